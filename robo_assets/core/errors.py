@@ -1,0 +1,53 @@
+"""Errors that users see as a message, never as a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any
+
+from robo_assets.core.findings import AnyPath, Finding, error
+
+
+class RoboAssetsError(Exception):
+    """Something failed: exit status 1."""
+
+
+class UsageError(RoboAssetsError):
+    """A command, flag or setting is wrong: exit status 2."""
+
+
+class FindingError(RoboAssetsError):
+    """An error that the catalog records as a finding."""
+
+    def __init__(self, rule: str, path: AnyPath, cause: str, remedy: str) -> None:
+        self.finding = error(rule, path, cause, remedy)
+        super().__init__(self.finding.message)
+
+    @classmethod
+    def of(cls, finding: Finding) -> "FindingError":
+        raised = cls(finding.rule, finding.path, finding.cause, finding.remedy)
+        raised.finding = finding
+        return raised
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).of, (self.finding,)
+
+
+class BadInput(FindingError):
+    """A file cannot be used as it is. The same bytes would fail the same way again."""
+
+
+class TransientError(FindingError):
+    """The machine failed, not the data: the same build may succeed later."""
+
+
+class Cancelled(RoboAssetsError):
+    """The build was told to stop."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the closest of `known`, or else lists some."""
+    choices = sorted(known)
+    if close := get_close_matches(word, choices, n=1):
+        return f"Did you mean {close[0]!r}?"
+    more = ", …" if len(choices) > 20 else "."
+    return f"Choose from: {', '.join(choices[:20])}{more}" if choices else "There is none yet."

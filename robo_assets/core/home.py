@@ -1,0 +1,76 @@
+"""A home: the folder that holds a lab's raw data, outputs and records."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from robo_assets.core.errors import UsageError
+from robo_assets.core.findings import AnyPath
+from robo_assets.core.names import printable
+
+HOME_VARIABLE = "ROBO_ASSETS_HOME"
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path  # absolute
+
+    @classmethod
+    def at(cls, folder: AnyPath | None = None) -> "Home":
+        """`folder`, else $ROBO_ASSETS_HOME, else ./data, whether or not it is a home yet."""
+        chosen = folder or os.environ.get(HOME_VARIABLE) or "data"
+        return cls(Path(chosen).expanduser().resolve())
+
+    @classmethod
+    def find(cls, folder: AnyPath | None = None) -> "Home":
+        """As `at`, but refuses a folder that is not a home."""
+        home = cls.at(folder)
+        if not home.exists:
+            raise UsageError(
+                f"{home.root} is not a home: it has neither raw/ nor robo_assets.toml. "
+                "Name one with --home, or make one with `robo-assets init` or `robo-assets demo`."
+            )
+        return home
+
+    @property
+    def exists(self) -> bool:
+        return any(map(os.path.lexists, (self.root / "raw", self.config_file, self.records)))
+
+    @property
+    def records(self) -> Path:
+        """Manifests, journals, locks and caches."""
+        return self.root / ".robo-assets"
+
+    @cached_property
+    def _front(self) -> Path:
+        # The output folder of `convert` must show nothing but what the script would write.
+        return self.records if (self.records / "embedded").exists() else self.root
+
+    @property
+    def config_file(self) -> Path:
+        return self.root / "robo_assets.toml"
+
+    @property
+    def catalog_file(self) -> Path:
+        return self._front / "catalog.duckdb"
+
+    @property
+    def exclusions_file(self) -> Path:
+        return self._front / "exclusions.csv"
+
+    @property
+    def snapshots(self) -> Path:
+        return self._front / "snapshots"
+
+    @cached_property
+    def _prefix(self) -> str:
+        return os.path.join(self.root, "")
+
+    def relative(self, path: AnyPath) -> str:
+        """A path as records hold it: relative to the home when inside it, else absolute."""
+        text = os.fspath(path)
+        return "." if text + os.sep == self._prefix else printable(text.removeprefix(self._prefix))
+
+    def absolute(self, recorded: str) -> Path:
+        return self.root / recorded

@@ -1,0 +1,85 @@
+"""Listing raw folders as they really are: litter, links that lead nowhere, copies under way."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from robo_assets.core.findings import Finding, error
+
+_LITTER = {"@eaDir", "__MACOSX", "__pycache__", "lost+found", "#recycle", "$RECYCLE.BIN"}
+_LITTER |= {"Thumbs.db", "desktop.ini", "System Volume Information"}
+# Files being written by browsers, WinSCP, rclone and Syncthing, and rsync's `.name.ext.Ab12Cd`.
+_ARRIVING = re.compile(
+    r"(?s).*\.(part|partial|filepart|crdownload|download|incomplete|tmp|!sync)"
+    r"|\.(?!_).+\.\w+\.[A-Za-z0-9]{6}"
+)
+
+
+@dataclass
+class Listing:
+    """One folder's entries by name, each list sorted as text. Symlinks are followed."""
+
+    files: list[str] = field(default_factory=list)
+    folders: list[str] = field(default_factory=list)
+    broken: list[str] = field(default_factory=list)  # dangling or looping links, pipes, devices
+    arriving: bool = False  # a copy tool's temporary file is here
+    problem: Finding | None = None  # why the folder itself could not be listed
+
+
+def list_folder(folder: Path) -> Listing:
+    """Never raises: a folder that is absent or unreadable is empty and has a `problem`."""
+    listing = Listing()
+    try:
+        with os.scandir(folder) as scan:
+            entries = sorted(scan, key=lambda entry: entry.name)
+    except OSError as cause:
+        listing.problem = unreadable(folder, cause)
+        return listing
+    for entry in entries:
+        if _ARRIVING.fullmatch(entry.name):
+            listing.arriving = True
+        elif not entry.name.startswith(".") and entry.name not in _LITTER:
+            _kind(entry, listing).append(entry.name)
+    return listing
+
+
+def _kind(entry: os.DirEntry[str], listing: Listing) -> list[str]:
+    try:
+        if entry.is_dir():
+            return listing.folders
+        return listing.files if entry.is_file() else listing.broken
+    except OSError:
+        return listing.broken
+
+
+def walk(
+    root: Path, stop: Callable[[Path, Listing], bool] = lambda folder, listing: False
+) -> Iterator[tuple[Path, Listing]]:
+    """Folders from `root` down, but not below one where `stop` is true, nor around a loop."""
+    pending: list[tuple[Path, frozenset[str]]] = [(root, frozenset())]
+    while pending:
+        folder, above = pending.pop()
+        real = os.path.realpath(folder)
+        if real in above:
+            continue
+        listing = list_folder(folder)
+        yield folder, listing
+        if not stop(folder, listing):
+            pending += [(folder / name, above | {real}) for name in reversed(listing.folders)]
+
+
+def unreadable(path: Path | str, cause: OSError) -> Finding:
+    if os.path.islink(path) and not os.path.exists(path):
+        return error(
+            "broken_link", path, "This link leads nowhere.", "Mend it, or mount what it points to."
+        )
+    if isinstance(cause, FileNotFoundError):
+        return error("file_missing", path, "It does not exist.", "Copy it again.")
+    return error(
+        "unreadable",
+        path,
+        f"It cannot be read ({cause.strerror}).",
+        "Check its permissions and its disk.",
+    )

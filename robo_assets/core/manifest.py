@@ -1,0 +1,142 @@
+"""The record of one build of one partition. Once written it never changes.
+
+Recipes fill these structs with absolute paths. In a stored manifest every path is as
+`Home.relative` gives it.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from robo_assets.core.findings import Finding
+
+FORMAT_VERSION = 1
+
+Fact = str | int | float | bool | None | list[str]
+
+
+class Episode(Struct, frozen=True, omit_defaults=True):
+    episode_id: str
+    source: str  # the kind of recording: mimicgen, keygrip, yor, strips or lerobot
+    task: str
+    path: str
+    num_frames: int | None  # in the raw recording
+    content_hash: str | None  # the same for a copy under another name
+    status: Literal["ok", "quarantined", "excluded"] = "ok"
+    reason: str | None = None  # holds no absolute path
+    facts: dict[str, Fact] = {}  # further columns of the catalog's `episodes`
+
+
+class Origin(Struct, frozen=True, array_like=True):
+    """A raw file behind an output."""
+
+    episode_id: str | None
+    path: str
+
+
+class Frames(Struct, frozen=True, array_like=True):
+    """`count` consecutive frames of one stream of an output, all from one raw file."""
+
+    stream: str
+    output_start: int
+    count: int
+    episode_id: str
+    source_path: str
+    source_start: int = 0
+    positions: list[int] | None = None  # each frame's place in the source, if not consecutive
+
+
+class StoredFile(Struct, frozen=True, array_like=True):
+    path: str
+    bytes: int
+    hash: str
+    mtime_ns: int
+
+
+class OutputFile(Struct, frozen=True, omit_defaults=True):
+    file: StoredFile
+    origins: list[Origin] = []
+    frames: list[Frames] = []
+
+
+class InputRecord(Struct, frozen=True, array_like=True):
+    id: str
+    path: str
+    content_hash: str
+    files: list[tuple[str, int, str]]  # path, bytes, hash
+
+
+class UnitRecord(Struct, frozen=True, omit_defaults=True):
+    """What a finished unit left. Its findings' paths are relative to the unit's base."""
+
+    data: Any = None
+    files: dict[str, StoredFile] = {}
+    findings: list[Finding] = []
+    rejected: Finding | None = None
+
+
+class Layout(Struct, frozen=True):
+    """What a running consumer relies on. Sensors hold back a change that would break it.
+
+    `append`: later builds may only add items at the end. `final`: they may change none.
+    `open`: anything may change.
+    """
+
+    items: list[str]
+    promise: Literal["append", "final", "open"]
+
+    def allows(self, new: "Layout | None") -> bool:
+        items = new.items if new else []
+        if self.promise == "append":
+            return items[: len(self.items)] == self.items
+        return self.promise == "open" or items == self.items
+
+
+class Basis(Struct, frozen=True):
+    """Everything that decides a partition's output. It is fresh while this stays equal."""
+
+    code_version: str
+    folder: str
+    settings: dict[str, Any]
+    inputs: dict[str, str]  # source id -> hash of its content and place
+    upstream: dict[str, str]  # "asset/partition" -> data version
+    excluded: dict[str, str]  # episode id -> reason
+    context: dict[str, str]  # what it is, in words -> its hash
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    materialization_id: str
+    asset: str
+    partition_key: str
+    run_id: str
+    finished_at: str  # ISO 8601, UTC
+    data_version: str
+    basis: Basis
+    retired: bool = False  # the partition ended here: pruned, or no longer selected
+    overrides: dict[str, Any] = {}  # settings given in the Launchpad
+    configured: str = ""  # hash of the config's settings that `overrides` were laid over
+    parents: list[str] = []  # materialization ids of the upstream partitions
+    inputs: list[InputRecord] = []
+    files: list[OutputFile] = []
+    claims: list[str] = []  # globs under `basis.folder` that only our files may match
+    units: dict[str, UnitRecord] = {}
+    episodes: list[Episode] = []
+    findings: list[Finding] = []
+    layout: Layout | None = None
+    summary: dict[str, Any] = {}
+    memory: dict[str, Any] = {}
+
+
+class Setback(Struct, frozen=True, kw_only=True):
+    """The last attempt at a partition, if it published nothing. A later success removes it."""
+
+    format_version: int = FORMAT_VERSION
+    asset: str
+    partition_key: str
+    kind: Literal["failed", "transient", "held"]
+    basis_hash: str
+    attempts: int
+    at: float  # seconds since the epoch
+    findings: list[Finding]  # the first is the reason
+    episodes: list[Episode] = []

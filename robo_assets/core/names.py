@@ -1,0 +1,42 @@
+"""Users' names as partition keys and as printable text."""
+
+import re
+from urllib.parse import quote, unquote
+
+# Dagster reads "..." as a range and "|" as a dimension; its UI splits on commas and brackets.
+_UNSAFE = re.compile(r'[%:|,\[\]"\\\x00-\x1f\x7f\ud800-\udfff]|\.(?=\.)|^[\s./]|\s\Z')
+
+
+def partition_key(variant: str, name: str) -> str:
+    """`name`, or `variant:name`, with what would confuse Dagster percent-encoded."""
+    safe = _UNSAFE.sub(lambda match: _escape(match[0]), name)
+    return f"{variant}:{safe}" if variant else safe
+
+
+def split_key(key: str) -> tuple[str, str]:
+    """The variant and the name that `partition_key` was given."""
+    variant, _, safe = key.rpartition(":")
+    return variant, unquote(safe, errors="surrogateescape")
+
+
+def _escape(character: str) -> str:
+    return "%2E" if character == "." else quote(character, safe="", errors="surrogateescape")
+
+
+def printable(name: str) -> str:
+    """A file name as valid Unicode: bytes that are not UTF-8 become `\\xNN`."""
+    if name.isascii():
+        return name
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def human_bytes(number: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if number < 1000:
+            return f"{number:.0f} B" if unit == "B" else f"{number:.1f} {unit}"
+        number /= 1000
+    return f"{number:.1f} TB"

@@ -1,0 +1,108 @@
+"""What a recipe asks for: keyed units of work, and a last step that names the outputs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from robo_assets.core.findings import Finding
+from robo_assets.core.manifest import Episode, Frames, Layout, Origin
+from robo_assets.core.sources import RawFile
+
+
+@dataclass(frozen=True)
+class Made:
+    """What a job reports. It is stored and reused, so `data` is small JSON with no path in it."""
+
+    data: Any = None
+    findings: Sequence[Finding] = ()
+
+
+class Job(Protocol):
+    """Small, frozen and picklable. It runs in a worker, perhaps on another machine."""
+
+    def run(self, folder: Path, fed: Sequence[Any]) -> Made:
+        """Writes the unit's files straight into `folder`, or raises BadInput.
+
+        `fed` holds what the unit's feeds returned, in their order. Give the files no suffix, so
+        that no consumer's glob can match one before it is published.
+        """
+
+
+class FeedJob(Protocol):
+    def run(self, folders: Mapping[str, Path]) -> Any:
+        """Writes into the folders, by unit key, of those of its units that must be built."""
+
+
+@dataclass(frozen=True, eq=False)
+class Feed:
+    """Work that several units share, such as one strip that fills two shards.
+
+    Give the same object to each unit. It runs once, before them, and only if one of them has to
+    be built. If it raises BadInput they are all rejected.
+    """
+
+    path: Path  # names it in messages
+    job: FeedJob
+    memory_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Unit:
+    key: str  # `digest` of all that decides the result: content, settings, the recipe's version
+    base: Path  # the raw file or folder: names the unit, and anchors its findings' paths
+    job: Job
+    reads: Sequence[RawFile] = ()  # its feeds' too; if one changes meanwhile, the result is void
+    feeds: Sequence[Feed] = ()
+    output_bytes: int = 0  # an estimate, for --dry-run and the check of free space
+    memory_bytes: int = 0  # an estimate of its peak, where that is large
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A unit's result, fresh or reused."""
+
+    data: Any
+    files: Mapping[str, Path]  # by the name that the job gave; read, never change them
+    findings: Sequence[Finding]
+    rejected: Finding | None  # the job's BadInput, or a decoder's crash
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str  # its path below the partition's folder
+    content: Path  # one of `Outcome.files`, or a file that `finish` wrote in its scratch folder
+    origins: Sequence[Origin] = ()  # the files in `frames` are added to these
+    frames: Sequence[Frames] = ()
+    entry: bool = False  # consumers open it first, so it goes away first and comes back last
+
+
+@dataclass(frozen=True)
+class Result:
+    """With no outputs the partition fails, unless exclusions emptied it: then it is withdrawn.
+
+    Unit files that no output names are kept among the home's records, for the next `finish`.
+    """
+
+    outputs: Sequence[Output]
+    episodes: Sequence[Episode] = ()  # only from the asset that first reads them
+    findings: Sequence[Finding] = ()  # all of them: the outcomes' are not added for you
+    layout: Layout | None = None
+    summary: Mapping[str, Any] = field(default_factory=dict)  # JSON; shown in the UI
+    memory: Mapping[str, Any] = field(default_factory=dict)  # JSON for the next build and for
+    # downstream assets; part of the data version
+    failure: Finding | None = None  # publish nothing, but record the episodes and findings
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`finish` gets an outcome for each unit, in order, and a scratch folder.
+
+    It runs in the process that commits. Making a plan is cheap: `status` does it too.
+    """
+
+    units: Sequence[Unit]
+    finish: Callable[[Sequence[Outcome], Path], Result]
+    layout: Layout | None = None  # as far as it is known before the units run
+    claims: Sequence[str] = ()  # globs below the folder that only our files may match
+    finish_bytes: int = 0  # an estimate of what `finish` writes

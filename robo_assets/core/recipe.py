@@ -1,0 +1,136 @@
+"""What a kind of recording must say of itself to become assets."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
+
+from robo_assets.core.home import Home
+from robo_assets.core.manifest import Manifest
+from robo_assets.core.names import printable
+from robo_assets.core.plan import Plan
+from robo_assets.core.settings import Settings
+from robo_assets.core.sources import Input, Source
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+S = TypeVar("S", bound=Settings)
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Scope(Generic[S]):
+    """One variant of one pipeline, for the length of one look at the home."""
+
+    home: Home
+    variant: str  # "" for the default
+    settings: S
+    raw: Path
+    namespace: str  # starts each episode id; variants with one raw folder share it
+    _memo: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+
+    def episode_id(self, name: str) -> str:
+        """`name` is the path below `raw`, with `#part` for an episode inside a shared file."""
+        return f"{self.namespace}/{printable(name)}"
+
+    def path(self, configured: str) -> Path:
+        """A path from the config, where relative ones start at the home."""
+        return Path(os.path.normpath(self.home.root / os.path.expanduser(configured)))
+
+    def out(self, configured: str | None, default_name: str) -> Path:
+        """The configured folder, else `out/[<variant>/]<default_name>`."""
+        return self.path(configured or os.path.join("out", self.variant, default_name))
+
+    def once(self, name: str, compute: Callable[[], T]) -> T:
+        """Shares a listing or a parsed file between partitions, to keep their cost linear."""
+        if name not in self._memo:
+            self._memo[name] = compute()
+        value: T = self._memo[name]
+        return value
+
+
+@dataclass(frozen=True)
+class Parent:
+    """A partition of an upstream asset, in the same variant."""
+
+    name: str
+    manifest: Manifest | None  # its last good build
+    condition: Literal["ok", "orphaned", "failed"] = "ok"
+    reason: str = ""  # why it failed
+
+
+Upstream = Mapping[str, Sequence[Parent]]  # by asset, sorted by name
+
+
+@dataclass(frozen=True)
+class Request(Generic[S]):
+    scope: Scope[S]
+    name: str  # of the partition, without its variant and not encoded
+    inputs: Sequence[Input]
+    upstream: Upstream
+    excluded: Mapping[str, str]  # episode id -> reason
+    previous: Manifest | None
+
+
+class Recipe(ABC, Generic[S]):
+    """One asset. It knows nothing of Dagster, engines, hashing or commits.
+
+    A recipe's module loads no numpy, decoder or torch: the Dagster definitions and a build with
+    nothing to do import it. `plan` and `pictures` import what they need.
+    """
+
+    asset: ClassVar[str]
+    description: ClassVar[str]
+    version: ClassVar[int]  # raise it when the same inputs would give other outputs
+    format: ClassVar[Literal["hdf5", "pt", "parquet", "json"]]
+    partitioned_by: ClassVar[str]  # "task", "worker", …
+    uses: ClassVar[tuple[str, ...]] = ()  # settings that decide the output; Launchpad fields
+    upstream: ClassVar[tuple[str, ...]] = ()
+    honours_exclusions: ClassVar[bool] = False
+    settles_whole: ClassVar[bool] = False  # sensors wait for all of a partition's sources
+    # A folder below `folder` whose numbering spans the partitions of a variant. They are then
+    # published together, and one that `partitions` no longer lists is withdrawn.
+    shared_folder: ClassVar[str | None] = None
+
+    @abstractmethod
+    def partitions(self, scope: Scope[S], upstream: Upstream) -> Sequence[str]:
+        """The names that can be built now; none if the pipeline has no data."""
+
+    def covers(self, scope: Scope[S], name: str) -> bool:
+        """False for a partition that narrowing leaves aside: it is neither built nor pruned."""
+        return True
+
+    @abstractmethod
+    def folder(self, scope: Scope[S], name: str) -> Path:
+        """Where the partition's outputs go."""
+
+    def sources(self, scope: Scope[S], name: str, previous: Manifest | None) -> Sequence[Source]:
+        """The raw files that it reads, apart from those that reach it through `upstream`."""
+        return ()
+
+    def context(self, scope: Scope[S], name: str) -> Mapping[str, Any]:
+        """Whatever else decides the output, as JSON under names that fit "<name> changed"."""
+        return {}
+
+    @abstractmethod
+    def plan(self, request: Request[S]) -> Plan:
+        """May raise BadInput, as may `sources`, `context` and `finish`: the partition fails."""
+
+    def pictures(self, scope: Scope[S], manifest: Manifest) -> "Sequence[NDArray[np.uint8]]":
+        """Up to six RGB frames, (H, W, 3), that show what was built."""
+        return ()
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """One kind of recording."""
+
+    name: str  # its table in the config
+    source: str  # its folder under raw/, and `episodes.source` in the catalog
+    description: str  # of the raw layout
+    settings: type[Settings]
+    recipes: Sequence[Recipe[Any]]  # upstream first

@@ -1,0 +1,4 @@
+from robo_assets.core.recipe import Pipeline
+from robo_assets.core.settings import Settings
+
+PIPELINE = Pipeline("strips", "strips", "", Settings, ())

@@ -1,0 +1,1 @@
+"""Manifests, hashes, locks and the one path by which outputs are published."""

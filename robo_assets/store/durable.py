@@ -1,0 +1,71 @@
+"""Writes that a crash cannot tear. Files get the mode that umask and setgid give them."""
+
+import errno
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+
+def sync(path: Path) -> None:
+    """Flushes a file, or a folder's entries, to the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as cause:
+        if cause.errno not in (errno.EINVAL, errno.ENOTSUP):  # some mounts cannot sync a folder
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
+    """Writers of one path take turns under a lock, so a crash leaves at most one stray file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = draft_of(path)
+    try:
+        draft.unlink(missing_ok=True)
+        draft.write_bytes(content)
+        if durable:
+            sync(draft)
+        os.replace(draft, path)
+    except OSError:
+        with suppress(OSError):
+            draft.unlink()
+        raise
+    if durable:
+        sync(path.parent)
+
+
+def draft_of(path: Path) -> Path:
+    return path.with_name(f".{path.name[:50]}.draft")
+
+
+def link_or_copy(source: Path, target: Path) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        _copy(source, target)
+
+
+def move(source: Path, target: Path) -> None:
+    """The target appears whole or not at all, also on another file system."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        os.replace(source, target)
+    except OSError as cause:
+        if cause.errno != errno.EXDEV:
+            raise
+        draft = draft_of(target)
+        _copy(source, draft)
+        os.replace(draft, target)
+        sync(target.parent)
+    source.unlink(missing_ok=True)  # a rename between two links to one file leaves both
+
+
+def _copy(source: Path, target: Path) -> None:
+    target.unlink(missing_ok=True)
+    shutil.copyfile(source, target)
+    status = source.stat()
+    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+    sync(target)

@@ -1,0 +1,38 @@
+"""Locks that die with their process, so that no crash leaves one stuck."""
+
+import fcntl
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from robo_assets.core.home import Home
+
+_POLL_SECONDS = 0.05
+
+
+class Busy(Exception):
+    """Another process or thread holds the lock."""
+
+
+def give_up() -> None:
+    raise Busy
+
+
+@contextmanager
+def lock(home: Home, name: str, waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
+    """Calls `waiting` for as long as another holds the lock; pass `give_up` not to wait."""
+    path = home.records / "locks" / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        while True:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                waiting()
+                time.sleep(_POLL_SECONDS)
+        yield
+    finally:
+        os.close(descriptor)
