@@ -1,0 +1,19 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+
+import click
+
+home_option = click.option(
+    "--home",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="The home folder.  [default: $ROBO_ASSETS_HOME, else ./data]",
+)
+format_option = click.option(
+    "--format",
+    type=click.Choice(["table", "csv", "json"]),
+    default="table",
+    show_default=True,
+    help="How to print rows.",
+)

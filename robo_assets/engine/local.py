@@ -1,0 +1,104 @@
+"""Worker processes on this machine.
+
+Each thread here owns one process and gives it one call at a time. A crash therefore names its
+call and spares the others, which a ProcessPoolExecutor cannot do.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from multiprocessing import Pipe
+from pathlib import Path
+from typing import TypeVar
+
+from robo_assets.core.errors import Cancelled
+from robo_assets.engine import WorkerDied
+from robo_assets.engine.allowance import usable_cores, usable_memory_bytes
+
+T = TypeVar("T")
+
+_IDLE_WORKER_BYTES = 200 << 20
+_MEMORY_SHARE = 0.8
+_FAULTS = {signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGILL}
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
+)
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self._pipe, theirs = Pipe()
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "robo_assets.engine.worker", str(theirs.fileno())],
+            pass_fds=[theirs.fileno()],
+            stdin=subprocess.DEVNULL,
+            env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            process_group=0,  # Ctrl-C reaches the build alone, which then ends its workers
+        )
+        theirs.close()
+
+    def call(self, call: Callable[[], T]) -> T:
+        try:
+            self._pipe.send(call)
+            value: T
+            value, raised = self._pipe.recv()
+        except (EOFError, ConnectionError):
+            status = self.process.wait()
+            how = signal.Signals(-status).name if status < 0 else f"exit status {status}"
+            raise WorkerDied(how, crashed=-status in _FAULTS) from None
+        if raised:
+            raise raised
+        return value
+
+
+class LocalEngine:
+    def __init__(self, workers: int | None = None) -> None:
+        self._free_bytes = self._budget_bytes = int(usable_memory_bytes() * _MEMORY_SHARE)
+        self.slots = workers or max(1, min(usable_cores(), self._free_bytes // _IDLE_WORKER_BYTES))
+        self._threads = ThreadPoolExecutor(self.slots, thread_name_prefix="worker")
+        self._state = threading.Condition()
+        self._workers: list[_Worker] = []
+        self._idle: list[_Worker] = []
+        self._closed = False
+
+    def require_access(self, folder: Path, raw: Path) -> None:
+        """Local workers see what this process sees."""
+
+    def submit(self, call: Callable[[], T], *, memory_bytes: int = 0) -> Future[T]:
+        with self._state:
+            if self._closed:
+                raise Cancelled
+            return self._threads.submit(self._run, call, min(memory_bytes, self._budget_bytes))
+
+    def _run(self, call: Callable[[], T], memory_bytes: int) -> T:
+        with self._state:
+            self._state.wait_for(lambda: self._closed or memory_bytes <= self._free_bytes)
+            if self._closed:
+                raise Cancelled
+            if not self._idle:
+                self._workers.append(_Worker())
+                self._idle.append(self._workers[-1])
+            worker = self._idle.pop()
+            self._free_bytes -= memory_bytes
+        try:
+            return worker.call(call)
+        finally:
+            with self._state:
+                self._free_bytes += memory_bytes
+                if worker.process.returncode is None:
+                    self._idle.append(worker)
+                self._state.notify_all()
+
+    def close(self) -> None:
+        with self._state:
+            self._closed = True
+            self._state.notify_all()
+        for worker in self._workers:
+            worker.process.kill()
+        self._threads.shutdown()
+        for worker in self._workers:
+            worker.process.wait()

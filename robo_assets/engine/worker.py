@@ -1,0 +1,45 @@
+"""The loop of one local worker process."""
+
+import os
+import pickle
+import sys
+import threading
+import time
+import traceback
+from multiprocessing.connection import Connection
+from typing import Any
+
+
+def _end_with(parent: int) -> None:
+    """A build that was killed must not leave workers behind."""
+    while os.getppid() == parent:
+        time.sleep(0.1)
+    os._exit(1)
+
+
+def _sendable(raised: Exception) -> Exception:
+    trace = "".join(traceback.format_exception(raised))
+    try:
+        pickle.loads(pickle.dumps(raised))
+    except Exception:
+        raised = RuntimeError(repr(raised))
+    raised.add_note(f"In the worker:\n{trace}")
+    return raised
+
+
+def _serve(pipe: "Connection[Any, Any]") -> None:
+    while True:
+        message = pipe.recv_bytes()
+        try:
+            answer = pickle.dumps((pickle.loads(message)(), None))
+        except Exception as raised:
+            answer = pickle.dumps((None, _sendable(raised)))
+        pipe.send_bytes(answer)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
+    try:
+        _serve(Connection(int(sys.argv[1])))
+    except (EOFError, ConnectionError):
+        os._exit(0)

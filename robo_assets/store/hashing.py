@@ -1,0 +1,156 @@
+"""Content hashes, cached by each file's stamp so that unchanged files are read once."""
+
+import os
+import time
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+import msgspec
+
+from robo_assets.core.digest import digest, hash_file
+from robo_assets.core.findings import Finding, error
+from robo_assets.core.home import Home
+from robo_assets.core.listing import unreadable
+from robo_assets.core.names import printable
+from robo_assets.core.sources import Input, RawFile, Source, Stamp
+from robo_assets.store import records
+from robo_assets.store.durable import write_atomically
+from robo_assets.store.locks import Busy, give_up, lock
+
+# A file this young could change again within the clock's resolution, and keep its stamp.
+_TRUST_AFTER_NS = 2_000_000_000
+_READERS = 4
+_WORTH_THREADS_BYTES = 32 << 20
+
+_Cached = dict[str, tuple[int, int, int, str]]
+
+
+class TooMuchToRead(Exception):
+    """More bytes wait to be hashed than the caller has time for."""
+
+
+def _cache_path(home: Home, asset: str, partition_key: str, role: str) -> Path:
+    return home.records / "hashes" / asset / f"{records.slot(partition_key)}-{role}.v1.json"
+
+
+def forget(home: Home, asset: str, partition_key: str) -> None:
+    """Makes the next look read the partition's files again."""
+    for role in ("raw", "out"):
+        _cache_path(home, asset, partition_key, role).unlink(missing_ok=True)
+
+
+class Hasher:
+    """Hashes one partition's raw files (`role` "raw") or its outputs ("out")."""
+
+    def __init__(
+        self, home: Home, asset: str, partition_key: str, role: str, limit_bytes: int | None = None
+    ) -> None:
+        self._home = home
+        self._path = _cache_path(home, asset, partition_key, role)
+        self._limit_bytes = limit_bytes
+
+    def files(self, paths: Iterable[str]) -> dict[str, RawFile | OSError]:
+        cached = self._load()
+        kept: _Cached = {}
+        found: dict[str, RawFile | OSError] = {}
+        unread: list[tuple[str, Stamp]] = []
+        for path in paths:
+            try:
+                stamp = Stamp.of(path)
+            except OSError as cause:
+                found[path] = cause
+                continue
+            name = self._home.relative(path)
+            if (entry := cached.get(name)) and entry[:3] == stamp:
+                found[path] = RawFile(path, entry[3], stamp)
+                kept[name] = entry
+            else:
+                unread.append((path, stamp))
+        trusted_before = time.time_ns() - _TRUST_AFTER_NS
+        for path, file in self._read(unread, trusted_before):
+            found[path] = file
+            if isinstance(file, RawFile) and file.stamp.ctime_ns < trusted_before:
+                kept[self._home.relative(path)] = (*file.stamp, file.hash)
+        # An absent mount must not cost the hashes that its return will need.
+        if kept and kept != cached:
+            self._save(kept)
+        return found
+
+    def inputs(self, sources: Sequence[Source]) -> list[Input]:
+        found = self.files(path for source in sources for path in source.files)
+        return [_input(source, found) for source in sources]
+
+    def _read(
+        self, unread: list[tuple[str, Stamp]], trusted_before: int
+    ) -> list[tuple[str, RawFile | OSError]]:
+        def read(share: list[tuple[str, Stamp]]) -> list[tuple[str, RawFile | OSError]]:
+            return [(path, _raw_file(path, stamp, trusted_before)) for path, stamp in share]
+
+        total = sum(stamp.size for _, stamp in unread)
+        if self._limit_bytes is not None and total > self._limit_bytes:
+            raise TooMuchToRead
+        if total < _WORTH_THREADS_BYTES:
+            return read(unread)
+        with ThreadPoolExecutor(_READERS) as pool:
+            shares = pool.map(read, [unread[start::_READERS] for start in range(_READERS)])
+            return [pair for share in shares for pair in share]
+
+    def _load(self) -> _Cached:
+        try:
+            return msgspec.json.decode(self._path.read_bytes(), type=_Cached)
+        except (OSError, msgspec.DecodeError):
+            return {}
+
+    def _save(self, entries: _Cached) -> None:
+        name = f"hashes-{self._path.parent.name}-{self._path.name}"
+        with suppress(OSError, Busy), lock(self._home, name, give_up):  # only a cache
+            write_atomically(self._path, msgspec.json.encode(entries), durable=False)
+
+
+@lru_cache(maxsize=256)
+def _hash_once(path: str, stamp: Stamp) -> str:
+    """Many partitions can share one large file, as MimicGen's workers share the source demos."""
+    return hash_file(path)
+
+
+def _raw_file(path: str, stamp: Stamp, trusted_before: int) -> RawFile | OSError:
+    worth_sharing = stamp.size > _WORTH_THREADS_BYTES and stamp.ctime_ns < trusted_before
+    try:
+        return RawFile(path, _hash_once(path, stamp) if worth_sharing else hash_file(path), stamp)
+    except OSError as cause:
+        return cause
+
+
+def _input(source: Source, found: dict[str, RawFile | OSError]) -> Input:
+    files: list[RawFile] = []
+    problem = source.problem
+    for path in source.files:
+        file = found[path]
+        if isinstance(file, OSError):
+            problem = problem or unreadable(path, file)
+        elif printable(path) != path:
+            problem = problem or _not_unicode(path)
+        else:
+            files.append(file)
+    if [file.path for file in files] == [str(source.path)]:
+        content_hash = files[0].hash
+    else:
+        below = os.path.join(source.path, "")
+        content_hash = digest([(_name_below(below, file.path), file.hash) for file in files])
+    return Input(source.id, source.path, tuple(files), content_hash, problem, source.supporting)
+
+
+def _name_below(folder: str, path: str) -> str:
+    return path[len(folder) :] if path.startswith(folder) else os.path.relpath(path, folder)
+
+
+def _not_unicode(path: str) -> Finding:
+    return error(
+        "name_not_utf8",
+        printable(path),
+        "Its name is not UTF-8, so the catalog cannot hold it.",
+        "Rename it, for example with convmv.",
+    )

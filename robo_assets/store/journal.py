@@ -1,0 +1,187 @@
+"""The commit: a written list of renames that any later command can finish.
+
+Writing the journal is the moment of commitment. Each step after it can be repeated, and their
+order shows a consumer the old dataset, the new one, or one without its entry files.
+"""
+
+import errno
+import os
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+
+import msgspec
+
+from robo_assets.core.errors import TransientError
+from robo_assets.core.home import Home
+from robo_assets.core.manifest import FORMAT_VERSION
+from robo_assets.store import durable, records
+from robo_assets.store.locks import lock
+
+
+class Journal(msgspec.Struct, frozen=True, kw_only=True):
+    """Paths are as `Home.relative` gives them, so a home can move with a commit half done."""
+
+    format_version: int = FORMAT_VERSION
+    asset: str
+    partition_keys: list[str]
+    staging: str
+    set_aside: list[tuple[str, str]]  # outputs that someone changed, and where they are kept
+    removals: list[str]  # in order: entry files first
+    moves: list[tuple[str, str]]  # staged file, target; in order: entry files last
+    manifests: list[tuple[str, str]]
+    tidy_below: list[str]  # folders left empty are removed, below these
+    hidden_folder: str | None  # has no entry file, so it is out of sight while it changes
+    tripwire: str | None  # an unreadable dataset file, where that folder cannot be hidden
+
+
+def commit_lock(home: Home, asset: str) -> AbstractContextManager[None]:
+    """Held while an asset's published files change."""
+    return lock(home, f"commit-{asset}")
+
+
+def commit(home: Home, journal: Journal) -> None:
+    """The caller holds the asset's commit lock."""
+    path = _folder(home) / f"{journal.asset}-{records.slot(journal.partition_keys[0])}.json"
+    durable.write_atomically(path, msgspec.json.encode(journal))
+    _apply(home, journal, path)
+
+
+def recover(home: Home) -> None:
+    """Finishes interrupted commits. One that cannot be finished here stays `pending`."""
+    for path in _paths(home):
+        with suppress(OSError, TransientError):
+            _finish(home, path)
+
+
+def require_finished(home: Home, asset: str, partition_keys: Iterable[str]) -> None:
+    """Finishes these partitions' interrupted commit, or raises what stands in its way."""
+    keys = set(partition_keys)
+    for path in _paths(home):
+        journal = _read(path)
+        if journal and journal.asset == asset and keys.intersection(journal.partition_keys):
+            _finish(home, path)
+
+
+def pending(home: Home) -> set[tuple[str, str]]:
+    """The asset and slot of each partition whose commit has begun and not ended."""
+    journals = filter(None, map(_read, _paths(home)))
+    return {(one.asset, records.slot(key)) for one in journals for key in one.partition_keys}
+
+
+def _folder(home: Home) -> Path:
+    return home.records / "journal"
+
+
+def _paths(home: Home) -> list[Path]:
+    return sorted(_folder(home).glob("[!.]*.json"))
+
+
+def _read(path: Path) -> Journal | None:
+    try:
+        return records.read(path, Journal)
+    except FileNotFoundError:  # finished meanwhile
+        return None
+
+
+def _finish(home: Home, path: Path) -> None:
+    with commit_lock(home, path.name.rpartition("-")[0]):
+        if journal := _read(path):
+            _apply(home, journal, path)
+
+
+def _apply(home: Home, journal: Journal, path: Path) -> None:
+    if not home.absolute(journal.staging).is_dir():
+        raise TransientError(
+            "commit_unfinished",
+            home.absolute(journal.staging),
+            "An interrupted commit needs this folder, and it is gone.",
+            f"Mount it again. If it is lost, delete {home.relative(path)} and build with --replace.",
+        )
+    _change_files(home, journal)
+    for key in journal.partition_keys:
+        records.setback_path(home, journal.asset, key).unlink(missing_ok=True)
+    _move_all([(home.absolute(staged), home.absolute(final)) for staged, final in journal.manifests])
+    path.unlink()
+    durable.sync(path.parent)
+
+
+def _change_files(home: Home, journal: Journal) -> None:
+    curtain = _Curtain(home, journal)
+    curtain.draw()
+    # A staged file that is gone has been moved, and its target is the new file.
+    waiting = [(home.absolute(staged), target) for staged, target in journal.moves]
+    arrived = {target for staged, target in waiting if not staged.exists()}
+    kept_at = dict(journal.set_aside)
+    emptied = set()
+    for name in journal.removals:
+        if name in arrived:
+            continue
+        old = curtain.behind(name)
+        if name in kept_at and os.path.lexists(old):
+            durable.move(old, home.absolute(kept_at[name]))
+        old.unlink(missing_ok=True)
+        emptied.add(old.parent)
+    for folder in filter(Path.is_dir, emptied):
+        durable.sync(folder)
+    _move_all([(staged, curtain.behind(target)) for staged, target in waiting])
+    for folder in emptied:
+        _remove_empty(folder, [curtain.behind(name) for name in journal.tidy_below])
+    curtain.open()
+
+
+def _move_all(moves: list[tuple[Path, Path]]) -> None:
+    """The last file arrives only once the others are sure to survive a power cut."""
+    for batch in (moves[:-1], moves[-1:]):
+        for staged, target in batch:
+            if staged.exists():
+                durable.move(staged, target)
+        for folder in {target.parent for _, target in batch}:
+            durable.sync(folder)
+
+
+def _remove_empty(folder: Path, stops: list[Path]) -> None:
+    with suppress(OSError):  # not empty, or a link or a mount point
+        while folder not in stops and any(folder.is_relative_to(stop) for stop in stops):
+            with suppress(FileNotFoundError):
+                folder.rmdir()
+            folder = folder.parent
+
+
+class _Curtain:
+    """Renames a folder out of sight and back. Whatever else it holds goes along, unharmed."""
+
+    def __init__(self, home: Home, journal: Journal) -> None:
+        self._home = home
+        self._shown = home.absolute(journal.hidden_folder) if journal.hidden_folder else None
+        self._tripwire = home.absolute(journal.tripwire) if journal.tripwire else None
+        self._hidden: Path | None = None
+
+    def draw(self) -> None:
+        if self._shown is None:
+            return
+        hidden = self._shown.with_name(f".{self._shown.name}.publishing")
+        try:
+            if os.path.lexists(self._shown) and not os.path.lexists(hidden):
+                os.replace(self._shown, hidden)
+                durable.sync(hidden.parent)
+            self._hidden = hidden
+        except OSError as cause:
+            if cause.errno != errno.EBUSY or self._tripwire is None:  # EBUSY: a mount point
+                raise
+            durable.write_atomically(self._tripwire, b"robo-assets is changing this dataset.\n")
+
+    def behind(self, recorded: str) -> Path:
+        path = self._home.absolute(recorded)
+        if self._shown and self._hidden and path.is_relative_to(self._shown):
+            return self._hidden / path.relative_to(self._shown)
+        return path
+
+    def open(self) -> None:
+        if self._shown and self._hidden:
+            if os.path.lexists(self._hidden):
+                os.replace(self._hidden, self._shown)
+                durable.sync(self._shown.parent)
+        elif self._shown and self._tripwire:
+            self._tripwire.unlink()
+            _remove_empty(self._tripwire.parent, [self._shown])

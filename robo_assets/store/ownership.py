@@ -1,0 +1,80 @@
+"""Keeps a commit from overwriting or deleting a file that it did not write."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from robo_assets.core.digest import hash_file
+from robo_assets.core.errors import TransientError
+from robo_assets.core.home import Home
+from robo_assets.core.manifest import Manifest
+from robo_assets.core.names import counted
+from robo_assets.store import records
+
+
+def claimed(folder: Path, claims: Sequence[str]) -> list[Path]:
+    """The files that a consumer would take for part of the dataset."""
+    return [path for pattern in claims for path in folder.glob(pattern)]
+
+
+def strangers(
+    home: Home,
+    asset: str,
+    partition_keys: Sequence[str],
+    paths: Iterable[Path],
+    ours: set[str],
+    *,
+    replace: bool,
+) -> list[str]:
+    """Those of `paths` that exist, are not in `ours`, and may go. Raises for one that may not."""
+    found = {home.relative(path) for path in paths if os.path.lexists(path)} - ours
+    if not found:
+        return []
+    _refuse_what_is_in_use(home, asset, partition_keys, found)
+    unknown = sorted(found - _written_earlier(home, asset, partition_keys, found))
+    if unknown and not replace:
+        more = f" Nor did it write {counted(len(unknown) - 1, 'other file')} there."
+        raise TransientError(
+            "foreign_file",
+            home.absolute(unknown[0]),
+            f"It is in the dataset's place, and robo-assets did not write it.{more * (len(unknown) > 1)}",
+            "Move such files away, choose another output folder, or build with --replace.",
+        )
+    return sorted(found)
+
+
+def _refuse_what_is_in_use(
+    home: Home, asset: str, partition_keys: Sequence[str], found: set[str]
+) -> None:
+    """Not even --replace takes a folder, a raw file or another partition's output."""
+    remedy = "Choose another output folder."
+    for name in sorted(found):
+        if home.absolute(name).is_dir():
+            raise TransientError(
+                "foreign_file", home.absolute(name), "A folder is in this file's place.", remedy
+            )
+    for manifest in records.all_current(home):
+        if manifest.asset == asset and manifest.partition_key in partition_keys:
+            continue
+        used = {output.file.path for output in manifest.files}
+        used.update(path for source in manifest.inputs for path, _, _ in source.files)
+        if clash := found & used:
+            raise TransientError(
+                "foreign_file",
+                home.absolute(min(clash)),
+                f"It belongs to {manifest.asset} {manifest.partition_key}.",
+                remedy,
+            )
+
+
+def _written_earlier(
+    home: Home, asset: str, partition_keys: Sequence[str], found: set[str]
+) -> set[str]:
+    """Our own files, left behind when `out` pointed elsewhere for a while."""
+    hashes: dict[str, set[str]] = {}
+    for key in partition_keys:
+        for entry in records.history(home, asset, key):
+            for output in records.read(entry.path, Manifest).files:
+                if output.file.path in found:
+                    hashes.setdefault(output.file.path, set()).add(output.file.hash)
+    return {name for name, known in hashes.items() if hash_file(home.absolute(name)) in known}

@@ -1,0 +1,200 @@
+"""The one path by which outputs are published: from a draft to a journal."""
+
+import os
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import Finding, info
+from robo_assets.core.home import Home
+from robo_assets.core.manifest import Manifest, StoredFile
+from robo_assets.core.names import split_key
+from robo_assets.store import durable, journal, ownership, records
+from robo_assets.store.intact import owned_files
+from robo_assets.store.staging import Staging
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A finished build that is not published yet."""
+
+    manifest: Manifest  # names each file by its target
+    previous: Manifest | None
+    contents: Mapping[str, Path]  # target -> where its bytes are now, in order of arrival
+    entries: frozenset[str] = frozenset()  # targets that consumers open first
+    intact: Mapping[str, StoredFile] = field(default_factory=dict)  # of `previous`'s files
+
+
+def publish(
+    home: Home,
+    drafts: Sequence[Draft],
+    staging: Staging,
+    *,
+    shared_folder: Path | None = None,
+    replace_foreign: bool = False,
+) -> list[Manifest]:
+    """Commits drafts of one asset as one step, and returns their manifests as stored."""
+    asset = drafts[0].manifest.asset
+    with journal.commit_lock(home, asset):
+        change = _Change(home, drafts, staging.new_folder())
+        removals = change.removals(replace_foreign)
+        moves = change.moves()
+        manifests = [change.with_notes(draft) for draft in drafts]
+        staged_manifests = [change.stage(manifest) for manifest in manifests]
+        for folder in {home.absolute(staged).parent for staged, _ in moves + staged_manifests}:
+            durable.sync(folder)
+        hidden = shared_folder if moves or removals else None
+        journal.commit(
+            home,
+            journal.Journal(
+                asset=asset,
+                partition_keys=[manifest.partition_key for manifest in manifests],
+                staging=home.relative(staging.root),
+                set_aside=list(change.set_aside.items()),
+                removals=removals,
+                moves=moves,
+                manifests=staged_manifests,
+                tidy_below=[_named_folder(manifest) for manifest in manifests],
+                hidden_folder=home.relative(hidden) if hidden else None,
+                tripwire=_tripwire(manifests) if hidden else None,
+            ),
+        )
+    return manifests
+
+
+def _named_folder(manifest: Manifest) -> str:
+    """The folder that the user chose, which stays even when empty."""
+    _, name = split_key(manifest.partition_key)
+    return manifest.basis.folder.removesuffix(f"/{name}") or "/"
+
+
+def _tripwire(manifests: Sequence[Manifest]) -> str | None:
+    paths = [os.path.join(one.basis.folder, claim) for one in manifests for claim in one.claims]
+    return paths[0].replace("*", "INCOMPLETE") if paths else None
+
+
+class _Change:
+    """The difference between the published files and the drafts."""
+
+    def __init__(self, home: Home, drafts: Sequence[Draft], scratch: Path) -> None:
+        self._home, self._drafts, self._scratch = home, drafts, scratch
+        self._intact = {name: file for draft in drafts for name, file in draft.intact.items()}
+        self._old = {file.path: file for draft in drafts for file in _still_ours(home, draft)}
+        self._entries = {name for draft in drafts for name in draft.entries}
+        contents = {name: path for draft in drafts for name, path in draft.contents.items()}
+        self._new = contents.keys()
+        self._arriving = {
+            name: path for name, path in contents.items() if path != home.absolute(name)
+        }
+        self._leaving = [name for name in self._old if name not in contents]
+        if self._visible([*self._arriving, *self._leaving]) > 1:
+            self._arriving |= {name: contents[name] for name in contents if name in self._entries}
+        self.set_aside = {
+            name: home.relative(home.records / "set-aside" / uuid.uuid4().hex[:8] / Path(name).name)
+            for name, file in self._old.items()
+            if name not in self._intact and _rewritten(home.absolute(name), file)
+        }
+
+    def _visible(self, names: Sequence[str]) -> int:
+        """How many steps a consumer could tell apart. Replacing an entry file alone is one."""
+        outputs = [name for name in names if not _is_kept_unit_file(self._home, name)]
+        return len(outputs) + any(name not in self._entries for name in outputs)
+
+    def removals(self, replace_foreign: bool) -> list[str]:
+        home, manifests = self._home, [draft.manifest for draft in self._drafts]
+        self._refuse_raw_targets()
+        watched = [home.absolute(name) for name in self._new if not _is_kept_unit_file(home, name)]
+        for folder, claims in {(one.basis.folder, tuple(one.claims)) for one in manifests}:
+            watched += ownership.claimed(home.absolute(folder), claims)
+        keys = [manifest.partition_key for manifest in manifests]
+        foreign = ownership.strangers(
+            home, manifests[0].asset, keys, watched, set(self._old), replace=replace_foreign
+        )
+        names = {*self._leaving, *foreign, *self.set_aside}
+        if self._entries and self._visible([*self._arriving, *self._leaving]) > 1:
+            # All that changes goes before anything comes, so even a glob never meets a mix.
+            names.update(self._arriving)
+        place = {name: index for index, name in enumerate(self._old)}
+        return sorted(names, key=lambda name: (name not in self._entries, -place.get(name, 0)))
+
+    def _refuse_raw_targets(self) -> None:
+        for draft in self._drafts:
+            raw = {path for source in draft.manifest.inputs for path, _, _ in source.files}
+            if clash := raw & self._new:
+                raise BadInput(
+                    "output_is_raw",
+                    self._home.absolute(min(clash)),
+                    "An output would take this raw file's place.",
+                    "Choose another output folder.",
+                )
+
+    def moves(self) -> list[tuple[str, str]]:
+        """Each target gets a staged name of its own; a published file gets there by a link."""
+        moves = []
+        taken: set[Path] = set()
+        for index, name in enumerate(sorted(self._arriving, key=self._entries.__contains__)):
+            staged = self._arriving[name]
+            if staged in taken or staged.parent.parent != self._scratch.parent:
+                durable.link_or_copy(staged, staged := self._scratch / str(index))
+            taken.add(staged)
+            moves.append((self._home.relative(staged), name))
+        return moves
+
+    def with_notes(self, draft: Draft) -> Manifest:
+        """The manifest, with findings on what this commit does to earlier outputs."""
+        manifest, previous = draft.manifest, draft.previous
+        notes: list[Finding] = [
+            info(
+                "output_changed",
+                name,
+                "It had been changed since it was built.",
+                f"The changed file is kept as {self.set_aside[name]}.",
+            )
+            for name in dict.fromkeys(file.path for file in owned_files(previous))
+            if name in self.set_aside
+        ]
+        if previous and previous.files and previous.basis.folder != manifest.basis.folder:
+            notes.append(
+                info(
+                    "output_moved",
+                    previous.basis.folder,
+                    "The outputs now go to another folder, and the files here were left.",
+                    "Delete them once nothing reads them.",
+                )
+            )
+        return replace(manifest, findings=manifest.findings + notes)
+
+    def stage(self, manifest: Manifest) -> tuple[str, str]:
+        staged = self._scratch / manifest.materialization_id
+        staged.write_bytes(records.encode(manifest))
+        durable.sync(staged)
+        final = records.next_path(self._home, manifest)
+        return self._home.relative(staged), self._home.relative(final)
+
+
+def kept_unit_file(home: Home, asset: str, partition_key: str, name: str) -> Path:
+    """Where a unit's file that is no output waits for the next build."""
+    return home.records / "units" / asset / records.slot(partition_key) / name
+
+
+def _is_kept_unit_file(home: Home, recorded: str) -> bool:
+    return recorded.startswith(f"{home.records.name}/units/")
+
+
+def _still_ours(home: Home, draft: Draft) -> list[StoredFile]:
+    """The last build's files, less those in an output folder that the config has left."""
+    moved = draft.previous and draft.previous.basis.folder != draft.manifest.basis.folder
+    return [
+        file
+        for file in owned_files(draft.previous)
+        if not moved or _is_kept_unit_file(home, file.path)
+    ]
+
+
+def _rewritten(path: Path, file: StoredFile) -> bool:
+    """Whether someone wrote to it. Decay on the disk leaves the mtime alone."""
+    return os.path.isfile(path) and path.stat().st_mtime_ns != file.mtime_ns
