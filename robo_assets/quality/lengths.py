@@ -1,0 +1,41 @@
+"""Episodes that are far shorter or longer than the others of their task."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from math import log
+from statistics import median
+
+from robo_assets.core.findings import Finding, warning
+from robo_assets.core.manifest import Episode
+from robo_assets.core.names import counted
+
+FEWEST_EPISODES = 5
+RATIO = 3
+DEVIATIONS = 5  # median absolute deviations of the lengths' logarithms
+
+
+def length_outliers(episodes: Sequence[Episode]) -> list[Finding]:
+    """Judges the episodes in use, task by task."""
+    by_task: dict[str, list[tuple[Episode, int]]] = defaultdict(list)
+    for episode in episodes:
+        # A strip's length says where its file was cut, not how long an attempt took.
+        if episode.status == "ok" and episode.num_frames and episode.source != "strips":
+            by_task[episode.task].append((episode, episode.num_frames))
+    groups = (group for group in by_task.values() if len(group) >= FEWEST_EPISODES)
+    return [found for group in groups for found in _outliers(group)]
+
+
+def _outliers(group: Sequence[tuple[Episode, int]]) -> Iterator[Finding]:
+    usual = median(length for _, length in group)
+    distances = [abs(log(length / usual)) for _, length in group]
+    limit = max(log(RATIO), DEVIATIONS * median(distances))
+    for (episode, length), distance in zip(group, distances, strict=True):
+        if distance > limit:
+            suspicion = "was cut short" if length < usual else "ran on after the task"
+            yield warning(
+                "length_outlier",
+                episode.path,
+                f"The episode has {counted(length, 'frame')}; "
+                f"the median of its task's {len(group):,} is {usual:,.0f}.",
+                f"Exclude it if the recording {suspicion}.",
+            ).about(episode.episode_id)
