@@ -1,5 +1,6 @@
 """Black and frozen cameras, judged from a thin grid of each frame's pixels."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -14,9 +15,12 @@ GRID = 32  # pixels a side
 BLACK_LEVEL = 24  # of 255; video's own black is 16
 BLACK_PIXELS = 0.99
 BLACK_WARNING_SHARE = 0.05
-# Encoding makes copies of one frame differ a little, most of all across a keyframe.
 STILL_MEAN_CHANGE = 1.0
 STILL_PEAK_CHANGE = 12
+# A keyframe encodes a frozen picture afresh: a few mild changes between still spells.
+KEYFRAME_MEAN_CHANGE = 10.0
+KEYFRAME_CHANGES = 3
+KEYFRAME_SPELL = 5  # frames
 FROZEN_SECONDS = 2.0
 SHORTEST_FROZEN_EPISODE = 10  # frames
 ASSUMED_FPS = 30.0
@@ -50,7 +54,9 @@ class CameraMonitor:
         self._span = _Stretch(0, -1)
         self._black = 0
         self._first_black = 0
-        self._anchor: NDArray[np.int16] | None = None  # the first frame of the current stretch
+        self._anchor: NDArray[np.int16] | None = None  # the picture when it last changed
+        self._changed_at = 0
+        self._changes_allowed = 0
         self._still = self._longest = _Stretch(0, 0)
         self._still_steps = 0
 
@@ -74,13 +80,28 @@ class CameraMonitor:
                 self._first_black = position
             self._black += 1
             self._anchor = None
-        elif self._anchor is not None and _alike(self._anchor, grid):
+        else:
+            self._compare(grid, position, previous)
+
+    def _compare(self, grid: NDArray[np.int16], position: int, previous: int) -> None:
+        mean = peak = math.inf
+        if self._anchor is not None and self._anchor.shape == grid.shape:
+            change = np.abs(grid - self._anchor)
+            mean, peak = int(change.sum()) / change.size, int(change.max())
+        if mean <= STILL_MEAN_CHANGE and peak <= STILL_PEAK_CHANGE:
             self._still.last = position
             self._still_steps += position - previous
             if self._still.steps > self._longest.steps:
                 self._longest = self._still
+            if position - self._changed_at >= KEYFRAME_SPELL:
+                self._changes_allowed = KEYFRAME_CHANGES
+            return
+        if mean <= KEYFRAME_MEAN_CHANGE and self._changes_allowed:
+            self._changes_allowed -= 1
         else:
-            self._anchor, self._still = grid, _Stretch(position, position)
+            self._changes_allowed = 0
+            self._still = _Stretch(position, position)
+        self._anchor, self._changed_at = grid, position
 
     def assess(self) -> Assessment:
         if not self._seen:
@@ -114,10 +135,3 @@ class CameraMonitor:
                 f"{self._subject} stands still from frame {stretch.first} to {stretch.last}.",
                 "If anything moved in its view then, the camera hung: exclude the episode.",
             )
-
-
-def _alike(a: NDArray[np.int16], b: NDArray[np.int16]) -> bool:
-    if a.shape != b.shape:
-        return False
-    change = np.abs(a - b)
-    return bool(change.max() <= STILL_PEAK_CHANGE and change.mean() <= STILL_MEAN_CHANGE)

@@ -141,7 +141,9 @@ def _backdrop(height: int, width: int, view: int, seed: int) -> NDArray[np.uint8
     return canvas.rgb
 
 
-def _roughen(rgb: NDArray[np.uint8], random: np.random.Generator, number: int, noise: float) -> None:
+def _roughen(
+    rgb: NDArray[np.uint8], random: np.random.Generator, number: int, noise: float
+) -> None:
     height, width = rgb.shape[:2]
     texture, grain = _texture_and_grain(height + _DRIFT, width + _DRIFT)
     drift = [round(_DRIFT / 2 * (1 + math.sin(number / period))) for period in (47, 29)]

@@ -27,7 +27,7 @@ def write_video(
     """Encodes (H, W, 3) RGB frames as they come, and makes the folder.
 
     `codec` is h264, hevc, av1, vp9 or the name of an FFmpeg encoder, and `options` go to it.
-    `gop` is the distance between keyframes. yuv420p needs even sides; AV1 needs 64 pixels or more.
+    `gop` is the distance between keyframes. yuv420p needs even sides.
     """
     remaining = iter(frames)
     first = next(remaining)
