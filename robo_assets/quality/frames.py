@@ -1,6 +1,5 @@
 """Black and frozen cameras, judged from a thin grid of each frame's pixels."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -18,7 +17,7 @@ BLACK_WARNING_SHARE = 0.05
 STILL_MEAN_CHANGE = 1.0
 STILL_PEAK_CHANGE = 12
 # A keyframe encodes a frozen picture afresh: a few mild changes between still spells.
-KEYFRAME_MEAN_CHANGE = 10.0
+KEYFRAME_BLOCK_CHANGE = 20  # in the mean of 4 by 4 grid points
 KEYFRAME_CHANGES = 3
 KEYFRAME_SPELL = 5  # frames
 FROZEN_SECONDS = 2.0
@@ -55,6 +54,7 @@ class CameraMonitor:
         self._black = 0
         self._first_black = 0
         self._anchor: NDArray[np.int16] | None = None  # the picture when it last changed
+        self._opening: NDArray[np.int16] = np.zeros(0, np.int16)  # of the still stretch
         self._changed_at = 0
         self._changes_allowed = 0
         self._still = self._longest = _Stretch(0, 0)
@@ -68,7 +68,7 @@ class CameraMonitor:
         position = self._span.last + 1 if position is None else int(position)
         if position <= self._span.last:
             return
-        previous, self._span.last = self._span.last, position
+        self._span.last = position
         if not self._seen:
             self._span.first = position
         self._seen += 1
@@ -81,26 +81,24 @@ class CameraMonitor:
             self._black += 1
             self._anchor = None
         else:
-            self._compare(grid, position, previous)
+            self._compare(grid, position)
 
-    def _compare(self, grid: NDArray[np.int16], position: int, previous: int) -> None:
-        mean = peak = math.inf
-        if self._anchor is not None and self._anchor.shape == grid.shape:
-            change = np.abs(grid - self._anchor)
-            mean, peak = int(change.sum()) / change.size, int(change.max())
-        if mean <= STILL_MEAN_CHANGE and peak <= STILL_PEAK_CHANGE:
+    def _compare(self, grid: NDArray[np.int16], position: int) -> None:
+        if self._anchor is not None and self._anchor.shape != grid.shape:
+            self._anchor = None
+        if self._anchor is not None and _is_copy(grid - self._anchor):
+            self._still_steps += position - self._still.last
             self._still.last = position
-            self._still_steps += position - previous
             if self._still.steps > self._longest.steps:
                 self._longest = self._still
             if position - self._changed_at >= KEYFRAME_SPELL:
                 self._changes_allowed = KEYFRAME_CHANGES
             return
-        if mean <= KEYFRAME_MEAN_CHANGE and self._changes_allowed:
+        if self._anchor is not None and self._changes_allowed and _is_mild(grid - self._opening):
             self._changes_allowed -= 1
         else:
             self._changes_allowed = 0
-            self._still = _Stretch(position, position)
+            self._opening, self._still = grid, _Stretch(position, position)
         self._anchor, self._changed_at = grid, position
 
     def assess(self) -> Assessment:
@@ -135,3 +133,15 @@ class CameraMonitor:
                 f"{self._subject} stands still from frame {stretch.first} to {stretch.last}.",
                 "If anything moved in its view then, the camera hung: exclude the episode.",
             )
+
+
+def _is_copy(change: NDArray[np.int16]) -> bool:
+    size = np.abs(change)
+    return bool(size.max() <= STILL_PEAK_CHANGE and size.sum() <= STILL_MEAN_CHANGE * size.size)
+
+
+def _is_mild(change: NDArray[np.int16]) -> bool:
+    """An encoder's errors cancel out within a block; a thing that moved does not."""
+    rows, columns = (np.arange(0, side, 4) for side in change.shape[:2])
+    blocks = np.add.reduceat(np.add.reduceat(change, rows, axis=0), columns, axis=1)
+    return bool(np.abs(blocks).max() <= 16 * KEYFRAME_BLOCK_CHANGE)
