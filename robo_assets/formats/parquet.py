@@ -1,0 +1,171 @@
+"""Parquet files: chosen rows and columns, as arrays, with a clear error for a bad file."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from robo_assets.core.errors import BadInput, did_you_mean
+from robo_assets.core.findings import AnyPath
+from robo_assets.formats.files import check_file, reading
+
+MAX_ROWS = 50_000_000
+MAX_VALUES = 200_000_000  # in the columns of one row group that are read
+
+_MAGIC = b"PAR1"
+_COPY_AGAIN = "Copy the file again."
+_MEND = "Write the file again with that column mended."
+
+
+@contextmanager
+def open_parquet(path: AnyPath) -> Iterator[pq.ParquetFile]:
+    """Errors in reading it, within the block too, become BadInput unless the disk is at fault."""
+    head = check_file(path)
+    with reading(path), open(path, "rb") as source:
+        try:
+            file = pq.ParquetFile(source, pre_buffer=False, page_checksum_verification=True)
+            if file.metadata.num_rows > MAX_ROWS:
+                raise _too_large(path, f"{file.metadata.num_rows:,} rows", MAX_ROWS)
+            yield file
+        except (pa.ArrowException, OSError, UnicodeDecodeError) as failure:
+            # Arrow reports damage as an OSError too, but with no errno.
+            if isinstance(failure, MemoryError) or getattr(failure, "errno", None):
+                raise
+            source.seek(max(0, source.seek(0, 2) - len(_MAGIC)))
+            if not head.startswith(_MAGIC):
+                cause = "This is not a Parquet file."
+            elif source.read() != _MAGIC:
+                cause = "The file is cut off, or its writer never closed it: it has no footer."
+            else:
+                cause = f"The file is damaged ({' '.join(str(failure).split())[:120]})."
+            raise BadInput("parquet_unreadable", path, cause, _COPY_AGAIN) from None
+
+
+def column_names(path: AnyPath) -> list[str]:
+    with open_parquet(path) as file:
+        return list(file.schema_arrow.names)
+
+
+def read_rows(
+    path: AnyPath,
+    columns: Sequence[str],
+    start: int = 0,
+    stop: int | None = None,
+    *,
+    optional: Sequence[str] = (),
+) -> pa.Table:
+    """Rows `start` to `stop`, from only the row groups that hold them."""
+    with open_parquet(path) as file:
+        names = [*columns, *(name for name in optional if name in file.schema_arrow.names)]
+        stop = file.metadata.num_rows if stop is None else stop
+        groups, first = _row_groups(path, file, names, start, stop)
+        table = file.read_row_groups(groups, names, use_threads=False)
+        return table.slice(start - first, stop - start)
+
+
+def iter_images(path: AnyPath, column: str, start: int, stop: int) -> Iterator[bytes | None]:
+    """As `image_bytes`, holding only a few images at a time."""
+    with open_parquet(path) as file:
+        groups, row = _row_groups(path, file, [column], start, stop)
+        for batch in file.iter_batches(16, groups, [column], use_threads=False):
+            if row >= stop:
+                return
+            yield from image_bytes(batch.slice(0, stop - row).slice(max(0, start - row)), column)
+            row += len(batch)
+
+
+def image_bytes(table: pa.Table, column: str) -> list[bytes | None]:
+    """The encoded images of a column of `{bytes, path}` or of bytes; None where a cell has none."""
+    cells = (c.get("bytes") if isinstance(c, dict) else c for c in table[column].to_pylist())
+    return [cell if isinstance(cell, bytes) else None for cell in cells]
+
+
+def matrix(table: pa.Table, column: str, path: AnyPath) -> NDArray[np.float32]:
+    """(rows, D), from a column of numbers or of equally long lists. A blank number is NaN."""
+    with np.errstate(over="ignore"):
+        return _numbers(table, column, path).astype(np.float32, copy=False)
+
+
+def vector(table: pa.Table, column: str, path: AnyPath) -> NDArray[np.float64]:
+    """(rows,), from a column with one number in each row. A blank is NaN."""
+    values = _numbers(table, column, path)
+    if values.shape[1] != 1:
+        cause = f"Column {column!r} has {values.shape[1]} numbers in a row, where one belongs."
+        raise BadInput("column_invalid", path, cause, _MEND)
+    return values[:, 0].astype(np.float64)
+
+
+def integers(table: pa.Table, column: str, path: AnyPath) -> NDArray[np.int64]:
+    """As `vector`, for whole numbers, which some writers store as doubles."""
+    values = vector(table, column, path)
+    whole = (np.abs(values) < 2**53) & (values == np.rint(values))
+    if not whole.all():
+        cause = f"Column {column!r} holds {values[~whole][0]}, where a whole number belongs."
+        raise BadInput("column_invalid", path, cause, _MEND)
+    return values.astype(np.int64)
+
+
+def _numbers(table: pa.Table, column: str, path: AnyPath) -> NDArray[Any]:
+    cells, width = table[column].combine_chunks(), 1
+    if isinstance(cells, pa.ExtensionArray):
+        cells = cells.storage
+    if len(cells) and isinstance(cells, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+        if cells.null_count:
+            cause = f"Column {column!r} is blank in {cells.null_count:,} of {len(cells):,} rows."
+            raise BadInput("column_invalid", path, cause, _MEND)
+        width, widest = pc.min_max(pc.list_value_length(cells)).as_py().values()
+        if width != widest or not width:
+            cause = f"The rows of column {column!r} have from {width} to {widest} numbers."
+            raise BadInput("column_invalid", path, cause, _MEND)
+        cells = cells.flatten()
+    if len(cells) and not (pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)):
+        cause = f"Column {column!r} holds {cells.type}, where numbers belong."
+        raise BadInput("column_invalid", path, cause, _MEND)
+    if not len(cells):
+        return np.empty((0, 1))
+    # DLPack, because `to_numpy` imports pandas into every worker.
+    values = np.array(cells.to_pylist(), float) if cells.null_count else np.from_dlpack(cells)
+    return values.reshape(-1, width)
+
+
+def _row_groups(
+    path: AnyPath, file: pq.ParquetFile, columns: Sequence[str], start: int, stop: int
+) -> tuple[list[int], int]:
+    """The row groups that hold these rows, and the row at which the first of them starts."""
+    present = file.schema_arrow.names
+    for name in columns:
+        if name not in present:
+            cause = f"It has no column {name!r}."
+            raise BadInput("column_absent", path, cause, did_you_mean(name, present))
+        if present.count(name) > 1:
+            raise BadInput("column_invalid", path, f"It has column {name!r} twice.", _MEND)
+    metadata = file.metadata
+    if stop > metadata.num_rows:
+        cause = f"It has {metadata.num_rows:,} rows, but {stop:,} are needed."
+        raise BadInput("parquet_unreadable", path, cause, _COPY_AGAIN)
+    prefixes = tuple(f"{name}." for name in columns)
+    groups, first, row = [], 0, 0
+    for number in range(metadata.num_row_groups):
+        if row >= stop:
+            break
+        group = metadata.row_group(number)
+        row += group.num_rows
+        if row <= start:
+            first = row
+            continue
+        groups.append(number)
+        leaves = map(group.column, range(group.num_columns))
+        values = sum(c.num_values for c in leaves if f"{c.path_in_schema}.".startswith(prefixes))
+        if values > MAX_VALUES:
+            raise _too_large(path, f"{values:,} values in one row group", MAX_VALUES)
+    return groups, first
+
+
+def _too_large(path: AnyPath, amount: str, limit: int) -> BadInput:
+    cause = f"It has {amount}; the limit is {limit:,}."
+    return BadInput("parquet_too_large", path, cause, "Split it into smaller files.")
