@@ -1,0 +1,125 @@
+"""The DuckDB file itself: creating it, loading rows into it, and opening it to read."""
+
+import os
+import tempfile
+import tomllib
+import uuid
+from collections import defaultdict
+from pathlib import Path
+
+import duckdb
+import msgspec
+from duckdb import DuckDBPyConnection
+
+from robo_assets.catalog.survey import Survey
+
+_BATCH_BYTES = 1 << 20
+
+
+class Unusable(OSError):
+    """DuckDB cannot read or write the file."""
+
+
+def literal(text: str) -> str:
+    """For the few statements that take no parameters."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def attach(path: Path) -> DuckDBPyConnection:
+    # `duckdb.connect(path)` would return this process's earlier instance, and so an old file.
+    spill = os.path.join(tempfile.gettempdir(), f"robo-assets-{uuid.uuid4().hex}")
+    connection = duckdb.connect(config={"temp_directory": spill})
+    try:
+        connection.execute(f"ATTACH {literal(str(path))} AS catalog (READ_ONLY); USE catalog")
+    except duckdb.Error as cause:
+        connection.close()
+        raise Unusable(str(cause)) from None
+    return connection
+
+
+def update(path: Path, wanted: Survey) -> None:
+    """Makes the file, which need not exist, hold just the wanted records."""
+    is_new = not path.exists()
+    settings: dict[str, str | bool | int | float | list[str]] = {
+        "storage_compatibility_version": "v1.0.0",
+        "threads": 1,
+        "temp_directory": f"{path}.spill",
+    }
+    try:
+        with duckdb.connect(config=settings) as connection:
+            connection.execute(f"ATTACH {literal(str(path))} AS catalog; USE catalog; BEGIN")
+            if is_new:
+                _create(connection)
+            _load(connection, wanted)
+            connection.execute("COMMIT; CHECKPOINT catalog")
+    except (duckdb.OperationalError, duckdb.FatalException, duckdb.InternalError) as cause:
+        raise Unusable(str(cause)) from None
+
+
+def _create(connection: DuckDBPyConnection) -> None:
+    here = Path(__file__).parent
+    connection.execute((here / "schema.sql").read_text(encoding="utf-8"))
+    comments = tomllib.loads((here / "comments.toml").read_text(encoding="utf-8"))
+    shared = comments.pop("columns")
+    statements = []
+    for view, own in comments.items():
+        statements.append(f"COMMENT ON VIEW {view} IS {literal(own['_'])}")
+        for column in connection.view(view).columns:
+            text = own.get(column) or shared[column]
+            statements.append(f'COMMENT ON COLUMN {view}."{column}" IS {literal(text)}')
+    connection.execute(";".join(statements))
+
+
+def _load(connection: DuckDBPyConnection, wanted: Survey) -> None:
+    tables = _Tables(connection)
+    loaded = {key for (key,) in connection.execute("FROM stored.records").fetchall()}
+    tables.delete(loaded - wanted.keys())
+    for key, read_rows in wanted.items():
+        if key not in loaded:
+            tables.add("records", {"record": key})
+            for table, row in read_rows():
+                row["record"] = key
+                tables.add(table, row)
+    tables.flush()
+
+
+class _Tables:
+    """Rows travel as batches of JSON text, the one bulk path that needs no pandas or pyarrow."""
+
+    def __init__(self, connection: DuckDBPyConnection) -> None:
+        self._connection = connection
+        self._encoder = msgspec.json.Encoder()
+        self._batches: defaultdict[str, bytearray] = defaultdict(bytearray)
+        self._shapes: dict[str, str] = dict(
+            connection.execute(
+                """SELECT table_name, json_array(json_group_object(column_name, data_type))
+                FROM duckdb_columns()
+                WHERE table_oid IN (SELECT table_oid FROM duckdb_tables()) GROUP BY table_name"""
+            ).fetchall()
+        )
+
+    def delete(self, keys: set[str]) -> None:
+        for table in self._shapes if keys else ():
+            self._connection.execute(
+                f"""DELETE FROM stored.{table}
+                WHERE record IN (SELECT unnest(from_json(?, '["VARCHAR"]')))""",
+                [msgspec.json.encode(keys).decode()],
+            )
+
+    def add(self, table: str, row: dict[str, object]) -> None:
+        batch = self._batches[table]
+        batch += b"," if batch else b"["
+        self._encoder.encode_into(row, batch, -1)
+        if len(batch) > _BATCH_BYTES:
+            self._insert(table)
+
+    def flush(self) -> None:
+        for table in list(self._batches):
+            self._insert(table)
+
+    def _insert(self, table: str) -> None:
+        self._connection.execute(
+            f"""INSERT INTO stored.{table} BY NAME
+            SELECT unnest(from_json(?, {literal(self._shapes[table])}), max_depth := 2)""",
+            [self._batches.pop(table).decode() + "]"],
+        )

@@ -1,0 +1,76 @@
+"""The episodes that a lab has taken out of every dataset: a CSV file fit for git."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from robo_assets.core.errors import BadInput
+from robo_assets.core.home import Home
+from robo_assets.formats.tables import open_table
+from robo_assets.formats.text import read_text
+from robo_assets.store.durable import write_atomically
+from robo_assets.store.locks import lock
+
+_COLUMNS = ("episode_id", "reason")
+_CONFLICT = re.compile(r"(<{7}|={7}|>{7}|\|{7})( .*)?")
+_FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
+
+
+def spreadsheet_safe(text: str) -> str:
+    """Puts an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _as_typed(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def read_exclusions(home: Home) -> dict[str, str]:
+    """Each excluded episode's reason, by episode id. Raises BadInput for a malformed file."""
+    _, rows = _read(home.exclusions_file)
+    return {episode_id: _as_typed(cells[0]) for episode_id, cells in rows.items()}
+
+
+def change_exclusions(
+    home: Home, *, add: Mapping[str, str] | None = None, remove: Iterable[str] = ()
+) -> None:
+    """Rewrites the file in sorted order. A lab's own columns and comment lines are kept."""
+    path = Path(os.path.realpath(home.exclusions_file))  # it may be a link into a git checkout
+    with lock(home, "exclusions"):
+        extra, rows = _read(path)
+        for episode_id, reason in (add or {}).items():
+            _, *kept = rows.get(episode_id, [""] * (1 + len(extra)))
+            rows[episode_id] = [spreadsheet_safe(" ".join(reason.split())), *kept]
+        for episode_id in remove:
+            rows.pop(episode_id, None)
+        text = io.StringIO()
+        old_lines = read_text(path).splitlines() if path.exists() else []
+        text.writelines(f"{line}\n" for line in old_lines if line.startswith("# "))
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow([*_COLUMNS, *extra])
+        for episode_id, cells in sorted(rows.items()):
+            # Readers trim cells; the slash shields a folder name that ends in a space.
+            writer.writerow([episode_id + "/" * episode_id[-1].isspace(), *cells])
+        write_atomically(path, text.getvalue().encode())
+
+
+def _read(path: Path) -> tuple[list[str], dict[str, list[str]]]:
+    """The names of further columns, and each episode's reason and further cells."""
+    if not os.path.lexists(path):
+        return [], {}
+    with open_table(path, _COLUMNS, [], ragged="pad") as table:
+        extra = [name.strip() for name in table.other_columns if name.strip()]
+    rows: dict[str, list[str]] = {}
+    with open_table(path, _COLUMNS, [], optional=extra, ragged="pad") as table:
+        for line, (episode_id, *cells) in table:
+            if _CONFLICT.fullmatch(episode_id):
+                cause = f"Line {line:,} is the marker of a merge conflict."
+                raise BadInput("exclusions_malformed", path, cause, "Finish the merge.")
+            if not episode_id.rstrip("/"):
+                cause = f"Line {line:,} names no episode."
+                raise BadInput("exclusions_malformed", path, cause, "Mend or delete the line.")
+            rows[episode_id.rstrip("/")] = cells
+    return extra, rows

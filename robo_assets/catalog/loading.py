@@ -1,0 +1,102 @@
+"""Records as rows of the `stored` tables in schema.sql."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import asdict
+
+from robo_assets.catalog.snapshot_records import Snapshot
+from robo_assets.core.errors import RoboAssetsError
+from robo_assets.core.findings import Finding, error
+from robo_assets.core.home import Home
+from robo_assets.core.manifest import Episode, Manifest
+from robo_assets.core.names import split_key
+from robo_assets.store import records
+
+Rows = Iterator[tuple[str, dict[str, Any]]]  # a table's name, and values by column
+
+
+def manifest_rows(path: Path) -> Rows:
+    manifest = records.read(path, Manifest)
+    yield (
+        "materializations",
+        {
+            **_partition(manifest.asset, manifest.partition_key),
+            "run_id": manifest.run_id,
+            "finished_at": manifest.finished_at,
+            "settings": manifest.basis.settings,
+            "code_version": manifest.basis.code_version,
+            "data_version": manifest.data_version,
+            "retired": manifest.retired,
+            "folder": manifest.basis.folder,
+            "parents": manifest.parents,
+            "summary": manifest.summary,
+        },
+    )
+    for output in manifest.files:
+        name = output.file.path
+        yield "files", {"path": name, "bytes": output.file.bytes, "hash": output.file.hash}
+        for origin in output.origins:
+            row = {"output_path": name, "episode_id": origin.episode_id, "source_path": origin.path}
+            yield "origins", row
+        for frames in output.frames:
+            yield "frames", {"output_path": name, **asdict(frames)}
+    for source in manifest.inputs:
+        for name, size, content_hash in source.files:
+            yield "inputs", {"path": name, "bytes": size, "hash": content_hash}
+    for episode_id in manifest.memory.get("validation", ()):
+        yield "held_out", {"episode_id": episode_id}
+    yield from _observations(manifest.episodes, manifest.findings)
+
+
+def setback_rows(path: Path) -> Rows:
+    if setback := records.read_setback(path):
+        yield "setbacks", _partition(setback.asset, setback.partition_key)
+        yield from _observations(setback.episodes, setback.findings)
+
+
+def head_rows(heads: Mapping[str, bool]) -> Rows:
+    for materialization_id, changing in heads.items():
+        yield "heads", {"materialization_id": materialization_id, "changing": changing}
+
+
+def exclusion_rows(path: str, exclusions: Mapping[str, str]) -> Rows:
+    for episode_id, reason in exclusions.items():
+        yield "exclusions", {"episode_id": episode_id, "reason": reason, "path": path}
+
+
+def snapshot_rows(home: Home, path: Path) -> Rows:
+    folder = home.relative(path.parent)
+    named = {"snapshot": folder.rpartition("/")[2], "path": folder}
+    try:
+        snapshot = records.read(path, Snapshot)
+    except FileNotFoundError:  # deleted meanwhile
+        return
+    except RoboAssetsError:  # one snapshot must not stop every query
+        yield "snapshots", named
+        yield from _observations([], [_unreadable_snapshot(home.relative(path))])
+        return
+    yield "snapshots", {**named, "created_at": snapshot.created_at}
+    for file in snapshot.files:
+        yield "snapshot_files", {**asdict(file), **named, "path": f"{folder}/{file.path}"}
+
+
+def _unreadable_snapshot(path: str) -> Finding:
+    return error(
+        "snapshot_unreadable",
+        path,
+        "It is damaged, or a newer robo-assets wrote it.",
+        "Restore it from a backup, upgrade, or delete the snapshot.",
+    )
+
+
+def _partition(asset: str, partition_key: str) -> dict[str, str]:
+    return {"asset": asset, "partition_key": partition_key, "variant": split_key(partition_key)[0]}
+
+
+def _observations(episodes: Sequence[Episode], findings: Sequence[Finding]) -> Rows:
+    for episode in episodes:
+        yield "episodes", {**episode.facts, **asdict(episode)}
+    for finding in findings:
+        yield "findings", {**asdict(finding), "message": finding.message}

@@ -1,0 +1,117 @@
+"""Keeps catalog.duckdb level with the records: copy it, load what is new, swap it in whole."""
+
+import os
+import shutil
+import stat
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from robo_assets.catalog.survey import Survey, survey
+from robo_assets.core.digest import digest
+from robo_assets.core.errors import RoboAssetsError
+from robo_assets.core.findings import AnyPath
+from robo_assets.core.home import Home
+from robo_assets.store import durable, journal
+from robo_assets.store.locks import lock
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_DEFINITION = ("schema.sql", "comments.toml", "loading.py")
+
+
+def open_catalog(home: Home | AnyPath | None = None) -> "DuckDBPyConnection":
+    """A read-only connection to the catalog as it is now. Open another to see later builds.
+
+    `home` defaults to $ROBO_ASSETS_HOME, else ./data. Write access is not needed.
+    """
+    from robo_assets.catalog import database
+
+    home = home if isinstance(home, Home) else Home.find(home)
+    with suppress(OSError):
+        refresh(home)
+        return database.attach(home.catalog_file)
+    # The home is read-only or full, or a read-write shell has locked the file.
+    try:
+        with tempfile.TemporaryDirectory(prefix="robo-assets-") as folder:
+            private = Path(folder) / "catalog.duckdb"
+            _draft(home, survey(home), private)
+            return database.attach(private)  # its open descriptor outlives the folder
+    except OSError as cause:
+        raise RoboAssetsError(
+            f"{home.catalog_file} cannot be brought up to date, nor can a copy of it ({cause}). "
+            "Check the permissions in the home, and the free space there and in $TMPDIR."
+        ) from None
+
+
+def refresh(home: Home) -> None:
+    """Costs a listing of the records when nothing changed. Raises OSError if it cannot write."""
+    journal.recover(home)
+    if _is_level(home, survey(home)):
+        return
+    with lock(home, "catalog"):
+        # Surveyed under the lock, so that a slow process cannot put back an older state.
+        now = survey(home)
+        if _is_level(home, now):
+            return
+        draft = home.records / "catalog.draft"
+        try:
+            _draft(home, now, draft)
+            # A read-write shell would leave a log, which DuckDB applies to the next file.
+            draft.chmod(stat.S_IMODE(draft.stat().st_mode) & ~0o222)
+            durable.sync(draft)
+            _log_of(home.catalog_file).unlink(missing_ok=True)
+            durable.move(draft, home.catalog_file)
+        finally:
+            _discard(draft)
+        stamp = f"{_identity(home.catalog_file)} {digest(sorted(now))}"
+        durable.write_atomically(_stamp_file(home), stamp.encode(), durable=False)
+
+
+def _draft(home: Home, now: Survey, draft: Path) -> None:
+    from robo_assets.catalog import database
+
+    _discard(draft)
+    if _recorded_state(home) is not None:
+        shutil.copyfile(home.catalog_file, draft)
+        with suppress(database.Unusable):
+            return database.update(draft, now)
+        _discard(draft)
+    return database.update(draft, now)
+
+
+def _is_level(home: Home, now: Survey) -> bool:
+    return _recorded_state(home) == digest(sorted(now)) and not _log_of(home.catalog_file).exists()
+
+
+def _recorded_state(home: Home) -> str | None:
+    """The digest of the records in the published file, if this version wrote that very file."""
+    with suppress(OSError):
+        identity, _, state = _stamp_file(home).read_text(errors="replace").partition(" ")
+        if identity == _identity(home.catalog_file):
+            return state
+    return None
+
+
+def _identity(catalog_file: Path) -> str:
+    status = os.stat(catalog_file)
+    definition = [Path(__file__).with_name(name).read_bytes() for name in _DEFINITION]
+    return digest(definition, status.st_size, status.st_mtime_ns)
+
+
+def _stamp_file(home: Home) -> Path:
+    return home.records / "catalog.stamp"
+
+
+def _log_of(database_file: Path) -> Path:
+    return database_file.with_name(f"{database_file.name}.wal")
+
+
+def _discard(draft: Path) -> None:
+    for path in draft.parent.glob(f"{draft.name}*"):  # with its logs and its spilled data
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()

@@ -1,0 +1,274 @@
+-- The `stored` tables hold the records as they are, and are no interface. `record` is the key of
+-- the record that a row came from: for a manifest, its materialization id. Users query the views,
+-- which comments.toml describes. DuckDB 1.0 must be able to run every view.
+
+CREATE SCHEMA stored;
+
+CREATE TABLE stored.records (record VARCHAR);
+
+CREATE TABLE stored.materializations (
+    record VARCHAR, asset VARCHAR, partition_key VARCHAR, variant VARCHAR, run_id VARCHAR,
+    finished_at TIMESTAMPTZ, settings JSON, code_version VARCHAR, data_version VARCHAR,
+    retired BOOLEAN, folder VARCHAR, parents VARCHAR[], summary JSON
+);
+
+-- Each partition's last manifest. While it is `changing`, a commit is replacing its files.
+CREATE TABLE stored.heads (record VARCHAR, materialization_id VARCHAR, changing BOOLEAN);
+
+CREATE TABLE stored.setbacks (
+    record VARCHAR, asset VARCHAR, partition_key VARCHAR, variant VARCHAR
+);
+
+CREATE TABLE stored.files (record VARCHAR, path VARCHAR, bytes BIGINT, hash VARCHAR);
+
+CREATE TABLE stored.inputs (record VARCHAR, path VARCHAR, bytes BIGINT, hash VARCHAR);
+
+CREATE TABLE stored.origins (
+    record VARCHAR, output_path VARCHAR, episode_id VARCHAR, source_path VARCHAR
+);
+
+CREATE TABLE stored.frames (
+    record VARCHAR, output_path VARCHAR, stream VARCHAR, output_start BIGINT, "count" BIGINT,
+    episode_id VARCHAR, source_path VARCHAR, source_start BIGINT, positions INTEGER[]
+);
+
+CREATE TABLE stored.held_out (record VARCHAR, episode_id VARCHAR);
+
+-- Each column after `facts` is filled from the fact of its name.
+CREATE TABLE stored.episodes (
+    record VARCHAR, episode_id VARCHAR, source VARCHAR, task VARCHAR, path VARCHAR,
+    num_frames BIGINT, content_hash VARCHAR, status VARCHAR, reason VARCHAR, facts JSON,
+    split VARCHAR,
+    dataset VARCHAR, episode_index BIGINT, robot_type VARCHAR, fps DOUBLE, cameras VARCHAR[],
+    num_cameras BIGINT, width BIGINT, height BIGINT, codec VARCHAR, keyframe_interval DOUBLE,
+    joint_units VARCHAR, format_version VARCHAR,
+    source_demo VARCHAR[], source_object VARCHAR, source_path VARCHAR, target VARCHAR, t DOUBLE,
+    black_share DOUBLE, frozen_share DOUBLE, dropped_frames BIGINT, max_gap_ms DOUBLE,
+    max_skew_ms DOUBLE, constant_dims VARCHAR[], jumps BIGINT, idle_share DOUBLE
+);
+
+CREATE TABLE stored.findings (
+    record VARCHAR, episode_id VARCHAR, path VARCHAR, rule VARCHAR, severity VARCHAR,
+    message VARCHAR
+);
+
+CREATE TABLE stored.exclusions (record VARCHAR, episode_id VARCHAR, reason VARCHAR, path VARCHAR);
+
+CREATE TABLE stored.snapshots (
+    record VARCHAR, snapshot VARCHAR, path VARCHAR, created_at TIMESTAMPTZ
+);
+
+CREATE TABLE stored.snapshot_files (
+    record VARCHAR, snapshot VARCHAR, path VARCHAR, output_path VARCHAR,
+    materialization_id VARCHAR, bytes BIGINT, hash VARCHAR
+);
+
+-- The materializations whose files are in place.
+CREATE VIEW stored.served AS
+SELECT m.record, m.asset, m.partition_key
+FROM stored.materializations m JOIN stored.heads h ON h.materialization_id = m.record
+WHERE NOT m.retired AND NOT h.changing;
+
+-- The records that speak for the present. One that retires a partition can still say why.
+CREATE VIEW stored.present AS
+SELECT m.record, m.asset, m.partition_key, m.variant, m.finished_at, true AS published
+FROM stored.materializations m JOIN stored.heads h ON h.materialization_id = m.record
+UNION ALL
+SELECT record, asset, partition_key, variant, NULL, false FROM stored.setbacks;
+
+-- Each materialization with itself and all that it was built from.
+CREATE VIEW stored.ancestors AS
+WITH RECURSIVE
+    edges AS (SELECT record, unnest(parents) AS parent FROM stored.materializations),
+    found (record, ancestor) AS (
+        SELECT record, record FROM stored.materializations
+        UNION
+        SELECT f.record, e.parent FROM found f JOIN edges e ON e.record = f.ancestor
+    )
+SELECT record, ancestor FROM found;
+
+CREATE VIEW materializations AS
+SELECT
+    record AS materialization_id, asset, partition_key, run_id, finished_at, settings,
+    code_version, data_version,
+    NOT retired AND record IN (SELECT materialization_id FROM stored.heads) AS is_current,
+    variant, folder, parents, retired, summary
+FROM stored.materializations;
+
+CREATE VIEW files AS
+SELECT f.path, m.asset, m.partition_key, f.record AS materialization_id, f.bytes, f.hash
+FROM stored.files f JOIN stored.served m ON m.record = f.record;
+
+CREATE VIEW raw_files AS
+SELECT i.path, m.asset, m.partition_key, i.record AS materialization_id, i.bytes, i.hash
+FROM (SELECT DISTINCT * FROM stored.inputs) i JOIN stored.served m ON m.record = i.record;
+
+CREATE VIEW lineage_history AS
+SELECT
+    o.record AS materialization_id, m.asset, m.partition_key, o.output_path, o.episode_id,
+    o.source_path
+FROM stored.origins o JOIN stored.materializations m ON m.record = o.record;
+
+CREATE VIEW lineage AS
+SELECT * FROM lineage_history WHERE materialization_id IN (SELECT record FROM stored.served);
+
+CREATE VIEW frame_lineage_history AS
+SELECT
+    record AS materialization_id, output_path, stream,
+    unnest(range(output_start, output_start + "count")) AS output_frame, episode_id, source_path,
+    unnest(coalesce(positions, range(source_start, source_start + "count"))) AS source_frame
+FROM stored.frames;
+
+-- Not a view of the one above, so that old ranges are dropped before they are expanded.
+CREATE VIEW frame_lineage AS
+SELECT
+    record AS materialization_id, output_path, stream,
+    unnest(range(output_start, output_start + "count")) AS output_frame, episode_id, source_path,
+    unnest(coalesce(positions, range(source_start, source_start + "count"))) AS source_frame
+FROM stored.frames WHERE record IN (SELECT record FROM stored.served);
+
+CREATE VIEW demo_lineage_history AS
+SELECT DISTINCT
+    f.record AS materialization_id, f.output_path, f.stream AS demo, f.episode_id,
+    f.source_path AS worker_path, nullif(split_part(f.episode_id, '#', -1), '') AS worker_demo,
+    e.source_path, e.source_demo, e.source_object
+FROM stored.frames f
+JOIN stored.materializations m ON m.record = f.record AND m.asset = 'gen_shards'
+LEFT JOIN (
+    SELECT a.record, e.episode_id, e.source_path, e.source_demo, e.source_object
+    FROM stored.episodes e JOIN stored.ancestors a ON a.ancestor = e.record
+    WHERE e.source = 'mimicgen'
+) e ON e.record = f.record AND e.episode_id = f.episode_id;
+
+CREATE VIEW demo_lineage AS
+SELECT * FROM demo_lineage_history WHERE materialization_id IN (SELECT record FROM stored.served);
+
+-- Where records differ on an episode, one that publishes it wins, then the latest attempt. The
+-- row is chosen by its rowid, so that a query pays only for the columns that it reads.
+CREATE VIEW stored.chosen_episodes AS
+SELECT p.asset, p.partition_key, e.* EXCLUDE (record)
+FROM stored.episodes e JOIN stored.present p ON p.record = e.record
+WHERE e.rowid IN (
+    SELECT e.rowid
+    FROM stored.episodes e JOIN stored.present p ON p.record = e.record
+    QUALIFY row_number() OVER (
+        PARTITION BY e.episode_id
+        ORDER BY p.published AND e.status = 'ok' DESC, p.published, p.variant <> '',
+            p.finished_at DESC, p.partition_key
+    ) = 1
+);
+
+-- Exclusions apply at once, before any build. A strip cannot be excluded.
+CREATE VIEW episodes AS
+SELECT
+    e.episode_id, e.source, e.task, e.path, e.num_frames, e.content_hash,
+    CASE
+        WHEN x.episode_id IS NOT NULL AND e.source <> 'strips' THEN 'excluded'
+        WHEN e.status = 'excluded' THEN 'ok'
+        ELSE e.status
+    END AS status,
+    CASE
+        WHEN x.episode_id IS NOT NULL AND e.source <> 'strips' THEN x.reason
+        WHEN e.status = 'excluded' THEN 'Included again. The next build reads it.'
+        ELSE e.reason
+    END AS reason,
+    e.* EXCLUDE (episode_id, source, task, path, num_frames, content_hash, status, reason, facts),
+    e.facts
+FROM stored.chosen_episodes e LEFT JOIN stored.exclusions x ON x.episode_id = e.episode_id;
+
+CREATE VIEW exclusions AS SELECT episode_id, reason FROM stored.exclusions;
+
+CREATE VIEW duplicates AS
+SELECT
+    content_hash, episode_id, min(episode_id) OVER copies AS first_episode_id, source, task,
+    split, path, asset, partition_key
+FROM episodes
+WHERE status = 'ok' AND content_hash IS NOT NULL
+WINDOW copies AS (PARTITION BY content_hash)
+QUALIFY count(*) OVER copies > 1;
+
+-- Copies on two sides of a split: among the split folders of strips, or within a training set.
+CREATE VIEW stored.leaks AS
+WITH sides AS (
+    SELECT
+        content_hash, episode_id, path, asset, partition_key, '' AS within,
+        coalesce(nullif(split, ''), 'the top folder') AS side
+    FROM duplicates WHERE source = 'strips'
+    UNION ALL
+    SELECT DISTINCT
+        d.content_hash, d.episode_id, d.path, m.asset, m.partition_key, m.record,
+        CASE WHEN v.episode_id IS NULL THEN 'the training share' ELSE 'the validation share' END
+    FROM duplicates d
+    JOIN stored.origins o ON o.episode_id = d.episode_id
+    JOIN stored.served m ON m.record = o.record AND m.asset = 'so100_index'
+    LEFT JOIN stored.held_out v ON v.record = m.record AND v.episode_id = d.episode_id
+)
+SELECT
+    *, first_value(episode_id) OVER copies AS other, first_value(side) OVER copies AS other_side
+FROM sides
+WINDOW copies AS (PARTITION BY within, content_hash ORDER BY side, episode_id)
+QUALIFY side <> other_side;
+
+CREATE VIEW findings AS
+SELECT DISTINCT p.asset, p.partition_key, f.episode_id, f.path, f.rule, f.severity, f.message
+FROM stored.findings f LEFT JOIN stored.present p ON p.record = f.record
+WHERE p.record IS NOT NULL OR f.record IN (SELECT record FROM stored.snapshots)
+UNION ALL
+SELECT
+    asset, partition_key, episode_id, path, 'duplicate_episode', 'info',
+    path || ': ' || episode_id || ' has the same content as ' || first_episode_id
+        || ', so a trainer can see it twice.'
+FROM duplicates WHERE episode_id <> first_episode_id
+UNION ALL
+SELECT
+    asset, partition_key, episode_id, path, 'split_leak', 'warning',
+    path || ': ' || episode_id || ' in ' || side || ' has the same content as ' || other || ' in '
+        || other_side || '. Remove one of them, or validation scores will be too good.'
+FROM stored.leaks
+UNION ALL
+SELECT
+    NULL, NULL, episode_id, path, 'exclusion_unmatched', 'warning',
+    path || ': No episode in the catalog has the id ' || episode_id
+        || '. If it is misspelt, the episode is still served: mend or delete the line.'
+FROM stored.exclusions
+WHERE episode_id NOT IN (SELECT episode_id FROM stored.episodes)
+UNION ALL
+SELECT
+    NULL, NULL, episode_id, path, 'exclusion_refused', 'warning',
+    path || ': ' || episode_id || ' is a strip, and is still served: without it, later frames '
+        || 'would get the wrong labels. Delete the line.'
+FROM stored.exclusions
+WHERE episode_id IN (SELECT episode_id FROM stored.episodes WHERE source = 'strips');
+
+CREATE VIEW snapshot_files AS
+SELECT s.snapshot, s.path, s.materialization_id, s.hash, s.bytes, s.output_path
+FROM stored.snapshot_files s;
+
+CREATE VIEW snapshots AS
+SELECT
+    s.snapshot, s.path, s.created_at, list_sort(list_distinct(list(m.asset))) AS assets,
+    count(f.path) AS files, coalesce(sum(f.bytes), 0)::BIGINT AS bytes
+FROM stored.snapshots s
+LEFT JOIN stored.snapshot_files f ON f.record = s.record
+LEFT JOIN stored.materializations m ON m.record = f.materialization_id
+GROUP BY s.snapshot, s.path, s.created_at;
+
+CREATE VIEW stored.snapshot_origins AS
+SELECT s.snapshot, l.*
+FROM (SELECT DISTINCT snapshot, materialization_id FROM stored.snapshot_files) s
+JOIN lineage_history l ON l.materialization_id = s.materialization_id;
+
+CREATE VIEW snapshot_episodes AS
+SELECT DISTINCT
+    o.snapshot, o.asset, o.partition_key, o.materialization_id, o.episode_id, e.content_hash
+FROM stored.snapshot_origins o
+JOIN stored.ancestors a ON a.record = o.materialization_id
+JOIN stored.episodes e ON e.record = a.ancestor AND e.episode_id = o.episode_id;
+
+-- A trainer reads these from the raw folders: all that an SO-100 index names, and strips' labels.
+CREATE VIEW snapshot_pins AS
+SELECT DISTINCT o.snapshot, i.path, i.bytes, i.hash
+FROM stored.snapshot_origins o
+JOIN stored.ancestors a ON a.record = o.materialization_id
+JOIN stored.inputs i ON i.record = a.ancestor AND i.path = o.source_path
+WHERE o.asset = 'so100_index' OR (o.asset = 'frame_shards' AND ends_with(lower(i.path), '.pt'));

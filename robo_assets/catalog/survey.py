@@ -1,0 +1,47 @@
+"""What the catalog should hold now, found without opening a manifest.
+
+Each record has a key that changes whenever its content does. Every stored row carries the key
+of its record, so an update is: delete the rows of keys that are gone, load those that are new.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+from robo_assets.catalog import loading, snapshot_records
+from robo_assets.catalog.exclusions import read_exclusions
+from robo_assets.core.digest import digest
+from robo_assets.core.home import Home
+from robo_assets.store import journal, records
+
+Survey = dict[str, Callable[[], loading.Rows]]  # a record's key -> how to read its rows
+
+
+def survey(home: Home) -> Survey:
+    found: Survey = {}
+    heads: dict[str, bool] = {}
+    pending = journal.pending(home)
+    for entry in records.entries(home):
+        found[entry.materialization_id] = partial(loading.manifest_rows, entry.path)
+        if entry.is_last:
+            heads[entry.materialization_id] = entry.path.parts[-3:-1] in pending
+    found[f"heads {digest(heads)}"] = partial(loading.head_rows, heads)
+
+    exclusions = read_exclusions(home)
+    listed_in = home.relative(home.exclusions_file)
+    found[f"exclusions {digest(exclusions)}"] = partial(
+        loading.exclusion_rows, listed_in, exclusions
+    )
+
+    changing = [(path, loading.setback_rows) for path in records.setback_paths(home)]
+    snapshot_rows = partial(loading.snapshot_rows, home)
+    for path, rows in [
+        *changing,
+        *((path, snapshot_rows) for path in snapshot_records.paths(home)),
+    ]:
+        try:
+            status = path.stat()
+        except FileNotFoundError:  # removed meanwhile
+            continue
+        key = digest(home.relative(path), status.st_size, status.st_mtime_ns)
+        found[f"file {key}"] = partial(rows, path)
+    return found

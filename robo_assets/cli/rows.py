@@ -1,0 +1,116 @@
+"""Rows on standard output, as a table, CSV or JSON."""
+
+import csv
+import datetime
+import json
+import math
+import re
+import sys
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from itertools import chain, islice
+
+from robo_assets.catalog.exclusions import spreadsheet_safe
+
+_MEASURED_ROWS = 10_000  # set the columns' widths; later rows stream
+# Control characters, and the marks that reorder text on the screen.
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+Row = Sequence[object]
+
+
+def print_rows(columns: Sequence[str], rows: Iterable[Row], format: str) -> None:
+    """No cell is ever wrapped or cut."""
+    {"table": _print_table, "csv": _print_csv, "json": _print_json}[format](columns, rows)
+    sys.stdout.flush()
+
+
+def harmless(text: str, keep: str = "") -> str:
+    """Text that cannot drive a terminal: control characters are spelt out as `\\x1b`."""
+    return _CONTROL.sub(lambda mark: mark[0] if mark[0] in keep else ascii(mark[0])[1:-1], text)
+
+
+def _print_table(columns: Sequence[str], rows: Iterable[Row]) -> None:
+    rest = iter(rows)
+    first = list(islice(rest, _MEASURED_ROWS))
+    widths = [
+        max(_width(harmless(_text(row[at]))) for row in [columns, *first])
+        for at in range(len(columns))
+    ]
+    numeric = [any(_is_number(row[at]) for row in first) for at in range(len(columns))]
+    for row in chain([columns, ["-" * width for width in widths]], first, rest):
+        cells = []
+        for value, width, to_the_right in zip(row, widths, numeric, strict=True):
+            text = harmless(_text(value))
+            padding = " " * (width - _width(text))
+            cells.append(padding + text if to_the_right else text + padding)
+        print("  ".join(cells).rstrip())
+
+
+def _print_csv(columns: Sequence[str], rows: Iterable[Row]) -> None:
+    csv.writer(sys.stdout, lineterminator="\n").writerows(
+        [
+            value if _is_number(value) else spreadsheet_safe(harmless(_text(value), keep="\n\t"))
+            for value in row
+        ]
+        for row in chain([columns], rows)
+    )
+
+
+def _print_json(columns: Sequence[str], rows: Iterable[Row]) -> None:
+    keys = _distinct(columns)
+    opening = "["
+    for row in rows:
+        print(opening, _json(dict(zip(keys, row, strict=True))), sep="\n  ", end="")
+        opening = ","
+    print("[]" if opening == "[" else "\n]")
+
+
+def _distinct(columns: Sequence[str]) -> list[str]:
+    """A join can give two columns one name, and an object would keep only the last."""
+    keys: list[str] = []
+    repeats: Counter[str] = Counter()
+    for name in columns:
+        key = name
+        while key in keys or (key != name and key in columns):
+            repeats[name] += 1
+            key = f"{name}_{repeats[name]}"
+        keys.append(key)
+    return keys
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    visible = (letter for letter in text if not unicodedata.combining(letter))
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in visible)
+
+
+def _text(value: object) -> str:
+    if value is None:
+        return ""
+    return _json(value) if isinstance(value, bool | list | tuple | dict) else str(value)
+
+
+def _json(value: object) -> str:
+    text = json.dumps(_plain(value), ensure_ascii=False)
+    return _CONTROL.sub(lambda mark: f"\\u{ord(mark[0]):04x}", text)
+
+
+def _plain(value: object) -> object:
+    """As JSON can hold it. NaN and infinity have no number there, so they become text."""
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else str(value)
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    return value if value is None or isinstance(value, int | str) else str(value)
