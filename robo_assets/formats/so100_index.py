@@ -24,6 +24,9 @@ class IndexedFile(Struct, frozen=True, array_like=True, gc=False):
     path: str  # relative to the data root
     bytes: int
     hash: str  # as `core.digest.hash_file` gives it
+    # Of a video with a steady rate: the time of position 0 and the period, in seconds. Every
+    # frame is within an eighth of a period of that line, so a reader can seek without a scan.
+    clock: tuple[float, float] | None = None
 
 
 class Footage(Struct, frozen=True, array_like=True, gc=False):
