@@ -42,14 +42,18 @@ class Home:
         """Manifests, journals, locks and caches."""
         return self.root / ".robo-assets"
 
-    @cached_property
+    @property
+    def embedded(self) -> bool:
+        """Whether this is an output folder of `convert`, which shows nothing but its outputs."""
+        return (self.records / "embedded").exists()
+
+    @property
     def _front(self) -> Path:
-        # The output folder of `convert` must show nothing but what the script would write.
-        return self.records if (self.records / "embedded").exists() else self.root
+        return self.records if self.embedded else self.root
 
     @property
     def config_file(self) -> Path:
-        return self.root / "robo_assets.toml"
+        return self._front / "robo_assets.toml"
 
     @property
     def catalog_file(self) -> Path:
@@ -71,6 +75,10 @@ class Home:
         """A path as records hold it: relative to the home when inside it, else absolute."""
         text = os.fspath(path)
         return "." if text + os.sep == self._prefix else printable(text.removeprefix(self._prefix))
+
+    def configured(self, path: str) -> Path:
+        """A path from the config, where relative ones start at the home."""
+        return Path(os.path.normpath(self.root / os.path.expanduser(path)))
 
     def absolute(self, recorded: str) -> Path:
         return self.root / recorded

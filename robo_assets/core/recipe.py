@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import RLock
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
 from robo_assets.core.home import Home
@@ -31,15 +32,15 @@ class Scope(Generic[S]):
     settings: S
     raw: Path
     namespace: str  # starts each episode id; variants with one raw folder share it
-    _memo: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    _memo: dict[str, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
+    _turn: RLock = field(default_factory=RLock, init=False, compare=False, repr=False)
 
     def episode_id(self, name: str) -> str:
         """`name` is the path below `raw`, with `#part` for an episode inside a shared file."""
         return f"{self.namespace}/{printable(name)}"
 
     def path(self, configured: str) -> Path:
-        """A path from the config, where relative ones start at the home."""
-        return Path(os.path.normpath(self.home.root / os.path.expanduser(configured)))
+        return self.home.configured(configured)
 
     def out(self, configured: str | None, default_name: str) -> Path:
         """The configured folder, else `out/[<variant>/]<default_name>`."""
@@ -47,8 +48,9 @@ class Scope(Generic[S]):
 
     def once(self, name: str, compute: Callable[[], T]) -> T:
         """Shares a listing or a parsed file between partitions, to keep their cost linear."""
-        if name not in self._memo:
-            self._memo[name] = compute()
+        with self._turn:
+            if name not in self._memo:
+                self._memo[name] = compute()
         value: T = self._memo[name]
         return value
 

@@ -18,6 +18,7 @@ from robo_assets.core.names import human_bytes
 from robo_assets.store import durable
 
 _SPARE_BYTES = 16 << 20  # for the manifest, the journal and the catalog
+_MARKER = ".v1.json"
 _PREFIX = ".robo-assets-staging-"
 
 
@@ -40,6 +41,8 @@ def _places(home: Home, group: str, folder: Path) -> tuple[Path, Path]:
 
 
 def leftovers(home: Home, group: str, folder: Path) -> list[Path]:
+    if not home.records.is_dir():
+        return []
     return [place for place in _places(home, group, folder) if os.path.isdir(place)]
 
 
@@ -87,7 +90,7 @@ class Staging:
         return folder
 
     def marker(self, unit_key: str) -> Path:
-        return self.root / "units" / f"{unit_key}.v1.json"
+        return self.root / "units" / f"{unit_key}{_MARKER}"
 
     def resume(self, unit_keys: set[str]) -> dict[str, UnitRecord]:
         """Those of the units that an interrupted build finished. All else is cleared away."""
@@ -104,8 +107,10 @@ class Staging:
             remove(units / name)
         return finished
 
-    def has_finished_units(self) -> bool:
-        return any((self.root / "units").glob("*.json"))
+    def keep_only_finished(self) -> bool:
+        """Clears half-made files away after a failure, and says whether anything is left."""
+        markers = (self.root / "units").glob(f"*{_MARKER}")
+        return bool(self.resume({marker.name.removesuffix(_MARKER) for marker in markers}))
 
 
 def remove(path: Path) -> None:
@@ -127,7 +132,15 @@ def write_marker(marker: Path, record: UnitRecord) -> None:
 def _finished(marker: Path) -> UnitRecord | None:
     with suppress(OSError, msgspec.DecodeError):
         record = msgspec.json.decode(marker.read_bytes(), type=UnitRecord)
-        files = {name: stored(marker.parent / file.path) for name, file in record.files.items()}
-        if all(file.hash == record.files[name].hash for name, file in files.items()):
+        files = {
+            name: msgspec.structs.replace(file, path=str(marker.parent / file.path))
+            for name, file in record.files.items()
+        }
+        if all(_is_as_written(file) for file in files.values()):
             return msgspec.structs.replace(record, files=files)
     return None
+
+
+def _is_as_written(file: StoredFile) -> bool:
+    status = os.stat(file.path)
+    return (status.st_size, status.st_mtime_ns) == (file.bytes, file.mtime_ns)

@@ -1,0 +1,223 @@
+"""Brings partitions up to date, one commit at a time, and records how that went."""
+
+import errno
+import threading
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from robo_assets.building import drafting
+from robo_assets.building.attempt import Attempt, Held, Unpublished, Watcher
+from robo_assets.building.policy import Policy
+from robo_assets.building.staleness import Assessment, State, assess, with_hold
+from robo_assets.building.survey import Partition, Survey, group_name
+from robo_assets.core.errors import BadInput, Cancelled, FindingError, RoboAssetsError
+from robo_assets.core.findings import Finding, error
+from robo_assets.core.manifest import Episode, Manifest, Setback
+from robo_assets.engine import Engine
+from robo_assets.store import journal, records, staging
+from robo_assets.store.locks import Busy, give_up, lock
+from robo_assets.store.unit_calls import INPUT_CHANGED
+
+_TRIES = 3  # when inputs change under the build
+
+
+@dataclass(frozen=True)
+class Report:
+    """What became of one partition: what was done to it, or else the state it was left in."""
+
+    partition: Partition
+    outcome: State | Literal["built", "removed"]
+    reasons: Sequence[str] = ()
+    manifest: Manifest | None = None  # the current one
+    findings: Sequence[Finding] = ()
+    units_run: int = 0  # for the whole commit, on its first partition
+    basis_hash: str = ""
+
+
+class Quiet:
+    def planned(self, asset: str, units: int) -> None: ...
+    def advanced(self, asset: str) -> None: ...
+    def note(self, text: str) -> None: ...
+
+
+@dataclass
+class Builder:
+    survey: Survey
+    policy: Policy
+    engine: Engine
+    run_id: Callable[[], str]
+    watcher: Watcher = field(default_factory=Quiet)
+    starting: Callable[[], None] = lambda: None  # called once there is work to do
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+    def assess(self, partitions: Sequence[Partition], survey: Survey | None = None) -> list[Assessment]:
+        survey = survey or self.survey
+        group = [assess(survey, partition, self.policy) for partition in partitions]
+        return [with_hold(survey, found) for found in group] if self.policy.automatic else group
+
+    def is_due(self, group: Sequence[Assessment]) -> bool:
+        return any(found.is_due(self.policy) for found in group)
+
+    def build(self, group: Sequence[Assessment]) -> list[Report]:
+        """Builds the partitions of one commit if they are due. Raises only Cancelled."""
+        if not self.is_due(group):
+            self._sweep(group)
+            return [_left(found) for found in group]
+        if not any(found.previous or found.request or found.refusal for found in group):
+            return self._forget(group)
+        self.starting()
+        waited = False
+
+        def waiting() -> None:
+            nonlocal waited
+            self._check_cancelled()
+            if not waited:
+                self.watcher.note(f"waiting for another build of {group[0].partition}")
+            waited = True
+
+        with lock(self.survey.home, group_name(group[0].partition), waiting):
+            return self._build_locked(group)
+
+    def _build_locked(self, group: Sequence[Assessment]) -> list[Report]:
+        home, survey = self.survey.home, self.survey
+        partitions = [found.partition for found in group]
+        tries_left, outdated = _TRIES, False
+        while True:
+            try:
+                journal.require_finished(home, partitions[0].asset, [one.key for one in partitions])
+                if outdated or any(survey.current(one.partition) is not one.previous for one in group):
+                    survey = Survey(survey.config)
+                    partitions = survey.with_siblings(partitions)
+                    group = self.assess(partitions, survey)
+                    if not self.is_due(group):
+                        return [_left(found) for found in group]
+                return self._attempt(survey, group)
+            except Exception as cause:
+                self._check_cancelled()
+                tries_left -= 1
+                outdated = isinstance(cause, FindingError) and cause.finding.rule == INPUT_CHANGED
+                if not (outdated and tries_left):
+                    return self._record(group, cause)
+
+    def _attempt(self, survey: Survey, group: Sequence[Assessment]) -> list[Report]:
+        attempt = Attempt(survey, self.policy, self.engine, self.watcher, self.run_id)
+        published = attempt.carry_out(group, self._folder(group))
+        self._remove_staging(group)
+        assessments = {found.partition.key: found for found in group}
+        return [
+            Report(
+                (found := assessments[manifest.partition_key]).partition,
+                "removed" if manifest.retired else "built",
+                found.reasons,
+                None if manifest.retired else manifest,
+                manifest.findings,
+                attempt.units_run if manifest is published[0] else 0,
+                found.basis_hash,
+            )
+            for manifest in published
+        ]
+
+    def _record(self, group: Sequence[Assessment], cause: Exception) -> list[Report]:
+        """Keeps why nothing was published, for `status`, the catalog and the sensors."""
+        home = self.survey.home
+        kind, raw_findings, episodes = _explained(cause, self._folder(group))
+        findings = drafting.recorded_findings(home, raw_findings)
+        for found in group:
+            repeated = found.setback and found.setback.basis_hash == found.basis_hash
+            setback = Setback(
+                asset=found.partition.asset,
+                partition_key=found.partition.key,
+                kind=kind,
+                basis_hash=found.basis_hash,
+                attempts=found.setback.attempts + 1 if found.setback and repeated else 1,
+                at=time.time(),
+                findings=findings,
+                episodes=drafting.recorded_episodes(home, episodes),
+            )
+            with suppress(OSError):  # a full disk; the report still tells of it
+                records.write_setback(home, setback)
+        with suppress(OSError):
+            self._remove_staging(group, keep_finished_units=True)
+        outcome: State = "held" if kind == "held" else "failed"
+        return [
+            Report(found.partition, outcome, [findings[0].message], found.previous, findings)
+            for found in group
+        ]
+
+    def _forget(self, group: Sequence[Assessment]) -> list[Report]:
+        """Partitions that never built and are gone now leave only their setback to clear."""
+        for found in group:
+            path = records.setback_path(self.survey.home, found.partition.asset, found.partition.key)
+            path.unlink(missing_ok=True)
+        return []
+
+    def _sweep(self, group: Sequence[Assessment]) -> None:
+        """Clears what a build left when it was killed after its commit, or became needless."""
+        if all(found.state == "fresh" for found in group) and self._leftovers(group):
+            name = group_name(group[0].partition)
+            with suppress(Busy, OSError), lock(self.survey.home, name, give_up):
+                self._remove_staging(group)
+
+    def _leftovers(self, group: Sequence[Assessment]) -> list[Path]:
+        name = group_name(group[0].partition)
+        return staging.leftovers(self.survey.home, name, self._folder(group))
+
+    def _remove_staging(
+        self, group: Sequence[Assessment], *, keep_finished_units: bool = False
+    ) -> None:
+        unfinished = journal.pending(self.survey.home)
+        if any((one.partition.asset, records.slot(one.partition.key)) in unfinished for one in group):
+            return
+        for place in self._leftovers(group):
+            if keep_finished_units and staging.Staging(place).keep_only_finished():
+                continue
+            staging.remove(place)
+
+    def _folder(self, group: Sequence[Assessment]) -> Path:
+        home, partition = self.survey.home, group[0].partition
+        bases = [found.basis for found in group if found.basis]
+        bases += [found.previous.basis for found in group if found.previous]
+        if bases:
+            return home.absolute(bases[0].folder)
+        scope = self.survey.scope(partition.asset, partition.variant)
+        return partition.recipe.folder(scope, partition.name) if scope else home.root
+
+    def _check_cancelled(self) -> None:
+        if self.cancelled.is_set():
+            raise Cancelled
+
+
+def _left(found: Assessment) -> Report:
+    record = found.setback if found.state == "failed" else found.previous
+    findings = record.findings if record else ()
+    return Report(found.partition, found.state, found.reasons, found.previous, findings)
+
+
+def _explained(
+    cause: Exception, folder: Path
+) -> tuple[Literal["failed", "transient", "held"], Sequence[Finding], Sequence[Episode]]:
+    if isinstance(cause, Unpublished):
+        return "held" if isinstance(cause, Held) else "failed", cause.findings, cause.episodes
+    if isinstance(cause, FindingError):
+        return "failed" if isinstance(cause, BadInput) else "transient", [cause.finding], ()
+    if isinstance(cause, OSError):
+        path = cause.filename if isinstance(cause.filename, str) else folder
+        said = f"The system refused a read or write: {cause.strerror or cause}."
+        if cause.errno in (errno.ENOSPC, errno.EDQUOT):
+            finding = error("disk_full", folder, said, "Free some space and build again.")
+        else:
+            finding = error("io_error", path, said, "Check its permissions and its disk.")
+    elif isinstance(cause, MemoryError):
+        finding = error("out_of_memory", folder, "Memory ran out.", "Use fewer workers.")
+    elif isinstance(cause, RoboAssetsError):
+        finding = error("build_error", folder, str(cause), "")
+    else:
+        trace = "".join(traceback.format_exception(cause))
+        said = f"robo-assets has a fault: {cause!r}."
+        finding = error("internal_error", folder, said, f"Please report it, with this:\n{trace}")
+    return "transient", [finding], ()

@@ -1,0 +1,104 @@
+"""Builds many partitions at once, so that the workers never wait for a commit."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from queue import SimpleQueue
+
+from robo_assets.building.attempt import Watcher
+from robo_assets.building.builder import Builder, Report
+from robo_assets.building.policy import Policy
+from robo_assets.building.survey import Partition, Survey, groups
+from robo_assets.building.wanted import Wanted
+from robo_assets.core.errors import Cancelled
+from robo_assets.engine import Engine
+
+_MOST_COMMITS_AT_ONCE = 64
+
+
+class BulkBuild:
+    """Works in the background from `running` on. Nothing is published before `open_run`."""
+
+    def __init__(
+        self, survey: Survey, wanted: Wanted, policy: Policy, engine: Engine, watcher: Watcher
+    ) -> None:
+        self.survey = survey
+        self.reports: list[Report] = []
+        self._wanted = wanted
+        self._run_id = ""
+        self._run_open = threading.Event()
+        self._decided = threading.Event()
+        self._has_work = False
+        self._finished: SimpleQueue[Report | BaseException | None] = SimpleQueue()
+        self._builder = Builder(survey, policy, engine, self._await_run, watcher, self._starting)
+
+    @contextmanager
+    def running(self) -> Iterator["BulkBuild"]:
+        thread = threading.Thread(target=self._work, name="build")
+        thread.start()
+        try:
+            yield self
+        finally:
+            self._builder.cancelled.set()
+            self._run_open.set()
+            self._builder.engine.close()
+            thread.join()  # a commit that has begun is finished
+
+    def has_work(self) -> bool:
+        """Waits until the first due partition is found, or all have been looked at."""
+        self._decided.wait()
+        return self._has_work
+
+    def open_run(self, run_id: str) -> None:
+        self._run_id = run_id
+        self._run_open.set()
+
+    def results(self) -> Iterator[Report]:
+        """Each partition's report, as it comes."""
+        while (item := self._finished.get()) is not None:
+            if isinstance(item, BaseException):
+                raise item
+            self.reports.append(item)
+            yield item
+
+    def _starting(self) -> None:
+        self._has_work = True
+        self._decided.set()
+
+    def _await_run(self) -> str:
+        self._run_open.wait()
+        if self._builder.cancelled.is_set():
+            raise Cancelled
+        return self._run_id
+
+    def _work(self) -> None:
+        try:
+            seen: list[Partition] = []
+            for stage in self._wanted.stages():
+                lists = [self._wanted.partitions(self.survey, asset) for asset in stage]
+                seen += [partition for found in lists for partition in found]
+                self._build_all([group for found in lists for group in groups(found)])
+            self._wanted.require_matched(seen)
+            self._finished.put(None)
+        except BaseException as cause:
+            self._finished.put(cause)
+        finally:
+            self._decided.set()
+
+    def _build_all(self, commits: Sequence[Sequence[Partition]]) -> None:
+        if not commits:
+            return
+        # Enough partitions are under way to fill the engine while others commit.
+        at_once = min(2 * self._builder.engine.slots + 2, _MOST_COMMITS_AT_ONCE)
+        with ThreadPoolExecutor(at_once, thread_name_prefix="commit") as pool:
+            list(pool.map(self._build_one, commits))
+
+    def _build_one(self, partitions: Sequence[Partition]) -> None:
+        builder = self._builder
+        if builder.cancelled.is_set():
+            raise Cancelled
+        builder = replace(builder, policy=self._wanted.policy_for(partitions, builder.policy))
+        for report in builder.build(builder.assess(partitions)):
+            self._finished.put(report)

@@ -1,0 +1,46 @@
+"""What a build can take over from the last one, and so what it would write and remove."""
+
+import os
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from robo_assets.building.policy import Policy
+from robo_assets.building.staleness import Assessment
+from robo_assets.core.home import Home
+from robo_assets.core.manifest import UnitRecord
+
+
+def reusable_units(home: Home, found: Assessment) -> dict[str, UnitRecord]:
+    """The last build's units whose files are all intact, by key, with absolute paths."""
+    units = {}
+    for key, unit in found.previous.units.items() if found.previous else ():
+        if all(file.path in found.intact for file in unit.files.values()):
+            files = {
+                name: replace(found.intact[file.path], path=os.path.join(home.root, file.path))
+                for name, file in unit.files.items()
+            }
+            units[key] = replace(unit, files=files)
+    return units
+
+
+@dataclass(frozen=True)
+class Estimate:
+    units: int
+    write_bytes: int
+    remove_bytes: int
+
+
+def estimate(home: Home, found: Assessment, policy: Policy) -> Estimate:
+    published = [output.file for output in found.previous.files] if found.previous else []
+    if found.request is None:
+        return Estimate(0, 0, 0 if found.refusal else sum(file.bytes for file in published))
+    reusable = {} if policy.force else reusable_units(home, found)
+    units = {unit.key: unit for unit in found.plan.units}
+    missing = [unit for key, unit in units.items() if key not in reusable]
+    kept = {file.hash for key in units.keys() & reusable for file in reusable[key].files.values()}
+    return Estimate(
+        len(missing),
+        sum(unit.output_bytes for unit in missing) + found.plan.finish_bytes,
+        sum(file.bytes for file in published if file.hash not in kept),
+    )

@@ -1,0 +1,50 @@
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from robo_assets_tests.lab import Lab
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def lab(tmp_path):
+    return Lab.create(tmp_path / "home")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not (folder / "baselines").is_dir():
+        pytest.skip("needs the original scripts and real recordings in ../shared")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def demo_home(tmp_path_factory):
+    """The demo, built once, as a Lab. Copy it before changing anything."""
+    from robo_assets.samples import write_samples
+
+    lab = Lab.create(tmp_path_factory.mktemp("demo") / "home")
+    write_samples(lab.raw)
+    assert set(lab.build().outcomes.values()) == {"built"}
+    return lab
+
+
+@pytest.fixture
+def page():
+    """A page in headless Chromium."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("needs chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        yield browser.new_page(viewport={"width": 1600, "height": 1000})
+        browser.close()
