@@ -71,12 +71,20 @@ class VideoInfo:
         return float((self.num_frames - 1) / span) if span else None
 
 
-def open_video(path: AnyPath) -> tuple[InputContainer, VideoStream]:
-    """The container, which the caller closes, and its first video stream, set to one thread."""
+def open_video(path: AnyPath, *, sniff: bool = True) -> tuple[InputContainer, VideoStream]:
+    """The container, which the caller closes, and its first video stream, set to one thread.
+
+    Without `sniff` FFmpeg decodes nothing while it opens the file. That is ten times quicker,
+    but the stream then describes itself from the header alone.
+    """
     check_file(path)
     try:
-        url = f"file:{os.path.abspath(path)}"
-        container = av.open(url, options=_OPTIONS, metadata_errors="replace")
+        container = av.open(
+            f"file:{os.path.abspath(path)}",
+            options=_OPTIONS,
+            container_options={} if sniff else {"codec_whitelist": "none"},
+            metadata_errors="replace",
+        )
     except av.FFmpegError as failure:
         _blame_the_machine(path, failure)
         raise _unplayable(path, failure.strerror) from None

@@ -1,7 +1,9 @@
 """Decoding chosen frames of a video in one pass from its start."""
 
 from collections.abc import Iterator
+from typing import Any
 
+import av
 import numpy as np
 from av.container import InputContainer
 from av.video.frame import VideoFrame
@@ -11,6 +13,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from robo_assets.core.findings import AnyPath, Finding, warning
 from robo_assets.formats.video import VideoInfo, damaged, decoding, open_video
+
+_SCALER_KNOWS_COLOUR = int(av.__version__.partition(".")[0]) >= 17
+# Code points of ITU-T H.273.
+_BT709 = 1
+_HDR_CURVES = (16, 18)
+_WIDE_PRIMARIES = (8, 9, 10, 11, 12, 22)
 
 
 def read_frames(
@@ -41,9 +49,19 @@ def read_frames(
 
 
 def _to_rgb(converter: VideoReformatter, frame: VideoFrame) -> NDArray[np.uint8]:
-    # OpenCV's choice of filter, which matters where chroma is interpolated, as at 10 bits.
-    rgb = converter.reformat(frame, format="rgb24", interpolation="BICUBIC", threads=1)
-    return rgb.to_ndarray().astype(np.uint8, copy=False)
+    """The pixels that OpenCV's reader gives."""
+    options: dict[str, Any] = {"interpolation": "BICUBIC"}
+    if _SCALER_KNOWS_COLOUR:
+        options["threads"] = 1
+        hdr, wide = frame.color_trc in _HDR_CURVES, frame.color_primaries in _WIDE_PRIMARIES
+        if hdr or wide:
+            options["dst_color_trc"] = _BT709 if hdr else frame.color_trc
+            options["dst_color_primaries"] = _BT709 if wide else frame.color_primaries
+    # OpenCV asks for BGR, which FFmpeg rounds differently from RGB past 8 bits.
+    deep = frame.format.components[0].bits > 8
+    converted = converter.reformat(frame, format="bgr24" if deep else "rgb24", **options)
+    pixels = converted.to_ndarray().astype(np.uint8, copy=False)
+    return pixels[..., ::-1] if deep else pixels
 
 
 def _by_timestamp(

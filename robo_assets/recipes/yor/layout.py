@@ -1,0 +1,40 @@
+"""The names in a YOR recording and in the dataset made from it."""
+
+from typing import NamedTuple
+
+
+class Camera(NamedTuple):
+    view: str
+    video: str
+    index: str | None  # its frames' times; without one, the robot's log names the frames
+
+
+EPISODE_PREFIX = "ep_"
+ROBOT_LOG = "robot_data.csv"
+CAMERAS = (
+    Camera("odin", "odin.mp4", None),
+    Camera("wrist_left", "wrist_left.mp4", "wrist_left_index.csv"),
+    Camera("wrist_right", "wrist_right.mp4", "wrist_right_index.csv"),
+)
+TABLES = (ROBOT_LOG, *(camera.index for camera in CAMERAS if camera.index))
+EPISODE_FILES = (*TABLES, *(camera.video for camera in CAMERAS))
+
+TICK_CLOCK = "t1_ns"
+FRAME_CLOCK = "img_recv_ts_ns"
+FRAME_NUMBER = "frame_idx"
+ACTION_COLUMNS = (
+    *(f"{side}_ee_target_wxyz_xyz_{i}" for side in ("left", "right") for i in range(7)),
+    *(f"{side}_hand_qpos_{i}" for side in ("left", "right") for i in range(20)),
+    "lift",
+    *(f"base_pose_target_{i}" for i in range(3)),
+)
+
+OBSERVATIONS_GLOB = "obses/episode_*.pth"
+
+# The two files of an episode's unit.
+UNIT_OBSERVATIONS = "observations"  # uint8 (T, views, S, S, 3)
+UNIT_STEPS = "steps"  # {"actions": float32 (T, 58), "frames": int64 (views, T)}
+
+
+def observations_name(position: int) -> str:
+    return OBSERVATIONS_GLOB.replace("*", f"{position:05d}")

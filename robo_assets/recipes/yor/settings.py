@@ -1,0 +1,37 @@
+"""The [yor] table of robo_assets.toml."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from robo_assets.core.settings import Settings
+
+
+class YorSettings(Settings, frozen=True, kw_only=True):
+    stride: Annotated[
+        int, Meta(ge=1, le=100_000, description="Keep every n-th row of robot_data.csv.")
+    ] = 3
+    img_size: Annotated[
+        int, Meta(ge=1, le=4096, description="Side of the square pictures, in pixels.")
+    ] = 224
+    frame_tolerance: Annotated[
+        int,
+        Meta(
+            ge=0,
+            le=1_000_000,
+            description="Frames by which a video and its log may differ before the episode is "
+            "quarantined.",
+        ),
+    ] = 2
+    max_sync_gap_ms: Annotated[
+        float,
+        Meta(gt=0, le=1e9, description="Warn when a tick is further than this from its frame."),
+    ] = 200.0
+    task: Annotated[
+        str | None,
+        Meta(
+            min_length=1,
+            description="Name of the only task, when `raw` holds ep_* folders directly. "
+            "`out` is then the dataset's own folder.",
+        ),
+    ] = None
