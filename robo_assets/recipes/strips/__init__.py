@@ -1,4 +1,13 @@
-from robo_assets.core.recipe import Pipeline
-from robo_assets.core.settings import Settings
+"""Wide PNG strips of square frames, cut into shards of equal length."""
 
-PIPELINE = Pipeline("strips", "strips", "", Settings, ())
+from robo_assets.core.recipe import Pipeline
+from robo_assets.recipes.strips.recipe import FrameShards
+from robo_assets.recipes.strips.settings import StripSettings
+
+PIPELINE = Pipeline(
+    "strips",
+    "strips",
+    "[<split>/]<task>-<i>.png, 224 pixels high, with the frames side by side; labels in <task>.pt.",
+    StripSettings,
+    (FrameShards(),),
+)

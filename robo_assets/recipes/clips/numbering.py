@@ -1,0 +1,107 @@
+"""The order of an episode's frames, and the gaps between them, read from their file names."""
+
+import glob
+import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from fnmatch import fnmatchcase
+from itertools import pairwise
+from pathlib import Path
+
+from robo_assets.core.errors import BadInput
+from robo_assets.core.names import counted
+
+# A point belongs to the number only in a time: the whole name, or seconds since the epoch.
+_NUMBER = re.compile(r"(^[0-9]+\.[0-9]+(?=\.png$)|[0-9]{9,}\.[0-9]+|[0-9]+)")
+_GAP_STEPS = Decimal("1.5")  # clocks in names jitter, but less than this
+_MOST_CAMERAS = 8
+_DIGITS = "0123456789"
+
+Numbers = tuple[Decimal, ...]
+
+
+@dataclass(frozen=True)
+class Numbering:
+    runs: list[list[str]]  # the frames in order, parted at each gap
+    unnumbered: list[str]  # pictures beside the numbered frames, which are left out
+
+
+def number_frames(folder: Path, names: Sequence[str]) -> Numbering:
+    """Raises BadInput unless the names form one series in which each frame has its own place."""
+    by_form: dict[tuple[str, ...], dict[str, Numbers]] = defaultdict(dict)
+    unnumbered = []
+    for name in names:
+        parts = _NUMBER.split(name.lower())
+        if len(parts) == 1:
+            unnumbered.append(name)
+        else:
+            by_form[tuple(parts[::2])][name] = tuple(map(Decimal, parts[1::2]))
+    if not by_form:
+        return Numbering([sorted(unnumbered)], [])
+    series = [one for form in by_form.values() for one in _split_cameras(form)]
+    if len(series) > 1:
+        raise _several_series(folder, [list(one) for one in series], names)
+    numbers = series[0]
+    ordered = sorted(numbers, key=numbers.__getitem__)
+    for before, name in pairwise(ordered):
+        if numbers[before] == numbers[name]:
+            raise BadInput(
+                "frame_number_repeated",
+                folder / name,
+                f"It has the same number as {before!r}.",
+                "Remove one of the two.",
+            )
+    return Numbering(_runs(ordered, [numbers[name] for name in ordered]), unnumbered)
+
+
+def _split_cameras(form: dict[str, Numbers]) -> list[dict[str, Numbers]]:
+    """Tells cam0_7.png from cam1_7.png: a number with few values, under which the rest repeats."""
+    columns = [len(set(column)) for column in zip(*form.values(), strict=True)]
+    varying = [(values, i) for i, values in enumerate(columns) if values > 1]
+    if len(varying) < 2 or max(columns) == len(form):
+        return [form]
+    values, column = min(varying)
+    rests = {numbers[:column] + numbers[column + 1 :] for numbers in form.values()}
+    if values > _MOST_CAMERAS or len(rests) == len(form):
+        return [form]
+    cameras: dict[Decimal, dict[str, Numbers]] = defaultdict(dict)
+    for name, numbers in form.items():
+        cameras[numbers[column]][name] = numbers
+    return list(cameras.values())
+
+
+def _runs(names: list[str], numbers: list[Numbers]) -> list[list[str]]:
+    """The counter is the first number that grows with every frame; with none, no gap shows."""
+    for column in zip(*numbers, strict=True):
+        steps = [after - before for before, after in pairwise(column)]
+        if steps and min(steps) > 0:
+            usual = sorted(steps)[(len(steps) - 1) // 4]
+            gaps = [i + 1 for i, step in enumerate(steps) if step > _GAP_STEPS * usual]
+            return [names[start:end] for start, end in pairwise([0, *gaps, len(names)])]
+    return [names]
+
+
+def _several_series(folder: Path, series: list[list[str]], names: Sequence[str]) -> BadInput:
+    series.sort(key=lambda one: (-len(one), one[0]))
+    shown = [f"{one[0]!r} ({counted(len(one), 'file')}{_hint(one, names)})" for one in series[:4]]
+    return BadInput(
+        "several_series",
+        folder,
+        f"It holds {len(series)} series of pictures, like {' and '.join(shown)}.",
+        "Set frame_glob to the one that holds the frames.",
+    )
+
+
+def _hint(series: list[str], names: Sequence[str]) -> str:
+    """A frame_glob that picks exactly this series, if a simple one does."""
+    start = os.path.commonprefix(series).rstrip(_DIGITS)
+    end = os.path.commonprefix([name[len(start) :][::-1] for name in series])[::-1].lstrip(_DIGITS)
+    width = len(series[0]) - len(start) - len(end)
+    for middle in ("*", "[0-9]*", "*[0-9]", "[0-9]" * width):
+        pattern = glob.escape(start) + middle + glob.escape(end)
+        if [name for name in names if fnmatchcase(name.lower(), pattern.lower())] == series:
+            return f", frame_glob {pattern!r}"
+    return ""
