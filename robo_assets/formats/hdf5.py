@@ -1,0 +1,219 @@
+"""HDF5 files: opened with clear errors, and never followed into another file."""
+
+import errno
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from robo_assets.core.errors import BadInput, TransientError
+from robo_assets.core.findings import AnyPath
+from robo_assets.core.names import human_bytes, printable
+from robo_assets.formats.files import check_file
+
+MAX_ARRAY_BYTES = 256 << 20
+MAX_MEMBERS = 100_000  # groups and datasets below one group
+_MAX_SOFT_LINKS = 16  # in a row, as in HDF5 itself
+
+_LIBRARY_ERRORS = (OSError, RuntimeError, KeyError, ValueError, TypeError)
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, 524)  # 524: Linux's own ENOTSUPP
+
+Node = Any  # a file, a group or a dataset: h5py has no type annotations
+
+
+@contextmanager
+def open_hdf5(path: AnyPath) -> Iterator[Node]:
+    """Read-only. Inside the block, damage raises BadInput, and a failing disk OSError."""
+    check_file(path)
+    with decoding(path), _open(path) as file:
+        yield file
+
+
+@contextmanager
+def create_hdf5(path: AnyPath) -> Iterator[Node]:
+    """The same content gives the same bytes. A full disk raises OSError."""
+    try:
+        with h5py.File(path, "w", locking=False) as file:
+            yield file
+    except RuntimeError as cause:
+        raise _system_error(path, cause) or cause from None
+
+
+@contextmanager
+def decoding(path: AnyPath) -> Iterator[None]:
+    """Puts the library's errors in our terms. Use it around a part that may fail alone."""
+    try:
+        yield
+    except _LIBRARY_ERRORS as cause:
+        raise _system_error(path, cause) or _damage(path, str(cause)) from None
+
+
+def _open(path: AnyPath) -> Node:
+    try:
+        return h5py.File(path, "r")
+    except BlockingIOError:
+        raise TransientError(
+            "hdf5_locked",
+            path,
+            "Another program has it open for writing.",
+            "Build again once that program has closed it.",
+        ) from None
+    except OSError as cause:
+        if cause.errno in _NO_LOCKS:
+            return h5py.File(path, "r", locking=False)
+        raise
+
+
+def _system_error(path: AnyPath, cause: Exception) -> OSError | None:
+    """h5py often gives a failed read or write as a RuntimeError, with errno only in its text."""
+    if isinstance(cause, OSError) and cause.errno:
+        number = cause.errno
+    elif match := re.search(r"errno = ([1-9]\d*)", str(cause)):
+        number = int(match[1])
+    else:
+        return None
+    return OSError(number, os.strerror(number), os.fspath(path))
+
+
+def _damage(path: AnyPath, text: str) -> BadInput:
+    if sizes := re.search(r"truncated file: eof = (\d+).*stored_eof = (\d+)", text):
+        return BadInput(
+            "hdf5_truncated",
+            path,
+            f"It is cut off: it has {int(sizes[1]):,} of its {int(sizes[2]):,} bytes.",
+            "Copy it again.",
+        )
+    if "already open for write" in text:
+        return BadInput(
+            "hdf5_not_closed",
+            path,
+            "The program that wrote it has not closed it.",
+            "Wait for that program; if it has crashed, run `h5clear -s` on the file.",
+        )
+    if "file signature not found" in text:
+        return BadInput("hdf5_damaged", path, "It is not an HDF5 file.", "Copy it again.")
+    detail = re.search(r"\(([^(),:/\n]+)", text)  # stops short of any path
+    return BadInput(
+        "hdf5_damaged",
+        path,
+        f"HDF5 cannot read it ({detail[1].strip() if detail else 'no reason given'}).",
+        "Copy it again; if its writer crashed, run that again.",
+    )
+
+
+def group_at(path: AnyPath, parent: Node, name: str) -> Node | None:
+    """The group `name`, which may have slashes, if there is one. `path` is the file's."""
+    found = _follow(path, parent.id, name.encode(errors="surrogateescape"))
+    return h5py.Group(found) if isinstance(found, h5py.h5g.GroupID) else None
+
+
+def array_at(path: AnyPath, parent: Node, name: str) -> NDArray[Any] | None:
+    """The whole dataset `name`, if there is one. Its size is checked before it is read."""
+    found = _follow(path, parent.id, name.encode(errors="surrogateescape"))
+    if not isinstance(found, h5py.h5d.DatasetID) or found.shape is None:
+        return None
+    _check_storage(path, found)
+    dataset = h5py.Dataset(found, readonly=True)
+    if dataset.nbytes > MAX_ARRAY_BYTES:
+        raise BadInput(
+            "hdf5_too_large",
+            path,
+            f"{_name(found)} would take {human_bytes(dataset.nbytes)}, and the limit is "
+            f"{human_bytes(MAX_ARRAY_BYTES)}.",
+            "Check that the file is what you think it is.",
+        )
+    return np.asarray(dataset[()])
+
+
+def text_attribute(node: Node, name: str) -> str | None:
+    value = node.attrs.get(name)
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return printable(value) if isinstance(value, str) else None
+
+
+def json_attribute(node: Node, name: str) -> Any:
+    """None where it is absent or no JSON."""
+    try:
+        return json.loads(text_attribute(node, name) or "")
+    except (ValueError, RecursionError):
+        return None
+
+
+def check_self_contained(path: AnyPath, group: Node) -> None:
+    """Refuses a group that `copy_group` could not copy whole from this file alone."""
+    pending, seen = [group.id], {group.id}
+    for count, (parent, name) in enumerate((one, name) for one in pending for name in one):
+        if count == MAX_MEMBERS:
+            raise BadInput(
+                "hdf5_too_large",
+                path,
+                f"{_name(group.id)} has more than {MAX_MEMBERS:,} members.",
+                "Check that the file is what you think it is.",
+            )
+        member = _follow(path, parent, name)
+        if member is None:
+            raise _not_contained(path, _name(parent, name), "is a link that leads nowhere")
+        if isinstance(member, h5py.h5d.DatasetID):
+            _check_storage(path, member)
+        elif isinstance(member, h5py.h5g.GroupID) and member not in seen:
+            seen.add(member)
+            pending.append(member)
+
+
+def copy_group(group: Node, parent: Node, name: str) -> Node:
+    """Copies it whole, with what its soft links lead to. Compressed data is not unpacked."""
+    parent.copy(group, parent, name=name, expand_soft=True)
+    return parent[name]
+
+
+def _follow(path: AnyPath, start: Node, name: bytes) -> Node | None:
+    """Goes a link at a time, since HDF5 would open whatever file an external link names."""
+    here, steps, soft_links = start, _steps(name), 0
+    while steps:
+        step = steps.pop()
+        if not isinstance(here, h5py.h5g.GroupID) or not here.links.exists(step):
+            return None
+        kind = here.links.get_info(step).type
+        if kind == h5py.h5l.TYPE_HARD:
+            here = h5py.h5o.open(here, step)
+        elif kind != h5py.h5l.TYPE_SOFT:
+            raise _not_contained(path, _name(here, step), "is a link to another file")
+        elif (soft_links := soft_links + 1) > _MAX_SOFT_LINKS:
+            return None
+        else:
+            target = here.links.get_val(step)
+            steps += _steps(target)
+            here = h5py.h5o.open(here, b"/") if target.startswith(b"/") else here
+    return here
+
+
+def _steps(name: bytes) -> list[bytes]:
+    return [step for step in reversed(name.split(b"/")) if step not in (b"", b".")]
+
+
+def _check_storage(path: AnyPath, dataset: Node) -> None:
+    properties = dataset.get_create_plist()
+    if properties.get_layout() == h5py.h5d.VIRTUAL:
+        raise _not_contained(path, _name(dataset), "is a virtual dataset")
+    if properties.get_external_count():
+        raise _not_contained(path, _name(dataset), "keeps its data in another file")
+    if dataset.get_type().detect_class(h5py.h5t.REFERENCE):
+        raise _not_contained(path, _name(dataset), "holds references, which a copy would lose")
+
+
+def _not_contained(path: AnyPath, name: str, what: str) -> BadInput:
+    return BadInput(
+        "hdf5_not_contained", path, f"{name} {what}.", "Store the data itself in its place."
+    )
+
+
+def _name(node: Node, *below: bytes) -> str:
+    name = b"/".join([h5py.h5i.get_name(node) or b"", *below])
+    return name.lstrip(b"/").decode(errors="backslashreplace")

@@ -1,0 +1,74 @@
+"""The work that runs in worker processes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from robo_assets.core.digest import hash_file
+from robo_assets.core.errors import TransientError
+from robo_assets.core.plan import Made
+from robo_assets.recipes.mimicgen.records import RunPart, SourceRule
+
+SHARD = "shard"
+
+
+@dataclass(frozen=True)
+class ScanWorker:
+    path: Path
+
+    def run(self, folder: Path, fed: Sequence[Any]) -> Made:
+        from robo_assets.recipes.mimicgen.demos import scan_worker
+
+        demos, findings = scan_worker(self.path)
+        return Made(msgspec.to_builtins(demos), findings)
+
+
+@dataclass(frozen=True)
+class ScanSource:
+    path: Path
+    rule: SourceRule
+
+    def run(self, folder: Path, fed: Sequence[Any]) -> Made:
+        from robo_assets.recipes.mimicgen.demos import scan_source
+
+        demos, findings = scan_source(self.path, self.rule)
+        return Made(msgspec.to_builtins(demos), findings)
+
+
+@dataclass(frozen=True)
+class ConfirmRun:
+    """A shard's key holds the hash that `episode_times` saw, so the file must still have it."""
+
+    path: Path
+    hash: str
+
+    def run(self, folders: Mapping[str, Path]) -> None:
+        if not self.path.exists():
+            raise TransientError(
+                "worker_gone",
+                self.path,
+                "It is gone, but a shard that must be written again holds its demos.",
+                "Restore it, or run `robo-assets build --prune` to select without it.",
+            )
+        if hash_file(self.path) != self.hash:
+            raise TransientError(
+                "selection_outdated",
+                self.path,
+                "It has changed since its demos were selected.",
+                "Run `robo-assets build`, which brings the selection up to date first.",
+            )
+
+
+@dataclass(frozen=True)
+class WriteShard:
+    """Reports, for each part, the settings in which its `env_args` differ from the first's."""
+
+    parts: Sequence[RunPart]
+
+    def run(self, folder: Path, fed: Sequence[Any]) -> Made:
+        from robo_assets.recipes.mimicgen.shard_file import write_shard
+
+        return Made(write_shard(folder / SHARD, self.parts))

@@ -1,0 +1,57 @@
+"""The `[mimicgen]` table."""
+
+import re
+from datetime import timedelta, timezone, tzinfo
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from msgspec import Meta, field
+
+from robo_assets.core.settings import Settings
+
+_FolderName = Annotated[str, Meta(pattern=r"^[^./\\\x00][^/\\\x00]*$")]
+
+
+class MimicGenSettings(Settings, frozen=True, kw_only=True):
+    n_keep: Annotated[
+        int, Meta(ge=1, le=10_000_000, description="How many of the earliest successes to keep.")
+    ] = 256
+    n_conv_shards: Annotated[
+        int,
+        Meta(ge=1, le=100_000, description="Shards to aim for; targets never share one."),
+    ] = 24
+    source: Annotated[
+        str | None,
+        Meta(min_length=1, description="The source demos' HDF5; else source.hdf5 in `raw`."),
+    ] = None
+    filter_key: Annotated[
+        str,
+        Meta(description='The source\'s mask, for runs without mg_config.json; "" for all demos.'),
+    ] = "valid"
+    timezone: Annotated[
+        str | None,
+        Meta(description='The workers\' zone, as "Asia/Seoul" or "+09:00"; else from the TSV.'),
+    ] = None
+    worker_prefixes: Annotated[
+        list[_FolderName], Meta(min_length=1, description="How the workers' folder names start.")
+    ] = field(default_factory=lambda: ["nat_", "r2_"])
+    categories: Annotated[
+        dict[str, _FolderName],
+        Meta(description="A target's category, where the one derived from its name is wrong."),
+    ] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.timezone is not None:
+            zone_named(self.timezone)
+
+
+def zone_named(name: str) -> tzinfo:
+    try:
+        if match := re.fullmatch(r"([+-])(\d\d):?([0-5]\d)", name):
+            offset = timedelta(hours=int(match[2]), minutes=int(match[3]))
+            return timezone(offset if match[1] == "+" else -offset)
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(
+            f'timezone is {name!r}; give a zone such as "Asia/Seoul" or an offset such as "+09:00"'
+        ) from None
