@@ -48,6 +48,7 @@ def update(path: Path, wanted: Survey) -> None:
     try:
         with duckdb.connect(config=settings) as connection:
             connection.execute(f"ATTACH {literal(str(path))} AS catalog; USE catalog; BEGIN")
+            connection.execute("SET enable_progress_bar = false")
             if is_new:
                 _create(connection)
             _load(connection, wanted)

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
-from robo_assets.catalog.snapshot_records import Snapshot
-from robo_assets.core.errors import RoboAssetsError
-from robo_assets.core.findings import Finding, error
+from robo_assets.catalog import snapshot_records
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import Finding
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Episode, Manifest
 from robo_assets.core.names import split_key
@@ -70,25 +70,14 @@ def snapshot_rows(home: Home, path: Path) -> Rows:
     folder = home.relative(path.parent)
     named = {"snapshot": folder.rpartition("/")[2], "path": folder}
     try:
-        snapshot = records.read(path, Snapshot)
-    except FileNotFoundError:  # deleted meanwhile
-        return
-    except RoboAssetsError:  # one snapshot must not stop every query
+        snapshot = snapshot_records.read(path)
+    except BadInput as failure:  # one snapshot must not stop every query
         yield "snapshots", named
-        yield from _observations([], [_unreadable_snapshot(home.relative(path))])
+        yield from _observations([], [replace(failure.finding, path=home.relative(path))])
         return
     yield "snapshots", {**named, "created_at": snapshot.created_at}
     for file in snapshot.files:
         yield "snapshot_files", {**asdict(file), **named, "path": f"{folder}/{file.path}"}
-
-
-def _unreadable_snapshot(path: str) -> Finding:
-    return error(
-        "snapshot_unreadable",
-        path,
-        "It is damaged, or a newer robo-assets wrote it.",
-        "Restore it from a backup, upgrade, or delete the snapshot.",
-    )
 
 
 def _partition(asset: str, partition_key: str) -> dict[str, str]:

@@ -40,8 +40,8 @@ CREATE TABLE stored.episodes (
     num_frames BIGINT, content_hash VARCHAR, status VARCHAR, reason VARCHAR, facts JSON,
     split VARCHAR,
     dataset VARCHAR, episode_index BIGINT, robot_type VARCHAR, fps DOUBLE, cameras VARCHAR[],
-    num_cameras BIGINT, width BIGINT, height BIGINT, codec VARCHAR, keyframe_interval DOUBLE,
-    joint_units VARCHAR, format_version VARCHAR,
+    num_cameras BIGINT, width BIGINT, height BIGINT, codec VARCHAR, keyframe_interval BIGINT,
+    joint_units VARCHAR, format_version VARCHAR, action_dim BIGINT, state_dim BIGINT,
     source_demo VARCHAR[], source_object VARCHAR, source_path VARCHAR, target VARCHAR, t DOUBLE,
     black_share DOUBLE, frozen_share DOUBLE, dropped_frames BIGINT, max_gap_ms DOUBLE,
     max_skew_ms DOUBLE, constant_dims VARCHAR[], jumps BIGINT, idle_share DOUBLE

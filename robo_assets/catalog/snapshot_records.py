@@ -4,8 +4,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from robo_assets.core.errors import BadInput, RoboAssetsError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import FORMAT_VERSION
+from robo_assets.store import records
 
 RECORD_NAME = "snapshot.json"
 
@@ -22,6 +24,18 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
     created_at: str  # ISO 8601, UTC
     files: list[FrozenFile]
+
+
+def read(path: Path) -> Snapshot:
+    try:
+        return records.read(path, Snapshot)
+    except (RoboAssetsError, OSError):
+        raise BadInput(
+            "snapshot_unreadable",
+            path,
+            "It is missing, unreadable or damaged, or a newer robo-assets wrote it.",
+            "Restore it, upgrade, or make the folder writable and delete it yourself.",
+        ) from None
 
 
 def paths(home: Home) -> list[Path]:

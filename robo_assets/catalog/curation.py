@@ -1,0 +1,62 @@
+"""Which episodes a user means to exclude or include, and whether they can be."""
+
+from collections.abc import Sequence
+
+from duckdb import DuckDBPyConnection
+
+from robo_assets.catalog.lookup import episodes_named, unknown_episode
+from robo_assets.catalog.queries import column, listed, users_query
+from robo_assets.core.errors import RoboAssetsError, UsageError
+from robo_assets.core.home import Home
+from robo_assets.core.names import counted, printable
+
+
+def chosen_episodes(
+    catalog: DuckDBPyConnection,
+    home: Home,
+    names: Sequence[str],
+    query: str | None,
+    *,
+    several: bool,
+) -> list[str]:
+    """The ids that `names` and the rows of `query` stand for, sorted."""
+    chosen = set(_from_query(catalog, query) if query is not None else ())
+    for name in names:
+        found = episodes_named(catalog, home, name)
+        if len(found) > 1 and not several:
+            raise UsageError(
+                f"{printable(name)} stands for {counted(len(found), 'episode')}, from {found[0]} "
+                f"to {found[-1]}. Name one by its id, or pass --all."
+            )
+        chosen.update(found)
+    return sorted(chosen)
+
+
+def _from_query(catalog: DuckDBPyConnection, query: str) -> list[str]:
+    with users_query(catalog, query) as result:
+        names = [entry[0].lower() for entry in result.description]
+        if "episode_id" not in names:
+            raise UsageError(f"The query needs a column episode_id, and has {', '.join(names)}.")
+        place = names.index("episode_id")
+        ids = [str(row[place]) for row in result.fetchall() if row[place] is not None]
+    unknown = f"""
+        FROM {listed("ids")} EXCEPT SELECT episode_id FROM stored.episodes
+        EXCEPT SELECT episode_id FROM exclusions ORDER BY 1 LIMIT 1
+    """
+    if missing := column(catalog, unknown, ids=ids):
+        raise unknown_episode(catalog, missing[0])
+    return ids
+
+
+def refuse_strips(catalog: DuckDBPyConnection, episode_ids: list[str]) -> None:
+    query = f"""
+        SELECT DISTINCT path FROM stored.episodes
+        WHERE source = 'strips' AND episode_id IN {listed("ids")} ORDER BY 1
+    """
+    if strips := column(catalog, query, ids=episode_ids):
+        raise RoboAssetsError(
+            f"{strips[0]} is a strip, and a strip cannot be excluded: the task's .pt file matches "
+            "its rows to frames by position alone, so every later frame would get the wrong "
+            "action and reward. Nothing was excluded. Leave the whole task out with `tasks` under "
+            "[strips], or add source <> 'strips' to a query."
+        )

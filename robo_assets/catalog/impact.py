@@ -1,0 +1,39 @@
+"""Every output and snapshot that holds an episode or a raw file."""
+
+from duckdb import DuckDBPyConnection
+
+from robo_assets.catalog.lookup import at_or_below, episodes_by_name, raw_path, unknown_episode
+from robo_assets.catalog.queries import Answer, ask, listed
+from robo_assets.core.home import Home
+
+
+def impact(catalog: DuckDBPyConnection, home: Home, typed: str) -> Answer:
+    """`snapshot` is NULL in the rows of present outputs, which come first."""
+    if episode_ids := episodes_by_name(catalog, home, typed):
+        return holders(catalog, episode_ids)
+    if path := raw_path(catalog, home, typed):
+        generated = (
+            "episode_id IN (SELECT episode_id FROM stored.episodes WHERE source_path = $path)"
+        )
+        return _holders(catalog, f"{at_or_below('source_path')} OR {generated}", path=path)
+    raise unknown_episode(catalog, typed)
+
+
+def holders(catalog: DuckDBPyConnection, episode_ids: list[str]) -> Answer:
+    return _holders(catalog, f"episode_id IN {listed('ids')}", ids=episode_ids)
+
+
+def _holders(catalog: DuckDBPyConnection, condition: str, **parameters: object) -> Answer:
+    query = f"""
+        WITH found AS MATERIALIZED (
+            SELECT DISTINCT materialization_id, output_path, asset, partition_key
+            FROM lineage_history WHERE {condition}
+        )
+        SELECT output_path AS path, NULL AS snapshot, asset, partition_key
+        FROM found WHERE materialization_id IN (SELECT record FROM stored.served)
+        UNION ALL
+        SELECT path, snapshot, asset, partition_key
+        FROM found JOIN snapshot_files USING (materialization_id, output_path)
+        ORDER BY snapshot NULLS FIRST, path
+    """
+    return ask(catalog, query, **parameters)

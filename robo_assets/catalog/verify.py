@@ -1,0 +1,213 @@
+"""Reads outputs, snapshots and raw inputs again, and compares them with their recorded hashes."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from typing import Literal, NamedTuple
+
+from duckdb import DuckDBPyConnection
+from msgspec.structs import replace
+
+from robo_assets.catalog import snapshot_records
+from robo_assets.catalog.queries import ask
+from robo_assets.catalog.snapshots import strays_in
+from robo_assets.core.digest import hash_file
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import Finding, error, warning
+from robo_assets.core.home import Home
+from robo_assets.core.listing import list_folder
+from robo_assets.core.manifest import Manifest
+from robo_assets.core.names import counted, printable
+from robo_assets.store import hashing, intact, journal, ownership, records
+
+_READERS = 4
+_BUILD = "Run `robo-assets build`."
+_CHECK_DISK = "Check its permissions and its disk."
+
+Fault = Literal["missing", "changed"] | OSError
+
+
+class Problem(NamedTuple):
+    owner: str  # "asset [partition]" or "snapshot NAME"
+    finding: Finding
+
+
+class Verifier:
+    """Reads each file once, however many outputs and snapshots link to it."""
+
+    def __init__(self, home: Home, on_read: Callable[[int], None] = lambda size: None) -> None:
+        self._home, self._on_read = home, on_read
+        self._hashes: dict[tuple[int, ...], str] = {}
+        self.bytes_read = 0
+
+    @property
+    def files_read(self) -> int:
+        return len(self._hashes)
+
+    def outputs(self, asset: str, *, raw: bool = True) -> Iterator[Problem]:
+        """Also leaves word for the next build of what it must not trust."""
+        for manifest in records.all_current(self._home, asset):
+            findings = list(self._damage(manifest))
+            if findings and self._was_replaced(manifest):
+                continue  # what was read belongs to a build that ended just now
+            if raw:
+                findings += self._raw_changes(manifest)
+            if findings:
+                findings += self._distrust(manifest, findings)
+            yield from (Problem(_owner(manifest), finding) for finding in findings)
+        yield from self._strays(asset)
+
+    def snapshots(self, catalog: DuckDBPyConnection, *, raw: bool = True) -> Iterator[Problem]:
+        for name in list_folder(self._home.snapshots).folders:
+            for finding in self._snapshot(catalog, name, raw):
+                yield Problem(f"snapshot {name}", finding)
+
+    def _damage(self, manifest: Manifest) -> Iterator[Finding]:
+        expected = {file.path: file.hash for file in intact.owned_files(manifest)}
+        for path, fault in self._faults(expected.items()):
+            if fault == "missing":
+                yield error("output_missing", path, "It is gone.", _BUILD)
+            elif fault == "changed":
+                yield error("output_damaged", path, "It is not what was built.", _BUILD)
+            else:
+                yield _unreadable(path, fault)
+
+    def _raw_changes(self, manifest: Manifest) -> Iterator[Finding]:
+        expected = {path: known for source in manifest.inputs for path, _, known in source.files}
+        faults = self._faults(expected.items())
+        if faults and [fault for _, fault in faults] == ["missing"] * len(expected):
+            yield warning(
+                "raw_gone",
+                self._home.relative(os.path.commonpath(list(map(self._home.absolute, expected)))),
+                f"Its {counted(len(expected), 'raw file')} could not be checked: none is left.",
+                "Mount it again, or keep the output as it is.",
+            )
+            return
+        for path, fault in faults:
+            if fault == "missing":
+                remedy = "Restore it, or run `robo-assets build` to go on without it."
+                yield error("raw_missing", path, "It is gone, and the output needs it.", remedy)
+            elif fault == "changed":
+                remedy = "Restore it, or run `robo-assets build` to take the change."
+                yield error("raw_changed", path, "It has changed since the build.", remedy)
+            else:
+                yield _unreadable(path, fault)
+
+    def _was_replaced(self, manifest: Manifest) -> bool:
+        with self._between_commits(manifest.asset):
+            last = records.history(self._home, manifest.asset, manifest.partition_key)[-1]
+        return last.materialization_id != manifest.materialization_id
+
+    def _distrust(self, manifest: Manifest, findings: list[Finding]) -> Iterator[Finding]:
+        damaged = {finding.path for finding in findings if finding.rule == "output_damaged"}
+        try:
+            if damaged:
+                files = intact.owned_files(manifest)
+                intact.mark_damaged(self._home, (file for file in files if file.path in damaged))
+            if any(finding.rule == "raw_changed" for finding in findings):
+                hashing.forget(self._home, manifest.asset, manifest.partition_key)
+        except OSError as cause:
+            yield warning(
+                "damage_not_recorded",
+                self._home.relative(self._home.records),
+                f"The next build could not be told ({cause.strerror}), and may not mend this.",
+                "Run `robo-assets verify` from an account that can write to the home.",
+            )
+
+    def _strays(self, asset: str) -> list[Problem]:
+        home = self._home
+        owned: set[str] = set()
+        places: dict[tuple[str, tuple[str, ...]], str] = {}
+        with self._between_commits(asset):
+            for manifest in records.all_current(home, asset):
+                owned.update(output.file.path for output in manifest.files)
+                owned.update(path for source in manifest.inputs for path, _, _ in source.files)
+                places[manifest.basis.folder, tuple(manifest.claims)] = _owner(manifest)
+            found = {
+                home.relative(path): owner
+                for (folder, claims), owner in places.items()
+                for path in ownership.claimed(home.absolute(folder), claims)
+            }
+            unfinished = any(name == asset for name, _ in journal.pending(home))
+        cause = "A trainer would take it for part of the dataset, and no build put it there."
+        problems = [
+            Problem(found[path], error("output_stray", path, cause, "Move it away."))
+            for path in sorted(found.keys() - owned)
+        ]
+        if unfinished:
+            where = home.relative(home.records)
+            finding = error("commit_unfinished", where, "A commit was interrupted.", _BUILD)
+            problems.append(Problem(asset, finding))
+        return problems
+
+    def _between_commits(self, asset: str) -> ExitStack:
+        stack = ExitStack()
+        with suppress(OSError):  # without write access there is no lock to be had
+            stack.enter_context(journal.commit_lock(self._home, asset))
+        return stack
+
+    def _snapshot(self, catalog: DuckDBPyConnection, name: str, raw: bool) -> Iterator[Finding]:
+        folder = self._home.snapshots / name
+        shown = self._home.relative(folder)
+        remedy = "Restore it from a backup, or delete the snapshot."
+        try:
+            files = snapshot_records.read(folder / snapshot_records.RECORD_NAME).files
+        except BadInput as failure:
+            yield replace(failure.finding, path=self._home.relative(failure.finding.path))
+            return
+        for path, fault in self._faults((f"{shown}/{file.path}", file.hash) for file in files):
+            yield error("snapshot_damaged", path, f"It {_in_words(fault)}.", remedy)
+        for stray in strays_in(folder, {file.path for file in files}):
+            cause = "It was added after the snapshot was made."
+            yield error("snapshot_damaged", self._home.relative(stray), cause, "Move it away.")
+        query = "SELECT path, hash FROM snapshot_pins WHERE snapshot = $name ORDER BY path"
+        pins = ask(catalog, query, name=printable(name)).rows if raw else []
+        for path, fault in self._faults(pins):
+            cause = f"A trainer reads it along with the snapshot, and it {_in_words(fault)}."
+            yield error("snapshot_pin_broken", path, cause, remedy)
+
+    def _faults(self, expected: Iterable[tuple[str, str]]) -> list[tuple[str, Fault]]:
+        """Of pairs of a recorded path and its hash, the files that do not match."""
+        pairs = list(expected)
+        faults: list[tuple[str, Fault]] = []
+        pool = ThreadPoolExecutor(_READERS)
+        try:
+            reads = pool.map(self._read, (path for path, _ in pairs))
+            for (path, known), (found, size) in zip(pairs, reads, strict=True):
+                self.bytes_read += size
+                self._on_read(size)
+                if isinstance(found, FileNotFoundError | NotADirectoryError):
+                    faults.append((path, "missing"))
+                elif found != known:
+                    faults.append((path, found if isinstance(found, OSError) else "changed"))
+        finally:
+            pool.shutdown(cancel_futures=True)  # Ctrl-C must not wait for terabytes
+        return faults
+
+    def _read(self, recorded: str) -> tuple[str | OSError, int]:
+        """The file's hash, and how many bytes had to be read for it."""
+        path = os.path.join(self._home.root, recorded)
+        try:
+            status = os.stat(path)
+            identity = (status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns)
+            if identity in self._hashes:
+                return self._hashes[identity], 0
+            self._hashes[identity] = hash_file(path)
+            return self._hashes[identity], status.st_size
+        except OSError as cause:
+            return cause, 0
+
+
+def _owner(manifest: Manifest) -> str:
+    return f"{manifest.asset} [{manifest.partition_key}]"
+
+
+def _in_words(fault: Fault) -> str:
+    if isinstance(fault, OSError):
+        return f"cannot be read ({fault.strerror})"
+    return "is gone" if fault == "missing" else "has changed"
+
+
+def _unreadable(path: str, fault: Fault) -> Finding:
+    return error("unreadable", path, f"It {_in_words(fault)}.", _CHECK_DISK)

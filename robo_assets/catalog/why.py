@@ -1,0 +1,185 @@
+"""Where an output, or one frame of it, came from."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from duckdb import DuckDBPyConnection
+
+from robo_assets.catalog.lookup import raw_path, recorded_path
+from robo_assets.catalog.queries import Answer, ask, column
+from robo_assets.core.digest import hash_file
+from robo_assets.core.errors import UsageError, did_you_mean
+from robo_assets.core.home import Home
+from robo_assets.core.names import counted, human_bytes, printable
+
+_SHOWN_BUILDS = 3  # of each upstream asset
+_SHOWN_EPISODES = 20
+_SHOWN_FILES = 10  # of each episode
+
+_OUTPUTS = """
+    SELECT path, path AS output_path, materialization_id, bytes, hash FROM files
+    UNION ALL SELECT path, output_path, materialization_id, bytes, hash FROM snapshot_files
+"""
+_OF_OUTPUT = "materialization_id = $id AND output_path = $output"
+
+
+@dataclass(frozen=True)
+class Output:
+    path: str  # where it is: among the outputs, in a snapshot, or anywhere as a copy
+    output_path: str  # as its materialization named it
+    materialization_id: str
+    bytes: int
+    hash: str
+
+    @property
+    def key(self) -> dict[str, str]:
+        return {"id": self.materialization_id, "output": self.output_path}
+
+
+def find_output(catalog: DuckDBPyConnection, home: Home, typed: str) -> Output:
+    """By its path; a file that is elsewhere, by its content."""
+    if path := recorded_path(catalog, home, typed, f"SELECT path FROM ({_OUTPUTS})"):
+        if rows := ask(catalog, f"FROM ({_OUTPUTS}) WHERE path = $path", path=path).rows:
+            return Output(*rows[0])
+        query = f"SELECT min(path) FROM ({_OUTPUTS}) WHERE starts_with(path, $path || '/')"
+        example = column(catalog, query, path=path)[0]
+        raise UsageError(f"{path} is a folder. Name one file, such as {example}")
+    if raw_path(catalog, home, typed):
+        raise UsageError(
+            f"{printable(typed)} is raw data. `robo-assets impact` says where it went."
+        )
+    if os.path.isfile(typed) and (copy := _same_content(catalog, home, typed)):
+        return copy
+    query = "SELECT path FROM files ORDER BY jaro_winkler_similarity(path, $typed) DESC LIMIT 5"
+    close = column(catalog, query, typed=printable(typed))
+    raise UsageError(
+        f"{printable(typed)} is no output of {home.root}, and no copy of one. "
+        + did_you_mean(printable(typed), close)
+    )
+
+
+def _same_content(catalog: DuckDBPyConnection, home: Home, typed: str) -> Output | None:
+    query = """
+        SELECT f.path, f.record, f.bytes, f.hash
+        FROM stored.files f JOIN stored.materializations m ON m.record = f.record
+        WHERE f.hash = $hash ORDER BY m.finished_at DESC, f.path LIMIT 1
+    """
+    rows = ask(catalog, query, hash=hash_file(typed)).rows
+    return Output(home.relative(os.path.abspath(typed)), *rows[0]) if rows else None
+
+
+def doubt(home: Home, output: Output) -> str | None:
+    """What a look at the file, short of reading it, says against the catalog's answer."""
+    try:
+        if home.absolute(output.path).stat().st_size == output.bytes:
+            return None
+    except OSError:
+        return f"{output.path} is missing. This is what was built there."
+    return f"{output.path} has changed since it was built. Run `robo-assets verify`."
+
+
+def origins(catalog: DuckDBPyConnection, output: Output) -> Answer:
+    query = f"FROM lineage_history WHERE {_OF_OUTPUT} ORDER BY episode_id, source_path"
+    return ask(catalog, query, **output.key)
+
+
+def frame_origins(
+    catalog: DuckDBPyConnection, output: Output, frame: int, stream: str | None = None
+) -> Answer:
+    """One row of `frame_lineage` for each stream that has this frame."""
+    query = f"""
+        SELECT stream, max(output_start + "count") FROM stored.frames
+        WHERE record = $id AND output_path = $output GROUP BY stream
+    """
+    lengths = dict(ask(catalog, query, **output.key).rows)
+    if not lengths:
+        raise UsageError(f"{output.path} holds no frames. Ask without --frame.")
+    if stream is not None and stream not in lengths:
+        raise UsageError(f"{output.path} has no stream {stream!r}. {did_you_mean(stream, lengths)}")
+    length = max(lengths.values()) if stream is None else lengths[stream]
+    if not 0 <= frame < length:
+        raise UsageError(f"{output.path} has frames 0 to {length - 1}, so no frame {frame}.")
+    query = f"""
+        FROM frame_lineage_history
+        WHERE {_OF_OUTPUT} AND output_frame = $frame AND stream = coalesce($stream, stream)
+        ORDER BY length(stream), stream
+    """
+    return ask(catalog, query, frame=frame, stream=stream, **output.key)
+
+
+def chain(catalog: DuckDBPyConnection, output: Output) -> Iterator[str]:
+    """Lines that lead from the file, through each build behind it, to the raw files."""
+    yield output.path
+    if output.path != output.output_path:
+        yield f"  a copy of {output.output_path}"
+    yield f"  {human_bytes(output.bytes)}, hash {output.hash}"
+    yield from _builds(catalog, output)
+    yield from _raw_files(catalog, output)
+
+
+def _builds(catalog: DuckDBPyConnection, output: Output) -> Iterator[str]:
+    """Upstream partitions that hold none of the file's raw files are left out."""
+    query = f"""
+        SELECT
+            asset, partition_key, materialization_id, is_current, run_id, code_version, settings,
+            strftime(finished_at AT TIME ZONE 'UTC', '%Y-%m-%d %H:%M:%S UTC')
+        FROM materializations
+        WHERE materialization_id IN (SELECT ancestor FROM stored.ancestors WHERE record = $id)
+            AND (materialization_id = $id OR materialization_id IN (
+                SELECT record FROM stored.origins WHERE episode_id IN (
+                    SELECT episode_id FROM lineage_history WHERE {_OF_OUTPUT}
+                )
+            ))
+        ORDER BY materialization_id = $id DESC, max(finished_at) OVER (PARTITION BY asset) DESC,
+            partition_key
+    """
+    by_asset = defaultdict(list)
+    for asset, *build in ask(catalog, query, **output.key).rows:
+        by_asset[asset].append(build)
+    for asset, builds in by_asset.items():
+        for key, build_id, is_current, run_id, version, settings, at in builds[:_SHOWN_BUILDS]:
+            link = "built by" if build_id == output.materialization_id else "from"
+            yield f"{link} {asset} [{key}] at {at}{'' if is_current else ', since replaced'}"
+            if values := json.loads(settings):
+                pairs = (f"{name} = {_as_json(value)}" for name, value in values.items())
+                yield f"  settings: {', '.join(pairs)}"
+            yield f"  code version {version}, Dagster run {run_id}, materialization {build_id}"
+        if more := len(builds[_SHOWN_BUILDS:]):
+            yield f"and {counted(more, 'more partition')} of {asset}"
+
+
+def _as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _raw_files(catalog: DuckDBPyConnection, output: Output) -> Iterator[str]:
+    by_episode = defaultdict(list)
+    for *_, episode_id, source_path in origins(catalog, output).rows:
+        by_episode[episode_id].append(source_path)
+    shared = by_episode.pop(None, [])
+    query = f"""
+        SELECT episode_id, demo, source_demo, source_path FROM demo_lineage_history
+        WHERE {_OF_OUTPUT}
+    """
+    demos = {episode_id: rest for episode_id, *rest in ask(catalog, query, **output.key).rows}
+    yield f"from {counted(len(by_episode), 'episode')}"
+    for episode_id, paths in list(by_episode.items())[:_SHOWN_EPISODES]:
+        demo, source_demos, source_file = demos.get(episode_id, (None, None, None))
+        yield f"  {episode_id}" + (f", here {demo}" if demo else "")
+        yield from _some(paths, "    ")
+        if source_demos:
+            yield f"    generated from {', '.join(source_demos)} of {source_file}"
+    if (more := len(by_episode) - _SHOWN_EPISODES) > 0:
+        yield f"  and {counted(more, 'more episode')}; --format csv lists them all"
+    if shared:
+        yield "and from"
+        yield from _some(shared, "  ")
+
+
+def _some(paths: list[str], indent: str) -> Iterator[str]:
+    yield from (indent + path for path in paths[:_SHOWN_FILES])
+    if more := len(paths[_SHOWN_FILES:]):
+        yield f"{indent}and {counted(more, 'more file')}; --format csv lists them all"

@@ -1,0 +1,99 @@
+"""`robo-assets exclude` and `include`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from robo_assets.cli.options import home_option
+
+if TYPE_CHECKING:
+    from robo_assets.core.home import Home
+
+_episodes_argument = click.argument("episodes", nargs=-1, metavar="[EPISODE]...")
+_query_option = click.option(
+    "--query", metavar="SQL", help="The episodes in this query's column episode_id."
+)
+_all_option = click.option(
+    "--all", "several", is_flag=True, help="Let a folder or a shared file name many episodes."
+)
+
+
+@click.command()
+@_episodes_argument
+@click.option("--reason", required=True, metavar="TEXT", help="Why; kept in exclusions.csv.")
+@_query_option
+@_all_option
+@home_option
+def exclude(
+    episodes: Sequence[str], reason: str, query: str | None, several: bool, home: Path | None
+) -> None:
+    """Take episodes out of every dataset.
+
+    EPISODE is an episode id, a raw path, or FILE#PART for one demo or episode inside a shared
+    file. Raw data is left alone; the datasets change at the next build.
+    """
+    from robo_assets.catalog import open_catalog
+    from robo_assets.catalog.curation import chosen_episodes, refuse_strips
+    from robo_assets.catalog.exclusions import change_exclusions
+    from robo_assets.catalog.impact import holders
+    from robo_assets.core.home import Home
+    from robo_assets.core.names import counted, printable
+
+    _require_some(episodes, query)
+    if not reason.strip():
+        raise click.UsageError("--reason is blank. Say why, for whoever reads it next year.")
+    place = Home.find(home)
+    with open_catalog(place) as catalog:
+        chosen = chosen_episodes(catalog, place, episodes, query, several=several)
+        refuse_strips(catalog, chosen)
+        held_in = [snapshot for _, snapshot, *_ in holders(catalog, chosen).rows]
+    if chosen:
+        change_exclusions(place, add=dict.fromkeys(chosen, printable(reason)))
+    summary = f"Excluded {counted(len(chosen), 'episode')}."
+    if stale := held_in.count(None):
+        summary += f" Run `robo-assets build` to update {counted(stale, 'output file')}."
+    if snapshots := sorted(set(filter(None, held_in))):
+        summary += f" Snapshots never change, and these are affected: {', '.join(snapshots)}."
+    _finish(place, chosen, summary)
+
+
+@click.command()
+@_episodes_argument
+@_query_option
+@_all_option
+@home_option
+def include(episodes: Sequence[str], query: str | None, several: bool, home: Path | None) -> None:
+    """Put excluded episodes back."""
+    from robo_assets.catalog import open_catalog
+    from robo_assets.catalog.curation import chosen_episodes
+    from robo_assets.catalog.exclusions import change_exclusions, read_exclusions
+    from robo_assets.core.home import Home
+    from robo_assets.core.names import counted
+
+    _require_some(episodes, query)
+    place = Home.find(home)
+    with open_catalog(place) as catalog:
+        named = chosen_episodes(catalog, place, episodes, query, several=several)
+    chosen = sorted(read_exclusions(place).keys() & named)
+    summary = "No such episode is excluded, so nothing changed."
+    if chosen:
+        change_exclusions(place, remove=chosen)
+        summary = f"Included {counted(len(chosen), 'episode')}. Run `robo-assets build` next."
+    _finish(place, chosen, summary)
+
+
+def _require_some(episodes: Sequence[str], query: str | None) -> None:
+    if not episodes and query is None:
+        raise click.UsageError("Name an EPISODE, or give --query.")
+
+
+def _finish(home: "Home", episode_ids: Sequence[str], summary: str) -> None:
+    from robo_assets.catalog import open_catalog
+    from robo_assets.cli.rows import harmless
+
+    for episode_id in episode_ids:
+        click.echo(harmless(episode_id))
+    click.echo(summary, err=True)
+    open_catalog(home).close()  # so that a plain DuckDB shell sees the change too

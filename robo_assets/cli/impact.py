@@ -1,0 +1,30 @@
+"""`robo-assets impact`."""
+
+from pathlib import Path
+
+import click
+
+from robo_assets.cli.options import format_option, home_option
+
+
+@click.command()
+@click.argument("episode")
+@format_option
+@home_option
+def impact(episode: str, format: str, home: Path | None) -> None:
+    """List every output and snapshot that holds an episode.
+
+    EPISODE is an episode id, a raw file or folder, or FILE#PART for one demo or episode inside a
+    shared file.
+    """
+    from robo_assets.catalog import open_catalog
+    from robo_assets.catalog.impact import impact as find_holders
+    from robo_assets.cli.rows import print_rows
+    from robo_assets.core.home import Home
+
+    place = Home.find(home)
+    with open_catalog(place) as catalog:
+        answer = find_holders(catalog, place, episode)
+    print_rows(*answer, format)
+    if not answer.rows:
+        click.echo("No output or snapshot holds it.", err=True)

@@ -1,0 +1,137 @@
+"""`robo-assets snapshot`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from robo_assets.cli.options import format_option, home_option
+
+if TYPE_CHECKING:
+    from robo_assets.core.home import Home
+    from robo_assets.core.manifest import Manifest
+
+
+@click.group()
+def snapshot() -> None:
+    """Freeze outputs for a training run, and compare them."""
+
+
+@snapshot.command()
+@click.argument("name")
+@click.argument("assets", nargs=-1, metavar="[ASSET]...")
+@click.option("--partition", "keys", multiple=True, metavar="KEY", help="Only this partition.")
+@click.option("--copy", is_flag=True, help="Copy the bytes instead of sharing them.")
+@home_option
+def create(
+    name: str, assets: Sequence[str], keys: Sequence[str], copy: bool, home: Path | None
+) -> None:
+    """Freeze the current outputs under snapshots/NAME/, and print that path."""
+    from robo_assets.catalog import open_catalog
+    from robo_assets.catalog.queries import column
+    from robo_assets.catalog.snapshots import create_snapshot
+    from robo_assets.cli.rows import harmless
+    from robo_assets.core.errors import UsageError, did_you_mean
+    from robo_assets.core.home import Home
+    from robo_assets.core.names import counted, human_bytes
+
+    place = Home.find(home)
+    with open_catalog(place) as catalog:
+        built = column(catalog, "SELECT DISTINCT asset FROM materializations WHERE is_current")
+    if unknown := sorted(set(assets) - set(built)):
+        raise UsageError(f"No asset {unknown[0]!r} is built. {did_you_mean(unknown[0], built)}")
+    methods = create_snapshot(
+        place,
+        name,
+        assets or built,
+        lambda manifest: _default_folder(place, manifest),
+        partition_keys=keys,
+        copy=copy,
+    )
+    click.echo(harmless(str(place.snapshots / name)))
+    ways = (f"{human_bytes(size)} by {method}" for method, size in methods.items())
+    click.echo(f"Froze {' and '.join(ways)}.", err=True)
+    with open_catalog(place) as catalog:
+        query = """
+            SELECT DISTINCT episode_id FROM snapshot_episodes JOIN exclusions USING (episode_id)
+            WHERE snapshot = $name AND asset NOT IN ('episode_times', 'so100_episodes') ORDER BY 1
+        """
+        excluded = column(catalog, query, name=name)
+    if excluded:
+        click.echo(
+            f"warning: It holds {counted(len(excluded), 'excluded episode')}, such as "
+            f"{harmless(excluded[0])}. Run `robo-assets build` and make another.",
+            err=True,
+        )
+
+
+def _default_folder(home: "Home", manifest: "Manifest") -> Path:
+    from robo_assets.core.names import split_key
+    from robo_assets.core.recipe import Scope
+    from robo_assets.recipes import PIPELINES
+
+    variant, name = split_key(manifest.partition_key)
+    pipeline, recipe = next(
+        (pipeline, recipe)
+        for pipeline in PIPELINES
+        for recipe in pipeline.recipes
+        if recipe.asset == manifest.asset
+    )
+    scope = Scope(home, variant, pipeline.settings(), home.root / "raw", pipeline.source)
+    return recipe.folder(scope, name).relative_to(home.root / "out")
+
+
+@snapshot.command("list")
+@format_option
+@home_option
+def list_snapshots(format: str, home: Path | None) -> None:
+    """List the snapshots, oldest first."""
+    from robo_assets.catalog import open_catalog
+    from robo_assets.catalog.queries import ask
+    from robo_assets.cli.rows import print_rows
+
+    query = """
+        SELECT snapshot, date_trunc('second', created_at) AS created_at, files, bytes, path, assets
+        FROM snapshots s ORDER BY s.created_at
+    """
+    with open_catalog(home) as catalog:
+        print_rows(*ask(catalog, query), format)
+
+
+@snapshot.command()
+@click.argument("old", metavar="A")
+@click.argument("new", metavar="B")
+@format_option
+@home_option
+def diff(old: str, new: str, format: str, home: Path | None) -> None:
+    """List the episodes and settings that differ from A to B."""
+    from robo_assets.catalog import open_catalog
+    from robo_assets.catalog.snapshot_diff import snapshot_diff
+    from robo_assets.catalog.snapshots import read_snapshot
+    from robo_assets.cli.rows import print_rows
+    from robo_assets.core.home import Home
+
+    place = Home.find(home)
+    for name in (old, new):
+        read_snapshot(place, name)  # an unreadable one would look empty
+    with open_catalog(place) as catalog:
+        answer = snapshot_diff(catalog, old, new)
+    print_rows(*answer, format)
+    if not answer.rows:
+        click.echo("They hold the same data.", err=True)
+
+
+@snapshot.command()
+@click.argument("name")
+@home_option
+def delete(name: str, home: Path | None) -> None:
+    """Delete a snapshot. The outputs stay."""
+    from robo_assets.catalog import open_catalog
+    from robo_assets.catalog.snapshots import delete_snapshot
+    from robo_assets.core.home import Home
+
+    place = Home.find(home)
+    delete_snapshot(place, name)
+    click.echo(f"Deleted the snapshot {name}.", err=True)
+    open_catalog(place).close()  # so that a plain DuckDB shell sees the change too

@@ -1,0 +1,55 @@
+"""`robo-assets verify`."""
+
+from pathlib import Path
+
+import click
+
+from robo_assets.cli.options import format_option, home_option
+
+_COLUMNS = ("severity", "rule", "owner", "path", "message")
+
+
+@click.command()
+@click.option("--skip-raw", is_flag=True, help="Read only outputs and snapshots.")
+@format_option
+@home_option
+def verify(skip_raw: bool, format: str, home: Path | None) -> None:
+    """Check outputs, snapshots and raw inputs against their hashes.
+
+    Reads every byte, and exits 1 if a file is damaged, missing, stray or changed. The next build
+    mends what it can.
+    """
+    from rich.console import Console
+    from rich.progress import FileSizeColumn, Progress, SpinnerColumn, TransferSpeedColumn
+
+    from robo_assets.catalog import open_catalog
+    from robo_assets.catalog.queries import column
+    from robo_assets.catalog.verify import Verifier
+    from robo_assets.cli.rows import print_rows
+    from robo_assets.core.errors import RoboAssetsError
+    from robo_assets.core.home import Home
+    from robo_assets.core.names import counted, human_bytes
+
+    place = Home.find(home)
+    console = Console(stderr=True)
+    columns = (SpinnerColumn(), "Verifying", FileSizeColumn(), TransferSpeedColumn())
+    progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    with open_catalog(place) as catalog, progress:
+        task = progress.add_task("", total=None)
+        verifier = Verifier(place, lambda size: progress.advance(task, size))
+        problems = [
+            problem
+            for asset in column(catalog, "SELECT DISTINCT asset FROM materializations ORDER BY 1")
+            for problem in verifier.outputs(asset, raw=not skip_raw)
+        ]
+        problems += verifier.snapshots(catalog, raw=not skip_raw)
+    rows = [
+        (found.severity, found.rule, owner, found.path, f"{found.cause} {found.remedy}")
+        for owner, found in problems
+    ]
+    if rows or format != "table":
+        print_rows(_COLUMNS, rows, format)
+    read = f"Read {counted(verifier.files_read, 'file')} ({human_bytes(verifier.bytes_read)})"
+    if errors := sum(found.severity == "error" for _, found in problems):
+        raise RoboAssetsError(f"{read} and found {counted(errors, 'problem')}.")
+    click.echo(f"{read}: all are as recorded.", err=True)
