@@ -24,7 +24,9 @@ def sort_arrivals(
 ) -> Arrivals:
     """A new source waits until it is complete and quiet, a known one until it is quiet."""
     known = {record.id for record in previous.inputs} if previous else set()
-    left_out = {one.episode_id for one in previous.episodes if one.status != "ok"} if previous else ()
+    left_out = (
+        {one.episode_id for one in previous.episodes if one.status != "ok"} if previous else ()
+    )
     quiet_before = time.time() - settle_seconds
     settled: list[Source] = []
     waiting: list[Source] = []
@@ -59,7 +61,9 @@ def all_gone(sources: Sequence[Source], previous: Manifest) -> bool:
 def refuse_lost_mount(sources: Sequence[Source], previous: Manifest | None) -> None:
     """A deleted episode leaves nothing behind; a lost mount leaves its folder or its link."""
     had_files = {record.id for record in previous.inputs if record.files} if previous else set()
-    hollow = [one for one in sources if one.id in had_files and not one.files and not one.supporting]
+    hollow = [
+        one for one in sources if one.id in had_files and not one.files and not one.supporting
+    ]
     if hollow:
         more = f" So has {counted(len(hollow) - 1, 'other')}." if len(hollow) > 1 else ""
         raise TransientError(

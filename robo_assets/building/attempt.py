@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-
 from robo_assets.building import drafting
 from robo_assets.building.policy import Policy
 from robo_assets.building.reuse import reusable_units

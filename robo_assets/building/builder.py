@@ -35,8 +35,25 @@ class Report:
     reasons: Sequence[str] = ()
     manifest: Manifest | None = None  # the current one
     findings: Sequence[Finding] = ()
+    attempted: bool = False
     units_run: int = 0  # for the whole commit, on its first partition
-    basis_hash: str = ""
+
+    @classmethod
+    def of(cls, found: Assessment) -> "Report":
+        record = found.setback if found.state == "failed" else found.previous
+        findings = record.findings if record else ()
+        return cls(found.partition, found.state, found.reasons, found.previous, findings)
+
+
+def assess_group(
+    survey: Survey, partitions: Sequence[Partition], policy: Policy
+) -> list[Assessment]:
+    group = [assess(survey, partition, policy) for partition in partitions]
+    return [with_hold(survey, found) for found in group] if policy.automatic else group
+
+
+def is_due(group: Sequence[Assessment], policy: Policy) -> bool:
+    return any(found.is_due(policy) for found in group)
 
 
 class Quiet:
@@ -55,19 +72,11 @@ class Builder:
     starting: Callable[[], None] = lambda: None  # called once there is work to do
     cancelled: threading.Event = field(default_factory=threading.Event)
 
-    def assess(self, partitions: Sequence[Partition], survey: Survey | None = None) -> list[Assessment]:
-        survey = survey or self.survey
-        group = [assess(survey, partition, self.policy) for partition in partitions]
-        return [with_hold(survey, found) for found in group] if self.policy.automatic else group
-
-    def is_due(self, group: Sequence[Assessment]) -> bool:
-        return any(found.is_due(self.policy) for found in group)
-
     def build(self, group: Sequence[Assessment]) -> list[Report]:
         """Builds the partitions of one commit if they are due. Raises only Cancelled."""
-        if not self.is_due(group):
+        if not is_due(group, self.policy):
             self._sweep(group)
-            return [_left(found) for found in group]
+            return [Report.of(found) for found in group]
         if not any(found.previous or found.request or found.refusal for found in group):
             return self._forget(group)
         self.starting()
@@ -90,12 +99,14 @@ class Builder:
         while True:
             try:
                 journal.require_finished(home, partitions[0].asset, [one.key for one in partitions])
-                if outdated or any(survey.current(one.partition) is not one.previous for one in group):
+                if outdated or any(
+                    survey.current(one.partition) is not one.previous for one in group
+                ):
                     survey = Survey(survey.config)
                     partitions = survey.with_siblings(partitions)
-                    group = self.assess(partitions, survey)
-                    if not self.is_due(group):
-                        return [_left(found) for found in group]
+                    group = assess_group(survey, partitions, self.policy)
+                    if not is_due(group, self.policy):
+                        return [Report.of(found) for found in group]
                 return self._attempt(survey, group)
             except Exception as cause:
                 self._check_cancelled()
@@ -116,8 +127,8 @@ class Builder:
                 found.reasons,
                 None if manifest.retired else manifest,
                 manifest.findings,
-                attempt.units_run if manifest is published[0] else 0,
-                found.basis_hash,
+                attempted=True,
+                units_run=attempt.units_run if manifest is published[0] else 0,
             )
             for manifest in published
         ]
@@ -145,14 +156,16 @@ class Builder:
             self._remove_staging(group, keep_finished_units=True)
         outcome: State = "held" if kind == "held" else "failed"
         return [
-            Report(found.partition, outcome, [findings[0].message], found.previous, findings)
+            Report(found.partition, outcome, [findings[0].message], found.previous, findings, True)
             for found in group
         ]
 
     def _forget(self, group: Sequence[Assessment]) -> list[Report]:
         """Partitions that never built and are gone now leave only their setback to clear."""
         for found in group:
-            path = records.setback_path(self.survey.home, found.partition.asset, found.partition.key)
+            path = records.setback_path(
+                self.survey.home, found.partition.asset, found.partition.key
+            )
             path.unlink(missing_ok=True)
         return []
 
@@ -171,7 +184,9 @@ class Builder:
         self, group: Sequence[Assessment], *, keep_finished_units: bool = False
     ) -> None:
         unfinished = journal.pending(self.survey.home)
-        if any((one.partition.asset, records.slot(one.partition.key)) in unfinished for one in group):
+        if any(
+            (one.partition.asset, records.slot(one.partition.key)) in unfinished for one in group
+        ):
             return
         for place in self._leftovers(group):
             if keep_finished_units and staging.Staging(place).keep_only_finished():
@@ -190,12 +205,6 @@ class Builder:
     def _check_cancelled(self) -> None:
         if self.cancelled.is_set():
             raise Cancelled
-
-
-def _left(found: Assessment) -> Report:
-    record = found.setback if found.state == "failed" else found.previous
-    findings = record.findings if record else ()
-    return Report(found.partition, found.state, found.reasons, found.previous, findings)
 
 
 def _explained(

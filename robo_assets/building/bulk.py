@@ -8,7 +8,7 @@ from dataclasses import replace
 from queue import SimpleQueue
 
 from robo_assets.building.attempt import Watcher
-from robo_assets.building.builder import Builder, Report
+from robo_assets.building.builder import Builder, Report, assess_group
 from robo_assets.building.policy import Policy
 from robo_assets.building.survey import Partition, Survey, groups
 from robo_assets.building.wanted import Wanted
@@ -26,6 +26,7 @@ class BulkBuild:
     ) -> None:
         self.survey = survey
         self.reports: list[Report] = []
+        self.is_complete = False
         self._wanted = wanted
         self._run_id = ""
         self._run_open = threading.Event()
@@ -62,6 +63,7 @@ class BulkBuild:
                 raise item
             self.reports.append(item)
             yield item
+        self.is_complete = True
 
     def _starting(self) -> None:
         self._has_work = True
@@ -100,5 +102,5 @@ class BulkBuild:
         if builder.cancelled.is_set():
             raise Cancelled
         builder = replace(builder, policy=self._wanted.policy_for(partitions, builder.policy))
-        for report in builder.build(builder.assess(partitions)):
+        for report in builder.build(assess_group(self.survey, partitions, builder.policy)):
             self._finished.put(report)

@@ -44,7 +44,8 @@ class General(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         int, Meta(ge=1, le=86_400, description="Time between a sensor's looks at the raw folders.")
     ] = 10
     publish_held: Annotated[
-        bool, Meta(description="Let sensors renumber or shrink datasets and alter a final selection.")
+        bool,
+        Meta(description="Let sensors renumber or shrink datasets and alter a final selection."),
     ] = False
     dagster_home: (
         Annotated[str, Meta(min_length=1, description="Folder for Dagster's own state.")] | None
@@ -80,7 +81,9 @@ def load_config(home: Home) -> Config:
         found = {} if home.embedded else _variants(pipeline, tables[pipeline.name], where)
         for name, values in conversions.get(pipeline.name, {}).items():
             if name in found:
-                raise UsageError(f"{where}: `convert` already uses the variant {name!r}. Rename it.")
+                raise UsageError(
+                    f"{where}: `convert` already uses the variant {name!r}. Rename it."
+                )
             found[name] = checked(values, pipeline.settings, f"convert {pipeline.name}")
         variants[pipeline.name] = found
     return Config(home, general, variants)

@@ -109,9 +109,7 @@ def draft(
         summary=_as_stored(result.summary),
         memory=memory,
     )
-    entries = [
-        file.file.path for one, file in zip(result.outputs, files, strict=True) if one.entry
-    ]
+    entries = [file.file.path for one, file in zip(result.outputs, files, strict=True) if one.entry]
     return Draft(manifest, previous, contents, frozenset(entries), intact)
 
 
@@ -156,7 +154,9 @@ def recorded_inputs(home: Home, inputs: Sequence[Input]) -> list[InputRecord]:
 
 
 def recorded_episodes(home: Home, episodes: Sequence[Episode]) -> list[Episode]:
-    return [replace(one, path=home.relative(one.path), task=printable(one.task)) for one in episodes]
+    return [
+        replace(one, path=home.relative(one.path), task=printable(one.task)) for one in episodes
+    ]
 
 
 def recorded_findings(home: Home, findings: Iterable[Finding]) -> list[Finding]:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from robo_assets.core.manifest import Basis
+from robo_assets.core.names import some
 
 
 def differences(old: Basis, new: Basis, waiting: Collection[str] = ()) -> list[str]:
@@ -23,8 +24,7 @@ def differences(old: Basis, new: Basis, waiting: Collection[str] = ()) -> list[s
 
 
 def naming(label: str, names: Sequence[str]) -> str:
-    more = f" and {len(names) - 1:,} more" if len(names) > 1 else ""
-    return f"{label}: {names[0]}{more}"
+    return f"{label}: {some(names, 1)}"
 
 
 def _changed(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:

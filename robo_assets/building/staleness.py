@@ -159,7 +159,9 @@ def _with_overrides(found: Assessment, scope: Scope[Any], policy: Policy) -> Sco
     overrides = policy.overrides
     if overrides is None and found.previous and found.previous.configured == found.configured:
         overrides = found.previous.overrides
-    found.overrides = {key: value for key, value in (overrides or {}).items() if value != values[key]}
+    found.overrides = {
+        key: value for key, value in (overrides or {}).items() if value != values[key]
+    }
     if not found.overrides:
         return scope
     settings = checked(values | found.overrides, type(scope.settings), "Launchpad")
@@ -226,5 +228,8 @@ def _told(survey: Survey, finding: Finding) -> str:
 def _retry_is_due(setback: Setback | None) -> bool:
     if setback is None or setback.kind != "transient":
         return False
-    delay: int = min(_FIRST_RETRY_SECONDS * 2 ** (setback.attempts - 1), _LAST_RETRY_SECONDS)
-    return time.time() >= setback.at + delay
+    return time.time() >= setback.at + retry_delay_seconds(setback.attempts)
+
+
+def retry_delay_seconds(attempts: int) -> int:
+    return min(_FIRST_RETRY_SECONDS << (attempts - 1), _LAST_RETRY_SECONDS)

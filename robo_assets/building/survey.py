@@ -112,10 +112,11 @@ class Survey:
         if self.scope(partition.asset, partition.variant) is None:
             return True
         upstream = self.upstream(partition.asset, partition.variant).values()
-        if upstream and all(one.condition == "orphaned" for group in upstream for one in group):
+        parents = [one for group in upstream for one in group]
+        if parents and all(one.condition == "orphaned" for one in parents):
             return True
-        listed = self.listed(partition.asset, partition.variant)
-        return partition.name not in listed and not recipe.shared_folder
+        listed = partition.name in self.listed(partition.asset, partition.variant)
+        return not listed and not (recipe.shared_folder and parents)
 
     def _parent(self, partition: Partition) -> Parent | None:
         manifest, setback = self.current(partition), self.setback(partition)

@@ -15,6 +15,7 @@ class Wanted:
     assets: Sequence[str] = ()  # all, if empty
     keys: Sequence[str] = ()
     variant: str | None = None
+    with_upstream: bool = True
 
     def __post_init__(self) -> None:
         for asset in self.assets:
@@ -23,6 +24,8 @@ class Wanted:
 
     def stages(self) -> list[list[str]]:
         """Assets in rounds, each after all that it depends on."""
+        if not self.with_upstream:
+            return [[asset] for asset in self.assets]
         depths: dict[str, int] = {}
 
         def depth(asset: str) -> int:
@@ -44,14 +47,14 @@ class Wanted:
 
     def partitions(self, survey: Survey, asset: str) -> list[Partition]:
         found = survey.partitions(asset, self.variant)
-        feeds_named = any(asset in RECIPES[one].upstream for one in self._needed())
+        feeds_named = any(asset in RECIPES[one].upstream for one in self.needed())
         # With --partition alone, a key that a first asset has leaves the other pipelines alone.
         if feeds_named and (self.assets or not self._met_by_a_first_asset(survey)):
             variants = {key.partition(":")[0] if ":" in key else "" for key in self.keys}
             return [one for one in found if not variants or one.variant in variants]
         return survey.with_siblings([one for one in found if self.names(one)])
 
-    def _needed(self) -> list[str]:
+    def needed(self) -> list[str]:
         return [asset for stage in self.stages() for asset in stage]
 
     def _met_by_a_first_asset(self, survey: Survey) -> bool:

@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -68,6 +69,13 @@ def refresh(home: Home) -> None:
             _discard(draft)
         stamp = f"{_identity(home.catalog_file)} {digest(sorted(now))}"
         durable.write_atomically(_stamp_file(home), stamp.encode(), durable=False)
+
+
+def refresh_or_warn(home: Home, warn: Callable[[str], object]) -> None:
+    try:
+        refresh(home)
+    except (OSError, RoboAssetsError) as cause:
+        warn(f"{home.catalog_file} was not refreshed ({cause}). The next query tries again.")
 
 
 def _draft(home: Home, now: Survey, draft: Path) -> None:

@@ -1,6 +1,7 @@
 """Users' names as partition keys and as printable text."""
 
 import re
+from collections.abc import Sequence
 from urllib.parse import quote, unquote
 
 # Dagster reads "..." as a range and "|" as a dimension; its UI splits on commas and brackets.
@@ -32,6 +33,12 @@ def printable(name: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Sequence[str], shown: int = 3) -> str:
+    """The first few names, and how many more there are."""
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + more
 
 
 def human_bytes(number: float) -> str:

@@ -4,6 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+Folder = Annotated[str, Meta(pattern=r"^[^\x00]+$")]
+
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Subclasses give each field a default, bounds and a description.
@@ -12,5 +14,5 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     span fields raise ValueError in `__post_init__`.
     """
 
-    raw: Annotated[str | None, Meta(min_length=1, description="Folder of recordings.")] = None
-    out: Annotated[str | None, Meta(min_length=1, description="Folder for the outputs.")] = None
+    raw: Annotated[Folder | None, Meta(description="Folder of recordings.")] = None
+    out: Annotated[Folder | None, Meta(description="Folder for the outputs.")] = None

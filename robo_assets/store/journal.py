@@ -35,7 +35,7 @@ class Journal(msgspec.Struct, frozen=True, kw_only=True):
     tripwire: str | None  # an unreadable dataset file, where that folder cannot be hidden
 
 
-def commit_lock(home: Home, asset: str) -> AbstractContextManager[None]:
+def commit_lock(home: Home, asset: str) -> AbstractContextManager[object]:
     """Held while an asset's published files change."""
     return lock(home, f"commit-{asset}")
 
@@ -96,12 +96,14 @@ def _apply(home: Home, journal: Journal, path: Path) -> None:
             "commit_unfinished",
             home.absolute(journal.staging),
             "An interrupted commit needs this folder, and it is gone.",
-            f"Mount it again. If it is lost, delete {home.relative(path)} and build with --replace.",
+            f"Mount it again. If it is lost, delete {home.relative(path)} and use --replace.",
         )
     _change_files(home, journal)
     for key in journal.partition_keys:
         records.setback_path(home, journal.asset, key).unlink(missing_ok=True)
-    _move_all([(home.absolute(staged), home.absolute(final)) for staged, final in journal.manifests])
+    _move_all(
+        [(home.absolute(staged), home.absolute(final)) for staged, final in journal.manifests]
+    )
     path.unlink()
     durable.sync(path.parent)
 

@@ -20,7 +20,9 @@ def give_up() -> None:
 
 
 @contextmanager
-def lock(home: Home, name: str, waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
+def lock(
+    home: Home, name: str, waiting: Callable[[], None] = lambda: None, *, shared: bool = False
+) -> Iterator[int]:
     """Calls `waiting` for as long as another holds the lock; pass `give_up` not to wait."""
     path = home.records / "locks" / name
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -28,11 +30,21 @@ def lock(home: Home, name: str, waiting: Callable[[], None] = lambda: None) -> I
     try:
         while True:
             try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.flock(
+                    descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB
+                )
                 break
             except BlockingIOError:
                 waiting()
                 time.sleep(_POLL_SECONDS)
-        yield
+        yield descriptor
     finally:
         os.close(descriptor)
+
+
+def is_held(home: Home, name: str) -> bool:
+    try:
+        with lock(home, name, give_up):
+            return False
+    except Busy:
+        return True

@@ -33,11 +33,12 @@ def strangers(
     _refuse_what_is_in_use(home, asset, partition_keys, found)
     unknown = sorted(found - _written_earlier(home, asset, partition_keys, found))
     if unknown and not replace:
-        more = f" Nor did it write {counted(len(unknown) - 1, 'other file')} there."
+        others = len(unknown) - 1
+        more = f" Nor did it write {counted(others, 'other file')} there." if others else ""
         raise TransientError(
             "foreign_file",
             home.absolute(unknown[0]),
-            f"It is in the dataset's place, and robo-assets did not write it.{more * (len(unknown) > 1)}",
+            f"It is in the dataset's place, and robo-assets did not write it.{more}",
             "Move such files away, choose another output folder, or build with --replace.",
         )
     return sorted(found)

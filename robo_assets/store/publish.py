@@ -58,7 +58,7 @@ def publish(
                 removals=removals,
                 moves=moves,
                 manifests=staged_manifests,
-                tidy_below=[_named_folder(manifest) for manifest in manifests],
+                tidy_below=[named_folder(manifest) for manifest in manifests],
                 hidden_folder=home.relative(hidden) if hidden else None,
                 tripwire=_tripwire(manifests) if hidden else None,
             ),
@@ -66,7 +66,7 @@ def publish(
     return manifests
 
 
-def _named_folder(manifest: Manifest) -> str:
+def named_folder(manifest: Manifest) -> str:
     """The folder that the user chose, which stays even when empty."""
     _, name = split_key(manifest.partition_key)
     return manifest.basis.folder.removesuffix(f"/{name}") or "/"

@@ -1,0 +1,143 @@
+"""`robo-assets convert`: each script's own flags, on any folders."""
+
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from robo_assets.cli.running import BuildOptions, F, build_options, run_build
+from robo_assets.core.home import HOME_VARIABLE
+
+_RAW = click.Path(exists=True, file_okay=False, path_type=Path)
+_OUT = click.Path(file_okay=False, path_type=Path)
+
+
+def _flag(name: str, **details: Any) -> Callable[[F], F]:
+    """Spelt with hyphens or with underscores, as the scripts differ."""
+    spellings = dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"])
+    return click.option(*spellings, name, show_default=True, **details)
+
+
+def _common(command: F) -> F:
+    home = click.option(
+        "--home",
+        type=_OUT,
+        envvar=HOME_VARIABLE,
+        metavar="DIR",
+        help="Keep the records in this home.  [default: .robo-assets/ in the output folder]",
+    )
+    return build_options(home(command))
+
+
+class _SpacedTasks(click.Command):
+    """Reads `--tasks a b c` as argparse does."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        listing = False
+        for word in args:
+            if word.startswith("-"):
+                listing = word == "--tasks"
+            elif listing and spread[-1] != "--tasks":
+                spread.append("--tasks")
+            spread.append(word)
+        return super().parse_args(ctx, spread)
+
+
+@click.group()
+def convert() -> None:
+    """Run one pipeline on any folders, in place of its script."""
+
+
+@convert.command()
+@_flag("run_root", type=_RAW, required=True, envvar="RUN_ROOT", help="The workers' folder.")
+@_flag(
+    "source",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    required=True,
+    envvar="SOURCE_HDF5",
+    help="The source demos.",
+)
+@_flag("out_dir", type=_OUT, required=True)
+@_flag("n_keep", default=256, envvar="N_KEEP", show_envvar=True)
+@_flag("n_conv_shards", default=24, envvar="N_CONV_SHARDS", show_envvar=True)
+@_common
+def select(run_root: Path, out_dir: Path, **given: Any) -> None:
+    """MimicGen runs to a selection, a render plan and shards."""
+    _convert("mimicgen", run_root, out_dir, given)
+
+
+@convert.command()
+@_flag("data_root", type=_RAW, required=True, help="Holds <task>/<episode>/*.png.")
+@_flag("cache_dir", type=_OUT, required=True)
+@_flag("clips_per_episode", default=5)
+@_flag("num_frames", default=8)
+@_flag("size", default=256)
+@_flag("max_episodes", type=int, help="Only the first so many. Removes nothing.")
+@_flag("seed", default=0)
+@_flag("frame_glob", help="Which PNGs are frames, where a folder holds several series.")
+@_common
+def clips(data_root: Path, cache_dir: Path, **given: Any) -> None:
+    """PNG episodes to a cache of clips."""
+    _convert("clips", data_root, cache_dir, given)
+
+
+@convert.command()
+@_flag("raw_root", type=_RAW, required=True, help="Holds ep_*/.")
+@_flag("out_dir", type=_OUT, required=True)
+@_flag("stride", default=3)
+@_flag("img_size", default=224)
+@_flag("frame_tolerance", default=2, help="Frames that a video may be short or long by.")
+@_flag("max_sync_gap_ms", default=200.0, help="A camera further from its action is a finding.")
+@_common
+def yor(raw_root: Path, out_dir: Path, **given: Any) -> None:
+    """YOR recordings to a patch-policy dataset."""
+    _convert("yor", raw_root, out_dir, given | {"task": raw_root.resolve().name})
+
+
+@convert.command(cls=_SpacedTasks)
+@_flag("filedir", type=_RAW, required=True, help="Holds <task>-<i>.png.")
+@_flag("outdir", type=_OUT, required=True)
+@_flag("target_size", default=224)
+@_flag("shard_size", default=4096)
+@_flag("num_workers", type=click.IntRange(min=1), help="The same as --workers.")
+@_flag("tasks", multiple=True, metavar="T...", help="Only these. Overrides --task-set.")
+@_flag("task_set", type=click.Choice(["trained", "unseen", "all"]), help="Only a preset's tasks.")
+@_common
+def strips(filedir: Path, outdir: Path, num_workers: int | None, **given: Any) -> None:
+    """PNG strips to frame shards."""
+    given |= {"workers": given["workers"] or num_workers, "tasks": list(given["tasks"]) or None}
+    _convert("strips", filedir, outdir, given | {"splits": False})
+
+
+@convert.command()
+@_flag("data_root", type=_RAW, required=True, help="Holds LeRobot datasets, at any depth.")
+@_flag("out_dir", type=_OUT, required=True)
+@_flag("where", metavar="SQL", help="Only the episodes for which this is true.")
+@_common
+def so100(data_root: Path, out_dir: Path, **given: Any) -> None:
+    """LeRobot datasets to an SO-100 index and its statistics."""
+    tables = out_dir / ".robo-assets" / "so100_episodes"
+    _convert("so100", data_root, out_dir, given | {"flat": True, "episodes_out": tables})
+
+
+def _convert(pipeline_name: str, raw: Path, out: Path, given: dict[str, Any]) -> None:
+    from robo_assets.building.converting import conversion
+    from robo_assets.building.wanted import Wanted
+    from robo_assets.core.home import Home
+
+    options = BuildOptions(**{field.name: given.pop(field.name) for field in fields(BuildOptions)})
+    named_home = given.pop("home")
+    home = Home.find(named_home) if named_home else Home.at(out)
+    values = {
+        name: home.relative(os.path.realpath(value)) if isinstance(value, Path) else value
+        for name, value in (given | {"raw": raw, "out": out}).items()
+        if value is not None
+    }
+    config, variant, assets = conversion(home, pipeline_name, values, record=not options.dry_run)
+    wanted = Wanted(assets, options.partition, variant)
+    sys.exit(run_build(config, wanted, options, f"convert {pipeline_name}"))

@@ -1,0 +1,84 @@
+"""`robo-assets demo`."""
+
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import click
+
+from robo_assets.cli.running import BuildOptions, run_build
+from robo_assets.core.errors import UsageError
+from robo_assets.core.home import HOME_VARIABLE, Home
+
+_QUERY = "SELECT source, status, count(*) AS episodes FROM episodes GROUP BY ALL ORDER BY ALL"
+
+
+@click.command()
+@click.option(
+    "--home",
+    type=click.Path(file_okay=False, path_type=Path),
+    envvar=HOME_VARIABLE,
+    default=Path("data/demo"),
+    metavar="DIR",
+    help="Where to make it.  [default: $ROBO_ASSETS_HOME, else ./data/demo]",
+)
+def demo(home: Path) -> None:
+    """Make sample recordings of all five kinds, and build everything."""
+    from robo_assets.building.config import load_config
+    from robo_assets.building.wanted import Wanted
+
+    place = Home.at(home)
+    _make_samples(place)
+    status = run_build(load_config(place), Wanted(), BuildOptions(), "demo")
+    if not status:
+        _suggest(place, home)
+    sys.exit(status)
+
+
+def _make_samples(home: Home) -> None:
+    from robo_assets.samples import write_samples
+
+    raw, mark = home.root / "raw", home.records / "demo"
+    if not mark.exists() and _holds_recordings(home):
+        raise UsageError(
+            f"{home.root} holds recordings or settings of its own, and samples must not mix with "
+            "them. Give the demo another folder with --home."
+        )
+    if mark.exists() and raw.exists() and not (mark / "raw").exists():
+        return
+    click.echo(f"Making sample recordings in {raw}", err=True)
+    shutil.rmtree(mark / "raw", ignore_errors=True)
+    write_samples(mark / "raw")  # whole before they are in sight
+    shutil.copytree(mark / "raw", raw, dirs_exist_ok=True)
+    shutil.rmtree(mark / "raw")
+
+
+def _holds_recordings(home: Home) -> bool:
+    from robo_assets.building.config import load_config
+    from robo_assets.core.listing import walk
+    from robo_assets.store import records
+
+    variants = load_config(home).variants.values()
+    elsewhere = any(settings.raw or settings.out for one in variants for settings in one.values())
+    folders = walk(home.root / "raw")
+    in_raw = any(found.files or found.broken or os.path.islink(at) for at, found in folders)
+    return elsewhere or in_raw or any(records.entries(home))
+
+
+def _suggest(home: Home, as_given: Path) -> None:
+    from robo_assets.store import records
+
+    manifest = next(records.all_current(home, "yor_patch_dataset"), None)
+    traced = [one for one in manifest.files if one.frames] if manifest else []
+    commands = ["status", f'sql "{_QUERY}"', "report", "ui"]
+    if traced:
+        commands.insert(2, f"why {shlex.quote(traced[0].file.path)} --frame 3")
+    script = Path(sys.argv[0])
+    on_path = shutil.which("robo-assets") == str(script) or script.name != "robo-assets"
+    program = "robo-assets" if on_path else shlex.quote(os.path.relpath(script))
+    click.echo("\nOne sample episode is broken on purpose, to show a finding. Try next:\n")
+    click.echo(f"  export {HOME_VARIABLE}={shlex.quote(str(as_given))}")
+    for command in commands:
+        click.echo(f"  {program} {command}")

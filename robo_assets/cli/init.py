@@ -1,0 +1,67 @@
+"""`robo-assets init`."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from robo_assets.cli.options import home_option
+
+if TYPE_CHECKING:
+    from msgspec import Struct
+
+_HEADING = """\
+# Settings of this robo-assets home. Each line shows its default: remove the # to change it.
+# Relative folders start at this file.
+"""
+_VARIANT = """\
+# A variant is built beside the default, under out/<name>/, and may override any setting.
+# [strips.variants.px128]
+# target_size = 128
+"""
+
+
+@click.command()
+@home_option
+def init(home: Path | None) -> None:
+    """Make a home with a commented config."""
+    from robo_assets.core.home import Home
+    from robo_assets.recipes import PIPELINES
+
+    place = Home.at(home)
+    for pipeline in PIPELINES:
+        folder = place.root / "raw" / pipeline.source
+        if not folder.is_symlink():
+            folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with open(place.config_file, "x", encoding="utf-8") as file:
+            file.write(commented_config())
+        click.echo(f"Wrote {place.config_file}.")
+    except FileExistsError:
+        click.echo(f"Kept {place.config_file} as it is.")
+    click.echo(
+        f"Put recordings in the folders of {place.root / 'raw'}, then run `robo-assets build`."
+    )
+
+
+def commented_config() -> str:
+    from robo_assets.building.config import General
+    from robo_assets.recipes import PIPELINES
+
+    parts = [_HEADING, *_entries(General)]
+    for pipeline in PIPELINES:
+        parts += [f"[{pipeline.name}]  # raw/{pipeline.source}", *_entries(pipeline.settings)]
+    return "\n".join([*parts, _VARIANT])
+
+
+def _entries(kind: "type[Struct]") -> Iterator[str]:
+    from robo_assets.building.config import described
+
+    for name, schema in described(kind).items():
+        yield f"## {schema['description']}\n# {name} = {_as_toml(schema.get('default'))}\n"
+
+
+def _as_toml(value: Any) -> str:
+    return "…  (not set)" if value is None else json.dumps(value)

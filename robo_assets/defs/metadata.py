@@ -1,0 +1,71 @@
+"""What the UI shows of a materialization."""
+
+import base64
+from collections.abc import Mapping
+from typing import Any
+
+import dagster as dg
+
+from robo_assets.building.survey import Partition, Survey
+from robo_assets.core.errors import RoboAssetsError
+from robo_assets.core.manifest import Manifest
+from robo_assets.core.names import human_bytes
+
+ID_KEY = "materialization_id"
+
+
+def metadata(survey: Survey, manifest: Manifest, *, picture: bool = True) -> dict[str, Any]:
+    size = sum(output.file.bytes for output in manifest.files)
+    entries: dict[str, Any] = {
+        "path": dg.MetadataValue.path(str(survey.home.absolute(manifest.basis.folder))),
+        "files": len(manifest.files),
+        "bytes": size,
+        "size": human_bytes(size),
+    }
+    for status in ("ok", "quarantined", "excluded") if manifest.episodes else ():
+        entries[f"episodes {status}"] = sum(one.status == status for one in manifest.episodes)
+    entries |= {name: _shown(value) for name, value in manifest.summary.items()}
+    if picture and (sheet := _picture(survey, manifest)):
+        entries["picture"] = sheet
+    return entries | {
+        "settings": dg.MetadataValue.json(manifest.basis.settings),
+        ID_KEY: manifest.materialization_id,
+    }
+
+
+def materialization(
+    survey: Survey, manifest: Manifest, *, picture: bool = True
+) -> dg.AssetMaterialization:
+    return dg.AssetMaterialization(
+        asset_key=manifest.asset,
+        partition=manifest.partition_key,
+        metadata=metadata(survey, manifest, picture=picture),
+    )
+
+
+def _shown(value: Any) -> Any:
+    """Counts by name become a table, where names stay text."""
+    if value and isinstance(value, Mapping) and all(type(one) is int for one in value.values()):
+        total = sum(value.values()) or 1
+        rows = [
+            dg.TableRecord({"name": name, "count": count, "share": f"{count / total:.1%}"})
+            for name, count in value.items()
+        ]
+        columns = [dg.TableColumn("name"), dg.TableColumn("count", "int"), dg.TableColumn("share")]
+        return dg.MetadataValue.table(rows, dg.TableSchema(columns))
+    return dg.MetadataValue.json(value) if isinstance(value, list | dict) else value
+
+
+def _picture(survey: Survey, manifest: Manifest) -> dg.MetadataValue[Any] | None:
+    partition = Partition(manifest.asset, manifest.partition_key)
+    scope = survey.scope(partition.asset, partition.variant)
+    try:
+        frames = partition.recipe.pictures(scope, manifest) if scope and manifest.files else ()
+    except (RoboAssetsError, OSError) as cause:  # a later build may have replaced the files
+        return dg.MetadataValue.text(f"none: {cause}")
+    if not frames:
+        return None
+    from robo_assets.formats.contact_sheet import contact_sheet
+
+    encoded = base64.b64encode(contact_sheet(frames)).decode()
+    return dg.MetadataValue.md(f"![frames](data:image/jpeg;base64,{encoded})")
