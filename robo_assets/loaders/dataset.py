@@ -1,0 +1,266 @@
+"""A PyTorch dataset over a training set's index, reading the raw LeRobot files in place."""
+
+import operator
+import random
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self, SupportsIndex
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.utils.data import Dataset
+
+from robo_assets.core.errors import BadInput, FindingError, RoboAssetsError, did_you_mean
+from robo_assets.formats.so100_index import (
+    ACTION,
+    CAMERAS,
+    INDEX_FILE,
+    STATE,
+    STATS_FILE,
+    IndexedEpisode,
+)
+from robo_assets.formats.video import probe
+from robo_assets.loaders.index_file import read_data_root, read_index, read_stats
+from robo_assets.loaders.meta import DatasetMeta
+from robo_assets.loaders.packed import Packed
+from robo_assets.loaders.raw_files import RawFiles
+from robo_assets.loaders.readers import Readers, ReaderSettings, seeker_class
+
+Sample = dict[str, Any]
+
+_RESAMPLES = 10
+
+
+class SampleError(RoboAssetsError, RuntimeError):
+    """A sample cannot be read. The message names its episode, its frame and the file."""
+
+
+@dataclass(frozen=True)
+class SampleSource:
+    episode_id: str
+    frame_index: int  # within the episode
+    row: tuple[Path, int]  # the parquet file, and the row in it
+    pictures: dict[str, tuple[Path, int]]  # by camera: the video or parquet, and the position in it
+
+
+class SO100Dataset(Dataset[Sample]):
+    """One sample is a frame from two cameras, the joints' state and the next `chunk_size` actions.
+
+    Values are not normalised; `meta.stats` has what a policy needs for that. See docs/training.md.
+
+    split: which episodes of the training set.
+    episode_ends: also give an episode's last `chunk_size` frames, with padded actions.
+    uint8: pictures from 0 to 255, not float32 from 0 to 1.
+    size: the pictures' (height, width), in place of the set's.
+    action_offsets: the frames of the actions, relative to the sample's, in place of the chunk.
+    observation_offsets: likewise for pictures and state, which then gain a first axis.
+    on_error: raise SampleError, or warn and give another sample.
+    check_files: "size" never hashes a file that was touched or copied after it was indexed.
+    """
+
+    def __init__(
+        self,
+        data_root: str | Path,
+        index_path: str | Path,
+        stats_path: str | Path | None = None,
+        video_backend: str = "pyav",
+        chunk_size: int = 50,
+        image_transforms: Callable[[torch.Tensor], Any] | None = None,
+        *,
+        split: Literal["train", "validation", "all"] = "train",
+        episode_ends: bool = False,
+        uint8: bool = False,
+        size: tuple[int, int] | None = None,
+        action_offsets: Sequence[int] | None = None,
+        observation_offsets: Sequence[int] | None = None,
+        on_error: Literal["raise", "resample"] = "raise",
+        check_files: Literal["content", "size"] = "content",
+    ) -> None:
+        _check_choice("video_backend", video_backend, "pyav", "torchcodec")
+        _check_choice("split", split, "train", "validation", "all")
+        _check_choice("on_error", on_error, "raise", "resample")
+        _check_choice("check_files", check_files, "content", "size")
+        if operator.index(chunk_size) < 1:
+            raise ValueError(f"{chunk_size=} must be 1 or more.")
+        if size is not None and (np.shape(size) != (2,) or min(size) < 1):
+            raise ValueError(f"{size=} must be (height, width), each 1 or more.")
+        self.data_root = Path(data_root)
+        self.video_backend = video_backend
+        self.chunk_size = chunk_size
+        self.image_transforms = image_transforms
+        self.on_error = on_error
+        self._action_offsets = _offsets("action_offsets", action_offsets, range(chunk_size))
+        self._observation_offsets = _offsets("observation_offsets", observation_offsets, [0])
+        self._has_history = observation_offsets is not None
+
+        index = read_index(Path(index_path))
+        if not self.data_root.is_dir():
+            remedy = "Give the folder that holds the LeRobot datasets, or mount it."
+            raise BadInput("data_root_missing", data_root, "There is no such folder.", remedy)
+        chosen = [episode for episode in index.episodes if split in ("all", episode.split)]
+        if split == "validation" and not chosen:
+            raise ValueError(f"{index_path} holds out no episode, so {split=} would be empty.")
+        unused = 0 if episode_ends else chunk_size
+        sampled = [episode for episode in chosen if episode.num_frames > unused]
+        self._episodes = Packed(sampled, IndexedEpisode)
+        self._bounds = np.cumsum([0, *(episode.num_frames - unused for episode in sampled)])
+
+        self.fps = int(index.fps) if index.fps == int(index.fps) else index.fps
+        self.tasks = index.tasks
+        height, width = size or (index.height, index.width)
+        self.meta = DatasetMeta(
+            root=self.data_root,
+            stats=read_stats(Path(stats_path)) if stats_path else {},
+            task_texts=index.tasks,
+            episodes={
+                "dataset_from_index": self._bounds[:-1].copy(),
+                "dataset_to_index": self._bounds[1:].copy(),
+            },
+            fps=self.fps,
+            size=(height, width),
+            total_episodes=len(chosen),
+            total_frames=sum(episode.num_frames for episode in chosen),
+        )
+        self._files = RawFiles(
+            self.data_root, index, Path(index_path), check_content=check_files == "content"
+        )
+        # The script's index records no size, and the script leaves each video at its own.
+        fitted = self.meta.size if size or index.format_version else None
+        self._readers = Readers(
+            ReaderSettings(self._files, seeker_class(video_backend), self.fps, fitted, uint8)
+        )
+
+    @classmethod
+    def open(cls, folder: str | Path, data_root: str | Path | None = None, **options: Any) -> Self:
+        """The training set in a folder such as `out/so100_index/all`, which knows its raw data."""
+        index_path = Path(folder, INDEX_FILE)
+        root = data_root or read_data_root(index_path)
+        return cls(root, index_path, Path(folder, STATS_FILE), **options)
+
+    # What lerobot's trainer reads beside `meta`: no subset of episodes, so no map of their rows.
+    episodes = None
+    absolute_to_relative_idx = None
+    video = True
+
+    @property
+    def num_episodes(self) -> int:
+        """Those that give a sample."""
+        return len(self._episodes)
+
+    @property
+    def num_frames(self) -> int:
+        return len(self)
+
+    @property
+    def features(self) -> dict[str, dict[str, Any]]:
+        return self.meta.features
+
+    @property
+    def camera_keys(self) -> list[str]:
+        return self.meta.camera_keys
+
+    @property
+    def video_frame_keys(self) -> list[str]:
+        return self.meta.camera_keys
+
+    def __len__(self) -> int:
+        return int(self._bounds[-1])
+
+    def __repr__(self) -> str:
+        return (
+            f"SO100Dataset(data_root={str(self.data_root)!r}, episodes={self.num_episodes}, "
+            f"frames={len(self):,}, tasks={len(self.tasks)}, video_backend={self.video_backend!r})"
+        )
+
+    def __getitem__(self, index: SupportsIndex) -> Sample:
+        asked = number = self._number(index)
+        for attempt in range(_RESAMPLES):
+            try:
+                return self._sample(number)
+            except SampleError as failure:
+                if self.on_error == "raise":
+                    raise
+                number = random.Random(asked * _RESAMPLES + attempt).randrange(len(self))
+                warnings.warn(f"{failure} Sample {number} takes its place.", stacklevel=2)
+        return self._sample(number)
+
+    def __getitems__(self, indices: Sequence[SupportsIndex]) -> list[Sample]:
+        """A DataLoader's batch, read in order so that neighbours share their decoding."""
+        order = sorted(range(len(indices)), key=lambda place: self._number(indices[place]))
+        samples = {place: self[indices[place]] for place in order}
+        return [samples[place] for place in range(len(indices))]
+
+    def source(self, index: SupportsIndex) -> SampleSource:
+        """The raw files and frames behind a sample; `index` may be a sample's own "index"."""
+        episode, frame = self._locate(self._number(index))
+        pictures = {}
+        for camera, key in enumerate(CAMERAS):
+            path = Path(self._files.reel(episode, camera).path)
+            if episode.footage:
+                position = episode.footage[camera].of_rows(episode.num_frames)[frame]
+            else:
+                seconds = self._readers.mine().rows(episode).seconds[frame]
+                position = int(np.abs(probe(path).seconds - seconds).argmin())
+            pictures[key] = (path, position)
+        row = (Path(self._files.table(episode)), episode.first_row + frame)
+        return SampleSource(self._files.episode_id(episode), frame, row, pictures)
+
+    def _number(self, index: SupportsIndex) -> int:
+        number = operator.index(index)
+        if not -len(self) <= number < len(self):
+            raise IndexError(f"There is no sample {number}: the dataset has {len(self):,}.")
+        return number % len(self)
+
+    def _locate(self, number: int) -> tuple[IndexedEpisode, int]:
+        place = int(self._bounds.searchsorted(number, side="right")) - 1
+        return self._episodes[place], number - int(self._bounds[place])
+
+    def _sample(self, number: int) -> Sample:
+        episode, frame = self._locate(number)
+        seen, acted = frame + self._observation_offsets, frame + self._action_offsets
+        seen_rows, acted_rows = (each.clip(0, episode.num_frames - 1) for each in (seen, acted))
+        reader = self._readers.mine()
+        try:
+            rows = reader.rows(episode)
+            pictures = reader.pictures(episode, rows, seen_rows.tolist())
+        except FindingError as failure:
+            where = f"frame {frame} of {self._files.episode_id(episode)}"
+            raise SampleError(f"Cannot read sample {number}, {where}. {failure}") from None
+
+        sample: Sample = dict(zip(CAMERAS, pictures, strict=True))
+        sample[STATE] = torch.from_numpy(rows.states[seen_rows])
+        if self._has_history:
+            sample |= {f"{key}_is_pad": torch.from_numpy(seen != seen_rows) for key in sample}
+        else:
+            sample = {key: value[0] for key, value in sample.items()}
+        if self.image_transforms is not None:
+            sample |= {key: self.image_transforms(sample[key]) for key in CAMERAS}
+        task, task_index = episode.task, episode.task_index
+        for first_frame, changed_to in episode.task_changes:
+            if first_frame <= frame:
+                task, task_index = self.tasks[changed_to], changed_to
+        return sample | {
+            ACTION: torch.from_numpy(rows.actions[acted_rows]),
+            f"{ACTION}_is_pad": torch.from_numpy(acted != acted_rows),
+            "task": task,
+            "task_index": torch.tensor(task_index),
+            "timestamp": torch.tensor(float(rows.seconds[frame])),
+            "frame_index": torch.tensor(frame),
+            "episode_index": torch.tensor(episode.episode_index),
+            "index": torch.tensor(number),
+        }
+
+
+def _check_choice(name: str, value: str, *choices: str) -> None:
+    if value not in choices:
+        raise ValueError(f"{name}={value!r} is not known. {did_you_mean(str(value), choices)}")
+
+
+def _offsets(name: str, given: Sequence[int] | None, default: Sequence[int]) -> NDArray[np.int64]:
+    offsets = np.array(default if given is None else given)
+    if offsets.ndim != 1 or offsets.dtype.kind != "i":
+        raise ValueError(f"{name}={given!r} must be one or more whole numbers of frames.")
+    return offsets

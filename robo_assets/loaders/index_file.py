@@ -1,0 +1,118 @@
+"""Reads index.json and stats.json, ours or those made for the original script."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import torch
+
+from robo_assets.core.errors import BadInput
+from robo_assets.formats.files import check_file, reading
+from robo_assets.formats.json_files import read_json
+from robo_assets.formats.so100_index import (
+    FORMAT_VERSION,
+    FeatureStats,
+    Index,
+    IndexedEpisode,
+    Summary,
+)
+
+T = TypeVar("T")
+
+REBUILD = "Build the index again with `robo-assets build so100_index`."
+
+
+class _Version(msgspec.Struct):
+    format_version: int = 0
+
+
+class _Whereabouts(_Version):
+    data_root: Any = None
+
+
+class _ScriptEpisode(msgspec.Struct, gc=False):
+    dataset: str
+    episode_index: int
+    task: str
+    task_index: int
+    num_frames: int
+
+
+class _ScriptSummary(msgspec.Struct):
+    episodes: int
+    total_frames: int
+
+
+class _ScriptIndex(msgspec.Struct):
+    """Another tool's further keys may have our names, and mean something else."""
+
+    tasks: list[str]
+    summary: _ScriptSummary
+    episodes: list[_ScriptEpisode]
+
+
+def read_index(path: Path) -> Index:
+    content = _content(path)
+    version = _decode(path, content, _Version).format_version
+    if version > FORMAT_VERSION:
+        cause = f"Its format is version {version}; this robo-assets reads up to {FORMAT_VERSION}."
+        raise BadInput("index_too_new", path, cause, "Upgrade robo-assets in this environment.")
+    if version:
+        return _decode(path, content, Index)
+    plain = _decode(path, content, _ScriptIndex)
+    return Index(
+        summary=Summary(plain.summary.episodes, plain.summary.total_frames),
+        tasks=plain.tasks,
+        episodes=[IndexedEpisode(*msgspec.structs.astuple(each)) for each in plain.episodes],
+    )
+
+
+def read_data_root(path: Path) -> Path:
+    """Where the raw data lay, seen from the index."""
+    header = _decode(path, _content(path), _Whereabouts)
+    if not header.format_version or not isinstance(header.data_root, str):
+        cause = "It does not say where its datasets are."
+        raise BadInput("data_root_missing", path, cause, "Give their folder as the data root.")
+    return (path.resolve().parent / header.data_root).resolve()
+
+
+def read_stats(path: Path) -> dict[str, dict[str, torch.Tensor]]:
+    """Only what the file holds: a missing `min` or quantile is not made up."""
+    stats = {}
+    for feature, given in _convert(path, read_json(path), dict[str, dict[str, Any]]).items():
+        known = [name for name in FeatureStats.__struct_fields__ if given.get(name) is not None]
+        try:
+            stats[feature] = {name: _tensor(name, given[name]) for name in ["mean", "std", *known]}
+        except (KeyError, TypeError, ValueError) as failure:
+            cause = f"{feature!r} needs finite numbers for `mean`, `std` and the rest ({failure})."
+            raise BadInput("index_invalid", path, cause, REBUILD) from None
+    return stats
+
+
+def _tensor(name: str, values: Any) -> torch.Tensor:
+    tensor = torch.tensor(values, dtype=torch.int64 if name == "count" else torch.float32)
+    if not tensor.isfinite().all():
+        raise ValueError(f"`{name}` holds NaN or infinity")
+    return tensor
+
+
+def _content(path: Path) -> bytes:
+    check_file(path)
+    with reading(path):
+        return path.read_bytes()
+
+
+def _decode(path: Path, content: bytes, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(content, type=kind)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        # Ten times slower, but it takes any encoding, and names the line of a fault.
+        return _convert(path, read_json(path), kind)
+
+
+def _convert(path: Path, value: Any, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(value, kind, strict=False)
+    except msgspec.ValidationError as failure:
+        cause = f"It is not a training set's index or statistics: {failure}."
+        raise BadInput("index_invalid", path, cause, REBUILD) from None

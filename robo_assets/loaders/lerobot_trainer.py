@@ -1,0 +1,148 @@
+"""Puts our dataset into lerobot's trainer, which has no hook for one."""
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from lerobot.scripts import lerobot_train
+from lerobot.transforms import ImageTransforms
+from lerobot.utils.constants import IMAGENET_STATS
+from numpy.typing import NDArray
+from torch.utils.data import Dataset, Subset
+
+from robo_assets.core.errors import RoboAssetsError, UsageError
+from robo_assets.formats.so100_index import ACTION, CAMERAS, INDEX_FILE, STATE, STATS_FILE
+from robo_assets.loaders.dataset import Sample, SO100Dataset
+from robo_assets.loaders.index_file import read_index
+from robo_assets.loaders.sampler import RunSampler
+
+_TESTED_VERSION = "0.6.1"
+_STATS_BY_MODE = {
+    "MEAN_STD": ("mean", "std"),
+    "MIN_MAX": ("min", "max"),
+    "QUANTILES": ("q01", "q99"),
+    "QUANTILE10": ("q10", "q90"),
+}
+_REFUSED_FLAGS = {
+    "--dataset.episodes": "Choose episodes with the training set's `where`.",
+    "--dataset.eval_split": "Hold out episodes with the training set's `validation_share`.",
+    "--job.target": "The raw data is on this machine.",
+}
+
+
+def train(folder: Path, flags: Sequence[str], *, run_length: int, **options: Any) -> None:
+    """Runs `lerobot-train` with `flags`; `options` are SO100Dataset's."""
+    if not all(
+        hasattr(lerobot_train, n) for n in ("make_train_eval_datasets", "EpisodeAwareSampler")
+    ):
+        raise RoboAssetsError(
+            f"The trainer of lerobot {version('lerobot')} is not one that we know. "
+            f"Install lerobot=={_TESTED_VERSION}."
+        )
+    given = {flag.partition("=")[0] for flag in flags}
+    for flag in given & _REFUSED_FLAGS.keys():
+        raise UsageError(f"{flag} does not apply to a training set. {_REFUSED_FLAGS[flag]}")
+    index = read_index(folder / INDEX_FILE)
+    defaults = {
+        "--dataset.repo_id": f"robo-assets/{index.name or 'local'}",
+        "--dataset.video_backend": "pyav",
+        # lerobot evaluates only if this is above 0.
+        "--dataset.eval_split": index.summary.validation_episodes / max(1, len(index.episodes)),
+    }
+    del index
+    sys.argv[1:] = [*flags, *(f"{k}={v}" for k, v in defaults.items() if k not in given)]
+    lerobot_train.make_train_eval_datasets = partial(_datasets, folder, options)
+    if run_length > 1:
+        lerobot_train.EpisodeAwareSampler = partial(_TrainerRuns, run_length=run_length)
+    lerobot_train.main()
+
+
+def _datasets(
+    folder: Path, options: dict[str, Any], config: Any
+) -> tuple[SO100Dataset, Dataset[Sample] | None]:
+    wanted, policy = config.dataset, config.trainable_config
+    if wanted.streaming or wanted.episodes is not None:
+        raise UsageError(
+            "`dataset.streaming` and `dataset.episodes` do not apply to a training set."
+        )
+    if wanted.video_backend not in ("pyav", "torchcodec"):
+        raise UsageError(f"--dataset.video_backend={wanted.video_backend}: use pyav or torchcodec.")
+    if policy.action_delta_indices is None:
+        raise UsageError(f"{policy.type} takes no chunk of actions, as every sample here has.")
+    open_split = partial(
+        SO100Dataset.open,
+        folder,
+        wanted.root,
+        video_backend=wanted.video_backend,
+        episode_ends=True,
+        uint8=True,
+        action_offsets=policy.action_delta_indices,
+        observation_offsets=policy.observation_delta_indices,
+        **options,
+    )
+    augment = ImageTransforms(wanted.image_transforms) if wanted.image_transforms.enable else None
+    training = open_split(image_transforms=augment)
+    if wanted.use_imagenet_stats:
+        for key in CAMERAS:
+            training.meta.stats[key] = {name: torch.tensor(v) for name, v in IMAGENET_STATS.items()}
+    _check_stats(folder / STATS_FILE, training.meta.stats, policy)
+    if not wanted.eval_split:
+        return training, None
+    validation = open_split(split="validation")
+    if 0 < config.max_eval_samples < len(validation):
+        spread = np.linspace(0, len(validation) - 1, config.max_eval_samples).astype(int)
+        return training, Subset(validation, spread.tolist())
+    return training, validation
+
+
+def _check_stats(path: Path, stats: Mapping[str, Mapping[str, Any]], policy: Any) -> None:
+    """lerobot leaves a feature without statistics as it is, and says nothing."""
+    modes = {
+        getattr(kind, "name", kind): mode for kind, mode in policy.normalization_mapping.items()
+    }
+    for key, kind in {STATE: "STATE", ACTION: "ACTION", **dict.fromkeys(CAMERAS, "VISUAL")}.items():
+        needed = _STATS_BY_MODE.get(getattr(modes.get(kind), "name", ""), ())
+        if missing := [name for name in needed if name not in stats.get(key, {})]:
+            remedy = (
+                "Keep --dataset.use_imagenet_stats=true, and normalise pictures with MEAN_STD."
+                if key in CAMERAS
+                else "Build the set with `robo-assets build so100_index`."
+            )
+            raise RoboAssetsError(
+                f"{path}: {policy.type} needs {' and '.join(missing)} of {key}. {remedy}"
+            )
+
+
+class _TrainerRuns:
+    """RunSampler with the arguments of lerobot's sampler. accelerate deals its batches to ranks.
+
+    It has no `set_epoch`, which accelerate would call with 0 after a resume.
+    """
+
+    def __init__(
+        self,
+        starts: NDArray[np.int64],
+        stops: NDArray[np.int64],
+        *,
+        run_length: int,
+        drop_n_last_frames: int,
+        seed: int,
+        **_same_for_every_set: Any,
+    ) -> None:
+        self._starts = starts
+        self._bounds = np.cumsum([0, *np.maximum(stops - starts - drop_n_last_frames, 0)])
+        self._runs = RunSampler(self, run_length=run_length, seed=seed, rank=0, world_size=1)
+        self.load_state_dict = self._runs.load_state_dict
+
+    def __len__(self) -> int:
+        return int(self._bounds[-1])
+
+    def __iter__(self) -> Iterator[int]:
+        for number in self._runs:
+            episode = self._bounds.searchsorted(number, side="right") - 1
+            yield int(self._starts[episode] + number - self._bounds[episode])

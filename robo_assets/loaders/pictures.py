@@ -1,0 +1,89 @@
+"""From a decoded frame to the tensor that a policy takes."""
+
+import weakref
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+import av
+import cv2
+import numpy as np
+import torch
+from av.video.frame import VideoFrame
+from av.video.reformatter import VideoReformatter
+from cachetools import LRUCache
+from numpy.typing import NDArray
+
+_SPARE_BYTES = 256 << 20  # a batch of 64 float32 pictures of 480 x 640
+_GBR_PLANES = (2, 0, 1)  # where FFmpeg keeps red, green and blue
+# From version 17 on, PyAV starts a thread for each core unless it is told not to.
+_ONE_THREAD: dict[str, Any] = {"threads": 1} if int(av.__version__.split(".")[0]) >= 17 else {}
+
+
+class PictureMaker:
+    """Converts to planar RGB, and fits to `size` (height, width) between centred black bars."""
+
+    def __init__(self, size: tuple[int, int] | None, *, uint8: bool) -> None:
+        self._size = size
+        self._buffers = _Buffers(np.dtype(np.uint8 if uint8 else np.float32))
+        # A reformatter builds its tables again whenever its input changes.
+        self._reformatters: LRUCache[tuple[Any, ...], VideoReformatter] = LRUCache(8)
+
+    def tensor(self, frames: Sequence[VideoFrame]) -> torch.Tensor:
+        """(len(frames), 3, H, W): uint8, or float32 in [0, 1]."""
+        height, width = self._size or (frames[0].height, frames[0].width)
+        pictures = self._buffers.take((len(frames), 3, height, width))
+        for frame, picture in zip(frames, pictures, strict=True):
+            self._fill(picture, frame)
+        return torch.from_numpy(pictures)
+
+    def _fill(self, picture: NDArray[Any], frame: VideoFrame) -> None:
+        _, height, width = picture.shape
+        scale = min(height / frame.height, width / frame.width)
+        rows, columns = max(1, round(frame.height * scale)), max(1, round(frame.width * scale))
+        top, left = (height - rows) // 2, (width - columns) // 2
+        if (rows, columns) != (height, width):
+            picture.fill(0)
+        inner = picture[:, top : top + rows, left : left + columns]
+        for plane, channel in zip(self._planes(frame, rows, columns), inner, strict=True):
+            if channel.dtype == np.uint8:
+                np.copyto(channel, plane)
+            else:
+                np.divide(plane, np.float32(255), out=channel)
+
+    def _planes(self, frame: VideoFrame, height: int, width: int) -> Sequence[NDArray[Any]]:
+        key = (frame.format.name, frame.height, frame.width)
+        if key not in self._reformatters:
+            self._reformatters[key] = VideoReformatter()
+        reformat = self._reformatters[key].reformat
+        # Other readers convert to packed RGB. Only for this input is planar RGB the same values.
+        plain = frame.format.name == "yuv420p" and height % 2 == 0 and width % 16 == 0
+        if (height, width) == (frame.height, frame.width) and not plain:
+            return cv2.split(reformat(frame, format="rgb24", **_ONE_THREAD).to_ndarray())
+        planes = reformat(frame, width, height, "gbrp", **_ONE_THREAD).planes
+        return [
+            np.ndarray((height, width), np.uint8, memoryview(plane), strides=(plane.line_size, 1))
+            for plane in (planes[number] for number in _GBR_PLANES)
+        ]
+
+
+class _Buffers:
+    """Lends arrays, and takes each back once nothing refers to it any more.
+
+    The first write to fresh memory faults in every page, which costs as much as decoding.
+    """
+
+    def __init__(self, dtype: np.dtype[Any]) -> None:
+        self._dtype = dtype
+        self._bytes = 0
+        self._spare: deque[memoryview] = deque()
+
+    def take(self, shape: tuple[int, ...]) -> NDArray[Any]:
+        size = int(np.prod(shape)) * self._dtype.itemsize
+        if size != self._bytes:
+            self._bytes, self._spare = size, deque(maxlen=max(1, _SPARE_BYTES // size))
+        memory = self._spare.pop() if self._spare else np.empty(size, np.uint8).data
+        # Views of `lent` refer to it, not to the memory behind it, as that is no array.
+        lent = np.frombuffer(memory, self._dtype)
+        weakref.finalize(lent, self._spare.append, memory).atexit = False
+        return lent.reshape(shape)
