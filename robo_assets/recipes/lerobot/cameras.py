@@ -1,0 +1,35 @@
+"""Which two of a dataset's cameras a training set takes as `image` and `image2`."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+_KEPT = ("image", "image2")
+_ON_THE_ARM = re.compile("wrist|grip|hand|claw|effector|on_?robot|on_?arm", re.IGNORECASE)
+_SCENE_WORDS = ("front", "top", "overhead", "main", "laptop", "base", "side")
+
+
+def short_name(feature: str) -> str:
+    return feature.removeprefix("observation.images.")
+
+
+def matches(pattern: str, dataset: str) -> bool:
+    return dataset == pattern or fnmatchcase(dataset, pattern)
+
+
+def choose_cameras(names: Sequence[str]) -> list[str]:
+    """Of two or more: a view of the scene, then one from the arm. Their order does not matter."""
+    others = sorted((name for name in names if name not in _KEPT), key=_scene_rank)
+    first = "image" if "image" in names else others.pop(0)
+    if "image2" in names:
+        return [first, "image2"]
+    return [first, next(filter(_ON_THE_ARM.search, others), others[0])]
+
+
+def _scene_rank(name: str) -> tuple[bool, int, str]:
+    ranks = (
+        rank
+        for rank, word in enumerate(_SCENE_WORDS)
+        if re.search(f"(?<![a-z]){word}", name.lower())
+    )
+    return bool(_ON_THE_ARM.search(name)), next(ranks, len(_SCENE_WORDS)), name

@@ -1,0 +1,45 @@
+"""Finds the datasets below a raw folder, and lists the files of each."""
+
+import os
+from pathlib import Path
+
+from robo_assets.core.listing import Listing, list_folder, walk
+from robo_assets.core.sources import Source
+
+_SUFFIXES = (".json", ".jsonl", ".parquet", ".mp4", ".mkv", ".mov", ".avi", ".webm")
+_BESIDE_DATA = {"meta", "meta_data", "videos"}
+
+
+def find_datasets(raw: Path) -> list[str]:
+    """Their paths below `raw`. A folder that cannot be listed may be one, so it counts."""
+    names = []
+    for folder, listing in walk(raw, stop=_is_dataset):
+        if _is_dataset(folder, listing) or (listing.problem and folder != raw):
+            names.append(os.path.relpath(folder, raw))
+        else:
+            lost = (folder / name for name in listing.broken if (folder / name).is_symlink())
+            names += [os.path.relpath(link, raw) for link in lost]
+    return sorted(names)
+
+
+def _is_dataset(folder: Path, listing: Listing) -> bool:
+    """Also one that has lost its info.json, which must fail aloud and not just be passed over."""
+    entries = {*listing.folders, *listing.broken}
+    if "meta" in entries and os.path.lexists(folder / "meta" / "info.json"):
+        return True
+    return "data" in entries and bool(entries & _BESIDE_DATA)
+
+
+def dataset_source(dataset_id: str, dataset: Path) -> Source:
+    top = list_folder(dataset)
+    files: list[str] = []
+    arriving = top.arriving
+    # LeRobot keeps loose frames in images/ while it records.
+    for part in (name for name in top.folders if name != "images"):
+        for folder, listing in walk(dataset / part):
+            arriving |= listing.arriving
+            names = (*listing.files, *listing.broken)
+            files += [f"{folder}/{name}" for name in names if name.lower().endswith(_SUFFIXES)]
+    # One lost video must not keep sensors from the rest for ever, so only meta/ is waited for.
+    complete = not arriving and f"{dataset}/meta/info.json" in files
+    return Source(dataset_id, dataset, tuple(files), complete, top.problem)

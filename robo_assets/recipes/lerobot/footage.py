@@ -1,0 +1,131 @@
+"""Checks one camera of one episode: its frames against the rows, and a few of its pictures."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import xxhash
+from av.video.frame import VideoFrame
+from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
+
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import warning
+from robo_assets.formats.lerobot_images import decode_image, image_codec
+from robo_assets.formats.lerobot_lists import VideoSpan
+from robo_assets.formats.lerobot_timing import frames_between, match_rows
+from robo_assets.formats.parquet import iter_images
+from robo_assets.formats.video import probe
+from robo_assets.formats.video_seek import VideoSeeker
+from robo_assets.quality.assessment import Assessment, combine
+from robo_assets.quality.frames import CameraMonitor
+from robo_assets.quality.signals import check_skew
+
+PICTURES_EXAMINED = 4
+
+_STEADY = 1 / 8  # of a period
+
+
+@dataclass(frozen=True)
+class CheckedCamera:
+    positions: NDArray[np.int64]  # of the rows that have a picture
+    clock: tuple[float, float] | None  # as in the index
+    width: int
+    height: int
+    codec: str
+    assessment: Assessment
+    pictures_hash: str  # of those examined
+
+
+class Video:
+    """One file, which may hold many episodes."""
+
+    def __init__(self, path: Path, declared_fps: float) -> None:
+        self.path = path
+        self._info = probe(path)
+        if not self._info.timed:
+            cause = "Its frames have no usable timestamps, so a loader cannot seek in it."
+            raise BadInput("video_untimed", path, cause, "Encode it again as MP4.")
+        self._seconds = self._info.seconds
+        # Rows count from the first frame, whatever time the container gives it.
+        self._elapsed = self._seconds - self._seconds[0]
+        steps = np.diff(self._seconds)
+        self._period = float(np.median(steps)) if len(steps) else 1 / declared_fps
+
+    @cached_property
+    def _clock(self) -> tuple[float, float] | None:
+        period = 1 / self._info.fps if self._info.fps else self._period
+        off = np.abs(self._elapsed - period * np.arange(len(self._elapsed))).max()
+        return (float(self._seconds[0]), period) if off <= _STEADY * period else None
+
+    def check(
+        self, span: VideoSpan, stamps: NDArray[np.float64], tolerance: int, seeker: VideoSeeker
+    ) -> CheckedCamera:
+        video, path, period = self._info, self.path, self._period
+        frames = frames_between(self._elapsed, span.start, span.stop, period)
+        times = self._elapsed[frames.start : frames.stop] - span.start
+        match = match_rows(path, stamps, times, period=period, tolerance=tolerance)
+        findings = [*video.findings, *match.findings]
+        if video.rotation:
+            cause = f"It asks to be turned by {video.rotation}°, but is read as stored."
+            findings.append(warning("video_rotated", path, cause, "Check which way is up."))
+
+        first, end = np.searchsorted(video.keyframes, [frames.start, frames.stop])
+        keyframes = video.keyframes[first:end]
+        runs = np.diff([*video.keyframes[:first][-1:], *keyframes, frames.stop])
+        if len(keyframes) and keyframes[0] == frames.start:
+            runs = runs[-len(keyframes) :]
+        examined = keyframes[_spread(len(keyframes))].tolist() or [frames.start]
+        pictures = (
+            (at - frames.start, seeker.frame_at(str(path), self._seconds[at], period / 2))
+            for at in examined
+        )
+        seen, pictures_hash = _examine(CameraMonitor(path, fps=1 / period), pictures)
+        own = Assessment({"keyframe_interval": int(runs.max(initial=1))}, findings)
+        return CheckedCamera(
+            positions=match.positions + frames.start,
+            clock=self._clock,
+            width=video.width,
+            height=video.height,
+            codec=video.codec,
+            assessment=combine(own, seen, check_skew(path, match.skew_ms)),
+            pictures_hash=pictures_hash,
+        )
+
+
+def check_images(path: Path, feature: str, rows: range, fps: float) -> CheckedCamera:
+    """For a camera whose pictures are in these rows of the data file."""
+    examined, pictures, codec = set(_spread(len(rows))), [], ""
+    for number, cell in enumerate(iter_images(path, feature, rows.start, rows.stop)):
+        place = f"Frame {number:,} of {feature}"
+        codec = image_codec(path, cell, place)
+        if number in examined:
+            pictures.append((number, decode_image(path, cell, place)))
+    seen, pictures_hash = _examine(CameraMonitor(path, fps=fps, camera=feature), pictures)
+    first = pictures[0][1]
+    return CheckedCamera(
+        positions=np.arange(rows.start, rows.stop),
+        clock=None,
+        width=first.width,
+        height=first.height,
+        codec=codec,
+        assessment=combine(Assessment({"keyframe_interval": 1}), seen),
+        pictures_hash=pictures_hash,
+    )
+
+
+def _spread(count: int) -> list[int]:
+    return np.linspace(0, count - 1, min(count, PICTURES_EXAMINED)).round().astype(int).tolist()
+
+
+def _examine(
+    monitor: CameraMonitor, pictures: Iterable[tuple[int, VideoFrame]]
+) -> tuple[Assessment, str]:
+    hasher, converter = xxhash.xxh3_128(), VideoReformatter()
+    for number, frame in pictures:
+        rgb = converter.reformat(frame, format="rgb24").to_ndarray().astype(np.uint8, copy=False)
+        monitor.see(rgb, number)
+        hasher.update(np.ascontiguousarray(rgb).data)
+    return monitor.assess(), hasher.hexdigest()

@@ -1,0 +1,99 @@
+"""The two assets: each dataset's checked episodes, and each training set's index."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from robo_assets.core.manifest import Manifest
+from robo_assets.core.plan import Plan
+from robo_assets.core.recipe import Recipe, Request, Scope, Upstream
+from robo_assets.core.sources import Source
+from robo_assets.recipes.lerobot.discovery import dataset_source, find_datasets
+from robo_assets.recipes.lerobot.settings import DEFAULT_SET, So100Settings
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+
+class So100Episodes(Recipe[So100Settings]):
+    asset = "so100_episodes"
+    description = "One row for each episode of a LeRobot dataset, checked against its files."
+    version = 1
+    format = "parquet"
+    partitioned_by = "dataset"
+    uses = ("frame_tolerance",)
+    settles_whole = True
+
+    def partitions(self, scope: Scope[So100Settings], upstream: Upstream) -> Sequence[str]:
+        return scope.once("datasets", lambda: find_datasets(scope.raw))
+
+    def folder(self, scope: Scope[So100Settings], name: str) -> Path:
+        return scope.out(scope.settings.episodes_out, self.asset) / name
+
+    def sources(
+        self, scope: Scope[So100Settings], name: str, previous: Manifest | None
+    ) -> Sequence[Source]:
+        return [dataset_source(scope.episode_id(name), scope.raw / name)]
+
+    def plan(self, request: Request[So100Settings]) -> Plan:
+        from robo_assets.recipes.lerobot.episodes import plan_episodes
+
+        return plan_episodes(request, self.version)
+
+    def pictures(
+        self, scope: Scope[So100Settings], manifest: Manifest
+    ) -> "Sequence[NDArray[np.uint8]]":
+        from robo_assets.recipes.lerobot.previews import dataset_pictures
+
+        return dataset_pictures(scope, manifest)
+
+
+class So100Index(Recipe[So100Settings]):
+    asset = "so100_index"
+    description = "A training set of SO-100 episodes, left in place: its index and statistics."
+    version = 1
+    format = "json"
+    partitioned_by = "training set"
+    uses = ("where", "fps", "height", "width", "validation_share")
+    upstream = (So100Episodes.asset,)
+    honours_exclusions = True
+
+    def partitions(self, scope: Scope[So100Settings], upstream: Upstream) -> Sequence[str]:
+        if not upstream[So100Episodes.asset]:
+            return []
+        return list(dict.fromkeys([DEFAULT_SET, *scope.settings.sets]))
+
+    def folder(self, scope: Scope[So100Settings], name: str) -> Path:
+        out = scope.out(scope.settings.out, self.asset)
+        return out if scope.settings.flat and name == DEFAULT_SET else out / name
+
+    def context(self, scope: Scope[So100Settings], name: str) -> Mapping[str, Any]:
+        return {
+            "the set's definition": scope.settings.training_set(name),
+            "the way from the index to the data": self._data_root(scope, name),
+        }
+
+    def plan(self, request: Request[So100Settings]) -> Plan:
+        from robo_assets.recipes.lerobot.index import plan_index
+
+        scope, name = request.scope, request.name
+        return plan_index(
+            request,
+            request.upstream[So100Episodes.asset],
+            folder=self.folder(scope, name),
+            data_root=self._data_root(scope, name),
+            version=self.version,
+        )
+
+    def pictures(
+        self, scope: Scope[So100Settings], manifest: Manifest
+    ) -> "Sequence[NDArray[np.uint8]]":
+        from robo_assets.recipes.lerobot.previews import set_pictures
+
+        return set_pictures(scope, manifest)
+
+    def _data_root(self, scope: Scope[So100Settings], name: str) -> str:
+        # ".." leaves the real folder, not the link that led to it.
+        return os.path.relpath(scope.raw, os.path.realpath(self.folder(scope, name)))

@@ -1,0 +1,99 @@
+"""Exact statistics of more float32 values than memory holds.
+
+A tally lists the distinct values in each column of some frames, and how often each occurs. Servos
+have 4,096 positions, so it is usually far smaller than the frames.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robo_assets.formats.so100_index import FeatureStats
+
+QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
+
+_ENTRY = np.dtype([("column", "u1"), ("value", "<f4"), ("count", "<u4")])
+_HALF = 16  # bits of a value that one pass settles
+_SIGN = np.uint32(1 << 31)
+
+
+def write_tally(path: Path, values: NDArray[np.float32]) -> None:
+    """`values` is (frames, columns)."""
+    with open(path, "wb") as file:
+        for number, column in enumerate(values.T):
+            distinct, counts = np.unique(column, return_counts=True)
+            entries = np.empty(len(distinct), _ENTRY)
+            entries["column"], entries["value"], entries["count"] = number, distinct, counts
+            file.write(entries.tobytes())
+
+
+def exact_statistics(tallies: Sequence[Path], columns: int) -> FeatureStats:
+    """As numpy's `mean`, `std` and `quantile` of all the frames in float64, in two passes.
+
+    Quantiles are found by radix selection: the first pass counts the upper half of each value's
+    bits, and the second the lower half, only for the upper halves that hold a wanted rank.
+    """
+    upper = np.zeros((columns, 1 << _HALF), np.int64)
+    sums = np.zeros(columns)
+    for tally in tallies:
+        column, value, count, key = _read(tally)
+        np.add.at(upper.ravel(), column << _HALF | key >> _HALF, count)
+        sums += np.bincount(column, value * count, columns)
+    total = int(upper[0].sum())
+    mean = sums / total
+
+    shares = {"min": 0.0, "max": 1.0, **QUANTILES}
+    places = np.array(list(shares.values())) * (total - 1)
+    ranks = np.concatenate([np.floor(places), np.ceil(places)]).astype(np.int64)
+    buckets, ranks_within = zip(*(_locate(counts, ranks) for counts in upper), strict=True)
+    slots = np.full(upper.shape, -1)  # where `lower` counts each wanted bucket
+    for number, wanted in enumerate(buckets):
+        slots[number, wanted] = number * len(ranks) + np.arange(len(ranks))
+    lower = np.zeros((columns * len(ranks), 1 << _HALF), np.int64)
+    squares = np.zeros(columns)
+    for tally in tallies:
+        column, value, count, key = _read(tally)
+        squares += np.bincount(column, (value - mean[column]) ** 2 * count, columns)
+        slot = slots[column, key >> _HALF]
+        hit = slot >= 0
+        np.add.at(lower, (slot[hit], key[hit] % (1 << _HALF)), count[hit])
+
+    keys = [
+        [
+            bucket << _HALF | _locate(lower[slots[number, bucket]], rank)[0]
+            for bucket, rank in zip(buckets[number], ranks_within[number], strict=True)
+        ]
+        for number in range(columns)
+    ]
+    below, above = np.split(_values(np.array(keys, np.uint32)).T, 2)
+    found = below + (above - below) * (places % 1)[:, None]
+    return FeatureStats(
+        mean=mean.tolist(),
+        std=np.sqrt(squares / total).tolist(),
+        count=[total],
+        **dict(zip(shares, found.tolist(), strict=True)),
+    )
+
+
+def _read(tally: Path) -> tuple[NDArray[Any], ...]:
+    """Columns, values, counts, and whole numbers that sort as the values do."""
+    entries = np.fromfile(tally, _ENTRY)
+    values = entries["value"].copy()
+    bits = values.view(np.uint32)
+    keys = np.where(bits & _SIGN, ~bits, bits | _SIGN).astype(np.int64)
+    counts = entries["count"].astype(np.int64)
+    return entries["column"].astype(np.int64), values.astype(np.float64), counts, keys
+
+
+def _values(keys: NDArray[np.uint32]) -> NDArray[np.float64]:
+    return np.where(keys & _SIGN, keys ^ _SIGN, ~keys).view(np.float32).astype(np.float64)
+
+
+def _locate(counts: NDArray[np.int64], ranks: Any) -> tuple[Any, Any]:
+    """The bin that holds each rank, and the rank within that bin."""
+    ends = np.cumsum(counts)
+    bins = np.searchsorted(ends, ranks, side="right")
+    return bins, ranks - (ends[bins] - counts[bins])

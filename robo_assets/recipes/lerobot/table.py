@@ -1,0 +1,113 @@
+"""episodes.parquet: the catalog's columns for each episode, and where its rows and frames are."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+import pyarrow as pa
+import pyarrow.json
+import pyarrow.parquet as pq
+from msgspec import Struct
+
+from robo_assets.core.home import Home
+from robo_assets.core.manifest import Episode, Manifest
+from robo_assets.formats.parquet import read_rows
+
+EPISODES_FILE = "episodes.parquet"
+READING = "reading"
+
+
+class StoredRaw(Struct, frozen=True):
+    path: str  # relative to the dataset
+    bytes: int
+    hash: str
+
+
+class CameraReading(Struct, frozen=True):
+    """`first`, `positions` and `clock` are as in the index."""
+
+    feature: str
+    file: StoredRaw
+    first: int
+    positions: list[int] | None
+    clock: tuple[float, float] | None
+
+
+class TaskChange(Struct, frozen=True):
+    frame: int
+    task: str
+
+
+class Reading(Struct, frozen=True):
+    """How to read a usable episode."""
+
+    num_frames: int
+    data_file: StoredRaw
+    first_row: int
+    cameras: list[CameraReading]
+    task_changes: list[TaskChange]
+
+
+_TEXT, _WHOLE, _REAL = pa.string(), pa.int64(), pa.float64()
+_FILE = pa.struct({"path": _TEXT, "bytes": _WHOLE, "hash": _TEXT})
+_CAMERA = {"feature": _TEXT, "file": _FILE, "first": _WHOLE}
+_CAMERA |= {"positions": pa.list_(_WHOLE), "clock": pa.list_(_REAL)}
+SCHEMA = pa.schema(
+    {
+        **dict.fromkeys(["episode_id", "source", "task", "path"], _TEXT),
+        "num_frames": _WHOLE,
+        **dict.fromkeys(["content_hash", "status", "reason", "dataset"], _TEXT),
+        "episode_index": _WHOLE,
+        **dict.fromkeys(["format_version", "robot_type", "joint_units", "codec"], _TEXT),
+        "fps": _REAL,
+        "cameras": pa.list_(_TEXT),
+        **dict.fromkeys(["num_cameras", "width", "height", "keyframe_interval"], _WHOLE),
+        **dict.fromkeys(["state_dim", "action_dim", "dropped_frames", "jumps"], _WHOLE),
+        **dict.fromkeys(["black_share", "frozen_share", "idle_share"], _REAL),
+        **dict.fromkeys(["max_gap_ms", "max_skew_ms"], _REAL),
+        "constant_dims": pa.list_(_TEXT),
+        READING: pa.struct(
+            {
+                "num_frames": _WHOLE,
+                "data_file": _FILE,
+                "first_row": _WHOLE,
+                "cameras": pa.list_(pa.struct(_CAMERA)),
+                "task_changes": pa.list_(pa.struct({"frame": _WHOLE, "task": _TEXT})),
+            }
+        ),
+    }
+)
+
+
+def write_table(
+    path: Path, home: Home, rows: Sequence[tuple[Episode, Reading | None]], raw_hash: str
+) -> None:
+    """`raw_hash` makes the file change with any raw file, also one of an unusable episode."""
+    records = [
+        msgspec.structs.asdict(episode)
+        | episode.facts
+        | {"path": home.relative(episode.path), "facts": None, READING: reading}
+        for episode, reading in rows
+    ]
+    table = (
+        SCHEMA.empty_table()
+        if not records
+        else _from_json(msgspec.json.Encoder().encode_lines(records))
+    )
+    metadata = {"format_version": "1", "raw_hash": raw_hash}
+    with open(path, "wb") as file:
+        pq.write_table(table.replace_schema_metadata(metadata), file, compression="zstd")
+
+
+def _from_json(lines: bytes) -> pa.Table:
+    """Arrow's own conversion from Python objects would import pandas."""
+    return pyarrow.json.read_json(
+        pa.BufferReader(lines),
+        pyarrow.json.ReadOptions(use_threads=False, block_size=min(len(lines) + 1, 1 << 30)),
+        pyarrow.json.ParseOptions(explicit_schema=SCHEMA, unexpected_field_behavior="ignore"),
+    )
+
+
+def read_table(home: Home, manifest: Manifest) -> pa.Table:
+    """The table that one materialization of `so100_episodes` published."""
+    return read_rows(home.absolute(manifest.files[0].file.path), SCHEMA.names)
