@@ -21,8 +21,8 @@ class MimicGenSettings(Settings, frozen=True, kw_only=True):
         Meta(ge=1, le=100_000, description="Shards to aim for; targets never share one."),
     ] = 24
     source: Annotated[
-        str | None,
-        Meta(min_length=1, description="The source demos' HDF5; else source.hdf5 in `raw`."),
+        Annotated[str, Meta(min_length=1)] | None,
+        Meta(description="The source demos' HDF5; else source.hdf5 in `raw`."),
     ] = None
     filter_key: Annotated[
         str,

@@ -13,7 +13,7 @@ from robo_assets.recipes.mimicgen.records import RunPart
 
 
 def write_shard(path: Path, parts: Sequence[RunPart]) -> list[list[str]]:
-    environments = []
+    environments: list[Any] = []
     total = 0
     with hdf5.create_hdf5(path) as shard:
         data = shard.create_group("data")
@@ -49,7 +49,7 @@ def middle_picture(path: Path) -> NDArray[np.uint8] | None:
     with hdf5.open_hdf5(path) as shard:
         observations = hdf5.group_at(path, shard, "data/demo_0/obs")
         for stream in observations.values() if observations else ():
-            shape = getattr(stream, "shape", None) or ()
+            shape: tuple[int, ...] = getattr(stream, "shape", None) or ()
             if len(shape) == 4 and shape[0] and shape[3] == 3 and stream.dtype == np.uint8:
                 return np.asarray(stream[shape[0] // 2])
     return None

@@ -1,0 +1,8 @@
+import pytest
+
+from robo_assets_tests.recipes.mimicgen.campaign import Campaign
+
+
+@pytest.fixture
+def campaign(lab):
+    return Campaign(lab)
