@@ -1,0 +1,27 @@
+"""`robo-assets report`."""
+
+from pathlib import Path
+
+import click
+
+from robo_assets.cli.options import home_option
+from robo_assets.core.home import Home
+
+
+@click.command()
+@home_option
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Where to write it. Only an earlier report is replaced.  [default: report.html in the home]",
+)
+def report(home: Path | None, output: Path | None) -> None:
+    """Write one self-contained HTML page about the datasets."""
+    from robo_assets.report.writing import write_report
+
+    found = Home.find(home)
+    output = output or found.catalog_file.with_name("report.html")
+    write_report(found, output)
+    click.echo(output)

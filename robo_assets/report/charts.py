@@ -1,0 +1,75 @@
+"""The geometry of the page's charts. The template draws them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+MOST_BINS = 32
+TRACE_WIDTH = 200
+TRACE_HEIGHT = 100
+MOST_TRACES = 8
+
+
+@dataclass(frozen=True)
+class Bin:
+    start: float
+    end: float
+    count: int
+
+
+@dataclass(frozen=True)
+class Histogram:
+    title: str
+    unit: str  # follows each number
+    bins: list[Bin]
+    median: float
+    beyond: bool  # the last bin also holds what lies past its end
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One action dimension over an episode."""
+
+    name: str
+    low: float
+    high: float
+    points: str  # of an SVG polyline
+
+
+def histogram(title: str, unit: str, values: NDArray[np.float64]) -> Histogram:
+    """Round bins from 0. A few huge values go into the last, so as not to flatten the rest."""
+    top = min(values.max(), 2 * np.quantile(values, 0.99)) or values.max()
+    least = max(float(top) / MOST_BINS, 1.0)
+    decade = 10 ** math.floor(math.log10(least))
+    width = next(decade * step for step in (1, 2, 5, 10) if decade * step >= least)
+    slots = max(int(top // width) + 1, 10)
+    counts = np.bincount(np.clip(values // width, 0, slots - 1).astype(int), minlength=slots)
+    bins = [Bin(n * width, (n + 1) * width, count) for n, count in enumerate(counts.tolist())]
+    beyond = bool(values.max() >= slots * width)
+    return Histogram(title, unit, bins, float(np.median(values)), beyond)
+
+
+def traces(actions: NDArray[np.float64], names: Sequence[str]) -> list[Trace]:
+    """Of (T, D) actions, the moving dimensions; of many, those with the sharpest steps."""
+    if len(actions) < 2:
+        return []
+    values = np.where(np.isfinite(actions), actions, np.nan)
+    ranges = np.fmax.reduce(values) - np.fmin.reduce(values)
+    moving = np.flatnonzero(ranges > 0)
+    sharpness = np.fmax.reduce(np.abs(np.diff(values[:, moving], axis=0))) / ranges[moving]
+    chosen = sorted(moving[np.argsort(-sharpness, kind="stable")[:MOST_TRACES]])
+    return [_trace(names[dimension], values[:, dimension]) for dimension in chosen]
+
+
+def _trace(name: str, values: NDArray[np.float64]) -> Trace:
+    rows = np.flatnonzero(~np.isnan(values))
+    if len(rows) > TRACE_WIDTH:  # the extremes of each stretch stay, and so does a spike
+        parts = np.array_split(rows, TRACE_WIDTH // 2)
+        rows = np.unique([part[[values[part].argmin(), values[part].argmax()]] for part in parts])
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    xs = rows / (len(values) - 1) * TRACE_WIDTH
+    ys = (high - values[rows]) / (high - low) * TRACE_HEIGHT
+    return Trace(name, low, high, " ".join(f"{x:.1f},{y:.0f}" for x, y in zip(xs, ys, strict=True)))

@@ -1,0 +1,115 @@
+"""Chooses the few episodes that the page shows: those behind findings, and typical ones."""
+
+import re
+from dataclasses import dataclass, fields
+
+from duckdb import DuckDBPyConnection
+
+from robo_assets.core.home import Home
+from robo_assets.report.glimpses import Glimpse, Viewer
+from robo_assets.report.listings import SEVERITY_ORDER
+from robo_assets.report.recordings import EpisodeRow
+
+EXAMPLES_PER_RULE = 3
+MOST_PICTURED_FINDINGS = 30
+CLOSE_UPS_PER_SOURCE = 2
+MOST_CAMERAS = 3
+MOST_OUTPUTS = 3
+
+_ACTION_RULES = ("action_jump", "mostly_idle")
+_NAMED_FRAME = re.compile(r"\bframe (\d[\d,]*)")
+_EPISODE_COLUMNS = ", ".join(f"e.{column.name}" for column in fields(EpisodeRow))
+
+
+@dataclass(frozen=True)
+class Example:
+    episode_id: str | None
+    path: str
+    text: str
+    glimpse: Glimpse
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    severity: str
+    count: int
+    episodes: int
+    examples: list[Example]
+
+
+@dataclass(frozen=True)
+class CloseUp:
+    episode: EpisodeRow
+    glimpse: Glimpse
+    outputs: list[str]  # the first few that hold it
+    output_count: int
+
+
+def rules(home: Home, catalog: DuckDBPyConnection) -> list[Rule]:
+    """The gravest first. Each rule's first example gets its pictures before any second one."""
+    groups = catalog.execute(
+        "SELECT rule, severity, count(*), count(DISTINCT episode_id) FROM findings "
+        f"GROUP BY rule, severity ORDER BY {SEVERITY_ORDER}, count(*) DESC, rule"
+    ).fetchall()
+    by_name = {group[:2]: Rule(*group, examples=[]) for group in groups}  # type: ignore[misc]
+    chosen = catalog.execute(
+        f"""
+        SELECT f.rule, f.severity, f.path, f.message, {_EPISODE_COLUMNS}
+        FROM (
+            SELECT *, row_number() OVER (PARTITION BY rule, severity ORDER BY message) AS turn
+            FROM findings QUALIFY turn <= {EXAMPLES_PER_RULE}
+        ) f LEFT JOIN episodes e USING (episode_id)
+        ORDER BY f.turn, {SEVERITY_ORDER}, f.rule
+        """
+    ).fetchall()
+    pictured = 0
+    for rule, severity, path, message, *columns in chosen:
+        text, glimpse = message.removeprefix(f"{path}: "), Glimpse()
+        if columns[0] and pictured < MOST_PICTURED_FINDINGS:
+            pictured += 1
+            glimpse = _evidence(home, Viewer(home, catalog, EpisodeRow(*columns)), rule, path, text)
+        by_name[rule, severity].examples.append(Example(columns[0], path, text, glimpse))
+    return list(by_name.values())
+
+
+def _evidence(home: Home, viewer: Viewer, rule: str, path: str, text: str) -> Glimpse:
+    """Shows the camera and the frame that the finding speaks of, where it names them."""
+    if cameras := viewer.recording.cameras:
+        camera = max(
+            cameras,
+            key=lambda each: (
+                each.path == home.absolute(path),
+                bool(re.search(rf"\b{re.escape(each.name)}\b", text)),
+            ),
+        )
+        frame = _NAMED_FRAME.search(text)
+        viewer.add_film(camera, 4, including=int(frame[1].replace(",", "")) if frame else None)
+    if rule in _ACTION_RULES:
+        viewer.add_actions()
+    viewer.glimpse.notes = [note for note in viewer.glimpse.notes if note not in f"{path}: {text}"]
+    return viewer.glimpse
+
+
+def close_ups(home: Home, catalog: DuckDBPyConnection, source: str) -> list[CloseUp]:
+    """From each of the largest tasks, the episode of median length."""
+    chosen = catalog.execute(
+        f"""
+        SELECT {_EPISODE_COLUMNS} FROM episodes e WHERE source = ? AND status = 'ok'
+        QUALIFY row_number() OVER (PARTITION BY task ORDER BY num_frames, episode_id)
+            = (count(*) OVER (PARTITION BY task) + 1) // 2
+        ORDER BY count(*) OVER (PARTITION BY task) DESC, task LIMIT {CLOSE_UPS_PER_SOURCE}
+        """,
+        [source],
+    ).fetchall()
+    return [_close_up(home, catalog, EpisodeRow(*columns)) for columns in chosen]
+
+
+def _close_up(home: Home, catalog: DuckDBPyConnection, episode: EpisodeRow) -> CloseUp:
+    viewer = Viewer(home, catalog, episode)
+    for camera in viewer.recording.cameras[:MOST_CAMERAS]:
+        viewer.add_film(camera, 4)
+    viewer.add_actions()
+    query = "SELECT DISTINCT output_path FROM lineage WHERE episode_id = ? ORDER BY output_path"
+    outputs = [path for (path,) in catalog.execute(query, [episode.episode_id]).fetchall()]
+    return CloseUp(episode, viewer.glimpse, outputs[:MOST_OUTPUTS], len(outputs))

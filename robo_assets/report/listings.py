@@ -1,0 +1,96 @@
+"""The page's long tables, packed for the browser, which searches, sorts and pages them."""
+
+import base64
+import gzip
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import msgspec
+from duckdb import DuckDBPyConnection
+
+MOST_ROWS = 100_000
+SEVERITY_ORDER = "list_position(['error', 'warning', 'info'], severity)"
+
+
+class Column(NamedTuple):
+    title: str
+    kind: Literal["path", "text", "word", "tag", "count", "share", "bytes"]
+    sql: str
+
+
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    columns: list[Column]
+    packed_rows: str  # base64 of gzip of JSON
+    is_cut: bool  # at MOST_ROWS
+
+
+def episodes(catalog: DuckDBPyConnection) -> Listing:
+    columns = [
+        Column("Episode", "path", "episode_id"),
+        Column("Task", "text", "task"),
+        Column("Status", "tag", "status"),
+        Column("Frames", "count", "num_frames"),
+        Column("Warnings", "count", "coalesce(warnings, 0)"),
+        Column("Idle", "share", "idle_share"),
+        Column("Frozen", "share", "frozen_share"),
+        Column("Black", "share", "black_share"),
+        Column("Jumps", "count", "jumps"),
+        Column("Dropped", "count", "dropped_frames"),
+        Column("Skew ms", "count", "max_skew_ms"),
+        Column("Reason", "text", "reason"),
+    ]
+    rows = """
+        FROM episodes LEFT JOIN (
+            SELECT episode_id, count(*) AS warnings FROM findings
+            WHERE severity = 'warning' GROUP BY ALL
+        ) USING (episode_id)
+        ORDER BY status = 'ok', warnings DESC NULLS LAST, episode_id
+    """
+    return _listing(catalog, "episodes", columns, rows)
+
+
+def findings(catalog: DuckDBPyConnection) -> Listing:
+    columns = [
+        Column("Severity", "tag", "severity"),
+        Column("Rule", "word", "rule"),
+        Column("Episode", "path", "episode_id"),
+        Column("Message", "text", "message"),
+    ]
+    rows = f"FROM findings ORDER BY {SEVERITY_ORDER}, rule, message"
+    return _listing(catalog, "findings", columns, rows)
+
+
+def partitions(catalog: DuckDBPyConnection) -> Listing:
+    columns = [
+        Column("Asset", "word", "asset"),
+        Column("Partition", "text", "partition_key"),
+        Column("Folder", "path", "folder"),
+        Column("Episodes", "count", "episodes"),
+        Column("Files", "count", "files"),
+        Column("Size", "bytes", "bytes"),
+        Column(
+            "Built (UTC)", "word", "strftime(make_timestamp(epoch_us(finished_at)), '%x %H:%M')"
+        ),
+    ]
+    rows = """
+        FROM materializations
+        JOIN (
+            SELECT materialization_id, count(*) AS files, sum(bytes) AS bytes
+            FROM files GROUP BY ALL
+        ) USING (materialization_id)
+        LEFT JOIN (
+            SELECT materialization_id, count(DISTINCT episode_id) AS episodes
+            FROM lineage GROUP BY ALL
+        ) USING (materialization_id)
+        ORDER BY bytes DESC, asset, partition_key
+    """
+    return _listing(catalog, "partitions", columns, rows)
+
+
+def _listing(catalog: DuckDBPyConnection, name: str, columns: list[Column], rest: str) -> Listing:
+    selected = ", ".join(column.sql for column in columns)
+    rows = catalog.execute(f"SELECT {selected} {rest} LIMIT {MOST_ROWS + 1}").fetchall()
+    packed = gzip.compress(msgspec.json.encode(rows[:MOST_ROWS]), compresslevel=6, mtime=0)
+    return Listing(name, columns, base64.b64encode(packed).decode(), len(rows) > MOST_ROWS)

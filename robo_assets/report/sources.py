@@ -1,0 +1,97 @@
+"""What each kind of recording holds, and the way that it takes from raw to output."""
+
+import os
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+from duckdb import DuckDBPyConnection
+
+from robo_assets.core.recipe import Pipeline
+from robo_assets.report.charts import Histogram, histogram
+
+MOST_TASKS = 8
+_DISTRIBUTIONS = (  # title, unit, column
+    ("Episode length", " frames", "num_frames"),
+    ("Idle share", "%", "100 * idle_share"),
+    ("Still picture", "%", "100 * frozen_share"),
+    ("Camera skew", " ms", "max_skew_ms"),
+)
+
+
+@dataclass(frozen=True)
+class Place:
+    """Raw data, or one asset's outputs."""
+
+    name: str
+    folder: str
+    files: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    episodes: int
+    frames: int
+
+
+@dataclass(frozen=True)
+class Holding:
+    """Tasks, frames and distributions count the episodes in use."""
+
+    source: str
+    statuses: dict[str, int]
+    frames: int
+    tasks: list[Task]  # the largest first
+    distributions: list[Histogram]
+    flows: dict[str, list[list[Place]]]  # by variant: the steps, each with its places
+
+
+def holding(catalog: DuckDBPyConnection, pipeline: Pipeline) -> Holding | None:
+    """None for a pipeline that has seen no episode."""
+    source = [pipeline.source]
+    query = "SELECT status, count(*) FROM episodes WHERE source = ? GROUP BY ALL ORDER BY 2 DESC, 1"
+    if not (statuses := dict(catalog.execute(query, source).fetchall())):
+        return None
+    in_use = "FROM episodes WHERE source = ? AND status = 'ok'"
+    query = f"SELECT task, count(*), coalesce(sum(num_frames), 0) {in_use} GROUP BY ALL"
+    tasks = [
+        Task(*row) for row in catalog.execute(f"{query} ORDER BY 3 DESC, 1", source).fetchall()
+    ]
+
+    selected = ", ".join(column for _, _, column in _DISTRIBUTIONS)
+    rows = catalog.execute(f"SELECT {selected} {in_use}", source).fetchall()
+    table = np.array(rows, np.float64).reshape(len(rows), len(_DISTRIBUTIONS))
+    distributions = [
+        histogram(title, unit, values[np.isfinite(values)])
+        for (title, unit, _), values in zip(_DISTRIBUTIONS, table.T, strict=True)
+        if np.any(values > 0)
+    ]
+    frames = sum(task.frames for task in tasks)
+    return Holding(
+        pipeline.source, statuses, frames, tasks, distributions, _flows(catalog, pipeline)
+    )
+
+
+def _flows(catalog: DuckDBPyConnection, pipeline: Pipeline) -> dict[str, list[list[Place]]]:
+    depths = {"raw": 0}
+    for recipe in pipeline.recipes:
+        depths[recipe.asset] = 1 + max((depths[name] for name in recipe.upstream), default=0)
+    rows = catalog.execute(
+        """
+        SELECT variant, name, min(path), max(path), count(*), sum(bytes) FROM (
+            SELECT DISTINCT variant, name, path, bytes FROM (
+                SELECT 'raw' AS name, materialization_id, path, bytes FROM raw_files
+                UNION ALL SELECT asset, materialization_id, path, bytes FROM files
+            ) JOIN materializations USING (materialization_id)
+            WHERE list_contains(?, asset)
+        ) GROUP BY ALL ORDER BY variant, name
+        """,
+        [list(depths)],
+    ).fetchall()
+    steps: dict[str, dict[int, list[Place]]] = defaultdict(lambda: defaultdict(list))
+    for variant, name, first, last, files, size in rows:
+        folder = first if files == 1 else os.path.commonprefix([first, last]).rpartition("/")[0]
+        steps[variant][depths[name]].append(Place(name, folder, files, size))
+    return {variant: [each[depth] for depth in sorted(each)] for variant, each in steps.items()}
