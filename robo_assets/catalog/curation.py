@@ -1,6 +1,6 @@
 """Which episodes a user means to exclude or include, and whether they can be."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from duckdb import DuckDBPyConnection
 
@@ -18,11 +18,17 @@ def chosen_episodes(
     query: str | None,
     *,
     several: bool,
+    unbuilt: Callable[[str], list[str]] = lambda name: [],
 ) -> list[str]:
-    """The ids that `names` and the rows of `query` stand for, sorted."""
+    """The ids that `names` and the rows of `query` stand for, sorted.
+
+    `unbuilt` looks in the raw folders for a name that the catalog does not know.
+    """
     chosen = set(_from_query(catalog, query) if query is not None else ())
     for name in names:
-        found = episodes_named(catalog, home, name)
+        found = episodes_named(catalog, home, name) or unbuilt(name)
+        if not found:
+            raise unknown_episode(catalog, name)
         if len(found) > 1 and not several:
             raise UsageError(
                 f"{printable(name)} stands for {counted(len(found), 'episode')}, from {found[0]} "

@@ -16,12 +16,14 @@ _RAW_PATHS = """
 """
 
 
-def recorded_path(catalog: DuckDBPyConnection, home: Home, typed: str, paths: str) -> str | None:
-    """How the query `paths` spells a file, or a folder above some of its files.
+def typed_path(home: Home, typed: str) -> str:
+    """A relative path starts at the current folder if it exists there, else at the home."""
+    return os.path.abspath(typed if os.path.lexists(typed) else home.root / typed)
 
-    A relative path starts at the current folder if it exists there, else at the home.
-    """
-    path = os.path.abspath(typed if os.path.lexists(typed) else home.root / typed)
+
+def recorded_path(catalog: DuckDBPyConnection, home: Home, typed: str, paths: str) -> str | None:
+    """How the query `paths` spells a file, or a folder above some of its files."""
+    path = typed_path(home, typed)
     real = os.path.realpath(path)
     for spelling in dict.fromkeys(map(home.relative, (path, real))):
         query = f"SELECT 1 FROM ({paths}) t(path) WHERE {at_or_below('path')} LIMIT 1"
@@ -68,12 +70,12 @@ def episodes_by_name(catalog: DuckDBPyConnection, home: Home, typed: str) -> lis
 
 
 def episodes_named(catalog: DuckDBPyConnection, home: Home, typed: str) -> list[str]:
-    """The episodes that an id, a raw folder or a raw file stands for: at least one."""
+    """The episodes that an id, a raw folder or a raw file stands for."""
     if found := episodes_by_name(catalog, home, typed):
         return found
     path = raw_path(catalog, home, typed)
     if path is None:
-        raise unknown_episode(catalog, typed)
+        return []
     query = f"""
         SELECT episode_id FROM episodes
         WHERE {at_or_below("path")} OR starts_with($path, path || '/') OR source_path = $path
@@ -82,9 +84,7 @@ def episodes_named(catalog: DuckDBPyConnection, home: Home, typed: str) -> list[
         WHERE {at_or_below("source_path")} AND episode_id IS NOT NULL
         ORDER BY 1
     """
-    if found := column(catalog, query, path=path):
-        return found
-    raise UsageError(f"{path} is no part of a present episode.")
+    return column(catalog, query, path=path)
 
 
 def unknown_episode(catalog: DuckDBPyConnection, typed: str) -> UsageError:
@@ -94,6 +94,6 @@ def unknown_episode(catalog: DuckDBPyConnection, typed: str) -> UsageError:
         ORDER BY jaro_winkler_similarity(name, $typed) DESC, name LIMIT 5
     """
     return UsageError(
-        f"The catalog has no episode or raw file {typed}. A new one is known after its first "
-        f"build. {did_you_mean(typed, column(catalog, query, typed=typed))}"
+        f"The catalog knows no episode as {typed}. "
+        f"{did_you_mean(typed, column(catalog, query, typed=typed))}"
     )

@@ -26,7 +26,8 @@ facts (snapshot, kind, asset, partition_key, name, value) AS (
     SELECT snapshot, 'episode', asset, partition_key, episode_id, coalesce(content_hash, '')
     FROM snapshot_episodes WHERE snapshot IN ($old, $new)
     UNION
-    SELECT snapshot, 'setting', asset, partition_key, entry.key, coalesce(entry.value, 'null')
+    SELECT snapshot, 'setting', asset, partition_key, entry.key,
+        coalesce(entry.value::VARCHAR, 'null')
     FROM (
         SELECT *, unnest(map_entries(from_json(settings, '"MAP(VARCHAR, JSON)"'))) AS entry
         FROM builds
@@ -45,7 +46,7 @@ sides AS (
     SELECT kind, asset, partition_key, name,
         string_agg(value, ' ' ORDER BY value) FILTER (snapshot = $old) AS "old",
         string_agg(value, ' ' ORDER BY value) FILTER (snapshot = $new) AS "new"
-    FROM (SELECT * REPLACE (value::VARCHAR AS value) FROM facts) GROUP BY ALL
+    FROM facts GROUP BY ALL
 )
 SELECT
     kind,

@@ -24,6 +24,8 @@ from robo_assets.store import hashing, intact, journal, ownership, records
 _READERS = 4
 _BUILD = "Run `robo-assets build`."
 _CHECK_DISK = "Check its permissions and its disk."
+# What trainers glob in a folder that many partitions share, so that none of them can claim it.
+_GLOBBED = {"clip_cache": ("*.pt",)}
 
 Fault = Literal["missing", "changed"] | OSError
 
@@ -123,14 +125,17 @@ class Verifier:
             for manifest in records.all_current(home, asset):
                 owned.update(output.file.path for output in manifest.files)
                 owned.update(path for source in manifest.inputs for path, _, _ in source.files)
-                places[manifest.basis.folder, tuple(manifest.claims)] = _owner(manifest)
+                if manifest.claims:
+                    places[manifest.basis.folder, tuple(manifest.claims)] = _owner(manifest)
+                elif asset in _GLOBBED:
+                    places[manifest.basis.folder, _GLOBBED[asset]] = asset
             found = {
                 home.relative(path): owner
                 for (folder, claims), owner in places.items()
                 for path in ownership.claimed(home.absolute(folder), claims)
             }
             unfinished = any(name == asset for name, _ in journal.pending(home))
-        cause = "A trainer would take it for part of the dataset, and no build put it there."
+        cause = "It is no output of this home, but a trainer would take it for one."
         problems = [
             Problem(found[path], error("output_stray", path, cause, "Move it away."))
             for path in sorted(found.keys() - owned)

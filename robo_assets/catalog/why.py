@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from duckdb import DuckDBPyConnection
 
-from robo_assets.catalog.lookup import raw_path, recorded_path
+from robo_assets.catalog.lookup import raw_path, recorded_path, typed_path
 from robo_assets.catalog.queries import Answer, ask, column
 from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import UsageError, did_you_mean
@@ -51,7 +51,8 @@ def find_output(catalog: DuckDBPyConnection, home: Home, typed: str) -> Output:
         raise UsageError(
             f"{printable(typed)} is raw data. `robo-assets impact` says where it went."
         )
-    if os.path.isfile(typed) and (copy := _same_content(catalog, home, typed)):
+    path = typed_path(home, typed)
+    if os.path.isfile(path) and (copy := _same_content(catalog, home, path)):
         return copy
     query = "SELECT path FROM files ORDER BY jaro_winkler_similarity(path, $typed) DESC LIMIT 5"
     close = column(catalog, query, typed=printable(typed))
@@ -61,14 +62,14 @@ def find_output(catalog: DuckDBPyConnection, home: Home, typed: str) -> Output:
     )
 
 
-def _same_content(catalog: DuckDBPyConnection, home: Home, typed: str) -> Output | None:
+def _same_content(catalog: DuckDBPyConnection, home: Home, path: str) -> Output | None:
     query = """
         SELECT f.path, f.record, f.bytes, f.hash
         FROM stored.files f JOIN stored.materializations m ON m.record = f.record
         WHERE f.hash = $hash ORDER BY m.finished_at DESC, f.path LIMIT 1
     """
-    rows = ask(catalog, query, hash=hash_file(typed)).rows
-    return Output(home.relative(os.path.abspath(typed)), *rows[0]) if rows else None
+    rows = ask(catalog, query, hash=hash_file(path)).rows
+    return Output(home.relative(path), *rows[0]) if rows else None
 
 
 def doubt(home: Home, output: Output) -> str | None:
@@ -90,7 +91,7 @@ def frame_origins(
     catalog: DuckDBPyConnection, output: Output, frame: int, stream: str | None = None
 ) -> Answer:
     """One row of `frame_lineage` for each stream that has this frame."""
-    query = f"""
+    query = """
         SELECT stream, max(output_start + "count") FROM stored.frames
         WHERE record = $id AND output_path = $output GROUP BY stream
     """

@@ -1,6 +1,8 @@
 """`robo-assets exclude` and `include`."""
 
+import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,7 +48,8 @@ def exclude(
         raise click.UsageError("--reason is blank. Say why, for whoever reads it next year.")
     place = Home.find(home)
     with open_catalog(place) as catalog:
-        chosen = chosen_episodes(catalog, place, episodes, query, several=several)
+        unbuilt = partial(_unbuilt_episodes, place)
+        chosen = chosen_episodes(catalog, place, episodes, query, several=several, unbuilt=unbuilt)
         refuse_strips(catalog, chosen)
         held_in = [snapshot for _, snapshot, *_ in holders(catalog, chosen).rows]
     if chosen:
@@ -75,7 +78,8 @@ def include(episodes: Sequence[str], query: str | None, several: bool, home: Pat
     _require_some(episodes, query)
     place = Home.find(home)
     with open_catalog(place) as catalog:
-        named = chosen_episodes(catalog, place, episodes, query, several=several)
+        unbuilt = partial(_unbuilt_episodes, place)
+        named = chosen_episodes(catalog, place, episodes, query, several=several, unbuilt=unbuilt)
     chosen = sorted(read_exclusions(place).keys() & named)
     summary = "No such episode is excluded, so nothing changed."
     if chosen:
@@ -87,6 +91,24 @@ def include(episodes: Sequence[str], query: str | None, several: bool, home: Pat
 def _require_some(episodes: Sequence[str], query: str | None) -> None:
     if not episodes and query is None:
         raise click.UsageError("Name an EPISODE, or give --query.")
+
+
+def _unbuilt_episodes(home: "Home", typed: str) -> list[str]:
+    """An episode folder can be excluded before any build has read it."""
+    from robo_assets.building.survey import RECIPES, Survey
+    from robo_assets.catalog.lookup import typed_path
+
+    survey, real = Survey.of(home), os.path.realpath(typed_path(home, typed))
+    found = {
+        source.id
+        for asset, recipe in RECIPES.items()
+        if recipe.honours_exclusions and not recipe.upstream
+        for partition in survey.partitions(asset)
+        if (scope := survey.scope(asset, partition.variant))
+        for source in recipe.sources(scope, partition.name, None)
+        if source.id == typed or os.path.realpath(source.path) == real
+    }
+    return sorted(found)
 
 
 def _finish(home: "Home", episode_ids: Sequence[str], summary: str) -> None:

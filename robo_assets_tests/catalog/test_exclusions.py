@@ -1,0 +1,156 @@
+import json
+
+import pytest
+
+from robo_assets.catalog.exclusions import change_exclusions, read_exclusions
+from robo_assets.core.errors import BadInput
+from robo_assets.samples import clips, mimicgen
+from robo_assets.samples.lerobot import SampleDataset
+from robo_assets.samples.strips import write_task
+
+STATUS = "SELECT status, reason FROM episodes WHERE episode_id = ?"
+SERVED = "SELECT DISTINCT episode_id FROM lineage WHERE asset = ? AND episode_id <> '' ORDER BY 1"
+
+
+def served(lab, asset):
+    return [episode_id for (episode_id,) in lab.sql(SERVED, asset)]
+
+
+def test_exclusion_shows_at_once_and_takes_effect_at_the_next_build(folding):
+    result = folding.do("exclude", folding.raw / "yor/fold/ep_1", "--reason", "dropped, twice")
+    assert result.stdout == "yor/fold/ep_1\n"
+    text = folding.home.exclusions_file.read_text()
+    assert text == 'episode_id,reason\nyor/fold/ep_1,"dropped, twice"\n'
+    assert folding.sql(STATUS, "yor/fold/ep_1") == [("excluded", "dropped, twice")]
+    assert folding.status() == {"yor_patch_dataset/fold": "stale"}
+    folding.build()
+    assert served(folding, "yor_patch_dataset") == ["yor/fold/ep_2"]
+
+    folding.do("include", "raw/yor/fold/ep_1/odin.mp4")
+    assert folding.sql(STATUS, "yor/fold/ep_1")[0][0] == "ok"
+    folding.build()
+    assert served(folding, "yor_patch_dataset") == ["yor/fold/ep_1", "yor/fold/ep_2"]
+    assert folding.sql(STATUS, "yor/fold/ep_1") == [("ok", None)]
+
+
+def test_a_task_whose_last_episode_is_excluded_is_no_longer_served(folding):
+    folding.do("exclude", "--query", "FROM episodes WHERE task = 'fold'", "--reason", "old rig")
+    folding.build()
+    assert not [path for path in folding.out.rglob("*") if path.is_file()]
+    assert folding.sql("FROM files") == []
+    assert folding.sql("SELECT status FROM episodes") == [("excluded",)] * 2
+    folding.do("include", "--query", "FROM exclusions WHERE reason = 'old rig'")
+    folding.build()
+    assert len(served(folding, "yor_patch_dataset")) == 2
+
+
+def test_a_selection_takes_the_next_episode(lab):
+    mimicgen.write_campaign(lab.raw / "mimicgen")
+    lab.configure("[mimicgen]\nn_keep = 4\n")
+    lab.build()
+    times = lab.sql("SELECT episode_id, t FROM episodes ORDER BY t")
+    order = [episode_id for episode_id, _ in times]
+    assert served(lab, "gen_shards") == sorted(order[:4])
+    lab.do("exclude", order[0], "--reason", "the mug tips over")
+    lab.build()
+    assert served(lab, "gen_shards") == sorted(order[1:5])
+    assert lab.sql("SELECT episode_id, t FROM episodes ORDER BY t") == times
+
+
+def test_one_episode_of_a_shared_file_leaves_the_index(lab):
+    SampleDataset(version="v3.0", lengths=(4, 5)).write(lab.raw / "lerobot/ada/set")
+    lab.build()
+    ((shared,),) = lab.sql("SELECT DISTINCT path FROM episodes")
+    assert "stands for 2 episodes" in lab.refusal("exclude", shared, "--reason", "x")
+    lab.do("exclude", f"{shared}#0", "--reason", "x")
+    lab.build()
+    index = json.loads((lab.out / "so100_index/all/index.json").read_text())
+    assert [episode["episode_index"] for episode in index["episodes"]] == [1]
+
+
+def test_a_folder_of_episodes_needs_all(folding):
+    assert "pass --all" in folding.refusal("exclude", "raw/yor/fold", "--reason", "x")
+    folding.do("exclude", "raw/yor/fold", "--all", "--reason", "x")
+    assert len(read_exclusions(folding.home)) == 2
+
+
+def test_an_episode_can_be_excluded_before_its_first_build(lab):
+    for name in ("a", "b"):
+        clips.write_episode(lab.raw / "keygrip/grip" / name, 8, height=48, width=48)
+    lab.do("exclude", "raw/keygrip/grip/a", "--reason", "calibration")
+    lab.build()
+    assert served(lab, "clip_cache") == ["keygrip/grip/b"]
+
+
+def test_a_strip_is_refused_and_nothing_else_is_excluded(folding):
+    write_task(folding.raw / "strips", "push", (2, 2))
+    folding.build()
+    message = folding.refusal("exclude", "--query", "FROM episodes", "--reason", "x", exit_code=1)
+    assert "raw/strips/push-0.png is a strip" in message
+    assert "every later frame would get the wrong action" in message
+    assert not folding.home.exclusions_file.exists()
+
+
+def test_lines_that_exclude_nothing_are_findings(lab):
+    write_task(lab.raw / "strips", "push", (2,))
+    lab.build()
+    ((strip,),) = lab.sql("SELECT episode_id FROM episodes")
+    lab.home.exclusions_file.write_text(f"episode_id,reason\n{strip},dark\nyor/typo,\n")
+    assert lab.sql(STATUS, strip) == [("ok", None)]
+    assert lab.sql("SELECT rule, episode_id FROM findings WHERE asset IS NULL ORDER BY 1") == [
+        ("exclusion_refused", strip),
+        ("exclusion_unmatched", "yor/typo"),
+    ]
+    lab.do("include", strip, "yor/typo")
+    assert read_exclusions(lab.home) == {}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["yor/fold/ep_9"], "knows no episode as yor/fold/ep_9"),
+        ([""], "knows no episode"),
+        ([], "Name an EPISODE"),
+        (["yor/fold/ep_1", "--reason", " "], "--reason is blank"),
+        (["--query", "SELECT task FROM episodes"], "needs a column episode_id"),
+        (["--query", "SELECT 'yor/x' AS episode_id"], "knows no episode as yor/x"),
+        (["--query", "SELEKT"], "syntax error"),
+    ],
+)
+def test_wrong_usage_excludes_nothing(folding, arguments, message):
+    assert message in folding.refusal("exclude", "--reason", "x", *arguments)
+    assert not folding.home.exclusions_file.exists()
+
+
+def test_odd_ids_and_reasons_survive_the_file(lab):
+    entries = {'yor/a,"b"/ü ': "=cmd()", "yor/#1/x\ny": "'=quoted", "v:yor/t/1": "- dark; 3,5"}
+    change_exclusions(lab.home, add=entries)
+    assert read_exclusions(lab.home) == entries
+    assert ",'=cmd()" in lab.home.exclusions_file.read_text()
+
+
+def test_a_labs_own_columns_comments_and_link_are_kept(lab, tmp_path):
+    tracked = tmp_path / "tracked.csv"
+    tracked.write_bytes(b"\xef\xbb\xbfWho;Reason;Episode ID\r\n# ask Ada\r\nada;dark;yor/t/2\r\n")
+    lab.home.exclusions_file.symlink_to(tracked)
+    change_exclusions(lab.home, add={"yor/t/1": "late", "yor/t/2": "very dark"})
+    expected = "# ask Ada\nepisode_id,reason,Who\nyor/t/1,late,\nyor/t/2,very dark,ada\n"
+    assert tracked.read_text() == expected
+    assert read_exclusions(lab.home) == {"yor/t/1": "late", "yor/t/2": "very dark"}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("yor/t/1,dark\n", "No header"),
+        ("episode_id,reason\n<<<<<<< HEAD\nyor/t/1,dark\n", "merge conflict"),
+        ("episode_id,reason\n,dark\n", "names no episode"),
+        ('episode_id,reason\nyor/t/1,"dark\nyor/t/2,late\n', "stray quote"),
+        ("episode_id,reason\nyor/t/1,dark,late\n", "3 cells for 2 columns"),
+    ],
+)
+def test_a_malformed_file_is_an_error_and_never_an_empty_list(lab, text, cause):
+    lab.home.exclusions_file.write_text(text)
+    with pytest.raises(BadInput, match=cause):
+        read_exclusions(lab.home)
+    assert str(lab.home.exclusions_file) in lab.refusal("sql", "SELECT 1", exit_code=1)

@@ -1,0 +1,76 @@
+import csv
+import io
+import json
+
+import pytest
+
+from robo_assets.cli.rows import print_rows
+
+
+def printed(capsys, columns, rows, format):
+    print_rows(columns, rows, format)
+    return capsys.readouterr().out
+
+
+def test_a_table_lines_up_and_never_cuts_a_path(capsys):
+    path = "raw/" + "long/" * 60
+    text = printed(capsys, ["n", "task", "path"], [(7, "折る", path), (1000, None, "x")], "table")
+    assert text.splitlines()[2:] == [f"   7  折る  {path}", "1000        x"]
+
+
+@pytest.mark.parametrize("format", ["table", "csv", "json"])
+def test_control_characters_cannot_drive_the_terminal(capsys, format):
+    marks = "\x1b\x07\x9b\r\u202e"
+    text = printed(capsys, [f"a{marks}"], [(f"b{marks}",), ([marks],)], format)
+    assert not set(marks) & set(text)
+    if format == "json":
+        assert json.loads(text)[0] == {f"a{marks}": f"b{marks}"}
+
+
+def test_csv_keeps_formulas_as_text_and_numbers_as_numbers(capsys):
+    text = printed(capsys, ["=a", "b"], [("=cmd()", -1.5), (" @x", 'say "a,\nb"')], "csv")
+    assert list(csv.reader(io.StringIO(text))) == [
+        ["'=a", "b"],
+        ["'=cmd()", "-1.5"],
+        ["' @x", 'say "a,\nb"'],
+    ]
+
+
+def test_json_is_strict_and_loses_no_column(lab):
+    query = """
+        SELECT 1 AS a, 2 AS a, 'nan'::DOUBLE AS n, 1.5 AS d, DATE '2026-01-02' AS day,
+            {'k': [NULL, true]} AS s, '{"x": 1}'::JSON AS j
+    """
+    assert lab.rows("sql", query) == [
+        {
+            **{"a": 1, "a_1": 2, "n": "nan", "d": 1.5, "day": "2026-01-02"},
+            **{"s": {"k": [None, True]}, "j": {"x": 1}},
+        }
+    ]
+    assert lab.rows("sql", "FROM files") == []
+
+
+def test_a_long_answer_is_printed_whole(lab):
+    assert len(lab.do("sql", "FROM range(12000)").stdout.splitlines()) == 2 + 12000
+
+
+def test_a_task_named_like_sql_stays_text(lab):
+    task = "'); DROP TABLE stored.files; --"
+    lab.record(f"{task}/ep_1", 1)
+    lab.build()
+    assert lab.rows("sql", "SELECT task FROM episodes") == [{"task": task}]
+    assert len(lab.rows("impact", f"raw/yor/{task}")) == 4
+
+
+@pytest.mark.parametrize(
+    ("query", "message", "exit_code"),
+    [
+        ("FROM episode", 'Did you mean "episodes"', 2),
+        ("SELEKT 1", "syntax error", 2),
+        (" -- nothing", "The query is empty", 2),
+        ("SELECT 'x'::INT", "Could not convert", 1),
+        ("DELETE FROM stored.files", "read-only", 2),
+    ],
+)
+def test_a_wrong_query_gets_a_message(lab, query, message, exit_code):
+    assert message in lab.refusal("sql", query, exit_code=exit_code)
