@@ -103,7 +103,9 @@ class Table:
                 f"Left out {counted(len(left_out), 'line')} without {self._width} cells; "
                 f"the first is line {left_out[0]:,}."
             )
-            self._findings.append(warning("rows_skipped", self._path, cause, "Mend or delete them."))
+            self._findings.append(
+                warning("rows_skipped", self._path, cause, "Mend or delete them.")
+            )
 
     def _read_lines(self, file: TextIO) -> Iterator[str]:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), 1):
@@ -127,11 +129,15 @@ class Table:
             self._lines, delimiter=self._separator, skipinitialspace=True, strict=True
         )
         line = self._skipped + 1
+        if self._ragged == "skip":  # line by line, so that a stray quote spoils only its own
+            records: Iterator[list[str]] = (_split(text, self._separator) for text in self._lines)
+        else:
+            records = reader
         try:
-            for cells in reader:
+            for cells in records:
                 if any(map(str.strip, cells)) and not _is_comment(cells):
                     yield line, cells
-                line = self._skipped + reader.line_num + 1
+                line = max(line + 1, self._skipped + reader.line_num + 1)
         except csv.Error as failure:
             if line != self._open_line or self._ragged == "pad":
                 cause = f"Line {line:,} has a stray quote or an overlong cell ({failure})."
@@ -221,7 +227,7 @@ def _split(line: str, separator: str) -> list[str]:
     try:
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     except csv.Error:
-        return []
+        return [line]
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -262,4 +268,6 @@ def _is_shortened(cell: str, above: deque[str]) -> bool:
     digits = min(len(re.split("[.,]", other.strip())[0]) for other in above)
     decimals = {len(number[1] or "") for number in numbers if number}
     fixed = min(decimals) if len(decimals) == 1 and len(above) > 1 else 0
-    return (digits >= 9 and len(cell.strip()) < digits) or (fixed > 2 and len(this[1] or "") < fixed)
+    return (digits >= 9 and len(cell.strip()) < digits) or (
+        fixed > 2 and len(this[1] or "") < fixed
+    )

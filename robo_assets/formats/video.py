@@ -8,11 +8,13 @@ import errno
 import os
 import struct
 from array import array
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import islice, pairwise
+from typing import Any
 
 import av
 import numpy as np
@@ -27,6 +29,10 @@ from robo_assets.formats.files import check_file, reading
 
 MAX_PIXELS = 8192 * 8192
 MAX_FRAMES = 20_000_000
+
+# PyAV 17 brought a scaler that converts between colour spaces, and that takes every core.
+HAS_NEW_SCALER = int(av.__version__.partition(".")[0]) >= 17
+ONE_THREAD: dict[str, Any] = {"threads": 1} if HAS_NEW_SCALER else {}  # for `reformat`
 
 _OPTIONS = {
     # FFmpeg goes by content, so a playlist named .mp4 would have it open other files or URLs.
@@ -130,8 +136,8 @@ def probe(path: AnyPath) -> VideoInfo:
     cut = packets.broken_off or (is_mp4 and _missing_bytes(path) > 0)
     if not stamped:
         pts, time_base = np.arange(len(stamps), dtype=np.int64), 1 / rate
-    elif not in_file_order and (cut or not is_mp4):
-        pts = _before_hole(pts, packets.last_dts)
+    elif may_reorder and len(pts) > 1 and (cut or not is_mp4):
+        pts = _before_hole(pts, packets, cut)
     keys = np.array(packets.keyframes, np.int64)
     keys = np.searchsorted(pts, stamps[keys]) if stamped else keys
 
@@ -178,7 +184,7 @@ class _Packets:
 
     pts: "array[int]" = field(default_factory=lambda: array("q"))
     keyframes: "array[int]" = field(default_factory=lambda: array("q"))  # indices into `pts`
-    last_dts: int | None = None
+    last_dts: deque[int] = field(default_factory=lambda: deque(maxlen=16))
     all_stamped: bool = True
     broken_off: bool = False
 
@@ -198,7 +204,8 @@ def _scan(path: AnyPath, container: InputContainer, stream: VideoStream) -> _Pac
                 packets.keyframes.append(len(packets.pts))
             packets.pts.append(packet.pts or 0)
             packets.all_stamped &= packet.pts is not None
-            packets.last_dts = packet.dts
+            if packet.dts is not None:
+                packets.last_dts.append(packet.dts)
             if len(packets.pts) > MAX_FRAMES:
                 cause = f"It has more than {MAX_FRAMES:,} frames."
                 raise BadInput("video_too_large", path, cause, "Split the video.")
@@ -221,12 +228,15 @@ def _first_frames(path: AnyPath, count: int) -> tuple[av.VideoFrame, bool]:
     return first, all(a < b for a, b in pairwise(stamps))
 
 
-def _before_hole(pts: NDArray[np.int64], last_dts: int | None) -> NDArray[np.int64]:
+def _before_hole(pts: NDArray[np.int64], packets: _Packets, cut: bool) -> NDArray[np.int64]:
     """A cut can spare a frame and take the B-frames shown before it, which would shift it."""
     steps = np.diff(pts)
-    holes = steps > 1.5 * np.median(steps)
-    if last_dts is not None:
-        holes &= pts[1:] > last_dts  # no later packet can be shown before this time
+    usual = np.median(steps)
+    if cut:  # better to lose a frame of a broken file than to misplace one
+        usual = np.diff(packets.last_dts).min(initial=steps.min())
+    holes = steps > 1.5 * usual
+    if packets.last_dts:
+        holes &= pts[1:] > packets.last_dts[-1]  # no later packet can be shown before this time
     return pts[: int(holes.argmax()) + 1] if holes.any() else pts
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import av
 import numpy as np
 from av.container import InputContainer
 from av.video.frame import VideoFrame
@@ -12,9 +11,15 @@ from av.video.stream import VideoStream
 from numpy.typing import ArrayLike, NDArray
 
 from robo_assets.core.findings import AnyPath, Finding, warning
-from robo_assets.formats.video import VideoInfo, damaged, decoding, open_video
+from robo_assets.formats.video import (
+    HAS_NEW_SCALER,
+    ONE_THREAD,
+    VideoInfo,
+    damaged,
+    decoding,
+    open_video,
+)
 
-_SCALER_KNOWS_COLOUR = int(av.__version__.partition(".")[0]) >= 17
 # Code points of ITU-T H.273.
 _BT709 = 1
 _HDR_CURVES = (16, 18)
@@ -50,9 +55,8 @@ def read_frames(
 
 def _to_rgb(converter: VideoReformatter, frame: VideoFrame) -> NDArray[np.uint8]:
     """The pixels that OpenCV's reader gives."""
-    options: dict[str, Any] = {"interpolation": "BICUBIC"}
-    if _SCALER_KNOWS_COLOUR:
-        options["threads"] = 1
+    options: dict[str, Any] = {"interpolation": "BICUBIC"} | ONE_THREAD
+    if HAS_NEW_SCALER:
         hdr, wide = frame.color_trc in _HDR_CURVES, frame.color_primaries in _WIDE_PRIMARIES
         if hdr or wide:
             options["dst_color_trc"] = _BT709 if hdr else frame.color_trc

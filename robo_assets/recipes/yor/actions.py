@@ -13,10 +13,8 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted
 from robo_assets.formats.cells import Decimals
-from robo_assets.formats.tables import open_table
-from robo_assets.recipes.yor.layout import ACTION_COLUMNS, FRAME_NUMBER, TICK_CLOCK
-
-_KEY_COLUMNS = [TICK_CLOCK, FRAME_NUMBER]
+from robo_assets.recipes.yor.clocks import open_log
+from robo_assets.recipes.yor.layout import ACTION_COLUMNS, TICK_COLUMNS
 
 
 @dataclass(frozen=True)
@@ -28,15 +26,14 @@ class Actions:
 
 def read_actions(path: Path, stride: int, findings: list[Finding]) -> Actions:
     values, decimals = array("f"), Decimals(path)
-    about_table: list[Finding] = []
-    with open_table(path, _KEY_COLUMNS, about_table, optional=ACTION_COLUMNS) as table:
-        names = table.columns[len(_KEY_COLUMNS) :]
+    with open_log(path, []) as table:  # `read_ticks` reports on the table itself
+        names = table.columns[len(TICK_COLUMNS) :]
         findings += _absent_columns(path, names, table.other_columns)
         for line, cells in islice(table, 0, None, stride):
-            values.fromlist(decimals.read(line, cells[len(_KEY_COLUMNS) :]))
+            values.fromlist(decimals.read(line, cells[len(TICK_COLUMNS) :]))
     decimals.check()
     logged = np.frombuffer(values, np.float32).reshape(-1, len(names))
-    findings += about_table + _filled_cells(path, names, logged)
+    findings += _filled_cells(path, names, logged)
     filled = np.zeros((len(logged), len(ACTION_COLUMNS)), np.float32)
     for name, column in zip(names, logged.T, strict=True):
         filled[:, ACTION_COLUMNS.index(name)] = forward_fill(column)
@@ -46,7 +43,7 @@ def read_actions(path: Path, stride: int, findings: list[Finding]) -> Actions:
 def forward_fill(column: NDArray[np.float32]) -> NDArray[np.float32]:
     """Each value that is not finite becomes the last one that was, or 0 before the first."""
     known = np.isfinite(column)
-    return np.concatenate([np.zeros(1, np.float32), column[known]])[np.cumsum(known)]
+    return np.insert(column[known], 0, 0).take(np.cumsum(known))
 
 
 def _absent_columns(path: Path, present: list[str], unused: list[str]) -> list[Finding]:

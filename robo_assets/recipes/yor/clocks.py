@@ -1,6 +1,7 @@
 """When each tick of the robot's log and each frame of a wrist camera happened."""
 
 from array import array
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +12,14 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted
 from robo_assets.formats.cells import read_clock, read_whole
-from robo_assets.formats.tables import open_table
-from robo_assets.recipes.yor.layout import FRAME_CLOCK, FRAME_NUMBER, TICK_CLOCK
+from robo_assets.formats.tables import Table, open_table
+from robo_assets.recipes.yor.layout import (
+    ACTION_COLUMNS,
+    FRAME_CLOCK,
+    FRAME_NUMBER,
+    TICK_CLOCK,
+    TICK_COLUMNS,
+)
 
 
 @dataclass(frozen=True)
@@ -27,11 +34,16 @@ class Ticks:
         return self.times[self.kept]
 
 
+def open_log(path: Path, findings: list[Finding]) -> AbstractContextManager[Table]:
+    """Every pass asks for the same columns, as they decide whether a cut last line counts."""
+    return open_table(path, TICK_COLUMNS, findings, optional=ACTION_COLUMNS)
+
+
 def read_ticks(path: Path, stride: int, findings: list[Finding]) -> Ticks:
     times, frames, kept = array("q"), array("q"), array("q")
     rows, first_bad = 0, None
-    with open_table(path, [TICK_CLOCK, FRAME_NUMBER], findings) as table:
-        for rows, (line, (time_cell, frame_cell)) in enumerate(table, 1):
+    with open_log(path, findings) as table:
+        for rows, (line, (time_cell, frame_cell, *_)) in enumerate(table, 1):
             is_kept = (rows - 1) % stride == 0
             try:
                 time = read_clock(path, line, TICK_CLOCK, time_cell)

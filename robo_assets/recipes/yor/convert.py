@@ -21,7 +21,7 @@ from robo_assets.recipes.yor.jobs import CameraReport
 from robo_assets.recipes.yor.layout import CAMERAS, ROBOT_LOG, UNIT_OBSERVATIONS, UNIT_STEPS, Camera
 from robo_assets.recipes.yor.matching import match_by_number, match_by_time
 from robo_assets.recipes.yor.settings import YorSettings
-from robo_assets.recipes.yor.square import centre_square
+from robo_assets.recipes.yor.square import CentreSquares
 
 _NS_PER_SECOND = 10**9
 
@@ -35,19 +35,19 @@ def convert_camera(
     video = probe(path)
     findings = list(video.findings)
     clock = Assessment()
-    if camera.index:
-        times = read_frame_times(episode / camera.index, findings)
-        clock = check_clock(episode / camera.index, times, per_second=_NS_PER_SECOND)
+    if camera.times:
+        times = read_frame_times(episode / camera.times, findings)
+        clock = check_clock(episode / camera.times, times, per_second=_NS_PER_SECOND)
         match = match_by_time(
-            path, video.num_frames, camera.index, times, ticks, settings.frame_tolerance, findings
+            path, video.num_frames, camera.times, times, ticks, settings.frame_tolerance, findings
         )
     else:
         match = match_by_number(path, video.num_frames, ticks, settings.frame_tolerance, findings)
 
-    monitor = CameraMonitor(path, fps=video.fps)
+    monitor, squares = CameraMonitor(path, fps=video.fps), CentreSquares(settings.img_size)
     with open(folder / camera.view, "wb") as pictures:
         for position, frame in read_frames(path, video, match.frames, findings):
-            picture = centre_square(frame, settings.img_size)
+            picture = squares.of(frame)
             monitor.see(picture, position)
             pictures.write(picture.data)
     skew = check_skew(path, match.offsets_ns / 1e6, limit_ms=settings.max_sync_gap_ms)

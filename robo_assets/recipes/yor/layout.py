@@ -6,7 +6,7 @@ from typing import NamedTuple
 class Camera(NamedTuple):
     view: str
     video: str
-    index: str | None  # its frames' times; without one, the robot's log names the frames
+    times: str | None  # its index file; without one, the robot's log names the frames
 
 
 EPISODE_PREFIX = "ep_"
@@ -16,12 +16,13 @@ CAMERAS = (
     Camera("wrist_left", "wrist_left.mp4", "wrist_left_index.csv"),
     Camera("wrist_right", "wrist_right.mp4", "wrist_right_index.csv"),
 )
-TABLES = (ROBOT_LOG, *(camera.index for camera in CAMERAS if camera.index))
+TABLES = (ROBOT_LOG, *(camera.times for camera in CAMERAS if camera.times))
 EPISODE_FILES = (*TABLES, *(camera.video for camera in CAMERAS))
 
 TICK_CLOCK = "t1_ns"
 FRAME_CLOCK = "img_recv_ts_ns"
 FRAME_NUMBER = "frame_idx"
+TICK_COLUMNS = (TICK_CLOCK, FRAME_NUMBER)
 ACTION_COLUMNS = (
     *(f"{side}_ee_target_wxyz_xyz_{i}" for side in ("left", "right") for i in range(7)),
     *(f"{side}_hand_qpos_{i}" for side in ("left", "right") for i in range(20)),

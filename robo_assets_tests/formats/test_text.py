@@ -1,0 +1,79 @@
+import os
+
+import pytest
+
+from robo_assets.core.errors import BadInput, TransientError
+from robo_assets.formats.files import check_file, reading
+from robo_assets.formats.text import read_text
+
+TEXT = "tâche,größe\nplier,3\n"
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "file.csv"
+
+
+def refusal(path, *arguments, **options):
+    with pytest.raises(BadInput) as caught:
+        read_text(path, *arguments, **options)
+    assert caught.value.finding.path == str(path)
+    return caught.value.finding
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+)
+def test_unicode_reads_alike_in_any_encoding_and_line_end(path, encoding, line_end):
+    path.write_bytes(TEXT.replace("\n", line_end).encode(encoding))
+    findings = []
+    assert (read_text(path, findings), findings) == (TEXT, [])
+
+
+def test_windows_1252_is_a_guess_that_is_told_or_else_refused(path):
+    path.write_bytes(("a\n" + TEXT).encode("cp1252"))
+    findings = []
+    assert read_text(path, findings) == "a\n" + TEXT
+    assert [found.rule for found in findings] == ["text_encoding_guessed"]
+    assert refusal(path).cause == "Line 2 is not valid UTF-8."
+
+
+def test_character_cut_in_two_does_not_turn_the_file_into_windows_1252(path):
+    path.write_bytes("größ".encode()[:-1])
+    assert read_text(path) == "grö\ufffd"
+
+
+@pytest.mark.parametrize(
+    ("content", "rule"),
+    [
+        (LFS_POINTER, "lfs_pointer"),
+        (b"PK\x03\x04workbook", "not_text"),
+        (b"\xef\xbb\xbfgr\xf6\xdfe\n", "text_encoding"),
+        (b"\x81\x8d\x8f\n", "text_encoding"),
+        (b"x" * 1001, "file_too_large"),
+    ],
+)
+def test_what_is_not_text_is_refused_by_name(path, content, rule):
+    path.write_bytes(content)
+    assert refusal(path, [], max_bytes=1000).rule == rule
+
+
+def test_absent_file_dangling_link_and_pipe_are_named(tmp_path):
+    (tmp_path / "link").symlink_to("nowhere")
+    os.mkfifo(tmp_path / "pipe")
+    rules = [refusal(tmp_path / name).rule for name in ("absent", "link", "pipe")]
+    assert rules == ["file_missing", "broken_link", "not_a_file"]
+
+
+def test_empty_file_is_empty_text_but_no_recording(path):
+    path.touch()
+    assert read_text(path) == ""
+    with pytest.raises(BadInput, match="The file is empty"):
+        check_file(path)
+
+
+def test_disk_error_is_not_blamed_on_the_data(path):
+    with pytest.raises(TransientError, match="Input/output error"), reading(path):
+        raise OSError(5, "Input/output error")
