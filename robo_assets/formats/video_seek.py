@@ -63,6 +63,12 @@ class VideoSeeker:
         self._cursor = cursor
         return frame
 
+    def close(self) -> None:
+        """Closes the open videos. A later request opens its own again."""
+        self._cursor = None
+        while self._videos:
+            self._videos.popitem()
+
     def _decoder_for(self, stream: VideoStream, strict: bool) -> VideoCodecContext:
         model = stream.codec_context
         names = ("extradata", "width", "height", "colorspace", "color_range")

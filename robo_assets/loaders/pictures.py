@@ -5,8 +5,6 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
-import av
-import cv2
 import numpy as np
 import torch
 from av.video.frame import VideoFrame
@@ -14,10 +12,10 @@ from av.video.reformatter import VideoReformatter
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
+from robo_assets.formats.video import ONE_THREAD
+
 _SPARE_BYTES = 256 << 20  # a batch of 64 float32 pictures of 480 x 640
 _GBR_PLANES = (2, 0, 1)  # where FFmpeg keeps red, green and blue
-# From version 17 on, PyAV starts a thread for each core unless it is told not to.
-_ONE_THREAD: dict[str, Any] = {"threads": 1} if int(av.__version__.split(".")[0]) >= 17 else {}
 
 
 class PictureMaker:
@@ -59,8 +57,9 @@ class PictureMaker:
         # Other readers convert to packed RGB. Only for this input is planar RGB the same values.
         plain = frame.format.name == "yuv420p" and height % 2 == 0 and width % 16 == 0
         if (height, width) == (frame.height, frame.width) and not plain:
-            return cv2.split(reformat(frame, format="rgb24", **_ONE_THREAD).to_ndarray())
-        planes = reformat(frame, width, height, "gbrp", **_ONE_THREAD).planes
+            rgb = reformat(frame, format="rgb24", **ONE_THREAD).to_ndarray()
+            return list(np.moveaxis(rgb, 2, 0))
+        planes = reformat(frame, width, height, "gbrp", **ONE_THREAD).planes
         return [
             np.ndarray((height, width), np.uint8, memoryview(plane), strides=(plane.line_size, 1))
             for plane in (planes[number] for number in _GBR_PLANES)

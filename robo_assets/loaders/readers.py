@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-import cv2
 import numpy as np
 import torch
 from av.video.frame import VideoFrame
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput
 from robo_assets.formats import parquet
+from robo_assets.formats.lerobot_images import decode_image
 from robo_assets.formats.so100_index import ACTION, CAMERAS, STATE, IndexedEpisode
 from robo_assets.formats.video import damaged, probe
 from robo_assets.formats.video_seek import VideoSeeker
@@ -153,14 +153,9 @@ class _Camera:
         start = row - (row - episode.first_row) % _IMAGES_AT_ONCE
         if (images := self._images.get((path, start))) is None:
             stop = min(start + _IMAGES_AT_ONCE, episode.first_row + episode.num_frames)
-            images = [image or b"\0" for image in parquet.iter_images(path, column, start, stop)]
+            images = [image or b"" for image in parquet.iter_images(path, column, start, stop)]
             _keep(self._images, (path, start), images)
-        encoded = np.frombuffer(images[row - start], np.uint8)
-        bgr = cv2.imdecode(encoded, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
-        if bgr is None:
-            cause = f"Row {row:,} of {column!r} holds no readable image."
-            raise BadInput("image_unreadable", path, cause, "Exclude the episode.")
-        return VideoFrame.from_numpy_buffer(bgr, format="bgr24")
+        return decode_image(path, images[row - start], f"Row {row:,} of {column!r}")
 
 
 def _keep(cache: LRUCache[Any, Any], key: Any, value: Any) -> None:
