@@ -17,10 +17,10 @@ from robo_assets.formats.lerobot_images import decode_image, image_codec
 from robo_assets.formats.lerobot_lists import VideoSpan
 from robo_assets.formats.lerobot_timing import frames_between, match_rows
 from robo_assets.formats.parquet import iter_images
-from robo_assets.formats.video import probe
+from robo_assets.formats.video import ONE_THREAD, probe
 from robo_assets.formats.video_seek import VideoSeeker
 from robo_assets.quality.assessment import Assessment, combine
-from robo_assets.quality.frames import CameraMonitor
+from robo_assets.quality.frames import GRID, CameraMonitor
 from robo_assets.quality.signals import check_skew
 
 PICTURES_EXAMINED = 4
@@ -125,7 +125,11 @@ def _examine(
 ) -> tuple[Assessment, str]:
     hasher, converter = xxhash.xxh3_128(), VideoReformatter()
     for number, frame in pictures:
-        rgb = converter.reformat(frame, format="rgb24").to_ndarray().astype(np.uint8, copy=False)
-        monitor.see(rgb, number)
-        hasher.update(np.ascontiguousarray(rgb).data)
+        # Each keyframe encodes a frozen picture afresh; averaging takes that noise out.
+        small = converter.reformat(frame, GRID, GRID, "rgb24", interpolation="AREA", **ONE_THREAD)
+        monitor.see(np.asarray(small.to_ndarray(), np.uint8), number)
+        # Decoders agree to the bit on any machine; scalers do not.
+        plane = frame.planes[0]
+        lines = np.ndarray((plane.height, plane.line_size), np.uint8, memoryview(plane))
+        hasher.update(lines[:, : plane.width].tobytes())
     return monitor.assess(), hasher.hexdigest()

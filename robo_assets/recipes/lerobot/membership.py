@@ -11,7 +11,7 @@ from msgspec import Struct
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput, did_you_mean
 from robo_assets.core.findings import Finding, info, warning
-from robo_assets.core.names import counted
+from robo_assets.core.names import counted, some
 from robo_assets.core.recipe import Parent, Request
 from robo_assets.formats.so100_index import JOINTS, Split
 from robo_assets.recipes.lerobot.arms import is_so_arm
@@ -136,9 +136,8 @@ class Membership:
 
     def _episodes_left_out(self) -> Iterator[Finding]:
         for reason, count in self.left_out.most_common():
-            first, *others = self._datasets_by_reason[reason]
-            more = f" and {counted(len(others), 'other dataset')}" if others else ""
-            cause = f"Left out {counted(count, 'episode')} of {first}{more}: {reason}."
+            datasets = some(list(self._datasets_by_reason[reason]))
+            cause = f"Left out {counted(count, 'episode')} of {datasets}: {reason}."
             yield info("episodes_left_out", self._folder, cause)
 
     def _unused_patterns(self, parents: Sequence[Parent]) -> Iterator[Finding]:

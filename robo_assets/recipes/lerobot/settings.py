@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
-from robo_assets.core.settings import Settings
+from robo_assets.core.settings import Folder, Settings
 
 DEFAULT_SET = "all"
 
@@ -64,10 +64,9 @@ class So100Settings(Settings, frozen=True, kw_only=True):
     frame_tolerance: Annotated[
         int, Meta(ge=0, le=10**6, description="Frames by which a video and its rows may disagree.")
     ] = 2
-    episodes_out: (
-        Annotated[str, Meta(min_length=1, description="Folder for the tables of checked episodes.")]
-        | None
-    ) = None
+    episodes_out: Annotated[
+        Folder | None, Meta(description="Folder for the tables of checked episodes.")
+    ] = None
     flat: Annotated[
         bool, Meta(description="Put the set `all` straight into `out`, not into out/all.")
     ] = False
