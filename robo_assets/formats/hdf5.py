@@ -2,6 +2,7 @@
 
 import errno
 import json
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -98,11 +99,11 @@ def _damage(path: AnyPath, text: str) -> BadInput:
         )
     if "file signature not found" in text:
         return BadInput("hdf5_damaged", path, "It is not an HDF5 file.", "Copy it again.")
-    detail = re.search(r"\(([^(),:/\n]+)", text)  # stops short of any path
+    detail = re.split(r"[(),:/\n]", text.partition("(")[2] or text)[0]  # stops short of any path
     return BadInput(
         "hdf5_damaged",
         path,
-        f"HDF5 cannot read it ({detail[1].strip() if detail else 'no reason given'}).",
+        f"HDF5 cannot read it ({printable(detail).strip()}).",
         "Copy it again; if its writer crashed, run that again.",
     )
 
@@ -116,26 +117,29 @@ def group_at(path: AnyPath, parent: Node, name: str) -> Node | None:
 def array_at(path: AnyPath, parent: Node, name: str) -> NDArray[Any] | None:
     """The whole dataset `name`, if there is one. Its size is checked before it is read."""
     found = _follow(path, parent.id, name.encode(errors="surrogateescape"))
-    if not isinstance(found, h5py.h5d.DatasetID) or found.shape is None:
+    if not isinstance(found, h5py.h5d.DatasetID) or (shape := found.shape) is None:
         return None
     _check_storage(path, found)
-    dataset = h5py.Dataset(found, readonly=True)
-    if dataset.nbytes > MAX_ARRAY_BYTES:
+    dtype = found.dtype
+    if (size := math.prod(shape) * dtype.itemsize) > MAX_ARRAY_BYTES:
         raise BadInput(
             "hdf5_too_large",
             path,
-            f"{_name(found)} would take {human_bytes(dataset.nbytes)}, and the limit is "
+            f"{_name(found)} would take {human_bytes(size)}, and the limit is "
             f"{human_bytes(MAX_ARRAY_BYTES)}.",
             "Check that the file is what you think it is.",
         )
-    return np.asarray(dataset[()])
+    values = np.zeros(shape, dtype)
+    found.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
+    return values
 
 
 def text_attribute(node: Node, name: str) -> str | None:
+    """Text that is not UTF-8 counts as damage."""
     value = node.attrs.get(name)
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    return printable(value) if isinstance(value, str) else None
+    if isinstance(value, str):
+        value = value.encode(errors="surrogateescape")
+    return value.decode() if isinstance(value, bytes) else None
 
 
 def json_attribute(node: Node, name: str) -> Any:
@@ -148,6 +152,7 @@ def json_attribute(node: Node, name: str) -> Any:
 
 def check_self_contained(path: AnyPath, group: Node) -> None:
     """Refuses a group that `copy_group` could not copy whole from this file alone."""
+    list(group.attrs.values())  # damage among them would show only in the copy
     pending, seen = [group.id], {group.id}
     for count, (parent, name) in enumerate((one, name) for one in pending for name in one):
         if count == MAX_MEMBERS:

@@ -53,6 +53,13 @@ def test_damage_met_while_reading_is_bad_input(path):
     assert refusal(path, lambda file: hdf5.group_at(path, file, "data")).rule == "hdf5_damaged"
 
 
+def test_text_that_is_not_utf8_is_damage(path):
+    with h5py.File(path, "a") as file:
+        file.attrs["note"] = "plain text"
+    path.write_bytes(path.read_bytes().replace(b"plain", b"pl\xffin"))
+    assert refusal(path, lambda file: hdf5.text_attribute(file, "note")).rule == "hdf5_damaged"
+
+
 def test_locked_file_is_a_transient_failure(path):
     with open(path) as writer:
         fcntl.flock(writer, fcntl.LOCK_EX)
@@ -122,6 +129,18 @@ def test_array_outside_the_file_is_not_read(path, plant, name):
         plant(file["data/demo_0"], path.with_name("other.hdf5"))
     found = refusal(path, lambda file: hdf5.array_at(path, file, f"data/demo_0/{name}"))
     assert found.rule == "hdf5_not_contained"
+
+
+@pytest.mark.parametrize(
+    ("stored", "expected"),
+    [(["demo_1", "demo_10"], [b"demo_1", b"demo_10"]), (np.array([1, 2], ">i4"), [1, 2]), (3, 3)],
+)
+def test_array_of_any_type_is_read(path, stored, expected):
+    with h5py.File(path, "a") as file:
+        file["x"] = stored
+    with hdf5.open_hdf5(path) as file:
+        assert hdf5.array_at(path, file, "x").tolist() == expected
+        assert hdf5.array_at(path, file, "x/y") is None
 
 
 def test_huge_array_is_refused_from_its_header(path):

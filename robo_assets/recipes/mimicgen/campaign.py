@@ -8,7 +8,6 @@ from pathlib import Path
 
 from robo_assets.core.findings import Finding
 from robo_assets.core.listing import list_folder
-from robo_assets.core.names import printable
 from robo_assets.core.recipe import Scope
 from robo_assets.recipes.mimicgen.settings import MimicGenSettings
 
@@ -86,8 +85,3 @@ def category_of(target: str, overrides: Mapping[str, str]) -> str:
     stem = target.rstrip("0123456789").strip("_-. ")
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", stem)
     return words.lower() or "object"
-
-
-def some(names: Sequence[str]) -> str:
-    shown = ", ".join(map(printable, names[:5]))
-    return shown if len(names) <= 5 else f"{shown} and {len(names) - 5:,} more"

@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput, did_you_mean
 from robo_assets.core.findings import Finding, info, warning
-from robo_assets.core.names import counted
+from robo_assets.core.names import counted, some
 from robo_assets.formats import hdf5
 from robo_assets.formats.hdf5 import Node
 from robo_assets.quality.signals import check_actions
-from robo_assets.recipes.mimicgen.campaign import some
 from robo_assets.recipes.mimicgen.records import ScannedDemo, SourceDemo, SourceRule
 
 MAX_DEMOS = 1_000_000

@@ -14,12 +14,12 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, error, info, warning
 from robo_assets.core.listing import list_folder, unreadable
 from robo_assets.core.manifest import Episode, Manifest, Origin
-from robo_assets.core.names import printable
+from robo_assets.core.names import printable, some
 from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
 from robo_assets.core.recipe import Recipe, Request, Upstream
 from robo_assets.core.sources import RawFile, Source
 from robo_assets.recipes.mimicgen import campaign
-from robo_assets.recipes.mimicgen.campaign import MERGED_FILE, TIMES_FILE, MimicGenScope, some
+from robo_assets.recipes.mimicgen.campaign import MERGED_FILE, TIMES_FILE, MimicGenScope
 from robo_assets.recipes.mimicgen.clock import worker_times
 from robo_assets.recipes.mimicgen.jobs import ScanSource, ScanWorker
 from robo_assets.recipes.mimicgen.pairing import pair
@@ -264,9 +264,12 @@ def _table_name(worker: str) -> str:
 def _write_table(path: Path, run: Run, successes: list[Success]) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
+    from pyarrow.json import ParseOptions, read_json
 
     numbers = {"t": pa.float64(), "num_frames": pa.int64()}
     names = [*Success.__struct_fields__, "target"]
     schema = pa.schema([(name, numbers.get(name, pa.string())) for name in names])
     rows = [msgspec.structs.asdict(one) | {"target": run.target} for one in successes]
-    pq.write_table(pa.Table.from_pylist(rows, schema), path)
+    # By way of JSON: given Python objects, pyarrow spends half a second on importing pandas.
+    lines = pa.BufferReader(msgspec.json.Encoder().encode_lines(rows) + b"\n")
+    pq.write_table(read_json(lines, parse_options=ParseOptions(explicit_schema=schema)), path)

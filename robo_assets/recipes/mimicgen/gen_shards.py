@@ -9,11 +9,12 @@ from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.manifest import Frames, Manifest
+from robo_assets.core.names import some
 from robo_assets.core.plan import Feed, Outcome, Output, Plan, Result, Unit
 from robo_assets.core.recipe import Recipe, Request, Upstream
 from robo_assets.core.sources import RawFile, Stamp
 from robo_assets.recipes.mimicgen import campaign
-from robo_assets.recipes.mimicgen.campaign import MERGED_FILE, MimicGenScope, some
+from robo_assets.recipes.mimicgen.campaign import MERGED_FILE, MimicGenScope
 from robo_assets.recipes.mimicgen.jobs import SHARD, ConfirmRun, WriteShard
 from robo_assets.recipes.mimicgen.order import Shard, cut_shards
 from robo_assets.recipes.mimicgen.records import RunPart, Success

@@ -5,10 +5,10 @@ from typing import Any
 
 from robo_assets.core.errors import BadInput, did_you_mean
 from robo_assets.core.findings import Finding, info, warning
-from robo_assets.core.names import printable
+from robo_assets.core.names import printable, some
 from robo_assets.core.recipe import Parent
 from robo_assets.recipes.mimicgen import campaign
-from robo_assets.recipes.mimicgen.campaign import MERGED_FILE, TIMES_FILE, MimicGenScope, some
+from robo_assets.recipes.mimicgen.campaign import MERGED_FILE, TIMES_FILE, MimicGenScope
 from robo_assets.recipes.mimicgen.clock import times_file
 from robo_assets.recipes.mimicgen.records import SelectionMemory, WorkerMemory
 

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Meta, field
 
-from robo_assets.core.settings import Settings
+from robo_assets.core.settings import Folder, Settings
 
 _FolderName = Annotated[str, Meta(pattern=r"^[^./\\\x00][^/\\\x00]*$")]
 
@@ -21,7 +21,7 @@ class MimicGenSettings(Settings, frozen=True, kw_only=True):
         Meta(ge=1, le=100_000, description="Shards to aim for; targets never share one."),
     ] = 24
     source: Annotated[
-        Annotated[str, Meta(min_length=1)] | None,
+        Folder | None,
         Meta(description="The source demos' HDF5; else source.hdf5 in `raw`."),
     ] = None
     filter_key: Annotated[

@@ -14,7 +14,8 @@ from robo_assets.formats.text import open_text
 SUCCESS_NAME = re.compile(r"date_(\d\d?)_(\d\d?)_(\d{4})_time_(\d\d?)_(\d\d?)_(\d\d?)\.hdf5")
 
 _FOLDER = re.compile(r"(?:^|[/\\])([^/\\]+)[/\\]+(tmp|tmp_failed)[/\\]*$")
-_EPOCH = re.compile(r"(\d{9,11})(?:[.,]\d+)?")  # not 1.78E+09, which a spreadsheet has rounded
+# Ten digits, perhaps grouped or with an exponent; but not 1.78E+09, which has been rounded.
+_EPOCH = re.compile(r"(\d(?:[\s.,']?\d{3}){3})(?:[.,]?\d*(?:[eE]\+?0?9)?)")
 _SEPARATORS = "\t;,| "
 _FURTHEST_SECONDS = 15 * 3600  # no zone is further from UTC
 _REMEMBERED_LINES = 500_000
@@ -77,7 +78,8 @@ def _take(line: str, times: TimesFile) -> bool:
     worker, folder = folders[0].groups()
     if folder == "tmp":
         known = times.successes.setdefault(worker, {})
-        mtimes = [int(match[1]) for cell in cells if (match := _EPOCH.fullmatch(cell))][:1]
+        numbers = [match[1] for cell in cells if (match := _EPOCH.fullmatch(cell))]
+        mtimes = [int(re.sub(r"\D", "", number)) for number in numbers[:1]]
         mtimes = [mtime for mtime in mtimes if abs(mtime - wall_clock) <= _FURTHEST_SECONDS]
         if (before := known.get(names[0][0])) and before.mtime is not None:
             mtimes.append(before.mtime)

@@ -1,5 +1,6 @@
 import fcntl
 import shutil
+from itertools import chain
 
 import h5py
 import numpy as np
@@ -51,7 +52,7 @@ def test_odd_numbering_pairs_times_in_order_with_a_warning(campaign, lab, merged
     built = lab.build()
     assert built.found("demo_numbering")
     assert "notes" in built.found("not_a_demo")[0].cause
-    assert sum(campaign.shards.values(), []) == campaign.seconds == [10, 20, 25, 30]
+    assert list(chain(*campaign.shards.values())) == campaign.seconds == [10, 20, 25, 30]
 
 
 @pytest.mark.parametrize(
@@ -68,7 +69,7 @@ def test_bad_demo_is_quarantined_and_keeps_its_time(campaign, lab, merged, name,
         file["data/demo_1"][name] = value
     (found,) = lab.build().found(rule)
     assert (found.episode_id, found.path) == (f"mimicgen/{A}#demo_1", lab.home.relative(merged))
-    assert sum(campaign.shards.values(), []) == campaign.seconds == [10, 25, 30]
+    assert list(chain(*campaign.shards.values())) == campaign.seconds == [10, 25, 30]
     assert lab.sql("SELECT count(*) FROM episodes WHERE status = 'quarantined'") == [(1,)]
 
 

@@ -151,6 +151,7 @@ def rows(form):
         (rows('"{}","{}","{}"\n\n'), "utf-8"),
         (rows("7\t{2}\t{1}\t{0}/\tnote\n"), "utf-8"),
         (rows("{}   {}  {}\n"), "utf-8"),
+        (lambda text: text.replace("\t1780000", "\t1.780.000."), "utf-8"),
         (lambda text: text.replace("/", "\\"), "utf-8"),
         (lambda text: f"Campaign 3\nFolder\tName\tMtime\n{text}/runs/{A}/{A}/tmp\tdate_0", "utf-8"),
     ],
