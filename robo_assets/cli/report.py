@@ -15,7 +15,7 @@ from robo_assets.core.home import Home
     "-o",
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="FILE",
-    help="Where to write it. Only an earlier report is replaced.  [default: report.html in the home]",
+    help="It replaces only an earlier report.  [default: report.html in the home]",
 )
 def report(home: Path | None, output: Path | None) -> None:
     """Write one self-contained HTML page about the datasets."""

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from robo_assets.core.findings import AnyPath, info, warning
-from robo_assets.core.names import counted
+from robo_assets.core.names import counted, some
 from robo_assets.quality.assessment import Assessment, combine
 from robo_assets.quality.frames import ASSUMED_FPS
 
@@ -20,7 +20,9 @@ FEWEST_ROWS = 10
 IDLE_RANGE_PER_SECOND = 0.05
 IDLE_WARNING_SHARE = 0.5
 JUMP_FEWEST_MOVES = 20  # a dimension that changes less often is a switch or a set point
-JUMP_OF_BRISK_STEP = 8  # the brisk step is the 90th percentile of those that move
+JUMP_OF_BRISK_STEP = 10
+BRISK_QUANTILE = 0.8  # of the steps that move
+JUMP_OF_NEIGHBOUR = 3  # the smaller of the steps before and after
 JUMP_OF_OWN_RANGE = 0.25
 JUMP_OF_WIDEST_RANGE = 0.05
 
@@ -51,7 +53,7 @@ def check_clock(path: AnyPath, stamps: ArrayLike, *, per_second: float = 1) -> A
             warning(
                 "clock_gap",
                 path,
-                f"The clock skips {counted(int(gaps.sum()), 'time')}, by up to {longest:,.0f} ms "
+                f"The clock has {counted(int(gaps.sum()), 'gap')}, the longest {longest:,.0f} ms "
                 f"after row {order[intervals.argmax()]}; a tick usually takes {usual:.1f} ms.",
                 "The recorder stalled. Exclude the episode if the robot moved meanwhile.",
             )
@@ -95,8 +97,12 @@ def check_actions(
     *,
     names: Sequence[str] | None = None,
     fps: float | None = None,
+    stride: int = 1,
 ) -> Assessment:
-    """Constant dimensions, jumps and idling in (T, D) positions. NaN and inf are passed over."""
+    """Constant dimensions, jumps and idling in (T, D) positions. NaN and inf are passed over.
+
+    `fps` counts the rows given. If they are every `stride`th of the file, messages name the file's.
+    """
     values = np.array(actions, dtype=np.float64)
     if len(values) < FEWEST_ROWS or not values.size:
         return Assessment()
@@ -108,20 +114,24 @@ def check_actions(
     steps = np.nan_to_num(np.abs(np.diff(values, axis=0)))
     return combine(
         _constant(path, ranges, names),
-        _jumps(path, steps, ranges, names),
+        _jumps(path, steps, ranges, names, stride),
         _idle(path, steps, ranges, fps or ASSUMED_FPS),
     )
 
 
 def _constant(path: AnyPath, ranges: NDArray[np.float64], names: Sequence[str]) -> Assessment:
     constant = [name for name, extent in zip(names, ranges, strict=True) if extent == 0]
-    cause = f"No change in {len(constant)} of {len(names)} action dimensions: {_some(constant)}."
+    cause = f"No change in {len(constant)} of {len(names)} action dimensions: {some(constant)}."
     findings = [info("constant_action", path, cause)] if constant else []
     return Assessment({"constant_dims": constant}, findings)
 
 
 def _jumps(
-    path: AnyPath, steps: NDArray[np.float64], ranges: NDArray[np.float64], names: Sequence[str]
+    path: AnyPath,
+    steps: NDArray[np.float64],
+    ranges: NDArray[np.float64],
+    names: Sequence[str],
+    stride: int,
 ) -> Assessment:
     # Grippers snap shut by design. Where no name shows one, it is the last dimension by custom.
     watched = np.array([not _GRIPPER.search(name) for name in names])
@@ -132,8 +142,11 @@ def _jumps(
     for dimension in np.flatnonzero(leaps.any(axis=0)):
         column = steps[:, dimension]
         moves = column[column > 0]
-        brisk = np.quantile(moves, 0.9) if len(moves) >= JUMP_FEWEST_MOVES else np.inf
-        leaps[:, dimension] &= column > JUMP_OF_BRISK_STEP * brisk
+        brisk = np.quantile(moves, BRISK_QUANTILE) if len(moves) >= JUMP_FEWEST_MOVES else np.inf
+        padded = np.pad(column, 1, constant_values=np.inf)
+        neighbour = np.minimum(padded[:-2], padded[2:])
+        abrupt = np.maximum(JUMP_OF_BRISK_STEP * brisk, JUMP_OF_NEIGHBOUR * neighbour)
+        leaps[:, dimension] &= column > abrupt
     count = int(leaps.any(axis=1).sum())
     if not count:
         return Assessment({"jumps": 0})
@@ -141,8 +154,8 @@ def _jumps(
     found = warning(
         "action_jump",
         path,
-        f"The action leaps {counted(count, 'time')}, most in {names[dimension]}: "
-        f"by {steps[row, dimension]:.4g} from row {row} to {row + 1}.",
+        f"The action makes {counted(count, 'jump')}. {names[dimension]} leaps "
+        f"by {steps[row, dimension]:.4g} from row {row * stride} to {(row + 1) * stride}.",
         "Look for lost tracking, an angle that wraps or a flipped quaternion; "
         "mend or exclude the episode.",
     )
@@ -161,8 +174,3 @@ def _idle(
     )
     findings = [found] if share > IDLE_WARNING_SHARE else []
     return Assessment({"idle_share": round(share, 4)}, findings)
-
-
-def _some(names: Sequence[str], limit: int = 6) -> str:
-    more = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+FEWEST_BINS = 20
 MOST_BINS = 32
 TRACE_WIDTH = 200
 TRACE_HEIGHT = 100
@@ -45,22 +46,22 @@ def histogram(title: str, unit: str, values: NDArray[np.float64]) -> Histogram:
     least = max(float(top) / MOST_BINS, 1.0)
     decade = 10 ** math.floor(math.log10(least))
     width = next(decade * step for step in (1, 2, 5, 10) if decade * step >= least)
-    slots = max(int(top // width) + 1, 10)
+    slots = max(math.ceil(top / width), FEWEST_BINS)
     counts = np.bincount(np.clip(values // width, 0, slots - 1).astype(int), minlength=slots)
     bins = [Bin(n * width, (n + 1) * width, count) for n, count in enumerate(counts.tolist())]
-    beyond = bool(values.max() >= slots * width)
+    beyond = bool(values.max() > slots * width)
     return Histogram(title, unit, bins, float(np.median(values)), beyond)
 
 
-def traces(actions: NDArray[np.float64], names: Sequence[str]) -> list[Trace]:
-    """Of (T, D) actions, the moving dimensions; of many, those with the sharpest steps."""
+def traces(actions: NDArray[np.float64], names: Sequence[str], named_in: str) -> list[Trace]:
+    """Of (T, D) actions, the moving dimensions; of many, those `named_in` a text, then the widest."""
     if len(actions) < 2:
         return []
     values = np.where(np.isfinite(actions), actions, np.nan)
     ranges = np.fmax.reduce(values) - np.fmin.reduce(values)
-    moving = np.flatnonzero(ranges > 0)
-    sharpness = np.fmax.reduce(np.abs(np.diff(values[:, moving], axis=0))) / ranges[moving]
-    chosen = sorted(moving[np.argsort(-sharpness, kind="stable")[:MOST_TRACES]])
+    moving = np.flatnonzero(ranges > 0).tolist()
+    moving.sort(key=lambda dimension: (f" {names[dimension]} " not in named_in, -ranges[dimension]))
+    chosen = sorted(moving[:MOST_TRACES])
     return [_trace(names[dimension], values[:, dimension]) for dimension in chosen]
 
 

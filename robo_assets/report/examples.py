@@ -10,11 +10,11 @@ from robo_assets.report.glimpses import Glimpse, Viewer
 from robo_assets.report.listings import SEVERITY_ORDER
 from robo_assets.report.recordings import EpisodeRow
 
-EXAMPLES_PER_RULE = 3
+EXAMPLES_PER_RULE = 2
 MOST_PICTURED_FINDINGS = 30
 CLOSE_UPS_PER_SOURCE = 2
 MOST_CAMERAS = 3
-MOST_OUTPUTS = 3
+MOST_OUTPUTS = 4
 
 _ACTION_RULES = ("action_jump", "mostly_idle")
 _NAMED_FRAME = re.compile(r"\bframe (\d[\d,]*)")
@@ -75,7 +75,7 @@ def rules(home: Home, catalog: DuckDBPyConnection) -> list[Rule]:
 
 def _evidence(home: Home, viewer: Viewer, rule: str, path: str, text: str) -> Glimpse:
     """Shows the camera and the frame that the finding speaks of, where it names them."""
-    if cameras := viewer.recording.cameras:
+    if cameras := [each for each in viewer.recording.cameras if each.path.exists()]:
         camera = max(
             cameras,
             key=lambda each: (
@@ -84,9 +84,9 @@ def _evidence(home: Home, viewer: Viewer, rule: str, path: str, text: str) -> Gl
             ),
         )
         frame = _NAMED_FRAME.search(text)
-        viewer.add_film(camera, 4, including=int(frame[1].replace(",", "")) if frame else None)
+        viewer.add_film(camera, including=int(frame[1].replace(",", "")) if frame else None)
     if rule in _ACTION_RULES:
-        viewer.add_actions()
+        viewer.add_actions(named_in=text)
     viewer.glimpse.notes = [note for note in viewer.glimpse.notes if note not in f"{path}: {text}"]
     return viewer.glimpse
 
@@ -98,7 +98,7 @@ def close_ups(home: Home, catalog: DuckDBPyConnection, source: str) -> list[Clos
         SELECT {_EPISODE_COLUMNS} FROM episodes e WHERE source = ? AND status = 'ok'
         QUALIFY row_number() OVER (PARTITION BY task ORDER BY num_frames, episode_id)
             = (count(*) OVER (PARTITION BY task) + 1) // 2
-        ORDER BY count(*) OVER (PARTITION BY task) DESC, task LIMIT {CLOSE_UPS_PER_SOURCE}
+        ORDER BY sum(num_frames) OVER (PARTITION BY task) DESC, task LIMIT {CLOSE_UPS_PER_SOURCE}
         """,
         [source],
     ).fetchall()
@@ -108,7 +108,7 @@ def close_ups(home: Home, catalog: DuckDBPyConnection, source: str) -> list[Clos
 def _close_up(home: Home, catalog: DuckDBPyConnection, episode: EpisodeRow) -> CloseUp:
     viewer = Viewer(home, catalog, episode)
     for camera in viewer.recording.cameras[:MOST_CAMERAS]:
-        viewer.add_film(camera, 4)
+        viewer.add_film(camera)
     viewer.add_actions()
     query = "SELECT DISTINCT output_path FROM lineage WHERE episode_id = ? ORDER BY output_path"
     outputs = [path for (path,) in catalog.execute(query, [episode.episode_id]).fetchall()]

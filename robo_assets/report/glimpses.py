@@ -15,18 +15,25 @@ from robo_assets.report.charts import Trace, traces
 from robo_assets.report.recordings import Camera, EpisodeRow, Picture, Recording, open_recording
 
 THUMBNAIL_HEIGHT = 160
-THUMBNAIL_WIDTH = 320
+THUMBNAIL_WIDTH = 256
+FILM_FRAMES = 4
 
 
 @dataclass(frozen=True)
 class Thumbnail:
-    caption: str
+    position: int
     uri: str
+
+
+@dataclass(frozen=True)
+class Film:
+    camera: str
+    thumbnails: list[Thumbnail]
 
 
 @dataclass
 class Glimpse:
-    films: list[list[Thumbnail]] = field(default_factory=list)  # one for each camera
+    films: list[Film] = field(default_factory=list)
     traces: list[Trace] = field(default_factory=list)
     dimensions: int = 0
     notes: list[str] = field(default_factory=list)  # on what could not be read
@@ -42,29 +49,27 @@ class Viewer:
         with self._noting_failure():
             self.recording = open_recording(home, catalog, episode)
 
-    def add_film(self, camera: Camera, frames: int, *, including: int | None = None) -> None:
+    def add_film(self, camera: Camera, *, including: int | None = None) -> None:
         """Evenly spread frames, of which the nearest gives way to the frame `including`."""
         film = []
         with self._noting_failure():
             count = camera.count()
-            positions = np.linspace(0, count - 1, min(frames, count)).round().astype(int)
+            positions = np.linspace(0, count - 1, min(FILM_FRAMES, count)).round().astype(int)
             if including is not None and including < count:
                 positions[np.abs(positions - including).argmin()] = including
             for position in positions.tolist():
-                caption = f"{camera.name or 'frame'} {position:,}"
-                film.append(Thumbnail(caption, _as_uri(camera.picture(position))))
+                film.append(Thumbnail(position, _as_uri(camera.picture(position))))
         if film:
-            self.glimpse.films.append(film)
+            self.glimpse.films.append(Film(camera.name, film))
 
-    def add_actions(self) -> None:
+    def add_actions(self, named_in: str = "") -> None:
         with self._noting_failure():
             if found := self.recording.actions():
                 values = np.asarray(found[0], np.float64).reshape(len(found[0]), -1)
                 count = self.glimpse.dimensions = values.shape[1]
                 numbered = [f"action[{number}]" for number in range(count)]
-                self.glimpse.traces = traces(
-                    values, found[1] if len(found[1]) == count else numbered
-                )
+                names = found[1] if len(found[1]) == count else numbered
+                self.glimpse.traces = traces(values, names, named_in)
 
     @contextmanager
     def _noting_failure(self) -> Iterator[None]:

@@ -12,10 +12,10 @@ from robo_assets.report.charts import Histogram, histogram
 
 MOST_TASKS = 8
 _DISTRIBUTIONS = (  # title, unit, column
-    ("Episode length", " frames", "num_frames"),
-    ("Idle share", "%", "100 * idle_share"),
-    ("Still picture", "%", "100 * frozen_share"),
-    ("Camera skew", " ms", "max_skew_ms"),
+    ("Length", " frames", "num_frames"),
+    ("Idle", "%", "100 * idle_share"),
+    ("Frozen", "%", "100 * frozen_share"),
+    ("Skew", " ms", "max_skew_ms"),
 )
 
 
@@ -38,7 +38,7 @@ class Task:
 
 @dataclass(frozen=True)
 class Holding:
-    """Tasks, frames and distributions count the episodes in use."""
+    """Tasks, frames and distributions count the usable episodes."""
 
     source: str
     statuses: dict[str, int]
@@ -54,14 +54,14 @@ def holding(catalog: DuckDBPyConnection, pipeline: Pipeline) -> Holding | None:
     query = "SELECT status, count(*) FROM episodes WHERE source = ? GROUP BY ALL ORDER BY 2 DESC, 1"
     if not (statuses := dict(catalog.execute(query, source).fetchall())):
         return None
-    in_use = "FROM episodes WHERE source = ? AND status = 'ok'"
-    query = f"SELECT task, count(*), coalesce(sum(num_frames), 0) {in_use} GROUP BY ALL"
+    usable = "FROM episodes WHERE source = ? AND status = 'ok'"
+    query = f"SELECT task, count(*), coalesce(sum(num_frames), 0) {usable} GROUP BY ALL"
     tasks = [
         Task(*row) for row in catalog.execute(f"{query} ORDER BY 3 DESC, 1", source).fetchall()
     ]
 
     selected = ", ".join(column for _, _, column in _DISTRIBUTIONS)
-    rows = catalog.execute(f"SELECT {selected} {in_use}", source).fetchall()
+    rows = catalog.execute(f"SELECT {selected} {usable}", source).fetchall()
     table = np.array(rows, np.float64).reshape(len(rows), len(_DISTRIBUTIONS))
     distributions = [
         histogram(title, unit, values[np.isfinite(values)])
@@ -92,6 +92,7 @@ def _flows(catalog: DuckDBPyConnection, pipeline: Pipeline) -> dict[str, list[li
     ).fetchall()
     steps: dict[str, dict[int, list[Place]]] = defaultdict(lambda: defaultdict(list))
     for variant, name, first, last, files, size in rows:
-        folder = first if files == 1 else os.path.commonprefix([first, last]).rpartition("/")[0]
+        is_mixed = os.path.isabs(first) != os.path.isabs(last)
+        folder = "several folders" if is_mixed else os.path.commonpath([first, last])
         steps[variant][depths[name]].append(Place(name, folder, files, size))
     return {variant: [each[depth] for depth in sorted(each)] for variant, each in steps.items()}

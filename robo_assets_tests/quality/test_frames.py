@@ -45,7 +45,7 @@ def test_one_black_frame_at_the_start_is_only_worth_knowing():
 
 
 def test_dim_and_pure_red_pictures_are_not_black():
-    assert assess([frame // 6 for frame in LIVE]).facts["black_share"] == 0
+    assert not assess([frame // 6 for frame in LIVE]).findings
     assert assess([frame * np.uint8([1, 0, 0]) for frame in LIVE]).facts["black_share"] == 0
 
 
@@ -74,6 +74,11 @@ def test_slow_camera_that_repeats_frames_is_not_frozen(repeats):
 def test_three_sampled_frames_tell_a_frozen_camera_from_a_live_one():
     assert said(assess([LIVE[0]] * 30, [0, 15, 29])) == [("frozen_camera", "warning")]
     assert not assess(LIVE, [0, 60, 119]).findings
+
+
+def test_few_keyframes_of_different_quality_still_show_a_freeze(tmp_path):
+    write_video(tmp_path / "a.mp4", [draw(7, 120, 160)] * 90, gop=2)
+    assert said(assess(decoded(tmp_path / "a.mp4"), [0, 44, 88])) == [("frozen_camera", "warning")]
 
 
 def test_frame_shown_twice_counts_once():

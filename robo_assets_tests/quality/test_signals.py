@@ -120,3 +120,13 @@ def test_real_arm_raises_nothing_though_its_gripper_snaps(shared):
         rows = pq.read_table(file).to_pydict()
         result = combine(check_clock(file, rows["timestamp"]), check_actions(file, rows["action"]))
         assert not result.findings
+
+
+def test_frequent_sign_flips_do_not_hide_one_another_and_name_the_files_rows():
+    actions = joints(range(41))
+    actions[:, 0] += 20
+    actions[[5, 20, 30], 0] *= -1
+    actions[5, 0] -= 9
+    result = check_actions("a", actions, stride=3)
+    assert result.facts["jumps"] == 6
+    assert result.findings[0].cause.endswith(("row 12 to 15.", "row 15 to 18."))

@@ -1,0 +1,91 @@
+"""The least that each conversion must do: decode its input and write as many bytes, on all cores.
+
+    python -m benchmarks.floors yor|strips|clips|select RAW OUT OUTPUT_BYTES
+
+Nothing is converted, resized, hashed, checked or flushed, and the files are of no use.
+"""
+
+import os
+import random
+import struct
+import sys
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from itertools import repeat
+from multiprocessing import get_context
+from pathlib import Path
+
+CLIPS, CLIP_FRAMES = 5, 8
+_BLOCK = 1 << 20
+
+
+def _decode_video(video: Path) -> None:
+    import av
+
+    with av.open(video) as container:
+        container.streams.video[0].codec_context.thread_count = 1
+        for _ in container.decode(video=0):
+            pass
+
+
+def _inflate_strip(strip: Path) -> None:
+    """Stops short of undoing the PNG's row filters."""
+    from isal import isal_zlib
+
+    inflater = isal_zlib.decompressobj()
+    with open(strip, "rb") as file:
+        file.seek(8)
+        while head := file.read(8):
+            length, kind = struct.unpack(">I4s", head)
+            body = file.read(length)
+            file.seek(4, os.SEEK_CUR)
+            while kind == b"IDAT" and body:
+                inflater.decompress(body, 8 * _BLOCK)
+                body = inflater.unconsumed_tail
+
+
+def _decode_clip_frames(episode: Path) -> None:
+    from imagecodecs import spng_decode
+
+    frames = sorted(episode.iterdir())
+    starts = random.Random(episode.name).sample(range(len(frames) - CLIP_FRAMES + 1), CLIPS)
+    for number in {start + step for start in starts for step in range(CLIP_FRAMES)}:
+        spng_decode(frames[number].read_bytes())
+
+
+def _read_demos(run: Path) -> None:
+    import h5py
+
+    with h5py.File(run) as file:
+        for demo in file["data"].values():
+            demo["src_demo_inds"][0]
+
+
+_JOBS: dict[str, tuple[str, Callable[[Path], None]]] = {
+    "yor": ("ep_*/*.mp4", _decode_video),
+    "strips": ("*.png", _inflate_strip),
+    "clips": ("*/*", _decode_clip_frames),
+    "select": ("*/*/demo.hdf5", _read_demos),
+}
+
+
+def _read_and_write(read: Callable[[Path], None], source: Path, target: Path, size: int) -> None:
+    read(source)
+    block = os.urandom(min(size, _BLOCK))
+    with open(target, "wb") as file:
+        for start in range(0, size, _BLOCK):
+            file.write(block[: size - start])
+
+
+def main(job: str, raw: Path, out: Path, output_bytes: int) -> None:
+    pattern, read = _JOBS[job]
+    sources = sorted(raw.glob(pattern))
+    out.mkdir(parents=True)
+    targets = [out / str(number) for number in range(len(sources))]
+    sizes = repeat(output_bytes // len(sources))
+    with ProcessPoolExecutor(len(os.sched_getaffinity(0)), get_context("fork")) as pool:
+        list(pool.map(_read_and_write, repeat(read), sources, targets, sizes))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]), int(sys.argv[4]))

@@ -1,0 +1,81 @@
+"""Each dimension at its usual size and at ten times that. Time may grow tenfold; memory not."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks import inputs
+from benchmarks.measure import Command, Measurement, interleaved, measure, robo_assets, table
+from benchmarks.workspace import cached, clear
+
+FACTOR = 10
+
+
+@dataclass(frozen=True)
+class Dimension:
+    name: str
+    size: int
+    quick_size: int
+    place: str  # of the recordings, below raw/
+    write: Callable[..., None]
+    arguments: Callable[[int], tuple[int, ...]]  # for `write`, at a size
+    is_history: bool = False  # the size counts earlier builds
+
+
+def _dimensions(quick: bool) -> list[Dimension]:
+    ticks, strip, listed = (12, 4, 2) if quick else (90, 500, 63)
+    yor, strips, datasets = inputs.yor_episodes, inputs.strips, inputs.lerobot_datasets
+    return [
+        Dimension("YOR episodes", 20, 1, "yor/task", yor, lambda n: (n, ticks, 120)),
+        Dimension("frames in a YOR episode", 900, 12, "yor/task", yor, lambda n: (2, n, 120)),
+        Dimension("PNG episodes", 20, 1, "keygrip", inputs.png_episodes, lambda n: (n, 16, 120)),
+        Dimension("MimicGen workers", 32, 1, "mimicgen", inputs.campaign, lambda n: (n, 12, 12)),
+        Dimension("strips in a task", 4, 1, "strips", strips, lambda n: (1, n, strip)),
+        Dimension("strip tasks", 21, 1, "strips", strips, lambda n: (n, 2, strip // 25 + 1)),
+        Dimension(
+            f"datasets of {listed} episodes", 80, 1, "lerobot", datasets, lambda n: (n, listed)
+        ),
+        Dimension("earlier builds", 5, 1, "strips", strips, lambda _: (8, 1, 2), is_history=True),
+    ]
+
+
+def run(work: Path, shared: Path, quick: bool) -> str:
+    rows = []
+    for dimension in _dimensions(quick):
+        size = dimension.quick_size if quick else dimension.size
+        small, large = (_at(work, dimension, n) for n in (size, FACTOR * size))
+        for step, a in small.items():
+            b = large[step]
+            rows.append(
+                [
+                    f"{size:,} → {FACTOR * size:,} {dimension.name}" if step == "build" else "",
+                    step,
+                    f"{a.wall_s:.1f} → {b.wall_s:.1f}",
+                    f"{a.cpu_s:.1f} → {b.cpu_s:.1f}",
+                    f"{b.cpu_s / a.cpu_s:.1f}x",
+                    f"{a.peak_mb:,.0f} → {b.peak_mb:,.0f}",
+                ]
+            )
+    header = ["size", "command", "wall s", "CPU s", "CPU grows", "peak MB"]
+    return f"## Growth at {FACTOR} times the size\n\n{table(header, rows)}"
+
+
+def _at(work: Path, dimension: Dimension, size: int) -> dict[str, Measurement]:
+    recordings = cached(work, dimension.write, *dimension.arguments(size))
+    home = work / "home"
+    clear(home)
+    link = home / "raw" / dimension.place
+    link.parent.mkdir(parents=True)
+    link.symlink_to(recordings)
+    forced = Command(robo_assets("build", "--force", "--home", home))
+    for _ in range(size if dimension.is_history else 0):
+        measure(forced)
+    again = Command(robo_assets("build", "--home", home))
+    steps = {
+        "build": forced if dimension.is_history else again,
+        "nothing new": again,
+        "report": Command(robo_assets("report", "--home", home)),
+    }
+    results = interleaved(steps, rounds=1)
+    clear(home)
+    return results

@@ -1,0 +1,91 @@
+"""Textured, moving, noisy recordings. Pictures are encoded once, yet no two episodes are equal.
+
+The functions import what they need, since they run `apart`.
+"""
+
+import os
+import random
+import shutil
+import struct
+from pathlib import Path
+
+NOISE = 0.01
+STRIP_TASK = "pick-cube"
+
+
+def yor_episodes(folder: Path, episodes: int, ticks: int, height: int) -> None:
+    """Each has actions of its own, and its number in a box at the end of the shared footage."""
+    from robo_assets.samples.yor import VIEWS, SampleEpisode
+
+    footage = folder / "footage"
+    model = SampleEpisode(
+        ticks=ticks, height=height, width=height * 4 // 3, noise=NOISE, b_frames=2
+    )
+    model.write(footage)
+    for number in range(episodes):
+        logs = SampleEpisode(ticks=ticks, seed=number, frames=dict.fromkeys(VIEWS, 1))
+        episode = logs.write(folder / f"ep_{number:04d}")
+        mark = struct.pack(">I4sQ", 16, b"free", number)
+        for video in footage.glob("*.mp4"):
+            (episode / video.name).write_bytes(video.read_bytes() + mark)
+    shutil.rmtree(footage)
+
+
+def png_episodes(folder: Path, episodes: int, frames: int, height: int) -> None:
+    """Each links the same pictures in an order of its own."""
+    from robo_assets.samples.clips import write_episode
+
+    pool = folder / "pool"
+    write_episode(pool, frames, height=height, width=height * 4 // 3, noise=NOISE)
+    pictures = sorted(pool.iterdir())
+    for number in range(episodes):
+        episode = folder / f"task_{number % 3}" / f"episode_{number:04d}"
+        episode.mkdir(parents=True)
+        for position, picture in enumerate(random.Random(number).sample(pictures, frames)):
+            os.link(picture, episode / f"{position:05d}.png")
+    shutil.rmtree(pool)
+
+
+def strips(folder: Path, tasks: int, strips_per_task: int, frames: int) -> None:
+    """Each holds the same pixels, and its own name in a text chunk."""
+    from robo_assets.formats.png_chunks import END, chunk
+    from robo_assets.samples.strips import write_labels, write_strip
+
+    model = folder / "model.png"
+    write_strip(model, frames, noise=NOISE)
+    pixels = model.read_bytes().removesuffix(END)
+    model.unlink()
+    for number in range(tasks):
+        task = f"{STRIP_TASK}{number or ''}"
+        write_labels(folder / f"{task}.pt", strips_per_task * frames, seed=number)
+        for name in (f"{task}-{strip}.png" for strip in range(strips_per_task)):
+            (folder / name).write_bytes(pixels + chunk(b"tEXt", f"Title\0{name}".encode()) + END)
+
+
+def campaign(folder: Path, workers: int, demos: int, frames: int) -> None:
+    from robo_assets.samples.mimicgen import write_campaign
+
+    write_campaign(folder, workers=workers, demos=demos, frames=frames)
+
+
+def lerobot_datasets(folder: Path, datasets: int, episodes: int) -> None:
+    """Each links the same small videos, and has actions of its own."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    from robo_assets.samples.lerobot import SampleDataset
+
+    sample = SampleDataset(lengths=[24 + episode % 9 for episode in range(episodes)])
+    model = sample.write(folder / "model")
+    tables = [pq.read_table(model / sample.data_file(episode)) for episode in range(episodes)]
+    actions = [sample.action(episode).ravel() for episode in range(episodes)]
+    for number in range(datasets):
+        dataset = folder / f"user_{number % 100}" / f"dataset_{number}"
+        shutil.copytree(
+            model, dataset, copy_function=os.link, ignore=shutil.ignore_patterns("*.parquet")
+        )
+        for episode, table in enumerate(tables):
+            own = pa.FixedSizeListArray.from_arrays(actions[episode] + number / 1000, 6)
+            changed = table.set_column(table.column_names.index("action"), "action", own)
+            pq.write_table(changed, dataset / sample.data_file(episode))
+    shutil.rmtree(model)
