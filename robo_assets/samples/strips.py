@@ -37,7 +37,7 @@ def write_strip(
         strip[:, i] = draw(first + i, _SIDE, _SIDE, seed=seed, noise=noise)
     path.parent.mkdir(parents=True, exist_ok=True)
     # libspng, because it has no limit on the width; it picks each row's filter as Pillow does.
-    path.write_bytes(imagecodecs.spng_encode(strip.reshape(_SIDE, -1, 3), level=3))
+    path.write_bytes(imagecodecs.spng_encode(strip.reshape(_SIDE, -1, 3), level=1))
 
 
 def write_labels(path: Path, rows: int, *, seed: int = 0) -> None:

@@ -57,25 +57,22 @@ def episode_source(scope: Scope[ClipSettings], task: str, episode: str) -> Sourc
     folder = scope.raw / task / episode
     listing = list_folder(folder)
     pattern = scope.settings.frame_glob
-    matches = re.compile(translate(pattern), re.IGNORECASE).match
+    pngs = _pngs(listing)
+    frames = list(filter(re.compile(translate(pattern), re.IGNORECASE).match, pngs))
+    problem = listing.problem
+    if pngs and not frames:
+        cause = f"None of its {counted(len(pngs), 'PNG file')} matches frame_glob {pattern!r}."
+        problem = error("no_frames", folder, cause, "Change frame_glob.")
+    elif not pngs:
+        problem = problem or error("no_frames", folder, "It holds no PNG file.", _LAYOUT)
     prefix = os.path.join(folder, "")
-    files = tuple(prefix + name for name in _pngs(listing) if matches(name))
     return Source(
         scope.episode_id(f"{task}/{episode}"),
         folder,
-        files,
-        complete=bool(files) and not listing.arriving,
-        problem=None if files else _why_empty(folder, listing, pattern),
+        tuple(prefix + name for name in frames or pngs),  # a mistyped glob is not deleted data
+        complete=bool(pngs) and not listing.arriving,
+        problem=problem,
     )
-
-
-def _why_empty(folder: Path, listing: Listing, pattern: str) -> Finding:
-    if listing.problem:
-        return listing.problem
-    if count := len(_pngs(listing)):
-        cause = f"It holds {counted(count, 'PNG file')}, but none matches frame_glob {pattern!r}."
-        return error("no_frames", folder, cause, "Change frame_glob.")
-    return error("no_frames", folder, "It holds no PNG file.", _LAYOUT)
 
 
 def last_episode(scope: Scope[ClipSettings]) -> tuple[str, str] | None:
@@ -86,7 +83,8 @@ def last_episode(scope: Scope[ClipSettings]) -> tuple[str, str] | None:
         count = 0
         for task in tasks(scope):
             for episode in episode_names(scope, task):
-                count += len(episode_source(scope, task, episode).files) >= settings.num_frames
+                source = episode_source(scope, task, episode)
+                count += not source.problem and len(source.files) >= settings.num_frames
                 if count == settings.max_episodes:
                     return task, episode
         return None

@@ -1,14 +1,13 @@
 """The order of an episode's frames, and the gaps between them, read from their file names."""
 
 import glob
-import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fnmatch import fnmatchcase
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from robo_assets.core.errors import BadInput
@@ -97,11 +96,16 @@ def _several_series(folder: Path, series: list[list[str]], names: Sequence[str])
 
 def _hint(series: list[str], names: Sequence[str]) -> str:
     """A frame_glob that picks exactly this series, if a simple one does."""
-    start = os.path.commonprefix(series).rstrip(_DIGITS)
-    end = os.path.commonprefix([name[len(start) :][::-1] for name in series])[::-1].lstrip(_DIGITS)
+    start = _common_start(series).rstrip(_DIGITS)
+    end = _common_start([name[len(start) :][::-1] for name in series])[::-1].lstrip(_DIGITS)
     width = len(series[0]) - len(start) - len(end)
     for middle in ("*", "[0-9]*", "*[0-9]", "[0-9]" * width):
         pattern = glob.escape(start) + middle + glob.escape(end)
         if [name for name in names if fnmatchcase(name.lower(), pattern.lower())] == series:
             return f", frame_glob {pattern!r}"
     return ""
+
+
+def _common_start(names: list[str]) -> str:
+    columns = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    return "".join(letters[0] for letters in columns)

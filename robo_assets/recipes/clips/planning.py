@@ -16,7 +16,8 @@ from robo_assets.core.names import counted, printable
 from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
 from robo_assets.core.recipe import Request
 from robo_assets.core.sources import Input
-from robo_assets.recipes.clips.jobs import ExtractClips
+from robo_assets.formats.png_chunks import read_header
+from robo_assets.recipes.clips.jobs import MAX_FRAME_PIXELS, ExtractClips
 from robo_assets.recipes.clips.naming import first_name
 from robo_assets.recipes.clips.numbering import Numbering, number_frames
 from robo_assets.recipes.clips.sampling import choose_starts, possible_starts
@@ -24,6 +25,7 @@ from robo_assets.recipes.clips.settings import ClipSettings
 
 _STREAM = "frames"
 _WORKER_BYTES = 100 << 20
+_BYTES_PER_PIXEL = 20  # of a frame as decoded and as float32
 
 
 @dataclass
@@ -128,8 +130,16 @@ def _unit(source: Input, job: ExtractClips, version: int) -> Unit:
         job,
         source.files,
         output_bytes=len(job.starts) * job.clip_bytes,
-        memory_bytes=_WORKER_BYTES + 2 * job.clip_bytes,
+        memory_bytes=_WORKER_BYTES + 2 * job.clip_bytes + _BYTES_PER_PIXEL * _frame_pixels(job),
     )
+
+
+def _frame_pixels(job: ExtractClips) -> int:
+    try:
+        header = read_header(job.episode / job.frames[0], max_pixels=MAX_FRAME_PIXELS)
+    except BadInput:  # the job will say why
+        return 0
+    return header.width * header.height
 
 
 def _finish(

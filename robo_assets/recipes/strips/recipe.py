@@ -1,11 +1,13 @@
 """The asset `frame_shards`."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from robo_assets.core.errors import BadInput, did_you_mean
 from robo_assets.core.findings import warning
+from robo_assets.core.listing import unreadable
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import printable
 from robo_assets.core.plan import Plan
@@ -59,11 +61,13 @@ class FrameShards(Recipe[StripSettings]):
         files = found.tasks[name]
 
         def source(path: Path) -> Source:
+            there = os.path.exists(path)
             return Source(
                 scope.episode_id(path.relative_to(scope.raw).as_posix()),
                 path,
-                (str(path),),
+                (str(path),) if there else (),
                 complete=not files.arriving,
+                problem=None if there else unreadable(path, FileNotFoundError()),
                 supporting=path == files.labels,
             )
 
