@@ -1,7 +1,7 @@
 """One try at building partitions that are committed together. The caller holds their lock."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -11,15 +11,16 @@ from robo_assets.building.reuse import reusable_units
 from robo_assets.building.staleness import Assessment, hold_reason
 from robo_assets.building.survey import Survey, group_name
 from robo_assets.building.units import UnitRunner
+from robo_assets.core.errors import Cancelled
 from robo_assets.core.findings import Finding, error, info
 from robo_assets.core.manifest import Episode, Manifest, UnitRecord
 from robo_assets.core.names import counted
 from robo_assets.core.plan import Outcome, Result, Unit
-from robo_assets.engine import Engine
+from robo_assets.engine import Engine, EngineUnusable
 from robo_assets.store import ownership
 from robo_assets.store.intact import owned_files
 from robo_assets.store.publish import Draft, publish
-from robo_assets.store.staging import Staging
+from robo_assets.store.staging import Staging, require_space
 from robo_assets.store.unit_calls import at_base, require_unchanged
 
 
@@ -57,14 +58,22 @@ class Attempt:
             if found.refusal:
                 raise found.refusal
         building = [found for found in group if found.request]
-        self._refuse_strangers(group, folder)
-        staging = Staging.open(home, group_name(first), folder)
-        units = self._run_units(building, staging, folder)
-        results = [self._finish(found, units, staging, folder) for found in building]
+        shared = folder / first.recipe.shared_folder if first.recipe.shared_folder else None
+        inputs = [one for found in building if found.request for one in found.request.inputs]
+        reads = [file for source in inputs for file in source.files]
+        try:
+            self._refuse_strangers(group, folder)
+            is_named = not str(folder).endswith(f"/{first.name}")
+            staging = Staging.open(home, group_name(first), folder, keep_empty=is_named)
+            units = self._run_units(building, staging, [folder, shared] if shared else [folder])
+            results = [self._finish(found, units, staging, folder) for found in building]
+        except (Cancelled, EngineUnusable):
+            raise
+        except Exception:
+            require_unchanged(reads)  # a file that changes can fail a build in any way
+            raise
         run_id = self.run_id()
-        for found in building:
-            assert found.request
-            require_unchanged([file for source in found.request.inputs for file in source.files])
+        require_unchanged(reads)
         drafts = [
             self._draft(found, result, findings, units, run_id)
             for found, (result, findings) in zip(building, results, strict=True)
@@ -72,15 +81,10 @@ class Attempt:
         drafts += [
             drafting.retirement(home, found.previous, run_id)
             for found in group
-            if found.previous and not found.request
+            if found.previous and not found.request and found.is_due(self.policy)
         ]
-        shared = first.recipe.shared_folder
         return publish(
-            home,
-            drafts,
-            staging,
-            shared_folder=folder / shared if shared else None,
-            replace_foreign=self.policy.replace,
+            home, drafts, staging, shared_folder=shared, replace_foreign=self.policy.replace
         )
 
     def _refuse_strangers(self, group: Sequence[Assessment], folder: Path) -> None:
@@ -96,7 +100,7 @@ class Attempt:
         )
 
     def _run_units(
-        self, building: Sequence[Assessment], staging: Staging, folder: Path
+        self, building: Sequence[Assessment], staging: Staging, folders: Sequence[Path]
     ) -> dict[str, UnitRecord]:
         wanted = {unit.key: unit for found in building for unit in found.plan.units}
         done: dict[str, UnitRecord] = {}
@@ -106,8 +110,8 @@ class Attempt:
         done |= staging.resume(set() if self.policy.force else wanted.keys() - done.keys())
         missing = [unit for key, unit in wanted.items() if key not in done]
         needed = sum(unit.output_bytes for unit in missing)
-        if building:
-            staging.require_space(needed + sum(one.plan.finish_bytes for one in building), folder)
+        for folder in folders if building else ():
+            require_space(needed + sum(one.plan.finish_bytes for one in building), folder)
         if missing:
             asset, request = building[0].partition.asset, building[0].request
             assert request
@@ -175,7 +179,8 @@ class Attempt:
         )
         own = {unit.key: units[unit.key] for unit in found.plan.units}
         trusted = {} if self.policy.force else found.intact
-        return drafting.draft(home, started, result, own, found.previous, trusted)
+        draft = drafting.draft(home, started, result, own, found.previous, trusted)
+        return replace(draft, intact=found.intact)  # else --force would set touched files aside
 
 
 def _outcome(unit: Unit, record: UnitRecord) -> Outcome:

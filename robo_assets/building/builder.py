@@ -18,7 +18,7 @@ from robo_assets.building.survey import Partition, Survey, group_name
 from robo_assets.core.errors import BadInput, Cancelled, FindingError, RoboAssetsError
 from robo_assets.core.findings import Finding, error
 from robo_assets.core.manifest import Episode, Manifest, Setback
-from robo_assets.engine import Engine
+from robo_assets.engine import Engine, EngineUnusable
 from robo_assets.store import journal, records, staging
 from robo_assets.store.locks import Busy, give_up, lock
 from robo_assets.store.unit_calls import INPUT_CHANGED
@@ -73,12 +73,9 @@ class Builder:
     cancelled: threading.Event = field(default_factory=threading.Event)
 
     def build(self, group: Sequence[Assessment]) -> list[Report]:
-        """Builds the partitions of one commit if they are due. Raises only Cancelled."""
-        if not is_due(group, self.policy):
-            self._sweep(group)
-            return [Report.of(found) for found in group]
-        if not any(found.previous or found.request or found.refusal for found in group):
-            return self._forget(group)
+        """Builds one commit's partitions if they are due. Raises Cancelled or EngineUnusable."""
+        if not self._has_work(group):
+            return self._leave(group)
         self.starting()
         waited = False
 
@@ -89,8 +86,36 @@ class Builder:
                 self.watcher.note(f"waiting for another build of {group[0].partition}")
             waited = True
 
-        with lock(self.survey.home, group_name(group[0].partition), waiting):
-            return self._build_locked(group)
+        try:
+            with lock(self.survey.home, group_name(group[0].partition), waiting):
+                return self._build_locked(group)
+        except OSError as cause:  # without the lock, no setback may be written
+            _, findings, _ = _explained(cause, self._folder(group))
+            return _unbuilt(group, "failed", drafting.recorded_findings(self.survey.home, findings))
+
+    def sweep(self, asset: str, settled: Sequence[Partition]) -> None:
+        """Clears the staging folders that no build will resume: of `settled` or of none at all.
+
+        They are left by a build that was killed after its commit, or whose inputs then went.
+        """
+        home = self.survey.home
+        left = {name for name in staging.leftovers(home) if name.rpartition("-")[0] == asset}
+        if left:
+            left -= set(map(group_name, set(self.survey.partitions(asset)).difference(settled)))
+        for name in left:
+            with suppress(Busy, OSError), lock(home, name, give_up):
+                if not any(unfinished == asset for unfinished, _ in journal.pending(home)):
+                    staging.discard(home, name)
+
+    def _has_work(self, group: Sequence[Assessment]) -> bool:
+        return is_due([found for found in group if not _is_void(found)], self.policy)
+
+    def _leave(self, group: Sequence[Assessment]) -> list[Report]:
+        home = self.survey.home
+        for found in filter(_is_void, group):
+            with suppress(OSError):
+                records.setback_path(home, found.partition.asset, found.partition.key).unlink()
+        return [Report.of(found) for found in group if not _is_void(found)]
 
     def _build_locked(self, group: Sequence[Assessment]) -> list[Report]:
         home, survey = self.survey.home, self.survey
@@ -105,9 +130,12 @@ class Builder:
                     survey = Survey(survey.config)
                     partitions = survey.with_siblings(partitions)
                     group = assess_group(survey, partitions, self.policy)
-                    if not is_due(group, self.policy):
-                        return [Report.of(found) for found in group]
+                    if not self._has_work(group):
+                        return self._leave(group)
                 return self._attempt(survey, group)
+            except EngineUnusable:
+                self._remove_staging(group, keep_finished_units=True)
+                raise
             except Exception as cause:
                 self._check_cancelled()
                 tries_left -= 1
@@ -152,46 +180,17 @@ class Builder:
             )
             with suppress(OSError):  # a full disk; the report still tells of it
                 records.write_setback(home, setback)
-        with suppress(OSError):
-            self._remove_staging(group, keep_finished_units=True)
-        outcome: State = "held" if kind == "held" else "failed"
-        return [
-            Report(found.partition, outcome, [findings[0].message], found.previous, findings, True)
-            for found in group
-        ]
-
-    def _forget(self, group: Sequence[Assessment]) -> list[Report]:
-        """Partitions that never built and are gone now leave only their setback to clear."""
-        for found in group:
-            path = records.setback_path(
-                self.survey.home, found.partition.asset, found.partition.key
-            )
-            path.unlink(missing_ok=True)
-        return []
-
-    def _sweep(self, group: Sequence[Assessment]) -> None:
-        """Clears what a build left when it was killed after its commit, or became needless."""
-        if all(found.state == "fresh" for found in group) and self._leftovers(group):
-            name = group_name(group[0].partition)
-            with suppress(Busy, OSError), lock(self.survey.home, name, give_up):
-                self._remove_staging(group)
-
-    def _leftovers(self, group: Sequence[Assessment]) -> list[Path]:
-        name = group_name(group[0].partition)
-        return staging.leftovers(self.survey.home, name, self._folder(group))
+        self._remove_staging(group, keep_finished_units=True)
+        return _unbuilt(group, "held" if kind == "held" else "failed", findings)
 
     def _remove_staging(
         self, group: Sequence[Assessment], *, keep_finished_units: bool = False
     ) -> None:
-        unfinished = journal.pending(self.survey.home)
-        if any(
-            (one.partition.asset, records.slot(one.partition.key)) in unfinished for one in group
-        ):
-            return
-        for place in self._leftovers(group):
-            if keep_finished_units and staging.Staging(place).keep_only_finished():
-                continue
-            staging.remove(place)
+        home, partitions = self.survey.home, [found.partition for found in group]
+        with suppress(OSError):  # a later build sweeps it up
+            if not journal.pending(home) & {(p.asset, records.slot(p.key)) for p in partitions}:
+                name = group_name(partitions[0])
+                staging.discard(home, name, keep_finished_units=keep_finished_units)
 
     def _folder(self, group: Sequence[Assessment]) -> Path:
         home, partition = self.survey.home, group[0].partition
@@ -205,6 +204,21 @@ class Builder:
     def _check_cancelled(self) -> None:
         if self.cancelled.is_set():
             raise Cancelled
+
+
+def _is_void(found: Assessment) -> bool:
+    """Whether it never built and is gone now, so that only its setback is left."""
+    gone = found.state in ("orphaned", "stale")
+    return gone and not (found.previous or found.request or found.refusal)
+
+
+def _unbuilt(
+    group: Sequence[Assessment], outcome: State, findings: Sequence[Finding]
+) -> list[Report]:
+    return [
+        Report(found.partition, outcome, [findings[0].message], found.previous, findings, True)
+        for found in group
+    ]
 
 
 def _explained(

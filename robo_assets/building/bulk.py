@@ -1,8 +1,8 @@
 """Builds many partitions at once, so that the workers never wait for a commit."""
 
 import threading
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import replace
 from queue import SimpleQueue
@@ -13,9 +13,9 @@ from robo_assets.building.policy import Policy
 from robo_assets.building.survey import Partition, Survey, groups
 from robo_assets.building.wanted import Wanted
 from robo_assets.core.errors import Cancelled
-from robo_assets.engine import Engine
+from robo_assets.engine import GROWTH_SECONDS, Engine
 
-_MOST_COMMITS_AT_ONCE = 64
+_MOST_COMMITS_AT_ONCE = 128
 
 
 class BulkBuild:
@@ -32,6 +32,7 @@ class BulkBuild:
         self._run_open = threading.Event()
         self._decided = threading.Event()
         self._has_work = False
+        self._settled: list[Partition] = []
         self._finished: SimpleQueue[Report | BaseException | None] = SimpleQueue()
         self._builder = Builder(survey, policy, engine, self._await_run, watcher, self._starting)
 
@@ -82,6 +83,8 @@ class BulkBuild:
                 lists = [self._wanted.partitions(self.survey, asset) for asset in stage]
                 seen += [partition for found in lists for partition in found]
                 self._build_all([group for found in lists for group in groups(found)])
+            for asset in self._wanted.needed():
+                self._builder.sweep(asset, self._settled)
             self._wanted.require_matched(seen)
             self._finished.put(None)
         except BaseException as cause:
@@ -90,12 +93,26 @@ class BulkBuild:
             self._decided.set()
 
     def _build_all(self, commits: Sequence[Sequence[Partition]]) -> None:
-        if not commits:
-            return
-        # Enough partitions are under way to fill the engine while others commit.
-        at_once = min(2 * self._builder.engine.slots + 2, _MOST_COMMITS_AT_ONCE)
-        with ThreadPoolExecutor(at_once, thread_name_prefix="commit") as pool:
-            list(pool.map(self._build_one, commits))
+        under_way: set[Future[None]] = set()
+
+        def make_room(limit: Callable[[], int]) -> None:
+            while len(under_way) > limit():
+                for future in wait(under_way, GROWTH_SECONDS, FIRST_COMPLETED).done:
+                    under_way.remove(future)
+                    future.result()
+
+        engine = self._builder.engine
+        with ThreadPoolExecutor(_MOST_COMMITS_AT_ONCE, thread_name_prefix="commit") as pool:
+            try:
+                for partitions in commits:
+                    # Enough partitions are under way to fill the engine while others commit.
+                    make_room(lambda: 2 * engine.slots + 1)
+                    under_way.add(pool.submit(self._build_one, partitions))
+                make_room(lambda: 0)
+            except BaseException as cause:
+                self._finished.put(cause)  # now, so that the others are stopped and not awaited
+                self._decided.set()
+                raise
 
     def _build_one(self, partitions: Sequence[Partition]) -> None:
         builder = self._builder
@@ -103,4 +120,6 @@ class BulkBuild:
             raise Cancelled
         builder = replace(builder, policy=self._wanted.policy_for(partitions, builder.policy))
         for report in builder.build(assess_group(self.survey, partitions, builder.policy)):
+            if report.outcome in ("fresh", "built", "removed"):
+                self._settled.append(report.partition)
             self._finished.put(report)

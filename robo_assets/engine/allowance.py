@@ -13,7 +13,7 @@ _MEMBERSHIP = Path("/proc/self/cgroup")
 def usable_cores() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
     limits = [len(affinity(0)) if affinity else os.cpu_count() or 1]
-    limits += _from_environment("SLURM_CPUS_PER_TASK")
+    limits += _from_environment("SLURM_CPUS_PER_TASK") + _from_environment("SLURM_CPUS_ON_NODE")
     for folder in _cgroup_folders("cpu"):
         quota = _numbers(folder / "cpu.max") or _numbers(
             folder / "cpu.cfs_quota_us", folder / "cpu.cfs_period_us"
@@ -28,13 +28,14 @@ def usable_memory_bytes() -> int:
     limits += [size << 20 for size in _from_environment("SLURM_MEM_PER_NODE")]
     limits += [(size << 20) * usable_cores() for size in _from_environment("SLURM_MEM_PER_CPU")]
     for folder in _cgroup_folders("memory"):
-        limits += _numbers(folder / "memory.max") + _numbers(folder / "memory.limit_in_bytes")
+        for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
+            limits += _numbers(folder / name)
     return min(limits)
 
 
 def _from_environment(name: str) -> list[int]:
     text = os.environ.get(name, "")
-    return [int(text)] if text.isdigit() and int(text) > 0 else []
+    return [int(text)] if text.isdecimal() and int(text) > 0 else []
 
 
 def _numbers(*files: Path) -> list[int]:

@@ -33,7 +33,14 @@ class _Worker:
     def __init__(self) -> None:
         self._pipe, theirs = Pipe()
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "robo_assets.engine.worker", str(theirs.fileno())],
+            [
+                sys.executable,
+                "-P",
+                "-m",
+                "robo_assets.engine.worker",
+                str(theirs.fileno()),
+                str(os.getpid()),
+            ],
             pass_fds=[theirs.fileno()],
             stdin=subprocess.DEVNULL,
             env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
@@ -48,7 +55,8 @@ class _Worker:
             value, raised = self._pipe.recv()
         except (EOFError, ConnectionError):
             status = self.process.wait()
-            how = signal.Signals(-status).name if status < 0 else f"exit status {status}"
+            names = {-one: one.name for one in signal.Signals}
+            how = names.get(status, f"exit status {status}")
             raise WorkerDied(how, crashed=-status in _FAULTS) from None
         if raised:
             raise raised
@@ -56,8 +64,11 @@ class _Worker:
 
 
 class LocalEngine:
-    def __init__(self, workers: int | None = None) -> None:
-        self._free_bytes = self._budget_bytes = int(usable_memory_bytes() * _MEMORY_SHARE)
+    spans_hosts = False
+
+    def __init__(self, workers: int | None = None, memory_bytes: int | None = None) -> None:
+        usable_bytes = memory_bytes or usable_memory_bytes()
+        self._free_bytes = self._budget_bytes = int(usable_bytes * _MEMORY_SHARE)
         self.slots = workers or max(1, min(usable_cores(), self._free_bytes // _IDLE_WORKER_BYTES))
         self._threads = ThreadPoolExecutor(self.slots, thread_name_prefix="worker")
         self._state = threading.Condition()
@@ -79,6 +90,8 @@ class LocalEngine:
             self._state.wait_for(lambda: self._closed or memory_bytes <= self._free_bytes)
             if self._closed:
                 raise Cancelled
+            # One that died while idle must not count against the next call.
+            self._idle = [worker for worker in self._idle if worker.process.poll() is None]
             if not self._idle:
                 self._workers.append(_Worker())
                 self._idle.append(self._workers[-1])
@@ -89,8 +102,7 @@ class LocalEngine:
         finally:
             with self._state:
                 self._free_bytes += memory_bytes
-                if worker.process.returncode is None:
-                    self._idle.append(worker)
+                self._idle.append(worker)
                 self._state.notify_all()
 
     def close(self) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import signal
 import sys
 import threading
 import time
@@ -38,7 +39,8 @@ def _serve(pipe: "Connection[Any, Any]") -> None:
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Slurm signals every process; the build decides
+    threading.Thread(target=_end_with, args=(int(sys.argv[2]),), daemon=True).start()
     try:
         _serve(Connection(int(sys.argv[1])))
     except (EOFError, ConnectionError):

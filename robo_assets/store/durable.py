@@ -6,6 +6,12 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from robo_assets.core.digest import digest
+
+_LONGEST_NAME_BYTES = 240
+# Not empty, a link, a mount point, or not ours to remove.
+_STAYS = {errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR, errno.EBUSY, errno.EACCES, errno.EPERM}
+
 
 def sync(path: Path) -> None:
     """Flushes a file, or a folder's entries, to the disk."""
@@ -19,9 +25,29 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
+def make_folder(folder: Path) -> None:
+    """With its parents, each sure to survive a power cut."""
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        sync(folder.parent)
+
+
+def remove_if_empty(folder: Path) -> bool:
+    """Whether it is gone."""
+    try:
+        with suppress(FileNotFoundError):
+            folder.rmdir()
+    except OSError as cause:
+        if cause.errno not in _STAYS:
+            raise
+        return False
+    return True
+
+
 def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
     """Writers of one path take turns under a lock, so a crash leaves at most one stray file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     draft = draft_of(path)
     try:
         draft.unlink(missing_ok=True)
@@ -38,7 +64,8 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> Non
 
 
 def draft_of(path: Path) -> Path:
-    return path.with_name(f".{path.name[:50]}.draft")
+    fits = len(os.fsencode(path.name)) <= _LONGEST_NAME_BYTES
+    return path.with_name(f".{path.name if fits else digest(os.fsencode(path.name))}.draft")
 
 
 def link_or_copy(source: Path, target: Path) -> None:
@@ -50,7 +77,7 @@ def link_or_copy(source: Path, target: Path) -> None:
 
 def move(source: Path, target: Path) -> None:
     """The target appears whole or not at all, also on another file system."""
-    target.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(target.parent)
     try:
         os.replace(source, target)
     except OSError as cause:
@@ -65,7 +92,12 @@ def move(source: Path, target: Path) -> None:
 
 def _copy(source: Path, target: Path) -> None:
     target.unlink(missing_ok=True)
-    shutil.copyfile(source, target)
-    status = source.stat()
-    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
-    sync(target)
+    try:
+        shutil.copyfile(source, target)
+        status = source.stat()
+        os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+        sync(target)
+    except OSError:
+        with suppress(OSError):  # half a copy would keep a full disk full
+            target.unlink()
+        raise

@@ -6,7 +6,7 @@ order shows a consumer the old dataset, the new one, or one without its entry fi
 
 import errno
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from robo_assets.core.errors import TransientError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import FORMAT_VERSION
 from robo_assets.store import durable, records
-from robo_assets.store.locks import lock
+from robo_assets.store.locks import Busy, give_up, lock
 
 
 class Journal(msgspec.Struct, frozen=True, kw_only=True):
@@ -32,12 +32,14 @@ class Journal(msgspec.Struct, frozen=True, kw_only=True):
     manifests: list[tuple[str, str]]
     tidy_below: list[str]  # folders left empty are removed, below these
     hidden_folder: str | None  # has no entry file, so it is out of sight while it changes
-    tripwire: str | None  # an unreadable dataset file, where that folder cannot be hidden
+    tripwire: str | None  # an unreadable dataset file, where that folder stays in sight
 
 
-def commit_lock(home: Home, asset: str) -> AbstractContextManager[object]:
+def commit_lock(
+    home: Home, asset: str, waiting: Callable[[], None] | None = None
+) -> AbstractContextManager[object]:
     """Held while an asset's published files change."""
-    return lock(home, f"commit-{asset}")
+    return lock(home, f"commit-{asset}", waiting)
 
 
 def commit(home: Home, journal: Journal) -> None:
@@ -52,6 +54,9 @@ def recover(home: Home) -> None:
     for path in _paths(home):
         with suppress(OSError, TransientError):
             _finish(home, path)
+    for draft in _folder(home).glob(".*.draft"):  # of a commit that died before it began
+        with suppress(OSError, Busy), commit_lock(home, _asset_of(draft), give_up):
+            draft.unlink()
 
 
 def require_finished(home: Home, asset: str, partition_keys: Iterable[str]) -> None:
@@ -77,6 +82,10 @@ def _paths(home: Home) -> list[Path]:
     return sorted(_folder(home).glob("[!.]*.json"))
 
 
+def _asset_of(path: Path) -> str:
+    return path.name.removeprefix(".").rpartition("-")[0]
+
+
 def _read(path: Path) -> Journal | None:
     try:
         return records.read(path, Journal)
@@ -85,7 +94,7 @@ def _read(path: Path) -> Journal | None:
 
 
 def _finish(home: Home, path: Path) -> None:
-    with commit_lock(home, path.name.rpartition("-")[0]):
+    with commit_lock(home, _asset_of(path)):
         if journal := _read(path):
             _apply(home, journal, path)
 
@@ -100,7 +109,9 @@ def _apply(home: Home, journal: Journal, path: Path) -> None:
         )
     _change_files(home, journal)
     for key in journal.partition_keys:
-        records.setback_path(home, journal.asset, key).unlink(missing_ok=True)
+        setback = records.setback_path(home, journal.asset, key)
+        for stale in (setback, durable.draft_of(setback)):
+            stale.unlink(missing_ok=True)
     _move_all(
         [(home.absolute(staged), home.absolute(final)) for staged, final in journal.manifests]
     )
@@ -138,20 +149,23 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
         for staged, target in batch:
             if staged.exists():
                 durable.move(staged, target)
-        for folder in {target.parent for _, target in batch}:
+        for folder in filter(Path.is_dir, {target.parent for _, target in batch}):
             durable.sync(folder)
 
 
 def _remove_empty(folder: Path, stops: list[Path]) -> None:
-    with suppress(OSError):  # not empty, or a link or a mount point
-        while folder not in stops and any(folder.is_relative_to(stop) for stop in stops):
-            with suppress(FileNotFoundError):
-                folder.rmdir()
-            folder = folder.parent
+    while folder not in stops and any(folder.is_relative_to(stop) for stop in stops):
+        if not durable.remove_if_empty(folder):
+            return
+        folder = folder.parent
 
 
 class _Curtain:
-    """Renames a folder out of sight and back. Whatever else it holds goes along, unharmed."""
+    """Renames a folder out of sight and back. Whatever else it holds goes along, unharmed.
+
+    A mount point cannot be renamed, and what a link leads to has another name. These stay where
+    they are and get the tripwire, on which every reader of the whole dataset fails.
+    """
 
     def __init__(self, home: Home, journal: Journal) -> None:
         self._home = home
@@ -163,15 +177,23 @@ class _Curtain:
         if self._shown is None:
             return
         hidden = self._shown.with_name(f".{self._shown.name}.publishing")
-        try:
-            if os.path.lexists(self._shown) and not os.path.lexists(hidden):
-                os.replace(self._shown, hidden)
-                durable.sync(hidden.parent)
+        if self._hide(self._shown, hidden):
             self._hidden = hidden
-        except OSError as cause:
-            if cause.errno != errno.EBUSY or self._tripwire is None:  # EBUSY: a mount point
-                raise
+        elif self._tripwire:
             durable.write_atomically(self._tripwire, b"robo-assets is changing this dataset.\n")
+
+    def _hide(self, shown: Path, hidden: Path) -> bool:
+        if shown.is_symlink():
+            return False
+        if shown.exists() and not hidden.exists():
+            try:
+                os.replace(shown, hidden)
+            except OSError as cause:
+                if cause.errno != errno.EBUSY:
+                    raise
+                return False
+            durable.sync(hidden.parent)
+        return True
 
     def behind(self, recorded: str) -> Path:
         path = self._home.absolute(recorded)
@@ -181,9 +203,10 @@ class _Curtain:
 
     def open(self) -> None:
         if self._shown and self._hidden:
-            if os.path.lexists(self._hidden):
+            if self._hidden.exists():
                 os.replace(self._hidden, self._shown)
                 durable.sync(self._shown.parent)
         elif self._shown and self._tripwire:
             self._tripwire.unlink()
+            durable.sync(self._tripwire.parent)
             _remove_empty(self._tripwire.parent, [self._shown])

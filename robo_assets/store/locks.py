@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from robo_assets.core.home import Home
 
@@ -21,25 +22,32 @@ def give_up() -> None:
 
 @contextmanager
 def lock(
-    home: Home, name: str, waiting: Callable[[], None] = lambda: None, *, shared: bool = False
+    home: Home, name: str, waiting: Callable[[], None] | None = None, *, shared: bool = False
 ) -> Iterator[int]:
     """Calls `waiting` for as long as another holds the lock; pass `give_up` not to wait."""
     path = home.records / "locks" / name
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
     try:
-        while True:
-            try:
-                fcntl.flock(
-                    descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB
-                )
-                break
-            except BlockingIOError:
+        while not _take(descriptor, kind | fcntl.LOCK_NB if waiting else kind, path):
+            if waiting:
                 waiting()
-                time.sleep(_POLL_SECONDS)
+            time.sleep(_POLL_SECONDS)
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def _take(descriptor: int, how: int, path: Path) -> bool:
+    try:
+        fcntl.flock(descriptor, how)
+    except BlockingIOError:
+        return False
+    except OSError as cause:
+        said = f"{cause.strerror}: its file system must support flock"
+        raise OSError(cause.errno, said, str(path)) from None
+    return True
 
 
 def is_held(home: Home, name: str) -> bool:

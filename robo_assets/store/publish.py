@@ -8,14 +8,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from robo_assets.core.errors import BadInput
+from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.findings import Finding, info
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Manifest, StoredFile
 from robo_assets.core.names import split_key
 from robo_assets.store import durable, journal, ownership, records
 from robo_assets.store.intact import owned_files
-from robo_assets.store.staging import Staging
+from robo_assets.store.staging import Staging, is_as_written
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,15 @@ def publish(
     """Commits drafts of one asset as one step, and returns their manifests as stored."""
     asset = drafts[0].manifest.asset
     with journal.commit_lock(home, asset):
+        _require_untouched(home, drafts)
         change = _Change(home, drafts, staging.new_folder())
         removals = change.removals(replace_foreign)
         moves = change.moves()
         manifests = [change.with_notes(draft) for draft in drafts]
         staged_manifests = [change.stage(manifest) for manifest in manifests]
-        for folder in {home.absolute(staged).parent for staged, _ in moves + staged_manifests}:
+        # Recovery takes a staged file that is gone for one that has arrived.
+        folders = {home.absolute(staged).parent for staged, _ in moves + staged_manifests}
+        for folder in (*folders, staging.root / "units", staging.root, staging.root.parent):
             durable.sync(folder)
         hidden = shared_folder if moves or removals else None
         journal.commit(
@@ -60,7 +63,7 @@ def publish(
                 manifests=staged_manifests,
                 tidy_below=[named_folder(manifest) for manifest in manifests],
                 hidden_folder=home.relative(hidden) if hidden else None,
-                tripwire=_tripwire(manifests) if hidden else None,
+                tripwire=_tripwire(drafts) if hidden else None,
             ),
         )
     return manifests
@@ -72,7 +75,17 @@ def named_folder(manifest: Manifest) -> str:
     return manifest.basis.folder.removesuffix(f"/{name}") or "/"
 
 
-def _tripwire(manifests: Sequence[Manifest]) -> str | None:
+def _require_untouched(home: Home, drafts: Sequence[Draft]) -> None:
+    """The last build's files were found intact before the units ran, perhaps hours ago."""
+    for name, file in (pair for draft in drafts for pair in draft.intact.items()):
+        path = home.absolute(name)
+        if not (path.exists() and is_as_written(path, file)):
+            cause = "It changed while the build was running."
+            raise TransientError("input_changed", path, cause, "Build again once it is quiet.")
+
+
+def _tripwire(drafts: Sequence[Draft]) -> str | None:
+    manifests = [one for draft in drafts for one in (draft.manifest, draft.previous) if one]
     paths = [os.path.join(one.basis.folder, claim) for one in manifests for claim in one.claims]
     return paths[0].replace("*", "INCOMPLETE") if paths else None
 

@@ -19,6 +19,7 @@ from robo_assets.store import durable
 
 _SPARE_BYTES = 16 << 20  # for the manifest, the journal and the catalog
 _MARKER = ".v1.json"
+_POINTER = "elsewhere.v1.json"
 _PREFIX = ".robo-assets-staging-"
 
 
@@ -34,16 +35,75 @@ def _nearest(path: Path) -> Path:
     return next(folder for folder in (path, *path.parents) if os.path.lexists(folder))
 
 
-def _places(home: Home, group: str, folder: Path) -> tuple[Path, Path]:
+class _Elsewhere(msgspec.Struct):
+    """Leads from the records to a staging folder that stands among the outputs."""
+
+    folder: str
+    keep_empty: bool  # the user named it
+
+
+def _inside(home: Home, group: str) -> Path:
+    return home.records / "staging" / group
+
+
+def _beside(home: Home, group: str, folder: Path) -> Path:
     # Two homes may share an output folder; each has a records folder, and so an inode, of its own.
-    beside = f"{_PREFIX}{digest(group, home.records.stat().st_ino)[:16]}"
-    return home.records / "staging" / group, folder / beside
+    return folder / f"{_PREFIX}{digest(group, home.records.stat().st_ino)[:16]}"
 
 
-def leftovers(home: Home, group: str, folder: Path) -> list[Path]:
-    if not home.records.is_dir():
-        return []
-    return [place for place in _places(home, group, folder) if os.path.isdir(place)]
+def _elsewhere(home: Home, group: str) -> _Elsewhere | None:
+    try:
+        return msgspec.json.decode((_inside(home, group) / _POINTER).read_bytes(), type=_Elsewhere)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+
+
+def _root(home: Home, group: str) -> Path:
+    pointer = _elsewhere(home, group)
+    return _beside(home, group, home.absolute(pointer.folder)) if pointer else _inside(home, group)
+
+
+def leftovers(home: Home) -> list[str]:
+    """The groups that have a staging folder."""
+    return [path.name for path in (home.records / "staging").glob("*")]
+
+
+def discard(home: Home, group: str, *, keep_finished_units: bool = False) -> None:
+    """The caller holds the group's lock, and no unfinished commit needs its files."""
+    root, pointer = _root(home, group), _elsewhere(home, group)
+    if keep_finished_units and (root / "units").is_dir() and Staging(root).keep_only_finished():
+        return
+    if pointer:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(root)
+        if not pointer.keep_empty:
+            durable.remove_if_empty(root.parent)
+    remove(_inside(home, group))
+
+
+def require_folder(folder: Path) -> Path:
+    """The nearest folder that exists at or above `folder`."""
+    nearest = _nearest(folder)
+    if not nearest.is_dir():
+        raise TransientError(
+            "output_unreachable",
+            nearest,
+            "Outputs go here, but it is a file or a link that leads nowhere.",
+            "Mount what it points to, or move it away.",
+        )
+    return nearest
+
+
+def require_space(needed_bytes: int, folder: Path) -> None:
+    free = shutil.disk_usage(require_folder(folder)).free
+    if needed_bytes + _SPARE_BYTES > free:
+        raise TransientError(
+            "disk_full",
+            folder,
+            f"The build needs about {human_bytes(needed_bytes + _SPARE_BYTES)}, and this disk "
+            f"has {human_bytes(free)} free.",
+            "Free some space, or point `out` at another disk.",
+        )
 
 
 def _kin(status: os.stat_result) -> tuple[int, int | None]:
@@ -57,39 +117,37 @@ class Staging:
     root: Path
 
     @classmethod
-    def open(cls, home: Home, group: str, folder: Path) -> "Staging":
+    def open(cls, home: Home, group: str, folder: Path, *, keep_empty: bool = True) -> "Staging":
         """Among the home's records, unless files made there would differ in disk or group."""
-        inside, beside = _places(home, group, folder)
-        target = _nearest(folder)
-        if not target.is_dir():
-            raise TransientError(
-                "output_unreachable",
-                target,
-                "Outputs go here, but it is a file or a link that leads nowhere.",
-                "Mount what it points to, or move it away.",
-            )
-        staging = cls(inside if _kin(target.stat()) == _kin(home.records.stat()) else beside)
-        (staging.root / "units").mkdir(parents=True, exist_ok=True)
-        return staging
+        inside = _inside(home, group)
+        is_near = _kin(require_folder(folder).stat()) == _kin(home.records.stat())
+        root = inside if is_near else _beside(home, group, folder)
+        if root != _root(home, group):
+            discard(home, group)
+            if not is_near:
+                pointer = msgspec.json.encode(_Elsewhere(home.relative(folder), keep_empty))
+                durable.write_atomically(inside / _POINTER, pointer)
+        (root / "units").mkdir(parents=True, exist_ok=True)
+        return cls(root)
 
-    def require_space(self, needed_bytes: int, folder: Path) -> None:
-        free = shutil.disk_usage(self.root).free
-        if needed_bytes + _SPARE_BYTES > free:
-            raise TransientError(
-                "disk_full",
-                folder,
-                f"The build needs about {human_bytes(needed_bytes + _SPARE_BYTES)}, and this disk "
-                f"has {human_bytes(free)} free.",
-                "Free some space, or point `out` at another disk.",
-            )
+    def new_path(self) -> Path:
+        """Never an earlier attempt's: a worker of a killed build may still write there."""
+        return self.root / "units" / uuid.uuid4().hex
 
     def new_folder(self) -> Path:
-        """Never an earlier attempt's: a worker of a killed build may still write there."""
-        folder = self.root / "units" / uuid.uuid4().hex
-        folder.mkdir()
+        (folder := self.new_path()).mkdir()
         return folder
 
-    def marker(self, unit_key: str) -> Path:
+    def mark_finished(self, unit_key: str, record: UnitRecord) -> None:
+        """Not synced: a marker that a power cut tears only costs its unit."""
+        marker = self._marker(unit_key)
+        files = {
+            name: msgspec.structs.replace(file, path=os.path.relpath(file.path, marker.parent))
+            for name, file in record.files.items()
+        }
+        marker.write_bytes(msgspec.json.encode(msgspec.structs.replace(record, files=files)))
+
+    def _marker(self, unit_key: str) -> Path:
         return self.root / "units" / f"{unit_key}{_MARKER}"
 
     def resume(self, unit_keys: set[str]) -> dict[str, UnitRecord]:
@@ -98,7 +156,7 @@ class Staging:
         present = set(os.listdir(units))
         finished = {}
         for key in unit_keys if present else ():
-            marker = self.marker(key)
+            marker = self._marker(key)
             if marker.name in present and (record := _finished(marker)):
                 finished[key] = record
                 present.discard(marker.name)
@@ -120,15 +178,6 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def write_marker(marker: Path, record: UnitRecord) -> None:
-    """Not synced: a marker that a power cut tears only costs its unit."""
-    files = {
-        name: msgspec.structs.replace(file, path=os.path.relpath(file.path, marker.parent))
-        for name, file in record.files.items()
-    }
-    marker.write_bytes(msgspec.json.encode(msgspec.structs.replace(record, files=files)))
-
-
 def _finished(marker: Path) -> UnitRecord | None:
     with suppress(OSError, msgspec.DecodeError):
         record = msgspec.json.decode(marker.read_bytes(), type=UnitRecord)
@@ -136,11 +185,11 @@ def _finished(marker: Path) -> UnitRecord | None:
             name: msgspec.structs.replace(file, path=str(marker.parent / file.path))
             for name, file in record.files.items()
         }
-        if all(_is_as_written(file) for file in files.values()):
+        if all(is_as_written(Path(file.path), file) for file in files.values()):
             return msgspec.structs.replace(record, files=files)
     return None
 
 
-def _is_as_written(file: StoredFile) -> bool:
-    status = os.stat(file.path)
+def is_as_written(path: Path, file: StoredFile) -> bool:
+    status = path.stat()
     return (status.st_size, status.st_mtime_ns) == (file.bytes, file.mtime_ns)

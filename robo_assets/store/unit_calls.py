@@ -1,7 +1,7 @@
 """What a worker does for a unit or a feed. It imports little, so that workers start fast."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from robo_assets.core.findings import Finding
 from robo_assets.core.manifest import UnitRecord
 from robo_assets.core.plan import FeedJob, Job
 from robo_assets.core.sources import RawFile, Stamp
-from robo_assets.store.staging import stored, write_marker
+from robo_assets.store.staging import stored
 
 INPUT_CHANGED = "input_changed"
 
@@ -33,7 +33,6 @@ class UnitCall:
     base: Path
     reads: Sequence[RawFile]
     folder: Path
-    marker: Path
     fed: Sequence[Any]
 
     def __call__(self) -> UnitRecord:
@@ -41,9 +40,6 @@ class UnitCall:
             made = self.job.run(self.folder, self.fed)
         except BadInput as bad:
             record = rejection(bad.finding, self.base)
-        except Exception:
-            require_unchanged(self.reads)  # a file that changes can break a reader in any way
-            raise
         else:
             record = UnitRecord(
                 data=msgspec.json.decode(msgspec.json.encode(made.data)),  # as when reused
@@ -51,8 +47,38 @@ class UnitCall:
                 findings=[_from_base(finding, self.base) for finding in made.findings],
             )
         require_unchanged(self.reads)
-        write_marker(self.marker, record)
         return record
+
+
+class StartedBefore(Exception):
+    """The call is being repeated, since its first worker was lost."""
+
+
+class Unshared(Exception):
+    """The worker's files are not the build's. The arguments are the worker and the problem."""
+
+
+@dataclass(frozen=True)
+class RemoteCall:
+    """Runs a call at most once, and only on a host that sees the same files as the build."""
+
+    call: Callable[[], Any]
+    ticket: Path  # a new name in the staging folder
+    reads: Sequence[RawFile]
+
+    def __call__(self) -> Any:
+        worker = f"on {os.uname().nodename}"
+        try:
+            self.ticket.mkdir()
+            for file in self.reads:
+                open(file.path, "rb").close()  # also makes NFS renew what it has cached
+                if Stamp.of(file.path) != file.stamp:
+                    raise Unshared(worker, f"{file.path} (It has another file by that name)")
+        except FileExistsError:
+            raise StartedBefore from None
+        except (FileNotFoundError, NotADirectoryError, PermissionError) as cause:
+            raise Unshared(worker, f"{cause.filename} ({cause.strerror})") from None
+        return self.call()
 
 
 def rejection(finding: Finding, base: Path) -> UnitRecord:
