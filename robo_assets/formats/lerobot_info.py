@@ -8,7 +8,7 @@ from string import Formatter
 from typing import Any
 
 from robo_assets.core.errors import BadInput
-from robo_assets.core.findings import Finding, info
+from robo_assets.core.findings import Finding, info, warning
 from robo_assets.formats.json_files import read_json
 from robo_assets.formats.so100_index import ACTION, STATE
 
@@ -105,14 +105,18 @@ def invalid_metadata(path: Path, cause: str) -> BadInput:
 
 def _camera_kinds(path: Path, features: dict[str, Any], findings: list[Finding]) -> dict[str, str]:
     kinds = {}
-    for key, feature in features.items():
-        if feature.get("dtype") not in ("video", "image"):
+    for key, feature in sorted(features.items()):
+        if (dtype := feature.get("dtype")) not in ("video", "image"):
+            if key.startswith("observation.images."):
+                cause = f"{key} has the dtype {dtype!r:.60}, so it is not read as a camera."
+                remedy = 'If it is one, make that "video" or "image".'
+                findings.append(warning("camera_dtype", path, cause, remedy))
             continue
         notes = [n for n in (feature.get("info"), feature.get("video_info")) if isinstance(n, dict)]
         if any(n.get("is_depth_map") or n.get("video.is_depth_map") for n in notes):
             findings.append(info("depth_map", path, f"{key} is a depth map, and is not read."))
         else:
-            kinds[key] = feature["dtype"]
+            kinds[key] = dtype
     return kinds
 
 

@@ -103,8 +103,10 @@ def _packed_entries(dataset: Path, files: Iterable[str]) -> Iterator[tuple[Path,
 
 
 def _index(path: Path, number: int, entry: Any, key: str) -> int:
-    if not isinstance(entry, dict) or (index := whole_number(entry.get(key))) is None:
-        raise invalid_metadata(path, f"Entry {number:,} has no whole number in `{key}`.")
+    value = entry.get(key) if isinstance(entry, dict) else None
+    if (index := whole_number(value)) is None:
+        cause = f"In entry {number:,}, `{key}` is {value!r:.60}, not a whole number."
+        raise invalid_metadata(path, cause)
     return index
 
 

@@ -14,8 +14,7 @@ from robo_assets.core.errors import BadInput, did_you_mean
 from robo_assets.core.findings import AnyPath
 from robo_assets.formats.files import check_file, reading
 
-MAX_ROWS = 50_000_000
-MAX_VALUES = 200_000_000  # in the columns of one row group that are read
+MAX_ROWS = 20_000_000
 
 _MAGIC = b"PAR1"
 _COPY_AGAIN = "Copy the file again."
@@ -30,7 +29,8 @@ def open_parquet(path: AnyPath) -> Iterator[pq.ParquetFile]:
         try:
             file = pq.ParquetFile(source, pre_buffer=False, page_checksum_verification=True)
             if file.metadata.num_rows > MAX_ROWS:
-                raise _too_large(path, f"{file.metadata.num_rows:,} rows", MAX_ROWS)
+                cause = f"It has {file.metadata.num_rows:,} rows; the limit is {MAX_ROWS:,}."
+                raise BadInput("parquet_too_large", path, cause, "Split it into smaller files.")
             yield file
         except (pa.ArrowException, OSError, UnicodeDecodeError) as failure:
             # Arrow reports damage as an OSError too, but with no errno.
@@ -65,7 +65,11 @@ def read_rows(
         stop = file.metadata.num_rows if stop is None else stop
         groups, first = _row_groups(path, file, names, start, stop)
         table = file.read_row_groups(groups, names, use_threads=False)
-        return table.slice(start - first, stop - start)
+        table.validate(full=True)  # text that is not UTF-8 would otherwise fail in the caller
+        table = table.slice(start - first, stop - start)
+        if len(table) != stop - start:
+            raise pa.ArrowInvalid("it has fewer rows than its footer counts")
+        return table
 
 
 def iter_images(path: AnyPath, column: str, start: int, stop: int) -> Iterator[bytes | None]:
@@ -77,6 +81,8 @@ def iter_images(path: AnyPath, column: str, start: int, stop: int) -> Iterator[b
                 return
             yield from image_bytes(batch.slice(0, stop - row).slice(max(0, start - row)), column)
             row += len(batch)
+        if row < stop:
+            raise pa.ArrowInvalid("it has fewer rows than its footer counts")
 
 
 def image_bytes(table: pa.Table, column: str) -> list[bytes | None]:
@@ -148,24 +154,14 @@ def _row_groups(
     if stop > metadata.num_rows:
         cause = f"It has {metadata.num_rows:,} rows, but {stop:,} are needed."
         raise BadInput("parquet_unreadable", path, cause, _COPY_AGAIN)
-    prefixes = tuple(f"{name}." for name in columns)
+    # Never ask a row group for its columns: on a damaged footer, Arrow then aborts the process.
     groups, first, row = [], 0, 0
     for number in range(metadata.num_row_groups):
         if row >= stop:
             break
-        group = metadata.row_group(number)
-        row += group.num_rows
+        row += metadata.row_group(number).num_rows
         if row <= start:
             first = row
-            continue
-        groups.append(number)
-        leaves = map(group.column, range(group.num_columns))
-        values = sum(c.num_values for c in leaves if f"{c.path_in_schema}.".startswith(prefixes))
-        if values > MAX_VALUES:
-            raise _too_large(path, f"{values:,} values in one row group", MAX_VALUES)
+        else:
+            groups.append(number)
     return groups, first
-
-
-def _too_large(path: AnyPath, amount: str, limit: int) -> BadInput:
-    cause = f"It has {amount}; the limit is {limit:,}."
-    return BadInput("parquet_too_large", path, cause, "Split it into smaller files.")

@@ -68,8 +68,7 @@ def test_a_misspelt_column_and_rows_past_the_end_are_refused(path):
         read_rows(path, ["n"], 40, 51)
 
 
-@pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_VALUES"])
-def test_a_file_over_a_limit_is_refused(path, monkeypatch, limit):
-    monkeypatch.setattr(parquet, limit, 39)
+def test_a_file_over_the_limit_is_refused(path, monkeypatch):
+    monkeypatch.setattr(parquet, "MAX_ROWS", 39)
     with pytest.raises(BadInput, match="the limit is 39"):
         read_rows(path, ["pair"])

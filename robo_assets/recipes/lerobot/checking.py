@@ -15,12 +15,13 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted
 from robo_assets.core.plan import Made
+from robo_assets.formats.lerobot_info import MAX_FPS
 from robo_assets.formats.lerobot_timing import check_timestamps
 from robo_assets.formats.parquet import integers, matrix, read_rows, vector
 from robo_assets.formats.so100_index import ACTION, STATE
 from robo_assets.formats.video_seek import VideoSeeker
 from robo_assets.quality.assessment import Assessment, combine
-from robo_assets.quality.signals import check_actions, check_clock
+from robo_assets.quality.signals import LATE_TICK, check_actions, check_clock
 from robo_assets.recipes.lerobot.arms import likely_units
 from robo_assets.recipes.lerobot.check_job import CheckedEpisode, CheckEpisodes, Shown
 from robo_assets.recipes.lerobot.footage import CheckedCamera, Video, check_images
@@ -99,7 +100,10 @@ class _Checker:
         return self._shared_rows.slice(start - min(bounds), stop - start)
 
     def _rate(self, path: Path, stamps: NDArray[np.float64]) -> tuple[float, list[Finding]]:
-        declared, measured = self._rules.fps, 1 / float(np.median(np.diff(stamps)))
+        steps = np.diff(stamps)
+        # The mean evens out rounded stamps; leaving out the long steps, dropped frames.
+        usual = float(steps[steps < LATE_TICK * np.median(steps)].mean())
+        declared, measured = self._rules.fps, min(1 / usual, MAX_FPS)
         if abs(measured - declared) <= FPS_TOLERANCE * declared:
             return declared, []
         cause = (

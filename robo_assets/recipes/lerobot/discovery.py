@@ -3,10 +3,13 @@
 import os
 from pathlib import Path
 
-from robo_assets.core.listing import Listing, list_folder, walk
+from robo_assets.core.listing import Listing, walk
 from robo_assets.core.sources import Source
 
-_SUFFIXES = (".json", ".jsonl", ".parquet", ".mp4", ".mkv", ".mov", ".avi", ".webm")
+EPISODES_FILE = "episodes.parquet"
+
+_META_SUFFIXES = (".json", ".jsonl", ".parquet")
+_SUFFIXES = (".parquet", ".mp4", ".mkv", ".mov", ".avi", ".webm")
 _BESIDE_DATA = {"meta", "meta_data", "videos"}
 
 
@@ -31,15 +34,16 @@ def _is_dataset(folder: Path, listing: Listing) -> bool:
 
 
 def dataset_source(dataset_id: str, dataset: Path) -> Source:
-    top = list_folder(dataset)
     files: list[str] = []
-    arriving = top.arriving
-    # LeRobot keeps loose frames in images/ while it records.
-    for part in (name for name in top.folders if name != "images"):
-        for folder, listing in walk(dataset / part):
-            arriving |= listing.arriving
-            names = (*listing.files, *listing.broken)
-            files += [f"{folder}/{name}" for name in names if name.lower().endswith(_SUFFIXES)]
+    arriving, problem = False, None
+    loose_frames = dataset / "images"  # where LeRobot keeps them while it records
+    for folder, listing in walk(dataset, stop=lambda folder, _: folder == loose_frames):
+        arriving |= listing.arriving
+        problem = listing.problem if folder == dataset else problem
+        suffixes = _META_SUFFIXES if folder.name == "meta" else _SUFFIXES
+        # Our own table may lie inside a dataset, and must not make itself stale.
+        names = (name for name in (*listing.files, *listing.broken) if name != EPISODES_FILE)
+        files += [f"{folder}/{name}" for name in names if name.lower().endswith(suffixes)]
     # One lost video must not keep sensors from the rest for ever, so only meta/ is waited for.
     complete = not arriving and f"{dataset}/meta/info.json" in files
-    return Source(dataset_id, dataset, tuple(files), complete, top.problem)
+    return Source(dataset_id, dataset, tuple(files), complete, problem)

@@ -14,15 +14,16 @@ from robo_assets.core.findings import Finding, warning
 from robo_assets.core.manifest import Episode, Fact, Origin
 from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
 from robo_assets.core.recipe import Request
-from robo_assets.formats.lerobot_info import read_info
+from robo_assets.formats.lerobot_info import INFO_FILE, read_info
 from robo_assets.formats.lerobot_lists import ListedEpisode, read_episodes, read_tasks
+from robo_assets.formats.so100_index import JOINTS
 from robo_assets.recipes.lerobot import arms
 from robo_assets.recipes.lerobot.cameras import short_name
 from robo_assets.recipes.lerobot.check_job import CheckedEpisode, CheckEpisodes, Rules
+from robo_assets.recipes.lerobot.discovery import EPISODES_FILE
 from robo_assets.recipes.lerobot.placement import PlacedEpisode, place_episodes
 from robo_assets.recipes.lerobot.settings import So100Settings
 from robo_assets.recipes.lerobot.table import (
-    EPISODES_FILE,
     CameraReading,
     Reading,
     StoredRaw,
@@ -61,6 +62,10 @@ class _Dataset:
             found.append(
                 warning("dataset_empty", self._path, cause, "Copy it again, or remove it.")
             )
+        for inner in (name for name in self._files if name.endswith(f"/{INFO_FILE}")):
+            cause = "This dataset lies inside another, and is not read."
+            remedy = "Move it beside the other one."
+            found.append(warning("dataset_nested", self._path / inner, cause, remedy))
         self._findings = found
 
     def groups(self) -> list[list[PlacedEpisode]]:
@@ -93,8 +98,8 @@ class _Dataset:
             found[index].append(finding)
         for group, outcome in zip(groups, outcomes, strict=True):
             if outcome.rejected:
-                for episode in group:
-                    found[episode.index].append(outcome.rejected)
+                for placed in group:
+                    found[placed.index].append(outcome.rejected)
                 continue
             checked |= {c.index: c for c in msgspec.convert(outcome.data, list[CheckedEpisode])}
             for finding in outcome.findings:
@@ -140,7 +145,7 @@ class _Dataset:
             else:
                 found += _other_length(listed, checked)
                 facts = episode.facts | checked.facts
-                if arms.is_so_arm(self._info.robot_type):
+                if facts["state_dim"] == facts["action_dim"] == len(JOINTS):
                     facts["joint_units"] = units.get(checked.units, checked.units)
                 episode = replace(
                     episode,

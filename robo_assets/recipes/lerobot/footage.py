@@ -20,7 +20,7 @@ from robo_assets.formats.parquet import iter_images
 from robo_assets.formats.video import ONE_THREAD, probe
 from robo_assets.formats.video_seek import VideoSeeker
 from robo_assets.quality.assessment import Assessment, combine
-from robo_assets.quality.frames import GRID, CameraMonitor
+from robo_assets.quality.frames import FROZEN_SECONDS, GRID, CameraMonitor
 from robo_assets.quality.signals import check_skew
 
 PICTURES_EXAMINED = 4
@@ -77,12 +77,7 @@ class Video:
         runs = np.diff([*video.keyframes[:first][-1:], *keyframes, frames.stop])
         if len(keyframes) and keyframes[0] == frames.start:
             runs = runs[-len(keyframes) :]
-        examined = keyframes[_spread(len(keyframes))].tolist() or [frames.start]
-        pictures = (
-            (at - frames.start, seeker.frame_at(str(path), self._seconds[at], period / 2))
-            for at in examined
-        )
-        seen, pictures_hash = _examine(CameraMonitor(path, fps=1 / period), pictures)
+        seen, pictures_hash = self._look(frames, keyframes, seeker)
         own = Assessment({"keyframe_interval": int(runs.max(initial=1))}, findings)
         return CheckedCamera(
             positions=match.positions + frames.start,
@@ -93,6 +88,26 @@ class Video:
             assessment=combine(own, seen, check_skew(path, match.skew_ms)),
             pictures_hash=pictures_hash,
         )
+
+    def _look(
+        self, frames: range, keyframes: NDArray[np.int64], seeker: VideoSeeker
+    ) -> tuple[Assessment, str]:
+        def examine(positions: Iterable[int]) -> tuple[Assessment, str]:
+            path, slack = str(self.path), self._period / 2
+            pictures = (
+                (at - frames.start, seeker.frame_at(path, self._seconds[at], slack))
+                for at in positions
+            )
+            return _examine(CameraMonitor(path, fps=1 / self._period), pictures)
+
+        if len(keyframes) > 1:
+            return examine(keyframes[_spread(len(keyframes))].tolist())
+        soon = min(frames.start + round(FROZEN_SECONDS / self._period), frames[-1])
+        seen, pictures_hash = examine([frames.start, soon])
+        # An arm often waits at the start. Only then is it worth decoding to the end.
+        if seen.facts.get("frozen_share") and soon < frames[-1]:
+            return examine([frames.start, frames[-1]])
+        return seen, pictures_hash
 
 
 def check_images(path: Path, feature: str, rows: range, fps: float) -> CheckedCamera:
@@ -117,7 +132,7 @@ def check_images(path: Path, feature: str, rows: range, fps: float) -> CheckedCa
 
 
 def _spread(count: int) -> list[int]:
-    return np.linspace(0, count - 1, min(count, PICTURES_EXAMINED)).round().astype(int).tolist()
+    return [round(at) for at in np.linspace(0, count - 1, min(count, PICTURES_EXAMINED))]
 
 
 def _examine(

@@ -1,5 +1,6 @@
 """Which episodes a training set holds, and why it leaves out the others."""
 
+import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -80,7 +81,7 @@ class Membership:
 
     @property
     def joint_units(self) -> dict[str, int]:
-        return dict(Counter(one.row.joint_units or "unknown" for one in self.members).most_common())
+        return dict(Counter(str(one.row.joint_units) for one in self.members).most_common())
 
     def _consider(self, row: Row) -> None:
         if reason := self._reason(row):
@@ -153,8 +154,8 @@ class Membership:
             return
         shares = ", ".join(f"{name} in {counted(n, 'episode')}" for name, n in units.items())
         before = f"({self._set.where.strip()}) AND " if self._set.where.strip() else ""
-        tests = (f"= '{name}'" if name != "unknown" else "IS NULL" for name in units)
-        wheres = " or ".join(f'where = "{before}joint_units {test}"' for test in tests)
+        conditions = (f"{before}joint_units = '{name}'" for name in units)
+        wheres = " or ".join(f"where = {json.dumps(one, ensure_ascii=False)}" for one in conditions)
         yield warning(
             "mixed_joint_units",
             self._folder,

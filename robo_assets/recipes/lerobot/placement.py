@@ -117,7 +117,7 @@ def _unavailable(path: Path) -> FindingError:
         check_file(path)
     except FindingError as reason:
         return reason
-    cause = "It is hidden, directly in the dataset's folder, or not named as a table or a video."
+    cause = "It is hidden, or not named as a Parquet file or a video is."
     return BadInput("file_not_listed", path, cause, "Lay the dataset out as LeRobot does.")
 
 

@@ -1,10 +1,10 @@
 """Exact statistics of more float32 values than memory holds.
 
-A tally lists the distinct values in each column of some frames, and how often each occurs. Servos
+A tally lists the values in each column of some frames, and how often each occurs. Servos
 have 4,096 positions, so it is usually far smaller than the frames.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +16,14 @@ from robo_assets.formats.so100_index import FeatureStats
 QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
 
 _ENTRY = np.dtype([("column", "u1"), ("value", "<f4"), ("count", "<u4")])
+_ENTRIES_AT_ONCE = 250_000
 _HALF = 16  # bits of a value that one pass settles
 _SIGN = np.uint32(1 << 31)
 
 
-def write_tally(path: Path, values: NDArray[np.float32]) -> None:
+def add_to_tally(path: Path, values: NDArray[np.float32]) -> None:
     """`values` is (frames, columns)."""
-    with open(path, "wb") as file:
+    with open(path, "ab") as file:
         for number, column in enumerate(values.T):
             distinct, counts = np.unique(column, return_counts=True)
             entries = np.empty(len(distinct), _ENTRY)
@@ -38,8 +39,7 @@ def exact_statistics(tallies: Sequence[Path], columns: int) -> FeatureStats:
     """
     upper = np.zeros((columns, 1 << _HALF), np.int64)
     sums = np.zeros(columns)
-    for tally in tallies:
-        column, value, count, key = _read(tally)
+    for column, value, count, key in _read(tallies):
         np.add.at(upper.ravel(), column << _HALF | key >> _HALF, count)
         sums += np.bincount(column, value * count, columns)
     total = int(upper[0].sum())
@@ -54,8 +54,7 @@ def exact_statistics(tallies: Sequence[Path], columns: int) -> FeatureStats:
         slots[number, wanted] = number * len(ranks) + np.arange(len(ranks))
     lower = np.zeros((columns * len(ranks), 1 << _HALF), np.int64)
     squares = np.zeros(columns)
-    for tally in tallies:
-        column, value, count, key = _read(tally)
+    for column, value, count, key in _read(tallies):
         squares += np.bincount(column, (value - mean[column]) ** 2 * count, columns)
         slot = slots[column, key >> _HALF]
         hit = slot >= 0
@@ -78,14 +77,16 @@ def exact_statistics(tallies: Sequence[Path], columns: int) -> FeatureStats:
     )
 
 
-def _read(tally: Path) -> tuple[NDArray[Any], ...]:
+def _read(tallies: Sequence[Path]) -> Iterator[tuple[NDArray[Any], ...]]:
     """Columns, values, counts, and whole numbers that sort as the values do."""
-    entries = np.fromfile(tally, _ENTRY)
-    values = entries["value"].copy()
-    bits = values.view(np.uint32)
-    keys = np.where(bits & _SIGN, ~bits, bits | _SIGN).astype(np.int64)
-    counts = entries["count"].astype(np.int64)
-    return entries["column"].astype(np.int64), values.astype(np.float64), counts, keys
+    for tally in tallies:
+        with open(tally, "rb") as file:
+            while len(entries := np.fromfile(file, _ENTRY, _ENTRIES_AT_ONCE)):
+                values = entries["value"].copy()
+                bits = values.view(np.uint32)
+                keys = np.where(bits & _SIGN, ~bits, bits | _SIGN).astype(np.int64)
+                columns, counts = (entries[name].astype(np.int64) for name in ("column", "count"))
+                yield columns, values.astype(np.float64), counts, keys
 
 
 def _values(keys: NDArray[np.uint32]) -> NDArray[np.float64]:

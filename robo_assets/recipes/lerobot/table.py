@@ -13,7 +13,6 @@ from robo_assets.core.home import Home
 from robo_assets.core.manifest import Episode, Manifest
 from robo_assets.formats.parquet import read_rows
 
-EPISODES_FILE = "episodes.parquet"
 READING = "reading"
 
 

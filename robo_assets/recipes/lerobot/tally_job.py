@@ -13,9 +13,11 @@ from robo_assets.core.errors import TransientError
 from robo_assets.core.plan import Made
 from robo_assets.formats.parquet import matrix, read_rows
 from robo_assets.formats.so100_index import ACTION, STATE
-from robo_assets.recipes.lerobot.statistics import write_tally
+from robo_assets.recipes.lerobot.statistics import add_to_tally
 
 TALLY_NAMES = {STATE: "state", ACTION: "action"}
+
+_FRAMES_AT_ONCE = 500_000
 
 
 class FileRows(Struct, frozen=True):
@@ -40,8 +42,10 @@ class TallyRows:
                 rows = table.slice(start - first, stop - start)
                 for feature, arrays in parts.items():
                     arrays.append(matrix(rows, feature, file.path))
-        for feature, arrays in parts.items():
-            write_tally(folder / TALLY_NAMES[feature], np.concatenate(arrays))
+            if file is self.files[-1] or sum(map(len, parts[STATE])) >= _FRAMES_AT_ONCE:
+                for feature, arrays in parts.items():
+                    add_to_tally(folder / TALLY_NAMES[feature], np.concatenate(arrays))
+                    arrays.clear()
         return Made()
 
 

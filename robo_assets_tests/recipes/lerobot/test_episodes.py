@@ -5,8 +5,10 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from robo_assets.building.survey import Survey
+from robo_assets.recipes.lerobot import PIPELINE
 from robo_assets.recipes.lerobot.arms import is_so_arm, likely_units
-from robo_assets.samples.scene import draw
+from robo_assets.samples.scene import draw, read_number
 from robo_assets_tests.lab import tree
 from robo_assets_tests.recipes.lerobot.datasets import Written, read_index, set_column
 
@@ -244,3 +246,43 @@ def test_so_arms_are_known_in_every_spelling():
     arms = ["so100", "so-100", "SO_101", "so101_follower", "so_follower", "so-arm100", "so100-blue"]
     others = ["koch_screwdriver_follower", "aloha", "also100", "so1000", "", None]
     assert [name for name in arms + others if is_so_arm(name)] == arms
+
+
+def test_timestamps_rounded_to_hundredths_keep_their_rate_and_frames(lab):
+    dataset = Written(lab, lengths=(31,))
+    set_column(dataset.data(0), "timestamp", lambda stamps: [round(one, 2) for one in stamps])
+    assert dataset.check()[0]["fps"] == 30
+    assert not dataset.built.findings
+
+
+def test_outputs_inside_the_dataset_are_not_taken_for_its_files(lab):
+    Written(lab, ".")
+    lab.configure('[so100]\nout = "raw/lerobot/sets"\nepisodes_out = "raw/lerobot/checked"')
+    lab.build()
+    assert set(lab.status().values()) == {"fresh"}
+
+
+def test_a_dataset_inside_another_is_named(lab):
+    outer = Written(lab)
+    Written(lab, "ada/blocks/again", cameras=())
+    assert len(outer.check()) == 2
+    assert outer.rules(None) == {"dataset_nested"}
+
+
+@pytest.mark.parametrize("storage", ["video", "image"])
+def test_both_assets_show_first_frames(lab, storage):
+    Written(lab, version="v3.0", storage=storage)
+    lab.build()
+    for recipe, key in zip(PIPELINE.recipes, ("ada/blocks", "all"), strict=True):
+        scope = Survey.of(lab.home).scope(recipe.asset, "")
+        pictures = recipe.pictures(scope, lab.manifest(recipe.asset, key))
+        assert [read_number(picture) for picture in pictures] == [0, 0, 6, 6]
+
+
+@pytest.mark.parametrize(("still", "rules"), [(25, set()), (30, {"frozen_camera"})])
+def test_with_one_keyframe_a_wait_at_the_start_is_no_frozen_camera(lab, still, rules):
+    dataset = Written(lab, lengths=(30,), fps=10, cameras=("image",))
+    numbers = [0] * still + list(range(still, 30))
+    dataset.film(0, (draw(number, 240, 320) for number in numbers), fps=10, gop=250)
+    dataset.check()
+    assert dataset.rules(0) == rules

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from robo_assets.core.digest import hash_file
-from robo_assets.core.errors import UsageError
+from robo_assets.core.errors import TransientError, UsageError
 from robo_assets.recipes.lerobot.cameras import choose_cameras
+from robo_assets.recipes.lerobot.tally_job import TallyRows
 from robo_assets.samples.scene import draw
 from robo_assets_tests.lab import tree
 from robo_assets_tests.recipes.lerobot.datasets import (
@@ -259,3 +260,11 @@ def test_convert_writes_the_two_files_straight_into_its_folder(lab, tmp_path):
     index = json.loads((out / "index.json").read_text())
     assert [(one["dataset"], one["episode_index"]) for one in index["episodes"]] == [(".", 1)]
     assert (out / index["data_root"]).resolve() == dataset.folder
+
+
+def test_statistics_are_never_taken_from_a_file_that_changed_after_its_check(lab, tmp_path):
+    dataset = Written(lab)
+    [job] = [call.job for call in lab.build().calls if isinstance(call.job, TallyRows)]
+    set_column(dataset.data(1), "action", [[0.0] * 6] * 8)
+    with pytest.raises(TransientError, match=r"episode_000001\.parquet: It has changed"):
+        job.run(tmp_path, ())

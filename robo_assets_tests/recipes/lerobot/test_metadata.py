@@ -196,3 +196,11 @@ def test_one_broken_dataset_does_not_stop_the_others(lab):
     )
     left_out = lab.sql("SELECT path FROM findings WHERE rule = 'dataset_left_out' ORDER BY 1")
     assert left_out == [(f"raw/lerobot/bad/{name}",) for name in ("json", "link", "no_meta")]
+
+
+def test_a_camera_with_a_mistyped_dtype_is_not_lost_in_silence(lab):
+    dataset = Written(lab)
+    mistyped = {"observation.images.image": {"dtype": "Video"}}
+    dataset.edit_info(features=dataset.info()["features"] | mistyped)
+    assert dataset.check()[0]["cameras"] == ["image2"]
+    assert dataset.rules(None) == {"camera_dtype"}
