@@ -25,7 +25,7 @@ TARGETS = ("teapot_6", "Jar023", "MeasuringCup009", "donut_5")
 
 def write_sample(raw: Path) -> None:
     """A few more successes than the 256 that a selection keeps."""
-    write_campaign(raw, workers=8, demos=33, picture_size=48)
+    write_campaign(raw, workers=8, demos=33, frames=10, spread=6, picture_size=48)
 
 
 def write_campaign(
@@ -34,6 +34,7 @@ def write_campaign(
     workers: int = 4,
     demos: int = 3,
     frames: int = 12,
+    spread: int = 0,
     picture_size: int = 0,
     targets: Sequence[str] = TARGETS,
     zone: tzinfo = UTC,
@@ -45,7 +46,7 @@ def write_campaign(
         name = f"{('nat', 'r2')[number % 3 == 2]}_{targets[number % len(targets)]}_w{number}"
         pauses = random.integers(20, 60 + 15 * (number % len(targets)), demos)
         sources = random.integers(SOURCE_DEMOS, size=demos).tolist()
-        worker = SampleWorker(root, name, zone, frames, picture_size)
+        worker = SampleWorker(root, name, zone, frames, spread, picture_size)
         worker.write_finished((START + pauses.cumsum()).tolist(), sources)
 
 
@@ -68,6 +69,7 @@ class SampleWorker:
     name: str
     zone: tzinfo = UTC
     frames: int = 12
+    spread: int = 0  # up to this many more, as the source demos differ in length
     picture_size: int = 0  # 0 for a run without cameras
     env_kwargs: dict[str, Any] = field(default_factory=lambda: {"control_freq": 20})
 
@@ -89,7 +91,8 @@ class SampleWorker:
         with h5py.File(path, "w") as file:
             data = file.create_group("data")
             self._write_demo(data.create_group("demo_0"), time, source_index)
-            data.attrs.update(timestamp=time, total=self.frames, env_args=self._env_args)
+            data.attrs["timestamp"] = time
+            self._describe(data)
         os.utime(path, (time, time))
 
     def merge(self, time: float) -> None:
@@ -130,28 +133,26 @@ class SampleWorker:
         """What a poller appends to episode_times.tsv."""
         return f"/runs/{self.name}/{self.name}/{folder}\t{self.file_name(time)}\t{int(time) + 1}\n"
 
-    @property
-    def _env_args(self) -> str:
-        return json.dumps({"env_name": "PickPlace", "type": 1, "env_kwargs": self.env_kwargs})
-
     def _describe(self, data: Any) -> None:
-        data.attrs["total"] = len(data) * self.frames
-        data.attrs["env_args"] = self._env_args if len(data) else ""
+        data.attrs["total"] = sum(demo.attrs["num_samples"] for demo in data.values())
+        environment = {"env_name": "PickPlace", "type": 1, "env_kwargs": self.env_kwargs}
+        data.attrs["env_args"] = json.dumps(environment) if len(data) else ""
 
     def _write_demo(self, demo: Any, time: float, source_index: int) -> None:
         """`states[:, 0]` holds the true time, so a test can tell which demo it has."""
         seed = zlib.crc32(f"{self.name} {time}".encode())
-        path = _path(self.frames + 1, source_index) + np.random.default_rng(seed).normal(0, 0.01, 7)
+        frames = self.frames + source_index % (self.spread + 1)
+        path = _path(frames + 1, source_index) + np.random.default_rng(seed).normal(0, 0.01, 7)
         path *= 1 + seed / 2**34
         demo["actions"] = np.diff(path, axis=0)
-        demo["states"] = np.c_[np.full(self.frames, time, np.float64), path[:-1]]
+        demo["states"] = np.c_[np.full(frames, time, np.float64), path[:-1]]
         demo["src_demo_inds"] = [source_index] * 2
         if self.picture_size:
-            pictures = _pictures(self.frames, self.picture_size, source_index)
+            pictures = _pictures(frames, self.picture_size, source_index)
             demo.create_dataset(
                 "obs/agentview_image", data=pictures, chunks=pictures.shape, compression=1
             )
-        demo.attrs.update(num_samples=self.frames, model_file="<mujoco/>")
+        demo.attrs.update(num_samples=frames, model_file="<mujoco/>")
 
 
 @lru_cache(maxsize=SOURCE_DEMOS)
