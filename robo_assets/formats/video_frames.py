@@ -24,6 +24,7 @@ from robo_assets.formats.video import (
 _BT709 = 1
 _HDR_CURVES = (16, 18)
 _WIDE_PRIMARIES = (8, 9, 10, 11, 12, 22)
+_FULL_RANGE = 2  # FFmpeg's own
 
 
 def read_frames(
@@ -61,6 +62,9 @@ def _to_rgb(converter: VideoReformatter, frame: VideoFrame) -> NDArray[np.uint8]
         if hdr or wide:
             options["dst_color_trc"] = _BT709 if hdr else frame.color_trc
             options["dst_color_primaries"] = _BT709 if wide else frame.color_primaries
+    else:  # the old one heeds the frame's matrix only if the target's differs
+        options["dst_colorspace"] = "ITU601" if frame.colorspace == _BT709 else None
+        options["src_color_range"] = "JPEG" if frame.color_range == _FULL_RANGE else None
     # OpenCV asks for BGR, which FFmpeg rounds differently from RGB past 8 bits.
     deep = frame.format.components[0].bits > 8
     converted = converter.reformat(frame, format="bgr24" if deep else "rgb24", **options)

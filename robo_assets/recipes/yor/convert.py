@@ -70,7 +70,9 @@ def assemble_episode(
     fps = _NS_PER_SECOND / step_ns if step_ns > 0 else None
     quality = combine(
         check_clock(log, ticks.times, per_second=_NS_PER_SECOND),
-        check_actions(log, actions.logged, names=actions.logged_names, fps=fps),
+        check_actions(
+            log, actions.logged, names=actions.logged_names, fps=fps, stride=settings.stride
+        ),
         *(Assessment(camera.facts, list(camera.findings)) for camera in cameras),
     )
     data = {"length": len(ticks.kept), "ticks": ticks.rows, "facts": quality.facts}

@@ -28,7 +28,7 @@ class YorSettings(Settings, frozen=True, kw_only=True):
         Meta(gt=0, le=1e9, description="Warn when a tick is further than this from its frame."),
     ] = 200.0
     task: Annotated[
-        Annotated[str, Meta(min_length=1)] | None,
+        Annotated[str, Meta(pattern=r"^(?!\.\.?$)[^/\x00]+$")] | None,
         Meta(
             description="Name of the only task, when `raw` holds ep_* folders directly. "
             "`out` is then the dataset's own folder.",

@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 
 Pixels = NDArray[np.uint8]
 
-_LARGEST_AVERAGED_SIDE = 1080  # its floats take 14 MB
-
 
 class CentreSquares:
     """Turns (H, W, 3) frames into contiguous (size, size, 3) pictures, in one thread."""
@@ -27,7 +25,7 @@ class CentreSquares:
 
 def _resizer(side: int, size: int) -> Callable[[Pixels], Pixels]:
     blocks = gcd(side, size)
-    if side <= _LARGEST_AVERAGED_SIDE and _has_one_answer(side // blocks, size // blocks):
+    if _has_one_answer(side // blocks, size // blocks):
         return _BlockMeans(blocks, side // blocks, size // blocks)
 
     import cv2  # a large library, which the usual sizes never need
@@ -46,26 +44,31 @@ def _has_one_answer(wide: int, narrow: int) -> bool:
 
 
 class _BlockMeans:
-    """Area means as two matrix products, on whole numbers that float32 holds exactly.
+    """Area means as matrix products, up to twice as fast as OpenCV and with smaller errors.
 
-    The buffers are kept: fresh ones cost more in page faults than the products do.
+    Each block of `wide` pixels shrinks to `narrow` by the same weights, so one step makes the
+    same row of every block. The buffers are kept: fresh ones cost more than the products do.
     """
 
     def __init__(self, blocks: int, wide: int, narrow: int) -> None:
         fine = np.arange(wide * narrow)
-        self._down = np.zeros((narrow, wide), np.float32)  # overlap of target and source pixels
-        np.add.at(self._down, (fine // wide, fine // narrow), 1)
-        self._across = np.kron(self._down.T, np.eye(3)).astype(np.float32, order="C")
-        self._scale = 1 / wide**2
-        side, size = blocks * wide, blocks * narrow
-        self._source = np.empty((blocks, wide, side * 3), np.float32)
-        self._rows = np.empty((blocks, narrow, side * 3), np.float32)
-        self._sums = np.empty((size * blocks, narrow * 3), np.float32)
-        self._shape = size, size, 3
+        overlaps = np.zeros((narrow, wide), np.float32)  # of target and source pixels
+        np.add.at(overlaps, (fine // wide, fine // narrow), 1)
+        self._down = [(row * wide // narrow, np.trim_zeros(overlaps[row])) for row in range(narrow)]
+        self._across = (np.kron(overlaps.T, np.eye(3)) / wide**2).astype(np.float32, order="C")
+        self._blocks, self._side, self._size = blocks, blocks * wide, blocks * narrow
+        most = max(len(weights) for _, weights in self._down)
+        self._source = np.empty((most, blocks, self._side, 3), np.float32)
+        self._rows = np.empty(blocks * self._side * 3, np.float32)
+        self._means = np.empty((blocks * blocks, narrow * 3), np.float32)
 
     def __call__(self, square: Pixels) -> Pixels:
-        self._source.reshape(square.shape)[:] = square
-        np.matmul(self._down, self._source, out=self._rows)
-        np.matmul(self._rows.reshape(len(self._sums), -1), self._across, out=self._sums)
-        self._sums *= self._scale
-        return np.rint(self._sums, out=self._sums).astype(np.uint8).reshape(self._shape)
+        rows_of_blocks = square.reshape(self._blocks, -1, self._side, 3).swapaxes(0, 1)
+        picture = np.empty((self._blocks, len(self._down), self._size * 3), np.uint8)
+        for row, (first, weights) in enumerate(self._down):
+            source = self._source[: len(weights)]
+            source[:] = rows_of_blocks[first : first + len(weights)]
+            np.matmul(weights, source.reshape(len(weights), -1), out=self._rows)
+            np.matmul(self._rows.reshape(len(self._means), -1), self._across, out=self._means)
+            picture[:, row] = np.rint(self._means, out=self._means).reshape(self._blocks, -1)
+        return picture.reshape(self._size, self._size, 3)

@@ -26,7 +26,9 @@ def test_convert_takes_the_scripts_flags_and_folders(lab, add, tmp_path):
     assert Dataset.at(tmp_path / "set").shown(0, 0) == [0, 6, 12]
 
 
-@pytest.mark.parametrize("setting", ["stride = 0", "img_size = -4", "max_sync_gap_ms = nan"])
+@pytest.mark.parametrize(
+    "setting", ["stride = 0", "img_size = -4", "max_sync_gap_ms = nan", "task = '..'"]
+)
 def test_senseless_setting_is_a_usage_error(lab, setting):
     lab.configure(f"[yor]\n{setting}\n")
     result = lab.cli("build", ASSET)
