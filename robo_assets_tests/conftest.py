@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -5,6 +6,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from robo_assets_tests.lab import Lab
+
+# As in a worker: `lab.build` runs units in this process.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile(
     "seeded",

@@ -29,6 +29,7 @@ class InlineEngine:
     """Runs calls in this process, one at a time, after the pickling that a worker needs."""
 
     slots = 1
+    spans_hosts = False
 
     def __init__(self):
         self.calls = []
@@ -95,7 +96,9 @@ class Lab:
             policy.setdefault("overrides", {})
         engine = engine or InlineEngine()
         survey = Survey.of(self.home)
-        build = BulkBuild(survey, Wanted(assets, keys), Policy(**policy), engine, Quiet())
+        build = BulkBuild(
+            survey, Wanted(assets, keys).resolved(survey.config), Policy(**policy), engine, Quiet()
+        )
         build.open_run("test-run")
         with build.running():
             built = Built(list(build.results()), getattr(engine, "calls", []))

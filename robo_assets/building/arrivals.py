@@ -46,7 +46,7 @@ def _last_change(source: Source) -> float:
     latest = 0.0
     folders = {os.path.dirname(path) for path in source.files if path != str(source.path)}
     inside = (folder for folder in folders if folder.startswith(str(source.path)))
-    for path in (source.path, *inside, *source.files):
+    for path in (str(source.path), *inside, *source.files):
         with suppress(OSError):
             latest = max(latest, os.stat(path).st_ctime)
     return latest

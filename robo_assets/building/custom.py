@@ -53,4 +53,4 @@ def publish_value(
             return publish(home, [draft], stage)[0]
         finally:
             if (asset, records.slot(partition_key)) not in journal.pending(home):
-                staging.remove(stage.root)
+                staging.discard(home, group)

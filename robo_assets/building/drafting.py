@@ -170,7 +170,7 @@ def recorded_findings(home: Home, findings: Iterable[Finding]) -> list[Finding]:
 def common_findings(result: Result, previous: Manifest | None, folder: Path) -> list[Finding]:
     """What every pipeline reports in the same way."""
     findings = length_outliers(result.episodes)
-    if previous is None:
+    if previous is None or result.failure or not result.outputs:
         return findings
     present = {episode.episode_id for episode in result.episodes}
     findings += [

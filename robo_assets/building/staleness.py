@@ -23,7 +23,7 @@ from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Request, Scope, Upstream
 from robo_assets.core.sources import Input
 from robo_assets.store import journal, records
-from robo_assets.store.hashing import Hasher, TooMuchToRead
+from robo_assets.store.hashing import Hasher, Patience, TooMuchToRead
 from robo_assets.store.intact import intact_files, owned_files
 
 # "waiting" is a sensor's view of a copy under way; "blocked" stands on a failed upstream.
@@ -136,15 +136,14 @@ def _compare(
             return replace(found, state="waiting", reasons=[naming("arriving", found.waiting)])
     if not policy.prune:
         arrivals.refuse_lost_mount(sources, previous)
-    inputs = Hasher(home, partition.asset, partition.key, "raw", policy.read_limit_bytes).inputs(
-        sources
-    )
+    patience = Patience(policy.read_limit_bytes, survey.stop)
+    inputs = Hasher(home, partition.asset, partition.key, "raw", patience).inputs(sources)
     excluded = _exclusions(survey, inputs, upstream) if recipe.honours_exclusions else {}
     found.request = Request(scope, name, inputs, upstream, excluded, previous)
     found.basis = _basis(partition, found.request)
     if previous is None:
         return replace(found, state="missing", reasons=["it has never been built"])
-    found.intact = intact_files(home, previous, policy.read_limit_bytes)
+    found.intact = intact_files(home, previous, patience)
     reasons = differences(previous.basis, found.basis, set(found.waiting))
     if harmed := [file.path for file in owned_files(previous) if file.path not in found.intact]:
         reasons.append(naming("output missing or damaged", list(dict.fromkeys(harmed))))

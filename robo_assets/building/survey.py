@@ -20,6 +20,7 @@ from robo_assets.store import journal, records
 
 RECIPES = {recipe.asset: recipe for pipeline in PIPELINES for recipe in pipeline.recipes}
 PIPELINE_OF = {recipe.asset: pipeline for pipeline in PIPELINES for recipe in pipeline.recipes}
+_UNBUILT = "It has not been built yet."
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Survey:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.home = config.home
+        self.stop = threading.Event()  # set it to cut hashing short
         journal.recover(self.home)
         self.exclusions = read_exclusions(self.home)
         self._scopes = {pipeline.name: config.scopes(pipeline) for pipeline in PIPELINES}
@@ -113,7 +115,8 @@ class Survey:
             return True
         upstream = self.upstream(partition.asset, partition.variant).values()
         parents = [one for group in upstream for one in group]
-        if parents and all(one.condition == "orphaned" for one in parents):
+        conditions = {one.condition for one in parents if one.manifest or one.reason == _UNBUILT}
+        if conditions == {"orphaned"}:
             return True
         listed = partition.name in self.listed(partition.asset, partition.variant)
         return not listed and not (recipe.shared_folder and parents)
@@ -125,7 +128,8 @@ class Survey:
         if setback and setback.kind != "held":
             return Parent(partition.name, manifest, "failed", setback.findings[0].cause)
         if manifest is None:
-            return Parent(partition.name, None, "failed", "It has not been built yet.")
+            pruned = records.history(self.home, partition.asset, partition.key)
+            return None if pruned else Parent(partition.name, None, "failed", _UNBUILT)
         return Parent(partition.name, manifest)
 
     def _emptied(self, partition: Partition, manifest: Manifest) -> bool:

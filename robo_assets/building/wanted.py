@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from robo_assets.building.config import Config
 from robo_assets.building.policy import Policy
 from robo_assets.building.survey import RECIPES, Partition, Survey
 from robo_assets.core.errors import UsageError, did_you_mean
@@ -47,9 +48,7 @@ class Wanted:
 
     def partitions(self, survey: Survey, asset: str) -> list[Partition]:
         found = survey.partitions(asset, self.variant)
-        feeds_named = any(asset in RECIPES[one].upstream for one in self.needed())
-        # With --partition alone, a key that a first asset has leaves the other pipelines alone.
-        if feeds_named and (self.assets or not self._met_by_a_first_asset(survey)):
+        if any(asset in RECIPES[one].upstream for one in self.needed()):
             variants = {key.partition(":")[0] if ":" in key else "" for key in self.keys}
             return [one for one in found if not variants or one.variant in variants]
         return survey.with_siblings([one for one in found if self.names(one)])
@@ -57,18 +56,23 @@ class Wanted:
     def needed(self) -> list[str]:
         return [asset for stage in self.stages() for asset in stage]
 
-    def _met_by_a_first_asset(self, survey: Survey) -> bool:
-        first = [one for asset in self.stages()[0] for one in survey.partitions(asset)]
-        known = {text for one in first for text in (one.key, _as_typed(one))}
-        return bool(self.keys) and known.issuperset(self.keys)
+    def resolved(self, config: Config) -> "Wanted":
+        """Narrowed to the assets that have the keys. A key that none has is refused now."""
+        if not self.keys:
+            return self
+        survey = Survey(config)
+        known = [
+            one for name in self.assets or RECIPES for one in survey.partitions(name, self.variant)
+        ]
+        # Such partitions are known only once their upstream is built, and are checked then.
+        if self.assets and all(RECIPES[name].shared_folder for name in self.assets):
+            return self
+        self.require_matched(known)
+        return replace(self, assets=list({one.asset: 0 for one in known if self.names(one)}))
 
     def require_matched(self, seen: Sequence[Partition]) -> None:
-        known = {
-            text
-            for one in seen
-            if one.asset in (self.assets or RECIPES)
-            for text in (one.key, _as_typed(one))
-        }
+        named = [one for one in seen if one.asset in (self.assets or RECIPES)]
+        known = {text for one in named for text in (one.key, _as_typed(one))}
         for key in self.keys:
             if key not in known:
                 raise UsageError(f"There is no partition {key!r}. {did_you_mean(key, known)}")

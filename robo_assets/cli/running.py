@@ -73,7 +73,7 @@ def run_build(config: "Config", wanted: "Wanted", options: BuildOptions, command
         prune=options.prune,
         overrides={},
     )
-    survey = Survey(config)
+    wanted, survey = wanted.resolved(config), Survey(config)
     if options.dry_run:
         summary.print_dry_run(survey, wanted, policy)
         return 0
@@ -83,9 +83,10 @@ def run_build(config: "Config", wanted: "Wanted", options: BuildOptions, command
         stack.enter_context(_stoppable())
         stack.callback(refresh_or_warn, config.home, lambda text: click.echo(text, err=True))
         token = stack.enter_context(present(config.home, wanted.needed()))
-        engine = stack.enter_context(closing(open_engine(workers, scheduler)))
         watcher = stack.enter_context(progress_bars())
+        engine = stack.enter_context(closing(open_engine(workers, scheduler, watcher.note)))
         build = stack.enter_context(BulkBuild(survey, wanted, policy, engine, watcher).running())
+        stack.callback(survey.stop.set)
         if build.has_work():
             _record_in_dagster(config, build, command, token)
         else:

@@ -85,7 +85,9 @@ def _closing_line(reports: Sequence[Report], seconds: float) -> str:
     for status in ("quarantined", "excluded"):
         if count := len({one.episode_id for one in episodes if one.status == status}):
             parts.append(f"{counted(count, 'episode')} {status}.")
-    severities = Counter(one.severity for report in reports for one in report.findings)
+    severities: Counter[str] = Counter(
+        one.severity for report in reports for one in report.findings
+    )
     if severities:
         nouns = {"error": "error", "warning": "warning", "info": "note"}
         counts = [

@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import signal
 import socket
 import sys
 from pathlib import Path
@@ -10,6 +11,9 @@ import click
 
 from robo_assets.cli.options import home_option
 from robo_assets.core.errors import RoboAssetsError
+
+# Dagster warns of its own calls to these, which a user can do nothing about.
+_DAGSTERS_OWN_WARNINGS = "ignore:Function `dev_command`,ignore:Parameter `owners`"
 
 
 @click.command()
@@ -38,13 +42,17 @@ def ui(port: int, host: str, home: Path | None) -> None:
                 fail_dead_runs(instance, config, of_ui=True)
             click.echo(f"Starting the UI for {config.home.root} at http://{host}:{port}")
             os.set_inheritable(descriptor, True)  # Dagster takes over this process, and its lock
+            # After `&` a shell ignores SIGINT, and Dagster would then ignore SIGTERM too.
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
             folder = str(dagster_folder(config))
             os.chdir(folder)  # it imports from, and reads a .env in, the folder where it starts
             options = ["--host", host, "--port", str(port), "--log-level", "warning"]
             os.execve(
                 sys.executable,
                 [sys.executable, "-m", "dagster", "dev", "-m", "robo_assets.definitions", *options],
-                os.environ | {"DAGSTER_HOME": folder, HOME_VARIABLE: str(config.home.root)},
+                {"PYTHONWARNINGS": _DAGSTERS_OWN_WARNINGS}
+                | dict(os.environ)
+                | {"DAGSTER_HOME": folder, HOME_VARIABLE: str(config.home.root)},
             )
     except Busy:
         raise RoboAssetsError(

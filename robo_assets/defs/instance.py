@@ -10,6 +10,8 @@ from robo_assets.store.locks import lock
 _SETTINGS = """\
 telemetry:
   enabled: false
+nux:
+  enabled: false
 concurrency:
   runs:
     max_concurrent_runs: 3  # each run uses every core

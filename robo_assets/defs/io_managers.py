@@ -117,7 +117,7 @@ def _asset_name(key: dg.AssetKey) -> str:
 
 def _carry_out(context: dg.OutputContext, order: Order) -> None:
     general = order.survey.config.general
-    with closing(open_engine(general.workers, general.scheduler)) as engine:
+    with closing(open_engine(general.workers, general.scheduler, context.log.info)) as engine:
         builder = Builder(order.survey, order.policy, engine, lambda: context.run_id)
         order.reports = builder.build(order.group)
     own = next((one for one in order.reports if one.partition.key == context.partition_key), None)

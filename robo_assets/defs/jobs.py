@@ -29,10 +29,13 @@ def due_partitions(
     general = survey.config.general
     wanted = Wanted([config.asset], with_upstream=False)
     try:
-        with closing(open_engine(general.workers, general.scheduler)) as engine:
+        with closing(open_engine(general.workers, general.scheduler, context.log.info)) as engine:
             build = BulkBuild(survey, wanted, Policy(automatic=True), engine, Quiet())
             with build.running():
-                yield from bulk_events(context, build)
+                try:
+                    yield from bulk_events(context, build)
+                finally:
+                    survey.stop.set()
     finally:
         refresh_or_warn(survey.home, context.log.warning)
 

@@ -35,14 +35,14 @@ def sensors(home: HomeResource) -> list[dg.SensorDefinition]:
     general = General()
     with suppress(RoboAssetsError):  # each tick reports it, until it is mended
         general = load_config(home.find()).general
-    return [_sensor(pipeline, general.sensor_interval_seconds) for pipeline in PIPELINES]
+    return [_sensor(home, pipeline, general.sensor_interval_seconds) for pipeline in PIPELINES]
 
 
 def _job_name(asset: str) -> str:
     return f"build_{asset}"
 
 
-def _sensor(pipeline: Pipeline, interval_seconds: int) -> dg.SensorDefinition:
+def _sensor(home: HomeResource, pipeline: Pipeline, interval_seconds: int) -> dg.SensorDefinition:
     jobs = [
         dg.define_asset_job(_job_name(recipe.asset), [ASSETS[recipe.asset]])
         for recipe in pipeline.recipes
@@ -55,9 +55,9 @@ def _sensor(pipeline: Pipeline, interval_seconds: int) -> dg.SensorDefinition:
         minimum_interval_seconds=interval_seconds,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
-    def reconcile(context: dg.SensorEvaluationContext, robo_home: HomeResource) -> dg.SensorResult:
+    def reconcile(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         try:
-            return _tick(context, Survey.of(robo_home.find()), pipeline)
+            return _tick(context, Survey.of(home.find()), pipeline)
         except RoboAssetsError as cause:
             raise dg.Failure(str(cause)) from None
 

@@ -14,7 +14,7 @@ def contact_sheet(frames: Sequence[NDArray[np.uint8]]) -> bytes:
     """`frames` are RGB, (H, W, 3), of any sizes."""
     gutter = np.full((_HEIGHT, _GUTTER, 3), 255, np.uint8)
     tiles = [tile for frame in frames for tile in (gutter, _scaled(frame))]
-    return bytes(imagecodecs.jpeg8_encode(np.hstack(tiles[1:]), level=85))
+    return bytes(imagecodecs.jpeg8_encode(np.ascontiguousarray(np.hstack(tiles[1:])), level=85))
 
 
 def _scaled(frame: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -1,16 +1,21 @@
 """Content hashes, cached by each file's stamp so that unchanged files are read once."""
 
+import errno
 import os
 import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path
+from threading import Event
 
 import msgspec
 
 from robo_assets.core.digest import digest, hash_file
+from robo_assets.core.errors import Cancelled
 from robo_assets.core.findings import Finding, error
 from robo_assets.core.home import Home
 from robo_assets.core.listing import unreadable
@@ -32,6 +37,14 @@ class TooMuchToRead(Exception):
     """More bytes wait to be hashed than the caller has time for."""
 
 
+@dataclass(frozen=True)
+class Patience:
+    """How long a caller waits for hashes."""
+
+    limit_bytes: int | None = None
+    stop: Event = field(default_factory=Event)
+
+
 def _cache_path(home: Home, asset: str, partition_key: str, role: str) -> Path:
     return home.records / "hashes" / asset / f"{records.slot(partition_key)}-{role}.v1.json"
 
@@ -46,11 +59,16 @@ class Hasher:
     """Hashes one partition's raw files (`role` "raw") or its outputs ("out")."""
 
     def __init__(
-        self, home: Home, asset: str, partition_key: str, role: str, limit_bytes: int | None = None
+        self,
+        home: Home,
+        asset: str,
+        partition_key: str,
+        role: str,
+        patience: Patience | None = None,
     ) -> None:
         self._home = home
         self._path = _cache_path(home, asset, partition_key, role)
-        self._limit_bytes = limit_bytes
+        self._patience = patience or Patience()
 
     def files(self, paths: Iterable[str]) -> dict[str, RawFile | OSError]:
         cached = self._load()
@@ -77,6 +95,8 @@ class Hasher:
         # An absent mount must not cost the hashes that its return will need.
         if kept and kept != cached:
             self._save(kept)
+        if self._patience.stop.is_set():
+            raise Cancelled
         return found
 
     def inputs(self, sources: Sequence[Source]) -> list[Input]:
@@ -87,10 +107,11 @@ class Hasher:
         self, unread: list[tuple[str, Stamp]], trusted_before: int
     ) -> list[tuple[str, RawFile | OSError]]:
         def read(share: list[tuple[str, Stamp]]) -> list[tuple[str, RawFile | OSError]]:
-            return [(path, _raw_file(path, stamp, trusted_before)) for path, stamp in share]
+            wanted = takewhile(lambda _: not self._patience.stop.is_set(), share)
+            return [(path, _raw_file(path, stamp, trusted_before)) for path, stamp in wanted]
 
         total = sum(stamp.size for _, stamp in unread)
-        if self._limit_bytes is not None and total > self._limit_bytes:
+        if total > (self._patience.limit_bytes or total):
             raise TooMuchToRead
         if total < _WORTH_THREADS_BYTES:
             return read(unread)
@@ -118,6 +139,8 @@ def _hash_once(path: str, stamp: Stamp) -> str:
 
 def _raw_file(path: str, stamp: Stamp, trusted_before: int) -> RawFile | OSError:
     worth_sharing = stamp.size > _WORTH_THREADS_BYTES and stamp.ctime_ns < trusted_before
+    if not os.path.isfile(path):  # reading a pipe would never end
+        return OSError(errno.EINVAL, "it is not a regular file")
     try:
         return RawFile(path, _hash_once(path, stamp) if worth_sharing else hash_file(path), stamp)
     except OSError as cause:

@@ -12,7 +12,7 @@ from robo_assets.core.manifest import FORMAT_VERSION, Manifest, StoredFile
 from robo_assets.core.sources import RawFile
 from robo_assets.store import records
 from robo_assets.store.durable import write_atomically
-from robo_assets.store.hashing import Hasher
+from robo_assets.store.hashing import Hasher, Patience
 from robo_assets.store.locks import lock
 
 
@@ -50,7 +50,7 @@ def owned_files(manifest: Manifest | None) -> Iterator[StoredFile]:
 
 
 def intact_files(
-    home: Home, manifest: Manifest, limit_bytes: int | None = None
+    home: Home, manifest: Manifest, patience: Patience | None = None
 ) -> dict[str, StoredFile]:
     """The manifest's files that are as written, by recorded path, with their present mtime."""
     damaged = _damaged(home)
@@ -69,7 +69,7 @@ def intact_files(
         else:
             touched[path] = file
     if touched:
-        hasher = Hasher(home, manifest.asset, manifest.partition_key, "out", limit_bytes)
+        hasher = Hasher(home, manifest.asset, manifest.partition_key, "out", patience)
         for path, read in hasher.files(touched).items():
             if isinstance(read, RawFile) and read.hash == (file := touched[path]).hash:
                 intact[file.path] = replace(file, mtime_ns=read.stamp.mtime_ns)

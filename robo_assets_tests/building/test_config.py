@@ -1,0 +1,59 @@
+import re
+
+import pytest
+
+from robo_assets.building.config import load_config
+from robo_assets.core.errors import UsageError
+from robo_assets_tests import recordings
+
+
+@pytest.mark.parametrize(
+    ("toml", "said"),
+    [
+        ("[yor]\nstrid = 2", "Unknown key 'strid'. Did you mean 'stride'?"),
+        ("[strip]", "Unknown key 'strip'. Did you mean 'strips'?"),
+        ("[yor.variant.a]", "Did you mean 'variants'?"),
+        ("[so100.sets.a]\nwere = ''", "Did you mean 'where'?"),
+        ("[yor]\nstride = 0", "stride = 0: Expected int >= 1."),
+        ("[clips.variants.a]\nsize = -4", "[clips.variants.a]: size = -4"),
+        ("[yor]\nstride = '2'", "Expected int, got str"),
+        ("yor = 3", "Expected object, got int"),
+        ("[yor.variants.'../up']", "Name a variant with"),
+        ("[yor.variants.clip_cache]", "is an asset's folder"),
+        ("settle_seconds = 1,5", "not valid TOML"),
+        ("version = 2", "version = 2"),
+    ],
+)
+def test_a_wrong_config_is_a_usage_error_that_names_the_key(lab, toml, said):
+    lab.configure(toml)
+    with pytest.raises(UsageError, match=re.escape(said)):
+        load_config(lab.home)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_config_saved_on_windows_reads_the_same(lab, encoding):
+    lab.home.config_file.write_bytes("[yor]\r\nstride = 5\r\n".encode(encoding))
+    assert load_config(lab.home).variants["yor"][""].stride == 5
+
+
+def test_a_variant_is_built_beside_the_default_with_outputs_of_its_own(lab):
+    recordings.yor(lab, "fold/ep_1", 1)
+    lab.configure("[yor]\nimg_size = 48\nout = 'mine'\n[yor.variants.dense]\nstride = 1")
+    assert set(lab.build().outcomes) == {"yor_patch_dataset/fold", "yor_patch_dataset/dense:fold"}
+    assert lab.sql("SELECT output_path, count(*) FROM frame_lineage GROUP BY 1 ORDER BY 2") == [
+        ("mine/fold/obses/episode_00000.pth", 9),
+        ("out/dense/yor_patch_dataset/fold/obses/episode_00000.pth", 27),
+    ]
+    assert lab.sql("SELECT episode_id FROM episodes") == [("yor/fold/ep_1",)]
+
+
+def test_a_variant_with_another_raw_folder_has_episode_ids_of_its_own(lab, tmp_path):
+    recordings.yor(lab, "fold/ep_1", 1)
+    (lab.raw / "yor").rename(tmp_path / "second")
+    recordings.yor(lab, "fold/ep_1", 2)
+    lab.configure(f"[yor]\nimg_size = 48\n[yor.variants.b]\nraw = '{tmp_path / 'second'}'")
+    lab.build()
+    assert lab.sql("SELECT episode_id, path FROM episodes ORDER BY 1") == [
+        ("b:yor/fold/ep_1", str(tmp_path / "second/fold/ep_1")),
+        ("yor/fold/ep_1", "raw/yor/fold/ep_1"),
+    ]

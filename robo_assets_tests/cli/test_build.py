@@ -1,0 +1,202 @@
+import json
+import os
+import pty
+import re
+import shlex
+import shutil
+from contextlib import suppress
+
+import dagster as dg
+import pytest
+
+from robo_assets.building.config import load_config
+from robo_assets.defs.instance import open_instance
+from robo_assets_tests import recordings
+from robo_assets_tests.lab import Lab, tree
+
+FOLD = "yor_patch_dataset/fold"
+
+
+@pytest.fixture
+def yor(lab):
+    lab.configure(recordings.SMALL)
+    recordings.yor(lab, "fold/ep_1", 1)
+    return lab
+
+
+def status(lab):
+    rows = json.loads(lab.cli("status", "--format", "json").stdout)
+    return {f"{row['asset']}/{row['partition']}": row for row in rows}
+
+
+def test_the_demo_builds_everything_and_its_suggestions_work(tmp_path):
+    lab = Lab(tmp_path / "demo")
+    done = lab.cli("demo")
+    assert done.exit_code == 0
+    assert re.findall(r"^(?:error|warning): (\S+):", done.stderr, re.M) == [
+        "raw/yor/fold_towel/ep_0002/odin.mp4"
+    ]
+    assert len({name.split("/")[0] for name in status(lab)}) == 9
+    suggestions = re.findall(r"^  robo-assets (?!ui|report)(.*)", done.stdout, re.M)
+    assert [lab.cli(*shlex.split(words)).exit_code for words in suggestions] == [0, 0, 0]
+    assert "Nothing to build." in lab.cli("demo").stdout
+
+
+def test_the_demo_refuses_a_home_with_other_recordings(yor):
+    before = tree(yor.root)
+    done = yor.cli("demo")
+    assert (done.exit_code, tree(yor.root)) == (2, before)
+    assert "holds recordings" in done.stderr
+
+
+@pytest.mark.parametrize("command", ["build", "status", "ui", "verify", "sql 'SELECT 1'"])
+def test_a_folder_that_is_no_home_is_left_untouched(tmp_path, command):
+    done = Lab(tmp_path).cli(*shlex.split(command))
+    assert (done.exit_code, os.listdir(tmp_path)) == (2, [])
+    assert "is not a home" in done.stderr
+
+
+def test_init_writes_a_config_whose_every_line_is_a_true_default(tmp_path):
+    lab = Lab(tmp_path / "new")
+    assert lab.cli("init").exit_code == 0
+    untouched = load_config(lab.home)
+    text = lab.home.config_file.read_text().split("# A variant")[0]
+    enabled, count = re.subn(r"(?m)^# (\w+ = [^…]*?)$", r"\1", text)
+    lab.configure(enabled)
+    assert count > 15 and load_config(lab.home) == untouched
+    assert "Kept" in lab.cli("init").stdout and lab.home.config_file.read_text() == enabled
+    done = lab.cli("build")
+    assert (done.exit_code, "no recordings yet" in done.stdout) == (0, True)
+
+
+def test_a_build_is_a_dagster_run_in_a_folder_that_the_config_chooses(yor, tmp_path):
+    yor.configure(f"dagster_home = '{tmp_path / 'local disk'}'\n{recordings.SMALL}")
+    assert yor.cli("build").exit_code == 0
+    assert not (yor.home.records / "dagster").exists()
+    with open_instance(load_config(yor.home)) as instance:
+        (run,) = instance.get_runs()
+        assert run.is_success and not instance.telemetry_enabled
+        assert instance.get_materialized_partitions(dg.AssetKey("yor_patch_dataset")) == {"fold"}
+    assert yor.sql("SELECT run_id FROM materializations") == [(run.run_id,)]
+
+
+def test_dry_run_and_status_say_what_is_stale_and_why(yor):
+    recordings.dataset(yor, "ada/blocks", 1)
+    yor.build()
+    before = tree(yor.out)
+    recordings.yor(yor, "fold/ep_2", 2)
+    recordings.dataset(yor, "ada/cups", 2)
+    yor.configure("[yor]\nimg_size = 64")
+    why = {name: (row["state"], row["why"]) for name, row in status(yor).items()}
+    assert why == {
+        FOLD: ("stale", "img_size 48 → 64; new: yor/fold/ep_2"),
+        "so100_episodes/ada/blocks": ("fresh", ""),
+        "so100_episodes/ada/cups": ("missing", "it has never been built"),
+        "so100_index/all": ("stale", "so100_episodes must be built first"),
+    }
+    done = yor.cli("build", "yor_patch_dataset", "--dry-run")
+    assert tree(yor.out) == before
+    assert why[FOLD][1] in done.stdout
+    writes, removes = map(
+        float, re.search(r"write about (.*) kB and remove (.*) kB", done.stdout).groups()
+    )
+    yor.build()
+    assert writes * 1000 == pytest.approx(sum(map(len, tree(yor.out / FOLD).values())), rel=0.1)
+    old = sum(len(content) for name, content in before.items() if name.startswith(FOLD))
+    assert removes * 1000 == pytest.approx(old, rel=0.01)
+
+
+def test_a_bad_episode_is_a_message_and_exit_0_but_strict_publishes_nothing(yor):
+    recordings.yor(yor, "fold/ep_2", 2, broken=True)
+    strict = yor.cli("build", "--strict")
+    assert (strict.exit_code, tree(yor.out)) == (1, {})
+    done = yor.cli("build")
+    assert done.exit_code == 0 and "1 episode quarantined" in done.stdout
+    assert re.search(
+        r"error: raw/yor/fold/ep_2/odin.mp4: It ends at .* Copy the video", done.stderr
+    )
+    assert yor.cli("build", "--strict").exit_code == 1
+
+
+def test_a_partition_with_nothing_usable_fails_alone_and_many_findings_are_one_line(yor):
+    for number in range(12):
+        recordings.yor(yor, f"wipe/ep_{number}", 2, broken=True)
+    done = yor.cli("build")
+    assert done.exit_code == 1 and "Traceback" not in done.stderr
+    (line,) = [line for line in done.stderr.splitlines() if "frames_mismatch" in line]
+    assert "11 more" in line
+    assert {name: row["state"] for name, row in status(yor).items()} == {
+        FOLD: "fresh",
+        "yor_patch_dataset/wipe": "failed",
+    }
+    assert yor.sql("SELECT count(*) FROM episodes WHERE status = 'quarantined'") == [(12,)]
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["yor_patch"], "Did you mean 'yor_patch_dataset'?"),
+        (["--partition", "flod"], "Did you mean 'fold'?"),
+        (["--partition", "flod", "--dry-run"], "Did you mean 'fold'?"),
+        (["--workers", "0"], "--workers"),
+    ],
+)
+def test_wrong_usage_exits_2_and_builds_nothing(yor, words, said):
+    recordings.dataset(yor, "ada/blocks", 1)
+    done = yor.cli("build", *words)
+    assert (done.exit_code, tree(yor.out)) == (2, {})
+    assert said in done.stderr
+
+
+def test_a_partition_brings_its_upstream_and_nothing_else(lab):
+    recordings.everything(lab)
+    assert set(lab.build(keys=["fold"]).outcomes) == {FOLD}
+    assert set(lab.build(keys=["all"]).outcomes) == {"so100_episodes/ada/blocks", "so100_index/all"}
+    built = lab.build("gen_shards", keys=["Jar023"]).outcomes
+    assert {name.split("/")[0] for name in built} == {"episode_times", "selection", "gen_shards"}
+
+
+def test_odd_names_stay_text_from_the_folder_to_the_catalog(tmp_path):
+    lab = Lab.create(tmp_path / "it's a [home] 100%")
+    lab.configure(recordings.SMALL)
+    tasks = ["a b", 'it\'s "x"', "[*]", "수건", "a:b|c...d", "$(reboot)", "x" * 230, "new\nline"]
+    for task in tasks:
+        recordings.yor(lab, f"{task}/ep_1", 1)
+        recordings.png_episode(lab, f"{task}/{task}", 1)
+        recordings.strip_task(lab, task, (1,))
+        recordings.dataset(lab, task, 1)
+    done = lab.cli("build")
+    assert done.exit_code == 0, done.stderr
+    assert sorted(os.listdir(lab.out / "yor_patch_dataset")) == sorted(tasks)
+    assert sorted(os.listdir(lab.out / "frame_shards")) == sorted(tasks)
+    query = "SELECT task, count(*) FROM episodes WHERE source != 'lerobot' GROUP BY 1"
+    assert dict(lab.sql(query)) == dict.fromkeys(tasks, 3)
+    assert set(lab.status().values()) == {"fresh"}
+    assert set(lab.build(keys=["a:b|c...d"]).outcomes.values()) == {"fresh"}
+
+
+def test_a_name_that_is_not_utf8_is_refused_by_name_in_every_pipeline(lab):
+    recordings.everything(lab)
+    name = os.fsdecode(b"caf\xe9")
+    for source, good in (("yor", "fold"), ("keygrip", "grip"), ("lerobot", "ada")):
+        shutil.copytree(lab.raw / source / good, lab.raw / source / name)
+    shutil.copytree(lab.raw / "yor/fold/ep_1", lab.raw / f"yor/fold/ep_{name}")
+    shutil.copy(lab.raw / "strips/push-0.png", lab.raw / f"strips/{name}-0.png")
+    build = lab.build()
+    assert build.outcomes[FOLD] == build.outcomes["so100_index/all"] == "built"
+    sources = {finding.path.split("/")[1] for finding in build.found("name_not_utf8")}
+    assert sources == {"yor", "keygrip", "lerobot", "strips"}
+    assert lab.cli("status").exit_code == 0
+
+
+def test_a_terminal_gets_progress_bars(yor):
+    ours, theirs = pty.openpty()
+    with yor.spawn("build", stderr=theirs, env={"TERM": "xterm"}) as build:
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):  # how a terminal says that its writer has gone
+            while chunk := os.read(ours, 4096):
+                shown += chunk
+    os.close(ours)
+    assert build.returncode == 0
+    assert b"yor_patch_dataset" in shown and b"1/1" in shown

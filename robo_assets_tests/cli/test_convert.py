@@ -1,0 +1,114 @@
+import json
+import os
+import shutil
+
+import pytest
+
+from robo_assets_tests import recordings
+from robo_assets_tests.lab import Lab, tree
+
+CLIPS = ["--size", "16", "--num_frames", "2", "--clips-per-episode", "2"]
+
+
+def convert(lab, *words):
+    done = lab.cli("convert", *words, home=False)
+    assert done.exit_code == 0, done.stderr
+    return done.stdout
+
+
+def visible(folder):
+    return {
+        name: data for name, data in tree(folder).items() if not name.startswith(".robo-assets/")
+    }
+
+
+@pytest.mark.parametrize(
+    ("words", "in_a_home"),
+    [
+        (
+            "select --run-root {raw}/mimicgen --source {raw}/mimicgen/source.hdf5 --n-keep 4 "
+            "--n_conv_shards 2 --out-dir",
+            "mimicgen",
+        ),
+        (f"clips --data-root {{raw}}/keygrip {' '.join(CLIPS)} --cache-dir", "clip_cache"),
+        ("yor --raw-root {raw}/yor/fold --img-size 48 --out-dir", "yor_patch_dataset/fold"),
+        (
+            "strips --filedir {raw}/strips --target_size 16 --shard-size 4 --num_workers 1 --outdir",
+            "frame_shards",
+        ),
+        ("so100 --data-root {raw}/lerobot --where fps=30 --out-dir", "so100_index/all"),
+    ],
+)
+def test_convert_writes_what_a_home_would_and_becomes_a_home(lab, tmp_path, words, in_a_home):
+    recordings.everything(lab)
+    lab.build()
+    out = tmp_path / "converted"
+    command = [*words.format(raw=lab.raw).split(), out]
+    convert(lab, *command, "--dry-run")
+    assert not out.exists()
+    convert(lab, *command)
+    ours, expected = visible(out), tree(lab.out / in_a_home)
+    assert ours.keys() == expected.keys()
+    naming_episodes = ("index.json", ".hdf5", ".parquet")
+    assert all(ours[name] == expected[name] for name in ours if not name.endswith(naming_episodes))
+    assert "Nothing to build." in convert(lab, *command)
+    as_home = Lab(out)
+    assert set(as_home.status().values()) == {"fresh"}
+    assert as_home.cli("verify").exit_code == 0
+    assert as_home.sql("SELECT count(*) > 0 FROM lineage") == [(True,)]
+    assert visible(out).keys() == expected.keys()
+
+
+def test_moving_the_data_does_not_double_the_cache_but_a_second_root_adds_to_it(lab, tmp_path):
+    recordings.png_episode(lab, "grip/a", 1)
+    cache = tmp_path / "cache"
+    convert(lab, "clips", "--data-root", lab.raw / "keygrip", "--cache-dir", cache, *CLIPS)
+    first = visible(cache)
+    moved = shutil.move(lab.raw / "keygrip", tmp_path / "moved")
+    assert "Ran 0 units" in convert(
+        lab, "clips", "--data-root", moved, "--cache-dir", cache, *CLIPS
+    )
+    assert visible(cache) == first
+    recordings.png_episode(lab, "grip/a", 2)
+    second = shutil.move(lab.raw / "keygrip", tmp_path / "second")
+    convert(lab, "clips", "--data-root", second, "--cache-dir", cache, *CLIPS, "--prune")
+    assert len(visible(cache)) == 4 and visible(cache).items() >= first.items()
+
+
+def test_tasks_are_listed_as_the_script_lists_them_and_narrowing_deletes_nothing(lab, tmp_path):
+    for task in "abc":
+        recordings.strip_task(lab, task, (1,))
+    common = ["strips", "--filedir", lab.raw / "strips", "--outdir", tmp_path / "shards"]
+    convert(lab, *common, "--tasks", "a", "b", "--target_size", "16")
+    assert {name[0] for name in visible(tmp_path / "shards")} == {"a", "b"}
+    convert(lab, *common, "--target_size", "16", "--prune", "--tasks", "c")
+    assert {name[0] for name in visible(tmp_path / "shards")} == {"a", "b", "c"}
+
+
+def test_select_reads_the_scripts_variables_and_may_write_into_the_run_root(lab, monkeypatch):
+    recordings.campaign(lab)
+    root = lab.raw / "mimicgen"
+    monkeypatch.setenv("N_KEEP", "3")
+    convert(lab, "select", "--run-root", root, "--source", root / "source.hdf5", "--out-dir", root)
+    assert len(json.loads((root / "selection.json").read_text())) == 3
+
+
+def test_with_a_home_the_records_go_there(lab, tmp_path):
+    task = shutil.move(recordings.yor(lab, "fold/ep_1", 1).parent, tmp_path / "fold")
+    convert(lab, "yor", "--raw-root", task, "--out-dir", tmp_path / "out", "--home", lab.root)
+    assert ".robo-assets" not in os.listdir(tmp_path / "out")
+    assert lab.status() == {"yor_patch_dataset/convert:fold": "fresh"}
+
+
+@pytest.mark.parametrize(
+    ("words", "exit_code", "said"),
+    [
+        (["yor", "--stride", "0", "--raw-root"], 2, "stride = 0"),
+        (["yor", "--img_size", "-5", "--raw-root"], 2, "img_size = -5"),
+        (["so100", "--data-root"], 1, "holds no recordings"),
+    ],
+)
+def test_a_wrong_command_creates_nothing(lab, tmp_path, words, exit_code, said):
+    done = lab.cli("convert", *words, lab.raw, "--out-dir", tmp_path / "out", home=False)
+    assert (done.exit_code, (tmp_path / "out").exists()) == (exit_code, False)
+    assert said in done.stderr

@@ -1,0 +1,329 @@
+"""The real sensors on a real instance. `Daemon` does with their results what Dagster's does."""
+
+import json
+import os
+import shutil
+import time
+
+import dagster as dg
+import pytest
+
+from robo_assets.building import patrol
+from robo_assets.building.config import load_config
+from robo_assets.building.presence import present
+from robo_assets.definitions import defs
+from robo_assets.defs import io_managers, jobs
+from robo_assets.defs.instance import open_instance
+from robo_assets.samples.mimicgen import START, SampleWorker
+from robo_assets_tests import recordings
+from robo_assets_tests.lab import InlineEngine, tree
+
+FOLD = "yor_patch_dataset/fold"
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+class Daemon:
+    def __init__(self, lab, instance, monkeypatch):
+        self.lab, self.instance, self.cursors = lab, instance, {}
+        self.ahead = 0
+        real_time = time.time
+        monkeypatch.setattr(time, "time", lambda: real_time() + self.ahead)
+
+    def tick(self, *pipelines):
+        requests = []
+        for sensor in defs.get_repository_def().sensor_defs:
+            if pipelines and sensor.name.removesuffix("_sensor") not in pipelines:
+                continue
+            with dg.build_sensor_context(
+                instance=self.instance, cursor=self.cursors.get(sensor.name), definitions=defs
+            ) as context:
+                self.result = result = sensor.evaluate_tick(context)
+            self.cursors[sensor.name] = result.cursor
+            for change in result.dynamic_partitions_requests:
+                name, keys = change.partitions_def_name, change.partition_keys
+                if isinstance(change, dg.AddDynamicPartitionsRequest):
+                    self.instance.add_dynamic_partitions(name, keys)
+                else:
+                    for key in keys:
+                        self.instance.delete_dynamic_partition(name, key)
+            for event in result.asset_events:
+                self.instance.report_runless_asset_event(event)
+            requests += result.run_requests
+        return requests
+
+    def launch(self, request):
+        return defs.resolve_job_def(request.job_name).execute_in_process(
+            instance=self.instance,
+            run_config=dict(request.run_config) | QUIET,
+            partition_key=request.partition_key,
+            tags=request.tags,
+            raise_on_error=False,
+        )
+
+    def settle(self, *pipelines, after=20):
+        """Lets time pass, then ticks and launches until nothing is due. Gives what was run."""
+        self.ahead += after
+        launched = []
+        while requests := self.tick(*pipelines):
+            for request in requests:
+                self.launch(request)
+                launched.append(
+                    f"{request.tags['robo-assets/asset']}/{request.partition_key or '*'}"
+                )
+            assert len(launched) < 30
+        return launched
+
+    def materialize(self, asset, key, **config):
+        run_config = {"ops": {asset: {"config": config}}}
+        return self.launch(
+            dg.RunRequest(job_name=f"build_{asset}", partition_key=key, run_config=run_config)
+        )
+
+
+@pytest.fixture
+def daemon(lab, monkeypatch):
+    monkeypatch.setenv("ROBO_ASSETS_HOME", str(lab.root))
+    for module in (io_managers, jobs):
+        monkeypatch.setattr(module, "open_engine", lambda *given: InlineEngine())
+    lab.configure(recordings.SMALL)
+    with open_instance(load_config(lab.home)) as instance:
+        yield Daemon(lab, instance, monkeypatch)
+
+
+@pytest.fixture
+def fold(lab, daemon):
+    recordings.yor(lab, "fold/ep_1", 1)
+    recordings.yor(lab, "fold/ep_3", 3)
+    lab.build()
+
+
+def served(lab):
+    return json.loads((lab.out / FOLD / "meta.json").read_text())["episodes"]
+
+
+def test_sensors_are_on_by_default():
+    sensors = defs.get_repository_def().sensor_defs
+    assert [one.default_status for one in sensors] == [dg.DefaultSensorStatus.RUNNING] * 5
+
+
+def test_sensors_build_every_chain_once_and_as_the_command_line_would(lab, daemon):
+    recordings.everything(lab)
+    launched = daemon.settle()
+    assert len(launched) == len(set(launched)) == 10
+    assert set(lab.status().values()) == {"fresh"}
+    run_ids = {run.run_id for run in daemon.instance.get_runs()}
+    assert {run_id for (run_id,) in lab.sql("SELECT run_id FROM materializations")} == run_ids
+    before = tree(lab.out)
+    lab.build(force=True)
+    assert tree(lab.out) == before
+
+
+def test_a_home_built_from_the_command_line_is_shown_but_not_built_again(lab, daemon):
+    recordings.everything(lab)
+    recordings.yor(lab, "fold/ep_2", 2).joinpath("odin.mp4").unlink()
+    lab.build()
+    assert daemon.tick() == []
+    assert daemon.settle() == []
+    shown = daemon.instance.get_materialized_partitions(dg.AssetKey("yor_patch_dataset"))
+    assert shown == {"fold"}
+    daemon.tick("yor")
+    assert daemon.result.asset_events == []
+
+
+def test_sensors_keep_off_what_a_command_is_building(lab, daemon):
+    recordings.yor(lab, "fold/ep_1", 1)
+    with present(lab.home, ["yor_patch_dataset"]):
+        assert daemon.settle("yor") == []
+    assert daemon.settle("yor") == [FOLD]
+
+
+def test_an_episode_with_old_mtimes_waits_until_it_has_been_quiet(lab, daemon, fold):
+    for path in recordings.yor(lab, "fold/ep_4", 4).iterdir():
+        os.utime(path, (1e9, 1e9))
+    assert daemon.settle("yor", after=0) == []
+    assert "yor/fold/ep_" in daemon.result.skip_message
+    assert daemon.settle("yor") == [FOLD]
+    assert served(lab) == ["ep_1", "ep_3", "ep_4"]
+
+
+@pytest.mark.parametrize("unfinished", ["odin.mp4", ".odin.mp4.Ab12Cd"])
+def test_an_incomplete_episode_waits_without_holding_back_the_others(lab, daemon, fold, unfinished):
+    recordings.yor(lab, "fold/ep_4", 4)
+    arriving = recordings.yor(lab, "fold/ep_5", 5) / unfinished
+    arriving.unlink() if arriving.exists() else arriving.touch()
+    assert daemon.settle("yor") == [FOLD]
+    assert served(lab) == ["ep_1", "ep_3", "ep_4"]
+    assert lab.sql("SELECT count(*) FROM findings WHERE severity = 'error'") == [(0,)]
+    arriving.unlink(missing_ok=True)
+    recordings.yor(lab, "fold/ep_5", 5)
+    assert daemon.settle("yor") == [FOLD]
+    assert served(lab)[-1] == "ep_5"
+
+
+def test_a_burst_of_episodes_and_tasks_is_one_run(lab, daemon):
+    for number in range(100):
+        recordings.yor(lab, f"task_{number % 5}/ep_{number:03d}", number % 2)
+    assert daemon.settle("yor") == ["yor_patch_dataset/*"]
+    assert lab.sql("SELECT count(*) FROM episodes WHERE status = 'ok'") == [(100,)]
+    assert len(daemon.instance.get_materialized_partitions(dg.AssetKey("yor_patch_dataset"))) == 5
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda lab: recordings.yor(lab, "fold/ep_2", 2),
+        lambda lab: shutil.rmtree(lab.raw / "yor/fold/ep_3"),
+        lambda lab: recordings.yor(lab, "fold/ep_3", 3, broken=True),
+    ],
+    ids=["renumber", "shrink", "shrink by quarantine"],
+)
+def test_a_change_that_would_trip_a_trainer_is_held_until_someone_builds(lab, daemon, fold, change):
+    change(lab)
+    daemon.settle("yor")
+    assert daemon.settle("yor", after=10_000) == []
+    assert served(lab) == ["ep_1", "ep_3"]
+    assert lab.status() == {FOLD: "held"}
+    assert daemon.materialize("yor_patch_dataset", "fold").success
+    assert served(lab) != ["ep_1", "ep_3"]
+    assert lab.status() == {FOLD: "fresh"}
+
+
+def test_the_ui_is_told_of_a_hold(lab, daemon, fold):
+    recordings.yor(lab, "fold/ep_2", 2)
+    daemon.ahead = 20
+    daemon.tick("yor")
+    (check,) = [
+        e for e in daemon.result.asset_events if getattr(e, "check_name", "") == "up_to_date"
+    ]
+    assert (check.partition, check.passed, check.description) == ("fold", False, "held")
+
+
+def test_the_config_can_opt_in_to_what_would_be_held(lab, daemon, fold):
+    lab.configure("publish_held = true\n" + recordings.SMALL)
+    recordings.yor(lab, "fold/ep_2", 2)
+    assert daemon.settle("yor") == [FOLD]
+    assert served(lab) == ["ep_1", "ep_2", "ep_3"]
+
+
+def test_strips_are_appended_but_not_moved(lab, daemon):
+    recordings.strip_task(lab, "push", (3, 3))
+    lab.build()
+    recordings.strip_task(lab, "push", (3, 3, 2))
+    assert daemon.settle("strips") == ["frame_shards/push"]
+    recordings.strip_task(lab, "push", (2, 3, 2))
+    assert daemon.settle("strips") == []
+    assert lab.status() == {"frame_shards/push": "held"}
+
+
+@pytest.mark.parametrize(("start", "state"), [(START + 10**6, "fresh"), (START - 10**6, "held")])
+def test_a_late_worker_stops_at_a_final_selection(lab, daemon, start, state):
+    recordings.campaign(lab)
+    lab.build()
+    before = tree(lab.out / "mimicgen/gen")
+    SampleWorker(lab.raw / "mimicgen", "nat_steak_8_w9").write_finished([start, start + 60])
+    launched = daemon.settle("mimicgen")
+    assert (
+        launched == ["episode_times/nat_steak_8_w9", "selection/default"][: 1 + (state == "fresh")]
+    )
+    assert lab.status()["selection/default"] == state
+    assert tree(lab.out / "mimicgen/gen") == before
+
+
+def test_settings_there_and_back_and_a_deleted_output_each_launch_a_run(lab, daemon, fold):
+    for size in (32, 48, 32):
+        lab.configure(f"[yor]\nimg_size = {size}")
+        assert daemon.settle("yor") == [FOLD]
+    for _ in range(2):
+        (lab.out / FOLD / "actions.pth").unlink()
+        assert daemon.settle("yor", after=0) == [FOLD]
+
+
+def test_a_failed_partition_is_tried_again_only_when_its_inputs_change(lab, daemon):
+    recordings.yor(lab, "fold/ep_1", 1, broken=True)
+    assert daemon.settle("yor") == [FOLD]
+    assert daemon.instance.get_runs()[0].is_failure
+    assert daemon.settle("yor", after=10**6) == []
+    recordings.yor(lab, "fold/ep_1", 1)
+    assert daemon.settle("yor") == [FOLD]
+    assert lab.status() == {FOLD: "fresh"}
+
+
+def test_a_transient_failure_is_tried_again_after_ever_longer_waits(lab, daemon):
+    recordings.yor(lab, "fold/ep_1", 1)
+    lab.out.symlink_to(lab.root / "unmounted")
+    tries = [len(daemon.settle("yor", after=wait)) for wait in (20, 5, 30, 35, 30)]
+    assert tries == [1, 0, 1, 0, 1]
+    (lab.root / "unmounted").mkdir()
+    assert daemon.settle("yor", after=130) == [FOLD]
+    assert lab.status() == {FOLD: "fresh"}
+
+
+def test_runs_that_die_without_a_trace_are_not_launched_in_a_tight_loop(lab, daemon):
+    recordings.yor(lab, "fold/ep_1", 1)
+    launches = []
+    for wait in (20, 5, 30, 35):
+        daemon.ahead += wait
+        launches.append(len(daemon.tick("yor")))
+    assert launches == [1, 0, 1, 0]
+
+
+def test_launchpad_settings_are_kept_until_the_config_changes_or_build_runs(lab, daemon, fold):
+    def stride():
+        return json.loads((lab.out / FOLD / "meta.json").read_text())["stride"]
+
+    daemon.settle("yor")
+    assert daemon.materialize("yor_patch_dataset", "fold", stride=1).success
+    assert (daemon.settle("yor"), stride(), lab.status()) == ([], 1, {FOLD: "fresh"})
+    recordings.yor(lab, "fold/ep_4", 4)
+    assert (daemon.settle("yor"), stride()) == ([FOLD], 1)
+    lab.build()
+    assert stride() == 3
+    daemon.materialize("yor_patch_dataset", "fold", stride=1)
+    lab.configure("[yor]\nimg_size = 32")
+    assert (daemon.settle("yor"), stride()) == ([FOLD], 3)
+
+
+def test_a_senseless_launchpad_setting_fails_the_run_by_name(daemon, fold):
+    daemon.settle("yor")
+    run = daemon.materialize("yor_patch_dataset", "fold", stride=0)
+    assert "stride = 0" in run.failure_data_for_node("yor_patch_dataset").error.message
+
+
+def test_a_round_that_outlasts_its_tick_goes_on_in_the_next(lab, daemon, monkeypatch):
+    for name in "abc":
+        recordings.dataset(lab, name, ord(name))
+    monkeypatch.setattr(patrol, "SLICE_SECONDS", 0)
+    daemon.ahead = 20
+    launched = []
+    for _ in range(8):
+        requests = daemon.tick("so100")
+        assert len(requests) <= 1
+        launched += [
+            request.partition_key for request in requests if daemon.launch(request).success
+        ]
+    assert launched == ["a", "b", "c", "all"]
+
+
+def test_a_pruned_partition_leaves_the_ui(lab, daemon, fold):
+    daemon.settle("yor")
+    shutil.rmtree(lab.raw / "yor")
+    daemon.settle("yor")
+    assert daemon.instance.get_dynamic_partitions("yor_patch_dataset_by_task") == ["fold"]
+    lab.build(prune=True)
+    daemon.settle("yor")
+    assert daemon.instance.get_dynamic_partitions("yor_patch_dataset_by_task") == []
+
+
+def test_a_run_shows_its_findings_as_a_check_and_its_frames_as_a_picture(lab, daemon, fold):
+    recordings.yor(lab, "fold/ep_4", 4, broken=True)
+    daemon.ahead = 20
+    run = daemon.launch(*daemon.tick("yor"))
+    checks = {check.check_name: check for check in run.get_asset_check_evaluations()}
+    assert (checks["findings"].passed, checks["up_to_date"].passed) == (False, True)
+    assert (
+        "raw/yor/fold/ep_4/odin.mp4"
+        in checks["findings"].metadata["findings"].records[0].data["message"]
+    )
+    (event,) = run.asset_materializations_for_node("yor_patch_dataset")
+    assert event.metadata["episodes quarantined"].value == 1
+    assert event.metadata["picture"].value.startswith("![frames](data:image/jpeg;base64,/9j/")
