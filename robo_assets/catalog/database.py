@@ -5,6 +5,8 @@ import tempfile
 import tomllib
 import uuid
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
@@ -25,12 +27,26 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+@contextmanager
+def interruptible(connection: DuckDBPyConnection) -> Iterator[None]:
+    """Lets Ctrl-C end a query. DuckDB reports it as a RuntimeError, and its threads go on."""
+    try:
+        yield
+    except BaseException as raised:
+        connection.interrupt()
+        if isinstance(raised, RuntimeError) and str(raised) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
+
+
 def attach(path: Path) -> DuckDBPyConnection:
     # `duckdb.connect(path)` would return this process's earlier instance, and so an old file.
     spill = os.path.join(tempfile.gettempdir(), f"robo-assets-{uuid.uuid4().hex}")
     connection = duckdb.connect(config={"temp_directory": spill})
     try:
-        connection.execute(f"ATTACH {literal(str(path))} AS catalog (READ_ONLY); USE catalog")
+        with interruptible(connection):
+            connection.execute(f"ATTACH {literal(str(path))} AS catalog (READ_ONLY); USE catalog")
+            connection.execute("SET TimeZone = 'UTC'")  # pytz fails on some values of $TZ
     except duckdb.Error as cause:
         connection.close()
         raise Unusable(str(cause)) from None
@@ -46,7 +62,7 @@ def update(path: Path, wanted: Survey) -> None:
         "temp_directory": f"{path}.spill",
     }
     try:
-        with duckdb.connect(config=settings) as connection:
+        with duckdb.connect(config=settings) as connection, interruptible(connection):
             connection.execute(f"ATTACH {literal(str(path))} AS catalog; USE catalog; BEGIN")
             connection.execute("SET enable_progress_bar = false")
             if is_new:

@@ -12,10 +12,7 @@ def impact(catalog: DuckDBPyConnection, home: Home, typed: str) -> Answer:
     if episode_ids := episodes_by_name(catalog, home, typed):
         return holders(catalog, episode_ids)
     if path := raw_path(catalog, home, typed):
-        generated = (
-            "episode_id IN (SELECT episode_id FROM stored.episodes WHERE source_path = $path)"
-        )
-        return _holders(catalog, f"{at_or_below('source_path')} OR {generated}", path=path)
+        return _holders(catalog, at_or_below("source_path"), path=path)
     raise unknown_episode(catalog, typed)
 
 

@@ -1,5 +1,6 @@
 """Running SQL from Python."""
 
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ import duckdb
 import msgspec
 from duckdb import DuckDBPyConnection
 
+from robo_assets.catalog.database import interruptible
 from robo_assets.core.errors import RoboAssetsError, UsageError
 from robo_assets.core.names import printable
 
@@ -23,8 +25,9 @@ def ask(catalog: DuckDBPyConnection, query: str, **parameters: object) -> Answer
         name: msgspec.json.encode(value).decode() if isinstance(value, list) else value
         for name, value in parameters.items()
     }
-    result = catalog.execute(query, values)
-    return Answer([column[0] for column in result.description], result.fetchall())
+    with interruptible(catalog):
+        result = catalog.execute(query, values)
+        return Answer([column[0] for column in result.description], result.fetchall())
 
 
 def column(catalog: DuckDBPyConnection, query: str, **parameters: object) -> list[Any]:
@@ -38,7 +41,11 @@ def listed(parameter: str) -> str:
 
 @contextmanager
 def users_query(catalog: DuckDBPyConnection, query: str) -> Iterator[DuckDBPyConnection]:
-    """Runs SQL that a user typed. Errors become messages, also while rows are fetched."""
+    """Runs a user's SQL, in the main thread. Errors become messages, also in a fetch."""
+    # DuckDB can miss Ctrl-C within one long step. The catalog is read-only, so just end.
+    handler = signal.getsignal(signal.SIGINT)
+    if handler is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         if not catalog.extract_statements(printable(query)):
             raise UsageError("The query is empty. Try: robo-assets sql 'SHOW TABLES'")
@@ -47,3 +54,6 @@ def users_query(catalog: DuckDBPyConnection, query: str) -> Iterator[DuckDBPyCon
         raise UsageError(str(cause)) from None
     except duckdb.Error as cause:
         raise RoboAssetsError(str(cause)) from None
+    finally:
+        if handler is signal.default_int_handler:
+            signal.signal(signal.SIGINT, handler)

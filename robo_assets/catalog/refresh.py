@@ -5,7 +5,8 @@ import shutil
 import stat
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,9 +37,7 @@ def open_catalog(home: Home | AnyPath | None = None) -> "DuckDBPyConnection":
         return database.attach(home.catalog_file)
     # The home is read-only or full, or a read-write shell has locked the file.
     try:
-        with tempfile.TemporaryDirectory(prefix="robo-assets-") as folder:
-            private = Path(folder) / "catalog.duckdb"
-            _draft(home, survey(home), private)
+        with _private_draft(home, survey(home)) as private:
             return database.attach(private)  # its open descriptor outlives the folder
     except OSError as cause:
         raise RoboAssetsError(
@@ -59,7 +58,12 @@ def refresh(home: Home) -> None:
             return
         draft = home.records / "catalog.draft"
         try:
-            _draft(home, now, draft)
+            _discard(draft)
+            if "?" in str(draft):  # DuckDB would look for its log as if this were a URL
+                with _private_draft(home, now) as private:
+                    shutil.copyfile(private, draft)
+            else:
+                _draft(home, now, draft)
             # A read-write shell would leave a log, which DuckDB applies to the next file.
             draft.chmod(stat.S_IMODE(draft.stat().st_mode) & ~0o222)
             durable.sync(draft)
@@ -78,10 +82,17 @@ def refresh_or_warn(home: Home, warn: Callable[[str], object]) -> None:
         warn(f"{home.catalog_file} was not refreshed ({cause}). The next query tries again.")
 
 
+@contextmanager
+def _private_draft(home: Home, now: Survey) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="robo-assets-") as folder:
+        draft = Path(folder) / "catalog.duckdb"
+        _draft(home, now, draft)
+        yield draft
+
+
 def _draft(home: Home, now: Survey, draft: Path) -> None:
     from robo_assets.catalog import database
 
-    _discard(draft)
     if _recorded_state(home) is not None:
         shutil.copyfile(home.catalog_file, draft)
         with suppress(database.Unusable):

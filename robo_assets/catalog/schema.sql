@@ -1,6 +1,6 @@
 -- The `stored` tables hold the records as they are, and are no interface. `record` is the key of
 -- the record that a row came from: for a manifest, its materialization id. Users query the views,
--- which comments.toml describes. DuckDB 1.0 must be able to run every view.
+-- which comments.toml describes. DuckDB 1.x must be able to run every view.
 
 CREATE SCHEMA stored;
 
@@ -38,7 +38,6 @@ CREATE TABLE stored.held_out (record VARCHAR, episode_id VARCHAR);
 CREATE TABLE stored.episodes (
     record VARCHAR, episode_id VARCHAR, source VARCHAR, task VARCHAR, path VARCHAR,
     num_frames BIGINT, content_hash VARCHAR, status VARCHAR, reason VARCHAR, facts JSON,
-    split VARCHAR,
     dataset VARCHAR, episode_index BIGINT, robot_type VARCHAR, fps DOUBLE, cameras VARCHAR[],
     num_cameras BIGINT, width BIGINT, height BIGINT, codec VARCHAR, keyframe_interval BIGINT,
     joint_units VARCHAR, format_version VARCHAR, action_dim BIGINT, state_dim BIGINT,
@@ -181,7 +180,7 @@ CREATE VIEW exclusions AS SELECT episode_id, reason FROM stored.exclusions;
 CREATE VIEW duplicates AS
 SELECT
     content_hash, episode_id, min(episode_id) OVER copies AS first_episode_id, source, task,
-    split, path, asset, partition_key
+    path, asset, partition_key
 FROM episodes
 WHERE status = 'ok' AND content_hash IS NOT NULL
 WINDOW copies AS (PARTITION BY content_hash)
@@ -191,8 +190,8 @@ QUALIFY count(*) OVER copies > 1;
 CREATE VIEW stored.leaks AS
 WITH sides AS (
     SELECT
-        content_hash, episode_id, path, asset, partition_key, '' AS within,
-        coalesce(nullif(split, ''), 'the top folder') AS side
+        content_hash, episode_id, path, asset, partition_key,
+        split_part(episode_id, '/', 1) AS within, regexp_replace(path, '/[^/]*$', '') AS side
     FROM duplicates WHERE source = 'strips'
     UNION ALL
     SELECT DISTINCT

@@ -23,6 +23,7 @@ class FrozenFile(Struct, frozen=True):
 class Snapshot(Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
     created_at: str  # ISO 8601, UTC
+    home: str = "../.."  # from the snapshot's folder; a relative `output_path` starts there
     files: list[FrozenFile]
 
 

@@ -70,7 +70,11 @@ def create_snapshot(
                     frozen[place] = FrozenFile(
                         place, file.path, manifest.materialization_id, file.bytes, file.hash
                     )
-        record = Snapshot(created_at=datetime.now(UTC).isoformat(), files=list(frozen.values()))
+        record = Snapshot(
+            created_at=datetime.now(UTC).isoformat(),
+            home=os.path.relpath(home.root.resolve(), folder.resolve()),
+            files=list(frozen.values()),
+        )
         durable.write_atomically(work / RECORD_NAME, msgspec.json.encode(record))
         _protect(work / RECORD_NAME)
         for inner, _, _ in os.walk(work):
@@ -161,7 +165,10 @@ def _places(
     for output in manifest.files:
         if output.file.path not in intact:
             raise _damaged(output.file)
-        yield output.file, str(inside / Path(output.file.path).relative_to(folder))
+        yield (
+            output.file,
+            str(inside / home.absolute(output.file.path).relative_to(home.root / folder)),
+        )
 
 
 def _damaged(file: StoredFile) -> RoboAssetsError:

@@ -26,6 +26,7 @@ _BUILD = "Run `robo-assets build`."
 _CHECK_DISK = "Check its permissions and its disk."
 # What trainers glob in a folder that many partitions share, so that none of them can claim it.
 _GLOBBED = {"clip_cache": ("*.pt",)}
+_READ_IN_PLACE = "so100_episodes"
 
 Fault = Literal["missing", "changed"] | OSError
 
@@ -78,18 +79,19 @@ class Verifier:
     def _raw_changes(self, manifest: Manifest) -> Iterator[Finding]:
         expected = {path: known for source in manifest.inputs for path, _, known in source.files}
         faults = self._faults(expected.items())
-        if faults and [fault for _, fault in faults] == ["missing"] * len(expected):
+        gone = {path for path, fault in faults if fault == "missing"}
+        if gone and _is_orphaned(manifest, gone):
             yield warning(
                 "raw_gone",
-                self._home.relative(os.path.commonpath(list(map(self._home.absolute, expected)))),
-                f"Its {counted(len(expected), 'raw file')} could not be checked: none is left.",
-                "Mount it again, or keep the output as it is.",
+                self._home.relative(os.path.commonpath(list(map(self._home.absolute, gone)))),
+                f"The recordings are gone, so {counted(len(gone), 'file')} could not be checked.",
+                "Mount them again, or keep the output as it is.",
             )
-            return
+            faults = [(path, fault) for path, fault in faults if path not in gone]
         for path, fault in faults:
             if fault == "missing":
                 remedy = "Restore it, or run `robo-assets build` to go on without it."
-                yield error("raw_missing", path, "It is gone, and the output needs it.", remedy)
+                yield error("raw_missing", path, "It is gone.", remedy)
             elif fault == "changed":
                 remedy = "Restore it, or run `robo-assets build` to take the change."
                 yield error("raw_changed", path, "It has changed since the build.", remedy)
@@ -202,6 +204,14 @@ class Verifier:
             return self._hashes[identity], status.st_size
         except OSError as cause:
             return cause, 0
+
+
+def _is_orphaned(manifest: Manifest, gone: set[str]) -> bool:
+    """Whether all its recordings are gone, and a trainer can do without them."""
+    origins = (origin for output in manifest.files for origin in output.origins)
+    return manifest.asset != _READ_IN_PLACE and all(
+        origin.path in gone for origin in origins if origin.episode_id
+    )
 
 
 def _owner(manifest: Manifest) -> str:

@@ -52,4 +52,4 @@ def verify(skip_raw: bool, format: str, home: Path | None) -> None:
     read = f"Read {counted(verifier.files_read, 'file')} ({human_bytes(verifier.bytes_read)})"
     if errors := sum(found.severity == "error" for _, found in problems):
         raise RoboAssetsError(f"{read} and found {counted(errors, 'problem')}.")
-    click.echo(f"{read}: all are as recorded.", err=True)
+    click.echo(f"{read} and found no damage.", err=True)

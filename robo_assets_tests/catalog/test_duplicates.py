@@ -26,8 +26,8 @@ def test_a_strip_in_two_splits_is_a_leak(lab):
         ("split_leak", "warning"),
     ]
     ((message,),) = lab.sql("SELECT message FROM findings WHERE rule = 'split_leak'")
-    assert "in val has the same content as" in message
-    assert "in expert" in message
+    assert "in raw/strips/val has the same content as" in message
+    assert "in raw/strips/expert" in message
 
 
 def test_copies_leak_only_where_a_training_set_parts_them(lab):

@@ -22,7 +22,7 @@ def test_exclusion_shows_at_once_and_takes_effect_at_the_next_build(folding):
     text = folding.home.exclusions_file.read_text()
     assert text == 'episode_id,reason\nyor/fold/ep_1,"dropped, twice"\n'
     assert folding.sql(STATUS, "yor/fold/ep_1") == [("excluded", "dropped, twice")]
-    assert folding.status() == {"yor_patch_dataset/fold": "stale"}
+    assert folding.status() == {"yor_patch_dataset/fold": "held"}  # stale, and it would shrink
     folding.build()
     assert served(folding, "yor_patch_dataset") == ["yor/fold/ep_2"]
 

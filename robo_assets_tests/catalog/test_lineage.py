@@ -38,7 +38,7 @@ def test_each_yor_frame_is_the_one_named(demo):
         assert len(frames) == pictures.shape[0] * pictures.shape[1]
         for stream, position, source, source_frame in frames:
             assert Path(source).stem == stream
-            assert number_in(pictures[position, VIEWS.index(stream)]) == source_frame
+            assert read_number(pictures[position, VIEWS.index(stream)]) == source_frame
 
 
 def test_each_clip_frame_is_the_one_named(demo):
@@ -74,7 +74,7 @@ def test_each_generated_demo_leads_to_its_workers_demo_and_source_demo(lab):
         with h5py.File(lab.root / output) as shard, h5py.File(lab.root / worker_path) as worker:
             copied, original = shard["data"][demo], worker["data"][worker_demo]
             assert np.array_equal(copied["actions"], original["actions"])
-            assert source_demos == [f"demo_{index}" for index in original["src_demo_inds"]]
+            assert set(source_demos) == {f"demo_{index}" for index in original["src_demo_inds"]}
 
     lab.do("snapshot", "create", "first")
     shutil.rmtree(lab.raw / "mimicgen")

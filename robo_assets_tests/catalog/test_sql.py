@@ -1,6 +1,9 @@
 import csv
 import io
 import json
+import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -52,6 +55,23 @@ def test_json_is_strict_and_loses_no_column(lab):
 
 def test_a_long_answer_is_printed_whole(lab):
     assert len(lab.do("sql", "FROM range(12000)").stdout.splitlines()) == 2 + 12000
+
+
+def test_ctrl_c_ends_a_long_query(lab):
+    script = """
+import os, signal, sys, threading
+from robo_assets import open_catalog
+from robo_assets.catalog.queries import users_query
+signal.signal(signal.SIGINT, signal.default_int_handler)
+with open_catalog(sys.argv[1]) as catalog:
+    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with users_query(catalog, "SELECT sum(hash(range)) FROM range(10000000000000)") as result:
+        result.fetchall()
+"""
+    ended = subprocess.run(
+        [sys.executable, "-c", script, lab.root], capture_output=True, timeout=60
+    )
+    assert ended.returncode == -signal.SIGINT
 
 
 def test_a_task_named_like_sql_stays_text(lab):

@@ -82,6 +82,16 @@ def test_an_orphaned_output_is_one_warning(folding):
     assert problems(folding, exit_code=0) == [("raw_gone", "raw/yor/fold")]
 
 
+def test_labels_left_behind_are_no_error_but_lost_so100_files_are(lab):
+    write_task(lab.raw / "strips", "push", (2,))
+    dataset = SampleDataset().write(lab.raw / "lerobot/ada/set")
+    lab.build()
+    (lab.raw / "strips/push-0.png").unlink()
+    assert problems(lab, exit_code=0) == [("raw_gone", "raw/strips/push-0.png")]
+    shutil.rmtree(dataset)
+    assert {rule for rule, _ in problems(lab)} == {"raw_gone", "raw_missing"}
+
+
 def test_damage_names_the_snapshots_that_share_it(folding):
     folding.do("snapshot", "create", "safe", "--copy")
     folding.do("snapshot", "create", "hit")
