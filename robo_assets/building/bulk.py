@@ -119,7 +119,8 @@ class BulkBuild:
         if builder.cancelled.is_set():
             raise Cancelled
         builder = replace(builder, policy=self._wanted.policy_for(partitions, builder.policy))
-        for report in builder.build(assess_group(self.survey, partitions, builder.policy)):
-            if report.outcome in ("fresh", "built", "removed"):
-                self._settled.append(report.partition)
+        reports = builder.build(assess_group(self.survey, partitions, builder.policy))
+        if all(report.outcome in ("fresh", "built", "removed") for report in reports):
+            self._settled += partitions
+        for report in reports:
             self._finished.put(report)

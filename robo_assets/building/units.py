@@ -55,7 +55,7 @@ class UnitRunner:
         self, units: Sequence[Unit], staging: Staging, engine: Engine, advance: Callable[[], None]
     ) -> None:
         self._staging, self._engine, self._advance = staging, engine, advance
-        self._remote = getattr(engine, "spans_hosts", False)
+        self._remote = engine.spans_hosts
         self._records: dict[str, UnitRecord] = {}
         self._deaths: Counter[tuple[int, bool]] = Counter()
         self._queue = deque(_steps(units))
