@@ -73,7 +73,15 @@ def read_data_root(path: Path) -> Path:
     if not header.format_version or not isinstance(header.data_root, str):
         cause = "It does not say where its datasets are."
         raise BadInput("data_root_missing", path, cause, "Give their folder as the data root.")
-    return (path.resolve().parent / header.data_root).resolve()
+    folder = path.resolve().parent
+    # A snapshot holds the index unchanged: its way to the data starts from the same place in out/.
+    in_out = (
+        above.parents[1] / "out" / folder.relative_to(above)
+        for above in folder.parents
+        if above.parent.name == "snapshots"
+    )
+    roots = [(start.resolve() / header.data_root).resolve() for start in (folder, *in_out)]
+    return next(filter(Path.is_dir, roots), roots[0])
 
 
 def read_stats(path: Path) -> dict[str, dict[str, torch.Tensor]]:

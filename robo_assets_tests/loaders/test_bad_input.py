@@ -1,6 +1,5 @@
 import json
 import os
-import subprocess
 import sys
 
 import pytest
@@ -8,7 +7,7 @@ from torch.utils.data import DataLoader
 
 from robo_assets import SO100Dataset
 from robo_assets.core.errors import BadInput
-from robo_assets.loaders import SampleError
+from robo_assets.loaders import SampleError, raw_files, train
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets_tests.loaders.sets import (
     all_shown,
@@ -56,8 +55,6 @@ def test_changed_file_is_noticed_even_while_it_is_open(built, file, harm, cause)
 
 
 def test_touched_file_is_hashed_once_and_accepted(built, monkeypatch):
-    from robo_assets.loaders import raw_files
-
     raw, folder = built
     hashed, real = [], raw_files.hash_file
     monkeypatch.setattr(raw_files, "hash_file", lambda path: hashed.append(path) or real(path))
@@ -135,8 +132,14 @@ def test_unknown_data_root_is_named(tmp_path):
         SO100Dataset.open(tmp_path)
 
 
-def test_launcher_says_what_to_install():
-    code = "import sys; sys.modules['lerobot'] = None; from robo_assets.loaders import train"
-    command = [sys.executable, "-c", f"{code}; train.main()", "--index=x", "--steps=1"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.returncode, done.stderr[:31]) == (1, "error: lerobot is not installed")
+@pytest.mark.parametrize(
+    ("flag", "status", "message"),
+    [("--steps=1", 1, "lerobot is not installed"), ("--size=224", 2, "such as 240x320")],
+)
+def test_launcher_says_what_is_wrong(monkeypatch, capsys, flag, status, message):
+    monkeypatch.setitem(sys.modules, "lerobot", None)
+    monkeypatch.setattr(sys, "argv", ["robo-assets-train", "--index=set", flag])
+    with pytest.raises(SystemExit) as stopped:
+        train.main()
+    assert stopped.value.code == status
+    assert message in capsys.readouterr().err

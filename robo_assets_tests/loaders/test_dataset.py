@@ -168,9 +168,11 @@ def test_pickle_holds_no_cache_and_outlives_the_index(mix, tmp_path):
     assert all_shown(pickle.loads(pickled)) == NUMBERS
 
 
-def test_moved_home_still_opens(mix, tmp_path):
+@pytest.mark.parametrize("outputs", ["out", "snapshots/first"])
+def test_moved_home_and_its_snapshots_find_their_raw_data(mix, tmp_path, outputs):
     moved = shutil.copytree(mix.parents[2], tmp_path / "moved")
-    dataset = every_frame(moved / "out/so100_index/all")
+    shutil.copytree(moved / "out", moved / "snapshots/first")
+    dataset = every_frame(moved / outputs / "so100_index/all")
     assert dataset.data_root == moved / "raw/lerobot"
     assert all_shown(dataset) == NUMBERS
 
