@@ -150,12 +150,12 @@ def _jumps(
     count = int(leaps.any(axis=1).sum())
     if not count:
         return Assessment({"jumps": 0})
-    row, dimension = np.unravel_index(np.argmax(steps * leaps), steps.shape)
+    row, worst = divmod(int(np.argmax(steps * leaps)), len(names))
     found = warning(
         "action_jump",
         path,
-        f"The action makes {counted(count, 'jump')}. {names[dimension]} leaps "
-        f"by {steps[row, dimension]:.4g} from row {row * stride} to {(row + 1) * stride}.",
+        f"The action makes {counted(count, 'jump')}. {names[worst]} leaps "
+        f"by {steps[row, worst]:.4g} from row {row * stride} to {(row + 1) * stride}.",
         "Look for lost tracking, an angle that wraps or a flipped quaternion; "
         "mend or exclude the episode.",
     )

@@ -26,6 +26,10 @@ class Stretch:
 
 
 class Stillness:
+    _opening: Grid  # of the current stretch
+    _latest: Grid  # the picture when it last changed
+    _changed_at: int
+
     def __init__(self, grid: Grid, position: int) -> None:
         self.longest = Stretch(position, position)
         self.steps = 0  # in all still stretches

@@ -54,7 +54,7 @@ def histogram(title: str, unit: str, values: NDArray[np.float64]) -> Histogram:
 
 
 def traces(actions: NDArray[np.float64], names: Sequence[str], named_in: str) -> list[Trace]:
-    """Of (T, D) actions, the moving dimensions; of many, those `named_in` a text, then the widest."""
+    """The moving dimensions of (T, D) actions. Of many: those `named_in` a text, the widest."""
     if len(actions) < 2:
         return []
     values = np.where(np.isfinite(actions), actions, np.nan)

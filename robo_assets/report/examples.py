@@ -1,7 +1,7 @@
 """Chooses the few episodes that the page shows: those behind findings, and typical ones."""
 
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 
 from duckdb import DuckDBPyConnection
 
@@ -35,7 +35,7 @@ class Rule:
     severity: str
     count: int
     episodes: int
-    examples: list[Example]
+    examples: list[Example] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def rules(home: Home, catalog: DuckDBPyConnection) -> list[Rule]:
         "SELECT rule, severity, count(*), count(DISTINCT episode_id) FROM findings "
         f"GROUP BY rule, severity ORDER BY {SEVERITY_ORDER}, count(*) DESC, rule"
     ).fetchall()
-    by_name = {group[:2]: Rule(*group, examples=[]) for group in groups}  # type: ignore[misc]
+    by_name = {group[:2]: Rule(*group) for group in groups}
     chosen = catalog.execute(
         f"""
         SELECT f.rule, f.severity, f.path, f.message, {_EPISODE_COLUMNS}

@@ -14,7 +14,7 @@ SEVERITY_ORDER = "list_position(['error', 'warning', 'info'], severity)"
 
 class Column(NamedTuple):
     title: str
-    kind: Literal["path", "text", "word", "tag", "count", "share", "bytes"]
+    kind: Literal["path", "name", "text", "note", "word", "tag", "count", "share", "bytes"]
     sql: str
 
 
@@ -29,7 +29,7 @@ class Listing:
 def episodes(catalog: DuckDBPyConnection) -> Listing:
     columns = [
         Column("Episode", "path", "episode_id"),
-        Column("Task", "text", "task"),
+        Column("Task", "name", "task"),
         Column("Status", "tag", "status"),
         Column("Frames", "count", "num_frames"),
         Column("Warnings", "count", "coalesce(warnings, 0)"),
@@ -39,7 +39,7 @@ def episodes(catalog: DuckDBPyConnection) -> Listing:
         Column("Jumps", "count", "jumps"),
         Column("Dropped", "count", "dropped_frames"),
         Column("Skew ms", "count", "max_skew_ms"),
-        Column("Reason", "text", "reason"),
+        Column("Reason", "note", "reason"),
     ]
     rows = """
         FROM episodes LEFT JOIN (

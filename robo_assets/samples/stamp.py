@@ -14,7 +14,7 @@ _ROW_HEIGHT = 1 / 16  # of the square's side: three pixels at 48
 _NUMBER_BITS, _CHECK_BITS = 18, 6
 _DARK, _LIGHT = (30, 36, 48), (236, 238, 242)
 
-LARGEST_NUMBER = 2**_NUMBER_BITS - 1
+LARGEST_NUMBER = (1 << _NUMBER_BITS) - 1
 
 
 def stamp(rgb: NDArray[np.uint8], number: int) -> None:
@@ -55,14 +55,15 @@ def read_number(
     rows = ((ys[:-1] + ys[1:] - drawn_height) / 2 * scale_y + height / 2).astype(int)
     columns = ((xs[:-1] + xs[1:] - drawn_width) / 2 * scale_x + width / 2).astype(int)
     lit = np.asarray(rgb)[np.ix_(rows, columns)].mean(axis=2).ravel() > 133
-    word = sum(1 << bit for bit in np.flatnonzero(lit).tolist())
+    word: int = sum(1 << bit for bit in np.flatnonzero(lit).tolist())
     if word != _with_check(word & LARGEST_NUMBER):
         raise ValueError("The picture holds no frame number.")
     return word & LARGEST_NUMBER
 
 
 def _with_check(number: int) -> int:
-    return number | zlib.crc32(number.to_bytes(4)) % 2**_CHECK_BITS << _NUMBER_BITS
+    check = zlib.crc32(number.to_bytes(4)) % (1 << _CHECK_BITS)
+    return number | check << _NUMBER_BITS
 
 
 def _cell_edges(height: int, width: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

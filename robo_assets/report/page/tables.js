@@ -28,6 +28,7 @@ function fill(cell, value, kind) {
     tag.textContent = value;
   } else {
     cell.textContent = kind in NUMBERS ? NUMBERS[kind](value) : value;
+    if (kind === "name") cell.title = value;
   }
 }
 
@@ -49,7 +50,15 @@ async function enliven(box) {
     body.replaceChildren();
     for (const row of matches.slice(start, start + PAGE)) {
       const line = body.insertRow();
-      row.forEach((value, column) => fill(line.insertCell(), value, kinds[column]));
+      row.forEach((value, column) => {
+        if (kinds[column] !== "note") {
+          fill(line.insertCell(), value, kinds[column]);
+        } else if (value) {
+          const below = body.insertRow().insertCell();
+          below.colSpan = row.length - 1;
+          fill(below, value, "note");
+        }
+      });
     }
     const end = Math.min(start + PAGE, matches.length);
     const [first, last, all] = [start + 1, end, matches.length].map(NUMBERS.count);
