@@ -27,7 +27,7 @@ _LIBPNG_MAX_WIDTH = 1_000_000
 _MAX_WHOLE_BYTES = 2 << 30
 
 
-def read_rgb(path: AnyPath, header: Header) -> NDArray[np.uint8 | np.uint16]:
+def read_rgb(path: AnyPath, header: Header) -> NDArray[Any]:
     """The whole picture as (H, W, 3): uint16 if the file has 16 bits a channel, else uint8."""
     [(_, pixels)] = read_bands(path, header, header.height)
     return pixels
@@ -80,7 +80,7 @@ class _RowDecoder:
             above = b"\x00" + target[0].data if start else b""
             stored = self._stored_png(len(target), above)
             try:
-                imagecodecs.spng_decode(stored, out=target)
+                imagecodecs.spng_decode(stored, out=target)  # type: ignore[arg-type]
             except imagecodecs.SpngError as cause:
                 raise damaged(self._path, "its rows cannot be decoded") from cause
 
@@ -120,7 +120,7 @@ class _RowDecoder:
             more = next(self._compressed, None) if self._inflater.needs_input else b""
             try:
                 piece = self._inflater.decompress(more or b"", count)
-            except igzip_lib.IsalError as cause:
+            except igzip_lib.IsalError as cause:  # type: ignore[misc]
                 raise damaged(self._path, "its data cannot be decompressed") from cause
             if more is None and not piece and not self._inflater.eof:
                 raise damaged(self._path, "its compressed data stops short")

@@ -5,7 +5,7 @@ import re
 from fnmatch import translate
 from pathlib import Path
 
-from robo_assets.core.findings import Finding, error
+from robo_assets.core.findings import error
 from robo_assets.core.listing import Listing, list_folder
 from robo_assets.core.names import counted
 from robo_assets.core.recipe import Scope
@@ -24,6 +24,8 @@ def tasks(scope: Scope[ClipSettings]) -> dict[str, Listing]:
 
     def find() -> dict[str, Listing]:
         root = list_folder(scope.raw)
+        if root.problem and root.problem.rule == "unreadable":
+            return {scope.raw.name: root}  # a stand-in, so that the build says why it has no data
         names = sorted(root.folders + root.broken)
         listings = {name: list_folder(scope.raw / name) for name in names}
         return {

@@ -18,7 +18,7 @@ def resize_into(rgb: NDArray[Any], planes: NDArray[np.float32]) -> None:
         resized = cv2.resize(rgb.astype(np.float32, order="C"), None, fx=across, fy=down)
     finally:
         cv2.ipp.setUseIPP(used_ipp)
-    resized *= 2 / np.iinfo(rgb.dtype).max
-    resized -= 1
     for plane, channel in zip(planes, cv2.split(resized), strict=True):
-        channel.clip(-1, 1, out=plane)  # rounding may overshoot by one step
+        np.multiply(channel, 2 / np.iinfo(rgb.dtype).max, out=plane)
+        plane -= 1
+        plane.clip(-1, 1, out=plane)  # rounding may overshoot by one step

@@ -19,7 +19,7 @@ SHARD_FILE = "shard"
 SHARD_KEY = "frames"
 
 _BAND_BYTES = 310 << 20  # half of a 4,008-frame strip; thinner bands cost more in small writes
-_WORKER_BYTES = 160 << 20
+_WORKER_BYTES = 200 << 20  # with the decoder's scratch and the frames' thumbnails
 
 
 class StripQuality(msgspec.Struct, frozen=True):

@@ -2,7 +2,7 @@
 
 import warnings
 import zipfile
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -59,13 +59,14 @@ class CountRows:
         return Made(_rows(content))
 
 
-def _rows(content: object) -> dict[str, int]:
-    columns = {name: content.get(name) for name in _COLUMNS} if isinstance(content, dict) else {}
-    return {
-        name: len(column)
-        for name, column in columns.items()
-        if isinstance(column, Sized) and (isinstance(column, list) or getattr(column, "ndim", 0))
-    }
+def _rows(content: Any) -> dict[str, int]:
+    if not isinstance(content, dict):
+        return {}
+    return {name: len(content[name]) for name in _COLUMNS if _has_rows(content.get(name))}
+
+
+def _has_rows(column: object) -> bool:
+    return isinstance(column, list | tuple) or bool(getattr(column, "ndim", None))
 
 
 def compare(path: Path, rows: Mapping[str, int] | Finding, frames: int) -> Finding | None:

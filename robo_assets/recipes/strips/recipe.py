@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
-from robo_assets.core.errors import BadInput, did_you_mean
+from robo_assets.core.errors import BadInput, FindingError, did_you_mean
 from robo_assets.core.findings import warning
 from robo_assets.core.listing import unreadable
 from robo_assets.core.manifest import Manifest
@@ -120,7 +120,7 @@ def _misnamed(scope: Scope[StripSettings], name: str) -> list[str]:
     return files.misnamed if files else []
 
 
-def _nothing_to_read(scope: Scope[StripSettings], name: str) -> BadInput:
+def _nothing_to_read(scope: Scope[StripSettings], name: str) -> FindingError:
     found = _survey(scope)
     if name in found.unreadable:
         return BadInput.of(found.unreadable[name])

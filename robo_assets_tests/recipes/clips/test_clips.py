@@ -223,6 +223,14 @@ def test_a_raw_folder_one_level_too_deep_is_explained(lab, raw):
     assert "<task>/<episode>/" in built.found("no_frames")[0].remedy
 
 
+@pytest.mark.parametrize("source", ["keygrip", "strips"])
+def test_a_raw_folder_that_cannot_be_listed_is_not_taken_for_an_idle_one(lab, source):
+    (lab.raw / source).write_text("a file")
+    built = lab.build()
+    assert list(built.outcomes.values()) == ["failed"]
+    assert [one.path for one in built.found("unreadable")][:1] == [f"raw/{source}"]
+
+
 def test_max_episodes_counts_long_enough_episodes_across_tasks_and_never_deletes(lab, raw):
     record(raw / "a/short", 2)
     episodes = [record(raw / place, seed=i) for i, place in enumerate(["a/x", "b/x", "b/y", "c/x"])]
