@@ -31,6 +31,7 @@ from robo_assets.core.home import Home
 from robo_assets.core.manifest import (
     Basis,
     Episode,
+    Fact,
     Frames,
     InputRecord,
     Manifest,
@@ -135,7 +136,7 @@ def write_task(home: Home, number: int) -> Manifest:
     for position in range(EPISODES_PER_TASK):
         episode_id = f"yor/{task}/ep_{position:04d}"
         raw = f"raw/{episode_id}"
-        facts = {"jumps": 0, "idle_share": float(random.random())}
+        facts: dict[str, Fact] = {"jumps": 0, "idle_share": float(random.random())}
         ticks, content_hash = 3 * FRAMES_PER_CAMERA, digest(episode_id)
         episodes.append(Episode(episode_id, "yor", task, raw, ticks, content_hash, facts=facts))
         paths = [f"{raw}/{name}" for name in (*TABLES, *(f"{one}.mp4" for one in CAMERAS))]

@@ -203,9 +203,9 @@ WITH sides AS (
     LEFT JOIN stored.held_out v ON v.record = m.record AND v.episode_id = d.episode_id
 )
 SELECT
-    *, first_value(episode_id) OVER copies AS other, first_value(side) OVER copies AS other_side
+    *, first_value(episode_id) OVER alike AS other, first_value(side) OVER alike AS other_side
 FROM sides
-WINDOW copies AS (PARTITION BY within, content_hash ORDER BY side, episode_id)
+WINDOW alike AS (PARTITION BY within, content_hash ORDER BY side, episode_id)
 QUALIFY side <> other_side;
 
 CREATE VIEW findings AS

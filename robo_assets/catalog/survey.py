@@ -5,7 +5,9 @@ of its record, so an update is: delete the rows of keys that are gone, load thos
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from robo_assets.catalog import loading, snapshot_records
 from robo_assets.catalog.exclusions import read_exclusions
@@ -32,16 +34,18 @@ def survey(home: Home) -> Survey:
         loading.exclusion_rows, listed_in, exclusions
     )
 
-    changing = [(path, loading.setback_rows) for path in records.setback_paths(home)]
-    snapshot_rows = partial(loading.snapshot_rows, home)
-    for path, rows in [
-        *changing,
-        *((path, snapshot_rows) for path in snapshot_records.paths(home)),
-    ]:
-        try:
+    found |= _changeable(home, records.setback_paths(home), loading.setback_rows)
+    return found | _changeable(
+        home, snapshot_records.paths(home), partial(loading.snapshot_rows, home)
+    )
+
+
+def _changeable(home: Home, paths: list[Path], rows: Callable[[Path], loading.Rows]) -> Survey:
+    """Records that can be replaced under one name, so their keys hold their size and mtime."""
+    found: Survey = {}
+    for path in paths:
+        with suppress(FileNotFoundError):  # removed meanwhile
             status = path.stat()
-        except FileNotFoundError:  # removed meanwhile
-            continue
-        key = digest(home.relative(path), status.st_size, status.st_mtime_ns)
-        found[f"file {key}"] = partial(rows, path)
+            key = digest(home.relative(path), status.st_size, status.st_mtime_ns)
+            found[f"file {key}"] = partial(rows, path)
     return found

@@ -55,8 +55,8 @@ def exclude(
     if chosen:
         change_exclusions(place, add=dict.fromkeys(chosen, printable(reason)))
     summary = f"Excluded {counted(len(chosen), 'episode')}."
-    if stale := held_in.count(None):
-        summary += f" Run `robo-assets build` to update {counted(stale, 'output file')}."
+    if None in held_in:
+        summary += " Run `robo-assets build` to update the datasets."
     if snapshots := sorted(set(filter(None, held_in))):
         summary += f" Snapshots never change, and these are affected: {', '.join(snapshots)}."
     _finish(place, chosen, summary)

@@ -90,6 +90,7 @@ def test_only_new_manifests_are_read(folding, monkeypatch):
 @pytest.mark.parametrize(("level", "heavy"), [(True, []), (False, ["duckdb"])])
 def test_refresh_loads_duckdb_only_for_a_change_and_never_numpy(folding, level, heavy):
     if not level:
+        pytest.importorskip("duckdb", "2.0", "DuckDB 1.x imports pandas to bind a parameter")
         folding.home.catalog_file.unlink()
     script = """
 import sys

@@ -32,8 +32,8 @@ def test_a_snapshot_stays_as_it_was_while_builds_go_on(folding):
     assert folding.rows("why", file, "--frame", 0)[0]["episode_id"] == "yor/fold/ep_1"
     assert "since replaced" in folding.do("why", file).stdout
     query = """
-        SELECT DISTINCT episode_id FROM snapshot_files JOIN lineage_history USING (materialization_id)
-        ORDER BY 1
+        SELECT DISTINCT episode_id
+        FROM snapshot_files JOIN lineage_history USING (materialization_id) ORDER BY 1
     """
     assert folding.sql(query) == [("yor/fold/ep_1",), ("yor/fold/ep_2",)]
 
