@@ -174,7 +174,7 @@ def _png_frames(home: Home, catalog: DuckDBPyConnection, episode: EpisodeRow) ->
 
     def picture(position: int) -> Picture:
         pixels = read_rgb(files[position], read_header(files[position], max_pixels=MAX_PIXELS))
-        return (pixels >> 8 * (pixels.itemsize - 1)).astype(np.uint8)
+        return np.asarray(pixels >> 8 * (pixels.itemsize - 1), np.uint8)
 
     return Recording([Camera("", home.absolute(episode.path), lambda: len(files), picture)])
 
