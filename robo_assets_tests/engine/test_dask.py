@@ -253,9 +253,9 @@ def test_worker_without_the_shared_folder_gets_one_error(cluster, lab, tmp_path)
     write_clips(lab, tasks=3, episodes=1)
     with cluster.odd_worker(before=hide):
         result = lab.cli("build", "--scheduler", cluster.address)
-        with pytest.raises(EngineUnusable, match="cannot use .*raw/keygrip"):
-            with closing(DaskEngine(cluster.address)) as engine:
-                engine.require_access(tmp_path, lab.raw)
+        engine = DaskEngine(cluster.address)
+        with closing(engine), pytest.raises(EngineUnusable, match=r"cannot use .*raw/keygrip"):
+            engine.require_access(tmp_path, lab.raw)
     assert result.exit_code == 1
     [line] = result.stderr.splitlines()
     assert f"cannot use {lab.home.records}" in line and "same paths" in line
@@ -273,7 +273,7 @@ def test_call_refuses_a_host_that_lacks_its_inputs_so_nothing_is_quarantined(lab
             assert isinstance(future.exception(), Unshared)
             return future
 
-    with pytest.raises(EngineUnusable, match="cannot use .*episode_0"):
+    with pytest.raises(EngineUnusable, match=r"cannot use .*episode_0"):
         lab.build(engine=OtherHost())
     assert lab.status() == {"clip_cache/t0": "missing"}
 

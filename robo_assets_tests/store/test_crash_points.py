@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -13,6 +14,7 @@ import pytest
 
 from robo_assets.building import attempt
 from robo_assets.building.builder import Builder, assess_group
+from robo_assets.building.custom import publish_value
 from robo_assets.building.policy import Policy
 from robo_assets.building.survey import Survey, groups
 from robo_assets.core.digest import hash_file
@@ -196,6 +198,28 @@ def test_commit_survives_a_fault_at_every_step(lab, changed, fault_at):
 @either_fault
 def test_whole_build_survives_a_fault_at_every_step(lab, fault_at):
     fail_at_every_step(shards(lab), fault_at, units_finished=False)
+
+
+@either_fault
+def test_value_of_a_users_own_asset_survives_a_fault_at_every_step(lab, fault_at):
+    def publish(content):
+        with suppress(OSError):
+            write = partial(Path.write_text, data=content)
+            how = {"suffix": ".json", "parents": [], "run_id": "run", "code_version": ""}
+            publish_value(lab.home, "mine", "key", write=write, **how)
+
+    publish("1")
+    saved, output = Saved(lab.home.records, lab.out), lab.out / "mine/key.json"
+    for step in count():
+        saved.restore()
+        if not fault_at(step, partial(publish, "22")):
+            break
+        assert output.read_text() in ("1", "22")
+        journal.recover(lab.home)
+        assert lab.manifest("mine", "key").files[0].file.hash == hash_file(output)
+        publish("333")
+        assert output.read_text() == "333" and not litter(lab), step
+    assert step > 3
 
 
 def die_in_mid_commit(change):
