@@ -12,7 +12,6 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import robo_assets
 from robo_assets.core.digest import digest, hash_file
 from robo_assets.engine.local import LocalEngine
 
@@ -26,7 +25,7 @@ _starting = threading.Lock()
 def versions() -> dict[str, str]:
     """Includes a hash of the code, as two checkouts can differ under one version number."""
     code = digest([hash_file(path) for path in sorted(_PACKAGE.rglob("[!.]*.py"))])
-    own = {"robo-assets": f"{robo_assets.__version__} (code {code[:8]})"}
+    own = {"robo-assets": f"{_installed('robo-assets')} (code {code[:8]})"}
     return own | {name: _installed(name) for name in _LIBRARIES}
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -233,7 +234,9 @@ def test_worker_with_another_version_gets_one_error_also_if_it_joins_late(
     write_clips(lab, tasks=3, episodes=1)
     other = copy_code(tmp_path / "other")
     with open(other / "robo_assets/__init__.py", "a") as file:
-        file.write('__version__ = "0.0.7"\n')
+        file.write("# An edit.\n")
+    (other / "robo_assets-0.0.7.dist-info").mkdir()
+    (other / "robo_assets-0.0.7.dist-info/METADATA").write_text("Name: robo-assets\nVersion: 0.0.7")
     with closing(DaskEngine(cluster.address)) as early:
         early.require_access(tmp_path, lab.raw)
         with cluster.odd_worker(code=other):
@@ -243,6 +246,7 @@ def test_worker_with_another_version_gets_one_error_also_if_it_joins_late(
     assert result.exit_code == 1
     [line] = result.stderr.splitlines()
     assert "another version of robo-assets: 0.0.7" in line and robo_assets.__version__ in line
+    assert len(set(re.findall(r"code (\w+)", line))) == 2
     assert not records.setback_paths(lab.home) and not litter(lab)
 
 
