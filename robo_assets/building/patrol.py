@@ -24,7 +24,7 @@ class Memory(msgspec.Struct):
     resume_at: str = ""  # the first partition that the last slice did not reach
     changing: set[str] = set()  # "asset variant", for what this round found due or under way
     launches: dict[str, tuple[str, int, float]] = {}  # partition -> situation, count, last time
-    told: dict[str, str] = {}  # partition -> hash of what the UI last heard of it
+    told: dict[str, tuple[str, str]] = {}  # partition -> the build and state that the UI knows
 
 
 @dataclass

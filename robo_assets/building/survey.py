@@ -116,7 +116,7 @@ class Survey:
         upstream = self.upstream(partition.asset, partition.variant).values()
         parents = [one for group in upstream for one in group]
         conditions = {one.condition for one in parents if one.manifest or one.reason == _UNBUILT}
-        if conditions == {"orphaned"}:
+        if parents and conditions <= {"orphaned"} and self.current(partition):
             return True
         listed = partition.name in self.listed(partition.asset, partition.variant)
         return not listed and not (recipe.shared_folder and parents)

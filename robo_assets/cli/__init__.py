@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from robo_assets import __version__
+from robo_assets.cli.rows import harmless
 from robo_assets.core.errors import RoboAssetsError, UsageError
 
 # In the order of --help: command -> module.
@@ -34,17 +35,18 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except RoboAssetsError as cause:
-            click.echo(f"error: {cause}", err=True)
+            _complain(str(cause))
             ctx.exit(2 if isinstance(cause, UsageError) else 1)
         except BrokenPipeError:
             raise  # click ends quietly, as `| head` expects
         except OSError as cause:
             where = f"{cause.filename}: " if cause.filename else ""
-            click.echo(
-                f"error: {where}{cause.strerror or cause}. Check its permissions and its disk.",
-                err=True,
-            )
+            _complain(f"{where}{cause.strerror or cause}. Check its permissions and its disk.")
             ctx.exit(1)
+
+
+def _complain(text: str) -> None:
+    click.echo("error: " + harmless(text, keep="\n"), err=True)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

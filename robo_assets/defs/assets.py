@@ -71,10 +71,12 @@ def _order(context: dg.AssetExecutionContext, partition: Partition) -> Order:
 def _asset(pipeline: Pipeline, recipe: Recipe[Any]) -> dg.AssetsDefinition:
     partitions = PARTITIONS[recipe.asset]
     with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
-        check_specs = [
-            dg.AssetCheckSpec(name, asset=recipe.asset, description=text, partitions_def=partitions)
-            for name, text in checks.DESCRIPTIONS.items()
-        ]
+        check = dg.AssetCheckSpec(
+            checks.NAME,
+            asset=recipe.asset,
+            description=checks.DESCRIPTION,
+            partitions_def=partitions,
+        )
     upstream = [
         dg.AssetDep(name, partition_mapping=dg.AllPartitionMapping()) for name in recipe.upstream
     ]
@@ -90,7 +92,7 @@ def _asset(pipeline: Pipeline, recipe: Recipe[Any]) -> dg.AssetsDefinition:
         config_schema=_launchpad(pipeline, recipe),
         io_manager_key=f"{recipe.format}_io_manager",
         required_resource_keys={"robo_home"},
-        check_specs=check_specs,
+        check_specs=[check],
         output_required=False,
     )
     def build(context: dg.AssetExecutionContext) -> Iterator[Any]:
@@ -108,8 +110,7 @@ def _asset(pipeline: Pipeline, recipe: Recipe[Any]) -> dg.AssetsDefinition:
             context.log.info(f"Nothing to do: {partition} is {found.state}.")
         else:
             raise dg.Failure(f"{partition} is {found.state}: {'; '.join(found.reasons)}.")
-        for verdict in checks.verdicts(partition, report.outcome, report.reasons, report.findings):
-            yield verdict.as_result()
+        yield checks.check_result(report)
 
     return build
 

@@ -34,8 +34,7 @@ def bulk_events(context: dg.OpExecutionContext, build: BulkBuild) -> Iterator[An
             yield materialization(build.survey, report.manifest, picture=picture)
         elif report.outcome == "failed":
             failures.append(f"{partition}: {report.reasons[0]}")
-        for verdict in checks.verdicts(partition, report.outcome, report.reasons, report.findings):
-            yield verdict.as_evaluation()
+        yield checks.check_evaluation(report)
     if failures:
         raise dg.Failure("\n".join(failures), allow_retries=False)
     yield dg.Output(None)

@@ -27,6 +27,7 @@ from robo_assets.recipes import PIPELINES
 
 _MOST_SINGLE_RUNS = 3  # of one asset in one tick; more go into one run together
 _MOST_UPDATES = 200  # of partitions' events in one tick; the rest follow
+_MOST_PICTURES = 10
 _UNFINISHED = [*UNDER_WAY, dg.DagsterRunStatus.QUEUED]
 _PARTITION_TAG = "dagster/partition"
 
@@ -122,23 +123,35 @@ def _partition_requests(
 
 def _news(
     instance: dg.DagsterInstance, survey: Survey, seen: Sequence[Assessment], memory: Memory
-) -> Iterator[dg.AssetMaterialization | dg.AssetCheckEvaluation]:
-    """States that changed, and builds that this instance never saw, such as another account's."""
+) -> Iterator[dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckEvaluation]:
+    """Builds that this instance never saw, such as another account's, and changes of state."""
     updates = 0
     for found in seen:
-        manifest, report = found.previous, Report.of(found)
-        news = digest(manifest and manifest.materialization_id, found.state, found.reasons)[:12]
-        if memory.told.get(str(found.partition)) == news or updates >= _MOST_UPDATES:
+        manifest, report, name = found.previous, Report.of(found), str(found.partition)
+        built, state = manifest.materialization_id if manifest else "", _state_mark(found)
+        told_built, told_state = memory.told.get(name, ("", ""))
+        if (told_built, told_state) == (built, state) or updates >= _MOST_UPDATES:
             continue
-        memory.told[str(found.partition)] = news
+        memory.told[name] = built, state
         updates += 1
-        if manifest and _last_reported(instance, found.partition) != manifest.materialization_id:
-            yield materialization(survey, manifest, picture=updates <= 10)
-        if manifest or found.state == "failed":
-            for verdict in checks.verdicts(
-                found.partition, found.state, found.reasons, report.findings
-            ):
-                yield verdict.as_evaluation()
+        if manifest and (reported := _last_reported(instance, found.partition)) != built:
+            yield materialization(survey, manifest, picture=updates <= _MOST_PICTURES)
+            if reported is None:  # Dagster stores only one check of a partition without a run
+                yield checks.check_evaluation(report)
+        if state != told_state:
+            shown = {"state": found.state, "why": "; ".join(found.reasons)}
+            findings = (
+                {"findings": checks.findings_table(report.findings)} if report.findings else {}
+            )
+            yield dg.AssetObservation(
+                found.partition.asset, partition=found.partition.key, metadata=shown | findings
+            )
+
+
+def _state_mark(found: Assessment) -> str:
+    """Empty for what needs no word: a fresh partition, or one whose first run is on its way."""
+    quiet = found.state in ("fresh", "missing")
+    return "" if quiet else digest(found.state, found.reasons)[:12]
 
 
 def _last_reported(instance: dg.DagsterInstance, partition: Partition) -> object:

@@ -206,9 +206,10 @@ def test_outputs_of_lost_inputs_stay_as_orphans_until_prune(lab, tmp_path, lose)
     before = tree(lab.out)
     shutil.copytree(lab.raw, tmp_path / "backup")
     lose(lab.raw)
-    for automatic in (True, False):
-        outcomes = lab.build(automatic=automatic).outcomes
-        assert {name: outcomes[name] for name in built} == dict.fromkeys(built, "orphaned")
+    lab.configure("settle_seconds = 0\n" + recordings.SMALL)
+    lab.build(automatic=True)
+    outcomes = lab.build().outcomes
+    assert {name: outcomes[name] for name in built} == dict.fromkeys(built, "orphaned")
     assert tree(lab.out) == before
 
     lost = lab.raw.rename(tmp_path / "lost") if lab.raw.exists() else None

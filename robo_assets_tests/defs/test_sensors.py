@@ -35,7 +35,9 @@ class Daemon:
             if pipelines and sensor.name.removesuffix("_sensor") not in pipelines:
                 continue
             with dg.build_sensor_context(
-                instance=self.instance, cursor=self.cursors.get(sensor.name), definitions=defs
+                instance_ref=self.instance.get_ref(),
+                cursor=self.cursors.get(sensor.name),
+                definitions=defs,
             ) as context:
                 self.result = result = sensor.evaluate_tick(context)
             self.cursors[sensor.name] = result.cursor
@@ -192,10 +194,9 @@ def test_the_ui_is_told_of_a_hold(lab, daemon, fold):
     recordings.yor(lab, "fold/ep_2", 2)
     daemon.ahead = 20
     daemon.tick("yor")
-    (check,) = [
-        e for e in daemon.result.asset_events if getattr(e, "check_name", "") == "up_to_date"
-    ]
-    assert (check.partition, check.passed, check.description) == ("fold", False, "held")
+    told = daemon.result.asset_events[-1]
+    assert (told.partition, told.metadata["state"].value) == ("fold", "held")
+    assert "new: yor/fold/ep_2" in told.metadata["why"].value
 
 
 def test_the_config_can_opt_in_to_what_would_be_held(lab, daemon, fold):
@@ -318,12 +319,9 @@ def test_a_run_shows_its_findings_as_a_check_and_its_frames_as_a_picture(lab, da
     recordings.yor(lab, "fold/ep_4", 4, broken=True)
     daemon.ahead = 20
     run = daemon.launch(*daemon.tick("yor"))
-    checks = {check.check_name: check for check in run.get_asset_check_evaluations()}
-    assert (checks["findings"].passed, checks["up_to_date"].passed) == (False, True)
-    assert (
-        "raw/yor/fold/ep_4/odin.mp4"
-        in checks["findings"].metadata["findings"].records[0].data["message"]
-    )
+    (check,) = run.get_asset_check_evaluations()
+    assert (check.partition, check.passed) == ("fold", False)
+    assert "raw/yor/fold/ep_4/odin.mp4" in check.metadata["findings"].records[0].data["message"]
     (event,) = run.asset_materializations_for_node("yor_patch_dataset")
     assert event.metadata["episodes quarantined"].value == 1
     assert event.metadata["picture"].value.startswith("![frames](data:image/jpeg;base64,/9j/")
