@@ -16,6 +16,7 @@ from robo_assets.core.errors import Cancelled
 from robo_assets.engine import GROWTH_SECONDS, Engine
 
 _MOST_COMMITS_AT_ONCE = 128
+_PARKING_SECONDS = 0.02
 
 
 class BulkBuild:
@@ -30,6 +31,7 @@ class BulkBuild:
         self._wanted = wanted
         self._run_id = ""
         self._run_open = threading.Event()
+        self._parked: set[int] = set()  # threads that only wait for the run to open
         self._decided = threading.Event()
         self._has_work = False
         self._settled: list[Partition] = []
@@ -71,7 +73,9 @@ class BulkBuild:
         self._decided.set()
 
     def _await_run(self) -> str:
+        self._parked.add(threading.get_ident())
         self._run_open.wait()
+        self._parked.discard(threading.get_ident())
         if self._builder.cancelled.is_set():
             raise Cancelled
         return self._run_id
@@ -97,7 +101,8 @@ class BulkBuild:
 
         def make_room(limit: Callable[[], int]) -> None:
             while len(under_way) > limit():
-                for future in wait(under_way, GROWTH_SECONDS, FIRST_COMPLETED).done:
+                patience = GROWTH_SECONDS if self._run_open.is_set() else _PARKING_SECONDS
+                for future in wait(under_way, patience, FIRST_COMPLETED).done:
                     under_way.remove(future)
                     future.result()
 
@@ -106,7 +111,7 @@ class BulkBuild:
             try:
                 for partitions in commits:
                     # Enough partitions are under way to fill the engine while others commit.
-                    make_room(lambda: 2 * engine.slots + 1)
+                    make_room(lambda: 2 * engine.slots + 1 + len(self._parked))
                     under_way.add(pool.submit(self._build_one, partitions))
                 make_room(lambda: 0)
             except BaseException as cause:

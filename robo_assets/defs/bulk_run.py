@@ -7,6 +7,7 @@ from typing import Any
 import dagster as dg
 
 from robo_assets.building.bulk import BulkBuild
+from robo_assets.building.survey import Partition
 from robo_assets.defs import checks, tags
 from robo_assets.defs.metadata import materialization
 from robo_assets.defs.partitions import partitions_name
@@ -18,16 +19,23 @@ def bulk_events(context: dg.OpExecutionContext, build: BulkBuild) -> Iterator[An
     """Lets `build` publish under this run, and tells Dagster of each partition as it ends."""
     build.open_run(context.run_id)
     built: Counter[str] = Counter()
+    registered: set[Partition] = set()
+    removed: set[Partition] = set()
     failures = []
     for report in build.results():
         partition = report.partition
         if report.outcome == "removed":
+            removed.add(partition)
             context.instance.delete_dynamic_partition(
                 partitions_name(partition.asset), partition.key
             )
         if not report.attempted or report.outcome == "removed":
             continue
-        context.instance.add_dynamic_partitions(partitions_name(partition.asset), [partition.key])
+        if partition not in registered:  # all of the asset's at once: each call is a transaction
+            known = {partition, *build.survey.partitions(partition.asset)} - removed
+            keys = sorted(one.key for one in known)
+            context.instance.add_dynamic_partitions(partitions_name(partition.asset), keys)
+            registered |= known
         if report.outcome == "built" and report.manifest:
             built[partition.asset] += 1
             picture = built[partition.asset] <= _MOST_PICTURES
