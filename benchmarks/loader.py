@@ -178,7 +178,7 @@ def diversity(data: Collection, batch_size: int = 64, epochs: int = 100) -> str:
 
 def run(work: Path, shared: Path, quick: bool) -> str:
     work = work.resolve()
-    bench, scale = Bench(shared.resolve() / "baselines", rounds=1), 1 if quick else 5
+    bench, scale = Bench(shared.resolve() / "baselines", rounds=1), 1 if quick else 3
     av1, h264 = (
         loader_data.synthetic(work, codec, 60 if quick else 250) for codec in ("av1", "h264")
     )

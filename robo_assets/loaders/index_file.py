@@ -30,6 +30,16 @@ class _Whereabouts(_Version):
     data_root: Any = None
 
 
+class _FrozenFile(msgspec.Struct, gc=False):
+    path: str
+    output_path: str
+
+
+class _Snapshot(msgspec.Struct):
+    home: str = "../.."
+    files: list[_FrozenFile] = []
+
+
 class _ScriptEpisode(msgspec.Struct, gc=False):
     dataset: str
     episode_index: int
@@ -73,15 +83,18 @@ def read_data_root(path: Path) -> Path:
     if not header.format_version or not isinstance(header.data_root, str):
         cause = "It does not say where its datasets are."
         raise BadInput("data_root_missing", path, cause, "Give their folder as the data root.")
-    folder = path.resolve().parent
-    # A snapshot holds the index unchanged: its way to the data starts from the same place in out/.
-    in_out = (
-        above.parents[1] / "out" / folder.relative_to(above)
-        for above in folder.parents
-        if above.parent.name == "snapshots"
-    )
-    roots = [(start.resolve() / header.data_root).resolve() for start in (folder, *in_out)]
-    return next(filter(Path.is_dir, roots), roots[0])
+    return (_built_at(path.resolve()).resolve().parent / header.data_root).resolve()
+
+
+def _built_at(path: Path) -> Path:
+    """A snapshot holds the index unchanged, so its way to the data starts where it was built."""
+    for folder in path.parents:
+        if (record := folder / "snapshot.json").is_file():
+            snapshot = _decode(record, _content(record), _Snapshot)
+            for file in snapshot.files:
+                if folder / file.path == path:
+                    return folder / snapshot.home / file.output_path
+    return path
 
 
 def read_stats(path: Path) -> dict[str, dict[str, torch.Tensor]]:

@@ -171,7 +171,7 @@ def test_pickle_holds_no_cache_and_outlives_the_index(mix, tmp_path):
 @pytest.mark.parametrize("outputs", ["out", "snapshots/first"])
 def test_moved_home_and_its_snapshots_find_their_raw_data(mix, tmp_path, outputs):
     moved = shutil.copytree(mix.parents[2], tmp_path / "moved")
-    shutil.copytree(moved / "out", moved / "snapshots/first")
+    assert Lab(moved).cli("snapshot", "create", "first").exit_code == 0
     dataset = every_frame(moved / outputs / "so100_index/all")
     assert dataset.data_root == moved / "raw/lerobot"
     assert all_shown(dataset) == NUMBERS
