@@ -1,3 +1,3 @@
-from robo_assets.cli import main
+from robo_assets.cli import run
 
-main(prog_name="robo-assets")
+run()

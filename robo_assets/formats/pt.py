@@ -20,9 +20,11 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath
 from robo_assets.formats import pt_pickle, pt_zip
 from robo_assets.formats.pt_pickle import StoredTensor, TensorSpec
+from robo_assets.formats.writeback import start_writeback
 
 __all__ = ["PtWriter", "TensorSpec", "read_pt", "write_pt"]
 
+_WRITEBACK_BYTES = 4 << 20
 _BLOCK_BYTES = 256 << 10  # stays in the CPU's cache between the read and the checksum
 _MAX_PICKLE_BYTES = 1 << 20
 _VERSION = b"3\n"
@@ -34,6 +36,7 @@ class _Slot:
     record: pt_zip.Record
     appended: int = 0  # bytes
     crc: int = 0  # of those
+    final_bytes: int = 0  # that the disk has not been told of
 
 
 class PtWriter:
@@ -82,6 +85,7 @@ class PtWriter:
             raise ValueError(f"{rows.dtype} {rows.shape} are not rows of {slot.spec}")
         data = np.ascontiguousarray(rows).reshape(-1).view(np.uint8).data
         self.write_at(slot.appended, data, key)
+        self.done_with(slot.appended, data.nbytes, key)
         slot.crc = crc32(data, slot.crc)
         slot.appended += data.nbytes
 
@@ -91,6 +95,15 @@ class PtWriter:
         if not 0 <= offset <= record.size - len(data):
             raise ValueError(f"{len(data)} bytes at {offset} lie outside {self._slots[key].spec}")
         self._write(record.start + offset, data)
+
+    def done_with(self, offset: int, length: int, key: str | None = None) -> None:
+        """Says that these bytes of the tensor are final, so that the disk can start on them."""
+        slot = self._slots[key]
+        slot.final_bytes += length
+        if slot.final_bytes >= _WRITEBACK_BYTES:
+            start = slot.record.start + offset + length - slot.final_bytes
+            start_writeback(self._descriptor, max(start, 0), slot.final_bytes)
+            slot.final_bytes = 0
 
     def seal_written(self) -> None:
         """Completes a file that `write_at` has filled, reading it back for the checksums."""

@@ -54,6 +54,10 @@ class _BandWriter:
         centres = ((np.arange(size) + 0.5) * FRAME_SIDE / size - 0.5).clip(0, FRAME_SIDE - 1)
         self._first = int(np.count_nonzero(centres < top))
         self._end = int(np.count_nonzero(centres <= top + rows - 1))
+        # The first band writes whole frames, for later ones to fill in: small writes into
+        # pages that exist cost a third of those into holes.
+        height = self._end - self._first if self._first else size
+        self._planes = np.zeros((_GROUP, 3, height, size), np.uint8)
         self._canvas = np.zeros((FRAME_SIDE, FRAME_SIDE, 3), np.uint8)
 
     def write_piece(self, band: NDArray[Any], piece: Piece) -> None:
@@ -65,9 +69,10 @@ class _BandWriter:
             pixels = _eight_bits(band[:, left : left + count * FRAME_SIDE])
             if self._size != FRAME_SIDE:
                 pixels = np.hstack([self._resized(frame) for frame in np.hsplit(pixels, count)])
-            planes = np.empty((count, 3, len(pixels), self._size), np.uint8)
+            planes = self._planes[:count]
             for channel, wide in enumerate(cv2.split(pixels)):
-                planes[:, channel] = wide.reshape(len(pixels), count, -1).swapaxes(0, 1)
+                rows = wide.reshape(len(pixels), count, -1).swapaxes(0, 1)
+                planes[:, channel, : len(pixels)] = rows
             self._write(planes, piece.shard_start + done)
 
     def _resized(self, rows: NDArray[np.uint8]) -> NDArray[Any]:
@@ -77,7 +82,9 @@ class _BandWriter:
 
     def _write(self, planes: NDArray[np.uint8], first_frame: int) -> None:
         plane_bytes = self._size**2
-        start = first_frame * 3 * plane_bytes + self._first * self._size
-        is_whole = planes.shape[2] == self._size
-        for i, part in enumerate(planes.reshape(1 if is_whole else 3 * len(planes), -1)):
-            self._writer.write_at(start + i * plane_bytes, part.data, SHARD_KEY)
+        start = first_frame * 3 * plane_bytes
+        for i, part in enumerate(planes.reshape(3 * len(planes) if self._first else 1, -1)):
+            offset = start + i * plane_bytes + self._first * self._size
+            self._writer.write_at(offset, part.data, SHARD_KEY)
+        if self._end == self._size:
+            self._writer.done_with(start, 3 * len(planes) * plane_bytes, SHARD_KEY)
