@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from robo_assets.cli.options import home_option
+from robo_assets.cli.rows import harmless
 from robo_assets.core.errors import UsageError, did_you_mean
 from robo_assets.core.names import counted, printable
 
@@ -115,4 +116,5 @@ def _tell(before: "dict[str, Worker] | None", workers: "dict[str, Worker]") -> N
         click.echo("No workers yet: looking for <worker>/<worker>/tmp/")
     for name, worker in workers.items():
         if before is None or before.get(name) != worker:
-            click.echo(f"{name}: {worker.state}, {counted(worker.successes, 'episode')} seen")
+            seen = counted(worker.successes, "episode")
+            click.echo(f"{harmless(name)}: {worker.state}, {seen} seen")

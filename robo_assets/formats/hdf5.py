@@ -120,6 +120,7 @@ def array_at(path: AnyPath, parent: Node, name: str) -> NDArray[Any] | None:
     if not isinstance(found, h5py.h5d.DatasetID) or (shape := found.shape) is None:
         return None
     _check_storage(path, found)
+    _check_filters(path, found)
     dtype = found.dtype
     if (size := math.prod(shape) * dtype.itemsize) > MAX_ARRAY_BYTES:
         raise BadInput(
@@ -211,6 +212,19 @@ def _check_storage(path: AnyPath, dataset: Node) -> None:
         raise _not_contained(path, _name(dataset), "keeps its data in another file")
     if dataset.get_type().detect_class(h5py.h5t.REFERENCE):
         raise _not_contained(path, _name(dataset), "holds references, which a copy would lose")
+
+
+def _check_filters(path: AnyPath, dataset: Node) -> None:
+    """HDF5 reports a compression that it lacks as if the file were damaged."""
+    properties = dataset.get_create_plist()
+    for number, *_ in map(properties.get_filter, range(properties.get_nfilters())):
+        if not h5py.h5z.filter_avail(number):
+            raise TransientError(
+                "hdf5_filter_missing",
+                path,
+                f"{_name(dataset)} is compressed with HDF5 filter {number}, which h5py lacks.",
+                "Point $HDF5_PLUGIN_PATH at that plugin, or store it with gzip.",
+            )
 
 
 def _not_contained(path: AnyPath, name: str, what: str) -> BadInput:

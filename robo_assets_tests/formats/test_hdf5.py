@@ -149,6 +149,14 @@ def test_huge_array_is_refused_from_its_header(path):
     assert "8.0 TB" in refusal(path, lambda file: hdf5.array_at(path, file, "huge")).cause
 
 
+def test_unknown_compression_is_not_taken_for_damage(path):
+    with h5py.File(path, "a") as file:
+        packed = file.create_dataset("x", (4,), "u1", compression=399, allow_unknown_filter=True)
+        packed.id.write_direct_chunk((0,), b"zip")
+    with pytest.raises(TransientError, match="filter 399"), hdf5.open_hdf5(path) as file:
+        hdf5.array_at(path, file, "x")
+
+
 def test_soft_link_keeps_its_data_in_a_renamed_copy(path):
     with h5py.File(path, "a") as file:
         file["data/demo_0/alias"] = h5py.SoftLink("/data/demo_0/actions")

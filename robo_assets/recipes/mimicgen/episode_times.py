@@ -107,7 +107,7 @@ class EpisodeTimes(Recipe[MimicGenSettings]):
                 source.files,
             ),
         ]
-        return Plan(units, _Worker(request, merged, source.path, rule).finish)
+        return Plan(units, _Worker(request, merged, source.path, rule, run.files[1:]).finish)
 
 
 @dataclass(frozen=True)
@@ -116,6 +116,7 @@ class _Worker:
     merged: RawFile
     source: Path
     rule: SourceRule
+    rule_files: Sequence[RawFile]
 
     def finish(self, outcomes: Sequence[Outcome], scratch: Path) -> Result:
         scanned, listed = outcomes
@@ -143,6 +144,7 @@ class _Worker:
             self.merged.stamp.size // max(1, sum(demo.num_frames or 0 for demo in demos)),
             scope.home.relative(self.source),
             scope.home.relative(scope.raw / TIMES_FILE),
+            [scope.home.relative(file.path) for file in self.rule_files],
         )
         findings = [*scanned.findings, *listed.findings, *paired.findings]
         findings += _unnamed_sources(path, self.source, demos, drawn_from)
@@ -169,7 +171,7 @@ class _Worker:
 
         _write_table(scratch / "table", run, successes)
         origins = [Origin(one.episode_id, path) for one in successes] or [Origin(None, path)]
-        origins += [Origin(None, run.source_path), Origin(None, run.times_path)]
+        origins += [Origin(None, shared) for shared in run.shared_paths]
         memory = WorkerMemory(run, successes, paired.pinned, self.rule.dataset_path)
         return Result(
             [Output(_table_name(worker), scratch / "table", origins)],

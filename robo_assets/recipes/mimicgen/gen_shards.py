@@ -9,7 +9,7 @@ from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.manifest import Frames, Manifest
-from robo_assets.core.names import some
+from robo_assets.core.names import counted, some
 from robo_assets.core.plan import Feed, Outcome, Output, Plan, Result, Unit
 from robo_assets.core.recipe import Recipe, Request, Upstream
 from robo_assets.core.sources import RawFile, Stamp
@@ -98,6 +98,7 @@ class GenShards(Recipe[MimicGenSettings]):
                 "frames": sum(stream.count for stream in streams),
                 "shards": len(shards),
                 "shards_in_campaign": len(all_shards),
+                "headline": _headline(scope, all_shards),
             }
             return Result(outputs, findings=findings, summary=summary)
 
@@ -108,6 +109,15 @@ class GenShards(Recipe[MimicGenSettings]):
 
         found = [middle_picture(scope.home.absolute(one.file.path)) for one in manifest.files[:6]]
         return [picture for picture in found if picture is not None]
+
+
+def _headline(scope: MimicGenScope, shards: Sequence[Shard]) -> str:
+    """The user starts one converter for each shard, and there can be more than were asked for."""
+    folder = scope.home.relative(campaign.out_folder(scope) / "gen")
+    return (
+        f"{folder} holds {counted(len(shards), 'shard')}, up to shard_{len(shards) - 1:02d}; "
+        f"n_conv_shards is {scope.settings.n_conv_shards:,}."
+    )
 
 
 def _attributes(success: Success) -> dict[str, str]:

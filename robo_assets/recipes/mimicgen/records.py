@@ -47,6 +47,12 @@ class Run(Struct, frozen=True):
     bytes_per_frame: int
     source_path: str
     times_path: str
+    rule_paths: list[str] = []  # its mg_config.json and log.txt
+
+    @property
+    def shared_paths(self) -> list[str]:
+        """The files that time and name all of its demos."""
+        return [self.source_path, self.times_path, *self.rule_paths]
 
 
 class Success(Struct, frozen=True):
@@ -74,7 +80,7 @@ class SelectionMemory(Struct, frozen=True):
 
     def origins(self, successes: list[Success]) -> list[Origin]:
         runs = [self.runs[one.worker] for one in successes]
-        shared = dict.fromkeys(path for run in runs for path in (run.source_path, run.times_path))
+        shared = dict.fromkeys(path for run in runs for path in run.shared_paths)
         origins = [Origin(one.episode_id, self.runs[one.worker].path) for one in successes]
         return origins + [Origin(None, path) for path in shared]
 

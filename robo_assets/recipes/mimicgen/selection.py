@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from robo_assets.core.digest import digest
 from robo_assets.core.findings import error, warning
 from robo_assets.core.manifest import Layout
 from robo_assets.core.names import counted, printable
@@ -72,7 +73,8 @@ class Selection(_CampaignFile):
                     "Run more workers, or lower `n_keep`.",
                 )
             )
-        layout = Layout([one.episode_id for one in kept], "final")
+        # More than ids: a worker that ran again has other demos under the same names.
+        layout = Layout([digest(one, runs[one.worker].hash) for one in kept], "final")
         # A worker that starts later must not lift the hold on what was final.
         was_final = request.previous is not None and request.previous.layout == layout
         if len(kept) < n_keep or (awaited and not was_final):

@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import h5py
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,6 +10,7 @@ from robo_assets.catalog.exclusions import change_exclusions
 from robo_assets.recipes.mimicgen.order import cut_shards, episode_names, in_generation_order
 from robo_assets.recipes.mimicgen.records import Run, SelectionMemory, Success
 from robo_assets.samples.mimicgen import START, SampleWorker
+from robo_assets_tests.lab import tree
 from robo_assets_tests.recipes.mimicgen.campaign import A, B, C
 
 
@@ -95,6 +97,18 @@ def test_sensors_hold_a_change_to_a_selection_that_was_final(three, lab):
     assert three.seconds == [10, 20, 30]
     lab.build()
     assert three.seconds == [1, 10, 20]
+
+
+@pytest.mark.parametrize("file", [f"{C}/{C}/demo.hdf5", "source.hdf5"])
+def test_sensors_hold_other_content_under_the_same_ids(three, lab, file):
+    lab.build()
+    before = three.selection, tree(three.out / "gen")
+    with h5py.File(three.root / file, "a") as replaced:
+        replaced["data/demo_0"].attrs["ep_meta"] = "{}"
+    assert sense(three).outcomes["selection/default"] == "held"
+    assert (three.selection, tree(three.out / "gen")) == before
+    lab.build()
+    assert (three.selection, tree(three.out / "gen")) != before
 
 
 def test_worker_beyond_the_first_n_stops_the_chain(three, lab):

@@ -38,7 +38,9 @@ def test_shards_go_by_target_and_inside_them_by_run(six, lab):
         "shard_01/teapot_teapot_6": [60],
         "shard_02/jar_Jar023": [40, 50],
     }
-    assert lab.manifest("gen_shards", "Jar023").summary["shards_in_campaign"] == 3
+    assert lab.manifest("gen_shards", "Jar023").summary["headline"] == (
+        "out/mimicgen/gen holds 3 shards, up to shard_02; n_conv_shards is 2."
+    )
     with h5py.File(six.out / FIRST) as file:
         assert file["data"].attrs["total"] == 36
         assert json.loads(file["data"].attrs["env_args"])["env_name"] == "PickPlace"
@@ -46,6 +48,7 @@ def test_shards_go_by_target_and_inside_them_by_run(six, lab):
 
 
 def test_each_demo_is_traced_to_its_worker_and_its_source_demo(six, lab):
+    (six.root / C / C / "log.txt").touch()
     lab.build()
     traced = lab.sql(
         "SELECT stream, episode_id, source_demo[1] FROM frame_lineage JOIN episodes USING "
@@ -64,6 +67,7 @@ def test_each_demo_is_traced_to_its_worker_and_its_source_demo(six, lab):
             assert attributes["origin_source_demo"] == source_demo
     raw = lab.sql("SELECT source_path FROM lineage WHERE partition_key = 'Jar023'")
     assert ("raw/mimicgen/source.hdf5",) in raw
+    assert (f"raw/mimicgen/{C}/{C}/log.txt",) in raw
 
 
 def test_smaller_selection_leaves_no_old_shard(six, lab):
