@@ -52,7 +52,7 @@ def users_query(catalog: DuckDBPyConnection, query: str) -> Iterator[DuckDBPyCon
         yield catalog.execute(printable(query))
     except duckdb.ProgrammingError as cause:
         raise UsageError(str(cause)) from None
-    except duckdb.Error as cause:
+    except (duckdb.Error, OverflowError) as cause:  # some values do not fit Python's types
         raise RoboAssetsError(str(cause)) from None
     finally:
         if handler is signal.default_int_handler:

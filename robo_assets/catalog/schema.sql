@@ -1,6 +1,7 @@
 -- The `stored` tables hold the records as they are, and are no interface. `record` is the key of
 -- the record that a row came from: for a manifest, its materialization id. Users query the views,
--- which comments.toml describes. DuckDB 1.x must be able to run every view.
+-- which comments.toml describes. DuckDB 1.x must be able to run every view. A `stored` view says
+-- `main.` where it uses a public one, or it fails when the file is attached beside another.
 
 CREATE SCHEMA stored;
 
@@ -192,12 +193,12 @@ WITH sides AS (
     SELECT
         content_hash, episode_id, path, asset, partition_key,
         split_part(episode_id, '/', 1) AS within, regexp_replace(path, '/[^/]*$', '') AS side
-    FROM duplicates WHERE source = 'strips'
+    FROM main.duplicates WHERE source = 'strips'
     UNION ALL
     SELECT DISTINCT
         d.content_hash, d.episode_id, d.path, m.asset, m.partition_key, m.record,
         CASE WHEN v.episode_id IS NULL THEN 'the training share' ELSE 'the validation share' END
-    FROM duplicates d
+    FROM main.duplicates d
     JOIN stored.origins o ON o.episode_id = d.episode_id
     JOIN stored.served m ON m.record = o.record AND m.asset = 'so100_index'
     LEFT JOIN stored.held_out v ON v.record = m.record AND v.episode_id = d.episode_id
@@ -208,36 +209,69 @@ FROM sides
 WINDOW alike AS (PARTITION BY within, content_hash ORDER BY side, episode_id)
 QUALIFY side <> other_side;
 
+-- Snapshots that outlived their manifests, or came from another home.
+CREATE VIEW stored.untraced AS
+SELECT
+    snapshot, path,
+    'This home has no record of the builds behind it, so its episodes and pins are unknown.'
+        AS cause,
+    'Ask in the home that made it, or restore .robo-assets/manifests.' AS remedy
+FROM stored.snapshots
+WHERE record IN (
+    SELECT record FROM stored.snapshot_files
+    WHERE materialization_id NOT IN (SELECT record FROM stored.materializations)
+);
+
+-- What no single partition can know.
+CREATE VIEW stored.spanning_findings AS
+SELECT
+    asset, partition_key, episode_id, path, 'duplicate_episode' AS rule, 'info' AS severity,
+    episode_id || ' has the same content as ' || first_episode_id
+        || ', so a trainer can see it twice.' AS cause,
+    '' AS remedy
+FROM main.duplicates WHERE episode_id <> first_episode_id
+UNION ALL
+SELECT
+    asset, partition_key, episode_id, path, 'split_leak', 'warning',
+    episode_id || ' in ' || side || ' has the same content as ' || other || ' in ' || other_side
+        || '.',
+    'Remove one of them, or validation scores will be too good.'
+FROM stored.leaks
+UNION ALL
+SELECT
+    NULL, NULL, episode_id, path, 'exclusion_unmatched', 'warning',
+    'No present episode has the id ' || episode_id || '.',
+    'If it is misspelt or was renamed, the episode is still served: mend or delete the line.'
+FROM stored.exclusions
+WHERE episode_id NOT IN (SELECT episode_id FROM stored.episodes JOIN stored.present USING (record))
+UNION ALL
+SELECT
+    NULL, NULL, episode_id, path, 'exclusion_refused', 'warning',
+    episode_id || ' is a strip, and is still served: without it, later frames would get the '
+        || 'wrong labels.',
+    'Delete the line.'
+FROM stored.exclusions
+WHERE episode_id IN (SELECT episode_id FROM stored.episodes WHERE source = 'strips')
+UNION ALL
+SELECT
+    NULL, NULL, x.episode_id, x.path, 'exclusion_pending', 'warning',
+    x.episode_id || ' is excluded, but ' || min(l.output_path) || ' still holds it.',
+    'Run `robo-assets build`. An orphaned output changes only when its raw data is back.'
+FROM stored.exclusions x JOIN main.lineage l ON l.episode_id = x.episode_id
+WHERE l.asset IN ('selection', 'gen_shards', 'clip_cache', 'yor_patch_dataset', 'so100_index')
+GROUP BY x.episode_id, x.path
+UNION ALL
+SELECT NULL, NULL, NULL, path, 'snapshot_untraced', 'warning', cause, remedy FROM stored.untraced;
+
 CREATE VIEW findings AS
 SELECT DISTINCT p.asset, p.partition_key, f.episode_id, f.path, f.rule, f.severity, f.message
 FROM stored.findings f LEFT JOIN stored.present p ON p.record = f.record
 WHERE p.record IS NOT NULL OR f.record IN (SELECT record FROM stored.snapshots)
 UNION ALL
 SELECT
-    asset, partition_key, episode_id, path, 'duplicate_episode', 'info',
-    path || ': ' || episode_id || ' has the same content as ' || first_episode_id
-        || ', so a trainer can see it twice.'
-FROM duplicates WHERE episode_id <> first_episode_id
-UNION ALL
-SELECT
-    asset, partition_key, episode_id, path, 'split_leak', 'warning',
-    path || ': ' || episode_id || ' in ' || side || ' has the same content as ' || other || ' in '
-        || other_side || '. Remove one of them, or validation scores will be too good.'
-FROM stored.leaks
-UNION ALL
-SELECT
-    NULL, NULL, episode_id, path, 'exclusion_unmatched', 'warning',
-    path || ': No episode in the catalog has the id ' || episode_id
-        || '. If it is misspelt, the episode is still served: mend or delete the line.'
-FROM stored.exclusions
-WHERE episode_id NOT IN (SELECT episode_id FROM stored.episodes)
-UNION ALL
-SELECT
-    NULL, NULL, episode_id, path, 'exclusion_refused', 'warning',
-    path || ': ' || episode_id || ' is a strip, and is still served: without it, later frames '
-        || 'would get the wrong labels. Delete the line.'
-FROM stored.exclusions
-WHERE episode_id IN (SELECT episode_id FROM stored.episodes WHERE source = 'strips');
+    asset, partition_key, episode_id, path, rule, severity,
+    rtrim(path || ': ' || cause || ' ' || remedy)
+FROM stored.spanning_findings;
 
 CREATE VIEW snapshot_files AS
 SELECT s.snapshot, s.path, s.materialization_id, s.hash, s.bytes, s.output_path
@@ -255,7 +289,7 @@ GROUP BY s.snapshot, s.path, s.created_at;
 CREATE VIEW stored.snapshot_origins AS
 SELECT s.snapshot, l.*
 FROM (SELECT DISTINCT snapshot, materialization_id FROM stored.snapshot_files) s
-JOIN lineage_history l ON l.materialization_id = s.materialization_id;
+JOIN main.lineage_history l ON l.materialization_id = s.materialization_id;
 
 CREATE VIEW snapshot_episodes AS
 SELECT DISTINCT

@@ -2,7 +2,9 @@
 
 from duckdb import DuckDBPyConnection
 
+from robo_assets.catalog.findings import untraced_snapshots
 from robo_assets.catalog.queries import Answer, ask
+from robo_assets.core.errors import RoboAssetsError
 
 # Each snapshot as facts: (kind, asset, partition, name) -> value. The settings of upstream builds
 # count too, and only where both snapshots have the partition.
@@ -61,4 +63,7 @@ ORDER BY asset, partition_key, kind = 'files', kind DESC, change, name
 
 
 def snapshot_diff(catalog: DuckDBPyConnection, old: str, new: str) -> Answer:
+    untraced = untraced_snapshots(catalog)
+    if problem := untraced.get(old) or untraced.get(new):
+        raise RoboAssetsError(problem.message)
     return ask(catalog, _DIFFERENCES, old=old, new=new)

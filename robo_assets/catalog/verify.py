@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection
 from msgspec.structs import replace
 
 from robo_assets.catalog import snapshot_records
+from robo_assets.catalog.findings import untraced_snapshots
 from robo_assets.catalog.queries import ask
 from robo_assets.catalog.snapshots import strays_in
 from robo_assets.core.digest import hash_file
@@ -62,9 +63,13 @@ class Verifier:
         yield from self._strays(asset)
 
     def snapshots(self, catalog: DuckDBPyConnection, *, raw: bool = True) -> Iterator[Problem]:
-        for name in list_folder(self._home.snapshots).folders:
+        # A raw folder's listing would pass over names such as `june.partial`.
+        recorded = {path.parent.name for path in snapshot_records.paths(self._home)}
+        for name in sorted(recorded.union(list_folder(self._home.snapshots).folders)):
             for finding in self._snapshot(catalog, name, raw):
                 yield Problem(f"snapshot {name}", finding)
+        for name, finding in untraced_snapshots(catalog).items():
+            yield Problem(f"snapshot {name}", finding)
 
     def _damage(self, manifest: Manifest) -> Iterator[Finding]:
         expected = {file.path: file.hash for file in intact.owned_files(manifest)}

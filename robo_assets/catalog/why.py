@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 from duckdb import DuckDBPyConnection
 
+from robo_assets.catalog.findings import untraced_snapshots
 from robo_assets.catalog.lookup import raw_path, recorded_path, typed_path
 from robo_assets.catalog.queries import Answer, ask, column
 from robo_assets.core.digest import hash_file
-from robo_assets.core.errors import UsageError, did_you_mean
+from robo_assets.core.errors import RoboAssetsError, UsageError, did_you_mean
 from robo_assets.core.home import Home
 from robo_assets.core.names import counted, human_bytes, printable
 
@@ -42,6 +43,9 @@ class Output:
 def find_output(catalog: DuckDBPyConnection, home: Home, typed: str) -> Output:
     """By its path; a file that is elsewhere, by its content."""
     if path := recorded_path(catalog, home, typed, f"SELECT path FROM ({_OUTPUTS})"):
+        for problem in untraced_snapshots(catalog).values():
+            if path.startswith(f"{problem.path}/"):
+                raise RoboAssetsError(problem.message)
         if rows := ask(catalog, f"FROM ({_OUTPUTS}) WHERE path = $path", path=path).rows:
             return Output(*rows[0])
         query = f"SELECT min(path) FROM ({_OUTPUTS}) WHERE starts_with(path, $path || '/')"

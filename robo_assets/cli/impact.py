@@ -18,12 +18,15 @@ def impact(episode: str, format: str, home: Path | None) -> None:
     shared file.
     """
     from robo_assets.catalog import open_catalog
+    from robo_assets.catalog.findings import untraced_snapshots
     from robo_assets.catalog.impact import impact as find_holders
-    from robo_assets.cli.rows import print_rows
+    from robo_assets.cli.rows import harmless, print_rows
     from robo_assets.core.home import Home
 
     place = Home.find(home)
     with open_catalog(place) as catalog:
+        for problem in untraced_snapshots(catalog).values():
+            click.echo(f"warning: {harmless(problem.message)}", err=True)
         answer = find_holders(catalog, place, episode)
     print_rows(*answer, format)
     if not answer.rows:

@@ -41,6 +41,7 @@ def create(
         built = column(catalog, "SELECT DISTINCT asset FROM materializations WHERE is_current")
     if unknown := sorted(set(assets) - set(built)):
         raise UsageError(f"No asset {unknown[0]!r} is built. {did_you_mean(unknown[0], built)}")
+    behind = _behind(place, assets, keys)
     methods = create_snapshot(
         place,
         name,
@@ -58,12 +59,30 @@ def create(
             WHERE snapshot = $name AND asset NOT IN ('episode_times', 'so100_episodes') ORDER BY 1
         """
         excluded = column(catalog, query, name=name)
+    remedy = "Run `robo-assets build` and make another."
     if excluded:
-        click.echo(
-            f"warning: It holds {counted(len(excluded), 'excluded episode')}, such as "
-            f"{harmless(excluded[0])}. Run `robo-assets build` and make another.",
-            err=True,
-        )
+        cause = f"It holds {counted(len(excluded), 'excluded episode')}, such as {excluded[0]}."
+        click.echo(f"warning: {harmless(cause)} {remedy}", err=True)
+    if behind:
+        cause = f"{counted(len(behind), 'partition')} had not been brought up to date: {behind[0]}"
+        click.echo(f"warning: {harmless(cause.rstrip('.'))}. {remedy}", err=True)
+
+
+def _behind(home: "Home", assets: Sequence[str], keys: Sequence[str]) -> list[str]:
+    """What a snapshot would lack, or hold as it was before its inputs changed."""
+    from robo_assets.building.overview import overview
+    from robo_assets.building.policy import Policy
+    from robo_assets.building.survey import RECIPES, Survey
+    from robo_assets.building.wanted import Wanted
+
+    wanted = Wanted(tuple(asset for asset in assets if asset in RECIPES))
+    return [
+        f"{found.partition} is {found.state} ({'; '.join(found.reasons)})"
+        for found in overview(Survey.of(home), wanted, Policy(read_limit_bytes=1 << 30))
+        if found.state not in ("fresh", "orphaned")
+        and (not assets or found.partition.asset in assets)
+        and (not keys or found.partition.key in keys)
+    ]
 
 
 def _default_folder(home: "Home", manifest: "Manifest") -> Path:

@@ -27,7 +27,10 @@ def sql(query: str, format: str, home: Path | None) -> None:
     from robo_assets.catalog.queries import users_query
     from robo_assets.cli.rows import print_rows
 
-    text = sys.stdin.read() if query == "-" else query
+    try:
+        text = sys.stdin.buffer.read().decode("utf-8-sig") if query == "-" else query
+    except UnicodeDecodeError:
+        raise click.UsageError("Standard input is not UTF-8. Save the query as UTF-8.") from None
     with open_catalog(home) as catalog, users_query(catalog, text) as result:
         columns = [column[0] for column in result.description]
         print_rows(columns, _rows(result, nested=format == "json"), format)

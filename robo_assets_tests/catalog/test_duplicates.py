@@ -1,5 +1,6 @@
 import shutil
 
+from robo_assets.catalog.findings import spanning_findings
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.strips import write_task
 
@@ -28,6 +29,7 @@ def test_a_strip_in_two_splits_is_a_leak(lab):
     ((message,),) = lab.sql("SELECT message FROM findings WHERE rule = 'split_leak'")
     assert "in raw/strips/val has the same content as" in message
     assert "in raw/strips/expert" in message
+    assert spanning_findings(lab.home)[1].message == message
 
 
 def test_copies_leak_only_where_a_training_set_parts_them(lab):

@@ -1,8 +1,10 @@
 import json
+import shutil
 
 import pytest
 
 from robo_assets.catalog.exclusions import change_exclusions, read_exclusions
+from robo_assets.catalog.findings import spanning_findings
 from robo_assets.core.errors import BadInput
 from robo_assets.samples import clips, mimicgen
 from robo_assets.samples.lerobot import SampleDataset
@@ -103,6 +105,20 @@ def test_lines_that_exclude_nothing_are_findings(lab):
     ]
     lab.do("include", strip, "yor/typo")
     assert read_exclusions(lab.home) == {}
+
+
+def test_an_excluded_episode_that_is_still_served_is_a_finding(folding):
+    def rules_after_a_build():
+        folding.build()
+        return [(found.rule, found.episode_id) for found in spanning_findings(folding.home)]
+
+    change_exclusions(folding.home, add={"yor/fold/ep_1": "dark"})
+    away = shutil.move(folding.raw / "yor/fold", folding.root)
+    assert rules_after_a_build() == [("exclusion_pending", "yor/fold/ep_1")]
+    shutil.move(away, folding.raw / "yor")
+    assert rules_after_a_build() == []
+    shutil.move(folding.raw / "yor/fold/ep_1", folding.raw / "yor/fold/ep_01")
+    assert rules_after_a_build() == [("exclusion_unmatched", "yor/fold/ep_1")]
 
 
 @pytest.mark.parametrize(

@@ -182,3 +182,22 @@ def test_a_record_from_a_newer_version_is_a_finding_and_stops_no_query(folding):
     query = "SELECT path FROM findings WHERE rule = 'snapshot_unreadable'"
     assert folding.sql(query) == [("snapshots/a/snapshot.json",)]
     assert "newer robo-assets" in folding.refusal("snapshot", "diff", "a", "a", exit_code=1)
+
+
+def test_freezing_what_is_stale_or_was_never_built_is_a_warning(folding):
+    folding.record("stack/ep_1", 3)
+    assert "warning" not in folding.do("snapshot", "create", "a", "--partition", "fold").stderr
+    folding.record("fold/ep_3", 4)
+    message = folding.do("snapshot", "create", "b").stderr
+    assert "2 partitions had not been brought up to date: yor_patch_dataset/fold is" in message
+
+
+def test_a_snapshot_without_its_manifests_never_passes_for_an_empty_one(folding):
+    folding.do("snapshot", "create", "a")
+    shutil.rmtree(folding.home.records)
+    folding.build(replace=True)
+    cause = "snapshots/a: This home has no record of the builds behind it"
+    assert cause in folding.refusal("snapshot", "diff", "a", "a", exit_code=1)
+    assert cause in folding.refusal("why", "snapshots/a/yor_patch_dataset/fold", exit_code=1)
+    assert cause in folding.do("impact", "yor/fold/ep_1").stderr
+    assert [row["rule"] for row in folding.rows("verify")] == ["snapshot_untraced"]

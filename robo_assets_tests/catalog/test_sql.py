@@ -5,8 +5,11 @@ import signal
 import subprocess
 import sys
 
+import duckdb
 import pytest
+from click.testing import CliRunner
 
+from robo_assets.cli import main
 from robo_assets.cli.rows import print_rows
 
 
@@ -89,8 +92,24 @@ def test_a_task_named_like_sql_stays_text(lab):
         ("SELEKT 1", "syntax error", 2),
         (" -- nothing", "The query is empty", 2),
         ("SELECT 'x'::INT", "Could not convert", 1),
+        ("SELECT INTERVAL 100000000 YEAR", "too large", 1),
         ("DELETE FROM stored.files", "read-only", 2),
     ],
 )
 def test_a_wrong_query_gets_a_message(lab, query, message, exit_code):
     assert message in lab.refusal("sql", query, exit_code=exit_code)
+
+
+@pytest.mark.parametrize(("encoding", "said"), [("utf-8-sig", "折る"), ("utf-16", "is not UTF-8")])
+def test_a_query_can_come_from_a_file(folding, encoding, said):
+    text = "SELECT '折る'".encode(encoding)
+    assert said in CliRunner().invoke(main, ["sql", "-", "--home", folding.root], text).output
+
+
+def test_every_view_works_when_attached_beside_another_database(folding):
+    views = [name for (name,) in folding.sql("SHOW TABLES")]
+    with duckdb.connect() as own:
+        own.execute(f"ATTACH '{folding.home.catalog_file}' AS lab (READ_ONLY)")
+        own.execute("CREATE TABLE duplicates (mine INT); CREATE TABLE episodes (mine INT)")
+        counts = {name: len(own.sql(f"FROM lab.{name}")) for name in views}
+    assert counts["episodes"] == 2

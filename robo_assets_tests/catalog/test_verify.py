@@ -94,12 +94,12 @@ def test_labels_left_behind_are_no_error_but_lost_so100_files_are(lab):
 
 def test_damage_names_the_snapshots_that_share_it(folding):
     folding.do("snapshot", "create", "safe", "--copy")
-    folding.do("snapshot", "create", "hit")
-    damaged = FIRST.replace("out/", "snapshots/hit/")
+    folding.do("snapshot", "create", "hit.partial")  # named as copy tools name their files
+    damaged = FIRST.replace("out/", "snapshots/hit.partial/")
     flip_a_byte(folding.root / damaged)
     rows = folding.rows("verify", exit_code=1)
     in_snapshots = [(row["owner"], row["path"]) for row in rows if "snapshot" in row["rule"]]
-    assert in_snapshots == [("snapshot hit", damaged)]
+    assert in_snapshots == [("snapshot hit.partial", damaged)]
     folding.build()
     assert problems(folding) == [("snapshot_damaged", damaged)]
 
