@@ -103,15 +103,22 @@ def check_actions(
 
     `fps` counts the rows given. If they are every `stride`th of the file, messages name the file's.
     """
-    values = np.array(actions, dtype=np.float64)
+    values = np.asarray(actions)
     if len(values) < FEWEST_ROWS or not values.size:
         return Assessment()
     values = values.reshape(len(values), -1)
     if not names or len(names) != values.shape[1]:
         names = [f"action[{number}]" for number in range(values.shape[1])]
-    values[~np.isfinite(values)] = np.nan
-    ranges = np.nan_to_num(np.fmax.reduce(values) - np.fmin.reduce(values))
-    steps = np.nan_to_num(np.abs(np.diff(values, axis=0)))
+    # Masks and `out` keep a long episode to one float64 copy.
+    known = np.isfinite(values)
+    highest, lowest = (
+        extreme.reduce(values, where=known, initial=np.nan, dtype=np.float64)
+        for extreme in (np.fmax, np.fmin)
+    )
+    ranges = np.nan_to_num(highest - lowest)
+    steps = np.zeros(values[1:].shape)
+    np.subtract(values[1:], values[:-1], out=steps, where=known[1:] & known[:-1], dtype=np.float64)
+    np.abs(steps, out=steps)
     return combine(
         _constant(path, ranges, names),
         _jumps(path, steps, ranges, names, stride),
@@ -150,7 +157,7 @@ def _jumps(
     count = int(leaps.any(axis=1).sum())
     if not count:
         return Assessment({"jumps": 0})
-    row, worst = divmod(int(np.argmax(steps * leaps)), len(names))
+    row, worst = np.argwhere(leaps)[steps[leaps].argmax()].tolist()
     found = warning(
         "action_jump",
         path,

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -105,6 +107,17 @@ def test_blanks_are_neither_jumps_nor_errors():
     actions = joints(range(90))
     actions[10, 0], actions[20, 1], actions[:, 2] = np.nan, np.inf, np.nan
     assert check_actions("a", actions).facts["jumps"] == 0
+
+
+def test_long_episode_is_judged_in_little_more_than_one_copy():
+    actions = joints(np.arange(5000), count=58)
+    actions[40, 1] += 2
+    check_actions("a", actions[:90])  # numpy imports some modules at their first use
+    tracemalloc.start()
+    jumps = check_actions("a", actions).facts["jumps"]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert jumps == 2 and peak < 2 * 8 * actions.size
 
 
 def test_worst_stream_stands_for_the_episode():
