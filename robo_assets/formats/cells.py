@@ -13,14 +13,23 @@ _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _FROM_THE_RECORDER = "Restore the file that the recorder wrote."
 
 
-def read_whole(path: AnyPath, line: int, column: str, cell: str) -> int:
-    """An exact whole number, also when written as 12.0, 12,0 or 1.2e1."""
-    return int(_exact(path, line, column, cell))
+def read_exact(path: AnyPath, line: int, column: str, cell: str) -> int | Decimal:
+    """A number that never passes through a float, also when written as 12.0, 12,0 or 1.2e1."""
+    value: int | Decimal
+    try:
+        value = int(cell)
+    except ValueError:
+        value = _decimal(cell)
+    if value == value and -_LARGEST_WHOLE < value < _LARGEST_WHOLE:
+        return value
+    raise _not_whole(path, line, column, cell)
 
 
 def read_clock(path: AnyPath, line: int, column: str, cell: str) -> int:
-    """As `read_whole`, but refuses a notation that has dropped digits, such as 1.75E+18."""
-    value = _exact(path, line, column, cell)
+    """Refuses a fraction, and a notation that has dropped digits, such as 1.75E+18."""
+    value = read_exact(path, line, column, cell)
+    if value != int(value):
+        raise _not_whole(path, line, column, cell)
     if isinstance(value, Decimal) and value and int(value.as_tuple().exponent) > 0:
         raise BadInput(
             "clock_rounded",
@@ -31,16 +40,9 @@ def read_clock(path: AnyPath, line: int, column: str, cell: str) -> int:
     return int(value)
 
 
-def _exact(path: AnyPath, line: int, column: str, cell: str) -> int | Decimal:
-    value: int | Decimal
-    try:
-        value = int(cell)
-    except ValueError:
-        value = _decimal(cell)
-    if value == value and -_LARGEST_WHOLE < value < _LARGEST_WHOLE and value == int(value):
-        return value
+def _not_whole(path: AnyPath, line: int, column: str, cell: str) -> BadInput:
     cause = f"Line {line:,} has {cell[:40]!r} for {column}, which must be a plain whole number."
-    raise BadInput("not_whole_number", path, cause, "Mend or delete the line.")
+    return BadInput("not_whole_number", path, cause, "Mend or delete the line.")
 
 
 def _decimal(cell: str) -> Decimal:

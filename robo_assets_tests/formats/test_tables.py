@@ -6,7 +6,7 @@ import pytest
 
 from robo_assets.core.errors import BadInput
 from robo_assets.formats import tables
-from robo_assets.formats.cells import Decimals, read_clock, read_whole
+from robo_assets.formats.cells import Decimals, read_clock, read_exact
 from robo_assets.formats.tables import open_table
 
 HEADER = "t_ns,frame_idx,lift\n"
@@ -32,7 +32,7 @@ def read(path, text):
         rows = [
             (
                 read_clock(path, line, "t_ns", time),
-                read_whole(path, line, "frame_idx", frame),
+                read_exact(path, line, "frame_idx", frame),
                 *decimals.read(line, rest),
             )
             for line, (time, frame, *rest) in table
@@ -111,7 +111,7 @@ REFUSED = {
     "1,75E+18 for t_ns": CLEAN.replace(",", ";").replace("1750000000000000002", "1,75E+18"),
     "Line 5 has 'Total' for t_ns": CLEAN + "Total,3,0.0\n",
     "'#N/A' for t_ns": CLEAN + "#N/A,3,0.0\n",
-    "'1.5' for frame_idx": CLEAN.replace(",1,", ",1.5,"),
+    "'1750000000.5' for t_ns": CLEAN.replace("1750000000000000002", "1750000000.5"),
     "'1,000' for frame_idx": CLEAN.replace(",1,", ',"1,000",'),
     "'1e999999999' for frame_idx": CLEAN.replace(",1,", ",1e999999999,"),
     "'sNaN' for frame_idx": CLEAN.replace(",1,", ",sNaN,"),

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted
-from robo_assets.formats.cells import read_clock, read_whole
+from robo_assets.formats.cells import read_clock, read_exact
 from robo_assets.formats.tables import Table, open_table
 from robo_assets.recipes.yor.layout import (
     ACTION_COLUMNS,
@@ -20,6 +20,8 @@ from robo_assets.recipes.yor.layout import (
     TICK_CLOCK,
     TICK_COLUMNS,
 )
+
+_FRAMES_AT_ONE_TIME = 5  # more than any coarse clock explains
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,13 @@ def open_log(path: Path, findings: list[Finding]) -> AbstractContextManager[Tabl
 
 def read_ticks(path: Path, stride: int, findings: list[Finding]) -> Ticks:
     times, frames, kept = array("q"), array("q"), array("q")
-    rows, first_bad = 0, None
+    rows, first_bad, first_fraction = 0, None, None
     with open_log(path, findings) as table:
         for rows, (line, (time_cell, frame_cell, *_)) in enumerate(table, 1):
             is_kept = (rows - 1) % stride == 0
             try:
                 time = read_clock(path, line, TICK_CLOCK, time_cell)
-                frame = read_whole(path, line, FRAME_NUMBER, frame_cell)
+                frame = read_exact(path, line, FRAME_NUMBER, frame_cell)
             except BadInput as failure:
                 if is_kept:
                     raise
@@ -56,12 +58,19 @@ def read_ticks(path: Path, stride: int, findings: list[Finding]) -> Ticks:
             if is_kept:
                 kept.append(len(times))
             times.append(time)
-            frames.append(frame)
+            frames.append(int(frame))
+            if frame != frames[-1]:
+                first_fraction = first_fraction or f"Line {line:,} has {frame_cell[:40]}"
+    if first_fraction:
+        cause = f"{first_fraction} for {FRAME_NUMBER}. Fractions are cut off, here and below."
+        remedy = "If the log was resampled or saved with thousands separators, restore it."
+        findings.append(warning("frame_number_fraction", path, cause, remedy))
     if first_bad:
         cause = f"{first_bad.cause} The stride skips {counted(rows - len(times), 'such row')}."
         findings.append(warning("tick_unreadable", path, cause, first_bad.remedy))
     ticks = Ticks(rows, *(np.frombuffer(column, np.int64) for column in (times, frames, kept)))
     _check_running(path, TICK_CLOCK, ticks.times)
+    findings += _stalled(path, ticks)
     findings += _backwards(path, TICK_CLOCK, ticks.times, "The rows keep the file's order.")
     findings += _backwards(path, FRAME_NUMBER, ticks.head_frames, "Each row shows its own frame.")
     return ticks
@@ -99,6 +108,19 @@ def _check_running(path: Path, column: str, times: NDArray[np.int64]) -> None:
             f"{column} repeats whole seconds, such as {times[0]}: the clock was rounded.",
             "Restore the file that the recorder wrote.",
         )
+
+
+def _stalled(path: Path, ticks: Ticks) -> list[Finding]:
+    """Ticks with one time share a wrist frame that looks close, so no check of skew sees it."""
+    _, first_tick, of_tick = np.unique(ticks.times, return_index=True, return_inverse=True)
+    advances = np.abs(ticks.head_frames - ticks.head_frames[first_tick[of_tick]])
+    if (most := int(advances.max())) <= _FRAMES_AT_ONE_TIME:
+        return []
+    cause = (
+        f"{TICK_CLOCK} stays at {ticks.times[advances.argmax()]} while {FRAME_NUMBER} moves by "
+        f"{most:,}, so the wrist views stand still there."
+    )
+    return [warning("clock_stalled", path, cause, "Restore the log, or exclude the episode.")]
 
 
 def _backwards(path: Path, column: str, values: NDArray[np.int64], outcome: str) -> list[Finding]:

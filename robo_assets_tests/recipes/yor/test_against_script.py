@@ -62,7 +62,7 @@ def test_flaws_that_the_script_passes_give_its_output(add, compare, stride):
     episode = add()
     log = episode / "robot_data.csv"
     set_column(log, "lift", {0: "", 3: "n/a", 4: "", 6: "nan", 8: "1e-50"})
-    set_column(log, "frame_idx", {0: -2, 4: "9.0", 6: 1, 12: 14})
+    set_column(log, "frame_idx", {0: -2, 2: "2.7", 4: "9.0", 6: 1, 12: 14})
     log.write_text(log.read_text().replace("left_hand_qpos_3,", "other,"))
     set_column(episode / "wrist_left_index.csv", "frame_idx", {2: 7})
     compare("fold", stride=stride, img_size=48)

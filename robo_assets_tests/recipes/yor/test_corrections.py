@@ -140,6 +140,20 @@ def test_head_camera_that_stalls_is_a_warning(lab, add):
     assert only(lab.build(ASSET), "camera_skew").path.endswith("odin.mp4")
 
 
+def test_clock_that_stands_still_while_the_head_camera_runs_is_a_warning(lab, add):
+    log = add() / "robot_data.csv"
+    set_column(log, "t1_ns", dict.fromkeys(range(6), START_NS))
+    assert not lab.build(ASSET).found("clock_stalled")
+    set_column(log, "t1_ns", {6: START_NS})
+    assert "frame_idx moves by 6" in only(lab.build(ASSET), "clock_stalled").cause
+
+
+def test_fraction_of_a_frame_is_cut_off_with_a_warning(lab, add, dataset):
+    set_column(add() / "robot_data.csv", "frame_idx", {0: "0.0", 3: "3.7", 6: "6.5"})
+    assert "Line 5 has 3.7" in only(lab.build(ASSET), "frame_number_fraction").cause
+    assert dataset().shown(0, 0) == [0, 3, 6, 9, 12]
+
+
 @pytest.mark.parametrize("rounded", ["1.75E+18", "1750000000000000000"])
 @pytest.mark.parametrize(
     ("name", "column"), [("robot_data.csv", "t1_ns"), ("wrist_left_index.csv", "img_recv_ts_ns")]
