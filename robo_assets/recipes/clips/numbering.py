@@ -15,6 +15,9 @@ from robo_assets.core.names import counted
 
 # A point belongs to the number only in a time: the whole name, or seconds since the epoch.
 _NUMBER = re.compile(r"(^[0-9]+\.[0-9]+(?=\.png$)|[0-9]{9,}\.[0-9]+|[0-9]+)")
+_ANY_NUMBER = re.compile(r"([0-9]+(?:\.[0-9]+)?)")
+_POINTED = re.compile(r"([0-9]+)\.([0-9]+)")
+_CAMERA = re.compile(r"(cam|camera|view)[-_ ]?$")
 _GAP_STEPS = Decimal("1.5")  # clocks in names jitter, but less than this
 _MOST_CAMERAS = 8
 _DIGITS = "0123456789"
@@ -32,15 +35,16 @@ def number_frames(folder: Path, names: Sequence[str]) -> Numbering:
     """Raises BadInput unless the names form one series in which each frame has its own place."""
     by_form: dict[tuple[str, ...], dict[str, Numbers]] = defaultdict(dict)
     unnumbered = []
+    number = _ANY_NUMBER if _are_seconds(names) else _NUMBER
     for name in names:
-        parts = _NUMBER.split(name.lower())
+        parts = number.split(name.lower())
         if len(parts) == 1:
             unnumbered.append(name)
         else:
             by_form[tuple(parts[::2])][name] = tuple(map(Decimal, parts[1::2]))
     if not by_form:
         return Numbering([sorted(unnumbered)], [])
-    series = [one for form in by_form.values() for one in _split_cameras(form)]
+    series = [one for words, form in by_form.items() for one in _split_cameras(words, form)]
     if len(series) > 1:
         raise _several_series(folder, [list(one) for one in series], names)
     numbers = series[0]
@@ -56,15 +60,30 @@ def number_frames(folder: Path, names: Sequence[str]) -> Numbering:
     return Numbering(_runs(ordered, [numbers[name] for name in ordered]), unnumbered)
 
 
-def _split_cameras(form: dict[str, Numbers]) -> list[dict[str, Numbers]]:
-    """Tells cam0_7.png from cam1_7.png: a number with few values, under which the rest repeats."""
+def _are_seconds(names: Sequence[str]) -> bool:
+    """Tells t0.75, t1.0, t1.25, as floats print, from take1.9, take1.10."""
+    pointed = [match for match in map(_POINTED.search, names) if match]
+    fractions = {match[2] for match in pointed}
+    return (
+        len({match[1] for match in pointed}) > 1
+        and len(set(map(len, fractions))) > 1
+        and not any(fraction.endswith("0") for fraction in fractions - {"0"})
+    )
+
+
+def _split_cameras(words: Sequence[str], form: dict[str, Numbers]) -> list[dict[str, Numbers]]:
+    """Tells c0_7.png from c1_7.png: a number with few values, under which the rest repeats.
+
+    Cameras with clocks of their own repeat nothing, and show only by the word before the number.
+    """
     columns = [len(set(column)) for column in zip(*form.values(), strict=True)]
     varying = [(values, i) for i, values in enumerate(columns) if values > 1]
-    if len(varying) < 2 or max(columns) == len(form):
+    if len(varying) < 2:
         return [form]
     values, column = min(varying)
     rests = {numbers[:column] + numbers[column + 1 :] for numbers in form.values()}
-    if values > _MOST_CAMERAS or len(rests) == len(form):
+    is_camera = len(rests) < len(form) or _CAMERA.search(words[column])
+    if values > _MOST_CAMERAS or values == len(form) or not is_camera:
         return [form]
     cameras: dict[Decimal, dict[str, Numbers]] = defaultdict(dict)
     for name, numbers in form.items():

@@ -24,6 +24,9 @@ def pngs(text):
         "1000 1033 1067 1100 | 1167 1200",
         "0.5 0.75 1.0 1.25",
         "t1700000000.9 t1700000000.95 t1700000001.0 | t1700000001.25",
+        "t_0.5 t_0.75 t_1.0 t_1.25 | t_1.75",
+        "take1.9 take1.10 take1.11",
+        "view_0_100 view_1_133 view_2_167",
         "ep3_7_cam1 ep3_8_cam1 | ep3_10_cam1",
         "0_1700000000 1_1700000000 2_1700000001 | 4_1700000001",
         "12-00-58 12-00-59 12-01-00 12-01-01",
@@ -44,6 +47,8 @@ def test_frames_go_in_natural_order_and_part_at_gaps(runs):
         ("00 01 00_mask 01_mask", ["*[0-9].png", "*_mask.png"]),
         ("9 10 depth9 depth10", ["[0-9]*.png", "depth*.png"]),
         ("cam0_0 cam0_1 cam0_2 cam1_0 cam1_1", ["cam0_*.png", "cam1_*.png"]),
+        ("100_cam0 105_cam1 133_cam0 138_cam1", ["*_cam0.png", "*_cam1.png"]),
+        ("camera_0_100 camera_0_133 camera_1_105 camera_1_138", ["camera_0_*.png"]),
         ("0_c1 0_c2 1_c1 1_c2 2_c1 2_c2", ["*_c1.png", "*_c2.png"]),
     ],
 )
