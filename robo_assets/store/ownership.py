@@ -1,7 +1,8 @@
 """Keeps a commit from overwriting or deleting a file that it did not write."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from robo_assets.core.digest import hash_file
@@ -44,6 +45,34 @@ def strangers(
     return sorted(found)
 
 
+def taken_over(home: Home, asset: str, partition_keys: Sequence[str], names: set[str]) -> set[str]:
+    """Those that another partition has written too, which it can once ours were deleted."""
+    others = _others(home, asset, partition_keys, names) if names else ()
+    return names & {output.file.path for manifest in others for output in manifest.files}
+
+
+def _others(
+    home: Home, asset: str, partition_keys: Sequence[str], names: set[str]
+) -> Iterator[Manifest]:
+    """The other partitions that read or write in the folders of these files."""
+    folders = set(map(os.path.dirname, names))
+    for entry in records.entries(home):
+        if entry.is_last and not folders.isdisjoint(_folders_of(entry.path)):
+            manifest = records.read(entry.path, Manifest)
+            if manifest.asset != asset or manifest.partition_key not in partition_keys:
+                yield manifest
+
+
+@cache  # else replacing a script's outputs would read every manifest for every partition
+def _folders_of(path: Path) -> frozenset[str]:
+    return frozenset(map(os.path.dirname, _used_by(records.read(path, Manifest))))
+
+
+def _used_by(manifest: Manifest) -> set[str]:
+    raw = {path for source in manifest.inputs for path, _, _ in source.files}
+    return raw | {output.file.path for output in manifest.files}
+
+
 def _refuse_what_is_in_use(
     home: Home, asset: str, partition_keys: Sequence[str], found: set[str]
 ) -> None:
@@ -54,12 +83,8 @@ def _refuse_what_is_in_use(
             raise TransientError(
                 "foreign_file", home.absolute(name), "A folder is in this file's place.", remedy
             )
-    for manifest in records.all_current(home):
-        if manifest.asset == asset and manifest.partition_key in partition_keys:
-            continue
-        used = {output.file.path for output in manifest.files}
-        used.update(path for source in manifest.inputs for path, _, _ in source.files)
-        if clash := found & used:
+    for manifest in _others(home, asset, partition_keys, found):
+        if clash := found & _used_by(manifest):
             raise TransientError(
                 "foreign_file",
                 home.absolute(min(clash)),

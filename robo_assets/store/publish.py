@@ -96,7 +96,12 @@ class _Change:
     def __init__(self, home: Home, drafts: Sequence[Draft], scratch: Path) -> None:
         self._home, self._drafts, self._scratch = home, drafts, scratch
         self._intact = {name: file for draft in drafts for name, file in draft.intact.items()}
-        self._old = {file.path: file for draft in drafts for file in _still_ours(home, draft)}
+        self._asset = drafts[0].manifest.asset
+        self._keys = [draft.manifest.partition_key for draft in drafts]
+        old = {file.path: file for draft in drafts for file in _still_ours(home, draft)}
+        rewritten = {name for name, file in old.items() if _rewritten(home.absolute(name), file)}
+        lost = ownership.taken_over(home, self._asset, self._keys, rewritten)
+        self._old = {name: file for name, file in old.items() if name not in lost}
         self._entries = {name for draft in drafts for name in draft.entries}
         contents = {name: path for draft in drafts for name, path in draft.contents.items()}
         self._new = contents.keys()
@@ -108,8 +113,8 @@ class _Change:
             self._arriving |= {name: contents[name] for name in contents if name in self._entries}
         self.set_aside = {
             name: home.relative(home.records / "set-aside" / uuid.uuid4().hex[:8] / Path(name).name)
-            for name, file in self._old.items()
-            if name not in self._intact and _rewritten(home.absolute(name), file)
+            for name in self._old
+            if name in rewritten and name not in self._intact
         }
 
     def _visible(self, names: Sequence[str]) -> int:
@@ -123,9 +128,8 @@ class _Change:
         watched = [home.absolute(name) for name in self._new if not _is_kept_unit_file(home, name)]
         for folder, claims in {(one.basis.folder, tuple(one.claims)) for one in manifests}:
             watched += ownership.claimed(home.absolute(folder), claims)
-        keys = [manifest.partition_key for manifest in manifests]
         foreign = ownership.strangers(
-            home, manifests[0].asset, keys, watched, set(self._old), replace=replace_foreign
+            home, self._asset, self._keys, watched, set(self._old), replace=replace_foreign
         )
         names = {*self._leaving, *foreign, *self.set_aside}
         if self._entries and self._visible([*self._arriving, *self._leaving]) > 1:
