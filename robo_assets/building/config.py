@@ -14,13 +14,14 @@ from robo_assets.building.conversions import stored_conversions
 from robo_assets.core.errors import BadInput, UsageError, did_you_mean
 from robo_assets.core.home import Home
 from robo_assets.core.recipe import Pipeline, Scope
-from robo_assets.core.settings import Settings
+from robo_assets.core.settings import Folder, Settings
 from robo_assets.formats.text import read_text
 from robo_assets.recipes import PIPELINES
 
 T = TypeVar("T")
 CONFIG_VERSION = 1
 _VARIANT_NAME = re.compile(r"\w[\w-]{0,63}")
+_NEAR_NAMES = ("robo-assets.toml", "robo_assets.toml.txt")
 
 
 class General(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -47,9 +48,9 @@ class General(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         bool,
         Meta(description="Let sensors renumber or shrink datasets and alter a final selection."),
     ] = False
-    dagster_home: (
-        Annotated[str, Meta(min_length=1, description="Folder for Dagster's own state.")] | None
-    ) = None
+    dagster_home: Annotated[Folder | None, Meta(description="Folder for Dagster's own state.")] = (
+        None
+    )
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ def load_config(home: Home) -> Config:
     where = str(home.config_file)
     tables = {pipeline.name: document.pop(pipeline.name, {}) for pipeline in PIPELINES}
     general = checked(document, General, where, also_known=list(tables))
+    if home.embedded and any(tables.values()):
+        raise UsageError(f"{where}: Pipelines take no settings here: give them to `convert`.")
     conversions = stored_conversions(home)
     variants = {}
     for pipeline in PIPELINES:
@@ -91,14 +94,14 @@ def load_config(home: Home) -> Config:
 
 def _read(home: Home) -> dict[str, Any]:
     if not os.path.lexists(home.config_file):
+        for misnamed in filter(os.path.exists, map(home.config_file.with_name, _NEAR_NAMES)):
+            raise UsageError(f"{misnamed}: It is not read. Rename it to {home.config_file.name}.")
         return {}
     try:
-        if home.config_file.is_file() and not home.config_file.stat().st_size:
-            return {}
         return tomllib.loads(read_text(home.config_file))
     except BadInput as cause:
         raise UsageError(str(cause)) from None
-    except (tomllib.TOMLDecodeError, RecursionError) as cause:
+    except (ValueError, RecursionError) as cause:
         raise UsageError(
             f"{home.config_file}: It is not valid TOML: {cause}. Text needs straight quotes, "
             "and decimals a point."

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from robo_assets.cli.options import home_option
+from robo_assets.core.errors import UsageError
 
 if TYPE_CHECKING:
     from msgspec import Struct
@@ -31,6 +32,8 @@ def init(home: Path | None) -> None:
     from robo_assets.recipes import PIPELINES
 
     place = Home.at(home)
+    if place.embedded:
+        raise UsageError(f"{place.root} is an output folder of `convert`. Choose another folder.")
     for pipeline in PIPELINES:
         folder = place.root / "raw" / pipeline.source
         if not folder.is_symlink():

@@ -20,7 +20,7 @@ class Home:
     def at(cls, folder: AnyPath | None = None) -> "Home":
         """`folder`, else $ROBO_ASSETS_HOME, else ./data, whether or not it is a home yet."""
         chosen = folder or os.environ.get(HOME_VARIABLE) or "data"
-        return cls(Path(chosen).expanduser().resolve())
+        return cls(Path(os.path.realpath(os.path.expanduser(chosen))))
 
     @classmethod
     def find(cls, folder: AnyPath | None = None) -> "Home":

@@ -22,12 +22,25 @@ from robo_assets_tests import recordings
         ("[yor.variants.clip_cache]", "is an asset's folder"),
         ("settle_seconds = 1,5", "not valid TOML"),
         ("version = 2", "version = 2"),
+        ('dagster_home = "\\u0000"', "dagster_home"),
+        pytest.param("workers = " + "9" * 5000, "not valid TOML", id="endless number"),
     ],
 )
 def test_a_wrong_config_is_a_usage_error_that_names_the_key(lab, toml, said):
     lab.configure(toml)
     with pytest.raises(UsageError, match=re.escape(said)):
         load_config(lab.home)
+
+
+@pytest.mark.parametrize("name", ["robo-assets.toml", "robo_assets.toml.txt"])
+def test_a_config_under_nearly_its_name_is_not_passed_over(lab, name):
+    (lab.root / name).write_text("[yor]\nstride = 5")
+    with pytest.raises(UsageError, match=r"Rename it to robo_assets\.toml"):
+        load_config(lab.home)
+
+
+def test_a_home_of_an_unknown_account_is_a_usage_error(lab):
+    assert lab.cli("status", "--home", "~no-such-account/data").exit_code == 2
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
