@@ -80,8 +80,12 @@ def _has_moved(home: Home, asset: str, variant: str, old_raw: Path, new_raw: Pat
     for manifest in records.all_current(home, asset):
         if Partition(asset, manifest.partition_key).variant != variant:
             continue
+        # Source demos, labels and small files may well be the same in another collection.
+        episodes = {Path(episode.path) for episode in manifest.episodes}
+        holders = episodes.union(*(path.parents for path in episodes))
         for source in manifest.inputs:
-            for path, size, content_hash in source.files[:1]:
+            if source.files and Path(source.path) in holders:
+                path, size, content_hash = max(source.files, key=lambda file: file[1])
                 with suppress(OSError, ValueError):
                     old = home.absolute(path)
                     new = new_raw / old.relative_to(old_raw)

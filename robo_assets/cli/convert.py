@@ -139,5 +139,6 @@ def _convert(pipeline_name: str, raw: Path, out: Path, given: dict[str, Any]) ->
         if value is not None
     }
     config, variant, assets = conversion(home, pipeline_name, values, record=not options.dry_run)
-    wanted = Wanted(assets, options.partition, variant)
+    keys = [f"{variant}:{key.removeprefix(f'{variant}:')}" for key in options.partition]
+    wanted = Wanted(assets, keys, variant)
     sys.exit(run_build(config, wanted, options, f"convert {pipeline_name}"))

@@ -126,6 +126,8 @@ class Hasher:
             return {}
 
     def _save(self, entries: _Cached) -> None:
+        if not self._home.exists:  # `convert --dry-run` must not make one
+            return
         name = f"hashes-{self._path.parent.name}-{self._path.name}"
         with suppress(OSError, Busy), lock(self._home, name, give_up):  # only a cache
             write_atomically(self._path, msgspec.json.encode(entries), durable=False)

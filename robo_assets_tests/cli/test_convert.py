@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from robo_assets.samples import mimicgen
+from robo_assets.store import hashing
 from robo_assets_tests import recordings
 from robo_assets_tests.lab import Lab, tree
 
@@ -33,13 +35,17 @@ def visible(folder):
         (f"clips --data-root {{raw}}/keygrip {' '.join(CLIPS)} --cache-dir", "clip_cache"),
         ("yor --raw-root {raw}/yor/fold --img-size 48 --out-dir", "yor_patch_dataset/fold"),
         (
-            "strips --filedir {raw}/strips --target_size 16 --shard-size 4 --num_workers 1 --outdir",
+            "strips --filedir {raw}/strips --target_size 16 --shard-size 4 --num_workers 1 "
+            "--outdir",
             "frame_shards",
         ),
         ("so100 --data-root {raw}/lerobot --where fps=30 --out-dir", "so100_index/all"),
     ],
 )
-def test_convert_writes_what_a_home_would_and_becomes_a_home(lab, tmp_path, words, in_a_home):
+def test_convert_writes_what_a_home_would_and_becomes_a_home(
+    lab, tmp_path, monkeypatch, words, in_a_home
+):
+    monkeypatch.setattr(hashing, "_TRUST_AFTER_NS", 0)  # as old files, whose hashes are cached
     recordings.everything(lab)
     lab.build()
     out = tmp_path / "converted"
@@ -73,6 +79,31 @@ def test_moving_the_data_does_not_double_the_cache_but_a_second_root_adds_to_it(
     second = shutil.move(lab.raw / "keygrip", tmp_path / "second")
     convert(lab, "clips", "--data-root", second, "--cache-dir", cache, *CLIPS, "--prune")
     assert len(visible(cache)) == 4 and visible(cache).items() >= first.items()
+
+
+def test_another_campaign_with_the_same_source_demos_is_not_the_first_one_moved(lab, tmp_path):
+    def select(root):
+        words = ["--run-root", root, "--source", root / "source.hdf5", "--out-dir", out]
+        return lab.cli("convert", "select", *words, home=False)
+
+    out, first = tmp_path / "out", lab.raw / "mimicgen"
+    recordings.campaign(lab)
+    assert select(first).exit_code == 0
+    before = visible(out)
+    shutil.rmtree(first)
+    mimicgen.write_campaign(lab.raw / "second", workers=2, demos=3, frames=5)
+    done = select(lab.raw / "second")
+    assert (done.exit_code, visible(out)) == (1, before)
+
+
+def test_an_output_folder_takes_no_settings_that_it_would_ignore(lab, tmp_path):
+    recordings.strip_task(lab, "push", (1,))
+    out = Lab(tmp_path / "shards")
+    words = ["--filedir", lab.raw / "strips", "--outdir", out.root, "--target_size", "16"]
+    convert(lab, "strips", *words, "--partition", "push")
+    assert (out.cli("init").exit_code, out.raw.exists()) == (2, False)
+    out.configure("[strips]\ntarget_size = 8")
+    assert "give them to `convert`" in out.cli("status").stderr
 
 
 def test_tasks_are_listed_as_the_script_lists_them_and_narrowing_deletes_nothing(lab, tmp_path):
