@@ -7,6 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from robo_assets.core.errors import TransientError
+from robo_assets.core.findings import Finding
+from robo_assets.core.home import Home
+from robo_assets.core.listing import unreadable
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import counted
 from robo_assets.core.sources import Source
@@ -56,6 +59,18 @@ def all_gone(sources: Sequence[Source], previous: Manifest) -> bool:
     supporting = {source.id for source in sources if source.supporting}
     had_files = any(record.files for record in previous.inputs if record.id not in supporting)
     return had_files and not any(source.files for source in sources if not source.supporting)
+
+
+def denied(home: Home, previous: Manifest) -> Finding | None:
+    """Recordings that this account may not look at only seem to be gone."""
+    for path, _, _ in (record.files[0] for record in previous.inputs if record.files):
+        try:
+            os.stat(home.absolute(path))
+        except PermissionError as cause:
+            return unreadable(home.absolute(path), cause)
+        except OSError:
+            continue
+    return None
 
 
 def refuse_lost_mount(sources: Sequence[Source], previous: Manifest | None) -> None:

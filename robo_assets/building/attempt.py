@@ -79,7 +79,7 @@ class Attempt:
             for found, (result, findings) in zip(building, results, strict=True)
         ]
         drafts += [
-            drafting.retirement(home, found.previous, run_id)
+            drafting.retirement(home, found.previous, run_id, folder)
             for found in group
             if found.previous and not found.request and found.is_due(self.policy)
         ]
@@ -145,7 +145,8 @@ class Attempt:
             return result.failure
         parents = [one for group in found.request.upstream.values() for one in group]
         withdrawn = parents and all(one.manifest and not one.manifest.files for one in parents)
-        if not (result.outputs or found.request.excluded or withdrawn):
+        emptied = found.request.excluded and not _has_broken(found.previous, result)
+        if not (result.outputs or emptied or withdrawn):
             cause = "Nothing usable was found to put here."
             return error("nothing_usable", folder, cause, "Mend what the other findings name.")
         serious = sum(finding.severity != "info" for finding in set(findings))
@@ -181,6 +182,12 @@ class Attempt:
         trusted = {} if self.policy.force else found.intact
         draft = drafting.draft(home, started, result, own, found.previous, trusted)
         return replace(draft, intact=found.intact)  # else --force would set touched files aside
+
+
+def _has_broken(previous: Manifest | None, result: Result) -> bool:
+    """Whether an episode of the last build is now quarantined."""
+    good = {one.episode_id for one in previous.episodes if one.status == "ok"} if previous else ()
+    return any(one.status == "quarantined" and one.episode_id in good for one in result.episodes)
 
 
 def _outcome(unit: Unit, record: UnitRecord) -> Outcome:

@@ -48,13 +48,13 @@ def new_manifest(asset: str, key: str, run_id: str, basis: Basis, **fields: Any)
     )
 
 
-def retirement(home: Home, previous: Manifest, run_id: str) -> Draft:
-    """The draft that ends a partition and removes its files."""
+def retirement(home: Home, previous: Manifest, run_id: str, folder: Path) -> Draft:
+    """The draft that ends a partition and removes its files, if they are in `folder`."""
     manifest = new_manifest(
         previous.asset,
         previous.partition_key,
         run_id,
-        previous.basis,
+        replace(previous.basis, folder=home.relative(folder)),
         retired=True,
     )
     return Draft(manifest, previous, {}, intact=intact_files(home, previous))

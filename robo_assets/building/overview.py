@@ -7,14 +7,15 @@ from robo_assets.building.policy import Policy
 from robo_assets.building.staleness import Assessment, assess, with_hold
 from robo_assets.building.survey import RECIPES, Survey
 from robo_assets.building.wanted import Wanted
-from robo_assets.core.findings import Finding, warning
 
 _WILL_CHANGE = ("stale", "missing")
 
 
 def overview(survey: Survey, wanted: Wanted, policy: Policy | None = None) -> Iterator[Assessment]:
-    """Upstream first. What stands on a stale partition is stale too, until that is built."""
-    policy = policy or Policy()
+    """Upstream first. What stands on a stale partition is stale too, until that is built.
+
+    With a `policy`, so is what stands on any other partition that such a build would change.
+    """
     changing: set[tuple[str, str]] = set()
     seen = [
         one
@@ -24,7 +25,9 @@ def overview(survey: Survey, wanted: Wanted, policy: Policy | None = None) -> It
     ]
     wanted.require_matched(seen)
     for partition in seen:
-        found = assess(survey, partition, policy)
+        # No hash can change the state of what was never tried, and there may be terabytes of it.
+        is_new = not (survey.current(partition) or survey.setback(partition))
+        found = assess(survey, partition, policy or Policy(read_limit_bytes=1 if is_new else None))
         behind = [one for one in partition.recipe.upstream if (one, partition.variant) in changing]
         if behind and found.state != "orphaned":
             found = replace(
@@ -35,24 +38,7 @@ def overview(survey: Survey, wanted: Wanted, policy: Policy | None = None) -> It
                 follows_upstream=True,
             )
         found = with_hold(survey, found)
-        if found.state in _WILL_CHANGE:
+        taken_on = policy and found.state != "fresh" and found.is_due(policy)
+        if taken_on or found.state in _WILL_CHANGE:
             changing.add((partition.asset, partition.variant))
         yield found
-
-
-def unmatched_exclusions(survey: Survey) -> list[Finding]:
-    """An episode that was renamed has a new id, and its exclusion no longer holds it back."""
-    if not survey.exclusions:
-        return []
-    manifests = (survey.current(one) for asset in RECIPES for one in survey.partitions(asset))
-    known = {episode.episode_id for one in manifests if one for episode in one.episodes}
-    return [
-        warning(
-            "exclusion_unmatched",
-            survey.home.relative(survey.home.exclusions_file),
-            f"It excludes {episode_id}, and no build has met such an episode.",
-            "If it was renamed, exclude it again; if it was deleted, remove its line.",
-        )
-        for episode_id in survey.exclusions
-        if episode_id not in known
-    ]

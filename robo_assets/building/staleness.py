@@ -13,12 +13,12 @@ from robo_assets.building import arrivals
 from robo_assets.building.config import checked
 from robo_assets.building.policy import Policy
 from robo_assets.building.reasons import differences, naming
-from robo_assets.building.survey import Partition, Survey
+from robo_assets.building.survey import UNBUILT, Partition, Survey
 from robo_assets.core.digest import digest
-from robo_assets.core.errors import FindingError
+from robo_assets.core.errors import FindingError, TransientError
 from robo_assets.core.findings import Finding
 from robo_assets.core.manifest import Basis, Layout, Manifest, Setback, StoredFile
-from robo_assets.core.names import partition_key
+from robo_assets.core.names import partition_key, printable
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Request, Scope, Upstream
 from robo_assets.core.sources import Input
@@ -56,7 +56,7 @@ class Assessment:
 
     @cached_property
     def basis_hash(self) -> str:
-        return digest(self.basis, self.refusal and self.refusal.finding.rule)
+        return digest(self.basis, self.refusal and printable(str(self.refusal)))
 
     def is_due(self, policy: Policy) -> bool:
         """Whether a build under `policy` takes the partition on."""
@@ -78,8 +78,10 @@ def assess(survey: Survey, partition: Partition, policy: Policy) -> Assessment:
     """Everything but "held", which takes a plan: see `with_hold`."""
     found = Assessment(partition, "stale", [], survey.current(partition), survey.setback(partition))
     scope = survey.scope(partition.asset, partition.variant)
-    if scope is None or survey.is_abandoned(partition):
-        return _orphaned(found, "its inputs are gone" if scope else "its variant is gone")
+    if scope is None:
+        return replace(found, state="orphaned", reasons=["its variant is gone"])
+    if survey.is_abandoned(partition):
+        return _with_setback(survey, _orphaned(survey, found))
     upstream = survey.upstream(partition.asset, partition.variant)
     for asset, parents in upstream.items():
         if {one.condition for one in parents} - {"orphaned"} == {"failed"}:
@@ -89,9 +91,11 @@ def assess(survey: Survey, partition: Partition, policy: Policy) -> Assessment:
     try:
         found = _compare(survey, found, scope, upstream, policy)
     except TooMuchToRead:
+        if not (found.previous or found.setback):
+            return _never_built(found)
         return replace(found, reasons=["it has large files that have not been read yet"])
     except FindingError as refusal:
-        found = replace(found, refusal=refusal, reasons=[_told(survey, refusal.finding)])
+        found = _refused(survey, found, refusal)
     return _with_setback(survey, found)
 
 
@@ -113,8 +117,18 @@ def hold_reason(previous: Manifest | None, new_layout: Callable[[], Layout | Non
     return "it would renumber or shrink the dataset"
 
 
-def _orphaned(found: Assessment, reason: str) -> Assessment:
-    return replace(found, state="orphaned", reasons=[reason])
+def _orphaned(survey: Survey, found: Assessment) -> Assessment:
+    if found.previous and (finding := arrivals.denied(survey.home, found.previous)):
+        return _refused(survey, found, TransientError.of(finding))
+    return replace(found, state="orphaned", reasons=["its inputs are gone"])
+
+
+def _refused(survey: Survey, found: Assessment, refusal: FindingError) -> Assessment:
+    return replace(found, refusal=refusal, reasons=[told(survey, refusal.finding)])
+
+
+def _never_built(found: Assessment) -> Assessment:
+    return replace(found, state="missing", reasons=["it has never been built"])
 
 
 def _compare(
@@ -125,7 +139,7 @@ def _compare(
     scope = _with_overrides(found, scope, policy)
     sources = recipe.sources(scope, name, previous)
     if previous and arrivals.all_gone(sources, previous):
-        return _orphaned(found, "its inputs are gone")
+        return _orphaned(survey, found)
     if policy.automatic:
         settle_seconds = survey.config.general.settle_seconds
         arrived = arrivals.sort_arrivals(
@@ -142,7 +156,7 @@ def _compare(
     found.request = Request(scope, name, inputs, upstream, excluded, previous)
     found.basis = _basis(partition, found.request)
     if previous is None:
-        return replace(found, state="missing", reasons=["it has never been built"])
+        return _never_built(found)
     found.intact = intact_files(home, previous, patience)
     reasons = differences(previous.basis, found.basis, set(found.waiting))
     if harmed := [file.path for file in owned_files(previous) if file.path not in found.intact]:
@@ -190,11 +204,11 @@ def _basis(partition: Partition, request: Request[Any]) -> Basis:
         },
         upstream={
             f"{asset}/{partition_key(scope.variant, one.name)}": (
-                f"{one.manifest.data_version} {one.condition}"
+                f"{one.manifest and one.manifest.data_version} {one.condition}"
             )
             for asset, parents in request.upstream.items()
             for one in parents
-            if one.manifest
+            if one.reason != UNBUILT
         },
         excluded=dict(request.excluded),
         context={
@@ -220,7 +234,7 @@ def _with_setback(survey: Survey, found: Assessment) -> Assessment:
     return replace(found, state="held", reasons=[setback.findings[0].cause, *found.reasons])
 
 
-def _told(survey: Survey, finding: Finding) -> str:
+def told(survey: Survey, finding: Finding) -> str:
     return msgspec.structs.replace(finding, path=survey.home.relative(finding.path)).message
 
 

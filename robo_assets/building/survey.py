@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from robo_assets.building.arrivals import all_gone
+from robo_assets.building.arrivals import all_gone, denied
 from robo_assets.building.config import Config, load_config
 from robo_assets.catalog.exclusions import read_exclusions
 from robo_assets.core.errors import FindingError
@@ -20,7 +20,7 @@ from robo_assets.store import journal, records
 
 RECIPES = {recipe.asset: recipe for pipeline in PIPELINES for recipe in pipeline.recipes}
 PIPELINE_OF = {recipe.asset: pipeline for pipeline in PIPELINES for recipe in pipeline.recipes}
-_UNBUILT = "It has not been built yet."
+UNBUILT = "It has not been built yet."
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class Survey:
             return True
         upstream = self.upstream(partition.asset, partition.variant).values()
         parents = [one for group in upstream for one in group]
-        conditions = {one.condition for one in parents if one.manifest or one.reason == _UNBUILT}
+        conditions = {one.condition for one in parents if one.manifest or one.reason == UNBUILT}
         if parents and conditions <= {"orphaned"} and self.current(partition):
             return True
         listed = partition.name in self.listed(partition.asset, partition.variant)
@@ -123,13 +123,14 @@ class Survey:
 
     def _parent(self, partition: Partition) -> Parent | None:
         manifest, setback = self.current(partition), self.setback(partition)
-        if self.is_abandoned(partition) or (manifest and self._emptied(partition, manifest)):
+        gone = self.is_abandoned(partition) or (manifest and self._emptied(partition, manifest))
+        if gone and not (manifest and denied(self.home, manifest)):
             return Parent(partition.name, manifest, "orphaned") if manifest else None
         if setback and setback.kind != "held":
             return Parent(partition.name, manifest, "failed", setback.findings[0].cause)
         if manifest is None:
             pruned = records.history(self.home, partition.asset, partition.key)
-            return None if pruned else Parent(partition.name, None, "failed", _UNBUILT)
+            return None if pruned else Parent(partition.name, None, "failed", UNBUILT)
         return Parent(partition.name, manifest)
 
     def _emptied(self, partition: Partition, manifest: Manifest) -> bool:

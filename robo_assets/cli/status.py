@@ -18,7 +18,8 @@ def status(home: Path | None, format: str) -> None:
     are gone), failed or missing.
     """
     from robo_assets.building.builder import Report
-    from robo_assets.building.overview import overview, unmatched_exclusions
+    from robo_assets.building.loose_ends import loose_ends
+    from robo_assets.building.overview import overview
     from robo_assets.building.survey import Survey
     from robo_assets.building.wanted import Wanted
     from robo_assets.cli.rows import print_rows
@@ -26,10 +27,11 @@ def status(home: Path | None, format: str) -> None:
     from robo_assets.core.home import Home
 
     survey = Survey.of(Home.find(home))
-    rows = []
+    rows, reports = [], []
     kinds: Counter[tuple[str, str]] = Counter()
     for found in overview(survey, Wanted()):
-        findings = Report.of(found).findings
+        reports.append(Report.of(found))
+        findings = reports[-1].findings
         kinds.update((finding.severity, finding.rule) for finding in findings)
         notes = [
             f"{name} = {value!r} from the Launchpad" for name, value in found.overrides.items()
@@ -54,4 +56,4 @@ def status(home: Path | None, format: str) -> None:
         print_rows(
             ("severity", "rule", "findings"), [(*kind, kinds[kind]) for kind in order], format
         )
-    print_findings(unmatched_exclusions(survey))
+    print_findings(loose_ends(survey, reports))

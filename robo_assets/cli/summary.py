@@ -6,9 +6,11 @@ from collections.abc import Iterable, Sequence
 import click
 
 from robo_assets.building.builder import Report
+from robo_assets.building.loose_ends import loose_ends
 from robo_assets.building.overview import overview
 from robo_assets.building.policy import Policy
 from robo_assets.building.reuse import estimate
+from robo_assets.building.staleness import told
 from robo_assets.building.survey import RECIPES, Survey
 from robo_assets.building.wanted import Wanted
 from robo_assets.cli.rows import harmless, print_rows
@@ -40,12 +42,14 @@ def print_findings(findings: Iterable[Finding]) -> None:
 
 def print_summary(home: Home, reports: Sequence[Report], policy: Policy, seconds: float) -> int:
     """Gives the exit status."""
-    told = [one for one in reports if one.attempted or policy.strict]
-    findings = [finding for report in told for finding in report.findings]
+    news = [one for one in reports if one.attempted or policy.strict]
+    findings = [finding for report in news for finding in report.findings]
+    findings += loose_ends(Survey.of(home), reports)
+    too_lax = policy.strict and any(finding.severity != "info" for finding in findings)
     print_findings(one for one in findings if one.severity != "info" or one.rule in _NOTES_TO_TELL)
     if not reports:
         click.echo(f"Nothing to build: there are no recordings yet. Put them in {home.root}/raw.")
-        return 0
+        return int(too_lax)
     rows = [_row(asset, own) for asset in RECIPES if (own := _of_asset(reports, asset))]
     print_rows(("asset", "partitions", "files", "size", "folder"), rows, "table")
     for report in reports:
@@ -54,9 +58,8 @@ def print_summary(home: Home, reports: Sequence[Report], policy: Policy, seconds
             line = f"{report.partition} is {report.outcome}: {report.reasons[0]}.{advice}"
             click.echo(harmless(line), err=True)
     click.echo(_closing_line(reports, seconds))
-    serious = any(one.severity != "info" for report in reports for one in report.findings)
     failed = any(report.outcome in ("failed", "blocked") for report in reports)
-    return int(failed or (policy.strict and serious))
+    return int(failed or too_lax)
 
 
 def _of_asset(reports: Sequence[Report], asset: str) -> list[Report]:
@@ -108,11 +111,11 @@ def print_dry_run(survey: Survey, wanted: Wanted, policy: Policy) -> None:
         cost: tuple[object, ...] = (None, None, None)
         try:
             if not found.follows_upstream:
-                size = estimate(survey.home, found, own_policy)
+                size = estimate(survey, found, own_policy)
                 cost = size.units, human_bytes(size.write_bytes), human_bytes(size.remove_bytes)
                 written, removed = written + size.write_bytes, removed + size.remove_bytes
         except FindingError as refusal:
-            why = f"it would fail: {refusal}"
+            why = f"it would fail: {told(survey, refusal.finding)}"
         rows.append((found.partition.asset, found.partition.key, *cost, why))
     if not rows:
         click.echo("Nothing to build.")

@@ -117,6 +117,28 @@ def test_a_failure_is_forgotten_once_the_inputs_are_as_they_were(built):
     assert built.sql("SELECT count(*) FROM findings WHERE severity = 'error'") == [(0,)]
 
 
+def test_an_index_tells_of_a_dataset_that_never_built_for_as_long_as_that_is_there(lab):
+    recordings.dataset(lab, "ada/blocks", 1)
+    lab.build()
+    broken = recordings.dataset(lab, "ada/cups", 2)
+    (broken / "meta/info.json").write_text("{")
+    assert len(lab.build().found("dataset_left_out")) == 1
+    shutil.rmtree(broken)
+    assert not lab.build().found("dataset_left_out")
+
+
+def test_a_refusal_for_another_file_replaces_the_old_one(lab):
+    for number in (1, 2, 3):
+        recordings.yor(lab, f"fold/ep_{number}", 1)
+    lab.configure(recordings.SMALL)
+    lab.build()
+    for path in lab.raw.glob("yor/fold/ep_[12]/*"):
+        path.unlink()
+    lab.build()
+    recordings.yor(lab, "fold/ep_1", 1)
+    assert "fold/ep_2: It has become empty" in lab.cli("status").stdout
+
+
 slots, seeds = st.integers(0, 2), st.integers(1, 3)
 changes = st.one_of(
     st.tuples(st.just("yor"), st.sampled_from(["fold", "wipe"]), slots, seeds, st.booleans()),

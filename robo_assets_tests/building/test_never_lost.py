@@ -160,6 +160,41 @@ def test_not_even_replace_takes_another_partitions_files(yor):
     assert tree(yor.out) == before
 
 
+@pytest.mark.parametrize("seed", [1, 2])
+def test_files_that_another_partition_wrote_in_place_of_deleted_ones_stay_its_own(lab, seed):
+    recordings.yor(lab, "fold/ep_1", seed)
+    (lab.raw / "yor").rename(lab.raw / "second")
+    recordings.yor(lab, "fold/ep_1", 1)
+    variant = "[yor.variants.b]\nraw = 'raw/second'\nout = 'out/yor_patch_dataset'"
+    lab.configure(f"[yor]\nimg_size = 48\n{variant}")
+    lab.build(keys=["fold"])
+    shutil.rmtree(lab.out)
+    lab.build(keys=["b:fold"])
+    theirs = tree(lab.out)
+    lab.build()
+    assert tree(lab.out) == theirs
+    shutil.rmtree(lab.raw / "yor")
+    assert lab.build(prune=True).outcomes[FOLD] == "removed"
+    assert tree(lab.out) == theirs
+
+
+def test_shards_in_the_old_folder_stay_whole_when_out_moves_and_a_target_goes(lab):
+    recordings.campaign(lab)
+    lab.build()
+    before = tree(lab.out)
+    lab.configure("[mimicgen]\nout = 'big'\nn_keep = 1")
+    assert "removed" in lab.build().outcomes.values()
+    assert tree(lab.out) == before
+
+
+def test_an_exclusion_does_not_withdraw_a_dataset_whose_other_episodes_broke(yor):
+    yor.home.exclusions_file.write_text("episode_id,reason\nyor/fold/ep_1,dark\n")
+    yor.build()
+    recordings.yor(yor, "fold/ep_3", 3, broken=True)
+    assert yor.build().outcomes == {FOLD: "failed"}
+    assert served(yor) == ["ep_3"]
+
+
 def test_pointing_out_elsewhere_and_back_loses_nothing_and_decodes_nothing(yor):
     yor.build()
     before = tree(yor.out)
@@ -222,6 +257,29 @@ def test_outputs_of_lost_inputs_stay_as_orphans_until_prune(lab, tmp_path, lose)
     # Emptied workers look like workers that have just started: their selection is empty.
     assert set(tree(lab.out).values()) <= {b"[]"}
     assert lab.sql("SELECT count(*) FROM lineage") == [(0,)]
+
+
+def test_recordings_that_may_not_be_read_are_not_gone_so_prune_spares_them(lab, monkeypatch):
+    recordings.everything(lab)
+    built = set(lab.build().outcomes)
+    before = tree(lab.out)
+
+    def denied(call):  # as chmod would, were the tests never run by root
+        def guarded(path, *arguments, **options):
+            if str(path).startswith(f"{lab.raw}/"):
+                raise PermissionError(13, "Permission denied", str(path))
+            return call(path, *arguments, **options)
+
+        return guarded
+
+    for name in ("stat", "scandir"):
+        monkeypatch.setattr(os, name, denied(getattr(os, name)))
+    outcomes = lab.build(prune=True).outcomes
+    assert {outcomes[name] for name in built if not name.startswith(("render", "gen"))} == {
+        "failed",
+        "blocked",
+    }
+    assert tree(lab.out) == before
 
 
 def test_a_mount_that_held_some_episodes_does_not_shrink_the_dataset(yor, tmp_path):

@@ -11,6 +11,7 @@ import pytest
 
 from robo_assets.building.config import load_config
 from robo_assets.defs.instance import open_instance
+from robo_assets.store import hashing
 from robo_assets_tests import recordings
 from robo_assets_tests.lab import Lab, tree
 
@@ -104,6 +105,43 @@ def test_dry_run_and_status_say_what_is_stale_and_why(yor):
     assert writes * 1000 == pytest.approx(sum(map(len, tree(yor.out / FOLD).values())), rel=0.1)
     old = sum(len(content) for name, content in before.items() if name.startswith(FOLD))
     assert removes * 1000 == pytest.approx(old, rel=0.01)
+
+
+def test_dry_run_tells_what_follows_a_held_or_pruned_partition(lab):
+    lab.configure(recordings.SMALL)
+    recordings.campaign(lab)
+    recordings.dataset(lab, "ada/blocks", 1)
+    gone = recordings.dataset(lab, "ada/cups", 2)
+    lab.build()
+    shutil.rmtree(gone)
+    lab.build()
+    lab.configure(recordings.SMALL.replace("n_keep = 4", "n_keep = 2"))
+    assert lab.status()["selection/default"] == "held"
+    told = lab.cli("build", "--dry-run", "--prune").stdout
+    assert "gen_shards" in told and "so100_index" in told
+
+
+def test_dry_run_tells_of_files_that_are_in_the_way(yor):
+    (yor.out / FOLD / "obses").mkdir(parents=True)
+    (yor.out / FOLD / "obses/episode_00007.pth").write_bytes(bytes(5000))
+    assert "would fail: out/yor" in yor.cli("build", "--dry-run").stdout
+    assert "remove 5.0 kB" in yor.cli("build", "--dry-run", "--replace").stdout
+
+
+def test_status_reads_no_recording_that_was_never_built(yor, monkeypatch):
+    monkeypatch.delattr(hashing, "hash_file")
+    assert status(yor)[FOLD]["state"] == "missing"
+
+
+def test_a_setting_or_an_exclusion_that_names_nothing_is_told(yor):
+    yor.build()
+    yor.configure(recordings.SMALL.replace("[clips]", "[clips]\nraw = 'raw/kegrip'"))
+    yor.home.exclusions_file.write_text("episode_id,reason\nyor/fold/ep_01,dark\n")
+    for command in ("build", "status"):
+        done = yor.cli(command)
+        assert done.exit_code == 0
+        assert "raw/kegrip: " in done.stderr and "yor/fold/ep_01" in done.stderr
+    assert yor.cli("build", "--strict").exit_code == 1
 
 
 def test_a_bad_episode_is_a_message_and_exit_0_but_strict_publishes_nothing(yor):
