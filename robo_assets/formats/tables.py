@@ -135,7 +135,7 @@ class Table:
             records = reader
         try:
             for cells in records:
-                if any(map(str.strip, cells)) and not _is_comment(cells):
+                if any(map(str.strip, cells)) and not self._is_comment(cells):
                     yield line, cells
                 line = max(line + 1, self._skipped + reader.line_num + 1)
         except csv.Error as failure:
@@ -186,6 +186,12 @@ class Table:
                 cause = f"Columns {first + 1} and {more[0] + 1} are both named {name}."
                 raise BadInput("column_repeated", self._path, cause, "Rename or delete one.")
         return {name: at[0] for name, at in found.items()}
+
+    def _is_comment(self, cells: list[str]) -> bool:
+        """A spreadsheet's "#N/A" can start a row of data, and a column of notes can hold "# 2"."""
+        if len(cells) == self._width and 0 not in self._places and self._ragged != "pad":
+            return False
+        return cells[0].startswith("# ") or (len(cells) == 1 and cells[0].startswith("#"))
 
     def _fits(self, cells: list[str]) -> bool:
         """Whether only blank cells are too many, or only unnamed ones too few."""
@@ -247,11 +253,6 @@ def _separator(lines: list[str], width: int) -> str:
         _SEPARATORS,
         key=lambda mark: sum(len(_trimmed(_split(line, mark))) == width for line in lines),
     )
-
-
-def _is_comment(cells: list[str]) -> bool:
-    # A spreadsheet's "#N/A" can start a row of data.
-    return cells[0].startswith("# ") or (len(cells) == 1 and cells[0].startswith("#"))
 
 
 def _is_shortened(cell: str, above: deque[str]) -> bool:

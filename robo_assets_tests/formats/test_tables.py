@@ -64,6 +64,7 @@ SAME = {
     "numpy's header": "# " + CLEAN,
     "reordered columns": each_line(lambda line: ",".join(line.split(",")[::-1])),
     "extra column": each_line(lambda line: "note," + line),
+    "notes that look like comments": "note," + HEADER + each_line(lambda line: "# 2," + line, BODY),
     "trailing separators": each_line(lambda line: line + ","),
     "trailing separators below the header": HEADER + each_line(lambda line: line + ",", BODY),
     "empty rows": "\n" + each_line(lambda line: line + "\n\n  \n,,"),
