@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from robo_assets.core.findings import Finding, error
-from robo_assets.core.listing import Listing, walk
+from robo_assets.core.listing import Listing, unreadable, walk
 
 _STRIP = re.compile(r"(?s)(.+)-([0-9]+)\.(?i:png)")
 _NEAR_MISS = re.compile(r"(?s)(.+)[-_][0-9]+[^-]*\.(?i:png)")  # as in "walk-3 (1).png"
@@ -38,6 +38,8 @@ def survey(raw: Path, *, splits: bool) -> Survey:
         split = folder.relative_to(raw)
         if listing.problem and listing.problem.rule == "unreadable":
             found.unreadable[split.as_posix() if split.parts else raw.name] = listing.problem
+        for link in (split / name for name in listing.broken if splits and "." not in name):
+            found.unreadable[link.as_posix()] = unreadable(raw / link, FileNotFoundError())
         for task, files in _tasks_in(folder, listing).items():
             found.tasks[(split / task).as_posix()] = files
     return found
@@ -54,7 +56,7 @@ def _tasks_in(folder: Path, listing: Listing) -> dict[str, TaskFiles]:
         files.labels = folder / f"{task}.pt" if f"{task}.pt" in names else None
     for name in sorted(names):
         match = None if _STRIP.fullmatch(name) else _NEAR_MISS.fullmatch(name)
-        if match and match[1] in tasks:
+        if match and (match[1] in tasks or f"{match[1]}.pt" in names):
             tasks[match[1]].misnamed.append(name)
     if listing.arriving:  # one task's copy must not hold back the others in the folder
         with suppress(OSError):

@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from robo_assets.core.errors import BadInput, FindingError, did_you_mean
-from robo_assets.core.findings import warning
+from robo_assets.core.findings import Finding, warning
 from robo_assets.core.listing import unreadable
 from robo_assets.core.manifest import Manifest
-from robo_assets.core.names import printable
+from robo_assets.core.names import counted, printable, some
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Recipe, Request, Scope, Upstream
 from robo_assets.core.sources import Source
@@ -33,11 +35,10 @@ class FrameShards(Recipe[StripSettings]):
     settles_whole = True
 
     def partitions(self, scope: Scope[StripSettings], upstream: Upstream) -> Sequence[str]:
-        found = _survey(scope)
-        names = {name for name in found.tasks if self.covers(scope, name)}
-        # A task that was asked for but is in no split is listed all the same, so that it fails.
-        absent = set(scope.settings.wanted_tasks or ()) - set(map(_task, names))
-        return sorted({*names, *absent, *found.unreadable})
+        present, absent = _wanted(scope)
+        # An absent task is listed so that it fails, unless it is just part of a preset.
+        failing = absent if scope.settings.tasks or not present else []
+        return sorted({*present, *failing, *_survey(scope).unreadable})
 
     def covers(self, scope: Scope[StripSettings], name: str) -> bool:
         wanted = scope.settings.wanted_tasks
@@ -74,8 +75,13 @@ class FrameShards(Recipe[StripSettings]):
         return [source(path) for path in (*files.strips, files.labels) if path]
 
     def context(self, scope: Scope[StripSettings], name: str) -> Mapping[str, Any]:
-        misnamed = _misnamed(scope, name)
-        return {"the list of misnamed strips": list(map(printable, misnamed))} if misnamed else {}
+        lists = {
+            "the list of misnamed strips": [
+                printable(os.path.basename(found.path)) for found in _misnamed(scope, name)
+            ],
+            "the list of the preset's absent tasks": _absent_from_preset(scope, name),
+        }
+        return {title: names for title, names in lists.items() if names}
 
     def plan(self, request: Request[StripSettings]) -> Plan:
         from robo_assets.recipes.strips.planning import TaskPlanner
@@ -83,15 +89,13 @@ class FrameShards(Recipe[StripSettings]):
         scope, name = request.scope, request.name
         if all(each.supporting for each in request.inputs):
             raise _nothing_to_read(scope, name)
-        left_out = [
-            warning(
-                "strip_misnamed",
-                (scope.raw / name).with_name(file),
-                "It is left out, as its name is not quite <task>-<number>.png.",
-                "Rename it if it is a strip, or else move it away.",
+        left_out = _misnamed(scope, name)
+        if absent := _absent_from_preset(scope, name):
+            cause = f"It has no strips for {counted(len(absent), 'task')} of the preset: "
+            remedy = "Copy them if they belong here, or leave task_set out."
+            left_out.append(
+                warning("preset_incomplete", scope.raw, f"{cause}{some(absent)}.", remedy)
             )
-            for file in _misnamed(scope, name)
-        ]
         return TaskPlanner(request, self.version, left_out).plan()
 
     def pictures(
@@ -115,15 +119,42 @@ def _task(name: str) -> str:
     return PurePosixPath(name).name
 
 
-def _misnamed(scope: Scope[StripSettings], name: str) -> list[str]:
+def _wanted(scope: Scope[StripSettings]) -> tuple[list[str], list[str]]:
+    """The partitions that are asked for and have strips, and the tasks that no split has."""
+
+    def find() -> tuple[list[str], list[str]]:
+        wanted = scope.settings.wanted_tasks
+        present = [name for name in _survey(scope).tasks if not wanted or _task(name) in wanted]
+        return sorted(present), sorted(set(wanted or ()) - set(map(_task, present)))
+
+    return scope.once("wanted strip tasks", find)
+
+
+def _absent_from_preset(scope: Scope[StripSettings], name: str) -> list[str]:
+    """A finding needs a partition, so the first one speaks for the preset."""
+    present, absent = _wanted(scope)
+    return absent if not scope.settings.tasks and present[:1] == [name] else []
+
+
+def _misnamed(scope: Scope[StripSettings], name: str) -> list[Finding]:
     files = _survey(scope).tasks.get(name)
-    return files.misnamed if files else []
+    return [
+        warning(
+            "strip_misnamed",
+            (scope.raw / name).with_name(file),
+            "It is left out, as its name is not quite <task>-<number>.png.",
+            "Rename it if it is a strip, or else move it away.",
+        )
+        for file in (files.misnamed if files else ())
+    ]
 
 
 def _nothing_to_read(scope: Scope[StripSettings], name: str) -> FindingError:
     found = _survey(scope)
     if name in found.unreadable:
         return BadInput.of(found.unreadable[name])
+    if misnamed := _misnamed(scope, name):
+        return BadInput.of(replace(misnamed[0], severity="error"))
     known = {printable(_task(each)) for each in found.tasks}
     return BadInput(
         "task_without_strips",

@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from isal import isal_zlib
 from PIL import Image
 
 from robo_assets.core.errors import UsageError
@@ -12,6 +13,7 @@ from robo_assets.recipes.strips.labels import CountRows
 from robo_assets.recipes.strips.settings import StripSettings
 from robo_assets.samples.strips import write_labels, write_strip, write_task
 from robo_assets_tests.lab import tree
+from robo_assets_tests.pngs import assemble
 
 
 @pytest.fixture
@@ -73,6 +75,24 @@ def test_the_command_names_a_bad_strip_and_builds_once_it_is_mended(lab, raw):
     assert len(read_pt(lab.out / "frame_shards/walk/walk_shard0000.pt")["frames"]) == 6
 
 
+def test_the_command_reads_past_a_million_pixels_but_no_bomb_and_no_code(lab, tmp_path):
+    (raw := lab.raw / "strips").mkdir()
+    levels = (np.arange(4465) % 251).astype(np.uint8)
+    deflate = isal_zlib.compressobj()
+    rows = [b"\0" + levels.repeat(224).tobytes(), *[b"\2" + bytes(4465 * 224)] * 223]
+    grey = b"".join(map(deflate.compress, rows)) + deflate.flush()
+    (raw / "wide-0.png").write_bytes(assemble(4465 * 224, 224, grey, colour_type=0))
+    (raw / "bomb-0.png").write_bytes(assemble(224 * 10**6, 224, b"x"))
+    torch.save(columns(reward=MakesFolder(tmp_path / "ran")), raw / "wide.pt")
+    lab.configure("[strips]\ntarget_size = 1\nshard_size = 5000")
+    result = lab.cli("build")
+    assert result.exit_code == 1
+    assert "bomb-0.png: It has 224,000,000 x 224 pixels; the limit" in result.stderr
+    assert "[labels_not_compared]" in result.stderr and not (tmp_path / "ran").exists()
+    frames = read_pt(lab.out / "frame_shards/wide/wide_shard0000.pt")["frames"]
+    assert np.array_equal(frames[:, 1, 0, 0], levels)
+
+
 def test_a_lost_last_strip_shows_in_the_labels_before_any_decoding(lab, raw):
     (raw / "walk-2.png").unlink()
     built = lab.build()
@@ -85,8 +105,11 @@ def columns(rows=6, **others):
 
 
 class MakesFolder:
+    def __init__(self, path="ran"):
+        self.path = str(path)
+
     def __reduce__(self):
-        return os.mkdir, ("ran",)
+        return os.mkdir, (self.path,)
 
 
 @pytest.mark.parametrize(
@@ -148,12 +171,34 @@ def test_tasks_and_splits_are_found_from_the_files(lab, raw):
     ]
 
 
+def test_a_link_to_a_split_that_is_not_mounted_is_reported_until_it_is(lab, raw, tmp_path):
+    (raw / "val").symlink_to(tmp_path / "disk")
+    assert [(one.rule, one.path) for one in lab.build().findings] == [
+        ("broken_link", "raw/strips/val")
+    ]
+    write_task(tmp_path / "disk", "walk", (1,))
+    lab.build()
+    assert lab.status() == {"frame_shards/val/walk": "fresh", "frame_shards/walk": "fresh"}
+
+
 def test_a_nearly_right_name_is_reported(lab, raw):
     lab.build()
     shutil.copy(raw / "walk-2.png", raw / "walk-3 (1).png")
     assert [one.path for one in lab.build().found("strip_misnamed")] == [
         "raw/strips/walk-3 (1).png"
     ]
+
+
+def test_labelled_task_whose_every_strip_is_misnamed_fails_until_they_are_renamed(lab, raw):
+    write_task(raw, "run", (1,))
+    misnamed = (raw / "run-0.png").rename(raw / "run_0.png")
+    built = lab.build()
+    assert built.outcomes == {"frame_shards/run": "failed", "frame_shards/walk": "built"}
+    assert [(one.rule, one.path) for one in built.findings] == [
+        ("strip_misnamed", "raw/strips/run_0.png")
+    ]
+    misnamed.rename(raw / "run-0.png")
+    assert lab.build().outcomes["frame_shards/run"] == "built"
 
 
 @pytest.mark.parametrize(
@@ -180,6 +225,21 @@ def test_a_task_asked_for_without_strips_fails_until_they_come(lab, raw):
     assert "Did you mean 'walk'?" in missing.remedy
     write_task(raw, "walks", (1,))
     assert lab.build().outcomes == {"frame_shards/walks": "built"}
+
+
+def test_preset_fails_without_any_of_its_tasks_and_warns_once_of_those_it_lacks(lab, raw):
+    tasks = StripSettings(task_set="unseen").wanted_tasks
+    lab.configure('[strips]\ntask_set = "unseen"')
+    assert set(lab.build().outcomes.values()) == {"failed"}
+    for task in tasks[:2]:
+        write_task(raw, task, (1,))
+    result = lab.cli("build")
+    assert (result.exit_code, result.stderr.count("no strips for 8 tasks of the preset")) == (0, 1)
+    assert lab.status() == {f"frame_shards/{task}": "fresh" for task in tasks[:2]}
+    for task in tasks[2:]:
+        write_task(raw, task, (1,))
+    built = lab.build()
+    assert (built.units_run, built.findings) == (8, [])
 
 
 def test_presets_hold_the_benchmarks_tasks_and_yield_to_a_list():
