@@ -1,19 +1,20 @@
-"""Settings and exclusions that name nothing, and so would fail in silence."""
+"""Settings and exclusions that have no effect, which nothing else would tell."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from robo_assets.building.builder import Report
 from robo_assets.building.survey import Survey
 from robo_assets.core.findings import Finding, warning
+from robo_assets.core.home import Home
 from robo_assets.core.listing import list_folder
-from robo_assets.core.manifest import Manifest, Setback
+from robo_assets.core.manifest import Episode, Manifest, Setback
 from robo_assets.recipes import PIPELINES
 from robo_assets.store import records
 
 
-def loose_ends(survey: Survey, reports: Iterable[Report]) -> list[Finding]:
-    return [*_unreachable_raw_folders(survey), *_unmatched_exclusions(survey, reports)]
+def loose_ends(survey: Survey, reports: Sequence[Report]) -> list[Finding]:
+    return [*_unreachable_raw_folders(survey), *_idle_exclusions(survey, reports)]
 
 
 def _unreachable_raw_folders(survey: Survey) -> Iterator[Finding]:
@@ -36,23 +37,50 @@ def _can_list(folder: os.PathLike[str]) -> bool:
     return os.path.isdir(folder) and os.access(folder, os.R_OK | os.X_OK)
 
 
-def _unmatched_exclusions(survey: Survey, reports: Iterable[Report]) -> Iterator[Finding]:
+def _idle_exclusions(survey: Survey, reports: Sequence[Report]) -> Iterator[Finding]:
     """An episode that was renamed has a new id, and its exclusion no longer holds it back."""
-    unmatched = set(survey.exclusions)
-    for record in _records(survey, reports):
-        if not unmatched:
-            break
-        unmatched.difference_update(one.episode_id for one in (record.episodes if record else ()))
-    for episode_id in sorted(unmatched):
+    home, excluded = survey.home, _excluded_episodes(survey, reports)
+    for episode_id in sorted(survey.exclusions.keys() - excluded.keys()):
         yield warning(
             "exclusion_unmatched",
-            survey.home.relative(survey.home.exclusions_file),
+            home.relative(home.exclusions_file),
             f"It excludes {episode_id}, and no build has met such an episode.",
             "If it was renamed, exclude it again; if it was deleted, remove its line.",
         )
+    by_content = {one.content_hash: one for one in excluded.values() if one.content_hash}
+    live = (one.manifest for one in reports if by_content and one.outcome != "orphaned")
+    for episode in (episode for one in live if one for episode in one.episodes):
+        twin = by_content.get(episode.content_hash or "")
+        is_used = episode.status == "ok" and episode.episode_id not in survey.exclusions
+        if twin and is_used and _is_same(home, twin, episode):
+            yield warning(
+                "exclusion_bypassed",
+                episode.path,
+                f"It is excluded as {twin.episode_id}, but is used as {episode.episode_id}.",
+                "Exclude it under this id too.",
+            )
 
 
-def _records(survey: Survey, reports: Iterable[Report]) -> Iterator[Manifest | Setback | None]:
+def _is_same(home: Home, old: Episode, new: Episode) -> bool:
+    """Moved, or read through another raw folder. A lab may well keep one of two duplicates."""
+    if not os.path.exists(place := home.absolute(old.path)):
+        return True
+    other_root = old.episode_id.partition("/")[0] != new.episode_id.partition("/")[0]
+    return other_root and os.path.realpath(place) == os.path.realpath(home.absolute(new.path))
+
+
+def _excluded_episodes(survey: Survey, reports: Sequence[Report]) -> dict[str, Episode]:
+    found: dict[str, Episode] = {}
+    for record in filter(None, _records(survey, reports) if survey.exclusions else ()):
+        for episode in record.episodes:
+            if episode.episode_id in survey.exclusions:
+                found.setdefault(episode.episode_id, episode)
+        if len(found) == len(survey.exclusions):
+            break
+    return found
+
+
+def _records(survey: Survey, reports: Sequence[Report]) -> Iterator[Manifest | Setback | None]:
     """Those at hand first, so that most commands read nothing more."""
     yield from (report.manifest for report in reports)
     yield from map(records.read_setback, records.setback_paths(survey.home))

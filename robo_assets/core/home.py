@@ -20,7 +20,10 @@ class Home:
     def at(cls, folder: AnyPath | None = None) -> "Home":
         """`folder`, else $ROBO_ASSETS_HOME, else ./data, whether or not it is a home yet."""
         chosen = folder or os.environ.get(HOME_VARIABLE) or "data"
-        return cls(Path(os.path.realpath(os.path.expanduser(chosen))))
+        root = os.path.realpath(os.path.expanduser(chosen))
+        if printable(root) != root:
+            raise UsageError(f"{printable(root)}: Its path is not UTF-8. Rename the folder.")
+        return cls(Path(root))
 
     @classmethod
     def find(cls, folder: AnyPath | None = None) -> "Home":

@@ -39,8 +39,9 @@ def test_a_config_under_nearly_its_name_is_not_passed_over(lab, name):
         load_config(lab.home)
 
 
-def test_a_home_of_an_unknown_account_is_a_usage_error(lab):
+def test_a_home_of_an_unknown_account_or_not_in_utf8_is_a_usage_error(lab):
     assert lab.cli("status", "--home", "~no-such-account/data").exit_code == 2
+    assert "not UTF-8" in lab.cli("init", "--home", lab.root / "caf\udce9").stderr
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

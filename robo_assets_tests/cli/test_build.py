@@ -144,6 +144,20 @@ def test_a_setting_or_an_exclusion_that_names_nothing_is_told(yor):
     assert yor.cli("build", "--strict").exit_code == 1
 
 
+def test_an_excluded_episode_that_returns_under_another_id_is_told_but_a_duplicate_is_not(yor):
+    def told():
+        yor.build()
+        return re.findall(r"is used as (\S+)\. ", yor.cli("status").stderr)
+
+    recordings.yor(yor, "fold/ep_2", 1)
+    yor.home.exclusions_file.write_text("episode_id,reason\nyor/fold/ep_2,twice\n")
+    assert told() == []
+    yor.configure(recordings.SMALL + "[yor.variants.b]\nraw = 'raw/yor/fold'\ntask = 'fold'")
+    assert told() == ["b:yor/ep_2"]
+    (yor.raw / "yor/fold").rename(yor.raw / "yor/towel")
+    assert "yor/towel/ep_2" in told()
+
+
 def test_a_bad_episode_is_a_message_and_exit_0_but_strict_publishes_nothing(yor):
     recordings.yor(yor, "fold/ep_2", 2, broken=True)
     strict = yor.cli("build", "--strict")
