@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from string import Formatter
@@ -10,7 +11,7 @@ from typing import Any
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.formats.json_files import read_json
-from robo_assets.formats.so100_index import ACTION, STATE
+from robo_assets.formats.so100_index import ACTION, JOINTS, STATE
 
 INFO_FILE = "meta/info.json"
 VERSIONS = ("v2.0", "v2.1", "v3.0")
@@ -71,6 +72,7 @@ def read_info(dataset: Path, findings: list[Finding]) -> DatasetInfo:
     if not chunks_size:
         raise invalid_metadata(path, "`chunks_size` must be a whole number above 0.")
 
+    findings += _misordered_joints(path, features)
     kinds = _camera_kinds(path, features, findings)
     videos = tuple(key for key, kind in kinds.items() if kind == "video")
     place = (
@@ -120,6 +122,20 @@ def _camera_kinds(path: Path, features: dict[str, Any], findings: list[Finding])
     return kinds
 
 
+def _misordered_joints(path: Path, features: dict[str, Any]) -> Iterator[Finding]:
+    """Training sets pool joints by position, whatever their names."""
+    for key in (STATE, ACTION):
+        names = _names(features.get(key, {}).get("names"))
+        joints = [joint for name in names for joint in JOINTS if joint in name.lower()]
+        if sorted(joints) == sorted(JOINTS) and tuple(joints) != JOINTS:
+            cause = (
+                f"{key} names its joints in the order {', '.join(joints)}. They are read as "
+                f"stored, and a training set takes them for {', '.join(JOINTS)}."
+            )
+            remedy = "Reorder the values and names, or leave the dataset out with `where`."
+            yield warning("joint_order", path, cause, remedy)
+
+
 def _template(path: Path, declared: dict[str, Any], name: str, fields: set[str]) -> str:
     """`str.format` can read attributes and pad without end, so only plain fields pass."""
     template = declared.get(name)
@@ -153,5 +169,8 @@ def _names(names: Any) -> tuple[str, ...]:
     """From a list, from `{"motors": [...]}`, or from `{name: position}`."""
     if isinstance(names, dict):
         groups = [group for group in names.values() if isinstance(group, list)]
-        names = [name for group in groups for name in group] if groups else list(names)
+        places = {name: whole_number(place) or 0 for name, place in names.items()}
+        names = [name for group in groups for name in group] or sorted(
+            places, key=places.__getitem__
+        )
     return tuple(map(str, names)) if isinstance(names, list) else ()

@@ -19,6 +19,9 @@ def matches(pattern: str, dataset: str) -> bool:
 
 def choose_cameras(names: Sequence[str]) -> list[str]:
     """Of two or more: a view of the scene, then one from the arm. Their order does not matter."""
+    # Few datasets declare their depth maps, so the name has to tell.
+    in_colour = [name for name in names if "depth" not in name.lower()]
+    names = in_colour if len(in_colour) > 1 else names
     others = sorted((name for name in names if name not in _KEPT), key=_scene_rank)
     first = "image" if "image" in names else others.pop(0)
     if "image2" in names:

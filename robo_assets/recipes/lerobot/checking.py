@@ -51,7 +51,7 @@ class _Checker:
     def __init__(self, job: CheckEpisodes, seeker: VideoSeeker) -> None:
         self._job, self._rules, self._seeker = job, job.rules, seeker
         self._videos: dict[str, Video | BadInput] = {}
-        self._shared_rows: pa.Table | None = None
+        self._shared_rows: tuple[int, pa.Table] | None = None  # the first row, and the rows
 
     def check(self, episode: PlacedEpisode) -> tuple[CheckedEpisode, list[Finding]]:
         path = self._job.dataset / episode.data_file
@@ -93,11 +93,12 @@ class _Checker:
         needed, optional = [STATE, ACTION, "timestamp"], ["task_index", "episode_index"]
         if episode.rows is None:
             return read_rows(path, needed, optional=optional)
-        bounds = [row for one in self._job.episodes for row in one.rows or ()]
         if self._shared_rows is None:
-            self._shared_rows = read_rows(path, needed, min(bounds), max(bounds), optional=optional)
-        start, stop = episode.rows
-        return self._shared_rows.slice(start - min(bounds), stop - start)
+            bounds = [row for one in self._job.episodes for row in one.rows or ()]
+            table = read_rows(path, needed, min(bounds), max(bounds), optional=optional)
+            self._shared_rows = min(bounds), table
+        (first, table), (start, stop) = self._shared_rows, episode.rows
+        return table.slice(start - first, stop - start)
 
     def _rate(self, path: Path, stamps: NDArray[np.float64]) -> tuple[float, list[Finding]]:
         steps = np.diff(stamps)

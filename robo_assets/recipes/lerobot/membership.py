@@ -108,6 +108,8 @@ class Membership:
             return f"{row.fps:g} fps, not {self._set.fps:g}"
         if len(row.reading.cameras) < 2:
             return "fewer than two cameras"
+        if len({short_name(one.feature) for one in row.reading.cameras}) < len(row.reading.cameras):
+            return "two cameras with the same name"
         return EXCLUDED if row.episode_id in self._request.excluded else None
 
     def _camera_names(self, dataset: str, names: Sequence[str]) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct, field
 
 from robo_assets.core.settings import Folder, Settings
+from robo_assets.recipes.lerobot.cameras import short_name
 
 DEFAULT_SET = "all"
 
@@ -77,7 +78,7 @@ class So100Settings(Settings, frozen=True, kw_only=True):
                 raise ValueError(f"Name the set {name!r} with up to 64 letters, digits, _ and -")
         for choices in (self.cameras, *(one.cameras for one in self.sets.values())):
             for pattern, (first, second) in choices.items():
-                if first == second:
+                if short_name(first) == short_name(second):
                     raise ValueError(f"cameras names {first!r} twice for {pattern!r}")
 
     def training_set(self, name: str) -> TrainingSet:

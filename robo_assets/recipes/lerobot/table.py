@@ -16,13 +16,13 @@ from robo_assets.formats.parquet import read_rows
 READING = "reading"
 
 
-class StoredRaw(Struct, frozen=True):
+class StoredRaw(Struct, frozen=True, gc=False):
     path: str  # relative to the dataset
     bytes: int
     hash: str
 
 
-class CameraReading(Struct, frozen=True):
+class CameraReading(Struct, frozen=True, gc=False):
     """`first`, `positions` and `clock` are as in the index."""
 
     feature: str
@@ -32,12 +32,12 @@ class CameraReading(Struct, frozen=True):
     clock: tuple[float, float] | None
 
 
-class TaskChange(Struct, frozen=True):
+class TaskChange(Struct, frozen=True, gc=False):
     frame: int
     task: str
 
 
-class Reading(Struct, frozen=True):
+class Reading(Struct, frozen=True, gc=False):
     """How to read a usable episode."""
 
     num_frames: int

@@ -58,6 +58,9 @@ def test_all_counts_what_it_leaves_out_by_reason(lab):
     Written(lab, "slow", fps=15)
     Written(lab, "one_eye", cameras=("image",))
     set_column(Written(lab, "two_arms", lengths=(3,)).data(0), "action", [[0.0] * 12] * 3)
+    twins = Written(lab, "twins", lengths=(2,), cameras=("top",))
+    twins.edit_info(features=twins.info()["features"] | {"top": {"dtype": "video"}})
+    shutil.copytree(twins.video(0, "top").parent, twins.folder / "videos/chunk-000/top")
     causes = {found.cause for found in lab.build().found("episodes_left_out")}
     assert held(lab) == [("ada/blocks", 0)]
     assert causes == {
@@ -65,6 +68,7 @@ def test_all_counts_what_it_leaves_out_by_reason(lab):
         "Left out 2 episodes of koch: robot type 'koch', which is not an SO arm.",
         "Left out 2 episodes of slow: 15 fps, not 30.",
         "Left out 2 episodes of one_eye: fewer than two cameras.",
+        "Left out 1 episode of twins: two cameras with the same name.",
         "Left out 1 episode of two_arms: 6 state and 12 action dimensions, not 6 and 6.",
     }
 
@@ -130,7 +134,7 @@ def test_an_empty_set_fails_and_says_why(lab):
         "[so100.sets.a]\nwere = 'true'",
         "[so100.sets.'../a']",
         "[so100.cameras]\na = ['top']",
-        "[so100.cameras]\na = ['top', 'top']",
+        "[so100.cameras]\na = ['top', 'observation.images.top']",
     ],
 )
 def test_senseless_settings_are_usage_errors(lab, config):
@@ -190,6 +194,9 @@ def test_mixed_units_show_wheres_that_separate_them(lab):
         ("gripper laptop top", "top gripper"),
         ("secondary_0 main", "main secondary_0"),
         ("phone laptop", "laptop phone"),
+        ("front front_depth side", "front side"),
+        ("depth phone wrist", "phone wrist"),
+        ("top top_depth", "top top_depth"),
         ("wrist_right wrist_left", "wrist_left wrist_right"),
     ],
 )

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from robo_assets.formats.so100_index import JOINTS
 from robo_assets.samples.scene import draw
 from robo_assets_tests.recipes.lerobot.datasets import (
     EPISODE_LIST,
@@ -204,3 +205,18 @@ def test_a_camera_with_a_mistyped_dtype_is_not_lost_in_silence(lab):
     dataset.edit_info(features=dataset.info()["features"] | mistyped)
     assert dataset.check()[0]["cameras"] == ["image2"]
     assert dataset.rules(None) == {"camera_dtype"}
+
+
+@pytest.mark.parametrize(
+    ("names", "rules"),
+    [
+        ([f"main_{joint}" for joint in JOINTS[::-1]], {"joint_order"}),
+        ({"motors": sorted(JOINTS)}, {"joint_order"}),
+        ({joint: JOINTS.index(joint) for joint in sorted(JOINTS)}, set()),
+    ],
+)
+def test_joints_in_another_order_are_not_pooled_in_silence(lab, names, rules):
+    dataset = Written(lab, lengths=(2,), cameras=())
+    dataset.edit_info(features=dataset.info()["features"] | {"action": {"names": names}})
+    dataset.check()
+    assert dataset.rules(None) == rules
