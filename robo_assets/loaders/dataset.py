@@ -28,6 +28,7 @@ from robo_assets.loaders.meta import DatasetMeta
 from robo_assets.loaders.packed import Packed
 from robo_assets.loaders.raw_files import RawFiles
 from robo_assets.loaders.readers import Readers, ReaderSettings, seeker_class
+from robo_assets.loaders.shared_batch import SharedBatch
 
 Sample = dict[str, Any]
 
@@ -190,7 +191,11 @@ class SO100Dataset(Dataset[Sample]):
     def __getitems__(self, indices: Sequence[SupportsIndex]) -> list[Sample]:
         """A DataLoader's batch, read in order so that neighbours share their decoding."""
         order = sorted(range(len(indices)), key=lambda place: self._number(indices[place]))
-        samples = {place: self[indices[place]] for place in order}
+        if self.image_transforms is None and SharedBatch.is_possible():
+            batch = SharedBatch(len(indices))
+            samples = {place: batch.put(place, self[indices[place]]) for place in order}
+        else:
+            samples = {place: self[indices[place]] for place in order}
         return [samples[place] for place in range(len(indices))]
 
     def source(self, index: SupportsIndex) -> SampleSource:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, default_collate
 
 from robo_assets import RunSampler, SO100Dataset
 from robo_assets.formats.so100_index import ACTION, CAMERAS, STATE
@@ -149,6 +149,28 @@ def test_workers_are_exact_after_the_parent_has_read(mix, start_method):
     ]
     assert seen == [(number, NUMBERS[number]) for number in RunSampler(dataset, run_length=4)]
     assert shown(dataset[21]) == NUMBERS[21]
+
+
+def collate_in_many_ways(samples):
+    batch = default_collate(samples)
+    uncopied = batch[CAMERAS[0]].data_ptr() == samples[0][CAMERAS[0]].data_ptr()
+    others = [default_collate(samples[::-1]), default_collate(samples[:2])]
+    samples[1][CAMERAS[0]] = samples[1][CAMERAS[0]].flip(-1)
+    return uncopied, batch, *others, default_collate(samples)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("options", [{"uint8": True}, {"observation_offsets": [-1, 0]}])
+def test_a_workers_batch_is_not_copied_unless_its_samples_were_changed(mix, options):
+    dataset, numbers = every_frame(mix, **options), [30, 2, 2, 50]
+    [(uncopied, *batches)] = DataLoader(
+        dataset, batch_sampler=[numbers], num_workers=1, collate_fn=collate_in_many_ways
+    )
+    _, *expected = collate_in_many_ways([dataset[number] for number in numbers])
+    assert uncopied or sys.platform != "linux"
+    for batch, wanted in zip(batches, expected, strict=True):
+        assert batch.pop("task") == wanted.pop("task")
+        torch.testing.assert_close(batch, wanted, rtol=0, atol=0)
 
 
 def test_threads_may_share_it(mix):
