@@ -71,7 +71,7 @@ def _campaign_folder(folder: Path | None, variant: str) -> Path:
     scopes = load_config(home).scopes(PIPELINE)
     if variant not in scopes:
         raise UsageError(
-            f"{home.root} has no MimicGen campaign {variant or 'by default'!r}. Name one with "
+            f"{home.root} has no {variant or 'default'} MimicGen campaign. Name one with "
             f"--variant, or give --run-root. {did_you_mean(variant, filter(None, scopes))}"
         )
     root = scopes[variant].raw

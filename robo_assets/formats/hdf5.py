@@ -135,6 +135,19 @@ def array_at(path: AnyPath, parent: Node, name: str) -> NDArray[Any] | None:
     return values
 
 
+def picture_streams(path: AnyPath, parent: Node, name: str) -> dict[str, Node]:
+    """The datasets of the group `name` that hold (T, H, W, 3) bytes. Links are followed."""
+    group = group_at(path, parent, name)
+    return {
+        key: stream
+        for key, stream in (group.items() if group else ())
+        if getattr(stream, "ndim", 0) == 4
+        and (stream.shape[3], stream.dtype) == (3, np.uint8)
+        and all(stream.shape)
+        and math.prod(stream.shape[1:]) <= MAX_ARRAY_BYTES
+    }
+
+
 def text_attribute(node: Node, name: str) -> str | None:
     """Text that is not UTF-8 counts as damage."""
     value = node.attrs.get(name)

@@ -158,11 +158,9 @@ def _demo(path: Path, name: str) -> Recording:
             return Recording()
         hdf5.check_self_contained(path, demo)
         actions = hdf5.array_at(path, demo, "actions")
-        observations = hdf5.group_at(path, demo, "obs") or {}
         cameras = [
             Camera(key, path, partial(int, len(stream)), partial(picture, key))
-            for key, stream in observations.items()
-            if getattr(stream, "ndim", 0) == 4 and stream.shape[3] == 3 and stream.dtype == np.uint8
+            for key, stream in hdf5.picture_streams(path, demo, "obs").items()
         ]
     return Recording(cameras, lambda: None if actions is None else (actions, ()))
 

@@ -157,6 +157,16 @@ def test_unknown_compression_is_not_taken_for_damage(path):
         hdf5.array_at(path, file, "x")
 
 
+def test_only_what_can_be_shown_is_a_picture_stream(path):
+    shapes = {"good": (2, 4, 4, 3), "flat": (2, 0, 4, 3), "vast": (1, 10**5, 10**5, 3), "row": (3,)}
+    with h5py.File(path, "a") as file:
+        for name, shape in shapes.items():
+            file.create_dataset(f"obs/{name}", shape, "u1")
+        file["obs/below/null"] = file["obs/null"] = h5py.Empty("u1")
+    with hdf5.open_hdf5(path) as file:
+        assert list(hdf5.picture_streams(path, file, "obs")) == ["good"]
+
+
 def test_soft_link_keeps_its_data_in_a_renamed_copy(path):
     with h5py.File(path, "a") as file:
         file["data/demo_0/alias"] = h5py.SoftLink("/data/demo_0/actions")

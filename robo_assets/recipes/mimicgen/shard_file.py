@@ -47,9 +47,6 @@ def _differences(name: str, ours: Any, theirs: Any) -> list[str]:
 def middle_picture(path: Path) -> NDArray[np.uint8] | None:
     """From the first camera of the first demo, if the run kept any pictures."""
     with hdf5.open_hdf5(path) as shard:
-        observations = hdf5.group_at(path, shard, "data/demo_0/obs")
-        for stream in observations.values() if observations else ():
-            shape: tuple[int, ...] = getattr(stream, "shape", None) or ()
-            if len(shape) == 4 and shape[0] and shape[3] == 3 and stream.dtype == np.uint8:
-                return np.asarray(stream[shape[0] // 2])
+        for stream in hdf5.picture_streams(path, shard, "data/demo_0/obs").values():
+            return np.asarray(stream[len(stream) // 2])
     return None
