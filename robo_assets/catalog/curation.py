@@ -54,7 +54,7 @@ def _from_query(catalog: DuckDBPyConnection, query: str) -> list[str]:
     return ids
 
 
-def refuse_strips(catalog: DuckDBPyConnection, episode_ids: list[str]) -> None:
+def require_excludable(catalog: DuckDBPyConnection, episode_ids: list[str]) -> None:
     query = f"""
         SELECT DISTINCT path FROM stored.episodes
         WHERE source = 'strips' AND episode_id IN {listed("ids")} ORDER BY 1
@@ -65,4 +65,13 @@ def refuse_strips(catalog: DuckDBPyConnection, episode_ids: list[str]) -> None:
             "its rows to frames by position alone, so every later frame would get the wrong "
             "action and reward. Nothing was excluded. Leave the whole task out with `tasks` under "
             "[strips], or add source <> 'strips' to a query."
+        )
+    query = f"""
+        SELECT episode_id FROM episodes
+        WHERE source = 'mimicgen' AND t IS NULL AND episode_id IN {listed("ids")} ORDER BY 1
+    """
+    if workers := column(catalog, query, ids=episode_ids):
+        raise RoboAssetsError(
+            f"{workers[0]} is a whole worker whose demos could not be read, so none can be named. "
+            "Nothing was excluded. Mend its file, or move its folder out of the campaign."
         )

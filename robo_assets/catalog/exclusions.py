@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from robo_assets.core.errors import BadInput
+from robo_assets.core.errors import BadInput, RoboAssetsError
 from robo_assets.core.home import Home
 from robo_assets.formats.tables import open_table
 from robo_assets.formats.text import read_text
@@ -16,6 +16,7 @@ from robo_assets.store.locks import lock
 
 _COLUMNS = ("episode_id", "reason")
 _CONFLICT = re.compile(r"(<{7}|={7}|>{7}|\|{7})( .*)?")
+_WORD = re.compile(r"[^\W_]+")
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 
 
@@ -41,20 +42,35 @@ def change_exclusions(
     path = Path(os.path.realpath(home.exclusions_file))  # it may be a link into a git checkout
     with lock(home, "exclusions"):
         extra, rows = _read(path)
+        old_text = read_text(path) if path.exists() else ""
+        _require_nothing_lost(path, old_text, _as_text(old_text, extra, rows))
         for episode_id, reason in (add or {}).items():
             _, *kept = rows.get(episode_id, [""] * (1 + len(extra)))
             rows[episode_id] = [spreadsheet_safe(" ".join(reason.split())), *kept]
         for episode_id in remove:
             rows.pop(episode_id, None)
-        text = io.StringIO()
-        old_lines = read_text(path).splitlines() if path.exists() else []
-        text.writelines(f"{line}\n" for line in old_lines if line.startswith("# "))
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow([*_COLUMNS, *extra])
-        for episode_id, cells in sorted(rows.items()):
-            # Readers trim cells; the slash shields a folder name that ends in a space.
-            writer.writerow([episode_id + "/" * episode_id[-1].isspace(), *cells])
-        write_atomically(path, text.getvalue().encode())
+        write_atomically(path, _as_text(old_text, extra, rows).encode())
+
+
+def _as_text(old_text: str, extra: list[str], rows: Mapping[str, list[str]]) -> str:
+    text = io.StringIO()
+    text.writelines(f"{line}\n" for line in old_text.splitlines() if line.startswith("# "))
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow([*_COLUMNS, *extra])
+    for episode_id, cells in sorted(rows.items()):
+        # Readers trim cells; the slash shields a folder name that ends in a space.
+        writer.writerow([episode_id + "/" * episode_id[-1].isspace(), *cells])
+    return text.getvalue()
+
+
+def _require_nothing_lost(path: Path, old_text: str, new_text: str) -> None:
+    """The reader passes over some of what people type, and a rewrite would drop it."""
+    kept = {"episodeid", "sep", *_WORD.findall(new_text.casefold())}  # other forms of header
+    if lost := [word for word in _WORD.findall(old_text.casefold()) if word not in kept]:
+        raise RoboAssetsError(
+            f"{path} was left as it is, since rewriting it would lose {lost[0]!r}. Start a title "
+            "with '# ', give each column a name, and keep one line for each episode."
+        )
 
 
 def _read(path: Path) -> tuple[list[str], dict[str, list[str]]]:

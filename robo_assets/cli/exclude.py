@@ -37,7 +37,7 @@ def exclude(
     file. Raw data is left alone; the datasets change at the next build.
     """
     from robo_assets.catalog import open_catalog
-    from robo_assets.catalog.curation import chosen_episodes, refuse_strips
+    from robo_assets.catalog.curation import chosen_episodes, require_excludable
     from robo_assets.catalog.exclusions import change_exclusions
     from robo_assets.catalog.impact import holders
     from robo_assets.core.home import Home
@@ -50,7 +50,7 @@ def exclude(
     with open_catalog(place) as catalog:
         unbuilt = partial(_unbuilt_episodes, place)
         chosen = chosen_episodes(catalog, place, episodes, query, several=several, unbuilt=unbuilt)
-        refuse_strips(catalog, chosen)
+        require_excludable(catalog, chosen)
         held_in = [snapshot for _, snapshot, *_ in holders(catalog, chosen).rows]
     if chosen:
         change_exclusions(place, add=dict.fromkeys(chosen, printable(reason)))

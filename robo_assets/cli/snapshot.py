@@ -34,7 +34,7 @@ def create(
     from robo_assets.cli.rows import harmless
     from robo_assets.core.errors import UsageError, did_you_mean
     from robo_assets.core.home import Home
-    from robo_assets.core.names import counted, human_bytes
+    from robo_assets.core.names import counted, human_bytes, some
 
     place = Home.find(home)
     with open_catalog(place) as catalog:
@@ -59,13 +59,18 @@ def create(
             WHERE snapshot = $name AND asset NOT IN ('episode_times', 'so100_episodes') ORDER BY 1
         """
         excluded = column(catalog, query, name=name)
-    remedy = "Run `robo-assets build` and make another."
     if excluded:
-        cause = f"It holds {counted(len(excluded), 'excluded episode')}, such as {excluded[0]}."
-        click.echo(f"warning: {harmless(cause)} {remedy}", err=True)
+        click.echo(
+            f"warning: It holds {counted(len(excluded), 'excluded episode')}, such as "
+            f"{harmless(excluded[0])}. Run `robo-assets build` and make another.",
+            err=True,
+        )
     if behind:
-        cause = f"{counted(len(behind), 'partition')} had not been brought up to date: {behind[0]}"
-        click.echo(f"warning: {harmless(cause.rstrip('.'))}. {remedy}", err=True)
+        click.echo(
+            f"warning: {counted(len(behind), 'partition')} had not been brought up to date: "
+            f"{harmless(some(behind))}. `robo-assets status` says why.",
+            err=True,
+        )
 
 
 def _behind(home: "Home", assets: Sequence[str], keys: Sequence[str]) -> list[str]:
@@ -77,7 +82,7 @@ def _behind(home: "Home", assets: Sequence[str], keys: Sequence[str]) -> list[st
 
     wanted = Wanted(tuple(asset for asset in assets if asset in RECIPES))
     return [
-        f"{found.partition} is {found.state} ({'; '.join(found.reasons)})"
+        f"{found.partition} is {found.state}"
         for found in overview(Survey.of(home), wanted, Policy(read_limit_bytes=1 << 30))
         if found.state not in ("fresh", "orphaned")
         and (not assets or found.partition.asset in assets)

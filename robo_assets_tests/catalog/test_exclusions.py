@@ -5,7 +5,7 @@ import pytest
 
 from robo_assets.catalog.exclusions import change_exclusions, read_exclusions
 from robo_assets.catalog.findings import spanning_findings
-from robo_assets.core.errors import BadInput
+from robo_assets.core.errors import BadInput, RoboAssetsError
 from robo_assets.samples import clips, mimicgen
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.strips import write_task
@@ -93,6 +93,14 @@ def test_a_strip_is_refused_and_nothing_else_is_excluded(folding):
     assert not folding.home.exclusions_file.exists()
 
 
+def test_an_unreadable_worker_is_refused_as_its_demos_would_come_back(lab):
+    mimicgen.write_campaign(lab.raw / "mimicgen", workers=1)
+    (merged,) = lab.raw.rglob("demo.hdf5")
+    merged.write_text("cut")
+    lab.build()
+    assert "is a whole worker" in lab.refusal("exclude", merged, "--reason", "x", exit_code=1)
+
+
 def test_lines_that_exclude_nothing_are_findings(lab):
     write_task(lab.raw / "strips", "push", (2,))
     lab.build()
@@ -170,3 +178,18 @@ def test_a_malformed_file_is_an_error_and_never_an_empty_list(lab, text, cause):
     with pytest.raises(BadInput, match=cause):
         read_exclusions(lab.home)
     assert str(lab.home.exclusions_file) in lab.refusal("sql", "SELECT 1", exit_code=1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Mine\nepisode_id,reason\nyor/t/1,dark\n",
+        "episode_id,reason,,who\nyor/t/1,dark,mine,ada\n",
+        "episode_id,reason\nyor/t/1,mine\nyor/t/1,dark\n",
+    ],
+)
+def test_a_rewrite_never_drops_what_someone_typed(lab, text):
+    lab.home.exclusions_file.write_text(text)
+    with pytest.raises(RoboAssetsError, match="would lose 'mine'"):
+        change_exclusions(lab.home, add={"yor/t/2": "late"})
+    assert lab.home.exclusions_file.read_text() == text
