@@ -66,7 +66,8 @@ def test_a_click_and_a_slow_copy_each_build_once(lab, page, tmp_path):
     general = f"settle_seconds = {SETTLE_SECONDS}\nsensor_interval_seconds = 2\n"
     lab.configure(general + recordings.SMALL)
     recordings.yor(lab, "fold/ep_1", 1)
-    assert lab.cli("build").exit_code == 0
+    with lab.spawn("build") as build:
+        assert build.wait() == 0
     SampleEpisode(ticks=12, height=48, width=64, seed=7).write(tmp_path / "wipe/ep_1")
     notebook = duckdb.connect(lab.home.catalog_file, read_only=True)
 
@@ -87,12 +88,11 @@ def test_a_click_and_a_slow_copy_each_build_once(lab, page, tmp_path):
         page.goto(
             f"http://127.0.0.1:{port}/assets/yor_patch_dataset?view=partitions&partition=fold"
         )
-        page.locator("img[src^='data:image/jpeg']").first.wait_for()
+        page.get_by_text("[Show Markdown]").click()
+        page.locator("img[src^='data:image/jpeg']").wait_for()
+        page.get_by_role("button", name="Close").click()
         page.get_by_role("button", name="Materialize").first.click()
-        dialog = page.get_by_role("dialog")
-        dialog.get_by_text("Select a partition or create one").click()
-        page.get_by_test_id("menu-item-fold").click()
-        dialog.get_by_role("button", name="Launch 1 run").click()
+        page.get_by_role("button", name="Launch 1 run").click()
         until(lambda: len(builds("fold")) == 2)
         page.close()
 
