@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath
-from robo_assets.formats.png_chunks import END, Header, chunk, damaged, read_chunks
+from robo_assets.formats.png_chunks import END, PALETTE, Header, chunk, damaged, read_chunks
 
 _STORED_BLOCK_BYTES = 0xFFFF  # the most that deflate allows
 _STEP_BYTES = 40 << 20  # of rows that are unfiltered at once
@@ -142,7 +142,12 @@ def _decode_whole(path: AnyPath, header: Header) -> NDArray[Any]:
             "Save it as 8-bit RGB without interlacing.",
         )
     # Colour profiles and the like stay behind: libpng would warn of their flaws.
-    parts = [chunk(kind, data) for kind, data in read_chunks(path) if kind in (b"PLTE", b"IDAT")]
+    parts, unused = [], None
+    for kind, data in read_chunks(path):
+        if kind == b"PLTE" and header.colour_type == PALETTE:
+            data, unused = _filled_palette(data, header.depth)
+        if kind in (b"PLTE", b"IDAT"):
+            parts.append(chunk(kind, data))
     decode = imagecodecs.spng_decode if too_wide else imagecodecs.png_decode
     try:
         with _libpng_warnings() as warnings:
@@ -152,7 +157,20 @@ def _decode_whole(path: AnyPath, header: Header) -> NDArray[Any]:
     for text in warnings:
         if "Interlace handling" not in text:  # that one is about the binding, not the file
             raise damaged(path, text)
-    return pixels.reshape(header.height, header.width, -1)
+    pixels = pixels.reshape(header.height, header.width, -1)
+    if unused and any((row[:, :3] == tuple(unused)).all(axis=1).any() for row in pixels):
+        raise damaged(path, "it uses a colour that its palette lacks")
+    return pixels
+
+
+def _filled_palette(palette: bytes, depth: int) -> tuple[bytes, bytes | None]:
+    """Decoders paint an index past the palette black. This gives it a colour that tells."""
+    lacking = 2**depth - len(palette) // 3
+    if lacking <= 0:
+        return palette, None
+    used = {palette[start : start + 3] for start in range(0, len(palette), 3)}
+    unused = next(colour for n in range(256) if (colour := bytes([n, 1, 2])) not in used)
+    return palette + unused * lacking, unused
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from PIL import Image
 
 from robo_assets.core.errors import BadInput
 from robo_assets.formats import png
-from robo_assets.formats.png_chunks import read_header
+from robo_assets.formats.png_chunks import END, PALETTE, Header, read_header
 from robo_assets_tests.pngs import FORMS, assemble, chunk, filtered_rows, random_png
 
 
@@ -128,3 +128,13 @@ def test_a_refusal_gives_the_true_reason(read, content, rule, words):
     with pytest.raises(BadInput, match=words) as refusal:
         read(content)
     assert refusal.value.finding.rule == rule
+
+
+def test_an_index_past_the_palette_is_damage_not_black(read):
+    def picture(index):
+        start = Header(2, 1, 8, PALETTE, 0).encode() + chunk(b"PLTE", bytes([0, 1, 2, 9, 9, 9]))
+        return start + chunk(b"IDAT", zlib.compress(bytes([0, 0, index]))) + END
+
+    assert read(picture(1)).tolist() == [[[0, 1, 2], [9, 9, 9]]]
+    with pytest.raises(BadInput, match="palette lacks"):
+        read(picture(5))
