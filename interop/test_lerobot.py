@@ -13,6 +13,11 @@ import torch
 
 from robo_assets import SO100Dataset
 from robo_assets.formats.so100_index import ACTION, CAMERAS, STATE
+from robo_assets.formats.video_seek import VideoSeeker
+from robo_assets.loaders.pictures import PictureMaker
+from robo_assets.loaders.torchcodec_seek import TorchcodecSeeker
+from robo_assets.samples.scene import draw
+from robo_assets.samples.video import write_video
 
 SMALL_RUN = [
     "--size=96x128",
@@ -76,6 +81,9 @@ def test_runs_validation_and_resuming(home, tmp_path):
     log = launch(folder, *SMALL_RUN, *ACT, *runs, *flags, f"--output_dir={tmp_path}/run")
     assert len(losses(log, "eval_loss=")) == 1
     config = tmp_path / "run/checkpoints/000002/pretrained_model/train_config.json"
+    assert "pictures of 96x128" in launch(
+        folder, "--resume=true", f"--config_path={config}", status=2
+    )
     resumed = launch(folder, *runs, "--resume=true", f"--config_path={config}")
     assert "Resuming data order at epoch 0, sample 8" in resumed
     assert losses(resumed) == pytest.approx(losses(log)[2:], abs=0.05)
@@ -100,6 +108,12 @@ def test_missing_statistics_stop_the_run(home, tmp_path):
 
 def test_flag_that_would_be_ignored_is_refused(home):
     assert "`where`" in launch(training_set(home, "all"), "--dataset.episodes=[0]", status=2)
+
+
+def test_relative_actions_are_not_normalised_with_absolute_statistics(home, tmp_path):
+    flags = ["--policy.type=pi05", "--policy.use_relative_actions=true", "--policy.device=cpu"]
+    flags += ["--policy.push_to_hub=false", f"--output_dir={tmp_path}/run"]
+    assert "absolute actions" in launch(training_set(home, "all"), *flags, status=2)
 
 
 def test_pi05_quantile_normaliser_accepts_our_statistics(home):
@@ -152,3 +166,14 @@ def test_samples_equal_those_of_lerobots_own_dataset(home, video_backend, histor
         for key, value in mine.items():
             feature, pad, _ = key.partition("_is_pad")
             assert torch.equal(value, expected[cameras.get(feature, feature) + pad]), (number, key)
+
+
+def test_back_ends_agree_on_bt709_colours_with_lerobots_pyav(tmp_path):
+    makers = {seeker: PictureMaker(None, uint8=True) for seeker in (VideoSeeker, TorchcodecSeeker)}
+    for matrix in ("bt709", "smpte170m"):
+        video, options = tmp_path / f"{matrix}.mp4", {"x264-params": f"colormatrix={matrix}"}
+        write_video(video, [draw(0, 96, 128)] * 2, options=options)
+        pictures = [
+            one.tensor([kind().frame_at(str(video), 0, 0.01)]) for kind, one in makers.items()
+        ]
+        assert torch.equal(*pictures), matrix

@@ -74,6 +74,11 @@ def _datasets(
         raise UsageError(f"--dataset.video_backend={wanted.video_backend}: use pyav or torchcodec.")
     if policy.action_delta_indices is None:
         raise UsageError(f"{policy.type} takes no chunk of actions, as every sample here has.")
+    if getattr(policy, "use_relative_actions", False):
+        raise UsageError(
+            "The set's statistics are those of absolute actions, and would normalise relative ones "
+            "wrongly. Give --policy.use_relative_actions=false."
+        )
     open_split = partial(
         SO100Dataset.open,
         folder,
@@ -87,6 +92,8 @@ def _datasets(
     )
     augment = ImageTransforms(wanted.image_transforms) if wanted.image_transforms.enable else None
     training = open_split(image_transforms=augment)
+    if config.resume and options.get("size") is None:
+        _check_resumed_size(training.meta.size, policy)
     if wanted.use_imagenet_stats:
         for key in CAMERAS:
             training.meta.stats[key] = {name: torch.tensor(v) for name, v in IMAGENET_STATS.items()}
@@ -98,6 +105,16 @@ def _datasets(
         spread = np.linspace(0, len(validation) - 1, config.max_eval_samples).astype(int)
         return training, Subset(validation, spread.tolist())
     return training, validation
+
+
+def _check_resumed_size(size: tuple[int, int], policy: Any) -> None:
+    """A checkpoint does not hold `--size`, and most policies take any size without a word."""
+    camera = (policy.input_features or {}).get(CAMERAS[0])
+    if camera is not None and tuple(camera.shape[1:]) != size:
+        raise UsageError(
+            f"The checkpoint's policy has pictures of {camera.shape[1]}x{camera.shape[2]}, and the "
+            f"set of {size[0]}x{size[1]}. Give --size, with the size that the run has used so far."
+        )
 
 
 def _check_stats(path: Path, stats: Mapping[str, Mapping[str, Any]], policy: Any) -> None:

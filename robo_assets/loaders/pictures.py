@@ -1,5 +1,6 @@
 """From a decoded frame to the tensor that a policy takes."""
 
+import math
 import weakref
 from collections import deque
 from collections.abc import Sequence
@@ -12,10 +13,11 @@ from av.video.reformatter import VideoReformatter
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
-from robo_assets.formats.video import ONE_THREAD
+from robo_assets.formats.video import HAS_NEW_SCALER, ONE_THREAD
 
 _SPARE_BYTES = 256 << 20  # a batch of 64 float32 pictures of 480 x 640
 _GBR_PLANES = (2, 0, 1)  # where FFmpeg keeps red, green and blue
+_BT709, _FULL_RANGE = 1, 2  # FFmpeg's numbers
 
 
 class PictureMaker:
@@ -50,16 +52,20 @@ class PictureMaker:
                 np.divide(plane, np.float32(255), out=channel)
 
     def _planes(self, frame: VideoFrame, height: int, width: int) -> Sequence[NDArray[Any]]:
-        key = (frame.format.name, frame.height, frame.width)
+        key = (frame.format.name, frame.height, frame.width, frame.colorspace, frame.color_range)
         if key not in self._reformatters:
             self._reformatters[key] = VideoReformatter()
-        reformat = self._reformatters[key].reformat
+        reformat, options = self._reformatters[key].reformat, ONE_THREAD
+        if not HAS_NEW_SCALER and frame.colorspace == _BT709:
+            # The PyAV that lerobot pins heeds the frame's matrix only if the target's differs.
+            levels = "JPEG" if frame.color_range == _FULL_RANGE else None
+            options = {"dst_colorspace": "ITU601", "src_color_range": levels}
         # Other readers convert to packed RGB. Only for this input is planar RGB the same values.
         plain = frame.format.name == "yuv420p" and height % 2 == 0 and width % 16 == 0
         if (height, width) == (frame.height, frame.width) and not plain:
-            rgb = reformat(frame, format="rgb24", **ONE_THREAD).to_ndarray()
+            rgb = reformat(frame, format="rgb24", **options).to_ndarray()
             return list(np.moveaxis(rgb, 2, 0))
-        planes = reformat(frame, width, height, "gbrp", **ONE_THREAD).planes
+        planes = reformat(frame, width, height, "gbrp", **options).planes
         return [
             np.ndarray((height, width), np.uint8, memoryview(plane), strides=(plane.line_size, 1))
             for plane in (planes[number] for number in _GBR_PLANES)
@@ -78,7 +84,7 @@ class _Buffers:
         self._spare: deque[memoryview] = deque()
 
     def take(self, shape: tuple[int, ...]) -> NDArray[Any]:
-        size = int(np.prod(shape)) * self._dtype.itemsize
+        size = math.prod(shape) * self._dtype.itemsize
         if size != self._bytes:
             self._bytes, self._spare = size, deque(maxlen=max(1, _SPARE_BYTES // size))
         memory = self._spare.pop() if self._spare else np.empty(size, np.uint8).data
