@@ -135,6 +135,6 @@ def test_an_index_past_the_palette_is_damage_not_black(read):
         start = Header(2, 1, 8, PALETTE, 0).encode() + chunk(b"PLTE", bytes([0, 1, 2, 9, 9, 9]))
         return start + chunk(b"IDAT", zlib.compress(bytes([0, 0, index]))) + END
 
-    assert read(picture(1)).tolist() == [[[0, 1, 2], [9, 9, 9]]]
+    assert np.rint(read(picture(1)) * 255).tolist() == [[[0, 1, 2], [9, 9, 9]]]
     with pytest.raises(BadInput, match="palette lacks"):
         read(picture(5))
