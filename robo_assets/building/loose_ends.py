@@ -1,4 +1,4 @@
-"""Settings and exclusions that have no effect, which nothing else would tell."""
+"""Findings of the whole home, which no single partition can tell."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -13,8 +13,14 @@ from robo_assets.recipes import PIPELINES
 from robo_assets.store import records
 
 
-def loose_ends(survey: Survey, reports: Sequence[Report]) -> list[Finding]:
-    return [*_unreachable_raw_folders(survey), *_idle_exclusions(survey, reports)]
+def loose_ends(survey: Survey, reports: Sequence[Report], *, thorough: bool) -> list[Finding]:
+    """`thorough` asks the catalog for duplicates and leaks too, which costs loading DuckDB."""
+    findings = [*_unreachable_raw_folders(survey), *_bypassed_exclusions(survey, reports)]
+    if reports and (thorough or survey.exclusions):
+        from robo_assets.catalog.findings import spanning_findings
+
+        findings += spanning_findings(survey.home)
+    return findings
 
 
 def _unreachable_raw_folders(survey: Survey) -> Iterator[Finding]:
@@ -37,16 +43,9 @@ def _can_list(folder: os.PathLike[str]) -> bool:
     return os.path.isdir(folder) and os.access(folder, os.R_OK | os.X_OK)
 
 
-def _idle_exclusions(survey: Survey, reports: Sequence[Report]) -> Iterator[Finding]:
+def _bypassed_exclusions(survey: Survey, reports: Sequence[Report]) -> Iterator[Finding]:
     """An episode that was renamed has a new id, and its exclusion no longer holds it back."""
     home, excluded = survey.home, _excluded_episodes(survey, reports)
-    for episode_id in sorted(survey.exclusions.keys() - excluded.keys()):
-        yield warning(
-            "exclusion_unmatched",
-            home.relative(home.exclusions_file),
-            f"It excludes {episode_id}, and no build has met such an episode.",
-            "If it was renamed, exclude it again; if it was deleted, remove its line.",
-        )
     by_content = {one.content_hash: one for one in excluded.values() if one.content_hash}
     live = (one.manifest for one in reports if by_content and one.outcome != "orphaned")
     for episode in (episode for one in live if one for episode in one.episodes):

@@ -1,5 +1,6 @@
 """One look at a home: which partitions there are, and what each stands on."""
 
+import os
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -126,7 +127,8 @@ class Survey:
         gone = self.is_abandoned(partition) or (manifest and self._emptied(partition, manifest))
         if gone and not (manifest and denied(self.home, manifest)):
             return Parent(partition.name, manifest, "orphaned") if manifest else None
-        if setback and setback.kind != "held":
+        # What --strict kept back is not broken: its last good build still stands.
+        if setback and setback.kind != "held" and not (manifest and _was_strict(setback)):
             return Parent(partition.name, manifest, "failed", setback.findings[0].cause)
         if manifest is None:
             pruned = records.history(self.home, partition.asset, partition.key)
@@ -135,6 +137,9 @@ class Survey:
 
     def _emptied(self, partition: Partition, manifest: Manifest) -> bool:
         scope = self.scope(partition.asset, partition.variant)
+        firsts = (self.home.absolute(one.files[0][0]) for one in manifest.inputs if one.files)
+        if scope and all(map(os.path.isfile, firsts)):  # the usual case, without a listing
+            return False
         with suppress(FindingError):  # its own build reports that
             return not scope or all_gone(
                 partition.recipe.sources(scope, partition.name, manifest), manifest
@@ -161,6 +166,10 @@ class Survey:
         if path not in self._manifests:
             self._manifests[path] = records.read(path, Manifest)
         return self._manifests[path]
+
+
+def _was_strict(setback: Setback) -> bool:
+    return setback.findings[0].rule == "strict"
 
 
 def groups(partitions: Sequence[Partition]) -> list[list[Partition]]:

@@ -49,6 +49,8 @@ def status(home: Path | None, format: str) -> None:
                 "; ".join([*found.reasons, *notes]),
             )
         )
+    of_the_home = loose_ends(survey, reports, thorough=True)
+    kinds.update((finding.severity, finding.rule) for finding in of_the_home)
     print_rows(("asset", "partition", "state", "findings", "why"), rows, format)
     if format == "table" and kinds:
         click.echo()
@@ -56,4 +58,4 @@ def status(home: Path | None, format: str) -> None:
         print_rows(
             ("severity", "rule", "findings"), [(*kind, kinds[kind]) for kind in order], format
         )
-    print_findings(loose_ends(survey, reports))
+    print_findings(finding for finding in of_the_home if finding.severity != "info")

@@ -44,7 +44,7 @@ def print_summary(home: Home, reports: Sequence[Report], policy: Policy, seconds
     """Gives the exit status."""
     news = [one for one in reports if one.attempted or policy.strict]
     findings = [finding for report in news for finding in report.findings]
-    findings += loose_ends(Survey.of(home), reports)
+    findings += loose_ends(Survey.of(home), reports, thorough=bool(news))
     too_lax = policy.strict and any(finding.severity != "info" for finding in findings)
     print_findings(one for one in findings if one.severity != "info" or one.rule in _NOTES_TO_TELL)
     if not reports:
@@ -52,6 +52,9 @@ def print_summary(home: Home, reports: Sequence[Report], policy: Policy, seconds
         return int(too_lax)
     rows = [_row(asset, own) for asset in RECIPES if (own := _of_asset(reports, asset))]
     print_rows(("asset", "partitions", "files", "size", "folder"), rows, "table")
+    headlines = (one.manifest.summary.get("headline") for one in reports if one.manifest)
+    for headline in filter(None, dict.fromkeys(headlines)):
+        click.echo(harmless(headline))
     for report in reports:
         if report.outcome in ("orphaned", "blocked"):
             advice = " Its output is kept until --prune." if report.outcome == "orphaned" else ""

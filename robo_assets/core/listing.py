@@ -58,16 +58,17 @@ def walk(
     root: Path, stop: Callable[[Path, Listing], bool] = lambda folder, listing: False
 ) -> Iterator[tuple[Path, Listing]]:
     """Folders from `root` down, but not below one where `stop` is true, nor around a loop."""
-    pending: list[tuple[Path, frozenset[str]]] = [(root, frozenset())]
+    pending: list[tuple[Path, tuple[str, ...]]] = [(root, ())]  # with the real folders above
     while pending:
         folder, above = pending.pop()
-        real = os.path.realpath(folder)
+        is_plain = above and not os.path.islink(folder)
+        real = os.path.join(above[-1], folder.name) if is_plain else os.path.realpath(folder)
         if real in above:
             continue
         listing = list_folder(folder)
         yield folder, listing
         if not stop(folder, listing):
-            pending += [(folder / name, above | {real}) for name in reversed(listing.folders)]
+            pending += [(folder / name, (*above, real)) for name in reversed(listing.folders)]
 
 
 def unreadable(path: Path | str, cause: OSError) -> Finding:

@@ -30,7 +30,9 @@ _TRUST_AFTER_NS = 2_000_000_000
 _READERS = 4
 _WORTH_THREADS_BYTES = 32 << 20
 
-_Cached = dict[str, tuple[int, int, int, str]]
+# The stamp, the inode and the hash. Files unpacked together can share a stamp, and renaming
+# their folders leaves it alone.
+_Cached = dict[str, tuple[int, int, int, int, str]]
 
 
 class TooMuchToRead(Exception):
@@ -75,23 +77,25 @@ class Hasher:
         kept: _Cached = {}
         found: dict[str, RawFile | OSError] = {}
         unread: list[tuple[str, Stamp]] = []
+        inodes: dict[str, int] = {}
         for path in paths:
             try:
-                stamp = Stamp.of(path)
+                status = os.stat(path)
             except OSError as cause:
                 found[path] = cause
                 continue
-            name = self._home.relative(path)
-            if (entry := cached.get(name)) and entry[:3] == stamp:
-                found[path] = RawFile(path, entry[3], stamp)
+            name, stamp = self._home.relative(path), Stamp.from_status(status)
+            if (entry := cached.get(name)) and entry[:4] == (*stamp, status.st_ino):
+                found[path] = RawFile(path, entry[4], stamp)
                 kept[name] = entry
             else:
                 unread.append((path, stamp))
+                inodes[path] = status.st_ino
         trusted_before = time.time_ns() - _TRUST_AFTER_NS
         for path, file in self._read(unread, trusted_before):
             found[path] = file
             if isinstance(file, RawFile) and file.stamp.ctime_ns < trusted_before:
-                kept[self._home.relative(path)] = (*file.stamp, file.hash)
+                kept[self._home.relative(path)] = (*file.stamp, inodes[path], file.hash)
         # An absent mount must not cost the hashes that its return will need.
         if kept and kept != cached:
             self._save(kept)

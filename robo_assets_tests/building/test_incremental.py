@@ -7,6 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from robo_assets.core.digest import hash_file
+from robo_assets.core.sources import Stamp
+from robo_assets.store.hashing import Hasher
 from robo_assets_tests import recordings
 from robo_assets_tests.lab import Lab, tree
 
@@ -202,3 +205,14 @@ def test_any_history_ends_in_the_outputs_of_a_build_from_scratch(rounds):
         shutil.rmtree(lab.home.records)
         lab.build()
         assert incremental == tree(lab.out)
+
+
+def test_swapped_files_that_share_a_stamp_are_not_taken_for_each_other(lab, monkeypatch):
+    monkeypatch.setattr(Stamp, "from_status", lambda status: Stamp(1, 0, 0))
+    first, second = lab.raw / "a", lab.raw / "b"
+    first.write_bytes(b"1")
+    second.write_bytes(b"2")
+    hasher = Hasher(lab.home, "clip_cache", "task", "raw")
+    hasher.files([str(first)])
+    second.replace(first)
+    assert hasher.files([str(first)])[str(first)].hash == hash_file(first)

@@ -252,3 +252,25 @@ def test_a_terminal_gets_progress_bars(yor):
     os.close(ours)
     assert build.returncode == 0
     assert b"yor_patch_dataset" in shown and b"1/1" in shown
+
+
+def test_a_build_tells_the_real_number_of_shards_and_of_a_leak_across_splits(lab):
+    recordings.campaign(lab)
+    recordings.strip_task(lab, "push", (2,))
+    shutil.copytree(lab.raw / "strips", lab.root / "val")
+    (lab.root / "val").rename(lab.raw / "strips/val")
+    done = lab.cli("build")
+    assert "gen holds 6 shards" in done.stdout
+    assert "[split_leak]" in done.stderr and "split_leak" in lab.cli("status").stdout
+
+
+def test_a_dataset_that_strict_keeps_back_stays_in_the_index_as_it_was(lab):
+    folder = recordings.dataset(lab, "ada/blocks", 1)
+    recordings.dataset(lab, "ada/cups", 2)
+    lab.build()
+    next(folder.rglob("*.mp4")).unlink()
+    outcomes = lab.build(strict=True).outcomes
+    assert (outcomes["so100_episodes/ada/blocks"], outcomes["so100_index/all"]) == (
+        "failed",
+        "fresh",
+    )

@@ -1,0 +1,50 @@
+import gzip
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from robo_assets import SO100Dataset, __version__
+from robo_assets.samples.scene import read_number
+from robo_assets_tests.lab import Lab
+from robo_assets_tests.releases.freeze import catalog_rows
+
+ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda path: path.name)
+def released(request, tmp_path):
+    with tarfile.open(request.param) as archive:
+        archive.extractall(tmp_path, filter="tar")
+    return Lab(tmp_path / "home")
+
+
+def test_this_version_has_left_a_home():
+    assert f"{__version__}.tar.xz" in [path.name for path in ARCHIVES]
+
+
+def test_its_catalog_opens_whole(released):
+    assert catalog_rows(released) == json.loads((released.root / "rows.json").read_text())
+    assert released.cli("verify").exit_code == 0
+
+
+def test_its_snapshot_can_be_trained_on(released):
+    dataset = SO100Dataset.open(released.root / "snapshots/first/so100_index/all", chunk_size=1)
+    picture = dataset[2]["observation.images.image"].permute(1, 2, 0).mul(255).byte()
+    assert read_number(picture.numpy()) == 2
+
+
+def test_it_builds_on_and_keeps_its_exclusion(released):
+    outcomes = released.build().outcomes
+    assert [name for name in outcomes if outcomes[name] == "failed"] == ["yor_patch_dataset/wipe"]
+    meta = json.loads((released.out / "yor_patch_dataset/fold/meta.json").read_text())
+    assert meta["episodes"] == ["ep_3"]
+
+
+def test_a_record_from_a_later_version_is_refused_with_the_remedy(released):
+    path = max((released.home.records / "manifests/clip_cache").rglob("*.json.gz"))
+    later = json.loads(gzip.decompress(path.read_bytes())) | {"format_version": 1000}
+    path.write_bytes(gzip.compress(json.dumps(later).encode()))
+    done = released.cli("build")
+    assert (done.exit_code, "Upgrade robo-assets" in done.stderr) == (1, True)
