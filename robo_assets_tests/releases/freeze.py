@@ -12,7 +12,7 @@ from robo_assets_tests.lab import Lab
 
 VIEWS = {
     "episodes": "episode_id, source, task, path, num_frames, content_hash, status",
-    "materializations": "materialization_id, asset, partition_key, run_id, data_version, is_current",
+    "materializations": "materialization_id, asset, partition_key, run_id, is_current",
     "files": "path, asset, partition_key, materialization_id, bytes, hash",
     "lineage_history": "materialization_id, output_path, episode_id, source_path",
     "frame_lineage_history": "materialization_id, output_path, stream, output_frame, source_frame",
@@ -42,7 +42,7 @@ def _fill(lab):
 
 
 def _anonymous(member):
-    return member.replace(uid=0, gid=0, uname="", gname="")
+    return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
 if __name__ == "__main__":
