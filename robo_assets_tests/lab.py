@@ -20,6 +20,7 @@ from robo_assets.building.survey import Survey
 from robo_assets.building.wanted import Wanted
 from robo_assets.cli import main
 from robo_assets.core.home import Home
+from robo_assets.engine.worker import sendable
 from robo_assets.store import records
 
 COMMAND = [sys.executable, "-m", "robo_assets"]
@@ -45,7 +46,7 @@ class InlineEngine:
             try:
                 future.set_result(pickle.loads(pickle.dumps(call))())
             except Exception as raised:
-                future.set_exception(pickle.loads(pickle.dumps(raised)))
+                future.set_exception(pickle.loads(pickle.dumps(sendable(raised))))
         return future
 
     def close(self):

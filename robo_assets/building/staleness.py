@@ -93,7 +93,7 @@ def assess(survey: Survey, partition: Partition, policy: Policy) -> Assessment:
     except TooMuchToRead:
         if not (found.previous or found.setback):
             return _never_built(found)
-        return replace(found, reasons=["it has large files that have not been read yet"])
+        return replace(found, reasons=["many of its files have not been read yet"])
     except FindingError as refusal:
         found = _refused(survey, found, refusal)
     return _with_setback(survey, found)

@@ -1,7 +1,5 @@
 """The `robo-assets` command. Each subcommand imports what it needs when it runs."""
 
-import os
-import sys
 from importlib import import_module
 from typing import Any
 
@@ -55,15 +53,3 @@ def _complain(text: str) -> None:
 @click.version_option(__version__, prog_name="robo-assets")
 def main() -> None:
     """Turn raw robot recordings into training datasets, and trace every frame back."""
-
-
-def run() -> None:
-    """The program. Where Dagster was loaded, it skips the half second of unloading it."""
-    try:
-        main(prog_name="robo-assets")
-    except SystemExit as end:
-        if "dagster" not in sys.modules or not isinstance(end.code, int):
-            raise
-        sys.stdout.flush()
-        sys.stderr.flush()
-        os._exit(end.code)

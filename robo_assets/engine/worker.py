@@ -18,8 +18,9 @@ def _end_with(parent: int) -> None:
     os._exit(1)
 
 
-def _sendable(raised: Exception) -> Exception:
+def sendable(raised: Exception) -> Exception:
     trace = "".join(traceback.format_exception(raised))
+    raised.__cause__ = raised.__context__ = None  # with tblib loaded, they would be pickled too
     try:
         pickle.loads(pickle.dumps(raised))
     except Exception:
@@ -34,7 +35,7 @@ def _serve(pipe: "Connection[Any, Any]") -> None:
         try:
             answer = pickle.dumps((pickle.loads(message)(), None))
         except Exception as raised:
-            answer = pickle.dumps((None, _sendable(raised)))
+            answer = pickle.dumps((None, sendable(raised)))
         pipe.send_bytes(answer)
 
 

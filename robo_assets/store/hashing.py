@@ -28,6 +28,7 @@ from robo_assets.store.locks import Busy, give_up, lock
 # A file this young could change again within the clock's resolution, and keep its stamp.
 _TRUST_AFTER_NS = 2_000_000_000
 _READERS = 4
+_OPENING_BYTES = 128 << 10  # opening a file that is not cached takes as long as reading this much
 _WORTH_THREADS_BYTES = 32 << 20
 
 # The stamp, the inode and the hash. Files unpacked together can share a stamp, and renaming
@@ -115,7 +116,8 @@ class Hasher:
             return [(path, _raw_file(path, stamp, trusted_before)) for path, stamp in wanted]
 
         total = sum(stamp.size for _, stamp in unread)
-        if total > (self._patience.limit_bytes or total):
+        effort = total + len(unread) * _OPENING_BYTES
+        if effort > (self._patience.limit_bytes or effort):
             raise TooMuchToRead
         if total < _WORTH_THREADS_BYTES:
             return read(unread)

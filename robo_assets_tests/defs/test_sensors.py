@@ -10,11 +10,13 @@ import pytest
 
 from robo_assets.building import patrol
 from robo_assets.building.config import load_config
+from robo_assets.building.policy import Policy
 from robo_assets.building.presence import present
 from robo_assets.definitions import defs
 from robo_assets.defs import io_managers, jobs
 from robo_assets.defs.instance import open_instance
 from robo_assets.samples.mimicgen import START, SampleWorker
+from robo_assets.store import hashing
 from robo_assets_tests import recordings
 from robo_assets_tests.lab import InlineEngine, tree
 
@@ -325,3 +327,14 @@ def test_a_run_shows_its_findings_as_a_check_and_its_frames_as_a_picture(lab, da
     (event,) = run.asset_materializations_for_node("yor_patch_dataset")
     assert event.metadata["episodes quarantined"].value == 1
     assert event.metadata["picture"].value.startswith("![frames](data:image/jpeg;base64,/9j/")
+
+
+def test_a_tick_leaves_a_mass_of_unread_files_to_the_run(lab, daemon, monkeypatch):
+    monkeypatch.setattr(patrol, "_POLICY", Policy(automatic=True, read_limit_bytes=500_000))
+    recordings.yor(lab, "fold/ep_1", 1)
+    daemon.ahead = 20
+    with monkeypatch.context() as during_the_tick:
+        during_the_tick.setattr(hashing, "hash_file", lambda path: pytest.fail(f"read {path}"))
+        (request,) = daemon.tick("yor")
+    assert daemon.launch(request).success
+    assert served(lab) == ["ep_1"]

@@ -20,6 +20,8 @@ from robo_assets.recipes.mimicgen.order import episode_names, in_generation_orde
 from robo_assets.recipes.mimicgen.records import SelectionMemory, WorkerMemory, recall
 from robo_assets.recipes.mimicgen.settings import MimicGenSettings
 
+_ROW_BYTES = 250  # of either file, roughly
+
 
 class _CampaignFile(Recipe[MimicGenSettings]):
     format = "json"
@@ -100,7 +102,7 @@ class Selection(_CampaignFile):
                 memory=msgspec.to_builtins(selection),
             )
 
-        return Plan([], finish, layout)
+        return Plan([], finish, layout, finish_bytes=len(kept) * _ROW_BYTES)
 
 
 class RenderPlan(_CampaignFile):
@@ -122,7 +124,7 @@ class RenderPlan(_CampaignFile):
             output = _json("render_plan.json", rows, selection, scratch)
             return Result([output], summary={"episodes": len(rows)})
 
-        return Plan([], finish)
+        return Plan([], finish, finish_bytes=len(selected(request.upstream).kept) * _ROW_BYTES)
 
 
 def selected(upstream: Upstream) -> SelectionMemory:
