@@ -5,9 +5,10 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -96,28 +97,47 @@ def run_build(config: "Config", wanted: "Wanted", options: BuildOptions, command
 
 def _record_in_dagster(config: "Config", build: "BulkBuild", command: str, token: str) -> None:
     """Dagster loads while the workers are already busy."""
-    gc.disable()  # its import makes a million objects that all stay
-    try:
+    with _loading():
+        import_module("alembic")  # Dagster's storage loads it later, with most of SQLAlchemy
         from robo_assets.defs.bulk_run import run_command
         from robo_assets.defs.instance import fail_dead_runs, open_instance
-    finally:
-        gc.freeze()
-        gc.enable()
     with open_instance(config) as instance:
         fail_dead_runs(instance, config)
         run_command(instance, build, command, token)
 
 
 @contextmanager
-def _stoppable() -> Iterator[None]:
-    """SIGTERM acts as Ctrl-C does: workers end, and a commit that has begun is finished."""
+def _loading() -> Iterator[None]:
+    """A long import: its objects all stay, and Python may swallow a Ctrl-C that falls inside it."""
+    stops: list[int] = []
+    gc.disable()
+    try:
+        with _handling((signal.SIGINT, signal.SIGTERM), lambda number, _: stops.append(number)):
+            yield
+    finally:
+        gc.freeze()
+        gc.enable()
+    if stops:
+        raise KeyboardInterrupt
+
+
+@contextmanager
+def _handling(signals: Sequence[int], handler: Callable[[int, Any], object]) -> Iterator[None]:
     in_main_thread = threading.current_thread() is threading.main_thread()
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler) if in_main_thread else None
+    before = {number: signal.signal(number, handler) for number in signals if in_main_thread}
     try:
         yield
+    finally:
+        for number, earlier in before.items():
+            signal.signal(number, earlier)
+
+
+@contextmanager
+def _stoppable() -> Iterator[None]:
+    """SIGTERM acts as Ctrl-C does: workers end, and a commit that has begun is finished."""
+    try:
+        with _handling([signal.SIGTERM], signal.default_int_handler):
+            yield
     except KeyboardInterrupt:
         click.echo("Stopped. The next build resumes from the finished units.", err=True)
         sys.exit(130)
-    finally:
-        if before is not None:
-            signal.signal(signal.SIGTERM, before)

@@ -94,8 +94,7 @@ def test_ctrl_c_between_commits_leaves_each_whole(lab):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.parametrize("cpu_seconds", [0.12, 0.25, 0.6])
-def test_signal_while_the_build_starts_shows_no_traceback(lab, how, cpu_seconds):
+def test_signal_while_the_build_starts_shows_no_traceback(lab, how):
     write_strips(lab)
-    status, _ = stop_when(lab, lambda process: sum(process.cpu_times()[:2]) >= cpu_seconds, how)
+    status, _ = stop_when(lab, has(lab, "locks/alive-*"), how, delay=0.3)
     assert status != 0
