@@ -13,6 +13,7 @@ from robo_assets.core.findings import error
 from robo_assets.core.manifest import UnitRecord
 from robo_assets.core.plan import Feed, Unit
 from robo_assets.engine import GROWTH_SECONDS, Engine, EngineUnusable, WorkerDied
+from robo_assets.store import durable
 from robo_assets.store.staging import Staging
 from robo_assets.store.unit_calls import (
     FeedCall,
@@ -65,7 +66,7 @@ class UnitRunner:
         running: dict[Future[Any], _Step] = {}
         try:
             while self._queue or running:
-                while self._queue and len(running) <= self._engine.slots:
+                while self._queue and len(running) < 2 * self._engine.slots:
                     step = self._queue.popleft()
                     step.drop_abandoned()
                     if step.tries and self._take_turn(step):
@@ -107,7 +108,7 @@ class UnitRunner:
             call = FeedCall(work.job, {one.unit.key: self._folder(one) for one in step.tries})
         else:
             fed = [first.fed[feed] for feed in work.feeds]
-            call = UnitCall(work.job, work.base, work.reads, self._folder(first), fed)
+            call = UnitCall(work.job, work.base, work.reads, self._folder(first), fed, self._remote)
         if self._remote:
             call = RemoteCall(call, self._staging.new_path(), first.unit.reads)
         return self._engine.submit(call, memory_bytes=work.memory_bytes)
@@ -168,6 +169,8 @@ class UnitRunner:
 
     def _finish(self, unit: Unit, result: UnitRecord | BadInput) -> None:
         record = rejection(result.finding, unit.base) if isinstance(result, BadInput) else result
+        for file in () if self._remote else record.files.values():
+            durable.sync(Path(file.path))
         if not record.rejected:
             self._staging.mark_finished(unit.key, record)
         self._records[unit.key] = record

@@ -134,7 +134,8 @@ class PtWriter:
         end = self._records[-1].start + self._records[-1].size
         directory = pt_zip.directory(self._records, crcs)
         self._write(end, directory)
-        os.ftruncate(self._descriptor, end + len(directory))
+        if os.fstat(self._descriptor).st_size > end + len(directory):  # it waits for the disk
+            os.ftruncate(self._descriptor, end + len(directory))
 
     def _write(self, position: int, data: bytes | memoryview) -> None:
         while (written := os.pwrite(self._descriptor, data, position)) < len(data):

@@ -25,6 +25,7 @@ def lock(
     home: Home, name: str, waiting: Callable[[], None] | None = None, *, shared: bool = False
 ) -> Iterator[int]:
     """Calls `waiting` for as long as another holds the lock; pass `give_up` not to wait."""
+    pause = 0.001  # most locks are held for milliseconds
     path = home.records / "locks" / name
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
@@ -33,7 +34,7 @@ def lock(
         while not _take(descriptor, kind | fcntl.LOCK_NB if waiting else kind, path):
             if waiting:
                 waiting()
-            time.sleep(_POLL_SECONDS)
+            time.sleep(pause := min(2 * pause, _POLL_SECONDS))
         yield descriptor
     finally:
         os.close(descriptor)

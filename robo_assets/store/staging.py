@@ -23,10 +23,11 @@ _POINTER = "elsewhere.v1.json"
 _PREFIX = ".robo-assets-staging-"
 
 
-def stored(path: Path) -> StoredFile:
+def stored(path: Path, *, sync: bool = True) -> StoredFile:
     """Hashes a file that was just written, and makes it durable."""
     content_hash = hash_file(path)
-    durable.sync(path)
+    if sync:
+        durable.sync(path)
     status = path.stat()
     return StoredFile(str(path), status.st_size, content_hash, status.st_mtime_ns)
 

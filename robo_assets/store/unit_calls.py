@@ -34,6 +34,7 @@ class UnitCall:
     reads: Sequence[RawFile]
     folder: Path
     fed: Sequence[Any]
+    sync: bool  # else the build does it, and the worker need not wait for the disk
 
     def __call__(self) -> UnitRecord:
         try:
@@ -43,7 +44,10 @@ class UnitCall:
         else:
             record = UnitRecord(
                 data=msgspec.json.decode(msgspec.json.encode(made.data)),  # as when reused
-                files={path.name: stored(path) for path in sorted(self.folder.iterdir())},
+                files={
+                    path.name: stored(path, sync=self.sync)
+                    for path in sorted(self.folder.iterdir())
+                },
                 findings=[_from_base(finding, self.base) for finding in made.findings],
             )
         require_unchanged(self.reads)
