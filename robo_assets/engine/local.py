@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing import Pipe
@@ -22,6 +23,7 @@ from robo_assets.engine.allowance import usable_cores, usable_memory_bytes
 T = TypeVar("T")
 
 _IDLE_WORKER_BYTES = 200 << 20
+_LIFETIME_SECONDS = 45.0
 _MEMORY_SHARE = 0.8
 _FAULTS = {signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGILL}
 _ONE_THREAD = dict.fromkeys(
@@ -47,6 +49,13 @@ class _Worker:
             process_group=0,  # Ctrl-C reaches the build alone, which then ends its workers
         )
         theirs.close()
+        self._started = time.monotonic()
+
+    def end_if_old(self) -> None:
+        """FFmpeg's bindings keep a few kB for each file, which a large collection adds up."""
+        if time.monotonic() - self._started > _LIFETIME_SECONDS:
+            self.process.kill()
+            self.process.wait()
 
     def call(self, call: Callable[[], T]) -> T:
         try:
@@ -93,6 +102,7 @@ class LocalEngine:
             # One that died while idle must not count against the next call.
             self._idle = [worker for worker in self._idle if worker.process.poll() is None]
             if not self._idle:
+                self._workers = [one for one in self._workers if one.process.returncode is None]
                 self._workers.append(_Worker())
                 self._idle.append(self._workers[-1])
             worker = self._idle.pop()
@@ -100,6 +110,7 @@ class LocalEngine:
         try:
             return worker.call(call)
         finally:
+            worker.end_if_old()
             with self._state:
                 self._free_bytes += memory_bytes
                 self._idle.append(worker)

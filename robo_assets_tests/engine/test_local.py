@@ -62,3 +62,11 @@ def test_closing_ends_running_calls_and_refuses_new_ones(engine, tmp_path):
     assert not psutil.pid_exists(int(held.split("-")[2]))
     with pytest.raises(Cancelled):
         engine.submit(os.getpid)
+
+
+def test_an_old_worker_is_replaced_between_calls(monkeypatch):
+    with closing(LocalEngine(1)) as engine:
+        young = {engine.submit(os.getpid).result() for _ in range(2)}
+        monkeypatch.setattr("robo_assets.engine.local._LIFETIME_SECONDS", 0)
+        old = {engine.submit(os.getpid).result() for _ in range(3)}
+    assert (len(young), len(old)) == (1, 3)
