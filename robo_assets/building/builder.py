@@ -1,7 +1,6 @@
 """Brings partitions up to date, one commit at a time, and records how that went."""
 
 import errno
-import threading
 import time
 import traceback
 from collections.abc import Callable, Sequence
@@ -70,7 +69,6 @@ class Builder:
     run_id: Callable[[], str]
     watcher: Watcher = field(default_factory=Quiet)
     starting: Callable[[], None] = lambda: None  # called once there is work to do
-    cancelled: threading.Event = field(default_factory=threading.Event)
 
     def build(self, group: Sequence[Assessment]) -> list[Report]:
         """Builds one commit's partitions if they are due. Raises Cancelled or EngineUnusable."""
@@ -202,7 +200,7 @@ class Builder:
         return partition.recipe.folder(scope, partition.name) if scope else home.root
 
     def _check_cancelled(self) -> None:
-        if self.cancelled.is_set():
+        if self.survey.stop.is_set():
             raise Cancelled
 
 

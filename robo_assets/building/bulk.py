@@ -45,7 +45,7 @@ class BulkBuild:
         try:
             yield self
         finally:
-            self._builder.cancelled.set()
+            self.survey.stop.set()
             self._run_open.set()
             self._builder.engine.close()
             thread.join()  # a commit that has begun is finished
@@ -76,7 +76,7 @@ class BulkBuild:
         self._parked.add(threading.get_ident())
         self._run_open.wait()
         self._parked.discard(threading.get_ident())
-        if self._builder.cancelled.is_set():
+        if self.survey.stop.is_set():
             raise Cancelled
         return self._run_id
 
@@ -121,7 +121,7 @@ class BulkBuild:
 
     def _build_one(self, partitions: Sequence[Partition]) -> None:
         builder = self._builder
-        if builder.cancelled.is_set():
+        if self.survey.stop.is_set():
             raise Cancelled
         builder = replace(builder, policy=self._wanted.policy_for(partitions, builder.policy))
         reports = builder.build(assess_group(self.survey, partitions, builder.policy))

@@ -51,7 +51,7 @@ class Survey:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.home = config.home
-        self.stop = threading.Event()  # set it to cut hashing short
+        self.stop = threading.Event()  # cancels the builds and the hashing that use it
         journal.recover(self.home)
         self.exclusions = read_exclusions(self.home)
         self._scopes = {pipeline.name: config.scopes(pipeline) for pipeline in PIPELINES}

@@ -87,7 +87,6 @@ def run_build(config: "Config", wanted: "Wanted", options: BuildOptions, command
         watcher = stack.enter_context(progress_bars())
         engine = stack.enter_context(closing(open_engine(workers, scheduler, watcher.note)))
         build = stack.enter_context(BulkBuild(survey, wanted, policy, engine, watcher).running())
-        stack.callback(survey.stop.set)
         if build.has_work():
             _record_in_dagster(config, build, command, token)
         else:

@@ -32,10 +32,7 @@ def due_partitions(
         with closing(open_engine(general.workers, general.scheduler, context.log.info)) as engine:
             build = BulkBuild(survey, wanted, Policy(automatic=True), engine, Quiet())
             with build.running():
-                try:
-                    yield from bulk_events(context, build)
-                finally:
-                    survey.stop.set()
+                yield from bulk_events(context, build)
     finally:
         refresh_or_warn(survey.home, context.log.warning)
 
