@@ -29,9 +29,9 @@ from robo_assets.catalog.snapshot_records import RECORD_NAME, FrozenFile, Snapsh
 from robo_assets.core.digest import digest
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import (
-    Basis,
-    Episode,
+    EpisodeRow,
     Fact,
+    Fingerprint,
     Frames,
     InputRecord,
     Manifest,
@@ -39,8 +39,8 @@ from robo_assets.core.manifest import (
     OutputFile,
     StoredFile,
 )
-from robo_assets.store import records
-from robo_assets.store.durable import write_atomically
+from robo_assets.store import manifests
+from robo_assets.store.atomic_io import write_atomically
 
 EPISODES_PER_TASK = 250
 FRAMES_PER_CAMERA = 167
@@ -138,7 +138,7 @@ def write_task(home: Home, number: int) -> Manifest:
         raw = f"raw/{episode_id}"
         facts: dict[str, Fact] = {"jumps": 0, "idle_share": float(random.random())}
         ticks, content_hash = 3 * FRAMES_PER_CAMERA, digest(episode_id)
-        episodes.append(Episode(episode_id, "yor", task, raw, ticks, content_hash, facts=facts))
+        episodes.append(EpisodeRow(episode_id, "yor", task, raw, ticks, content_hash, facts=facts))
         paths = [f"{raw}/{name}" for name in (*TABLES, *(f"{one}.mp4" for one in CAMERAS))]
         inputs.append(
             InputRecord(episode_id, raw, content_hash, [(p, 1, digest(p)) for p in paths])
@@ -160,12 +160,12 @@ def write_task(home: Home, number: int) -> Manifest:
         run_id=str(uuid.uuid4()),
         finished_at=datetime.now(UTC).isoformat(),
         data_version=digest(task),
-        basis=Basis("1", folder, {"stride": 3, "img_size": 224}, {}, {}, {}, {}),
+        fingerprint=Fingerprint("1", folder, {"stride": 3, "img_size": 224}, {}, {}, {}, {}),
         inputs=inputs,
         files=outputs,
         episodes=episodes,
     )
-    write_atomically(records.next_path(home, manifest), records.encode(manifest), durable=False)
+    write_atomically(manifests.next_path(home, manifest), manifests.encode(manifest), durable=False)
     return manifest
 
 

@@ -1,11 +1,10 @@
-"""What workspace.yaml loads: every asset, check and sensor, on $ROBO_ASSETS_HOME or ./data."""
+"""Every built-in asset, check, job and sensor, on $ROBO_ASSETS_HOME or ./data."""
 
 import dagster as dg
 
-from robo_assets.defs.assets import ASSETS, RAW_ASSETS
+from robo_assets.defs.assets import ASSETS, JOBS, RAW_ASSETS
 from robo_assets.defs.handles import Hdf5Files, JsonFiles, ParquetFiles, PtFiles
 from robo_assets.defs.io_managers import io_managers
-from robo_assets.defs.jobs import catch_up
 from robo_assets.defs.resources import HomeResource
 from robo_assets.defs.sensors import sensors
 
@@ -15,7 +14,7 @@ _home = HomeResource()
 
 defs = dg.Definitions(
     assets=[*RAW_ASSETS, *ASSETS.values()],
-    jobs=[catch_up],
+    jobs=list(JOBS.values()),
     sensors=sensors(_home),
     resources={"robo_home": _home, **io_managers(_home)},
     # A process for each step costs seconds; the units have workers of their own.

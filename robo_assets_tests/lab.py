@@ -12,18 +12,24 @@ from threading import Lock
 from click.testing import CliRunner
 
 import robo_assets
-from robo_assets.building.builder import Quiet
-from robo_assets.building.bulk import BulkBuild
-from robo_assets.building.overview import overview
-from robo_assets.building.policy import Policy
-from robo_assets.building.survey import Survey
-from robo_assets.building.wanted import Wanted
 from robo_assets.cli import main
 from robo_assets.core.home import Home
 from robo_assets.engine.worker import sendable
-from robo_assets.store import records
+from robo_assets.execution.progress import ProgressListener
+from robo_assets.execution.scheduler import Build
+from robo_assets.planning.inventory import Inventory
+from robo_assets.planning.policy import Policy
+from robo_assets.planning.selection import PartitionSelection
+from robo_assets.planning.status import statuses
+from robo_assets.store import manifests
+from robo_assets.store.publish import publish
 
 COMMAND = [sys.executable, "-m", "robo_assets"]
+
+
+def commit(staged):
+    """What an IO manager does with staged outputs."""
+    publish(staged, "test-run")
 
 
 class InlineEngine:
@@ -93,25 +99,24 @@ class Lab:
 
     def build(self, *assets, keys=(), engine=None, **policy):
         """As `robo-assets build`, without Dagster or worker processes. Keywords are Policy's."""
-        if not policy.get("automatic"):
-            policy.setdefault("overrides", {})
+        policy.setdefault("reset_overrides", not policy.get("automatic"))
         engine = engine or InlineEngine()
-        survey = Survey.of(self.home)
-        build = BulkBuild(
-            survey, Wanted(assets, keys).resolved(survey.config), Policy(**policy), engine, Quiet()
-        )
-        build.open_run("test-run")
+        inventory = Inventory.of(self.home)
+        selection = PartitionSelection(assets, keys).resolved(inventory.config)
+        build = Build(inventory, selection, Policy(**policy), engine, ProgressListener())
         with build.running():
-            built = Built(list(build.results()), getattr(engine, "calls", []))
+            reports = [one for asset in build.assets for one in build.results(asset, commit)]
+        selection.require_matched(build.partitions)
+        built = Built(reports, getattr(engine, "calls", []))
         assert not built.found("internal_error"), built.found("internal_error")[0].message
         return built
 
     def status(self):
         """{"asset/key": state}, as `robo-assets status` shows them."""
-        return {str(one.partition): one.state for one in overview(Survey.of(self.home), Wanted())}
+        return {str(one.partition): one.state for one in statuses(Inventory.of(self.home))}
 
     def manifest(self, asset, key):
-        return records.current(self.home, asset, key)
+        return manifests.current(self.home, asset, key)
 
     def sql(self, query, *parameters):
         with robo_assets.open_catalog(self.root) as catalog:

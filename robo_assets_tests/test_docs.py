@@ -8,7 +8,7 @@ import dagster as dg
 import pytest
 import torch
 
-from robo_assets.building.config import General, load_config
+from robo_assets.config.loading import General, load_config
 from robo_assets.recipes import PIPELINES
 from robo_assets_tests import recordings
 

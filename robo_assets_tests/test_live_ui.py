@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 import duckdb
 import psutil
 
-from robo_assets.building.config import load_config
+from robo_assets.config.loading import load_config
 from robo_assets.defs.instance import open_instance
 from robo_assets.samples.yor import SampleEpisode
 from robo_assets_tests import recordings

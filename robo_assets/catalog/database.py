@@ -13,7 +13,7 @@ import duckdb
 import msgspec
 from duckdb import DuckDBPyConnection
 
-from robo_assets.catalog.survey import Survey
+from robo_assets.catalog.record_keys import RecordKeys
 
 _BATCH_BYTES = 1 << 20
 
@@ -53,7 +53,7 @@ def attach(path: Path) -> DuckDBPyConnection:
     return connection
 
 
-def update(path: Path, wanted: Survey) -> None:
+def update(path: Path, wanted: RecordKeys) -> None:
     """Makes the file, which need not exist, hold just the wanted records."""
     is_new = not path.exists()
     settings: dict[str, str | bool | int | float | list[str]] = {
@@ -87,7 +87,7 @@ def _create(connection: DuckDBPyConnection) -> None:
     connection.execute(";".join(statements))
 
 
-def _load(connection: DuckDBPyConnection, wanted: Survey) -> None:
+def _load(connection: DuckDBPyConnection, wanted: RecordKeys) -> None:
     tables = _Tables(connection)
     loaded = {key for (key,) in connection.execute("FROM stored.records").fetchall()}
     tables.delete(loaded - wanted.keys())

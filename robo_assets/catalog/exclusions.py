@@ -11,7 +11,7 @@ from robo_assets.core.errors import BadInput, RoboAssetsError
 from robo_assets.core.home import Home
 from robo_assets.formats.tables import open_table
 from robo_assets.formats.text import read_text
-from robo_assets.store.durable import write_atomically
+from robo_assets.store.atomic_io import write_atomically
 from robo_assets.store.locks import lock
 
 _COLUMNS = ("episode_id", "reason")

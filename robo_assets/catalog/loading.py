@@ -10,26 +10,27 @@ from robo_assets.catalog import snapshot_records
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
 from robo_assets.core.home import Home
-from robo_assets.core.manifest import Episode, Manifest
+from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.core.names import split_key
-from robo_assets.store import records
+from robo_assets.store import manifests
 
 Rows = Iterator[tuple[str, dict[str, Any]]]  # a table's name, and values by column
 
 
 def manifest_rows(path: Path) -> Rows:
-    manifest = records.read(path, Manifest)
+    manifest = manifests.read(path, Manifest)
     yield (
         "materializations",
         {
             **_partition(manifest.asset, manifest.partition_key),
+            "variant": manifest.variant_and_name[0],
             "run_id": manifest.run_id,
             "finished_at": manifest.finished_at,
-            "settings": manifest.basis.settings,
-            "code_version": manifest.basis.code_version,
+            "settings": manifest.fingerprint.settings,
+            "code_version": manifest.fingerprint.code_version,
             "data_version": manifest.data_version,
             "retired": manifest.retired,
-            "folder": manifest.basis.folder,
+            "folder": manifest.fingerprint.folder,
             "parents": manifest.parents,
             "summary": manifest.summary,
         },
@@ -50,10 +51,10 @@ def manifest_rows(path: Path) -> Rows:
     yield from _observations(manifest.episodes, manifest.findings)
 
 
-def setback_rows(path: Path) -> Rows:
-    if setback := records.read_setback(path):
-        yield "setbacks", _partition(setback.asset, setback.partition_key)
-        yield from _observations(setback.episodes, setback.findings)
+def failed_attempt_rows(path: Path) -> Rows:
+    if failed_attempt := manifests.read_failed_attempt(path):
+        yield "setbacks", _partition(failed_attempt.asset, failed_attempt.partition_key)
+        yield from _observations(failed_attempt.episodes, failed_attempt.findings)
 
 
 def head_rows(heads: Mapping[str, bool]) -> Rows:
@@ -84,7 +85,7 @@ def _partition(asset: str, partition_key: str) -> dict[str, str]:
     return {"asset": asset, "partition_key": partition_key, "variant": split_key(partition_key)[0]}
 
 
-def _observations(episodes: Sequence[Episode], findings: Sequence[Finding]) -> Rows:
+def _observations(episodes: Sequence[EpisodeRow], findings: Sequence[Finding]) -> Rows:
     for episode in episodes:
         yield "episodes", {**episode.facts, **asdict(episode)}
     for finding in findings:

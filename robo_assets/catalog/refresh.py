@@ -9,12 +9,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from robo_assets.catalog.survey import Survey, survey
+from robo_assets.catalog.record_keys import RecordKeys, list_records
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.findings import AnyPath
 from robo_assets.core.home import Home
-from robo_assets.store import durable, journal
+from robo_assets.store import atomic_io, journal
 from robo_assets.store.locks import lock
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def open_catalog(home: Home | AnyPath | None = None) -> "DuckDBPyConnection":
         return database.attach(home.catalog_file)
     # The home is read-only or full, or a read-write shell has locked the file.
     try:
-        with _private_draft(home, survey(home)) as private:
+        with _private_draft(home, list_records(home)) as private:
             return database.attach(private)  # its open descriptor outlives the folder
     except OSError as cause:
         raise RoboAssetsError(
@@ -48,11 +48,11 @@ def open_catalog(home: Home | AnyPath | None = None) -> "DuckDBPyConnection":
 def refresh(home: Home) -> None:
     """Costs a listing of the records when nothing changed. Raises OSError if it cannot write."""
     journal.recover(home)
-    if _is_level(home, survey(home)):
+    if _is_level(home, list_records(home)):
         return
     with lock(home, "catalog"):
         # Surveyed under the lock, so that a slow process cannot put back an older state.
-        now = survey(home)
+        now = list_records(home)
         if _is_level(home, now):
             return
         draft = home.records / "catalog.draft"
@@ -65,13 +65,13 @@ def refresh(home: Home) -> None:
                 _draft(home, now, draft)
             # A read-write shell would leave a log, which DuckDB applies to the next file.
             draft.chmod(stat.S_IMODE(draft.stat().st_mode) & ~0o222)
-            durable.sync(draft)
+            atomic_io.sync(draft)
             _log_of(home.catalog_file).unlink(missing_ok=True)
-            durable.move(draft, home.catalog_file)
+            atomic_io.move(draft, home.catalog_file)
         finally:
             _discard(draft)
         stamp = f"{_identity(home.catalog_file)} {digest(sorted(now))}"
-        durable.write_atomically(_stamp_file(home), stamp.encode(), durable=False)
+        atomic_io.write_atomically(_stamp_file(home), stamp.encode(), durable=False)
 
 
 def refresh_or_warn(home: Home, warn: Callable[[str], object]) -> None:
@@ -82,14 +82,14 @@ def refresh_or_warn(home: Home, warn: Callable[[str], object]) -> None:
 
 
 @contextmanager
-def _private_draft(home: Home, now: Survey) -> Iterator[Path]:
+def _private_draft(home: Home, now: RecordKeys) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="robo-assets-") as folder:
         draft = Path(folder) / "catalog.duckdb"
         _draft(home, now, draft)
         yield draft
 
 
-def _draft(home: Home, now: Survey, draft: Path) -> None:
+def _draft(home: Home, now: RecordKeys, draft: Path) -> None:
     from robo_assets.catalog import database
 
     if _recorded_state(home) is not None:
@@ -100,7 +100,7 @@ def _draft(home: Home, now: Survey, draft: Path) -> None:
     return database.update(draft, now)
 
 
-def _is_level(home: Home, now: Survey) -> bool:
+def _is_level(home: Home, now: RecordKeys) -> bool:
     return _recorded_state(home) == digest(sorted(now)) and not _log_of(home.catalog_file).exists()
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from robo_assets.core.errors import BadInput, RoboAssetsError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import FORMAT_VERSION
-from robo_assets.store import records
+from robo_assets.store import manifests
 
 RECORD_NAME = "snapshot.json"
 
@@ -29,7 +29,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
 
 def read(path: Path) -> Snapshot:
     try:
-        return records.read(path, Snapshot)
+        return manifests.read(path, Snapshot)
     except (RoboAssetsError, OSError):
         raise BadInput(
             "snapshot_unreadable",

@@ -20,8 +20,8 @@ from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import RoboAssetsError, UsageError, did_you_mean
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Manifest, StoredFile
-from robo_assets.store import durable, journal, records
-from robo_assets.store.intact import intact_files
+from robo_assets.store import atomic_io, journal, manifests
+from robo_assets.store.integrity import intact_files
 from robo_assets.store.locks import lock
 
 Method = Literal["reflink", "hard link", "copy"]
@@ -75,13 +75,13 @@ def create_snapshot(
             home=os.path.relpath(home.root.resolve(), folder.resolve()),
             files=list(frozen.values()),
         )
-        durable.write_atomically(work / RECORD_NAME, msgspec.json.encode(record))
+        atomic_io.write_atomically(work / RECORD_NAME, msgspec.json.encode(record))
         _protect(work / RECORD_NAME)
         for inner, _, _ in os.walk(work):
-            durable.sync(Path(inner))
+            atomic_io.sync(Path(inner))
             _protect(Path(inner))
         os.rename(work, folder)
-        durable.sync(home.snapshots)
+        atomic_io.sync(home.snapshots)
     return methods
 
 
@@ -146,7 +146,7 @@ def _chosen(home: Home, assets: Collection[str], keys: Collection[str]) -> Seque
         raise RoboAssetsError(
             f"A commit of {unfinished[0]} was interrupted. Run `robo-assets build` first."
         )
-    built = [one for asset in sorted(set(assets)) for one in records.all_current(home, asset)]
+    built = [one for asset in sorted(set(assets)) for one in manifests.all_current(home, asset)]
     known = {manifest.partition_key for manifest in built}
     if not built:
         raise RoboAssetsError("There is nothing to freeze yet. Run `robo-assets build` first.")
@@ -160,7 +160,7 @@ def _places(
 ) -> Iterator[tuple[StoredFile, str]]:
     """Each output, with its path below the snapshot's folder."""
     intact = intact_files(home, manifest)
-    folder = Path(manifest.basis.folder)
+    folder = Path(manifest.fingerprint.folder)
     inside = folder.relative_to("out") if folder.is_relative_to("out") else default_folder(manifest)
     for output in manifest.files:
         if output.file.path not in intact:
@@ -192,7 +192,7 @@ def _freeze(home: Home, file: StoredFile, target: Path, copy: bool) -> Method:
             raise _damaged(file)
     status = source.stat()
     os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
-    durable.sync(target)
+    atomic_io.sync(target)
     _protect(target)
     return method
 

@@ -20,7 +20,7 @@ from robo_assets.core.home import Home
 from robo_assets.core.listing import list_folder
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import counted, printable
-from robo_assets.store import hashing, intact, journal, ownership, records
+from robo_assets.store import hashing, integrity, journal, manifests, ownership
 
 _READERS = 4
 _BUILD = "Run `robo-assets build`."
@@ -51,7 +51,7 @@ class Verifier:
 
     def outputs(self, asset: str, *, raw: bool = True) -> Iterator[Problem]:
         """Also leaves word for the next build of what it must not trust."""
-        for manifest in records.all_current(self._home, asset):
+        for manifest in manifests.all_current(self._home, asset):
             findings = list(self._damage(manifest))
             if findings and self._was_replaced(manifest):
                 continue  # what was read belongs to a build that ended just now
@@ -72,7 +72,7 @@ class Verifier:
             yield Problem(f"snapshot {name}", finding)
 
     def _damage(self, manifest: Manifest) -> Iterator[Finding]:
-        expected = {file.path: file.hash for file in intact.owned_files(manifest)}
+        expected = {file.path: file.hash for file in integrity.owned_files(manifest)}
         for path, fault in self._faults(expected.items()):
             if fault == "missing":
                 yield error("output_missing", path, "It is gone.", _BUILD)
@@ -105,15 +105,15 @@ class Verifier:
 
     def _was_replaced(self, manifest: Manifest) -> bool:
         with self._between_commits(manifest.asset):
-            last = records.history(self._home, manifest.asset, manifest.partition_key)[-1]
+            last = manifests.history(self._home, manifest.asset, manifest.partition_key)[-1]
         return last.materialization_id != manifest.materialization_id
 
     def _distrust(self, manifest: Manifest, findings: list[Finding]) -> Iterator[Finding]:
         damaged = {finding.path for finding in findings if finding.rule == "output_damaged"}
         try:
             if damaged:
-                files = intact.owned_files(manifest)
-                intact.mark_damaged(self._home, (file for file in files if file.path in damaged))
+                files = integrity.owned_files(manifest)
+                integrity.mark_damaged(self._home, (file for file in files if file.path in damaged))
             if any(finding.rule == "raw_changed" for finding in findings):
                 hashing.forget(self._home, manifest.asset, manifest.partition_key)
         except OSError as cause:
@@ -129,13 +129,13 @@ class Verifier:
         owned: set[str] = set()
         places: dict[tuple[str, tuple[str, ...]], str] = {}
         with self._between_commits(asset):
-            for manifest in records.all_current(home, asset):
+            for manifest in manifests.all_current(home, asset):
                 owned.update(output.file.path for output in manifest.files)
                 owned.update(path for source in manifest.inputs for path, _, _ in source.files)
                 if manifest.claims:
-                    places[manifest.basis.folder, tuple(manifest.claims)] = _owner(manifest)
+                    places[manifest.fingerprint.folder, tuple(manifest.claims)] = _owner(manifest)
                 elif asset in _GLOBBED:
-                    places[manifest.basis.folder, _GLOBBED[asset]] = asset
+                    places[manifest.fingerprint.folder, _GLOBBED[asset]] = asset
             found = {
                 home.relative(path): owner
                 for (folder, claims), owner in places.items()

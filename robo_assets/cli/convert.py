@@ -126,9 +126,9 @@ def so100(data_root: Path, out_dir: Path, **given: Any) -> None:
 
 
 def _convert(pipeline_name: str, raw: Path, out: Path, given: dict[str, Any]) -> None:
-    from robo_assets.building.converting import conversion
-    from robo_assets.building.wanted import Wanted
+    from robo_assets.config.conversions import conversion
     from robo_assets.core.home import Home
+    from robo_assets.planning.selection import PartitionSelection
 
     options = BuildOptions(**{field.name: given.pop(field.name) for field in fields(BuildOptions)})
     named_home = given.pop("home")
@@ -140,5 +140,5 @@ def _convert(pipeline_name: str, raw: Path, out: Path, given: dict[str, Any]) ->
     }
     config, variant, assets = conversion(home, pipeline_name, values, record=not options.dry_run)
     keys = [f"{variant}:{key.removeprefix(f'{variant}:')}" for key in options.partition]
-    wanted = Wanted(assets, keys, variant)
-    sys.exit(run_build(config, wanted, options, f"convert {pipeline_name}"))
+    selection = PartitionSelection(assets, keys, variant)
+    sys.exit(run_build(config, selection, options, f"convert {pipeline_name}"))

@@ -26,12 +26,12 @@ _QUERY = "SELECT source, status, count(*) AS episodes FROM episodes GROUP BY ALL
 )
 def demo(home: Path) -> None:
     """Make sample recordings of all five kinds, and build everything."""
-    from robo_assets.building.config import load_config
-    from robo_assets.building.wanted import Wanted
+    from robo_assets.config.loading import load_config
+    from robo_assets.planning.selection import PartitionSelection
 
     place = Home.at(home)
     _make_samples(place)
-    status = run_build(load_config(place), Wanted(), BuildOptions(), "demo")
+    status = run_build(load_config(place), PartitionSelection(), BuildOptions(), "demo")
     if not status:
         _suggest(place, home)
     sys.exit(status)
@@ -56,21 +56,21 @@ def _make_samples(home: Home) -> None:
 
 
 def _holds_recordings(home: Home) -> bool:
-    from robo_assets.building.config import load_config
+    from robo_assets.config.loading import load_config
     from robo_assets.core.listing import walk
-    from robo_assets.store import records
+    from robo_assets.store import manifests
 
     variants = load_config(home).variants.values()
     elsewhere = any(settings.raw or settings.out for one in variants for settings in one.values())
     folders = walk(home.root / "raw")
     in_raw = any(found.files or found.broken or os.path.islink(at) for at, found in folders)
-    return elsewhere or in_raw or any(records.entries(home))
+    return elsewhere or in_raw or any(manifests.entries(home))
 
 
 def _suggest(home: Home, as_given: Path) -> None:
-    from robo_assets.store import records
+    from robo_assets.store import manifests
 
-    manifest = next(records.all_current(home, "yor_patch_dataset"), None)
+    manifest = next(manifests.all_current(home, "yor_patch_dataset"), None)
     traced = [one for one in manifest.files if one.frames] if manifest else []
     commands = ["status", f'sql "{_QUERY}"', "report", "ui"]
     if traced:

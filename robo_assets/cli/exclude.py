@@ -95,16 +95,16 @@ def _require_some(episodes: Sequence[str], query: str | None) -> None:
 
 def _unbuilt_episodes(home: "Home", typed: str) -> list[str]:
     """An episode folder can be excluded before any build has read it."""
-    from robo_assets.building.survey import RECIPES, Survey
     from robo_assets.catalog.lookup import typed_path
+    from robo_assets.planning.inventory import RECIPES, Inventory
 
-    survey, real = Survey.of(home), os.path.realpath(typed_path(home, typed))
+    inventory, real = Inventory.of(home), os.path.realpath(typed_path(home, typed))
     found = {
         source.id
         for asset, recipe in RECIPES.items()
         if recipe.honours_exclusions and not recipe.upstream
-        for partition in survey.partitions(asset)
-        if (scope := survey.scope(asset, partition.variant))
+        for partition in inventory.partitions(asset)
+        if (scope := inventory.scope(asset, partition.variant))
         for source in recipe.sources(scope, partition.name, None)
         if source.id == typed or os.path.realpath(source.path) == real
     }

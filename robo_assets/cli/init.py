@@ -50,7 +50,7 @@ def init(home: Path | None) -> None:
 
 
 def commented_config() -> str:
-    from robo_assets.building.config import General
+    from robo_assets.config.loading import General
     from robo_assets.recipes import PIPELINES
 
     parts = [_HEADING, *_entries(General)]
@@ -60,7 +60,7 @@ def commented_config() -> str:
 
 
 def _entries(kind: "type[Struct]") -> Iterator[str]:
-    from robo_assets.building.config import described
+    from robo_assets.config.loading import described
 
     for name, schema in described(kind).items():
         yield f"## {schema['description']}\n# {name} = {_as_toml(schema.get('default'))}\n"

@@ -8,20 +8,19 @@ from typing import TYPE_CHECKING
 
 import click
 
-from robo_assets.building.attempt import Watcher
-from robo_assets.building.builder import Quiet
 from robo_assets.cli.rows import harmless
+from robo_assets.execution.progress import ProgressListener
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
 
-class _Notes(Quiet):
+class _Notes(ProgressListener):
     def note(self, text: str) -> None:
         click.echo(harmless(text), err=True)
 
 
-class _Bars:
+class _Bars(ProgressListener):
     def __init__(self, progress: "Progress") -> None:
         self._progress = progress
         self._bars: dict[str, tuple[TaskID, int]] = {}
@@ -41,7 +40,7 @@ class _Bars:
 
 
 @contextmanager
-def progress_bars() -> Iterator[Watcher]:
+def progress_bars() -> Iterator[ProgressListener]:
     if not sys.stderr.isatty():
         yield _Notes()
         return

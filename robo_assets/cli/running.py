@@ -6,17 +6,19 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 if TYPE_CHECKING:
-    from robo_assets.building.bulk import BulkBuild
-    from robo_assets.building.config import Config
-    from robo_assets.building.wanted import Wanted
+    from robo_assets.config.loading import Config
+    from robo_assets.planning.selection import PartitionSelection
+    from robo_assets.workspace.command_runs import CommandRuns
+    from robo_assets.workspace.user_assets import UserAssets
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -55,16 +57,21 @@ class BuildOptions:
     scheduler: str | None = None
 
 
-def run_build(config: "Config", wanted: "Wanted", options: BuildOptions, command: str) -> int:
+def run_build(
+    config: "Config",
+    selection: "PartitionSelection",
+    options: BuildOptions,
+    command: str,
+    user_assets: "UserAssets | None" = None,
+) -> int:
     """Builds, prints what happened, and gives the exit status."""
-    from robo_assets.building.bulk import BulkBuild
-    from robo_assets.building.policy import Policy
-    from robo_assets.building.presence import present
-    from robo_assets.building.survey import Survey
-    from robo_assets.catalog.refresh import refresh_or_warn
     from robo_assets.cli import summary
     from robo_assets.cli.progress import progress_bars
-    from robo_assets.engine import open_engine
+    from robo_assets.defs.reported import is_behind
+    from robo_assets.execution.scheduler import running_build
+    from robo_assets.planning.inventory import Inventory
+    from robo_assets.planning.policy import Policy
+    from robo_assets.store.liveness import present
 
     started = time.monotonic()
     policy = Policy(
@@ -72,37 +79,45 @@ def run_build(config: "Config", wanted: "Wanted", options: BuildOptions, command
         strict=options.strict,
         replace=options.replace,
         prune=options.prune,
-        overrides={},
+        reset_overrides=True,
     )
-    wanted, survey = wanted.resolved(config), Survey(config)
+    selection, inventory = selection.resolved(config), Inventory(config)
     if options.dry_run:
-        summary.print_dry_run(survey, wanted, policy)
+        summary.print_dry_run(inventory, selection, policy, user_assets)
         return 0
-    workers = options.workers or config.general.workers
-    scheduler = options.scheduler or (None if options.workers else config.general.scheduler)
     with ExitStack() as stack:
         stack.enter_context(_stoppable())
-        stack.callback(refresh_or_warn, config.home, lambda text: click.echo(text, err=True))
-        token = stack.enter_context(present(config.home, wanted.needed()))
-        watcher = stack.enter_context(progress_bars())
-        engine = stack.enter_context(closing(open_engine(workers, scheduler, watcher.note)))
-        build = stack.enter_context(BulkBuild(survey, wanted, policy, engine, watcher).running())
-        if build.has_work():
-            _record_in_dagster(config, build, command, token)
-        else:
-            list(build.results())
-    return summary.print_summary(config.home, build.reports, policy, time.monotonic() - started)
+        token = stack.enter_context(present(config.home, selection.needed()))
+        progress = stack.enter_context(progress_bars())
+        build = stack.enter_context(
+            running_build(
+                inventory, selection, policy, progress, options.workers, options.scheduler
+            )
+        )
+        # Dagster loads only if it is needed, and while the workers are already busy.
+        runs = cache(lambda: stack.enter_context(_dagster_runs(config, command, token)))
+        for asset in build.assets:
+            if partition := build.first_due(asset):
+                runs().materialize(build, partition)
+            else:
+                list(build.results(asset, None))
+        statuses = list(build.statuses)
+        attempted = any(status.attempted for status in statuses)
+        if attempted or user_assets or is_behind(config.dagster_folder, statuses):
+            runs().sync_status(build)
+        selection.require_matched(build.partitions)
+        if user_assets:
+            statuses += user_assets.build(runs(), force=options.force)
+    return summary.print_summary(config, statuses, policy, time.monotonic() - started)
 
 
-def _record_in_dagster(config: "Config", build: "BulkBuild", command: str, token: str) -> None:
-    """Dagster loads while the workers are already busy."""
+def _dagster_runs(
+    config: "Config", command: str, token: str
+) -> AbstractContextManager["CommandRuns"]:
     with _loading():
         import_module("alembic")  # Dagster's storage loads it later, with most of SQLAlchemy
-        from robo_assets.defs.bulk_run import run_command
-        from robo_assets.defs.instance import fail_dead_runs, open_instance
-    with open_instance(config) as instance:
-        fail_dead_runs(instance, config)
-        run_command(instance, build, command, token)
+        from robo_assets.workspace.command_runs import command_runs
+    return command_runs(config, command, token)
 
 
 @contextmanager

@@ -75,15 +75,13 @@ def create(
 
 def _behind(home: "Home", assets: Sequence[str], keys: Sequence[str]) -> list[str]:
     """What a snapshot would lack, or hold as it was before its inputs changed."""
-    from robo_assets.building.overview import overview
-    from robo_assets.building.policy import Policy
-    from robo_assets.building.survey import RECIPES, Survey
-    from robo_assets.building.wanted import Wanted
+    from robo_assets.planning.inventory import RECIPES, Inventory
+    from robo_assets.planning.status import statuses
 
-    wanted = Wanted(tuple(asset for asset in assets if asset in RECIPES))
+    built_in = [asset for asset in assets if asset in RECIPES]
     return [
         f"{found.partition} is {found.state}"
-        for found in overview(Survey.of(home), wanted, Policy(read_limit_bytes=1 << 30))
+        for found in statuses(Inventory.of(home), built_in, read_limit_bytes=1 << 30)
         if found.state not in ("fresh", "orphaned")
         and (not assets or found.partition.asset in assets)
         and (not keys or found.partition.key in keys)
@@ -91,11 +89,10 @@ def _behind(home: "Home", assets: Sequence[str], keys: Sequence[str]) -> list[st
 
 
 def _default_folder(home: "Home", manifest: "Manifest") -> Path:
-    from robo_assets.core.names import split_key
     from robo_assets.core.recipe import Scope
     from robo_assets.recipes import PIPELINES
 
-    variant, name = split_key(manifest.partition_key)
+    variant, name = manifest.variant_and_name
     pipeline, recipe = next(
         (pipeline, recipe)
         for pipeline in PIPELINES

@@ -17,39 +17,27 @@ def status(home: Path | None, format: str) -> None:
     A partition is fresh, stale, held (stale, but sensors leave it to you), orphaned (its inputs
     are gone), failed or missing.
     """
-    from robo_assets.building.builder import Report
-    from robo_assets.building.loose_ends import loose_ends
-    from robo_assets.building.overview import overview
-    from robo_assets.building.survey import Survey
-    from robo_assets.building.wanted import Wanted
     from robo_assets.cli.rows import print_rows
     from robo_assets.cli.summary import print_findings
     from robo_assets.core.home import Home
+    from robo_assets.planning.home_findings import home_findings
+    from robo_assets.planning.inventory import Inventory
+    from robo_assets.planning.status import statuses
 
-    survey = Survey.of(Home.find(home))
-    rows, reports = [], []
+    inventory = Inventory.of(Home.find(home))
+    found = list(statuses(inventory))
+    if inventory.config.general.definitions:
+        from robo_assets.workspace.user_assets import UserAssets
+
+        found += UserAssets(inventory.config).statuses(found)
+    rows = []
     kinds: Counter[tuple[str, str]] = Counter()
-    for found in overview(survey, Wanted()):
-        reports.append(Report.of(found))
-        findings = reports[-1].findings
-        kinds.update((finding.severity, finding.rule) for finding in findings)
-        notes = [
-            f"{name} = {value!r} from the Launchpad" for name, value in found.overrides.items()
-        ]
-        state = found.state
-        if state == "blocked":
-            state = "stale" if found.previous else "missing"
-        rules = dict(Counter(finding.rule for finding in findings))
-        rows.append(
-            (
-                found.partition.asset,
-                found.partition.key,
-                state,
-                len(findings) if format == "table" else rules,
-                "; ".join([*found.reasons, *notes]),
-            )
-        )
-    of_the_home = loose_ends(survey, reports, thorough=True)
+    for one in found:
+        kinds.update((finding.severity, finding.rule) for finding in one.findings)
+        rules = dict(Counter(finding.rule for finding in one.findings))
+        counts = len(one.findings) if format == "table" else rules
+        rows.append((one.partition.asset, one.partition.key, one.state, counts, one.why))
+    of_the_home = home_findings(inventory, found, thorough=True)
     kinds.update((finding.severity, finding.rule) for finding in of_the_home)
     print_rows(("asset", "partition", "state", "findings", "why"), rows, format)
     if format == "table" and kinds:

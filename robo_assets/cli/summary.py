@@ -2,28 +2,30 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import click
 
-from robo_assets.building.builder import Report
-from robo_assets.building.loose_ends import loose_ends
-from robo_assets.building.overview import overview
-from robo_assets.building.policy import Policy
-from robo_assets.building.reuse import estimate
-from robo_assets.building.staleness import told
-from robo_assets.building.survey import RECIPES, Survey
-from robo_assets.building.wanted import Wanted
 from robo_assets.cli.rows import harmless, print_rows
-from robo_assets.core.errors import FindingError
+from robo_assets.config.loading import Config
 from robo_assets.core.findings import Finding
-from robo_assets.core.home import Home
 from robo_assets.core.names import counted, human_bytes
+from robo_assets.planning.dry_run import PlannedBuild, dry_run
+from robo_assets.planning.home_findings import home_findings
+from robo_assets.planning.inventory import RECIPES, Inventory
+from robo_assets.planning.policy import Policy
+from robo_assets.planning.selection import PartitionSelection
+from robo_assets.planning.status import PartitionStatus
 from robo_assets.store.publish import named_folder
+
+if TYPE_CHECKING:
+    from robo_assets.workspace.user_assets import UserAssets
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}
 _SHOWN_SINGLY = 3  # of one rule; more make one line
 # Other notes describe the data, and wait in the catalog. These describe what the build did.
 _NOTES_TO_TELL = {"renumbered", "episode_removed", "output_changed", "output_moved"}
+_NOTES_TO_TELL |= {"launchpad_dropped"}
 
 
 def print_findings(findings: Iterable[Finding]) -> None:
@@ -40,38 +42,43 @@ def print_findings(findings: Iterable[Finding]) -> None:
                 click.echo(f"{label} {text} [{rule}{more}]", err=True)
 
 
-def print_summary(home: Home, reports: Sequence[Report], policy: Policy, seconds: float) -> int:
+def print_summary(
+    config: Config, statuses: Sequence[PartitionStatus], policy: Policy, seconds: float
+) -> int:
     """Gives the exit status."""
-    news = [one for one in reports if one.attempted or policy.strict]
-    findings = [finding for report in news for finding in report.findings]
-    findings += loose_ends(Survey.of(home), reports, thorough=bool(news))
+    news = [one for one in statuses if one.attempted or policy.strict]
+    findings = [finding for status in news for finding in status.findings]
+    findings += home_findings(Inventory(config), statuses, thorough=bool(news))
     too_lax = policy.strict and any(finding.severity != "info" for finding in findings)
     print_findings(one for one in findings if one.severity != "info" or one.rule in _NOTES_TO_TELL)
-    if not reports:
-        click.echo(f"Nothing to build: there are no recordings yet. Put them in {home.root}/raw.")
+    if not statuses:
+        click.echo(
+            f"Nothing to build: there are no recordings yet. Put them in {config.home.root}/raw."
+        )
         return int(too_lax)
-    rows = [_row(asset, own) for asset in RECIPES if (own := _of_asset(reports, asset))]
+    assets = dict.fromkeys([*RECIPES, *(status.partition.asset for status in statuses)])
+    rows = [_row(asset, own) for asset in assets if (own := _of_asset(statuses, asset))]
     print_rows(("asset", "partitions", "files", "size", "folder"), rows, "table")
-    headlines = (one.manifest.summary.get("headline") for one in reports if one.manifest)
+    headlines = (one.manifest.summary.get("headline") for one in statuses if one.manifest)
     for headline in filter(None, dict.fromkeys(headlines)):
         click.echo(harmless(headline))
-    for report in reports:
-        if report.outcome in ("orphaned", "blocked"):
-            advice = " Its output is kept until --prune." if report.outcome == "orphaned" else ""
-            line = f"{report.partition} is {report.outcome}: {report.reasons[0]}.{advice}"
+    for status in statuses:
+        if status.outcome in ("orphaned", "blocked"):
+            advice = " Its output is kept until --prune." if status.outcome == "orphaned" else ""
+            line = f"{status.partition} is {status.outcome}: {status.reasons[0]}.{advice}"
             click.echo(harmless(line), err=True)
-    click.echo(_closing_line(reports, seconds))
-    failed = any(report.outcome in ("failed", "blocked") for report in reports)
+    click.echo(_closing_line(statuses, seconds))
+    failed = any(status.outcome in ("failed", "blocked") for status in statuses)
     return int(failed or too_lax)
 
 
-def _of_asset(reports: Sequence[Report], asset: str) -> list[Report]:
-    return [report for report in reports if report.partition.asset == asset]
+def _of_asset(statuses: Sequence[PartitionStatus], asset: str) -> list[PartitionStatus]:
+    return [status for status in statuses if status.partition.asset == asset]
 
 
-def _row(asset: str, reports: Sequence[Report]) -> tuple[object, ...]:
-    outcomes = Counter(report.outcome for report in reports)
-    manifests = [report.manifest for report in reports if report.manifest]
+def _row(asset: str, statuses: Sequence[PartitionStatus]) -> tuple[object, ...]:
+    outcomes = Counter(status.outcome for status in statuses)
+    manifests = [status.manifest for status in statuses if status.manifest]
     files = [output.file for manifest in manifests for output in manifest.files]
     folders = sorted({named_folder(manifest) for manifest in manifests})
     return (
@@ -83,16 +90,16 @@ def _row(asset: str, reports: Sequence[Report]) -> tuple[object, ...]:
     )
 
 
-def _closing_line(reports: Sequence[Report], seconds: float) -> str:
-    attempted = any(report.attempted for report in reports)
-    units = counted(sum(report.units_run for report in reports), "unit")
+def _closing_line(statuses: Sequence[PartitionStatus], seconds: float) -> str:
+    attempted = any(status.attempted for status in statuses)
+    units = counted(sum(status.units_run for status in statuses), "unit")
     parts = [f"Ran {units} in {seconds:.1f} s." if attempted else "Nothing to build."]
-    episodes = [one for report in reports if report.manifest for one in report.manifest.episodes]
-    for status in ("quarantined", "excluded"):
-        if count := len({one.episode_id for one in episodes if one.status == status}):
-            parts.append(f"{counted(count, 'episode')} {status}.")
+    episodes = [one for status in statuses if status.manifest for one in status.manifest.episodes]
+    for fate in ("quarantined", "excluded"):
+        if count := len({one.episode_id for one in episodes if one.status == fate}):
+            parts.append(f"{counted(count, 'episode')} {fate}.")
     severities: Counter[str] = Counter(
-        one.severity for report in reports for one in report.findings
+        one.severity for status in statuses for one in status.findings
     )
     if severities:
         nouns = {"error": "error", "warning": "warning", "info": "note"}
@@ -103,23 +110,28 @@ def _closing_line(reports: Sequence[Report], seconds: float) -> str:
     return " ".join(parts)
 
 
-def print_dry_run(survey: Survey, wanted: Wanted, policy: Policy) -> None:
+def print_dry_run(
+    inventory: Inventory,
+    selection: PartitionSelection,
+    policy: Policy,
+    user_assets: "UserAssets | None",
+) -> None:
+    planned = list(dry_run(inventory, selection, policy))
+    if user_assets:
+        upstream = [PartitionStatus(one.partition, "stale") for one in planned]
+        planned += [
+            PlannedBuild(status.partition, status.why or "forced")
+            for status in user_assets.statuses(upstream)
+            if status.state != "fresh" or (policy.force and user_assets.names(status.partition))
+        ]
     rows: list[tuple[object, ...]] = []
     written = removed = 0
-    for found in overview(survey, wanted, policy):
-        own_policy = wanted.policy_for([found.partition], policy)
-        if not found.is_due(own_policy):
-            continue
-        why = "; ".join(found.reasons) or "forced"
+    for build in planned:
         cost: tuple[object, ...] = (None, None, None)
-        try:
-            if not found.follows_upstream:
-                size = estimate(survey, found, own_policy)
-                cost = size.units, human_bytes(size.write_bytes), human_bytes(size.remove_bytes)
-                written, removed = written + size.write_bytes, removed + size.remove_bytes
-        except FindingError as refusal:
-            why = f"it would fail: {told(survey, refusal.finding)}"
-        rows.append((found.partition.asset, found.partition.key, *cost, why))
+        if size := build.estimate:
+            cost = size.units, human_bytes(size.write_bytes), human_bytes(size.remove_bytes)
+            written, removed = written + size.write_bytes, removed + size.remove_bytes
+        rows.append((build.partition.asset, build.partition.key, *cost, build.why))
     if not rows:
         click.echo("Nothing to build.")
         return

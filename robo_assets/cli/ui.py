@@ -12,6 +12,7 @@ import click
 from robo_assets.cli.options import home_option
 from robo_assets.core.errors import RoboAssetsError
 
+_WORKSPACE = Path(__file__).parents[1] / "workspace" / "workspace.yaml"
 # Dagster warns of its own calls to these, which a user can do nothing about.
 _DAGSTERS_OWN_WARNINGS = "ignore:Function `dev_command`,ignore:Parameter `owners`"
 
@@ -24,11 +25,11 @@ _DAGSTERS_OWN_WARNINGS = "ignore:Function `dev_command`,ignore:Parameter `owners
     show_default=True,
     help="The UI has no login: whoever can reach it can build and cancel.",
 )
+@click.option("--no-sensors", is_flag=True, help="Build nothing until you click.")
 @home_option
-def ui(port: int, host: str, home: Path | None) -> None:
+def ui(port: int, host: str, no_sensors: bool, home: Path | None) -> None:
     """Run the Dagster UI and its sensors on this home."""
-    from robo_assets.building.config import load_config
-    from robo_assets.building.presence import dagster_folder
+    from robo_assets.config.loading import NO_SENSORS_VARIABLE, load_config
     from robo_assets.core.home import HOME_VARIABLE, Home
     from robo_assets.store.locks import Busy, give_up, lock
 
@@ -37,22 +38,27 @@ def ui(port: int, host: str, home: Path | None) -> None:
         with lock(config.home, "ui", give_up) as descriptor:
             _require_free(host, port)
             from robo_assets.defs.instance import fail_dead_runs, open_instance
+            from robo_assets.defs.status_sync import sync_status
+            from robo_assets.workspace.user_definitions import load_definitions
 
+            load_definitions(config)  # a fault in the user's file reads better here than in the UI
+            click.echo(f"Starting the UI for {config.home.root} at http://{host}:{port}")
             with open_instance(config) as instance:
                 fail_dead_runs(instance, config, of_ui=True)
-            click.echo(f"Starting the UI for {config.home.root} at http://{host}:{port}")
+                sync_status(instance, config)
             os.set_inheritable(descriptor, True)  # Dagster takes over this process, and its lock
             # After `&` a shell ignores SIGINT, and Dagster would then ignore SIGTERM too.
             signal.signal(signal.SIGINT, signal.SIG_DFL)
-            folder = str(dagster_folder(config))
+            folder = str(config.dagster_folder)
             os.chdir(folder)  # it imports from, and reads a .env in, the folder where it starts
             options = ["--host", host, "--port", str(port), "--log-level", "warning"]
             os.execve(
                 sys.executable,
-                [sys.executable, "-m", "dagster", "dev", "-m", "robo_assets.definitions", *options],
+                [sys.executable, "-m", "dagster", "dev", "-w", str(_WORKSPACE), *options],
                 {"PYTHONWARNINGS": _DAGSTERS_OWN_WARNINGS}
                 | dict(os.environ)
-                | {"DAGSTER_HOME": folder, HOME_VARIABLE: str(config.home.root)},
+                | {"DAGSTER_HOME": folder, HOME_VARIABLE: str(config.home.root)}
+                | {NO_SENSORS_VARIABLE: "1" if no_sensors else ""},
             )
     except Busy:
         raise RoboAssetsError(

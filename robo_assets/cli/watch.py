@@ -61,7 +61,7 @@ def watch(
 
 
 def _campaign_folder(folder: Path | None, variant: str) -> Path:
-    from robo_assets.building.config import load_config
+    from robo_assets.config.loading import load_config
     from robo_assets.core.home import Home
     from robo_assets.recipes.mimicgen import PIPELINE
 

@@ -1,12 +1,15 @@
 """A home: the folder that holds a lab's raw data, outputs and records."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from robo_assets.core.errors import UsageError
-from robo_assets.core.findings import AnyPath
+from robo_assets.core.findings import AnyPath, Finding
 from robo_assets.core.names import printable
 
 HOME_VARIABLE = "ROBO_ASSETS_HOME"
@@ -85,3 +88,12 @@ class Home:
 
     def absolute(self, recorded: str) -> Path:
         return self.root / recorded
+
+
+def relative_findings(home: Home, findings: Iterable[Finding]) -> list[Finding]:
+    """As records hold them, and once each: units that share a step report the same thing."""
+    moved = (
+        replace(finding, path=home.relative(finding.path), cause=printable(finding.cause))
+        for finding in findings
+    )
+    return list(dict.fromkeys(moved))

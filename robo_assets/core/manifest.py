@@ -6,16 +6,17 @@ Recipes fill these structs with absolute paths. In a stored manifest every path 
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from robo_assets.core.findings import Finding
+from robo_assets.core.names import split_key
 
 FORMAT_VERSION = 1
 
 Fact = str | int | float | bool | None | list[str]
 
 
-class Episode(Struct, frozen=True, omit_defaults=True):
+class EpisodeRow(Struct, frozen=True, omit_defaults=True):
     episode_id: str
     source: str  # the kind of recording: mimicgen, keygrip, yor, strips or lerobot
     task: str
@@ -92,7 +93,7 @@ class Layout(Struct, frozen=True):
         return self.promise == "open" or items == self.items
 
 
-class Basis(Struct, frozen=True):
+class Fingerprint(Struct, frozen=True):
     """Everything that decides a partition's output. It is fresh while this stays equal."""
 
     code_version: str
@@ -112,31 +113,34 @@ class Manifest(Struct, frozen=True, kw_only=True):
     run_id: str
     finished_at: str  # ISO 8601, UTC
     data_version: str
-    basis: Basis
+    fingerprint: Fingerprint = field(name="basis")
     retired: bool = False  # the partition ended here: pruned, or no longer selected
     overrides: dict[str, Any] = {}  # settings given in the Launchpad
     configured: str = ""  # hash of the config's settings that `overrides` were laid over
     parents: list[str] = []  # materialization ids of the upstream partitions
     inputs: list[InputRecord] = []
     files: list[OutputFile] = []
-    claims: list[str] = []  # globs under `basis.folder` that only our files may match
+    claims: list[str] = []  # globs under `fingerprint.folder` that only our files may match
     units: dict[str, UnitRecord] = {}
-    episodes: list[Episode] = []
+    episodes: list[EpisodeRow] = []
     findings: list[Finding] = []
     layout: Layout | None = None
     summary: dict[str, Any] = {}
     memory: dict[str, Any] = {}
+    plain_key: bool = False  # of a user's own partitions, where a colon names no variant
+
+    @property
+    def variant_and_name(self) -> tuple[str, str]:
+        return ("", self.partition_key) if self.plain_key else split_key(self.partition_key)
 
 
-class Setback(Struct, frozen=True, kw_only=True):
+class FailedAttempt(Struct, frozen=True, kw_only=True):
     """The last attempt at a partition, if it published nothing. A later success removes it."""
 
     format_version: int = FORMAT_VERSION
     asset: str
     partition_key: str
     kind: Literal["failed", "transient", "held"]
-    basis_hash: str
-    attempts: int
-    at: float  # seconds since the epoch
+    fingerprint_hash: str = field(name="basis_hash")
     findings: list[Finding]  # the first is the reason
-    episodes: list[Episode] = []
+    episodes: list[EpisodeRow] = []

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from robo_assets.core.findings import Finding
-from robo_assets.core.manifest import Episode, Frames, Layout, Origin
-from robo_assets.core.sources import RawFile
+from robo_assets.core.inputs import RawFile
+from robo_assets.core.manifest import EpisodeRow, Frames, Layout, Origin
 
 
 @dataclass(frozen=True)
-class Made:
+class JobResult:
     """What a job reports. It is stored and reused, so `data` is small JSON with no path in it."""
 
     data: Any = None
@@ -21,21 +21,21 @@ class Made:
 class Job(Protocol):
     """Small, frozen and picklable. It runs in a worker, perhaps on another machine."""
 
-    def run(self, folder: Path, fed: Sequence[Any]) -> Made:
+    def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
         """Writes the unit's files straight into `folder`, or raises BadInput.
 
-        `fed` holds what the unit's feeds returned, in their order. Give the files no suffix, so
-        that no consumer's glob can match one before it is published.
+        `shared_results` holds what the unit's shared steps returned, in their order. Give the files
+        no suffix, so that no consumer's glob can match one before it is published.
         """
 
 
-class FeedJob(Protocol):
+class SharedJob(Protocol):
     def run(self, folders: Mapping[str, Path]) -> Any:
         """Writes into the folders, by unit key, of those of its units that must be built."""
 
 
 @dataclass(frozen=True, eq=False)
-class Feed:
+class SharedStep:
     """Work that several units share, such as one strip that fills two shards.
 
     Give the same object to each unit. It runs once, before them, and only if one of them has to
@@ -43,7 +43,7 @@ class Feed:
     """
 
     path: Path  # names it in messages
-    job: FeedJob
+    job: SharedJob
     memory_bytes: int = 0
 
 
@@ -52,8 +52,8 @@ class Unit:
     key: str  # `digest` of all that decides the result: content, settings, the recipe's version
     base: Path  # the raw file or folder: names the unit, and anchors its findings' paths
     job: Job
-    reads: Sequence[RawFile] = ()  # its feeds' too; if one changes meanwhile, the result is void
-    feeds: Sequence[Feed] = ()
+    reads: Sequence[RawFile] = ()  # its shared steps' too; a change meanwhile voids the result
+    shared_steps: Sequence[SharedStep] = ()
     output_bytes: int = 0  # an estimate, for --dry-run and the check of free space
     memory_bytes: int = 0  # an estimate of its peak, where that is large
 
@@ -85,7 +85,7 @@ class Result:
     """
 
     outputs: Sequence[Output]
-    episodes: Sequence[Episode] = ()  # only from the asset that first reads them
+    episodes: Sequence[EpisodeRow] = ()  # only from the asset that first reads them
     findings: Sequence[Finding] = ()  # all of them: the outcomes' are not added for you
     layout: Layout | None = None
     summary: Mapping[str, Any] = field(default_factory=dict)  # JSON; shown in the UI

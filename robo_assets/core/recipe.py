@@ -8,12 +8,13 @@ from pathlib import Path
 from threading import RLock
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
+from robo_assets.core.findings import Finding
 from robo_assets.core.home import Home
+from robo_assets.core.inputs import Input, InputFiles
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import printable
 from robo_assets.core.plan import Plan
 from robo_assets.core.settings import Settings
-from robo_assets.core.sources import Input, Source
 
 if TYPE_CHECKING:
     import numpy as np
@@ -62,7 +63,16 @@ class Parent:
     name: str
     manifest: Manifest | None  # its last good build
     condition: Literal["ok", "orphaned", "failed"] = "ok"
-    reason: str = ""  # why it failed
+    failure: Finding | None = None  # None for one that counts as failed as it was never tried
+
+    @property
+    def is_unbuilt(self) -> bool:
+        return self.condition == "failed" and self.failure is None
+
+    @property
+    def reason(self) -> str:
+        """Why it counts as failed."""
+        return self.failure.cause if self.failure else "It has not been built yet."
 
 
 Upstream = Mapping[str, Sequence[Parent]]  # by asset, sorted by name
@@ -110,7 +120,9 @@ class Recipe(ABC, Generic[S]):
     def folder(self, scope: Scope[S], name: str) -> Path:
         """Where the partition's outputs go."""
 
-    def sources(self, scope: Scope[S], name: str, previous: Manifest | None) -> Sequence[Source]:
+    def sources(
+        self, scope: Scope[S], name: str, previous: Manifest | None
+    ) -> Sequence[InputFiles]:
         """The raw files that it reads, apart from those that reach it through `upstream`."""
         return ()
 
@@ -136,3 +148,7 @@ class Pipeline:
     description: str  # of the raw layout
     settings: type[Settings]
     recipes: Sequence[Recipe[Any]]  # upstream first
+
+    @property
+    def assets(self) -> list[str]:
+        return [recipe.asset for recipe in self.recipes]

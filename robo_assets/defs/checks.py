@@ -1,47 +1,81 @@
-"""Each partition's findings, as an asset check. It reports; what is published is decided before."""
+"""The two checks on each partition. They only report: what is published is decided before."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import dagster as dg
 
-from robo_assets.building.builder import Report
 from robo_assets.core.findings import Finding
+from robo_assets.core.names import counted
+from robo_assets.defs.dagster_internals import unstable_api
+from robo_assets.defs.partitions import PARTITIONS
+from robo_assets.planning.status import PartitionStatus
 
-NAME = "findings"
-DESCRIPTION = "Nothing in the partition's recordings raised a warning or an error."
-_MOST_ROWS = 200
+FINDINGS, UP_TO_DATE = "findings", "up_to_date"
+_DESCRIPTIONS = {
+    FINDINGS: "Nothing in the partition's recordings raised a warning or an error.",
+    UP_TO_DATE: "The partition is fresh: not stale, held, orphaned or failed.",
+}
+_MOST_FINDINGS = 50
 _ORDER = {"error": 0, "warning": 1, "info": 2}
-_COLUMNS = ("severity", "rule", "episode_id", "message")
 
 
-def check_result(report: Report) -> dg.AssetCheckResult:
-    """For the asset's own step."""
-    return dg.AssetCheckResult(**_verdict(report))
+def check_specs(asset: str) -> list[dg.AssetCheckSpec]:
+    with unstable_api():
+        return [
+            dg.AssetCheckSpec(name, asset=asset, description=text, partitions_def=PARTITIONS[asset])
+            for name, text in _DESCRIPTIONS.items()
+        ]
 
 
-def check_evaluation(report: Report) -> dg.AssetCheckEvaluation:
-    """For a bulk run or a sensor."""
-    asset_key, key = dg.AssetKey(report.partition.asset), report.partition.key
-    return dg.AssetCheckEvaluation(asset_key=asset_key, partition=key, **_verdict(report))
-
-
-def _verdict(report: Report) -> dict[str, Any]:
-    serious = sum(finding.severity != "info" for finding in report.findings)
-    failed = report.outcome == "failed"
+def verdicts(status: PartitionStatus) -> dict[str, bool]:
+    """Whether the partition passes, by the check's name."""
     return {
-        "check_name": NAME,
-        "passed": not serious,
-        "description": f"Warnings and errors: {serious}. Notes: {len(report.findings) - serious}.",
-        "severity": dg.AssetCheckSeverity.ERROR if failed else dg.AssetCheckSeverity.WARN,
-        "metadata": {"findings": findings_table(report.findings)} if report.findings else {},
+        FINDINGS: all(finding.severity == "info" for finding in status.findings),
+        UP_TO_DATE: status.state == "fresh",
     }
 
 
-def findings_table(findings: Sequence[Finding]) -> dg.TableMetadataValue:
-    """The gravest first. The catalog's `findings` has them all."""
-    shown = sorted(findings, key=lambda finding: _ORDER[finding.severity])[:_MOST_ROWS]
-    return dg.MetadataValue.table(
-        [dg.TableRecord({name: getattr(one, name) or "" for name in _COLUMNS}) for one in shown],
-        dg.TableSchema([dg.TableColumn(name) for name in _COLUMNS]),
+def evaluations(status: PartitionStatus, target: Any) -> Iterator[dg.AssetCheckEvaluation]:
+    """`target` is the partition's latest materialization."""
+    failed = status.state == "failed"
+    details: dict[str, tuple[str, dict[str, Any]]] = {
+        FINDINGS: (_tally(status.findings), findings_metadata(status.findings)),
+        UP_TO_DATE: (f"It is {status.state}.", state_metadata(status)),
+    }
+    for name, passed in verdicts(status).items():
+        description, metadata = details[name]
+        yield dg.AssetCheckEvaluation(
+            dg.AssetKey(status.partition.asset),
+            name,
+            passed,
+            metadata,
+            target,
+            dg.AssetCheckSeverity.ERROR if failed else dg.AssetCheckSeverity.WARN,
+            description,
+            partition=status.partition.key,
+        )
+
+
+def state_metadata(status: PartitionStatus) -> dict[str, Any]:
+    return {"state": status.state} | ({"why": status.why} if status.why else {})
+
+
+def findings_metadata(findings: Sequence[Finding]) -> dict[str, Any]:
+    """The gravest first, in one column so that it fits a laptop. The catalog has them all."""
+    shown = sorted(findings, key=lambda finding: _ORDER[finding.severity])[:_MOST_FINDINGS]
+    rows = [
+        dg.TableRecord({"message": f"{finding.severity}: {finding.message} [{finding.rule}]"})
+        for finding in shown
+    ]
+    schema = dg.TableSchema([dg.TableColumn("message")])
+    return {"findings": dg.MetadataValue.table(rows, schema)} if rows else {}
+
+
+def _tally(findings: Sequence[Finding]) -> str:
+    nouns = {"error": "error", "warning": "warning", "info": "note"}
+    counts = (
+        counted(sum(finding.severity == severity for finding in findings), noun)
+        for severity, noun in nouns.items()
     )
+    return f"{', '.join(counts)}."

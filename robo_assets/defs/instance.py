@@ -1,20 +1,23 @@
 """The Dagster instance that belongs to a home."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import dagster as dg
 from sqlalchemy.exc import DatabaseError
 
-from robo_assets.building.config import Config
-from robo_assets.building.presence import dagster_folder, living_tokens
+from robo_assets.config.loading import Config
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.defs import tags
-from robo_assets.store.durable import write_atomically
+from robo_assets.defs.dagster_internals import PARTITION_TAG
+from robo_assets.defs.event_storage import pooled_connections
+from robo_assets.planning.inventory import Partition
+from robo_assets.store.atomic_io import write_atomically
+from robo_assets.store.liveness import living_tokens
 from robo_assets.store.locks import lock
 
-_SETTINGS = """\
+_SETTINGS = b"""\
 telemetry:
   enabled: false
 nux:
@@ -26,6 +29,8 @@ retention:
   sensor:
     purge_after_days:
       skipped: 1
+python_logs:
+  python_log_level: INFO  # else each run prints all of its events
 """
 # Capturing a command's output takes four more processes, which print tracebacks at Ctrl-C.
 _NO_LOG_CAPTURE = {
@@ -34,29 +39,31 @@ _NO_LOG_CAPTURE = {
         "class": "NoOpComputeLogManager",
     }
 }
-UNDER_WAY = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
-UNDER_WAY += [dg.DagsterRunStatus.CANCELING]
+_UNDER_WAY = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
+_UNDER_WAY += [dg.DagsterRunStatus.CANCELING]
 
 
 @contextmanager
 def open_instance(config: Config) -> Iterator[dg.DagsterInstance]:
     try:
-        with _instance(config) as instance:
+        with _instance(config) as instance, pooled_connections(instance):
             yield instance
     except (sqlite3.DatabaseError, DatabaseError) as cause:
         raise RoboAssetsError(
-            f"{dagster_folder(config)}: Dagster cannot use its state here "
+            f"{config.dagster_folder}: Dagster cannot use its state here "
             f"({getattr(cause, 'orig', cause)}). Free some space, or point `dagster_home` at a "
             "local disk. Deleting the folder loses only the UI's history of runs."
         ) from None
 
 
 def _instance(config: Config) -> dg.DagsterInstance:
-    folder = dagster_folder(config)
+    folder = config.dagster_folder
     folder.mkdir(parents=True, exist_ok=True)
     with lock(config.home, "dagster"):  # two processes must not both create its tables
-        if not (folder / "dagster.yaml").exists():
-            write_atomically(folder / "dagster.yaml", _SETTINGS.encode())
+        settings = folder / "dagster.yaml"
+        written = settings.read_bytes() if settings.exists() else b""
+        if written != _SETTINGS and _SETTINGS.startswith(written):  # ours, of an earlier release
+            write_atomically(settings, _SETTINGS)
         return dg.DagsterInstance.local_temp(str(folder), overrides=_NO_LOG_CAPTURE)
 
 
@@ -65,7 +72,7 @@ def fail_dead_runs(instance: dg.DagsterInstance, config: Config, *, of_ui: bool 
 
     `of_ui`: no UI is running, so the runs that one launched are dead too.
     """
-    runs = instance.get_runs(dg.RunsFilter(statuses=UNDER_WAY))
+    runs = instance.get_runs(dg.RunsFilter(statuses=_UNDER_WAY))
     living = living_tokens(config.home)
     for run in runs:
         token = run.tags.get(tags.TOKEN)
@@ -73,3 +80,21 @@ def fail_dead_runs(instance: dg.DagsterInstance, config: Config, *, of_ui: bool 
         # It may have ended in good order since it was listed.
         if dead and (now := instance.get_run_by_id(run.run_id)) and not now.is_finished:
             instance.report_run_failed(now, "Its process ended before the run did.")
+
+
+def partitions_under_way(
+    instance: dg.DagsterInstance, *, queued: bool, but: str | None = None
+) -> Callable[[Partition], bool]:
+    """Ask before looking at the home: a run that ends in between has then left its manifest."""
+    statuses = [*_UNDER_WAY, dg.DagsterRunStatus.QUEUED] if queued else _UNDER_WAY
+    taken: set[tuple[str, str | None]] = set()
+    for run in instance.get_runs(dg.RunsFilter(statuses=statuses)):
+        if run.run_id == but:
+            continue
+        if asset := run.tags.get(tags.ASSET):  # it may build more partitions than it names
+            taken.add((asset, None))
+        key = run.tags.get(PARTITION_TAG)
+        taken |= {(selected.to_user_string(), key) for selected in run.asset_selection or ()}
+    return lambda partition: (
+        not taken.isdisjoint([(partition.asset, partition.key), (partition.asset, None)])
+    )

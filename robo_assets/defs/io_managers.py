@@ -1,28 +1,41 @@
-"""IO managers for HDF5, pt, parquet and JSON. They differ in format, and share the commit."""
+"""IO managers for HDF5, pt, parquet and JSON. They differ in format, and share the commit.
 
-from collections.abc import Callable
-from contextlib import closing
+Nothing else calls `publish`: our assets hand over staged outputs, and users' assets their values.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
 import dagster as dg
+from cachetools import LRUCache
 
-from robo_assets.building.builder import Builder
-from robo_assets.building.custom import publish_value
 from robo_assets.catalog.refresh import refresh_or_warn
+from robo_assets.core.digest import digest
 from robo_assets.core.errors import RoboAssetsError
+from robo_assets.core.home import Home
 from robo_assets.core.manifest import Manifest
-from robo_assets.defs import checks, handles
-from robo_assets.defs.assets import Order
-from robo_assets.defs.metadata import ID_KEY, materialization, metadata
+from robo_assets.core.names import some
+from robo_assets.defs import dagster_internals, handles
+from robo_assets.defs.metadata import ID_KEY
+from robo_assets.defs.partitions import PARTITIONS
 from robo_assets.defs.resources import HomeResource
-from robo_assets.engine import open_engine
+from robo_assets.execution.values import staged_value
 from robo_assets.formats import values
-from robo_assets.store import journal, records
+from robo_assets.planning.inventory import RECIPES
+from robo_assets.store import journal, manifests
+from robo_assets.store.asset_names import claim_name, stored_name
+from robo_assets.store.publish import StagedOutputs, publish
 
-_UNPARTITIONED = "default"
-# What each step loaded, by step and input: the lineage of whatever it then returns.
-_LOADED: dict[str, dict[str, list[Manifest]]] = {}
+UNPARTITIONED = "default"
+# What each run has loaded, by asset and partition. It may be rebuilt before the step returns.
+_LOADED: LRUCache[str, dict[tuple[dg.AssetKey, str], Manifest]] = LRUCache(8)
+
+
+def current_manifest(home: Home, asset_key: dg.AssetKey, key: str | None) -> Manifest | None:
+    name = stored_name(home, asset_key.path, RECIPES)
+    return manifests.current(home, name, UNPARTITIONED if key is None else str(key))
 
 
 class _CommitIOManager(dg.ConfigurableIOManager):
@@ -31,55 +44,105 @@ class _CommitIOManager(dg.ConfigurableIOManager):
     write_value: ClassVar[Callable[[Path, Any], None]]
 
     def handle_output(self, context: dg.OutputContext, obj: Any) -> None:
-        try:
-            if isinstance(obj, Order):
-                _carry_out(context, obj)
-            elif obj is not None:
-                self._publish_value(context, obj)
-        except RoboAssetsError as cause:
-            raise dg.Failure(str(cause)) from None
-        finally:
-            refresh_or_warn(self.home.find(), context.log.warning)
+        if isinstance(obj, StagedOutputs):
+            publish(obj, context.run_id)
+        elif not context.has_asset_key:
+            self._write_op_output(context, obj)
+        else:
+            home = self.home.find()
+            try:
+                for key, value in _by_partition(context, obj).items():
+                    self._publish_value(context, home, key, value)
+            except RoboAssetsError as cause:
+                raise dg.Failure(str(cause)) from None
+            finally:
+                refresh_or_warn(home, context.log.warning)
 
-    def load_input(self, context: dg.InputContext) -> handles.JsonFiles:
-        home, asset = self.home.find(), _asset_name(context.asset_key)
+    def load_input(self, context: dg.InputContext) -> handles.JsonFiles | None:
+        if not context.has_asset_key:
+            assert context.upstream_output
+            path = self._op_output_path(context.upstream_output, context.instance)
+            return self.handle({UNPARTITIONED: [path]}) if path.exists() else None
+        home, asset_key = self.home.find(), context.asset_key
         journal.recover(home)
-        keys = context.asset_partition_keys if context.has_asset_partitions else [_UNPARTITIONED]
-        found = {key: records.current(home, asset, key) for key in sorted(keys)}
+        keys = context.asset_partition_keys if context.has_asset_partitions else [UNPARTITIONED]
+        found = {key: current_manifest(home, asset_key, key) for key in sorted(map(str, keys))}
         built = {key: manifest for key, manifest in found.items() if manifest}
         if unbuilt := [key for key in found if key not in built]:
-            message = f"{asset} is not built for: {', '.join(unbuilt)}."
+            message = f"{asset_key.to_user_string()} is not built for: {some(unbuilt, 20)}."
             if not built:
                 raise dg.Failure(f"{message} Materialize it first.")
             context.log.warning(message)
-        _LOADED.setdefault(context.op_def.name, {})[context.name] = list(built.values())
-        return self.handle(
-            {
-                key: [home.absolute(output.file.path) for output in manifest.files]
-                for key, manifest in built.items()
-            }
-        )
+        loaded = _LOADED.setdefault(context.step_context.run_id, {})
+        loaded |= {(asset_key, key): manifest for key, manifest in built.items()}
+        paths = {
+            key: [home.absolute(output.file.path) for output in manifest.files]
+            for key, manifest in built.items()
+        }
+        returned_none = len(found) == 1 and not any(paths.values())
+        is_ours = asset_key.to_user_string() in RECIPES
+        return None if returned_none and not is_ours else self.handle(paths)
 
-    def _publish_value(self, context: dg.OutputContext, value: Any) -> None:
-        home, loaded = self.home.find(), _LOADED.get(context.op_def.name, {})
-        manifest = publish_value(
+    def _publish_value(
+        self, context: dg.OutputContext, home: Home, key: str | None, value: Any
+    ) -> None:
+        graph, instance = dagster_internals.graph_and_instance(context)
+        node, loaded = graph.get(context.asset_key), _LOADED.get(context.run_id, {})
+        parents = [
+            loaded.get((parent, parent_key or UNPARTITIONED))
+            or current_manifest(home, parent, parent_key)
+            for parent, parent_key in dagster_internals.parent_partitions(
+                graph, instance, node.key, key
+            )
+        ]
+        with staged_value(
             home,
-            _asset_name(context.asset_key),
-            context.asset_partition_key if context.has_asset_partitions else _UNPARTITIONED,
-            write=lambda path: type(self).write_value(path, value),
+            claim_name(home, node.key.path, RECIPES),
+            UNPARTITIONED if key is None else str(key),
+            write=None if value is None else partial(self._write, value=value),
             suffix=self.handle.suffixes[0],
-            parents=[one for name in context.op_def.ins for one in loaded.get(name, ())],
-            run_id=context.run_id,
-            code_version=context.asset_spec.code_version or "",
+            parents=list(filter(None, parents)),
+            code_version=node.code_version or "",
+            plain_key=node.partitions_def not in PARTITIONS.values(),
+        ) as staged:
+            publish(staged, context.run_id)
+        (manifest,) = staged.published
+        shown: dict[str, Any] = {ID_KEY: manifest.materialization_id}
+        for output in manifest.files:
+            path = dg.MetadataValue.path(str(home.absolute(output.file.path)))
+            shown |= {"path": path, "bytes": output.file.bytes}
+        dagster_internals.add_partition_metadata(context, key, shown)
+
+    def _write(self, path: Path, value: Any) -> None:
+        type(self).write_value(path, value)
+
+    def _write_op_output(self, context: dg.OutputContext, value: Any) -> None:
+        """A step inside a graph or a job is no asset, so its value stays in Dagster's folder."""
+        path = self._op_output_path(context, context.step_context.instance)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+        if value is not None:
+            self._write(path, value)
+
+    def _op_output_path(self, context: dg.OutputContext, instance: dg.DagsterInstance) -> Path:
+        run_id, *step = context.get_identifier()
+        return Path(instance.storage_directory(), run_id, digest(step) + self.handle.suffixes[0])
+
+
+def _by_partition(context: dg.OutputContext, value: Any) -> dict[str | None, Any]:
+    """A run over a range of partitions returns a dict of their values."""
+    if not context.has_asset_partitions:
+        return {None: value}
+    keys = context.asset_partition_keys
+    is_keyed = isinstance(value, Mapping) and value.keys() == set(keys)
+    if len(keys) == 1 and not (is_keyed and dagster_internals.takes_ranges(context)):
+        return {keys[0]: value}
+    if not is_keyed and value is not None:
+        raise dg.Failure(
+            f"This run of {context.asset_key.to_user_string()} covers {some(keys)}, and each has a "
+            "file of its own. Return a dict with a value for each of `context.partition_keys`."
         )
-        file = manifest.files[0].file
-        context.add_output_metadata(
-            {
-                "path": dg.MetadataValue.path(str(home.absolute(file.path))),
-                "bytes": file.bytes,
-                ID_KEY: manifest.materialization_id,
-            }
-        )
+    return {key: value and value[key] for key in keys}
 
 
 class Hdf5IOManager(_CommitIOManager):
@@ -109,23 +172,3 @@ def io_managers(home: HomeResource) -> dict[str, _CommitIOManager]:
         "parquet_io_manager": ParquetIOManager(home=home),
         "json_io_manager": JsonIOManager(home=home),
     }
-
-
-def _asset_name(key: dg.AssetKey) -> str:
-    return key.to_python_identifier()
-
-
-def _carry_out(context: dg.OutputContext, order: Order) -> None:
-    general = order.survey.config.general
-    with closing(open_engine(general.workers, general.scheduler, context.log.info)) as engine:
-        builder = Builder(order.survey, order.policy, engine, lambda: context.run_id)
-        order.reports = builder.build(order.group)
-    own = next((one for one in order.reports if one.partition.key == context.partition_key), None)
-    for report in order.reports:
-        if report is not own and report.outcome == "built" and report.manifest:
-            context.log_event(materialization(order.survey, report.manifest))
-    if own is None or own.manifest is None or own.outcome not in ("built", "fresh"):
-        told = "; ".join(own.reasons) if own else "its inputs are gone"
-        findings = {"findings": checks.findings_table(own.findings)} if own else {}
-        raise dg.Failure(f"Nothing was published. {told}", metadata=findings)
-    context.add_output_metadata(metadata(order.survey, own.manifest))

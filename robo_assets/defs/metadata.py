@@ -6,18 +6,18 @@ from typing import Any
 
 import dagster as dg
 
-from robo_assets.building.survey import Partition, Survey
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import human_bytes
+from robo_assets.planning.inventory import Inventory, Partition
 
 ID_KEY = "materialization_id"
 
 
-def metadata(survey: Survey, manifest: Manifest, *, picture: bool = True) -> dict[str, Any]:
+def metadata(inventory: Inventory, manifest: Manifest, *, picture: bool = True) -> dict[str, Any]:
     size = sum(output.file.bytes for output in manifest.files)
     entries: dict[str, Any] = {
-        "path": dg.MetadataValue.path(str(survey.home.absolute(manifest.basis.folder))),
+        "path": dg.MetadataValue.path(str(inventory.home.absolute(manifest.fingerprint.folder))),
         "files": len(manifest.files),
         "bytes": size,
         "size": human_bytes(size),
@@ -25,22 +25,14 @@ def metadata(survey: Survey, manifest: Manifest, *, picture: bool = True) -> dic
     for status in ("ok", "quarantined", "excluded") if manifest.episodes else ():
         entries[f"episodes {status}"] = sum(one.status == status for one in manifest.episodes)
     entries |= {name: _shown(value) for name, value in manifest.summary.items()}
-    if picture and (sheet := _picture(survey, manifest)):
+    if picture and (sheet := _picture(inventory, manifest)):
         entries["picture"] = sheet
+    if manifest.overrides:
+        entries["from the Launchpad"] = dg.MetadataValue.json(manifest.overrides)
     return entries | {
-        "settings": dg.MetadataValue.json(manifest.basis.settings),
+        "settings": dg.MetadataValue.json(manifest.fingerprint.settings),
         ID_KEY: manifest.materialization_id,
     }
-
-
-def materialization(
-    survey: Survey, manifest: Manifest, *, picture: bool = True
-) -> dg.AssetMaterialization:
-    return dg.AssetMaterialization(
-        asset_key=manifest.asset,
-        partition=manifest.partition_key,
-        metadata=metadata(survey, manifest, picture=picture),
-    )
 
 
 def _shown(value: Any) -> Any:
@@ -56,9 +48,9 @@ def _shown(value: Any) -> Any:
     return dg.MetadataValue.json(value) if isinstance(value, list | dict) else value
 
 
-def _picture(survey: Survey, manifest: Manifest) -> dg.MetadataValue[Any] | None:
+def _picture(inventory: Inventory, manifest: Manifest) -> dg.MetadataValue[Any] | None:
     partition = Partition(manifest.asset, manifest.partition_key)
-    scope = survey.scope(partition.asset, partition.variant)
+    scope = inventory.scope(partition.asset, partition.variant)
     try:
         frames = partition.recipe.pictures(scope, manifest) if scope and manifest.files else ()
     except (RoboAssetsError, OSError) as cause:  # a later build may have replaced the files

@@ -1,8 +1,18 @@
-"""Each asset's dynamic partitions."""
+"""Each asset's dynamic partitions, and which upstream partitions each of them reads."""
+
+from datetime import datetime
+from typing import Any
 
 import dagster as dg
 
-from robo_assets.building.survey import RECIPES
+from robo_assets.core.names import split_key
+from robo_assets.defs.dagster_internals import (
+    PartitionsSubset,
+    UpstreamPartitionsResult,
+    backfill_under_way,
+    hide_mapping_warning,
+)
+from robo_assets.planning.inventory import RECIPES, Inventory, Partition
 
 
 def partitions_name(asset: str) -> str:
@@ -12,3 +22,86 @@ def partitions_name(asset: str) -> str:
 PARTITIONS = {
     asset: dg.DynamicPartitionsDefinition(name=partitions_name(asset)) for asset in RECIPES
 }
+
+
+class SameVariant(dg.PartitionMapping):
+    """Dagster's daemon runs no custom mapping, so a backfill waits for every variant."""
+
+    description = "Each partition reads all upstream partitions of its own variant."
+
+    def validate_partition_mapping(
+        self,
+        upstream_partitions_def: dg.PartitionsDefinition[Any],
+        downstream_partitions_def: dg.PartitionsDefinition[Any] | None,
+    ) -> None:
+        """Any keys will do."""
+
+    def get_downstream_partitions_for_partitions(
+        self,
+        upstream_partitions_subset: PartitionsSubset[str],
+        upstream_partitions_def: dg.PartitionsDefinition[Any],
+        downstream_partitions_def: dg.PartitionsDefinition[Any],
+        current_time: datetime | None = None,
+        dynamic_partitions_store: Any = None,
+    ) -> PartitionsSubset[str]:
+        with dg.partition_loading_context(current_time, dynamic_partitions_store):
+            return _in_same_variants(upstream_partitions_subset, downstream_partitions_def)
+
+    def get_upstream_mapped_partitions_result_for_partitions(
+        self,
+        downstream_partitions_subset: PartitionsSubset[str] | None,
+        downstream_partitions_def: dg.PartitionsDefinition[Any] | None,
+        upstream_partitions_def: dg.PartitionsDefinition[Any],
+        current_time: datetime | None = None,
+        dynamic_partitions_store: Any = None,
+    ) -> UpstreamPartitionsResult:
+        with dg.partition_loading_context(current_time, dynamic_partitions_store):
+            return UpstreamPartitionsResult(
+                partitions_subset=_in_same_variants(
+                    downstream_partitions_subset, upstream_partitions_def
+                ),
+                required_but_nonexistent_subset=upstream_partitions_def.empty_subset(),
+            )
+
+
+def _in_same_variants(
+    given: PartitionsSubset[str] | None, other: dg.PartitionsDefinition[Any]
+) -> PartitionsSubset[str]:
+    keys = other.get_partition_keys()
+    if given is not None:
+        variants = {split_key(key)[0] for key in given.get_partition_keys()}
+        keys = [key for key in keys if split_key(key)[0] in variants]
+    return other.subset_with_partition_keys(keys)
+
+
+def partition_mapping(asset: str, upstream: str) -> dg.PartitionMapping:
+    if RECIPES[asset].partitioned_by == RECIPES[upstream].partitioned_by:
+        return dg.IdentityPartitionMapping()
+    hide_mapping_warning()
+    return SameVariant()
+
+
+def add_partitions(instance: dg.DagsterInstance, inventory: Inventory, asset: str) -> set[str]:
+    """Registers the asset's new partitions. Gives the registered keys that it no longer lists."""
+    keys = [partition.key for partition in inventory.partitions(asset)]
+    registered = set(instance.get_dynamic_partitions(partitions_name(asset)))
+    if new := [key for key in keys if key not in registered]:
+        instance.add_dynamic_partitions(partitions_name(asset), new)
+    return registered.difference(keys)
+
+
+def register_partitions(instance: dg.DagsterInstance, inventory: Inventory, asset: str) -> None:
+    """As `add_partitions`, and deletes those that have ended."""
+    unlisted = add_partitions(instance, inventory, asset)
+    ended = [key for key in unlisted if inventory.current(Partition(asset, key)) is None]
+    if ended and not backfill_under_way(instance):  # it would fail as a whole
+        for key in ended:
+            instance.delete_dynamic_partition(partitions_name(asset), key)
+
+
+def nominal_key(first: Partition) -> str | None:
+    """The partition key of a run that builds `first` and others that form no range with it.
+
+    Dagster runs an asset without a key only if it has no partitioned upstream.
+    """
+    return first.key if first.recipe.upstream else None

@@ -1,64 +1,54 @@
 """One sensor for each pipeline. It launches what is due, and keeps the UI level with the home."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+import os
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import dagster as dg
 import msgspec
 
-from robo_assets.building.builder import Report
-from robo_assets.building.config import General, load_config
-from robo_assets.building.patrol import Memory, patrol
-from robo_assets.building.reasons import naming
-from robo_assets.building.staleness import Assessment
-from robo_assets.building.survey import Partition, Survey
-from robo_assets.core.digest import digest
+from robo_assets.config.loading import NO_SENSORS_VARIABLE, General, load_config
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.recipe import Pipeline
-from robo_assets.defs import checks, tags
-from robo_assets.defs.assets import ASSETS
-from robo_assets.defs.instance import UNDER_WAY, fail_dead_runs
-from robo_assets.defs.jobs import catch_up, due_partitions
-from robo_assets.defs.metadata import ID_KEY, materialization
-from robo_assets.defs.partitions import PARTITIONS, partitions_name
+from robo_assets.defs import tags
+from robo_assets.defs.asset_run import KEYS_FIELD
+from robo_assets.defs.assets import JOBS
+from robo_assets.defs.instance import fail_dead_runs, partitions_under_way
+from robo_assets.defs.partitions import nominal_key, register_partitions
 from robo_assets.defs.resources import HomeResource
+from robo_assets.defs.status_sync import report_statuses
+from robo_assets.planning.inventory import Inventory, Partition
+from robo_assets.planning.sensor_scan import Cursor, Scan, scan
+from robo_assets.planning.stale_reasons import naming
+from robo_assets.planning.staleness import Assessment
+from robo_assets.planning.status import PartitionStatus
 from robo_assets.recipes import PIPELINES
+from robo_assets.store.liveness import command_is_building
 
-_MOST_SINGLE_RUNS = 3  # of one asset in one tick; more go into one run together
-_MOST_UPDATES = 200  # of partitions' events in one tick; the rest follow
-_MOST_PICTURES = 10
-_UNFINISHED = [*UNDER_WAY, dg.DagsterRunStatus.QUEUED]
-_PARTITION_TAG = "dagster/partition"
+_REPORT_SECONDS = 15.0  # of a tick, after its scan
 
 
 def sensors(home: HomeResource) -> list[dg.SensorDefinition]:
+    if os.environ.get(NO_SENSORS_VARIABLE):
+        return []
     general = General()
     with suppress(RoboAssetsError):  # each tick reports it, until it is mended
         general = load_config(home.find()).general
     return [_sensor(home, pipeline, general.sensor_interval_seconds) for pipeline in PIPELINES]
 
 
-def _job_name(asset: str) -> str:
-    return f"build_{asset}"
-
-
 def _sensor(home: HomeResource, pipeline: Pipeline, interval_seconds: int) -> dg.SensorDefinition:
-    jobs = [
-        dg.define_asset_job(_job_name(recipe.asset), [ASSETS[recipe.asset]])
-        for recipe in pipeline.recipes
-    ]
-
     @dg.sensor(
         name=f"{pipeline.name}_sensor",
         description=f"Builds what is new or changed in raw/{pipeline.source}, once it is quiet.",
-        jobs=[*jobs, catch_up],
+        jobs=[JOBS[asset] for asset in pipeline.assets],
         minimum_interval_seconds=interval_seconds,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def reconcile(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         try:
-            return _tick(context, Survey.of(home.find()), pipeline)
+            return _tick(context, Inventory.of(home.find()), pipeline)
         except RoboAssetsError as cause:
             raise dg.Failure(str(cause)) from None
 
@@ -66,100 +56,54 @@ def _sensor(home: HomeResource, pipeline: Pipeline, interval_seconds: int) -> dg
 
 
 def _tick(
-    context: dg.SensorEvaluationContext, survey: Survey, pipeline: Pipeline
+    context: dg.SensorEvaluationContext, inventory: Inventory, pipeline: Pipeline
 ) -> dg.SensorResult:
-    instance, memory = context.instance, Memory()
+    instance, cursor = context.instance, Cursor()
     with suppress(msgspec.DecodeError):
-        memory = msgspec.json.decode(context.cursor or "{}", type=Memory)
-    fail_dead_runs(instance, survey.config)
-    found = patrol(survey, pipeline, memory, _under_way(instance))
+        cursor = msgspec.json.decode(context.cursor or "{}", type=Cursor)
+    fail_dead_runs(instance, inventory.config)
+    in_a_run = partitions_under_way(instance, queued=True)
+    commanded = {asset for asset in pipeline.assets if command_is_building(inventory.home, asset)}
+    found = scan(inventory, pipeline, cursor, lambda one: one.asset in commanded or in_a_run(one))
+    for asset in set(pipeline.assets) - commanded:
+        register_partitions(instance, inventory, asset)
+    deadline = time.monotonic() + _REPORT_SECONDS
+    report_statuses(instance, inventory, _worth_reporting(found), deadline=deadline)
     requests = list(_run_requests(found.due))
-    events = list(_news(instance, survey, found.seen, memory))
     return dg.SensorResult(
         run_requests=requests,
         skip_reason=None if requests else _summary(found.seen),
-        dynamic_partitions_requests=list(_partition_requests(instance, survey, pipeline)),
-        asset_events=events,
-        cursor=msgspec.json.encode(memory).decode(),
+        cursor=msgspec.json.encode(cursor).decode(),
     )
 
 
-def _under_way(instance: dg.DagsterInstance) -> Callable[[Partition], bool]:
-    """Ask before looking at the home: a run that ends in between has then left its manifest."""
-    taken: set[tuple[str, str | None]] = set()
-    for run in instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED)):
-        assets = [key.to_user_string() for key in run.asset_selection or ()]
-        for asset in filter(None, [run.tags.get(tags.ASSET), *assets]):
-            taken.add((asset, run.tags.get(_PARTITION_TAG)))
-    return lambda one: (one.asset, one.key) in taken or (one.asset, None) in taken
-
-
 def _run_requests(due: Sequence[Partition]) -> Iterator[dg.RunRequest]:
-    for asset, count in Counter(partition.asset for partition in due).items():
-        run_tags = {tags.AUTOMATIC: "true", tags.ASSET: asset}
+    """One run for each asset. A range of partitions would take in the fresh ones between."""
+    for asset in dict.fromkeys(partition.asset for partition in due):
         own = [partition for partition in due if partition.asset == asset]
-        if count > _MOST_SINGLE_RUNS or own[0].recipe.shared_folder:
-            run_config = {"ops": {due_partitions.name: {"config": {"asset": asset}}}}
-            yield dg.RunRequest(job_name=catch_up.name, run_config=run_config, tags=run_tags)
-        else:
-            for partition in own:
-                yield dg.RunRequest(
-                    job_name=_job_name(asset), partition_key=partition.key, tags=run_tags
-                )
+        keys = [partition.key for partition in own]
+        listed = {"ops": {asset: {"config": {KEYS_FIELD: keys}}}}
+        yield dg.RunRequest(
+            job_name=JOBS[asset].name,
+            partition_key=keys[0] if len(keys) == 1 else nominal_key(own[0]),
+            run_config=None if len(keys) == 1 else listed,
+            tags={tags.AUTOMATIC: "true", tags.ASSET: asset},
+        )
 
 
-def _partition_requests(
-    instance: dg.DagsterInstance, survey: Survey, pipeline: Pipeline
-) -> Iterator[dg.AddDynamicPartitionsRequest | dg.DeleteDynamicPartitionsRequest]:
-    for recipe in pipeline.recipes:
-        registered = set(instance.get_dynamic_partitions(partitions_name(recipe.asset)))
-        keys = [partition.key for partition in survey.partitions(recipe.asset)]
-        if new := [key for key in keys if key not in registered]:
-            yield PARTITIONS[recipe.asset].build_add_request(new)
-        unlisted = (Partition(recipe.asset, key) for key in sorted(registered.difference(keys)))
-        if gone := [one.key for one in unlisted if survey.current(one) is None]:
-            yield PARTITIONS[recipe.asset].build_delete_request(gone)
-
-
-def _news(
-    instance: dg.DagsterInstance, survey: Survey, seen: Sequence[Assessment], memory: Memory
-) -> Iterator[dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckEvaluation]:
-    """Builds that this instance never saw, such as another account's, and changes of state."""
-    updates = 0
-    for found in seen:
-        manifest, report, name = found.previous, Report.of(found), str(found.partition)
-        built, state = manifest.materialization_id if manifest else "", _state_mark(found)
-        told_built, told_state = memory.told.get(name, ("", ""))
-        if (told_built, told_state) == (built, state) or updates >= _MOST_UPDATES:
+def _worth_reporting(found: Scan) -> Iterator[PartitionStatus]:
+    """Leaves out what a run is about to change, and what cannot be judged until it is quiet."""
+    due = set(found.due)
+    for assessment in found.seen:
+        if assessment.partition in due or (assessment.follows_upstream and (due or found.is_busy)):
             continue
-        memory.told[name] = built, state
-        updates += 1
-        if manifest and (reported := _last_reported(instance, found.partition)) != built:
-            yield materialization(survey, manifest, picture=updates <= _MOST_PICTURES)
-            if reported is None:  # Dagster stores only one check of a partition without a run
-                yield checks.check_evaluation(report)
-        if state != told_state:
-            shown = {"state": found.state, "why": "; ".join(found.reasons)}
-            findings = (
-                {"findings": checks.findings_table(report.findings)} if report.findings else {}
-            )
-            yield dg.AssetObservation(
-                found.partition.asset, partition=found.partition.key, metadata=shown | findings
-            )
-
-
-def _state_mark(found: Assessment) -> str:
-    """Empty for what needs no word: a fresh partition, or one whose first run is on its way."""
-    quiet = found.state in ("fresh", "missing")
-    return "" if quiet else digest(found.state, found.reasons)[:12]
-
-
-def _last_reported(instance: dg.DagsterInstance, partition: Partition) -> object:
-    wanted = dg.AssetRecordsFilter(dg.AssetKey(partition.asset), asset_partitions=[partition.key])
-    for record in instance.fetch_materializations(wanted, limit=1).records:
-        if record.asset_materialization and ID_KEY in record.asset_materialization.metadata:
-            return record.asset_materialization.metadata[ID_KEY].value
-    return None
+        previous = assessment.previous
+        built = {source.id for source in previous.inputs} if previous else set()
+        if not assessment.waiting:
+            yield PartitionStatus.of(assessment)
+        elif not built.issuperset(assessment.waiting) and not assessment.failed_attempt:
+            why, findings = ["new recordings are still arriving"], assessment.findings
+            yield PartitionStatus(assessment.partition, "waiting", why, previous, findings)
 
 
 def _summary(seen: Sequence[Assessment]) -> str:

@@ -1,6 +1,6 @@
 """Tags on our Dagster runs."""
 
 AUTOMATIC = "robo-assets/automatic"  # a sensor launched it
-ASSET = "robo-assets/asset"  # on a sensor's run: what it builds
+ASSET = "robo-assets/asset"  # on a run of a `build_<asset>` job: what it builds
 COMMAND = "robo-assets/command"  # the command line ran it
 TOKEN = "robo-assets/token"  # tells whether that command is still alive

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from robo_assets.core.errors import Cancelled
-from robo_assets.engine import GROWTH_SECONDS, EngineUnusable, WorkerDied, hosting
+from robo_assets.engine import GROWTH_SECONDS, EngineUnusable, WorkerDied, dask_worker
 
 T = TypeVar("T")
 _Reply = tuple[str, dict[str, str], Any]  # the worker, its versions, and the answer if they match
@@ -35,11 +35,11 @@ def _errand() -> Callable[..., _Reply]:
 
         worker = dask_worker or get_worker()
         try:
-            from robo_assets.engine import hosting
+            from robo_assets.engine import dask_worker as installed
         except ImportError as cause:
             return worker.address, {"robo-assets": f"none that works ({cause})"}, None
-        found = hosting.versions()
-        answer = getattr(hosting, name)(worker, *given) if found == expected else None
+        found = installed.versions()
+        answer = getattr(installed, name)(worker, *given) if found == expected else None
         return worker.address, found, answer
 
     return errand
@@ -155,7 +155,7 @@ class DaskEngine:
 
     async def _check(self, witness: str, raw_entry: str) -> None:
         await self._connected.wait()
-        given = hosting.versions(), "obstacle", witness, raw_entry
+        given = dask_worker.versions(), "obstacle", witness, raw_entry
         try:  # a worker that does not answer has just left
             replies = await self._client.run(self._errand, *given, on_error="ignore")
         except Exception:
@@ -168,7 +168,7 @@ class DaskEngine:
         await self._connected.wait()
         from distributed import KilledWorker
 
-        given = hosting.versions(), "carry_out", call, memory_bytes, self._umask
+        given = dask_worker.versions(), "carry_out", call, memory_bytes, self._umask
         key = f"robo-assets-{uuid.uuid4().hex}"  # never shared with another build's task
         task = None
         try:
@@ -219,7 +219,7 @@ async def _connect(address: str) -> Any:
 
 def _answer(reply: _Reply) -> Any:
     worker, theirs, answer = reply
-    for name, ours in hosting.versions().items():
+    for name, ours in dask_worker.versions().items():
         if theirs.get(name) != ours:
             raise EngineUnusable(
                 f"The Dask worker {worker} has another version of {name}: "

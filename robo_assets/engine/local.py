@@ -18,7 +18,7 @@ from typing import TypeVar
 
 from robo_assets.core.errors import Cancelled
 from robo_assets.engine import WorkerDied
-from robo_assets.engine.allowance import usable_cores, usable_memory_bytes
+from robo_assets.engine.resource_limits import usable_cores, usable_memory_bytes
 
 T = TypeVar("T")
 

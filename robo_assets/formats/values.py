@@ -9,14 +9,17 @@ from typing import Any
 def write_pt_value(path: Path, value: Any) -> None:
     """A tensor or array, or a dict of them."""
     import numpy as np
+    import torch
 
-    from robo_assets.formats.pt import write_pt
+    def tensors(part: Any) -> Any:
+        if isinstance(part, Mapping):
+            return {name: tensors(inner) for name, inner in part.items()}
+        if isinstance(part, torch.Tensor):  # a copy, as a view would be saved with all of its base
+            return part.detach().to("cpu", copy=True)
+        return torch.from_numpy(np.array(part, order="C"))
 
-    def array(one: Any) -> Any:
-        return one.numpy(force=True) if hasattr(one, "detach") else np.asarray(one)
-
-    named = isinstance(value, Mapping)
-    write_pt(path, {key: array(one) for key, one in value.items()} if named else array(value))
+    with open(path, "wb") as file:
+        torch.save(tensors(value), file)
 
 
 def write_hdf5_value(path: Path, value: Any) -> None:

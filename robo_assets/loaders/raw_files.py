@@ -17,7 +17,7 @@ _EPISODES_PER_CHUNK = 1000  # LeRobot's default
 
 
 @dataclass(frozen=True, slots=True)
-class Reel:
+class VideoRef:
     """One camera's pictures of one episode."""
 
     path: str
@@ -43,14 +43,14 @@ class RawFiles:
             return self._by_convention(episode, "data", ".parquet")
         return self._checked(episode.data_file)[0]
 
-    def reel(self, episode: IndexedEpisode, camera: int) -> Reel:
+    def reel(self, episode: IndexedEpisode, camera: int) -> VideoRef:
         if not episode.footage:
-            return Reel(self._by_convention(episode, "videos", ".mp4", CAMERAS[camera]))
+            return VideoRef(self._by_convention(episode, "videos", ".mp4", CAMERAS[camera]))
         number = episode.footage[camera].file
         path, file = self._checked(number)
         if number == episode.data_file:
-            return Reel(path, column=self._datasets[episode.dataset].cameras[CAMERAS[camera]])
-        return Reel(path, clock=file.clock)
+            return VideoRef(path, column=self._datasets[episode.dataset].cameras[CAMERAS[camera]])
+        return VideoRef(path, clock=file.clock)
 
     def _by_convention(self, episode: IndexedEpisode, top: str, suffix: str, key: str = "") -> str:
         """An index with only the script's keys names no files: they lie as in LeRobot v2."""

@@ -21,7 +21,7 @@ from robo_assets.formats.video import damaged, probe
 from robo_assets.formats.video_seek import VideoSeeker
 from robo_assets.loaders.index_file import REBUILD
 from robo_assets.loaders.pictures import PictureMaker
-from robo_assets.loaders.raw_files import RawFiles, Reel
+from robo_assets.loaders.raw_files import RawFiles, VideoRef
 
 _ROWS_BYTES = 128 << 20  # 2.4 million frames
 _TIMES_BYTES = 32 << 20
@@ -130,7 +130,7 @@ class _Camera:
         reel = self._files.reel(episode, self._number)
         return self._maker.tensor([self._frame(reel, episode, rows, frame) for frame in frames])
 
-    def _frame(self, reel: Reel, episode: IndexedEpisode, rows: Rows, frame: int) -> VideoFrame:
+    def _frame(self, reel: VideoRef, episode: IndexedEpisode, rows: Rows, frame: int) -> VideoFrame:
         if not episode.footage:
             seconds, tolerance = float(rows.seconds[frame]), _TIMESTAMP_TOLERANCE
         else:
@@ -140,7 +140,7 @@ class _Camera:
             seconds, tolerance = self._seconds(reel, position), _POSITION_TOLERANCE
         return self._seeker.frame_at(reel.path, seconds, tolerance * self._period_seconds)
 
-    def _seconds(self, reel: Reel, position: int) -> float:
+    def _seconds(self, reel: VideoRef, position: int) -> float:
         if reel.clock:
             return reel.clock[0] + position * reel.clock[1]
         if (times := self._times.get(reel.path)) is None:

@@ -8,7 +8,7 @@ from robo_assets.core.findings import Finding
 
 @dataclass(frozen=True)
 class Assessment:
-    """`facts` go into `Episode.facts`. Of a number, more is always worse."""
+    """`facts` go into `EpisodeRow.facts`. Of a number, more is always worse."""
 
     facts: dict[str, Any] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)

@@ -6,7 +6,7 @@ from math import log
 from statistics import median
 
 from robo_assets.core.findings import Finding, warning
-from robo_assets.core.manifest import Episode
+from robo_assets.core.manifest import EpisodeRow
 from robo_assets.core.names import counted
 
 FEWEST_EPISODES = 5
@@ -14,9 +14,9 @@ RATIO = 3
 DEVIATIONS = 5  # median absolute deviations of the lengths' logarithms
 
 
-def length_outliers(episodes: Sequence[Episode]) -> list[Finding]:
+def length_outliers(episodes: Sequence[EpisodeRow]) -> list[Finding]:
     """Judges the episodes in use, task by task."""
-    by_task: dict[str, list[tuple[Episode, int]]] = defaultdict(list)
+    by_task: dict[str, list[tuple[EpisodeRow, int]]] = defaultdict(list)
     for episode in episodes:
         # A strip's length says where its file was cut, not how long an attempt took.
         if episode.status == "ok" and episode.num_frames and episode.source != "strips":
@@ -25,7 +25,7 @@ def length_outliers(episodes: Sequence[Episode]) -> list[Finding]:
     return [found for group in groups for found in _outliers(group)]
 
 
-def _outliers(group: Sequence[tuple[Episode, int]]) -> Iterator[Finding]:
+def _outliers(group: Sequence[tuple[EpisodeRow, int]]) -> Iterator[Finding]:
     usual = median(length for _, length in group)
     distances = [abs(log(length / usual)) for _, length in group]
     limit = max(log(RATIO), DEVIATIONS * median(distances))

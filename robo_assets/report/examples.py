@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, fields
 from duckdb import DuckDBPyConnection
 
 from robo_assets.core.home import Home
-from robo_assets.report.glimpses import Glimpse, Viewer
 from robo_assets.report.listings import SEVERITY_ORDER
 from robo_assets.report.recordings import EpisodeRow
+from robo_assets.report.thumbnails import Glimpse, Viewer
 
 EXAMPLES_PER_RULE = 2
 MOST_PICTURED_FINDINGS = 30

@@ -16,7 +16,7 @@ from robo_assets.core.home import Home
 from robo_assets.core.names import counted, human_bytes, printable
 from robo_assets.recipes import PIPELINES
 from robo_assets.report import charts, examples, listings, sources
-from robo_assets.store.durable import write_atomically
+from robo_assets.store.atomic_io import write_atomically
 
 # Every report starts with this, and no other file is ever replaced.
 _OPENING = b'<!doctype html>\n<html lang="en" data-generator="robo-assets report">\n'

@@ -18,11 +18,11 @@ from robo_assets.core.digest import digest, hash_file
 from robo_assets.core.errors import Cancelled
 from robo_assets.core.findings import Finding, error
 from robo_assets.core.home import Home
+from robo_assets.core.inputs import Input, InputFiles, RawFile, Stamp
 from robo_assets.core.listing import unreadable
 from robo_assets.core.names import printable
-from robo_assets.core.sources import Input, RawFile, Source, Stamp
-from robo_assets.store import records
-from robo_assets.store.durable import write_atomically
+from robo_assets.store import manifests
+from robo_assets.store.atomic_io import write_atomically
 from robo_assets.store.locks import Busy, give_up, lock
 
 # A file this young could change again within the clock's resolution, and keep its stamp.
@@ -41,7 +41,7 @@ class TooMuchToRead(Exception):
 
 
 @dataclass(frozen=True)
-class Patience:
+class HashBudget:
     """How long a caller waits for hashes."""
 
     limit_bytes: int | None = None
@@ -49,7 +49,7 @@ class Patience:
 
 
 def _cache_path(home: Home, asset: str, partition_key: str, role: str) -> Path:
-    return home.records / "hashes" / asset / f"{records.slot(partition_key)}-{role}.v1.json"
+    return home.records / "hashes" / asset / f"{manifests.slot(partition_key)}-{role}.v1.json"
 
 
 def forget(home: Home, asset: str, partition_key: str) -> None:
@@ -67,11 +67,11 @@ class Hasher:
         asset: str,
         partition_key: str,
         role: str,
-        patience: Patience | None = None,
+        budget: HashBudget | None = None,
     ) -> None:
         self._home = home
         self._path = _cache_path(home, asset, partition_key, role)
-        self._patience = patience or Patience()
+        self._budget = budget or HashBudget()
 
     def files(self, paths: Iterable[str]) -> dict[str, RawFile | OSError]:
         cached = self._load()
@@ -100,11 +100,11 @@ class Hasher:
         # An absent mount must not cost the hashes that its return will need.
         if kept and kept != cached:
             self._save(kept)
-        if self._patience.stop.is_set():
+        if self._budget.stop.is_set():
             raise Cancelled
         return found
 
-    def inputs(self, sources: Sequence[Source]) -> list[Input]:
+    def inputs(self, sources: Sequence[InputFiles]) -> list[Input]:
         found = self.files(path for source in sources for path in source.files)
         return [_input(source, found) for source in sources]
 
@@ -112,12 +112,12 @@ class Hasher:
         self, unread: list[tuple[str, Stamp]], trusted_before: int
     ) -> list[tuple[str, RawFile | OSError]]:
         def read(share: list[tuple[str, Stamp]]) -> list[tuple[str, RawFile | OSError]]:
-            wanted = takewhile(lambda _: not self._patience.stop.is_set(), share)
+            wanted = takewhile(lambda _: not self._budget.stop.is_set(), share)
             return [(path, _raw_file(path, stamp, trusted_before)) for path, stamp in wanted]
 
         total = sum(stamp.size for _, stamp in unread)
         effort = total + len(unread) * _OPENING_BYTES
-        if effort > (self._patience.limit_bytes or effort):
+        if effort > (self._budget.limit_bytes or effort):
             raise TooMuchToRead
         if total < _WORTH_THREADS_BYTES:
             return read(unread)
@@ -155,7 +155,7 @@ def _raw_file(path: str, stamp: Stamp, trusted_before: int) -> RawFile | OSError
         return cause
 
 
-def _input(source: Source, found: dict[str, RawFile | OSError]) -> Input:
+def _input(source: InputFiles, found: dict[str, RawFile | OSError]) -> Input:
     files: list[RawFile] = []
     problem = source.problem
     for path in source.files:

@@ -15,7 +15,7 @@ import msgspec
 from robo_assets.core.errors import TransientError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import FORMAT_VERSION
-from robo_assets.store import durable, records
+from robo_assets.store import atomic_io, manifests
 from robo_assets.store.locks import Busy, give_up, lock
 
 
@@ -44,8 +44,8 @@ def commit_lock(
 
 def commit(home: Home, journal: Journal) -> None:
     """The caller holds the asset's commit lock."""
-    path = _folder(home) / f"{journal.asset}-{records.slot(journal.partition_keys[0])}.json"
-    durable.write_atomically(path, msgspec.json.encode(journal))
+    path = _folder(home) / f"{journal.asset}-{manifests.slot(journal.partition_keys[0])}.json"
+    atomic_io.write_atomically(path, msgspec.json.encode(journal))
     _apply(home, journal, path)
 
 
@@ -71,7 +71,7 @@ def require_finished(home: Home, asset: str, partition_keys: Iterable[str]) -> N
 def pending(home: Home) -> set[tuple[str, str]]:
     """The asset and slot of each partition whose commit has begun and not ended."""
     journals = filter(None, map(_read, _paths(home)))
-    return {(one.asset, records.slot(key)) for one in journals for key in one.partition_keys}
+    return {(one.asset, manifests.slot(key)) for one in journals for key in one.partition_keys}
 
 
 def _folder(home: Home) -> Path:
@@ -88,7 +88,7 @@ def _asset_of(path: Path) -> str:
 
 def _read(path: Path) -> Journal | None:
     try:
-        return records.read(path, Journal)
+        return manifests.read(path, Journal)
     except FileNotFoundError:  # finished meanwhile
         return None
 
@@ -109,14 +109,14 @@ def _apply(home: Home, journal: Journal, path: Path) -> None:
         )
     _change_files(home, journal)
     for key in journal.partition_keys:
-        setback = records.setback_path(home, journal.asset, key)
-        for stale in (setback, durable.draft_of(setback)):
+        failed_attempt = manifests.failed_attempt_path(home, journal.asset, key)
+        for stale in (failed_attempt, atomic_io.draft_of(failed_attempt)):
             stale.unlink(missing_ok=True)
     _move_all(
         [(home.absolute(staged), home.absolute(final)) for staged, final in journal.manifests]
     )
     path.unlink()
-    durable.sync(path.parent)
+    atomic_io.sync(path.parent)
 
 
 def _change_files(home: Home, journal: Journal) -> None:
@@ -132,11 +132,11 @@ def _change_files(home: Home, journal: Journal) -> None:
             continue
         old = curtain.behind(name)
         if name in kept_at and os.path.lexists(old):
-            durable.move(old, home.absolute(kept_at[name]))
+            atomic_io.move(old, home.absolute(kept_at[name]))
         old.unlink(missing_ok=True)
         emptied.add(old.parent)
     for folder in filter(Path.is_dir, emptied):
-        durable.sync(folder)
+        atomic_io.sync(folder)
     _move_all([(staged, curtain.behind(target)) for staged, target in waiting])
     for folder in emptied:
         _remove_empty(folder, [curtain.behind(name) for name in journal.tidy_below])
@@ -148,14 +148,14 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
     for batch in (moves[:-1], moves[-1:]):
         for staged, target in batch:
             if staged.exists():
-                durable.move(staged, target)
+                atomic_io.move(staged, target)
         for folder in filter(Path.is_dir, {target.parent for _, target in batch}):
-            durable.sync(folder)
+            atomic_io.sync(folder)
 
 
 def _remove_empty(folder: Path, stops: list[Path]) -> None:
     while folder not in stops and any(folder.is_relative_to(stop) for stop in stops):
-        if not durable.remove_if_empty(folder):
+        if not atomic_io.remove_if_empty(folder):
             return
         folder = folder.parent
 
@@ -180,7 +180,7 @@ class _Curtain:
         if self._hide(self._shown, hidden):
             self._hidden = hidden
         elif self._tripwire:
-            durable.write_atomically(self._tripwire, b"robo-assets is changing this dataset.\n")
+            atomic_io.write_atomically(self._tripwire, b"robo-assets is changing this dataset.\n")
 
     def _hide(self, shown: Path, hidden: Path) -> bool:
         if shown.is_symlink():
@@ -192,7 +192,7 @@ class _Curtain:
                 if cause.errno != errno.EBUSY:
                     raise
                 return False
-            durable.sync(hidden.parent)
+            atomic_io.sync(hidden.parent)
         return True
 
     def behind(self, recorded: str) -> Path:
@@ -205,8 +205,8 @@ class _Curtain:
         if self._shown and self._hidden:
             if self._hidden.exists():
                 os.replace(self._hidden, self._shown)
-                durable.sync(self._shown.parent)
+                atomic_io.sync(self._shown.parent)
         elif self._shown and self._tripwire:
             self._tripwire.unlink()
-            durable.sync(self._tripwire.parent)
+            atomic_io.sync(self._tripwire.parent)
             _remove_empty(self._tripwire.parent, [self._shown])

@@ -10,7 +10,7 @@ from robo_assets.core.errors import TransientError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import counted
-from robo_assets.store import records
+from robo_assets.store import manifests
 
 
 def claimed(folder: Path, claims: Sequence[str]) -> list[Path]:
@@ -56,16 +56,16 @@ def _others(
 ) -> Iterator[Manifest]:
     """The other partitions that read or write in the folders of these files."""
     folders = set(map(os.path.dirname, names))
-    for entry in records.entries(home):
+    for entry in manifests.entries(home):
         if entry.is_last and not folders.isdisjoint(_folders_of(entry.path)):
-            manifest = records.read(entry.path, Manifest)
+            manifest = manifests.read(entry.path, Manifest)
             if manifest.asset != asset or manifest.partition_key not in partition_keys:
                 yield manifest
 
 
 @cache  # else replacing a script's outputs would read every manifest for every partition
 def _folders_of(path: Path) -> frozenset[str]:
-    return frozenset(map(os.path.dirname, _used_by(records.read(path, Manifest))))
+    return frozenset(map(os.path.dirname, _used_by(manifests.read(path, Manifest))))
 
 
 def _used_by(manifest: Manifest) -> set[str]:
@@ -99,8 +99,8 @@ def _written_earlier(
     """Our own files, left behind when `out` pointed elsewhere for a while."""
     hashes: dict[str, set[str]] = {}
     for key in partition_keys:
-        for entry in records.history(home, asset, key):
-            for output in records.read(entry.path, Manifest).files:
+        for entry in manifests.history(home, asset, key):
+            for output in manifests.read(entry.path, Manifest).files:
                 if output.file.path in found:
                     hashes.setdefault(output.file.path, set()).add(output.file.hash)
     return {name for name, known in hashes.items() if hash_file(home.absolute(name)) in known}

@@ -4,6 +4,7 @@ import os
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,11 +12,12 @@ from msgspec.structs import replace
 from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.findings import Finding, info
 from robo_assets.core.home import Home
+from robo_assets.core.inputs import RawFile
 from robo_assets.core.manifest import Manifest, StoredFile
-from robo_assets.core.names import split_key
-from robo_assets.store import durable, journal, ownership, records
-from robo_assets.store.intact import owned_files
+from robo_assets.store import atomic_io, journal, manifests, ownership
+from robo_assets.store.integrity import owned_files
 from robo_assets.store.staging import Staging, is_as_written
+from robo_assets.store.unit_calls import require_unchanged
 
 
 @dataclass(frozen=True)
@@ -29,50 +31,59 @@ class Draft:
     intact: Mapping[str, StoredFile] = field(default_factory=dict)  # of `previous`'s files
 
 
-def publish(
-    home: Home,
-    drafts: Sequence[Draft],
-    staging: Staging,
-    *,
-    shared_folder: Path | None = None,
-    replace_foreign: bool = False,
-) -> list[Manifest]:
-    """Commits drafts of one asset as one step, and returns their manifests as stored."""
+@dataclass
+class StagedOutputs:
+    """Drafts of one asset, for its IO manager to commit as one step. The builder holds the lock."""
+
+    home: Home
+    drafts: Sequence[Draft]
+    staging: Staging
+    reads: Sequence[RawFile] = ()  # the drafts are void if one of these has changed
+    shared_folder: Path | None = None
+    replace_foreign: bool = False
+    published: Sequence[Manifest] = ()  # set by `publish`: the manifests as stored
+
+
+def publish(staged: StagedOutputs, run_id: str) -> None:
+    """Commits the drafts under this run."""
+    home, drafts, staging = staged.home, staged.drafts, staged.staging
     asset = drafts[0].manifest.asset
+    require_unchanged(staged.reads)
+    stamp = {"run_id": run_id, "finished_at": datetime.now(UTC).isoformat()}
     with journal.commit_lock(home, asset):
         _require_untouched(home, drafts)
         change = _Change(home, drafts, staging.new_folder())
-        removals = change.removals(replace_foreign)
+        removals = change.removals(staged.replace_foreign)
         moves = change.moves()
-        manifests = [change.with_notes(draft) for draft in drafts]
-        staged_manifests = [change.stage(manifest) for manifest in manifests]
+        stamped = [replace(change.with_notes(draft), **stamp) for draft in drafts]
+        staged_manifests = [change.stage(manifest) for manifest in stamped]
         # Recovery takes a staged file that is gone for one that has arrived.
-        folders = {home.absolute(staged).parent for staged, _ in moves + staged_manifests}
+        folders = {home.absolute(path).parent for path, _ in moves + staged_manifests}
         for folder in (*folders, staging.root / "units", staging.root, staging.root.parent):
-            durable.sync(folder)
-        hidden = shared_folder if moves or removals else None
+            atomic_io.sync(folder)
+        hidden = staged.shared_folder if moves or removals else None
         journal.commit(
             home,
             journal.Journal(
                 asset=asset,
-                partition_keys=[manifest.partition_key for manifest in manifests],
+                partition_keys=[manifest.partition_key for manifest in stamped],
                 staging=home.relative(staging.root),
                 set_aside=list(change.set_aside.items()),
                 removals=removals,
                 moves=moves,
                 manifests=staged_manifests,
-                tidy_below=[named_folder(manifest) for manifest in manifests],
+                tidy_below=[named_folder(manifest) for manifest in stamped],
                 hidden_folder=home.relative(hidden) if hidden else None,
                 tripwire=_tripwire(drafts) if hidden else None,
             ),
         )
-    return manifests
+    staged.published = stamped
 
 
 def named_folder(manifest: Manifest) -> str:
     """The folder that the user chose, which stays even when empty."""
-    _, name = split_key(manifest.partition_key)
-    return manifest.basis.folder.removesuffix(f"/{name}") or "/"
+    _, name = manifest.variant_and_name
+    return manifest.fingerprint.folder.removesuffix(f"/{name}") or "/"
 
 
 def _require_untouched(home: Home, drafts: Sequence[Draft]) -> None:
@@ -85,8 +96,8 @@ def _require_untouched(home: Home, drafts: Sequence[Draft]) -> None:
 
 
 def _tripwire(drafts: Sequence[Draft]) -> str | None:
-    manifests = [one for draft in drafts for one in (draft.manifest, draft.previous) if one]
-    paths = [os.path.join(one.basis.folder, claim) for one in manifests for claim in one.claims]
+    both = [one for draft in drafts for one in (draft.manifest, draft.previous) if one]
+    paths = [os.path.join(one.fingerprint.folder, claim) for one in both for claim in one.claims]
     return paths[0].replace("*", "INCOMPLETE") if paths else None
 
 
@@ -126,7 +137,7 @@ class _Change:
         home, manifests = self._home, [draft.manifest for draft in self._drafts]
         self._refuse_raw_targets()
         watched = [home.absolute(name) for name in self._new if not _is_kept_unit_file(home, name)]
-        for folder, claims in {(one.basis.folder, tuple(one.claims)) for one in manifests}:
+        for folder, claims in {(one.fingerprint.folder, tuple(one.claims)) for one in manifests}:
             watched += ownership.claimed(home.absolute(folder), claims)
         foreign = ownership.strangers(
             home, self._asset, self._keys, watched, set(self._old), replace=replace_foreign
@@ -156,7 +167,7 @@ class _Change:
         for index, name in enumerate(sorted(self._arriving, key=self._entries.__contains__)):
             staged = self._arriving[name]
             if staged in taken or staged.parent.parent != self._scratch.parent:
-                durable.link_or_copy(staged, staged := self._scratch / str(index))
+                atomic_io.link_or_copy(staged, staged := self._scratch / str(index))
             taken.add(staged)
             moves.append((self._home.relative(staged), name))
         return moves
@@ -174,11 +185,15 @@ class _Change:
             for name in dict.fromkeys(file.path for file in owned_files(previous))
             if name in self.set_aside
         ]
-        if previous and previous.files and previous.basis.folder != manifest.basis.folder:
+        if (
+            previous
+            and previous.files
+            and previous.fingerprint.folder != manifest.fingerprint.folder
+        ):
             notes.append(
                 info(
                     "output_moved",
-                    previous.basis.folder,
+                    previous.fingerprint.folder,
                     "The outputs now go to another folder, and the files here were left.",
                     "Delete them once nothing reads them.",
                 )
@@ -187,15 +202,15 @@ class _Change:
 
     def stage(self, manifest: Manifest) -> tuple[str, str]:
         staged = self._scratch / manifest.materialization_id
-        staged.write_bytes(records.encode(manifest))
-        durable.sync(staged)
-        final = records.next_path(self._home, manifest)
+        staged.write_bytes(manifests.encode(manifest))
+        atomic_io.sync(staged)
+        final = manifests.next_path(self._home, manifest)
         return self._home.relative(staged), self._home.relative(final)
 
 
 def kept_unit_file(home: Home, asset: str, partition_key: str, name: str) -> Path:
     """Where a unit's file that is no output waits for the next build."""
-    return home.records / "units" / asset / records.slot(partition_key) / name
+    return home.records / "units" / asset / manifests.slot(partition_key) / name
 
 
 def _is_kept_unit_file(home: Home, recorded: str) -> bool:
@@ -204,7 +219,9 @@ def _is_kept_unit_file(home: Home, recorded: str) -> bool:
 
 def _still_ours(home: Home, draft: Draft) -> list[StoredFile]:
     """The last build's files, less those in an output folder that the config has left."""
-    moved = draft.previous and draft.previous.basis.folder != draft.manifest.basis.folder
+    moved = (
+        draft.previous and draft.previous.fingerprint.folder != draft.manifest.fingerprint.folder
+    )
     return [
         file
         for file in owned_files(draft.previous)

@@ -15,7 +15,7 @@ from robo_assets.core.errors import TransientError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import StoredFile, UnitRecord
 from robo_assets.core.names import human_bytes
-from robo_assets.store import durable
+from robo_assets.store import atomic_io
 
 _SPARE_BYTES = 16 << 20  # for the manifest, the journal and the catalog
 _MARKER = ".v1.json"
@@ -27,7 +27,7 @@ def stored(path: Path, *, sync: bool = True) -> StoredFile:
     """Hashes a file that was just written, and makes it durable."""
     content_hash = hash_file(path)
     if sync:
-        durable.sync(path)
+        atomic_io.sync(path)
     status = path.stat()
     return StoredFile(str(path), status.st_size, content_hash, status.st_mtime_ns)
 
@@ -78,7 +78,7 @@ def discard(home: Home, group: str, *, keep_finished_units: bool = False) -> Non
         with suppress(FileNotFoundError):
             shutil.rmtree(root)
         if not pointer.keep_empty:
-            durable.remove_if_empty(root.parent)
+            atomic_io.remove_if_empty(root.parent)
     remove(_inside(home, group))
 
 
@@ -127,7 +127,7 @@ class Staging:
             discard(home, group)
             if not is_near:
                 pointer = msgspec.json.encode(_Elsewhere(home.relative(folder), keep_empty))
-                durable.write_atomically(inside / _POINTER, pointer)
+                atomic_io.write_atomically(inside / _POINTER, pointer)
         (root / "units").mkdir(parents=True, exist_ok=True)
         return cls(root)
 

@@ -10,17 +10,17 @@ import msgspec
 
 from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.findings import Finding
+from robo_assets.core.inputs import RawFile, Stamp
 from robo_assets.core.manifest import UnitRecord
-from robo_assets.core.plan import FeedJob, Job
-from robo_assets.core.sources import RawFile, Stamp
+from robo_assets.core.plan import Job, SharedJob
 from robo_assets.store.staging import stored
 
 INPUT_CHANGED = "input_changed"
 
 
 @dataclass(frozen=True)
-class FeedCall:
-    job: FeedJob
+class SharedStepCall:
+    job: SharedJob
     folders: Mapping[str, Path]
 
     def __call__(self) -> Any:
@@ -33,12 +33,12 @@ class UnitCall:
     base: Path
     reads: Sequence[RawFile]
     folder: Path
-    fed: Sequence[Any]
+    shared_results: Sequence[Any]
     sync: bool  # else the build does it, and the worker need not wait for the disk
 
     def __call__(self) -> UnitRecord:
         try:
-            made = self.job.run(self.folder, self.fed)
+            made = self.job.run(self.folder, self.shared_results)
         except BadInput as bad:
             record = rejection(bad.finding, self.base)
         else:

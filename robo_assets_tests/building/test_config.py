@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from robo_assets.building.config import load_config
+from robo_assets.config.loading import load_config
 from robo_assets.core.errors import UsageError
 from robo_assets_tests import recordings
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from robo_assets.core.digest import hash_file
-from robo_assets.core.sources import Stamp
+from robo_assets.core.inputs import Stamp
 from robo_assets.store.hashing import Hasher
 from robo_assets_tests import recordings
 from robo_assets_tests.lab import Lab, tree

@@ -13,7 +13,7 @@ from robo_assets.catalog import loading
 from robo_assets.catalog import refresh as refreshing
 from robo_assets.catalog.refresh import refresh
 from robo_assets.core.errors import RoboAssetsError, UsageError
-from robo_assets.store import journal, records
+from robo_assets.store import journal, manifests
 from robo_assets_tests.lab import Lab, tree
 
 PROMISED = {
@@ -84,7 +84,7 @@ def test_only_new_manifests_are_read(folding, monkeypatch):
     monkeypatch.setattr(loading, "manifest_rows", lambda p: read.append(p) or manifest_rows(p))
     add_episode(folding)
     refresh(folding.home)
-    assert read == [records.history(folding.home, "yor_patch_dataset", "fold")[1].path]
+    assert read == [manifests.history(folding.home, "yor_patch_dataset", "fold")[1].path]
 
 
 @pytest.mark.parametrize(("level", "heavy"), [(True, []), (False, ["duckdb"])])
@@ -187,7 +187,7 @@ def test_readers_at_once_all_see_the_new_build(folding):
 
 
 def test_files_of_a_commit_under_way_are_not_claimed(folding, monkeypatch):
-    changing = {("yor_patch_dataset", records.slot("fold"))}
+    changing = {("yor_patch_dataset", manifests.slot("fold"))}
     monkeypatch.setattr(journal, "pending", lambda home: changing)
     for view in ("files", "lineage", "frame_lineage"):
         assert folding.sql(f"FROM {view}") == []
@@ -224,7 +224,7 @@ def test_variants_that_share_raw_data_share_episodes(folding):
 
 
 def test_a_damaged_manifest_is_named(folding):
-    (entry,) = records.entries(folding.home)
+    (entry,) = manifests.entries(folding.home)
     entry.path.write_bytes(b"torn")
     folding.home.catalog_file.unlink()
     with pytest.raises(RoboAssetsError, match=f"{entry.path} is damaged"):

@@ -9,7 +9,7 @@ from contextlib import suppress
 import dagster as dg
 import pytest
 
-from robo_assets.building.config import load_config
+from robo_assets.config.loading import load_config
 from robo_assets.defs.instance import open_instance
 from robo_assets.store import hashing
 from robo_assets_tests import recordings

@@ -3,95 +3,19 @@
 import json
 import os
 import shutil
-import time
 
 import dagster as dg
 import pytest
 
-from robo_assets.building import patrol
-from robo_assets.building.config import load_config
-from robo_assets.building.policy import Policy
-from robo_assets.building.presence import present
 from robo_assets.definitions import defs
-from robo_assets.defs import io_managers, jobs
-from robo_assets.defs.instance import open_instance
+from robo_assets.planning import sensor_scan
 from robo_assets.samples.mimicgen import START, SampleWorker
 from robo_assets.store import hashing
+from robo_assets.store.liveness import present
 from robo_assets_tests import recordings
-from robo_assets_tests.lab import InlineEngine, tree
+from robo_assets_tests.lab import tree
 
 FOLD = "yor_patch_dataset/fold"
-QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-
-
-class Daemon:
-    def __init__(self, lab, instance, monkeypatch):
-        self.lab, self.instance, self.cursors = lab, instance, {}
-        self.ahead = 0
-        real_time = time.time
-        monkeypatch.setattr(time, "time", lambda: real_time() + self.ahead)
-
-    def tick(self, *pipelines):
-        requests = []
-        for sensor in defs.get_repository_def().sensor_defs:
-            if pipelines and sensor.name.removesuffix("_sensor") not in pipelines:
-                continue
-            with dg.build_sensor_context(
-                instance_ref=self.instance.get_ref(),
-                cursor=self.cursors.get(sensor.name),
-                definitions=defs,
-            ) as context:
-                self.result = result = sensor.evaluate_tick(context)
-            self.cursors[sensor.name] = result.cursor
-            for change in result.dynamic_partitions_requests:
-                name, keys = change.partitions_def_name, change.partition_keys
-                if isinstance(change, dg.AddDynamicPartitionsRequest):
-                    self.instance.add_dynamic_partitions(name, keys)
-                else:
-                    for key in keys:
-                        self.instance.delete_dynamic_partition(name, key)
-            for event in result.asset_events:
-                self.instance.report_runless_asset_event(event)
-            requests += result.run_requests
-        return requests
-
-    def launch(self, request):
-        return defs.resolve_job_def(request.job_name).execute_in_process(
-            instance=self.instance,
-            run_config=dict(request.run_config) | QUIET,
-            partition_key=request.partition_key,
-            tags=request.tags,
-            raise_on_error=False,
-        )
-
-    def settle(self, *pipelines, after=20):
-        """Lets time pass, then ticks and launches until nothing is due. Gives what was run."""
-        self.ahead += after
-        launched = []
-        while requests := self.tick(*pipelines):
-            for request in requests:
-                self.launch(request)
-                launched.append(
-                    f"{request.tags['robo-assets/asset']}/{request.partition_key or '*'}"
-                )
-            assert len(launched) < 30
-        return launched
-
-    def materialize(self, asset, key, **config):
-        run_config = {"ops": {asset: {"config": config}}}
-        return self.launch(
-            dg.RunRequest(job_name=f"build_{asset}", partition_key=key, run_config=run_config)
-        )
-
-
-@pytest.fixture
-def daemon(lab, monkeypatch):
-    monkeypatch.setenv("ROBO_ASSETS_HOME", str(lab.root))
-    for module in (io_managers, jobs):
-        monkeypatch.setattr(module, "open_engine", lambda *given: InlineEngine())
-    lab.configure(recordings.SMALL)
-    with open_instance(load_config(lab.home)) as instance:
-        yield Daemon(lab, instance, monkeypatch)
 
 
 @pytest.fixture
@@ -113,7 +37,7 @@ def test_sensors_are_on_by_default():
 def test_sensors_build_every_chain_once_and_as_the_command_line_would(lab, daemon):
     recordings.everything(lab)
     launched = daemon.settle()
-    assert len(launched) == len(set(launched)) == 10
+    assert len(launched) == len(set(launched)) == 9
     assert set(lab.status().values()) == {"fresh"}
     run_ids = {run.run_id for run in daemon.instance.get_runs()}
     assert {run_id for (run_id,) in lab.sql("SELECT run_id FROM materializations")} == run_ids
@@ -130,8 +54,10 @@ def test_a_home_built_from_the_command_line_is_shown_but_not_built_again(lab, da
     assert daemon.settle() == []
     shown = daemon.instance.get_materialized_partitions(dg.AssetKey("yor_patch_dataset"))
     assert shown == {"fold"}
-    daemon.tick("yor")
-    assert daemon.result.asset_events == []
+    daemon.assert_agrees_with_status()
+    runs = daemon.instance.get_runs_count()
+    daemon.tick()
+    assert daemon.instance.get_runs_count() == runs
 
 
 def test_sensors_keep_off_what_a_command_is_building(lab, daemon):
@@ -196,7 +122,8 @@ def test_the_ui_is_told_of_a_hold(lab, daemon, fold):
     recordings.yor(lab, "fold/ep_2", 2)
     daemon.ahead = 20
     daemon.tick("yor")
-    told = daemon.result.asset_events[-1]
+    records = daemon.instance.fetch_observations(dg.AssetKey("yor_patch_dataset"), 1).records
+    told = records[0].asset_observation
     assert (told.partition, told.metadata["state"].value) == ("fold", "held")
     assert "new: yor/fold/ep_2" in told.metadata["why"].value
 
@@ -295,7 +222,7 @@ def test_a_senseless_launchpad_setting_fails_the_run_by_name(daemon, fold):
 def test_a_round_that_outlasts_its_tick_goes_on_in_the_next(lab, daemon, monkeypatch):
     for name in "abc":
         recordings.dataset(lab, name, ord(name))
-    monkeypatch.setattr(patrol, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(sensor_scan, "SLICE_SECONDS", 0)
     daemon.ahead = 20
     launched = []
     for _ in range(8):
@@ -321,7 +248,7 @@ def test_a_run_shows_its_findings_as_a_check_and_its_frames_as_a_picture(lab, da
     recordings.yor(lab, "fold/ep_4", 4, broken=True)
     daemon.ahead = 20
     run = daemon.launch(*daemon.tick("yor"))
-    (check,) = run.get_asset_check_evaluations()
+    check, _ = run.get_asset_check_evaluations()
     assert (check.partition, check.passed) == ("fold", False)
     assert "raw/yor/fold/ep_4/odin.mp4" in check.metadata["findings"].records[0].data["message"]
     (event,) = run.asset_materializations_for_node("yor_patch_dataset")
@@ -330,7 +257,7 @@ def test_a_run_shows_its_findings_as_a_check_and_its_frames_as_a_picture(lab, da
 
 
 def test_a_tick_leaves_a_mass_of_unread_files_to_the_run(lab, daemon, monkeypatch):
-    monkeypatch.setattr(patrol, "_POLICY", Policy(automatic=True, read_limit_bytes=500_000))
+    monkeypatch.setattr(sensor_scan, "READ_LIMIT_BYTES", 500_000)
     recordings.yor(lab, "fold/ep_1", 1)
     daemon.ahead = 20
     with monkeypatch.context() as during_the_tick:

@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from robo_assets.engine import allowance
-from robo_assets.engine.allowance import usable_cores, usable_memory_bytes
+from robo_assets.engine import resource_limits
 from robo_assets.engine.local import LocalEngine
+from robo_assets.engine.resource_limits import usable_cores, usable_memory_bytes
 
 GB = 1 << 30
 
@@ -12,8 +12,8 @@ GB = 1 << 30
 @pytest.fixture(autouse=True)
 def cgroups(tmp_path, monkeypatch):
     """A machine of 16 cores and 64 GB. Call it with /proc/self/cgroup's text and the files."""
-    monkeypatch.setattr(allowance, "_CGROUPS", tmp_path / "cgroup")
-    monkeypatch.setattr(allowance, "_MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(resource_limits, "_CGROUPS", tmp_path / "cgroup")
+    monkeypatch.setattr(resource_limits, "_MEMBERSHIP", tmp_path / "membership")
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(16), raising=False)
     monkeypatch.setattr(os, "sysconf", {"SC_PHYS_PAGES": 64 << 18, "SC_PAGE_SIZE": 4096}.get)
     for name in [name for name in os.environ if name.startswith("SLURM_")]:

@@ -17,10 +17,10 @@ import pytest
 
 import robo_assets
 from robo_assets.core.errors import Cancelled
-from robo_assets.engine import EngineUnusable, dask, hosting
+from robo_assets.engine import EngineUnusable, dask, dask_worker
 from robo_assets.engine.dask import DaskEngine
 from robo_assets.samples.lerobot import SampleDataset
-from robo_assets.store import records
+from robo_assets.store import manifests
 from robo_assets.store.unit_calls import RemoteCall, Unshared
 from robo_assets_tests import meddling, mishaps
 from robo_assets_tests.faults import assert_as_from_scratch, litter, until
@@ -105,10 +105,10 @@ class Cluster:
 def code(tmp_path_factory):
     folder = copy_code(tmp_path_factory.mktemp("code"))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(hosting, "_PACKAGE", folder / "robo_assets")  # the checkout may be edited
-        hosting.versions.cache_clear()
+        patch.setattr(dask_worker, "_PACKAGE", folder / "robo_assets")  # the checkout may be edited
+        dask_worker.versions.cache_clear()
         yield folder
-    hosting.versions.cache_clear()
+    dask_worker.versions.cache_clear()
 
 
 @pytest.fixture(scope="module")
@@ -223,8 +223,8 @@ def test_scheduler_in_the_config_serves_runs_from_the_ui_and_sensors(cluster, la
             instance=instance, asset_selection=selection, partition_key="t0"
         )
         assert len(sent) == 1
-        config = {"ops": {"due_partitions": {"config": {"asset": "clip_cache"}}}}
-        defs.resolve_job_def("catch_up").execute_in_process(config, instance=instance)
+        config = {"ops": {"clip_cache": {"config": {"partitions": ["t1"]}}}}
+        defs.resolve_job_def("build_clip_cache").execute_in_process(config, instance=instance)
     assert len(sent) == 2 and set(lab.status().values()) == {"fresh"}
 
 
@@ -247,7 +247,7 @@ def test_worker_with_another_version_gets_one_error_also_if_it_joins_late(
     [line] = result.stderr.splitlines()
     assert "another version of robo-assets: 0.0.7" in line and robo_assets.__version__ in line
     assert len(set(re.findall(r"code (\w+)", line))) == 2
-    assert not records.setback_paths(lab.home) and not litter(lab)
+    assert not manifests.failed_attempt_paths(lab.home) and not litter(lab)
 
 
 def test_worker_without_the_shared_folder_gets_one_error(cluster, lab, tmp_path):

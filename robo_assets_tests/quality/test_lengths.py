@@ -1,10 +1,10 @@
-from robo_assets.core.manifest import Episode
+from robo_assets.core.manifest import EpisodeRow
 from robo_assets.quality.lengths import length_outliers
 
 
 def episodes(lengths, task="fold", source="yor", status="ok"):
     return [
-        Episode(f"{task}/{number}", source, task, f"raw/{task}/{number}", length, None, status)
+        EpisodeRow(f"{task}/{number}", source, task, f"raw/{task}/{number}", length, None, status)
         for number, length in enumerate(lengths)
     ]
 

@@ -10,14 +10,13 @@ from functools import partial
 
 import pytest
 
-from robo_assets.building import attempt
-from robo_assets.building.builder import Quiet
 from robo_assets.core.errors import BadInput
 from robo_assets.engine import WorkerDied
 from robo_assets.engine.local import LocalEngine
+from robo_assets.execution.progress import ProgressListener
 from robo_assets.samples import clips
-from robo_assets.store import records
-from robo_assets.store.unit_calls import FeedCall
+from robo_assets.store import manifests
+from robo_assets.store.unit_calls import SharedStepCall
 from robo_assets_tests.faults import assert_as_from_scratch, litter, refuse, with_own_mounts
 from robo_assets_tests.lab import InlineEngine, tree
 from robo_assets_tests.meddling import Meddling, is_about, write_clips, write_strips, write_yor
@@ -72,7 +71,7 @@ def test_interrupted_build_resumes_from_its_finished_units(lab):
 def test_staging_of_a_partition_whose_inputs_went_is_swept(lab, monkeypatch):
     write_clips(lab, tasks=2)
     with monkeypatch.context() as patch:
-        patch.setattr(attempt, "publish", refuse)
+        patch.setattr("robo_assets_tests.lab.publish", refuse)
         lab.build()
     shutil.rmtree(lab.raw / "keygrip/t0")
     assert lab.build().outcomes == {"clip_cache/t1": "built"}
@@ -82,7 +81,7 @@ def test_staging_of_a_partition_whose_inputs_went_is_swept(lab, monkeypatch):
 def test_building_one_partition_keeps_the_finished_units_of_another(lab, monkeypatch):
     write_clips(lab, tasks=2)
     with monkeypatch.context() as patch:
-        patch.setattr(attempt, "publish", refuse)
+        patch.setattr("robo_assets_tests.lab.publish", refuse)
         lab.build()
     lab.build(keys=["t0"])
     built = lab.build()
@@ -115,11 +114,11 @@ def test_no_folder_that_a_dead_worker_wrote_in_is_published(lab, doomed):
         calls.append(call)
         if len(calls) != doomed + 1:
             return None
-        spoilt.update(call.folders.values() if isinstance(call, FeedCall) else [call.folder])
+        spoilt.update(call.folders.values() if isinstance(call, SharedStepCall) else [call.folder])
         return partial(fail, WorkerDied("SIGKILL", crashed=False))
 
     assert lab.build(engine=Meddling(die_once)).outcomes == {"frame_shards/t": "built"}
-    sealed = {call.job: call.folder for call in calls if not isinstance(call, FeedCall)}
+    sealed = {call.job: call.folder for call in calls if not isinstance(call, SharedStepCall)}
     assert spoilt and spoilt.isdisjoint(sealed.values())
     assert_as_from_scratch(lab)
 
@@ -149,22 +148,22 @@ def test_feeds_of_one_file_take_turns_when_the_engine_spans_hosts(lab):
 
 def test_reason_for_a_rejection_does_not_depend_on_which_feed_ends_first(lab):
     write_yor(lab)
-    feeds = []
+    shared_steps = []
 
     class LastFirst(InlineEngine):
         slots = 8
 
         def submit(self, call, **options):
-            if not (isinstance(call, FeedCall) and is_about(call, "ep_0")):
+            if not (isinstance(call, SharedStepCall) and is_about(call, "ep_0")):
                 return super().submit(call)
-            feeds.append(call)
-            bad = BadInput("video_damaged", lab.raw, f"Feed {len(feeds)}.", "")
-            delay = 0.1 if len(feeds) == 1 else 0
+            shared_steps.append(call)
+            bad = BadInput("video_damaged", lab.raw, f"Feed {len(shared_steps)}.", "")
+            delay = 0.1 if len(shared_steps) == 1 else 0
             return pool.submit(lambda: threading.Event().wait(delay) or fail(bad))
 
     with ThreadPoolExecutor(8) as pool:
         [finding] = lab.build(engine=LastFirst()).found("video_damaged")
-    assert len(feeds) == 3 and finding.cause.startswith("Feed 1.")
+    assert len(shared_steps) == 3 and finding.cause.startswith("Feed 1.")
 
 
 @pytest.mark.parametrize("symptom", [None, ValueError(), WorkerDied("SIGSEGV", crashed=True)])
@@ -225,7 +224,7 @@ def test_forced_build_sets_aside_no_output_that_was_only_touched(lab):
 def test_second_build_of_a_partition_waits_and_finds_it_done(lab, monkeypatch):
     write_clips(lab)
     waiting, second = threading.Event(), []
-    monkeypatch.setattr(Quiet, "note", lambda self, text: waiting.set())
+    monkeypatch.setattr(ProgressListener, "note", lambda self, text: waiting.set())
     with ThreadPoolExecutor(1) as pool:
 
         def start_second(call):
@@ -235,7 +234,7 @@ def test_second_build_of_a_partition_waits_and_finds_it_done(lab, monkeypatch):
 
         first = lab.build(engine=Meddling(start_second))
     assert (first.units_run, second[0].result().outcomes) == (3, {"clip_cache/t0": "fresh"})
-    assert len(records.history(lab.home, "clip_cache", "t0")) == 1
+    assert len(manifests.history(lab.home, "clip_cache", "t0")) == 1
 
 
 def test_eight_partitions_commit_into_one_folder_at_once(lab):

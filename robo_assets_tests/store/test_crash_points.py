@@ -12,18 +12,17 @@ from pathlib import Path
 
 import pytest
 
-from robo_assets.building import attempt
-from robo_assets.building.builder import Builder, assess_group
-from robo_assets.building.custom import publish_value
-from robo_assets.building.policy import Policy
-from robo_assets.building.survey import Survey, groups
 from robo_assets.core.digest import hash_file
+from robo_assets.execution.partition_build import PartitionBuilder, sweep_staging
+from robo_assets.execution.values import staged_value
+from robo_assets.planning.inventory import Inventory, commit_groups
+from robo_assets.planning.policy import Policy
 from robo_assets.samples import clips, mimicgen, strips
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.yor import SampleEpisode
-from robo_assets.store import journal, records
+from robo_assets.store import journal, manifests
 from robo_assets_tests.faults import Saved, death_at, error_at, litter, refuse, with_own_mounts
-from robo_assets_tests.lab import InlineEngine, Lab, tree
+from robo_assets_tests.lab import InlineEngine, Lab, commit, tree
 
 TRIPWIRE = "shard_INCOMPLETE/INCOMPLETE/INCOMPLETE/demo.hdf5"
 either_fault = pytest.mark.parametrize("fault_at", [error_at, death_at])
@@ -55,12 +54,14 @@ class Change:
 
     def build(self):
         """In this thread, so that the steps come in one order."""
-        survey, policy = Survey.of(self.lab.home), Policy(overrides={}, prune=self.prune)
-        builder = Builder(survey, policy, InlineEngine(), lambda: "run")
+        inventory, policy = Inventory.of(self.lab.home), Policy(prune=self.prune)
+        builder = PartitionBuilder(inventory, policy, InlineEngine(), commit)
         reports = []
-        for partitions in groups(survey.partitions(self.asset)):
-            reports += builder.build(assess_group(survey, partitions, policy))
-        builder.sweep(self.asset, [one.partition for one in reports if one.outcome != "failed"])
+        for partitions in commit_groups(inventory.partitions(self.asset)):
+            reports += builder.build(partitions)
+        sweep_staging(
+            inventory, self.asset, [one.partition for one in reports if one.outcome != "failed"]
+        )
         rules = {finding.rule for report in reports for finding in report.findings}
         assert "internal_error" not in rules, reports
         return reports
@@ -71,7 +72,7 @@ class Change:
 
     def finish_units(self):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(attempt, "publish", refuse)
+            patch.setattr("robo_assets_tests.lab.publish", refuse)
             self.build()
 
     def assert_no_mix(self, old, new):
@@ -91,8 +92,8 @@ class Change:
         """The catalog holds the current manifests, less those whose commit is unfinished."""
         home = self.lab.home
         unfinished = journal.pending(home)
-        for manifest in records.all_current(home, self.asset):
-            if (self.asset, records.slot(manifest.partition_key)) not in unfinished:
+        for manifest in manifests.all_current(home, self.asset):
+            if (self.asset, manifests.slot(manifest.partition_key)) not in unfinished:
                 for output in manifest.files:
                     assert hash_file(home.absolute(output.file.path)) == output.file.hash
 
@@ -205,8 +206,8 @@ def test_value_of_a_users_own_asset_survives_a_fault_at_every_step(lab, fault_at
     def publish(content):
         with suppress(OSError):
             write = partial(Path.write_text, data=content)
-            how = {"suffix": ".json", "parents": [], "run_id": "run", "code_version": ""}
-            publish_value(lab.home, "mine", "key", write=write, **how)
+            with staged_value(lab.home, "mine", "key", write=write, suffix=".json") as staged:
+                commit(staged)
 
     publish("1")
     saved, output = Saved(lab.home.records, lab.out), lab.out / "mine/key.json"

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from robo_assets.core.digest import hash_file
-from robo_assets.store import journal, records
+from robo_assets.store import journal, manifests
 from robo_assets_tests.faults import litter, until
 from robo_assets_tests.lab import tree
 from robo_assets_tests.meddling import is_running, write_strips, write_yor
@@ -88,8 +88,8 @@ def test_ctrl_c_between_commits_leaves_each_whole(lab):
         write_strips(lab, task)
     stop_when(lab, has(lab, "manifests/*/*/*.gz"), signal.SIGINT)
     assert not journal.pending(lab.home)
-    manifests = records.all_current(lab.home)
-    claimed = {output.file.path for manifest in manifests for output in manifest.files}
+    current = manifests.all_current(lab.home)
+    claimed = {output.file.path for manifest in current for output in manifest.files}
     assert claimed == {f"out/{name}" for name in tree(lab.out)}
 
 

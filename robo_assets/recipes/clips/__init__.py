@@ -7,7 +7,7 @@ from robo_assets.recipes.clips.settings import ClipSettings
 PIPELINE = Pipeline(
     "clips",
     "keygrip",
-    "<task>/<episode>/00000.png, 00001.png, …: one PNG file for each frame.",
+    "`<task>/<episode>/00000.png`, `00001.png`, …: one PNG file for each frame.",
     ClipSettings,
     (ClipCache(),),
 )

@@ -6,10 +6,10 @@ from fnmatch import translate
 from pathlib import Path
 
 from robo_assets.core.findings import error
+from robo_assets.core.inputs import InputFiles
 from robo_assets.core.listing import Listing, list_folder
 from robo_assets.core.names import counted
 from robo_assets.core.recipe import Scope
-from robo_assets.core.sources import Source
 from robo_assets.recipes.clips.settings import ClipSettings
 
 _LAYOUT = "Frames belong in <task>/<episode>/ below the raw folder."
@@ -45,17 +45,17 @@ def episode_names(scope: Scope[ClipSettings], task: str) -> list[str]:
     return sorted(name for name in names if name != skipped)
 
 
-def task_source(scope: Scope[ClipSettings], task: str) -> Source | None:
+def task_source(scope: Scope[ClipSettings], task: str) -> InputFiles | None:
     """Stands in for the episodes of a task folder that shows none."""
     listing, folder = tasks(scope).get(task), scope.raw / task
     if listing is None or episode_names(scope, task) or not (listing.problem or _pngs(listing)):
         return None
     cause = "It holds PNG files, but no episode folders."
     problem = listing.problem or error("no_frames", folder, cause, _LAYOUT)
-    return Source(scope.episode_id(task), folder, (), problem=problem)
+    return InputFiles(scope.episode_id(task), folder, (), problem=problem)
 
 
-def episode_source(scope: Scope[ClipSettings], task: str, episode: str) -> Source:
+def episode_source(scope: Scope[ClipSettings], task: str, episode: str) -> InputFiles:
     folder = scope.raw / task / episode
     listing = list_folder(folder)
     pattern = scope.settings.frame_glob
@@ -68,7 +68,7 @@ def episode_source(scope: Scope[ClipSettings], task: str, episode: str) -> Sourc
     elif not pngs:
         problem = problem or error("no_frames", folder, "It holds no PNG file.", _LAYOUT)
     prefix = os.path.join(folder, "")
-    return Source(
+    return InputFiles(
         scope.episode_id(f"{task}/{episode}"),
         folder,
         tuple(prefix + name for name in frames or pngs),  # a mistyped glob is not deleted data

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from robo_assets.core.findings import Finding, warning
-from robo_assets.core.plan import Made
+from robo_assets.core.plan import JobResult
 from robo_assets.formats.png_chunks import Header, read_header
 
 MAX_FRAME_PIXELS = 8192 * 8192
@@ -26,7 +26,7 @@ class ExtractClips:
     def clip_bytes(self) -> int:
         return 3 * self.num_frames * self.size**2 * 4
 
-    def run(self, folder: Path, fed: Sequence[Any]) -> Made:
+    def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
         import numpy as np
 
         from robo_assets.formats.png import read_rgb
@@ -51,7 +51,7 @@ class ExtractClips:
                 resize_into(rgb, clip[:, position - start])
             write_pt(folder / str(number), clip[None])
         assessment = monitor.assess()
-        return Made(assessment.facts, [*_size_change(paths, headers), *assessment.findings])
+        return JobResult(assessment.facts, [*_size_change(paths, headers), *assessment.findings])
 
 
 def _size_change(paths: Sequence[Path], headers: Sequence[Header]) -> list[Finding]:

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
-from robo_assets.core.manifest import Episode, Frames
+from robo_assets.core.inputs import Input
+from robo_assets.core.manifest import EpisodeRow, Frames
 from robo_assets.core.names import counted, printable
 from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
 from robo_assets.core.recipe import Request
-from robo_assets.core.sources import Input
 from robo_assets.formats.png_chunks import read_header
 from robo_assets.recipes.clips.jobs import MAX_FRAME_PIXELS, ExtractClips
 from robo_assets.recipes.clips.naming import first_name
@@ -33,7 +33,7 @@ class _Entry:
     """An episode, with a job unless it is excluded or already known to be unusable."""
 
     source: Input
-    episode: Episode
+    episode: EpisodeRow
     findings: list[Finding] = field(default_factory=list)
     job: ExtractClips | None = None
 
@@ -50,7 +50,7 @@ def plan_task(request: Request[ClipSettings], version: int) -> Plan:
 
 def _prepare(request: Request[ClipSettings], source: Input) -> _Entry:
     settings = request.scope.settings
-    episode = Episode(
+    episode = EpisodeRow(
         source.id,
         "keygrip",
         printable(request.name),

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from robo_assets.core.inputs import InputFiles
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Recipe, Request, Scope, Upstream
-from robo_assets.core.sources import Source
 from robo_assets.recipes.clips import discovery
 from robo_assets.recipes.clips.settings import ClipSettings
 
@@ -44,7 +44,7 @@ class ClipCache(Recipe[ClipSettings]):
 
     def sources(
         self, scope: Scope[ClipSettings], name: str, previous: Manifest | None
-    ) -> Sequence[Source]:
+    ) -> Sequence[InputFiles]:
         if stand_in := discovery.task_source(scope, name):
             return [stand_in]
         last = discovery.last_episode(scope)

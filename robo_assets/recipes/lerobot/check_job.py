@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from robo_assets.core.manifest import Fact
-from robo_assets.core.plan import Made
+from robo_assets.core.plan import JobResult
 from robo_assets.recipes.lerobot.arms import Units
 from robo_assets.recipes.lerobot.placement import PlacedEpisode
 
@@ -51,7 +51,7 @@ class CheckEpisodes:
     rules: Rules
     episodes: Sequence[PlacedEpisode]
 
-    def run(self, folder: Path, fed: Sequence[Any]) -> Made:
+    def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
         from robo_assets.recipes.lerobot.checking import check_episodes
 
         return check_episodes(self)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted
-from robo_assets.core.plan import Made
+from robo_assets.core.plan import JobResult
 from robo_assets.formats.lerobot_info import MAX_FPS
 from robo_assets.formats.lerobot_timing import check_timestamps
 from robo_assets.formats.parquet import integers, matrix, read_rows, vector
@@ -31,7 +31,7 @@ FEWEST_FRAMES = 2
 FPS_TOLERANCE = 0.05
 
 
-def check_episodes(job: CheckEpisodes) -> Made:
+def check_episodes(job: CheckEpisodes) -> JobResult:
     checked, findings = [], []
     with closing(VideoSeeker()) as seeker:
         checker = _Checker(job, seeker)
@@ -42,7 +42,7 @@ def check_episodes(job: CheckEpisodes) -> Made:
             except BadInput as bad:
                 found = [bad.finding]
             findings += [one.about(str(episode.index)) for one in found]
-    return Made(msgspec.to_builtins(checked), findings)
+    return JobResult(msgspec.to_builtins(checked), findings)
 
 
 class _Checker:

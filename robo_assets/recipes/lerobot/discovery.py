@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
+from robo_assets.core.inputs import InputFiles
 from robo_assets.core.listing import Listing, walk
-from robo_assets.core.sources import Source
 
 EPISODES_FILE = "episodes.parquet"
 
@@ -33,7 +33,7 @@ def _is_dataset(folder: Path, listing: Listing) -> bool:
     return "data" in entries and bool(entries & _BESIDE_DATA)
 
 
-def dataset_source(dataset_id: str, dataset: Path) -> Source:
+def dataset_source(dataset_id: str, dataset: Path) -> InputFiles:
     files: list[str] = []
     arriving, problem = False, None
     loose_frames = dataset / "images"  # where LeRobot keeps them while it records
@@ -46,4 +46,4 @@ def dataset_source(dataset_id: str, dataset: Path) -> Source:
         files += [f"{folder}/{name}" for name in names if name.lower().endswith(suffixes)]
     # One lost video must not keep sensors from the rest for ever, so only meta/ is waited for.
     complete = not arriving and f"{dataset}/meta/info.json" in files
-    return Source(dataset_id, dataset, tuple(files), complete, problem)
+    return InputFiles(dataset_id, dataset, tuple(files), complete, problem)

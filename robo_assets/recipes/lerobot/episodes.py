@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
-from robo_assets.core.manifest import Episode, Fact, Origin
+from robo_assets.core.manifest import EpisodeRow, Fact, Origin
 from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
 from robo_assets.core.recipe import Request
 from robo_assets.formats.lerobot_info import INFO_FILE, read_info
@@ -125,10 +125,10 @@ class _Dataset:
         checked: CheckedEpisode | None,
         units: dict[arms.Units, arms.Units],
         found: list[Finding],
-    ) -> tuple[Episode, Reading | None]:
+    ) -> tuple[EpisodeRow, Reading | None]:
         """Adds what else is odd to `found`, whose last entry is the reason for a quarantine."""
         placed = self._placement.placed.get(listed.index)
-        episode = Episode(
+        episode = EpisodeRow(
             episode_id=self._episode_id(listed.index),
             source="lerobot",
             task=listed.tasks[0] if listed.tasks else "",
@@ -210,10 +210,10 @@ class _Dataset:
         first_row = placed.rows[0] if placed.rows else 0
         return Reading(checked.usable_frames, stored(placed.data_file), first_row, cameras, changes)
 
-    def _about(self, listed: ListedEpisode, episode: Episode, finding: Finding) -> Finding:
+    def _about(self, listed: ListedEpisode, episode: EpisodeRow, finding: Finding) -> Finding:
         """Names the episode where the file's name does not."""
         shared = self._info.packed or finding.path in (str(listed.listed_in), str(self._path))
-        if shared and not finding.cause.startswith("Episode"):
+        if shared and not finding.cause.startswith("EpisodeRow"):
             finding = replace(finding, cause=f"Episode {listed.index}: {finding.cause}")
         return finding.about(episode.episode_id)
 
@@ -227,7 +227,7 @@ class _Dataset:
             origins += [Origin(episode_id, self._files[n].path) for n in names if n in self._files]
         return origins
 
-    def _summary(self, episodes: Sequence[Episode]) -> dict[str, Any]:
+    def _summary(self, episodes: Sequence[EpisodeRow]) -> dict[str, Any]:
         usable = [episode for episode in episodes if episode.status == "ok"]
         units = Counter(one.facts["joint_units"] for one in usable if "joint_units" in one.facts)
         return {

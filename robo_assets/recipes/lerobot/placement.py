@@ -12,8 +12,8 @@ from msgspec import Struct
 
 from robo_assets.core.errors import BadInput, FindingError
 from robo_assets.core.findings import Finding, info, warning
+from robo_assets.core.inputs import RawFile
 from robo_assets.core.names import counted
-from robo_assets.core.sources import RawFile
 from robo_assets.formats.files import check_file
 from robo_assets.formats.lerobot_info import DatasetInfo
 from robo_assets.formats.lerobot_lists import ListedEpisode, VideoSpan

@@ -38,7 +38,7 @@ def dataset_pictures(scope: Scope[So100Settings], manifest: Manifest) -> list[ND
 def set_pictures(scope: Scope[So100Settings], manifest: Manifest) -> list[NDArray[np.uint8]]:
     if not manifest.files:
         return []
-    path = scope.home.absolute(manifest.basis.folder) / INDEX_FILE
+    path = scope.home.absolute(manifest.fingerprint.folder) / INDEX_FILE
     index = msgspec.json.decode(path.read_bytes(), type=Index)
     pictures = []
     for episode in _some(index.episodes):

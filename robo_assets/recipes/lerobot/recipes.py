@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from robo_assets.core.inputs import InputFiles
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Recipe, Request, Scope, Upstream
-from robo_assets.core.sources import Source
 from robo_assets.recipes.lerobot.discovery import dataset_source, find_datasets
 from robo_assets.recipes.lerobot.settings import DEFAULT_SET, So100Settings
 
@@ -34,7 +34,7 @@ class So100Episodes(Recipe[So100Settings]):
 
     def sources(
         self, scope: Scope[So100Settings], name: str, previous: Manifest | None
-    ) -> Sequence[Source]:
+    ) -> Sequence[InputFiles]:
         return [dataset_source(scope.episode_id(name), scope.raw / name)]
 
     def plan(self, request: Request[So100Settings]) -> Plan:

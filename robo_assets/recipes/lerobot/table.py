@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from msgspec import Struct
 
 from robo_assets.core.home import Home
-from robo_assets.core.manifest import Episode, Manifest
+from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.formats.parquet import read_rows
 
 READING = "reading"
@@ -79,7 +79,7 @@ SCHEMA = pa.schema(
 
 
 def write_table(
-    path: Path, home: Home, rows: Sequence[tuple[Episode, Reading | None]], raw_hash: str
+    path: Path, home: Home, rows: Sequence[tuple[EpisodeRow, Reading | None]], raw_hash: str
 ) -> None:
     """`raw_hash` makes the file change with any raw file, also one of an unusable episode."""
     records = [

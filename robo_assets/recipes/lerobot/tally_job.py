@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import TransientError
-from robo_assets.core.plan import Made
+from robo_assets.core.plan import JobResult
 from robo_assets.formats.parquet import matrix, read_rows
 from robo_assets.formats.so100_index import ACTION, STATE
 from robo_assets.recipes.lerobot.statistics import add_to_tally
@@ -30,7 +30,7 @@ class FileRows(Struct, frozen=True):
 class TallyRows:
     files: Sequence[FileRows]
 
-    def run(self, folder: Path, fed: Sequence[Any]) -> Made:
+    def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
         parts: dict[str, list[Any]] = {feature: [] for feature in TALLY_NAMES}
         for file in self.files:
             first = file.spans[0][0]
@@ -46,7 +46,7 @@ class TallyRows:
                 for feature, arrays in parts.items():
                     add_to_tally(folder / TALLY_NAMES[feature], np.concatenate(arrays))
                     arrays.clear()
-        return Made()
+        return JobResult()
 
 
 def _require_as_checked(file: FileRows) -> None:

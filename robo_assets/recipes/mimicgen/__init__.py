@@ -9,7 +9,7 @@ from robo_assets.recipes.mimicgen.settings import MimicGenSettings
 PIPELINE = Pipeline(
     "mimicgen",
     "mimicgen",
-    "A MimicGen campaign: source.hdf5, episode_times.tsv and <worker>/<worker>/demo.hdf5.",
+    "A MimicGen campaign: `source.hdf5`, `episode_times.tsv` and `<worker>/<worker>/demo.hdf5`.",
     MimicGenSettings,
     (EpisodeTimes(), Selection(), RenderPlan(), GenShards()),
 )

@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, error, info, warning
+from robo_assets.core.inputs import InputFiles, RawFile
 from robo_assets.core.listing import list_folder, unreadable
-from robo_assets.core.manifest import Episode, Manifest, Origin
+from robo_assets.core.manifest import EpisodeRow, Manifest, Origin
 from robo_assets.core.names import printable, some
 from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
 from robo_assets.core.recipe import Recipe, Request, Upstream
-from robo_assets.core.sources import RawFile, Source
 from robo_assets.recipes.mimicgen import campaign
 from robo_assets.recipes.mimicgen.campaign import MERGED_FILE, TIMES_FILE, MimicGenScope
 from robo_assets.recipes.mimicgen.clock import worker_times
@@ -55,7 +55,7 @@ class EpisodeTimes(Recipe[MimicGenSettings]):
 
     def sources(
         self, scope: MimicGenScope, name: str, previous: Manifest | None
-    ) -> Sequence[Source]:
+    ) -> Sequence[InputFiles]:
         run = campaign.run_folder(scope.raw, name)
         present = [
             str(run / file)
@@ -65,14 +65,14 @@ class EpisodeTimes(Recipe[MimicGenSettings]):
         source = campaign.source_file(scope)
         has_source = os.path.isfile(source)
         return [
-            Source(
+            InputFiles(
                 scope.episode_id(name),
                 run,
                 tuple(present) if os.path.isfile(run / MERGED_FILE) else (),
                 complete=not list_folder(run).arriving,
                 problem=_out_of_reach(run / MERGED_FILE),
             ),
-            Source(
+            InputFiles(
                 scope.episode_id("source.hdf5"),
                 source,
                 (str(source),) if has_source else (),
@@ -184,8 +184,8 @@ class _Worker:
 
 def _episode(
     episode_id: str, target: str, path: str, demo: ScannedDemo, facts: dict[str, Any]
-) -> Episode:
-    return Episode(
+) -> EpisodeRow:
+    return EpisodeRow(
         episode_id,
         "mimicgen",
         target,

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
+from robo_assets.core.inputs import RawFile, Stamp
 from robo_assets.core.manifest import Frames, Manifest
 from robo_assets.core.names import counted, some
-from robo_assets.core.plan import Feed, Outcome, Output, Plan, Result, Unit
+from robo_assets.core.plan import Outcome, Output, Plan, Result, SharedStep, Unit
 from robo_assets.core.recipe import Recipe, Request, Upstream
-from robo_assets.core.sources import RawFile, Stamp
 from robo_assets.recipes.mimicgen import campaign
 from robo_assets.recipes.mimicgen.campaign import MERGED_FILE, MimicGenScope
 from robo_assets.recipes.mimicgen.jobs import SHARD, ConfirmRun, WriteShard
@@ -37,6 +37,10 @@ class GenShards(Recipe[MimicGenSettings]):
     shared_folder = "gen"
 
     def partitions(self, scope: MimicGenScope, upstream: Upstream) -> Sequence[str]:
+        if any(parent.is_unbuilt for parent in upstream["selection"]):
+            # A backfill fixes its partitions at its launch, so offer all that may be selected.
+            workers, prefixes = campaign.find_workers(scope), scope.settings.worker_prefixes
+            return sorted({campaign.target_of(name, prefixes) for name in workers.finished})
         return sorted({run.target for run in selected(upstream).runs.values()})
 
     def folder(self, scope: MimicGenScope, name: str) -> Path:
@@ -50,7 +54,7 @@ class GenShards(Recipe[MimicGenSettings]):
         tree = f"{campaign.category_of(target, scope.settings.categories)}_{target}"
         paths = {name: scope.home.absolute(run.path) for name, run in selection.runs.items()}
         confirmations = {
-            name: Feed(paths[name], ConfirmRun(paths[name], run.hash))
+            name: SharedStep(paths[name], ConfirmRun(paths[name], run.hash))
             for name, run in selection.runs.items()
         }
 

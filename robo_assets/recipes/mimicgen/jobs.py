@@ -9,7 +9,7 @@ import msgspec
 
 from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import TransientError
-from robo_assets.core.plan import Made
+from robo_assets.core.plan import JobResult
 from robo_assets.recipes.mimicgen.records import RunPart, SourceRule
 
 SHARD = "shard"
@@ -19,11 +19,11 @@ SHARD = "shard"
 class ScanWorker:
     path: Path
 
-    def run(self, folder: Path, fed: Sequence[Any]) -> Made:
+    def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
         from robo_assets.recipes.mimicgen.demos import scan_worker
 
         demos, findings = scan_worker(self.path)
-        return Made(msgspec.to_builtins(demos), findings)
+        return JobResult(msgspec.to_builtins(demos), findings)
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,11 @@ class ScanSource:
     path: Path
     rule: SourceRule
 
-    def run(self, folder: Path, fed: Sequence[Any]) -> Made:
+    def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
         from robo_assets.recipes.mimicgen.demos import scan_source
 
         demos, findings = scan_source(self.path, self.rule)
-        return Made(msgspec.to_builtins(demos), findings)
+        return JobResult(msgspec.to_builtins(demos), findings)
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class WriteShard:
 
     parts: Sequence[RunPart]
 
-    def run(self, folder: Path, fed: Sequence[Any]) -> Made:
+    def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
         from robo_assets.recipes.mimicgen.shard_file import write_shard
 
-        return Made(write_shard(folder / SHARD, self.parts))
+        return JobResult(write_shard(folder / SHARD, self.parts))

@@ -14,7 +14,7 @@ from robo_assets.core.manifest import Layout
 from robo_assets.core.names import counted, printable
 from robo_assets.core.plan import Outcome, Output, Plan, Result
 from robo_assets.core.recipe import Recipe, Request, Upstream
-from robo_assets.recipes.mimicgen import campaign, roll_call
+from robo_assets.recipes.mimicgen import campaign, campaign_findings
 from robo_assets.recipes.mimicgen.campaign import CAMPAIGN, MimicGenScope
 from robo_assets.recipes.mimicgen.order import episode_names, in_generation_order
 from robo_assets.recipes.mimicgen.records import SelectionMemory, WorkerMemory, recall
@@ -48,7 +48,7 @@ class Selection(_CampaignFile):
         return [CAMPAIGN] if upstream["episode_times"] or has_news else []
 
     def context(self, scope: MimicGenScope, name: str) -> Mapping[str, Any]:
-        return {**super().context(scope, name), **roll_call.context(scope)}
+        return {**super().context(scope, name), **campaign_findings.context(scope)}
 
     def plan(self, request: Request[MimicGenSettings]) -> Plan:
         scope, n_keep = request.scope, request.scope.settings.n_keep
@@ -63,8 +63,8 @@ class Selection(_CampaignFile):
         runs = {worker.run.worker: worker.run for worker in workers}
         selection = SelectionMemory(kept, {one.worker: runs[one.worker] for one in kept})
 
-        awaited = roll_call.awaited(scope, parents)
-        findings = [*awaited, *roll_call.remarks(scope, parents, workers, selection)]
+        awaited = campaign_findings.awaited(scope, parents)
+        findings = [*awaited, *campaign_findings.remarks(scope, parents, workers, selection)]
         if len(kept) < n_keep:
             findings.append(
                 warning(

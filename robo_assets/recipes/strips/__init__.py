@@ -7,7 +7,7 @@ from robo_assets.recipes.strips.settings import StripSettings
 PIPELINE = Pipeline(
     "strips",
     "strips",
-    "[<split>/]<task>-<i>.png, 224 pixels high, with the frames side by side; labels in <task>.pt.",
+    "`[<split>/]<task>-<i>.png`, 224 pixels high, frames side by side; labels in `<task>.pt`.",
     StripSettings,
     (FrameShards(),),
 )

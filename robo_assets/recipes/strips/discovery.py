@@ -25,15 +25,15 @@ class TaskFiles:
 
 
 @dataclass
-class Survey:
+class StripListing:
     """Both by partition name, which is the path below the raw folder."""
 
     tasks: dict[str, TaskFiles] = field(default_factory=dict)
     unreadable: dict[str, Finding] = field(default_factory=dict)  # folders that may hold tasks
 
 
-def survey(raw: Path, *, splits: bool) -> Survey:
-    found = Survey()
+def list_strips(raw: Path, *, splits: bool) -> StripListing:
+    found = StripListing()
     for folder, listing in walk(raw, stop=lambda folder, listing: not splits):
         split = folder.relative_to(raw)
         if listing.problem and listing.problem.rule == "unreadable":

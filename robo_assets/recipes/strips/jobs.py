@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 
 from robo_assets.core.findings import Finding
-from robo_assets.core.plan import Made
+from robo_assets.core.plan import JobResult
 from robo_assets.formats.png_chunks import Header
 from robo_assets.recipes.strips.cutting import FRAME_SIDE, Piece
 
@@ -76,7 +76,7 @@ class SealShard:
 
     shard: Shard
 
-    def run(self, folder: Path, fed: Sequence[Any]) -> Made:
+    def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
         with self.shard.open(folder) as writer:
             writer.seal_written()
-        return Made(list(fed))
+        return JobResult(list(shared_results))

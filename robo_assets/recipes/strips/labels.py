@@ -10,7 +10,7 @@ from typing import Any
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, error, warning
 from robo_assets.core.names import counted
-from robo_assets.core.plan import Made
+from robo_assets.core.plan import JobResult
 from robo_assets.formats.files import check_file, reading
 
 _COLUMNS = ("episode", "action", "reward")
@@ -39,7 +39,7 @@ class CountRows:
     def memory_bytes(self) -> int:
         return _TORCH_BYTES + self.file_bytes
 
-    def run(self, folder: Path, fed: Sequence[Any]) -> Made:
+    def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
         check_file(self.path)
         import torch
 
@@ -56,7 +56,7 @@ class CountRows:
                 "torch.load(weights_only=True) cannot read it.",
                 "If it is whole, save it again as a plain dict of tensors.",
             ) from cause
-        return Made(_rows(content))
+        return JobResult(_rows(content))
 
 
 def _rows(content: Any) -> dict[str, int]:

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, error, info
-from robo_assets.core.manifest import Episode, Frames, Layout, Origin
+from robo_assets.core.inputs import Input
+from robo_assets.core.manifest import EpisodeRow, Frames, Layout, Origin
 from robo_assets.core.names import counted, printable
-from robo_assets.core.plan import Feed, Outcome, Output, Plan, Result, Unit
+from robo_assets.core.plan import Outcome, Output, Plan, Result, SharedStep, Unit
 from robo_assets.core.recipe import Request
-from robo_assets.core.sources import Input
 from robo_assets.formats.png_chunks import Header, read_header
 from robo_assets.recipes.strips import labels
 from robo_assets.recipes.strips.cutting import FRAME_SIDE, Piece, cut, length_of
@@ -113,14 +113,14 @@ class TaskPlanner:
             for piece in pieces:
                 targets[piece.strip].append((specs[-1], piece))
         jobs = map(DecodeStrip, [strip.path for strip in self._strips], headers, targets)
-        feeds = [Feed(job.path, job, job.memory_bytes) for job in jobs]
+        shared_steps = [SharedStep(job.path, job, job.memory_bytes) for job in jobs]
         return [
             Unit(
                 shard.key,
                 self._strips[pieces[0].strip].path,
                 SealShard(shard),
                 reads=[self._strips[piece.strip].files[0] for piece in pieces],
-                feeds=[feeds[piece.strip] for piece in pieces],
+                shared_steps=[shared_steps[piece.strip] for piece in pieces],
                 output_bytes=shard.frames * shard.frame_bytes,
             )
             for shard, pieces in zip(specs, shards, strict=True)
@@ -198,9 +198,9 @@ class TaskPlanner:
     def _failed(self, findings: Sequence[Finding], failure: Finding) -> Result:
         return Result([], list(map(self._episode, self._strips)), findings, failure=failure)
 
-    def _episode(self, strip: Input) -> Episode:
+    def _episode(self, strip: Input) -> EpisodeRow:
         fault = self._faults.get(strip.id)
-        return Episode(
+        return EpisodeRow(
             strip.id,
             "strips",
             printable(self._task),

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from robo_assets.core.errors import BadInput, FindingError, did_you_mean
 from robo_assets.core.findings import Finding, warning
+from robo_assets.core.inputs import InputFiles
 from robo_assets.core.listing import unreadable
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import counted, printable, some
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Recipe, Request, Scope, Upstream
-from robo_assets.core.sources import Source
-from robo_assets.recipes.strips.discovery import Survey, survey
+from robo_assets.recipes.strips.discovery import StripListing, list_strips
 from robo_assets.recipes.strips.settings import StripSettings
 
 if TYPE_CHECKING:
@@ -38,11 +38,11 @@ class FrameShards(Recipe[StripSettings]):
         present, absent = _wanted(scope)
         # An absent task is listed so that it fails, unless it is just part of a preset.
         failing = absent if scope.settings.tasks or not present else []
-        return sorted({*present, *failing, *_survey(scope).unreadable})
+        return sorted({*present, *failing, *_listing(scope).unreadable})
 
     def covers(self, scope: Scope[StripSettings], name: str) -> bool:
         wanted = scope.settings.wanted_tasks
-        if name in _survey(scope).unreadable:
+        if name in _listing(scope).unreadable:
             return True
         return (wanted is None or _task(name) in wanted) and (
             scope.settings.splits or "/" not in name
@@ -53,17 +53,17 @@ class FrameShards(Recipe[StripSettings]):
 
     def sources(
         self, scope: Scope[StripSettings], name: str, previous: Manifest | None
-    ) -> Sequence[Source]:
-        found = _survey(scope)
+    ) -> Sequence[InputFiles]:
+        found = _listing(scope)
         if name not in found.tasks:
             if previous:
                 return ()
             raise _nothing_to_read(scope, name)
         files = found.tasks[name]
 
-        def source(path: Path) -> Source:
+        def source(path: Path) -> InputFiles:
             there = os.path.exists(path)
-            return Source(
+            return InputFiles(
                 scope.episode_id(path.relative_to(scope.raw).as_posix()),
                 path,
                 (str(path),) if there else (),
@@ -110,9 +110,9 @@ class FrameShards(Recipe[StripSettings]):
         return [frame.transpose(1, 2, 0).copy() for frame in spread]
 
 
-def _survey(scope: Scope[StripSettings]) -> Survey:
+def _listing(scope: Scope[StripSettings]) -> StripListing:
     splits = scope.settings.splits
-    return scope.once(f"strips, {splits=}", lambda: survey(scope.raw, splits=splits))
+    return scope.once(f"strips, {splits=}", lambda: list_strips(scope.raw, splits=splits))
 
 
 def _task(name: str) -> str:
@@ -124,7 +124,7 @@ def _wanted(scope: Scope[StripSettings]) -> tuple[list[str], list[str]]:
 
     def find() -> tuple[list[str], list[str]]:
         wanted = scope.settings.wanted_tasks
-        present = [name for name in _survey(scope).tasks if not wanted or _task(name) in wanted]
+        present = [name for name in _listing(scope).tasks if not wanted or _task(name) in wanted]
         return sorted(present), sorted(set(wanted or ()) - set(map(_task, present)))
 
     return scope.once("wanted strip tasks", find)
@@ -137,7 +137,7 @@ def _absent_from_preset(scope: Scope[StripSettings], name: str) -> list[str]:
 
 
 def _misnamed(scope: Scope[StripSettings], name: str) -> list[Finding]:
-    files = _survey(scope).tasks.get(name)
+    files = _listing(scope).tasks.get(name)
     return [
         warning(
             "strip_misnamed",
@@ -150,7 +150,7 @@ def _misnamed(scope: Scope[StripSettings], name: str) -> list[Finding]:
 
 
 def _nothing_to_read(scope: Scope[StripSettings], name: str) -> FindingError:
-    found = _survey(scope)
+    found = _listing(scope)
     if name in found.unreadable:
         return BadInput.of(found.unreadable[name])
     if misnamed := _misnamed(scope, name):

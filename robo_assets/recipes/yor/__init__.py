@@ -7,7 +7,7 @@ from robo_assets.recipes.yor.settings import YorSettings
 PIPELINE = Pipeline(
     name="yor",
     source="yor",
-    description="YOR recordings: <task>/ep_*/ with robot_data.csv, three videos and two indexes.",
+    description="YOR recordings: `<task>/ep_*/` with robot_data.csv, three videos, two indexes.",
     settings=YorSettings,
     recipes=(YorPatchDataset(),),
 )

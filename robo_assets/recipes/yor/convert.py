@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robo_assets.core.findings import Finding
-from robo_assets.core.plan import Made
+from robo_assets.core.plan import JobResult
 from robo_assets.formats.pt import PtWriter, TensorSpec, write_pt
 from robo_assets.formats.video import probe
 from robo_assets.formats.video_frames import read_frames
@@ -57,7 +57,7 @@ def convert_camera(
 
 def assemble_episode(
     episode: Path, cameras: Sequence[CameraReport], settings: YorSettings, folder: Path
-) -> Made:
+) -> JobResult:
     log = episode / ROBOT_LOG
     findings: list[Finding] = []
     ticks = read_ticks(log, settings.stride, findings)
@@ -76,7 +76,7 @@ def assemble_episode(
         *(Assessment(camera.facts, list(camera.findings)) for camera in cameras),
     )
     data = {"length": len(ticks.kept), "ticks": ticks.rows, "facts": quality.facts}
-    return Made(data, findings + quality.findings)
+    return JobResult(data, findings + quality.findings)
 
 
 def _interleave(frames: NDArray[np.int64], side: int, folder: Path) -> None:

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from robo_assets.core.findings import Finding
-from robo_assets.core.manifest import Episode, Frames, Layout, Origin
+from robo_assets.core.inputs import Input
+from robo_assets.core.manifest import EpisodeRow, Frames, Layout, Origin
 from robo_assets.core.names import printable
 from robo_assets.core.plan import Outcome, Output, Result
 from robo_assets.core.recipe import Request
-from robo_assets.core.sources import Input
 from robo_assets.recipes.yor.layout import (
     ACTION_COLUMNS,
     CAMERAS,
@@ -72,17 +72,17 @@ def finish(
 
 def _record(
     request: Request[YorSettings], raw: Input, outcome: Outcome | None
-) -> tuple[Episode, Sequence[Finding]]:
+) -> tuple[EpisodeRow, Sequence[Finding]]:
     identity = raw.id, "yor", printable(request.name), str(raw.path)
     content_hash = None if raw.problem else raw.content_hash
     if outcome and not outcome.rejected:
         ticks, facts = outcome.data["ticks"], outcome.data["facts"]
-        return Episode(*identity, ticks, content_hash, facts=facts), outcome.findings
+        return EpisodeRow(*identity, ticks, content_hash, facts=facts), outcome.findings
     problem = outcome.rejected if outcome else raw.problem
     if problem and raw.id not in request.excluded:
         reason = f"{printable(Path(problem.path).name)}: {problem.cause}"
-        return Episode(*identity, None, content_hash, "quarantined", reason), [problem]
-    return Episode(*identity, None, content_hash, "excluded", request.excluded[raw.id]), []
+        return EpisodeRow(*identity, None, content_hash, "quarantined", reason), [problem]
+    return EpisodeRow(*identity, None, content_hash, "excluded", request.excluded[raw.id]), []
 
 
 def _write_tensors(built: Built, lengths: list[int], scratch: Path) -> list[Output]:

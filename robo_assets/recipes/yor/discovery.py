@@ -7,9 +7,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from robo_assets.core.findings import Finding, error, warning
+from robo_assets.core.inputs import InputFiles
 from robo_assets.core.listing import Listing, list_folder, unreadable, walk
 from robo_assets.core.names import printable
-from robo_assets.core.sources import Source
 from robo_assets.recipes.yor.layout import EPISODE_FILES, EPISODE_PREFIX
 
 _SEARCH_DEPTH = 2  # levels below a folder that is no episode
@@ -30,7 +30,7 @@ class TaskFolder:
         return error("no_episodes", self.path, "It holds no ep_* folder.", "Check the path.")
 
 
-def survey(folder: Path) -> TaskFolder:
+def list_task(folder: Path) -> TaskFolder:
     listing = list_folder(folder)
     names = sorted(filter(_is_episode_name, listing.folders + listing.broken))
     misplaced = [
@@ -48,12 +48,12 @@ def survey(folder: Path) -> TaskFolder:
     return TaskFolder(folder, [folder / name for name in names], misplaced, listing.problem)
 
 
-def episode_source(episode_id: str, folder: Path) -> Source:
+def episode_source(episode_id: str, folder: Path) -> InputFiles:
     listing = list_folder(folder)
     files = tuple(f"{folder}/{name}" for name in EPISODE_FILES if name in listing.files)
     whole = len(files) == len(EPISODE_FILES)
     problem = listing.problem or (None if whole else _incomplete(folder, listing))
-    return Source(episode_id, folder, files, whole and not listing.arriving, problem)
+    return InputFiles(episode_id, folder, files, whole and not listing.arriving, problem)
 
 
 def _is_episode_name(name: str) -> bool:

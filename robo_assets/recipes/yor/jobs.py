@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from robo_assets.core.findings import Finding
-from robo_assets.core.plan import Made
+from robo_assets.core.plan import JobResult
 from robo_assets.recipes.yor.layout import Camera
 from robo_assets.recipes.yor.settings import YorSettings
 
@@ -38,7 +38,7 @@ class EpisodeJob:
     episode: Path
     settings: YorSettings
 
-    def run(self, folder: Path, fed: Sequence[CameraReport]) -> Made:
+    def run(self, folder: Path, shared_results: Sequence[CameraReport]) -> JobResult:
         from robo_assets.recipes.yor.convert import assemble_episode
 
-        return assemble_episode(self.episode, fed, self.settings, folder)
+        return assemble_episode(self.episode, shared_results, self.settings, folder)

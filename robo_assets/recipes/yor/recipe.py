@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
+from robo_assets.core.inputs import Input, InputFiles
 from robo_assets.core.listing import list_folder
 from robo_assets.core.manifest import Manifest, UnitRecord
-from robo_assets.core.plan import Feed, Plan, Unit
+from robo_assets.core.plan import Plan, SharedStep, Unit
 from robo_assets.core.recipe import Recipe, Request, Scope, Upstream
-from robo_assets.core.sources import Input, Source
 from robo_assets.recipes.yor.dataset import episode_order, finish
-from robo_assets.recipes.yor.discovery import TaskFolder, episode_source, survey
+from robo_assets.recipes.yor.discovery import TaskFolder, episode_source, list_task
 from robo_assets.recipes.yor.jobs import CameraJob, EpisodeJob
 from robo_assets.recipes.yor.layout import (
     ACTION_COLUMNS,
@@ -47,7 +47,7 @@ class YorPatchDataset(Recipe[YorSettings]):
         if scope.settings.task:
             return [scope.settings.task]
         listing = list_folder(scope.raw)
-        tasks = {name: _survey(scope, name) for name in sorted(listing.folders + listing.broken)}
+        tasks = {name: _listing(scope, name) for name in sorted(listing.folders + listing.broken)}
         return [
             name for name, task in tasks.items() if task.episodes or task.misplaced or task.problem
         ]
@@ -61,8 +61,8 @@ class YorPatchDataset(Recipe[YorSettings]):
 
     def sources(
         self, scope: Scope[YorSettings], name: str, previous: Manifest | None
-    ) -> Sequence[Source]:
-        task = _survey(scope, name)
+    ) -> Sequence[InputFiles]:
+        task = _listing(scope, name)
         # A task that was built and then emptied is orphaned, not failed.
         if not task.episodes and not previous:
             raise BadInput.of(task.why_empty())
@@ -73,7 +73,7 @@ class YorPatchDataset(Recipe[YorSettings]):
         ]
 
     def context(self, scope: Scope[YorSettings], name: str) -> Mapping[str, Any]:
-        misplaced = [scope.home.relative(found.path) for found in _survey(scope, name).misplaced]
+        misplaced = [scope.home.relative(found.path) for found in _listing(scope, name).misplaced]
         return {"the list of misplaced episodes": misplaced}
 
     def plan(self, request: Request[YorSettings]) -> Plan:
@@ -84,15 +84,18 @@ class YorPatchDataset(Recipe[YorSettings]):
             for episode in request.inputs
             if not episode.problem and episode.id not in request.excluded
         ]
+        # A new setting rarely mends an episode, and the run will tell if it does.
+        rows = request.previous.episodes if request.previous else []
+        bad = {(row.episode_id, row.content_hash) for row in rows if row.status == "quarantined"}
         units, lengths = [], {}
         for episode in usable:
             used = [getattr(settings, name) for name in self.uses]
             key = digest(self.asset, self.version, episode.content_hash, used)
             length = _expected_length(episode, settings, known.get(key))
             units.append(_unit(key, episode, settings, length))
-            if length:
+            if length and (key in known or (episode.id, episode.content_hash) not in bad):
                 lengths[episode.path] = length
-        misplaced = _survey(request.scope, request.name).misplaced
+        misplaced = _listing(request.scope, request.name).misplaced
         return Plan(
             units,
             partial(finish, request, usable, misplaced),
@@ -106,21 +109,21 @@ class YorPatchDataset(Recipe[YorSettings]):
     ) -> "Sequence[NDArray[np.uint8]]":
         from robo_assets.formats.pt import read_pt
 
-        folder = scope.home.absolute(manifest.basis.folder)
+        folder = scope.home.absolute(manifest.fingerprint.folder)
         count = len(manifest.layout.items) if manifest.layout else 0
         episodes = (read_pt(folder / observations_name(at)) for at in range(min(count, 2)))
         return [view for episode in episodes for view in episode[len(episode) // 2]]
 
 
-def _survey(scope: Scope[YorSettings], name: str) -> TaskFolder:
+def _listing(scope: Scope[YorSettings], name: str) -> TaskFolder:
     folder = scope.raw if scope.settings.task else scope.raw / name
-    return scope.once(f"yor task {name}", lambda: survey(folder))
+    return scope.once(f"yor task {name}", lambda: list_task(folder))
 
 
 def _unit(key: str, episode: Input, settings: YorSettings, length: int) -> Unit:
     """Each camera is a feed, so that even a single episode uses several cores."""
-    feeds = [
-        Feed(episode.path / camera.video, CameraJob(episode.path, camera, settings))
+    shared_steps = [
+        SharedStep(episode.path / camera.video, CameraJob(episode.path, camera, settings))
         for camera in CAMERAS
     ]
     return Unit(
@@ -128,7 +131,7 @@ def _unit(key: str, episode: Input, settings: YorSettings, length: int) -> Unit:
         episode.path,
         EpisodeJob(episode.path, settings),
         reads=episode.files,
-        feeds=feeds,
+        shared_steps=shared_steps,
         output_bytes=length * len(CAMERAS) * settings.img_size**2 * 3,
     )
 

@@ -8,9 +8,9 @@ import pytest
 import torch
 from PIL import Image
 
-from robo_assets.building.survey import Survey
 from robo_assets.formats import png
 from robo_assets.formats.pt import read_pt
+from robo_assets.planning.inventory import Inventory
 from robo_assets.recipes.clips import ClipCache
 from robo_assets.recipes.clips.resizing import resize_into
 from robo_assets.samples.clips import write_episode, write_sample
@@ -268,7 +268,7 @@ def test_the_sample_builds_with_no_finding_and_has_pictures(lab, raw):
     built = lab.build()
     assert (set(built.outcomes.values()), built.findings) == ({"built"}, [])
     manifest = lab.manifest("clip_cache", "grip_cup")
-    pictures = ClipCache().pictures(Survey.of(lab.home).scope("clip_cache", ""), manifest)
+    pictures = ClipCache().pictures(Inventory.of(lab.home).scope("clip_cache", ""), manifest)
     assert [read_number(picture, stretched_from=(120, 160)) for picture in pictures] == [
         int(clip.frames[0].source_path[-9:-4]) for clip in manifest.files
     ]

@@ -5,7 +5,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from robo_assets.building.survey import Survey
+from robo_assets.planning.inventory import Inventory
 from robo_assets.recipes.lerobot import PIPELINE
 from robo_assets.recipes.lerobot.arms import is_so_arm, likely_units
 from robo_assets.samples.scene import draw, read_number
@@ -274,7 +274,7 @@ def test_both_assets_show_first_frames(lab, storage):
     Written(lab, version="v3.0", storage=storage)
     lab.build()
     for recipe, key in zip(PIPELINE.recipes, ("ada/blocks", "all"), strict=True):
-        scope = Survey.of(lab.home).scope(recipe.asset, "")
+        scope = Inventory.of(lab.home).scope(recipe.asset, "")
         pictures = recipe.pictures(scope, lab.manifest(recipe.asset, key))
         assert [read_number(picture) for picture in pictures] == [0, 0, 6, 6]
 

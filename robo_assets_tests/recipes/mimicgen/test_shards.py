@@ -5,9 +5,9 @@ import time
 import h5py
 import pytest
 
-from robo_assets.building.survey import Survey
 from robo_assets.core.errors import TransientError
 from robo_assets.core.recipe import Request
+from robo_assets.planning.inventory import Inventory
 from robo_assets.recipes.mimicgen.campaign import category_of
 from robo_assets.recipes.mimicgen.gen_shards import GenShards
 from robo_assets.recipes.mimicgen.jobs import WriteShard
@@ -131,12 +131,12 @@ def test_shard_that_needs_a_deleted_worker_fails_and_the_old_ones_stay(six, lab)
 
 def test_file_that_changed_since_the_selection_is_not_copied(six, lab):
     lab.build()
-    survey = Survey.of(lab.home)
-    scope, upstream = survey.scope("gen_shards", ""), survey.upstream("gen_shards", "")
+    inventory = Inventory.of(lab.home)
+    scope, upstream = inventory.scope("gen_shards", ""), inventory.upstream("gen_shards", "")
     (unit,) = GenShards().plan(Request(scope, "Jar023", [], upstream, {}, None)).units
     six.finished(C, [41, 51])
     with pytest.raises(TransientError, match="changed since its demos were selected"):
-        unit.feeds[0].job.run({})
+        unit.shared_steps[0].job.run({})
 
 
 def test_scripts_old_shard_is_kept_until_replace(six, lab):
@@ -180,6 +180,6 @@ def test_odd_letters_in_a_name_stay_in_the_folder(campaign, lab):
 
 def test_pictures_show_the_first_demo_of_each_shard(six, lab):
     lab.build()
-    scope = Survey.of(lab.home).scope("gen_shards", "")
+    scope = Inventory.of(lab.home).scope("gen_shards", "")
     pictures = GenShards().pictures(scope, lab.manifest("gen_shards", "teapot_6"))
     assert list(map(read_number, pictures)) == [6, 6]

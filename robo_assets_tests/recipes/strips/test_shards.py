@@ -179,12 +179,12 @@ def test_black_frames_are_measured_and_named_after_a_reuse_too(lab, raw):
 
 
 def test_the_sample_builds_with_no_finding_and_has_pictures(lab, raw):
-    from robo_assets.building.survey import Survey
+    from robo_assets.planning.inventory import Inventory
 
     write_sample(raw)
     built = lab.build()
     assert (set(built.outcomes.values()), built.findings) == ({"built"}, [])
-    scope = Survey.of(lab.home).scope("frame_shards", "")
+    scope = Inventory.of(lab.home).scope("frame_shards", "")
     pictures = FrameShards().pictures(scope, lab.manifest("frame_shards", "val/pick-cube"))
     assert list(map(read_number, pictures)) == [0, 4, 8, 12, 16, 20]
 

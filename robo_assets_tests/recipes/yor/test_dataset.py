@@ -5,7 +5,7 @@ import tracemalloc
 
 import numpy as np
 
-from robo_assets.building.survey import Survey
+from robo_assets.planning.inventory import Inventory
 from robo_assets.recipes.yor import PIPELINE
 from robo_assets.recipes.yor.convert import assemble_episode, convert_camera
 from robo_assets.recipes.yor.layout import CAMERAS, EPISODE_FILES
@@ -123,7 +123,7 @@ def test_task_setting_reads_and_writes_the_scripts_own_folders(lab, add):
 def test_pictures_show_the_three_views(lab, add):
     add()
     lab.build(ASSET)
-    scope = Survey.of(lab.home).scope(ASSET, "")
+    scope = Inventory.of(lab.home).scope(ASSET, "")
     pictures = PIPELINE.recipes[0].pictures(scope, lab.manifest(ASSET, "fold"))
     assert list(map(read_number, pictures)) == [6, 6, 5]
 

@@ -1,0 +1,51 @@
+"""What the catalog should hold now, found without opening a manifest.
+
+Each record has a key that changes whenever its content does. Every stored row carries the key
+of its record, so an update is: delete the rows of keys that are gone, load those that are new.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from robo_assets.catalog import loading, snapshot_records
+from robo_assets.catalog.exclusions import read_exclusions
+from robo_assets.core.digest import digest
+from robo_assets.core.home import Home
+from robo_assets.store import journal, manifests
+
+RecordKeys = dict[str, Callable[[], loading.Rows]]  # a record's key -> how to read its rows
+
+
+def list_records(home: Home) -> RecordKeys:
+    found: RecordKeys = {}
+    heads: dict[str, bool] = {}
+    pending = journal.pending(home)
+    for entry in manifests.entries(home):
+        found[entry.materialization_id] = partial(loading.manifest_rows, entry.path)
+        if entry.is_last:
+            heads[entry.materialization_id] = entry.path.parts[-3:-1] in pending
+    found[f"heads {digest(heads)}"] = partial(loading.head_rows, heads)
+
+    exclusions = read_exclusions(home)
+    listed_in = home.relative(home.exclusions_file)
+    found[f"exclusions {digest(exclusions)}"] = partial(
+        loading.exclusion_rows, listed_in, exclusions
+    )
+
+    found |= _changeable(home, manifests.failed_attempt_paths(home), loading.failed_attempt_rows)
+    return found | _changeable(
+        home, snapshot_records.paths(home), partial(loading.snapshot_rows, home)
+    )
+
+
+def _changeable(home: Home, paths: list[Path], rows: Callable[[Path], loading.Rows]) -> RecordKeys:
+    """Records that can be replaced under one name, so their keys hold their size and mtime."""
+    found: RecordKeys = {}
+    for path in paths:
+        with suppress(FileNotFoundError):  # removed meanwhile
+            status = path.stat()
+            key = digest(home.relative(path), status.st_size, status.st_mtime_ns)
+            found[f"file {key}"] = partial(rows, path)
+    return found

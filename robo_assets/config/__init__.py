@@ -1,0 +1,1 @@
+"""robo_assets.toml, and the variants that `convert` adds to it."""

@@ -1,0 +1,183 @@
+"""robo_assets.toml, checked and spread into variants."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from robo_assets.config.stored_conversions import stored_conversions
+from robo_assets.core.errors import BadInput, UsageError, did_you_mean
+from robo_assets.core.home import Home
+from robo_assets.core.recipe import Pipeline, Scope
+from robo_assets.core.settings import Folder, Settings
+from robo_assets.formats.text import read_text
+from robo_assets.recipes import PIPELINES
+
+T = TypeVar("T")
+CONFIG_VERSION = 1
+NO_SENSORS_VARIABLE = "ROBO_ASSETS_NO_SENSORS"  # set by `ui --no-sensors`
+_VARIANT_NAME = re.compile(r"\w[\w-]{0,63}")
+_NEAR_NAMES = ("robo-assets.toml", "robo_assets.toml.txt")
+
+
+class General(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The keys above the first table."""
+
+    version: Annotated[
+        int, Meta(ge=1, le=CONFIG_VERSION, description="Format version of this file.")
+    ] = CONFIG_VERSION
+    workers: (
+        Annotated[int, Meta(ge=1, description="Worker processes; else one for each usable core.")]
+        | None
+    ) = None
+    scheduler: (
+        Annotated[str, Meta(min_length=1, description="A Dask scheduler that runs the units.")]
+        | None
+    ) = None
+    settle_seconds: Annotated[
+        float, Meta(ge=0, le=1e6, description="Sensors wait until files have been quiet this long.")
+    ] = 15
+    sensor_interval_seconds: Annotated[
+        int, Meta(ge=1, le=86_400, description="Time between a sensor's looks at the raw folders.")
+    ] = 10
+    publish_held: Annotated[
+        bool,
+        Meta(description="Let sensors renumber or shrink datasets and alter a final selection."),
+    ] = False
+    dagster_home: Annotated[Folder | None, Meta(description="Folder for Dagster's own state.")] = (
+        None
+    )
+    definitions: Annotated[
+        Folder | None, Meta(description="A Python file with Dagster assets of your own.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Config:
+    home: Home
+    general: General
+    variants: Mapping[str, Mapping[str, Settings]]  # pipeline -> variant ("" is the default)
+
+    @property
+    def dagster_folder(self) -> Path:
+        """SQLite's files are writable only by their maker, so a second account gets its own."""
+        configured = self.general.dagster_home
+        folder = self.home.configured(configured) if configured else self.home.records / "dagster"
+        if folder.exists() and folder.stat().st_uid != os.getuid():
+            return folder.with_name(f"{folder.name}-{os.getuid()}")
+        return folder
+
+    def scopes(self, pipeline: Pipeline) -> dict[str, Scope[Any]]:
+        """New scopes, which remember nothing of earlier looks."""
+        scopes: dict[str, Scope[Any]] = {}
+        namespaces: dict[str, str] = {}
+        for variant, settings in self.variants[pipeline.name].items():
+            raw = self.home.configured(settings.raw or os.path.join("raw", pipeline.source))
+            own = f"{variant}:{pipeline.source}" if variant else pipeline.source
+            namespace = namespaces.setdefault(os.path.realpath(raw), own)
+            scopes[variant] = Scope(self.home, variant, settings, raw, namespace)
+        return scopes
+
+
+def load_config(home: Home) -> Config:
+    document = _read(home)
+    where = str(home.config_file)
+    tables = {pipeline.name: document.pop(pipeline.name, {}) for pipeline in PIPELINES}
+    general = checked(document, General, where, also_known=list(tables))
+    if home.embedded and any(tables.values()):
+        raise UsageError(f"{where}: Pipelines take no settings here: give them to `convert`.")
+    conversions = stored_conversions(home)
+    variants = {}
+    for pipeline in PIPELINES:
+        found = {} if home.embedded else _variants(pipeline, tables[pipeline.name], where)
+        for name, values in conversions.get(pipeline.name, {}).items():
+            if name in found:
+                raise UsageError(
+                    f"{where}: `convert` already uses the variant {name!r}. Rename it."
+                )
+            found[name] = checked(values, pipeline.settings, f"convert {pipeline.name}")
+        variants[pipeline.name] = found
+    return Config(home, general, variants)
+
+
+def _read(home: Home) -> dict[str, Any]:
+    if not os.path.lexists(home.config_file):
+        for misnamed in filter(os.path.exists, map(home.config_file.with_name, _NEAR_NAMES)):
+            raise UsageError(f"{misnamed}: It is not read. Rename it to {home.config_file.name}.")
+        return {}
+    try:
+        return tomllib.loads(read_text(home.config_file))
+    except BadInput as cause:
+        raise UsageError(str(cause)) from None
+    except (ValueError, RecursionError) as cause:
+        raise UsageError(
+            f"{home.config_file}: It is not valid TOML: {cause}. Text needs straight quotes, "
+            "and decimals a point."
+        ) from None
+
+
+def _variants(pipeline: Pipeline, table: Any, file: str) -> dict[str, Settings]:
+    where = f"{file} [{pipeline.name}]"
+    base = checked(table, dict[str, Any], where)
+    overlays = checked(base.pop("variants", {}), dict[str, dict[str, Any]], f"{where} variants")
+    variants = {"": checked(base, pipeline.settings, where, also_known=["variants"])}
+    # A variant's outputs are its own, wherever the default's go.
+    inherited = {key: value for key, value in base.items() if key.split("_")[-1] != "out"}
+    for name, overlay in overlays.items():
+        where = f"{file} [{pipeline.name}.variants.{name}]"
+        if not _VARIANT_NAME.fullmatch(name):
+            raise UsageError(f"{where}: Name a variant with up to 64 letters, digits, _ and -.")
+        if name in _default_folders():
+            raise UsageError(f"{where}: out/{name} is an asset's folder. Choose another name.")
+        variants[name] = checked(inherited | overlay, pipeline.settings, where)
+    return variants
+
+
+def _default_folders() -> set[str]:
+    return {"mimicgen", *(recipe.asset for pipeline in PIPELINES for recipe in pipeline.recipes)}
+
+
+def checked(values: Any, kind: type[T], where: str, also_known: list[str] | None = None) -> T:
+    """`values` as `kind`, or a usage error that names the key."""
+    try:
+        return msgspec.convert(values, kind)
+    except msgspec.ValidationError as cause:
+        problem, _, place = str(cause).partition(" - at `$")
+        place = place.strip(".`")
+    if unknown := re.fullmatch(r"(?s)Object contains unknown field `(.*)`", problem):
+        known = {*_field_names(msgspec.inspect.type_info(kind)), *(also_known or ())} - {unknown[1]}
+        inside = f" in {place}" if place else ""
+        raise UsageError(
+            f"{where}: Unknown key {unknown[1]!r}{inside}. {did_you_mean(unknown[1], known)}"
+        )
+    given = f" = {values[place]!r}" if isinstance(values, dict) and place in values else ""
+    subject = f"{place}{given}: " if place else ""
+    raise UsageError(f"{where}: {subject}{problem.replace('`', '').rstrip('.')}.")
+
+
+def _field_names(kind: msgspec.inspect.Type) -> Iterator[str]:
+    match kind:
+        case msgspec.inspect.StructType():
+            for field in kind.fields:
+                yield field.name
+                yield from _field_names(field.type)
+        case msgspec.inspect.Metadata():
+            yield from _field_names(kind.type)
+        case msgspec.inspect.DictType():
+            yield from _field_names(kind.value_type)
+
+
+def described(kind: type[Struct]) -> dict[str, dict[str, Any]]:
+    """Each field's JSON schema, flattened to its type, `description` and `default`."""
+    _, components = msgspec.json.schema_components([kind])
+    fields = {}
+    for name, schema in components[kind.__name__]["properties"].items():
+        real = [option for option in schema.get("anyOf", ()) if option.get("type") != "null"]
+        fields[name] = (real[0] if real else {}) | schema
+    return fields

@@ -1,0 +1,28 @@
+"""The variants that `convert` commands made, kept among the home's records."""
+
+import os
+from typing import Any
+
+import msgspec
+
+from robo_assets.core.home import Home
+from robo_assets.core.manifest import FORMAT_VERSION
+from robo_assets.store import manifests
+from robo_assets.store.atomic_io import write_atomically
+
+Conversions = dict[str, dict[str, dict[str, Any]]]  # pipeline -> variant -> settings
+
+
+class _Stored(msgspec.Struct):
+    format_version: int
+    variants: Conversions
+
+
+def stored_conversions(home: Home) -> Conversions:
+    path = home.records / "conversions.json"
+    return manifests.read(path, _Stored).variants if os.path.exists(path) else {}
+
+
+def store_conversions(home: Home, conversions: Conversions) -> None:
+    content = msgspec.json.format(msgspec.json.encode(_Stored(FORMAT_VERSION, conversions)))
+    write_atomically(home.records / "conversions.json", content)

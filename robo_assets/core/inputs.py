@@ -1,0 +1,58 @@
+"""Raw files, in the groups in which they arrive and change."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from robo_assets.core.findings import Finding
+
+
+class Stamp(NamedTuple):
+    """Changes whenever a file does: a copy tool can set mtime back, but never ctime."""
+
+    size: int
+    mtime_ns: int
+    ctime_ns: int
+
+    @classmethod
+    def of(cls, path: str | Path) -> "Stamp":
+        return cls.from_status(os.stat(path))
+
+    @classmethod
+    def from_status(cls, status: os.stat_result) -> "Stamp":
+        return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+class RawFile(NamedTuple):
+    path: str  # absolute
+    hash: str
+    stamp: Stamp
+
+
+@dataclass(frozen=True)
+class InputFiles:
+    """An episode folder, a strip, a worker or a dataset, as listed: nothing is read yet.
+
+    List an empty folder or a dangling link too, with no `files`: that is how a lost mount is
+    told from a deleted episode.
+    """
+
+    id: str  # the episode id, where the source is one episode
+    path: Path
+    files: tuple[str, ...]  # absolute paths
+    complete: bool = True  # false while a file is missing or arriving: sensors wait
+    problem: Finding | None = None  # already known to be unusable
+    supporting: bool = False  # labels and the like: alone, they leave the partition orphaned
+
+
+@dataclass(frozen=True)
+class Input:
+    """A source with its content hashed."""
+
+    id: str
+    path: Path
+    files: tuple[RawFile, ...]  # those that could be read, in the source's order
+    content_hash: str  # of the files and their names below `path`; a lone file's own hash
+    problem: Finding | None = None  # the source's, or the first file that could not be read
+    supporting: bool = False

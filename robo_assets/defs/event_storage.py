@@ -1,0 +1,62 @@
+"""Stores Dagster's events at a third of their usual cost. This leans on Dagster's internals."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import dagster as dg
+import sqlalchemy
+from dagster._core.storage.event_log.sqlite.sqlite_event_log import SqliteEventLogStorage
+
+from robo_assets.store.atomic_io import write_atomically
+
+_BUSY_SECONDS = 60
+
+
+@contextmanager
+def pooled_connections(instance: dg.DagsterInstance) -> Iterator[None]:
+    """Dagster makes a new SQL engine for each event, and a new database for each run."""
+    storage = instance.event_log_storage
+    if type(storage) is not SqliteEventLogStorage or "_connect" in vars(storage):
+        yield
+        return
+    pool = _Pool(storage)
+    vars(storage)["_connect"] = pool.connect
+    try:
+        yield
+    finally:
+        del vars(storage)["_connect"]
+        for engine in pool.engines.values():
+            engine.dispose()
+
+
+class _Pool:
+    def __init__(self, storage: SqliteEventLogStorage) -> None:
+        self._storage = storage
+        self._empty_database: bytes | None = None
+        self.engines: dict[str, sqlalchemy.Engine] = {}  # by shard: the index, or a run's id
+
+    @contextmanager
+    def connect(self, shard: str) -> Iterator[sqlalchemy.Connection]:
+        if shard not in self.engines:
+            self.engines[shard] = self._engine(shard)
+        with self._storage._db_lock, self.engines[shard].begin() as connection:
+            yield connection
+
+    def _engine(self, shard: str) -> sqlalchemy.Engine:
+        path = Path(self._storage.path_for_shard(shard))
+        is_new = not path.exists()
+        if is_new and self._empty_database:
+            write_atomically(path, self._empty_database)
+        else:
+            with SqliteEventLogStorage._connect(self._storage, shard):  # creates its tables
+                pass
+            if is_new and not path.with_name(f"{path.name}-wal").exists():
+                self._empty_database = path.read_bytes()
+        address = self._storage.conn_string_for_shard(shard)
+        engine = sqlalchemy.create_engine(address, connect_args={"timeout": _BUSY_SECONDS})
+        # A power cut can then lose the last events, which the next status sync reports again.
+        sqlalchemy.event.listen(
+            engine, "connect", lambda opened, _: opened.execute("PRAGMA synchronous = NORMAL")
+        )
+        return engine

@@ -1,0 +1,69 @@
+"""What a Dagster instance was last told of each partition. It is a cache, and loads no Dagster."""
+
+import sqlite3
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+import msgspec
+
+from robo_assets.core.digest import digest
+from robo_assets.core.home import Home
+from robo_assets.planning.status import PartitionStatus
+from robo_assets.store.atomic_io import write_atomically
+from robo_assets.store.locks import lock
+
+
+class Reported(msgspec.Struct, frozen=True, array_like=True):
+    status: str  # see `status_hash`
+    upstream: str = ""  # hash of the upstream's data versions, when it was last materialized
+
+
+def status_hash(status: PartitionStatus) -> str:
+    built = status.manifest and status.manifest.materialization_id
+    return digest(built, status.state, status.why, status.findings)[:16]
+
+
+def _path(dagster_folder: Path, asset: str) -> Path:
+    return dagster_folder / "robo-assets" / f"{asset}.v1.json"
+
+
+def read_reported(dagster_folder: Path, asset: str) -> dict[str, Reported]:
+    """By partition key."""
+    try:
+        content = _path(dagster_folder, asset).read_bytes()
+        return msgspec.json.decode(content, type=dict[str, Reported])
+    except (OSError, msgspec.DecodeError):
+        return {}
+
+
+def add_reported(
+    home: Home, dagster_folder: Path, asset: str, news: Mapping[str, Reported]
+) -> None:
+    with suppress(OSError), lock(home, f"reported-{asset}"):
+        content = msgspec.json.encode({**read_reported(dagster_folder, asset), **news})
+        write_atomically(_path(dagster_folder, asset), content, durable=False)
+
+
+def is_behind(dagster_folder: Path, statuses: Sequence[PartitionStatus]) -> bool:
+    """Whether an existing instance shows something else. `ui` fills a new one when it starts."""
+    if not dagster_folder.is_dir():
+        return False
+    assets = {status.partition.asset for status in statuses}
+    reported = {asset: read_reported(dagster_folder, asset) for asset in assets}
+    wiped = _wiped_assets(dagster_folder)
+    for status in statuses:
+        last = reported[status.partition.asset].get(status.partition.key)
+        if last is None or last.status != status_hash(status):
+            return True
+        if status.manifest and f'["{status.partition.asset}"]' in wiped:
+            return True
+    return False
+
+
+def _wiped_assets(dagster_folder: Path) -> set[str]:
+    query = "SELECT asset_key FROM asset_keys WHERE last_materialization IS NULL"
+    address = f"{(dagster_folder / 'history/runs/index.db').as_uri()}?mode=rw"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as database:
+        return {key for (key,) in database.execute(query)}
+    return set()

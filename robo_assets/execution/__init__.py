@@ -1,0 +1,1 @@
+"""Carrying plans out: running units, and staging their files for the commit."""

@@ -1,0 +1,187 @@
+"""Turns a recipe's result into a draft: a manifest, and where each file's bytes are."""
+
+import os
+import uuid
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from robo_assets.core.digest import digest
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import Finding, info
+from robo_assets.core.home import Home
+from robo_assets.core.inputs import Input
+from robo_assets.core.manifest import (
+    EpisodeRow,
+    Fingerprint,
+    InputRecord,
+    Manifest,
+    Origin,
+    OutputFile,
+    StoredFile,
+    UnitRecord,
+)
+from robo_assets.core.names import counted, printable
+from robo_assets.core.plan import Output, Result
+from robo_assets.quality.lengths import length_outliers
+from robo_assets.store.integrity import intact_files
+from robo_assets.store.publish import Draft, kept_unit_file
+from robo_assets.store.staging import stored
+
+_LONGEST_NAME_BYTES = 255
+
+
+def new_manifest(asset: str, key: str, fingerprint: Fingerprint, **fields: Any) -> Manifest:
+    return Manifest(
+        materialization_id=uuid.uuid4().hex,
+        asset=asset,
+        partition_key=key,
+        run_id="",  # the commit fills in this and the time
+        finished_at="",
+        data_version="",
+        fingerprint=fingerprint,
+        **fields,
+    )
+
+
+def retirement(home: Home, previous: Manifest, folder: Path) -> Draft:
+    """The draft that ends a partition and removes its files, if they are in `folder`."""
+    manifest = new_manifest(
+        previous.asset,
+        previous.partition_key,
+        replace(previous.fingerprint, folder=home.relative(folder)),
+        retired=True,
+    )
+    return Draft(manifest, previous, {}, intact=intact_files(home, previous))
+
+
+def draft(
+    home: Home,
+    started: Manifest,
+    result: Result,
+    units: Mapping[str, UnitRecord],
+    previous: Manifest | None,
+    intact: Mapping[str, StoredFile],
+) -> Draft:
+    """`started` lacks what `result` and `units` add. Their files have absolute paths."""
+    made = {file.path: file for unit in units.values() for file in unit.files.values()}
+    folder = home.absolute(started.fingerprint.folder)
+    contents: dict[str, Path] = {}
+    placed: dict[str, StoredFile] = {}
+
+    def place(content: Path, target: Path) -> StoredFile:
+        file = made.get(str(content)) or stored(content)
+        name = home.relative(target)
+        if (same := intact.get(name)) and same.hash == file.hash:
+            file, contents[name] = same, target
+        else:
+            file, contents[name] = replace(file, path=name), content
+        placed.setdefault(str(content), file)
+        return file
+
+    targets = _targets(folder, result.outputs)
+    files = [
+        _traced(home, place(output.content, target), output)
+        for output, target in zip(result.outputs, targets, strict=True)
+    ]
+    recorded_units = {}
+    for key, unit in units.items():
+        for name, file in unit.files.items():
+            if file.path not in placed:
+                kept = kept_unit_file(home, started.asset, started.partition_key, f"{key}-{name}")
+                place(Path(file.path), kept)
+        unit_files = {name: placed[file.path] for name, file in unit.files.items()}
+        recorded_units[key] = replace(unit, files=unit_files)
+    memory = _as_stored(result.memory)
+    hashes = [(one.name, file.file.hash) for one, file in zip(result.outputs, files, strict=True)]
+    manifest = replace(
+        started,
+        data_version=digest(hashes, memory),
+        files=files,
+        units=recorded_units,
+        episodes=recorded_episodes(home, result.episodes),
+        layout=result.layout,
+        summary=_as_stored(result.summary),
+        memory=memory,
+    )
+    entries = [file.file.path for one, file in zip(result.outputs, files, strict=True) if one.entry]
+    return Draft(manifest, previous, contents, frozenset(entries), intact)
+
+
+def _targets(folder: Path, outputs: Sequence[Output]) -> list[Path]:
+    """No name from a recording may place a file outside its folder, or on another's name."""
+    seen: set[str] = set()
+    for output in outputs:
+        parts = output.name.split("/")
+        too_long = any(len(os.fsencode(part)) > _LONGEST_NAME_BYTES for part in parts)
+        if too_long or output.name in seen or {"", ".", ".."} & set(parts) or "\0" in output.name:
+            raise BadInput(
+                "output_name",
+                folder,
+                f"No output can be named {output.name!r}: it is too long, taken or not a name.",
+                "Give the task or object a shorter, plainer name.",
+            )
+        seen.add(output.name)
+    return [folder / output.name for output in outputs]
+
+
+def _traced(home: Home, file: StoredFile, output: Output) -> OutputFile:
+    frames = [replace(one, source_path=home.relative(one.source_path)) for one in output.frames]
+    origins = [Origin(one.episode_id, home.relative(one.path)) for one in output.origins]
+    origins += [Origin(one.episode_id, one.source_path) for one in frames]
+    return OutputFile(file, list(dict.fromkeys(origins)), frames)
+
+
+def _as_stored(values: Mapping[str, Any]) -> dict[str, Any]:
+    return msgspec.json.decode(msgspec.json.encode(dict(values)), type=dict[str, Any])
+
+
+def recorded_inputs(home: Home, inputs: Sequence[Input]) -> list[InputRecord]:
+    return [
+        InputRecord(
+            one.id,
+            home.relative(one.path),
+            one.content_hash,
+            [(home.relative(file.path), file.stamp.size, file.hash) for file in one.files],
+        )
+        for one in inputs
+    ]
+
+
+def recorded_episodes(home: Home, episodes: Sequence[EpisodeRow]) -> list[EpisodeRow]:
+    return [
+        replace(one, path=home.relative(one.path), task=printable(one.task)) for one in episodes
+    ]
+
+
+def common_findings(result: Result, previous: Manifest | None, folder: Path) -> list[Finding]:
+    """What every pipeline reports in the same way."""
+    findings = length_outliers(result.episodes)
+    if previous is None or result.failure or not result.outputs:
+        return findings
+    present = {episode.episode_id for episode in result.episodes}
+    findings += [
+        info(
+            "episode_removed",
+            one.path,
+            "It is no longer among the raw recordings, and has left the dataset.",
+        ).about(one.episode_id)
+        for one in previous.episodes
+        if one.status == "ok" and one.episode_id not in present
+    ]
+    if previous.layout and result.layout and previous.layout.promise == "append":
+        places = {item: index for index, item in enumerate(previous.layout.items)}
+        moved = sum(places.get(item, i) != i for i, item in enumerate(result.layout.items))
+        if moved:
+            findings.append(
+                info(
+                    "renumbered",
+                    folder,
+                    f"This build renumbered {counted(moved, 'episode')}.",
+                    "Restart trainers that read it; a split by position has changed too.",
+                )
+            )
+    return findings

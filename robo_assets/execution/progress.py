@@ -1,0 +1,9 @@
+"""How a build tells of its progress."""
+
+
+class ProgressListener:
+    """Is called from any thread. This one ignores it all."""
+
+    def planned(self, asset: str, units: int) -> None: ...
+    def advanced(self, asset: str) -> None: ...
+    def note(self, text: str) -> None: ...

@@ -1,0 +1,200 @@
+"""Runs a plan's units on an engine, each after the feeds that it shares with others."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from robo_assets.core.errors import BadInput, TransientError
+from robo_assets.core.findings import error
+from robo_assets.core.manifest import UnitRecord
+from robo_assets.core.plan import SharedStep, Unit
+from robo_assets.engine import GROWTH_SECONDS, Engine, EngineUnusable, WorkerDied
+from robo_assets.store import atomic_io
+from robo_assets.store.staging import Staging
+from robo_assets.store.unit_calls import (
+    RemoteCall,
+    SharedStepCall,
+    StartedBefore,
+    UnitCall,
+    Unshared,
+    rejection,
+    require_unchanged,
+)
+
+_TRIES = 2  # of a call whose worker dies
+
+
+@dataclass(eq=False)
+class _Try:
+    """One try at a unit. A death ends it: the folder is half written, or even still in use."""
+
+    unit: Unit
+    folder: Path | None = None
+    shared_results: dict[SharedStep, Any] = field(
+        default_factory=dict
+    )  # each one's value, or its BadInput
+    abandoned: bool = False
+    being_fed: bool = False
+    in_line: list["_Step"] = field(default_factory=list)  # feeds that wait for their turn
+
+
+@dataclass(eq=False)
+class _Step:
+    work: Unit | SharedStep
+    tries: list[_Try]  # those that it writes for
+
+    def drop_abandoned(self) -> None:
+        self.tries = [one for one in self.tries if not one.abandoned]
+
+
+class UnitRunner:
+    """Keeps the engine busy without queueing everything, so that units finish in order."""
+
+    def __init__(
+        self, units: Sequence[Unit], staging: Staging, engine: Engine, advance: Callable[[], None]
+    ) -> None:
+        self._staging, self._engine, self._advance = staging, engine, advance
+        self._remote = engine.spans_hosts
+        self._records: dict[str, UnitRecord] = {}
+        self._deaths: Counter[tuple[int, bool]] = Counter()
+        self._queue = deque(_steps(units))
+
+    def run(self) -> dict[str, UnitRecord]:
+        """Each unit's record, by key. Its files are in the staging folder."""
+        running: dict[Future[Any], _Step] = {}
+        try:
+            while self._queue or running:
+                while self._queue and len(running) < 2 * self._engine.slots:
+                    step = self._queue.popleft()
+                    step.drop_abandoned()
+                    if step.tries and self._take_turn(step):
+                        running[self._submit(step)] = step
+                for future in wait(running, GROWTH_SECONDS, FIRST_COMPLETED).done:
+                    self._collect(running.pop(future), future)
+        except Exception:
+            wait(running)  # none may still write once the lock is given up
+            for future, step in running.items():
+                with suppress(Exception):  # the first failure is the one to report
+                    self._collect(step, future)
+            raise
+        return self._records
+
+    def _take_turn(self, step: _Step) -> bool:
+        """Hosts that write to one file at once can undo each other's bytes: NFS caches pages."""
+        if not self._remote:
+            return True
+        if busy := next((one for one in step.tries if one.being_fed), None):
+            busy.in_line.append(step)
+            return False
+        for one in step.tries:
+            one.being_fed = True
+        return True
+
+    def _end_turn(self, step: _Step) -> None:
+        for one in step.tries:
+            self._queue.extendleft(reversed(one.in_line))
+            one.being_fed, one.in_line = False, []
+
+    def _folder(self, one: _Try) -> Path:
+        one.folder = one.folder or self._staging.new_folder()
+        return one.folder
+
+    def _submit(self, step: _Step) -> Future[Any]:
+        work, first = step.work, step.tries[0]
+        call: Callable[[], Any]
+        if isinstance(work, SharedStep):
+            call = SharedStepCall(work.job, {one.unit.key: self._folder(one) for one in step.tries})
+        else:
+            shared_results = [
+                first.shared_results[shared_step] for shared_step in work.shared_steps
+            ]
+            call = UnitCall(
+                work.job, work.base, work.reads, self._folder(first), shared_results, self._remote
+            )
+        if self._remote:
+            call = RemoteCall(call, self._staging.new_path(), first.unit.reads)
+        return self._engine.submit(call, memory_bytes=work.memory_bytes)
+
+    def _collect(self, step: _Step, future: Future[Any]) -> None:
+        self._end_turn(step)
+        step.drop_abandoned()
+        if not step.tries:
+            return
+        if future.exception():  # a file that changes can break a reader in any way
+            for one in step.tries:
+                require_unchanged(one.unit.reads)
+        try:
+            self._deliver(step, future.result())
+        except BadInput as bad:
+            self._deliver(step, bad)
+        except WorkerDied as death:
+            self._mourn(step, death)
+        except StartedBefore:
+            self._mourn(step, WorkerDied("Dask lost it", crashed=False))
+        except Unshared as cause:
+            raise EngineUnusable.unshared(*cause.args) from None
+
+    def _deliver(self, step: _Step, value: Any) -> None:
+        if isinstance(step.work, Unit):
+            self._finish(step.work, value)
+            return
+        for one in reversed(step.tries):
+            one.shared_results[step.work] = value
+            if not all(shared_step in one.shared_results for shared_step in one.unit.shared_steps):
+                continue
+            # In the unit's own order, so that the reason never depends on which came first.
+            shared_results = (
+                one.shared_results[shared_step] for shared_step in one.unit.shared_steps
+            )
+            if bad := next((bad for bad in shared_results if isinstance(bad, BadInput)), None):
+                self._finish(one.unit, bad)
+            else:
+                self._queue.appendleft(_Step(one.unit, [one]))
+
+    def _mourn(self, step: _Step, death: WorkerDied) -> None:
+        path = step.work.path if isinstance(step.work, SharedStep) else step.work.base
+        self._deaths[id(step.work), death.crashed] += 1
+        if self._deaths[id(step.work), death.crashed] < _TRIES:
+            for one in step.tries:
+                one.abandoned = True
+            self._queue.extendleft(reversed(_steps([one.unit for one in step.tries])))
+        elif death.crashed:
+            cause = f"Reading it crashed the decoder twice ({death.how})."
+            finding = error("decoder_crash", path, cause, "Copy or encode it again.")
+            self._deliver(step, BadInput.of(finding))
+        else:
+            raise TransientError(
+                "worker_died",
+                path,
+                f"Each worker that took it on died ({death.how}).",
+                "If memory ran out, use fewer workers. If it always dies here, replace or "
+                "exclude this recording.",
+            )
+
+    def _finish(self, unit: Unit, result: UnitRecord | BadInput) -> None:
+        record = rejection(result.finding, unit.base) if isinstance(result, BadInput) else result
+        for file in () if self._remote else record.files.values():
+            atomic_io.sync(Path(file.path))
+        if not record.rejected:
+            self._staging.mark_finished(unit.key, record)
+        self._records[unit.key] = record
+        self._advance()
+
+
+def _steps(units: Sequence[Unit]) -> list[_Step]:
+    """What can start at once for a new try at each unit."""
+    steps: list[_Step] = []
+    by_feed: dict[SharedStep, _Step] = {}
+    for one in map(_Try, units):
+        for shared_step in dict.fromkeys(one.unit.shared_steps):
+            if shared_step not in by_feed:
+                by_feed[shared_step] = _Step(shared_step, [])
+                steps.append(by_feed[shared_step])
+            by_feed[shared_step].tries.append(one)
+        if not one.unit.shared_steps:
+            steps.append(_Step(one.unit, [one]))
+    return steps

@@ -1,0 +1,1 @@
+"""Which partitions there are, which of them are stale, and why."""

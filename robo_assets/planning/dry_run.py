@@ -1,0 +1,73 @@
+"""What a build would do, why, and how many bytes it would write and remove."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from robo_assets.core.errors import FindingError
+from robo_assets.planning.inventory import Inventory, Partition
+from robo_assets.planning.policy import Policy
+from robo_assets.planning.selection import PartitionSelection
+from robo_assets.planning.staleness import Assessment, told
+from robo_assets.planning.status import GraphWalk, selected_groups
+from robo_assets.planning.work import Work, plan_work
+
+
+@dataclass(frozen=True)
+class Estimate:
+    units: int
+    write_bytes: int
+    remove_bytes: int
+
+
+@dataclass(frozen=True)
+class PlannedBuild:
+    partition: Partition
+    why: str
+    estimate: Estimate | None = None  # None where it would fail, or depends on an earlier step
+
+
+def dry_run(
+    inventory: Inventory, selection: PartitionSelection, policy: Policy
+) -> Iterator[PlannedBuild]:
+    walk = GraphWalk(inventory, policy, set())
+    for partitions in selected_groups(inventory, selection):
+        group, own_policy = walk.assess(partitions), selection.policy_for(partitions, policy)
+        due = [found for found in group if found.is_due(own_policy)]
+        if any(found.state != "fresh" for found in due):
+            walk.will_change(partitions[0])
+        if due:
+            yield from _planned(inventory, group, due, own_policy)
+
+
+def _planned(
+    inventory: Inventory, group: Sequence[Assessment], due: Sequence[Assessment], policy: Policy
+) -> Iterator[PlannedBuild]:
+    try:
+        work = None if due[0].follows_upstream else plan_work(inventory, group, policy)
+    except FindingError as refusal:
+        why = f"it would fail: {told(inventory.home, refusal)}"
+        yield from (PlannedBuild(found.partition, why) for found in due)
+        return
+    in_the_way = work.in_the_way if work else []
+    foreign_bytes = sum(inventory.home.absolute(name).lstat().st_size for name in in_the_way)
+    for found in due:
+        estimate = _estimate(found, work, foreign_bytes * (found is due[0])) if work else None
+        yield PlannedBuild(found.partition, "; ".join(found.reasons) or "forced", estimate)
+
+
+def _estimate(found: Assessment, work: Work, foreign_bytes: int) -> Estimate:
+    previous = found.previous
+    published = [output.file for output in previous.files] if previous else []
+    if found.request is None:
+        return Estimate(0, 0, sum(file.bytes for file in published) + foreign_bytes)
+    if previous and found.fingerprint and previous.fingerprint.folder != found.fingerprint.folder:
+        published = []  # they are left where they are
+    keys = {unit.key for unit in found.plan.units}
+    missing = [work.missing[key] for key in keys & work.missing.keys()]
+    reused = (work.reusable[key] for key in keys & work.reusable.keys())
+    kept = {file.hash for unit in reused for file in unit.files.values()}
+    return Estimate(
+        len(missing),
+        sum(unit.output_bytes for unit in missing) + found.plan.finish_bytes,
+        sum(file.bytes for file in published if file.hash not in kept) + foreign_bytes,
+    )

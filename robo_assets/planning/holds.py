@@ -1,0 +1,50 @@
+"""Changes that sensors leave to a person, as they would trip a running trainer."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from robo_assets.core.findings import Finding, info
+from robo_assets.core.manifest import Layout, Manifest
+from robo_assets.core.recipe import Request
+
+_BY_HAND = "Run `robo-assets build` when no trainer is reading it."
+
+
+def has_promise(previous: Manifest | None) -> bool:
+    return bool(previous and previous.layout and previous.layout.promise != "open")
+
+
+def hold_findings(
+    request: Request[Any], layout: Layout | None, findings: Sequence[Finding]
+) -> list[Finding]:
+    """Why the new `layout` is held, then the broken inputs behind that. Empty if it is not held."""
+    previous = request.previous
+    if not (previous and previous.layout) or previous.layout.allows(layout):
+        return []
+    final = previous.layout.promise == "final"
+    harm = "alter a selection that was final" if final else "renumber or shrink the dataset"
+    if broken := _newly_broken(request, previous, findings):
+        # Building would publish without it, so the remedy is the file's own.
+        cause = f"{broken[0].cause} The last output stays, as leaving this out would {harm}."
+        return [info("held", broken[0].path, cause, broken[0].remedy), *broken]
+    return [info("held", previous.fingerprint.folder, f"The change would {harm}.", _BY_HAND)]
+
+
+def reason(held: Finding) -> str:
+    """The words that `status` gives for the finding `held`."""
+    return f"{held.cause} {held.remedy}" if held.remedy == _BY_HAND else held.message
+
+
+def _newly_broken(
+    request: Request[Any], previous: Manifest, findings: Sequence[Finding]
+) -> list[Finding]:
+    """Errors in episodes and upstream partitions that the last build took."""
+    taken = {episode.episode_id for episode in previous.episodes if episode.status == "ok"}
+    taken -= request.excluded.keys()
+    broken = [one for one in findings if one.severity == "error" and one.episode_id in taken]
+    return broken + [
+        parent.failure
+        for parents in request.upstream.values()
+        for parent in parents
+        if parent.failure and parent.manifest
+    ]

@@ -1,0 +1,94 @@
+"""Findings of the whole home, which no single partition can tell."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from robo_assets.core.findings import Finding, warning
+from robo_assets.core.home import Home
+from robo_assets.core.listing import list_folder
+from robo_assets.core.manifest import EpisodeRow, FailedAttempt, Manifest
+from robo_assets.planning.inventory import Inventory
+from robo_assets.planning.status import PartitionStatus
+from robo_assets.recipes import PIPELINES
+from robo_assets.store import manifests
+
+
+def home_findings(
+    inventory: Inventory, reports: Sequence[PartitionStatus], *, thorough: bool
+) -> list[Finding]:
+    """`thorough` asks the catalog for duplicates and leaks too, which costs loading DuckDB."""
+    findings = [*_unreachable_raw_folders(inventory), *_bypassed_exclusions(inventory, reports)]
+    if reports and (thorough or inventory.exclusions):
+        from robo_assets.catalog.findings import spanning_findings
+
+        findings += spanning_findings(inventory.home)
+    return findings
+
+
+def _unreachable_raw_folders(inventory: Inventory) -> Iterator[Finding]:
+    """Those that have no partition to tell of it. A default folder may simply be absent."""
+    for pipeline in PIPELINES:
+        for variant, scope in inventory.config.scopes(pipeline).items():
+            is_meant = scope.settings.raw or os.path.lexists(scope.raw)
+            problem = is_meant and not _can_list(scope.raw) and list_folder(scope.raw).problem
+            if problem and not inventory.partitions(pipeline.recipes[0].asset, variant):
+                table = f"{pipeline.name}.variants.{variant}" if variant else pipeline.name
+                yield warning(
+                    "raw_unreachable",
+                    inventory.home.relative(scope.raw),
+                    f"{problem.cause} So [{table}] has nothing to build.",
+                    "Check `raw` in the config, the mount and its permissions.",
+                )
+
+
+def _can_list(folder: os.PathLike[str]) -> bool:
+    return os.path.isdir(folder) and os.access(folder, os.R_OK | os.X_OK)
+
+
+def _bypassed_exclusions(
+    inventory: Inventory, reports: Sequence[PartitionStatus]
+) -> Iterator[Finding]:
+    """An episode that was renamed has a new id, and its exclusion no longer holds it back."""
+    home, excluded = inventory.home, _excluded_episodes(inventory, reports)
+    by_content = {one.content_hash: one for one in excluded.values() if one.content_hash}
+    live = (one.manifest for one in reports if by_content and one.outcome != "orphaned")
+    for episode in (episode for one in live if one for episode in one.episodes):
+        twin = by_content.get(episode.content_hash or "")
+        is_used = episode.status == "ok" and episode.episode_id not in inventory.exclusions
+        if twin and is_used and _is_same(home, twin, episode):
+            yield warning(
+                "exclusion_bypassed",
+                episode.path,
+                f"It is excluded as {twin.episode_id}, but is used as {episode.episode_id}.",
+                "Exclude it under this id too.",
+            )
+
+
+def _is_same(home: Home, old: EpisodeRow, new: EpisodeRow) -> bool:
+    """Moved, or read through another raw folder. A lab may well keep one of two duplicates."""
+    if not os.path.exists(place := home.absolute(old.path)):
+        return True
+    other_root = old.episode_id.partition("/")[0] != new.episode_id.partition("/")[0]
+    return other_root and os.path.realpath(place) == os.path.realpath(home.absolute(new.path))
+
+
+def _excluded_episodes(
+    inventory: Inventory, reports: Sequence[PartitionStatus]
+) -> dict[str, EpisodeRow]:
+    found: dict[str, EpisodeRow] = {}
+    for record in filter(None, _records(inventory, reports) if inventory.exclusions else ()):
+        for episode in record.episodes:
+            if episode.episode_id in inventory.exclusions:
+                found.setdefault(episode.episode_id, episode)
+        if len(found) == len(inventory.exclusions):
+            break
+    return found
+
+
+def _records(
+    inventory: Inventory, reports: Sequence[PartitionStatus]
+) -> Iterator[Manifest | FailedAttempt | None]:
+    """Those at hand first, so that most commands read nothing more."""
+    yield from (report.manifest for report in reports)
+    yield from map(manifests.read_failed_attempt, manifests.failed_attempt_paths(inventory.home))
+    yield from manifests.all_current(inventory.home)

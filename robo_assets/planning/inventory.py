@@ -1,0 +1,200 @@
+"""One look at a home: which partitions there are, and what each stands on."""
+
+import os
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from robo_assets.catalog.exclusions import read_exclusions
+from robo_assets.config.loading import Config, load_config
+from robo_assets.core.errors import FindingError
+from robo_assets.core.home import Home
+from robo_assets.core.manifest import FailedAttempt, Manifest
+from robo_assets.core.names import partition_key, split_key
+from robo_assets.core.recipe import Parent, Recipe, Scope, Upstream
+from robo_assets.planning.settling import all_gone, denied
+from robo_assets.recipes import PIPELINES
+from robo_assets.store import journal, manifests
+
+RECIPES = {recipe.asset: recipe for pipeline in PIPELINES for recipe in pipeline.recipes}
+PIPELINE_OF = {recipe.asset: pipeline for pipeline in PIPELINES for recipe in pipeline.recipes}
+
+
+@dataclass(frozen=True)
+class Partition:
+    asset: str
+    key: str
+
+    @property
+    def recipe(self) -> Recipe[Any]:
+        return RECIPES[self.asset]
+
+    @property
+    def variant(self) -> str:
+        return split_key(self.key)[0]
+
+    @property
+    def name(self) -> str:
+        return split_key(self.key)[1]
+
+    @property
+    def spellings(self) -> tuple[str, str]:
+        """Its key, and the same without percent-encoding, as a user would type it."""
+        return self.key, f"{self.variant}:{self.name}" if self.variant else self.name
+
+    def __str__(self) -> str:
+        return f"{self.asset}/{self.key}"
+
+
+class Inventory:
+    """Remembers what it has listed, so ask about an asset only once its upstream is built."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.home = config.home
+        self.stop = threading.Event()  # cancels the builds and the hashing that use it
+        journal.recover(self.home)
+        self.exclusions = read_exclusions(self.home)
+        self._scopes = {pipeline.name: config.scopes(pipeline) for pipeline in PIPELINES}
+        self._manifests: dict[Path, Manifest] = {}
+        self._known: dict[str, list[str]] = {}
+        self._listed: dict[tuple[str, str], dict[str, None]] = {}
+        self._parents: dict[tuple[str, str], list[Parent]] = {}
+        self._listing = threading.RLock()
+
+    @classmethod
+    def of(cls, home: Home) -> "Inventory":
+        return cls(load_config(home))
+
+    def scope(self, asset: str, variant: str) -> Scope[Any] | None:
+        """None for a variant that the config no longer has."""
+        return self._scopes[PIPELINE_OF[asset].name].get(variant)
+
+    def current(self, partition: Partition) -> Manifest | None:
+        past = manifests.history(self.home, partition.asset, partition.key)
+        manifest = self._manifest(past[-1].path) if past else None
+        return None if manifest is None or manifest.retired else manifest
+
+    def failed_attempt(self, partition: Partition) -> FailedAttempt | None:
+        return manifests.read_failed_attempt(
+            manifests.failed_attempt_path(self.home, partition.asset, partition.key)
+        )
+
+    def partitions(self, asset: str, variant: str | None = None) -> list[Partition]:
+        """Those that can be built or have been, less those that narrowing leaves aside."""
+        scopes = self._scopes[PIPELINE_OF[asset].name]
+        keys = [partition_key(one, name) for one in scopes for name in self.listed(asset, one)]
+        found = (Partition(asset, key) for key in dict.fromkeys(keys + self._recorded(asset)))
+        return [one for one in found if variant in (None, one.variant) and self._covered(one)]
+
+    def with_siblings(self, partitions: list[Partition]) -> list[Partition]:
+        """Partitions of one asset, and those that must be committed with them."""
+        if not partitions or not partitions[0].recipe.shared_folder:
+            return partitions
+        variants = {partition.variant for partition in partitions}
+        return [one for one in self.partitions(partitions[0].asset) if one.variant in variants]
+
+    def listed(self, asset: str, variant: str) -> dict[str, None]:
+        """The names that the recipe finds, in its order."""
+        with self._listing:
+            if (asset, variant) not in self._listed:
+                scope = self.scope(asset, variant)
+                upstream = self.upstream(asset, variant)
+                names = RECIPES[asset].partitions(scope, upstream) if scope else ()
+                self._listed[asset, variant] = dict.fromkeys(names)
+            return self._listed[asset, variant]
+
+    def upstream(self, asset: str, variant: str) -> Upstream:
+        with self._listing:
+            for name in RECIPES[asset].upstream:
+                if (name, variant) not in self._parents:
+                    parents = filter(None, map(self._parent, self.partitions(name, variant)))
+                    self._parents[name, variant] = sorted(parents, key=lambda one: one.name)
+            return {name: self._parents[name, variant] for name in RECIPES[asset].upstream}
+
+    def is_abandoned(self, partition: Partition) -> bool:
+        """Whether the config, the raw folder or the upstream assets no longer call for it."""
+        recipe = partition.recipe
+        if self.scope(partition.asset, partition.variant) is None:
+            return True
+        upstream = self.upstream(partition.asset, partition.variant).values()
+        parents = [one for group in upstream for one in group]
+        conditions = {one.condition for one in parents if one.manifest or one.is_unbuilt}
+        if parents and conditions <= {"orphaned"} and self.current(partition):
+            return True
+        listed = partition.name in self.listed(partition.asset, partition.variant)
+        return not listed and not (recipe.shared_folder and parents)
+
+    def _parent(self, partition: Partition) -> Parent | None:
+        manifest, failed_attempt = self.current(partition), self.failed_attempt(partition)
+        gone = self.is_abandoned(partition) or (manifest and self._emptied(partition, manifest))
+        if gone and not (manifest and denied(self.home, manifest)):
+            return Parent(partition.name, manifest, "orphaned") if manifest else None
+        # What --strict kept back is not broken: its last good build still stands.
+        if (
+            failed_attempt
+            and failed_attempt.kind != "held"
+            and not (manifest and _was_strict(failed_attempt))
+        ):
+            return Parent(partition.name, manifest, "failed", failed_attempt.findings[0])
+        if manifest is None:
+            pruned = manifests.history(self.home, partition.asset, partition.key)
+            return None if pruned else Parent(partition.name, None, "failed")
+        return Parent(partition.name, manifest)
+
+    def _emptied(self, partition: Partition, manifest: Manifest) -> bool:
+        scope = self.scope(partition.asset, partition.variant)
+        firsts = (self.home.absolute(one.files[0][0]) for one in manifest.inputs if one.files)
+        if scope and all(map(os.path.isfile, firsts)):  # the usual case, without a listing
+            return False
+        with suppress(FindingError):  # its own build reports that
+            return not scope or all_gone(
+                partition.recipe.sources(scope, partition.name, manifest), manifest
+            )
+        return False
+
+    def _covered(self, partition: Partition) -> bool:
+        scope = self.scope(partition.asset, partition.variant)
+        return scope is None or partition.recipe.covers(scope, partition.name)
+
+    def _recorded(self, asset: str) -> list[str]:
+        with self._listing:
+            if asset not in self._known:
+                last = (entry for entry in manifests.entries(self.home, asset) if entry.is_last)
+                latest = (self._manifest(entry.path) for entry in last)
+                failed_attempts = map(
+                    manifests.read_failed_attempt, manifests.failed_attempt_paths(self.home, asset)
+                )
+                self._known[asset] = sorted(
+                    {one.partition_key for one in latest if not one.retired}
+                    | {one.partition_key for one in failed_attempts if one}
+                )
+            return self._known[asset]
+
+    def _manifest(self, path: Path) -> Manifest:
+        if path not in self._manifests:
+            self._manifests[path] = manifests.read(path, Manifest)
+        return self._manifests[path]
+
+
+def _was_strict(failed_attempt: FailedAttempt) -> bool:
+    return failed_attempt.findings[0].rule == "strict"
+
+
+def commit_groups(partitions: Sequence[Partition]) -> list[list[Partition]]:
+    """Partitions, by what must be committed together."""
+    grouped: dict[str, list[Partition]] = {}
+    for partition in partitions:
+        grouped.setdefault(group_name(partition), []).append(partition)
+    return list(grouped.values())
+
+
+def group_name(partition: Partition) -> str:
+    """Names the lock and the staging folder of a commit."""
+    shared = partition.recipe.shared_folder
+    return (
+        f"{partition.asset}-{manifests.slot(f'{partition.variant}:' if shared else partition.key)}"
+    )

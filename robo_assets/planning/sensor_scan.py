@@ -1,0 +1,83 @@
+"""A sensor's look at one pipeline: what is due, in slices that fit a time limit."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import msgspec
+
+from robo_assets.core.digest import digest
+from robo_assets.core.recipe import Pipeline
+from robo_assets.planning.inventory import Inventory, Partition
+from robo_assets.planning.policy import Policy
+from robo_assets.planning.selection import PartitionSelection
+from robo_assets.planning.staleness import Assessment, is_due
+from robo_assets.planning.status import GraphWalk, selected_groups
+
+SLICE_SECONDS = 20.0  # Dagster ends a tick at 60
+READ_LIMIT_BYTES = 1 << 30  # of one partition; a run hashes what is more
+_FIRST_RETRY_SECONDS = 30
+_LAST_RETRY_SECONDS = 3600
+
+
+class Cursor(msgspec.Struct):
+    """What a scan carries from tick to tick. Losing it costs nothing but time."""
+
+    resume_at: str = ""  # the first partition that the last slice did not reach
+    changing: set[str] = set()  # see GraphWalk
+    launches: dict[str, tuple[str, int, float]] = {}  # partition -> situation, count, last time
+
+
+@dataclass
+class Scan:
+    seen: list[Assessment] = field(default_factory=list)
+    due: list[Partition] = field(default_factory=list)
+    is_busy: bool = False  # some partition was passed over, as it is being built
+
+
+def scan(
+    inventory: Inventory, pipeline: Pipeline, cursor: Cursor, under_way: Callable[[Partition], bool]
+) -> Scan:
+    """Looks at partitions until its time is up, and updates `cursor`."""
+    deadline = time.monotonic() + SLICE_SECONDS
+    groups = selected_groups(inventory, PartitionSelection(pipeline.assets))
+    names = [str(partitions[0]) for partitions in groups]
+    start = names.index(cursor.resume_at) if cursor.resume_at in names else 0
+    cursor.resume_at = ""
+    if not start:
+        cursor.changing.clear()
+        cursor.launches = {name: cursor.launches[name] for name in cursor.launches.keys() & names}
+    policy = Policy(automatic=True, read_limit_bytes=READ_LIMIT_BYTES)
+    walk, result = GraphWalk(inventory, policy, cursor.changing), Scan()
+    for name, partitions in zip(names[start:], groups[start:], strict=True):
+        if result.seen and time.monotonic() > deadline:
+            cursor.resume_at = name
+            break
+        if any(map(under_way, partitions)):
+            walk.will_change(partitions[0])
+            result.is_busy = True
+            continue
+        group = walk.assess(partitions)
+        result.seen += group
+        if group[0].follows_upstream:
+            continue
+        if not is_due(group, policy):
+            cursor.launches.pop(name, None)
+        elif _may_launch(cursor, name, group):
+            result.due += partitions
+            walk.will_change(partitions[0])
+    return result
+
+
+def _may_launch(cursor: Cursor, name: str, group: list[Assessment]) -> bool:
+    """Backs off while runs change nothing: the machine is at fault, or they are killed."""
+    situation = digest(
+        [(one.fingerprint_hash, one.previous and one.previous.materialization_id) for one in group]
+    )[:16]
+    last_situation, count, at = cursor.launches.get(name, ("", 0, 0.0))
+    if last_situation != situation:
+        count = 0
+    elif time.time() < at + min(_FIRST_RETRY_SECONDS << (count - 1), _LAST_RETRY_SECONDS):
+        return False
+    cursor.launches[name] = (situation, count + 1, time.time())
+    return True

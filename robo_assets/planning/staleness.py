@@ -1,0 +1,271 @@
+"""The one judgement of a partition's state, which sensors, `build` and `status` all use."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice
+from typing import Any, Literal
+
+import msgspec
+
+from robo_assets.config.loading import checked
+from robo_assets.core.digest import digest
+from robo_assets.core.errors import FindingError, TransientError
+from robo_assets.core.findings import Finding
+from robo_assets.core.home import Home, relative_findings
+from robo_assets.core.inputs import Input
+from robo_assets.core.manifest import FailedAttempt, Fingerprint, Manifest, StoredFile
+from robo_assets.core.names import partition_key, printable
+from robo_assets.core.plan import Plan
+from robo_assets.core.recipe import Request, Scope, Upstream
+from robo_assets.planning import holds, settling
+from robo_assets.planning.inventory import Inventory, Partition
+from robo_assets.planning.policy import Policy
+from robo_assets.planning.stale_reasons import differences, naming
+from robo_assets.store import journal, manifests
+from robo_assets.store.hashing import HashBudget, Hasher, TooMuchToRead
+from robo_assets.store.integrity import intact_files, owned_files
+
+# "waiting" is a sensor's view of a copy under way; "blocked" stands on a failed upstream.
+State = Literal["fresh", "stale", "missing", "held", "failed", "orphaned", "waiting", "blocked"]
+
+
+@dataclass
+class Assessment:
+    partition: Partition
+    state: State
+    reasons: list[str]
+    previous: Manifest | None
+    failed_attempt: FailedAttempt | None = None
+    request: Request[Any] | None = None  # None where there is nothing to build from
+    fingerprint: Fingerprint | None = None
+    refusal: FindingError | None = None  # known before any work: a build would fail with it
+    intact: Mapping[str, StoredFile] = field(default_factory=dict)
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    configured: str = ""
+    waiting: Sequence[str] = ()  # ids of sources that are still arriving
+    hold: Sequence[Finding] = ()  # why it is held, where that is known without a run
+    follows_upstream: bool = False  # what it needs is known only once its upstream is built
+
+    @cached_property
+    def plan(self) -> Plan:
+        assert self.request is not None
+        return self.partition.recipe.plan(self.request)
+
+    @cached_property
+    def fingerprint_hash(self) -> str:
+        return digest(self.fingerprint, self.refusal and printable(str(self.refusal)))
+
+    @property
+    def findings(self) -> Sequence[Finding]:
+        """Those of the attempt that left it failed or held, else those of its last build."""
+        built = self.previous.findings if self.previous else []
+        if self.hold:
+            return [*self.hold, *built]
+        tried = self.failed_attempt if self.state in ("failed", "held") else None
+        return tried.findings if tried else built
+
+    def is_due(self, policy: Policy) -> bool:
+        """Whether a build under `policy` takes the partition on."""
+        match self.state:
+            case "stale" | "missing":
+                return True
+            case "fresh":
+                # Siblings are committed together, so a run for each would commit all each time.
+                return policy.force or (policy.always and not self.partition.recipe.shared_folder)
+            case "held":
+                return not policy.automatic
+            case "failed":
+                kind = self.failed_attempt and self.failed_attempt.kind
+                return not policy.automatic or kind == "transient"
+            case "orphaned":
+                return policy.prune or self.previous is None
+        return False
+
+
+def assess(inventory: Inventory, partition: Partition, policy: Policy) -> Assessment:
+    """Everything but "held", which takes a plan: see `with_hold`."""
+    found = Assessment(
+        partition, "stale", [], inventory.current(partition), inventory.failed_attempt(partition)
+    )
+    scope = inventory.scope(partition.asset, partition.variant)
+    if scope is None:
+        return replace(found, state="orphaned", reasons=["its variant is gone"])
+    if inventory.is_abandoned(partition):
+        return _with_failed_attempt(inventory, _orphaned(inventory, found))
+    upstream = inventory.upstream(partition.asset, partition.variant)
+    for asset, parents in upstream.items():
+        if {one.condition for one in parents} - {"orphaned"} == {"failed"}:
+            return replace(found, state="blocked", reasons=[f"{asset} has no good build"])
+    if partition.name not in inventory.listed(partition.asset, partition.variant):
+        return replace(found, reasons=["it is no longer selected"])
+    try:
+        found = _compare(inventory, found, scope, upstream, policy)
+    except TooMuchToRead:
+        if not (found.previous or found.failed_attempt):
+            return _never_built(found)
+        return replace(found, reasons=["many of its files have not been read yet"])
+    except FindingError as refusal:
+        found = _refused(inventory, found, refusal)
+    return _with_failed_attempt(inventory, found)
+
+
+def assess_group(
+    inventory: Inventory, partitions: Sequence[Partition], policy: Policy
+) -> list[Assessment]:
+    """Partitions that are committed together, as a build under `policy` sees them."""
+    group = [assess(inventory, partition, policy) for partition in partitions]
+    return [with_hold(inventory, found) for found in group] if policy.automatic else group
+
+
+def is_due(group: Sequence[Assessment], policy: Policy) -> bool:
+    return any(found.is_due(policy) for found in group)
+
+
+def with_hold(inventory: Inventory, found: Assessment) -> Assessment:
+    """Marks a change that sensors must leave to a person, as far as the plan can foresee it."""
+    if found.state != "stale" or not found.request or inventory.config.general.publish_held:
+        return found
+    with suppress(FindingError):  # the build will fail with it, and say so
+        if holds.has_promise(found.previous) and found.plan.layout:
+            problems = [one.problem.about(one.id) for one in found.request.inputs if one.problem]
+            findings = holds.hold_findings(found.request, found.plan.layout, problems)
+            if findings:
+                found.hold = relative_findings(inventory.home, findings)
+                found.state, found.reasons = "held", [holds.reason(found.hold[0]), *found.reasons]
+    return found
+
+
+def _orphaned(inventory: Inventory, found: Assessment) -> Assessment:
+    if found.previous and (finding := settling.denied(inventory.home, found.previous)):
+        return _refused(inventory, found, TransientError.of(finding))
+    return replace(found, state="orphaned", reasons=["its inputs are gone"])
+
+
+def _refused(inventory: Inventory, found: Assessment, refusal: FindingError) -> Assessment:
+    return replace(found, refusal=refusal, reasons=[told(inventory.home, refusal)])
+
+
+def _never_built(found: Assessment) -> Assessment:
+    return replace(found, state="missing", reasons=["it has never been built"])
+
+
+def _compare(
+    inventory: Inventory, found: Assessment, scope: Scope[Any], upstream: Upstream, policy: Policy
+) -> Assessment:
+    partition, previous, home = found.partition, found.previous, inventory.home
+    recipe, name = partition.recipe, partition.name
+    scope = _with_overrides(found, scope, policy)
+    sources = recipe.sources(scope, name, previous)
+    if previous and settling.all_gone(sources, previous):
+        return _orphaned(inventory, found)
+    if policy.automatic:
+        settle_seconds = inventory.config.general.settle_seconds
+        arrived = settling.sort_arrivals(
+            sources, previous, settle_seconds, whole=recipe.settles_whole
+        )
+        sources, found.waiting = arrived.settled, [source.id for source in arrived.waiting]
+        if arrived.blocks:
+            return replace(found, state="waiting", reasons=[naming("arriving", found.waiting)])
+    if not policy.prune:
+        settling.refuse_lost_mount(sources, previous)
+    must_read = policy.read_unbuilt or previous or found.failed_attempt
+    budget = HashBudget(policy.read_limit_bytes if must_read else 1, inventory.stop)
+    inputs = Hasher(home, partition.asset, partition.key, "raw", budget).inputs(sources)
+    excluded = _exclusions(inventory, inputs, upstream) if recipe.honours_exclusions else {}
+    found.request = Request(scope, name, inputs, upstream, excluded, previous)
+    found.fingerprint = _fingerprint(partition, found.request)
+    if previous is None:
+        return _never_built(found)
+    found.intact = intact_files(home, previous, budget)
+    reasons = differences(previous.fingerprint, found.fingerprint, set(found.waiting))
+    if harmed := [file.path for file in owned_files(previous) if file.path not in found.intact]:
+        reasons.append(naming("output missing or damaged", list(dict.fromkeys(harmed))))
+    if (partition.asset, manifests.slot(partition.key)) in journal.pending(home):
+        reasons.append("its last commit is unfinished")
+    return replace(found, state="stale" if reasons else "fresh", reasons=reasons)
+
+
+def _with_overrides(found: Assessment, scope: Scope[Any], policy: Policy) -> Scope[Any]:
+    values = msgspec.to_builtins(scope.settings)
+    found.configured = digest({name: values[name] for name in found.partition.recipe.uses})
+    overrides = dict(policy.overrides)
+    previous = None if policy.reset_overrides else found.previous
+    if previous and previous.configured == found.configured:
+        overrides = previous.overrides | overrides
+    found.overrides = {key: value for key, value in overrides.items() if value != values[key]}
+    if not found.overrides:
+        return scope
+    settings = checked(values | found.overrides, type(scope.settings), "Launchpad")
+    return replace(scope, settings=settings)
+
+
+def _exclusions(
+    inventory: Inventory, inputs: Sequence[Input], upstream: Upstream
+) -> dict[str, str]:
+    if not inventory.exclusions:
+        return {}
+    manifests = [one.manifest for parents in upstream.values() for one in parents if one.manifest]
+    ids = [source.id for source in inputs]
+    ids += [episode.episode_id for manifest in manifests for episode in manifest.episodes]
+    return {one: inventory.exclusions[one] for one in ids if one in inventory.exclusions}
+
+
+def _fingerprint(partition: Partition, request: Request[Any]) -> Fingerprint:
+    recipe, scope = partition.recipe, request.scope
+    relative = scope.home.relative
+    settings = {name: getattr(scope.settings, name) for name in recipe.uses}
+    return Fingerprint(
+        code_version=str(recipe.version),
+        folder=relative(recipe.folder(scope, request.name)),
+        settings=msgspec.json.decode(msgspec.json.encode(settings)),  # as a manifest holds them
+        inputs={
+            one.id: digest(one.content_hash, relative(one.path), one.problem and one.problem.rule)
+            for one in request.inputs
+        },
+        upstream={
+            f"{asset}/{partition_key(scope.variant, one.name)}": (
+                f"{one.manifest and one.manifest.data_version} {one.condition}"
+            )
+            for asset, parents in request.upstream.items()
+            for one in parents
+            if not one.is_unbuilt
+        },
+        excluded=dict(request.excluded),
+        context={
+            name: digest(value) for name, value in recipe.context(scope, request.name).items()
+        },
+    )
+
+
+def _with_failed_attempt(inventory: Inventory, found: Assessment) -> Assessment:
+    failed_attempt = found.failed_attempt
+    if failed_attempt and found.state == "fresh":  # the inputs are back as they were
+        with suppress(OSError):
+            manifests.failed_attempt_path(
+                inventory.home, failed_attempt.asset, failed_attempt.partition_key
+            ).unlink()
+        return replace(found, failed_attempt=None)
+    if not failed_attempt or found.state not in ("stale", "missing"):
+        return found
+    if failed_attempt.fingerprint_hash != found.fingerprint_hash:
+        return found
+    if failed_attempt.kind != "held":
+        return replace(found, state="failed", reasons=failure_reasons(failed_attempt.findings))
+    if inventory.config.general.publish_held:
+        return found
+    return replace(
+        found, state="held", reasons=[holds.reason(failed_attempt.findings[0]), *found.reasons]
+    )
+
+
+def told(home: Home, refusal: FindingError) -> str:
+    return relative_findings(home, [refusal.finding])[0].message
+
+
+def failure_reasons(findings: Sequence[Finding]) -> list[str]:
+    """The first finding is the reason. Where it only points at the others, one of those too."""
+    causes = (one for one in findings[1:] if one.severity == "error")
+    shown = [findings[0], *islice(causes, findings[0].rule == "nothing_usable")]
+    return [finding.message for finding in shown]

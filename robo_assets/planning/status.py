@@ -1,0 +1,104 @@
+"""Each partition's state without building anything: for `status`, dry runs, sensors and the UI."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from robo_assets.core.findings import Finding
+from robo_assets.core.manifest import Manifest
+from robo_assets.planning.inventory import Inventory, Partition, commit_groups
+from robo_assets.planning.policy import Policy
+from robo_assets.planning.selection import PartitionSelection
+from robo_assets.planning.staleness import Assessment, State, assess, with_hold
+
+
+@dataclass(frozen=True)
+class PartitionStatus:
+    """What a build did to one partition, or else the state that it was found in."""
+
+    partition: Partition
+    outcome: State | Literal["built", "removed"]
+    reasons: Sequence[str] = ()
+    manifest: Manifest | None = None  # the current one
+    findings: Sequence[Finding] = ()
+    attempted: bool = False
+    units_run: int = 0  # for the whole commit, on its first partition
+
+    @classmethod
+    def of(cls, found: Assessment) -> "PartitionStatus":
+        return cls(found.partition, found.state, found.reasons, found.previous, found.findings)
+
+    @property
+    def state(self) -> str:
+        """As users see it: fresh, stale, missing, held, failed, orphaned or removed."""
+        if self.outcome in ("blocked", "waiting"):
+            return "stale" if self.manifest else "missing"
+        return "fresh" if self.outcome == "built" else self.outcome
+
+    @property
+    def why(self) -> str:
+        """The reasons for `state`, and any settings that are not the config's."""
+        reasons = () if self.outcome == "built" else self.reasons
+        overrides = self.manifest.overrides if self.manifest else {}
+        notes = [f"{name} = {value!r} from the Launchpad" for name, value in overrides.items()]
+        return "; ".join([*reasons, *notes])
+
+
+class GraphWalk:
+    """Assesses partitions upstream first. What stands on a changing partition is stale too."""
+
+    def __init__(self, inventory: Inventory, policy: Policy, changing: set[str]) -> None:
+        self._inventory, self._policy, self._changing = inventory, policy, changing
+
+    def will_change(self, partition: Partition) -> None:
+        self._changing.add(f"{partition.asset} {partition.variant}")
+
+    def assess(self, partitions: Sequence[Partition]) -> list[Assessment]:
+        """One commit's partitions. Those that are stale or missing count as changing."""
+        group = [self._assess(partition) for partition in partitions]
+        if any(found.state in ("stale", "missing") for found in group):
+            self.will_change(partitions[0])
+        return group
+
+    def _assess(self, partition: Partition) -> Assessment:
+        found = assess(self._inventory, partition, self._policy)
+        upstream = partition.recipe.upstream
+        behind = [asset for asset in upstream if f"{asset} {partition.variant}" in self._changing]
+        if not behind or found.state == "orphaned":
+            return with_hold(self._inventory, found)
+        return replace(
+            found,
+            state="stale" if found.previous else "missing",
+            reasons=[f"{behind[0]} must be built first"],
+            request=None,
+            follows_upstream=True,
+        )
+
+
+def selected_groups(inventory: Inventory, selection: PartitionSelection) -> list[list[Partition]]:
+    """The partitions of each commit, in the order of the pipelines."""
+    partitions = [
+        partition
+        for asset in selection.in_pipeline_order()
+        for partition in selection.partitions(inventory, asset)
+    ]
+    selection.require_matched(partitions)
+    return commit_groups(partitions)
+
+
+def statuses(
+    inventory: Inventory,
+    assets: Sequence[str] = (),
+    *,
+    known: Iterable[PartitionStatus] = (),
+    read_limit_bytes: int | None = None,
+) -> Iterator[PartitionStatus]:
+    """What `status` shows. What a build has just found is `known`, and is not looked at again."""
+    policy = Policy(read_limit_bytes=read_limit_bytes, read_unbuilt=False)
+    walk = GraphWalk(inventory, policy, set())
+    built = {status.partition: status for status in known}
+    for partitions in selected_groups(inventory, PartitionSelection(assets)):
+        if all(partition in built for partition in partitions):
+            yield from (built[partition] for partition in partitions)
+        else:
+            yield from map(PartitionStatus.of, walk.assess(partitions))

@@ -1,0 +1,70 @@
+"""What one commit has to do, given what the last left. A build and a dry run both ask here."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from robo_assets.core.home import Home
+from robo_assets.core.manifest import UnitRecord
+from robo_assets.core.plan import Unit
+from robo_assets.planning.inventory import Inventory
+from robo_assets.planning.policy import Policy
+from robo_assets.planning.staleness import Assessment
+from robo_assets.store import ownership
+from robo_assets.store.integrity import owned_files
+
+
+@dataclass(frozen=True)
+class Work:
+    reusable: dict[str, UnitRecord]  # by key, with absolute paths
+    missing: dict[str, Unit]
+    in_the_way: list[str]  # files that --replace will remove
+
+
+def plan_work(inventory: Inventory, group: Sequence[Assessment], policy: Policy) -> Work:
+    """Raises what the build would fail with before any unit runs."""
+    for found in group:
+        if found.refusal:
+            raise found.refusal
+    home, building = inventory.home, [found for found in group if found.request]
+    claims = {claim for found in building for claim in found.plan.claims}
+    # The commit checks again, and for every name, but that may be hours from now.
+    in_the_way = ownership.strangers(
+        home,
+        group[0].partition.asset,
+        [found.partition.key for found in group],
+        ownership.claimed(output_folder(inventory, group), sorted(claims)),
+        {file.path for found in group for file in owned_files(found.previous)},
+        replace=policy.replace,
+    )
+    reusable: dict[str, UnitRecord] = {}
+    for found in () if policy.force else building:
+        reusable |= _intact_units(home, found)
+    units = (unit for found in building for unit in found.plan.units)
+    missing = {unit.key: unit for unit in units if unit.key not in reusable}
+    return Work(reusable, missing, in_the_way)
+
+
+def output_folder(inventory: Inventory, group: Sequence[Assessment]) -> Path:
+    home, partition = inventory.home, group[0].partition
+    fingerprints = [found.fingerprint for found in group if found.fingerprint]
+    fingerprints += [found.previous.fingerprint for found in group if found.previous]
+    if fingerprints:
+        return home.absolute(fingerprints[0].folder)
+    scope = inventory.scope(partition.asset, partition.variant)
+    return partition.recipe.folder(scope, partition.name) if scope else home.root
+
+
+def _intact_units(home: Home, found: Assessment) -> dict[str, UnitRecord]:
+    units = {}
+    for key, unit in found.previous.units.items() if found.previous else ():
+        if all(file.path in found.intact for file in unit.files.values()):
+            files = {
+                name: replace(found.intact[file.path], path=os.path.join(home.root, file.path))
+                for name, file in unit.files.items()
+            }
+            units[key] = replace(unit, files=files)
+    return units

@@ -1,0 +1,132 @@
+"""Where manifests and setbacks are kept, and how they are read.
+
+    manifests/<asset>/<slot>/<sequence>-<materialization id>.json.gz    the last is current
+    setbacks/<asset>/<slot>.json
+
+A slot is a hash of the partition key, since a key may be any text of any length.
+"""
+
+import gzip
+import os
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from robo_assets.core.digest import digest
+from robo_assets.core.errors import RoboAssetsError
+from robo_assets.core.home import Home
+from robo_assets.core.manifest import FORMAT_VERSION, FailedAttempt, Manifest
+from robo_assets.store.atomic_io import write_atomically
+
+T = TypeVar("T")
+_SUFFIX = ".json.gz"
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int
+
+
+class Entry(NamedTuple):
+    """A stored manifest, known by its name alone."""
+
+    path: Path
+    materialization_id: str
+    is_last: bool  # of its partition
+
+
+def slot(partition_key: str) -> str:
+    return digest(partition_key)[:20]
+
+
+def encode(record: object) -> bytes:
+    return gzip.compress(msgspec.json.encode(record), compresslevel=1, mtime=0)
+
+
+def read(path: Path, kind: type[T]) -> T:
+    """Reads a versioned record. `kind` may be a struct with only the fields that are needed."""
+    content = path.read_bytes()
+    try:
+        text = gzip.decompress(content) if path.suffix == ".gz" else content
+        version = msgspec.json.decode(text, type=_Versioned).format_version
+        if version > FORMAT_VERSION:
+            raise RoboAssetsError(
+                f"{path} has format version {version}, and this robo-assets reads up to "
+                f"{FORMAT_VERSION}. Upgrade robo-assets."
+            )
+        return msgspec.json.decode(text, type=kind)
+    except (msgspec.DecodeError, gzip.BadGzipFile, zlib.error, EOFError) as cause:
+        raise RoboAssetsError(
+            f"{path} is damaged ({cause}). Restore it from a backup, or delete it and run "
+            "`robo-assets build --replace`."
+        ) from None
+
+
+def _names(folder: Path) -> list[str]:
+    try:
+        return sorted(name for name in os.listdir(folder) if not name.startswith("."))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def _entries_in(folder: Path) -> list[Entry]:
+    names = [name for name in _names(folder) if name.endswith(_SUFFIX)]
+    return [
+        Entry(folder / name, name.removesuffix(_SUFFIX).partition("-")[2], name == names[-1])
+        for name in names
+    ]
+
+
+def history(home: Home, asset: str, partition_key: str) -> list[Entry]:
+    """One partition's manifests, oldest first."""
+    return _entries_in(home.records / "manifests" / asset / slot(partition_key))
+
+
+def entries(home: Home, asset: str | None = None) -> Iterator[Entry]:
+    """Every manifest ever written, of one asset or of all."""
+    root = home.records / "manifests"
+    for name in [asset] if asset else _names(root):
+        for partition in _names(root / name):
+            yield from _entries_in(root / name / partition)
+
+
+def current(home: Home, asset: str, partition_key: str) -> Manifest | None:
+    past = history(home, asset, partition_key)
+    manifest = read(past[-1].path, Manifest) if past else None
+    return None if manifest is None or manifest.retired else manifest
+
+
+def all_current(home: Home, asset: str | None = None) -> Iterator[Manifest]:
+    for entry in entries(home, asset):
+        if entry.is_last and not (manifest := read(entry.path, Manifest)).retired:
+            yield manifest
+
+
+def next_path(home: Home, manifest: Manifest) -> Path:
+    """Where `manifest` becomes its partition's current one. The caller holds its lock."""
+    past = history(home, manifest.asset, manifest.partition_key)
+    sequence = int(past[-1].path.name.partition("-")[0]) + 1 if past else 0
+    folder = home.records / "manifests" / manifest.asset / slot(manifest.partition_key)
+    return folder / f"{sequence:08d}-{manifest.materialization_id}{_SUFFIX}"
+
+
+def failed_attempt_path(home: Home, asset: str, partition_key: str) -> Path:
+    return home.records / "setbacks" / asset / f"{slot(partition_key)}.json"
+
+
+def failed_attempt_paths(home: Home, asset: str | None = None) -> list[Path]:
+    return sorted((home.records / "setbacks").glob(f"{asset or '*'}/[!.]*.json"))
+
+
+def read_failed_attempt(path: Path) -> FailedAttempt | None:
+    try:
+        return read(path, FailedAttempt)
+    except FileNotFoundError:
+        return None
+
+
+def write_failed_attempt(home: Home, failed_attempt: FailedAttempt) -> None:
+    path = failed_attempt_path(home, failed_attempt.asset, failed_attempt.partition_key)
+    write_atomically(path, msgspec.json.encode(failed_attempt))
