@@ -120,7 +120,7 @@ class Daemon:
             }
             if status.state == "missing" and shown.get(name) == ("MISSING", {}):
                 results = {}
-            expected[name] = "FAILED" if status.state == "failed" else colour, results
+            expected[name] = colour if status.state in ("fresh", "missing") else "FAILED", results
         assert shown == expected
 
     def check(self, asset, key, name):

@@ -64,6 +64,9 @@ def run_asset(context: dg.AssetExecutionContext, asset: str, io_manager: Any) ->
         raise PartitionsFailed("\n".join(told), allow_retries=False)
     if context.selected_asset_keys:
         yield dagster_internals.output_event(context)
+    for name, spec in context.assets_def.check_specs_by_output_name.items():
+        if spec.key in context.selected_asset_check_keys:  # else Dagster logs that it lacks them
+            yield dg.Output(None, name)
 
 
 class _AssetRun:

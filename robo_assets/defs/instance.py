@@ -83,10 +83,10 @@ def fail_dead_runs(instance: dg.DagsterInstance, config: Config, *, of_ui: bool 
 
 
 def partitions_under_way(
-    instance: dg.DagsterInstance, *, queued: bool, but: str | None = None
+    instance: dg.DagsterInstance, *, but: str | None = None
 ) -> Callable[[Partition], bool]:
     """Ask before looking at the home: a run that ends in between has then left its manifest."""
-    statuses = [*_UNDER_WAY, dg.DagsterRunStatus.QUEUED] if queued else _UNDER_WAY
+    statuses = [*_UNDER_WAY, dg.DagsterRunStatus.QUEUED]
     taken: set[tuple[str, str | None]] = set()
     for run in instance.get_runs(dg.RunsFilter(statuses=statuses)):
         if run.run_id == but:

@@ -10,7 +10,7 @@ from robo_assets.defs.dagster_internals import (
     PartitionsSubset,
     UpstreamPartitionsResult,
     backfill_under_way,
-    hide_mapping_warning,
+    seen_by_the_daemon_as_all,
 )
 from robo_assets.planning.inventory import RECIPES, Inventory, Partition
 
@@ -24,17 +24,11 @@ PARTITIONS = {
 }
 
 
-class SameVariant(dg.PartitionMapping):
-    """Dagster's daemon runs no custom mapping, so a backfill waits for every variant."""
+@seen_by_the_daemon_as_all
+class SameVariant(dg.AllPartitionMapping):
+    """Dagster's daemon runs no code of ours, so a backfill waits for all variants."""
 
     description = "Each partition reads all upstream partitions of its own variant."
-
-    def validate_partition_mapping(
-        self,
-        upstream_partitions_def: dg.PartitionsDefinition[Any],
-        downstream_partitions_def: dg.PartitionsDefinition[Any] | None,
-    ) -> None:
-        """Any keys will do."""
 
     def get_downstream_partitions_for_partitions(
         self,
@@ -77,7 +71,6 @@ def _in_same_variants(
 def partition_mapping(asset: str, upstream: str) -> dg.PartitionMapping:
     if RECIPES[asset].partitioned_by == RECIPES[upstream].partitioned_by:
         return dg.IdentityPartitionMapping()
-    hide_mapping_warning()
     return SameVariant()
 
 

@@ -62,7 +62,7 @@ def _tick(
     with suppress(msgspec.DecodeError):
         cursor = msgspec.json.decode(context.cursor or "{}", type=Cursor)
     fail_dead_runs(instance, inventory.config)
-    in_a_run = partitions_under_way(instance, queued=True)
+    in_a_run = partitions_under_way(instance)
     commanded = {asset for asset in pipeline.assets if command_is_building(inventory.home, asset)}
     found = scan(inventory, pipeline, cursor, lambda one: one.asset in commanded or in_a_run(one))
     for asset in set(pipeline.assets) - commanded:

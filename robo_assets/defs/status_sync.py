@@ -25,14 +25,18 @@ from robo_assets.store.locks import lock
 _MOST_PICTURES = 10
 
 
-@dg.op(name="report")
-def _report() -> None:
-    """Never runs: Dagster takes checks and failures only from a run, and a run needs a job."""
+# Dagster's lists know only built, missing and failed. Red is the one way not to look fresh there.
+_RED_STATES = ("stale", "held", "orphaned", "failed")
 
 
-@dg.job(description="Records partitions' states. It fails where it records failed partitions.")
-def update_status() -> None:
-    _report()
+def _marking_run(instance: dg.DagsterInstance, state: str, red: bool) -> dg.DagsterRun:
+    """Dagster takes checks and colours only from a run, and a run needs a job. Nothing executes."""
+
+    @dg.job(name=f"mark_{state}", description=f"Tells the UI of partitions that are {state}.")
+    def job() -> None:
+        dg.op(name="mark")(lambda: None)()
+
+    return dagster_internals.finished_run(instance, job, failed=red)
 
 
 def sync_status(
@@ -49,7 +53,7 @@ def sync_status(
     `known`: what a build has just found. `turning_red`: what the calling run is about to fail.
     """
     with lock(config.home, "status-sync"):  # else an older look could be reported last
-        under_way = partitions_under_way(instance, queued=False, but=own_run_id)
+        under_way = partitions_under_way(instance, but=own_run_id)
         inventory = Inventory(config)
         known = [one for one in known if _is_current(inventory, one)]
         found = list(statuses(inventory, assets, known=known, read_limit_bytes=READ_LIMIT_BYTES))
@@ -76,23 +80,25 @@ def report_statuses(
     by_asset: dict[str, list[PartitionStatus]] = {}
     for status in found:
         by_asset.setdefault(status.partition.asset, []).append(status)
-    run_for = cache(partial(dagster_internals.finished_run, instance, update_status))
+    run_for = cache(partial(_marking_run, instance))
     with pooled_connections(instance):
         for asset, own in by_asset.items():
             shown = _Shown(instance, asset, turning_red)
             events = AssetEvents(instance, inventory, asset, _MOST_PICTURES)
             cleared = False
             for status in own:
-                key, failed = status.partition.key, status.state == "failed"
+                key, was_red = status.partition.key, status.partition.key in shown.red
+                # A copy under way is no cause for alarm.
+                red = was_red if status.outcome == "waiting" else status.state in _RED_STATES
                 materialize = shown.lacks_materialization(status, events)
-                if materialize or shown.lacks_checks(status, events):
-                    for event in events.of(status, materialized=materialize):
-                        dagster_internals.store_event(instance, run_for(failed), event)
-                else:
-                    events.remember(status)
-                if failed != (key in shown.red) or (failed and materialize):
-                    dagster_internals.plan_materialization(instance, run_for(failed), asset, key)
-                    cleared |= not failed
+                has_news = materialize or shown.lacks_checks(status, events)
+                for event in events.of(status, materialized=materialize) if has_news else ():
+                    dagster_internals.store_event(instance, run_for(status.state, red), event)
+                events.remember(status, materialized=materialize)
+                if red != was_red or (red and has_news):
+                    run = run_for(status.state, red)
+                    dagster_internals.plan_materialization(instance, run, asset, key)
+                    cleared |= not red
                 if time.monotonic() > deadline:
                     break
             events.save()

@@ -14,6 +14,7 @@ from robo_assets.definitions import Hdf5Files, JsonFiles, ParquetFiles, PtFiles,
 from robo_assets.defs.partitions import partitions_name
 from robo_assets.samples.scene import read_number
 from robo_assets_tests import recordings
+from robo_assets_tests.lab import tree
 
 
 @pytest.fixture
@@ -129,3 +130,141 @@ def test_imports_stay_light(statement, unwanted):
     code = f"import sys; {statement}; print(set(sys.modules) & set({unwanted.split()}))"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout.splitlines()[-1] == "set()"
+
+
+@pytest.fixture
+def run_alone(lab, monkeypatch):
+    """Materializes assets that stand on none of ours."""
+    monkeypatch.setenv("ROBO_ASSETS_HOME", str(lab.root))
+    instance = dg.DagsterInstance.ephemeral()
+    return lambda *assets, **options: dg.materialize(
+        assets, resources=defs.resources, instance=instance, **options
+    )
+
+
+@pytest.mark.parametrize("format", ["json", "pt", "hdf5", "parquet"])
+def test_an_output_of_none_takes_the_place_of_the_old_value(lab, run_alone, format):
+    values, loaded = [{"n": [1]}, None], []
+
+    @dg.asset(io_manager_key=f"{format}_io_manager")
+    def maybe():
+        return values.pop(0)
+
+    @dg.asset
+    def reader(maybe):
+        loaded.append(maybe and len(maybe.paths))
+
+    run_alone(maybe, reader)
+    run_alone(maybe, reader)
+    assert (loaded, tree(lab.out)) == ([1, None], {})
+
+
+def test_keys_that_spell_alike_have_files_of_their_own(lab, run_alone):
+    keys = [["a", "b"], "a__b", "a--b", "render-plan"]
+
+    def writer(number, key):
+        return dg.asset(key=key, io_manager_key="json_io_manager")(lambda: number)
+
+    @dg.asset(ins={f"x{n}": dg.AssetIn(key=dg.AssetKey(key)) for n, key in enumerate(keys)})
+    def reader(**inputs):
+        return [inputs[f"x{n}"].json("default.json") for n in range(len(keys))]
+
+    writers = [writer(number, key) for number, key in enumerate(keys)]
+    for asset in writers:
+        run_alone(asset)
+    run = run_alone(*writers, reader, selection=[reader])
+    assert run.output_for_node("reader") == list(range(len(keys)))
+    assert (lab.out / "a__b/default.json").read_text() == "0"
+    assert not (lab.out / "render_plan").exists()
+
+
+@pytest.mark.parametrize(
+    ("partitions", "key"),
+    [
+        (dg.HourlyPartitionsDefinition("2026-01-01-00:00"), "2026-01-01-03:00"),
+        (
+            dg.MultiPartitionsDefinition(
+                {name: dg.StaticPartitionsDefinition([f"{name}:1"]) for name in "ab"}
+            ),
+            dg.MultiPartitionKey({"a": "a:1", "b": "b:1"}),
+        ),
+    ],
+)
+def test_any_partition_key_is_stored_as_it_is(lab, run_alone, partitions, key):
+    @dg.asset(partitions_def=partitions, io_manager_key="json_io_manager")
+    def first():
+        return 7
+
+    @dg.asset(partitions_def=partitions, io_manager_key="json_io_manager")
+    def second(first: JsonFiles):
+        return first.json(first[key].paths[0]) + 1
+
+    run_alone(first, second, partition_key=key)
+    assert list(tree(lab.out / "second").values()) == [b"8"]
+    query = "SELECT partition_key, variant, len(parents) FROM materializations ORDER BY asset"
+    assert lab.sql(query) == [(key, "", 0), (key, "", 1)]
+
+
+@pytest.mark.parametrize("last", ["a", "c"])
+def test_a_range_run_stores_each_partition_with_its_own_parent(lab, run_alone, last):
+    options = {
+        "partitions_def": dg.StaticPartitionsDefinition(["a", "b", "c"]),
+        "backfill_policy": dg.BackfillPolicy.single_run(),
+        "io_manager_key": "json_io_manager",
+    }
+
+    @dg.asset(**options)
+    def letters(context):
+        return {key: key.upper() for key in context.partition_keys}
+
+    @dg.asset(**options)
+    def doubled(letters: JsonFiles):
+        return {key: 2 * letters.json(f"{key}.json") for key in letters.by_partition}
+
+    @dg.asset(**options)
+    def lumped():
+        return [1, 2, 3]
+
+    tags = {"dagster/asset_partition_range_start": "a", "dagster/asset_partition_range_end": last}
+    run = run_alone(letters, doubled, tags=tags)
+    keys = "abc"[: "abc".index(last) + 1]
+    assert tree(lab.out / "doubled") == {f"{k}.json": f'"{2 * k.upper()}"'.encode() for k in keys}
+    assert list(lab.manifest("doubled", last).fingerprint.upstream) == [f"letters/{last}"]
+    for event in run.asset_materializations_for_node("doubled"):
+        assert event.metadata["path"].value.endswith(f"{event.partition}.json")
+    if last != "a":
+        with pytest.raises(dg.Failure, match="Return a dict"):
+            run_alone(lumped, tags=tags)
+
+
+def test_a_graph_asset_keeps_its_lineage_and_may_store_its_inner_steps(lab, materialize):
+    stored = dg.Out(io_manager_key="json_io_manager")
+
+    @dg.op(out=stored)
+    def names(dataset: PtFiles):
+        return dataset.json("meta.json")["episodes"]
+
+    @dg.op(out=stored)
+    def count(listed: JsonFiles):
+        return len(listed.json(listed.paths[0]))
+
+    @dg.graph_asset
+    def episode_count(yor_patch_dataset):
+        return count(names(yor_patch_dataset))
+
+    materialize(episode_count)
+    assert tree(lab.out / "episode_count") == {"default.json": b"2"}
+    query = "SELECT DISTINCT episode_id FROM lineage WHERE asset = 'episode_count' ORDER BY 1"
+    assert lab.sql(query) == [("yor/fold/ep_1",), ("yor/fold/ep_3",)]
+
+
+def test_tensors_of_any_type_and_arrays_load_as_weights(lab, run_alone):
+    value = {
+        "half": torch.arange(3, dtype=torch.bfloat16, requires_grad=True),
+        "view": torch.zeros(100_000)[:2],
+        "inner": {"array": np.arange(4)[::-1]},
+    }
+    run_alone(dg.asset(name="mixed", io_manager_key="pt_io_manager")(lambda: value))
+    loaded = torch.load(path := lab.out / "mixed/default.pt", weights_only=True, mmap=True)
+    assert loaded["half"].dtype == torch.bfloat16 and loaded["half"].tolist() == [0, 1, 2]
+    assert loaded["inner"]["array"].tolist() == [3, 2, 1, 0] and path.stat().st_size < 10_000

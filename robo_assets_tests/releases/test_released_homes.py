@@ -1,12 +1,18 @@
 import gzip
 import json
+import shutil
+import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
 import pytest
 
 from robo_assets import SO100Dataset, __version__
+from robo_assets.samples.mimicgen import START, SampleWorker
 from robo_assets.samples.scene import read_number
+from robo_assets.store.unit_calls import UnitCall
+from robo_assets_tests import recordings
 from robo_assets_tests.lab import Lab
 from robo_assets_tests.releases.freeze import catalog_rows
 
@@ -48,3 +54,32 @@ def test_a_record_from_a_later_version_is_refused_with_the_remedy(released):
     path.write_bytes(gzip.compress(json.dumps(later).encode()))
     done = released.cli("build")
     assert (done.exit_code, "Upgrade robo-assets" in done.stderr) == (1, True)
+
+
+def test_it_is_still_fresh_but_for_what_holds_the_homes_path(released):
+    not_fresh = {name: state for name, state in released.status().items() if state != "fresh"}
+    assert not_fresh.pop("yor_patch_dataset/wipe") == "failed"
+    assert {name.split("/")[0] for name in not_fresh} == {"selection", "render_plan", "gen_shards"}
+    rows = json.loads(released.cli("status", "--format", "json").stdout)
+    assert [row["why"] for row in rows if row["asset"] == "selection"] == [
+        "the home's path changed"
+    ]
+
+
+def test_only_new_episodes_are_decoded(released):
+    shutil.rmtree(released.raw / "yor/wipe")  # it failed, and would be tried again
+    assert released.build().units_run == 0
+    recordings.yor(released, "fold/ep_4", 4)
+    recordings.png_episode(released, "grip/b", 2)
+    recordings.dataset(released, "ada/cups", 2)
+    SampleWorker(released.raw / "mimicgen", "nat_steak_8_w9").write_finished([START + 10**6])
+    units = [call for call in released.build().calls if isinstance(call, UnitCall)]
+    new = ("fold/ep_4", "grip/b", "ada/cups", "nat_steak_8_w9", "source.hdf5")
+    assert {next(name for name in new if name in str(call.base)) for call in units} == set(new)
+
+
+def test_a_program_written_against_1_0_0_runs(lab):
+    recordings.everything(lab)
+    program = Path(__file__).with_name("program_1_0_0.py")
+    done = subprocess.run([sys.executable, program, lab.root], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-3000:]

@@ -1,0 +1,166 @@
+"""Clicks, backfills, sensors and commands all run the real assets through the IO managers."""
+
+from collections import Counter
+
+import dagster as dg
+import pytest
+
+from robo_assets.definitions import defs
+from robo_assets.defs.assets import ASSETS
+from robo_assets.defs.partitions import PARTITIONS
+from robo_assets.recipes import PIPELINES
+from robo_assets.store import journal
+from robo_assets_tests import recordings
+from robo_assets_tests.lab import tree
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """Counts each IO manager's calls, and the commits that happen at all."""
+    counts = Counter()
+
+    def count(owner, name, label):
+        real = getattr(owner, name)
+
+        def counted(*given):
+            counts[label] += 1
+            return real(*given)
+
+        monkeypatch.setattr(owner, name, counted)
+
+    for format in ("hdf5", "pt", "parquet", "json"):
+        count(type(defs.resources[f"{format}_io_manager"]), "handle_output", format)
+    count(journal, "commit", "commits")
+    return counts
+
+
+def observe_all(daemon):
+    for pipeline in PIPELINES:
+        assert daemon.observe(pipeline.source).success
+
+
+def by_clicks(lab, daemon):
+    observe_all(daemon)
+    for asset in ASSETS:
+        for key in daemon.keys(asset):
+            assert daemon.materialize(asset, key).success
+
+
+def by_backfills(lab, daemon):
+    observe_all(daemon)
+    for asset in ASSETS:
+        assert daemon.backfill(asset).success
+
+
+def by_sensors(lab, daemon):
+    daemon.settle()
+
+
+def by_build(lab, daemon):
+    assert lab.cli("build").exit_code == 0
+
+
+@pytest.mark.parametrize("build", [by_clicks, by_backfills, by_sensors, by_build])
+def test_every_commit_goes_through_its_assets_io_manager(lab, daemon, calls, build):
+    recordings.everything(lab)
+    build(lab, daemon)
+    assert calls == {"hdf5": 1, "pt": 3, "parquet": 3, "json": 3, "commits": 10}
+    assert set(lab.status().values()) == {"fresh"}
+    daemon.assert_agrees_with_status()
+    for asset in ASSETS:
+        for event in daemon.materializations(asset):
+            assert (
+                event.tags["dagster/data_version"]
+                == lab.manifest(asset, event.partition).data_version
+            )
+    runs = {run.run_id for run in daemon.instance.get_runs()}
+    assert {run_id for (run_id,) in lab.sql("SELECT run_id FROM materializations")} <= runs
+    built = tree(lab.out)
+    lab.build(force=True)
+    assert tree(lab.out) == built
+
+
+def test_convert_goes_through_the_io_manager(lab, calls, tmp_path):
+    raw = recordings.yor(lab, "fold/ep_1", 1).parent
+    done = lab.cli("convert", "yor", "--raw-root", raw, "--out-dir", tmp_path / "out", home=False)
+    assert (done.exit_code, calls) == (0, {"pt": 1, "commits": 1})
+
+
+def test_one_bad_partition_of_a_backfill_fails_alone(lab, daemon):
+    for task in "abc":
+        recordings.yor(lab, f"{task}/ep_1", 1, broken=task == "b")
+    daemon.observe("yor")
+    run = daemon.backfill("yor_patch_dataset")
+    assert "raw/yor/b/ep_1/odin.mp4" in run.failure_data_for_node("yor_patch_dataset").error.message
+    colours = [colour for colour, _ in daemon.shown().values()]
+    assert colours == ["MATERIALIZED", "FAILED", "MATERIALIZED"]
+    daemon.assert_agrees_with_status()
+    assert {asset.backfill_policy for asset in ASSETS.values()} == {dg.BackfillPolicy.single_run()}
+
+
+@pytest.mark.parametrize("by_range", [True, False])
+def test_four_targets_are_committed_once(lab, daemon, by_range):
+    recordings.campaign(lab, workers=4)
+    lab.configure("[mimicgen]\nn_keep = 12")
+    lab.build("selection")
+    daemon.observe("mimicgen")
+    if by_range:
+        daemon.backfill("gen_shards")
+        assert len(daemon.materializations("gen_shards")) == 4
+    else:
+        for key in daemon.keys("gen_shards"):
+            assert daemon.materialize("gen_shards", key).success
+    assert lab.sql("SELECT count(*) FROM materializations WHERE asset = 'gen_shards'") == [(4,)]
+
+
+def test_a_backfill_of_a_new_home_passes_over_a_target_that_is_not_selected(lab, daemon):
+    recordings.campaign(lab)
+    lab.configure("[mimicgen]\nn_keep = 1")
+    daemon.observe("mimicgen")
+    offered = daemon.keys("gen_shards")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("robo_assets.defs.partitions.backfill_under_way", lambda instance: True)
+        for asset in ("episode_times", "selection", "render_plan", "gen_shards"):
+            assert daemon.backfill(asset).success
+    assert sorted(event.partition for event in daemon.materializations("gen_shards")) == offered
+    daemon.observe("mimicgen")
+    assert (len(offered), len(daemon.keys("gen_shards"))) == (2, 1)
+    daemon.assert_agrees_with_status()
+
+
+def test_a_partition_reads_only_the_upstream_of_its_own_variant(lab, daemon):
+    recordings.campaign(lab)
+    lab.configure("[mimicgen.variants.few]\nn_keep = 2")
+    daemon.observe("mimicgen")
+    graph = defs.resolve_asset_graph()
+
+    def parents(asset, key, upstream):
+        with dg.partition_loading_context(dynamic_partitions_store=daemon.instance):
+            found = graph.get_parent_partition_keys_for_child(
+                key, dg.AssetKey(upstream), dg.AssetKey(asset)
+            )
+            return sorted(found.partitions_subset.get_partition_keys())
+
+    workers = ["nat_Jar023_w1", "nat_teapot_6_w0"]
+    assert parents("selection", "default", "episode_times") == workers
+    assert parents("selection", "few:default", "episode_times") == [f"few:{w}" for w in workers]
+    assert parents("render_plan", "few:default", "selection") == ["few:default"]
+    assert parents("gen_shards", "Jar023", "selection") == ["default"]
+
+
+def test_a_users_asset_follows_ours_in_the_same_run(lab, daemon):
+    @dg.asset(partitions_def=PARTITIONS["yor_patch_dataset"], io_manager_key="json_io_manager")
+    def lengths(yor_patch_dataset):
+        return yor_patch_dataset.json("meta.json")["seq_lengths"]
+
+    recordings.yor(lab, "fold/ep_1", 1)
+    daemon.observe("yor")
+    dg.materialize(
+        [*defs.assets, lengths],
+        selection=["yor_patch_dataset", "lengths"],
+        partition_key="fold",
+        resources=defs.resources,
+        instance=daemon.instance,
+    )
+    assert (lab.out / "lengths/fold.json").read_text().split() == ["[", "3", "]"]
+    assert len(daemon.materializations("yor_patch_dataset")) == 1

@@ -1,0 +1,280 @@
+"""Dagster's colours and checks against `status`."""
+
+import json
+import random
+import shutil
+import subprocess
+import sys
+
+import dagster as dg
+import pytest
+
+from robo_assets.definitions import defs
+from robo_assets.defs.dagster_internals import DagsterStaleness
+from robo_assets_tests import recordings
+
+YOR, FOLD = "yor_patch_dataset", "yor_patch_dataset/fold"
+FRESH = "MATERIALIZED", {"findings": "SUCCEEDED", "up_to_date": "SUCCEEDED"}
+
+
+@pytest.fixture
+def fold(lab, daemon):
+    recordings.yor(lab, "fold/ep_1", 1)
+    recordings.yor(lab, "fold/ep_3", 3)
+    assert lab.cli("build").exit_code == 0
+
+
+def cut_short(path):
+    """Gives the function that puts the file back."""
+    whole = path.read_bytes()
+    path.write_bytes(whole[: len(whole) // 2])
+    return lambda: path.write_bytes(whole)
+
+
+def why(daemon, asset, key):
+    return daemon.check(asset, key, "up_to_date").metadata["why"].value
+
+
+def test_after_build_a_quarantine_fails_the_check_and_a_failure_is_red(lab, daemon):
+    recordings.yor(lab, "fold/ep_1", 1)
+    recordings.yor(lab, "fold/ep_2", 2, broken=True)
+    recordings.yor(lab, "wipe/ep_1", 2, broken=True)
+    assert lab.cli("build").exit_code == 1
+    assert daemon.shown() == {
+        FOLD: ("MATERIALIZED", {"findings": "FAILED", "up_to_date": "SUCCEEDED"}),
+        f"{YOR}/wipe": ("FAILED", {"findings": "FAILED", "up_to_date": "FAILED"}),
+    }
+    assert "raw/yor/wipe/ep_1/odin.mp4" in why(daemon, YOR, "wipe")
+
+
+@pytest.mark.parametrize(
+    ("asset", "key", "file", "state", "remedy"),
+    [
+        (YOR, "fold", "raw/yor/fold/ep_3/odin.mp4", "held", "Copy"),
+        ("frame_shards", "push", "raw/strips/push-1.png", "failed", "Copy"),
+        (
+            "selection",
+            "default",
+            "raw/mimicgen/nat_Jar023_w1/nat_Jar023_w1/demo.hdf5",
+            "held",
+            "Copy",
+        ),
+    ],
+)
+def test_a_file_that_is_cut_short_is_named_until_it_is_put_back(
+    lab, daemon, asset, key, file, state, remedy
+):
+    recordings.everything(lab)
+    lab.build()
+    daemon.settle()
+    put_back = cut_short(lab.root / file)
+    daemon.settle()
+    daemon.assert_agrees_with_status()
+    told = why(daemon, asset, key)
+    assert lab.status()[f"{asset}/{key}"] == state
+    assert told.startswith(f"{file}: ") and remedy in told and "robo-assets build" not in told
+    findings = daemon.check(asset, key, "findings")
+    assert not findings.passed and file in findings.metadata["findings"].records[0].data["message"]
+    put_back()
+    daemon.settle()
+    assert daemon.shown()[f"{asset}/{key}"] == FRESH
+    daemon.assert_agrees_with_status()
+
+
+def test_a_hold_for_a_missing_file_names_it_before_any_run(lab, daemon, fold):
+    (lab.raw / "yor/fold/ep_3/wrist_left.mp4").unlink()
+    assert daemon.settle("yor") == []
+    assert why(daemon, YOR, "fold").startswith("raw/yor/fold/ep_3: It lacks wrist_left.mp4.")
+
+
+def test_a_build_with_nothing_to_do_clears_the_red_of_a_mended_partition(lab, daemon):
+    recordings.strip_task(lab, "push", (3, 3))
+    lab.cli("build")
+    put_back = cut_short(lab.raw / "strips/push-1.png")
+    lab.cli("build")
+    assert daemon.shown()["frame_shards/push"][0] == "FAILED"
+    put_back()
+    assert "Nothing to build" in lab.cli("build").stdout
+    assert daemon.shown() == {"frame_shards/push": FRESH}
+
+
+def test_a_build_with_nothing_to_do_or_tell_does_not_load_dagster(lab, daemon):
+    recordings.everything(lab)
+    recordings.yor(lab, "gone/ep_1", 1)
+    lab.cli("build")
+    shutil.rmtree(lab.raw / "yor/gone")
+    lab.cli("build")
+    daemon.settle()
+    command = [sys.executable, "-X", "importtime", "-m", "robo_assets", "build"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "robo_assets.cli" in done.stderr and " dagster\n" not in done.stderr
+
+
+@pytest.mark.parametrize("is_built", [True, False])
+def test_a_refused_launchpad_value_fails_the_run_but_leaves_no_red(lab, daemon, is_built):
+    recordings.yor(lab, "fold/ep_1", 1)
+    if is_built:
+        lab.cli("build")
+    daemon.observe("yor")
+    assert not daemon.materialize(YOR, "fold", stride=0).success
+    assert daemon.shown()[FOLD][0] == ("MATERIALIZED" if is_built else "MISSING")
+    daemon.assert_agrees_with_status()
+
+
+@pytest.mark.parametrize(
+    "look", [lambda lab, daemon: daemon.settle("yor"), lambda lab, _: lab.cli("build")]
+)
+def test_wiped_materializations_come_back(lab, daemon, fold, look):
+    daemon.instance.wipe_assets([dg.AssetKey(YOR)])
+    assert daemon.shown() == {FOLD: ("MISSING", {})}
+    look(lab, daemon)
+    assert daemon.shown() == {FOLD: FRESH}
+
+
+@pytest.mark.parametrize(
+    ("state", "change"),
+    [
+        ("stale", lambda lab: recordings.yor(lab, "fold/ep_4", 4)),
+        ("held", lambda lab: recordings.yor(lab, "fold/ep_2", 2)),
+        ("orphaned", lambda lab: shutil.rmtree(lab.raw / "yor/fold")),
+    ],
+)
+def test_what_is_not_fresh_is_red_and_a_check_says_why(lab, daemon, fold, state, change):
+    change(lab)
+    daemon.observe("yor")
+    assert daemon.shown()[FOLD] == ("FAILED", {"findings": "SUCCEEDED", "up_to_date": "FAILED"})
+    assert daemon.check(YOR, "fold", "up_to_date").metadata["state"].value == state
+
+
+def test_a_new_size_is_not_held_for_an_episode_that_is_quarantined_anyway(lab, daemon, fold):
+    recordings.yor(lab, "fold/ep_2", 2, broken=True)
+    lab.build()
+    lab.configure("[yor]\nimg_size = 32")
+    assert lab.status() == {FOLD: "stale"}
+    assert daemon.settle("yor") == [FOLD]
+    assert lab.status() == {FOLD: "fresh"}
+
+
+def test_a_plain_click_keeps_a_launchpad_setting_and_build_says_that_it_drops_it(lab, daemon, fold):
+    def settings():
+        meta = json.loads((lab.out / FOLD / "meta.json").read_text())
+        return meta["stride"], meta["img_size"]
+
+    daemon.materialize(YOR, "fold", stride=1)
+    daemon.materialize(YOR, "fold")
+    assert settings() == (1, 48)
+    assert daemon.materializations(YOR)[-1].metadata["from the Launchpad"].value == {"stride": 1}
+    daemon.materialize(YOR, "fold", img_size=16)
+    assert settings() == (1, 16)
+    assert "the Launchpad's stride = 1, img_size = 16" in lab.cli("build").stderr
+    assert settings() == (3, 48)
+
+
+def test_dagster_calls_a_partition_unsynced_only_while_its_own_parent_has_changed(lab, daemon):
+    def unsynced():
+        staleness = DagsterStaleness(defs.resolve_asset_graph(), daemon.instance)
+        return bool(staleness.of(dg.AssetKey("so100_index"), "all").stale_reasons)
+
+    recordings.dataset(lab, "ada/blocks", 1)
+    lab.cli("build")
+    lab.cli("build", "so100_episodes", "--force")
+    assert not unsynced()
+    recordings.dataset(lab, "ada/cups", 2)
+    lab.cli("build", "so100_episodes")
+    assert unsynced()
+    lab.cli("build")
+    daemon.instance.wipe_assets([dg.AssetKey("so100_episodes")])
+    daemon.settle("so100")
+    assert not unsynced()
+
+
+def test_no_description_loses_text_to_markdown():
+    for node in defs.resolve_asset_graph().asset_nodes:
+        assert "<" not in "".join(node.description.split("`")[::2]), node.key
+
+
+class RandomLab:
+    """Each method is one step. A step that changes files is followed by a look, as in a lab."""
+
+    PIPELINES = ("yor", "strips", "so100")
+    ASSETS = (YOR, "frame_shards", "so100_episodes", "so100_index")
+
+    def __init__(self, lab, daemon, seed):
+        self.lab, self.daemon, self.random = lab, daemon, random.Random(seed)
+        self.cut = {}
+
+    def add(self):
+        task, number = self.random.choice("ab"), self.random.randrange(4)
+        self.random.choice(
+            [
+                lambda: recordings.yor(self.lab, f"{task}/ep_{number}", number, broken=number == 3),
+                lambda: recordings.strip_task(self.lab, task, (2,) * (1 + number % 2)),
+                lambda: recordings.dataset(self.lab, task, number),
+            ]
+        )()
+
+    def cut_a_file(self):
+        names = ("odin.mp4", "*-0.png", "info.json")
+        files = sorted(path for name in names for path in self.lab.raw.rglob(name))
+        if whole := [path for path in files if path not in self.cut]:
+            self.cut[path] = cut_short(path := self.random.choice(whole))
+
+    def mend(self):
+        for path, put_back in self.cut.items():
+            if path.exists():
+                put_back()
+        self.cut.clear()
+
+    def remove(self):
+        shutil.rmtree(self.lab.raw / "yor" / self.random.choice("ab"), ignore_errors=True)
+
+    def exclude(self):
+        episode = f"yor/{self.random.choice('ab')}/ep_{self.random.randrange(3)}"
+        self.lab.home.exclusions_file.write_text(f"episode_id,reason\n{episode},dark\n")
+
+    def configure(self):
+        size, shard = self.random.choice([8, 16]), self.random.choice([2, 3])
+        self.lab.configure(
+            f"[yor]\nimg_size = {size}\n[strips]\ntarget_size = 8\nshard_size = {shard}"
+        )
+
+    def wipe(self):
+        self.daemon.instance.wipe_assets([dg.AssetKey(self.random.choice(self.ASSETS))])
+
+    def sensors(self):
+        self.daemon.settle(*self.PIPELINES)
+
+    def observe(self):
+        for source in ("yor", "strips", "lerobot"):
+            self.daemon.observe(source)
+
+    def build(self):
+        self.lab.cli("build", *self.random.choice([[], [], ["--prune"], ["--strict"]]))
+
+    def click(self):
+        if keys := self.daemon.keys(asset := self.random.choice(self.ASSETS)):
+            settings = {"stride": self.random.choice([0, 1, 3])} if asset == YOR else {}
+            self.daemon.materialize(asset, self.random.choice(keys), **settings)
+
+    def backfill(self):
+        if self.daemon.keys(asset := self.random.choice(self.ASSETS)):
+            self.daemon.backfill(asset)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_dagster_agrees_with_status_after_each_random_step(lab, daemon, seed):
+    steps = RandomLab(lab, daemon, seed)
+    changes = [steps.add, steps.add, steps.cut_a_file, steps.cut_a_file, steps.mend]
+    changes += [steps.remove, steps.exclude, steps.configure, steps.wipe]
+    for _ in range(4):
+        steps.add()
+    for _ in range(14):
+        change = steps.random.choice(changes)
+        look = steps.random.choice([steps.sensors, steps.sensors, steps.build, steps.observe])
+        by_hand = steps.random.choice([steps.click, steps.backfill])
+        print(change.__name__, look.__name__, by_hand.__name__)
+        change()
+        look()
+        daemon.assert_agrees_with_status()
+        by_hand()
+        daemon.assert_agrees_with_status()

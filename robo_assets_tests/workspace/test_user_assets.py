@@ -1,0 +1,123 @@
+"""The file that the config's `definitions` names, under our commands and Dagster's."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from robo_assets.execution import scheduler
+from robo_assets_tests import recordings
+from robo_assets_tests.lab import InlineEngine
+
+ROOT = Path(__file__).resolve().parents[2]
+EXAMPLE = ROOT / "examples/action_range.py"
+BARE = """
+import dagster as dg
+
+@dg.asset(io_manager_key="json_io_manager")
+def tasks(yor_patch_dataset):
+    if len(yor_patch_dataset.by_partition) > 2:
+        raise ValueError("too many")
+    return list(yor_patch_dataset.by_partition)
+
+@dg.asset(deps=[tasks])
+def announced() -> None:
+    print("announced")
+"""
+
+
+@pytest.fixture(autouse=True)
+def two_tasks(lab, monkeypatch):
+    monkeypatch.setattr(scheduler, "open_engine", lambda *given: InlineEngine())
+    lab.configure('definitions = "mine.py"\n' + recordings.SMALL)
+    shutil.copy(EXAMPLE, lab.root / "mine.py")
+    recordings.yor(lab, "fold/ep_1", 1)
+    recordings.yor(lab, "wipe/ep_1", 2)
+
+
+def states(lab):
+    rows = json.loads(lab.cli("status", "--format", "json").stdout)
+    own = (row for row in rows if row["asset"] != "yor_patch_dataset")
+    return {f"{row['asset']}/{row['partition']}": row["state"] for row in own}
+
+
+def builds(lab, asset):
+    query = "SELECT partition_key, count(*) FROM materializations WHERE asset = ? GROUP BY 1"
+    return dict(lab.sql(query, asset))
+
+
+def test_the_docs_show_the_example_file():
+    assert EXAMPLE.read_text().split('"""')[2].strip() in (ROOT / "docs/own-assets.md").read_text()
+
+
+def test_build_builds_the_example_and_again_only_where_its_parent_changed(lab):
+    assert set(states(lab).values()) == {"missing"}
+    assert lab.cli("build").exit_code == 0
+    assert torch.load(lab.out / "action_range/fold.pt", weights_only=True)["low"].shape == (58,)
+    assert "Nothing to build" in lab.cli("build").stdout
+    recordings.yor(lab, "fold/ep_2", 2)
+    assert "action_range" in lab.cli("build", "--dry-run").stdout
+    lab.cli("build", "yor_patch_dataset")
+    assert states(lab) == {"action_range/fold": "stale", "action_range/wipe": "fresh"}
+    lab.cli("build")
+    assert builds(lab, "action_range") == {"fold": 2, "wipe": 1}
+    (lab.out / "action_range/wipe.pt").unlink()
+    assert states(lab)["action_range/wipe"] == "stale"
+    (lab.root / "mine.py").write_text(EXAMPLE.read_text().replace('version="1"', 'version="2"'))
+    assert states(lab)["action_range/fold"] == "stale"
+    assert lab.cli("verify").exit_code == 1 and lab.cli("build").exit_code == 0
+    assert lab.cli("verify").exit_code == 0
+
+
+def test_naming_a_partition_of_it_builds_only_that_and_its_parent(lab):
+    assert lab.cli("build", "action_range", "--partition", "fold").exit_code == 0
+    assert lab.cli("build", "action_range", "--partition", "fold", "--force").exit_code == 0
+    assert (builds(lab, "yor_patch_dataset"), builds(lab, "action_range")) == (
+        {"fold": 1},
+        {"fold": 2},
+    )
+    assert "Did you mean 'action_range'" in lab.cli("build", "action_rang").stderr
+    assert "Did you mean 'fold'" in lab.cli("build", "action_range", "--partition", "flod").stderr
+
+
+def test_a_failed_parent_blocks_only_its_own_partition(lab):
+    recordings.yor(lab, "wipe/ep_1", 2, broken=True)
+    done = lab.cli("build")
+    assert done.exit_code == 1 and "action_range/wipe is blocked" in done.stderr
+    assert states(lab) == {"action_range/fold": "fresh", "action_range/wipe": "missing"}
+
+
+def test_a_file_of_bare_assets_is_built_and_a_failure_names_its_line(lab):
+    (lab.root / "mine.py").write_text(BARE)
+    assert "announced\n" in lab.cli("build").stdout
+    assert states(lab) == {"tasks/default": "fresh", "announced/default": "fresh"}
+    recordings.yor(lab, "zip/ep_1", 1)
+    done = lab.cli("build")
+    assert done.exit_code == 1 and "Traceback" not in done.stderr
+    assert "mine.py, line 7: tasks/default failed (ValueError: too many)" in done.stderr
+    assert states(lab)["tasks/default"] == "failed"
+    assert json.loads((lab.out / "tasks/default.json").read_text()) == ["fold", "wipe"]
+
+
+@pytest.mark.parametrize("command", ["build", "status", "ui"])
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [("\nimport nowhere", "mine.py, line 2: It does not load"), (None, "no Python file")],
+)
+def test_a_file_that_does_not_load_is_named(lab, command, text, said):
+    path = lab.root / "mine.py"
+    path.write_text(text) if text else path.unlink()
+    done = lab.cli(command)
+    assert done.exit_code == 2 and said in done.stderr
+
+
+@pytest.mark.parametrize("target", [["-f", EXAMPLE], ["-w", ROOT / "workspace.yaml"]])
+def test_dagster_loads_the_example_by_itself_and_through_the_workspace(lab, monkeypatch, target):
+    monkeypatch.setenv("ROBO_ASSETS_HOME", str(lab.root))
+    command = [sys.executable, "-m", "dagster", "definitions", "validate", *target]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=lab.root)
+    assert done.returncode == 0, done.stderr
