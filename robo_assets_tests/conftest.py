@@ -52,7 +52,8 @@ def page():
         pytest.skip("needs chromium on PATH")
     from playwright.sync_api import sync_playwright
 
+    flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
         yield browser.new_page(viewport={"width": 1600, "height": 1000})
         browser.close()

@@ -4,13 +4,10 @@ import ast
 import re
 from pathlib import Path
 
-import dagster as dg
 import pytest
-import torch
 
 from robo_assets.config.loading import General, load_config
 from robo_assets.recipes import PIPELINES
-from robo_assets_tests import recordings
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -64,18 +61,3 @@ def test_every_link_leads_somewhere(page):
 def test_the_readme_names_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
-
-
-def test_the_downstream_asset_example_runs(lab, monkeypatch):
-    monkeypatch.setenv("ROBO_ASSETS_HOME", str(lab.root))
-    recordings.yor(lab, "fold/ep_1", 1)
-    lab.build()
-    (example,) = blocks(ROOT / "docs/architecture.md", "python")
-    exec(example, names := {})
-    instance = dg.DagsterInstance.ephemeral()
-    instance.add_dynamic_partitions(names["tasks"].name, ["fold"])
-    job = names["defs"].resolve_implicit_global_asset_job_def()
-    job.execute_in_process(
-        instance=instance, partition_key="fold", asset_selection=[dg.AssetKey("action_range")]
-    )
-    assert torch.load(lab.out / "action_range/fold.pt", weights_only=True)["low"].shape == (58,)

@@ -67,10 +67,8 @@ class PartitionBuilder:
         return is_due([found for found in group if not _is_void(found)], self.policy)
 
     def _leave(self, group: Sequence[Assessment]) -> list[PartitionStatus]:
-        for partition in (found.partition for found in group if _is_void(found)):
-            with suppress(OSError):
-                home = self.inventory.home
-                manifests.failed_attempt_path(home, partition.asset, partition.key).unlink()
+        for found in filter(_is_void, group):
+            self.inventory.clear_failed_attempt(found.partition)
         return [PartitionStatus.of(found) for found in group if not _is_void(found)]
 
     def _build_locked(self, group: Sequence[Assessment]) -> list[PartitionStatus]:

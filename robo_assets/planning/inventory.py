@@ -83,6 +83,15 @@ class Inventory:
             manifests.failed_attempt_path(self.home, partition.asset, partition.key)
         )
 
+    def clear_failed_attempt(self, partition: Partition) -> None:
+        """For a partition that has been mended. What stands on it is then listed anew."""
+        with self._listing, suppress(OSError):
+            manifests.failed_attempt_path(self.home, partition.asset, partition.key).unlink()
+            self._parents.clear()
+            self._listed = {
+                key: names for key, names in self._listed.items() if not RECIPES[key[0]].upstream
+            }
+
     def partitions(self, asset: str, variant: str | None = None) -> list[Partition]:
         """Those that can be built or have been, less those that narrowing leaves aside."""
         scopes = self._scopes[PIPELINE_OF[asset].name]

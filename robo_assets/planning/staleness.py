@@ -242,10 +242,7 @@ def _fingerprint(partition: Partition, request: Request[Any]) -> Fingerprint:
 def _with_failed_attempt(inventory: Inventory, found: Assessment) -> Assessment:
     failed_attempt = found.failed_attempt
     if failed_attempt and found.state == "fresh":  # the inputs are back as they were
-        with suppress(OSError):
-            manifests.failed_attempt_path(
-                inventory.home, failed_attempt.asset, failed_attempt.partition_key
-            ).unlink()
+        inventory.clear_failed_attempt(found.partition)
         return replace(found, failed_attempt=None)
     if not failed_attempt or found.state not in ("stale", "missing"):
         return found

@@ -41,7 +41,7 @@ class PartitionStatus:
         reasons = () if self.outcome == "built" else self.reasons
         overrides = self.manifest.overrides if self.manifest else {}
         notes = [f"{name} = {value!r} from the Launchpad" for name, value in overrides.items()]
-        return "; ".join([*reasons, *notes])
+        return "; ".join([*reasons, *notes]).replace(".; ", "; ")
 
 
 class GraphWalk:

@@ -1,5 +1,6 @@
 """The Dagster runs of `build`, `convert` and `demo`: one for each asset that has work."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -8,14 +9,14 @@ from typing import Any
 import dagster as dg
 
 from robo_assets.config.loading import Config
+from robo_assets.core.home import HOME_VARIABLE
 from robo_assets.definitions import defs
 from robo_assets.defs import tags
 from robo_assets.defs.asset_run import PartitionsFailed
 from robo_assets.defs.assets import JOBS
 from robo_assets.defs.instance import fail_dead_runs, open_instance
-from robo_assets.defs.io_managers import io_managers
 from robo_assets.defs.partitions import add_partitions, nominal_key
-from robo_assets.defs.resources import CommandBuild, HomeResource
+from robo_assets.defs.resources import CommandBuild
 from robo_assets.defs.status_sync import sync_status
 from robo_assets.execution.scheduler import Build
 from robo_assets.planning.inventory import PIPELINE_OF, Partition
@@ -35,20 +36,11 @@ class CommandRuns:
         with suppress(PartitionsFailed):  # the build's statuses tell of them
             job = defs.resolve_job_def(JOBS[first.asset].name)
             resources = {"robo_home": CommandBuild(build)}
-            self.execute(job, resources, partition_key=nominal_key(first))
+            self.execute(job, resources=resources, partition_key=nominal_key(first))
 
-    def execute(
-        self, job: dg.JobDefinition, resources: Mapping[str, object] | None = None, **options: Any
-    ) -> None:
-        home = HomeResource(path=str(self.config.home.root))
+    def execute(self, job: dg.JobDefinition, **options: Any) -> None:
         try:
-            job.execute_in_process(
-                _QUIET,
-                self.instance,
-                resources={"robo_home": home, **io_managers(home), **(resources or {})},
-                tags=self.run_tags,
-                **options,
-            )
+            job.execute_in_process(_QUIET, self.instance, tags=self.run_tags, **options)
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
 
@@ -59,6 +51,7 @@ class CommandRuns:
 
 @contextmanager
 def command_runs(config: Config, command: str, token: str) -> Iterator[CommandRuns]:
+    os.environ[HOME_VARIABLE] = str(config.home.root)  # where the IO managers look, as under `ui`
     with open_instance(config) as instance:
         fail_dead_runs(instance, config)
         yield CommandRuns(config, instance, {tags.COMMAND: command, tags.TOKEN: token})

@@ -163,7 +163,8 @@ def test_keys_that_spell_alike_have_files_of_their_own(lab, run_alone):
     keys = [["a", "b"], "a__b", "a--b", "render-plan"]
 
     def writer(number, key):
-        return dg.asset(key=key, io_manager_key="json_io_manager")(lambda: number)
+        out = dg.AssetOut(key=key, io_manager_key="json_io_manager")
+        return dg.multi_asset(name=f"writer_{number}", outs={"value": out})(lambda: number)
 
     @dg.asset(ins={f"x{n}": dg.AssetIn(key=dg.AssetKey(key)) for n, key in enumerate(keys)})
     def reader(**inputs):
