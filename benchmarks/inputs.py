@@ -48,7 +48,7 @@ def png_episodes(folder: Path, episodes: int, frames: int, height: int) -> None:
 
 def strips(folder: Path, tasks: int, strips_per_task: int, frames: int) -> None:
     """Each holds the same pixels, and its own name in a text chunk."""
-    from robo_assets.formats.png_chunks import END, chunk
+    from robo_assets.formats.png.chunks import END, chunk
     from robo_assets.samples.strips import write_labels, write_strip
 
     model = folder / "model.png"

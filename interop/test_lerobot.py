@@ -13,7 +13,7 @@ import torch
 
 from robo_assets import SO100Dataset
 from robo_assets.formats.so100_index import ACTION, CAMERAS, STATE
-from robo_assets.formats.video_seek import VideoSeeker
+from robo_assets.formats.video.seeking import VideoSeeker
 from robo_assets.loaders.pictures import PictureMaker
 from robo_assets.loaders.torchcodec_seek import TorchcodecSeeker
 from robo_assets.samples.scene import draw

@@ -25,6 +25,13 @@ def lab(tmp_path):
     return Lab.create(tmp_path / "home")
 
 
+@pytest.fixture
+def campaign(lab):
+    from robo_assets_tests.mimicgen_campaign import Campaign
+
+    return Campaign(lab)
+
+
 @pytest.fixture(scope="session")
 def shared():
     folder = Path(__file__).resolve().parents[2] / "shared"

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from robo_assets.config.loading import General, load_config
-from robo_assets.recipes import PIPELINES
+from robo_assets.pipelines import PIPELINES
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -29,7 +29,7 @@ _VARIANT = """\
 def init(home: Path | None) -> None:
     """Make a home with a commented config."""
     from robo_assets.core.home import Home
-    from robo_assets.recipes import PIPELINES
+    from robo_assets.pipelines import PIPELINES
 
     place = Home.at(home)
     if place.embedded:
@@ -51,7 +51,7 @@ def init(home: Path | None) -> None:
 
 def commented_config() -> str:
     from robo_assets.config.loading import General
-    from robo_assets.recipes import PIPELINES
+    from robo_assets.pipelines import PIPELINES
 
     parts = [_HEADING, *_entries(General)]
     for pipeline in PIPELINES:

@@ -90,7 +90,7 @@ def _behind(home: "Home", assets: Sequence[str], keys: Sequence[str]) -> list[st
 
 def _default_folder(home: "Home", manifest: "Manifest") -> Path:
     from robo_assets.core.recipe import Scope
-    from robo_assets.recipes import PIPELINES
+    from robo_assets.pipelines import PIPELINES
 
     variant, name = manifest.variant_and_name
     pipeline, recipe = next(

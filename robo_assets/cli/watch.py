@@ -14,7 +14,7 @@ from robo_assets.core.errors import UsageError, did_you_mean
 from robo_assets.core.names import counted, printable
 
 if TYPE_CHECKING:
-    from robo_assets.recipes.mimicgen.poller import Poller, Worker
+    from robo_assets.sources.mimicgen.poller import Poller, Worker
 
 
 @click.command()
@@ -44,7 +44,7 @@ def watch(
     MimicGen deletes the only record of that when a worker finishes. This appends each new name to
     episode_times.tsv, until Ctrl-C. It needs no home, and can be restarted at any time.
     """
-    from robo_assets.recipes.mimicgen.poller import Poller
+    from robo_assets.sources.mimicgen.poller import Poller
 
     if run_root and variant:
         raise UsageError("Give --run-root or --variant, not both.")
@@ -63,12 +63,12 @@ def watch(
 def _campaign_folder(folder: Path | None, variant: str) -> Path:
     from robo_assets.config.loading import load_config
     from robo_assets.core.home import Home
-    from robo_assets.recipes.mimicgen import PIPELINE
+    from robo_assets.pipelines import MIMICGEN
 
     home = Home.at(folder)
     if not home.exists:
         raise UsageError(f"{home.root} is not a home. Name the workers' folder with --run-root.")
-    scopes = load_config(home).scopes(PIPELINE)
+    scopes = load_config(home).scopes(MIMICGEN)
     if variant not in scopes:
         raise UsageError(
             f"{home.root} has no {variant or 'default'} MimicGen campaign. Name one with "

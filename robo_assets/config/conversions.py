@@ -15,7 +15,7 @@ from robo_assets.core.home import Home
 from robo_assets.core.names import split_key
 from robo_assets.core.recipe import Pipeline, Scope
 from robo_assets.core.settings import Settings
-from robo_assets.recipes import PIPELINES
+from robo_assets.pipelines import PIPELINES
 from robo_assets.store import manifests
 from robo_assets.store.locks import lock
 

@@ -17,7 +17,7 @@ from robo_assets.core.home import Home
 from robo_assets.core.recipe import Pipeline, Scope
 from robo_assets.core.settings import Folder, Settings
 from robo_assets.formats.text import read_text
-from robo_assets.recipes import PIPELINES
+from robo_assets.pipelines import PIPELINES
 
 T = TypeVar("T")
 CONFIG_VERSION = 1

@@ -14,7 +14,7 @@ from robo_assets.defs.checks import check_specs
 from robo_assets.defs.dagster_internals import unstable_api
 from robo_assets.defs.partitions import PARTITIONS, partition_mapping
 from robo_assets.defs.status_sync import sync_status
-from robo_assets.recipes import PIPELINES
+from robo_assets.pipelines import PIPELINES
 
 _FIELD_TYPES = {"integer": int, "number": float, "string": str, "boolean": bool}
 _KINDS = {"pt": "pytorch", "hdf5": "hdf5", "parquet": "parquet", "json": "json"}

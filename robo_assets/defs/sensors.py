@@ -18,12 +18,12 @@ from robo_assets.defs.instance import fail_dead_runs, partitions_under_way
 from robo_assets.defs.partitions import nominal_key, register_partitions
 from robo_assets.defs.resources import HomeResource
 from robo_assets.defs.status_sync import report_statuses
+from robo_assets.pipelines import PIPELINES
 from robo_assets.planning.inventory import Inventory, Partition
 from robo_assets.planning.sensor_scan import Cursor, Scan, scan
 from robo_assets.planning.stale_reasons import naming
 from robo_assets.planning.staleness import Assessment
 from robo_assets.planning.status import PartitionStatus
-from robo_assets.recipes import PIPELINES
 from robo_assets.store.liveness import command_is_building
 
 _REPORT_SECONDS = 15.0  # of a tick, after its scan

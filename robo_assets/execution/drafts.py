@@ -26,7 +26,7 @@ from robo_assets.core.manifest import (
 )
 from robo_assets.core.names import counted, printable
 from robo_assets.core.plan import Output, Result
-from robo_assets.quality.lengths import length_outliers
+from robo_assets.episodes.quality.lengths import length_outliers
 from robo_assets.store.integrity import intact_files
 from robo_assets.store.publish import Draft, kept_unit_file
 from robo_assets.store.staging import stored

@@ -22,7 +22,7 @@ from robo_assets.formats.so100_index import (
     STATS_FILE,
     IndexedEpisode,
 )
-from robo_assets.formats.video import probe
+from robo_assets.formats.video.probing import probe
 from robo_assets.loaders.index_file import read_data_root, read_index, read_stats
 from robo_assets.loaders.meta import DatasetMeta
 from robo_assets.loaders.packed import Packed

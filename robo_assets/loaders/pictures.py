@@ -13,7 +13,7 @@ from av.video.reformatter import VideoReformatter
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
-from robo_assets.formats.video import HAS_NEW_SCALER, ONE_THREAD
+from robo_assets.formats.video.probing import HAS_NEW_SCALER, ONE_THREAD
 
 _SPARE_BYTES = 256 << 20  # a batch of 64 float32 pictures of 480 x 640
 _GBR_PLANES = (2, 0, 1)  # where FFmpeg keeps red, green and blue

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput
 from robo_assets.formats import parquet
-from robo_assets.formats.lerobot_images import decode_image
+from robo_assets.formats.lerobot.images import decode_image
 from robo_assets.formats.so100_index import ACTION, CAMERAS, STATE, IndexedEpisode
-from robo_assets.formats.video import damaged, probe
-from robo_assets.formats.video_seek import VideoSeeker
+from robo_assets.formats.video.probing import damaged, probe
+from robo_assets.formats.video.seeking import VideoSeeker
 from robo_assets.loaders.index_file import REBUILD
 from robo_assets.loaders.pictures import PictureMaker
 from robo_assets.loaders.raw_files import RawFiles, VideoRef

@@ -9,8 +9,8 @@ from cachetools import LRUCache
 from torchcodec import Frame
 from torchcodec.decoders import VideoDecoder
 
-from robo_assets.formats.video import damaged, open_video
-from robo_assets.formats.video_seek import OPEN_VIDEOS, SAME_TIME_SECONDS, no_frame
+from robo_assets.formats.video.probing import damaged, open_video
+from robo_assets.formats.video.seeking import OPEN_VIDEOS, SAME_TIME_SECONDS, no_frame
 
 
 class TorchcodecSeeker:

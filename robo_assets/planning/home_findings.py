@@ -7,9 +7,9 @@ from robo_assets.core.findings import Finding, warning
 from robo_assets.core.home import Home
 from robo_assets.core.listing import list_folder
 from robo_assets.core.manifest import EpisodeRow, FailedAttempt, Manifest
+from robo_assets.pipelines import PIPELINES
 from robo_assets.planning.inventory import Inventory
 from robo_assets.planning.status import PartitionStatus
-from robo_assets.recipes import PIPELINES
 from robo_assets.store import manifests
 
 

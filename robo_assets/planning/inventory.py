@@ -15,8 +15,8 @@ from robo_assets.core.home import Home
 from robo_assets.core.manifest import FailedAttempt, Manifest
 from robo_assets.core.names import partition_key, split_key
 from robo_assets.core.recipe import Parent, Recipe, Scope, Upstream
+from robo_assets.pipelines import PIPELINES
 from robo_assets.planning.settling import all_gone, denied
-from robo_assets.recipes import PIPELINES
 from robo_assets.store import journal, manifests
 
 RECIPES = {recipe.asset: recipe for pipeline in PIPELINES for recipe in pipeline.recipes}

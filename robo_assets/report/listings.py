@@ -28,7 +28,7 @@ class Listing:
 
 def episodes(catalog: DuckDBPyConnection) -> Listing:
     columns = [
-        Column("EpisodeRow", "path", "episode_id"),
+        Column("Episode", "path", "episode_id"),
         Column("Task", "name", "task"),
         Column("Status", "tag", "status"),
         Column("Frames", "count", "num_frames"),
@@ -55,7 +55,7 @@ def findings(catalog: DuckDBPyConnection) -> Listing:
     columns = [
         Column("Severity", "tag", "severity"),
         Column("Rule", "word", "rule"),
-        Column("EpisodeRow", "path", "episode_id"),
+        Column("Episode", "path", "episode_id"),
         Column("Message", "text", "message"),
     ]
     rows = f"FROM findings ORDER BY {SEVERITY_ORDER}, rule, message"

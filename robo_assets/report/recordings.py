@@ -16,19 +16,19 @@ from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.home import Home
 from robo_assets.formats import hdf5, parquet
 from robo_assets.formats.files import reading
-from robo_assets.formats.lerobot_images import decode_image
-from robo_assets.formats.lerobot_info import INFO_FILE, read_info
-from robo_assets.formats.lerobot_lists import read_episodes
-from robo_assets.formats.png import read_rgb
-from robo_assets.formats.png_chunks import read_header
-from robo_assets.formats.pt import read_pt
+from robo_assets.formats.lerobot.images import decode_image
+from robo_assets.formats.lerobot.info import INFO_FILE, read_info
+from robo_assets.formats.lerobot.lists import read_episodes
+from robo_assets.formats.png.chunks import read_header
+from robo_assets.formats.png.decoding import read_rgb
+from robo_assets.formats.pt.tensors import read_pt
 from robo_assets.formats.so100_index import ACTION
-from robo_assets.formats.video import MAX_PIXELS, open_video, probe
-from robo_assets.formats.video_frames import read_frames
-from robo_assets.formats.video_seek import VideoSeeker
-from robo_assets.recipes.strips.jobs import SHARD_KEY
-from robo_assets.recipes.yor.actions import read_actions
-from robo_assets.recipes.yor.layout import CAMERAS, ROBOT_LOG
+from robo_assets.formats.video.probing import MAX_PIXELS, open_video, probe
+from robo_assets.formats.video.seeking import VideoSeeker
+from robo_assets.formats.video.sequential import read_frames
+from robo_assets.outputs.strips.jobs import SHARD_KEY
+from robo_assets.sources.yor.actions import read_actions
+from robo_assets.sources.yor.layout import CAMERAS, ROBOT_LOG
 
 Picture = NDArray[np.uint8]  # (H, W, 3) RGB
 Actions = tuple[NDArray[Any], Sequence[str]]  # (T, D), and the names if they are known

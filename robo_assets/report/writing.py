@@ -14,8 +14,8 @@ from robo_assets.catalog import open_catalog
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.home import Home
 from robo_assets.core.names import counted, human_bytes, printable
-from robo_assets.recipes import PIPELINES
-from robo_assets.report import charts, examples, listings, sources
+from robo_assets.pipelines import PIPELINES
+from robo_assets.report import charts, examples, listings, source_summary
 from robo_assets.store.atomic_io import write_atomically
 
 # Every report starts with this, and no other file is ever replaced.
@@ -57,7 +57,7 @@ def _render(home: Home) -> str:
         for name in ("style.css", "tables.js")
     )
     with open_catalog(home) as catalog:
-        holdings = [held for each in PIPELINES if (held := sources.holding(catalog, each))]
+        holdings = [held for each in PIPELINES if (held := source_summary.holding(catalog, each))]
         [(file_count, size)] = catalog.execute(
             "SELECT count(*), coalesce(sum(bytes), 0) FROM files"
         ).fetchall()
@@ -71,7 +71,7 @@ def _render(home: Home) -> str:
             file_count=file_count,
             size=size,
             holdings=holdings,
-            most_tasks=sources.MOST_TASKS,
+            most_tasks=source_summary.MOST_TASKS,
             rules=examples.rules(home, catalog),
             close_ups={h.source: examples.close_ups(home, catalog, h.source) for h in holdings},
             episode_listing=listings.episodes(catalog),

@@ -6,7 +6,7 @@ from pathlib import Path
 import imagecodecs
 import numpy as np
 
-from robo_assets.formats.pt import write_pt
+from robo_assets.formats.pt.tensors import write_pt
 from robo_assets.samples.scene import draw, joints
 
 _SIDE = 224

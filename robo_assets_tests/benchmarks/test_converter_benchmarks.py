@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from benchmarks import equality, inputs
 from benchmarks.__main__ import main
 from benchmarks.measure import BenchmarkError, Command, measure, python
-from robo_assets.formats.pt import write_pt
+from robo_assets.formats.pt.tensors import write_pt
 
 HOLD_MEMORY = "import time; held = b'x' * 100_000_000; time.sleep(1)"
 

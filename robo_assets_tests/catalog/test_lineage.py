@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 import pytest
 
-from robo_assets.formats.pt import read_pt
+from robo_assets.formats.pt.tensors import read_pt
 from robo_assets.samples import mimicgen
 from robo_assets.samples.scene import read_number
 from robo_assets.samples.strips import write_task

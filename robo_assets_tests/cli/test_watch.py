@@ -3,9 +3,9 @@ from datetime import timedelta, timezone
 
 import pytest
 
-from robo_assets.recipes.mimicgen.poller import Poller
 from robo_assets.samples.mimicgen import START, SampleWorker
-from robo_assets_tests.recipes.mimicgen.campaign import A, B, Campaign
+from robo_assets.sources.mimicgen.poller import Poller
+from robo_assets_tests.mimicgen_campaign import A, B, Campaign
 
 
 @pytest.fixture

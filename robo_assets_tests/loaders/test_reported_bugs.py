@@ -11,7 +11,7 @@ import pytest
 
 from robo_assets import SO100Dataset
 from robo_assets.formats.so100_index import ACTION
-from robo_assets.formats.video_seek import OPEN_VIDEOS
+from robo_assets.formats.video.seeking import OPEN_VIDEOS
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets_tests.loaders.sets import (
     all_shown,

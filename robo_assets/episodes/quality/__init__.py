@@ -1,0 +1,1 @@
+"""Measurements of cameras, clocks and actions."""

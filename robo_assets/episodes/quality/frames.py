@@ -1,0 +1,100 @@
+"""Black and frozen cameras, judged from a thin grid of each frame's pixels."""
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from robo_assets.core.findings import AnyPath, info, warning
+from robo_assets.episodes.quality.assessment import Assessment, combine
+from robo_assets.episodes.quality.stillness import Stillness, Stretch
+
+GRID = 32  # pixels a side
+BLACK_LEVEL = 24  # of 255; video's own black is 16
+BLACK_PIXELS = 0.99
+BLACK_WARNING_SHARE = 0.05
+FROZEN_SECONDS = 2.0
+SHORTEST_FROZEN_EPISODE = 10  # frames
+FEWEST_FROZEN_SAMPLES = 3
+ASSUMED_FPS = 30.0
+
+
+class CameraMonitor:
+    """Watches one camera of one episode, in constant memory. Show it all frames or a few.
+
+    `fps` is the source's rate. `camera` names it in messages, where `path` does not. Rendered
+    pictures may well be dark or still, so `simulated` lowers the findings to info.
+    """
+
+    def __init__(
+        self, path: AnyPath, *, fps: float | None = None, camera: str = "", simulated: bool = False
+    ) -> None:
+        self._path = path
+        self._fps = fps or ASSUMED_FPS
+        self._subject = f"The picture of {camera}" if camera else "The picture"
+        self._simulated = simulated
+        self._seen = 0
+        self._span = Stretch(0, -1)
+        self._black = 0
+        self._first_black = 0
+        self._stillness: Stillness | None = None  # of the frames that are not black
+
+    def see(self, frame: NDArray[np.uint8], position: int | None = None) -> None:
+        """`frame` is (H, W) or (H, W, C), and `position` its number in the source.
+
+        A frame that does not come after the last one is ignored.
+        """
+        position = self._span.last + 1 if position is None else int(position)
+        if position <= self._span.last:
+            return
+        self._span = Stretch(self._span.first if self._seen else position, position)
+        self._seen += 1
+
+        down, across = (max(1, side // GRID) for side in frame.shape[:2])
+        grid = frame[down // 2 :: down, across // 2 :: across].astype(np.int16, order="C")
+        if np.count_nonzero(grid <= BLACK_LEVEL) >= BLACK_PIXELS * grid.size:
+            self._first_black = self._first_black if self._black else position
+            self._black += 1
+        elif self._stillness:
+            self._stillness.see(grid, position)
+        else:
+            self._stillness = Stillness(grid, position)
+
+    def assess(self) -> Assessment:
+        both = combine(self._blackness(), self._frozenness())
+        if self._simulated:
+            return Assessment(both.facts, [replace(one, severity="info") for one in both.findings])
+        return both
+
+    def _blackness(self) -> Assessment:
+        if not self._seen:
+            return Assessment()
+        share = self._black / self._seen
+        cause = (
+            f"{self._subject} is black in {self._black:,} of the {self._seen:,} frames examined, "
+            f"first at frame {self._first_black}."
+        )
+        findings = []
+        if share >= BLACK_WARNING_SHARE:
+            remedy = "Check the lens, the light and the cable; exclude the episode if it matters."
+            findings.append(warning("black_camera", self._path, cause, remedy))
+        elif share:
+            findings.append(info("black_camera", self._path, cause))
+        return Assessment({"black_share": round(share, 4)}, findings)
+
+    def _frozenness(self) -> Assessment:
+        if self._stillness is None or not self._span.steps:
+            return Assessment()
+        stretch, still_steps = self._stillness.longest, self._stillness.steps
+        # Sampled keyframes each differ mildly, and have no still spells between them.
+        enough = self._seen >= FEWEST_FROZEN_SAMPLES and self._span.steps >= self._fps
+        if enough and self._stillness.is_one_picture and not self._black:
+            stretch, still_steps = self._span, self._span.steps
+        throughout = stretch == self._span and stretch.steps + 1 >= SHORTEST_FROZEN_EPISODE
+        found = warning(
+            "frozen_camera",
+            self._path,
+            f"{self._subject} stands still from frame {stretch.first} to {stretch.last}.",
+            "If anything moved in its view then, the camera hung: exclude the episode.",
+        )
+        findings = [found] if throughout or stretch.steps >= FROZEN_SECONDS * self._fps else []
+        return Assessment({"frozen_share": round(still_steps / self._span.steps, 4)}, findings)

@@ -1,0 +1,183 @@
+"""Clocks and actions: gaps, skew, constant dimensions, jumps and idling."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from robo_assets.core.findings import AnyPath, info, warning
+from robo_assets.core.names import counted, some
+from robo_assets.episodes.quality.assessment import Assessment, combine
+from robo_assets.episodes.quality.frames import ASSUMED_FPS
+
+LATE_TICK = 1.5  # usual intervals
+DROPPED_WARNING_SHARE = 0.05
+GAP_INTERVALS = 5
+GAP_MS = 200
+
+FEWEST_ROWS = 10
+IDLE_RANGE_PER_SECOND = 0.05
+IDLE_WARNING_SHARE = 0.5
+JUMP_FEWEST_MOVES = 20  # a dimension that changes less often is a switch or a set point
+JUMP_OF_BRISK_STEP = 10
+BRISK_QUANTILE = 0.8  # of the steps that move
+JUMP_OF_NEIGHBOUR = 3  # the smaller of the steps before and after
+JUMP_OF_OWN_RANGE = 0.25
+JUMP_OF_WIDEST_RANGE = 0.05
+
+_GRIPPER = re.compile("grip|hand|finger|jaw|claw", re.IGNORECASE)
+
+
+def check_clock(path: AnyPath, stamps: ArrayLike, *, per_second: float = 1) -> Assessment:
+    """Gaps and dropped ticks in all of one stream's stamps, which may be in any order."""
+    ticks = np.asarray(stamps)
+    order = np.argsort(ticks, kind="stable")
+    # Subtracting comes first: nanoseconds since the epoch do not fit a float.
+    intervals = np.diff(ticks[order]).astype(np.float64) * (1000 / per_second)
+    intervals[~np.isfinite(intervals)] = 0
+    if np.count_nonzero(intervals) < 2:
+        return Assessment()
+    usual = float(np.median(intervals[intervals > 0]))
+    beats = intervals / usual
+    # A late tick with an early one beside it is jitter: nothing was lost.
+    early = np.pad(np.clip(1 - beats, 0, None), 1)
+    beats = beats - np.maximum(early[:-2], early[2:])
+    missing = np.where(beats > LATE_TICK, np.rint(beats) - 1, 0)
+    dropped, longest = int(missing.sum()), float(intervals.max())
+
+    findings = []
+    gaps = intervals > max(GAP_INTERVALS * usual, GAP_MS)
+    if gaps.any():
+        findings.append(
+            warning(
+                "clock_gap",
+                path,
+                f"The clock has {counted(int(gaps.sum()), 'gap')}, the longest {longest:,.0f} ms "
+                f"after row {order[intervals.argmax()]}; a tick usually takes {usual:.1f} ms.",
+                "The recorder stalled. Exclude the episode if the robot moved meanwhile.",
+            )
+        )
+    if scattered := int(missing[~gaps].sum()):
+        due = len(ticks) + scattered
+        cause = f"{scattered:,} of {due:,} ticks are missing, at one every {usual:.1f} ms."
+        if scattered >= DROPPED_WARNING_SHARE * due:
+            remedy = "Time runs unevenly here. Lower the recorder's rate or its load."
+            findings.append(warning("dropped_frames", path, cause, remedy))
+        else:
+            findings.append(info("dropped_frames", path, cause))
+    return Assessment({"dropped_frames": dropped, "max_gap_ms": round(longest, 3)}, findings)
+
+
+def check_skew(path: AnyPath, offsets_ms: ArrayLike, *, limit_ms: float = GAP_MS) -> Assessment:
+    """`offsets_ms` holds, for each action, its frame's time less its own."""
+    distances = np.abs(np.asarray(offsets_ms, dtype=np.float64))
+    distances = distances[np.isfinite(distances)]
+    if not distances.size:
+        return Assessment()
+    worst = float(distances.max())
+    findings = []
+    if worst > limit_ms:
+        findings.append(
+            warning(
+                "camera_skew",
+                path,
+                f"{np.count_nonzero(distances > limit_ms):,} of {distances.size:,} actions are "
+                f"more than {limit_ms:g} ms from their frame, and one is {worst:,.0f} ms from it.",
+                "Check that the camera ran throughout and shares the robot's clock, "
+                "or exclude the episode.",
+            )
+        )
+    return Assessment({"max_skew_ms": round(worst, 3)}, findings)
+
+
+def check_actions(
+    path: AnyPath,
+    actions: ArrayLike,
+    *,
+    names: Sequence[str] | None = None,
+    fps: float | None = None,
+    stride: int = 1,
+) -> Assessment:
+    """Constant dimensions, jumps and idling in (T, D) positions. NaN and inf are passed over.
+
+    `fps` counts the rows given. If they are every `stride`th of the file, messages name the file's.
+    """
+    values = np.asarray(actions)
+    if len(values) < FEWEST_ROWS or not values.size:
+        return Assessment()
+    values = values.reshape(len(values), -1)
+    if not names or len(names) != values.shape[1]:
+        names = [f"action[{number}]" for number in range(values.shape[1])]
+    # Masks and `out` keep a long episode to one float64 copy.
+    known = np.isfinite(values)
+    highest, lowest = (
+        extreme.reduce(values, where=known, initial=np.nan, dtype=np.float64)
+        for extreme in (np.fmax, np.fmin)
+    )
+    ranges = np.nan_to_num(highest - lowest)
+    steps = np.zeros(values[1:].shape)
+    np.subtract(values[1:], values[:-1], out=steps, where=known[1:] & known[:-1], dtype=np.float64)
+    np.abs(steps, out=steps)
+    return combine(
+        _constant(path, ranges, names),
+        _jumps(path, steps, ranges, names, stride),
+        _idle(path, steps, ranges, fps or ASSUMED_FPS),
+    )
+
+
+def _constant(path: AnyPath, ranges: NDArray[np.float64], names: Sequence[str]) -> Assessment:
+    constant = [name for name, extent in zip(names, ranges, strict=True) if extent == 0]
+    cause = f"No change in {len(constant)} of {len(names)} action dimensions: {some(constant)}."
+    findings = [info("constant_action", path, cause)] if constant else []
+    return Assessment({"constant_dims": constant}, findings)
+
+
+def _jumps(
+    path: AnyPath,
+    steps: NDArray[np.float64],
+    ranges: NDArray[np.float64],
+    names: Sequence[str],
+    stride: int,
+) -> Assessment:
+    # Grippers snap shut by design. Where no name shows one, it is the last dimension by custom.
+    watched = np.array([not _GRIPPER.search(name) for name in names])
+    if watched.all():
+        watched[-1] = False
+    floor = JUMP_OF_WIDEST_RANGE * ranges[watched].max(initial=0)
+    leaps = (steps > np.maximum(JUMP_OF_OWN_RANGE * ranges, floor)) & watched
+    for dimension in np.flatnonzero(leaps.any(axis=0)):
+        column = steps[:, dimension]
+        moves = column[column > 0]
+        brisk = np.quantile(moves, BRISK_QUANTILE) if len(moves) >= JUMP_FEWEST_MOVES else np.inf
+        padded = np.pad(column, 1, constant_values=np.inf)
+        neighbour = np.minimum(padded[:-2], padded[2:])
+        abrupt = np.maximum(JUMP_OF_BRISK_STEP * brisk, JUMP_OF_NEIGHBOUR * neighbour)
+        leaps[:, dimension] &= column > abrupt
+    count = int(leaps.any(axis=1).sum())
+    if not count:
+        return Assessment({"jumps": 0})
+    row, worst = np.argwhere(leaps)[steps[leaps].argmax()].tolist()
+    found = warning(
+        "action_jump",
+        path,
+        f"The action makes {counted(count, 'jump')}. {names[worst]} leaps "
+        f"by {steps[row, worst]:.4g} from row {row * stride} to {(row + 1) * stride}.",
+        "Look for lost tracking, an angle that wraps or a flipped quaternion; "
+        "mend or exclude the episode.",
+    )
+    return Assessment({"jumps": count}, [found])
+
+
+def _idle(
+    path: AnyPath, steps: NDArray[np.float64], ranges: NDArray[np.float64], fps: float
+) -> Assessment:
+    share = float((steps <= ranges * IDLE_RANGE_PER_SECOND / fps).all(axis=1).mean())
+    found = warning(
+        "mostly_idle",
+        path,
+        f"The action stands still for {share:.0%} of the episode.",
+        "A policy learns to wait from this. Trim or exclude the episode.",
+    )
+    findings = [found] if share > IDLE_WARNING_SHARE else []
+    return Assessment({"idle_share": round(share, 4)}, findings)

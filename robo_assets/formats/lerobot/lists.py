@@ -1,0 +1,180 @@
+"""A LeRobot dataset's lists of episodes and tasks: JSON lines in v2, parquet in v3.0."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import Finding, warning
+from robo_assets.formats.json_files import read_json_lines
+from robo_assets.formats.lerobot.info import DatasetInfo, invalid_metadata, whole_number
+from robo_assets.formats.parquet import column_names, read_rows
+
+
+class VideoSpan(Struct, frozen=True):
+    """The part of a video that is one episode, in seconds from the video's first frame."""
+
+    file: str  # relative to the dataset
+    start: float = 0.0
+    stop: float | None = None  # None: to the end
+
+
+class ListedEpisode(Struct, frozen=True, kw_only=True):
+    """What the metadata says of an episode. Its files may say otherwise."""
+
+    index: int
+    listed_in: Path
+    length: int | None
+    tasks: tuple[str, ...]
+    data_file: str = ""  # relative to the dataset
+    videos: dict[str, VideoSpan] = {}  # by feature
+    global_rows: tuple[int | None, int | None] | None = None  # v3.0's from and to indices
+    problem: Finding | None = None  # its own entry is unusable
+
+
+def read_episodes(
+    dataset: Path, info: DatasetInfo, files: Iterable[str], findings: list[Finding]
+) -> list[ListedEpisode]:
+    """In the order of their indices. `files` are the dataset's, relative to it."""
+    episodes: dict[int, ListedEpisode] = {}
+    entries = _packed_entries(dataset, files) if info.packed else _entries(dataset, findings)
+    repeated = None
+    for path, number, entry in entries:
+        episode = _episode(info, path, number, entry)
+        if (earlier := episodes.setdefault(episode.index, episode)) is episode:
+            continue
+        if replace(earlier, listed_in=path) == episode:
+            cause = f"Entry {number:,} repeats episode {episode.index}. Each episode is taken once."
+            repeated = repeated or warning("episode_repeated", path, cause, "Remove the repeats.")
+        else:
+            cause = f"Episode {episode.index} is listed twice, and the two entries differ."
+            episodes[episode.index] = replace(
+                earlier, problem=invalid_metadata(path, cause).finding
+            )
+    findings += [repeated] if repeated else []
+    ordered = [episodes[index] for index in sorted(episodes)]
+    return _kept_apart(ordered) if info.packed else ordered
+
+
+def read_tasks(dataset: Path, info: DatasetInfo, findings: list[Finding]) -> dict[int, str]:
+    """Each task's text by its `task_index`."""
+    if info.packed:
+        path, text_keys = dataset / "meta/tasks.parquet", ["task", "__index_level_0__"]
+        entries = read_rows(path, ["task_index"], optional=text_keys).to_pylist()
+    else:
+        path, text_keys = dataset / "meta/tasks.jsonl", ["task"]
+        entries = read_json_lines(path, findings)
+    tasks: dict[int, str] = {}
+    for number, entry in enumerate(entries, 1):
+        index = _index(path, number, entry, "task_index")
+        text = next((entry[key] for key in text_keys if isinstance(entry.get(key), str)), None)
+        if text is None:
+            raise invalid_metadata(path, f"Entry {number:,} has no text in `task`.")
+        if tasks.setdefault(index, text) != text:
+            raise invalid_metadata(path, f"Task {index} is listed twice, with different texts.")
+    return tasks
+
+
+def _entries(dataset: Path, findings: list[Finding]) -> Iterator[tuple[Path, int, Any]]:
+    path = dataset / "meta/episodes.jsonl"
+    for number, entry in enumerate(read_json_lines(path, findings), 1):
+        yield path, number, entry
+
+
+def _packed_entries(dataset: Path, files: Iterable[str]) -> Iterator[tuple[Path, int, Any]]:
+    lists = [name for name in files if name.startswith("meta/episodes/")]
+    if not (lists := sorted(name for name in lists if name.endswith(".parquet"))):
+        raise BadInput(
+            "lerobot_metadata",
+            dataset / "meta/episodes",
+            "There is no list of episodes here.",
+            "Copy the dataset again. If it was recorded here, its writer never finished.",
+        )
+    for path in (dataset / name for name in lists):
+        columns = [name for name in column_names(path) if not name.startswith("stats/")]
+        for number, entry in enumerate(read_rows(path, columns).to_pylist(), 1):
+            yield path, number, entry
+
+
+def _index(path: Path, number: int, entry: Any, key: str) -> int:
+    value = entry.get(key) if isinstance(entry, dict) else None
+    if (index := whole_number(value)) is None:
+        cause = f"In entry {number:,}, `{key}` is {value!r:.60}, not a whole number."
+        raise invalid_metadata(path, cause)
+    return index
+
+
+def _episode(info: DatasetInfo, path: Path, number: int, entry: Any) -> ListedEpisode:
+    index = _index(path, number, entry, "episode_index")
+    tasks = entry.get("tasks")
+    tasks = tasks if isinstance(tasks, list) else [tasks]
+    episode = ListedEpisode(
+        index=index,
+        listed_in=path,
+        length=whole_number(entry.get("length")),
+        tasks=tuple(task for task in tasks if isinstance(task, str)),
+    )
+    if not info.packed:
+        place = {"episode_chunk": index // info.chunks_size, "episode_index": index}
+        files = {key: info.file(info.video_path, video_key=key, **place) for key in info.videos}
+        videos = {key: VideoSpan(file) for key, file in files.items()}
+        return replace(episode, data_file=info.file(info.data_path, **place), videos=videos)
+    try:
+        data_file = info.file(info.data_path, **_place(entry, "data"))
+        videos = {key: _span(info, entry, key) for key in info.videos}
+    except KeyError as absent:
+        cause = f"Episode {index} has no usable number in `{absent.args[0]}`."
+        return replace(episode, problem=invalid_metadata(path, cause).finding)
+    first, end = (whole_number(entry.get(f"dataset_{side}_index")) for side in ("from", "to"))
+    return replace(episode, data_file=data_file, videos=videos, global_rows=(first, end))
+
+
+def _place(entry: dict[str, Any], prefix: str) -> dict[str, int]:
+    place = {}
+    for field in ("chunk_index", "file_index"):
+        number = whole_number(entry.get(f"{prefix}/{field}", entry.get(f"{prefix}_{field}")))
+        if number is None:
+            raise KeyError(f"{prefix}/{field}")
+        place[field] = number
+    return place
+
+
+def _span(info: DatasetInfo, entry: dict[str, Any], key: str) -> VideoSpan:
+    start, stop = (_seconds(entry.get(f"videos/{key}/{side}_timestamp")) for side in ("from", "to"))
+    if start is None:
+        raise KeyError(f"videos/{key}/from_timestamp")
+    file = info.file(info.video_path, video_key=key, **_place(entry, f"videos/{key}"))
+    return VideoSpan(file, start, stop)
+
+
+def _seconds(value: Any) -> float | None:
+    return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
+
+
+def _kept_apart(episodes: Sequence[ListedEpisode]) -> list[ListedEpisode]:
+    """Ends each span where the next one in its video starts, so no frame serves two episodes."""
+    result = [replace(episode, videos=dict(episode.videos)) for episode in episodes]
+    by_file = defaultdict(list)
+    for position, episode in enumerate(episodes):
+        for key, span in episode.videos.items():
+            by_file[key, span.file].append((span.start, position))
+    for (key, _), starts in by_file.items():
+        for (start, one), (following, other) in pairwise(sorted(starts)):
+            span = result[one].videos[key]
+            if span.stop is None or span.stop > following:
+                result[one].videos[key] = replace(span, stop=following)
+            if start == following:
+                cause = (
+                    f"Episodes {episodes[one].index} and {episodes[other].index} both start at "
+                    f"{start:g} s of {span.file}."
+                )
+                for position in (one, other):
+                    problem = invalid_metadata(episodes[position].listed_in, cause).finding
+                    result[position] = replace(result[position], problem=problem)
+    return result

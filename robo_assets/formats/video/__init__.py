@@ -1,0 +1,1 @@
+"""Probing and decoding video."""

@@ -1,0 +1,69 @@
+"""The work on one episode, which runs in a worker."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from robo_assets.core.findings import Finding, warning
+from robo_assets.core.plan import JobResult
+from robo_assets.formats.png.chunks import Header, read_header
+
+MAX_FRAME_PIXELS = 8192 * 8192
+
+
+@dataclass(frozen=True)
+class ExtractClips:
+    """Writes clip i to the file named i. Its data is the episode's facts."""
+
+    episode: Path
+    frames: Sequence[str]  # file names, in order
+    starts: Sequence[int]
+    num_frames: int
+    size: int
+
+    @property
+    def clip_bytes(self) -> int:
+        return 3 * self.num_frames * self.size**2 * 4
+
+    def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
+        import numpy as np
+
+        from robo_assets.episodes.quality.frames import CameraMonitor
+        from robo_assets.formats.png.decoding import read_rgb
+        from robo_assets.formats.pt.tensors import write_pt
+        from robo_assets.outputs.clips.resizing import resize_into
+
+        # All headers are read, so that the seed does not decide whether a bad file is noticed.
+        paths = [self.episode / name for name in self.frames]
+        headers = [read_header(path, max_pixels=MAX_FRAME_PIXELS) for path in paths]
+        monitor = CameraMonitor(self.episode)
+        clip = np.empty((3, self.num_frames, self.size, self.size), np.float32)
+        decoded_until = 0
+        for start, number in sorted((start, i) for i, start in enumerate(self.starts)):
+            shared = max(0, decoded_until - start)  # frames that the last clip ended with
+            for planes in clip:
+                planes[:shared] = planes[self.num_frames - shared :]
+            decoded_until = start + self.num_frames
+            for position in range(start + shared, decoded_until):
+                rgb = read_rgb(paths[position], headers[position])
+                monitor.see(rgb if rgb.itemsize == 1 else (rgb >> 8).astype(np.uint8), position)
+                resize_into(rgb, clip[:, position - start])
+            write_pt(folder / str(number), clip[None])
+        assessment = monitor.assess()
+        return JobResult(assessment.facts, [*_size_change(paths, headers), *assessment.findings])
+
+
+def _size_change(paths: Sequence[Path], headers: Sequence[Header]) -> list[Finding]:
+    sizes = [f"{header.width} x {header.height}" for header in headers]
+    changes = [i for i, size in enumerate(sizes) if size != sizes[0]]
+    return [
+        warning(
+            "frame_size_changes",
+            paths[i],
+            f"It has {sizes[i]} pixels, but the first frame has {sizes[0]}; {len(changes):,} of "
+            f"the {len(sizes):,} frames differ. Each is resized on its own.",
+            "Check that they come from one camera, or exclude the episode.",
+        )
+        for i in changes[:1]
+    ]

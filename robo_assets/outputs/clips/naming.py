@@ -1,0 +1,30 @@
+"""The name that an episode's clips share: the start of the MD5 of the episode's real path."""
+
+import hashlib
+import os
+from collections import Counter
+from pathlib import Path
+
+from robo_assets.core.recipe import Scope
+from robo_assets.settings.clips import ClipSettings
+from robo_assets.sources.png.discovery import episode_names, tasks
+
+
+def first_name(scope: Scope[ClipSettings], task: str, episode: str) -> str:
+    """Where several links lead to one folder, each is named for its own path instead."""
+    own = scope.once("real raw folder", lambda: Path(os.path.realpath(scope.raw))) / task / episode
+    real = os.path.realpath(own)
+    is_shared = real != str(own) and _real_paths(scope)[real] > 1
+    path = os.fsencode(own if is_shared else real)
+    return hashlib.md5(path, usedforsecurity=False).hexdigest()[:12]
+
+
+def _real_paths(scope: Scope[ClipSettings]) -> Counter[str]:
+    return scope.once(
+        "real episode paths",
+        lambda: Counter(
+            os.path.realpath(scope.raw / task / episode)
+            for task in tasks(scope)
+            for episode in episode_names(scope, task)
+        ),
+    )

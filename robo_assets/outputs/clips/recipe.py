@@ -1,0 +1,72 @@
+"""The asset `clip_cache`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from robo_assets.core.inputs import InputFiles
+from robo_assets.core.manifest import Manifest
+from robo_assets.core.plan import Plan
+from robo_assets.core.recipe import Recipe, Request, Scope, Upstream
+from robo_assets.settings.clips import ClipSettings
+from robo_assets.sources.png import discovery
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+_PICTURES = 6
+
+
+class ClipCache(Recipe[ClipSettings]):
+    asset = "clip_cache"
+    description = "Short clips of consecutive frames from each episode, as float32 tensors."
+    version = 1
+    format = "pt"
+    partitioned_by = "task"
+    uses = ("clips_per_episode", "num_frames", "size", "seed", "frame_glob")
+    honours_exclusions = True
+
+    def partitions(self, scope: Scope[ClipSettings], upstream: Upstream) -> Sequence[str]:
+        return [
+            task
+            for task in discovery.tasks(scope)
+            if self.covers(scope, task)
+            and (discovery.episode_names(scope, task) or discovery.task_source(scope, task))
+        ]
+
+    def covers(self, scope: Scope[ClipSettings], name: str) -> bool:
+        last = discovery.last_episode(scope)
+        return last is None or name <= last[0]
+
+    def folder(self, scope: Scope[ClipSettings], name: str) -> Path:
+        return discovery.cache_folder(scope)
+
+    def sources(
+        self, scope: Scope[ClipSettings], name: str, previous: Manifest | None
+    ) -> Sequence[InputFiles]:
+        if stand_in := discovery.task_source(scope, name):
+            return [stand_in]
+        last = discovery.last_episode(scope)
+        built = {record.id for record in previous.inputs} if previous else set()
+        return [
+            discovery.episode_source(scope, name, episode)
+            for episode in discovery.episode_names(scope, name)
+            if last is None
+            or (name, episode) <= last
+            or scope.episode_id(f"{name}/{episode}") in built
+        ]
+
+    def plan(self, request: Request[ClipSettings]) -> Plan:
+        from robo_assets.outputs.clips.planning import plan_task
+
+        return plan_task(request, self.version)
+
+    def pictures(
+        self, scope: Scope[ClipSettings], manifest: Manifest
+    ) -> "Sequence[NDArray[np.uint8]]":
+        from robo_assets.formats.pt.tensors import read_pt
+
+        spread = manifest.files[:: max(1, len(manifest.files) // _PICTURES)][:_PICTURES]
+        firsts = [read_pt(scope.home.absolute(clip.file.path))[0, :, 0] for clip in spread]
+        return [((f.transpose(1, 2, 0) + 1) * 127.5).round().astype("uint8", "C") for f in firsts]

@@ -1,0 +1,1 @@
+"""The first N successes of a campaign, laid out for the simulator."""

@@ -1,0 +1,149 @@
+"""`gen_shards`: the kept demos of one target, copied into the trees that the converter globs."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from robo_assets.core.digest import digest
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import Finding, warning
+from robo_assets.core.inputs import RawFile, Stamp
+from robo_assets.core.manifest import Frames, Manifest
+from robo_assets.core.names import counted, some
+from robo_assets.core.plan import Outcome, Output, Plan, Result, SharedStep, Unit
+from robo_assets.core.recipe import Recipe, Request, Upstream
+from robo_assets.outputs.mimicgen.jobs import SHARD, ConfirmRun, WriteShard
+from robo_assets.outputs.mimicgen.order import Shard, cut_shards
+from robo_assets.outputs.mimicgen.selection import selected
+from robo_assets.settings.mimicgen import MimicGenSettings
+from robo_assets.sources.mimicgen import campaign
+from robo_assets.sources.mimicgen.campaign import MERGED_FILE, MimicGenScope
+from robo_assets.sources.mimicgen.records import RunPart, Success
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+
+class GenShards(Recipe[MimicGenSettings]):
+    asset = "gen_shards"
+    description = "The selected demos of one target object, in shards for the dataset converter."
+    version = 1
+    format = "hdf5"
+    partitioned_by = "target"
+    uses = ("n_conv_shards", "categories")
+    upstream = ("selection",)
+    shared_folder = "gen"
+
+    def partitions(self, scope: MimicGenScope, upstream: Upstream) -> Sequence[str]:
+        if any(parent.is_unbuilt for parent in upstream["selection"]):
+            # A backfill fixes its partitions at its launch, so offer all that may be selected.
+            workers, prefixes = campaign.find_workers(scope), scope.settings.worker_prefixes
+            return sorted({campaign.target_of(name, prefixes) for name in workers.finished})
+        return sorted({run.target for run in selected(upstream).runs.values()})
+
+    def folder(self, scope: MimicGenScope, name: str) -> Path:
+        return campaign.out_folder(scope)
+
+    def plan(self, request: Request[MimicGenSettings]) -> Plan:
+        scope, target = request.scope, request.name
+        selection = selected(request.upstream)
+        all_shards = cut_shards(selection, scope.settings.n_conv_shards)
+        shards = [shard for shard in all_shards if shard.target == target]
+        tree = f"{campaign.category_of(target, scope.settings.categories)}_{target}"
+        paths = {name: scope.home.absolute(run.path) for name, run in selection.runs.items()}
+        confirmations = {
+            name: SharedStep(paths[name], ConfirmRun(paths[name], run.hash))
+            for name, run in selection.runs.items()
+        }
+
+        def unit(shard: Shard) -> Unit:
+            runs = [selection.runs[worker] for worker in shard.runs]
+            parts = [
+                RunPart(paths[worker], {one.demo: _attributes(one) for one in successes})
+                for worker, successes in shard.runs.items()
+            ]
+            reads = []
+            for run, part in zip(runs, parts, strict=True):
+                with suppress(OSError):  # an orphaned worker's shard is reused without it
+                    reads.append(RawFile(str(part.path), run.hash, Stamp.of(part.path)))
+            demos = [list(part.demos.items()) for part in parts]
+            return Unit(
+                digest(self.version, [run.hash for run in runs], demos),
+                parts[0].path,
+                WriteShard(parts),
+                reads,
+                [confirmations[worker] for worker in shard.runs],
+                sum(
+                    one.num_frames * run.bytes_per_frame
+                    for run in runs
+                    for one in shard.runs[run.worker]
+                ),
+            )
+
+        def finish(outcomes: Sequence[Outcome], scratch: Path) -> Result:
+            outputs, findings = [], []
+            for shard, outcome in zip(shards, outcomes, strict=True):
+                if outcome.rejected:
+                    raise BadInput.of(outcome.rejected)
+                successes = [one for run in shard.runs.values() for one in run]
+                frames = [
+                    Frames(f"demo_{j}", 0, one.num_frames, one.episode_id, str(paths[one.worker]))
+                    for j, one in enumerate(successes)
+                ]
+                name = f"gen/shard_{shard.number:02d}/{tree}/{tree}_gen/{MERGED_FILE}"
+                origins = selection.origins(successes)
+                outputs.append(Output(name, outcome.files[SHARD], origins, frames))
+                findings += _mixed_environments(shard, outcome.data, paths)
+            streams = [stream for output in outputs for stream in output.frames]
+            summary = {
+                "demos": len(streams),
+                "frames": sum(stream.count for stream in streams),
+                "shards": len(shards),
+                "shards_in_campaign": len(all_shards),
+                "headline": _headline(scope, all_shards),
+            }
+            return Result(outputs, findings=findings, summary=summary)
+
+        return Plan(list(map(unit, shards)), finish, claims=[f"gen/shard_*/*/*/{MERGED_FILE}"])
+
+    def pictures(self, scope: MimicGenScope, manifest: Manifest) -> "Sequence[NDArray[np.uint8]]":
+        from robo_assets.outputs.mimicgen.shard_file import middle_picture
+
+        found = [middle_picture(scope.home.absolute(one.file.path)) for one in manifest.files[:6]]
+        return [picture for picture in found if picture is not None]
+
+
+def _headline(scope: MimicGenScope, shards: Sequence[Shard]) -> str:
+    """The user starts one converter for each shard, and there can be more than were asked for."""
+    folder = scope.home.relative(campaign.out_folder(scope) / "gen")
+    return (
+        f"{folder} holds {counted(len(shards), 'shard')}, up to shard_{len(shards) - 1:02d}; "
+        f"n_conv_shards is {scope.settings.n_conv_shards:,}."
+    )
+
+
+def _attributes(success: Success) -> dict[str, str]:
+    return {
+        "origin_episode_id": success.episode_id,
+        "origin_worker": success.worker,
+        "origin_demo": success.demo,
+        "origin_source_demo": success.source_demo,
+    }
+
+
+def _mixed_environments(
+    shard: Shard, differences: list[list[str]], paths: dict[str, Path]
+) -> list[Finding]:
+    return [
+        warning(
+            "env_args_differ",
+            paths[worker],
+            f"Shard {shard.number:02d} holds its demos under the `env_args` of "
+            f"{next(iter(shard.runs))}, which differ in {some(settings)}.",
+            "If that changes how they replay, give these workers a target of their own.",
+        )
+        for worker, settings in zip(shard.runs, differences, strict=True)
+        if settings
+    ]

@@ -1,0 +1,1 @@
+"""The index and statistics of a training set that is read in place."""

@@ -1,0 +1,212 @@
+"""Plans one training set's statistics, and writes its index."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from robo_assets.core.digest import digest
+from robo_assets.core.findings import Finding, error, info
+from robo_assets.core.manifest import Origin
+from robo_assets.core.names import counted
+from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
+from robo_assets.core.recipe import Parent, Request
+from robo_assets.formats.so100_index import (
+    CAMERAS,
+    FORMAT_VERSION,
+    INDEX_FILE,
+    JOINTS,
+    STATS_FILE,
+    Footage,
+    Index,
+    IndexedDataset,
+    IndexedEpisode,
+    IndexedFile,
+    Summary,
+)
+from robo_assets.sets.membership import EXCLUDED, Member, Membership
+from robo_assets.sets.statistics import exact_statistics
+from robo_assets.sets.tally_job import TALLY_NAMES, FileRows, TallyRows
+from robo_assets.settings.so100 import So100Settings
+from robo_assets.settings.so100_cameras import short_name
+from robo_assets.sources.lerobot.table import StoredRaw
+
+EPISODES_PER_TALLY = 128
+_INDEX_BYTES_PER_EPISODE = 800
+_TALLY_BYTES_PER_FRAME = 108  # if no value ever repeats
+
+
+def plan_index(
+    request: Request[So100Settings],
+    parents: Sequence[Parent],
+    *,
+    folder: Path,
+    data_root: str,
+    version: int,
+) -> Plan:
+    membership = Membership(request, parents, folder)
+    members, raw = membership.members, request.scope.raw
+    training = [member for member in members if member.split == "train"]
+
+    def finish(outcomes: Sequence[Outcome], scratch: Path) -> Result:
+        findings = membership.findings
+        if not members and membership.left_out[EXCLUDED]:
+            return Result([], findings=findings)
+        if not training:
+            return Result([], findings=findings, failure=_nothing_to_train_on(membership, folder))
+        if rejected := next((one.rejected for one in outcomes if one.rejected), None):
+            return Result([], findings=findings, failure=rejected)
+        stats = {
+            feature: exact_statistics([one.files[name] for one in outcomes], len(JOINTS))
+            for feature, name in TALLY_NAMES.items()
+        }
+        index = _index(request, membership, data_root)
+        (scratch / STATS_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(stats)) + b"\n")
+        (scratch / INDEX_FILE).write_bytes(msgspec.json.encode(index) + b"\n")
+        ids = [member.row.episode_id for member in members]
+        behind_index, behind_stats = _origins(raw, index, ids)
+        return Result(
+            outputs=[
+                Output(STATS_FILE, scratch / STATS_FILE, behind_stats),
+                Output(INDEX_FILE, scratch / INDEX_FILE, behind_index, entry=True),
+            ],
+            findings=[*findings, *_mapped_cameras(raw, index)],
+            summary=_summary(index, membership),
+            memory={"validation": [m.row.episode_id for m in members if m.split == "validation"]},
+        )
+
+    units = list(_tally_units(raw, training, version))
+    return Plan(units, finish, finish_bytes=len(members) * _INDEX_BYTES_PER_EPISODE)
+
+
+def _tally_units(raw: Path, training: Sequence[Member], version: int) -> Iterator[Unit]:
+    """Grouped by dataset and index, so that new episodes leave the other tallies as they are."""
+    groups: dict[tuple[str, int], dict[StoredRaw, list[tuple[int, int]]]] = defaultdict(dict)
+    for member in training:
+        row, reading = member.row, member.reading
+        group = groups[row.dataset, row.episode_index // EPISODES_PER_TALLY]
+        span = (reading.first_row, reading.first_row + reading.num_frames)
+        group.setdefault(reading.data_file, []).append(span)
+    for (dataset, _), group in groups.items():
+        base = raw / dataset
+        files = [FileRows(f"{base}/{f.path}", f.hash, sorted(spans)) for f, spans in group.items()]
+        frames = sum(stop - start for file in files for start, stop in file.spans)
+        yield Unit(
+            key=digest(version, [(file.hash, file.spans) for file in files]),
+            base=base,
+            job=TallyRows(files),
+            output_bytes=frames * _TALLY_BYTES_PER_FRAME,
+        )
+
+
+def _nothing_to_train_on(membership: Membership, folder: Path) -> Finding:
+    if membership.members:
+        cause = f"All of its {counted(len(membership.members), 'episode')} fell to validation."
+        return error("set_empty", folder, cause, "Lower validation_share.")
+    reasons = "; ".join(f"{why} ({n:,})" for why, n in membership.left_out.most_common(5))
+    cause = f"No episode is in this set. Left out: {reasons or 'every dataset'}."
+    return error(
+        "set_empty", folder, cause, "Mend them, or change `where`, `fps` or `robot_types`."
+    )
+
+
+def _index(request: Request[So100Settings], membership: Membership, data_root: str) -> Index:
+    tasks: dict[str, int] = {}
+    files: dict[IndexedFile, int] = {}
+    datasets: dict[str, IndexedDataset] = {}
+
+    def task_number(text: str) -> int:
+        return tasks.setdefault(text, len(tasks))
+
+    def file_number(dataset: str, file: StoredRaw, clock: tuple[float, float] | None) -> int:
+        path = posixpath.join("" if dataset == "." else dataset, file.path)
+        return files.setdefault(IndexedFile(path, file.bytes, file.hash, clock), len(files))
+
+    episodes = []
+    for member in membership.members:
+        row, reading = member.row, member.reading
+        if row.dataset not in datasets:
+            datasets[row.dataset] = IndexedDataset(
+                id=request.scope.episode_id(row.dataset),
+                cameras={key: c.feature for key, c in zip(CAMERAS, member.cameras, strict=True)},
+                robot_type=row.robot_type,
+                format_version=row.format_version,
+            )
+        episodes.append(
+            IndexedEpisode(
+                dataset=row.dataset,
+                episode_index=row.episode_index,
+                task=row.task,
+                task_index=task_number(row.task),
+                num_frames=reading.num_frames,
+                split=member.split,
+                data_file=file_number(row.dataset, reading.data_file, None),
+                first_row=reading.first_row,
+                footage=tuple(
+                    Footage(file_number(row.dataset, one.file, one.clock), one.first, one.positions)
+                    for one in member.cameras
+                ),
+                task_changes=tuple((c.frame, task_number(c.task)) for c in reading.task_changes),
+            )
+        )
+    held_out = [episode.num_frames for episode in episodes if episode.split == "validation"]
+    training_set = request.scope.settings.training_set(request.name)
+    return Index(
+        format_version=FORMAT_VERSION,
+        name=request.name,
+        data_root=data_root,
+        fps=int(training_set.fps) if training_set.fps % 1 == 0 else training_set.fps,
+        height=training_set.height,
+        width=training_set.width,
+        summary=Summary(
+            episodes=len(episodes),
+            total_frames=sum(episode.num_frames for episode in episodes),
+            validation_episodes=len(held_out),
+            validation_frames=sum(held_out),
+            joint_units=membership.joint_units,
+        ),
+        tasks=list(tasks),
+        datasets=datasets,
+        episodes=episodes,
+        files=list(files),
+    )
+
+
+def _origins(raw: Path, index: Index, ids: Sequence[str]) -> tuple[list[Origin], list[Origin]]:
+    """Those of the index and those of the statistics."""
+    paths = [f"{raw}/{file.path}" for file in index.files]
+    behind_index, behind_stats = [], []
+    for episode_id, episode in zip(ids, index.episodes, strict=True):
+        assert episode.data_file is not None
+        rows = Origin(episode_id, paths[episode.data_file])
+        behind_index += [rows, *(Origin(episode_id, paths[one.file]) for one in episode.footage)]
+        if episode.split == "train":
+            behind_stats.append(rows)
+    return behind_index, behind_stats
+
+
+def _mapped_cameras(raw: Path, index: Index) -> Iterator[Finding]:
+    for name, dataset in index.datasets.items():
+        if tuple(dataset.cameras.values()) != CAMERAS:
+            first, second = map(short_name, dataset.cameras.values())
+            cause = f"Its camera {first!r} is the set's image, and {second!r} its image2."
+            yield info(
+                "cameras_mapped", raw / name, cause, "The `cameras` setting can change that."
+            )
+
+
+def _summary(index: Index, membership: Membership) -> dict[str, Any]:
+    return {
+        "episodes": index.summary.episodes,
+        "frames": index.summary.total_frames,
+        "validation_episodes": index.summary.validation_episodes,
+        "datasets": len(index.datasets),
+        "tasks": len(index.tasks),
+        "fps": index.fps,
+        "image_shape": [3, index.height, index.width],
+        "joint_units": index.summary.joint_units,
+        "left_out": dict(membership.left_out),
+    }

@@ -1,0 +1,65 @@
+"""The asset `so100_index`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from robo_assets.core.manifest import Manifest
+from robo_assets.core.plan import Plan
+from robo_assets.core.recipe import Recipe, Request, Scope, Upstream
+from robo_assets.settings.so100 import DEFAULT_SET, So100Settings
+from robo_assets.sources.lerobot.recipe import So100Episodes
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+
+class So100Index(Recipe[So100Settings]):
+    asset = "so100_index"
+    description = "A training set of SO-100 episodes, left in place: its index and statistics."
+    version = 1
+    format = "json"
+    partitioned_by = "training set"
+    uses = ("where", "fps", "height", "width", "validation_share")
+    upstream = (So100Episodes.asset,)
+    honours_exclusions = True
+
+    def partitions(self, scope: Scope[So100Settings], upstream: Upstream) -> Sequence[str]:
+        if not upstream[So100Episodes.asset]:
+            return []
+        return list(dict.fromkeys([DEFAULT_SET, *scope.settings.sets]))
+
+    def folder(self, scope: Scope[So100Settings], name: str) -> Path:
+        out = scope.out(scope.settings.out, self.asset)
+        return out if scope.settings.flat and name == DEFAULT_SET else out / name
+
+    def context(self, scope: Scope[So100Settings], name: str) -> Mapping[str, Any]:
+        return {
+            "the set's definition": scope.settings.training_set(name),
+            "the way from the index to the data": self._data_root(scope, name),
+        }
+
+    def plan(self, request: Request[So100Settings]) -> Plan:
+        from robo_assets.outputs.so100_index.index import plan_index
+
+        scope, name = request.scope, request.name
+        return plan_index(
+            request,
+            request.upstream[So100Episodes.asset],
+            folder=self.folder(scope, name),
+            data_root=self._data_root(scope, name),
+            version=self.version,
+        )
+
+    def pictures(
+        self, scope: Scope[So100Settings], manifest: Manifest
+    ) -> "Sequence[NDArray[np.uint8]]":
+        from robo_assets.outputs.so100_index.previews import set_pictures
+
+        return set_pictures(scope, manifest)
+
+    def _data_root(self, scope: Scope[So100Settings], name: str) -> str:
+        # ".." leaves the real folder, not the link that led to it.
+        return os.path.relpath(scope.raw, os.path.realpath(self.folder(scope, name)))

@@ -1,0 +1,82 @@
+"""The work on strips and shards that runs in workers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+
+from robo_assets.core.findings import Finding
+from robo_assets.core.plan import JobResult
+from robo_assets.formats.png.chunks import Header
+from robo_assets.outputs.strips.cutting import FRAME_SIDE, Piece
+
+if TYPE_CHECKING:
+    from robo_assets.formats.pt.tensors import PtWriter
+
+SHARD_FILE = "shard"
+SHARD_KEY = "frames"
+
+_BAND_BYTES = 310 << 20  # half of a 4,008-frame strip; thinner bands cost more in small writes
+_WORKER_BYTES = 200 << 20  # with the decoder's scratch and the frames' thumbnails
+
+
+class StripQuality(msgspec.Struct, frozen=True):
+    """Its findings have no path, as the strip's name may change while its shards are reused."""
+
+    facts: dict[str, Any]
+    findings: list[Finding]
+
+
+class Shard(NamedTuple):
+    key: str  # of its unit
+    frames: int
+    size: int
+
+    @property
+    def frame_bytes(self) -> int:
+        return 3 * self.size**2
+
+    def open(self, folder: Path) -> "PtWriter":
+        from robo_assets.formats.pt.tensors import PtWriter, TensorSpec
+
+        spec = TensorSpec((self.frames, 3, self.size, self.size), "uint8")
+        return PtWriter(folder / SHARD_FILE, {SHARD_KEY: spec}, seal=False)
+
+
+@dataclass(frozen=True)
+class DecodeStrip:
+    """Decodes a strip once, into its place in each shard that must be built."""
+
+    path: Path
+    header: Header
+    targets: Sequence[tuple[Shard, Piece]]
+
+    @property
+    def band_rows(self) -> int:
+        return max(2, min(FRAME_SIDE, _BAND_BYTES // (self.header.decoded_bytes // FRAME_SIDE)))
+
+    @property
+    def memory_bytes(self) -> int:
+        whole = self.header.decoded_bytes
+        if self.header.is_plain:
+            return _WORKER_BYTES + whole // FRAME_SIDE * self.band_rows
+        return _WORKER_BYTES + 3 * whole  # its pixels, and at worst two copies of the file
+
+    def run(self, folders: Mapping[str, Path]) -> Any:
+        from robo_assets.outputs.strips.decoding import decode_into_shards
+
+        return msgspec.to_builtins(decode_into_shards(self, folders))
+
+
+@dataclass(frozen=True)
+class SealShard:
+    """Completes a shard that its strips have filled. Its data is each one's `StripQuality`."""
+
+    shard: Shard
+
+    def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
+        with self.shard.open(folder) as writer:
+            writer.seal_written()
+        return JobResult(list(shared_results))

@@ -1,0 +1,94 @@
+"""Row i of <task>.pt belongs to frame i, so the two must be equally long."""
+
+import warnings
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import Finding, error, warning
+from robo_assets.core.names import counted
+from robo_assets.core.plan import JobResult
+from robo_assets.formats.files import check_file, reading
+
+_COLUMNS = ("episode", "action", "reward")
+_TORCH_BYTES = 700 << 20
+
+
+def count_plain_rows(path: Path) -> dict[str, int] | None:
+    """Rows by column, or None if only torch can tell what the file holds."""
+    from robo_assets.formats.pt.tensors import read_pt
+
+    try:
+        with reading(path):
+            return _rows(read_pt(path))
+    except BadInput:
+        return None
+
+
+@dataclass(frozen=True)
+class CountRows:
+    """The same with torch, whose import is too dear for the plain case."""
+
+    path: Path
+    file_bytes: int
+
+    @property
+    def memory_bytes(self) -> int:
+        return _TORCH_BYTES + self.file_bytes
+
+    def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
+        check_file(self.path)
+        import torch
+
+        try:
+            with warnings.catch_warnings(action="ignore"):  # they speak to programmers
+                mmap = zipfile.is_zipfile(self.path)
+                content = torch.load(self.path, "cpu", weights_only=True, mmap=mmap)
+        except MemoryError:
+            raise
+        except Exception as cause:  # torch raises nearly any kind for a file that it cannot read
+            raise BadInput(
+                "labels_not_compared",
+                self.path,
+                "torch.load(weights_only=True) cannot read it.",
+                "If it is whole, save it again as a plain dict of tensors.",
+            ) from cause
+        return JobResult(_rows(content))
+
+
+def _rows(content: Any) -> dict[str, int]:
+    if not isinstance(content, dict):
+        return {}
+    return {name: len(content[name]) for name in _COLUMNS if _has_rows(content.get(name))}
+
+
+def _has_rows(column: object) -> bool:
+    return isinstance(column, list | tuple) or bool(getattr(column, "ndim", None))
+
+
+def compare(path: Path, rows: Mapping[str, int] | Finding, frames: int) -> Finding | None:
+    """An error if the counts differ. `rows` may be the reason why they could not be counted."""
+    if isinstance(rows, Finding):
+        return _not_compared(path, rows.cause, rows.remedy)
+    if not rows:
+        cause = f"It is not a dict with rows under any of {', '.join(_COLUMNS)}."
+        return _not_compared(path, cause, "Check that it is this task's file of labels.")
+    for name, count in rows.items():
+        if count != frames:
+            return error(
+                "labels_mismatch",
+                path,
+                f"It has {counted(count, 'row')} of {name}, but the strips hold "
+                f"{counted(frames, 'frame')}, so frames would get the wrong labels.",
+                "Copy the missing strips, or the labels that belong to these.",
+            )
+    return None
+
+
+def _not_compared(path: Path, cause: str, remedy: str) -> Finding:
+    return warning(
+        "labels_not_compared", path, f"{cause} Its rows were not compared with the frames.", remedy
+    )

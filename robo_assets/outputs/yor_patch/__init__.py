@@ -1,0 +1,1 @@
+"""Patch-policy datasets."""

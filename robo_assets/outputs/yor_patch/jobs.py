@@ -1,0 +1,44 @@
+"""What is sent to workers. Only they import the modules that do the work, with numpy and PyAV."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from robo_assets.core.findings import Finding
+from robo_assets.core.plan import JobResult
+from robo_assets.settings.yor import YorSettings
+from robo_assets.sources.yor.layout import Camera
+
+
+@dataclass(frozen=True)
+class CameraReport:
+    """What a camera's job hands to its episode's, beside the file of its pictures."""
+
+    frames: Sequence[int]  # for each kept tick, a position in the video
+    facts: dict[str, Any]
+    findings: Sequence[Finding]
+
+
+@dataclass(frozen=True)
+class CameraJob:
+    episode: Path
+    camera: Camera
+    settings: YorSettings
+
+    def run(self, folders: Mapping[str, Path]) -> CameraReport:
+        from robo_assets.outputs.yor_patch.convert import convert_camera
+
+        (folder,) = folders.values()
+        return convert_camera(self.episode, self.camera, self.settings, folder)
+
+
+@dataclass(frozen=True)
+class EpisodeJob:
+    episode: Path
+    settings: YorSettings
+
+    def run(self, folder: Path, shared_results: Sequence[CameraReport]) -> JobResult:
+        from robo_assets.outputs.yor_patch.convert import assemble_episode
+
+        return assemble_episode(self.episode, shared_results, self.settings, folder)

@@ -1,0 +1,54 @@
+"""Every kind of recording, with the assets that are built from it. A new one is added here."""
+
+from robo_assets.core.recipe import Pipeline
+from robo_assets.outputs.clips.recipe import ClipCache
+from robo_assets.outputs.mimicgen.gen_shards import GenShards
+from robo_assets.outputs.mimicgen.selection import RenderPlan, Selection
+from robo_assets.outputs.so100_index.recipe import So100Index
+from robo_assets.outputs.strips.recipe import FrameShards
+from robo_assets.outputs.yor_patch.recipe import YorPatchDataset
+from robo_assets.settings.clips import ClipSettings
+from robo_assets.settings.mimicgen import MimicGenSettings
+from robo_assets.settings.so100 import So100Settings
+from robo_assets.settings.strips import StripSettings
+from robo_assets.settings.yor import YorSettings
+from robo_assets.sources.lerobot.recipe import So100Episodes
+from robo_assets.sources.mimicgen.episode_times import EpisodeTimes
+
+MIMICGEN = Pipeline(
+    name="mimicgen",
+    source="mimicgen",
+    description="MimicGen runs: `<worker>/<worker>/demo.hdf5`, `source.hdf5`, `episode_times.tsv`.",
+    settings=MimicGenSettings,
+    recipes=(EpisodeTimes(), Selection(), RenderPlan(), GenShards()),
+)
+CLIPS = Pipeline(
+    name="clips",
+    source="keygrip",
+    description="`<task>/<episode>/00000.png`, `00001.png`, …: one PNG file for each frame.",
+    settings=ClipSettings,
+    recipes=(ClipCache(),),
+)
+YOR = Pipeline(
+    name="yor",
+    source="yor",
+    description="YOR recordings: `<task>/ep_*/` with robot_data.csv, three videos, two indexes.",
+    settings=YorSettings,
+    recipes=(YorPatchDataset(),),
+)
+STRIPS = Pipeline(
+    name="strips",
+    source="strips",
+    description="`[<split>/]<task>-<i>.png`: frames of 224 px side by side; labels in `<task>.pt`.",
+    settings=StripSettings,
+    recipes=(FrameShards(),),
+)
+SO100 = Pipeline(
+    name="so100",
+    source="lerobot",
+    description="LeRobot datasets (v2.0, v2.1 or v3.0) at any depth: `**/meta/info.json`.",
+    settings=So100Settings,
+    recipes=(So100Episodes(), So100Index()),
+)
+
+PIPELINES = [MIMICGEN, CLIPS, YOR, STRIPS, SO100]

@@ -1,1 +1,0 @@
-"""Checks that run while the data passes through. They inform; they never drop anything."""

@@ -1,0 +1,1 @@
+"""Training sets: which episodes are in one, and their statistics."""

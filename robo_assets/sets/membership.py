@@ -1,0 +1,173 @@
+"""Which episodes a training set holds, and why it leaves out the others."""
+
+import json
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from robo_assets.core.digest import digest
+from robo_assets.core.errors import BadInput, did_you_mean
+from robo_assets.core.findings import Finding, info, warning
+from robo_assets.core.names import counted, some
+from robo_assets.core.recipe import Parent, Request
+from robo_assets.formats.so100_index import JOINTS, Split
+from robo_assets.settings.so100 import So100Settings
+from robo_assets.settings.so100_cameras import choose_cameras, matches, short_name
+from robo_assets.sources.lerobot.arms import is_so_arm
+from robo_assets.sources.lerobot.table import READING, CameraReading, Reading, read_table
+
+FPS_TOLERANCE = 0.002  # 29.97 is 30
+EXCLUDED = "excluded"
+
+
+class Row(Struct, frozen=True, gc=False):
+    """The columns of episodes.parquet that an index takes."""
+
+    episode_id: str
+    dataset: str
+    episode_index: int
+    task: str
+    format_version: str
+    robot_type: str | None
+    joint_units: str | None
+    fps: float
+    state_dim: int | None
+    action_dim: int | None
+    reading: Reading | None
+
+
+class Member(Struct, frozen=True, gc=False):
+    row: Row
+    reading: Reading
+    cameras: list[CameraReading]  # image and image2
+    split: Split
+
+
+class Membership:
+    def __init__(
+        self, request: Request[So100Settings], parents: Sequence[Parent], folder: Path
+    ) -> None:
+        self._request, self._folder = request, folder
+        self._set = request.scope.settings.training_set(request.name)
+        self.members: list[Member] = []
+        self.left_out: Counter[str] = Counter()  # episodes, by reason
+        self._datasets_by_reason: dict[str, dict[str, None]] = defaultdict(dict)
+        self._mappings: dict[str, list[str]] = {}
+
+        home = request.scope.home
+        tables = [
+            read_table(home, p.manifest) for p in parents if p.manifest and p.condition == "ok"
+        ]
+        self._wanted = None
+        if self._set.where.strip() and tables:
+            from robo_assets.sets.where import matching_ids
+
+            facts = [table.drop_columns(READING) for table in tables]
+            self._wanted = matching_ids(self._set.where, facts, folder)
+        for table in tables:
+            for row in msgspec.convert(table.select(Row.__struct_fields__).to_pylist(), list[Row]):
+                self._consider(row)
+        self.findings = [
+            *self._datasets_left_out(parents),
+            *self._episodes_left_out(),
+            *self._unused_patterns(parents),
+            *self._mixed_units(),
+            *self._empty_validation(),
+        ]
+
+    @property
+    def joint_units(self) -> dict[str, int]:
+        return dict(Counter(str(one.row.joint_units) for one in self.members).most_common())
+
+    def _consider(self, row: Row) -> None:
+        if reason := self._reason(row):
+            self.left_out[reason] += 1
+            self._datasets_by_reason[reason][row.dataset] = None
+            return
+        assert row.reading
+        by_name = {short_name(camera.feature): camera for camera in row.reading.cameras}
+        if row.dataset not in self._mappings:
+            self._mappings[row.dataset] = self._camera_names(row.dataset, list(by_name))
+        cameras = [by_name[name] for name in self._mappings[row.dataset]]
+        self.members.append(Member(row, row.reading, cameras, self._split(row)))
+
+    def _reason(self, row: Row) -> str | None:
+        if row.reading is None:
+            return "quarantined"
+        if self._wanted is not None and row.episode_id not in self._wanted:
+            return "not chosen by `where`"
+        if not is_so_arm(row.robot_type) and (row.robot_type or "") not in self._set.robot_types:
+            return f"robot type {row.robot_type or ''!r}, which is not an SO arm"
+        if (row.state_dim, row.action_dim) != (len(JOINTS), len(JOINTS)):
+            return f"{row.state_dim} state and {row.action_dim} action dimensions, not 6 and 6"
+        if not math.isclose(row.fps, self._set.fps, rel_tol=FPS_TOLERANCE):
+            return f"{row.fps:g} fps, not {self._set.fps:g}"
+        if len(row.reading.cameras) < 2:
+            return "fewer than two cameras"
+        if len({short_name(one.feature) for one in row.reading.cameras}) < len(row.reading.cameras):
+            return "two cameras with the same name"
+        return EXCLUDED if row.episode_id in self._request.excluded else None
+
+    def _camera_names(self, dataset: str, names: Sequence[str]) -> list[str]:
+        choices = (chosen for pattern, chosen in self._set.cameras if matches(pattern, dataset))
+        chosen = [short_name(name) for name in next(choices, ())]
+        for name in chosen:
+            if name not in names:
+                cause = f"The `cameras` setting names {name!r}, which this dataset does not have."
+                path = self._request.scope.raw / dataset
+                raise BadInput("camera_unknown", path, cause, did_you_mean(name, names))
+        return chosen or choose_cameras(names)
+
+    def _split(self, row: Row) -> Split:
+        """By the episode's own name alone, so that no other episode's coming or going moves it."""
+        draw = int(digest(row.dataset, row.episode_index), 16) / 2**128
+        return "validation" if draw < self._set.validation_share else "train"
+
+    def _datasets_left_out(self, parents: Sequence[Parent]) -> Iterator[Finding]:
+        for parent in parents:
+            path = self._request.scope.raw / parent.name
+            if parent.condition == "failed":
+                cause = f"This dataset is left out, as it could not be checked. {parent.reason}"
+                yield warning("dataset_left_out", path, cause, "Mend it, or move it out of raw.")
+            elif parent.condition == "orphaned":
+                cause = "This dataset is left out, as its files are gone."
+                yield warning("dataset_left_out", path, cause, "Bring it back, or use --prune.")
+
+    def _episodes_left_out(self) -> Iterator[Finding]:
+        for reason, count in self.left_out.most_common():
+            datasets = some(list(self._datasets_by_reason[reason]))
+            cause = f"Left out {counted(count, 'episode')} of {datasets}: {reason}."
+            yield info("episodes_left_out", self._folder, cause)
+
+    def _unused_patterns(self, parents: Sequence[Parent]) -> Iterator[Finding]:
+        names = [parent.name for parent in parents]
+        for pattern, _ in self._set.cameras:
+            if not any(matches(pattern, name) for name in names):
+                cause = f"The `cameras` setting names {pattern!r}, which matches no dataset."
+                yield warning("cameras_unused", self._folder, cause, did_you_mean(pattern, names))
+
+    def _mixed_units(self) -> Iterator[Finding]:
+        units = self.joint_units
+        if len(units) < 2:
+            return
+        shares = ", ".join(f"{name} in {counted(n, 'episode')}" for name, n in units.items())
+        before = f"({self._set.where.strip()}) AND " if self._set.where.strip() else ""
+        conditions = (f"{before}joint_units = '{name}'" for name in units)
+        wheres = " or ".join(f"where = {json.dumps(one, ensure_ascii=False)}" for one in conditions)
+        yield warning(
+            "mixed_joint_units",
+            self._folder,
+            f"Judged by their ranges, which can mislead, the joints are in different units: "
+            f"{shares}. Statistics over all of them fit none.",
+            f"Give each its own set, with {wheres}.",
+        )
+
+    def _empty_validation(self) -> Iterator[Finding]:
+        splits = {member.split for member in self.members}
+        if self._set.validation_share and splits == {"train"}:
+            cause = f"None of its {counted(len(self.members), 'episode')} fell to validation."
+            yield warning("validation_empty", self._folder, cause, "Raise validation_share.")

@@ -1,0 +1,1 @@
+"""Each pipeline's table in robo_assets.toml."""

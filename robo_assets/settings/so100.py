@@ -1,0 +1,91 @@
+"""The [so100] table, and its training sets."""
+
+import re
+from typing import Annotated
+
+from msgspec import Meta, Struct, field
+
+from robo_assets.core.settings import Folder, Settings
+from robo_assets.settings.so100_cameras import short_name
+
+DEFAULT_SET = "all"
+
+Rate = Annotated[float, Meta(gt=0, le=10_000)]
+Side = Annotated[int, Meta(ge=1, le=8192)]
+Share = Annotated[float, Meta(ge=0, lt=1)]
+CameraChoices = dict[str, Annotated[list[str], Meta(min_length=2, max_length=2)]]
+
+_SET_NAME = re.compile(r"\w[\w-]{0,63}")
+
+
+class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """[so100.sets.<name>]. What it leaves out comes from [so100]."""
+
+    where: str | None = None
+    fps: Rate | None = None
+    height: Side | None = None
+    width: Side | None = None
+    validation_share: Share | None = None
+    robot_types: list[str] | None = None
+    cameras: CameraChoices = {}
+
+
+class TrainingSet(Struct, frozen=True, kw_only=True):
+    """A set with every default filled in."""
+
+    where: str
+    fps: float
+    height: int
+    width: int
+    validation_share: float
+    robot_types: list[str]
+    cameras: list[tuple[str, list[str]]]  # the first pattern that matches counts
+
+
+class So100Settings(Settings, frozen=True, kw_only=True):
+    where: Annotated[
+        str, Meta(description="SQL condition on the episodes, for sets without their own.")
+    ] = ""
+    fps: Annotated[Rate, Meta(description="Frame rate, for sets without their own.")] = 30.0
+    height: Annotated[Side, Meta(description="Picture height, for sets without their own.")] = 480
+    width: Annotated[Side, Meta(description="Picture width, for sets without their own.")] = 640
+    validation_share: Annotated[
+        Share, Meta(description="Share of episodes held out, for sets without their own.")
+    ] = 0.0
+    robot_types: Annotated[
+        list[str], Meta(description='Further robot types that are SO arms; "" is an unnamed one.')
+    ] = field(default_factory=list)
+    cameras: Annotated[
+        CameraChoices,
+        Meta(description="For a dataset or a glob of them, the cameras to be image and image2."),
+    ] = field(default_factory=dict)
+    sets: Annotated[
+        dict[str, SetSettings], Meta(description="Training sets by name, besides `all`.")
+    ] = field(default_factory=dict)
+    frame_tolerance: Annotated[
+        int, Meta(ge=0, le=10**6, description="Frames by which a video and its rows may disagree.")
+    ] = 2
+    episodes_out: Annotated[
+        Folder | None, Meta(description="Folder for the tables of checked episodes.")
+    ] = None
+    flat: Annotated[
+        bool, Meta(description="Put the set `all` straight into `out`, not into out/all.")
+    ] = False
+
+    def __post_init__(self) -> None:
+        for name in self.sets:
+            if not _SET_NAME.fullmatch(name):
+                raise ValueError(f"Name the set {name!r} with up to 64 letters, digits, _ and -")
+        for choices in (self.cameras, *(one.cameras for one in self.sets.values())):
+            for pattern, (first, second) in choices.items():
+                if short_name(first) == short_name(second):
+                    raise ValueError(f"cameras names {first!r} twice for {pattern!r}")
+
+    def training_set(self, name: str) -> TrainingSet:
+        own = self.sets.get(name, SetSettings())
+        values = {
+            key: getattr(self if getattr(own, key) is None else own, key)
+            for key in SetSettings.__struct_fields__
+        }
+        values["cameras"] = [*own.cameras.items(), *self.cameras.items()]
+        return TrainingSet(**values)

@@ -1,0 +1,186 @@
+"""Checks a few episodes against their files. This is what runs in a worker."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import xxhash
+from numpy.typing import NDArray
+
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import Finding, warning
+from robo_assets.core.names import counted
+from robo_assets.core.plan import JobResult
+from robo_assets.episodes.quality.assessment import Assessment, combine
+from robo_assets.episodes.quality.signals import LATE_TICK, check_actions, check_clock
+from robo_assets.formats.lerobot.info import MAX_FPS
+from robo_assets.formats.parquet import integers, matrix, read_rows, vector
+from robo_assets.formats.so100_index import ACTION, STATE
+from robo_assets.formats.video.seeking import VideoSeeker
+from robo_assets.sources.lerobot.arms import likely_units
+from robo_assets.sources.lerobot.check_job import CheckedEpisode, CheckEpisodes, Shown
+from robo_assets.sources.lerobot.footage import CheckedCamera, Video, check_images
+from robo_assets.sources.lerobot.matching import check_timestamps
+from robo_assets.sources.lerobot.placement import PlacedEpisode
+
+FEWEST_FRAMES = 2
+FPS_TOLERANCE = 0.05
+
+
+def check_episodes(job: CheckEpisodes) -> JobResult:
+    checked, findings = [], []
+    with closing(VideoSeeker()) as seeker:
+        checker = _Checker(job, seeker)
+        for episode in job.episodes:
+            try:
+                result, found = checker.check(episode)
+                checked.append(result)
+            except BadInput as bad:
+                found = [bad.finding]
+            findings += [one.about(str(episode.index)) for one in found]
+    return JobResult(msgspec.to_builtins(checked), findings)
+
+
+class _Checker:
+    """Reads a file that episodes share only once."""
+
+    def __init__(self, job: CheckEpisodes, seeker: VideoSeeker) -> None:
+        self._job, self._rules, self._seeker = job, job.rules, seeker
+        self._videos: dict[str, Video | BadInput] = {}
+        self._shared_rows: tuple[int, pa.Table] | None = None  # the first row, and the rows
+
+    def check(self, episode: PlacedEpisode) -> tuple[CheckedEpisode, list[Finding]]:
+        path = self._job.dataset / episode.data_file
+        table = self._table(path, episode)
+        if len(table) < FEWEST_FRAMES:
+            cause = f"It has {counted(len(table), 'frame')}, so it shows no motion."
+            raise BadInput("episode_too_short", path, cause, "Record it again, or remove it.")
+        state, action = (_finite(table, name, path) for name in (STATE, ACTION))
+        stamps = vector(table, "timestamp", path)
+        check_timestamps(path, stamps)
+        fps, rate_findings = self._rate(path, stamps)
+        first_row = episode.rows[0] if episode.rows else 0
+        cameras = self._cameras(episode, stamps, range(first_row, first_row + len(table)), fps)
+        usable = min((len(camera.positions) for camera in cameras.values()), default=len(table))
+
+        assessment = combine(
+            Assessment({"fps": fps}, [*rate_findings, *_misnumbered(table, episode.index, path)]),
+            self._dimensions(path, state, action),
+            check_clock(path, stamps),
+            check_actions(path, action, names=self._rules.action_names, fps=fps),
+            *(camera.assessment for camera in cameras.values()),
+        )
+        facts = assessment.facts
+        if first := next(iter(cameras.values()), None):
+            facts |= {"width": first.width, "height": first.height, "codec": first.codec}
+        checked = CheckedEpisode(
+            index=episode.index,
+            num_rows=len(table),
+            usable_frames=usable,
+            content_hash=_content_hash(state, action, list(cameras.values())),
+            units=likely_units(state, action),
+            facts=facts,
+            shown={key: _shown(camera, usable) for key, camera in cameras.items()},
+            tasks=_task_runs(table.slice(0, usable), path),
+        )
+        return checked, assessment.findings
+
+    def _table(self, path: Path, episode: PlacedEpisode) -> pa.Table:
+        needed, optional = [STATE, ACTION, "timestamp"], ["task_index", "episode_index"]
+        if episode.rows is None:
+            return read_rows(path, needed, optional=optional)
+        if self._shared_rows is None:
+            bounds = [row for one in self._job.episodes for row in one.rows or ()]
+            table = read_rows(path, needed, min(bounds), max(bounds), optional=optional)
+            self._shared_rows = min(bounds), table
+        (first, table), (start, stop) = self._shared_rows, episode.rows
+        return table.slice(start - first, stop - start)
+
+    def _rate(self, path: Path, stamps: NDArray[np.float64]) -> tuple[float, list[Finding]]:
+        steps = np.diff(stamps)
+        # The mean evens out rounded stamps; leaving out the long steps, dropped frames.
+        usual = float(steps[steps < LATE_TICK * np.median(steps)].mean())
+        declared, measured = self._rules.fps, min(1 / usual, MAX_FPS)
+        if abs(measured - declared) <= FPS_TOLERANCE * declared:
+            return declared, []
+        cause = (
+            f"Its timestamps run at {measured:.4g} fps, not at the {declared:g} that info.json "
+            "declares. The timestamps count."
+        )
+        return float(f"{measured:.4g}"), [warning("fps_differs", path, cause, "Mend `fps`.")]
+
+    def _dimensions(
+        self, path: Path, state: NDArray[np.float32], action: NDArray[np.float32]
+    ) -> Assessment:
+        findings = []
+        for name, values in ((STATE, state), (ACTION, action)):
+            if (declared := self._rules.dimensions.get(name)) not in (None, values.shape[1]):
+                cause = f"{name} has {values.shape[1]} numbers; info.json declares {declared}."
+                findings.append(warning("dimensions_differ", path, cause, "Mend its `shape`."))
+        return Assessment({"state_dim": state.shape[1], "action_dim": action.shape[1]}, findings)
+
+    def _cameras(
+        self, episode: PlacedEpisode, stamps: NDArray[np.float64], rows: range, fps: float
+    ) -> dict[str, CheckedCamera]:
+        cameras = {
+            key: self._video(span.file).check(span, stamps, self._rules.tolerance, self._seeker)
+            for key, span in episode.videos.items()
+        }
+        path = self._job.dataset / episode.data_file
+        return cameras | {key: check_images(path, key, rows, fps) for key in self._rules.images}
+
+    def _video(self, name: str) -> Video:
+        if name not in self._videos:
+            try:
+                self._videos[name] = Video(self._job.dataset / name, self._rules.fps)
+            except BadInput as bad:
+                self._videos[name] = bad
+        if isinstance(video := self._videos[name], BadInput):
+            raise video
+        return video
+
+
+def _finite(table: pa.Table, column: str, path: Path) -> NDArray[np.float32]:
+    values = matrix(table, column, path)
+    if (bad := ~np.isfinite(values).all(axis=1)).any():
+        cause = (
+            f"{column} is blank, NaN or infinite in {counted(int(bad.sum()), 'frame')}, "
+            f"first in frame {bad.argmax():,}."
+        )
+        raise BadInput("not_finite", path, cause, "Mend the values, or record the episode again.")
+    return values
+
+
+def _misnumbered(table: pa.Table, index: int, path: Path) -> list[Finding]:
+    if "episode_index" not in table.column_names:
+        return []
+    numbers = vector(table, "episode_index", path)
+    if not len(others := numbers[numbers != index]):
+        return []
+    cause = f"It is the file of episode {index}, but has rows of episode {others[0]:g}."
+    remedy = "Check that it belongs with this episode's videos, and mend the column."
+    return [warning("episode_index_differs", path, cause, remedy)]
+
+
+def _task_runs(table: pa.Table, path: Path) -> list[tuple[int, int]]:
+    if "task_index" not in table.column_names:
+        return []
+    tasks = integers(table, "task_index", path)
+    starts = np.flatnonzero(np.diff(tasks, prepend=tasks[0] - 1))
+    return list(zip(starts.tolist(), tasks[starts].tolist(), strict=True))
+
+
+def _shown(camera: CheckedCamera, usable: int) -> Shown:
+    positions = camera.positions[:usable]
+    consecutive = (np.diff(positions) == 1).all()
+    return Shown(int(positions[0]), None if consecutive else positions.tolist(), camera.clock)
+
+
+def _content_hash(state: NDArray[Any], action: NDArray[Any], seen: Sequence[CheckedCamera]) -> str:
+    """Of values and not of files, so that it survives renumbering and conversion to v3.0."""
+    pictures = "".join(sorted(camera.pictures_hash for camera in seen))
+    return xxhash.xxh3_128_hexdigest(state.tobytes() + action.tobytes() + pictures.encode())

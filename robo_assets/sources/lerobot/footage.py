@@ -1,0 +1,150 @@
+"""Checks one camera of one episode: its frames against the rows, and a few of its pictures."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import xxhash
+from av.video.frame import VideoFrame
+from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
+
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import warning
+from robo_assets.episodes.quality.assessment import Assessment, combine
+from robo_assets.episodes.quality.frames import FROZEN_SECONDS, GRID, CameraMonitor
+from robo_assets.episodes.quality.signals import check_skew
+from robo_assets.formats.lerobot.images import decode_image, image_codec
+from robo_assets.formats.lerobot.lists import VideoSpan
+from robo_assets.formats.parquet import iter_images
+from robo_assets.formats.video.probing import ONE_THREAD, probe
+from robo_assets.formats.video.seeking import VideoSeeker
+from robo_assets.sources.lerobot.matching import frames_between, match_rows
+
+PICTURES_EXAMINED = 4
+
+_STEADY = 1 / 8  # of a period
+
+
+@dataclass(frozen=True)
+class CheckedCamera:
+    positions: NDArray[np.int64]  # of the rows that have a picture
+    clock: tuple[float, float] | None  # as in the index
+    width: int
+    height: int
+    codec: str
+    assessment: Assessment
+    pictures_hash: str  # of those examined
+
+
+class Video:
+    """One file, which may hold many episodes."""
+
+    def __init__(self, path: Path, declared_fps: float) -> None:
+        self.path = path
+        self._info = probe(path)
+        if not self._info.timed:
+            cause = "Its frames have no usable timestamps, so a loader cannot seek in it."
+            raise BadInput("video_untimed", path, cause, "Encode it again as MP4.")
+        self._seconds = self._info.seconds
+        # Rows count from the first frame, whatever time the container gives it.
+        self._elapsed = self._seconds - self._seconds[0]
+        steps = np.diff(self._seconds)
+        self._period = float(np.median(steps)) if len(steps) else 1 / declared_fps
+
+    @cached_property
+    def _clock(self) -> tuple[float, float] | None:
+        period = 1 / self._info.fps if self._info.fps else self._period
+        off = np.abs(self._elapsed - period * np.arange(len(self._elapsed))).max()
+        return (float(self._seconds[0]), period) if off <= _STEADY * period else None
+
+    def check(
+        self, span: VideoSpan, stamps: NDArray[np.float64], tolerance: int, seeker: VideoSeeker
+    ) -> CheckedCamera:
+        video, path, period = self._info, self.path, self._period
+        frames = frames_between(self._elapsed, span.start, span.stop, period)
+        times = self._elapsed[frames.start : frames.stop] - span.start
+        match = match_rows(path, stamps, times, period=period, tolerance=tolerance)
+        findings = [*video.findings, *match.findings]
+        if video.rotation:
+            cause = f"It asks to be turned by {video.rotation}°, but is read as stored."
+            findings.append(warning("video_rotated", path, cause, "Check which way is up."))
+
+        first, end = np.searchsorted(video.keyframes, [frames.start, frames.stop])
+        keyframes = video.keyframes[first:end]
+        runs = np.diff([*video.keyframes[:first][-1:], *keyframes, frames.stop])
+        if len(keyframes) and keyframes[0] == frames.start:
+            runs = runs[-len(keyframes) :]
+        seen, pictures_hash = self._look(frames, keyframes, seeker)
+        own = Assessment({"keyframe_interval": int(runs.max(initial=1))}, findings)
+        return CheckedCamera(
+            positions=match.positions + frames.start,
+            clock=self._clock,
+            width=video.width,
+            height=video.height,
+            codec=video.codec,
+            assessment=combine(own, seen, check_skew(path, match.skew_ms)),
+            pictures_hash=pictures_hash,
+        )
+
+    def _look(
+        self, frames: range, keyframes: NDArray[np.int64], seeker: VideoSeeker
+    ) -> tuple[Assessment, str]:
+        def examine(positions: Iterable[int]) -> tuple[Assessment, str]:
+            path, slack = str(self.path), self._period / 2
+            pictures = (
+                (at - frames.start, seeker.frame_at(path, self._seconds[at], slack))
+                for at in positions
+            )
+            return _examine(CameraMonitor(path, fps=1 / self._period), pictures)
+
+        if len(keyframes) > 1:
+            return examine(keyframes[_spread(len(keyframes))].tolist())
+        soon = min(frames.start + round(FROZEN_SECONDS / self._period), frames[-1])
+        seen, pictures_hash = examine([frames.start, soon])
+        # An arm often waits at the start. Only then is it worth decoding to the end.
+        if seen.facts.get("frozen_share") and soon < frames[-1]:
+            return examine([frames.start, frames[-1]])
+        return seen, pictures_hash
+
+
+def check_images(path: Path, feature: str, rows: range, fps: float) -> CheckedCamera:
+    """For a camera whose pictures are in these rows of the data file."""
+    examined, pictures, codec = set(_spread(len(rows))), [], ""
+    for number, cell in enumerate(iter_images(path, feature, rows.start, rows.stop)):
+        place = f"Frame {number:,} of {feature}"
+        codec = image_codec(path, cell, place)
+        if number in examined:
+            pictures.append((number, decode_image(path, cell, place)))
+    seen, pictures_hash = _examine(CameraMonitor(path, fps=fps, camera=feature), pictures)
+    first = pictures[0][1]
+    return CheckedCamera(
+        positions=np.arange(rows.start, rows.stop),
+        clock=None,
+        width=first.width,
+        height=first.height,
+        codec=codec,
+        assessment=combine(Assessment({"keyframe_interval": 1}), seen),
+        pictures_hash=pictures_hash,
+    )
+
+
+def _spread(count: int) -> list[int]:
+    return [round(at) for at in np.linspace(0, count - 1, min(count, PICTURES_EXAMINED))]
+
+
+def _examine(
+    monitor: CameraMonitor, pictures: Iterable[tuple[int, VideoFrame]]
+) -> tuple[Assessment, str]:
+    hasher, converter = xxhash.xxh3_128(), VideoReformatter()
+    for number, frame in pictures:
+        # Each keyframe encodes a frozen picture afresh; averaging takes that noise out.
+        small = converter.reformat(frame, GRID, GRID, "rgb24", interpolation="AREA", **ONE_THREAD)
+        monitor.see(np.asarray(small.to_ndarray(), np.uint8), number)
+        # Decoders agree to the bit on any machine; scalers do not.
+        plane = frame.planes[0]
+        lines = np.ndarray((plane.height, plane.line_size), np.uint8, memoryview(plane))
+        hasher.update(lines[:, : plane.width].tobytes())
+    return monitor.assess(), hasher.hexdigest()

@@ -1,0 +1,196 @@
+"""Where each listed episode's rows and videos really are."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from robo_assets.core.errors import BadInput, FindingError
+from robo_assets.core.findings import Finding, info, warning
+from robo_assets.core.inputs import RawFile
+from robo_assets.core.names import counted
+from robo_assets.formats.files import check_file
+from robo_assets.formats.lerobot.info import DatasetInfo
+from robo_assets.formats.lerobot.lists import ListedEpisode, VideoSpan
+from robo_assets.formats.parquet import integers, read_rows
+
+_MEND_LIST = "Mend the list of episodes: LeRobot itself would read the wrong rows."
+
+
+class PlacedEpisode(Struct, frozen=True):
+    """All that checking an episode takes. Paths are relative to the dataset."""
+
+    index: int
+    data_file: str
+    rows: tuple[int, int] | None  # from and to; None: the whole file
+    videos: dict[str, VideoSpan]  # by feature
+
+    @property
+    def files(self) -> list[str]:
+        return [self.data_file, *(span.file for span in self.videos.values())]
+
+
+@dataclass
+class Placement:
+    """Each listed episode is in `placed` or in `problems`."""
+
+    videos: list[str]  # the features that have video files
+    placed: dict[int, PlacedEpisode] = field(default_factory=dict)
+    problems: dict[int, Finding] = field(default_factory=dict)
+    notes: dict[int, Finding] = field(default_factory=dict)
+
+
+class _Run(NamedTuple):
+    file: str
+    start: int
+    stop: int
+
+
+def place_episodes(
+    dataset: Path,
+    declared: DatasetInfo,
+    episodes: Sequence[ListedEpisode],
+    files: Mapping[str, RawFile],
+    findings: list[Finding],
+) -> Placement:
+    """`files` are those that could be read, by their paths below `dataset`."""
+    placement = Placement(_filmed(declared, episodes, files, findings))
+    listed_files = {episode.data_file for episode in episodes}
+    data_files = sorted(name for name in files if name in listed_files or _is_data(name))
+    search = _RowSearch(dataset, data_files) if declared.packed else None
+    for episode in episodes:
+        try:
+            if episode.problem:
+                raise BadInput.of(episode.problem)
+            run = search.find(episode, placement.notes) if search else None
+            placed = PlacedEpisode(
+                episode.index,
+                run.file if run else episode.data_file,
+                (run.start, run.stop) if run else None,
+                {key: episode.videos[key] for key in placement.videos},
+            )
+            for name in placed.files:
+                if name not in files:
+                    raise _unavailable(dataset / name)
+            placement.placed[episode.index] = placed
+        except FindingError as refusal:
+            placement.problems[episode.index] = refusal.finding
+    if search:
+        findings += search.oddities(episodes)
+    elif strays := [name for name in data_files if name not in listed_files]:
+        findings.append(_unlisted(dataset / strays[0], counted(len(strays), "data file")))
+    if declared.total_episodes not in (None, len(episodes)):
+        cause = f"It counts {declared.total_episodes:,} episodes, but {len(episodes):,} are listed."
+        findings.append(info("episode_total", declared.path, cause))
+    return placement
+
+
+def _is_data(name: str) -> bool:
+    return name.startswith("data/") and name.endswith(".parquet")
+
+
+def _filmed(
+    declared: DatasetInfo,
+    episodes: Sequence[ListedEpisode],
+    files: Mapping[str, RawFile],
+    findings: list[Finding],
+) -> list[str]:
+    """A camera that was declared and never recorded does not spoil the others."""
+    present = {key for one in episodes for key, span in one.videos.items() if span.file in files}
+    if not present and not declared.images:
+        return list(declared.videos)
+    for key in declared.videos:
+        if key not in present:
+            cause = f"It declares {key}, but no episode has a video of it. It is left out."
+            remedy = "Copy its videos, or take it out of `features`."
+            findings.append(warning("camera_without_files", declared.path, cause, remedy))
+    return [key for key in declared.videos if key in present]
+
+
+def _unavailable(path: Path) -> FindingError:
+    try:
+        check_file(path)
+    except FindingError as reason:
+        return reason
+    cause = "It is hidden, or not named as a Parquet file or a video is."
+    return BadInput("file_not_listed", path, cause, "Lay the dataset out as LeRobot does.")
+
+
+def _unlisted(path: Path, amount: str) -> Finding:
+    cause = f"The list of episodes lacks {amount}, the first here. What it lacks is not used."
+    return warning("data_unlisted", path, cause, "Add the missing entries, or remove the data.")
+
+
+class _RowSearch:
+    """Finds v3.0's episodes by the `episode_index` of the rows, as their metadata may be wrong."""
+
+    def __init__(self, dataset: Path, data_files: Sequence[str]) -> None:
+        self._dataset = dataset
+        self._runs: dict[int, list[_Run]] = defaultdict(list)
+        self._unreadable: dict[str, Finding] = {}
+        self._rows_before: dict[str, int] = {}
+        self._found: dict[int, _Run] = {}
+        total = 0
+        for name in data_files:
+            path = dataset / name
+            try:
+                indices = integers(read_rows(path, ["episode_index"]), "episode_index", path)
+            except BadInput as bad:
+                self._unreadable[name] = bad.finding
+                continue
+            self._rows_before[name], total = total, total + len(indices)
+            starts = np.flatnonzero(np.diff(indices, prepend=indices[:1] - 1)).tolist()
+            for start, stop in pairwise([*starts, len(indices)]):
+                self._runs[int(indices[start])].append(_Run(name, start, stop))
+
+    def find(self, episode: ListedEpisode, notes: dict[int, Finding]) -> _Run:
+        listed_file, anywhere = episode.data_file, self._runs.get(episode.index, [])
+        path = self._dataset / listed_file
+        if listed_file in self._unreadable:
+            raise BadInput.of(self._unreadable[listed_file])
+        runs = [run for run in anywhere if run.file == listed_file] or anywhere
+        if not runs and listed_file not in self._rows_before:
+            raise _unavailable(path)
+        if not runs:
+            cause = "No row here or in another data file belongs to it."
+            raise BadInput("rows_absent", path, cause, "Copy the dataset again.")
+        if len(runs) > 1:
+            cause = f"Its rows lie in {len(runs):,} separate places."
+            remedy = "Give each episode its own episode_index, and keep its rows together."
+            raise BadInput("rows_scattered", self._dataset / runs[0].file, cause, remedy)
+        if runs[0].file != listed_file:
+            cause = f"It is listed in {listed_file}, but is read from {runs[0].file}, where it is."
+            notes[episode.index] = warning("wrong_data_file", episode.listed_in, cause, _MEND_LIST)
+        self._found[episode.index] = runs[0]
+        return runs[0]
+
+    def oddities(self, episodes: Sequence[ListedEpisode]) -> list[Finding]:
+        """Once all have been looked for."""
+        listed_files = {episode.data_file for episode in episodes}
+        findings = [bad for name, bad in self._unreadable.items() if name not in listed_files]
+        refused = {episode.index for episode in episodes} - self._found.keys()
+        strays = [
+            run
+            for index, runs in self._runs.items()
+            for run in runs
+            if index not in refused and run != self._found.get(index)
+        ]
+        if strays:
+            rows = counted(sum(run.stop - run.start for run in strays), "row")
+            findings.append(_unlisted(self._dataset / strays[0].file, rows))
+        for episode in () if refused else episodes:
+            run = self._found[episode.index]
+            true = tuple(self._rows_before[run.file] + row for row in (run.start, run.stop))
+            if episode.global_rows and episode.global_rows != true:
+                cause = (
+                    f"Episode {episode.index} is rows {true[0]:,} to {true[1]:,} of the dataset, "
+                    f"not {episode.global_rows[0]} to {episode.global_rows[1]}; later ones may be "
+                    "off too. Rows are found by their episode_index."
+                )
+                return [*findings, warning("row_indices", episode.listed_in, cause, _MEND_LIST)]
+        return findings

@@ -1,0 +1,251 @@
+"""Plans one dataset's checks, and gathers their results into its table."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from robo_assets.core.digest import digest
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import Finding, warning
+from robo_assets.core.manifest import EpisodeRow, Fact, Origin
+from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
+from robo_assets.core.recipe import Request
+from robo_assets.formats.lerobot.info import INFO_FILE, read_info
+from robo_assets.formats.lerobot.lists import ListedEpisode, read_episodes, read_tasks
+from robo_assets.formats.so100_index import JOINTS
+from robo_assets.settings.so100 import So100Settings
+from robo_assets.settings.so100_cameras import short_name
+from robo_assets.sources.lerobot import arms
+from robo_assets.sources.lerobot.check_job import CheckedEpisode, CheckEpisodes, Rules
+from robo_assets.sources.lerobot.discovery import EPISODES_FILE
+from robo_assets.sources.lerobot.placement import PlacedEpisode, place_episodes
+from robo_assets.sources.lerobot.table import (
+    CameraReading,
+    Reading,
+    StoredRaw,
+    TaskChange,
+    write_table,
+)
+
+EPISODES_PER_UNIT = 8  # where each has its own files
+
+
+def plan_episodes(request: Request[So100Settings], version: int) -> Plan:
+    dataset = _Dataset(request)
+    groups = dataset.groups()
+    units = [dataset.unit(group, version) for group in groups]
+    return Plan(units, lambda outcomes, scratch: dataset.finish(groups, outcomes, scratch))
+
+
+class _Dataset:
+    def __init__(self, request: Request[So100Settings]) -> None:
+        self._request = request
+        [self._input] = request.inputs
+        self._path, problem = self._input.path, self._input.problem
+        if problem and not self._input.files:
+            raise BadInput.of(problem)
+        below = f"{self._path}/"
+        self._files = {file.path.removeprefix(below): file for file in self._input.files}
+        found: list[Finding] = []
+        self._info = read_info(self._path, found)
+        if problem and problem.path.startswith(f"{below}meta/episodes"):
+            raise BadInput.of(problem)  # a part of the list would be lost
+        self._listed = read_episodes(self._path, self._info, self._files, found)
+        self._tasks = read_tasks(self._path, self._info, found)
+        self._placement = place_episodes(self._path, self._info, self._listed, self._files, found)
+        if not self._listed:
+            cause = "It lists no episode."
+            found.append(
+                warning("dataset_empty", self._path, cause, "Copy it again, or remove it.")
+            )
+        for inner in (name for name in self._files if name.endswith(f"/{INFO_FILE}")):
+            cause = "This dataset lies inside another, and is not read."
+            remedy = "Move it beside the other one."
+            found.append(warning("dataset_nested", self._path / inner, cause, remedy))
+        self._findings = found
+
+    def groups(self) -> list[list[PlacedEpisode]]:
+        """By index or by shared files, so that a new episode leaves other groups alone."""
+        grouped = defaultdict(list)
+        for one in self._placement.placed.values():
+            key = tuple(one.files) if self._info.packed else one.index // EPISODES_PER_UNIT
+            grouped[key].append(one)
+        return list(grouped.values())
+
+    def unit(self, group: Sequence[PlacedEpisode], version: int) -> Unit:
+        declared, tolerance = self._info, self._request.scope.settings.frame_tolerance
+        rules = Rules(
+            declared.fps, declared.images, declared.dimensions, declared.action_names, tolerance
+        )
+        reads = [self._files[name] for name in sorted({n for one in group for n in one.files})]
+        return Unit(
+            key=digest(version, rules, self._placement.videos, group, [f.hash for f in reads]),
+            base=self._path,
+            job=CheckEpisodes(self._path, rules, group),
+            reads=reads,
+        )
+
+    def finish(
+        self, groups: Sequence[Sequence[PlacedEpisode]], outcomes: Sequence[Outcome], scratch: Path
+    ) -> Result:
+        checked: dict[int, CheckedEpisode] = {}
+        found: dict[int, list[Finding]] = defaultdict(list)
+        for index, finding in (*self._placement.notes.items(), *self._placement.problems.items()):
+            found[index].append(finding)
+        for group, outcome in zip(groups, outcomes, strict=True):
+            if outcome.rejected:
+                for placed in group:
+                    found[placed.index].append(outcome.rejected)
+                continue
+            checked |= {c.index: c for c in msgspec.convert(outcome.data, list[CheckedEpisode])}
+            for finding in outcome.findings:
+                found[int(str(finding.episode_id))].append(finding)
+        units = arms.resolved(one.units for one in checked.values())
+
+        rows, findings = [], list(self._findings)
+        for listed in self._listed:
+            episode, reading = self._row(
+                listed, checked.get(listed.index), units, found[listed.index]
+            )
+            rows.append((episode, reading))
+            findings += [self._about(listed, episode, one) for one in found[listed.index]]
+        table, home = scratch / EPISODES_FILE, self._request.scope.home
+        write_table(table, home, rows, self._input.content_hash)
+        episodes = [episode for episode, _ in rows]
+        output = Output(EPISODES_FILE, table, self._origins(), entry=True)
+        return Result([output], episodes, findings, summary=self._summary(episodes))
+
+    def _row(
+        self,
+        listed: ListedEpisode,
+        checked: CheckedEpisode | None,
+        units: dict[arms.Units, arms.Units],
+        found: list[Finding],
+    ) -> tuple[EpisodeRow, Reading | None]:
+        """Adds what else is odd to `found`, whose last entry is the reason for a quarantine."""
+        placed = self._placement.placed.get(listed.index)
+        episode = EpisodeRow(
+            episode_id=self._episode_id(listed.index),
+            source="lerobot",
+            task=listed.tasks[0] if listed.tasks else "",
+            path=str(self._path / (placed or listed).data_file),
+            num_frames=listed.length,
+            content_hash=None,
+            facts=self._declared_facts(listed.index),
+        )
+        if placed and checked:
+            try:
+                tasks = self._task_texts(listed, checked, Path(episode.path), found)
+            except BadInput as bad:
+                found.append(bad.finding)
+            else:
+                found += _other_length(listed, checked)
+                facts = episode.facts | checked.facts
+                if facts["state_dim"] == facts["action_dim"] == len(JOINTS):
+                    facts["joint_units"] = units.get(checked.units, checked.units)
+                episode = replace(
+                    episode,
+                    task=tasks[0].task,
+                    num_frames=checked.num_rows,
+                    content_hash=checked.content_hash,
+                    facts=facts,
+                )
+                return episode, self._reading(placed, checked, tasks[1:])
+        reason = f"{found[-1].path.removeprefix(f'{self._path}/')}: {found[-1].cause}"
+        return replace(episode, status="quarantined", reason=reason), None
+
+    def _episode_id(self, index: int) -> str:
+        return f"{self._input.id}#{index}"
+
+    def _declared_facts(self, index: int) -> dict[str, Fact]:
+        cameras = [short_name(key) for key in (*self._placement.videos, *self._info.images)]
+        return {
+            "dataset": self._request.name,
+            "episode_index": index,
+            "format_version": self._info.version,
+            "robot_type": self._info.robot_type,
+            "fps": self._info.fps,
+            "cameras": cameras,
+            "num_cameras": len(cameras),
+        }
+
+    def _task_texts(
+        self, listed: ListedEpisode, checked: CheckedEpisode, path: Path, found: list[Finding]
+    ) -> list[TaskChange]:
+        """By the rows' `task_index`, as LeRobot does."""
+        unknown = [index for _, index in checked.tasks if index not in self._tasks]
+        if checked.tasks and not unknown:
+            texts = [TaskChange(frame, self._tasks[index]) for frame, index in checked.tasks]
+            other = next((one.task for one in texts if one.task not in listed.tasks), None)
+            if listed.tasks and other is not None:
+                cause = f"Its rows name the task {other!r}, but its entry {listed.tasks[0]!r}."
+                remedy = "The rows count. Mend their task_index if they are wrong."
+                found.append(warning("task_differs", path, cause, remedy))
+            return texts
+        cause = f"The list of tasks has no task {unknown[0]}" if unknown else "It has no task_index"
+        remedy = "Mend the task_index column or the list of tasks."
+        if len(listed.tasks) != 1:
+            cause += ", and the episode's entry does not name one task."
+            raise BadInput("task_unknown", path, cause, remedy)
+        cause += f", so the task of the episode's entry is used: {listed.tasks[0]!r}."
+        found.append(warning("task_from_entry", path, cause, remedy))
+        return [TaskChange(0, listed.tasks[0])]
+
+    def _reading(
+        self, placed: PlacedEpisode, checked: CheckedEpisode, changes: list[TaskChange]
+    ) -> Reading:
+        def stored(name: str) -> StoredRaw:
+            return StoredRaw(name, self._files[name].stamp.size, self._files[name].hash)
+
+        files = {key: span.file for key, span in placed.videos.items()}
+        files |= dict.fromkeys(self._info.images, placed.data_file)
+        cameras = [
+            CameraReading(key, stored(name), *msgspec.structs.astuple(checked.shown[key]))
+            for key, name in files.items()
+        ]
+        first_row = placed.rows[0] if placed.rows else 0
+        return Reading(checked.usable_frames, stored(placed.data_file), first_row, cameras, changes)
+
+    def _about(self, listed: ListedEpisode, episode: EpisodeRow, finding: Finding) -> Finding:
+        """Names the episode where the file's name does not."""
+        shared = self._info.packed or finding.path in (str(listed.listed_in), str(self._path))
+        if shared and not finding.cause.startswith("Episode"):
+            finding = replace(finding, cause=f"Episode {listed.index}: {finding.cause}")
+        return finding.about(episode.episode_id)
+
+    def _origins(self) -> list[Origin]:
+        meta = [file.path for name, file in self._files.items() if name.startswith("meta/")]
+        origins = [Origin(None, path) for path in meta]
+        for listed in self._listed:
+            placed = self._placement.placed.get(listed.index)
+            names = [(placed or listed).data_file, *(one.file for one in listed.videos.values())]
+            episode_id = self._episode_id(listed.index)
+            origins += [Origin(episode_id, self._files[n].path) for n in names if n in self._files]
+        return origins
+
+    def _summary(self, episodes: Sequence[EpisodeRow]) -> dict[str, Any]:
+        usable = [episode for episode in episodes if episode.status == "ok"]
+        units = Counter(one.facts["joint_units"] for one in usable if "joint_units" in one.facts)
+        return {
+            "episodes": len(usable),
+            "quarantined": len(episodes) - len(usable),
+            "frames": sum(episode.num_frames or 0 for episode in usable),
+            "format_version": self._info.version,
+            "robot_type": self._info.robot_type,
+            "fps": self._info.fps,
+            "cameras": self._declared_facts(0)["cameras"],
+            "joint_units": dict(units),
+        }
+
+
+def _other_length(listed: ListedEpisode, checked: CheckedEpisode) -> list[Finding]:
+    if listed.length in (None, checked.num_rows):
+        return []
+    cause = (
+        f"It is listed with {listed.length:,} frames, but has {checked.num_rows:,}, which count."
+    )
+    return [warning("length_differs", listed.listed_in, cause, "Mend its `length`.")]

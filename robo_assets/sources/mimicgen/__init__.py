@@ -1,0 +1,1 @@
+"""MimicGen campaigns: each worker's demos, and when they were made."""

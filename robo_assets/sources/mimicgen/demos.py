@@ -1,0 +1,238 @@
+"""Reading the demos of a worker's merged file, and of the source file. Only jobs import it."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from robo_assets.core.errors import BadInput, did_you_mean
+from robo_assets.core.findings import Finding, info, warning
+from robo_assets.core.names import counted, some
+from robo_assets.episodes.quality.signals import check_actions
+from robo_assets.formats import hdf5
+from robo_assets.formats.hdf5 import Node
+from robo_assets.sources.mimicgen.records import ScannedDemo, SourceDemo, SourceRule
+
+MAX_DEMOS = 1_000_000
+MAX_SUBTASKS = 100_000
+
+_DEMO_NAME = re.compile(r"demo_([0-9]{1,18})")
+
+
+def scan_worker(path: Path) -> tuple[list[ScannedDemo], list[Finding]]:
+    """Its demos by number. One that is unusable keeps its place, so later ones keep their times."""
+    with hdf5.open_hdf5(path) as file:
+        data = _data(path, file)
+        members = _members(path, data)
+        names = _by_number([name for name in members if _DEMO_NAME.fullmatch(name)])
+        if names and not hdf5.text_attribute(data, "env_args"):
+            raise BadInput(
+                "env_args_missing",
+                path,
+                "Its `data` has no `env_args`, so no simulator can replay its demos. MimicGen did "
+                "not write it, or crashed while merging.",
+                "Put the worker's merged file here, or remove the worker.",
+            )
+        environment = hdf5.json_attribute(data, "env_args")
+        demos = [_scan_demo(path, data, name, environment) for name in names]
+    return demos, _check_names(path, names, sorted(set(members) - set(names)))
+
+
+def scan_source(path: Path, rule: SourceRule) -> tuple[list[SourceDemo], list[Finding]]:
+    """The list that a run's `src_demo_inds` count into."""
+    with hdf5.open_hdf5(path) as file:
+        data = _data(path, file)
+        names = _mask(path, file, rule.filter_key) if rule.filter_key else _members(path, data)
+        if odd := [name for name in names if not _DEMO_NAME.fullmatch(name)]:
+            raise BadInput(
+                "not_demos",
+                path,
+                f"It lists {odd[0][:60]!r} as a demo, but MimicGen reads only names like demo_7.",
+                "Set `source` to the file that the workers read.",
+            )
+        names = _by_number(names)[rule.start :][: rule.n]
+        demos, absent = [], []
+        for name in (name for name in names if name not in rule.dropped):
+            if (group := hdf5.group_at(path, data, name)) is None:
+                absent.append(name)
+            demos.append(SourceDemo(name, None if group is None else _object_of(group)))
+    found = warning(
+        "source_demo_absent",
+        path,
+        f"mask/{rule.filter_key} names {some(absent)}, which `data` lacks. The other demos keep "
+        "their places in the list.",
+        "Check that this is the file that the workers read.",
+    )
+    return demos, [found] if absent else []
+
+
+def _data(path: Path, file: Node) -> Node:
+    if (data := hdf5.group_at(path, file, "data")) is None:
+        remedy = "Put a file of demos in robomimic's layout here."
+        raise BadInput("not_demos", path, "It has no group `data`.", remedy)
+    return data
+
+
+def _members(path: Path, group: Node) -> list[str]:
+    _check_count(path, len(group))
+    return [name.decode(errors="backslashreplace") for name in group.id]
+
+
+def _check_count(path: Path, count: int) -> None:
+    if count > MAX_DEMOS:
+        cause = f"It lists {count:,} demos, and the limit is {MAX_DEMOS:,}."
+        raise BadInput("hdf5_too_large", path, cause, "Check that it is the right file.")
+
+
+def _by_number(names: list[str]) -> list[str]:
+    return sorted(names, key=lambda name: int(name.removeprefix("demo_")))
+
+
+def _mask(path: Path, file: Node, key: str) -> list[str]:
+    mask = hdf5.array_at(path, file, f"mask/{key}")
+    if mask is None:
+        masks = hdf5.group_at(path, file, "mask")
+        known = [] if masks is None else _members(path, masks)
+        raise BadInput(
+            "mask_missing",
+            path,
+            f"It has no mask/{key}, so the source demo of each episode cannot be named. "
+            + (did_you_mean(key, known) if known else "It has no mask at all."),
+            "Set `source` to the file that the workers read; for runs without mg_config.json, set "
+            '`filter_key` to the one they used, or to "" for none.',
+        )
+    _check_count(path, mask.size)
+    return [
+        name.decode(errors="backslashreplace") if isinstance(name, bytes) else str(name)
+        for name in mask.ravel().tolist()
+    ]
+
+
+def _object_of(demo: Node) -> str | None:
+    match hdf5.json_attribute(demo, "ep_meta"):
+        case {"object_cfgs": [*objects]}:
+            for candidate in objects:
+                match candidate:
+                    case {"name": "obj", "info": {"cat": str(category)}}:
+                        return category.encode(errors="replace").decode()
+    return None
+
+
+def _check_names(path: Path, names: list[str], others: list[str]) -> list[Finding]:
+    findings = []
+    if not names:
+        findings.append(info("no_success", path, "This worker finished without a success."))
+    if names != [f"demo_{number}" for number in range(len(names))]:
+        findings.append(
+            warning(
+                "demo_numbering",
+                path,
+                f"Its {counted(len(names), 'demo')} run from {names[0]} to {names[-1]}, where "
+                "MimicGen counts from 0 without a gap. They take the recorded times in order.",
+                "If demos were deleted, later ones have times that are too early: restore the "
+                "file, and use `robo-assets exclude` instead.",
+            )
+        )
+    if others:
+        cause = f"`data` holds {some(others)}, not named like demo_7 and so left out."
+        findings.append(warning("not_a_demo", path, cause, "Rename or delete them."))
+    return findings
+
+
+def _scan_demo(path: Path, data: Node, name: str, environment: Any) -> ScannedDemo:
+    try:
+        with hdf5.decoding(path):
+            return _read_demo(path, data, name, environment)
+    except BadInput as problem:
+        return ScannedDemo(name, problem=_inside(name, problem.finding))
+
+
+def _read_demo(path: Path, data: Node, name: str, environment: Any) -> ScannedDemo:
+    group = hdf5.group_at(path, data, name)
+    actions = None if group is None else hdf5.array_at(path, group, "actions")
+    if actions is None or not actions.ndim or not actions.size or actions.dtype.kind not in "fiub":
+        remedy = "Copy the file again, or exclude the demo."
+        raise BadInput("demo_without_actions", path, "It has no numeric `actions`.", remedy)
+    hdf5.check_self_contained(path, group)
+
+    positions = _positions(actions) if _has_delta_control(environment) else actions
+    quality = check_actions(path, positions, fps=_control_hertz(environment))
+    findings = [*quality.findings, *_check_length(path, group, len(actions))]
+    if unusable := np.count_nonzero(~np.isfinite(actions)):
+        cause = f"Its actions hold {counted(int(unusable), 'value')} of NaN or infinity."
+        findings.append(warning("actions_not_finite", path, cause, "Exclude the demo."))
+
+    return ScannedDemo(
+        name,
+        len(actions),
+        _content_hash(actions, hdf5.array_at(path, group, "states")),
+        _source_indices(hdf5.array_at(path, group, "src_demo_inds")),
+        quality.facts,
+        [_inside(name, found) for found in findings],
+    )
+
+
+def _source_indices(stored: NDArray[Any] | None) -> list[int]:
+    """-1 stands for an index that is absent or makes no sense."""
+    if stored is None or not 0 < stored.size <= MAX_SUBTASKS or stored.dtype.kind not in "fiu":
+        return [-1]
+    indices = (int(one) if 0 <= one < MAX_DEMOS else -1 for one in stored.ravel().tolist())
+    return list(dict.fromkeys(indices))
+
+
+def _inside(demo: str, found: Finding) -> Finding:
+    """A job's data may hold no path; `episode_times` puts it back."""
+    return replace(found, path="", cause=f"{demo}: {found.cause}")
+
+
+def _check_length(path: Path, group: Node, rows: int) -> list[Finding]:
+    declared = num_samples(group)
+    if declared is None:
+        cause = f"It has no `num_samples`; its copy in a shard gets {rows:,}, from its actions."
+        return [info("num_samples_missing", path, cause)]
+    if declared != rows:
+        cause = f"Its `num_samples` is {declared:,}, but it has {counted(rows, 'action')}."
+        return [warning("num_samples_wrong", path, cause, "Mend it, or exclude the demo.")]
+    return []
+
+
+def num_samples(demo: Node) -> int | None:
+    value = np.asarray(demo.attrs.get("num_samples"))
+    usable = value.size == 1 and value.dtype.kind in "fiu" and 0 <= value.item() < 2**32
+    return int(value.item()) if usable else None
+
+
+def _content_hash(*arrays: NDArray[Any] | None) -> str:
+    """Actions and states decide a simulated episode; its pictures only follow from them."""
+    hasher = xxhash.xxh3_128()
+    for array in arrays:
+        if array is not None and not array.dtype.hasobject:
+            hasher.update(f"{array.dtype.str}{array.shape}".encode())
+            hasher.update(array.tobytes())
+    return hasher.hexdigest()
+
+
+def _has_delta_control(environment: Any) -> bool:
+    match environment:
+        case {"env_kwargs": {"controller_configs": {"control_delta": False}}}:
+            return False
+    return True  # robosuite's default
+
+
+def _control_hertz(environment: Any) -> float:
+    match environment:
+        case {"env_kwargs": {"control_freq": int(hertz) | float(hertz)}} if 0 < hertz < 1e6:
+            return float(hertz)
+    return 20  # robosuite's default
+
+
+def _positions(actions: NDArray[Any]) -> NDArray[np.float64]:
+    """Sums the steps that a delta controller takes. A gripper's open or shut stays as it is."""
+    steps = actions.reshape(len(actions), -1).astype(np.float64)
+    steps[~np.isfinite(steps)] = 0
+    is_switch = ((steps == steps.min(axis=0)) | (steps == steps.max(axis=0))).all(axis=0)
+    return np.where(is_switch, steps, steps.cumsum(axis=0))

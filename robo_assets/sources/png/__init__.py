@@ -1,0 +1,1 @@
+"""Episodes that are folders of numbered PNG frames."""

@@ -1,0 +1,1 @@
+"""YOR recordings: a robot's log and three videos for each episode."""

@@ -1,8 +1,0 @@
-import pytest
-
-from robo_assets_tests.recipes.mimicgen.campaign import Campaign
-
-
-@pytest.fixture
-def campaign(lab):
-    return Campaign(lab)

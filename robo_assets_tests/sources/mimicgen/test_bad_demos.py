@@ -1,0 +1,132 @@
+import fcntl
+import shutil
+from itertools import chain
+
+import h5py
+import numpy as np
+import pytest
+
+from robo_assets.samples.mimicgen import write_sample
+from robo_assets_tests.lab import tree
+from robo_assets_tests.mimicgen_campaign import A, B
+
+
+@pytest.fixture
+def merged(campaign):
+    """The file of one of two workers."""
+    campaign.finished(B, [25])
+    return campaign.finished(A, [10, 20, 30], frames=40).merged
+
+
+def test_cut_file_is_left_out_with_its_cause_until_it_is_mended(campaign, lab, merged):
+    whole = merged.read_bytes()
+    merged.write_bytes(whole[: len(whole) * 7 // 10])
+    ran = lab.cli("build")
+    assert ran.exit_code == 1
+    assert f"{A}/demo.hdf5: It is cut off" in ran.stderr
+    assert "provisional" in ran.stderr
+    assert campaign.seconds == [25]
+    quarantined = lab.sql("SELECT episode_id FROM episodes WHERE status = 'quarantined'")
+    assert quarantined == [(f"mimicgen/{A}",)]
+    merged.write_bytes(whole)
+    lab.build()
+    assert campaign.seconds == [10, 20, 25, 30]
+
+
+def test_locked_file_is_tried_again_though_it_has_not_changed(campaign, lab, merged):
+    with open(merged) as writer:
+        fcntl.flock(writer, fcntl.LOCK_EX)
+        built = lab.build()
+    assert built.found("hdf5_locked")
+    assert "open for writing" in built.found("worker_left_out")[0].cause
+    lab.build()
+    assert campaign.seconds == [10, 20, 25, 30]
+
+
+@pytest.mark.parametrize("numbers", [(1, 2, 3), (0, 9, 10)])
+def test_odd_numbering_pairs_times_in_order_with_a_warning(campaign, lab, merged, numbers):
+    with h5py.File(merged, "a") as file:
+        for old, new in reversed(list(enumerate(numbers))):
+            file.move(f"data/demo_{old}", f"data/demo_{new}")
+        file["data/notes"] = 1
+    built = lab.build()
+    assert built.found("demo_numbering")
+    assert "notes" in built.found("not_a_demo")[0].cause
+    assert list(chain(*campaign.shards.values())) == campaign.seconds == [10, 20, 25, 30]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "rule"),
+    [
+        ("actions", np.zeros((0, 7)), "demo_without_actions"),
+        ("actions", ["text"], "demo_without_actions"),
+        ("obs", h5py.ExternalLink("../../source.hdf5", "/data"), "hdf5_not_contained"),
+    ],
+)
+def test_bad_demo_is_quarantined_and_keeps_its_time(campaign, lab, merged, name, value, rule):
+    with h5py.File(merged, "a") as file:
+        file["data/demo_1"].pop(name, None)
+        file["data/demo_1"][name] = value
+    (found,) = lab.build().found(rule)
+    assert (found.episode_id, found.path) == (f"mimicgen/{A}#demo_1", lab.home.relative(merged))
+    assert list(chain(*campaign.shards.values())) == campaign.seconds == [10, 25, 30]
+    assert lab.sql("SELECT count(*) FROM episodes WHERE status = 'quarantined'") == [(1,)]
+
+
+def test_worker_without_a_usable_demo_fails(campaign, lab, merged):
+    with h5py.File(merged, "a") as file:
+        for demo in file["data"].values():
+            del demo["actions"]
+    assert lab.build().found("no_usable_demo")
+    assert campaign.seconds == [25]
+
+
+def test_odd_demos_are_kept_with_a_finding_each(campaign, lab, merged):
+    campaign.configure(n_conv_shards=1)
+    with h5py.File(merged, "a") as file:
+        del file["data/demo_0"].attrs["num_samples"]
+        del file["data/demo_0/src_demo_inds"]
+        file["data/demo_1"].attrs["num_samples"] = 41
+        file["data/demo_2/actions"][3, 0] = np.nan
+    built = lab.build()
+    rules = ("num_samples_missing", "num_samples_wrong", "actions_not_finite")
+    assert [built.found(rule)[0].episode_id[-1] for rule in rules] == ["0", "1", "2"]
+    assert campaign.column("source_demo")[0] == "idx-1"
+    with h5py.File(next(campaign.out.rglob("*.hdf5"))) as file:
+        assert file["data/demo_0"].attrs["num_samples"] == 40
+        assert file["data"].attrs["total"] == 40 + 41 + 40 + 12
+
+
+def test_delta_actions_are_idle_at_zero_and_not_at_a_steady_pace(lab, merged):
+    with h5py.File(merged, "a") as file:
+        file["data/demo_0/actions"][8:] = 0
+        file["data/demo_1/actions"][8:] = 0.05
+    idle = lab.build("episode_times").found("mostly_idle")
+    assert [found.episode_id for found in idle] == [f"mimicgen/{A}#demo_0"]
+
+
+def test_same_episode_in_two_workers_has_one_content_hash(campaign, lab, merged):
+    with h5py.File(merged) as file, h5py.File(campaign.root / B / B / "demo.hdf5", "a") as other:
+        del other["data/demo_0"]
+        file.copy("data/demo_2", other["data"], "demo_0")
+    lab.build("episode_times")
+    assert lab.sql("SELECT count(*), count(DISTINCT content_hash) FROM episodes") == [(4, 3)]
+
+
+def test_worker_that_is_a_dangling_link_is_named(campaign, lab, merged):
+    (campaign.root / "nat_donut_5_w7").symlink_to("nowhere")
+    assert lab.build().found("broken_link")[0].path == "raw/mimicgen/nat_donut_5_w7"
+    assert len(campaign.selection) == 4
+
+
+def test_robosuite_recording_is_turned_down_with_its_true_reason(campaign, lab, merged, shared):
+    shutil.copyfile(shared / "real/odd/robosuite_lift.hdf5", merged)
+    assert lab.build().found("env_args_missing")
+    assert campaign.seconds == [25]
+
+
+def test_sample_builds_without_a_warning_and_is_only_read(lab):
+    write_sample(lab.raw / "mimicgen")
+    raw = tree(lab.raw)
+    assert set(lab.build(strict=True).outcomes.values()) == {"built"}
+    assert tree(lab.raw) == raw
