@@ -33,7 +33,7 @@ FLAGS = {
 }
 KEYS_FIELD = "partitions"
 _MOST_PICTURES = 50
-_MOST_FAILURES_TOLD = 20
+_MOST_FAILURES_SHOWN = 20
 
 
 class PartitionsFailed(dg.Failure):
@@ -59,9 +59,9 @@ def run_asset(context: dg.AssetExecutionContext, asset: str, io_manager: Any) ->
         except RoboAssetsError as cause:
             raise dg.Failure(str(cause), allow_retries=False) from None
     if run.failures:
-        more = len(run.failures) - _MOST_FAILURES_TOLD
-        told = run.failures[:_MOST_FAILURES_TOLD] + [f"And {more:,} more."] * (more > 0)
-        raise PartitionsFailed("\n".join(told), allow_retries=False)
+        more = len(run.failures) - _MOST_FAILURES_SHOWN
+        lines = run.failures[:_MOST_FAILURES_SHOWN] + [f"And {more:,} more."] * (more > 0)
+        raise PartitionsFailed("\n".join(lines), allow_retries=False)
     if context.selected_asset_keys:
         yield dagster_internals.output_event(context)
     for name, spec in context.assets_def.check_specs_by_output_name.items():
@@ -148,8 +148,8 @@ class _AssetRun:
         yield from events.of(status, materialized=materialized)
 
     def _events_of_absent(self, build: Build) -> Iterator[Any]:
-        found = {status.partition.key for status in build.statuses}
-        for key in sorted(self._planned - found):
+        seen_keys = {status.partition.key for status in build.statuses}
+        for key in sorted(self._planned - seen_keys):
             if dagster_internals.BACKFILL_TAG in self._context.run.tags or self._is_automatic:
                 yield from self._ended(key)
             else:
@@ -159,5 +159,5 @@ class _AssetRun:
         """A backfill counts as failed unless each partition is materialized, even one that ends."""
         if key in self._planned and dagster_internals.BACKFILL_TAG in self._context.run.tags:
             self._materialized.add(key)
-            shown: dict[str, Any] = {"state": "removed", "files": 0}
-            yield dg.AssetMaterialization(self._asset, partition=key, metadata=shown)
+            metadata: dict[str, Any] = {"state": "removed", "files": 0}
+            yield dg.AssetMaterialization(self._asset, partition=key, metadata=metadata)

@@ -117,8 +117,8 @@ def latest_materialization(
 ) -> AssetCheckEvaluationTargetMaterializationData | None:
     """A check that does not name this as its target counts as never run."""
     keys = None if partition_key is None else [partition_key]
-    wanted = dg.AssetRecordsFilter(asset_key, asset_partitions=keys)
-    for record in instance.fetch_materializations(wanted, limit=1).records:
+    records_filter = dg.AssetRecordsFilter(asset_key, asset_partitions=keys)
+    for record in instance.fetch_materializations(records_filter, limit=1).records:
         return AssetCheckEvaluationTargetMaterializationData(
             storage_id=record.storage_id, run_id=record.run_id, timestamp=record.timestamp
         )

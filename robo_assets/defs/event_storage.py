@@ -57,6 +57,8 @@ class _Pool:
         engine = sqlalchemy.create_engine(address, connect_args={"timeout": _BUSY_SECONDS})
         # A power cut can then lose the last events, which the next status sync reports again.
         sqlalchemy.event.listen(
-            engine, "connect", lambda opened, _: opened.execute("PRAGMA synchronous = NORMAL")
+            engine,
+            "connect",
+            lambda connection, _: connection.execute("PRAGMA synchronous = NORMAL"),
         )
         return engine

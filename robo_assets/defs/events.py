@@ -25,7 +25,7 @@ class AssetEvents:
         self._instance, self._inventory, self._asset = instance, inventory, asset
         self._pictures_left = most_pictures  # each may cost a decode
         self._folder = Path(instance.root_directory)
-        self._news: dict[str, Reported] = {}
+        self._updates: dict[str, Reported] = {}
         self.reported = read_reported(self._folder, asset)
 
     def of(self, status: PartitionStatus, *, materialized: bool) -> Iterator[AssetEvent]:
@@ -35,19 +35,22 @@ class AssetEvents:
         target = latest_materialization(self._instance, dg.AssetKey(self._asset), key)
         yield from checks.evaluations(status, target)
         if status.state != "fresh" or not materialized:  # the partition's page shows these
-            shown = {**checks.state_metadata(status), **checks.findings_metadata(status.findings)}
-            yield dg.AssetObservation(self._asset, partition=key, metadata=shown)
+            state_metadata = {
+                **checks.state_metadata(status),
+                **checks.findings_metadata(status.findings),
+            }
+            yield dg.AssetObservation(self._asset, partition=key, metadata=state_metadata)
         self.remember(status, materialized=materialized)
 
     def remember(self, status: PartitionStatus, *, materialized: bool = False) -> None:
         last = self.reported.get(status.partition.key)
         upstream = last.upstream if last and not materialized else self.upstream_hash
         if (now := Reported(status_hash(status), upstream)) != last:
-            self._news[status.partition.key] = now
+            self._updates[status.partition.key] = now
 
     def save(self) -> None:
-        if self._news:
-            add_reported(self._inventory.home, self._folder, self._asset, self._news)
+        if self._updates:
+            add_reported(self._inventory.home, self._folder, self._asset, self._updates)
 
     @cached_property
     def upstream_hash(self) -> str:

@@ -66,9 +66,9 @@ class _CommitIOManager(dg.ConfigurableIOManager):
         home, asset_key = self.home.find(), context.asset_key
         journal.recover(home)
         keys = context.asset_partition_keys if context.has_asset_partitions else [UNPARTITIONED]
-        found = {key: current_manifest(home, asset_key, key) for key in sorted(map(str, keys))}
-        built = {key: manifest for key, manifest in found.items() if manifest}
-        if unbuilt := [key for key in found if key not in built]:
+        current = {key: current_manifest(home, asset_key, key) for key in sorted(map(str, keys))}
+        built = {key: manifest for key, manifest in current.items() if manifest}
+        if unbuilt := [key for key in current if key not in built]:
             message = f"{asset_key.to_user_string()} is not built for: {some(unbuilt, 20)}."
             if not built:
                 raise dg.Failure(f"{message} Materialize it first.")
@@ -79,7 +79,7 @@ class _CommitIOManager(dg.ConfigurableIOManager):
             key: [home.absolute(output.file.path) for output in manifest.files]
             for key, manifest in built.items()
         }
-        returned_none = len(found) == 1 and not any(paths.values())
+        returned_none = len(current) == 1 and not any(paths.values())
         is_ours = asset_key.to_user_string() in RECIPES
         return None if returned_none and not is_ours else self.handle(paths)
 
@@ -107,11 +107,11 @@ class _CommitIOManager(dg.ConfigurableIOManager):
         ) as staged:
             publish(staged, context.run_id)
         (manifest,) = staged.published
-        shown: dict[str, Any] = {ID_KEY: manifest.materialization_id}
+        metadata: dict[str, Any] = {ID_KEY: manifest.materialization_id}
         for output in manifest.files:
             path = dg.MetadataValue.path(str(home.absolute(output.file.path)))
-            shown |= {"path": path, "bytes": output.file.bytes}
-        dagster_internals.add_partition_metadata(context, key, shown)
+            metadata |= {"path": path, "bytes": output.file.bytes}
+        dagster_internals.add_partition_metadata(context, key, metadata)
 
     def _write(self, path: Path, value: Any) -> None:
         type(self).write_value(path, value)

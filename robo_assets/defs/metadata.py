@@ -23,8 +23,10 @@ def metadata(inventory: Inventory, manifest: Manifest, *, picture: bool = True) 
         "size": human_bytes(size),
     }
     for status in ("ok", "quarantined", "excluded") if manifest.episodes else ():
-        entries[f"episodes {status}"] = sum(one.status == status for one in manifest.episodes)
-    entries |= {name: _shown(value) for name, value in manifest.summary.items()}
+        entries[f"episodes {status}"] = sum(
+            episode.status == status for episode in manifest.episodes
+        )
+    entries |= {name: _metadata_value(value) for name, value in manifest.summary.items()}
     if picture and (sheet := _picture(inventory, manifest)):
         entries["picture"] = sheet
     if manifest.overrides:
@@ -35,9 +37,9 @@ def metadata(inventory: Inventory, manifest: Manifest, *, picture: bool = True) 
     }
 
 
-def _shown(value: Any) -> Any:
+def _metadata_value(value: Any) -> Any:
     """Counts by name become a table, where names stay text."""
-    if value and isinstance(value, Mapping) and all(type(one) is int for one in value.values()):
+    if value and isinstance(value, Mapping) and all(type(count) is int for count in value.values()):
         total = sum(value.values()) or 1
         rows = [
             dg.TableRecord({"name": name, "count": count, "share": f"{count / total:.1%}"})

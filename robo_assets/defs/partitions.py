@@ -59,11 +59,11 @@ class SameVariant(dg.AllPartitionMapping):
 
 
 def _in_same_variants(
-    given: PartitionsSubset[str] | None, other: dg.PartitionsDefinition[Any]
+    subset: PartitionsSubset[str] | None, other: dg.PartitionsDefinition[Any]
 ) -> PartitionsSubset[str]:
     keys = other.get_partition_keys()
-    if given is not None:
-        variants = {split_key(key)[0] for key in given.get_partition_keys()}
+    if subset is not None:
+        variants = {split_key(key)[0] for key in subset.get_partition_keys()}
         keys = [key for key in keys if split_key(key)[0] in variants]
     return other.subset_with_partition_keys(keys)
 

@@ -38,10 +38,10 @@ def read_reported(dagster_folder: Path, asset: str) -> dict[str, Reported]:
 
 
 def add_reported(
-    home: Home, dagster_folder: Path, asset: str, news: Mapping[str, Reported]
+    home: Home, dagster_folder: Path, asset: str, updates: Mapping[str, Reported]
 ) -> None:
     with suppress(OSError), lock(home, f"reported-{asset}"):
-        content = msgspec.json.encode({**read_reported(dagster_folder, asset), **news})
+        content = msgspec.json.encode({**read_reported(dagster_folder, asset), **updates})
         write_atomically(_path(dagster_folder, asset), content, durable=False)
 
 

@@ -64,15 +64,20 @@ def _tick(
     fail_dead_runs(instance, inventory.config)
     in_a_run = partitions_under_way(instance)
     commanded = {asset for asset in pipeline.assets if command_is_building(inventory.home, asset)}
-    found = scan(inventory, pipeline, cursor, lambda one: one.asset in commanded or in_a_run(one))
+    result = scan(
+        inventory,
+        pipeline,
+        cursor,
+        lambda partition: partition.asset in commanded or in_a_run(partition),
+    )
     for asset in set(pipeline.assets) - commanded:
         register_partitions(instance, inventory, asset)
     deadline = time.monotonic() + _REPORT_SECONDS
-    report_statuses(instance, inventory, _worth_reporting(found), deadline=deadline)
-    requests = list(_run_requests(found.due))
+    report_statuses(instance, inventory, _worth_reporting(result), deadline=deadline)
+    requests = list(_run_requests(result.due))
     return dg.SensorResult(
         run_requests=requests,
-        skip_reason=None if requests else _summary(found.seen),
+        skip_reason=None if requests else _summary(result.seen),
         cursor=msgspec.json.encode(cursor).decode(),
     )
 
@@ -80,22 +85,22 @@ def _tick(
 def _run_requests(due: Sequence[Partition]) -> Iterator[dg.RunRequest]:
     """One run for each asset. A range of partitions would take in the fresh ones between."""
     for asset in dict.fromkeys(partition.asset for partition in due):
-        own = [partition for partition in due if partition.asset == asset]
-        keys = [partition.key for partition in own]
+        partitions = [partition for partition in due if partition.asset == asset]
+        keys = [partition.key for partition in partitions]
         listed = {"ops": {asset: {"config": {KEYS_FIELD: keys}}}}
         yield dg.RunRequest(
             job_name=JOBS[asset].name,
-            partition_key=keys[0] if len(keys) == 1 else nominal_key(own[0]),
+            partition_key=keys[0] if len(keys) == 1 else nominal_key(partitions[0]),
             run_config=None if len(keys) == 1 else listed,
             tags={tags.AUTOMATIC: "true", tags.ASSET: asset},
         )
 
 
-def _worth_reporting(found: Scan) -> Iterator[PartitionStatus]:
+def _worth_reporting(result: Scan) -> Iterator[PartitionStatus]:
     """Leaves out what a run is about to change, and what cannot be judged until it is quiet."""
-    due = set(found.due)
-    for assessment in found.seen:
-        if assessment.partition in due or (assessment.follows_upstream and (due or found.is_busy)):
+    due = set(result.due)
+    for assessment in result.seen:
+        if assessment.partition in due or (assessment.follows_upstream and (due or result.is_busy)):
             continue
         previous = assessment.previous
         built = {source.id for source in previous.inputs} if previous else set()
@@ -107,9 +112,12 @@ def _worth_reporting(found: Scan) -> Iterator[PartitionStatus]:
 
 
 def _summary(seen: Sequence[Assessment]) -> str:
-    lines = [f"{sum(found.state == 'fresh' for found in seen)} fresh."]
-    if arriving := [source for found in seen for source in found.waiting]:
+    lines = [f"{sum(assessment.state == 'fresh' for assessment in seen)} fresh."]
+    if arriving := [source for assessment in seen for source in assessment.waiting]:
         lines.append(f"{naming('Not yet complete and quiet', arriving)}.")
-    others = [found for found in seen if found.state not in ("fresh", "waiting")]
-    lines += [f"{one.partition} is {one.state}: {one.reasons[0]}" for one in others[:10]]
+    others = [assessment for assessment in seen if assessment.state not in ("fresh", "waiting")]
+    lines += [
+        f"{assessment.partition} is {assessment.state}: {assessment.reasons[0]}"
+        for assessment in others[:10]
+    ]
     return "\n".join(lines)

@@ -55,11 +55,11 @@ def sync_status(
     with lock(config.home, "status-sync"):  # else an older look could be reported last
         under_way = partitions_under_way(instance, but=own_run_id)
         inventory = Inventory(config)
-        known = [one for one in known if _is_current(inventory, one)]
-        found = list(statuses(inventory, assets, known=known, read_limit_bytes=READ_LIMIT_BYTES))
+        known = [status for status in known if _is_current(inventory, status)]
+        current = list(statuses(inventory, assets, known=known, read_limit_bytes=READ_LIMIT_BYTES))
         for asset in assets or RECIPES:
             register_partitions(instance, inventory, asset)
-        idle = [status for status in found if not under_way(status.partition)]
+        idle = [status for status in current if not under_way(status.partition)]
         report_statuses(instance, inventory, idle, turning_red=turning_red)
 
 
@@ -71,31 +71,31 @@ def _is_current(inventory: Inventory, status: PartitionStatus) -> bool:
 def report_statuses(
     instance: dg.DagsterInstance,
     inventory: Inventory,
-    found: Iterable[PartitionStatus],
+    partition_statuses: Iterable[PartitionStatus],
     *,
     turning_red: Collection[Partition] = (),
     deadline: float = float("inf"),
 ) -> None:
-    """`found` is upstream first. What is left at the `deadline` waits for the next call."""
+    """Give the statuses upstream first. What is left at the `deadline` waits for the next call."""
     by_asset: dict[str, list[PartitionStatus]] = {}
-    for status in found:
+    for status in partition_statuses:
         by_asset.setdefault(status.partition.asset, []).append(status)
     run_for = cache(partial(_marking_run, instance))
     with pooled_connections(instance):
-        for asset, own in by_asset.items():
-            shown = _Shown(instance, asset, turning_red)
+        for asset, asset_statuses in by_asset.items():
+            ui_state = _AssetUiState(instance, asset, turning_red)
             events = AssetEvents(instance, inventory, asset, _MOST_PICTURES)
             cleared = False
-            for status in own:
-                key, was_red = status.partition.key, status.partition.key in shown.red
+            for status in asset_statuses:
+                key, was_red = status.partition.key, status.partition.key in ui_state.red
                 # A copy under way is no cause for alarm.
                 red = was_red if status.outcome == "waiting" else status.state in _RED_STATES
-                materialize = shown.lacks_materialization(status, events)
-                has_news = materialize or shown.lacks_checks(status, events)
-                for event in events.of(status, materialized=materialize) if has_news else ():
+                materialize = ui_state.lacks_materialization(status, events)
+                has_update = materialize or ui_state.lacks_checks(status, events)
+                for event in events.of(status, materialized=materialize) if has_update else ():
                     dagster_internals.store_event(instance, run_for(status.state, red), event)
                 events.remember(status, materialized=materialize)
-                if red != was_red or (red and has_news):
+                if red != was_red or (red and has_update):
                     run = run_for(status.state, red)
                     dagster_internals.plan_materialization(instance, run, asset, key)
                     cleared |= not red
@@ -106,7 +106,7 @@ def report_statuses(
                 dagster_internals.forget_colours(instance, asset)
 
 
-class _Shown:
+class _AssetUiState:
     """One asset, as the UI shows it now."""
 
     def __init__(
@@ -137,5 +137,5 @@ class _Shown:
         if status.state == "missing" and is_blank:  # its colour says so
             return False
         last = events.reported.get(key)
-        results = {name: shown.get(key) for name, shown in self._checks.items()}
+        results = {name: passed.get(key) for name, passed in self._checks.items()}
         return results != checks.verdicts(status) or not last or last.status != status_hash(status)

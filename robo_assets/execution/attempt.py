@@ -48,9 +48,14 @@ class Attempt:
     def stage(self, group: Sequence[Assessment]) -> StagedOutputs:
         home, first = self.inventory.home, group[0].partition
         folder = output_folder(self.inventory, group)
-        building = [found for found in group if found.request]
+        building = [assessment for assessment in group if assessment.request]
         shared = folder / first.recipe.shared_folder if first.recipe.shared_folder else None
-        inputs = [one for found in building if found.request for one in found.request.inputs]
+        inputs = [
+            source
+            for assessment in building
+            if assessment.request
+            for source in assessment.request.inputs
+        ]
         reads = [file for source in inputs for file in source.files]
         try:
             work = plan_work(self.inventory, group, self.policy)
@@ -58,16 +63,16 @@ class Attempt:
             staging = Staging.open(home, group_name(first), folder, keep_empty=is_named)
             folders = [folder, shared] if shared else [folder]
             units = self._run_units(building, work, staging, folders)
-            staged = [self._draft(found, units, staging, folder) for found in building]
+            staged = [self._draft(assessment, units, staging, folder) for assessment in building]
         except (Cancelled, EngineUnusable):
             raise
         except Exception:
             require_unchanged(reads)  # a file that changes can fail a build in any way
             raise
         staged += [
-            drafts.retirement(home, found.previous, folder)
-            for found in group
-            if found.previous and not found.request and found.is_due(self.policy)
+            drafts.retirement(home, assessment.previous, folder)
+            for assessment in group
+            if assessment.previous and not assessment.request and assessment.is_due(self.policy)
         ]
         return StagedOutputs(home, staged, staging, reads, shared, self.policy.replace)
 
@@ -78,7 +83,9 @@ class Attempt:
         missing = [unit for key, unit in work.missing.items() if key not in done]
         needed = sum(unit.output_bytes for unit in missing)
         for folder in folders if building else ():
-            require_space(needed + sum(one.plan.finish_bytes for one in building), folder)
+            require_space(
+                needed + sum(assessment.plan.finish_bytes for assessment in building), folder
+            )
         if missing:
             asset, request = building[0].partition.asset, building[0].request
             assert request
@@ -92,28 +99,34 @@ class Attempt:
         return done
 
     def _finish(
-        self, found: Assessment, units: Mapping[str, UnitRecord], staging: Staging, folder: Path
+        self,
+        assessment: Assessment,
+        units: Mapping[str, UnitRecord],
+        staging: Staging,
+        folder: Path,
     ) -> tuple[Result, list[Finding]]:
-        assert found.request
-        outcomes = [_outcome(unit, units[unit.key]) for unit in found.plan.units]
-        result = found.plan.finish(outcomes, staging.new_folder())
-        findings = [*result.findings, *drafts.common_findings(result, found.previous, folder)]
-        if reason := self._fault(found, result, folder, findings):
+        assert assessment.request
+        outcomes = [_outcome(unit, units[unit.key]) for unit in assessment.plan.units]
+        result = assessment.plan.finish(outcomes, staging.new_folder())
+        findings = [*result.findings, *drafts.common_findings(result, assessment.previous, folder)]
+        if reason := self._fault(assessment, result, folder, findings):
             raise Unpublished([reason, *findings], result.episodes)
         guarded = self.policy.automatic and not self.inventory.config.general.publish_held
-        if guarded and (hold := hold_findings(found.request, result.layout, result.findings)):
+        if guarded and (hold := hold_findings(assessment.request, result.layout, result.findings)):
             raise Held([*hold, *result.findings], ())
-        return result, findings + _dropped_overrides(found, folder)
+        return result, findings + _dropped_overrides(assessment, folder)
 
     def _fault(
-        self, found: Assessment, result: Result, folder: Path, findings: Sequence[Finding]
+        self, assessment: Assessment, result: Result, folder: Path, findings: Sequence[Finding]
     ) -> Finding | None:
-        assert found.request
+        assert assessment.request
         if result.failure:
             return result.failure
-        parents = [one for group in found.request.upstream.values() for one in group]
-        withdrawn = parents and all(one.manifest and not one.manifest.files for one in parents)
-        emptied = found.request.excluded and not _has_broken(found.previous, result)
+        parents = [parent for group in assessment.request.upstream.values() for parent in group]
+        withdrawn = parents and all(
+            parent.manifest and not parent.manifest.files for parent in parents
+        )
+        emptied = assessment.request.excluded and not _has_broken(assessment.previous, result)
         if not (result.outputs or emptied or withdrawn):
             cause = "Nothing usable was found to put here."
             return error("nothing_usable", folder, cause, "Mend what the other findings name.")
@@ -124,32 +137,40 @@ class Attempt:
         return None
 
     def _draft(
-        self, found: Assessment, units: Mapping[str, UnitRecord], staging: Staging, folder: Path
+        self,
+        assessment: Assessment,
+        units: Mapping[str, UnitRecord],
+        staging: Staging,
+        folder: Path,
     ) -> Draft:
-        home, request = self.inventory.home, found.request
-        assert request and found.fingerprint
-        result, findings = self._finish(found, units, staging, folder)
-        parents = [one.manifest for group in request.upstream.values() for one in group]
+        home, request = self.inventory.home, assessment.request
+        assert request and assessment.fingerprint
+        result, findings = self._finish(assessment, units, staging, folder)
+        parents = [parent.manifest for group in request.upstream.values() for parent in group]
         started = drafts.new_manifest(
-            found.partition.asset,
-            found.partition.key,
-            found.fingerprint,
-            overrides=dict(found.overrides),
-            configured=found.configured,
+            assessment.partition.asset,
+            assessment.partition.key,
+            assessment.fingerprint,
+            overrides=dict(assessment.overrides),
+            configured=assessment.configured,
             parents=[manifest.materialization_id for manifest in parents if manifest],
             inputs=drafts.recorded_inputs(home, request.inputs),
-            claims=list(found.plan.claims),
+            claims=list(assessment.plan.claims),
             findings=relative_findings(home, findings),
         )
-        own = {unit.key: units[unit.key] for unit in found.plan.units}
-        trusted = {} if self.policy.force else found.intact
-        draft = drafts.draft(home, started, result, own, found.previous, trusted)
-        return replace(draft, intact=found.intact)  # else --force would set touched files aside
+        plan_units = {unit.key: units[unit.key] for unit in assessment.plan.units}
+        trusted = {} if self.policy.force else assessment.intact
+        draft = drafts.draft(home, started, result, plan_units, assessment.previous, trusted)
+        return replace(
+            draft, intact=assessment.intact
+        )  # else --force would set touched files aside
 
 
-def _dropped_overrides(found: Assessment, folder: Path) -> list[Finding]:
-    earlier = found.previous.overrides if found.previous else {}
-    dropped = [f"{name} = {earlier[name]!r}" for name in earlier if name not in found.overrides]
+def _dropped_overrides(assessment: Assessment, folder: Path) -> list[Finding]:
+    earlier = assessment.previous.overrides if assessment.previous else {}
+    dropped = [
+        f"{name} = {earlier[name]!r}" for name in earlier if name not in assessment.overrides
+    ]
     if not dropped:
         return []
     cause = f"The config's settings apply again, in place of the Launchpad's {', '.join(dropped)}."
@@ -158,8 +179,15 @@ def _dropped_overrides(found: Assessment, folder: Path) -> list[Finding]:
 
 def _has_broken(previous: Manifest | None, result: Result) -> bool:
     """Whether an episode of the last build is now quarantined."""
-    good = {one.episode_id for one in previous.episodes if one.status == "ok"} if previous else ()
-    return any(one.status == "quarantined" and one.episode_id in good for one in result.episodes)
+    good = (
+        {episode.episode_id for episode in previous.episodes if episode.status == "ok"}
+        if previous
+        else ()
+    )
+    return any(
+        episode.status == "quarantined" and episode.episode_id in good
+        for episode in result.episodes
+    )
 
 
 def _outcome(unit: Unit, record: UnitRecord) -> Outcome:

@@ -67,13 +67,13 @@ def draft(
     intact: Mapping[str, StoredFile],
 ) -> Draft:
     """`started` lacks what `result` and `units` add. Their files have absolute paths."""
-    made = {file.path: file for unit in units.values() for file in unit.files.values()}
+    unit_outputs = {file.path: file for unit in units.values() for file in unit.files.values()}
     folder = home.absolute(started.fingerprint.folder)
     contents: dict[str, Path] = {}
     placed: dict[str, StoredFile] = {}
 
     def place(content: Path, target: Path) -> StoredFile:
-        file = made.get(str(content)) or stored(content)
+        file = unit_outputs.get(str(content)) or stored(content)
         name = home.relative(target)
         if (same := intact.get(name)) and same.hash == file.hash:
             file, contents[name] = same, target
@@ -96,7 +96,9 @@ def draft(
         unit_files = {name: placed[file.path] for name, file in unit.files.items()}
         recorded_units[key] = replace(unit, files=unit_files)
     memory = _as_stored(result.memory)
-    hashes = [(one.name, file.file.hash) for one, file in zip(result.outputs, files, strict=True)]
+    hashes = [
+        (output.name, file.file.hash) for output, file in zip(result.outputs, files, strict=True)
+    ]
     manifest = replace(
         started,
         data_version=digest(hashes, memory),
@@ -107,7 +109,9 @@ def draft(
         summary=_as_stored(result.summary),
         memory=memory,
     )
-    entries = [file.file.path for one, file in zip(result.outputs, files, strict=True) if one.entry]
+    entries = [
+        file.file.path for output, file in zip(result.outputs, files, strict=True) if output.entry
+    ]
     return Draft(manifest, previous, contents, frozenset(entries), intact)
 
 
@@ -129,9 +133,11 @@ def _targets(folder: Path, outputs: Sequence[Output]) -> list[Path]:
 
 
 def _traced(home: Home, file: StoredFile, output: Output) -> OutputFile:
-    frames = [replace(one, source_path=home.relative(one.source_path)) for one in output.frames]
-    origins = [Origin(one.episode_id, home.relative(one.path)) for one in output.origins]
-    origins += [Origin(one.episode_id, one.source_path) for one in frames]
+    frames = [
+        replace(frame, source_path=home.relative(frame.source_path)) for frame in output.frames
+    ]
+    origins = [Origin(origin.episode_id, home.relative(origin.path)) for origin in output.origins]
+    origins += [Origin(frame.episode_id, frame.source_path) for frame in frames]
     return OutputFile(file, list(dict.fromkeys(origins)), frames)
 
 
@@ -142,18 +148,19 @@ def _as_stored(values: Mapping[str, Any]) -> dict[str, Any]:
 def recorded_inputs(home: Home, inputs: Sequence[Input]) -> list[InputRecord]:
     return [
         InputRecord(
-            one.id,
-            home.relative(one.path),
-            one.content_hash,
-            [(home.relative(file.path), file.stamp.size, file.hash) for file in one.files],
+            source.id,
+            home.relative(source.path),
+            source.content_hash,
+            [(home.relative(file.path), file.stamp.size, file.hash) for file in source.files],
         )
-        for one in inputs
+        for source in inputs
     ]
 
 
 def recorded_episodes(home: Home, episodes: Sequence[EpisodeRow]) -> list[EpisodeRow]:
     return [
-        replace(one, path=home.relative(one.path), task=printable(one.task)) for one in episodes
+        replace(episode, path=home.relative(episode.path), task=printable(episode.task))
+        for episode in episodes
     ]
 
 
@@ -166,15 +173,15 @@ def common_findings(result: Result, previous: Manifest | None, folder: Path) -> 
     findings += [
         info(
             "episode_removed",
-            one.path,
+            episode.path,
             "It is no longer among the raw recordings, and has left the dataset.",
-        ).about(one.episode_id)
-        for one in previous.episodes
-        if one.status == "ok" and one.episode_id not in present
+        ).about(episode.episode_id)
+        for episode in previous.episodes
+        if episode.status == "ok" and episode.episode_id not in present
     ]
     if previous.layout and result.layout and previous.layout.promise == "append":
-        places = {item: index for index, item in enumerate(previous.layout.items)}
-        moved = sum(places.get(item, i) != i for i, item in enumerate(result.layout.items))
+        positions = {item: index for index, item in enumerate(previous.layout.items)}
+        moved = sum(positions.get(item, i) != i for i, item in enumerate(result.layout.items))
         if moved:
             findings.append(
                 info(

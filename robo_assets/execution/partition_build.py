@@ -60,27 +60,34 @@ class PartitionBuilder:
             with lock(self.inventory.home, group_name(partitions[0]), waiting):
                 return self._build_locked(group)
         except OSError as cause:  # without the lock, no failed attempt may be written
-            _, findings, _ = _explained(cause, output_folder(self.inventory, group))
+            _, findings, _ = _describe_failure(cause, output_folder(self.inventory, group))
             return _unbuilt(group, relative_findings(self.inventory.home, findings))
 
     def _has_work(self, group: Sequence[Assessment]) -> bool:
-        return is_due([found for found in group if not _is_void(found)], self.policy)
+        return is_due(
+            [assessment for assessment in group if not _is_gone_unbuilt(assessment)], self.policy
+        )
 
     def _leave(self, group: Sequence[Assessment]) -> list[PartitionStatus]:
-        for found in filter(_is_void, group):
-            self.inventory.clear_failed_attempt(found.partition)
-        return [PartitionStatus.of(found) for found in group if not _is_void(found)]
+        for assessment in filter(_is_gone_unbuilt, group):
+            self.inventory.clear_failed_attempt(assessment.partition)
+        return [
+            PartitionStatus.of(assessment)
+            for assessment in group
+            if not _is_gone_unbuilt(assessment)
+        ]
 
     def _build_locked(self, group: Sequence[Assessment]) -> list[PartitionStatus]:
         home, inventory = self.inventory.home, self.inventory
-        partitions = [found.partition for found in group]
+        partitions = [assessment.partition for assessment in group]
         tries_left, outdated = _TRIES, False
         while True:
             try:
                 keys = [partition.key for partition in partitions]
                 with staging_turn(home, partitions[0].asset, keys, group_name(partitions[0])):
                     if outdated or any(
-                        inventory.current(one.partition) is not one.previous for one in group
+                        inventory.current(assessment.partition) is not assessment.previous
+                        for assessment in group
                     ):
                         inventory = Inventory(inventory.config)
                         partitions = inventory.with_siblings(partitions) or partitions
@@ -100,12 +107,12 @@ class PartitionBuilder:
     def _attempt(self, inventory: Inventory, group: Sequence[Assessment]) -> list[PartitionStatus]:
         attempt = Attempt(inventory, self.policy, self.engine, self.progress)
         self.commit(staged := attempt.stage(group))
-        assessments = {found.partition.key: found for found in group}
+        assessments = {assessment.partition.key: assessment for assessment in group}
         return [
             PartitionStatus(
-                (found := assessments[manifest.partition_key]).partition,
+                (assessment := assessments[manifest.partition_key]).partition,
                 "removed" if manifest.retired else "built",
-                found.reasons,
+                assessment.reasons,
                 None if manifest.retired else manifest,
                 manifest.findings,
                 attempted=True,
@@ -117,14 +124,16 @@ class PartitionBuilder:
     def _record(self, group: Sequence[Assessment], cause: Exception) -> list[PartitionStatus]:
         """Keeps why nothing was published, for `status`, the catalog and the sensors."""
         home = self.inventory.home
-        kind, raw_findings, episodes = _explained(cause, output_folder(self.inventory, group))
+        kind, raw_findings, episodes = _describe_failure(
+            cause, output_folder(self.inventory, group)
+        )
         findings = relative_findings(home, raw_findings)
-        for found in group:
+        for assessment in group:
             failed_attempt = FailedAttempt(
-                asset=found.partition.asset,
-                partition_key=found.partition.key,
+                asset=assessment.partition.asset,
+                partition_key=assessment.partition.key,
                 kind=kind,
-                fingerprint_hash=found.fingerprint_hash,
+                fingerprint_hash=assessment.fingerprint_hash,
                 findings=findings,
                 episodes=drafts.recorded_episodes(home, episodes),
             )
@@ -170,10 +179,10 @@ def sweep_staging(inventory: Inventory, asset: str, settled: Sequence[Partition]
                 staging.discard(home, name)
 
 
-def _is_void(found: Assessment) -> bool:
+def _is_gone_unbuilt(assessment: Assessment) -> bool:
     """Whether it never built and is gone now, so that only its failed attempt is left."""
-    gone = found.state in ("orphaned", "stale")
-    return gone and not (found.previous or found.request or found.refusal)
+    gone = assessment.state in ("orphaned", "stale")
+    return gone and not (assessment.previous or assessment.request or assessment.refusal)
 
 
 def _unbuilt(
@@ -181,18 +190,18 @@ def _unbuilt(
 ) -> list[PartitionStatus]:
     return [
         PartitionStatus(
-            found.partition,
+            assessment.partition,
             "held" if held else "failed",
-            [holds.reason(findings[0]), *found.reasons] if held else failure_reasons(findings),
-            found.previous,
+            [holds.reason(findings[0]), *assessment.reasons] if held else failure_reasons(findings),
+            assessment.previous,
             findings,
             attempted=True,
         )
-        for found in group
+        for assessment in group
     ]
 
 
-def _explained(
+def _describe_failure(
     cause: Exception, folder: Path
 ) -> tuple[Literal["failed", "transient", "held"], Sequence[Finding], Sequence[EpisodeRow]]:
     if isinstance(cause, Unpublished):
@@ -201,17 +210,17 @@ def _explained(
         return "failed" if isinstance(cause, BadInput) else "transient", [cause.finding], ()
     if isinstance(cause, OSError):
         path = cause.filename if isinstance(cause.filename, str) else folder
-        said = f"The system refused a read or write: {cause.strerror or cause}."
+        message = f"The system refused a read or write: {cause.strerror or cause}."
         if cause.errno in (errno.ENOSPC, errno.EDQUOT):
-            finding = error("disk_full", folder, said, "Free some space and build again.")
+            finding = error("disk_full", folder, message, "Free some space and build again.")
         else:
-            finding = error("io_error", path, said, "Check its permissions and its disk.")
+            finding = error("io_error", path, message, "Check its permissions and its disk.")
     elif isinstance(cause, MemoryError):
         finding = error("out_of_memory", folder, "Memory ran out.", "Use fewer workers.")
     elif isinstance(cause, RoboAssetsError):
         finding = error("build_error", folder, str(cause), "")
     else:
         trace = "".join(traceback.format_exception(cause))
-        said = f"robo-assets has a fault: {cause!r}."
-        finding = error("internal_error", folder, said, f"Please report it, with this:\n{trace}")
+        message = f"robo-assets has a fault: {cause!r}."
+        finding = error("internal_error", folder, message, f"Please report it, with this:\n{trace}")
     return "transient", [finding], ()

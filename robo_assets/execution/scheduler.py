@@ -58,7 +58,7 @@ class Build:
         self._selection, self._policy = selection, policy
         self._engine, self._progress = engine, progress
         self._builds = {asset: _AssetBuild() for asset in self.assets}
-        self._parked: set[int] = set()  # threads that only wait for their asset's run
+        self._waiting_threads: set[int] = set()  # threads that only wait for their asset's run
 
     @contextmanager
     def running(self) -> Iterator["Build"]:
@@ -105,7 +105,7 @@ class Build:
             futures = []
             for group in commit_groups(partitions):
                 # Enough partitions are under way to fill the engine while others commit.
-                while len(under_way) > 2 * self._engine.slots + 1 + len(self._parked):
+                while len(under_way) > 2 * self._engine.slots + 1 + len(self._waiting_threads):
                     done, under_way = wait(under_way, _POLL_SECONDS, FIRST_COMPLETED)
                     for future in done:
                         future.result()
@@ -123,9 +123,9 @@ class Build:
             build.decided.set()
 
         def commit(staged: StagedOutputs) -> None:
-            self._parked.add(threading.get_ident())
+            self._waiting_threads.add(threading.get_ident())
             build.opened.wait()
-            self._parked.discard(threading.get_ident())
+            self._waiting_threads.discard(threading.get_ident())
             if self.inventory.stop.is_set() or build.commit is None:
                 raise Cancelled
             build.commit(staged)

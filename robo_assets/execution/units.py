@@ -1,4 +1,4 @@
-"""Runs a plan's units on an engine, each after the feeds that it shares with others."""
+"""Runs a plan's units on an engine, each after the steps that it shares with others."""
 
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
@@ -25,12 +25,12 @@ from robo_assets.store.unit_calls import (
     require_unchanged,
 )
 
-_TRIES = 2  # of a call whose worker dies
+_MAX_ATTEMPTS = 2  # of a call whose worker dies
 
 
 @dataclass(eq=False)
-class _Try:
-    """One try at a unit. A death ends it: the folder is half written, or even still in use."""
+class _UnitAttempt:
+    """One attempt at a unit. A death ends it: the folder is half written, or even still in use."""
 
     unit: Unit
     folder: Path | None = None
@@ -38,17 +38,19 @@ class _Try:
         default_factory=dict
     )  # each one's value, or its BadInput
     abandoned: bool = False
-    being_fed: bool = False
-    in_line: list["_Step"] = field(default_factory=list)  # feeds that wait for their turn
+    being_written: bool = False
+    waiting_steps: list["_Step"] = field(
+        default_factory=list
+    )  # shared steps that wait for their turn
 
 
 @dataclass(eq=False)
 class _Step:
     work: Unit | SharedStep
-    tries: list[_Try]  # those that it writes for
+    attempts: list[_UnitAttempt]  # those that it writes for
 
     def drop_abandoned(self) -> None:
-        self.tries = [one for one in self.tries if not one.abandoned]
+        self.attempts = [attempt for attempt in self.attempts if not attempt.abandoned]
 
 
 class UnitRunner:
@@ -71,7 +73,7 @@ class UnitRunner:
                 while self._queue and len(running) < 2 * self._engine.slots:
                     step = self._queue.popleft()
                     step.drop_abandoned()
-                    if step.tries and self._take_turn(step):
+                    if step.attempts and self._take_turn(step):
                         running[self._submit(step)] = step
                 for future in wait(running, GROWTH_SECONDS, FIRST_COMPLETED).done:
                     self._collect(running.pop(future), future)
@@ -87,27 +89,29 @@ class UnitRunner:
         """Hosts that write to one file at once can undo each other's bytes: NFS caches pages."""
         if not self._remote:
             return True
-        if busy := next((one for one in step.tries if one.being_fed), None):
-            busy.in_line.append(step)
+        if busy := next((attempt for attempt in step.attempts if attempt.being_written), None):
+            busy.waiting_steps.append(step)
             return False
-        for one in step.tries:
-            one.being_fed = True
+        for attempt in step.attempts:
+            attempt.being_written = True
         return True
 
     def _end_turn(self, step: _Step) -> None:
-        for one in step.tries:
-            self._queue.extendleft(reversed(one.in_line))
-            one.being_fed, one.in_line = False, []
+        for attempt in step.attempts:
+            self._queue.extendleft(reversed(attempt.waiting_steps))
+            attempt.being_written, attempt.waiting_steps = False, []
 
-    def _folder(self, one: _Try) -> Path:
-        one.folder = one.folder or self._staging.new_folder()
-        return one.folder
+    def _folder(self, attempt: _UnitAttempt) -> Path:
+        attempt.folder = attempt.folder or self._staging.new_folder()
+        return attempt.folder
 
     def _submit(self, step: _Step) -> Future[Any]:
-        work, first = step.work, step.tries[0]
+        work, first = step.work, step.attempts[0]
         call: Callable[[], Any]
         if isinstance(work, SharedStep):
-            call = SharedStepCall(work.job, {one.unit.key: self._folder(one) for one in step.tries})
+            call = SharedStepCall(
+                work.job, {attempt.unit.key: self._folder(attempt) for attempt in step.attempts}
+            )
         else:
             shared_results = [
                 first.shared_results[shared_step] for shared_step in work.shared_steps
@@ -122,19 +126,19 @@ class UnitRunner:
     def _collect(self, step: _Step, future: Future[Any]) -> None:
         self._end_turn(step)
         step.drop_abandoned()
-        if not step.tries:
+        if not step.attempts:
             return
         if future.exception():  # a file that changes can break a reader in any way
-            for one in step.tries:
-                require_unchanged(one.unit.reads)
+            for attempt in step.attempts:
+                require_unchanged(attempt.unit.reads)
         try:
             self._deliver(step, future.result())
         except BadInput as bad:
             self._deliver(step, bad)
         except WorkerDied as death:
-            self._mourn(step, death)
+            self._handle_worker_death(step, death)
         except StartedBefore:
-            self._mourn(step, WorkerDied("Dask lost it", crashed=False))
+            self._handle_worker_death(step, WorkerDied("Dask lost it", crashed=False))
         except Unshared as cause:
             raise EngineUnusable.unshared(*cause.args) from None
 
@@ -142,26 +146,28 @@ class UnitRunner:
         if isinstance(step.work, Unit):
             self._finish(step.work, value)
             return
-        for one in reversed(step.tries):
-            one.shared_results[step.work] = value
-            if not all(shared_step in one.shared_results for shared_step in one.unit.shared_steps):
+        for attempt in reversed(step.attempts):
+            attempt.shared_results[step.work] = value
+            if not all(
+                shared_step in attempt.shared_results for shared_step in attempt.unit.shared_steps
+            ):
                 continue
             # In the unit's own order, so that the reason never depends on which came first.
             shared_results = (
-                one.shared_results[shared_step] for shared_step in one.unit.shared_steps
+                attempt.shared_results[shared_step] for shared_step in attempt.unit.shared_steps
             )
             if bad := next((bad for bad in shared_results if isinstance(bad, BadInput)), None):
-                self._finish(one.unit, bad)
+                self._finish(attempt.unit, bad)
             else:
-                self._queue.appendleft(_Step(one.unit, [one]))
+                self._queue.appendleft(_Step(attempt.unit, [attempt]))
 
-    def _mourn(self, step: _Step, death: WorkerDied) -> None:
+    def _handle_worker_death(self, step: _Step, death: WorkerDied) -> None:
         path = step.work.path if isinstance(step.work, SharedStep) else step.work.base
         self._deaths[id(step.work), death.crashed] += 1
-        if self._deaths[id(step.work), death.crashed] < _TRIES:
-            for one in step.tries:
-                one.abandoned = True
-            self._queue.extendleft(reversed(_steps([one.unit for one in step.tries])))
+        if self._deaths[id(step.work), death.crashed] < _MAX_ATTEMPTS:
+            for attempt in step.attempts:
+                attempt.abandoned = True
+            self._queue.extendleft(reversed(_steps([attempt.unit for attempt in step.attempts])))
         elif death.crashed:
             cause = f"Reading it crashed the decoder twice ({death.how})."
             finding = error("decoder_crash", path, cause, "Copy or encode it again.")
@@ -186,15 +192,15 @@ class UnitRunner:
 
 
 def _steps(units: Sequence[Unit]) -> list[_Step]:
-    """What can start at once for a new try at each unit."""
+    """What can start at once for a new attempt at each unit."""
     steps: list[_Step] = []
-    by_feed: dict[SharedStep, _Step] = {}
-    for one in map(_Try, units):
-        for shared_step in dict.fromkeys(one.unit.shared_steps):
-            if shared_step not in by_feed:
-                by_feed[shared_step] = _Step(shared_step, [])
-                steps.append(by_feed[shared_step])
-            by_feed[shared_step].tries.append(one)
-        if not one.unit.shared_steps:
-            steps.append(_Step(one.unit, [one]))
+    by_shared_step: dict[SharedStep, _Step] = {}
+    for attempt in map(_UnitAttempt, units):
+        for shared_step in dict.fromkeys(attempt.unit.shared_steps):
+            if shared_step not in by_shared_step:
+                by_shared_step[shared_step] = _Step(shared_step, [])
+                steps.append(by_shared_step[shared_step])
+            by_shared_step[shared_step].attempts.append(attempt)
+        if not attempt.unit.shared_steps:
+            steps.append(_Step(attempt.unit, [attempt]))
     return steps

@@ -31,12 +31,12 @@ def dry_run(
 ) -> Iterator[PlannedBuild]:
     walk = GraphWalk(inventory, policy, set())
     for partitions in selected_groups(inventory, selection):
-        group, own_policy = walk.assess(partitions), selection.policy_for(partitions, policy)
-        due = [found for found in group if found.is_due(own_policy)]
-        if any(found.state != "fresh" for found in due):
+        group, group_policy = walk.assess(partitions), selection.policy_for(partitions, policy)
+        due = [assessment for assessment in group if assessment.is_due(group_policy)]
+        if any(assessment.state != "fresh" for assessment in due):
             walk.will_change(partitions[0])
         if due:
-            yield from _planned(inventory, group, due, own_policy)
+            yield from _planned(inventory, group, due, group_policy)
 
 
 def _planned(
@@ -46,28 +46,36 @@ def _planned(
         work = None if due[0].follows_upstream else plan_work(inventory, group, policy)
     except FindingError as refusal:
         why = f"it would fail: {told(inventory.home, refusal)}"
-        yield from (PlannedBuild(found.partition, why) for found in due)
+        yield from (PlannedBuild(assessment.partition, why) for assessment in due)
         return
     in_the_way = work.in_the_way if work else []
     foreign_bytes = sum(inventory.home.absolute(name).lstat().st_size for name in in_the_way)
-    for found in due:
-        estimate = _estimate(found, work, foreign_bytes * (found is due[0])) if work else None
-        yield PlannedBuild(found.partition, "; ".join(found.reasons) or "forced", estimate)
+    for assessment in due:
+        estimate = (
+            _estimate(assessment, work, foreign_bytes * (assessment is due[0])) if work else None
+        )
+        yield PlannedBuild(
+            assessment.partition, "; ".join(assessment.reasons) or "forced", estimate
+        )
 
 
-def _estimate(found: Assessment, work: Work, foreign_bytes: int) -> Estimate:
-    previous = found.previous
+def _estimate(assessment: Assessment, work: Work, foreign_bytes: int) -> Estimate:
+    previous = assessment.previous
     published = [output.file for output in previous.files] if previous else []
-    if found.request is None:
+    if assessment.request is None:
         return Estimate(0, 0, sum(file.bytes for file in published) + foreign_bytes)
-    if previous and found.fingerprint and previous.fingerprint.folder != found.fingerprint.folder:
+    if (
+        previous
+        and assessment.fingerprint
+        and previous.fingerprint.folder != assessment.fingerprint.folder
+    ):
         published = []  # they are left where they are
-    keys = {unit.key for unit in found.plan.units}
+    keys = {unit.key for unit in assessment.plan.units}
     missing = [work.missing[key] for key in keys & work.missing.keys()]
     reused = (work.reusable[key] for key in keys & work.reusable.keys())
     kept = {file.hash for unit in reused for file in unit.files.values()}
     return Estimate(
         len(missing),
-        sum(unit.output_bytes for unit in missing) + found.plan.finish_bytes,
+        sum(unit.output_bytes for unit in missing) + assessment.plan.finish_bytes,
         sum(file.bytes for file in published if file.hash not in kept) + foreign_bytes,
     )

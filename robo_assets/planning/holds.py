@@ -41,7 +41,11 @@ def _newly_broken(
     """Errors in episodes and upstream partitions that the last build took."""
     taken = {episode.episode_id for episode in previous.episodes if episode.status == "ok"}
     taken -= request.excluded.keys()
-    broken = [one for one in findings if one.severity == "error" and one.episode_id in taken]
+    broken = [
+        finding
+        for finding in findings
+        if finding.severity == "error" and finding.episode_id in taken
+    ]
     return broken + [
         parent.failure
         for parents in request.upstream.values()

@@ -14,11 +14,11 @@ from robo_assets.store import manifests
 
 
 def home_findings(
-    inventory: Inventory, reports: Sequence[PartitionStatus], *, thorough: bool
+    inventory: Inventory, statuses: Sequence[PartitionStatus], *, thorough: bool
 ) -> list[Finding]:
     """`thorough` asks the catalog for duplicates and leaks too, which costs loading DuckDB."""
-    findings = [*_unreachable_raw_folders(inventory), *_bypassed_exclusions(inventory, reports)]
-    if reports and (thorough or inventory.exclusions):
+    findings = [*_unreachable_raw_folders(inventory), *_bypassed_exclusions(inventory, statuses)]
+    if statuses and (thorough or inventory.exclusions):
         from robo_assets.catalog.findings import spanning_findings
 
         findings += spanning_findings(inventory.home)
@@ -46,49 +46,51 @@ def _can_list(folder: os.PathLike[str]) -> bool:
 
 
 def _bypassed_exclusions(
-    inventory: Inventory, reports: Sequence[PartitionStatus]
+    inventory: Inventory, statuses: Sequence[PartitionStatus]
 ) -> Iterator[Finding]:
     """An episode that was renamed has a new id, and its exclusion no longer holds it back."""
-    home, excluded = inventory.home, _excluded_episodes(inventory, reports)
-    by_content = {one.content_hash: one for one in excluded.values() if one.content_hash}
-    live = (one.manifest for one in reports if by_content and one.outcome != "orphaned")
-    for episode in (episode for one in live if one for episode in one.episodes):
-        twin = by_content.get(episode.content_hash or "")
+    home, excluded = inventory.home, _excluded_episodes(inventory, statuses)
+    by_content = {
+        episode.content_hash: episode for episode in excluded.values() if episode.content_hash
+    }
+    live = (status.manifest for status in statuses if by_content and status.outcome != "orphaned")
+    for episode in (episode for manifest in live if manifest for episode in manifest.episodes):
+        duplicate = by_content.get(episode.content_hash or "")
         is_used = episode.status == "ok" and episode.episode_id not in inventory.exclusions
-        if twin and is_used and _is_same(home, twin, episode):
+        if duplicate and is_used and _is_same(home, duplicate, episode):
             yield warning(
                 "exclusion_bypassed",
                 episode.path,
-                f"It is excluded as {twin.episode_id}, but is used as {episode.episode_id}.",
+                f"It is excluded as {duplicate.episode_id}, but is used as {episode.episode_id}.",
                 "Exclude it under this id too.",
             )
 
 
 def _is_same(home: Home, old: EpisodeRow, new: EpisodeRow) -> bool:
     """Moved, or read through another raw folder. A lab may well keep one of two duplicates."""
-    if not os.path.exists(place := home.absolute(old.path)):
+    if not os.path.exists(path := home.absolute(old.path)):
         return True
     other_root = old.episode_id.partition("/")[0] != new.episode_id.partition("/")[0]
-    return other_root and os.path.realpath(place) == os.path.realpath(home.absolute(new.path))
+    return other_root and os.path.realpath(path) == os.path.realpath(home.absolute(new.path))
 
 
 def _excluded_episodes(
-    inventory: Inventory, reports: Sequence[PartitionStatus]
+    inventory: Inventory, statuses: Sequence[PartitionStatus]
 ) -> dict[str, EpisodeRow]:
-    found: dict[str, EpisodeRow] = {}
-    for record in filter(None, _records(inventory, reports) if inventory.exclusions else ()):
+    excluded: dict[str, EpisodeRow] = {}
+    for record in filter(None, _records(inventory, statuses) if inventory.exclusions else ()):
         for episode in record.episodes:
             if episode.episode_id in inventory.exclusions:
-                found.setdefault(episode.episode_id, episode)
-        if len(found) == len(inventory.exclusions):
+                excluded.setdefault(episode.episode_id, episode)
+        if len(excluded) == len(inventory.exclusions):
             break
-    return found
+    return excluded
 
 
 def _records(
-    inventory: Inventory, reports: Sequence[PartitionStatus]
+    inventory: Inventory, statuses: Sequence[PartitionStatus]
 ) -> Iterator[Manifest | FailedAttempt | None]:
     """Those at hand first, so that most commands read nothing more."""
-    yield from (report.manifest for report in reports)
+    yield from (status.manifest for status in statuses)
     yield from map(manifests.read_failed_attempt, manifests.failed_attempt_paths(inventory.home))
     yield from manifests.all_current(inventory.home)

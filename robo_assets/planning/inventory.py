@@ -74,8 +74,8 @@ class Inventory:
         return self._scopes[PIPELINE_OF[asset].name].get(variant)
 
     def current(self, partition: Partition) -> Manifest | None:
-        past = manifests.history(self.home, partition.asset, partition.key)
-        manifest = self._manifest(past[-1].path) if past else None
+        history = manifests.history(self.home, partition.asset, partition.key)
+        manifest = self._manifest(history[-1].path) if history else None
         return None if manifest is None or manifest.retired else manifest
 
     def failed_attempt(self, partition: Partition) -> FailedAttempt | None:
@@ -95,16 +95,28 @@ class Inventory:
     def partitions(self, asset: str, variant: str | None = None) -> list[Partition]:
         """Those that can be built or have been, less those that narrowing leaves aside."""
         scopes = self._scopes[PIPELINE_OF[asset].name]
-        keys = [partition_key(one, name) for one in scopes for name in self.listed(asset, one)]
-        found = (Partition(asset, key) for key in dict.fromkeys(keys + self._recorded(asset)))
-        return [one for one in found if variant in (None, one.variant) and self._covered(one)]
+        keys = [
+            partition_key(scope_variant, name)
+            for scope_variant in scopes
+            for name in self.listed(asset, scope_variant)
+        ]
+        partitions = (Partition(asset, key) for key in dict.fromkeys(keys + self._recorded(asset)))
+        return [
+            partition
+            for partition in partitions
+            if variant in (None, partition.variant) and self._covered(partition)
+        ]
 
     def with_siblings(self, partitions: list[Partition]) -> list[Partition]:
         """Partitions of one asset, and those that must be committed with them."""
         if not partitions or not partitions[0].recipe.shared_folder:
             return partitions
         variants = {partition.variant for partition in partitions}
-        return [one for one in self.partitions(partitions[0].asset) if one.variant in variants]
+        return [
+            partition
+            for partition in self.partitions(partitions[0].asset)
+            if partition.variant in variants
+        ]
 
     def listed(self, asset: str, variant: str) -> dict[str, None]:
         """The names that the recipe finds, in its order."""
@@ -121,7 +133,7 @@ class Inventory:
             for name in RECIPES[asset].upstream:
                 if (name, variant) not in self._parents:
                     parents = filter(None, map(self._parent, self.partitions(name, variant)))
-                    self._parents[name, variant] = sorted(parents, key=lambda one: one.name)
+                    self._parents[name, variant] = sorted(parents, key=lambda parent: parent.name)
             return {name: self._parents[name, variant] for name in RECIPES[asset].upstream}
 
     def is_abandoned(self, partition: Partition) -> bool:
@@ -130,8 +142,10 @@ class Inventory:
         if self.scope(partition.asset, partition.variant) is None:
             return True
         upstream = self.upstream(partition.asset, partition.variant).values()
-        parents = [one for group in upstream for one in group]
-        conditions = {one.condition for one in parents if one.manifest or one.is_unbuilt}
+        parents = [parent for group in upstream for parent in group]
+        conditions = {
+            parent.condition for parent in parents if parent.manifest or parent.is_unbuilt
+        }
         if parents and conditions <= {"orphaned"} and self.current(partition):
             return True
         listed = partition.name in self.listed(partition.asset, partition.variant)
@@ -156,8 +170,10 @@ class Inventory:
 
     def _emptied(self, partition: Partition, manifest: Manifest) -> bool:
         scope = self.scope(partition.asset, partition.variant)
-        firsts = (self.home.absolute(one.files[0][0]) for one in manifest.inputs if one.files)
-        if scope and all(map(os.path.isfile, firsts)):  # the usual case, without a listing
+        first_files = (
+            self.home.absolute(record.files[0][0]) for record in manifest.inputs if record.files
+        )
+        if scope and all(map(os.path.isfile, first_files)):  # the usual case, without a listing
             return False
         with suppress(FindingError):  # its own build reports that
             return not scope or all_gone(
@@ -178,8 +194,8 @@ class Inventory:
                     manifests.read_failed_attempt, manifests.failed_attempt_paths(self.home, asset)
                 )
                 self._known[asset] = sorted(
-                    {one.partition_key for one in latest if not one.retired}
-                    | {one.partition_key for one in failed_attempts if one}
+                    {manifest.partition_key for manifest in latest if not manifest.retired}
+                    | {attempt.partition_key for attempt in failed_attempts if attempt}
                 )
             return self._known[asset]
 

@@ -64,12 +64,18 @@ class PartitionSelection:
         return policy if any(map(self.names, partitions)) else replace(policy, force=False)
 
     def partitions(self, inventory: Inventory, asset: str) -> list[Partition]:
-        found = inventory.partitions(asset, self.variant)
+        partitions = inventory.partitions(asset, self.variant)
         if any(asset in RECIPES[other].upstream for other in self.needed()):
             keys = () if self.dependencies else self.keys
             variants = {key.partition(":")[0] if ":" in key else "" for key in keys}
-            return [one for one in found if not variants or one.variant in variants]
-        return inventory.with_siblings([one for one in found if self._takes(one)])
+            return [
+                partition
+                for partition in partitions
+                if not variants or partition.variant in variants
+            ]
+        return inventory.with_siblings(
+            [partition for partition in partitions if self._takes(partition)]
+        )
 
     def _takes(self, partition: Partition) -> bool:
         keys = (self.dependencies or {}).get(partition.asset)
@@ -84,12 +90,23 @@ class PartitionSelection:
         if all(RECIPES[asset].shared_folder for asset in self._named):
             return self
         inventory = Inventory(config)
-        known = [one for asset in self._named for one in inventory.partitions(asset, self.variant)]
+        known = [
+            partition
+            for asset in self._named
+            for partition in inventory.partitions(asset, self.variant)
+        ]
         self.require_matched(known)
-        return replace(self, assets=list({one.asset: 0 for one in known if self.names(one)}))
+        return replace(
+            self, assets=list({partition.asset: 0 for partition in known if self.names(partition)})
+        )
 
     def require_matched(self, seen: Sequence[Partition]) -> None:
-        known = {text for one in seen if one.asset in self._named for text in one.spellings}
+        known = {
+            text
+            for partition in seen
+            if partition.asset in self._named
+            for text in partition.spellings
+        }
         for key in self.keys if self._named else ():
             if key not in known:
                 raise UsageError(f"There is no partition {key!r}. {did_you_mean(key, known)}")

@@ -72,7 +72,13 @@ def scan(
 def _may_launch(cursor: Cursor, name: str, group: list[Assessment]) -> bool:
     """Backs off while runs change nothing: the machine is at fault, or they are killed."""
     situation = digest(
-        [(one.fingerprint_hash, one.previous and one.previous.materialization_id) for one in group]
+        [
+            (
+                assessment.fingerprint_hash,
+                assessment.previous and assessment.previous.materialization_id,
+            )
+            for assessment in group
+        ]
     )[:16]
     last_situation, count, at = cursor.launches.get(name, ("", 0, 0.0))
     if last_situation != situation:

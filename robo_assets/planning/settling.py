@@ -28,7 +28,9 @@ def sort_arrivals(
     """A new source waits until it is complete and quiet, a known one until it is quiet."""
     known = {record.id for record in previous.inputs} if previous else set()
     left_out = (
-        {one.episode_id for one in previous.episodes if one.status != "ok"} if previous else ()
+        {episode.episode_id for episode in previous.episodes if episode.status != "ok"}
+        if previous
+        else ()
     )
     quiet_before = time.time() - settle_seconds
     settled: list[InputFiles] = []
@@ -76,14 +78,16 @@ def denied(home: Home, previous: Manifest) -> Finding | None:
 def refuse_lost_mount(sources: Sequence[InputFiles], previous: Manifest | None) -> None:
     """A deleted episode leaves nothing behind; a lost mount leaves its folder or its link."""
     had_files = {record.id for record in previous.inputs if record.files} if previous else set()
-    hollow = [
-        one for one in sources if one.id in had_files and not one.files and not one.supporting
+    emptied = [
+        source
+        for source in sources
+        if source.id in had_files and not source.files and not source.supporting
     ]
-    if hollow:
-        more = f" So has {counted(len(hollow) - 1, 'other')}." if len(hollow) > 1 else ""
+    if emptied:
+        more = f" So has {counted(len(emptied) - 1, 'other')}." if len(emptied) > 1 else ""
         raise TransientError(
             "input_unreachable",
-            hollow[0].path,
+            emptied[0].path,
             f"It has become empty or unreachable, as after a lost mount.{more}",
             "The last output stays. Bring the files back, remove what is left, or use --prune.",
         )

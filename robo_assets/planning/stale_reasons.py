@@ -7,7 +7,7 @@ from robo_assets.core.names import some
 
 
 def differences(old: Fingerprint, new: Fingerprint, waiting: Collection[str] = ()) -> list[str]:
-    """Empty exactly when the bases are equal, apart from sources that are still `waiting`."""
+    """Empty exactly when the fingerprints are equal, apart from sources still `waiting`."""
     reasons = []
     if old.code_version != new.code_version:
         reasons.append(f"code version {old.code_version} → {new.code_version}")

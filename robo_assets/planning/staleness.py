@@ -63,8 +63,8 @@ class Assessment:
         built = self.previous.findings if self.previous else []
         if self.hold:
             return [*self.hold, *built]
-        tried = self.failed_attempt if self.state in ("failed", "held") else None
-        return tried.findings if tried else built
+        attempt = self.failed_attempt if self.state in ("failed", "held") else None
+        return attempt.findings if attempt else built
 
     def is_due(self, policy: Policy) -> bool:
         """Whether a build under `policy` takes the partition on."""
@@ -86,29 +86,29 @@ class Assessment:
 
 def assess(inventory: Inventory, partition: Partition, policy: Policy) -> Assessment:
     """Everything but "held", which takes a plan: see `with_hold`."""
-    found = Assessment(
+    assessment = Assessment(
         partition, "stale", [], inventory.current(partition), inventory.failed_attempt(partition)
     )
     scope = inventory.scope(partition.asset, partition.variant)
     if scope is None:
-        return replace(found, state="orphaned", reasons=["its variant is gone"])
+        return replace(assessment, state="orphaned", reasons=["its variant is gone"])
     if inventory.is_abandoned(partition):
-        return _with_failed_attempt(inventory, _orphaned(inventory, found))
+        return _with_failed_attempt(inventory, _orphaned(inventory, assessment))
     upstream = inventory.upstream(partition.asset, partition.variant)
     for asset, parents in upstream.items():
-        if {one.condition for one in parents} - {"orphaned"} == {"failed"}:
-            return replace(found, state="blocked", reasons=[f"{asset} has no good build"])
+        if {parent.condition for parent in parents} - {"orphaned"} == {"failed"}:
+            return replace(assessment, state="blocked", reasons=[f"{asset} has no good build"])
     if partition.name not in inventory.listed(partition.asset, partition.variant):
-        return replace(found, reasons=["it is no longer selected"])
+        return replace(assessment, reasons=["it is no longer selected"])
     try:
-        found = _compare(inventory, found, scope, upstream, policy)
+        assessment = _compare(inventory, assessment, scope, upstream, policy)
     except TooMuchToRead:
-        if not (found.previous or found.failed_attempt):
-            return _never_built(found)
-        return replace(found, reasons=["many of its files have not been read yet"])
+        if not (assessment.previous or assessment.failed_attempt):
+            return _never_built(assessment)
+        return replace(assessment, reasons=["many of its files have not been read yet"])
     except FindingError as refusal:
-        found = _refused(inventory, found, refusal)
-    return _with_failed_attempt(inventory, found)
+        assessment = _refused(inventory, assessment, refusal)
+    return _with_failed_attempt(inventory, assessment)
 
 
 def assess_group(
@@ -116,88 +116,109 @@ def assess_group(
 ) -> list[Assessment]:
     """Partitions that are committed together, as a build under `policy` sees them."""
     group = [assess(inventory, partition, policy) for partition in partitions]
-    return [with_hold(inventory, found) for found in group] if policy.automatic else group
+    return [with_hold(inventory, assessment) for assessment in group] if policy.automatic else group
 
 
 def is_due(group: Sequence[Assessment], policy: Policy) -> bool:
-    return any(found.is_due(policy) for found in group)
+    return any(assessment.is_due(policy) for assessment in group)
 
 
-def with_hold(inventory: Inventory, found: Assessment) -> Assessment:
+def with_hold(inventory: Inventory, assessment: Assessment) -> Assessment:
     """Marks a change that sensors must leave to a person, as far as the plan can foresee it."""
-    if found.state != "stale" or not found.request or inventory.config.general.publish_held:
-        return found
+    if (
+        assessment.state != "stale"
+        or not assessment.request
+        or inventory.config.general.publish_held
+    ):
+        return assessment
     with suppress(FindingError):  # the build will fail with it, and say so
-        if holds.has_promise(found.previous) and found.plan.layout:
-            problems = [one.problem.about(one.id) for one in found.request.inputs if one.problem]
-            findings = holds.hold_findings(found.request, found.plan.layout, problems)
+        if holds.has_promise(assessment.previous) and assessment.plan.layout:
+            problems = [
+                source.problem.about(source.id)
+                for source in assessment.request.inputs
+                if source.problem
+            ]
+            findings = holds.hold_findings(assessment.request, assessment.plan.layout, problems)
             if findings:
-                found.hold = relative_findings(inventory.home, findings)
-                found.state, found.reasons = "held", [holds.reason(found.hold[0]), *found.reasons]
-    return found
+                assessment.hold = relative_findings(inventory.home, findings)
+                assessment.state, assessment.reasons = (
+                    "held",
+                    [holds.reason(assessment.hold[0]), *assessment.reasons],
+                )
+    return assessment
 
 
-def _orphaned(inventory: Inventory, found: Assessment) -> Assessment:
-    if found.previous and (finding := settling.denied(inventory.home, found.previous)):
-        return _refused(inventory, found, TransientError.of(finding))
-    return replace(found, state="orphaned", reasons=["its inputs are gone"])
+def _orphaned(inventory: Inventory, assessment: Assessment) -> Assessment:
+    if assessment.previous and (finding := settling.denied(inventory.home, assessment.previous)):
+        return _refused(inventory, assessment, TransientError.of(finding))
+    return replace(assessment, state="orphaned", reasons=["its inputs are gone"])
 
 
-def _refused(inventory: Inventory, found: Assessment, refusal: FindingError) -> Assessment:
-    return replace(found, refusal=refusal, reasons=[told(inventory.home, refusal)])
+def _refused(inventory: Inventory, assessment: Assessment, refusal: FindingError) -> Assessment:
+    return replace(assessment, refusal=refusal, reasons=[told(inventory.home, refusal)])
 
 
-def _never_built(found: Assessment) -> Assessment:
-    return replace(found, state="missing", reasons=["it has never been built"])
+def _never_built(assessment: Assessment) -> Assessment:
+    return replace(assessment, state="missing", reasons=["it has never been built"])
 
 
 def _compare(
-    inventory: Inventory, found: Assessment, scope: Scope[Any], upstream: Upstream, policy: Policy
+    inventory: Inventory,
+    assessment: Assessment,
+    scope: Scope[Any],
+    upstream: Upstream,
+    policy: Policy,
 ) -> Assessment:
-    partition, previous, home = found.partition, found.previous, inventory.home
+    partition, previous, home = assessment.partition, assessment.previous, inventory.home
     recipe, name = partition.recipe, partition.name
-    scope = _with_overrides(found, scope, policy)
+    scope = _with_overrides(assessment, scope, policy)
     sources = recipe.sources(scope, name, previous)
     if previous and settling.all_gone(sources, previous):
-        return _orphaned(inventory, found)
+        return _orphaned(inventory, assessment)
     if policy.automatic:
         settle_seconds = inventory.config.general.settle_seconds
         arrived = settling.sort_arrivals(
             sources, previous, settle_seconds, whole=recipe.settles_whole
         )
-        sources, found.waiting = arrived.settled, [source.id for source in arrived.waiting]
+        sources, assessment.waiting = arrived.settled, [source.id for source in arrived.waiting]
         if arrived.blocks:
-            return replace(found, state="waiting", reasons=[naming("arriving", found.waiting)])
+            return replace(
+                assessment, state="waiting", reasons=[naming("arriving", assessment.waiting)]
+            )
     if not policy.prune:
         settling.refuse_lost_mount(sources, previous)
-    must_read = policy.read_unbuilt or previous or found.failed_attempt
+    must_read = policy.read_unbuilt or previous or assessment.failed_attempt
     budget = HashBudget(policy.read_limit_bytes if must_read else 1, inventory.stop)
     inputs = Hasher(home, partition.asset, partition.key, "raw", budget).inputs(sources)
     excluded = _exclusions(inventory, inputs, upstream) if recipe.honours_exclusions else {}
-    found.request = Request(scope, name, inputs, upstream, excluded, previous)
-    found.fingerprint = _fingerprint(partition, found.request)
+    assessment.request = Request(scope, name, inputs, upstream, excluded, previous)
+    assessment.fingerprint = _fingerprint(partition, assessment.request)
     if previous is None:
-        return _never_built(found)
-    found.intact = intact_files(home, previous, budget)
-    reasons = differences(previous.fingerprint, found.fingerprint, set(found.waiting))
-    if harmed := [file.path for file in owned_files(previous) if file.path not in found.intact]:
-        reasons.append(naming("output missing or damaged", list(dict.fromkeys(harmed))))
+        return _never_built(assessment)
+    assessment.intact = intact_files(home, previous, budget)
+    reasons = differences(previous.fingerprint, assessment.fingerprint, set(assessment.waiting))
+    if damaged := [
+        file.path for file in owned_files(previous) if file.path not in assessment.intact
+    ]:
+        reasons.append(naming("output missing or damaged", list(dict.fromkeys(damaged))))
     if (partition.asset, manifests.slot(partition.key)) in journal.pending(home):
         reasons.append("its last commit is unfinished")
-    return replace(found, state="stale" if reasons else "fresh", reasons=reasons)
+    return replace(assessment, state="stale" if reasons else "fresh", reasons=reasons)
 
 
-def _with_overrides(found: Assessment, scope: Scope[Any], policy: Policy) -> Scope[Any]:
+def _with_overrides(assessment: Assessment, scope: Scope[Any], policy: Policy) -> Scope[Any]:
     values = msgspec.to_builtins(scope.settings)
-    found.configured = digest({name: values[name] for name in found.partition.recipe.uses})
+    assessment.configured = digest(
+        {name: values[name] for name in assessment.partition.recipe.uses}
+    )
     overrides = dict(policy.overrides)
-    previous = None if policy.reset_overrides else found.previous
-    if previous and previous.configured == found.configured:
+    previous = None if policy.reset_overrides else assessment.previous
+    if previous and previous.configured == assessment.configured:
         overrides = previous.overrides | overrides
-    found.overrides = {key: value for key, value in overrides.items() if value != values[key]}
-    if not found.overrides:
+    assessment.overrides = {key: value for key, value in overrides.items() if value != values[key]}
+    if not assessment.overrides:
         return scope
-    settings = checked(values | found.overrides, type(scope.settings), "Launchpad")
+    settings = checked(values | assessment.overrides, type(scope.settings), "Launchpad")
     return replace(scope, settings=settings)
 
 
@@ -206,10 +227,16 @@ def _exclusions(
 ) -> dict[str, str]:
     if not inventory.exclusions:
         return {}
-    manifests = [one.manifest for parents in upstream.values() for one in parents if one.manifest]
+    manifests = [
+        parent.manifest for parents in upstream.values() for parent in parents if parent.manifest
+    ]
     ids = [source.id for source in inputs]
     ids += [episode.episode_id for manifest in manifests for episode in manifest.episodes]
-    return {one: inventory.exclusions[one] for one in ids if one in inventory.exclusions}
+    return {
+        episode_id: inventory.exclusions[episode_id]
+        for episode_id in ids
+        if episode_id in inventory.exclusions
+    }
 
 
 def _fingerprint(partition: Partition, request: Request[Any]) -> Fingerprint:
@@ -221,16 +248,18 @@ def _fingerprint(partition: Partition, request: Request[Any]) -> Fingerprint:
         folder=relative(recipe.folder(scope, request.name)),
         settings=msgspec.json.decode(msgspec.json.encode(settings)),  # as a manifest holds them
         inputs={
-            one.id: digest(one.content_hash, relative(one.path), one.problem and one.problem.rule)
-            for one in request.inputs
+            source.id: digest(
+                source.content_hash, relative(source.path), source.problem and source.problem.rule
+            )
+            for source in request.inputs
         },
         upstream={
-            f"{asset}/{partition_key(scope.variant, one.name)}": (
-                f"{one.manifest and one.manifest.data_version} {one.condition}"
+            f"{asset}/{partition_key(scope.variant, parent.name)}": (
+                f"{parent.manifest and parent.manifest.data_version} {parent.condition}"
             )
             for asset, parents in request.upstream.items()
-            for one in parents
-            if not one.is_unbuilt
+            for parent in parents
+            if not parent.is_unbuilt
         },
         excluded=dict(request.excluded),
         context={
@@ -239,21 +268,23 @@ def _fingerprint(partition: Partition, request: Request[Any]) -> Fingerprint:
     )
 
 
-def _with_failed_attempt(inventory: Inventory, found: Assessment) -> Assessment:
-    failed_attempt = found.failed_attempt
-    if failed_attempt and found.state == "fresh":  # the inputs are back as they were
-        inventory.clear_failed_attempt(found.partition)
-        return replace(found, failed_attempt=None)
-    if not failed_attempt or found.state not in ("stale", "missing"):
-        return found
-    if failed_attempt.fingerprint_hash != found.fingerprint_hash:
-        return found
+def _with_failed_attempt(inventory: Inventory, assessment: Assessment) -> Assessment:
+    failed_attempt = assessment.failed_attempt
+    if failed_attempt and assessment.state == "fresh":  # the inputs are back as they were
+        inventory.clear_failed_attempt(assessment.partition)
+        return replace(assessment, failed_attempt=None)
+    if not failed_attempt or assessment.state not in ("stale", "missing"):
+        return assessment
+    if failed_attempt.fingerprint_hash != assessment.fingerprint_hash:
+        return assessment
     if failed_attempt.kind != "held":
-        return replace(found, state="failed", reasons=failure_reasons(failed_attempt.findings))
+        return replace(assessment, state="failed", reasons=failure_reasons(failed_attempt.findings))
     if inventory.config.general.publish_held:
-        return found
+        return assessment
     return replace(
-        found, state="held", reasons=[holds.reason(failed_attempt.findings[0]), *found.reasons]
+        assessment,
+        state="held",
+        reasons=[holds.reason(failed_attempt.findings[0]), *assessment.reasons],
     )
 
 
@@ -263,6 +294,6 @@ def told(home: Home, refusal: FindingError) -> str:
 
 def failure_reasons(findings: Sequence[Finding]) -> list[str]:
     """The first finding is the reason. Where it only points at the others, one of those too."""
-    causes = (one for one in findings[1:] if one.severity == "error")
+    causes = (finding for finding in findings[1:] if finding.severity == "error")
     shown = [findings[0], *islice(causes, findings[0].rule == "nothing_usable")]
     return [finding.message for finding in shown]

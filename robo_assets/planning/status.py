@@ -25,8 +25,14 @@ class PartitionStatus:
     units_run: int = 0  # for the whole commit, on its first partition
 
     @classmethod
-    def of(cls, found: Assessment) -> "PartitionStatus":
-        return cls(found.partition, found.state, found.reasons, found.previous, found.findings)
+    def of(cls, assessment: Assessment) -> "PartitionStatus":
+        return cls(
+            assessment.partition,
+            assessment.state,
+            assessment.reasons,
+            assessment.previous,
+            assessment.findings,
+        )
 
     @property
     def state(self) -> str:
@@ -56,19 +62,19 @@ class GraphWalk:
     def assess(self, partitions: Sequence[Partition]) -> list[Assessment]:
         """One commit's partitions. Those that are stale or missing count as changing."""
         group = [self._assess(partition) for partition in partitions]
-        if any(found.state in ("stale", "missing") for found in group):
+        if any(assessment.state in ("stale", "missing") for assessment in group):
             self.will_change(partitions[0])
         return group
 
     def _assess(self, partition: Partition) -> Assessment:
-        found = assess(self._inventory, partition, self._policy)
+        assessment = assess(self._inventory, partition, self._policy)
         upstream = partition.recipe.upstream
         behind = [asset for asset in upstream if f"{asset} {partition.variant}" in self._changing]
-        if not behind or found.state == "orphaned":
-            return with_hold(self._inventory, found)
+        if not behind or assessment.state == "orphaned":
+            return with_hold(self._inventory, assessment)
         return replace(
-            found,
-            state="stale" if found.previous else "missing",
+            assessment,
+            state="stale" if assessment.previous else "missing",
             reasons=[f"{behind[0]} must be built first"],
             request=None,
             follows_upstream=True,

@@ -26,44 +26,44 @@ class Work:
 
 def plan_work(inventory: Inventory, group: Sequence[Assessment], policy: Policy) -> Work:
     """Raises what the build would fail with before any unit runs."""
-    for found in group:
-        if found.refusal:
-            raise found.refusal
-    home, building = inventory.home, [found for found in group if found.request]
-    claims = {claim for found in building for claim in found.plan.claims}
+    for assessment in group:
+        if assessment.refusal:
+            raise assessment.refusal
+    home, building = inventory.home, [assessment for assessment in group if assessment.request]
+    claims = {claim for assessment in building for claim in assessment.plan.claims}
     # The commit checks again, and for every name, but that may be hours from now.
     in_the_way = ownership.strangers(
         home,
         group[0].partition.asset,
-        [found.partition.key for found in group],
+        [assessment.partition.key for assessment in group],
         ownership.claimed(output_folder(inventory, group), sorted(claims)),
-        {file.path for found in group for file in owned_files(found.previous)},
+        {file.path for assessment in group for file in owned_files(assessment.previous)},
         replace=policy.replace,
     )
     reusable: dict[str, UnitRecord] = {}
-    for found in () if policy.force else building:
-        reusable |= _intact_units(home, found)
-    units = (unit for found in building for unit in found.plan.units)
+    for assessment in () if policy.force else building:
+        reusable |= _intact_units(home, assessment)
+    units = (unit for assessment in building for unit in assessment.plan.units)
     missing = {unit.key: unit for unit in units if unit.key not in reusable}
     return Work(reusable, missing, in_the_way)
 
 
 def output_folder(inventory: Inventory, group: Sequence[Assessment]) -> Path:
     home, partition = inventory.home, group[0].partition
-    fingerprints = [found.fingerprint for found in group if found.fingerprint]
-    fingerprints += [found.previous.fingerprint for found in group if found.previous]
+    fingerprints = [assessment.fingerprint for assessment in group if assessment.fingerprint]
+    fingerprints += [assessment.previous.fingerprint for assessment in group if assessment.previous]
     if fingerprints:
         return home.absolute(fingerprints[0].folder)
     scope = inventory.scope(partition.asset, partition.variant)
     return partition.recipe.folder(scope, partition.name) if scope else home.root
 
 
-def _intact_units(home: Home, found: Assessment) -> dict[str, UnitRecord]:
+def _intact_units(home: Home, assessment: Assessment) -> dict[str, UnitRecord]:
     units = {}
-    for key, unit in found.previous.units.items() if found.previous else ():
-        if all(file.path in found.intact for file in unit.files.values()):
+    for key, unit in assessment.previous.units.items() if assessment.previous else ():
+        if all(file.path in assessment.intact for file in unit.files.values()):
             files = {
-                name: replace(found.intact[file.path], path=os.path.join(home.root, file.path))
+                name: replace(assessment.intact[file.path], path=os.path.join(home.root, file.path))
                 for name, file in unit.files.items()
             }
             units[key] = replace(unit, files=files)

@@ -33,16 +33,16 @@ class UserAssets:
         self._config, self._names, self._keys = config, names, keys
         self._definitions = load_definitions(config)
         self._graph = graph = self._definitions.resolve_asset_graph()
-        self._own = [
+        self._user_keys = [
             key
             for key in graph.toposorted_asset_keys
             if graph.get(key).is_materializable and key.to_user_string() not in RECIPES
         ]
-        known = {*RECIPES, *(key.to_user_string() for key in self._own)}
+        known = {*RECIPES, *(key.to_user_string() for key in self._user_keys)}
         for name in names:
             if name not in known:
                 raise UsageError(f"There is no asset {name!r}. {did_you_mean(name, known)}")
-        self._named = [key for key in self._own if not names or key.to_user_string() in names]
+        self._named = [key for key in self._user_keys if not names or key.to_user_string() in names]
 
     def built_in_selection(self) -> PartitionSelection:
         """The built-in assets that were named, and those that the user's assets need."""
@@ -51,9 +51,9 @@ class UserAssets:
             return PartitionSelection(built_in, self._keys)
         above = dg.AssetSelection.assets(*self._named).upstream().resolve(self._graph)
         nodes = [self._graph.get(key) for key in above]
-        own_partitions = {node.partitions_def for node in nodes if node.key in self._own}
+        user_partitions = {node.partitions_def for node in nodes if node.key in self._user_keys}
         dependencies = {
-            name: self._keys if own_partitions == {node.partitions_def} else ()
+            name: self._keys if user_partitions == {node.partitions_def} else ()
             for node in nodes
             if (name := node.key.to_user_string()) in RECIPES
         }
@@ -73,7 +73,7 @@ class UserAssets:
     def _statuses(
         self, instance: dg.DagsterInstance, upstream: Sequence[PartitionStatus]
     ) -> Iterator[PartitionStatus]:
-        changing = {one.partition for one in upstream if one.state in ("stale", "missing")}
+        changing = {status.partition for status in upstream if status.state in ("stale", "missing")}
         staleness = DagsterStaleness(self._graph, instance)
         for asset_key, key in self._partitions(instance):
             status = self._status(instance, staleness, asset_key, key)
@@ -113,30 +113,38 @@ class UserAssets:
                     yield replace(status, outcome="built", manifest=manifest, attempted=True)
 
     def _partitions(self, instance: dg.DagsterInstance) -> list[AssetPartition]:
-        every: dict[dg.AssetKey, Sequence[str | None]] = {}
-        for asset_key in self._own:
+        keys_by_asset: dict[dg.AssetKey, Sequence[str | None]] = {}
+        for asset_key in self._user_keys:
             partitions_def = self._graph.get(asset_key).partitions_def
-            every[asset_key] = (
+            keys_by_asset[asset_key] = (
                 partitions_def.get_partition_keys(dynamic_partitions_store=instance)
                 if partitions_def
                 else [None]
             )
         known = {
-            _partition((asset_key, key)) for asset_key in self._named for key in every[asset_key]
+            _partition((asset_key, key))
+            for asset_key in self._named
+            for key in keys_by_asset[asset_key]
         }
         if self._keys and self._names and not RECIPES.keys() & self._names:
             typed = {text for partition in known for text in partition.spellings}
             for text in set(self._keys) - typed:
                 raise UsageError(f"There is no partition {text!r}. {did_you_mean(text, typed)}")
-        wanted = {one for one in known if not self._keys or {*one.spellings} & {*self._keys}}
-        for asset_key in reversed(self._own):
-            for key in reversed(every[asset_key]):
-                if _partition((asset_key, key)) in wanted:
-                    wanted.update(
+        selected = {
+            partition
+            for partition in known
+            if not self._keys or {*partition.spellings} & {*self._keys}
+        }
+        for asset_key in reversed(self._user_keys):
+            for key in reversed(keys_by_asset[asset_key]):
+                if _partition((asset_key, key)) in selected:
+                    selected.update(
                         map(_partition, parent_partitions(self._graph, instance, asset_key, key))
                     )
-        pairs = ((asset_key, key) for asset_key in self._own for key in every[asset_key])
-        return [pair for pair in pairs if _partition(pair) in wanted]
+        pairs = (
+            (asset_key, key) for asset_key in self._user_keys for key in keys_by_asset[asset_key]
+        )
+        return [pair for pair in pairs if _partition(pair) in selected]
 
     def _status(
         self,
@@ -148,13 +156,13 @@ class UserAssets:
         """Dagster's judgement, and ours too where one of our IO managers stored it."""
         manifest = current_manifest(self._config.home, asset_key, key)
         status = PartitionStatus(_partition((asset_key, key)), "fresh", manifest=manifest)
-        shown = staleness.of(asset_key, key)
-        if shown.has_failed:
+        dagster_status = staleness.of(asset_key, key)
+        if dagster_status.has_failed:
             return replace(status, outcome="failed", reasons=["its last run failed"])
-        if shown.is_missing:
+        if dagster_status.is_missing:
             return replace(status, outcome="missing", reasons=["Dagster knows no build of it"])
         changes = self._changes(instance, asset_key, key, manifest) if manifest else []
-        reasons = changes or shown.stale_reasons
+        reasons = changes or dagster_status.stale_reasons
         return replace(status, outcome="stale", reasons=reasons) if reasons else status
 
     def _changes(
@@ -167,8 +175,8 @@ class UserAssets:
             last.fingerprint, value_fingerprint(last.asset, code_version, parents)
         )
         intact = intact_files(home, last)
-        harmed = [output.file.path for output in last.files if output.file.path not in intact]
-        return reasons + ([naming("output missing or damaged", harmed)] if harmed else [])
+        damaged = [output.file.path for output in last.files if output.file.path not in intact]
+        return reasons + ([naming("output missing or damaged", damaged)] if damaged else [])
 
     def _blocker(
         self,
@@ -186,8 +194,8 @@ class UserAssets:
         return next((name for name in is_good if not is_good[name]), None)
 
     def _failed(self, status: PartitionStatus, cause: Exception) -> PartitionStatus:
-        place, said = failure_in(self._config, cause)
-        cause_text = f"{status.partition} failed ({said})."
+        place, description = failure_in(self._config, cause)
+        cause_text = f"{status.partition} failed ({description})."
         finding = error(
             "asset_failed", place, cause_text, "The UI's page of the run has the trace."
         )

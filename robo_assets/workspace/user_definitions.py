@@ -30,9 +30,10 @@ def load_definitions(config: Config) -> dg.Definitions:
         merged = _with_built_in(_imported(path))
         dg.Definitions.validate_loadable(merged)
     except Exception as cause:
-        place, said = failure_in(config, cause)
+        place, description = failure_in(config, cause)
         raise UsageError(
-            f"{place}: It does not load ({said}). Mend it, or take `definitions` out of the config."
+            f"{place}: It does not load ({description}). "
+            "Mend it, or take `definitions` out of the config."
         ) from None
     return merged
 
@@ -57,11 +58,17 @@ def _imported(path: Path) -> ModuleType:
 
 
 def _with_built_in(module: ModuleType) -> dg.Definitions:
-    own = getattr(module, "defs", None)
-    if not isinstance(own, dg.Definitions) or own is built_in:
-        found = [value for value in vars(module).values() if not _is_built_in(value)]
-        own = dg.Definitions(assets=[one for one in found if isinstance(one, dg.AssetsDefinition)])
-    return own if any(map(_is_built_in, own.assets or ())) else dg.Definitions.merge(built_in, own)
+    user_defs = getattr(module, "defs", None)
+    if not isinstance(user_defs, dg.Definitions) or user_defs is built_in:
+        members = [value for value in vars(module).values() if not _is_built_in(value)]
+        user_defs = dg.Definitions(
+            assets=[member for member in members if isinstance(member, dg.AssetsDefinition)]
+        )
+    return (
+        user_defs
+        if any(map(_is_built_in, user_defs.assets or ()))
+        else dg.Definitions.merge(built_in, user_defs)
+    )
 
 
 def _is_built_in(value: object) -> bool:
