@@ -24,7 +24,7 @@ def conversion(
     home: Home, pipeline_name: str, values: dict[str, Any], *, record: bool
 ) -> tuple[Config, str, list[str]]:
     """The config with these settings as a variant, that variant, and the assets to build."""
-    pipeline = next(one for one in PIPELINES if one.name == pipeline_name)
+    pipeline = next(candidate for candidate in PIPELINES if candidate.name == pipeline_name)
     settings = checked(values, pipeline.settings, "convert")
     _require_recordings(home, pipeline, settings)
     if record and not home.exists:
@@ -32,18 +32,18 @@ def conversion(
         (home.records / "embedded").touch()
     with lock(home, "conversions") if record else nullcontext():
         stored = stored_conversions(home)
-        own = stored.setdefault(pipeline.name, {})
+        pipeline_variants = stored.setdefault(pipeline.name, {})
         config = load_config(home)
-        variant = _known_variant(home, pipeline, own, values) or next(
+        variant = _known_variant(home, pipeline, pipeline_variants, values) or next(
             name
             for name in (f"convert-{number}".removesuffix("-1") for number in count(1))
             if name not in config.variants[pipeline.name]
         )
-        if "task" in own.get(variant, {}):  # a folder that moved keeps its partition
-            values = values | {"task": own[variant]["task"]}
+        if "task" in pipeline_variants.get(variant, {}):  # a folder that moved keeps its partition
+            values = values | {"task": pipeline_variants[variant]["task"]}
             settings = checked(values, pipeline.settings, "convert")
-        if record and own.get(variant) != values:
-            own[variant] = values
+        if record and pipeline_variants.get(variant) != values:
+            pipeline_variants[variant] = values
             store_conversions(home, stored)
     variants = {**config.variants[pipeline.name], variant: settings}
     config = replace(config, variants={**config.variants, pipeline.name: variants})
@@ -54,7 +54,7 @@ def _require_recordings(home: Home, pipeline: Pipeline, settings: Settings) -> N
     """A wrong folder is an error, unless we have built from it and it has been emptied since."""
     scope = Scope(home, "", settings, home.configured(settings.raw or ""), pipeline.source)
     earlier = stored_conversions(home).get(pipeline.name, {}).values()
-    known = any(one["raw"] == settings.raw for one in earlier)
+    known = any(earlier_values["raw"] == settings.raw for earlier_values in earlier)
     if not known and not pipeline.recipes[0].partitions(scope, {}):
         cause = "It holds no recordings of this kind."
         raise BadInput("no_recordings", scope.raw, cause, f"Expected: {pipeline.description}")
@@ -63,13 +63,17 @@ def _require_recordings(home: Home, pipeline: Pipeline, settings: Settings) -> N
 def _known_variant(
     home: Home, pipeline: Pipeline, stored: dict[str, dict[str, Any]], values: dict[str, Any]
 ) -> str | None:
-    same_out = {name: one for name, one in stored.items() if one["out"] == values["out"]}
-    for name, one in same_out.items():
-        if one["raw"] == values["raw"]:
+    same_out = {
+        name: stored_values
+        for name, stored_values in stored.items()
+        if stored_values["out"] == values["out"]
+    }
+    for name, stored_values in same_out.items():
+        if stored_values["raw"] == values["raw"]:
             return name
     new_raw = home.absolute(values["raw"])
-    for name, one in same_out.items():
-        old_raw = home.absolute(one["raw"])
+    for name, stored_values in same_out.items():
+        old_raw = home.absolute(stored_values["raw"])
         if _has_moved(home, pipeline.recipes[0].asset, name, old_raw, new_raw):
             return name
     return None

@@ -79,8 +79,8 @@ class Config:
         namespaces: dict[str, str] = {}
         for variant, settings in self.variants[pipeline.name].items():
             raw = self.home.configured(settings.raw or os.path.join("raw", pipeline.source))
-            own = f"{variant}:{pipeline.source}" if variant else pipeline.source
-            namespace = namespaces.setdefault(os.path.realpath(raw), own)
+            default_namespace = f"{variant}:{pipeline.source}" if variant else pipeline.source
+            namespace = namespaces.setdefault(os.path.realpath(raw), default_namespace)
             scopes[variant] = Scope(self.home, variant, settings, raw, namespace)
         return scopes
 
@@ -95,14 +95,16 @@ def load_config(home: Home) -> Config:
     conversions = stored_conversions(home)
     variants = {}
     for pipeline in PIPELINES:
-        found = {} if home.embedded else _variants(pipeline, tables[pipeline.name], where)
+        pipeline_variants = (
+            {} if home.embedded else _variants(pipeline, tables[pipeline.name], where)
+        )
         for name, values in conversions.get(pipeline.name, {}).items():
-            if name in found:
+            if name in pipeline_variants:
                 raise UsageError(
                     f"{where}: `convert` already uses the variant {name!r}. Rename it."
                 )
-            found[name] = checked(values, pipeline.settings, f"convert {pipeline.name}")
-        variants[pipeline.name] = found
+            pipeline_variants[name] = checked(values, pipeline.settings, f"convert {pipeline.name}")
+        variants[pipeline.name] = pipeline_variants
     return Config(home, general, variants)
 
 
@@ -156,8 +158,8 @@ def checked(values: Any, kind: type[T], where: str, also_known: list[str] | None
         raise UsageError(
             f"{where}: Unknown key {unknown[1]!r}{inside}. {did_you_mean(unknown[1], known)}"
         )
-    given = f" = {values[place]!r}" if isinstance(values, dict) and place in values else ""
-    subject = f"{place}{given}: " if place else ""
+    value_text = f" = {values[place]!r}" if isinstance(values, dict) and place in values else ""
+    subject = f"{place}{value_text}: " if place else ""
     raise UsageError(f"{where}: {subject}{problem.replace('`', '').rstrip('.')}.")
 
 

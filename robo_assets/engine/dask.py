@@ -27,10 +27,12 @@ _CONNECT_SECONDS = 10
 _CLOSE_SECONDS = 2
 
 
-def _errand() -> Callable[..., _Reply]:
+def _worker_task() -> Callable[..., _Reply]:
     """Nested, so Dask sends its code: it runs whatever robo-assets a worker has, or none."""
 
-    def errand(expected: dict[str, str], name: str, *given: Any, dask_worker: Any = None) -> Any:
+    def worker_task(
+        expected: dict[str, str], name: str, *arguments: Any, dask_worker: Any = None
+    ) -> Any:
         from distributed import get_worker
 
         worker = dask_worker or get_worker()
@@ -38,11 +40,13 @@ def _errand() -> Callable[..., _Reply]:
             from robo_assets.engine import dask_worker as installed
         except ImportError as cause:
             return worker.address, {"robo-assets": f"none that works ({cause})"}, None
-        found = installed.versions()
-        answer = getattr(installed, name)(worker, *given) if found == expected else None
-        return worker.address, found, answer
+        worker_versions = installed.versions()
+        answer = (
+            getattr(installed, name)(worker, *arguments) if worker_versions == expected else None
+        )
+        return worker.address, worker_versions, answer
 
-    return errand
+    return worker_task
 
 
 class DaskEngine:
@@ -53,7 +57,7 @@ class DaskEngine:
         self._address, self._note = address, note
         self._umask = os.umask(0o077)
         os.umask(self._umask)
-        self._errand = _errand()
+        self._worker_task = _worker_task()
         self._state = threading.Lock()
         self._open: set[Future[Any]] = set()
         self._ended: Exception | None = None
@@ -66,14 +70,18 @@ class DaskEngine:
 
     def require_access(self, folder: Path, raw: Path) -> None:
         """Asks the workers that are there now, once for each disk and raw folder."""
-        place = folder.stat().st_dev, raw
+        key = folder.stat().st_dev, raw
         with self._checking:
-            if place not in self._checks:
-                with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as witness:
-                    os.chmod(witness, 0o777 & ~self._umask)
-                    self._checks[place] = self._start(self._check(witness, _entry_of(raw, folder)))
-                    self._checks[place].result()
-        self._checks[place].result()
+            if key not in self._checks:
+                with tempfile.TemporaryDirectory(
+                    dir=folder, ignore_cleanup_errors=True
+                ) as probe_folder:
+                    os.chmod(probe_folder, 0o777 & ~self._umask)
+                    self._checks[key] = self._start(
+                        self._check(probe_folder, _entry_of(raw, folder))
+                    )
+                    self._checks[key].result()
+        self._checks[key].result()
 
     def submit(self, call: Callable[[], T], *, memory_bytes: int = 0) -> Future[T]:
         return self._start(self._run(pickle.dumps(call), memory_bytes))
@@ -153,11 +161,11 @@ class DaskEngine:
             self._connected.set()
             await asyncio.sleep(GROWTH_SECONDS)
 
-    async def _check(self, witness: str, raw_entry: str) -> None:
+    async def _check(self, probe_folder: str, raw_entry: str) -> None:
         await self._connected.wait()
-        given = dask_worker.versions(), "obstacle", witness, raw_entry
+        arguments = dask_worker.versions(), "obstacle", probe_folder, raw_entry
         try:  # a worker that does not answer has just left
-            replies = await self._client.run(self._errand, *given, on_error="ignore")
+            replies = await self._client.run(self._worker_task, *arguments, on_error="ignore")
         except Exception:
             raise self._lost() from None
         for reply in replies.values():
@@ -168,11 +176,11 @@ class DaskEngine:
         await self._connected.wait()
         from distributed import KilledWorker
 
-        given = dask_worker.versions(), "carry_out", call, memory_bytes, self._umask
+        arguments = dask_worker.versions(), "carry_out", call, memory_bytes, self._umask
         key = f"robo-assets-{uuid.uuid4().hex}"  # never shared with another build's task
         task = None
         try:
-            task = self._client.submit(self._errand, *given, key=key, pure=False)
+            task = self._client.submit(self._worker_task, *arguments, key=key, pure=False)
             reply = await task
         except KilledWorker:
             raise WorkerDied("Dask lost it", crashed=False) from None

@@ -25,8 +25,8 @@ _starting = threading.Lock()
 def versions() -> dict[str, str]:
     """Includes a hash of the code, as two checkouts can differ under one version number."""
     code = digest([hash_file(path) for path in sorted(_PACKAGE.rglob("[!.]*.py"))])
-    own = {"robo-assets": f"{_installed('robo-assets')} (code {code[:8]})"}
-    return own | {name: _installed(name) for name in _LIBRARIES}
+    package = {"robo-assets": f"{_installed('robo-assets')} (code {code[:8]})"}
+    return package | {name: _installed(name) for name in _LIBRARIES}
 
 
 def _installed(name: str) -> str:
@@ -36,12 +36,12 @@ def _installed(name: str) -> str:
         return "none"
 
 
-def obstacle(worker: Any, witness: str, raw_entry: str) -> str | None:
-    """What keeps this worker from the build's files. `witness` is a new folder in its staging."""
+def obstacle(worker: Any, probe_folder: str, raw_entry: str) -> str | None:
+    """What keeps this worker from the build's files. `probe_folder` is new, and in its staging."""
     try:
-        Path(witness, str(os.getpid())).touch()
+        Path(probe_folder, str(os.getpid())).touch()
     except OSError as cause:
-        return f"{Path(witness).parent} ({cause.strerror})"
+        return f"{Path(probe_folder).parent} ({cause.strerror})"
     try:
         os.lstat(raw_entry)
     except OSError as cause:

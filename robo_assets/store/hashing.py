@@ -76,25 +76,25 @@ class Hasher:
     def files(self, paths: Iterable[str]) -> dict[str, RawFile | OSError]:
         cached = self._load()
         kept: _Cached = {}
-        found: dict[str, RawFile | OSError] = {}
+        hashed: dict[str, RawFile | OSError] = {}
         unread: list[tuple[str, Stamp]] = []
         inodes: dict[str, int] = {}
         for path in paths:
             try:
                 status = os.stat(path)
             except OSError as cause:
-                found[path] = cause
+                hashed[path] = cause
                 continue
             name, stamp = self._home.relative(path), Stamp.from_status(status)
             if (entry := cached.get(name)) and entry[:4] == (*stamp, status.st_ino):
-                found[path] = RawFile(path, entry[4], stamp)
+                hashed[path] = RawFile(path, entry[4], stamp)
                 kept[name] = entry
             else:
                 unread.append((path, stamp))
                 inodes[path] = status.st_ino
         trusted_before = time.time_ns() - _TRUST_AFTER_NS
         for path, file in self._read(unread, trusted_before):
-            found[path] = file
+            hashed[path] = file
             if isinstance(file, RawFile) and file.stamp.ctime_ns < trusted_before:
                 kept[self._home.relative(path)] = (*file.stamp, inodes[path], file.hash)
         # An absent mount must not cost the hashes that its return will need.
@@ -102,18 +102,18 @@ class Hasher:
             self._save(kept)
         if self._budget.stop.is_set():
             raise Cancelled
-        return found
+        return hashed
 
     def inputs(self, sources: Sequence[InputFiles]) -> list[Input]:
-        found = self.files(path for source in sources for path in source.files)
-        return [_input(source, found) for source in sources]
+        hashed = self.files(path for source in sources for path in source.files)
+        return [_input(source, hashed) for source in sources]
 
     def _read(
         self, unread: list[tuple[str, Stamp]], trusted_before: int
     ) -> list[tuple[str, RawFile | OSError]]:
         def read(share: list[tuple[str, Stamp]]) -> list[tuple[str, RawFile | OSError]]:
-            wanted = takewhile(lambda _: not self._budget.stop.is_set(), share)
-            return [(path, _raw_file(path, stamp, trusted_before)) for path, stamp in wanted]
+            remaining = takewhile(lambda _: not self._budget.stop.is_set(), share)
+            return [(path, _raw_file(path, stamp, trusted_before)) for path, stamp in remaining]
 
         total = sum(stamp.size for _, stamp in unread)
         effort = total + len(unread) * _OPENING_BYTES
@@ -155,11 +155,11 @@ def _raw_file(path: str, stamp: Stamp, trusted_before: int) -> RawFile | OSError
         return cause
 
 
-def _input(source: InputFiles, found: dict[str, RawFile | OSError]) -> Input:
+def _input(source: InputFiles, hashed: dict[str, RawFile | OSError]) -> Input:
     files: list[RawFile] = []
     problem = source.problem
     for path in source.files:
-        file = found[path]
+        file = hashed[path]
         if isinstance(file, OSError):
             problem = problem or unreadable(path, file)
         elif printable(path) != path:

@@ -71,7 +71,11 @@ def require_finished(home: Home, asset: str, partition_keys: Iterable[str]) -> N
 def pending(home: Home) -> set[tuple[str, str]]:
     """The asset and slot of each partition whose commit has begun and not ended."""
     journals = filter(None, map(_read, _paths(home)))
-    return {(one.asset, manifests.slot(key)) for one in journals for key in one.partition_keys}
+    return {
+        (journal.asset, manifests.slot(key))
+        for journal in journals
+        for key in journal.partition_keys
+    }
 
 
 def _folder(home: Home) -> Path:
@@ -120,8 +124,8 @@ def _apply(home: Home, journal: Journal, path: Path) -> None:
 
 
 def _change_files(home: Home, journal: Journal) -> None:
-    curtain = _Curtain(home, journal)
-    curtain.draw()
+    hider = _FolderHider(home, journal)
+    hider.hide()
     # A staged file that is gone has been moved, and its target is the new file.
     waiting = [(home.absolute(staged), target) for staged, target in journal.moves]
     arrived = {target for staged, target in waiting if not staged.exists()}
@@ -130,17 +134,17 @@ def _change_files(home: Home, journal: Journal) -> None:
     for name in journal.removals:
         if name in arrived:
             continue
-        old = curtain.behind(name)
+        old = hider.locate(name)
         if name in kept_at and os.path.lexists(old):
             atomic_io.move(old, home.absolute(kept_at[name]))
         old.unlink(missing_ok=True)
         emptied.add(old.parent)
     for folder in filter(Path.is_dir, emptied):
         atomic_io.sync(folder)
-    _move_all([(staged, curtain.behind(target)) for staged, target in waiting])
+    _move_all([(staged, hider.locate(target)) for staged, target in waiting])
     for folder in emptied:
-        _remove_empty(folder, [curtain.behind(name) for name in journal.tidy_below])
-    curtain.open()
+        _remove_empty(folder, [hider.locate(name) for name in journal.tidy_below])
+    hider.reveal()
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:
@@ -160,7 +164,7 @@ def _remove_empty(folder: Path, stops: list[Path]) -> None:
         folder = folder.parent
 
 
-class _Curtain:
+class _FolderHider:
     """Renames a folder out of sight and back. Whatever else it holds goes along, unharmed.
 
     A mount point cannot be renamed, and what a link leads to has another name. These stay where
@@ -173,16 +177,16 @@ class _Curtain:
         self._tripwire = home.absolute(journal.tripwire) if journal.tripwire else None
         self._hidden: Path | None = None
 
-    def draw(self) -> None:
+    def hide(self) -> None:
         if self._shown is None:
             return
         hidden = self._shown.with_name(f".{self._shown.name}.publishing")
-        if self._hide(self._shown, hidden):
+        if self._rename_away(self._shown, hidden):
             self._hidden = hidden
         elif self._tripwire:
             atomic_io.write_atomically(self._tripwire, b"robo-assets is changing this dataset.\n")
 
-    def _hide(self, shown: Path, hidden: Path) -> bool:
+    def _rename_away(self, shown: Path, hidden: Path) -> bool:
         if shown.is_symlink():
             return False
         if shown.exists() and not hidden.exists():
@@ -195,13 +199,13 @@ class _Curtain:
             atomic_io.sync(hidden.parent)
         return True
 
-    def behind(self, recorded: str) -> Path:
+    def locate(self, recorded: str) -> Path:
         path = self._home.absolute(recorded)
         if self._shown and self._hidden and path.is_relative_to(self._shown):
             return self._hidden / path.relative_to(self._shown)
         return path
 
-    def open(self) -> None:
+    def reveal(self) -> None:
         if self._shown and self._hidden:
             if self._hidden.exists():
                 os.replace(self._hidden, self._shown)

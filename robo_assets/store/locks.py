@@ -46,8 +46,8 @@ def _take(descriptor: int, how: int, path: Path) -> bool:
     except BlockingIOError:
         return False
     except OSError as cause:
-        said = f"{cause.strerror}: its file system must support flock"
-        raise OSError(cause.errno, said, str(path)) from None
+        message = f"{cause.strerror}: its file system must support flock"
+        raise OSError(cause.errno, message, str(path)) from None
     return True
 
 

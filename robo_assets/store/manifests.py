@@ -1,7 +1,7 @@
-"""Where manifests and setbacks are kept, and how they are read.
+"""Where manifests and failed attempts are kept, and how they are read.
 
     manifests/<asset>/<slot>/<sequence>-<materialization id>.json.gz    the last is current
-    setbacks/<asset>/<slot>.json
+    setbacks/<asset>/<slot>.json                                        a failed attempt
 
 A slot is a hash of the partition key, since a key may be any text of any length.
 """
@@ -93,8 +93,8 @@ def entries(home: Home, asset: str | None = None) -> Iterator[Entry]:
 
 
 def current(home: Home, asset: str, partition_key: str) -> Manifest | None:
-    past = history(home, asset, partition_key)
-    manifest = read(past[-1].path, Manifest) if past else None
+    stored = history(home, asset, partition_key)
+    manifest = read(stored[-1].path, Manifest) if stored else None
     return None if manifest is None or manifest.retired else manifest
 
 
@@ -106,8 +106,8 @@ def all_current(home: Home, asset: str | None = None) -> Iterator[Manifest]:
 
 def next_path(home: Home, manifest: Manifest) -> Path:
     """Where `manifest` becomes its partition's current one. The caller holds its lock."""
-    past = history(home, manifest.asset, manifest.partition_key)
-    sequence = int(past[-1].path.name.partition("-")[0]) + 1 if past else 0
+    stored = history(home, manifest.asset, manifest.partition_key)
+    sequence = int(stored[-1].path.name.partition("-")[0]) + 1 if stored else 0
     folder = home.records / "manifests" / manifest.asset / slot(manifest.partition_key)
     return folder / f"{sequence:08d}-{manifest.materialization_id}{_SUFFIX}"
 

@@ -28,11 +28,11 @@ def strangers(
     replace: bool,
 ) -> list[str]:
     """Those of `paths` that exist, are not in `ours`, and may go. Raises for one that may not."""
-    found = {home.relative(path) for path in paths if os.path.lexists(path)} - ours
-    if not found:
+    existing = {home.relative(path) for path in paths if os.path.lexists(path)} - ours
+    if not existing:
         return []
-    _refuse_what_is_in_use(home, asset, partition_keys, found)
-    unknown = sorted(found - _written_earlier(home, asset, partition_keys, found))
+    _refuse_what_is_in_use(home, asset, partition_keys, existing)
+    unknown = sorted(existing - _written_earlier(home, asset, partition_keys, existing))
     if unknown and not replace:
         others = len(unknown) - 1
         more = f" Nor did it write {counted(others, 'other file')} there." if others else ""
@@ -42,7 +42,7 @@ def strangers(
             f"It is in the dataset's place, and robo-assets did not write it.{more}",
             "Move such files away, choose another output folder, or build with --replace.",
         )
-    return sorted(found)
+    return sorted(existing)
 
 
 def taken_over(home: Home, asset: str, partition_keys: Sequence[str], names: set[str]) -> set[str]:
@@ -74,17 +74,17 @@ def _used_by(manifest: Manifest) -> set[str]:
 
 
 def _refuse_what_is_in_use(
-    home: Home, asset: str, partition_keys: Sequence[str], found: set[str]
+    home: Home, asset: str, partition_keys: Sequence[str], existing: set[str]
 ) -> None:
     """Not even --replace takes a folder, a raw file or another partition's output."""
     remedy = "Choose another output folder."
-    for name in sorted(found):
+    for name in sorted(existing):
         if home.absolute(name).is_dir():
             raise TransientError(
                 "foreign_file", home.absolute(name), "A folder is in this file's place.", remedy
             )
-    for manifest in _others(home, asset, partition_keys, found):
-        if clash := found & _used_by(manifest):
+    for manifest in _others(home, asset, partition_keys, existing):
+        if clash := existing & _used_by(manifest):
             raise TransientError(
                 "foreign_file",
                 home.absolute(min(clash)),
@@ -94,13 +94,13 @@ def _refuse_what_is_in_use(
 
 
 def _written_earlier(
-    home: Home, asset: str, partition_keys: Sequence[str], found: set[str]
+    home: Home, asset: str, partition_keys: Sequence[str], existing: set[str]
 ) -> set[str]:
     """Our own files, left behind when `out` pointed elsewhere for a while."""
     hashes: dict[str, set[str]] = {}
     for key in partition_keys:
         for entry in manifests.history(home, asset, key):
             for output in manifests.read(entry.path, Manifest).files:
-                if output.file.path in found:
+                if output.file.path in existing:
                     hashes.setdefault(output.file.path, set()).add(output.file.hash)
     return {name for name, known in hashes.items() if hash_file(home.absolute(name)) in known}

@@ -96,8 +96,14 @@ def _require_untouched(home: Home, drafts: Sequence[Draft]) -> None:
 
 
 def _tripwire(drafts: Sequence[Draft]) -> str | None:
-    both = [one for draft in drafts for one in (draft.manifest, draft.previous) if one]
-    paths = [os.path.join(one.fingerprint.folder, claim) for one in both for claim in one.claims]
+    new_and_old = [
+        manifest for draft in drafts for manifest in (draft.manifest, draft.previous) if manifest
+    ]
+    paths = [
+        os.path.join(manifest.fingerprint.folder, claim)
+        for manifest in new_and_old
+        for claim in manifest.claims
+    ]
     return paths[0].replace("*", "INCOMPLETE") if paths else None
 
 
@@ -137,7 +143,9 @@ class _Change:
         home, manifests = self._home, [draft.manifest for draft in self._drafts]
         self._refuse_raw_targets()
         watched = [home.absolute(name) for name in self._new if not _is_kept_unit_file(home, name)]
-        for folder, claims in {(one.fingerprint.folder, tuple(one.claims)) for one in manifests}:
+        for folder, claims in {
+            (manifest.fingerprint.folder, tuple(manifest.claims)) for manifest in manifests
+        }:
             watched += ownership.claimed(home.absolute(folder), claims)
         foreign = ownership.strangers(
             home, self._asset, self._keys, watched, set(self._old), replace=replace_foreign
@@ -146,8 +154,8 @@ class _Change:
         if self._entries and self._visible([*self._arriving, *self._leaving]) > 1:
             # All that changes goes before anything comes, so even a glob never meets a mix.
             names.update(self._arriving)
-        place = {name: index for index, name in enumerate(self._old)}
-        return sorted(names, key=lambda name: (name not in self._entries, -place.get(name, 0)))
+        positions = {name: index for index, name in enumerate(self._old)}
+        return sorted(names, key=lambda name: (name not in self._entries, -positions.get(name, 0)))
 
     def _refuse_raw_targets(self) -> None:
         for draft in self._drafts:

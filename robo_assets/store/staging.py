@@ -36,7 +36,7 @@ def _nearest(path: Path) -> Path:
     return next(folder for folder in (path, *path.parents) if os.path.lexists(folder))
 
 
-class _Elsewhere(msgspec.Struct):
+class _StagingPointer(msgspec.Struct):
     """Leads from the records to a staging folder that stands among the outputs."""
 
     folder: str
@@ -52,15 +52,17 @@ def _beside(home: Home, group: str, folder: Path) -> Path:
     return folder / f"{_PREFIX}{digest(group, home.records.stat().st_ino)[:16]}"
 
 
-def _elsewhere(home: Home, group: str) -> _Elsewhere | None:
+def _read_pointer(home: Home, group: str) -> _StagingPointer | None:
     try:
-        return msgspec.json.decode((_inside(home, group) / _POINTER).read_bytes(), type=_Elsewhere)
+        return msgspec.json.decode(
+            (_inside(home, group) / _POINTER).read_bytes(), type=_StagingPointer
+        )
     except (FileNotFoundError, msgspec.DecodeError):
         return None
 
 
 def _root(home: Home, group: str) -> Path:
-    pointer = _elsewhere(home, group)
+    pointer = _read_pointer(home, group)
     return _beside(home, group, home.absolute(pointer.folder)) if pointer else _inside(home, group)
 
 
@@ -71,7 +73,7 @@ def leftovers(home: Home) -> list[str]:
 
 def discard(home: Home, group: str, *, keep_finished_units: bool = False) -> None:
     """The caller holds the group's lock, and no unfinished commit needs its files."""
-    root, pointer = _root(home, group), _elsewhere(home, group)
+    root, pointer = _root(home, group), _read_pointer(home, group)
     if keep_finished_units and (root / "units").is_dir() and Staging(root).keep_only_finished():
         return
     if pointer:
@@ -107,7 +109,7 @@ def require_space(needed_bytes: int, folder: Path) -> None:
         )
 
 
-def _kin(status: os.stat_result) -> tuple[int, int | None]:
+def _device_and_group(status: os.stat_result) -> tuple[int, int | None]:
     return status.st_dev, status.st_gid if status.st_mode & stat.S_ISGID else None
 
 
@@ -121,12 +123,14 @@ class Staging:
     def open(cls, home: Home, group: str, folder: Path, *, keep_empty: bool = True) -> "Staging":
         """Among the home's records, unless files made there would differ in disk or group."""
         inside = _inside(home, group)
-        is_near = _kin(require_folder(folder).stat()) == _kin(home.records.stat())
+        is_near = _device_and_group(require_folder(folder).stat()) == _device_and_group(
+            home.records.stat()
+        )
         root = inside if is_near else _beside(home, group, folder)
         if root != _root(home, group):
             discard(home, group)
             if not is_near:
-                pointer = msgspec.json.encode(_Elsewhere(home.relative(folder), keep_empty))
+                pointer = msgspec.json.encode(_StagingPointer(home.relative(folder), keep_empty))
                 atomic_io.write_atomically(inside / _POINTER, pointer)
         (root / "units").mkdir(parents=True, exist_ok=True)
         return cls(root)

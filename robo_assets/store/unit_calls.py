@@ -1,4 +1,4 @@
-"""What a worker does for a unit or a feed. It imports little, so that workers start fast."""
+"""What a worker does for a unit or a shared step. It imports little, so workers start fast."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -38,17 +38,17 @@ class UnitCall:
 
     def __call__(self) -> UnitRecord:
         try:
-            made = self.job.run(self.folder, self.shared_results)
+            result = self.job.run(self.folder, self.shared_results)
         except BadInput as bad:
             record = rejection(bad.finding, self.base)
         else:
             record = UnitRecord(
-                data=msgspec.json.decode(msgspec.json.encode(made.data)),  # as when reused
+                data=msgspec.json.decode(msgspec.json.encode(result.data)),  # as when reused
                 files={
                     path.name: stored(path, sync=self.sync)
                     for path in sorted(self.folder.iterdir())
                 },
-                findings=[_from_base(finding, self.base) for finding in made.findings],
+                findings=[_from_base(finding, self.base) for finding in result.findings],
             )
         require_unchanged(self.reads)
         return record
