@@ -14,16 +14,16 @@ from robo_assets.cli.running import BuildOptions, build_options, run_build
 @click.argument("assets", nargs=-1, metavar="[ASSET]...")
 @build_options
 @home_option
-def build(assets: tuple[str, ...], home: Path | None, **given: Any) -> None:
+def build(assets: tuple[str, ...], home: Path | None, **flags: Any) -> None:
     """Bring assets, and what they depend on, up to date."""
     from robo_assets.config.loading import load_config
     from robo_assets.core.home import Home
     from robo_assets.planning.selection import PartitionSelection
 
-    options, config = BuildOptions(**given), load_config(Home.find(home))
+    options, config = BuildOptions(**flags), load_config(Home.find(home))
     if config.general.definitions is None:
         sys.exit(run_build(config, PartitionSelection(assets, options.partition), options, "build"))
     from robo_assets.workspace.user_assets import UserAssets
 
-    own = UserAssets(config, assets, options.partition)
-    sys.exit(run_build(config, own.built_in_selection(), options, "build", own))
+    user_assets = UserAssets(config, assets, options.partition)
+    sys.exit(run_build(config, user_assets.built_in_selection(), options, "build", user_assets))

@@ -66,9 +66,9 @@ def convert() -> None:
 @_flag("n_keep", default=256, envvar="N_KEEP", show_envvar=True)
 @_flag("n_conv_shards", default=24, envvar="N_CONV_SHARDS", show_envvar=True)
 @_common
-def select(run_root: Path, out_dir: Path, **given: Any) -> None:
+def select(run_root: Path, out_dir: Path, **flags: Any) -> None:
     """MimicGen runs to a selection, a render plan and shards."""
-    _convert("mimicgen", run_root, out_dir, given)
+    _convert("mimicgen", run_root, out_dir, flags)
 
 
 @convert.command()
@@ -81,9 +81,9 @@ def select(run_root: Path, out_dir: Path, **given: Any) -> None:
 @_flag("seed", default=0)
 @_flag("frame_glob", help="Which PNGs are frames, where a folder holds several series.")
 @_common
-def clips(data_root: Path, cache_dir: Path, **given: Any) -> None:
+def clips(data_root: Path, cache_dir: Path, **flags: Any) -> None:
     """PNG episodes to a cache of clips."""
-    _convert("clips", data_root, cache_dir, given)
+    _convert("clips", data_root, cache_dir, flags)
 
 
 @convert.command()
@@ -94,9 +94,9 @@ def clips(data_root: Path, cache_dir: Path, **given: Any) -> None:
 @_flag("frame_tolerance", default=2, help="Frames that a video may be short or long by.")
 @_flag("max_sync_gap_ms", default=200.0, help="A camera further from its action is a finding.")
 @_common
-def yor(raw_root: Path, out_dir: Path, **given: Any) -> None:
+def yor(raw_root: Path, out_dir: Path, **flags: Any) -> None:
     """YOR recordings to a patch-policy dataset."""
-    _convert("yor", raw_root, out_dir, given | {"task": raw_root.resolve().name})
+    _convert("yor", raw_root, out_dir, flags | {"task": raw_root.resolve().name})
 
 
 @convert.command(cls=_SpacedTasks)
@@ -108,10 +108,10 @@ def yor(raw_root: Path, out_dir: Path, **given: Any) -> None:
 @_flag("tasks", multiple=True, metavar="T...", help="Only these. Overrides --task-set.")
 @_flag("task_set", type=click.Choice(["trained", "unseen", "all"]), help="Only a preset's tasks.")
 @_common
-def strips(filedir: Path, outdir: Path, num_workers: int | None, **given: Any) -> None:
+def strips(filedir: Path, outdir: Path, num_workers: int | None, **flags: Any) -> None:
     """PNG strips to frame shards."""
-    given |= {"workers": given["workers"] or num_workers, "tasks": list(given["tasks"]) or None}
-    _convert("strips", filedir, outdir, given | {"splits": False})
+    flags |= {"workers": flags["workers"] or num_workers, "tasks": list(flags["tasks"]) or None}
+    _convert("strips", filedir, outdir, flags | {"splits": False})
 
 
 @convert.command()
@@ -119,23 +119,23 @@ def strips(filedir: Path, outdir: Path, num_workers: int | None, **given: Any) -
 @_flag("out_dir", type=_OUT, required=True)
 @_flag("where", metavar="SQL", help="Only the episodes for which this is true.")
 @_common
-def so100(data_root: Path, out_dir: Path, **given: Any) -> None:
+def so100(data_root: Path, out_dir: Path, **flags: Any) -> None:
     """LeRobot datasets to an SO-100 index and its statistics."""
     tables = out_dir / ".robo-assets" / "so100_episodes"
-    _convert("so100", data_root, out_dir, given | {"flat": True, "episodes_out": tables})
+    _convert("so100", data_root, out_dir, flags | {"flat": True, "episodes_out": tables})
 
 
-def _convert(pipeline_name: str, raw: Path, out: Path, given: dict[str, Any]) -> None:
+def _convert(pipeline_name: str, raw: Path, out: Path, flags: dict[str, Any]) -> None:
     from robo_assets.config.conversions import conversion
     from robo_assets.core.home import Home
     from robo_assets.planning.selection import PartitionSelection
 
-    options = BuildOptions(**{field.name: given.pop(field.name) for field in fields(BuildOptions)})
-    named_home = given.pop("home")
+    options = BuildOptions(**{field.name: flags.pop(field.name) for field in fields(BuildOptions)})
+    named_home = flags.pop("home")
     home = Home.find(named_home) if named_home else Home.at(out)
     values = {
         name: home.relative(os.path.realpath(value)) if isinstance(value, Path) else value
-        for name, value in (given | {"raw": raw, "out": out}).items()
+        for name, value in (flags | {"raw": raw, "out": out}).items()
         if value is not None
     }
     config, variant, assets = conversion(home, pipeline_name, values, record=not options.dry_run)

@@ -29,11 +29,11 @@ def demo(home: Path) -> None:
     from robo_assets.config.loading import load_config
     from robo_assets.planning.selection import PartitionSelection
 
-    place = Home.at(home)
-    _make_samples(place)
-    status = run_build(load_config(place), PartitionSelection(), BuildOptions(), "demo")
+    robo_home = Home.at(home)
+    _make_samples(robo_home)
+    status = run_build(load_config(robo_home), PartitionSelection(), BuildOptions(), "demo")
     if not status:
-        _suggest(place, home)
+        _suggest(robo_home, home)
     sys.exit(status)
 
 
@@ -61,9 +61,13 @@ def _holds_recordings(home: Home) -> bool:
     from robo_assets.store import manifests
 
     variants = load_config(home).variants.values()
-    elsewhere = any(settings.raw or settings.out for one in variants for settings in one.values())
+    elsewhere = any(
+        settings.raw or settings.out for by_name in variants for settings in by_name.values()
+    )
     folders = walk(home.root / "raw")
-    in_raw = any(found.files or found.broken or os.path.islink(at) for at, found in folders)
+    in_raw = any(
+        listing.files or listing.broken or os.path.islink(folder) for folder, listing in folders
+    )
     return elsewhere or in_raw or any(manifests.entries(home))
 
 
@@ -71,7 +75,7 @@ def _suggest(home: Home, as_given: Path) -> None:
     from robo_assets.store import manifests
 
     manifest = next(manifests.all_current(home, "yor_patch_dataset"), None)
-    traced = [one for one in manifest.files if one.frames] if manifest else []
+    traced = [output for output in manifest.files if output.frames] if manifest else []
     commands = ["status", f'sql "{_QUERY}"', "report", "ui"]
     if traced:
         commands.insert(2, f"why {shlex.quote(traced[0].file.path)} --frame 3")

@@ -46,20 +46,22 @@ def exclude(
     _require_some(episodes, query)
     if not reason.strip():
         raise click.UsageError("--reason is blank. Say why, for whoever reads it next year.")
-    place = Home.find(home)
-    with open_catalog(place) as catalog:
-        unbuilt = partial(_unbuilt_episodes, place)
-        chosen = chosen_episodes(catalog, place, episodes, query, several=several, unbuilt=unbuilt)
+    robo_home = Home.find(home)
+    with open_catalog(robo_home) as catalog:
+        unbuilt = partial(_unbuilt_episodes, robo_home)
+        chosen = chosen_episodes(
+            catalog, robo_home, episodes, query, several=several, unbuilt=unbuilt
+        )
         require_excludable(catalog, chosen)
         held_in = [snapshot for _, snapshot, *_ in holders(catalog, chosen).rows]
     if chosen:
-        change_exclusions(place, add=dict.fromkeys(chosen, printable(reason)))
+        change_exclusions(robo_home, add=dict.fromkeys(chosen, printable(reason)))
     summary = f"Excluded {counted(len(chosen), 'episode')}."
     if None in held_in:
         summary += " Run `robo-assets build` to update the datasets."
     if snapshots := sorted(set(filter(None, held_in))):
         summary += f" Snapshots never change, and these are affected: {', '.join(snapshots)}."
-    _finish(place, chosen, summary)
+    _finish(robo_home, chosen, summary)
 
 
 @click.command()
@@ -76,16 +78,18 @@ def include(episodes: Sequence[str], query: str | None, several: bool, home: Pat
     from robo_assets.core.names import counted
 
     _require_some(episodes, query)
-    place = Home.find(home)
-    with open_catalog(place) as catalog:
-        unbuilt = partial(_unbuilt_episodes, place)
-        named = chosen_episodes(catalog, place, episodes, query, several=several, unbuilt=unbuilt)
-    chosen = sorted(read_exclusions(place).keys() & named)
+    robo_home = Home.find(home)
+    with open_catalog(robo_home) as catalog:
+        unbuilt = partial(_unbuilt_episodes, robo_home)
+        named = chosen_episodes(
+            catalog, robo_home, episodes, query, several=several, unbuilt=unbuilt
+        )
+    chosen = sorted(read_exclusions(robo_home).keys() & named)
     summary = "No such episode is excluded, so nothing changed."
     if chosen:
-        change_exclusions(place, remove=chosen)
+        change_exclusions(robo_home, remove=chosen)
         summary = f"Included {counted(len(chosen), 'episode')}. Run `robo-assets build` next."
-    _finish(place, chosen, summary)
+    _finish(robo_home, chosen, summary)
 
 
 def _require_some(episodes: Sequence[str], query: str | None) -> None:
@@ -99,7 +103,7 @@ def _unbuilt_episodes(home: "Home", typed: str) -> list[str]:
     from robo_assets.planning.inventory import RECIPES, Inventory
 
     inventory, real = Inventory.of(home), os.path.realpath(typed_path(home, typed))
-    found = {
+    episode_ids = {
         source.id
         for asset, recipe in RECIPES.items()
         if recipe.honours_exclusions and not recipe.upstream
@@ -108,7 +112,7 @@ def _unbuilt_episodes(home: "Home", typed: str) -> list[str]:
         for source in recipe.sources(scope, partition.name, None)
         if source.id == typed or os.path.realpath(source.path) == real
     }
-    return sorted(found)
+    return sorted(episode_ids)
 
 
 def _finish(home: "Home", episode_ids: Sequence[str], summary: str) -> None:

@@ -23,11 +23,11 @@ def impact(episode: str, format: str, home: Path | None) -> None:
     from robo_assets.cli.rows import harmless, print_rows
     from robo_assets.core.home import Home
 
-    place = Home.find(home)
-    with open_catalog(place) as catalog:
+    robo_home = Home.find(home)
+    with open_catalog(robo_home) as catalog:
         for problem in untraced_snapshots(catalog).values():
             click.echo(f"warning: {harmless(problem.message)}", err=True)
-        answer = find_holders(catalog, place, episode)
+        answer = find_holders(catalog, robo_home, episode)
     print_rows(*answer, format)
     if not answer.rows:
         click.echo("No output or snapshot holds it.", err=True)

@@ -31,21 +31,23 @@ def init(home: Path | None) -> None:
     from robo_assets.core.home import Home
     from robo_assets.pipelines import PIPELINES
 
-    place = Home.at(home)
-    if place.embedded:
-        raise UsageError(f"{place.root} is an output folder of `convert`. Choose another folder.")
+    robo_home = Home.at(home)
+    if robo_home.embedded:
+        raise UsageError(
+            f"{robo_home.root} is an output folder of `convert`. Choose another folder."
+        )
     for pipeline in PIPELINES:
-        folder = place.root / "raw" / pipeline.source
+        folder = robo_home.root / "raw" / pipeline.source
         if not folder.is_symlink():
             folder.mkdir(parents=True, exist_ok=True)
     try:
-        with open(place.config_file, "x", encoding="utf-8") as file:
+        with open(robo_home.config_file, "x", encoding="utf-8") as file:
             file.write(commented_config())
-        click.echo(f"Wrote {place.config_file}.")
+        click.echo(f"Wrote {robo_home.config_file}.")
     except FileExistsError:
-        click.echo(f"Kept {place.config_file} as it is.")
+        click.echo(f"Kept {robo_home.config_file} as it is.")
     click.echo(
-        f"Put recordings in the folders of {place.root / 'raw'}, then run `robo-assets build`."
+        f"Put recordings in the folders of {robo_home.root / 'raw'}, then run `robo-assets build`."
     )
 
 

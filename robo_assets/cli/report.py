@@ -21,7 +21,7 @@ def report(home: Path | None, output: Path | None) -> None:
     """Write one self-contained HTML page about the datasets."""
     from robo_assets.report.writing import write_report
 
-    found = Home.find(home)
-    output = output or found.catalog_file.with_name("report.html")
-    write_report(found, output)
+    robo_home = Home.find(home)
+    output = output or robo_home.catalog_file.with_name("report.html")
+    write_report(robo_home, output)
     click.echo(output)

@@ -25,20 +25,28 @@ def status(home: Path | None, format: str) -> None:
     from robo_assets.planning.status import statuses
 
     inventory = Inventory.of(Home.find(home))
-    found = list(statuses(inventory))
+    partition_statuses = list(statuses(inventory))
     if inventory.config.general.definitions:
         from robo_assets.workspace.user_assets import UserAssets
 
-        found += UserAssets(inventory.config).statuses(found)
+        partition_statuses += UserAssets(inventory.config).statuses(partition_statuses)
     rows = []
     kinds: Counter[tuple[str, str]] = Counter()
-    for one in found:
-        kinds.update((finding.severity, finding.rule) for finding in one.findings)
-        rules = dict(Counter(finding.rule for finding in one.findings))
-        counts = len(one.findings) if format == "table" else rules
-        rows.append((one.partition.asset, one.partition.key, one.state, counts, one.why))
-    of_the_home = home_findings(inventory, found, thorough=True)
-    kinds.update((finding.severity, finding.rule) for finding in of_the_home)
+    for partition_status in partition_statuses:
+        kinds.update((finding.severity, finding.rule) for finding in partition_status.findings)
+        rules = dict(Counter(finding.rule for finding in partition_status.findings))
+        counts = len(partition_status.findings) if format == "table" else rules
+        rows.append(
+            (
+                partition_status.partition.asset,
+                partition_status.partition.key,
+                partition_status.state,
+                counts,
+                partition_status.why,
+            )
+        )
+    home_wide_findings = home_findings(inventory, partition_statuses, thorough=True)
+    kinds.update((finding.severity, finding.rule) for finding in home_wide_findings)
     print_rows(("asset", "partition", "state", "findings", "why"), rows, format)
     if format == "table" and kinds:
         click.echo()
@@ -46,4 +54,4 @@ def status(home: Path | None, format: str) -> None:
         print_rows(
             ("severity", "rule", "findings"), [(*kind, kinds[kind]) for kind in order], format
         )
-    print_findings(finding for finding in of_the_home if finding.severity != "info")
+    print_findings(finding for finding in home_wide_findings if finding.severity != "info")

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 _COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}
 _SHOWN_SINGLY = 3  # of one rule; more make one line
 # Other notes describe the data, and wait in the catalog. These describe what the build did.
-_NOTES_TO_TELL = {"renumbered", "episode_removed", "output_changed", "output_moved"}
-_NOTES_TO_TELL |= {"launchpad_dropped"}
+_NOTES_TO_PRINT = {"renumbered", "episode_removed", "output_changed", "output_moved"}
+_NOTES_TO_PRINT |= {"launchpad_dropped"}
 
 
 def print_findings(findings: Iterable[Finding]) -> None:
@@ -46,20 +46,28 @@ def print_summary(
     config: Config, statuses: Sequence[PartitionStatus], policy: Policy, seconds: float
 ) -> int:
     """Gives the exit status."""
-    news = [one for one in statuses if one.attempted or policy.strict]
-    findings = [finding for status in news for finding in status.findings]
-    findings += home_findings(Inventory(config), statuses, thorough=bool(news))
+    reported = [status for status in statuses if status.attempted or policy.strict]
+    findings = [finding for status in reported for finding in status.findings]
+    findings += home_findings(Inventory(config), statuses, thorough=bool(reported))
     too_lax = policy.strict and any(finding.severity != "info" for finding in findings)
-    print_findings(one for one in findings if one.severity != "info" or one.rule in _NOTES_TO_TELL)
+    print_findings(
+        finding
+        for finding in findings
+        if finding.severity != "info" or finding.rule in _NOTES_TO_PRINT
+    )
     if not statuses:
         click.echo(
             f"Nothing to build: there are no recordings yet. Put them in {config.home.root}/raw."
         )
         return int(too_lax)
     assets = dict.fromkeys([*RECIPES, *(status.partition.asset for status in statuses)])
-    rows = [_row(asset, own) for asset in assets if (own := _of_asset(statuses, asset))]
+    rows = [
+        _row(asset, asset_statuses)
+        for asset in assets
+        if (asset_statuses := _of_asset(statuses, asset))
+    ]
     print_rows(("asset", "partitions", "files", "size", "folder"), rows, "table")
-    headlines = (one.manifest.summary.get("headline") for one in statuses if one.manifest)
+    headlines = (status.manifest.summary.get("headline") for status in statuses if status.manifest)
     for headline in filter(None, dict.fromkeys(headlines)):
         click.echo(harmless(headline))
     for status in statuses:
@@ -94,12 +102,16 @@ def _closing_line(statuses: Sequence[PartitionStatus], seconds: float) -> str:
     attempted = any(status.attempted for status in statuses)
     units = counted(sum(status.units_run for status in statuses), "unit")
     parts = [f"Ran {units} in {seconds:.1f} s." if attempted else "Nothing to build."]
-    episodes = [one for status in statuses if status.manifest for one in status.manifest.episodes]
-    for fate in ("quarantined", "excluded"):
-        if count := len({one.episode_id for one in episodes if one.status == fate}):
-            parts.append(f"{counted(count, 'episode')} {fate}.")
+    episodes = [
+        episode for status in statuses if status.manifest for episode in status.manifest.episodes
+    ]
+    for episode_status in ("quarantined", "excluded"):
+        if count := len(
+            {episode.episode_id for episode in episodes if episode.status == episode_status}
+        ):
+            parts.append(f"{counted(count, 'episode')} {episode_status}.")
     severities: Counter[str] = Counter(
-        one.severity for status in statuses for one in status.findings
+        finding.severity for status in statuses for finding in status.findings
     )
     if severities:
         nouns = {"error": "error", "warning": "warning", "info": "note"}
@@ -118,7 +130,7 @@ def print_dry_run(
 ) -> None:
     planned = list(dry_run(inventory, selection, policy))
     if user_assets:
-        upstream = [PartitionStatus(one.partition, "stale") for one in planned]
+        upstream = [PartitionStatus(build.partition, "stale") for build in planned]
         planned += [
             PlannedBuild(status.partition, status.why or "forced")
             for status in user_assets.statuses(upstream)

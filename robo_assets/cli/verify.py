@@ -30,13 +30,13 @@ def verify(skip_raw: bool, format: str, home: Path | None) -> None:
     from robo_assets.core.home import Home
     from robo_assets.core.names import counted, human_bytes
 
-    place = Home.find(home)
+    robo_home = Home.find(home)
     console = Console(stderr=True)
     columns = (SpinnerColumn(), "Verifying", FileSizeColumn(), TransferSpeedColumn())
     progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    with open_catalog(place) as catalog, progress:
+    with open_catalog(robo_home) as catalog, progress:
         task = progress.add_task("", total=None)
-        verifier = Verifier(place, lambda size: progress.advance(task, size))
+        verifier = Verifier(robo_home, lambda size: progress.advance(task, size))
         problems = [
             problem
             for asset in column(catalog, "SELECT DISTINCT asset FROM materializations ORDER BY 1")
@@ -44,12 +44,12 @@ def verify(skip_raw: bool, format: str, home: Path | None) -> None:
         ]
         problems += verifier.snapshots(catalog, raw=not skip_raw)
     rows = [
-        (found.severity, found.rule, owner, found.path, f"{found.cause} {found.remedy}")
-        for owner, found in problems
+        (finding.severity, finding.rule, owner, finding.path, f"{finding.cause} {finding.remedy}")
+        for owner, finding in problems
     ]
     if rows or format != "table":
         print_rows(_COLUMNS, rows, format)
     read = f"Read {counted(verifier.files_read, 'file')} ({human_bytes(verifier.bytes_read)})"
-    if errors := sum(found.severity == "error" for _, found in problems):
+    if errors := sum(finding.severity == "error" for _, finding in problems):
         raise RoboAssetsError(f"{read} and found {counted(errors, 'problem')}.")
     click.echo(f"{read} and found no damage.", err=True)

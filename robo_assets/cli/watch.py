@@ -55,7 +55,7 @@ def watch(
     if once:
         workers = poller.poll()
         poller.save()
-        _tell(None, workers)
+        _print_changes(None, workers)
     else:
         _keep_polling(poller, interval)
 
@@ -82,13 +82,13 @@ def _campaign_folder(folder: Path | None, variant: str) -> Path:
 
 def _keep_polling(poller: "Poller", interval: float) -> None:
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    told, failing = None, False
+    last_printed, failing = None, False
     try:
         while True:
             workers = poller.poll()
             failing = not _save(poller, quietly=failing)
-            _tell(told, workers)
-            told = workers
+            _print_changes(last_printed, workers)
+            last_printed = workers
             time.sleep(interval)
     except KeyboardInterrupt:
         poller.poll()
@@ -111,7 +111,7 @@ def _save(poller: "Poller", *, quietly: bool) -> bool:
     return True
 
 
-def _tell(before: "dict[str, Worker] | None", workers: "dict[str, Worker]") -> None:
+def _print_changes(before: "dict[str, Worker] | None", workers: "dict[str, Worker]") -> None:
     if before is None and not workers:
         click.echo("No workers yet: looking for <worker>/<worker>/tmp/")
     for name, worker in workers.items():

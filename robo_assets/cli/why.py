@@ -25,10 +25,10 @@ def why(file: str, frame: int | None, stream: str | None, format: str, home: Pat
 
     if stream is not None and frame is None:
         raise click.UsageError("--stream needs --frame.")
-    place = Home.find(home)
-    with open_catalog(place) as catalog:
-        output = find_output(catalog, place, file)
-        if note := doubt(place, output):
+    robo_home = Home.find(home)
+    with open_catalog(robo_home) as catalog:
+        output = find_output(catalog, robo_home, file)
+        if note := doubt(robo_home, output):
             click.echo(f"warning: {harmless(note)}", err=True)
         if frame is not None:
             print_rows(*frame_origins(catalog, output, frame, stream), format)
