@@ -79,10 +79,10 @@ def _create(connection: DuckDBPyConnection) -> None:
     comments = tomllib.loads((here / "comments.toml").read_text(encoding="utf-8"))
     shared = comments.pop("columns")
     statements = []
-    for view, own in comments.items():
-        statements.append(f"COMMENT ON VIEW {view} IS {literal(own['_'])}")
+    for view, view_comments in comments.items():
+        statements.append(f"COMMENT ON VIEW {view} IS {literal(view_comments['_'])}")
         for column in connection.view(view).columns:
-            text = own.get(column) or shared[column]
+            text = view_comments.get(column) or shared[column]
             statements.append(f'COMMENT ON COLUMN {view}."{column}" IS {literal(text)}')
     connection.execute(";".join(statements))
 

@@ -55,8 +55,8 @@ def episodes_by_name(catalog: DuckDBPyConnection, home: Home, typed: str) -> lis
         SELECT episode_id FROM stored.episodes WHERE episode_id = $id
         UNION SELECT episode_id FROM exclusions WHERE episode_id = $id
     """
-    if found := column(catalog, query, id=printable(typed).rstrip("/")):
-        return found
+    if episode_ids := column(catalog, query, id=printable(typed).rstrip("/")):
+        return episode_ids
     shared, mark, part = typed.rpartition("#")
     if not mark or not (path := raw_path(catalog, home, shared)):
         return []
@@ -71,8 +71,8 @@ def episodes_by_name(catalog: DuckDBPyConnection, home: Home, typed: str) -> lis
 
 def episodes_named(catalog: DuckDBPyConnection, home: Home, typed: str) -> list[str]:
     """The episodes that an id, a raw folder or a raw file stands for."""
-    if found := episodes_by_name(catalog, home, typed):
-        return found
+    if episode_ids := episodes_by_name(catalog, home, typed):
+        return episode_ids
     path = raw_path(catalog, home, typed)
     if path is None:
         return []

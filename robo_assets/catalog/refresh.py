@@ -48,21 +48,21 @@ def open_catalog(home: Home | AnyPath | None = None) -> "DuckDBPyConnection":
 def refresh(home: Home) -> None:
     """Costs a listing of the records when nothing changed. Raises OSError if it cannot write."""
     journal.recover(home)
-    if _is_level(home, list_records(home)):
+    if _is_up_to_date(home, list_records(home)):
         return
     with lock(home, "catalog"):
-        # Surveyed under the lock, so that a slow process cannot put back an older state.
-        now = list_records(home)
-        if _is_level(home, now):
+        # Listed under the lock, so that a slow process cannot put back an older state.
+        records = list_records(home)
+        if _is_up_to_date(home, records):
             return
         draft = home.records / "catalog.draft"
         try:
             _discard(draft)
             if "?" in str(draft):  # DuckDB would look for its log as if this were a URL
-                with _private_draft(home, now) as private:
+                with _private_draft(home, records) as private:
                     shutil.copyfile(private, draft)
             else:
-                _draft(home, now, draft)
+                _draft(home, records, draft)
             # A read-write shell would leave a log, which DuckDB applies to the next file.
             draft.chmod(stat.S_IMODE(draft.stat().st_mode) & ~0o222)
             atomic_io.sync(draft)
@@ -70,7 +70,7 @@ def refresh(home: Home) -> None:
             atomic_io.move(draft, home.catalog_file)
         finally:
             _discard(draft)
-        stamp = f"{_identity(home.catalog_file)} {digest(sorted(now))}"
+        stamp = f"{_identity(home.catalog_file)} {digest(sorted(records))}"
         atomic_io.write_atomically(_stamp_file(home), stamp.encode(), durable=False)
 
 
@@ -82,26 +82,28 @@ def refresh_or_warn(home: Home, warn: Callable[[str], object]) -> None:
 
 
 @contextmanager
-def _private_draft(home: Home, now: RecordKeys) -> Iterator[Path]:
+def _private_draft(home: Home, records: RecordKeys) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="robo-assets-") as folder:
         draft = Path(folder) / "catalog.duckdb"
-        _draft(home, now, draft)
+        _draft(home, records, draft)
         yield draft
 
 
-def _draft(home: Home, now: RecordKeys, draft: Path) -> None:
+def _draft(home: Home, records: RecordKeys, draft: Path) -> None:
     from robo_assets.catalog import database
 
     if _recorded_state(home) is not None:
         shutil.copyfile(home.catalog_file, draft)
         with suppress(database.Unusable):
-            return database.update(draft, now)
+            return database.update(draft, records)
         _discard(draft)
-    return database.update(draft, now)
+    return database.update(draft, records)
 
 
-def _is_level(home: Home, now: RecordKeys) -> bool:
-    return _recorded_state(home) == digest(sorted(now)) and not _log_of(home.catalog_file).exists()
+def _is_up_to_date(home: Home, records: RecordKeys) -> bool:
+    return (
+        _recorded_state(home) == digest(sorted(records)) and not _log_of(home.catalog_file).exists()
+    )
 
 
 def _recorded_state(home: Home) -> str | None:

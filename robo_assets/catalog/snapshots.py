@@ -108,10 +108,10 @@ def read_snapshot(home: Home, name: str) -> Snapshot:
 
 def strays_in(folder: Path, frozen: Collection[str]) -> list[Path]:
     """Files in a snapshot's folder that its record does not name."""
-    found = (Path(inner, name) for inner, _, names in os.walk(folder) for name in names)
+    paths = (Path(inner, name) for inner, _, names in os.walk(folder) for name in names)
     return sorted(
         path
-        for path in found
+        for path in paths
         if (below := str(path.relative_to(folder))) not in frozen and below != RECORD_NAME
     )
 
@@ -146,7 +146,9 @@ def _chosen(home: Home, assets: Collection[str], keys: Collection[str]) -> Seque
         raise RoboAssetsError(
             f"A commit of {unfinished[0]} was interrupted. Run `robo-assets build` first."
         )
-    built = [one for asset in sorted(set(assets)) for one in manifests.all_current(home, asset)]
+    built = [
+        manifest for asset in sorted(set(assets)) for manifest in manifests.all_current(home, asset)
+    ]
     known = {manifest.partition_key for manifest in built}
     if not built:
         raise RoboAssetsError("There is nothing to freeze yet. Run `robo-assets build` first.")
