@@ -110,28 +110,28 @@ def _damage(path: AnyPath, text: str) -> BadInput:
 
 def group_at(path: AnyPath, parent: Node, name: str) -> Node | None:
     """The group `name`, which may have slashes, if there is one. `path` is the file's."""
-    found = _follow(path, parent.id, name.encode(errors="surrogateescape"))
-    return h5py.Group(found) if isinstance(found, h5py.h5g.GroupID) else None
+    node = _follow(path, parent.id, name.encode(errors="surrogateescape"))
+    return h5py.Group(node) if isinstance(node, h5py.h5g.GroupID) else None
 
 
 def array_at(path: AnyPath, parent: Node, name: str) -> NDArray[Any] | None:
     """The whole dataset `name`, if there is one. Its size is checked before it is read."""
-    found = _follow(path, parent.id, name.encode(errors="surrogateescape"))
-    if not isinstance(found, h5py.h5d.DatasetID) or (shape := found.shape) is None:
+    dataset = _follow(path, parent.id, name.encode(errors="surrogateescape"))
+    if not isinstance(dataset, h5py.h5d.DatasetID) or (shape := dataset.shape) is None:
         return None
-    _check_storage(path, found)
-    _check_filters(path, found)
-    dtype = found.dtype
+    _check_storage(path, dataset)
+    _check_filters(path, dataset)
+    dtype = dataset.dtype
     if (size := math.prod(shape) * dtype.itemsize) > MAX_ARRAY_BYTES:
         raise BadInput(
             "hdf5_too_large",
             path,
-            f"{_name(found)} would take {human_bytes(size)}, and the limit is "
+            f"{_name(dataset)} would take {human_bytes(size)}, and the limit is "
             f"{human_bytes(MAX_ARRAY_BYTES)}.",
             "Check that the file is what you think it is.",
         )
     values = np.zeros(shape, dtype)
-    found.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
+    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
     return values
 
 
@@ -168,7 +168,9 @@ def check_self_contained(path: AnyPath, group: Node) -> None:
     """Refuses a group that `copy_group` could not copy whole from this file alone."""
     list(group.attrs.values())  # damage among them would show only in the copy
     pending, seen = [group.id], {group.id}
-    for count, (parent, name) in enumerate((one, name) for one in pending for name in one):
+    for count, (parent, name) in enumerate(
+        (group_id, name) for group_id in pending for name in group_id
+    ):
         if count == MAX_MEMBERS:
             raise BadInput(
                 "hdf5_too_large",

@@ -142,7 +142,7 @@ class Table:
             if line != self._open_line or self._ragged == "pad":
                 cause = f"Line {line:,} has a stray quote or an overlong cell ({failure})."
                 raise BadInput("row_quoting", self._path, cause, _MEND) from None
-            self._tell_cut(line, " and is left out")
+            self._report_cut(line, " and is left out")
 
     def _find_header(self, top: list[str], columns: Sequence[str]) -> tuple[int, str, list[str]]:
         """The header's line number, its separator and its names."""
@@ -155,9 +155,9 @@ class Table:
                     self._check_title(top[: number - 1], separator, len(names))
                     return number, separator, names
             nearest = max(nearest, *splits.values(), key=lambda names: _likeness(names, wanted))
-        found = list(map(_plain, nearest))
-        missing = [name for name in columns if _plain(name) not in found]
-        close = get_close_matches(_plain(missing[0]), set(found) - wanted, n=1)
+        present = list(map(_plain, nearest))
+        missing = [name for name in columns if _plain(name) not in present]
+        close = get_close_matches(_plain(missing[0]), set(present) - wanted, n=1)
         raise BadInput(
             "column_missing",
             self._path,
@@ -180,12 +180,12 @@ class Table:
         places: dict[str, list[int]] = {}
         for place, name in enumerate(names):
             places.setdefault(_plain(name), []).append(place)
-        found = {name: places[plain] for name in wanted if (plain := _plain(name)) in places}
-        for name, (first, *more) in found.items():
+        positions = {name: places[plain] for name in wanted if (plain := _plain(name)) in places}
+        for name, (first, *more) in positions.items():
             if more:
                 cause = f"Columns {first + 1} and {more[0] + 1} are both named {name}."
                 raise BadInput("column_repeated", self._path, cause, "Rename or delete one.")
-        return {name: at[0] for name, at in found.items()}
+        return {name: at[0] for name, at in positions.items()}
 
     def _is_comment(self, cells: list[str]) -> bool:
         """A spreadsheet's "#N/A" can start a row of data, and a column of notes can hold "# 2"."""
@@ -212,14 +212,14 @@ class Table:
         if len(cells) < self._named or (
             len(cells) == self._width and _is_shortened(cells[-1], last_cells)
         ):
-            self._tell_cut(line, " and is left out" if needed else ", after the cells in use")
+            self._report_cut(line, " and is left out" if needed else ", after the cells in use")
             return True
         if needed:
             cause = f"Line {line:,}, the last, has no line end. It looks whole and was read."
             self._findings.append(info("last_line_open", self._path, cause))
         return False
 
-    def _tell_cut(self, line: int, outcome: str) -> None:
+    def _report_cut(self, line: int, outcome: str) -> None:
         cause = f"Line {line:,}, the last, was cut off mid-write{outcome}."
         self._findings.append(warning("last_line_cut", self._path, cause, _MEND))
 

@@ -27,11 +27,11 @@ def write_hdf5_value(path: Path, value: Any) -> None:
     from robo_assets.formats.hdf5 import create_hdf5
 
     def fill(group: Any, items: Any) -> None:
-        for name, one in items.items() if isinstance(items, Mapping) else items:
-            if isinstance(one, Mapping):
-                fill(group.require_group(name), one)
+        for name, item in items.items() if isinstance(items, Mapping) else items:
+            if isinstance(item, Mapping):
+                fill(group.require_group(name), item)
             else:
-                group.create_dataset(name, data=one)
+                group.create_dataset(name, data=item)
 
     with create_hdf5(path) as file:
         fill(file, value)

@@ -14,7 +14,7 @@ BLOCK = 0.055
 
 
 @dataclass(frozen=True)
-class Errand:
+class MotionPlan:
     """What a seed decides. A spot is a bearing from the arm's base and a distance."""
 
     frames_per_carry: float
@@ -32,14 +32,14 @@ class Pose:
 
 
 @lru_cache(maxsize=64)
-def errand(seed: int) -> Errand:
+def motion_plan(seed: int) -> MotionPlan:
     pace, start, left, right, near, far = np.random.default_rng(seed).random(6).tolist()
     spots = (-0.5 - 0.4 * left, 0.23 + 0.05 * near), (0.5 + 0.4 * right, 0.29 + 0.05 * far)
-    return Errand(64 + 24 * pace, 2 * start, spots)
+    return MotionPlan(64 + 24 * pace, 2 * start, spots)
 
 
 def pose(number: int, seed: int) -> Pose:
-    plan = errand(seed)
+    plan = motion_plan(seed)
     carries, phase = divmod(plan.start + number / plan.frames_per_carry, 1)
     here, there = plan.spots[::-1] if carries % 2 else plan.spots
     carrying = phase < 0.6

@@ -135,7 +135,7 @@ def _backdrop(height: int, width: int, view: int, seed: int) -> NDArray[np.uint8
     canvas.box((0, 0.15, -0.02), (0.64, 0.96, 0.04), _shade(wood, 1 / 1.08))
     for x in np.linspace(-0.17, 0.47, 7)[1:-1]:
         canvas.rod(np.array([x, -0.48, 0]), np.array([x, 0.48, 0]), 0.002, _shade(wood, 0.92))
-    for spot in motion.errand(seed).spots:
+    for spot in motion.motion_plan(seed).spots:
         canvas.disc(_place(*spot, 0), 0.07, (248, 246, 240))
         canvas.disc(_place(*spot, 0), 0.06, _shade(wood, 1.06))
     return canvas.rgb

@@ -60,7 +60,9 @@ class Membership:
 
         home = request.scope.home
         tables = [
-            read_table(home, p.manifest) for p in parents if p.manifest and p.condition == "ok"
+            read_table(home, parent.manifest)
+            for parent in parents
+            if parent.manifest and parent.condition == "ok"
         ]
         self._wanted = None
         if self._set.where.strip() and tables:
@@ -81,7 +83,7 @@ class Membership:
 
     @property
     def joint_units(self) -> dict[str, int]:
-        return dict(Counter(str(one.row.joint_units) for one in self.members).most_common())
+        return dict(Counter(str(member.row.joint_units) for member in self.members).most_common())
 
     def _consider(self, row: Row) -> None:
         if reason := self._reason(row):
@@ -108,7 +110,9 @@ class Membership:
             return f"{row.fps:g} fps, not {self._set.fps:g}"
         if len(row.reading.cameras) < 2:
             return "fewer than two cameras"
-        if len({short_name(one.feature) for one in row.reading.cameras}) < len(row.reading.cameras):
+        if len({short_name(camera.feature) for camera in row.reading.cameras}) < len(
+            row.reading.cameras
+        ):
             return "two cameras with the same name"
         return EXCLUDED if row.episode_id in self._request.excluded else None
 
@@ -157,7 +161,9 @@ class Membership:
         shares = ", ".join(f"{name} in {counted(n, 'episode')}" for name, n in units.items())
         before = f"({self._set.where.strip()}) AND " if self._set.where.strip() else ""
         conditions = (f"{before}joint_units = '{name}'" for name in units)
-        wheres = " or ".join(f"where = {json.dumps(one, ensure_ascii=False)}" for one in conditions)
+        wheres = " or ".join(
+            f"where = {json.dumps(condition, ensure_ascii=False)}" for condition in conditions
+        )
         yield warning(
             "mixed_joint_units",
             self._folder,

@@ -68,12 +68,12 @@ def exact_statistics(tallies: Sequence[Path], columns: int) -> FeatureStats:
         for number in range(columns)
     ]
     below, above = np.split(_values(np.array(keys, np.uint32)).T, 2)
-    found = below + (above - below) * (places % 1)[:, None]
+    quantiles = below + (above - below) * (places % 1)[:, None]
     return FeatureStats(
         mean=mean.tolist(),
         std=np.sqrt(squares / total).tolist(),
         count=[total],
-        **dict(zip(shares, found.tolist(), strict=True)),
+        **dict(zip(shares, quantiles.tolist(), strict=True)),
     )
 
 

@@ -20,4 +20,6 @@ def combine(*assessments: Assessment) -> Assessment:
     for assessment in assessments:
         for name, value in assessment.facts.items():
             facts[name] = max(facts.get(name, value), value)
-    return Assessment(facts, [found for each in assessments for found in each.findings])
+    return Assessment(
+        facts, [finding for assessment in assessments for finding in assessment.findings]
+    )

@@ -62,7 +62,9 @@ class CameraMonitor:
     def assess(self) -> Assessment:
         both = combine(self._blackness(), self._frozenness())
         if self._simulated:
-            return Assessment(both.facts, [replace(one, severity="info") for one in both.findings])
+            return Assessment(
+                both.facts, [replace(finding, severity="info") for finding in both.findings]
+            )
         return both
 
     def _blackness(self) -> Assessment:
@@ -90,11 +92,11 @@ class CameraMonitor:
         if enough and self._stillness.is_one_picture and not self._black:
             stretch, still_steps = self._span, self._span.steps
         throughout = stretch == self._span and stretch.steps + 1 >= SHORTEST_FROZEN_EPISODE
-        found = warning(
+        finding = warning(
             "frozen_camera",
             self._path,
             f"{self._subject} stands still from frame {stretch.first} to {stretch.last}.",
             "If anything moved in its view then, the camera hung: exclude the episode.",
         )
-        findings = [found] if throughout or stretch.steps >= FROZEN_SECONDS * self._fps else []
+        findings = [finding] if throughout or stretch.steps >= FROZEN_SECONDS * self._fps else []
         return Assessment({"frozen_share": round(still_steps / self._span.steps, 4)}, findings)

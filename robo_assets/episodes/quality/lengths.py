@@ -22,7 +22,7 @@ def length_outliers(episodes: Sequence[EpisodeRow]) -> list[Finding]:
         if episode.status == "ok" and episode.num_frames and episode.source != "strips":
             by_task[episode.task].append((episode, episode.num_frames))
     groups = (group for group in by_task.values() if len(group) >= FEWEST_EPISODES)
-    return [found for group in groups for found in _outliers(group)]
+    return [finding for group in groups for finding in _outliers(group)]
 
 
 def _outliers(group: Sequence[tuple[EpisodeRow, int]]) -> Iterator[Finding]:

@@ -158,7 +158,7 @@ def _jumps(
     if not count:
         return Assessment({"jumps": 0})
     row, worst = np.argwhere(leaps)[steps[leaps].argmax()].tolist()
-    found = warning(
+    finding = warning(
         "action_jump",
         path,
         f"The action makes {counted(count, 'jump')}. {names[worst]} leaps "
@@ -166,18 +166,18 @@ def _jumps(
         "Look for lost tracking, an angle that wraps or a flipped quaternion; "
         "mend or exclude the episode.",
     )
-    return Assessment({"jumps": count}, [found])
+    return Assessment({"jumps": count}, [finding])
 
 
 def _idle(
     path: AnyPath, steps: NDArray[np.float64], ranges: NDArray[np.float64], fps: float
 ) -> Assessment:
     share = float((steps <= ranges * IDLE_RANGE_PER_SECOND / fps).all(axis=1).mean())
-    found = warning(
+    finding = warning(
         "mostly_idle",
         path,
         f"The action stands still for {share:.0%} of the episode.",
         "A policy learns to wait from this. Trim or exclude the episode.",
     )
-    findings = [found] if share > IDLE_WARNING_SHARE else []
+    findings = [finding] if share > IDLE_WARNING_SHARE else []
     return Assessment({"idle_share": round(share, 4)}, findings)

@@ -165,16 +165,16 @@ def _kept_apart(episodes: Sequence[ListedEpisode]) -> list[ListedEpisode]:
         for key, span in episode.videos.items():
             by_file[key, span.file].append((span.start, position))
     for (key, _), starts in by_file.items():
-        for (start, one), (following, other) in pairwise(sorted(starts)):
-            span = result[one].videos[key]
+        for (start, earlier), (following, later) in pairwise(sorted(starts)):
+            span = result[earlier].videos[key]
             if span.stop is None or span.stop > following:
-                result[one].videos[key] = replace(span, stop=following)
+                result[earlier].videos[key] = replace(span, stop=following)
             if start == following:
                 cause = (
-                    f"Episodes {episodes[one].index} and {episodes[other].index} both start at "
+                    f"Episodes {episodes[earlier].index} and {episodes[later].index} both start at "
                     f"{start:g} s of {span.file}."
                 )
-                for position in (one, other):
+                for position in (earlier, later):
                     problem = invalid_metadata(episodes[position].listed_in, cause).finding
                     result[position] = replace(result[position], problem=problem)
     return result

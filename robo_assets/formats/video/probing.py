@@ -92,7 +92,7 @@ def open_video(path: AnyPath, *, sniff: bool = True) -> tuple[InputContainer, Vi
             metadata_errors="replace",
         )
     except av.FFmpegError as failure:
-        _blame_the_machine(path, failure)
+        _raise_if_disk_fault(path, failure)
         raise _unplayable(path, failure.strerror) from None
     try:
         return container, _video_stream(path, container)
@@ -107,7 +107,7 @@ def decoding(path: AnyPath) -> Iterator[None]:
     try:
         yield
     except av.FFmpegError as failure:
-        _blame_the_machine(path, failure)
+        _raise_if_disk_fault(path, failure)
         raise damaged(path, f"The decoder gave up ({failure.strerror}).") from None
 
 
@@ -282,7 +282,7 @@ def _unplayable(path: AnyPath, reason: str | None) -> BadInput:
     return BadInput("video_unreadable", path, cause, _COPY_AGAIN)
 
 
-def _blame_the_machine(path: AnyPath, failure: av.FFmpegError) -> None:
+def _raise_if_disk_fault(path: AnyPath, failure: av.FFmpegError) -> None:
     if failure.errno in _MACHINE_FAULTS:
         # Demuxers also answer EIO for a file that ends early: only a real read can tell.
         with reading(path), open(path, "rb") as file:

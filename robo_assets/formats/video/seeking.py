@@ -201,7 +201,9 @@ class _Cursor:
             if pts not in self._frames and not (packet and max(self._frames, default=-inf) < pts):
                 at_seconds = pts * self._tick_seconds
                 raise damaged(self.video.path, f"Its frame at {at_seconds:.4f} s does not decode.")
-            for old in [each for each in self._frames if each < pts][:-_RECENT_FRAMES]:
+            for old in [cached_pts for cached_pts in self._frames if cached_pts < pts][
+                :-_RECENT_FRAMES
+            ]:
                 del self._frames[old]
         return self._frames[pts]
 

@@ -81,7 +81,7 @@ def _by_timestamp(
 ) -> Iterator[tuple[int, VideoFrame]]:
     """A frame is known by its timestamp, so one that is lost cannot shift the others."""
     stamps: list[int] = video.pts[wanted].tolist()
-    needed, found = set(stamps), 0
+    needed, yielded = set(stamps), 0
     decoder = stream.codec_context
     can_skip = video.codec == "h264"  # HEVC's "non-reference" frames may serve higher layers
     latest = None
@@ -91,18 +91,18 @@ def _by_timestamp(
         if can_skip:
             decoder.skip_frame = "DEFAULT" if packet.pts in needed else "NONREF"
         for frame in packet.decode():
-            position = int(wanted[found])
+            position = int(wanted[yielded])
             if frame.is_corrupt:
                 raise damaged(path, f"The picture breaks up at or before frame {position:,}.")
             if frame.pts is None or (latest is not None and frame.pts <= latest):
                 raise damaged(path, f"Its frames come out of order near frame {position:,}.")
-            if (latest := frame.pts) > stamps[found]:
+            if (latest := frame.pts) > stamps[yielded]:
                 raise damaged(path, f"Frame {position:,} cannot be decoded.")
-            if latest == stamps[found]:
+            if latest == stamps[yielded]:
                 yield position, frame
-                if (found := found + 1) == len(stamps):
+                if (yielded := yielded + 1) == len(stamps):
                     return
-    raise damaged(path, f"Frame {wanted[found]:,} cannot be decoded.")
+    raise damaged(path, f"Frame {wanted[yielded]:,} cannot be decoded.")
 
 
 def _by_counting(
