@@ -5,16 +5,20 @@ import datetime
 import json
 import math
 import re
+import shutil
 import sys
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from itertools import chain, islice
 
+from rich.cells import cell_len
+
 from robo_assets.catalog.exclusions import spreadsheet_safe
 
 _MEASURED_ROWS = 10_000  # set the columns' widths; later rows stream
+_DRAWN_ROWS = 1000  # rich holds every row, and takes nearly a millisecond for one
+_DRAWN_COLUMN_WIDTH = 12  # with too little room, rich drops a column's text
 # Control characters, and the marks that reorder text on the screen.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -22,7 +26,7 @@ Row = Sequence[object]
 
 
 def print_rows(columns: Sequence[str], rows: Iterable[Row], format: str) -> None:
-    """No cell is ever wrapped or cut."""
+    """No cell is ever cut, and only a terminal's are wrapped."""
     {"table": _print_table, "csv": _print_csv, "json": _print_json}[format](columns, rows)
     sys.stdout.flush()
 
@@ -35,18 +39,37 @@ def harmless(text: str, keep: str = "") -> str:
 def _print_table(columns: Sequence[str], rows: Iterable[Row]) -> None:
     rest = iter(rows)
     first = list(islice(rest, _MEASURED_ROWS))
+    numeric = [any(_is_number(row[at]) for row in first) for at in range(len(columns))]
+    has_room = len(columns) * _DRAWN_COLUMN_WIDTH <= shutil.get_terminal_size().columns
+    if sys.stdout.isatty() and has_room and len(first) <= _DRAWN_ROWS:
+        _draw_table(columns, first, numeric)
+        return
     widths = [
-        max(_width(harmless(_text(row[at]))) for row in [columns, *first])
+        max(cell_len(harmless(_text(row[at]))) for row in [columns, *first])
         for at in range(len(columns))
     ]
-    numeric = [any(_is_number(row[at]) for row in first) for at in range(len(columns))]
     for row in chain([columns, ["-" * width for width in widths]], first, rest):
         cells = []
         for value, width, to_the_right in zip(row, widths, numeric, strict=True):
             text = harmless(_text(value))
-            padding = " " * (width - _width(text))
+            padding = " " * (width - cell_len(text))
             cells.append(padding + text if to_the_right else text + padding)
         print("  ".join(cells).rstrip())
+
+
+def _draw_table(columns: Sequence[str], rows: Iterable[Row], numeric: Sequence[bool]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name, to_the_right in zip(columns, numeric, strict=True):
+        table.add_column(
+            harmless(name), justify="right" if to_the_right else "left", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*(harmless(_text(value)) for value in row))
+    Console(markup=False, emoji=False, highlight=False).print(table)
 
 
 def _print_csv(columns: Sequence[str], rows: Iterable[Row]) -> None:
@@ -83,13 +106,6 @@ def _distinct(columns: Sequence[str]) -> list[str]:
 
 def _is_number(value: object) -> bool:
     return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    visible = (letter for letter in text if not unicodedata.combining(letter))
-    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in visible)
 
 
 def _text(value: object) -> str:

@@ -64,7 +64,7 @@ class _Worker:
             value, raised = self._pipe.recv()
         except (EOFError, ConnectionError):
             status = self.process.wait()
-            names = {-one: one.name for one in signal.Signals}
+            names = {-number: number.name for number in signal.Signals}
             how = names.get(status, f"exit status {status}")
             raise WorkerDied(how, crashed=-status in _FAULTS) from None
         if raised:
@@ -102,7 +102,9 @@ class LocalEngine:
             # One that died while idle must not count against the next call.
             self._idle = [worker for worker in self._idle if worker.process.poll() is None]
             if not self._idle:
-                self._workers = [one for one in self._workers if one.process.returncode is None]
+                self._workers = [
+                    worker for worker in self._workers if worker.process.returncode is None
+                ]
                 self._workers.append(_Worker())
                 self._idle.append(self._workers[-1])
             worker = self._idle.pop()

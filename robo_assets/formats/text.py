@@ -1,6 +1,7 @@
 """Bytes to text, in the encodings and line ends that people's tools save."""
 
 import codecs
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,11 +14,9 @@ from robo_assets.formats.files import check_file, reading
 
 MAX_TEXT_BYTES = 128_000_000
 
-_MARKS = (  # UTF-32's little-endian mark starts with UTF-16's
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-    ((codecs.BOM_UTF8,), "utf-8-sig"),
-)
+_SAMPLE_BYTES = 16 << 20  # a table may not fit in memory
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or a spreadsheet workbook",
     b"\xd0\xcf\x11\xe0": "an Excel workbook",
@@ -63,36 +62,40 @@ def _encoding(path: AnyPath, head: bytes, findings: list[Finding] | None) -> str
     for signature, kind in _NOT_TEXT.items():
         if head.startswith(signature):
             raise BadInput("not_text", path, f"This is {kind}, not text.", _SAVE_AGAIN)
-    declared = _declared_encoding(head)
-    line = _first_bad_line(path, declared or "utf-8")
-    if line is None:
-        return declared or "utf-8"
-    cause = f"Line {line:,} is not valid {(declared or 'utf-8').removesuffix('-sig').upper()}."
-    if declared or findings is None or _first_bad_line(path, "cp1252") is not None:
+    # Left to rank them all, the library takes some UTF-8 and Windows-1252 for UTF-16.
+    if wide := b"\0" in head[:2] or head.startswith(_WIDE_MARKS):
+        cause = "It is not valid UTF-16 or UTF-32."
+    elif line := _first_bad_line(path, "utf-8"):
+        cause = f"Line {line:,} is not valid UTF-8."
+    else:
+        return "utf-8-sig"
+    from charset_normalizer import from_bytes
+
+    # A power cut may leave half a character, or zeros that any threshold would count as noise.
+    with open(path, "rb") as file:
+        sample = file.read(min(_SAMPLE_BYTES, os.path.getsize(path) // 2 * 2 or 1))
+    candidates = _WIDE if wide else ["cp1252"]
+    match = from_bytes(sample, cp_isolation=candidates, threshold=math.inf).best()
+    against_mark = match and not match.bom and head.startswith((codecs.BOM_UTF8, *_WIDE_MARKS))
+    untold = not wide and findings is None
+    if not match or against_mark or untold or _first_bad_line(path, match.encoding):
         raise BadInput("text_encoding", path, cause, _SAVE_AGAIN)
-    guess = f"{cause} The file was read as Windows-1252, so letters outside ASCII may be wrong."
-    findings.append(warning("text_encoding_guessed", path, guess, _SAVE_AGAIN))
-    return "cp1252"
-
-
-def _declared_encoding(head: bytes) -> str | None:
-    for marks, encoding in _MARKS:
-        if head.startswith(marks):
-            return encoding
-    # Without a mark, UTF-16 shows in ASCII letters that alternate with zeros.
-    even, odd = head[0:8:2], head[1:8:2]
-    if odd and all(even) and not any(odd):
-        return "utf-16-le"
-    return "utf-16-be" if odd and all(odd) and not any(even) else None
+    if not wide and findings is not None:
+        guess = f"{cause} The file was read as Windows-1252, so letters outside ASCII may be wrong."
+        findings.append(warning("text_encoding_guessed", path, guess, _SAVE_AGAIN))
+    return match.encoding
 
 
 def _first_bad_line(path: AnyPath, encoding: str) -> int | None:
     decoder = codecs.getincrementaldecoder(encoding)()
-    line = 1
+    line, only_ascii = 1, encoding == "utf-8"
     with open(path, "rb") as file:
-        while block := file.read(1 << 20):
-            try:
-                line += decoder.decode(block).count("\n")
-            except UnicodeDecodeError as failure:
-                return line + failure.object.count(b"\n", 0, failure.start)
+        try:
+            while block := file.read(1 << 20):
+                text = decoder.decode(block)
+                line, only_ascii = line + text.count("\n"), only_ascii and text.isascii()
+            # After plain ASCII, a last byte such as "é" is Windows-1252, not UTF-8 cut in two.
+            decoder.decode(b"", final=only_ascii)
+        except UnicodeDecodeError as failure:
+            return line + failure.object.count(b"\n", 0, failure.start)
     return None

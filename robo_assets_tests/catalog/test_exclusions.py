@@ -153,6 +153,11 @@ def test_odd_ids_and_reasons_survive_the_file(lab):
     assert ",'=cmd()" in lab.home.exclusions_file.read_text()
 
 
+def test_a_windows_1252_reason_keeps_its_last_letter(lab):
+    lab.home.exclusions_file.write_bytes("episode_id,reason\nyor/t/1,cassé".encode("cp1252"))
+    assert read_exclusions(lab.home) == {"yor/t/1": "cassé"}
+
+
 def test_a_labs_own_columns_comments_and_link_are_kept(lab, tmp_path):
     tracked = tmp_path / "tracked.csv"
     tracked.write_bytes(b"\xef\xbb\xbfWho;Reason;Episode ID\r\n# ask Ada\r\nada;dark;yor/t/2\r\n")

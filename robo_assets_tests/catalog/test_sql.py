@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 
+import click
 import duckdb
 import pytest
 from click.testing import CliRunner
@@ -22,6 +23,30 @@ def test_a_table_lines_up_and_never_cuts_a_path(capsys):
     path = "raw/" + "long/" * 60
     text = printed(capsys, ["n", "task", "path"], [(7, "折る", path), (1000, None, "x")], "table")
     assert text.splitlines()[2:] == [f"   7  折る  {path}", "1000        x"]
+
+
+@pytest.fixture
+def on_terminal(capsys, monkeypatch):
+    def draw(columns, rows):
+        monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+        monkeypatch.setenv("COLUMNS", "60")
+        monkeypatch.setenv("TERM", "xterm")
+        return click.unstyle(printed(capsys, columns, rows, "table"))
+
+    return draw
+
+
+def test_a_terminal_shows_markup_and_control_characters_as_text(on_terminal):
+    text = on_terminal(["[b]a\x07"], [("[red]x[/oops] :smile: \x1b[2J",)])
+    header, _, row = map(str.rstrip, text.splitlines())
+    assert (header, row) == ("[b]a\\x07", "[red]x[/oops] :smile: \\x1b[2J")
+
+
+@pytest.mark.parametrize(("count", "wrapped"), [(1, True), (5, True), (40, False)])
+def test_a_terminal_wraps_cells_if_it_has_room_and_never_cuts_them(on_terminal, count, wrapped):
+    text = on_terminal(["a"] * count, [["x折" * 100] * count])
+    assert text.count("x") == text.count("折") == 100 * count
+    assert (len(text.splitlines()) > 3) == wrapped
 
 
 @pytest.mark.parametrize("format", ["table", "csv", "json"])

@@ -24,7 +24,7 @@ def refusal(path, *arguments, **options):
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"]
 )
 def test_unicode_reads_alike_in_any_encoding_and_line_end(path, encoding, line_end):
     path.write_bytes(TEXT.replace("\n", line_end).encode(encoding))
@@ -36,8 +36,35 @@ def test_windows_1252_is_a_guess_that_is_told_or_else_refused(path):
     path.write_bytes(("a\n" + TEXT).encode("cp1252"))
     findings = []
     assert read_text(path, findings) == "a\n" + TEXT
-    assert [found.rule for found in findings] == ["text_encoding_guessed"]
+    assert [finding.rule for finding in findings] == ["text_encoding_guessed"]
     assert refusal(path).cause == "Line 2 is not valid UTF-8."
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a,cassé", "a,cassée", "cassé\n", "a\tcassé\n" + "\0" * 200, "1,2\n" * 300_000 + "3,pièce\n"],
+    ids=["last byte", "last but one", "short", "power cut", "late"],
+)
+def test_one_windows_1252_letter_is_kept_wherever_it_stands(path, text):
+    path.write_bytes(text.encode("cp1252"))
+    findings = []
+    assert read_text(path, findings) == text
+    assert [finding.rule for finding in findings] == ["text_encoding_guessed"]
+
+
+@pytest.mark.parametrize(
+    "text", ["# ÀÉÎ\n[yor]\nstride = 5\n", "25°C ±2 µm\n", "a,cassé\n" + "\0" * 200]
+)
+def test_valid_utf_8_is_never_read_as_anything_else(path, text):
+    path.write_bytes(text.encode())
+    findings = []
+    assert (read_text(path, findings), findings) == (text, [])
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+def test_utf_16_is_read_up_to_a_power_cut(path, encoding):
+    path.write_bytes(TEXT.encode(encoding) + bytes(201))
+    assert read_text(path) == TEXT + "\0" * 100 + "\ufffd"
 
 
 def test_character_cut_in_two_does_not_turn_the_file_into_windows_1252(path):
@@ -51,6 +78,7 @@ def test_character_cut_in_two_does_not_turn_the_file_into_windows_1252(path):
         (LFS_POINTER, "lfs_pointer"),
         (b"PK\x03\x04workbook", "not_text"),
         (b"\xef\xbb\xbfgr\xf6\xdfe\n", "text_encoding"),
+        ("a,b\n\ud83e,c\n".encode("utf-16", "surrogatepass"), "text_encoding"),
         (b"\x81\x8d\x8f\n", "text_encoding"),
         (b"x" * 1001, "file_too_large"),
     ],
