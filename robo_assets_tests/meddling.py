@@ -59,7 +59,7 @@ class Meddling:
         return getattr(self._engine, name)
 
     def submit(self, call, **options):
-        if hasattr(call, "ticket"):
+        if hasattr(call, "start_marker"):
             call = replace(call, call=self._meddle(call.call) or call.call)
         else:
             call = self._meddle(call) or call

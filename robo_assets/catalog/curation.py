@@ -26,15 +26,15 @@ def chosen_episodes(
     """
     chosen = set(_from_query(catalog, query) if query is not None else ())
     for name in names:
-        found = episodes_named(catalog, home, name) or unbuilt(name)
-        if not found:
+        named = episodes_named(catalog, home, name) or unbuilt(name)
+        if not named:
             raise unknown_episode(catalog, name)
-        if len(found) > 1 and not several:
+        if len(named) > 1 and not several:
             raise UsageError(
-                f"{printable(name)} stands for {counted(len(found), 'episode')}, from {found[0]} "
-                f"to {found[-1]}. Name one by its id, or pass --all."
+                f"{printable(name)} stands for {counted(len(named), 'episode')}, from {named[0]} "
+                f"to {named[-1]}. Name one by its id, or pass --all."
             )
-        chosen.update(found)
+        chosen.update(named)
     return sorted(chosen)
 
 
@@ -56,16 +56,11 @@ def _from_query(catalog: DuckDBPyConnection, query: str) -> list[str]:
 
 def require_excludable(catalog: DuckDBPyConnection, episode_ids: list[str]) -> None:
     query = f"""
-        SELECT DISTINCT path FROM stored.episodes
-        WHERE source = 'strips' AND episode_id IN {listed("ids")} ORDER BY 1
+        SELECT path || ' ' || why FROM stored.episodes JOIN stored.unexcludable USING (source)
+        WHERE episode_id IN {listed("ids")} ORDER BY 1 LIMIT 1
     """
-    if strips := column(catalog, query, ids=episode_ids):
-        raise RoboAssetsError(
-            f"{strips[0]} is a strip, and a strip cannot be excluded: the task's .pt file matches "
-            "its rows to frames by position alone, so every later frame would get the wrong "
-            "action and reward. Nothing was excluded. Leave the whole task out with `tasks` under "
-            "[strips], or add source <> 'strips' to a query."
-        )
+    if refusals := column(catalog, query, ids=episode_ids):
+        raise RoboAssetsError(f"{refusals[0]} Nothing was excluded.")
     query = f"""
         SELECT episode_id FROM episodes
         WHERE source = 'mimicgen' AND t IS NULL AND episode_id IN {listed("ids")} ORDER BY 1

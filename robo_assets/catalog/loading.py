@@ -12,6 +12,7 @@ from robo_assets.core.findings import Finding
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.core.names import split_key
+from robo_assets.pipelines import PIPELINES
 from robo_assets.store import manifests
 
 Rows = Iterator[tuple[str, dict[str, Any]]]  # a table's name, and values by column
@@ -55,6 +56,15 @@ def failed_attempt_rows(path: Path) -> Rows:
     if failed_attempt := manifests.read_failed_attempt(path):
         yield "setbacks", _partition(failed_attempt.asset, failed_attempt.partition_key)
         yield from _observations(failed_attempt.episodes, failed_attempt.findings)
+
+
+def asset_rows() -> Rows:
+    declared = ["is_episode_table", "read_in_place", "copies_demos", "has_validation_share"]
+    declared += ["splits_by_folder", "why_not_excludable"]
+    for pipeline in PIPELINES:
+        for recipe in pipeline.recipes:
+            values = {name: getattr(recipe, name) for name in ("asset", *declared)}
+            yield "assets", {"source": pipeline.source, **values}
 
 
 def head_rows(heads: Mapping[str, bool]) -> Rows:

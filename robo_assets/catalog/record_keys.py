@@ -19,33 +19,33 @@ RecordKeys = dict[str, Callable[[], loading.Rows]]  # a record's key -> how to r
 
 
 def list_records(home: Home) -> RecordKeys:
-    found: RecordKeys = {}
+    keys: RecordKeys = {f"assets {digest(list(loading.asset_rows()))}": loading.asset_rows}
     heads: dict[str, bool] = {}
     pending = journal.pending(home)
     for entry in manifests.entries(home):
-        found[entry.materialization_id] = partial(loading.manifest_rows, entry.path)
+        keys[entry.materialization_id] = partial(loading.manifest_rows, entry.path)
         if entry.is_last:
             heads[entry.materialization_id] = entry.path.parts[-3:-1] in pending
-    found[f"heads {digest(heads)}"] = partial(loading.head_rows, heads)
+    keys[f"heads {digest(heads)}"] = partial(loading.head_rows, heads)
 
     exclusions = read_exclusions(home)
     listed_in = home.relative(home.exclusions_file)
-    found[f"exclusions {digest(exclusions)}"] = partial(
+    keys[f"exclusions {digest(exclusions)}"] = partial(
         loading.exclusion_rows, listed_in, exclusions
     )
 
-    found |= _changeable(home, manifests.failed_attempt_paths(home), loading.failed_attempt_rows)
-    return found | _changeable(
+    keys |= _changeable(home, manifests.failed_attempt_paths(home), loading.failed_attempt_rows)
+    return keys | _changeable(
         home, snapshot_records.paths(home), partial(loading.snapshot_rows, home)
     )
 
 
 def _changeable(home: Home, paths: list[Path], rows: Callable[[Path], loading.Rows]) -> RecordKeys:
     """Records that can be replaced under one name, so their keys hold their size and mtime."""
-    found: RecordKeys = {}
+    keys: RecordKeys = {}
     for path in paths:
         with suppress(FileNotFoundError):  # removed meanwhile
             status = path.stat()
             key = digest(home.relative(path), status.st_size, status.st_mtime_ns)
-            found[f"file {key}"] = partial(rows, path)
-    return found
+            keys[f"file {key}"] = partial(rows, path)
+    return keys

@@ -7,6 +7,17 @@ CREATE SCHEMA stored;
 
 CREATE TABLE stored.records (record VARCHAR);
 
+-- What each built-in asset declares of itself: see `Recipe`. Users' own assets have no row.
+CREATE TABLE stored.assets (
+    record VARCHAR, asset VARCHAR, source VARCHAR, is_episode_table BOOLEAN,
+    read_in_place VARCHAR[], copies_demos BOOLEAN, has_validation_share BOOLEAN,
+    splits_by_folder BOOLEAN, why_not_excludable VARCHAR
+);
+
+CREATE VIEW stored.unexcludable AS
+SELECT source, any_value(why_not_excludable) AS why
+FROM stored.assets WHERE why_not_excludable <> '' GROUP BY source;
+
 CREATE TABLE stored.materializations (
     record VARCHAR, asset VARCHAR, partition_key VARCHAR, variant VARCHAR, run_id VARCHAR,
     finished_at TIMESTAMPTZ, settings JSON, code_version VARCHAR, data_version VARCHAR,
@@ -133,11 +144,11 @@ SELECT DISTINCT
     f.source_path AS worker_path, nullif(split_part(f.episode_id, '#', -1), '') AS worker_demo,
     e.source_path, e.source_demo, e.source_object
 FROM stored.frames f
-JOIN stored.materializations m ON m.record = f.record AND m.asset = 'gen_shards'
+JOIN stored.materializations m ON m.record = f.record
+JOIN stored.assets declared ON declared.asset = m.asset AND declared.copies_demos
 LEFT JOIN (
     SELECT a.record, e.episode_id, e.source_path, e.source_demo, e.source_object
     FROM stored.episodes e JOIN stored.ancestors a ON a.ancestor = e.record
-    WHERE e.source = 'mimicgen'
 ) e ON e.record = f.record AND e.episode_id = f.episode_id;
 
 CREATE VIEW demo_lineage AS
@@ -158,23 +169,25 @@ WHERE e.rowid IN (
     ) = 1
 );
 
--- Exclusions apply at once, before any build. A strip cannot be excluded.
+-- Exclusions apply at once, before any build.
 CREATE VIEW episodes AS
 SELECT
     e.episode_id, e.source, e.task, e.path, e.num_frames, e.content_hash,
     CASE
-        WHEN x.episode_id IS NOT NULL AND e.source <> 'strips' THEN 'excluded'
+        WHEN x.episode_id IS NOT NULL THEN 'excluded'
         WHEN e.status = 'excluded' THEN 'ok'
         ELSE e.status
     END AS status,
     CASE
-        WHEN x.episode_id IS NOT NULL AND e.source <> 'strips' THEN x.reason
+        WHEN x.episode_id IS NOT NULL THEN x.reason
         WHEN e.status = 'excluded' THEN 'Included again. The next build reads it.'
         ELSE e.reason
     END AS reason,
     e.* EXCLUDE (episode_id, source, task, path, num_frames, content_hash, status, reason, facts),
-    e.facts
-FROM stored.chosen_episodes e LEFT JOIN stored.exclusions x ON x.episode_id = e.episode_id;
+    e.facts, e.num_frames / nullif(e.fps, 0) AS duration_s
+FROM stored.chosen_episodes e
+LEFT JOIN stored.unexcludable u ON u.source = e.source
+LEFT JOIN stored.exclusions x ON x.episode_id = CASE WHEN u.source IS NULL THEN e.episode_id END;
 
 CREATE VIEW exclusions AS SELECT episode_id, reason FROM stored.exclusions;
 
@@ -187,20 +200,21 @@ WHERE status = 'ok' AND content_hash IS NOT NULL
 WINDOW copies AS (PARTITION BY content_hash)
 QUALIFY count(*) OVER copies > 1;
 
--- Copies on two sides of a split: among the split folders of strips, or within a training set.
+-- Copies on two sides of a split: among a source's split folders, or within a training set.
 CREATE VIEW stored.leaks AS
 WITH sides AS (
     SELECT
         content_hash, episode_id, path, asset, partition_key,
         split_part(episode_id, '/', 1) AS within, regexp_replace(path, '/[^/]*$', '') AS side
-    FROM main.duplicates WHERE source = 'strips'
+    FROM main.duplicates WHERE asset IN (SELECT asset FROM stored.assets WHERE splits_by_folder)
     UNION ALL
     SELECT DISTINCT
         d.content_hash, d.episode_id, d.path, m.asset, m.partition_key, m.record,
         CASE WHEN v.episode_id IS NULL THEN 'the training share' ELSE 'the validation share' END
     FROM main.duplicates d
     JOIN stored.origins o ON o.episode_id = d.episode_id
-    JOIN stored.served m ON m.record = o.record AND m.asset = 'so100_index'
+    JOIN stored.served m ON m.record = o.record
+    JOIN stored.assets declared ON declared.asset = m.asset AND declared.has_validation_share
     LEFT JOIN stored.held_out v ON v.record = m.record AND v.episode_id = d.episode_id
 )
 SELECT
@@ -247,18 +261,20 @@ WHERE episode_id NOT IN (SELECT episode_id FROM stored.episodes JOIN stored.pres
 UNION ALL
 SELECT
     NULL, NULL, episode_id, path, 'exclusion_refused', 'warning',
-    episode_id || ' is a strip, and is still served: without it, later frames would get the '
-        || 'wrong labels.',
-    'Delete the line.'
+    episode_id || ' ' || why, 'It is still served: delete the line.'
 FROM stored.exclusions
-WHERE episode_id IN (SELECT episode_id FROM stored.episodes WHERE source = 'strips')
+JOIN (SELECT DISTINCT episode_id, why FROM stored.episodes JOIN stored.unexcludable USING (source))
+    USING (episode_id)
 UNION ALL
 SELECT
     NULL, NULL, x.episode_id, x.path, 'exclusion_pending', 'warning',
     x.episode_id || ' is excluded, but ' || min(l.output_path) || ' still holds it.',
     'Run `robo-assets build`. An orphaned output changes only when its raw data is back.'
 FROM stored.exclusions x JOIN main.lineage l ON l.episode_id = x.episode_id
-WHERE l.asset IN ('selection', 'gen_shards', 'clip_cache', 'yor_patch_dataset', 'so100_index')
+WHERE l.asset NOT IN (SELECT asset FROM stored.assets WHERE is_episode_table)
+    AND x.episode_id NOT IN (
+        SELECT episode_id FROM stored.episodes JOIN stored.unexcludable USING (source)
+    )
 GROUP BY x.episode_id, x.path
 UNION ALL
 SELECT NULL, NULL, NULL, path, 'snapshot_untraced', 'warning', cause, remedy FROM stored.untraced;
@@ -298,10 +314,11 @@ FROM stored.snapshot_origins o
 JOIN stored.ancestors a ON a.record = o.materialization_id
 JOIN stored.episodes e ON e.record = a.ancestor AND e.episode_id = o.episode_id;
 
--- A trainer reads these from the raw folders: all that an SO-100 index names, and strips' labels.
+-- A trainer reads these from the raw folders.
 CREATE VIEW snapshot_pins AS
 SELECT DISTINCT o.snapshot, i.path, i.bytes, i.hash
 FROM stored.snapshot_origins o
 JOIN stored.ancestors a ON a.record = o.materialization_id
 JOIN stored.inputs i ON i.record = a.ancestor AND i.path = o.source_path
-WHERE o.asset = 'so100_index' OR (o.asset = 'frame_shards' AND ends_with(lower(i.path), '.pt'));
+JOIN (SELECT asset, unnest(read_in_place) AS ending FROM stored.assets) declared
+    ON declared.asset = o.asset AND ends_with(lower(i.path), declared.ending);

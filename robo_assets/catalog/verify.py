@@ -20,14 +20,17 @@ from robo_assets.core.home import Home
 from robo_assets.core.listing import list_folder
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import counted, printable
+from robo_assets.pipelines import PIPELINES
 from robo_assets.store import hashing, integrity, journal, manifests, ownership
 
 _READERS = 4
 _BUILD = "Run `robo-assets build`."
 _CHECK_DISK = "Check its permissions and its disk."
 # What trainers glob in a folder that many partitions share, so that none of them can claim it.
-_GLOBBED = {"clip_cache": ("*.pt",)}
-_READ_IN_PLACE = "so100_episodes"
+_RECIPES = [recipe for pipeline in PIPELINES for recipe in pipeline.recipes]
+_SHARED_GLOBS = {recipe.asset: recipe.shared_globs for recipe in _RECIPES if recipe.shared_globs}
+# Episode tables whose recordings a trainer reads in place, through an asset downstream.
+_READ_IN_PLACE = {asset for recipe in _RECIPES if recipe.read_in_place for asset in recipe.upstream}
 
 Fault = Literal["missing", "changed"] | OSError
 
@@ -134,8 +137,8 @@ class Verifier:
                 owned.update(path for source in manifest.inputs for path, _, _ in source.files)
                 if manifest.claims:
                     places[manifest.fingerprint.folder, tuple(manifest.claims)] = _owner(manifest)
-                elif asset in _GLOBBED:
-                    places[manifest.fingerprint.folder, _GLOBBED[asset]] = asset
+                elif asset in _SHARED_GLOBS:
+                    places[manifest.fingerprint.folder, _SHARED_GLOBS[asset]] = asset
             found = {
                 home.relative(path): owner
                 for (folder, claims), owner in places.items()
@@ -214,7 +217,7 @@ class Verifier:
 def _is_orphaned(manifest: Manifest, gone: set[str]) -> bool:
     """Whether all its recordings are gone, and a trainer can do without them."""
     origins = (origin for output in manifest.files for origin in output.origins)
-    return manifest.asset != _READ_IN_PLACE and all(
+    return manifest.asset not in _READ_IN_PLACE and all(
         origin.path in gone for origin in origins if origin.episode_id
     )
 

@@ -56,7 +56,9 @@ def create(
     with open_catalog(place) as catalog:
         query = """
             SELECT DISTINCT episode_id FROM snapshot_episodes JOIN exclusions USING (episode_id)
-            WHERE snapshot = $name AND asset NOT IN ('episode_times', 'so100_episodes') ORDER BY 1
+            WHERE snapshot = $name
+                AND asset NOT IN (SELECT asset FROM stored.assets WHERE is_episode_table)
+            ORDER BY 1
         """
         excluded = column(catalog, query, name=name)
     if excluded:

@@ -108,6 +108,18 @@ class Recipe(ABC, Generic[S]):
     # published together, and one that `partitions` no longer lists is withdrawn.
     shared_folder: ClassVar[str | None] = None
 
+    # What the catalog and the commands must know of it:
+    is_episode_table: ClassVar[bool] = False  # it only lists episodes, excluded ones too
+    # Endings of the raw files that a trainer reads in place, beside the outputs; "" for all.
+    read_in_place: ClassVar[tuple[str, ...]] = ()
+    shared_globs: ClassVar[
+        tuple[str, ...]
+    ] = ()  # what a trainer takes from a folder of many partitions
+    copies_demos: ClassVar[bool] = False  # each stream of an output is a whole raw demo
+    has_validation_share: ClassVar[bool] = False  # its manifest lists the held-out episodes
+    splits_by_folder: ClassVar[bool] = False  # each raw folder is a split, such as train or val
+    why_not_excludable: ClassVar[str] = ""  # follows an episode's path, where none may be left out
+
     @abstractmethod
     def partitions(self, scope: Scope[S], upstream: Upstream) -> Sequence[str]:
         """The names that can be built now; none if the pipeline has no data."""

@@ -52,14 +52,26 @@ class SO100Dataset(Dataset[Sample]):
 
     Values are not normalised; `meta.stats` has what a policy needs for that. See docs/training.md.
 
-    split: which episodes of the training set.
-    episode_ends: also give an episode's last `chunk_size` frames, with padded actions.
-    uint8: pictures from 0 to 255, not float32 from 0 to 1.
-    size: the pictures' (height, width), in place of the set's.
-    action_offsets: the frames of the actions, relative to the sample's, in place of the chunk.
-    observation_offsets: likewise for pictures and state, which then gain a first axis.
-    on_error: raise SampleError, or warn and give another sample.
-    check_files: "size" never hashes a file that was touched or copied after it was indexed.
+    A sample is a dict:
+        observation.images.image, observation.images.image2: (3, H, W), float32 in [0, 1].
+        observation.state: (D,), float32.
+        action: (chunk_size, D), float32; action_is_pad: (chunk_size,), bool.
+        task: str. task_index, timestamp, frame_index, episode_index, index: scalar tensors.
+
+    Args:
+        data_root: the folder that holds the LeRobot datasets.
+        index_path, stats_path: the set's index.json and stats.json.
+        video_backend: "pyav" or "torchcodec"; both give the same frames.
+        chunk_size: how many actions a sample has.
+        image_transforms: applied to each camera's tensor.
+        split: which episodes of the training set.
+        episode_ends: also give an episode's last `chunk_size` frames, with padded actions.
+        uint8: pictures from 0 to 255, not float32 from 0 to 1.
+        size: the pictures' (height, width), in place of the set's.
+        action_offsets: the frames of the actions, relative to the sample's, in place of the chunk.
+        observation_offsets: likewise for pictures and state, which then gain a first axis.
+        on_error: raise SampleError, or warn and give another sample.
+        check_files: "size" never hashes a file that was touched or copied after it was indexed.
     """
 
     def __init__(
@@ -131,12 +143,18 @@ class SO100Dataset(Dataset[Sample]):
         # The script's index records no size, and the script leaves each video at its own.
         fitted = self.meta.size if size or index.format_version else None
         self._readers = Readers(
-            ReaderSettings(self._files, seeker_class(video_backend), self.fps, fitted, uint8)
+            ReaderSettings(self._files, seeker_class(video_backend), fitted, uint8)
         )
 
     @classmethod
     def open(cls, folder: str | Path, data_root: str | Path | None = None, **options: Any) -> Self:
-        """The training set in a folder such as `out/so100_index/all`, which knows its raw data."""
+        """Opens a built training set.
+
+        Args:
+            folder: Holds index.json and stats.json, such as `out/so100_index/all`.
+            data_root: The folder of the LeRobot datasets, if they have moved since the build.
+            **options: As for the class.
+        """
         index_path = Path(folder, INDEX_FILE)
         root = data_root or read_data_root(index_path)
         return cls(root, index_path, Path(folder, STATS_FILE), **options)
@@ -199,17 +217,20 @@ class SO100Dataset(Dataset[Sample]):
         return [samples[place] for place in range(len(indices))]
 
     def source(self, index: SupportsIndex) -> SampleSource:
-        """The raw files and frames behind a sample; `index` may be a sample's own "index"."""
+        """The raw files and frames behind a sample.
+
+        Args:
+            index: A sample's number, such as its own "index".
+        """
         episode, frame = self._locate(self._number(index))
         pictures = {}
+        seconds = np.empty(0) if episode.footage else self._readers.mine().rows(episode).seconds
         for camera, key in enumerate(CAMERAS):
-            path = Path(self._files.reel(episode, camera).path)
-            if episode.footage:
-                position = episode.footage[camera].of_rows(episode.num_frames)[frame]
-            else:
-                seconds = self._readers.mine().rows(episode).seconds[frame]
-                position = int(np.abs(probe(path).seconds - seconds).argmin())
-            pictures[key] = (path, position)
+            track = self._files.track(episode, camera, seconds)
+            position = track.position(frame)
+            if not episode.footage:
+                position = int(np.abs(probe(track.path).seconds - seconds[frame]).argmin())
+            pictures[key] = (Path(track.path), position)
         row = (Path(self._files.table(episode)), episode.first_row + frame)
         return SampleSource(self._files.episode_id(episode), frame, row, pictures)
 

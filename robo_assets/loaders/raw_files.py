@@ -1,13 +1,15 @@
 """Where an episode's rows and pictures are, and whether those files are still the indexed ones."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import BadInput
+from robo_assets.episodes.lerobot_records import indexed_track, lerobot_signals
+from robo_assets.episodes.record import Episode, ParquetTrack, VideoTrack
 from robo_assets.formats.files import reading
 from robo_assets.formats.so100_index import CAMERAS, Index, IndexedEpisode, IndexedFile
 from robo_assets.loaders.index_file import REBUILD
@@ -16,20 +18,12 @@ from robo_assets.loaders.packed import Packed
 _EPISODES_PER_CHUNK = 1000  # LeRobot's default
 
 
-@dataclass(frozen=True, slots=True)
-class VideoRef:
-    """One camera's pictures of one episode."""
-
-    path: str
-    column: str | None = None  # where `path` is a parquet file
-    clock: tuple[float, float] | None = None  # seconds at position 0, and per frame
-
-
 class RawFiles:
     def __init__(self, root: Path, index: Index, index_path: Path, *, check_content: bool) -> None:
         self._root = os.path.abspath(root)
         self._files = Packed(index.files, IndexedFile)
         self._datasets = index.datasets
+        self._period_seconds = 1 / index.fps
         self._check_content = check_content
         self._indexed_ns = index_path.stat().st_mtime_ns
         self._hashed_at_ns = np.zeros(len(index.files), np.int64)  # the file's ctime then
@@ -43,14 +37,25 @@ class RawFiles:
             return self._by_convention(episode, "data", ".parquet")
         return self._checked(episode.data_file)[0]
 
-    def reel(self, episode: IndexedEpisode, camera: int) -> VideoRef:
-        if not episode.footage:
-            return VideoRef(self._by_convention(episode, "videos", ".mp4", CAMERAS[camera]))
-        number = episode.footage[camera].file
-        path, file = self._checked(number)
-        if number == episode.data_file:
-            return VideoRef(path, column=self._datasets[episode.dataset].cameras[CAMERAS[camera]])
-        return VideoRef(path, clock=file.clock)
+    def signals(self, episode: IndexedEpisode) -> Episode:
+        """Its record without cameras, whose files are checked only when they are read."""
+        signals = lerobot_signals(self.table(episode), episode.first_row)
+        return Episode(num_steps=episode.num_frames, signals=signals)
+
+    def track(
+        self, episode: IndexedEpisode, camera: int, seconds: NDArray[np.float64]
+    ) -> VideoTrack | ParquetTrack:
+        """`seconds` are the rows' timestamps, by which the script's index finds frames."""
+        if episode.footage:
+            path, file = self._checked(episode.footage[camera].file)
+            return indexed_track(episode, camera, path, file, self._datasets)
+        return VideoTrack(
+            camera=CAMERAS[camera],
+            path=self._by_convention(episode, "videos", ".mp4", CAMERAS[camera]),
+            count=episode.num_frames,
+            clock=(0, self._period_seconds),
+            seconds=seconds.tolist(),
+        )
 
     def _by_convention(self, episode: IndexedEpisode, top: str, suffix: str, key: str = "") -> str:
         """An index with only the script's keys names no files: they lie as in LeRobot v2."""

@@ -5,35 +5,24 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
-from av.video.frame import VideoFrame
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput
-from robo_assets.formats import parquet
-from robo_assets.formats.lerobot.images import decode_image
-from robo_assets.formats.so100_index import ACTION, CAMERAS, STATE, IndexedEpisode
-from robo_assets.formats.video.probing import damaged, probe
+from robo_assets.episodes.reader import EpisodeReader
+from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP
+from robo_assets.episodes.video_reading import Seeker, keep
+from robo_assets.formats.so100_index import CAMERAS, IndexedEpisode
 from robo_assets.formats.video.seeking import VideoSeeker
 from robo_assets.loaders.index_file import REBUILD
 from robo_assets.loaders.pictures import PictureMaker
-from robo_assets.loaders.raw_files import RawFiles, VideoRef
+from robo_assets.loaders.raw_files import RawFiles
 
 _ROWS_BYTES = 128 << 20  # 2.4 million frames
-_TIMES_BYTES = 32 << 20
-_IMAGES_BYTES = 128 << 20
-_IMAGES_AT_ONCE = 64
-# In frame periods. The index checked its positions; a row's timestamp may fall between frames.
-_POSITION_TOLERANCE = 0.25
-_TIMESTAMP_TOLERANCE = 0.75
-
-
-class Seeker(Protocol):
-    def frame_at(self, path: str, seconds: float, tolerance_seconds: float) -> VideoFrame: ...
 
 
 def seeker_class(video_backend: str) -> type[Seeker]:
@@ -63,7 +52,6 @@ class Rows:
 class ReaderSettings:
     files: RawFiles
     seeker: type[Seeker]
-    fps: float
     size: tuple[int, int] | None
     uint8: bool
 
@@ -95,7 +83,7 @@ class Reader:
         path = self._files.table(episode)
         key = (path, episode.first_row)
         if (rows := self._rows.get(key)) is None:
-            _keep(self._rows, key, rows := _read_rows(path, episode))
+            keep(self._rows, key, rows := _read_rows(self._files, episode))
         return rows
 
     def pictures(
@@ -116,60 +104,17 @@ class _Camera:
     def __init__(self, number: int, settings: ReaderSettings) -> None:
         self._number = number
         self._files = settings.files
-        self._period_seconds = 1 / settings.fps
-        self._seeker = settings.seeker()
+        self._videos = EpisodeReader(settings.seeker()).videos
         self._maker = PictureMaker(settings.size, uint8=settings.uint8)
-        self._times: LRUCache[str, NDArray[np.float64]] = LRUCache(
-            _TIMES_BYTES, lambda seconds: seconds.nbytes
-        )
-        self._images: LRUCache[tuple[str, int], list[bytes]] = LRUCache(
-            _IMAGES_BYTES, lambda images: sum(map(len, images))
-        )
 
-    def tensor(self, episode: IndexedEpisode, rows: Rows, frames: Sequence[int]) -> torch.Tensor:
-        reel = self._files.reel(episode, self._number)
-        return self._maker.tensor([self._frame(reel, episode, rows, frame) for frame in frames])
-
-    def _frame(self, reel: VideoRef, episode: IndexedEpisode, rows: Rows, frame: int) -> VideoFrame:
-        if not episode.footage:
-            seconds, tolerance = float(rows.seconds[frame]), _TIMESTAMP_TOLERANCE
-        else:
-            position = episode.footage[self._number].of_rows(episode.num_frames)[frame]
-            if reel.column is not None:
-                return self._image(reel.path, reel.column, episode, position)
-            seconds, tolerance = self._seconds(reel, position), _POSITION_TOLERANCE
-        return self._seeker.frame_at(reel.path, seconds, tolerance * self._period_seconds)
-
-    def _seconds(self, reel: VideoRef, position: int) -> float:
-        if reel.clock:
-            return reel.clock[0] + position * reel.clock[1]
-        if (times := self._times.get(reel.path)) is None:
-            if not (video := probe(reel.path)).timed:
-                raise damaged(reel.path, "Its timestamps are not in the order of its pictures.")
-            _keep(self._times, reel.path, times := video.seconds)
-        return float(times[position])
-
-    def _image(self, path: str, column: str, episode: IndexedEpisode, row: int) -> VideoFrame:
-        start = row - (row - episode.first_row) % _IMAGES_AT_ONCE
-        if (images := self._images.get((path, start))) is None:
-            stop = min(start + _IMAGES_AT_ONCE, episode.first_row + episode.num_frames)
-            images = [image or b"" for image in parquet.iter_images(path, column, start, stop)]
-            _keep(self._images, (path, start), images)
-        return decode_image(path, images[row - start], f"Row {row:,} of {column!r}")
+    def tensor(self, episode: IndexedEpisode, rows: Rows, steps: Sequence[int]) -> torch.Tensor:
+        track = self._files.track(episode, self._number, rows.seconds)
+        return self._maker.tensor([self._videos.frame(track, track.position(at)) for at in steps])
 
 
-def _keep(cache: LRUCache[Any, Any], key: Any, value: Any) -> None:
-    if cache.getsizeof(value) <= cache.maxsize:
-        cache[key] = value
-
-
-def _read_rows(path: str, episode: IndexedEpisode) -> Rows:
-    start = episode.first_row
-    table = parquet.read_rows(path, [STATE, ACTION, "timestamp"], start, start + episode.num_frames)
-    # Copies, or each episode would keep its whole row group in memory.
-    states, actions = (parquet.matrix(table, name, path).copy() for name in (STATE, ACTION))
-    seconds = parquet.vector(table, "timestamp", path)
-    if not all(np.isfinite(values).all() for values in (states, actions, seconds)):
+def _read_rows(files: RawFiles, episode: IndexedEpisode) -> Rows:
+    values = EpisodeReader().signals(files.signals(episode))
+    if not all(np.isfinite(array).all() for array in values.values()):
         cause = f"Episode {episode.episode_index} has a blank, NaN or infinite number."
-        raise BadInput("column_invalid", path, cause, REBUILD)
-    return Rows(states, actions, seconds)
+        raise BadInput("column_invalid", files.table(episode), cause, REBUILD)
+    return Rows(values[STATE], values[ACTION], values[TIMESTAMP])

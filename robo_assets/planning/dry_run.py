@@ -7,7 +7,7 @@ from robo_assets.core.errors import FindingError
 from robo_assets.planning.inventory import Inventory, Partition
 from robo_assets.planning.policy import Policy
 from robo_assets.planning.selection import PartitionSelection
-from robo_assets.planning.staleness import Assessment, told
+from robo_assets.planning.staleness import Assessment, refusal_message
 from robo_assets.planning.status import GraphWalk, selected_groups
 from robo_assets.planning.work import Work, plan_work
 
@@ -45,7 +45,7 @@ def _planned(
     try:
         work = None if due[0].follows_upstream else plan_work(inventory, group, policy)
     except FindingError as refusal:
-        why = f"it would fail: {told(inventory.home, refusal)}"
+        why = f"it would fail: {refusal_message(inventory.home, refusal)}"
         yield from (PlannedBuild(assessment.partition, why) for assessment in due)
         return
     in_the_way = work.in_the_way if work else []

@@ -155,7 +155,7 @@ def _orphaned(inventory: Inventory, assessment: Assessment) -> Assessment:
 
 
 def _refused(inventory: Inventory, assessment: Assessment, refusal: FindingError) -> Assessment:
-    return replace(assessment, refusal=refusal, reasons=[told(inventory.home, refusal)])
+    return replace(assessment, refusal=refusal, reasons=[refusal_message(inventory.home, refusal)])
 
 
 def _never_built(assessment: Assessment) -> Assessment:
@@ -288,7 +288,7 @@ def _with_failed_attempt(inventory: Inventory, assessment: Assessment) -> Assess
     )
 
 
-def told(home: Home, refusal: FindingError) -> str:
+def refusal_message(home: Home, refusal: FindingError) -> str:
     return relative_findings(home, [refusal.finding])[0].message
 
 

@@ -1,5 +1,6 @@
 """Chooses the few episodes that the page shows: those behind findings, and typical ones."""
 
+import os
 import re
 from dataclasses import dataclass, field, fields
 
@@ -7,8 +8,7 @@ from duckdb import DuckDBPyConnection
 
 from robo_assets.core.home import Home
 from robo_assets.report.listings import SEVERITY_ORDER
-from robo_assets.report.recordings import EpisodeRow
-from robo_assets.report.thumbnails import Glimpse, Viewer
+from robo_assets.report.thumbnails import CatalogEpisode, Preview, Viewer
 
 EXAMPLES_PER_RULE = 2
 MOST_PICTURED_FINDINGS = 30
@@ -18,7 +18,7 @@ MOST_OUTPUTS = 4
 
 _ACTION_RULES = ("action_jump", "mostly_idle")
 _NAMED_FRAME = re.compile(r"\bframe (\d[\d,]*)")
-_EPISODE_COLUMNS = ", ".join(f"e.{column.name}" for column in fields(EpisodeRow))
+_EPISODE_COLUMNS = ", ".join(f"e.{column.name}" for column in fields(CatalogEpisode))
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Example:
     episode_id: str | None
     path: str
     text: str
-    glimpse: Glimpse
+    preview: Preview
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ class Rule:
 
 @dataclass(frozen=True)
 class CloseUp:
-    episode: EpisodeRow
-    glimpse: Glimpse
+    episode: CatalogEpisode
+    preview: Preview
     outputs: list[str]  # the first few that hold it
     output_count: int
 
@@ -65,30 +65,30 @@ def rules(home: Home, catalog: DuckDBPyConnection) -> list[Rule]:
     ).fetchall()
     pictured = 0
     for rule, severity, path, message, *columns in chosen:
-        text, glimpse = message.removeprefix(f"{path}: "), Glimpse()
+        text, preview = message.removeprefix(f"{path}: "), Preview()
         if columns[0] and pictured < MOST_PICTURED_FINDINGS:
             pictured += 1
-            glimpse = _evidence(home, Viewer(home, catalog, EpisodeRow(*columns)), rule, path, text)
-        by_name[rule, severity].examples.append(Example(columns[0], path, text, glimpse))
+            preview = _evidence(home, Viewer(home, CatalogEpisode(*columns)), rule, path, text)
+        by_name[rule, severity].examples.append(Example(columns[0], path, text, preview))
     return list(by_name.values())
 
 
-def _evidence(home: Home, viewer: Viewer, rule: str, path: str, text: str) -> Glimpse:
+def _evidence(home: Home, viewer: Viewer, rule: str, path: str, text: str) -> Preview:
     """Shows the camera and the frame that the finding speaks of, where it names them."""
-    if cameras := [each for each in viewer.recording.cameras if each.path.exists()]:
+    if cameras := [track for track in viewer.episode.cameras if os.path.exists(track.path)]:
         camera = max(
             cameras,
-            key=lambda each: (
-                each.path == home.absolute(path),
-                bool(re.search(rf"\b{re.escape(each.name)}\b", text)),
+            key=lambda track: (
+                track.path == str(home.absolute(path)),
+                bool(re.search(rf"\b{re.escape(track.camera)}\b", text)),
             ),
         )
         frame = _NAMED_FRAME.search(text)
         viewer.add_film(camera, including=int(frame[1].replace(",", "")) if frame else None)
     if rule in _ACTION_RULES:
         viewer.add_actions(named_in=text)
-    viewer.glimpse.notes = [note for note in viewer.glimpse.notes if note not in f"{path}: {text}"]
-    return viewer.glimpse
+    viewer.preview.notes = [note for note in viewer.preview.notes if note not in f"{path}: {text}"]
+    return viewer.preview
 
 
 def close_ups(home: Home, catalog: DuckDBPyConnection, source: str) -> list[CloseUp]:
@@ -102,14 +102,14 @@ def close_ups(home: Home, catalog: DuckDBPyConnection, source: str) -> list[Clos
         """,
         [source],
     ).fetchall()
-    return [_close_up(home, catalog, EpisodeRow(*columns)) for columns in chosen]
+    return [_close_up(home, catalog, CatalogEpisode(*columns)) for columns in chosen]
 
 
-def _close_up(home: Home, catalog: DuckDBPyConnection, episode: EpisodeRow) -> CloseUp:
-    viewer = Viewer(home, catalog, episode)
-    for camera in viewer.recording.cameras[:MOST_CAMERAS]:
+def _close_up(home: Home, catalog: DuckDBPyConnection, episode: CatalogEpisode) -> CloseUp:
+    viewer = Viewer(home, episode)
+    for camera in viewer.episode.cameras[:MOST_CAMERAS]:
         viewer.add_film(camera)
     viewer.add_actions()
     query = "SELECT DISTINCT output_path FROM lineage WHERE episode_id = ? ORDER BY output_path"
     outputs = [path for (path,) in catalog.execute(query, [episode.episode_id]).fetchall()]
-    return CloseUp(episode, viewer.glimpse, outputs[:MOST_OUTPUTS], len(outputs))
+    return CloseUp(episode, viewer.preview, outputs[:MOST_OUTPUTS], len(outputs))

@@ -7,12 +7,16 @@ from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
-from duckdb import DuckDBPyConnection
 
 from robo_assets.core.errors import FindingError, RoboAssetsError
 from robo_assets.core.home import Home
+from robo_assets.core.manifest import EpisodeRow
+from robo_assets.episodes.reader import EpisodeReader, Picture
+from robo_assets.episodes.record import ACTION, Episode, Track
+from robo_assets.episodes.source import EpisodeSource
+from robo_assets.pipelines import PIPELINES
 from robo_assets.report.charts import Trace, traces
-from robo_assets.report.recordings import Camera, EpisodeRow, Picture, Recording, open_recording
+from robo_assets.store import manifests
 
 THUMBNAIL_HEIGHT = 160
 THUMBNAIL_WIDTH = 256
@@ -32,44 +36,62 @@ class Film:
 
 
 @dataclass
-class Glimpse:
+class Preview:
     films: list[Film] = field(default_factory=list)
     traces: list[Trace] = field(default_factory=list)
     dimensions: int = 0
     notes: list[str] = field(default_factory=list)  # on what could not be read
 
 
+@dataclass(frozen=True)
+class CatalogEpisode:
+    """Columns of the catalog's `episodes`."""
+
+    episode_id: str
+    source: str
+    task: str
+    path: str
+    num_frames: int | None
+    asset: str
+    partition_key: str
+
+
 class Viewer:
-    """Fills a glimpse of one episode. What cannot be read becomes a note on the page."""
+    """Fills a preview of one episode. What cannot be read becomes a note on the page."""
 
-    def __init__(self, home: Home, catalog: DuckDBPyConnection, episode: EpisodeRow) -> None:
-        self._home = home
-        self.glimpse = Glimpse()
-        self.recording = Recording()
+    def __init__(self, home: Home, listed: CatalogEpisode) -> None:
+        self._home, self._reader = home, EpisodeReader()
+        self.preview = Preview()
+        self.episode = Episode()
         with self._noting_failure():
-            self.recording = open_recording(home, catalog, episode)
+            self.episode = _open_episode(home, listed)
 
-    def add_film(self, camera: Camera, *, including: int | None = None) -> None:
-        """Evenly spread frames, of which the nearest gives way to the frame `including`."""
+    def add_film(self, track: Track, *, including: int | None = None) -> None:
+        """Evenly spread frames, of which the nearest gives way to the frame `including`.
+
+        Frames count from the episode's first in its file, as in findings.
+        """
         film = []
         with self._noting_failure():
-            count = camera.count()
-            positions = np.linspace(0, count - 1, min(FILM_FRAMES, count)).round().astype(int)
-            if including is not None and including < count:
-                positions[np.abs(positions - including).argmin()] = including
-            for position in positions.tolist():
-                film.append(Thumbnail(position, _as_uri(camera.picture(position))))
+            shown = np.unique(self._reader.positions(track)) - track.first
+            spread = np.linspace(0, len(shown) - 1, min(FILM_FRAMES, len(shown)))
+            frames = shown[spread.round().astype(int)]
+            if including is not None and len(shown) and including <= shown[-1]:
+                frames[np.abs(frames - including).argmin()] = including
+            for frame in frames.tolist():
+                picture = self._reader.picture(track, track.first + frame)
+                film.append(Thumbnail(frame, _as_uri(picture)))
         if film:
-            self.glimpse.films.append(Film(camera.name, film))
+            self.preview.films.append(Film(track.camera, film))
 
     def add_actions(self, named_in: str = "") -> None:
-        with self._noting_failure():
-            if found := self.recording.actions():
-                values = np.asarray(found[0], np.float64).reshape(len(found[0]), -1)
-                count = self.glimpse.dimensions = values.shape[1]
+        if signal := self.episode.signals.get(ACTION):
+            with self._noting_failure():
+                values = self._reader.signals(self.episode, ACTION)[ACTION].astype(np.float64)
+                count = self.preview.dimensions = values.shape[1]
                 numbered = [f"action[{number}]" for number in range(count)]
-                names = found[1] if len(found[1]) == count else numbered
-                self.glimpse.traces = traces(values, names, named_in)
+                names = signal.names if len(signal.names) == count else numbered
+                self.preview.traces = traces(values, names, named_in)
 
     @contextmanager
     def _noting_failure(self) -> Iterator[None]:
@@ -85,8 +107,25 @@ class Viewer:
             note = "Its files are not laid out as the catalog says."
         else:
             return
-        if note not in self.glimpse.notes:
-            self.glimpse.notes.append(note)
+        if note not in self.preview.notes:
+            self.preview.notes.append(note)
+
+
+def _open_episode(home: Home, listed: CatalogEpisode) -> Episode:
+    recipes = (recipe for pipeline in PIPELINES for recipe in pipeline.recipes)
+    source = next((recipe for recipe in recipes if recipe.asset == listed.asset), None)
+    if not isinstance(source, EpisodeSource):
+        return Episode()
+    manifest = manifests.current(home, listed.asset, listed.partition_key)
+    rows = (
+        (row for row in manifest.episodes if row.episode_id == listed.episode_id)
+        if manifest
+        else iter(())
+    )
+    unbuilt = EpisodeRow(
+        listed.episode_id, listed.source, listed.task, listed.path, listed.num_frames, None
+    )
+    return source.episode(home, next(rows, unbuilt), manifest)
 
 
 def _as_uri(rgb: Picture) -> str:

@@ -67,13 +67,13 @@ class RemoteCall:
     """Runs a call at most once, and only on a host that sees the same files as the build."""
 
     call: Callable[[], Any]
-    ticket: Path  # a new name in the staging folder
+    start_marker: Path  # a new name in the staging folder
     reads: Sequence[RawFile]
 
     def __call__(self) -> Any:
         worker = f"on {os.uname().nodename}"
         try:
-            self.ticket.mkdir()
+            self.start_marker.mkdir()
             for file in self.reads:
                 open(file.path, "rb").close()  # also makes NFS renew what it has cached
                 if Stamp.of(file.path) != file.stamp:

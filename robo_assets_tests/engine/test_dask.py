@@ -273,7 +273,7 @@ def test_call_refuses_a_host_that_lacks_its_inputs_so_nothing_is_quarantined(lab
 
         def submit(self, call, **options):
             absent = [file._replace(path=f"{file.path}.absent") for file in call.reads]
-            future = super().submit(RemoteCall(call.call, call.ticket, absent))
+            future = super().submit(RemoteCall(call.call, call.start_marker, absent))
             assert isinstance(future.exception(), Unshared)
             return future
 

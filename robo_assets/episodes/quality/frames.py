@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from robo_assets.core.findings import AnyPath, info, warning
-from robo_assets.episodes.quality.assessment import Assessment, combine
+from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.stillness import Stillness, Stretch
 
 GRID = 32  # pixels a side
@@ -59,17 +59,17 @@ class CameraMonitor:
         else:
             self._stillness = Stillness(grid, position)
 
-    def assess(self) -> Assessment:
+    def assess(self) -> QualityResult:
         both = combine(self._blackness(), self._frozenness())
         if self._simulated:
-            return Assessment(
+            return QualityResult(
                 both.facts, [replace(finding, severity="info") for finding in both.findings]
             )
         return both
 
-    def _blackness(self) -> Assessment:
+    def _blackness(self) -> QualityResult:
         if not self._seen:
-            return Assessment()
+            return QualityResult()
         share = self._black / self._seen
         cause = (
             f"{self._subject} is black in {self._black:,} of the {self._seen:,} frames examined, "
@@ -81,11 +81,11 @@ class CameraMonitor:
             findings.append(warning("black_camera", self._path, cause, remedy))
         elif share:
             findings.append(info("black_camera", self._path, cause))
-        return Assessment({"black_share": round(share, 4)}, findings)
+        return QualityResult({"black_share": round(share, 4)}, findings)
 
-    def _frozenness(self) -> Assessment:
+    def _frozenness(self) -> QualityResult:
         if self._stillness is None or not self._span.steps:
-            return Assessment()
+            return QualityResult()
         stretch, still_steps = self._stillness.longest, self._stillness.steps
         # Sampled keyframes each differ mildly, and have no still spells between them.
         enough = self._seen >= FEWEST_FROZEN_SAMPLES and self._span.steps >= self._fps
@@ -99,4 +99,4 @@ class CameraMonitor:
             "If anything moved in its view then, the camera hung: exclude the episode.",
         )
         findings = [finding] if throughout or stretch.steps >= FROZEN_SECONDS * self._fps else []
-        return Assessment({"frozen_share": round(still_steps / self._span.steps, 4)}, findings)
+        return QualityResult({"frozen_share": round(still_steps / self._span.steps, 4)}, findings)

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from robo_assets.core.findings import AnyPath, info, warning
 from robo_assets.core.names import counted, some
-from robo_assets.episodes.quality.assessment import Assessment, combine
 from robo_assets.episodes.quality.frames import ASSUMED_FPS
+from robo_assets.episodes.quality.result import QualityResult, combine
 
 LATE_TICK = 1.5  # usual intervals
 DROPPED_WARNING_SHARE = 0.05
@@ -29,7 +29,7 @@ JUMP_OF_WIDEST_RANGE = 0.05
 _GRIPPER = re.compile("grip|hand|finger|jaw|claw", re.IGNORECASE)
 
 
-def check_clock(path: AnyPath, stamps: ArrayLike, *, per_second: float = 1) -> Assessment:
+def check_clock(path: AnyPath, stamps: ArrayLike, *, per_second: float = 1) -> QualityResult:
     """Gaps and dropped ticks in all of one stream's stamps, which may be in any order."""
     ticks = np.asarray(stamps)
     order = np.argsort(ticks, kind="stable")
@@ -37,7 +37,7 @@ def check_clock(path: AnyPath, stamps: ArrayLike, *, per_second: float = 1) -> A
     intervals = np.diff(ticks[order]).astype(np.float64) * (1000 / per_second)
     intervals[~np.isfinite(intervals)] = 0
     if np.count_nonzero(intervals) < 2:
-        return Assessment()
+        return QualityResult()
     usual = float(np.median(intervals[intervals > 0]))
     beats = intervals / usual
     # A late tick with an early one beside it is jitter: nothing was lost.
@@ -66,15 +66,15 @@ def check_clock(path: AnyPath, stamps: ArrayLike, *, per_second: float = 1) -> A
             findings.append(warning("dropped_frames", path, cause, remedy))
         else:
             findings.append(info("dropped_frames", path, cause))
-    return Assessment({"dropped_frames": dropped, "max_gap_ms": round(longest, 3)}, findings)
+    return QualityResult({"dropped_frames": dropped, "max_gap_ms": round(longest, 3)}, findings)
 
 
-def check_skew(path: AnyPath, offsets_ms: ArrayLike, *, limit_ms: float = GAP_MS) -> Assessment:
+def check_skew(path: AnyPath, offsets_ms: ArrayLike, *, limit_ms: float = GAP_MS) -> QualityResult:
     """`offsets_ms` holds, for each action, its frame's time less its own."""
     distances = np.abs(np.asarray(offsets_ms, dtype=np.float64))
     distances = distances[np.isfinite(distances)]
     if not distances.size:
-        return Assessment()
+        return QualityResult()
     worst = float(distances.max())
     findings = []
     if worst > limit_ms:
@@ -88,7 +88,7 @@ def check_skew(path: AnyPath, offsets_ms: ArrayLike, *, limit_ms: float = GAP_MS
                 "or exclude the episode.",
             )
         )
-    return Assessment({"max_skew_ms": round(worst, 3)}, findings)
+    return QualityResult({"max_skew_ms": round(worst, 3)}, findings)
 
 
 def check_actions(
@@ -98,14 +98,14 @@ def check_actions(
     names: Sequence[str] | None = None,
     fps: float | None = None,
     stride: int = 1,
-) -> Assessment:
+) -> QualityResult:
     """Constant dimensions, jumps and idling in (T, D) positions. NaN and inf are passed over.
 
     `fps` counts the rows given. If they are every `stride`th of the file, messages name the file's.
     """
     values = np.asarray(actions)
     if len(values) < FEWEST_ROWS or not values.size:
-        return Assessment()
+        return QualityResult()
     values = values.reshape(len(values), -1)
     if not names or len(names) != values.shape[1]:
         names = [f"action[{number}]" for number in range(values.shape[1])]
@@ -126,11 +126,11 @@ def check_actions(
     )
 
 
-def _constant(path: AnyPath, ranges: NDArray[np.float64], names: Sequence[str]) -> Assessment:
+def _constant(path: AnyPath, ranges: NDArray[np.float64], names: Sequence[str]) -> QualityResult:
     constant = [name for name, extent in zip(names, ranges, strict=True) if extent == 0]
     cause = f"No change in {len(constant)} of {len(names)} action dimensions: {some(constant)}."
     findings = [info("constant_action", path, cause)] if constant else []
-    return Assessment({"constant_dims": constant}, findings)
+    return QualityResult({"constant_dims": constant}, findings)
 
 
 def _jumps(
@@ -139,7 +139,7 @@ def _jumps(
     ranges: NDArray[np.float64],
     names: Sequence[str],
     stride: int,
-) -> Assessment:
+) -> QualityResult:
     # Grippers snap shut by design. Where no name shows one, it is the last dimension by custom.
     watched = np.array([not _GRIPPER.search(name) for name in names])
     if watched.all():
@@ -156,7 +156,7 @@ def _jumps(
         leaps[:, dimension] &= column > abrupt
     count = int(leaps.any(axis=1).sum())
     if not count:
-        return Assessment({"jumps": 0})
+        return QualityResult({"jumps": 0})
     row, worst = np.argwhere(leaps)[steps[leaps].argmax()].tolist()
     finding = warning(
         "action_jump",
@@ -166,12 +166,12 @@ def _jumps(
         "Look for lost tracking, an angle that wraps or a flipped quaternion; "
         "mend or exclude the episode.",
     )
-    return Assessment({"jumps": count}, [finding])
+    return QualityResult({"jumps": count}, [finding])
 
 
 def _idle(
     path: AnyPath, steps: NDArray[np.float64], ranges: NDArray[np.float64], fps: float
-) -> Assessment:
+) -> QualityResult:
     share = float((steps <= ranges * IDLE_RANGE_PER_SECOND / fps).all(axis=1).mean())
     finding = warning(
         "mostly_idle",
@@ -180,4 +180,4 @@ def _idle(
         "A policy learns to wait from this. Trim or exclude the episode.",
     )
     findings = [finding] if share > IDLE_WARNING_SHARE else []
-    return Assessment({"idle_share": round(share, 4)}, findings)
+    return QualityResult({"idle_share": round(share, 4)}, findings)

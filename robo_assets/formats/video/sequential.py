@@ -51,10 +51,10 @@ def read_frames(
                     f"{frame.height} by frame {position:,}. Each frame is used at its own size."
                 )
                 findings.append(warning("video_size_changes", path, cause, "Check the camera."))
-            yield position, np.rot90(_to_rgb(converter, frame), video.rotation // 90)
+            yield position, np.rot90(to_rgb(converter, frame), video.rotation // 90)
 
 
-def _to_rgb(converter: VideoReformatter, frame: VideoFrame) -> NDArray[np.uint8]:
+def to_rgb(converter: VideoReformatter, frame: VideoFrame) -> NDArray[np.uint8]:
     """The pixels that OpenCV's reader gives."""
     options: dict[str, Any] = {"interpolation": "BICUBIC"} | ONE_THREAD
     if HAS_NEW_SCALER:

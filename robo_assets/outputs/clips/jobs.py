@@ -7,9 +7,8 @@ from typing import Any
 
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.plan import JobResult
+from robo_assets.episodes.record import MAX_PNG_PIXELS, PictureFormat, episode_facts
 from robo_assets.formats.png.chunks import Header, read_header
-
-MAX_FRAME_PIXELS = 8192 * 8192
 
 
 @dataclass(frozen=True)
@@ -30,13 +29,15 @@ class ExtractClips:
         import numpy as np
 
         from robo_assets.episodes.quality.frames import CameraMonitor
-        from robo_assets.formats.png.decoding import read_rgb
+        from robo_assets.episodes.reader import EpisodeReader, eight_bits
         from robo_assets.formats.pt.tensors import write_pt
         from robo_assets.outputs.clips.resizing import resize_into
+        from robo_assets.sources.png.episode import png_episode
 
         # All headers are read, so that the seed does not decide whether a bad file is noticed.
         paths = [self.episode / name for name in self.frames]
-        headers = [read_header(path, max_pixels=MAX_FRAME_PIXELS) for path in paths]
+        headers = [read_header(path, max_pixels=MAX_PNG_PIXELS) for path in paths]
+        episode, reader = png_episode(self.episode, self.frames), EpisodeReader()
         monitor = CameraMonitor(self.episode)
         clip = np.empty((3, self.num_frames, self.size, self.size), np.float32)
         decoded_until = 0
@@ -46,12 +47,14 @@ class ExtractClips:
                 planes[:shared] = planes[self.num_frames - shared :]
             decoded_until = start + self.num_frames
             for position in range(start + shared, decoded_until):
-                rgb = read_rgb(paths[position], headers[position])
-                monitor.see(rgb if rgb.itemsize == 1 else (rgb >> 8).astype(np.uint8), position)
+                rgb = reader.pixels(episode.cameras[0], position)
+                monitor.see(eight_bits(rgb), position)
                 resize_into(rgb, clip[:, position - start])
             write_pt(folder / str(number), clip[None])
         assessment = monitor.assess()
-        return JobResult(assessment.facts, [*_size_change(paths, headers), *assessment.findings])
+        picture = PictureFormat(headers[0].width, headers[0].height, "png")
+        facts = episode_facts(episode, picture) | assessment.facts
+        return JobResult(facts, [*_size_change(paths, headers), *assessment.findings])
 
 
 def _size_change(paths: Sequence[Path], headers: Sequence[Header]) -> list[Finding]:

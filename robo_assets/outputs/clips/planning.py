@@ -16,8 +16,9 @@ from robo_assets.core.manifest import EpisodeRow, Frames
 from robo_assets.core.names import counted, printable
 from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
 from robo_assets.core.recipe import Request
+from robo_assets.episodes.record import MAX_PNG_PIXELS
 from robo_assets.formats.png.chunks import read_header
-from robo_assets.outputs.clips.jobs import MAX_FRAME_PIXELS, ExtractClips
+from robo_assets.outputs.clips.jobs import ExtractClips
 from robo_assets.outputs.clips.naming import first_name
 from robo_assets.outputs.clips.sampling import choose_starts, possible_starts
 from robo_assets.settings.clips import ClipSettings
@@ -136,7 +137,7 @@ def _unit(source: Input, job: ExtractClips, version: int) -> Unit:
 
 def _frame_pixels(job: ExtractClips) -> int:
     try:
-        header = read_header(job.episode / job.frames[0], max_pixels=MAX_FRAME_PIXELS)
+        header = read_header(job.episode / job.frames[0], max_pixels=MAX_PNG_PIXELS)
     except BadInput:  # the job will say why
         return 0
     return header.width * header.height

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from robo_assets.core.home import Home
 from robo_assets.core.inputs import InputFiles
-from robo_assets.core.manifest import Manifest
+from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.core.plan import Plan
-from robo_assets.core.recipe import Recipe, Request, Scope, Upstream
+from robo_assets.core.recipe import Request, Scope, Upstream
+from robo_assets.episodes.record import Episode
+from robo_assets.episodes.source import EpisodeSource, identified
 from robo_assets.settings.clips import ClipSettings
 from robo_assets.sources.png import discovery
 
@@ -18,7 +21,7 @@ if TYPE_CHECKING:
 _PICTURES = 6
 
 
-class ClipCache(Recipe[ClipSettings]):
+class ClipCache(EpisodeSource[ClipSettings]):
     asset = "clip_cache"
     description = "Short clips of consecutive frames from each episode, as float32 tensors."
     version = 1
@@ -26,6 +29,7 @@ class ClipCache(Recipe[ClipSettings]):
     partitioned_by = "task"
     uses = ("clips_per_episode", "num_frames", "size", "seed", "frame_glob")
     honours_exclusions = True
+    shared_globs = ("*.pt",)
 
     def partitions(self, scope: Scope[ClipSettings], upstream: Upstream) -> Sequence[str]:
         return [
@@ -61,6 +65,13 @@ class ClipCache(Recipe[ClipSettings]):
         from robo_assets.outputs.clips.planning import plan_task
 
         return plan_task(request, self.version)
+
+    def episode(self, home: Home, row: EpisodeRow, manifest: Manifest | None) -> Episode:
+        from robo_assets.sources.png.episode import read_episode
+
+        inputs = [raw for raw in manifest.inputs if raw.id == row.episode_id] if manifest else []
+        names = [Path(path).name for raw in inputs for path, _, _ in raw.files]
+        return identified(read_episode(home.absolute(row.path), names), row)
 
     def pictures(
         self, scope: Scope[ClipSettings], manifest: Manifest

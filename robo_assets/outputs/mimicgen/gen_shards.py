@@ -35,6 +35,7 @@ class GenShards(Recipe[MimicGenSettings]):
     uses = ("n_conv_shards", "categories")
     upstream = ("selection",)
     shared_folder = "gen"
+    copies_demos = True
 
     def partitions(self, scope: MimicGenScope, upstream: Upstream) -> Sequence[str]:
         if any(parent.is_unbuilt for parent in upstream["selection"]):

@@ -25,6 +25,8 @@ class So100Index(Recipe[So100Settings]):
     uses = ("where", "fps", "height", "width", "validation_share")
     upstream = (So100Episodes.asset,)
     honours_exclusions = True
+    read_in_place = ("",)
+    has_validation_share = True
 
     def partitions(self, scope: Scope[So100Settings], upstream: Upstream) -> Sequence[str]:
         if not upstream[So100Episodes.asset]:

@@ -1,6 +1,6 @@
 """From a strip's rows of pixels to its frames' planes, one band of rows at a time."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,28 +9,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robo_assets.episodes.quality.frames import GRID, CameraMonitor
+from robo_assets.formats.png.chunks import Header
 from robo_assets.formats.png.decoding import read_bands
 from robo_assets.formats.pt.tensors import PtWriter
 from robo_assets.outputs.strips.cutting import FRAME_SIDE, Piece
-from robo_assets.outputs.strips.jobs import SHARD_KEY, DecodeStrip, StripQuality
+from robo_assets.outputs.strips.shards import SHARD_KEY, Shard, StripQuality
 
 _GROUP = 8  # frames split into planes at once: four times as fast as one by one, and in cache
 _GRID_STEP = FRAME_SIDE // GRID
 _GRID_LINES = np.arange(_GRID_STEP // 2, FRAME_SIDE, _GRID_STEP)
 
 
-def decode_into_shards(job: DecodeStrip, folders: Mapping[str, Path]) -> StripQuality:
-    count = job.header.width // FRAME_SIDE
+def decode_into_shards(
+    path: Path, header: Header, band_rows: int, targets: Sequence[tuple[Shard, Piece, Path]]
+) -> StripQuality:
+    count = header.width // FRAME_SIDE
     thumbnails = np.empty((count, GRID, GRID, 3), np.uint8)
-    for top, band in read_bands(job.path, job.header, job.band_rows):
+    for top, band in read_bands(path, header, band_rows):
         frames = band.reshape(len(band), count, FRAME_SIDE, 3).swapaxes(0, 1)
         for line, row in enumerate(_GRID_LINES - top):
             if 0 <= row < len(band):
                 thumbnails[:, line] = _eight_bits(frames[:, row].take(_GRID_LINES, axis=1))
-        for shard, piece in job.targets:
-            if shard.key in folders:
-                with shard.open(folders[shard.key]) as writer:
-                    _BandWriter(writer, shard.size, top, len(band)).write_piece(band, piece)
+        for shard, piece, folder in targets:
+            with shard.open(folder) as writer:
+                _BandWriter(writer, shard.size, top, len(band)).write_piece(band, piece)
     monitor = CameraMonitor("", simulated=True)
     for thumbnail in thumbnails:
         monitor.see(thumbnail)

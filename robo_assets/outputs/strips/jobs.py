@@ -3,46 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import msgspec
 
-from robo_assets.core.findings import Finding
 from robo_assets.core.plan import JobResult
 from robo_assets.formats.png.chunks import Header
 from robo_assets.outputs.strips.cutting import FRAME_SIDE, Piece
-
-if TYPE_CHECKING:
-    from robo_assets.formats.pt.tensors import PtWriter
-
-SHARD_FILE = "shard"
-SHARD_KEY = "frames"
+from robo_assets.outputs.strips.shards import Shard
 
 _BAND_BYTES = 310 << 20  # half of a 4,008-frame strip; thinner bands cost more in small writes
 _WORKER_BYTES = 200 << 20  # with the decoder's scratch and the frames' thumbnails
-
-
-class StripQuality(msgspec.Struct, frozen=True):
-    """Its findings have no path, as the strip's name may change while its shards are reused."""
-
-    facts: dict[str, Any]
-    findings: list[Finding]
-
-
-class Shard(NamedTuple):
-    key: str  # of its unit
-    frames: int
-    size: int
-
-    @property
-    def frame_bytes(self) -> int:
-        return 3 * self.size**2
-
-    def open(self, folder: Path) -> "PtWriter":
-        from robo_assets.formats.pt.tensors import PtWriter, TensorSpec
-
-        spec = TensorSpec((self.frames, 3, self.size, self.size), "uint8")
-        return PtWriter(folder / SHARD_FILE, {SHARD_KEY: spec}, seal=False)
 
 
 @dataclass(frozen=True)
@@ -67,7 +38,14 @@ class DecodeStrip:
     def run(self, folders: Mapping[str, Path]) -> Any:
         from robo_assets.outputs.strips.decoding import decode_into_shards
 
-        return msgspec.to_builtins(decode_into_shards(self, folders))
+        targets = [
+            (shard, piece, folders[shard.key])
+            for shard, piece in self.targets
+            if shard.key in folders
+        ]
+        return msgspec.to_builtins(
+            decode_into_shards(self.path, self.header, self.band_rows, targets)
+        )
 
 
 @dataclass(frozen=True)

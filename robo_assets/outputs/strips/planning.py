@@ -20,14 +20,9 @@ from robo_assets.formats.png.chunks import Header, read_header
 from robo_assets.outputs.strips import labels
 from robo_assets.outputs.strips.cutting import FRAME_SIDE, Piece, cut, length_of
 from robo_assets.outputs.strips.discovery import numbering_fault
-from robo_assets.outputs.strips.jobs import (
-    SHARD_FILE,
-    SHARD_KEY,
-    DecodeStrip,
-    SealShard,
-    Shard,
-    StripQuality,
-)
+from robo_assets.outputs.strips.episode import STRIP_FACTS
+from robo_assets.outputs.strips.jobs import DecodeStrip, SealShard
+from robo_assets.outputs.strips.shards import SHARD_FILE, SHARD_KEY, Shard, StripQuality
 from robo_assets.settings.strips import StripSettings
 
 MAX_STRIP_FRAMES = 20_000
@@ -160,7 +155,9 @@ class TaskPlanner:
         }
         episodes = []
         for number, strip in enumerate(self._strips):
-            episodes.append(replace(self._episode(strip), facts=qualities[number].facts))
+            episodes.append(
+                replace(self._episode(strip), facts=STRIP_FACTS | qualities[number].facts)
+            )
             findings += [
                 replace(found, path=str(strip.path), episode_id=strip.id)
                 for found in qualities[number].findings

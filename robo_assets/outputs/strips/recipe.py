@@ -9,13 +9,17 @@ from msgspec.structs import replace
 
 from robo_assets.core.errors import BadInput, FindingError, did_you_mean
 from robo_assets.core.findings import Finding, warning
+from robo_assets.core.home import Home
 from robo_assets.core.inputs import InputFiles
 from robo_assets.core.listing import unreadable
-from robo_assets.core.manifest import Manifest
+from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.core.names import counted, printable, some
 from robo_assets.core.plan import Plan
-from robo_assets.core.recipe import Recipe, Request, Scope, Upstream
+from robo_assets.core.recipe import Request, Scope, Upstream
+from robo_assets.episodes.record import Episode
+from robo_assets.episodes.source import EpisodeSource, identified
 from robo_assets.outputs.strips.discovery import StripListing, list_strips
+from robo_assets.outputs.strips.episode import read_episode
 from robo_assets.settings.strips import StripSettings
 
 if TYPE_CHECKING:
@@ -25,7 +29,7 @@ if TYPE_CHECKING:
 _PICTURES = 6
 
 
-class FrameShards(Recipe[StripSettings]):
+class FrameShards(EpisodeSource[StripSettings]):
     asset = "frame_shards"
     description = "Each task's frames in order, as uint8 shards of equal length with an index."
     version = 1
@@ -33,6 +37,14 @@ class FrameShards(Recipe[StripSettings]):
     partitioned_by = "task"
     uses = ("target_size", "shard_size")
     settles_whole = True
+    read_in_place = (".pt",)
+    splits_by_folder = True
+    why_not_excludable = (
+        "is a strip, and a strip cannot be excluded: the task's .pt file matches its rows to "
+        "frames by position alone, so every later frame would get the wrong action and reward. "
+        "Leave the whole task out with `tasks` under [strips], or add source <> 'strips' to a "
+        "query."
+    )
 
     def partitions(self, scope: Scope[StripSettings], upstream: Upstream) -> Sequence[str]:
         present, absent = _wanted(scope)
@@ -98,11 +110,14 @@ class FrameShards(Recipe[StripSettings]):
             )
         return TaskPlanner(request, self.version, left_out).plan()
 
+    def episode(self, home: Home, row: EpisodeRow, manifest: Manifest | None) -> Episode:
+        return identified(read_episode(home, row, manifest), row)
+
     def pictures(
         self, scope: Scope[StripSettings], manifest: Manifest
     ) -> "Sequence[NDArray[np.uint8]]":
         from robo_assets.formats.pt.tensors import read_pt
-        from robo_assets.outputs.strips.jobs import SHARD_KEY
+        from robo_assets.outputs.strips.shards import SHARD_KEY
 
         first = next(output.file.path for output in manifest.files if output.frames)
         frames = read_pt(scope.home.absolute(first))[SHARD_KEY]

@@ -5,26 +5,24 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from robo_assets.core.findings import Finding
 from robo_assets.core.plan import JobResult
-from robo_assets.episodes.quality.assessment import Assessment, combine
 from robo_assets.episodes.quality.frames import CameraMonitor
-from robo_assets.episodes.quality.signals import check_actions, check_clock, check_skew
+from robo_assets.episodes.quality.result import QualityResult, combine
+from robo_assets.episodes.quality.signals import check_actions, check_clock
+from robo_assets.episodes.reader import EpisodeReader
+from robo_assets.episodes.record import ACTION, episode_facts
 from robo_assets.formats.pt.tensors import PtWriter, TensorSpec, write_pt
-from robo_assets.formats.video.probing import probe
-from robo_assets.formats.video.sequential import read_frames
-from robo_assets.outputs.yor_patch.jobs import CameraReport
-from robo_assets.outputs.yor_patch.layout import UNIT_OBSERVATIONS, UNIT_STEPS
+from robo_assets.outputs.yor_patch.layout import UNIT_OBSERVATIONS, UNIT_STEPS, CameraReport
 from robo_assets.outputs.yor_patch.square import CentreSquares
 from robo_assets.settings.yor import YorSettings
-from robo_assets.sources.yor.actions import read_actions
-from robo_assets.sources.yor.clocks import read_frame_times, read_ticks
+from robo_assets.sources.yor.actions import action_signal, fill_actions
+from robo_assets.sources.yor.clocks import NS_PER_SECOND, read_ticks
+from robo_assets.sources.yor.episode import camera_track, yor_episode
 from robo_assets.sources.yor.layout import CAMERAS, ROBOT_LOG, Camera
-from robo_assets.sources.yor.matching import match_by_number, match_by_time
-
-_NS_PER_SECOND = 10**9
 
 
 def convert_camera(
@@ -32,51 +30,45 @@ def convert_camera(
 ) -> CameraReport:
     """Writes each frame that a kept tick shows, once and in the video's order, as bare pixels."""
     ticks = read_ticks(episode / ROBOT_LOG, settings.stride, [])  # `assemble_episode` reports on it
-    path = episode / camera.video
-    video = probe(path)
-    findings = list(video.findings)
-    clock = Assessment()
-    if camera.times:
-        times = read_frame_times(episode / camera.times, findings)
-        clock = check_clock(episode / camera.times, times, per_second=_NS_PER_SECOND)
-        match = match_by_time(
-            path, video.num_frames, camera.times, times, ticks, settings.frame_tolerance, findings
-        )
-    else:
-        match = match_by_number(path, video.num_frames, ticks, settings.frame_tolerance, findings)
-
-    monitor, squares = CameraMonitor(path, fps=video.fps), CentreSquares(settings.img_size)
+    reader = EpisodeReader()
+    track, clocks = camera_track(reader, episode, camera, ticks, settings)
+    monitor = CameraMonitor(track.path, fps=reader.videos.info(track.path).fps)
+    squares, findings = CentreSquares(settings.img_size), list(clocks.findings)
     with open(folder / camera.view, "wb") as pictures:
-        for position, frame in read_frames(path, video, match.frames, findings):
+        for position, frame in reader.pictures(track, reader.positions(track), findings):
             picture = squares.of(frame)
             monitor.see(picture, position)
             pictures.write(picture.data)
-    skew = check_skew(path, match.offsets_ns / 1e6, limit_ms=settings.max_sync_gap_ms)
-    quality = combine(clock, skew, monitor.assess())
-    return CameraReport(match.frames.tolist(), quality.facts, findings + quality.findings)
+    quality = combine(QualityResult(clocks.facts, findings), monitor.assess())
+    return CameraReport(track, reader.picture_format(track), quality)
 
 
 def assemble_episode(
-    episode: Path, cameras: Sequence[CameraReport], settings: YorSettings, folder: Path
+    recording_folder: Path, cameras: Sequence[CameraReport], settings: YorSettings, folder: Path
 ) -> JobResult:
-    log = episode / ROBOT_LOG
+    log = recording_folder / ROBOT_LOG
     findings: list[Finding] = []
     ticks = read_ticks(log, settings.stride, findings)
-    actions = read_actions(log, settings.stride, findings)
-    frames = np.array([camera.frames for camera in cameras], np.int64)
+    signal = action_signal(log, settings.stride, findings)
+    tracks = [camera.track for camera in cameras]
+    episode = yor_episode(ticks, signal, tracks)
+    logged = EpisodeReader().signals(episode)[ACTION]
+    actions = fill_actions(signal, logged, findings)
+    frames = np.array([track.positions for track in tracks], np.int64)
     _interleave(frames, settings.img_size, folder)
-    write_pt(folder / UNIT_STEPS, {"actions": actions.filled, "frames": frames})
+    write_pt(folder / UNIT_STEPS, {"actions": actions, "frames": frames})
 
     step_ns = float(np.median(np.diff(ticks.kept_times))) if len(ticks.kept) > 1 else 0
-    fps = _NS_PER_SECOND / step_ns if step_ns > 0 else None
+    fps = NS_PER_SECOND / step_ns if step_ns > 0 else None
     quality = combine(
-        check_clock(log, ticks.times, per_second=_NS_PER_SECOND),
-        check_actions(
-            log, actions.logged, names=actions.logged_names, fps=fps, stride=settings.stride
-        ),
-        *(Assessment(camera.facts, list(camera.findings)) for camera in cameras),
+        check_clock(log, ticks.times, per_second=NS_PER_SECOND),
+        check_actions(log, logged, names=signal.names, fps=fps, stride=settings.stride),
+        *(camera.quality for camera in cameras),
     )
-    data = {"length": len(ticks.kept), "ticks": ticks.rows, "facts": quality.facts}
+    # The catalog describes the recording, whatever the stride.
+    recording = yor_episode(ticks, replace(signal, stride=1), tracks)
+    facts = episode_facts(recording, cameras[0].picture) | quality.facts
+    data = {"length": len(ticks.kept), "ticks": ticks.rows, "facts": facts}
     return JobResult(data, findings + quality.findings)
 
 

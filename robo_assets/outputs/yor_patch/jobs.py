@@ -3,21 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from robo_assets.core.findings import Finding
 from robo_assets.core.plan import JobResult
+from robo_assets.outputs.yor_patch.layout import CameraReport
 from robo_assets.settings.yor import YorSettings
 from robo_assets.sources.yor.layout import Camera
-
-
-@dataclass(frozen=True)
-class CameraReport:
-    """What a camera's job hands to its episode's, beside the file of its pictures."""
-
-    frames: Sequence[int]  # for each kept tick, a position in the video
-    facts: dict[str, Any]
-    findings: Sequence[Finding]
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,9 @@
-"""The names in a patch-policy dataset."""
+"""The names in a patch-policy dataset, and what its jobs pass on."""
+
+from typing import NamedTuple
+
+from robo_assets.episodes.quality.result import QualityResult
+from robo_assets.episodes.record import PictureFormat, VideoTrack
 
 OBSERVATIONS_GLOB = "obses/episode_*.pth"
 
@@ -9,3 +14,11 @@ UNIT_STEPS = "steps"  # {"actions": float32 (T, 58), "frames": int64 (views, T)}
 
 def observations_name(position: int) -> str:
     return OBSERVATIONS_GLOB.replace("*", f"{position:05d}")
+
+
+class CameraReport(NamedTuple):
+    """What a camera's job hands to its episode's, beside the file of its pictures."""
+
+    track: VideoTrack
+    picture: PictureFormat
+    quality: QualityResult

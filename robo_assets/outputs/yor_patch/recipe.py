@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
+from robo_assets.core.home import Home
 from robo_assets.core.inputs import Input, InputFiles
 from robo_assets.core.listing import list_folder
-from robo_assets.core.manifest import Manifest, UnitRecord
+from robo_assets.core.manifest import EpisodeRow, Manifest, UnitRecord
 from robo_assets.core.plan import Plan, SharedStep, Unit
-from robo_assets.core.recipe import Recipe, Request, Scope, Upstream
+from robo_assets.core.recipe import Request, Scope, Upstream
+from robo_assets.episodes.record import Episode
+from robo_assets.episodes.source import EpisodeSource, identified
 from robo_assets.outputs.yor_patch.dataset import episode_order, finish
 from robo_assets.outputs.yor_patch.jobs import CameraJob, EpisodeJob
 from robo_assets.outputs.yor_patch.layout import OBSERVATIONS_GLOB, observations_name
@@ -26,7 +29,7 @@ if TYPE_CHECKING:
 _SAMPLE_BYTES = 32 << 10  # of a log, to estimate its rows
 
 
-class YorPatchDataset(Recipe[YorSettings]):
+class YorPatchDataset(EpisodeSource[YorSettings]):
     asset = "yor_patch_dataset"
     description = (
         "One patch-policy dataset per task: three square views and a 58-dimensional action for "
@@ -98,6 +101,12 @@ class YorPatchDataset(Recipe[YorSettings]):
             claims=[OBSERVATIONS_GLOB],
             finish_bytes=len(lengths) * max(lengths.values(), default=0) * len(ACTION_COLUMNS) * 4,
         )
+
+    def episode(self, home: Home, row: EpisodeRow, manifest: Manifest | None) -> Episode:
+        from robo_assets.sources.yor.episode import read_episode
+
+        settings = YorSettings(**manifest.fingerprint.settings) if manifest else YorSettings()
+        return identified(read_episode(home.absolute(row.path), settings), row)
 
     def pictures(
         self, scope: Scope[YorSettings], manifest: Manifest

@@ -1,55 +1,18 @@
-"""The unit of `so100_episodes`, and what it reports."""
+"""The unit of `so100_episodes`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
-
-from robo_assets.core.manifest import Fact
 from robo_assets.core.plan import JobResult
-from robo_assets.sources.lerobot.arms import Units
-from robo_assets.sources.lerobot.placement import PlacedEpisode
+from robo_assets.sources.lerobot.check_records import EpisodeGroup
 
 
-class Rules(Struct, frozen=True):
-    """What the checks take from info.json and the settings. Totals change with every episode."""
-
-    fps: float
-    images: tuple[str, ...]
-    dimensions: dict[str, int]
-    action_names: tuple[str, ...]
-    tolerance: int
-
-
-class Shown(Struct, frozen=True, array_like=True):
-    first: int
-    positions: list[int] | None
-    clock: tuple[float, float] | None
-
-
-class CheckedEpisode(Struct, frozen=True, array_like=True):
-    index: int
-    num_rows: int
-    usable_frames: int
-    content_hash: str
-    units: Units
-    facts: dict[str, Fact]
-    shown: dict[str, Shown]  # by camera feature
-    tasks: list[tuple[int, int]]  # each frame at which a `task_index` starts, and that index
-
-
-@dataclass(frozen=True)
-class CheckEpisodes:
+class CheckEpisodes(EpisodeGroup):
     """Makes a list of CheckedEpisode, of the usable episodes; each other one has an error.
 
     The result is reused after a dataset is renamed, so a finding's `episode_id` is only the index.
     """
-
-    dataset: Path
-    rules: Rules
-    episodes: Sequence[PlacedEpisode]
 
     def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
         from robo_assets.sources.lerobot.checking import check_episodes

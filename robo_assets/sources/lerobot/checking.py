@@ -15,14 +15,14 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted
 from robo_assets.core.plan import JobResult
-from robo_assets.episodes.quality.assessment import Assessment, combine
+from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import LATE_TICK, check_actions, check_clock
+from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.formats.lerobot.info import MAX_FPS
 from robo_assets.formats.parquet import integers, matrix, read_rows, vector
 from robo_assets.formats.so100_index import ACTION, STATE
-from robo_assets.formats.video.seeking import VideoSeeker
 from robo_assets.sources.lerobot.arms import likely_units
-from robo_assets.sources.lerobot.check_job import CheckedEpisode, CheckEpisodes, Shown
+from robo_assets.sources.lerobot.check_records import CheckedEpisode, EpisodeGroup, Shown
 from robo_assets.sources.lerobot.footage import CheckedCamera, Video, check_images
 from robo_assets.sources.lerobot.matching import check_timestamps
 from robo_assets.sources.lerobot.placement import PlacedEpisode
@@ -31,10 +31,10 @@ FEWEST_FRAMES = 2
 FPS_TOLERANCE = 0.05
 
 
-def check_episodes(job: CheckEpisodes) -> JobResult:
+def check_episodes(job: EpisodeGroup) -> JobResult:
     checked, findings = [], []
-    with closing(VideoSeeker()) as seeker:
-        checker = _Checker(job, seeker)
+    with closing(EpisodeReader()) as reader:
+        checker = _Checker(job, reader)
         for episode in job.episodes:
             try:
                 result, found = checker.check(episode)
@@ -48,8 +48,8 @@ def check_episodes(job: CheckEpisodes) -> JobResult:
 class _Checker:
     """Reads a file that episodes share only once."""
 
-    def __init__(self, job: CheckEpisodes, seeker: VideoSeeker) -> None:
-        self._job, self._rules, self._seeker = job, job.rules, seeker
+    def __init__(self, job: EpisodeGroup, reader: EpisodeReader) -> None:
+        self._job, self._rules, self._reader = job, job.rules, reader
         self._videos: dict[str, Video | BadInput] = {}
         self._shared_rows: tuple[int, pa.Table] | None = None  # the first row, and the rows
 
@@ -68,7 +68,9 @@ class _Checker:
         usable = min((len(camera.positions) for camera in cameras.values()), default=len(table))
 
         assessment = combine(
-            Assessment({"fps": fps}, [*rate_findings, *_misnumbered(table, episode.index, path)]),
+            QualityResult(
+                {"fps": fps}, [*rate_findings, *_misnumbered(table, episode.index, path)]
+            ),
             self._dimensions(path, state, action),
             check_clock(path, stamps),
             check_actions(path, action, names=self._rules.action_names, fps=fps),
@@ -115,19 +117,19 @@ class _Checker:
 
     def _dimensions(
         self, path: Path, state: NDArray[np.float32], action: NDArray[np.float32]
-    ) -> Assessment:
+    ) -> QualityResult:
         findings = []
         for name, values in ((STATE, state), (ACTION, action)):
             if (declared := self._rules.dimensions.get(name)) not in (None, values.shape[1]):
                 cause = f"{name} has {values.shape[1]} numbers; info.json declares {declared}."
                 findings.append(warning("dimensions_differ", path, cause, "Mend its `shape`."))
-        return Assessment({"state_dim": state.shape[1], "action_dim": action.shape[1]}, findings)
+        return QualityResult({"state_dim": state.shape[1], "action_dim": action.shape[1]}, findings)
 
     def _cameras(
         self, episode: PlacedEpisode, stamps: NDArray[np.float64], rows: range, fps: float
     ) -> dict[str, CheckedCamera]:
         cameras = {
-            key: self._video(span.file).check(span, stamps, self._rules.tolerance, self._seeker)
+            key: self._video(span.file).check(span, stamps, self._rules.tolerance)
             for key, span in episode.videos.items()
         }
         path = self._job.dataset / episode.data_file
@@ -136,7 +138,7 @@ class _Checker:
     def _video(self, name: str) -> Video:
         if name not in self._videos:
             try:
-                self._videos[name] = Video(self._job.dataset / name, self._rules.fps)
+                self._videos[name] = Video(self._job.dataset / name, self._rules.fps, self._reader)
             except BadInput as bad:
                 self._videos[name] = bad
         if isinstance(video := self._videos[name], BadInput):

@@ -13,14 +13,15 @@ from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import warning
-from robo_assets.episodes.quality.assessment import Assessment, combine
 from robo_assets.episodes.quality.frames import FROZEN_SECONDS, GRID, CameraMonitor
+from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import check_skew
+from robo_assets.episodes.reader import EpisodeReader
+from robo_assets.episodes.record import VideoTrack
 from robo_assets.formats.lerobot.images import decode_image, image_codec
 from robo_assets.formats.lerobot.lists import VideoSpan
 from robo_assets.formats.parquet import iter_images
-from robo_assets.formats.video.probing import ONE_THREAD, probe
-from robo_assets.formats.video.seeking import VideoSeeker
+from robo_assets.formats.video.probing import ONE_THREAD
 from robo_assets.sources.lerobot.matching import frames_between, match_rows
 
 PICTURES_EXAMINED = 4
@@ -35,16 +36,16 @@ class CheckedCamera:
     width: int
     height: int
     codec: str
-    assessment: Assessment
+    assessment: QualityResult
     pictures_hash: str  # of those examined
 
 
 class Video:
     """One file, which may hold many episodes."""
 
-    def __init__(self, path: Path, declared_fps: float) -> None:
-        self.path = path
-        self._info = probe(path)
+    def __init__(self, path: Path, declared_fps: float, reader: EpisodeReader) -> None:
+        self.path, self._reader = path, reader
+        self._info = reader.videos.info(str(path))
         if not self._info.timed:
             cause = "Its frames have no usable timestamps, so a loader cannot seek in it."
             raise BadInput("video_untimed", path, cause, "Encode it again as MP4.")
@@ -60,9 +61,7 @@ class Video:
         off = np.abs(self._elapsed - period * np.arange(len(self._elapsed))).max()
         return (float(self._seconds[0]), period) if off <= _STEADY * period else None
 
-    def check(
-        self, span: VideoSpan, stamps: NDArray[np.float64], tolerance: int, seeker: VideoSeeker
-    ) -> CheckedCamera:
+    def check(self, span: VideoSpan, stamps: NDArray[np.float64], tolerance: int) -> CheckedCamera:
         video, path, period = self._info, self.path, self._period
         frames = frames_between(self._elapsed, span.start, span.stop, period)
         times = self._elapsed[frames.start : frames.stop] - span.start
@@ -77,8 +76,8 @@ class Video:
         runs = np.diff([*video.keyframes[:first][-1:], *keyframes, frames.stop])
         if len(keyframes) and keyframes[0] == frames.start:
             runs = runs[-len(keyframes) :]
-        seen, pictures_hash = self._look(frames, keyframes, seeker)
-        own = Assessment({"keyframe_interval": int(runs.max(initial=1))}, findings)
+        seen, pictures_hash = self._look(frames, keyframes)
+        own = QualityResult({"keyframe_interval": int(runs.max(initial=1))}, findings)
         return CheckedCamera(
             positions=match.positions + frames.start,
             clock=self._clock,
@@ -89,16 +88,13 @@ class Video:
             pictures_hash=pictures_hash,
         )
 
-    def _look(
-        self, frames: range, keyframes: NDArray[np.int64], seeker: VideoSeeker
-    ) -> tuple[Assessment, str]:
-        def examine(positions: Iterable[int]) -> tuple[Assessment, str]:
-            path, slack = str(self.path), self._period / 2
+    def _look(self, frames: range, keyframes: NDArray[np.int64]) -> tuple[QualityResult, str]:
+        def examine(positions: Iterable[int]) -> tuple[QualityResult, str]:
+            track = VideoTrack(camera="", path=str(self.path))
             pictures = (
-                (at - frames.start, seeker.frame_at(path, self._seconds[at], slack))
-                for at in positions
+                (at - frames.start, self._reader.videos.frame(track, at)) for at in positions
             )
-            return _examine(CameraMonitor(path, fps=1 / self._period), pictures)
+            return _examine(CameraMonitor(track.path, fps=1 / self._period), pictures)
 
         if len(keyframes) > 1:
             return examine(keyframes[_spread(len(keyframes))].tolist())
@@ -126,7 +122,7 @@ def check_images(path: Path, feature: str, rows: range, fps: float) -> CheckedCa
         width=first.width,
         height=first.height,
         codec=codec,
-        assessment=combine(Assessment({"keyframe_interval": 1}), seen),
+        assessment=combine(QualityResult({"keyframe_interval": 1}), seen),
         pictures_hash=pictures_hash,
     )
 
@@ -137,7 +133,7 @@ def _spread(count: int) -> list[int]:
 
 def _examine(
     monitor: CameraMonitor, pictures: Iterable[tuple[int, VideoFrame]]
-) -> tuple[Assessment, str]:
+) -> tuple[QualityResult, str]:
     hasher, converter = xxhash.xxh3_128(), VideoReformatter()
     for number, frame in pictures:
         # Each keyframe encodes a frozen picture afresh; averaging takes that noise out.

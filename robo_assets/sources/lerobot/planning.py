@@ -20,7 +20,8 @@ from robo_assets.formats.so100_index import JOINTS
 from robo_assets.settings.so100 import So100Settings
 from robo_assets.settings.so100_cameras import short_name
 from robo_assets.sources.lerobot import arms
-from robo_assets.sources.lerobot.check_job import CheckedEpisode, CheckEpisodes, Rules
+from robo_assets.sources.lerobot.check_job import CheckEpisodes
+from robo_assets.sources.lerobot.check_records import CheckedEpisode, Rules
 from robo_assets.sources.lerobot.discovery import EPISODES_FILE
 from robo_assets.sources.lerobot.placement import PlacedEpisode, place_episodes
 from robo_assets.sources.lerobot.table import (

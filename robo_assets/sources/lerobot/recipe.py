@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from robo_assets.core.home import Home
 from robo_assets.core.inputs import InputFiles
-from robo_assets.core.manifest import Manifest
+from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.core.plan import Plan
-from robo_assets.core.recipe import Recipe, Request, Scope, Upstream
+from robo_assets.core.recipe import Request, Scope, Upstream
+from robo_assets.episodes.record import Episode
+from robo_assets.episodes.source import EpisodeSource, identified
 from robo_assets.settings.so100 import So100Settings
 from robo_assets.sources.lerobot.discovery import dataset_source, find_datasets
 
@@ -16,7 +19,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-class So100Episodes(Recipe[So100Settings]):
+class So100Episodes(EpisodeSource[So100Settings]):
     asset = "so100_episodes"
     description = "One row for each episode of a LeRobot dataset, checked against its files."
     version = 1
@@ -24,6 +27,7 @@ class So100Episodes(Recipe[So100Settings]):
     partitioned_by = "dataset"
     uses = ("frame_tolerance",)
     settles_whole = True
+    is_episode_table = True
 
     def partitions(self, scope: Scope[So100Settings], upstream: Upstream) -> Sequence[str]:
         return scope.once("datasets", lambda: find_datasets(scope.raw))
@@ -41,9 +45,14 @@ class So100Episodes(Recipe[So100Settings]):
 
         return plan_episodes(request, self.version)
 
+    def episode(self, home: Home, row: EpisodeRow, manifest: Manifest | None) -> Episode:
+        from robo_assets.sources.lerobot.episode import read_episode
+
+        return identified(read_episode(home, row, manifest), row)
+
     def pictures(
         self, scope: Scope[So100Settings], manifest: Manifest
     ) -> "Sequence[NDArray[np.uint8]]":
-        from robo_assets.outputs.so100_index.previews import dataset_pictures
+        from robo_assets.sources.lerobot.episode import dataset_pictures
 
-        return dataset_pictures(scope, manifest)
+        return dataset_pictures(scope.home, manifest)

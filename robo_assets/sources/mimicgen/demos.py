@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from robo_assets.core.errors import BadInput, did_you_mean
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.names import counted, some
-from robo_assets.episodes.quality.signals import check_actions
+from robo_assets.episodes.checking import check_action_signal
+from robo_assets.episodes.record import ACTION, episode_facts
 from robo_assets.formats import hdf5
 from robo_assets.formats.hdf5 import Node
+from robo_assets.sources.mimicgen.episode import demo_episode
 from robo_assets.sources.mimicgen.records import ScannedDemo, SourceDemo, SourceRule
 
 MAX_DEMOS = 1_000_000
@@ -159,8 +161,8 @@ def _read_demo(path: Path, data: Node, name: str, environment: Any) -> ScannedDe
         raise BadInput("demo_without_actions", path, "It has no numeric `actions`.", remedy)
     hdf5.check_self_contained(path, group)
 
-    positions = _positions(actions) if _has_delta_control(environment) else actions
-    quality = check_actions(path, positions, fps=_control_hertz(environment))
+    episode, picture = demo_episode(path, group, name, actions.shape, environment)
+    quality = check_action_signal(episode.signals[ACTION], actions, episode.fps)
     findings = [*quality.findings, *_check_length(path, group, len(actions))]
     if unusable := np.count_nonzero(~np.isfinite(actions)):
         cause = f"Its actions hold {counted(int(unusable), 'value')} of NaN or infinity."
@@ -171,7 +173,7 @@ def _read_demo(path: Path, data: Node, name: str, environment: Any) -> ScannedDe
         len(actions),
         _content_hash(actions, hdf5.array_at(path, group, "states")),
         _source_indices(hdf5.array_at(path, group, "src_demo_inds")),
-        quality.facts,
+        episode_facts(episode, picture) | quality.facts,
         [_inside(name, found) for found in findings],
     )
 
@@ -214,25 +216,3 @@ def _content_hash(*arrays: NDArray[Any] | None) -> str:
             hasher.update(f"{array.dtype.str}{array.shape}".encode())
             hasher.update(array.tobytes())
     return hasher.hexdigest()
-
-
-def _has_delta_control(environment: Any) -> bool:
-    match environment:
-        case {"env_kwargs": {"controller_configs": {"control_delta": False}}}:
-            return False
-    return True  # robosuite's default
-
-
-def _control_hertz(environment: Any) -> float:
-    match environment:
-        case {"env_kwargs": {"control_freq": int(hertz) | float(hertz)}} if 0 < hertz < 1e6:
-            return float(hertz)
-    return 20  # robosuite's default
-
-
-def _positions(actions: NDArray[Any]) -> NDArray[np.float64]:
-    """Sums the steps that a delta controller takes. A gripper's open or shut stays as it is."""
-    steps = actions.reshape(len(actions), -1).astype(np.float64)
-    steps[~np.isfinite(steps)] = 0
-    is_switch = ((steps == steps.min(axis=0)) | (steps == steps.max(axis=0))).all(axis=0)
-    return np.where(is_switch, steps, steps.cumsum(axis=0))

@@ -12,12 +12,15 @@ from msgspec.structs import replace
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, error, info, warning
+from robo_assets.core.home import Home
 from robo_assets.core.inputs import InputFiles, RawFile
 from robo_assets.core.listing import list_folder, unreadable
 from robo_assets.core.manifest import EpisodeRow, Manifest, Origin
 from robo_assets.core.names import printable, some
 from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
-from robo_assets.core.recipe import Recipe, Request, Upstream
+from robo_assets.core.recipe import Request, Upstream
+from robo_assets.episodes.record import Episode
+from robo_assets.episodes.source import EpisodeSource, identified
 from robo_assets.settings.mimicgen import MimicGenSettings
 from robo_assets.sources.mimicgen import campaign
 from robo_assets.sources.mimicgen.campaign import MERGED_FILE, TIMES_FILE, MimicGenScope
@@ -38,13 +41,14 @@ from robo_assets.sources.mimicgen.source_rule import CONFIG_FILE, LOG_FILE, read
 _UNKNOWN = "unknown"
 
 
-class EpisodeTimes(Recipe[MimicGenSettings]):
+class EpisodeTimes(EpisodeSource[MimicGenSettings]):
     asset = "episode_times"
     description = "Each success of one MimicGen worker, with its true time and its source demo."
     version = 1
     format = "parquet"
     partitioned_by = "worker"
     uses = ("source", "filter_key", "timezone", "worker_prefixes")
+    is_episode_table = True
 
     def partitions(self, scope: MimicGenScope, upstream: Upstream) -> Sequence[str]:
         """A worker that has not merged has nothing to build yet; `selection` reports it."""
@@ -83,6 +87,12 @@ class EpisodeTimes(Recipe[MimicGenSettings]):
 
     def context(self, scope: MimicGenScope, name: str) -> Mapping[str, Any]:
         return {TIMES_FILE: msgspec.to_builtins(worker_times(scope, name))}
+
+    def episode(self, home: Home, row: EpisodeRow, manifest: Manifest | None) -> Episode:
+        from robo_assets.sources.mimicgen.episode import read_episode
+
+        demo = row.episode_id.rpartition("#")[2]
+        return identified(read_episode(home.absolute(row.path), demo), row)
 
     def plan(self, request: Request[MimicGenSettings]) -> Plan:
         run, source = sorted(request.inputs, key=lambda one: one.supporting)

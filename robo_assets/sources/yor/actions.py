@@ -1,9 +1,6 @@
 """The action of each kept tick."""
 
-from array import array
-from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -12,32 +9,36 @@ from numpy.typing import NDArray
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted
-from robo_assets.formats.cells import Decimals
+from robo_assets.episodes.record import CsvSignal
 from robo_assets.sources.yor.clocks import open_log
 from robo_assets.sources.yor.layout import ACTION_COLUMNS, TICK_COLUMNS
 
 
-@dataclass(frozen=True)
-class Actions:
-    filled: NDArray[np.float32]  # (T, 58)
-    logged: NDArray[np.float32]  # (T, columns that the log has), not finite where it has no value
-    logged_names: list[str]
-
-
-def read_actions(path: Path, stride: int, findings: list[Finding]) -> Actions:
-    values, decimals = array("f"), Decimals(path)
+def action_signal(path: Path, stride: int, findings: list[Finding]) -> CsvSignal:
+    """The action columns that the log has."""
     with open_log(path, []) as table:  # `read_ticks` reports on the table itself
         names = table.columns[len(TICK_COLUMNS) :]
         findings += _absent_columns(path, names, table.other_columns)
-        for line, cells in islice(table, 0, None, stride):
-            values.fromlist(decimals.read(line, cells[len(TICK_COLUMNS) :]))
-    decimals.check()
-    logged = np.frombuffer(values, np.float32).reshape(-1, len(names))
+    return CsvSignal(
+        path=str(path),
+        dim=len(ACTION_COLUMNS),
+        names=names,
+        control="absolute",
+        other_columns=TICK_COLUMNS,
+        stride=stride,
+    )
+
+
+def fill_actions(
+    signal: CsvSignal, logged: NDArray[np.float32], findings: list[Finding]
+) -> NDArray[np.float32]:
+    """(T, 58), from the logged columns, which are not finite where the log has no value."""
+    path, names = Path(signal.path), list(signal.names)
     findings += _filled_cells(path, names, logged)
     filled = np.zeros((len(logged), len(ACTION_COLUMNS)), np.float32)
     for name, column in zip(names, logged.T, strict=True):
         filled[:, ACTION_COLUMNS.index(name)] = forward_fill(column)
-    return Actions(filled, logged, names)
+    return filled
 
 
 def forward_fill(column: NDArray[np.float32]) -> NDArray[np.float32]:

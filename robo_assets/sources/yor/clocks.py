@@ -21,6 +21,7 @@ from robo_assets.sources.yor.layout import (
     TICK_COLUMNS,
 )
 
+NS_PER_SECOND = 10**9
 _FRAMES_AT_ONE_TIME = 5  # more than any coarse clock explains
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from robo_assets.episodes.quality.assessment import combine
+from robo_assets.episodes.quality.result import combine
 from robo_assets.episodes.quality.signals import check_actions, check_clock, check_skew
 from robo_assets.samples.scene import joints
 

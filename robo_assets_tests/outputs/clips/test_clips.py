@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from robo_assets.formats.decoding import decoding
 
+from robo_assets.formats.png import decoding
 from robo_assets.formats.pt.tensors import read_pt
 from robo_assets.outputs.clips.recipe import ClipCache
 from robo_assets.outputs.clips.resizing import resize_into

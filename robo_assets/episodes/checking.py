@@ -1,0 +1,46 @@
+"""The quality checks that need nothing but an episode's record."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robo_assets.core.findings import Finding
+from robo_assets.episodes.quality.frames import CameraMonitor
+from robo_assets.episodes.quality.result import QualityResult, combine
+from robo_assets.episodes.quality.signals import check_actions, check_clock
+from robo_assets.episodes.reader import EpisodeReader
+from robo_assets.episodes.record import ACTION, TIMESTAMP, Episode, Signal, Track, episode_facts
+
+
+def check_episode(reader: EpisodeReader, episode: Episode) -> QualityResult:
+    """Reads all of it. The facts are the catalog's columns, with the quality measures."""
+    values, results = reader.signals(episode), []
+    if ACTION in values:
+        results.append(check_action_signal(episode.signals[ACTION], values[ACTION], episode.fps))
+    if TIMESTAMP in values:
+        results.append(check_clock(episode.signals[TIMESTAMP].path, values[TIMESTAMP].ravel()))
+    results += [_check_camera(reader, track, episode.fps) for track in episode.cameras]
+    picture = reader.picture_format(episode.cameras[0]) if episode.cameras else None
+    return combine(QualityResult(episode_facts(episode, picture)), *results)
+
+
+def check_action_signal(signal: Signal, actions: NDArray[Any], fps: float | None) -> QualityResult:
+    positions = _summed(actions) if signal.control == "delta" else actions
+    return check_actions(signal.path, positions, names=signal.names, fps=fps)
+
+
+def _summed(actions: NDArray[Any]) -> NDArray[np.float64]:
+    """Sums the steps that a delta controller takes. A gripper's open or shut stays as it is."""
+    steps = actions.reshape(len(actions), -1).astype(np.float64)
+    steps[~np.isfinite(steps)] = 0
+    is_switch = ((steps == steps.min(axis=0)) | (steps == steps.max(axis=0))).all(axis=0)
+    return np.where(is_switch, steps, steps.cumsum(axis=0))
+
+
+def _check_camera(reader: EpisodeReader, track: Track, fps: float | None) -> QualityResult:
+    findings: list[Finding] = []
+    monitor = CameraMonitor(track.path, fps=fps, camera=track.camera)
+    for position, picture in reader.pictures(track, reader.positions(track), findings):
+        monitor.see(picture, position - track.first)
+    return combine(QualityResult(findings=findings), monitor.assess())

@@ -1,0 +1,119 @@
+"""One episode of any source: where its numbers and its pictures lie. It holds none of them."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from robo_assets.core.manifest import Fact
+
+STATE, ACTION, TIMESTAMP = "state", "action", "timestamp"  # the usual names of signals
+MAX_PNG_PIXELS = 8192 * 8192
+
+
+class _Signal(Struct, frozen=True, kw_only=True, tag=True):
+    """A vector for each step. Step 0 is row `first_row` of the file."""
+
+    path: str
+    first_row: int = 0
+    dim: int | None = None  # None where only reading it would tell
+    names: Sequence[str] = ()  # of the dimensions, if known
+    control: Literal["absolute", "delta", "unknown"] = "unknown"  # of an action
+
+
+class ParquetSignal(_Signal, frozen=True):
+    column: str
+    is_clock: bool = False  # one number a row, which keeps all its digits
+
+
+class Hdf5Signal(_Signal, frozen=True):
+    datasets: Sequence[str]  # side by side
+
+
+class CsvSignal(_Signal, frozen=True):
+    """The columns `names`, in every `stride`-th row of a table that also has `other_columns`."""
+
+    other_columns: Sequence[str] = ()
+    stride: int = 1
+
+
+class PtSignal(_Signal, frozen=True):
+    key: str
+
+
+class _Track(Struct, frozen=True, kw_only=True, tag=True):
+    """One camera. A *position* counts its file's frames from 0, in the order they are shown."""
+
+    camera: str
+    path: str
+    count: int | None = None  # of steps; None for an episode whose frames could not be matched
+    first: int = 0  # where the episode's own frames start
+    positions: Sequence[int] | None = None  # each step's, where they are not consecutive
+
+    def position(self, step: int) -> int:
+        return self.first + step if self.positions is None else self.positions[step]
+
+
+class VideoTrack(_Track, frozen=True):
+    upright: bool = False  # turn it as a player would; else it is read as stored
+    # Of a steady video: the time of position 0 and the period, in seconds. It saves a scan.
+    clock: tuple[float, float] | None = None
+    seconds: Sequence[float] | None = None  # each step's time, where only that is known
+
+
+class ParquetTrack(_Track, frozen=True):
+    """Encoded pictures in a column. A position is a row."""
+
+    column: str
+
+
+class Hdf5Track(_Track, frozen=True):
+    dataset: str  # (T, H, W, 3)
+
+
+class PngTrack(_Track, frozen=True):
+    files: Sequence[str]  # in the folder `path`, by position
+
+
+class ShardTrack(_Track, frozen=True):
+    """Frames that have been cut into .pt files of (N, 3, H, W)."""
+
+    key: str
+    pieces: Sequence[tuple[str, int, int]]  # in order: the file, the first row, the row count
+
+
+Signal = ParquetSignal | Hdf5Signal | CsvSignal | PtSignal
+Track = VideoTrack | ParquetTrack | Hdf5Track | PngTrack | ShardTrack
+
+
+class Episode(Struct, frozen=True, kw_only=True):
+    """Paths are absolute. `EpisodeReader` turns its signals and tracks into arrays and pictures."""
+
+    id: str = ""
+    task: str = ""
+    content_hash: str | None = None
+    robot_type: str | None = None
+    fps: float | None = None
+    num_steps: int | None = None  # None if it is too broken to tell
+    signals: dict[str, Signal] = {}
+    cameras: Sequence[Track] = ()
+
+
+class PictureFormat(NamedTuple):
+    width: int
+    height: int
+    codec: str
+
+
+def episode_facts(episode: Episode, picture: PictureFormat | None) -> dict[str, Fact]:
+    """The catalog's columns that every source has. `picture` is that of the first camera."""
+    facts: dict[str, Fact] = {
+        "robot_type": episode.robot_type,
+        "fps": episode.fps,
+        "cameras": [track.camera for track in episode.cameras],
+        "num_cameras": len(episode.cameras),
+    }
+    for name in episode.signals.keys() & {STATE, ACTION}:
+        facts[f"{name}_dim"] = episode.signals[name].dim
+    facts |= picture._asdict() if picture else {}
+    return {name: facts[name] for name in sorted(facts) if facts[name] is not None}

@@ -1,0 +1,89 @@
+"""Reads signals, each kind with its own format's library, loaded when it is first needed."""
+
+from array import array
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robo_assets.core.errors import BadInput
+from robo_assets.episodes.record import CsvSignal, Hdf5Signal, ParquetSignal, PtSignal, Signal
+from robo_assets.formats.cells import Decimals
+from robo_assets.formats.files import reading
+from robo_assets.formats.tables import open_table
+
+
+def read_signals(signals: Mapping[str, Signal], num_steps: int | None) -> dict[str, NDArray[Any]]:
+    values: dict[str, NDArray[Any]] = {}
+    columns: dict[tuple[str, int], dict[str, ParquetSignal]] = {}
+    for name, signal in signals.items():
+        rows = slice(signal.first_row, None if num_steps is None else signal.first_row + num_steps)
+        match signal:
+            case ParquetSignal():  # those of one file are read together
+                columns.setdefault((signal.path, signal.first_row), {})[name] = signal
+            case Hdf5Signal():
+                values[name] = _from_hdf5(signal)[rows]
+            case CsvSignal():
+                values[name] = _from_csv(signal)[rows]
+            case PtSignal():
+                values[name] = _from_pt(signal)[rows]
+    for (path, first_row), together in columns.items():
+        values |= _from_parquet(path, first_row, num_steps, together)
+    return values
+
+
+def _from_parquet(
+    path: str, start: int, count: int | None, signals: Mapping[str, ParquetSignal]
+) -> dict[str, NDArray[Any]]:
+    from robo_assets.formats import parquet
+
+    names = [signal.column for signal in signals.values()]
+    table = parquet.read_rows(path, names, start, None if count is None else start + count)
+    # Copies, or each episode would keep its whole row group in memory.
+    return {
+        name: (parquet.vector if signal.is_clock else parquet.matrix)(
+            table, signal.column, path
+        ).copy()
+        for name, signal in signals.items()
+    }
+
+
+def _from_hdf5(signal: Hdf5Signal) -> NDArray[Any]:
+    from robo_assets.formats import hdf5
+
+    parts = []
+    with hdf5.open_hdf5(signal.path) as file:
+        for name in signal.datasets:
+            if (part := hdf5.array_at(signal.path, file, name)) is None:
+                raise _absent(signal.path, name)
+            parts.append(part.reshape(len(part), -1))
+    return np.hstack(parts)
+
+
+def _from_csv(signal: CsvSignal) -> NDArray[np.float32]:
+    """A cell that holds no number is NaN. The source has reported on the table itself."""
+    values, decimals, skipped = array("f"), Decimals(signal.path), len(signal.other_columns)
+    with open_table(signal.path, signal.other_columns, [], optional=signal.names) as table:
+        if absent := [name for name in signal.names if name not in table.columns]:
+            raise _absent(signal.path, absent[0])
+        for line, cells in islice(table, 0, None, signal.stride):
+            values.fromlist(decimals.read(line, cells[skipped:]))
+    decimals.check()
+    return np.frombuffer(values, np.float32).reshape(-1, len(signal.names))
+
+
+def _from_pt(signal: PtSignal) -> NDArray[Any]:
+    from robo_assets.formats.pt.tensors import read_pt
+
+    with reading(signal.path):
+        content = read_pt(signal.path)
+    if not isinstance(content, dict) or signal.key not in content:
+        raise _absent(signal.path, signal.key)
+    values: NDArray[Any] = content[signal.key]
+    return values.reshape(len(values), -1)
+
+
+def _absent(path: str, name: str) -> BadInput:
+    return BadInput("signal_missing", path, f"It has no {name!r}.", "Copy the file again.")

@@ -1,0 +1,45 @@
+"""What the check of some episodes is given, and what it reports."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import Struct
+
+from robo_assets.core.manifest import Fact
+from robo_assets.sources.lerobot.arms import Units
+from robo_assets.sources.lerobot.placement import PlacedEpisode
+
+
+class Rules(Struct, frozen=True):
+    """What the checks take from info.json and the settings. Totals change with every episode."""
+
+    fps: float
+    images: tuple[str, ...]
+    dimensions: dict[str, int]
+    action_names: tuple[str, ...]
+    tolerance: int
+
+
+class Shown(Struct, frozen=True, array_like=True):
+    first: int
+    positions: list[int] | None
+    clock: tuple[float, float] | None
+
+
+class CheckedEpisode(Struct, frozen=True, array_like=True):
+    index: int
+    num_rows: int
+    usable_frames: int
+    content_hash: str
+    units: Units
+    facts: dict[str, Fact]
+    shown: dict[str, Shown]  # by camera feature
+    tasks: list[tuple[int, int]]  # each frame at which a `task_index` starts, and that index
+
+
+@dataclass(frozen=True)
+class EpisodeGroup:
+    dataset: Path
+    rules: Rules
+    episodes: Sequence[PlacedEpisode]

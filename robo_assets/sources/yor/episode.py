@@ -1,0 +1,72 @@
+"""A YOR recording as an episode: a step for each kept tick of the robot's log."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import Finding
+from robo_assets.episodes.quality.result import QualityResult, combine
+from robo_assets.episodes.quality.signals import LATE_TICK, check_clock, check_skew
+from robo_assets.episodes.reader import EpisodeReader
+from robo_assets.episodes.record import ACTION, CsvSignal, Episode, VideoTrack
+from robo_assets.settings.yor import YorSettings
+from robo_assets.sources.yor.actions import action_signal
+from robo_assets.sources.yor.clocks import NS_PER_SECOND, Ticks, read_frame_times, read_ticks
+from robo_assets.sources.yor.layout import CAMERAS, ROBOT_LOG, Camera
+from robo_assets.sources.yor.matching import match_by_number, match_by_time
+
+
+def camera_track(
+    reader: EpisodeReader, folder: Path, camera: Camera, ticks: Ticks, settings: YorSettings
+) -> tuple[VideoTrack, QualityResult]:
+    """The frame that each kept tick shows, and how well the clocks agree."""
+    path, tolerance = folder / camera.video, settings.frame_tolerance
+    video = reader.videos.info(str(path))
+    findings: list[Finding] = list(video.findings)
+    clock = QualityResult()
+    if camera.times:
+        times = read_frame_times(folder / camera.times, findings)
+        clock = check_clock(folder / camera.times, times, per_second=NS_PER_SECOND)
+        match = match_by_time(
+            path, video.num_frames, camera.times, times, ticks, tolerance, findings
+        )
+    else:
+        match = match_by_number(path, video.num_frames, ticks, tolerance, findings)
+    skew = check_skew(path, match.offsets_ns / 1e6, limit_ms=settings.max_sync_gap_ms)
+    positions = match.frames.tolist()
+    track = VideoTrack(
+        camera=camera.view, path=str(path), count=len(positions), positions=positions, upright=True
+    )
+    return track, combine(QualityResult(findings=findings), clock, skew)
+
+
+def yor_episode(ticks: Ticks, actions: CsvSignal, cameras: Sequence[VideoTrack]) -> Episode:
+    """It has no state: the log holds only what was commanded."""
+    steps = np.diff(ticks.times)
+    # The mean evens out jitter; leaving out the long steps, dropped ticks.
+    usual = steps[(steps > 0) & (steps < LATE_TICK * np.median(steps))] if len(steps) else steps
+    period_ns = float(usual.mean()) if len(usual) else 0
+    return Episode(
+        robot_type="yor",
+        fps=float(f"{NS_PER_SECOND / period_ns / actions.stride:.4g}") if period_ns > 0 else None,
+        num_steps=len(ticks.kept),
+        signals={ACTION: actions},
+        cameras=cameras,
+    )
+
+
+def read_episode(folder: Path, settings: YorSettings) -> Episode:
+    """With every tick. Where ticks and frames cannot be matched, it has whole videos."""
+    log, reader = folder / ROBOT_LOG, EpisodeReader()
+    with suppress(BadInput):
+        ticks = read_ticks(log, 1, [])
+        tracks = [camera_track(reader, folder, camera, ticks, settings)[0] for camera in CAMERAS]
+        return yor_episode(ticks, action_signal(log, 1, []), tracks)
+    whole = [
+        VideoTrack(camera=camera.view, path=str(folder / camera.video), upright=True)
+        for camera in CAMERAS
+    ]
+    return Episode(robot_type="yor", cameras=whole)
