@@ -120,8 +120,13 @@ class Daemon:
             }
             if status.state == "missing" and shown.get(name) == ("MISSING", {}):
                 results = {}
+            if not status.manifest and status.partition.key in self._ever_built(status.partition):
+                colour = "FAILED"
             expected[name] = colour if status.state in ("fresh", "missing") else "FAILED", results
         assert shown == expected
+
+    def _ever_built(self, partition):
+        return self.instance.get_materialized_partitions(dg.AssetKey(partition.asset))
 
     def check(self, asset, key, name):
         """The partition's latest evaluation."""

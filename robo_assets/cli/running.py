@@ -103,11 +103,11 @@ def run_build(
                 list(build.results(asset, None))
         statuses = list(build.statuses)
         attempted = any(status.attempted for status in statuses)
-        if attempted or user_assets or is_behind(config.dagster_folder, statuses):
+        if attempted or user_assets or is_behind(inventory, build.assets, statuses):
             runs().sync_status(build)
         selection.require_matched(build.partitions)
         if user_assets:
-            statuses += user_assets.build(runs(), force=options.force)
+            statuses += user_assets.build(runs(), force=options.force, prune=options.prune)
     return summary.print_summary(config, statuses, policy, time.monotonic() - started)
 
 

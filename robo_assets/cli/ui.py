@@ -39,13 +39,14 @@ def ui(port: int, host: str, no_sensors: bool, home: Path | None) -> None:
             _require_free(host, port)
             from robo_assets.defs.instance import fail_dead_runs, open_instance
             from robo_assets.defs.status_sync import sync_status
-            from robo_assets.workspace.user_definitions import load_definitions
+            from robo_assets.workspace.user_assets import UserAssets
 
-            load_definitions(config)  # a fault in the user's file reads better here than in the UI
+            user_assets = UserAssets(config)  # a fault in the user's file reads best here
             click.echo(f"Starting the UI for {config.home.root} at http://{host}:{port}")
             with open_instance(config) as instance:
                 fail_dead_runs(instance, config, of_ui=True)
                 sync_status(instance, config)
+                user_assets.restore(instance)
             os.set_inheritable(descriptor, True)  # Dagster takes over this process, and its lock
             # After `&` a shell ignores SIGINT, and Dagster would then ignore SIGTERM too.
             signal.signal(signal.SIGINT, signal.SIG_DFL)

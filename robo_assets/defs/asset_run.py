@@ -160,4 +160,5 @@ class _AssetRun:
         if key in self._planned and dagster_internals.BACKFILL_TAG in self._context.run.tags:
             self._materialized.add(key)
             metadata: dict[str, Any] = {"state": "removed", "files": 0}
-            yield dg.AssetMaterialization(self._asset, partition=key, metadata=metadata)
+            version = {dagster_internals.DATA_VERSION_TAG: "removed"}
+            yield dg.AssetMaterialization(self._asset, None, metadata, key, version)

@@ -83,6 +83,11 @@ def add_partition_metadata(
     step.add_asset_metadata(metadata, asset_key=context.asset_key, partition_key=key)
 
 
+def set_data_version(context: dg.OutputContext, version: str) -> None:
+    """Unless the asset gave its own."""
+    context.step_context.set_data_version(context.asset_key, dg.DataVersion(version))
+
+
 def plan_materialization(
     instance: dg.DagsterInstance, run: dg.DagsterRun, asset: str, partition_key: str
 ) -> None:
@@ -181,7 +186,7 @@ def parent_partitions(
 @dataclass(frozen=True)
 class DagsterStatus:
     is_missing: bool
-    has_failed: bool
+    failure: str | None
     stale_reasons: Sequence[str]
 
 
@@ -195,13 +200,25 @@ class DagsterStaleness:
         self._resolver = CachingStaleStatusResolver(instance, graph, view)
 
     def of(self, asset_key: dg.AssetKey, key: str | None) -> DagsterStatus:
-        planned = self._instance.get_latest_planned_materialization_info(asset_key, key)
-        built = latest_materialization(self._instance, asset_key, key)
-        unfulfilled = planned and (not built or built.storage_id < planned.storage_id)
-        run = self._instance.get_run_by_id(planned.run_id) if planned and unfulfilled else None
         causes = self._resolver.get_stale_causes(asset_key, key)
         return DagsterStatus(
             self._resolver.get_status(asset_key, key) == StaleStatus.MISSING,
-            bool(run and run.is_failure),
+            self._failure(asset_key, key),
             list(dict.fromkeys(f"it {cause.reason}" for cause in causes)),
         )
+
+    def _failure(self, asset_key: dg.AssetKey, key: str | None) -> str | None:
+        instance = self._instance
+        planned = instance.get_latest_planned_materialization_info(asset_key, key)
+        run = instance.get_run_by_id(planned.run_id) if planned else None
+        if not (planned and run and run.is_failure):
+            return None
+        built = latest_materialization(instance, asset_key, key)
+        if not built or built.storage_id < planned.storage_id:
+            return "its last run failed"
+        for entry in instance.all_logs(run.run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION):
+            check = entry.get_dagster_event().asset_check_evaluation_data
+            is_grave = check.blocking and check.severity == dg.AssetCheckSeverity.ERROR
+            if check.asset_key == asset_key and is_grave and not check.passed:
+                return f"its blocking check {check.check_name} failed"
+        return None

@@ -11,6 +11,7 @@ from dagster._core.storage.event_log.sqlite.sqlite_event_log import SqliteEventL
 from robo_assets.store.atomic_io import write_atomically
 
 _BUSY_SECONDS = 60
+_OPEN_DATABASES = 4
 
 
 @contextmanager
@@ -38,9 +39,11 @@ class _Pool:
 
     @contextmanager
     def connect(self, shard: str) -> Iterator[sqlalchemy.Connection]:
-        if shard not in self.engines:
-            self.engines[shard] = self._engine(shard)
-        with self._storage._db_lock, self.engines[shard].begin() as connection:
+        engine = self.engines.pop(shard, None) or self._engine(shard)
+        self.engines[shard] = engine  # the last to be used comes last
+        if len(self.engines) > _OPEN_DATABASES:
+            self.engines.pop(next(iter(self.engines))).dispose()
+        with self._storage._db_lock, engine.begin() as connection:
             yield connection
 
     def _engine(self, shard: str) -> sqlalchemy.Engine:

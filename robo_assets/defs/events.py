@@ -11,7 +11,7 @@ from robo_assets.core.manifest import Manifest
 from robo_assets.defs import checks, dagster_internals
 from robo_assets.defs.dagster_internals import DATA_VERSION_TAG, AssetEvent, latest_materialization
 from robo_assets.defs.metadata import metadata
-from robo_assets.defs.reported import Reported, add_reported, read_reported, status_hash
+from robo_assets.defs.reported import Reported, read_reported, status_hash, update_reported
 from robo_assets.planning.inventory import PIPELINE_OF, RECIPES, Inventory
 from robo_assets.planning.status import PartitionStatus
 
@@ -50,7 +50,7 @@ class AssetEvents:
 
     def save(self) -> None:
         if self._updates:
-            add_reported(self._inventory.home, self._folder, self._asset, self._updates)
+            update_reported(self._inventory.home, self._folder, self._asset, self._updates)
 
     @cached_property
     def upstream_hash(self) -> str:

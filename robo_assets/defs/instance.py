@@ -75,7 +75,7 @@ def fail_dead_runs(instance: dg.DagsterInstance, config: Config, *, of_ui: bool 
     runs = instance.get_runs(dg.RunsFilter(statuses=_UNDER_WAY))
     living = living_tokens(config.home)
     for run in runs:
-        token = run.tags.get(tags.TOKEN)
+        token = not run.parent_run_id and run.tags.get(tags.TOKEN)  # Re-execute copies the tags
         dead = token not in living if token else of_ui
         # It may have ended in good order since it was listed.
         if dead and (now := instance.get_run_by_id(run.run_id)) and not now.is_finished:

@@ -51,8 +51,11 @@ class _CommitIOManager(dg.ConfigurableIOManager):
         else:
             home = self.home.find()
             try:
-                for key, value in _by_partition(context, obj).items():
-                    self._publish_value(context, home, key, value)
+                pairs = _by_partition(context, obj).items()
+                versions = [self._publish_value(context, home, *pair) for pair in pairs]
+                # Dagster gives all partitions of one output the same version.
+                version = versions[0] if len(versions) == 1 else digest(versions)
+                dagster_internals.set_data_version(context, version)
             except RoboAssetsError as cause:
                 raise dg.Failure(str(cause)) from None
             finally:
@@ -85,7 +88,8 @@ class _CommitIOManager(dg.ConfigurableIOManager):
 
     def _publish_value(
         self, context: dg.OutputContext, home: Home, key: str | None, value: Any
-    ) -> None:
+    ) -> str:
+        """Gives the data version."""
         graph, instance = dagster_internals.graph_and_instance(context)
         node, loaded = graph.get(context.asset_key), _LOADED.get(context.run_id, {})
         parents = [
@@ -112,6 +116,7 @@ class _CommitIOManager(dg.ConfigurableIOManager):
             path = dg.MetadataValue.path(str(home.absolute(output.file.path)))
             metadata |= {"path": path, "bytes": output.file.bytes}
         dagster_internals.add_partition_metadata(context, key, metadata)
+        return manifest.data_version
 
     def _write(self, path: Path, value: Any) -> None:
         type(self).write_value(path, value)

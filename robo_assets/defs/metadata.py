@@ -17,7 +17,7 @@ ID_KEY = "materialization_id"
 def metadata(inventory: Inventory, manifest: Manifest, *, picture: bool = True) -> dict[str, Any]:
     size = sum(output.file.bytes for output in manifest.files)
     entries: dict[str, Any] = {
-        "path": dg.MetadataValue.path(str(inventory.home.absolute(manifest.fingerprint.folder))),
+        "path": dg.MetadataValue.path(manifest.fingerprint.folder),  # a long one widens the page
         "files": len(manifest.files),
         "bytes": size,
         "size": human_bytes(size),

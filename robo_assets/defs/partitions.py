@@ -1,6 +1,7 @@
 """Each asset's dynamic partitions, and which upstream partitions each of them reads."""
 
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import dagster as dg
@@ -12,6 +13,7 @@ from robo_assets.defs.dagster_internals import (
     backfill_under_way,
     seen_by_the_daemon_as_all,
 )
+from robo_assets.defs.reported import update_reported
 from robo_assets.planning.inventory import RECIPES, Inventory, Partition
 
 
@@ -90,6 +92,7 @@ def register_partitions(instance: dg.DagsterInstance, inventory: Inventory, asse
     if ended and not backfill_under_way(instance):  # it would fail as a whole
         for key in ended:
             instance.delete_dynamic_partition(partitions_name(asset), key)
+        update_reported(inventory.home, Path(instance.root_directory), asset, dict.fromkeys(ended))
 
 
 def nominal_key(first: Partition) -> str | None:

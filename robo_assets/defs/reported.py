@@ -9,6 +9,7 @@ import msgspec
 
 from robo_assets.core.digest import digest
 from robo_assets.core.home import Home
+from robo_assets.planning.inventory import Inventory, Partition
 from robo_assets.planning.status import PartitionStatus
 from robo_assets.store.atomic_io import write_atomically
 from robo_assets.store.locks import lock
@@ -37,28 +38,38 @@ def read_reported(dagster_folder: Path, asset: str) -> dict[str, Reported]:
         return {}
 
 
-def add_reported(
-    home: Home, dagster_folder: Path, asset: str, updates: Mapping[str, Reported]
+def update_reported(
+    home: Home, dagster_folder: Path, asset: str, updates: Mapping[str, Reported | None]
 ) -> None:
+    """None forgets a partition."""
     with suppress(OSError), lock(home, f"reported-{asset}"):
-        content = msgspec.json.encode({**read_reported(dagster_folder, asset), **updates})
+        merged = {**read_reported(dagster_folder, asset), **updates}
+        content = msgspec.json.encode({key: entry for key, entry in merged.items() if entry})
         write_atomically(_path(dagster_folder, asset), content, durable=False)
 
 
-def is_behind(dagster_folder: Path, statuses: Sequence[PartitionStatus]) -> bool:
+def is_behind(
+    inventory: Inventory, assets: Sequence[str], statuses: Sequence[PartitionStatus]
+) -> bool:
     """Whether an existing instance shows something else. `ui` fills a new one when it starts."""
-    if not dagster_folder.is_dir():
+    folder = inventory.config.dagster_folder
+    if not folder.is_dir():
         return False
-    assets = {status.partition.asset for status in statuses}
-    reported = {asset: read_reported(dagster_folder, asset) for asset in assets}
-    wiped = _wiped_assets(dagster_folder)
+    reported = {asset: read_reported(folder, asset) for asset in assets}
+    wiped = _wiped_assets(folder)
     for status in statuses:
-        last = reported[status.partition.asset].get(status.partition.key)
+        last = reported[status.partition.asset].pop(status.partition.key, None)
         if last is None or last.status != status_hash(status):
             return True
         if status.manifest and f'["{status.partition.asset}"]' in wiped:
             return True
-    return False
+    unseen = (Partition(asset, key) for asset in assets for key in reported[asset])
+    return any(_has_ended(inventory, partition) for partition in unseen)
+
+
+def _has_ended(inventory: Inventory, partition: Partition) -> bool:
+    is_listed = partition.name in inventory.listed(partition.asset, partition.variant)
+    return not (is_listed or inventory.current(partition) or inventory.failed_attempt(partition))
 
 
 def _wiped_assets(dagster_folder: Path) -> set[str]:

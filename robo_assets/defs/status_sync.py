@@ -19,6 +19,7 @@ from robo_assets.defs.partitions import PARTITIONS, register_partitions
 from robo_assets.defs.reported import status_hash
 from robo_assets.planning.inventory import RECIPES, Inventory, Partition
 from robo_assets.planning.sensor_scan import READ_LIMIT_BYTES
+from robo_assets.planning.staleness import NOT_READ_YET
 from robo_assets.planning.status import PartitionStatus, statuses
 from robo_assets.store.locks import lock
 
@@ -47,6 +48,7 @@ def sync_status(
     known: Sequence[PartitionStatus] = (),
     own_run_id: str | None = None,
     turning_red: Collection[Partition] = (),
+    read_limit_bytes: int | None = READ_LIMIT_BYTES,
 ) -> None:
     """Looks at `assets` (all, if empty) and reports what Dagster does not show yet.
 
@@ -56,7 +58,7 @@ def sync_status(
         under_way = partitions_under_way(instance, but=own_run_id)
         inventory = Inventory(config)
         known = [status for status in known if _is_current(inventory, status)]
-        current = list(statuses(inventory, assets, known=known, read_limit_bytes=READ_LIMIT_BYTES))
+        current = list(statuses(inventory, assets, known=known, read_limit_bytes=read_limit_bytes))
         for asset in assets or RECIPES:
             register_partitions(instance, inventory, asset)
         idle = [status for status in current if not under_way(status.partition)]
@@ -79,7 +81,8 @@ def report_statuses(
     """Give the statuses upstream first. What is left at the `deadline` waits for the next call."""
     by_asset: dict[str, list[PartitionStatus]] = {}
     for status in partition_statuses:
-        by_asset.setdefault(status.partition.asset, []).append(status)
+        if NOT_READ_YET not in status.reasons:  # it may well be fresh
+            by_asset.setdefault(status.partition.asset, []).append(status)
     run_for = cache(partial(_marking_run, instance))
     with pooled_connections(instance):
         for asset, asset_statuses in by_asset.items():
@@ -88,8 +91,7 @@ def report_statuses(
             cleared = False
             for status in asset_statuses:
                 key, was_red = status.partition.key, status.partition.key in ui_state.red
-                # A copy under way is no cause for alarm.
-                red = was_red if status.outcome == "waiting" else status.state in _RED_STATES
+                red = ui_state.must_be_red(status)
                 materialize = ui_state.lacks_materialization(status, events)
                 has_update = materialize or ui_state.lacks_checks(status, events)
                 for event in events.of(status, materialized=materialize) if has_update else ():
@@ -122,6 +124,13 @@ class _AssetUiState:
             name: dagster_internals.check_results(instance, asset, name)
             for name in (checks.FINDINGS, checks.UP_TO_DATE)
         }
+
+    def must_be_red(self, status: PartitionStatus) -> bool:
+        key = status.partition.key
+        if status.outcome == "waiting":  # a copy under way is no cause for alarm
+            return key in self.red
+        # Dagster cannot forget the materialization of an earlier partition with this key.
+        return status.state in _RED_STATES or (status.state == "missing" and key in self._versions)
 
     def lacks_materialization(self, status: PartitionStatus, events: AssetEvents) -> bool:
         if status.manifest is None:

@@ -29,6 +29,7 @@ from robo_assets.store.integrity import intact_files, owned_files
 
 # "waiting" is a sensor's view of a copy under way; "blocked" stands on a failed upstream.
 State = Literal["fresh", "stale", "missing", "held", "failed", "orphaned", "waiting", "blocked"]
+NOT_READ_YET = "many of its files have not been read yet"
 
 
 @dataclass
@@ -105,7 +106,7 @@ def assess(inventory: Inventory, partition: Partition, policy: Policy) -> Assess
     except TooMuchToRead:
         if not (assessment.previous or assessment.failed_attempt):
             return _never_built(assessment)
-        return replace(assessment, reasons=["many of its files have not been read yet"])
+        return replace(assessment, reasons=[NOT_READ_YET])
     except FindingError as refusal:
         assessment = _refused(inventory, assessment, refusal)
     return _with_failed_attempt(inventory, assessment)

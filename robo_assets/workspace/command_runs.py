@@ -38,9 +38,9 @@ class CommandRuns:
             resources = {"robo_home": CommandBuild(build)}
             self.execute(job, resources=resources, partition_key=nominal_key(first))
 
-    def execute(self, job: dg.JobDefinition, **options: Any) -> None:
+    def execute(self, job: dg.JobDefinition, **options: Any) -> dg.ExecuteInProcessResult:
         try:
-            job.execute_in_process(_QUIET, self.instance, tags=self.run_tags, **options)
+            return job.execute_in_process(_QUIET, self.instance, tags=self.run_tags, **options)
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
 

@@ -1,29 +1,30 @@
-"""The user's own assets, for `build` and `status`: their partitions, states and runs."""
+"""The user's own assets, for `build` and `status`: which are meant, and their runs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 
 import dagster as dg
 
 from robo_assets.config.loading import Config
 from robo_assets.core.errors import UsageError, did_you_mean
 from robo_assets.core.findings import error
-from robo_assets.core.manifest import Manifest
-from robo_assets.defs.dagster_internals import DagsterStaleness, parent_partitions
+from robo_assets.defs.dagster_internals import (
+    DATA_VERSION_TAG,
+    latest_materialization,
+)
 from robo_assets.defs.instance import open_instance
-from robo_assets.defs.io_managers import UNPARTITIONED, current_manifest
+from robo_assets.defs.io_managers import JsonIOManager, current_manifest
 from robo_assets.defs.partitions import register_partitions
-from robo_assets.execution.values import value_fingerprint
+from robo_assets.defs.resources import HomeResource
+from robo_assets.execution.values import staged_value
 from robo_assets.planning.inventory import RECIPES, Inventory, Partition
 from robo_assets.planning.selection import PartitionSelection
-from robo_assets.planning.stale_reasons import differences, naming
 from robo_assets.planning.staleness import State
 from robo_assets.planning.status import PartitionStatus
-from robo_assets.store.integrity import intact_files
 from robo_assets.workspace.command_runs import CommandRuns
 from robo_assets.workspace.user_definitions import failure_in, load_definitions
-
-AssetPartition = tuple[dg.AssetKey, str | None]  # None for an asset without partitions
+from robo_assets.workspace.user_staleness import AssetPartition, UserStaleness, as_partition
 
 
 class UserAssets:
@@ -65,145 +66,112 @@ class UserAssets:
     def statuses(self, upstream: Sequence[PartitionStatus]) -> list[PartitionStatus]:
         """Without building. What stands on a stale or missing partition is stale too."""
         inventory = Inventory(self._config)
+        changing = {status.partition for status in upstream if status.state in ("stale", "missing")}
         with open_instance(self._config) as instance:
             for asset in RECIPES:
                 register_partitions(instance, inventory, asset)
-            return list(self._statuses(instance, upstream))
+            judge, results = UserStaleness(self._config.home, self._graph, instance), []
+            for pair in self._partitions(judge):
+                status = judge.status(pair)
+                if behind := changing.intersection(map(as_partition, judge.parents(pair))):
+                    state: State = "missing" if status.state == "missing" else "stale"
+                    reason = f"{min(map(str, behind))} must be built first"
+                    status = replace(status, outcome=state, reasons=[reason])
+                if status.state in ("stale", "missing"):
+                    changing.add(status.partition)
+                results.append(status)
+            return results + [status for key in self._named for status in judge.orphans(key)]
 
-    def _statuses(
-        self, instance: dg.DagsterInstance, upstream: Sequence[PartitionStatus]
-    ) -> Iterator[PartitionStatus]:
-        changing = {status.partition for status in upstream if status.state in ("stale", "missing")}
-        staleness = DagsterStaleness(self._graph, instance)
-        for asset_key, key in self._partitions(instance):
-            status = self._status(instance, staleness, asset_key, key)
-            parents = map(_partition, parent_partitions(self._graph, instance, asset_key, key))
-            if behind := next((parent for parent in parents if parent in changing), None):
-                state: State = "missing" if status.state == "missing" else "stale"
-                status = replace(status, outcome=state, reasons=[f"{behind} must be built first"])
-            if status.state in ("stale", "missing"):
-                changing.add(status.partition)
-            yield status
-
-    def build(self, runs: CommandRuns, *, force: bool) -> Iterator[PartitionStatus]:
-        """One run for each partition that is not fresh, upstream first."""
-        job = self._definitions.resolve_implicit_global_asset_job_def()
-        unbuilt: set[AssetPartition] = set()
-        done: set[AssetPartition] = set()  # a multi-asset's run builds several
-        for asset_key, key in self._partitions(runs.instance):
-            staleness = DagsterStaleness(self._graph, runs.instance)
-            status = self._status(runs.instance, staleness, asset_key, key)
-            if (asset_key, key) in done:
-                yield replace(status, outcome="built", attempted=True)
-            elif status.state == "fresh" and not (force and asset_key in self._named):
-                yield status
-            elif blocker := self._blocker(runs.instance, asset_key, key, unbuilt):
-                unbuilt.add((asset_key, key))
-                yield replace(status, outcome="blocked", reasons=[f"{blocker} has no good build"])
-            else:
-                together = self._graph.get(asset_key).execution_set_asset_keys
-                try:
-                    runs.execute(job, asset_selection=list(together), partition_key=key)
-                except Exception as cause:  # the user's code may raise anything
-                    unbuilt.add((asset_key, key))
-                    yield self._failed(status, cause)
-                else:
-                    done |= {(sibling, key) for sibling in together}
-                    manifest = current_manifest(self._config.home, asset_key, key)
-                    yield replace(status, outcome="built", manifest=manifest, attempted=True)
-
-    def _partitions(self, instance: dg.DagsterInstance) -> list[AssetPartition]:
-        keys_by_asset: dict[dg.AssetKey, Sequence[str | None]] = {}
+    def restore(self, instance: dg.DagsterInstance) -> None:
+        """Tells Dagster of the stored values that it has lost, by a wipe or with its folder."""
+        judge = UserStaleness(self._config.home, self._graph, instance)
         for asset_key in self._user_keys:
-            partitions_def = self._graph.get(asset_key).partitions_def
-            keys_by_asset[asset_key] = (
-                partitions_def.get_partition_keys(dynamic_partitions_store=instance)
-                if partitions_def
-                else [None]
-            )
-        known = {
-            _partition((asset_key, key))
-            for asset_key in self._named
-            for key in keys_by_asset[asset_key]
-        }
-        if self._keys and self._names and not RECIPES.keys() & self._names:
-            typed = {text for partition in known for text in partition.spellings}
-            for text in set(self._keys) - typed:
-                raise UsageError(f"There is no partition {text!r}. {did_you_mean(text, typed)}")
-        selected = {
-            partition
-            for partition in known
-            if not self._keys or {*partition.spellings} & {*self._keys}
-        }
-        for asset_key in reversed(self._user_keys):
-            for key in reversed(keys_by_asset[asset_key]):
-                if _partition((asset_key, key)) in selected:
-                    selected.update(
-                        map(_partition, parent_partitions(self._graph, instance, asset_key, key))
+            for key in judge.keys(asset_key):
+                manifest = current_manifest(self._config.home, asset_key, key)
+                if manifest and not latest_materialization(instance, asset_key, key):
+                    tags = {DATA_VERSION_TAG: manifest.data_version}
+                    event = dg.AssetMaterialization(asset_key, partition=key, tags=tags)
+                    instance.report_runless_asset_event(event)
+
+    def build(self, runs: CommandRuns, *, force: bool, prune: bool) -> Iterator[PartitionStatus]:
+        """One run for each partition that is not fresh, upstream first."""
+        self.restore(runs.instance)
+        judge = UserStaleness(self._config.home, self._graph, runs.instance)
+        ran: dict[AssetPartition, Exception | set[dg.AssetKey | None]] = {}  # or what it yielded
+        unbuilt: set[AssetPartition] = set()
+        for pair in self._partitions(judge):
+            (asset_key, key), status = pair, judge.status(pair)
+            is_due = status.state != "fresh" or (force and asset_key in self._named)
+            if is_due and pair not in ran:
+                if blocker := judge.blocker(pair, unbuilt):
+                    status = replace(
+                        status, outcome="blocked", reasons=[f"{blocker} has no good build"]
                     )
-        pairs = (
-            (asset_key, key) for asset_key in self._user_keys for key in keys_by_asset[asset_key]
-        )
-        return [pair for pair in pairs if _partition(pair) in selected]
+                else:
+                    together = self._graph.get(asset_key).execution_set_asset_keys
+                    ran |= dict.fromkeys(product(together, [key]), self._run(runs, together, key))
+                    judge = UserStaleness(self._config.home, self._graph, runs.instance)
+            if isinstance(result := ran.get(pair), Exception):
+                status = self._failed(status, result)
+            elif result and asset_key in result:
+                manifest = current_manifest(self._config.home, *pair)
+                status = replace(status, outcome="built", manifest=manifest, attempted=True)
+            if status.outcome in ("failed", "blocked", "missing"):
+                unbuilt.add(pair)
+            yield status
+        for orphan in (status for key in self._named for status in judge.orphans(key)):
+            is_named = not self._keys or bool({*orphan.partition.spellings} & {*self._keys})
+            yield self._prune(orphan) if prune and is_named else orphan
 
-    def _status(
-        self,
-        instance: dg.DagsterInstance,
-        staleness: DagsterStaleness,
-        asset_key: dg.AssetKey,
-        key: str | None,
-    ) -> PartitionStatus:
-        """Dagster's judgement, and ours too where one of our IO managers stored it."""
-        manifest = current_manifest(self._config.home, asset_key, key)
-        status = PartitionStatus(_partition((asset_key, key)), "fresh", manifest=manifest)
-        dagster_status = staleness.of(asset_key, key)
-        if dagster_status.has_failed:
-            return replace(status, outcome="failed", reasons=["its last run failed"])
-        if dagster_status.is_missing:
-            return replace(status, outcome="missing", reasons=["Dagster knows no build of it"])
-        changes = self._changes(instance, asset_key, key, manifest) if manifest else []
-        reasons = changes or dagster_status.stale_reasons
-        return replace(status, outcome="stale", reasons=reasons) if reasons else status
-
-    def _changes(
-        self, instance: dg.DagsterInstance, asset_key: dg.AssetKey, key: str | None, last: Manifest
-    ) -> list[str]:
-        home, code_version = self._config.home, self._graph.get(asset_key).code_version or ""
-        pairs = parent_partitions(self._graph, instance, asset_key, key)
-        parents = list(filter(None, (current_manifest(home, *pair) for pair in pairs)))
-        reasons = differences(
-            last.fingerprint, value_fingerprint(last.asset, code_version, parents)
-        )
-        intact = intact_files(home, last)
-        damaged = [output.file.path for output in last.files if output.file.path not in intact]
-        return reasons + ([naming("output missing or damaged", damaged)] if damaged else [])
-
-    def _blocker(
-        self,
-        instance: dg.DagsterInstance,
-        asset_key: dg.AssetKey,
-        key: str | None,
-        unbuilt: set[AssetPartition],
-    ) -> str | None:
-        """An upstream asset of which no partition that it reads has a good build."""
-        is_good: dict[str, bool] = {}
-        for pair in parent_partitions(self._graph, instance, asset_key, key):
-            name = pair[0].to_user_string()
-            never_built = name in RECIPES and not current_manifest(self._config.home, *pair)
-            is_good[name] = is_good.get(name, False) or not (never_built or pair in unbuilt)
-        return next((name for name in is_good if not is_good[name]), None)
+    def _run(
+        self, runs: CommandRuns, assets: Collection[dg.AssetKey], key: str | None
+    ) -> Exception | set[dg.AssetKey | None]:
+        job = self._definitions.resolve_implicit_global_asset_job_def()
+        try:
+            run = runs.execute(job, asset_selection=list(assets), partition_key=key)
+        except Exception as cause:  # the user's code may raise anything
+            return cause
+        return {event.asset_key for event in run.get_asset_materialization_events()}
 
     def _failed(self, status: PartitionStatus, cause: Exception) -> PartitionStatus:
         place, description = failure_in(self._config, cause)
-        cause_text = f"{status.partition} failed ({description})."
+        remedy = "The UI's page of the run has the trace."
         finding = error(
-            "asset_failed", place, cause_text, "The UI's page of the run has the trace."
+            "asset_failed", place, f"{status.partition} failed ({description}).", remedy
         )
         return replace(
             status, outcome="failed", reasons=[finding.message], findings=[finding], attempted=True
         )
 
+    def _prune(self, orphan: PartitionStatus) -> PartitionStatus:
+        assert orphan.manifest
+        name, key = orphan.manifest.asset, orphan.manifest.partition_key
+        with staged_value(self._config.home, name, key, write=None, suffix="") as staged:
+            JsonIOManager(home=HomeResource()).handle_output(
+                dg.build_output_context(run_id=""), staged
+            )
+        return replace(orphan, outcome="removed", manifest=None, attempted=True)
 
-def _partition(pair: AssetPartition) -> Partition:
-    asset_key, key = pair
-    return Partition(asset_key.to_user_string(), UNPARTITIONED if key is None else str(key))
+    def _partitions(self, judge: UserStaleness) -> Iterator[AssetPartition]:
+        """An asset's keys are listed when it is reached, as one before it may add some."""
+        needed = dg.AssetSelection.assets(*self._named).upstream().resolve(self._graph)
+        selected = self._with_the_keys(judge) if self._keys else None
+        for asset_key in filter(needed.__contains__, self._user_keys):
+            pairs = product([asset_key], judge.keys(asset_key))
+            yield from (
+                pair for pair in pairs if selected is None or as_partition(pair) in selected
+            )
+
+    def _with_the_keys(self, judge: UserStaleness) -> set[Partition]:
+        """The named partitions, and all that they stand on."""
+        named = [as_partition((asset, key)) for asset in self._named for key in judge.keys(asset)]
+        if self._names and not RECIPES.keys() & self._names:
+            typed = {text for partition in named for text in partition.spellings}
+            for text in set(self._keys) - typed:
+                raise UsageError(f"There is no partition {text!r}. {did_you_mean(text, typed)}")
+        selected = {partition for partition in named if {*partition.spellings} & {*self._keys}}
+        for asset_key in reversed(self._user_keys):
+            for pair in product([asset_key], reversed(judge.keys(asset_key))):
+                if as_partition(pair) in selected:
+                    selected.update(map(as_partition, judge.parents(pair)))
+        return selected

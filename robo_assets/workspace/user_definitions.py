@@ -3,21 +3,22 @@
 import importlib.util
 import sys
 import traceback
+from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import dagster as dg
 
 from robo_assets.config.loading import Config
 from robo_assets.core.errors import UsageError
 from robo_assets.definitions import defs as built_in
-from robo_assets.defs.assets import ASSETS
 
 _MODULE_NAME = "robo_assets_user_definitions"
 
 
 def load_definitions(config: Config) -> dg.Definitions:
-    """Ours, with the file's `defs`, or else with the assets and checks that it defines."""
+    """Ours, with the file's `defs`, or else with whatever it defines."""
     if config.general.definitions is None:
         return built_in
     path = config.home.configured(config.general.definitions)
@@ -58,18 +59,36 @@ def _imported(path: Path) -> ModuleType:
 
 
 def _with_built_in(module: ModuleType) -> dg.Definitions:
-    user_defs = getattr(module, "defs", None)
-    if not isinstance(user_defs, dg.Definitions) or user_defs is built_in:
-        members = [value for value in vars(module).values() if not _is_built_in(value)]
-        user_defs = dg.Definitions(
-            assets=[member for member in members if isinstance(member, dg.AssetsDefinition)]
-        )
-    return (
-        user_defs
-        if any(map(_is_built_in, user_defs.assets or ()))
-        else dg.Definitions.merge(built_in, user_defs)
+    """Adds whichever of our parts the file's definitions lack."""
+    defs = getattr(module, "defs", None)
+    if not isinstance(defs, dg.Definitions) or defs is built_in:
+        defs = _collected(module)
+
+    def lacking(ours: Iterable[Any] | None, theirs: Iterable[Any] | None) -> list[Any]:
+        present = set(map(id, theirs or ()))
+        return [part for part in ours or () if id(part) not in present]
+
+    resources = dict(built_in.resources or {}).items()
+    rest = dg.Definitions(
+        assets=lacking(built_in.assets, defs.assets),
+        jobs=lacking(built_in.jobs, defs.jobs),
+        sensors=lacking(built_in.sensors, defs.sensors),
+        resources={key: value for key, value in resources if key not in (defs.resources or {})},
+        executor=None if defs.executor else built_in.executor,
     )
+    return dg.Definitions.merge(rest, defs)
 
 
-def _is_built_in(value: object) -> bool:
-    return any(value is asset for asset in ASSETS.values())
+def _collected(module: ModuleType) -> dg.Definitions:
+    """The assets, checks, schedules and sensors that a file defines, also in lists."""
+    values = (value if isinstance(value, list) else [value] for value in vars(module).values())
+    members = {id(member): member for listed in values for member in listed}.values()
+
+    def of_type(kind: Any) -> list[Any]:
+        return [member for member in members if isinstance(member, kind)]
+
+    return dg.Definitions(
+        assets=of_type(dg.AssetsDefinition | dg.AssetSpec),
+        schedules=of_type(dg.ScheduleDefinition),
+        sensors=of_type(dg.SensorDefinition),
+    )

@@ -9,8 +9,10 @@ import sys
 import dagster as dg
 import pytest
 
+from robo_assets.config.loading import load_config
 from robo_assets.definitions import defs
 from robo_assets.defs.dagster_internals import DagsterStaleness
+from robo_assets.defs.status_sync import sync_status
 from robo_assets_tests import recordings
 
 YOR, FOLD = "yor_patch_dataset", "yor_patch_dataset/fold"
@@ -186,6 +188,29 @@ def test_dagster_calls_a_partition_unsynced_only_while_its_own_parent_has_change
     daemon.instance.wipe_assets([dg.AssetKey("so100_episodes")])
     daemon.settle("so100")
     assert not unsynced()
+
+
+def test_a_new_task_under_a_pruned_name_does_not_look_built(lab, daemon, fold):
+    shutil.rmtree(lab.raw / "yor/fold")
+    lab.cli("build", "--prune")
+    recordings.yor(lab, "fold/ep_9", 2)
+    daemon.observe("yor")
+    assert (lab.status(), daemon.shown()[FOLD][0]) == ({FOLD: "missing"}, "FAILED")
+
+
+def test_a_failed_task_that_is_deleted_leaves_the_ui_at_the_next_build(lab, daemon, fold):
+    recordings.yor(lab, "wipe/ep_1", 1, broken=True)
+    lab.cli("build")
+    shutil.rmtree(lab.raw / "yor/wipe")
+    assert "Nothing to build" in lab.cli("build").stdout
+    assert daemon.shown() == {FOLD: FRESH}
+
+
+def test_files_that_have_not_been_read_again_turn_nothing_red(lab, daemon, fold):
+    for path in lab.raw.rglob("*.mp4"):
+        path.touch()
+    sync_status(daemon.instance, load_config(lab.home), read_limit_bytes=1)
+    assert daemon.shown() == {FOLD: FRESH}
 
 
 def test_no_description_loses_text_to_markdown():

@@ -1,6 +1,8 @@
 """The file that the config's `definitions` names, under our commands and Dagster's."""
 
 import json
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,7 +11,11 @@ from pathlib import Path
 import pytest
 import torch
 
+from robo_assets.config.loading import load_config
+from robo_assets.defs.dagster_internals import data_versions
+from robo_assets.defs.instance import open_instance
 from robo_assets.execution import scheduler
+from robo_assets.workspace.user_definitions import load_definitions
 from robo_assets_tests import recordings
 from robo_assets_tests.lab import InlineEngine
 
@@ -121,3 +127,88 @@ def test_dagster_loads_the_example_by_itself_and_through_the_workspace(lab, monk
     command = [sys.executable, "-m", "dagster", "definitions", "validate", *target]
     done = subprocess.run(command, capture_output=True, text=True, cwd=lab.root)
     assert done.returncode == 0, done.stderr
+
+
+CHAIN = """
+import dagster as dg
+
+@dg.asset(io_manager_key="json_io_manager", code_version="1")
+def checked():
+    return 1
+
+@dg.asset_check(asset=checked, blocking=True)
+def positive():
+    return dg.AssetCheckResult(passed=False)
+
+@dg.asset(io_manager_key="json_io_manager")
+def after(checked):
+    return 2
+
+@dg.asset(output_required=False)
+def skipped():
+    yield from ()
+
+LATE = dg.DynamicPartitionsDefinition(name="late")
+
+@dg.asset
+def adds(context):
+    context.instance.add_dynamic_partitions("late", ["a"])
+
+listed = [dg.asset(name="added", partitions_def=LATE, deps=[adds])(lambda: 1)]
+nightly = dg.ScheduleDefinition(name="nightly", cron_schedule="0 0 * * *", target=after)
+"""
+
+
+def test_a_failed_blocking_check_holds_and_other_features_of_dagster_work(lab):
+    (lab.root / "mine.py").write_text(CHAIN)
+    for _ in range(2):
+        assert lab.cli("build", "after", "skipped", "added").exit_code == 1
+        assert states(lab) == {
+            "checked/default": "failed",
+            "after/default": "missing",
+            "skipped/default": "missing",
+            "adds/default": "fresh",
+            "added/a": "fresh",
+        }
+    assert load_definitions(load_config(lab.home)).resolve_schedule_def("nightly")
+
+
+def test_definitions_that_take_only_our_assets_keep_our_sensors(lab):
+    text = "import dagster as dg, robo_assets.definitions as robo\n"
+    (lab.root / "mine.py").write_text(text + "defs = dg.Definitions(assets=robo.defs.assets)")
+    assert len(load_definitions(load_config(lab.home)).sensors) == 5
+
+
+def test_its_data_version_follows_its_content_and_outlasts_dagsters_folder(lab):
+    def versions():
+        with open_instance(load_config(lab.home)) as instance:
+            return data_versions(instance, "action_range")
+
+    lab.cli("build")
+    stored = {key: lab.manifest("action_range", key).data_version for key in ("fold", "wipe")}
+    assert versions() == stored and len(set(stored.values())) == 2
+    shutil.rmtree(lab.home.records / "dagster")
+    assert "Nothing to build" in lab.cli("build").stdout
+    assert versions() == stored
+
+
+def test_prune_reaches_a_value_whose_task_is_gone(lab):
+    lab.cli("build")
+    shutil.rmtree(lab.raw / "yor/wipe")
+    lab.cli("build", "yor_patch_dataset", "--prune")
+    assert states(lab)["action_range/wipe"] == "orphaned"
+    assert lab.cli("build", "--prune").exit_code == 0
+    assert (os.listdir(lab.out / "action_range"), list(states(lab))) == (
+        ["fold.pt"],
+        ["action_range/fold"],
+    )
+
+
+def test_many_runs_leave_no_databases_open(lab):
+    keys = "dg.StaticPartitionsDefinition(list('abcdefghij'))"
+    body = "def counts():\n    print('open', len(os.listdir('/dev/fd')))"
+    (lab.root / "mine.py").write_text(
+        f"import os, dagster as dg\n@dg.asset(partitions_def={keys})\n{body}"
+    )
+    counts = re.findall(r"open (\d+)", lab.cli("build", "counts").stdout)
+    assert len(counts) == 10 and int(counts[-1]) <= int(counts[4])
