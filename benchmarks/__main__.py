@@ -39,7 +39,7 @@ _MARKER = ".robo-assets-benchmarks"
 )
 def main(names: tuple[str, ...], quick: bool, work: Path, shared: Path) -> None:
     """Run the named benchmarks, or all. Progress goes to standard error."""
-    _claim(work)
+    _claim_work_folder(work)
     os.environ.pop(HOME_VARIABLE, None)  # or `convert` would keep its records in the user's home
     cores, memory = len(os.sched_getaffinity(0)), psutil.virtual_memory().total / 2**30
     click.echo(
@@ -57,7 +57,7 @@ def main(names: tuple[str, ...], quick: bool, work: Path, shared: Path) -> None:
     sys.exit(failed)
 
 
-def _claim(work: Path) -> None:
+def _claim_work_folder(work: Path) -> None:
     """Benchmarks delete what they find in their folders."""
     work.mkdir(parents=True, exist_ok=True)
     if any(work.iterdir()) and not (work / _MARKER).exists():

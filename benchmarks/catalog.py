@@ -65,15 +65,17 @@ def run(work: Path, shared: Path, quick: bool) -> str:
 
     questions = {"demo": _questions(demo), "large": _questions(large)}
     commands = {
-        f"{name} {size}": one for size in questions for name, one in questions[size].items()
+        f"{name} {size}": command for size in questions for name, command in questions[size].items()
     }
     times = interleaved(commands, rounds)
     if empty := [name for name, result in times.items() if not json.loads(result.stdout)]:
         raise BenchmarkError(f"{empty[0]} found nothing.")
     answers = []
     for name in questions["demo"]:
-        small, big = times[f"{name} demo"].wall_s, times[f"{name} large"].wall_s
-        answers.append([f"`{name}`", f"{small:.2f} s", f"{big:.2f} s", f"{big / small:.1f}x", "2x"])
+        demo_s, large_s = times[f"{name} demo"].wall_s, times[f"{name} large"].wall_s
+        answers.append(
+            [f"`{name}`", f"{demo_s:.2f} s", f"{large_s:.2f} s", f"{large_s / demo_s:.1f}x", "2x"]
+        )
 
     numbers = count(tasks)
     states = {
@@ -91,8 +93,13 @@ def run(work: Path, shared: Path, quick: bool) -> str:
             table(
                 ["state", "wall", "CPU", "peak memory"],
                 [
-                    [state, f"{one.wall_s:.2f} s", f"{one.cpu_s:.2f} s", f"{one.peak_mb:.0f} MB"]
-                    for state, one in refreshes.items()
+                    [
+                        state,
+                        f"{measurement.wall_s:.2f} s",
+                        f"{measurement.cpu_s:.2f} s",
+                        f"{measurement.peak_mb:.0f} MB",
+                    ]
+                    for state, measurement in refreshes.items()
                 ],
             ),
         ]
@@ -119,10 +126,10 @@ def write_home(home: Home, tasks: int) -> None:
     (home.root / "raw").mkdir(parents=True)
     frozen = [
         FrozenFile(
-            one.path.removeprefix("out/"), one.path, manifest.materialization_id, 0, one.hash
+            file.path.removeprefix("out/"), file.path, manifest.materialization_id, 0, file.hash
         )
         for manifest in (write_task(home, number) for number in range(tasks))
-        for one in (output.file for output in manifest.files)
+        for file in (output.file for output in manifest.files)
     ]
     snapshot = Snapshot(created_at=datetime.now(UTC).isoformat(), files=frozen)
     write_atomically(home.snapshots / "all" / RECORD_NAME, msgspec.json.encode(snapshot))
@@ -139,7 +146,7 @@ def write_task(home: Home, number: int) -> Manifest:
         facts: dict[str, Fact] = {"jumps": 0, "idle_share": float(random.random())}
         ticks, content_hash = 3 * FRAMES_PER_CAMERA, digest(episode_id)
         episodes.append(EpisodeRow(episode_id, "yor", task, raw, ticks, content_hash, facts=facts))
-        paths = [f"{raw}/{name}" for name in (*TABLES, *(f"{one}.mp4" for one in CAMERAS))]
+        paths = [f"{raw}/{name}" for name in (*TABLES, *(f"{camera}.mp4" for camera in CAMERAS))]
         inputs.append(
             InputRecord(episode_id, raw, content_hash, [(p, 1, digest(p)) for p in paths])
         )

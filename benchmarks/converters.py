@@ -43,7 +43,7 @@ def yor(work: Path, shared: Path, quick: bool) -> str:
     title = f"YOR: {episodes} episodes of three {height}p H.264 videos, {ticks} frames each"
     flags: list[str | Path] = ["--raw-root", raw, "--out-dir"]
     contest = Contest(title, "yor", raw, flags, "convert_yor.py", equality.same_tensors)
-    return _hold(contest, work, shared, quick)
+    return _run_contest(contest, work, shared, quick)
 
 
 def strips(work: Path, shared: Path, quick: bool) -> str:
@@ -58,7 +58,7 @@ def strips(work: Path, shared: Path, quick: bool) -> str:
         equality.same_tensors,
         script_flags=["--num_workers", "1"],  # the other 15 would only import torch
     )
-    return _hold(contest, work, shared, quick)
+    return _run_contest(contest, work, shared, quick)
 
 
 def clips(work: Path, shared: Path, quick: bool) -> str:
@@ -67,7 +67,7 @@ def clips(work: Path, shared: Path, quick: bool) -> str:
     title = f"Clips: {episodes} episodes of {frames} {height}p PNG frames"
     flags: list[str | Path] = ["--data-root", raw, "--cache-dir"]
     contest = Contest(title, "clips", raw, flags, "extract_clips.py", equality.same_clip_frames)
-    return _hold(contest, work, shared, quick)
+    return _run_contest(contest, work, shared, quick)
 
 
 def select(work: Path, shared: Path, quick: bool) -> str:
@@ -83,7 +83,7 @@ def select(work: Path, shared: Path, quick: bool) -> str:
         script_environment={"RUN_ROOT": str(raw), "SOURCE_HDF5": str(raw / "source.hdf5")},
         script_outputs=["selection.json", "render_plan.json", "gen"],
     )
-    return _hold(contest, work, shared, quick)
+    return _run_contest(contest, work, shared, quick)
 
 
 def incremental(work: Path, shared: Path, quick: bool) -> str:
@@ -107,12 +107,15 @@ def incremental(work: Path, shared: Path, quick: bool) -> str:
     results = interleaved(steps, 1 if quick else ROUNDS)
     clear(raw, out)
     cold = results["cold build"].wall_s
-    rows = [[name, *_costs(each), f"{each.wall_s / cold:.0%}"] for name, each in results.items()]
+    rows = [
+        [name, *_costs(measurement), f"{measurement.wall_s / cold:.0%}"]
+        for name, measurement in results.items()
+    ]
     title = f"Rebuilding: {episodes} YOR episodes of {ticks} frames at {height}p"
     return f"## {title}\n\n{table(['', *_COSTS, 'of a cold build'], rows)}"
 
 
-def _hold(contest: Contest, work: Path, shared: Path, quick: bool) -> str:
+def _run_contest(contest: Contest, work: Path, shared: Path, quick: bool) -> str:
     ours, theirs, floor = work / "ours", work / "theirs", work / "floor"
     left_in_raw = [contest.raw / name for name in contest.script_outputs]
     convert = robo_assets("convert", contest.job, *contest.flags, ours)

@@ -52,12 +52,15 @@ def same_selection(ours: Path, theirs: Path) -> str:
     a, b = ([[row[k] for k in keys] for row in _load(f / "selection.json")] for f in (ours, theirs))
     _require(a == b, ours / "selection.json")
     for name in _same_names(ours / "gen", theirs / "gen"):
-        with h5py.File(ours / "gen" / name) as mine, h5py.File(theirs / "gen" / name) as other:
-            _require(list(mine["data"]) == list(other["data"]), ours / "gen" / name)
+        with (
+            h5py.File(ours / "gen" / name) as our_file,
+            h5py.File(theirs / "gen" / name) as their_file,
+        ):
+            _require(list(our_file["data"]) == list(their_file["data"]), ours / "gen" / name)
             for key in (
-                f"data/{d}/{part}" for d in other["data"] for part in ("actions", "states")
+                f"data/{d}/{part}" for d in their_file["data"] for part in ("actions", "states")
             ):
-                _require(np.array_equal(mine[key], other[key]), ours / "gen" / name)
+                _require(np.array_equal(our_file[key], their_file[key]), ours / "gen" / name)
     return "the same demos, in the same order and shards"
 
 

@@ -43,7 +43,7 @@ def run(work: Path, shared: Path, quick: bool) -> str:
     rows = []
     for dimension in _dimensions(quick):
         size = dimension.quick_size if quick else dimension.size
-        small, large = (_at(work, dimension, n) for n in (size, FACTOR * size))
+        small, large = (_measure_at(work, dimension, n) for n in (size, FACTOR * size))
         for step, a in small.items():
             b = large[step]
             rows.append(
@@ -60,7 +60,7 @@ def run(work: Path, shared: Path, quick: bool) -> str:
     return f"## Growth at {FACTOR} times the size\n\n{table(header, rows)}"
 
 
-def _at(work: Path, dimension: Dimension, size: int) -> dict[str, Measurement]:
+def _measure_at(work: Path, dimension: Dimension, size: int) -> dict[str, Measurement]:
     recordings = cached(work, dimension.write, *dimension.arguments(size))
     home = work / "home"
     clear(home)
@@ -70,10 +70,10 @@ def _at(work: Path, dimension: Dimension, size: int) -> dict[str, Measurement]:
     forced = Command(robo_assets("build", "--force", "--home", home))
     for _ in range(size if dimension.is_history else 0):
         measure(forced)
-    again = Command(robo_assets("build", "--home", home))
+    plain_build = Command(robo_assets("build", "--home", home))
     steps = {
-        "build": forced if dimension.is_history else again,
-        "nothing new": again,
+        "build": forced if dimension.is_history else plain_build,
+        "nothing new": plain_build,
         "report": Command(robo_assets("report", "--home", home)),
     }
     results = interleaved(steps, rounds=1)

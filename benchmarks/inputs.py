@@ -85,7 +85,7 @@ def lerobot_datasets(folder: Path, datasets: int, episodes: int) -> None:
             model, dataset, copy_function=os.link, ignore=shutil.ignore_patterns("*.parquet")
         )
         for episode, table in enumerate(tables):
-            own = pa.FixedSizeListArray.from_arrays(actions[episode] + number / 1000, 6)
-            changed = table.set_column(table.column_names.index("action"), "action", own)
+            shifted = pa.FixedSizeListArray.from_arrays(actions[episode] + number / 1000, 6)
+            changed = table.set_column(table.column_names.index("action"), "action", shifted)
             pq.write_table(changed, dataset / sample.data_file(episode))
     shutil.rmtree(model)

@@ -211,6 +211,6 @@ if __name__ == "__main__":
     parser.add_argument("--work", type=Path, help="keeps the footage for the next run")
     parser.add_argument("--shared", type=Path, default=REPOSITORY.parent / "shared")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it runs")
-    given = parser.parse_args()
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        print(run(given.work or Path(scratch), given.shared, given.quick))
+        print(run(arguments.work or Path(scratch), arguments.shared, arguments.quick))

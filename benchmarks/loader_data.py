@@ -53,7 +53,7 @@ class Collection:
         return self.dataset / "videos" / "chunk-000" / CAMERAS[0] / f"episode_{episode:06d}.mp4"
 
 
-class _Unfilmed(SampleDataset):
+class _BlankVideoDataset(SampleDataset):
     """Its videos are replaced by links, so they are not worth drawing."""
 
     def pictures(self, episode: int, camera: str) -> Iterator[NDArray[np.uint8]]:
@@ -62,7 +62,9 @@ class _Unfilmed(SampleDataset):
 
 def synthetic(work: Path, codec: str, frames: int) -> Collection:
     """Textured, noisy 640 x 480 footage. Every episode's videos are links to one pair."""
-    return _indexed(work / f"{codec}-{frames}", partial(_film, codec=codec, frames=frames))
+    return _indexed(
+        work / f"{codec}-{frames}", partial(_write_synthetic, codec=codec, frames=frames)
+    )
 
 
 def real(work: Path, shared: Path) -> Collection:
@@ -132,8 +134,8 @@ def _indexed(folder: Path, fill: Callable[[Collection], None]) -> Collection:
     return collection
 
 
-def _film(collection: Collection, codec: str, frames: int) -> None:
-    layout = partial(_Unfilmed, lengths=[frames] * EPISODES, height=480, width=640)
+def _write_synthetic(collection: Collection, codec: str, frames: int) -> None:
+    layout = partial(_BlankVideoDataset, lengths=[frames] * EPISODES, height=480, width=640)
     layouts = {
         collection.dataset: layout(),
         collection.as_v3: layout(version="v3.0", episodes_per_file=1),

@@ -62,11 +62,11 @@ def measure(command: Command) -> Measurement:
             stdout=stdout,
             stderr=stderr,
         )
-        family = _Family(process.pid)
-        family.start()
+        sampler = _ProcessTreeSampler(process.pid)
+        sampler.start()
         _, status, usage = os.wait4(process.pid, 0)
         wall_s = time.perf_counter() - started
-        family.stop()
+        sampler.stop()
         process.returncode = os.waitstatus_to_exitcode(status)
         stdout.seek(0)
         stderr.seek(0)
@@ -76,8 +76,8 @@ def measure(command: Command) -> Measurement:
         # The kernel's CPU total is exact, but omits processes that nobody waited for.
         return Measurement(
             wall_s,
-            max(usage.ru_utime + usage.ru_stime, sum(family.cpu_s.values())),
-            family.peak_bytes / 1e6,
+            max(usage.ru_utime + usage.ru_stime, sum(sampler.cpu_s.values())),
+            sampler.peak_bytes / 1e6,
             usage.ru_oublock * 512 / 1e6,
             stdout.read(),
         )
@@ -92,13 +92,13 @@ def interleaved(commands: Mapping[str, Command], rounds: int) -> dict[str, Measu
             print(f"  {name}: {runs[name][-1].wall_s:.2f} s", file=sys.stderr)
     return {
         name: Measurement(
-            statistics.median(run.wall_s for run in each),
-            statistics.median(run.cpu_s for run in each),
-            max(run.peak_mb for run in each),
-            statistics.median(run.written_mb for run in each),
-            each[-1].stdout,
+            statistics.median(run.wall_s for run in measurements),
+            statistics.median(run.cpu_s for run in measurements),
+            max(run.peak_mb for run in measurements),
+            statistics.median(run.written_mb for run in measurements),
+            measurements[-1].stdout,
         )
-        for name, each in runs.items()
+        for name, measurements in runs.items()
     }
 
 
@@ -107,7 +107,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
-class _Family(threading.Thread):
+class _ProcessTreeSampler(threading.Thread):
     """Samples a process and its descendants."""
 
     def __init__(self, pid: int) -> None:

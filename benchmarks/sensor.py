@@ -25,8 +25,8 @@ def run(work: Path, shared: Path, quick: bool) -> str:
     rows = []
 
     def tick(when: str) -> None:
-        ticked = measure(Command(python("-m", "benchmarks.sensor", home)))
-        rows.append([f"tick, {when}", ticked.stdout.strip(), f"{ticked.peak_mb:,.0f}"])
+        measurement = measure(Command(python("-m", "benchmarks.sensor", home)))
+        rows.append([f"tick, {when}", measurement.stdout.strip(), f"{measurement.peak_mb:,.0f}"])
 
     tick("never built")
     built = measure(Command(robo_assets("build", "--home", home)))

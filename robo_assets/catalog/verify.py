@@ -61,7 +61,7 @@ class Verifier:
             if raw:
                 findings += self._raw_changes(manifest)
             if findings:
-                findings += self._distrust(manifest, findings)
+                findings += self._record_damage(manifest, findings)
             yield from (Problem(_owner(manifest), finding) for finding in findings)
         yield from self._strays(asset)
 
@@ -111,7 +111,7 @@ class Verifier:
             last = manifests.history(self._home, manifest.asset, manifest.partition_key)[-1]
         return last.materialization_id != manifest.materialization_id
 
-    def _distrust(self, manifest: Manifest, findings: list[Finding]) -> Iterator[Finding]:
+    def _record_damage(self, manifest: Manifest, findings: list[Finding]) -> Iterator[Finding]:
         damaged = {finding.path for finding in findings if finding.rule == "output_damaged"}
         try:
             if damaged:
@@ -139,7 +139,7 @@ class Verifier:
                     places[manifest.fingerprint.folder, tuple(manifest.claims)] = _owner(manifest)
                 elif asset in _SHARED_GLOBS:
                     places[manifest.fingerprint.folder, _SHARED_GLOBS[asset]] = asset
-            found = {
+            claimed_by = {
                 home.relative(path): owner
                 for (folder, claims), owner in places.items()
                 for path in ownership.claimed(home.absolute(folder), claims)
@@ -147,8 +147,8 @@ class Verifier:
             unfinished = any(name == asset for name, _ in journal.pending(home))
         cause = "It is no output of this home, but a trainer would take it for one."
         problems = [
-            Problem(found[path], error("output_stray", path, cause, "Move it away."))
-            for path in sorted(found.keys() - owned)
+            Problem(claimed_by[path], error("output_stray", path, cause, "Move it away."))
+            for path in sorted(claimed_by.keys() - owned)
         ]
         if unfinished:
             where = home.relative(home.records)
@@ -172,14 +172,14 @@ class Verifier:
             yield replace(failure.finding, path=self._home.relative(failure.finding.path))
             return
         for path, fault in self._faults((f"{shown}/{file.path}", file.hash) for file in files):
-            yield error("snapshot_damaged", path, f"It {_in_words(fault)}.", remedy)
+            yield error("snapshot_damaged", path, f"It {_describe_fault(fault)}.", remedy)
         for stray in strays_in(folder, {file.path for file in files}):
             cause = "It was added after the snapshot was made."
             yield error("snapshot_damaged", self._home.relative(stray), cause, "Move it away.")
         query = "SELECT path, hash FROM snapshot_pins WHERE snapshot = $name ORDER BY path"
         pins = ask(catalog, query, name=printable(name)).rows if raw else []
         for path, fault in self._faults(pins):
-            cause = f"A trainer reads it along with the snapshot, and it {_in_words(fault)}."
+            cause = f"A trainer reads it along with the snapshot, and it {_describe_fault(fault)}."
             yield error("snapshot_pin_broken", path, cause, remedy)
 
     def _faults(self, expected: Iterable[tuple[str, str]]) -> list[tuple[str, Fault]]:
@@ -189,13 +189,13 @@ class Verifier:
         pool = ThreadPoolExecutor(_READERS)
         try:
             reads = pool.map(self._read, (path for path, _ in pairs))
-            for (path, known), (found, size) in zip(pairs, reads, strict=True):
+            for (path, recorded_hash), (actual, size) in zip(pairs, reads, strict=True):
                 self.bytes_read += size
                 self._on_read(size)
-                if isinstance(found, FileNotFoundError | NotADirectoryError):
+                if isinstance(actual, FileNotFoundError | NotADirectoryError):
                     faults.append((path, "missing"))
-                elif found != known:
-                    faults.append((path, found if isinstance(found, OSError) else "changed"))
+                elif actual != recorded_hash:
+                    faults.append((path, actual if isinstance(actual, OSError) else "changed"))
         finally:
             pool.shutdown(cancel_futures=True)  # Ctrl-C must not wait for terabytes
         return faults
@@ -226,11 +226,11 @@ def _owner(manifest: Manifest) -> str:
     return f"{manifest.asset} [{manifest.partition_key}]"
 
 
-def _in_words(fault: Fault) -> str:
+def _describe_fault(fault: Fault) -> str:
     if isinstance(fault, OSError):
         return f"cannot be read ({fault.strerror})"
     return "is gone" if fault == "missing" else "has changed"
 
 
 def _unreadable(path: str, fault: Fault) -> Finding:
-    return error("unreadable", path, f"It {_in_words(fault)}.", _CHECK_DISK)
+    return error("unreadable", path, f"It {_describe_fault(fault)}.", _CHECK_DISK)

@@ -41,7 +41,7 @@ def create(
         built = column(catalog, "SELECT DISTINCT asset FROM materializations WHERE is_current")
     if unknown := sorted(set(assets) - set(built)):
         raise UsageError(f"No asset {unknown[0]!r} is built. {did_you_mean(unknown[0], built)}")
-    behind = _behind(place, assets, keys)
+    outdated = _outdated_partitions(place, assets, keys)
     methods = create_snapshot(
         place,
         name,
@@ -51,8 +51,8 @@ def create(
         copy=copy,
     )
     click.echo(harmless(str(place.snapshots / name)))
-    ways = (f"{human_bytes(size)} by {method}" for method, size in methods.items())
-    click.echo(f"Froze {' and '.join(ways)}.", err=True)
+    sizes_by_method = (f"{human_bytes(size)} by {method}" for method, size in methods.items())
+    click.echo(f"Froze {' and '.join(sizes_by_method)}.", err=True)
     with open_catalog(place) as catalog:
         query = """
             SELECT DISTINCT episode_id FROM snapshot_episodes JOIN exclusions USING (episode_id)
@@ -67,26 +67,26 @@ def create(
             f"{harmless(excluded[0])}. Run `robo-assets build` and make another.",
             err=True,
         )
-    if behind:
+    if outdated:
         click.echo(
-            f"warning: {counted(len(behind), 'partition')} had not been brought up to date: "
-            f"{harmless(some(behind))}. `robo-assets status` says why.",
+            f"warning: {counted(len(outdated), 'partition')} had not been brought up to date: "
+            f"{harmless(some(outdated))}. `robo-assets status` says why.",
             err=True,
         )
 
 
-def _behind(home: "Home", assets: Sequence[str], keys: Sequence[str]) -> list[str]:
+def _outdated_partitions(home: "Home", assets: Sequence[str], keys: Sequence[str]) -> list[str]:
     """What a snapshot would lack, or hold as it was before its inputs changed."""
     from robo_assets.planning.inventory import RECIPES, Inventory
     from robo_assets.planning.status import statuses
 
     built_in = [asset for asset in assets if asset in RECIPES]
     return [
-        f"{found.partition} is {found.state}"
-        for found in statuses(Inventory.of(home), built_in, read_limit_bytes=1 << 30)
-        if found.state not in ("fresh", "orphaned")
-        and (not assets or found.partition.asset in assets)
-        and (not keys or found.partition.key in keys)
+        f"{status.partition} is {status.state}"
+        for status in statuses(Inventory.of(home), built_in, read_limit_bytes=1 << 30)
+        if status.state not in ("fresh", "orphaned")
+        and (not assets or status.partition.asset in assets)
+        and (not keys or status.partition.key in keys)
     ]
 
 

@@ -54,24 +54,24 @@ class Home:
         return (self.records / "embedded").exists()
 
     @property
-    def _front(self) -> Path:
+    def _user_folder(self) -> Path:
         return self.records if self.embedded else self.root
 
     @property
     def config_file(self) -> Path:
-        return self._front / "robo_assets.toml"
+        return self._user_folder / "robo_assets.toml"
 
     @property
     def catalog_file(self) -> Path:
-        return self._front / "catalog.duckdb"
+        return self._user_folder / "catalog.duckdb"
 
     @property
     def exclusions_file(self) -> Path:
-        return self._front / "exclusions.csv"
+        return self._user_folder / "exclusions.csv"
 
     @property
     def snapshots(self) -> Path:
-        return self._front / "snapshots"
+        return self._user_folder / "snapshots"
 
     @cached_property
     def _prefix(self) -> str:

@@ -34,7 +34,7 @@ class Scope(Generic[S]):
     raw: Path
     namespace: str  # starts each episode id; variants with one raw folder share it
     _memo: dict[str, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
-    _turn: RLock = field(default_factory=RLock, init=False, compare=False, repr=False)
+    _lock: RLock = field(default_factory=RLock, init=False, compare=False, repr=False)
 
     def episode_id(self, name: str) -> str:
         """`name` is the path below `raw`, with `#part` for an episode inside a shared file."""
@@ -49,7 +49,7 @@ class Scope(Generic[S]):
 
     def once(self, name: str, compute: Callable[[], T]) -> T:
         """Shares a listing or a parsed file between partitions, to keep their cost linear."""
-        with self._turn:
+        with self._lock:
             if name not in self._memo:
                 self._memo[name] = compute()
         value: T = self._memo[name]

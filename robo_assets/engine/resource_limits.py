@@ -52,5 +52,7 @@ def _cgroup_folders(controller: str) -> Iterator[Path]:
         for line in _MEMBERSHIP.read_text().splitlines():
             _, controllers, group = line.split(":", 2)
             if not controllers or controller in controllers.split(","):
-                own = Path(group.lstrip("/"))
-                yield from (_CGROUPS / controllers / part for part in (own, *own.parents))
+                group_path = Path(group.lstrip("/"))
+                yield from (
+                    _CGROUPS / controllers / part for part in (group_path, *group_path.parents)
+                )

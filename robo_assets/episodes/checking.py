@@ -26,11 +26,11 @@ def check_episode(reader: EpisodeReader, episode: Episode) -> QualityResult:
 
 
 def check_action_signal(signal: Signal, actions: NDArray[Any], fps: float | None) -> QualityResult:
-    positions = _summed(actions) if signal.control == "delta" else actions
+    positions = _integrate_deltas(actions) if signal.control == "delta" else actions
     return check_actions(signal.path, positions, names=signal.names, fps=fps)
 
 
-def _summed(actions: NDArray[Any]) -> NDArray[np.float64]:
+def _integrate_deltas(actions: NDArray[Any]) -> NDArray[np.float64]:
     """Sums the steps that a delta controller takes. A gripper's open or shut stays as it is."""
     steps = actions.reshape(len(actions), -1).astype(np.float64)
     steps[~np.isfinite(steps)] = 0

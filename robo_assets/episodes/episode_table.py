@@ -77,7 +77,11 @@ class EpisodeTable(EpisodeSource[S]):
             recorded = [replace(row, path=request.scope.home.relative(row.path)) for row in rows]
             (scratch / "table").write_bytes(msgspec.json.encode(recorded))
             origins = [Origin(raw.id, file.path) for raw in request.inputs for file in raw.files]
-            findings = [finding.about(row.episode_id) for row, own in checked for finding in own]
+            findings = [
+                finding.about(row.episode_id)
+                for row, row_findings in checked
+                for finding in row_findings
+            ]
             return Result([Output("episodes.json", scratch / "table", origins)], rows, findings)
 
         return Plan(list(units.values()), finish)

@@ -29,8 +29,8 @@ def read_signals(signals: Mapping[str, Signal], num_steps: int | None) -> dict[s
                 values[name] = _from_csv(signal)[rows]
             case PtSignal():
                 values[name] = _from_pt(signal)[rows]
-    for (path, first_row), together in columns.items():
-        values |= _from_parquet(path, first_row, num_steps, together)
+    for (path, first_row), column_group in columns.items():
+        values |= _from_parquet(path, first_row, num_steps, column_group)
     return values
 
 

@@ -71,7 +71,7 @@ class VideoReader:
         if isinstance(track, VideoTrack) and not track.clock and not self.info(track.path).timed:
             return next(self.pictures(track, [position], []))[1]  # it can only be counted to
         pixels = to_rgb(self._converter, self.frame(track, position))
-        return self._turned(track, pixels) if isinstance(track, VideoTrack) else pixels
+        return self._rotate_upright(track, pixels) if isinstance(track, VideoTrack) else pixels
 
     def pictures(
         self, track: VideoTrack, positions: Sequence[int], findings: list[Finding]
@@ -80,7 +80,7 @@ class VideoReader:
         for position, upright in read_frames(track.path, video, positions, findings):
             yield position, upright if track.upright else np.rot90(upright, -video.rotation // 90)
 
-    def _turned(self, track: VideoTrack, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    def _rotate_upright(self, track: VideoTrack, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
         return np.rot90(pixels, self.info(track.path).rotation // 90) if track.upright else pixels
 
     def _stored_image(self, track: ParquetTrack, row: int) -> VideoFrame:

@@ -195,14 +195,14 @@ class SO100Dataset(Dataset[Sample]):
         )
 
     def __getitem__(self, index: SupportsIndex) -> Sample:
-        asked = number = self._number(index)
+        requested = number = self._number(index)
         for attempt in range(_RESAMPLES):
             try:
                 return self._sample(number)
             except SampleError as failure:
                 if self.on_error == "raise":
                     raise
-                number = random.Random(asked * _RESAMPLES + attempt).randrange(len(self))
+                number = random.Random(requested * _RESAMPLES + attempt).randrange(len(self))
                 warnings.warn(f"{failure} Sample {number} takes its place.", stacklevel=2)
         return self._sample(number)
 
@@ -247,7 +247,7 @@ class SO100Dataset(Dataset[Sample]):
     def _sample(self, number: int) -> Sample:
         episode, frame = self._locate(number)
         seen, acted = frame + self._observation_offsets, frame + self._action_offsets
-        seen_rows, acted_rows = (each.clip(0, episode.num_frames - 1) for each in (seen, acted))
+        seen_rows, acted_rows = (steps.clip(0, episode.num_frames - 1) for steps in (seen, acted))
         reader = self._readers.mine()
         try:
             rows = reader.rows(episode)
@@ -285,8 +285,10 @@ def _check_choice(name: str, value: str, *choices: str) -> None:
         raise ValueError(f"{name}={value!r} is not known. {did_you_mean(str(value), choices)}")
 
 
-def _offsets(name: str, given: Sequence[int] | None, default: Sequence[int]) -> NDArray[np.int64]:
-    offsets = np.array(default if given is None else given)
+def _offsets(
+    name: str, requested: Sequence[int] | None, default: Sequence[int]
+) -> NDArray[np.int64]:
+    offsets = np.array(default if requested is None else requested)
     if offsets.ndim != 1 or offsets.dtype.kind != "i":
-        raise ValueError(f"{name}={given!r} must be one or more whole numbers of frames.")
+        raise ValueError(f"{name}={requested!r} must be one or more whole numbers of frames.")
     return offsets

@@ -26,7 +26,7 @@ class _Version(msgspec.Struct):
     format_version: int = 0
 
 
-class _Whereabouts(_Version):
+class _DataRootHeader(_Version):
     data_root: Any = None
 
 
@@ -69,17 +69,19 @@ def read_index(path: Path) -> Index:
         raise BadInput("index_too_new", path, cause, "Upgrade robo-assets in this environment.")
     if version:
         return _decode(path, content, Index)
-    plain = _decode(path, content, _ScriptIndex)
+    script_index = _decode(path, content, _ScriptIndex)
     return Index(
-        summary=Summary(plain.summary.episodes, plain.summary.total_frames),
-        tasks=plain.tasks,
-        episodes=[IndexedEpisode(*msgspec.structs.astuple(each)) for each in plain.episodes],
+        summary=Summary(script_index.summary.episodes, script_index.summary.total_frames),
+        tasks=script_index.tasks,
+        episodes=[
+            IndexedEpisode(*msgspec.structs.astuple(episode)) for episode in script_index.episodes
+        ],
     )
 
 
 def read_data_root(path: Path) -> Path:
     """Where the raw data lay, seen from the index."""
-    header = _decode(path, _content(path), _Whereabouts)
+    header = _decode(path, _content(path), _DataRootHeader)
     if not header.format_version or not isinstance(header.data_root, str):
         cause = "It does not say where its datasets are."
         raise BadInput("data_root_missing", path, cause, "Give their folder as the data root.")
@@ -100,10 +102,10 @@ def _built_at(path: Path) -> Path:
 def read_stats(path: Path) -> dict[str, dict[str, torch.Tensor]]:
     """Only what the file holds: a missing `min` or quantile is not made up."""
     stats = {}
-    for feature, given in _convert(path, read_json(path), dict[str, dict[str, Any]]).items():
-        known = [name for name in FeatureStats.__struct_fields__ if given.get(name) is not None]
+    for feature, values in _convert(path, read_json(path), dict[str, dict[str, Any]]).items():
+        known = [name for name in FeatureStats.__struct_fields__ if values.get(name) is not None]
         try:
-            stats[feature] = {name: _tensor(name, given[name]) for name in ["mean", "std", *known]}
+            stats[feature] = {name: _tensor(name, values[name]) for name in ["mean", "std", *known]}
         except (KeyError, TypeError, ValueError) as failure:
             cause = f"{feature!r} needs finite numbers for `mean`, `std` and the rest ({failure})."
             raise BadInput("index_invalid", path, cause, REBUILD) from None

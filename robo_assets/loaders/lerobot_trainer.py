@@ -44,8 +44,8 @@ def train(folder: Path, flags: Sequence[str], *, run_length: int, **options: Any
             f"The trainer of lerobot {version('lerobot')} is not one that we know. "
             f"Install lerobot=={_TESTED_VERSION}."
         )
-    given = {flag.partition("=")[0] for flag in flags}
-    for flag in given & _REFUSED_FLAGS.keys():
+    flag_names = {flag.partition("=")[0] for flag in flags}
+    for flag in flag_names & _REFUSED_FLAGS.keys():
         raise UsageError(f"{flag} does not apply to a training set. {_REFUSED_FLAGS[flag]}")
     index = read_index(folder / INDEX_FILE)
     defaults = {
@@ -55,7 +55,7 @@ def train(folder: Path, flags: Sequence[str], *, run_length: int, **options: Any
         "--dataset.eval_split": index.summary.validation_episodes / max(1, len(index.episodes)),
     }
     del index
-    sys.argv[1:] = [*flags, *(f"{k}={v}" for k, v in defaults.items() if k not in given)]
+    sys.argv[1:] = [*flags, *(f"{k}={v}" for k, v in defaults.items() if k not in flag_names)]
     lerobot_train.make_train_eval_datasets = partial(_datasets, folder, options)
     if run_length > 1:
         lerobot_train.EpisodeAwareSampler = partial(_TrainerRuns, run_length=run_length)

@@ -77,7 +77,7 @@ class Reader:
         self._files = settings.files
         self._rows: LRUCache[tuple[str, int], Rows] = LRUCache(_ROWS_BYTES, Rows.held_bytes)
         self._cameras = [_Camera(number, settings) for number in range(len(CAMERAS))]
-        self._helper = ThreadPoolExecutor(1, "robo-assets-decode")
+        self._decode_thread = ThreadPoolExecutor(1, "robo-assets-decode")
 
     def rows(self, episode: IndexedEpisode) -> Rows:
         path = self._files.table(episode)
@@ -93,7 +93,7 @@ class Reader:
         first, second = self._cameras
         if torch.get_num_threads() == 1:  # as in a DataLoader's worker
             return [camera.tensor(episode, rows, frames) for camera in self._cameras]
-        beside = self._helper.submit(second.tensor, episode, rows, frames)
+        beside = self._decode_thread.submit(second.tensor, episode, rows, frames)
         try:
             return [first.tensor(episode, rows, frames), beside.result()]
         finally:

@@ -16,8 +16,14 @@ class RunSampler(Sampler[int]):
     The order depends only on the arguments and the epoch, and runs begin at other samples in each
     epoch. With a batch size that is a multiple of `run_length`, no run is split between workers.
 
-    `rank` and `world_size` default to those of `torch.distributed`. Ranks get disjoint shares that
-    differ by at most one sample; `drop_last` leaves out that odd sample.
+    Args:
+        dataset: What to sample from. Only its length is read.
+        run_length: How many consecutive samples stay together; 1 is a plain shuffle.
+        seed: Fixes the order, together with the epoch. Give every rank the same one.
+        rank: This process's number. Defaults to that of `torch.distributed`, or else 0.
+        world_size: The number of ranks. Defaults to that of `torch.distributed`, or else 1.
+            Ranks get disjoint shares that differ by at most one sample.
+        drop_last: Leaves out that odd sample, so that all ranks get equally many.
     """
 
     def __init__(
@@ -52,6 +58,10 @@ class RunSampler(Sampler[int]):
         """Chooses the next pass, less the first `start_index` of this rank's samples.
 
         Without this call, a pass that ends moves on to the next epoch.
+
+        Args:
+            epoch: Whose order the next pass has, from 0.
+            start_index: How many samples to skip, from 0 to `len(self)`.
         """
         if epoch < 0 or not 0 <= start_index <= len(self):
             raise ValueError(
@@ -60,10 +70,26 @@ class RunSampler(Sampler[int]):
         self._epoch, self._start, self._yielded = epoch, start_index, start_index
 
     def state_dict(self) -> dict[str, int]:
-        """Counts what was yielded, which a DataLoader with workers has not all handed over yet."""
+        """Saves the position in the epoch, for a checkpoint.
+
+        Counts what was yielded, which a DataLoader with workers has not all handed over yet.
+
+        Returns:
+            "epoch" and "start_index", and what fixes the order: "samples", "run_length", "seed"
+            and "world_size".
+        """
         return {"epoch": self._epoch, "start_index": self._yielded, **self._order_settings()}
 
     def load_state_dict(self, state: Mapping[str, int]) -> None:
+        """Makes the next pass resume from a saved position.
+
+        Args:
+            state: What `state_dict` returned.
+
+        Raises:
+            ValueError: It was saved with another dataset length, `run_length`, `seed` or
+                `world_size`, so the order would differ.
+        """
         for name, value in self._order_settings().items():
             if state.get(name, value) != value:
                 raise ValueError(

@@ -95,4 +95,7 @@ def _flows(catalog: DuckDBPyConnection, pipeline: Pipeline) -> dict[str, list[li
         is_mixed = os.path.isabs(first) != os.path.isabs(last)
         folder = "several folders" if is_mixed else os.path.commonpath([first, last])
         steps[variant][depths[name]].append(Place(name, folder, files, size))
-    return {variant: [each[depth] for depth in sorted(each)] for variant, each in steps.items()}
+    return {
+        variant: [by_depth[depth] for depth in sorted(by_depth)]
+        for variant, by_depth in steps.items()
+    }

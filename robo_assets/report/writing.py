@@ -57,7 +57,11 @@ def _render(home: Home) -> str:
         for name in ("style.css", "tables.js")
     )
     with open_catalog(home) as catalog:
-        holdings = [held for each in PIPELINES if (held := source_summary.holding(catalog, each))]
+        holdings = [
+            holding
+            for pipeline in PIPELINES
+            if (holding := source_summary.holding(catalog, pipeline))
+        ]
         [(file_count, size)] = catalog.execute(
             "SELECT count(*), coalesce(sum(bytes), 0) FROM files"
         ).fetchall()

@@ -76,16 +76,19 @@ class So100Settings(Settings, frozen=True, kw_only=True):
         for name in self.sets:
             if not _SET_NAME.fullmatch(name):
                 raise ValueError(f"Name the set {name!r} with up to 64 letters, digits, _ and -")
-        for choices in (self.cameras, *(one.cameras for one in self.sets.values())):
+        for choices in (
+            self.cameras,
+            *(set_settings.cameras for set_settings in self.sets.values()),
+        ):
             for pattern, (first, second) in choices.items():
                 if short_name(first) == short_name(second):
                     raise ValueError(f"cameras names {first!r} twice for {pattern!r}")
 
     def training_set(self, name: str) -> TrainingSet:
-        own = self.sets.get(name, SetSettings())
+        set_settings = self.sets.get(name, SetSettings())
         values = {
-            key: getattr(self if getattr(own, key) is None else own, key)
+            key: getattr(self if getattr(set_settings, key) is None else set_settings, key)
             for key in SetSettings.__struct_fields__
         }
-        values["cameras"] = [*own.cameras.items(), *self.cameras.items()]
+        values["cameras"] = [*set_settings.cameras.items(), *self.cameras.items()]
         return TrainingSet(**values)

@@ -51,10 +51,10 @@ class ExtractClips:
                 monitor.see(eight_bits(rgb), position)
                 resize_into(rgb, clip[:, position - start])
             write_pt(folder / str(number), clip[None])
-        assessment = monitor.assess()
+        quality = monitor.assess()
         picture = PictureFormat(headers[0].width, headers[0].height, "png")
-        facts = episode_facts(episode, picture) | assessment.facts
-        return JobResult(facts, [*_size_change(paths, headers), *assessment.findings])
+        facts = episode_facts(episode, picture) | quality.facts
+        return JobResult(facts, [*_size_change(paths, headers), *quality.findings])
 
 
 def _size_change(paths: Sequence[Path], headers: Sequence[Header]) -> list[Finding]:

@@ -12,10 +12,12 @@ from robo_assets.sources.png.discovery import episode_names, tasks
 
 def first_name(scope: Scope[ClipSettings], task: str, episode: str) -> str:
     """Where several links lead to one folder, each is named for its own path instead."""
-    own = scope.once("real raw folder", lambda: Path(os.path.realpath(scope.raw))) / task / episode
-    real = os.path.realpath(own)
-    is_shared = real != str(own) and _real_paths(scope)[real] > 1
-    path = os.fsencode(own if is_shared else real)
+    folder = (
+        scope.once("real raw folder", lambda: Path(os.path.realpath(scope.raw))) / task / episode
+    )
+    real = os.path.realpath(folder)
+    is_shared = real != str(folder) and _real_paths(scope)[real] > 1
+    path = os.fsencode(folder if is_shared else real)
     return hashlib.md5(path, usedforsecurity=False).hexdigest()[:12]
 
 

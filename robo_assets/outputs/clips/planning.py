@@ -117,10 +117,10 @@ def _numbering_findings(folder: Path, numbering: Numbering) -> list[Finding]:
             f"{runs[0][-1]!r} and {runs[1][0]!r}. No clip crosses a gap."
         )
         findings.append(warning("frame_gap", folder, cause, "Copy the missing frames, if any."))
-    if others := numbering.unnumbered:
-        cause = f"Left out for want of a frame number: {counted(len(others), 'picture')}."
+    if unnumbered := numbering.unnumbered:
+        cause = f"Left out for want of a frame number: {counted(len(unnumbered), 'picture')}."
         remedy = "Move them away, or set frame_glob to match only the frames."
-        findings.append(warning("picture_unnumbered", folder / others[0], cause, remedy))
+        findings.append(warning("picture_unnumbered", folder / unnumbered[0], cause, remedy))
     return findings
 
 
@@ -165,7 +165,7 @@ def _finish(
     return Result(
         outputs,
         [entry.episode for entry in entries],
-        [found.about(entry.source.id) for entry in entries for found in entry.findings],
+        [finding.about(entry.source.id) for entry in entries for finding in entry.findings],
         summary={
             "episodes": sum(entry.episode.status == "ok" for entry in entries),
             "clips": len(outputs),

@@ -23,7 +23,7 @@ def context(scope: MimicGenScope) -> dict[str, Any]:
     groups = (workers.finished, workers.unfinished, workers.with_tmp, workers.unprefixed)
     return {
         "the list of workers": [list(map(printable, names)) for names in groups],
-        TIMES_FILE: [found.cause for found in _about_times(scope, ())],
+        TIMES_FILE: [finding.cause for finding in _about_times(scope, ())],
         "categories": sorted(scope.settings.categories),
     }
 
@@ -80,7 +80,8 @@ def remarks(
         )
         remedy = "Add a prefix to `worker_prefixes` to take them in."
         findings.append(info("worker_not_prefixed", scope.raw, cause, remedy))
-    if len(sources := sorted({one.dataset_path for one in built if one.dataset_path})) > 1:
+    sources = sorted({worker.dataset_path for worker in built if worker.dataset_path})
+    if len(sources) > 1:
         findings.append(
             warning(
                 "sources_differ",

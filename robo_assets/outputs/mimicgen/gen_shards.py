@@ -62,7 +62,9 @@ class GenShards(Recipe[MimicGenSettings]):
         def unit(shard: Shard) -> Unit:
             runs = [selection.runs[worker] for worker in shard.runs]
             parts = [
-                RunPart(paths[worker], {one.demo: _attributes(one) for one in successes})
+                RunPart(
+                    paths[worker], {success.demo: _attributes(success) for success in successes}
+                )
                 for worker, successes in shard.runs.items()
             ]
             reads = []
@@ -77,9 +79,9 @@ class GenShards(Recipe[MimicGenSettings]):
                 reads,
                 [confirmations[worker] for worker in shard.runs],
                 sum(
-                    one.num_frames * run.bytes_per_frame
+                    success.num_frames * run.bytes_per_frame
                     for run in runs
-                    for one in shard.runs[run.worker]
+                    for success in shard.runs[run.worker]
                 ),
             )
 
@@ -88,10 +90,16 @@ class GenShards(Recipe[MimicGenSettings]):
             for shard, outcome in zip(shards, outcomes, strict=True):
                 if outcome.rejected:
                     raise BadInput.of(outcome.rejected)
-                successes = [one for run in shard.runs.values() for one in run]
+                successes = [success for run in shard.runs.values() for success in run]
                 frames = [
-                    Frames(f"demo_{j}", 0, one.num_frames, one.episode_id, str(paths[one.worker]))
-                    for j, one in enumerate(successes)
+                    Frames(
+                        f"demo_{j}",
+                        0,
+                        success.num_frames,
+                        success.episode_id,
+                        str(paths[success.worker]),
+                    )
+                    for j, success in enumerate(successes)
                 ]
                 name = f"gen/shard_{shard.number:02d}/{tree}/{tree}_gen/{MERGED_FILE}"
                 origins = selection.origins(successes)
@@ -112,8 +120,10 @@ class GenShards(Recipe[MimicGenSettings]):
     def pictures(self, scope: MimicGenScope, manifest: Manifest) -> "Sequence[NDArray[np.uint8]]":
         from robo_assets.outputs.mimicgen.shard_file import middle_picture
 
-        found = [middle_picture(scope.home.absolute(one.file.path)) for one in manifest.files[:6]]
-        return [picture for picture in found if picture is not None]
+        pictures = [
+            middle_picture(scope.home.absolute(output.file.path)) for output in manifest.files[:6]
+        ]
+        return [picture for picture in pictures if picture is not None]
 
 
 def _headline(scope: MimicGenScope, shards: Sequence[Shard]) -> str:

@@ -14,16 +14,20 @@ class Shard(NamedTuple):
 
 
 def in_generation_order(successes: Iterable[Success]) -> list[Success]:
-    return sorted(successes, key=lambda one: (one.t, one.worker, int(one.demo.split("_")[1])))
+    return sorted(
+        successes, key=lambda success: (success.t, success.worker, int(success.demo.split("_")[1]))
+    )
 
 
 def episode_names(kept: Sequence[Success], runs: Mapping[str, Run]) -> list[str]:
     """The renderer names its videos by them, so they are distinct and hold no separator."""
     names: dict[str, None] = {}
     uses: dict[str, int] = {}
-    for one in kept:
-        source = one.source_demo.replace("demo_", "ep")
-        stem = re.sub(r"[/\\\0]", "_", f"{source}_{one.source_object}_{runs[one.worker].target}")
+    for success in kept:
+        source = success.source_demo.replace("demo_", "ep")
+        stem = re.sub(
+            r"[/\\\0]", "_", f"{source}_{success.source_object}_{runs[success.worker].target}"
+        )
         while True:
             uses[stem] = uses.get(stem, 0) + 1
             name = stem if uses[stem] == 1 else f"{stem}_{uses[stem]}"
@@ -37,12 +41,12 @@ def cut_shards(selection: SelectionMemory, n_conv_shards: int) -> list[Shard]:
     """Each target's last shard may be short, so there can be more than `n_conv_shards`."""
     size = max(1, -(-len(selection.kept) // n_conv_shards))
     by_target: dict[str, list[Success]] = {}
-    for one in selection.kept:
-        by_target.setdefault(selection.runs[one.worker].target, []).append(one)
+    for success in selection.kept:
+        by_target.setdefault(selection.runs[success.worker].target, []).append(success)
     shards: list[Shard] = []
     for target, successes in by_target.items():
         for start in range(0, len(successes), size):
             shards.append(Shard(len(shards), target, {}))
-            for one in successes[start : start + size]:
-                shards[-1].runs.setdefault(one.worker, []).append(one)
+            for success in successes[start : start + size]:
+                shards[-1].runs.setdefault(success.worker, []).append(success)
     return shards

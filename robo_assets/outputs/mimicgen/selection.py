@@ -59,10 +59,16 @@ class Selection(_CampaignFile):
             for parent in parents
             if parent.manifest and parent.condition != "failed"
         ]
-        made = in_generation_order(one for worker in workers for one in worker.successes)
-        kept = [one for one in made if one.episode_id not in request.excluded][:n_keep]
+        successes = in_generation_order(
+            success for worker in workers for success in worker.successes
+        )
+        kept = [success for success in successes if success.episode_id not in request.excluded][
+            :n_keep
+        ]
         runs = {worker.run.worker: worker.run for worker in workers}
-        selection = SelectionMemory(kept, {one.worker: runs[one.worker] for one in kept})
+        selection = SelectionMemory(
+            kept, {success.worker: runs[success.worker] for success in kept}
+        )
 
         awaited = campaign_findings.awaited(scope, parents)
         findings = [*awaited, *campaign_findings.remarks(scope, parents, workers, selection)]
@@ -77,25 +83,25 @@ class Selection(_CampaignFile):
                 )
             )
         # More than ids: a worker that ran again has other demos under the same names.
-        layout = Layout([digest(one, runs[one.worker].hash) for one in kept], "final")
+        layout = Layout([digest(success, runs[success.worker].hash) for success in kept], "final")
         # A worker that starts later must not lift the hold on what was final.
         was_final = request.previous is not None and request.previous.layout == layout
         if len(kept) < n_keep or (awaited and not was_final):
             layout = Layout(layout.items, "open")
 
         def finish(outcomes: Sequence[Outcome], scratch: Path) -> Result:
-            if not made and not campaign.find_workers(scope).unfinished:
+            if not successes and not campaign.find_workers(scope).unfinished:
                 cause = "No worker here has a usable success."
                 failure = error("no_successes", scope.raw, cause, "See the other findings.")
                 return Result([], findings=findings, failure=failure)
-            targets = Counter(runs[one.worker].target for one in kept)
+            targets = Counter(runs[success.worker].target for success in kept)
             return Result(
                 [_json("selection.json", _rows(scope, selection), selection, scratch)],
                 findings=findings,
                 layout=layout,
                 summary={
                     "kept": len(kept),
-                    "successes": len(made),
+                    "successes": len(successes),
                     "workers": len(workers),
                     "final": layout.promise == "final",
                     "objects": dict(targets.most_common()),
@@ -139,17 +145,17 @@ def _rows(scope: MimicGenScope, selection: SelectionMemory) -> list[dict[str, An
     names = episode_names(selection.kept, selection.runs)
     return [
         {
-            "t": one.t,
-            "worker": one.worker,
-            "run_dir": str(scope.home.absolute(selection.runs[one.worker].path).parent),
-            "demo": one.demo,
-            "target": selection.runs[one.worker].target,
-            "source_demo": one.source_demo,
-            "source_object": one.source_object,
+            "t": success.t,
+            "worker": success.worker,
+            "run_dir": str(scope.home.absolute(selection.runs[success.worker].path).parent),
+            "demo": success.demo,
+            "target": selection.runs[success.worker].target,
+            "source_demo": success.source_demo,
+            "source_object": success.source_object,
             "order": order,
             "name": names[order],
         }
-        for order, one in enumerate(selection.kept)
+        for order, success in enumerate(selection.kept)
     ]
 
 

@@ -19,28 +19,28 @@ def write_shard(path: Path, parts: Sequence[RunPart]) -> list[list[str]]:
         data = shard.create_group("data")
         for part in parts:
             with hdf5.open_hdf5(part.path) as run:
-                theirs = run["data"]
+                run_data = run["data"]
                 if not environments:
-                    data.attrs["env_args"] = theirs.attrs["env_args"]
-                text = hdf5.text_attribute(theirs, "env_args")
-                environments.append(hdf5.json_attribute(theirs, "env_args") or text)
+                    data.attrs["env_args"] = run_data.attrs["env_args"]
+                text = hdf5.text_attribute(run_data, "env_args")
+                environments.append(hdf5.json_attribute(run_data, "env_args") or text)
                 for name, attributes in part.demos.items():
-                    copy = hdf5.copy_group(theirs[name], data, f"demo_{len(data)}")
+                    copy = hdf5.copy_group(run_data[name], data, f"demo_{len(data)}")
                     copy.attrs.update(attributes)
                     if (samples := num_samples(copy)) is None:
                         copy.attrs["num_samples"] = samples = len(copy["actions"])
                     total += samples
         data.attrs["total"] = total
-    return [_differences("env_args", environments[0], other) for other in environments]
+    return [_differences("env_args", environments[0], environment) for environment in environments]
 
 
-def _differences(name: str, ours: Any, theirs: Any) -> list[str]:
-    if not (isinstance(ours, dict) and isinstance(theirs, dict)):
-        return [] if ours == theirs else [name]
+def _differences(name: str, first: Any, second: Any) -> list[str]:
+    if not (isinstance(first, dict) and isinstance(second, dict)):
+        return [] if first == second else [name]
     return [
-        found
-        for key in sorted(ours.keys() | theirs.keys())
-        for found in _differences(f"{name}.{key}", ours.get(key), theirs.get(key))
+        difference
+        for key in sorted(first.keys() | second.keys())
+        for difference in _differences(f"{name}.{key}", first.get(key), second.get(key))
     ]
 
 

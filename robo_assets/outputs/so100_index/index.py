@@ -57,10 +57,10 @@ def plan_index(
             return Result([], findings=findings)
         if not training:
             return Result([], findings=findings, failure=_nothing_to_train_on(membership, folder))
-        if rejected := next((one.rejected for one in outcomes if one.rejected), None):
+        if rejected := next((outcome.rejected for outcome in outcomes if outcome.rejected), None):
             return Result([], findings=findings, failure=rejected)
         stats = {
-            feature: exact_statistics([one.files[name] for one in outcomes], len(JOINTS))
+            feature: exact_statistics([outcome.files[name] for outcome in outcomes], len(JOINTS))
             for feature, name in TALLY_NAMES.items()
         }
         index = _index(request, membership, data_root)
@@ -106,7 +106,7 @@ def _nothing_to_train_on(membership: Membership, folder: Path) -> Finding:
     if membership.members:
         cause = f"All of its {counted(len(membership.members), 'episode')} fell to validation."
         return error("set_empty", folder, cause, "Lower validation_share.")
-    reasons = "; ".join(f"{why} ({n:,})" for why, n in membership.left_out.most_common(5))
+    reasons = "; ".join(f"{reason} ({n:,})" for reason, n in membership.left_out.most_common(5))
     cause = f"No episode is in this set. Left out: {reasons or 'every dataset'}."
     return error(
         "set_empty", folder, cause, "Mend them, or change `where`, `fps` or `robot_types`."
@@ -146,8 +146,12 @@ def _index(request: Request[So100Settings], membership: Membership, data_root: s
                 data_file=file_number(row.dataset, reading.data_file, None),
                 first_row=reading.first_row,
                 footage=tuple(
-                    Footage(file_number(row.dataset, one.file, one.clock), one.first, one.positions)
-                    for one in member.cameras
+                    Footage(
+                        file_number(row.dataset, camera.file, camera.clock),
+                        camera.first,
+                        camera.positions,
+                    )
+                    for camera in member.cameras
                 ),
                 task_changes=tuple((c.frame, task_number(c.task)) for c in reading.task_changes),
             )
@@ -182,7 +186,10 @@ def _origins(raw: Path, index: Index, ids: Sequence[str]) -> tuple[list[Origin],
     for episode_id, episode in zip(ids, index.episodes, strict=True):
         assert episode.data_file is not None
         rows = Origin(episode_id, paths[episode.data_file])
-        behind_index += [rows, *(Origin(episode_id, paths[one.file]) for one in episode.footage)]
+        behind_index += [
+            rows,
+            *(Origin(episode_id, paths[footage.file]) for footage in episode.footage),
+        ]
         if episode.split == "train":
             behind_stats.append(rows)
     return behind_index, behind_stats

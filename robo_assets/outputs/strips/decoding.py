@@ -36,8 +36,8 @@ def decode_into_shards(
     monitor = CameraMonitor("", simulated=True)
     for thumbnail in thumbnails:
         monitor.see(thumbnail)
-    assessment = monitor.assess()
-    return StripQuality(assessment.facts, assessment.findings)
+    quality = monitor.assess()
+    return StripQuality(quality.facts, quality.findings)
 
 
 def _eight_bits(pixels: NDArray[Any]) -> NDArray[np.uint8]:

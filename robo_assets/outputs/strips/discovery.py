@@ -33,16 +33,18 @@ class StripListing:
 
 
 def list_strips(raw: Path, *, splits: bool) -> StripListing:
-    found = StripListing()
+    strip_listing = StripListing()
     for folder, listing in walk(raw, stop=lambda folder, listing: not splits):
         split = folder.relative_to(raw)
         if listing.problem and listing.problem.rule == "unreadable":
-            found.unreadable[split.as_posix() if split.parts else raw.name] = listing.problem
+            strip_listing.unreadable[split.as_posix() if split.parts else raw.name] = (
+                listing.problem
+            )
         for link in (split / name for name in listing.broken if splits and "." not in name):
-            found.unreadable[link.as_posix()] = unreadable(raw / link, FileNotFoundError())
+            strip_listing.unreadable[link.as_posix()] = unreadable(raw / link, FileNotFoundError())
         for task, files in _tasks_in(folder, listing).items():
-            found.tasks[(split / task).as_posix()] = files
-    return found
+            strip_listing.tasks[(split / task).as_posix()] = files
+    return strip_listing
 
 
 def _tasks_in(folder: Path, listing: Listing) -> dict[str, TaskFiles]:

@@ -38,8 +38,8 @@ class TaskPlanner:
         self._settings = request.scope.settings
         self._version = version
         self._task = PurePosixPath(request.name).name
-        self._strips = [each for each in request.inputs if not each.supporting]
-        self._labels = next((each for each in request.inputs if each.supporting), None)
+        self._strips = [raw for raw in request.inputs if not raw.supporting]
+        self._labels = next((raw for raw in request.inputs if raw.supporting), None)
         self._findings = list(findings)
         self._lengths: dict[str, int] = {}  # by episode id, as is the next
         self._faults: dict[str, Finding] = {}
@@ -159,8 +159,8 @@ class TaskPlanner:
                 replace(self._episode(strip), facts=STRIP_FACTS | qualities[number].facts)
             )
             findings += [
-                replace(found, path=str(strip.path), episode_id=strip.id)
-                for found in qualities[number].findings
+                replace(finding, path=str(strip.path), episode_id=strip.id)
+                for finding in qualities[number].findings
             ]
         size = self._settings.target_size
         summary = {
@@ -225,4 +225,4 @@ def _strip_header(strip: Input) -> Header:
 
 
 def _first_error(findings: Sequence[Finding]) -> Finding | None:
-    return next((found for found in findings if found.severity == "error"), None)
+    return next((finding for finding in findings if finding.severity == "error"), None)

@@ -47,7 +47,7 @@ class FrameShards(EpisodeSource[StripSettings]):
     )
 
     def partitions(self, scope: Scope[StripSettings], upstream: Upstream) -> Sequence[str]:
-        present, absent = _wanted(scope)
+        present, absent = _requested_partitions(scope)
         # An absent task is listed so that it fails, unless it is just part of a preset.
         failing = absent if scope.settings.tasks or not present else []
         return sorted({*present, *failing, *_listing(scope).unreadable})
@@ -66,21 +66,21 @@ class FrameShards(EpisodeSource[StripSettings]):
     def sources(
         self, scope: Scope[StripSettings], name: str, previous: Manifest | None
     ) -> Sequence[InputFiles]:
-        found = _listing(scope)
-        if name not in found.tasks:
+        listing = _listing(scope)
+        if name not in listing.tasks:
             if previous:
                 return ()
             raise _nothing_to_read(scope, name)
-        files = found.tasks[name]
+        files = listing.tasks[name]
 
         def source(path: Path) -> InputFiles:
-            there = os.path.exists(path)
+            exists = os.path.exists(path)
             return InputFiles(
                 scope.episode_id(path.relative_to(scope.raw).as_posix()),
                 path,
-                (str(path),) if there else (),
+                (str(path),) if exists else (),
                 complete=not files.arriving,
-                problem=None if there else unreadable(path, FileNotFoundError()),
+                problem=None if exists else unreadable(path, FileNotFoundError()),
                 supporting=path == files.labels,
             )
 
@@ -89,7 +89,7 @@ class FrameShards(EpisodeSource[StripSettings]):
     def context(self, scope: Scope[StripSettings], name: str) -> Mapping[str, Any]:
         lists = {
             "the list of misnamed strips": [
-                printable(os.path.basename(found.path)) for found in _misnamed(scope, name)
+                printable(os.path.basename(finding.path)) for finding in _misnamed(scope, name)
             ],
             "the list of the preset's absent tasks": _absent_from_preset(scope, name),
         }
@@ -99,7 +99,7 @@ class FrameShards(EpisodeSource[StripSettings]):
         from robo_assets.outputs.strips.planning import TaskPlanner
 
         scope, name = request.scope, request.name
-        if all(each.supporting for each in request.inputs):
+        if all(raw.supporting for raw in request.inputs):
             raise _nothing_to_read(scope, name)
         left_out = _misnamed(scope, name)
         if absent := _absent_from_preset(scope, name):
@@ -134,7 +134,7 @@ def _task(name: str) -> str:
     return PurePosixPath(name).name
 
 
-def _wanted(scope: Scope[StripSettings]) -> tuple[list[str], list[str]]:
+def _requested_partitions(scope: Scope[StripSettings]) -> tuple[list[str], list[str]]:
     """The partitions that are asked for and have strips, and the tasks that no split has."""
 
     def find() -> tuple[list[str], list[str]]:
@@ -147,7 +147,7 @@ def _wanted(scope: Scope[StripSettings]) -> tuple[list[str], list[str]]:
 
 def _absent_from_preset(scope: Scope[StripSettings], name: str) -> list[str]:
     """A finding needs a partition, so the first one speaks for the preset."""
-    present, absent = _wanted(scope)
+    present, absent = _requested_partitions(scope)
     return absent if not scope.settings.tasks and present[:1] == [name] else []
 
 
@@ -165,12 +165,12 @@ def _misnamed(scope: Scope[StripSettings], name: str) -> list[Finding]:
 
 
 def _nothing_to_read(scope: Scope[StripSettings], name: str) -> FindingError:
-    found = _listing(scope)
-    if name in found.unreadable:
-        return BadInput.of(found.unreadable[name])
+    listing = _listing(scope)
+    if name in listing.unreadable:
+        return BadInput.of(listing.unreadable[name])
     if misnamed := _misnamed(scope, name):
         return BadInput.of(replace(misnamed[0], severity="error"))
-    known = {printable(_task(each)) for each in found.tasks}
+    known = {printable(_task(partition)) for partition in listing.tasks}
     return BadInput(
         "task_without_strips",
         scope.raw / f"{name}-0.png",

@@ -34,9 +34,9 @@ def finish(
     outcome_of = {raw.path: outcome for raw, outcome in zip(attempted, outcomes, strict=True)}
     episodes, findings = [], list(misplaced)
     for raw in request.inputs:
-        episode, about_it = _record(request, raw, outcome_of.get(raw.path))
+        episode, episode_findings = _record(request, raw, outcome_of.get(raw.path))
         episodes.append(episode)
-        findings += [found.about(raw.id) for found in about_it]
+        findings += [finding.about(raw.id) for finding in episode_findings]
     built = [pair for pair in zip(attempted, outcomes, strict=True) if not pair[1].rejected]
     if not built:
         return Result([], episodes, findings)

@@ -71,7 +71,9 @@ class YorPatchDataset(EpisodeSource[YorSettings]):
         ]
 
     def context(self, scope: Scope[YorSettings], name: str) -> Mapping[str, Any]:
-        misplaced = [scope.home.relative(found.path) for found in _listing(scope, name).misplaced]
+        misplaced = [
+            scope.home.relative(finding.path) for finding in _listing(scope, name).misplaced
+        ]
         return {"the list of misplaced episodes": misplaced}
 
     def plan(self, request: Request[YorSettings]) -> Plan:
@@ -125,7 +127,7 @@ def _listing(scope: Scope[YorSettings], name: str) -> TaskFolder:
 
 
 def _unit(key: str, episode: Input, settings: YorSettings, length: int) -> Unit:
-    """Each camera is a feed, so that even a single episode uses several cores."""
+    """Each camera is a shared step, so that even a single episode uses several cores."""
     shared_steps = [
         SharedStep(episode.path / camera.video, CameraJob(episode.path, camera, settings))
         for camera in CAMERAS

@@ -25,7 +25,7 @@ class CentreSquares:
 
 def _resizer(side: int, size: int) -> Callable[[Pixels], Pixels]:
     blocks = gcd(side, size)
-    if _has_one_answer(side // blocks, size // blocks):
+    if _rounding_is_exact(side // blocks, size // blocks):
         return _BlockMeans(blocks, side // blocks, size // blocks)
 
     import cv2  # a large library, which the usual sizes never need
@@ -33,7 +33,7 @@ def _resizer(side: int, size: int) -> Callable[[Pixels], Pixels]:
     return lambda square: np.asarray(cv2.resize(square, (size, size), interpolation=cv2.INTER_AREA))
 
 
-def _has_one_answer(wide: int, narrow: int) -> bool:
+def _rounding_is_exact(wide: int, narrow: int) -> bool:
     """Whether OpenCV's float32 errors cannot change a pixel when `wide` shrink to `narrow`.
 
     An exact mean is a multiple of 1 / wide², so with `wide` odd it lies at least 1 / (2 wide²)

@@ -37,5 +37,5 @@ def likely_units(*recorded: NDArray[np.float32]) -> Units:
 
 def resolved(units: Iterable[Units]) -> dict[Units, Units]:
     """An episode that stays within ±105 takes the degrees that the rest of its dataset shows."""
-    degrees = {one for one in units if one in ("old_degrees", "new_degrees")}
+    degrees = {unit for unit in units if unit in ("old_degrees", "new_degrees")}
     return {"normalized_or_degrees": degrees.pop()} if len(degrees) == 1 else {}

@@ -37,11 +37,11 @@ def check_episodes(job: EpisodeGroup) -> JobResult:
         checker = _Checker(job, reader)
         for episode in job.episodes:
             try:
-                result, found = checker.check(episode)
+                result, episode_findings = checker.check(episode)
                 checked.append(result)
             except BadInput as bad:
-                found = [bad.finding]
-            findings += [one.about(str(episode.index)) for one in found]
+                episode_findings = [bad.finding]
+            findings += [finding.about(str(episode.index)) for finding in episode_findings]
     return JobResult(msgspec.to_builtins(checked), findings)
 
 
@@ -67,16 +67,16 @@ class _Checker:
         cameras = self._cameras(episode, stamps, range(first_row, first_row + len(table)), fps)
         usable = min((len(camera.positions) for camera in cameras.values()), default=len(table))
 
-        assessment = combine(
+        quality = combine(
             QualityResult(
                 {"fps": fps}, [*rate_findings, *_misnumbered(table, episode.index, path)]
             ),
             self._dimensions(path, state, action),
             check_clock(path, stamps),
             check_actions(path, action, names=self._rules.action_names, fps=fps),
-            *(camera.assessment for camera in cameras.values()),
+            *(camera.quality for camera in cameras.values()),
         )
-        facts = assessment.facts
+        facts = quality.facts
         if first := next(iter(cameras.values()), None):
             facts |= {"width": first.width, "height": first.height, "codec": first.codec}
         checked = CheckedEpisode(
@@ -89,14 +89,14 @@ class _Checker:
             shown={key: _shown(camera, usable) for key, camera in cameras.items()},
             tasks=_task_runs(table.slice(0, usable), path),
         )
-        return checked, assessment.findings
+        return checked, quality.findings
 
     def _table(self, path: Path, episode: PlacedEpisode) -> pa.Table:
         needed, optional = [STATE, ACTION, "timestamp"], ["task_index", "episode_index"]
         if episode.rows is None:
             return read_rows(path, needed, optional=optional)
         if self._shared_rows is None:
-            bounds = [row for one in self._job.episodes for row in one.rows or ()]
+            bounds = [row for placed in self._job.episodes for row in placed.rows or ()]
             table = read_rows(path, needed, min(bounds), max(bounds), optional=optional)
             self._shared_rows = min(bounds), table
         (first, table), (start, stop) = self._shared_rows, episode.rows
@@ -182,7 +182,9 @@ def _shown(camera: CheckedCamera, usable: int) -> Shown:
     return Shown(int(positions[0]), None if consecutive else positions.tolist(), camera.clock)
 
 
-def _content_hash(state: NDArray[Any], action: NDArray[Any], seen: Sequence[CheckedCamera]) -> str:
+def _content_hash(
+    state: NDArray[Any], action: NDArray[Any], cameras: Sequence[CheckedCamera]
+) -> str:
     """Of values and not of files, so that it survives renumbering and conversion to v3.0."""
-    pictures = "".join(sorted(camera.pictures_hash for camera in seen))
+    pictures = "".join(sorted(camera.pictures_hash for camera in cameras))
     return xxhash.xxh3_128_hexdigest(state.tobytes() + action.tobytes() + pictures.encode())

@@ -36,7 +36,7 @@ class CheckedCamera:
     width: int
     height: int
     codec: str
-    assessment: QualityResult
+    quality: QualityResult
     pictures_hash: str  # of those examined
 
 
@@ -76,19 +76,21 @@ class Video:
         runs = np.diff([*video.keyframes[:first][-1:], *keyframes, frames.stop])
         if len(keyframes) and keyframes[0] == frames.start:
             runs = runs[-len(keyframes) :]
-        seen, pictures_hash = self._look(frames, keyframes)
-        own = QualityResult({"keyframe_interval": int(runs.max(initial=1))}, findings)
+        picture_quality, pictures_hash = self._check_pictures(frames, keyframes)
+        video_quality = QualityResult({"keyframe_interval": int(runs.max(initial=1))}, findings)
         return CheckedCamera(
             positions=match.positions + frames.start,
             clock=self._clock,
             width=video.width,
             height=video.height,
             codec=video.codec,
-            assessment=combine(own, seen, check_skew(path, match.skew_ms)),
+            quality=combine(video_quality, picture_quality, check_skew(path, match.skew_ms)),
             pictures_hash=pictures_hash,
         )
 
-    def _look(self, frames: range, keyframes: NDArray[np.int64]) -> tuple[QualityResult, str]:
+    def _check_pictures(
+        self, frames: range, keyframes: NDArray[np.int64]
+    ) -> tuple[QualityResult, str]:
         def examine(positions: Iterable[int]) -> tuple[QualityResult, str]:
             track = VideoTrack(camera="", path=str(self.path))
             pictures = (
@@ -98,12 +100,12 @@ class Video:
 
         if len(keyframes) > 1:
             return examine(keyframes[_spread(len(keyframes))].tolist())
-        soon = min(frames.start + round(FROZEN_SECONDS / self._period), frames[-1])
-        seen, pictures_hash = examine([frames.start, soon])
+        early_frame = min(frames.start + round(FROZEN_SECONDS / self._period), frames[-1])
+        picture_quality, pictures_hash = examine([frames.start, early_frame])
         # An arm often waits at the start. Only then is it worth decoding to the end.
-        if seen.facts.get("frozen_share") and soon < frames[-1]:
+        if picture_quality.facts.get("frozen_share") and early_frame < frames[-1]:
             return examine([frames.start, frames[-1]])
-        return seen, pictures_hash
+        return picture_quality, pictures_hash
 
 
 def check_images(path: Path, feature: str, rows: range, fps: float) -> CheckedCamera:
@@ -114,7 +116,9 @@ def check_images(path: Path, feature: str, rows: range, fps: float) -> CheckedCa
         codec = image_codec(path, cell, place)
         if number in examined:
             pictures.append((number, decode_image(path, cell, place)))
-    seen, pictures_hash = _examine(CameraMonitor(path, fps=fps, camera=feature), pictures)
+    picture_quality, pictures_hash = _examine(
+        CameraMonitor(path, fps=fps, camera=feature), pictures
+    )
     first = pictures[0][1]
     return CheckedCamera(
         positions=np.arange(rows.start, rows.stop),
@@ -122,7 +126,7 @@ def check_images(path: Path, feature: str, rows: range, fps: float) -> CheckedCa
         width=first.width,
         height=first.height,
         codec=codec,
-        assessment=combine(QualityResult({"keyframe_interval": 1}), seen),
+        quality=combine(QualityResult({"keyframe_interval": 1}), picture_quality),
         pictures_hash=pictures_hash,
     )
 

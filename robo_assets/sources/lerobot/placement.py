@@ -59,7 +59,7 @@ def place_episodes(
     findings: list[Finding],
 ) -> Placement:
     """`files` are those that could be read, by their paths below `dataset`."""
-    placement = Placement(_filmed(declared, episodes, files, findings))
+    placement = Placement(_recorded_cameras(declared, episodes, files, findings))
     listed_files = {episode.data_file for episode in episodes}
     data_files = sorted(name for name in files if name in listed_files or _is_data(name))
     search = _RowSearch(dataset, data_files) if declared.packed else None
@@ -94,14 +94,16 @@ def _is_data(name: str) -> bool:
     return name.startswith("data/") and name.endswith(".parquet")
 
 
-def _filmed(
+def _recorded_cameras(
     declared: DatasetInfo,
     episodes: Sequence[ListedEpisode],
     files: Mapping[str, RawFile],
     findings: list[Finding],
 ) -> list[str]:
     """A camera that was declared and never recorded does not spoil the others."""
-    present = {key for one in episodes for key, span in one.videos.items() if span.file in files}
+    present = {
+        key for episode in episodes for key, span in episode.videos.items() if span.file in files
+    }
     if not present and not declared.images:
         return list(declared.videos)
     for key in declared.videos:
@@ -134,7 +136,7 @@ class _RowSearch:
         self._runs: dict[int, list[_Run]] = defaultdict(list)
         self._unreadable: dict[str, Finding] = {}
         self._rows_before: dict[str, int] = {}
-        self._found: dict[int, _Run] = {}
+        self._run_of_episode: dict[int, _Run] = {}
         total = 0
         for name in data_files:
             path = dataset / name
@@ -149,11 +151,11 @@ class _RowSearch:
                 self._runs[int(indices[start])].append(_Run(name, start, stop))
 
     def find(self, episode: ListedEpisode, notes: dict[int, Finding]) -> _Run:
-        listed_file, anywhere = episode.data_file, self._runs.get(episode.index, [])
+        listed_file, all_runs = episode.data_file, self._runs.get(episode.index, [])
         path = self._dataset / listed_file
         if listed_file in self._unreadable:
             raise BadInput.of(self._unreadable[listed_file])
-        runs = [run for run in anywhere if run.file == listed_file] or anywhere
+        runs = [run for run in all_runs if run.file == listed_file] or all_runs
         if not runs and listed_file not in self._rows_before:
             raise _unavailable(path)
         if not runs:
@@ -166,31 +168,31 @@ class _RowSearch:
         if runs[0].file != listed_file:
             cause = f"It is listed in {listed_file}, but is read from {runs[0].file}, where it is."
             notes[episode.index] = warning("wrong_data_file", episode.listed_in, cause, _MEND_LIST)
-        self._found[episode.index] = runs[0]
+        self._run_of_episode[episode.index] = runs[0]
         return runs[0]
 
     def oddities(self, episodes: Sequence[ListedEpisode]) -> list[Finding]:
         """Once all have been looked for."""
         listed_files = {episode.data_file for episode in episodes}
         findings = [bad for name, bad in self._unreadable.items() if name not in listed_files]
-        refused = {episode.index for episode in episodes} - self._found.keys()
+        refused = {episode.index for episode in episodes} - self._run_of_episode.keys()
         strays = [
             run
             for index, runs in self._runs.items()
             for run in runs
-            if index not in refused and run != self._found.get(index)
+            if index not in refused and run != self._run_of_episode.get(index)
         ]
         if strays:
             rows = counted(sum(run.stop - run.start for run in strays), "row")
             findings.append(_unlisted(self._dataset / strays[0].file, rows))
         for episode in () if refused else episodes:
-            run = self._found[episode.index]
-            true = tuple(self._rows_before[run.file] + row for row in (run.start, run.stop))
-            if episode.global_rows and episode.global_rows != true:
+            run = self._run_of_episode[episode.index]
+            actual = tuple(self._rows_before[run.file] + row for row in (run.start, run.stop))
+            if episode.global_rows and episode.global_rows != actual:
                 cause = (
-                    f"Episode {episode.index} is rows {true[0]:,} to {true[1]:,} of the dataset, "
-                    f"not {episode.global_rows[0]} to {episode.global_rows[1]}; later ones may be "
-                    "off too. Rows are found by their episode_index."
+                    f"Episode {episode.index} is rows {actual[0]:,} to {actual[1]:,} of the "
+                    f"dataset, not {episode.global_rows[0]} to {episode.global_rows[1]}; later "
+                    "ones may be off too. Rows are found by their episode_index."
                 )
                 return [*findings, warning("row_indices", episode.listed_in, cause, _MEND_LIST)]
         return findings

@@ -51,30 +51,32 @@ class _Dataset:
             raise BadInput.of(problem)
         below = f"{self._path}/"
         self._files = {file.path.removeprefix(below): file for file in self._input.files}
-        found: list[Finding] = []
-        self._info = read_info(self._path, found)
+        findings: list[Finding] = []
+        self._info = read_info(self._path, findings)
         if problem and problem.path.startswith(f"{below}meta/episodes"):
             raise BadInput.of(problem)  # a part of the list would be lost
-        self._listed = read_episodes(self._path, self._info, self._files, found)
-        self._tasks = read_tasks(self._path, self._info, found)
-        self._placement = place_episodes(self._path, self._info, self._listed, self._files, found)
+        self._listed = read_episodes(self._path, self._info, self._files, findings)
+        self._tasks = read_tasks(self._path, self._info, findings)
+        self._placement = place_episodes(
+            self._path, self._info, self._listed, self._files, findings
+        )
         if not self._listed:
             cause = "It lists no episode."
-            found.append(
+            findings.append(
                 warning("dataset_empty", self._path, cause, "Copy it again, or remove it.")
             )
         for inner in (name for name in self._files if name.endswith(f"/{INFO_FILE}")):
             cause = "This dataset lies inside another, and is not read."
             remedy = "Move it beside the other one."
-            found.append(warning("dataset_nested", self._path / inner, cause, remedy))
-        self._findings = found
+            findings.append(warning("dataset_nested", self._path / inner, cause, remedy))
+        self._findings = findings
 
     def groups(self) -> list[list[PlacedEpisode]]:
         """By index or by shared files, so that a new episode leaves other groups alone."""
         grouped = defaultdict(list)
-        for one in self._placement.placed.values():
-            key = tuple(one.files) if self._info.packed else one.index // EPISODES_PER_UNIT
-            grouped[key].append(one)
+        for episode in self._placement.placed.values():
+            key = tuple(episode.files) if self._info.packed else episode.index // EPISODES_PER_UNIT
+            grouped[key].append(episode)
         return list(grouped.values())
 
     def unit(self, group: Sequence[PlacedEpisode], version: int) -> Unit:
@@ -82,7 +84,9 @@ class _Dataset:
         rules = Rules(
             declared.fps, declared.images, declared.dimensions, declared.action_names, tolerance
         )
-        reads = [self._files[name] for name in sorted({n for one in group for n in one.files})]
+        reads = [
+            self._files[name] for name in sorted({n for episode in group for n in episode.files})
+        ]
         return Unit(
             key=digest(version, rules, self._placement.videos, group, [f.hash for f in reads]),
             base=self._path,
@@ -94,26 +98,28 @@ class _Dataset:
         self, groups: Sequence[Sequence[PlacedEpisode]], outcomes: Sequence[Outcome], scratch: Path
     ) -> Result:
         checked: dict[int, CheckedEpisode] = {}
-        found: dict[int, list[Finding]] = defaultdict(list)
+        findings_of: dict[int, list[Finding]] = defaultdict(list)
         for index, finding in (*self._placement.notes.items(), *self._placement.problems.items()):
-            found[index].append(finding)
+            findings_of[index].append(finding)
         for group, outcome in zip(groups, outcomes, strict=True):
             if outcome.rejected:
                 for placed in group:
-                    found[placed.index].append(outcome.rejected)
+                    findings_of[placed.index].append(outcome.rejected)
                 continue
             checked |= {c.index: c for c in msgspec.convert(outcome.data, list[CheckedEpisode])}
             for finding in outcome.findings:
-                found[int(str(finding.episode_id))].append(finding)
-        units = arms.resolved(one.units for one in checked.values())
+                findings_of[int(str(finding.episode_id))].append(finding)
+        units = arms.resolved(episode.units for episode in checked.values())
 
         rows, findings = [], list(self._findings)
         for listed in self._listed:
             episode, reading = self._row(
-                listed, checked.get(listed.index), units, found[listed.index]
+                listed, checked.get(listed.index), units, findings_of[listed.index]
             )
             rows.append((episode, reading))
-            findings += [self._about(listed, episode, one) for one in found[listed.index]]
+            findings += [
+                self._about(listed, episode, finding) for finding in findings_of[listed.index]
+            ]
         table, home = scratch / EPISODES_FILE, self._request.scope.home
         write_table(table, home, rows, self._input.content_hash)
         episodes = [episode for episode, _ in rows]
@@ -125,7 +131,7 @@ class _Dataset:
         listed: ListedEpisode,
         checked: CheckedEpisode | None,
         units: dict[arms.Units, arms.Units],
-        found: list[Finding],
+        findings: list[Finding],
     ) -> tuple[EpisodeRow, Reading | None]:
         """Adds what else is odd to `found`, whose last entry is the reason for a quarantine."""
         placed = self._placement.placed.get(listed.index)
@@ -140,11 +146,11 @@ class _Dataset:
         )
         if placed and checked:
             try:
-                tasks = self._task_texts(listed, checked, Path(episode.path), found)
+                tasks = self._task_texts(listed, checked, Path(episode.path), findings)
             except BadInput as bad:
-                found.append(bad.finding)
+                findings.append(bad.finding)
             else:
-                found += _other_length(listed, checked)
+                findings += _other_length(listed, checked)
                 facts = episode.facts | checked.facts
                 if facts["state_dim"] == facts["action_dim"] == len(JOINTS):
                     facts["joint_units"] = units.get(checked.units, checked.units)
@@ -156,7 +162,7 @@ class _Dataset:
                     facts=facts,
                 )
                 return episode, self._reading(placed, checked, tasks[1:])
-        reason = f"{found[-1].path.removeprefix(f'{self._path}/')}: {found[-1].cause}"
+        reason = f"{findings[-1].path.removeprefix(f'{self._path}/')}: {findings[-1].cause}"
         return replace(episode, status="quarantined", reason=reason), None
 
     def _episode_id(self, index: int) -> str:
@@ -175,17 +181,21 @@ class _Dataset:
         }
 
     def _task_texts(
-        self, listed: ListedEpisode, checked: CheckedEpisode, path: Path, found: list[Finding]
+        self, listed: ListedEpisode, checked: CheckedEpisode, path: Path, findings: list[Finding]
     ) -> list[TaskChange]:
         """By the rows' `task_index`, as LeRobot does."""
         unknown = [index for _, index in checked.tasks if index not in self._tasks]
         if checked.tasks and not unknown:
             texts = [TaskChange(frame, self._tasks[index]) for frame, index in checked.tasks]
-            other = next((one.task for one in texts if one.task not in listed.tasks), None)
-            if listed.tasks and other is not None:
-                cause = f"Its rows name the task {other!r}, but its entry {listed.tasks[0]!r}."
+            unlisted_task = next(
+                (change.task for change in texts if change.task not in listed.tasks), None
+            )
+            if listed.tasks and unlisted_task is not None:
+                cause = (
+                    f"Its rows name the task {unlisted_task!r}, but its entry {listed.tasks[0]!r}."
+                )
                 remedy = "The rows count. Mend their task_index if they are wrong."
-                found.append(warning("task_differs", path, cause, remedy))
+                findings.append(warning("task_differs", path, cause, remedy))
             return texts
         cause = f"The list of tasks has no task {unknown[0]}" if unknown else "It has no task_index"
         remedy = "Mend the task_index column or the list of tasks."
@@ -193,7 +203,7 @@ class _Dataset:
             cause += ", and the episode's entry does not name one task."
             raise BadInput("task_unknown", path, cause, remedy)
         cause += f", so the task of the episode's entry is used: {listed.tasks[0]!r}."
-        found.append(warning("task_from_entry", path, cause, remedy))
+        findings.append(warning("task_from_entry", path, cause, remedy))
         return [TaskChange(0, listed.tasks[0])]
 
     def _reading(
@@ -223,14 +233,16 @@ class _Dataset:
         origins = [Origin(None, path) for path in meta]
         for listed in self._listed:
             placed = self._placement.placed.get(listed.index)
-            names = [(placed or listed).data_file, *(one.file for one in listed.videos.values())]
+            names = [(placed or listed).data_file, *(span.file for span in listed.videos.values())]
             episode_id = self._episode_id(listed.index)
             origins += [Origin(episode_id, self._files[n].path) for n in names if n in self._files]
         return origins
 
     def _summary(self, episodes: Sequence[EpisodeRow]) -> dict[str, Any]:
         usable = [episode for episode in episodes if episode.status == "ok"]
-        units = Counter(one.facts["joint_units"] for one in usable if "joint_units" in one.facts)
+        units = Counter(
+            episode.facts["joint_units"] for episode in usable if "joint_units" in episode.facts
+        )
         return {
             "episodes": len(usable),
             "quarantined": len(episodes) - len(usable),

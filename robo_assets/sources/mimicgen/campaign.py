@@ -73,7 +73,9 @@ def _is_absent(path: Path) -> bool:
 
 def target_of(worker: str, prefixes: Sequence[str]) -> str:
     """`nat_teapot_6_w0` gives `teapot_6`."""
-    prefix = max((one for one in prefixes if worker.startswith(one)), key=len, default="")
+    prefix = max(
+        (candidate for candidate in prefixes if worker.startswith(candidate)), key=len, default=""
+    )
     rest = worker[len(prefix) :]
     return re.sub(r"_w\d+$", "", rest if prefix.endswith("_") else rest.lstrip("_")) or worker
 

@@ -53,26 +53,28 @@ def worker_times(scope: MimicGenScope, worker: str) -> WorkerTimes:
 def true_times(
     successes: Mapping[str, Mapping[str, Sighting]], zone: tzinfo | None
 ) -> dict[str, WorkerTimes]:
-    offsets = _trusted_offsets([seen for names in successes.values() for seen in names.values()])
-    ordered = sorted(offsets, key=lambda seen: (seen.wall_clock, offsets[seen]))
+    offsets = _trusted_offsets(
+        [sighting for names in successes.values() for sighting in names.values()]
+    )
+    ordered = sorted(offsets, key=lambda sighting: (sighting.wall_clock, offsets[sighting]))
 
-    def epoch(seen: Sighting) -> tuple[float, Doubt | None]:
+    def epoch(sighting: Sighting) -> tuple[float, Doubt | None]:
         if zone:
-            time = _in_zone(seen, zone)
-            agrees = seen not in offsets or time == seen.wall_clock - offsets[seen]
+            time = _in_zone(sighting, zone)
+            agrees = sighting not in offsets or time == sighting.wall_clock - offsets[sighting]
             return time, None if agrees else "zone_contradicted"
-        if seen in offsets:
-            return seen.wall_clock - offsets[seen], None
+        if sighting in offsets:
+            return sighting.wall_clock - offsets[sighting], None
         if not ordered:
-            return seen.wall_clock, "offset_unknown"
-        place = bisect_left(ordered, seen.wall_clock, key=lambda other: other.wall_clock)
+            return sighting.wall_clock, "offset_unknown"
+        place = bisect_left(ordered, sighting.wall_clock, key=lambda other: other.wall_clock)
         around = ordered[max(place - 1, 0) : place + 1]
-        nearest = min(around, key=lambda other: abs(other.wall_clock - seen.wall_clock))
-        return seen.wall_clock - offsets[nearest], "offset_borrowed"
+        nearest = min(around, key=lambda other: abs(other.wall_clock - sighting.wall_clock))
+        return sighting.wall_clock - offsets[nearest], "offset_borrowed"
 
     times = {}
     for worker, names in successes.items():
-        epochs = [epoch(seen) for seen in names.values()]
+        epochs = [epoch(sighting) for sighting in names.values()]
         doubt = next((doubt for _, doubt in epochs if doubt), None)
         times[worker] = WorkerTimes(sorted(float(time) for time, _ in epochs), doubt)
     return times
@@ -85,19 +87,21 @@ def _trusted_offsets(sightings: list[Sighting]) -> dict[Sighting, int]:
     Otherwise the column does not hold what we take it for.
     """
     offsets = {}
-    timed = {seen: seen.mtime for seen in sightings if seen.mtime is not None}
-    for seen, mtime in timed.items():
-        steps = (seen.wall_clock - mtime + _MTIME_LAG[-1]) // _ZONE_STEP
-        if mtime - (seen.wall_clock - steps * _ZONE_STEP) in _MTIME_LAG:
-            offsets[seen] = steps * _ZONE_STEP
+    timed = {sighting: sighting.mtime for sighting in sightings if sighting.mtime is not None}
+    for sighting, mtime in timed.items():
+        steps = (sighting.wall_clock - mtime + _MTIME_LAG[-1]) // _ZONE_STEP
+        if mtime - (sighting.wall_clock - steps * _ZONE_STEP) in _MTIME_LAG:
+            offsets[sighting] = steps * _ZONE_STEP
     for minutes, votes in Counter(offset % 3600 for offset in offsets.values()).items():
         if 2 * votes > len(timed):
-            return {seen: offset for seen, offset in offsets.items() if offset % 3600 == minutes}
+            return {
+                sighting: offset for sighting, offset in offsets.items() if offset % 3600 == minutes
+            }
     return {}
 
 
-def _in_zone(seen: Sighting, zone: tzinfo) -> float:
+def _in_zone(sighting: Sighting, zone: tzinfo) -> float:
     """When summer time ends an hour comes twice, and the mtime tells which is meant."""
-    local = datetime.fromtimestamp(seen.wall_clock, UTC)
+    local = datetime.fromtimestamp(sighting.wall_clock, UTC)
     readings = [local.replace(tzinfo=zone, fold=fold).timestamp() for fold in (0, 1)]
-    return min(readings, key=lambda reading: abs(reading - (seen.mtime or 0)))
+    return min(readings, key=lambda reading: abs(reading - (sighting.mtime or 0)))

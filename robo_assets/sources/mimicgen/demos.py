@@ -49,11 +49,12 @@ def scan_source(path: Path, rule: SourceRule) -> tuple[list[SourceDemo], list[Fi
     with hdf5.open_hdf5(path) as file:
         data = _data(path, file)
         names = _mask(path, file, rule.filter_key) if rule.filter_key else _members(path, data)
-        if odd := [name for name in names if not _DEMO_NAME.fullmatch(name)]:
+        if invalid := [name for name in names if not _DEMO_NAME.fullmatch(name)]:
             raise BadInput(
                 "not_demos",
                 path,
-                f"It lists {odd[0][:60]!r} as a demo, but MimicGen reads only names like demo_7.",
+                f"It lists {invalid[0][:60]!r} as a demo, but MimicGen reads only names like "
+                "demo_7.",
                 "Set `source` to the file that the workers read.",
             )
         names = _by_number(names)[rule.start :][: rule.n]
@@ -62,14 +63,14 @@ def scan_source(path: Path, rule: SourceRule) -> tuple[list[SourceDemo], list[Fi
             if (group := hdf5.group_at(path, data, name)) is None:
                 absent.append(name)
             demos.append(SourceDemo(name, None if group is None else _object_of(group)))
-    found = warning(
+    finding = warning(
         "source_demo_absent",
         path,
         f"mask/{rule.filter_key} names {some(absent)}, which `data` lacks. The other demos keep "
         "their places in the list.",
         "Check that this is the file that the workers read.",
     )
-    return demos, [found] if absent else []
+    return demos, [finding] if absent else []
 
 
 def _data(path: Path, file: Node) -> Node:
@@ -150,7 +151,7 @@ def _scan_demo(path: Path, data: Node, name: str, environment: Any) -> ScannedDe
         with hdf5.decoding(path):
             return _read_demo(path, data, name, environment)
     except BadInput as problem:
-        return ScannedDemo(name, problem=_inside(name, problem.finding))
+        return ScannedDemo(name, problem=_about_demo(name, problem.finding))
 
 
 def _read_demo(path: Path, data: Node, name: str, environment: Any) -> ScannedDemo:
@@ -174,7 +175,7 @@ def _read_demo(path: Path, data: Node, name: str, environment: Any) -> ScannedDe
         _content_hash(actions, hdf5.array_at(path, group, "states")),
         _source_indices(hdf5.array_at(path, group, "src_demo_inds")),
         episode_facts(episode, picture) | quality.facts,
-        [_inside(name, found) for found in findings],
+        [_about_demo(name, finding) for finding in findings],
     )
 
 
@@ -182,13 +183,13 @@ def _source_indices(stored: NDArray[Any] | None) -> list[int]:
     """-1 stands for an index that is absent or makes no sense."""
     if stored is None or not 0 < stored.size <= MAX_SUBTASKS or stored.dtype.kind not in "fiu":
         return [-1]
-    indices = (int(one) if 0 <= one < MAX_DEMOS else -1 for one in stored.ravel().tolist())
+    indices = (int(index) if 0 <= index < MAX_DEMOS else -1 for index in stored.ravel().tolist())
     return list(dict.fromkeys(indices))
 
 
-def _inside(demo: str, found: Finding) -> Finding:
+def _about_demo(demo: str, finding: Finding) -> Finding:
     """A job's data may hold no path; `episode_times` puts it back."""
-    return replace(found, path="", cause=f"{demo}: {found.cause}")
+    return replace(finding, path="", cause=f"{demo}: {finding.cause}")
 
 
 def _check_length(path: Path, group: Node, rows: int) -> list[Finding]:

@@ -74,7 +74,7 @@ class EpisodeTimes(EpisodeSource[MimicGenSettings]):
                 run,
                 tuple(present) if os.path.isfile(run / MERGED_FILE) else (),
                 complete=not list_folder(run).arriving,
-                problem=_out_of_reach(run / MERGED_FILE),
+                problem=_access_problem(run / MERGED_FILE),
             ),
             InputFiles(
                 scope.episode_id("source.hdf5"),
@@ -95,7 +95,7 @@ class EpisodeTimes(EpisodeSource[MimicGenSettings]):
         return identified(read_episode(home.absolute(row.path), demo), row)
 
     def plan(self, request: Request[MimicGenSettings]) -> Plan:
-        run, source = sorted(request.inputs, key=lambda one: one.supporting)
+        run, source = sorted(request.inputs, key=lambda raw: raw.supporting)
         if source.problem:
             raise BadInput.of(source.problem)
         if problem := run.problem:
@@ -164,15 +164,17 @@ class _Worker:
             facts: dict[str, Any] = {"target": run.target, "t": time}
             if not demo.problem:
                 sources = [_source_at(index, drawn_from) for index in demo.source_indices]
-                name, thing = sources[0]
+                name, source_object = sources[0]
                 frames = demo.num_frames or 0
-                successes.append(Success(episode_id, worker, demo.name, time, name, thing, frames))
+                successes.append(
+                    Success(episode_id, worker, demo.name, time, name, source_object, frames)
+                )
                 facts["source_demo"] = [name for name, _ in sources]
-                facts |= {"source_object": thing, "source_path": run.source_path}
+                facts |= {"source_object": source_object, "source_path": run.source_path}
             episodes.append(_episode(episode_id, run.target, path, demo, facts))
             findings += [
-                replace(found, path=path, episode_id=episode_id)
-                for found in ([demo.problem] if demo.problem else demo.findings)
+                replace(finding, path=path, episode_id=episode_id)
+                for finding in ([demo.problem] if demo.problem else demo.findings)
             ]
         if demos and not successes:
             remedy = "See each demo's finding."
@@ -180,7 +182,9 @@ class _Worker:
             return Result([], episodes, [failure, *findings], failure=failure)
 
         _write_table(scratch / "table", run, successes)
-        origins = [Origin(one.episode_id, path) for one in successes] or [Origin(None, path)]
+        origins = [Origin(success.episode_id, path) for success in successes] or [
+            Origin(None, path)
+        ]
         origins += [Origin(None, shared) for shared in run.shared_paths]
         memory = WorkerMemory(run, successes, paired.pinned, self.rule.dataset_path)
         return Result(
@@ -231,7 +235,11 @@ def _unnamed_sources(
     indices = {demo.name: demo.source_indices for demo in demos if not demo.problem}
     known = range(len(drawn_from))
     findings = []
-    if lost := [name for name, each in indices.items() if any(one not in known for one in each)]:
+    if lost := [
+        name
+        for name, demo_indices in indices.items()
+        if any(index not in known for index in demo_indices)
+    ]:
         findings.append(
             warning(
                 "source_demo_unknown",
@@ -241,10 +249,10 @@ def _unnamed_sources(
                 "Check `source` and `filter_key`: if either is wrong, so are the other names.",
             )
         )
-    firsts = sorted({each[0] for each in indices.values()})
+    firsts = sorted({demo_indices[0] for demo_indices in indices.values()})
     used = [drawn_from[index] for index in firsts if index in known]
-    if plain := [one.name for one in used if not one.object]:
-        cause = f"No `ep_meta` names the object of {some(plain)}, so it is called {_UNKNOWN!r}."
+    if unnamed := [demo.name for demo in used if not demo.object]:
+        cause = f"No `ep_meta` names the object of {some(unnamed)}, so it is called {_UNKNOWN!r}."
         findings.append(info("source_object_unknown", source, cause))
     return findings
 
@@ -258,7 +266,7 @@ def _no_source(path: Path) -> Finding:
     )
 
 
-def _out_of_reach(merged: Path) -> Finding | None:
+def _access_problem(merged: Path) -> Finding | None:
     for step in (merged.parents[1], merged.parent, merged):
         try:
             step.stat()
@@ -281,7 +289,7 @@ def _write_table(path: Path, run: Run, successes: list[Success]) -> None:
     numbers = {"t": pa.float64(), "num_frames": pa.int64()}
     names = [*Success.__struct_fields__, "target"]
     schema = pa.schema([(name, numbers.get(name, pa.string())) for name in names])
-    rows = [msgspec.structs.asdict(one) | {"target": run.target} for one in successes]
+    rows = [msgspec.structs.asdict(success) | {"target": run.target} for success in successes]
     # By way of JSON: given Python objects, pyarrow spends half a second on importing pandas.
     lines = pa.BufferReader(msgspec.json.Encoder().encode_lines(rows) + b"\n")
     pq.write_table(read_json(lines, parse_options=ParseOptions(explicit_schema=schema)), path)

@@ -35,7 +35,7 @@ def pair(
     for time in padded.values():
         times.append(latest := max(latest, time))
 
-    findings = [_doubt(path, recorded.doubt)] if recorded.doubt and demos else []
+    findings = [_timezone_finding(path, recorded.doubt)] if recorded.doubt and demos else []
     counts = f"It has {counted(len(demos), 'demo')}, and {TIMES_FILE} has {len(epochs):,} for it."
     if padded:
         findings.append(
@@ -60,7 +60,7 @@ def pair(
     return Paired(times, padded, findings)
 
 
-def _doubt(path: Path, doubt: Doubt) -> Finding:
+def _timezone_finding(path: Path, doubt: Doubt) -> Finding:
     if doubt == "offset_unknown":
         return warning(
             "timezone_unknown",

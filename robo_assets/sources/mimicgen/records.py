@@ -79,9 +79,11 @@ class SelectionMemory(Struct, frozen=True):
     runs: dict[str, Run]
 
     def origins(self, successes: list[Success]) -> list[Origin]:
-        runs = [self.runs[one.worker] for one in successes]
+        runs = [self.runs[success.worker] for success in successes]
         shared = dict.fromkeys(path for run in runs for path in run.shared_paths)
-        origins = [Origin(one.episode_id, self.runs[one.worker].path) for one in successes]
+        origins = [
+            Origin(success.episode_id, self.runs[success.worker].path) for success in successes
+        ]
         return origins + [Origin(None, path) for path in shared]
 
 

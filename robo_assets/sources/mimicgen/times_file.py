@@ -49,7 +49,7 @@ def read_times_file(path: Path) -> TimesFile:
             if len(seen) == _REMEMBERED_LINES:
                 seen.clear()
             seen.add(line[:4096])
-            if _take(line, times):
+            if _parse_line_into(line, times):
                 understood = True
             elif not first_odd and any(map(str.isalnum, line)):
                 first_odd = number
@@ -64,7 +64,7 @@ def read_times_file(path: Path) -> TimesFile:
     return times
 
 
-def _take(line: str, times: TimesFile) -> bool:
+def _parse_line_into(line: str, times: TimesFile) -> bool:
     cells = _cells(line)
     names = [match for cell in cells if (match := SUCCESS_NAME.fullmatch(cell))]
     folders = [match for cell in cells if (match := _FOLDER.search(cell))]

@@ -44,9 +44,13 @@ def number_frames(folder: Path, names: Sequence[str]) -> Numbering:
             by_form[tuple(parts[::2])][name] = tuple(map(Decimal, parts[1::2]))
     if not by_form:
         return Numbering([sorted(unnumbered)], [])
-    series = [one for words, form in by_form.items() for one in _split_cameras(words, form)]
+    series = [
+        camera_frames
+        for words, form in by_form.items()
+        for camera_frames in _split_cameras(words, form)
+    ]
     if len(series) > 1:
-        raise _several_series(folder, [list(one) for one in series], names)
+        raise _several_series(folder, [list(camera_frames) for camera_frames in series], names)
     numbers = series[0]
     ordered = sorted(numbers, key=numbers.__getitem__)
     for before, name in pairwise(ordered):
@@ -103,8 +107,10 @@ def _runs(names: list[str], numbers: list[Numbers]) -> list[list[str]]:
 
 
 def _several_series(folder: Path, series: list[list[str]], names: Sequence[str]) -> BadInput:
-    series.sort(key=lambda one: (-len(one), one[0]))
-    shown = [f"{one[0]!r} ({counted(len(one), 'file')}{_hint(one, names)})" for one in series[:4]]
+    series.sort(key=lambda files: (-len(files), files[0]))
+    shown = [
+        f"{files[0]!r} ({counted(len(files), 'file')}{_hint(files, names)})" for files in series[:4]
+    ]
     return BadInput(
         "several_series",
         folder,

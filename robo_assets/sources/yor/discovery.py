@@ -42,9 +42,9 @@ def list_task(folder: Path) -> TaskFolder:
         remedy = "Move them into <task>/ep_<number>/, or set `task` if ep_* lie directly in `raw`."
         misplaced.append(_misplaced(folder, cause, remedy))
     for name in listing.folders:
-        if not _is_episode_name(name) and (found := _first_recording(folder / name)):
+        if not _is_episode_name(name) and (recording := _first_recording(folder / name)):
             cause = "It looks like an episode, but only ep_* folders directly in a task are read."
-            misplaced.append(_misplaced(found, cause, "Rename or move it, and any beside it."))
+            misplaced.append(_misplaced(recording, cause, "Rename or move it, and any beside it."))
     return TaskFolder(folder, [folder / name for name in names], misplaced, listing.problem)
 
 
