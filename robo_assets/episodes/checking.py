@@ -8,16 +8,16 @@ from numpy.typing import NDArray
 from robo_assets.core.findings import Finding
 from robo_assets.episodes.quality.frames import CameraMonitor
 from robo_assets.episodes.quality.result import QualityResult, combine
-from robo_assets.episodes.quality.signals import check_actions, check_clock
+from robo_assets.episodes.quality.signals import check_actions, check_clock, check_state
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import ACTION, TIMESTAMP, Episode, Signal, Track, episode_facts
+from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, Episode, Track, episode_facts
 
 
 def check_episode(reader: EpisodeReader, episode: Episode) -> QualityResult:
     """Reads all of it. The facts are the catalog's columns, with the quality measures."""
     values, results = reader.signals(episode), []
     if ACTION in values:
-        results.append(check_action_signal(episode.signals[ACTION], values[ACTION], episode.fps))
+        results.append(check_motion(episode, values[ACTION], values.get(STATE)))
     if TIMESTAMP in values:
         results.append(check_clock(episode.signals[TIMESTAMP].path, values[TIMESTAMP].ravel()))
     results += [_check_camera(reader, track, episode.fps) for track in episode.cameras]
@@ -25,9 +25,16 @@ def check_episode(reader: EpisodeReader, episode: Episode) -> QualityResult:
     return combine(QualityResult(episode_facts(episode, picture)), *results)
 
 
-def check_action_signal(signal: Signal, actions: NDArray[Any], fps: float | None) -> QualityResult:
+def check_motion(
+    episode: Episode, actions: NDArray[Any], states: NDArray[Any] | None
+) -> QualityResult:
+    signal = episode.signals[ACTION]
     positions = _integrate_deltas(actions) if signal.control == "delta" else actions
-    return check_actions(signal.path, positions, names=signal.names, fps=fps)
+    result = check_actions(signal.path, positions, names=signal.names, fps=episode.fps)
+    if states is None:
+        return result
+    state = episode.signals[STATE]
+    return combine(result, check_state(state.path, states, positions, names=state.names))
 
 
 def _integrate_deltas(actions: NDArray[Any]) -> NDArray[np.float64]:

@@ -1,7 +1,8 @@
-"""Clocks and actions: gaps, skew, constant dimensions, jumps and idling."""
+"""Clocks, actions and states: gaps, skew, constant dimensions, jumps, idling and dead sensors."""
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -25,6 +26,11 @@ BRISK_QUANTILE = 0.8  # of the steps that move
 JUMP_OF_NEIGHBOUR = 3  # the smaller of the steps before and after
 JUMP_OF_OWN_RANGE = 0.25
 JUMP_OF_WIDEST_RANGE = 0.05
+
+MOVING_LEVELS = 5  # distinct values; an encoder at rest flickers between fewer
+FOLLOWING_CORRELATION = 0.9
+FEWEST_FOLLOWERS = 2
+DEAD_OF_WIDEST_RANGE = 0.1
 
 _GRIPPER = re.compile("grip|hand|finger|jaw|claw", re.IGNORECASE)
 
@@ -111,11 +117,7 @@ def check_actions(
         names = [f"action[{number}]" for number in range(values.shape[1])]
     # Masks and `out` keep a long episode to one float64 copy.
     known = np.isfinite(values)
-    highest, lowest = (
-        extreme.reduce(values, where=known, initial=np.nan, dtype=np.float64)
-        for extreme in (np.fmax, np.fmin)
-    )
-    ranges = np.nan_to_num(highest - lowest)
+    ranges = _ranges(values)
     steps = np.zeros(values[1:].shape)
     np.subtract(values[1:], values[:-1], out=steps, where=known[1:] & known[:-1], dtype=np.float64)
     np.abs(steps, out=steps)
@@ -124,6 +126,79 @@ def check_actions(
         _jumps(path, steps, ranges, names, stride),
         _idle(path, steps, ranges, fps or ASSUMED_FPS),
     )
+
+
+def check_state(
+    path: AnyPath, state: ArrayLike, action: ArrayLike, *, names: Sequence[str] | None = None
+) -> QualityResult:
+    """A state, or a joint of it, that never changes while the action moves.
+
+    Both are (T, D), each with its own D; `names` are the state's. NaN and inf are passed over.
+    """
+    states, actions = np.asarray(state), np.asarray(action)
+    rows = min(len(states), len(actions))
+    if rows < FEWEST_ROWS or not states.size or not actions.size:
+        return QualityResult()
+    states, actions = states[:rows].reshape(rows, -1), actions[:rows].reshape(rows, -1)
+    still = _ranges(states) == 0
+    if not still.any() or not np.isfinite(states).any():
+        return QualityResult()
+    if not names or len(names) != len(still):
+        names = [f"state[{number}]" for number in range(len(still))]
+    moving = np.array([len(np.unique(c[np.isfinite(c)])) >= MOVING_LEVELS for c in actions.T])
+    # No real arm rests at exactly zero, so then the least change of the action is enough.
+    if not states.any() and _ranges(actions).any():
+        cause = f"The state is all zeros in all {rows:,} rows, while the action moves."
+    elif still.all() and moving.any():
+        cause = f"The state is the same in all {rows:,} rows, while the action moves."
+    # A gripper stands still against what it holds, however hard it is told to close.
+    elif dead := _dead_joints(states, actions, still & ~_grippers(names), moving):
+        cause = (
+            f"The state of {some([names[joint] for joint in dead])} is the same in all {rows:,} "
+            "rows while its action moves, and the other joints follow theirs."
+        )
+    else:
+        return QualityResult()
+    remedy = "Check that the robot had power and that its sensors were read; exclude the episode."
+    return QualityResult(findings=[warning("state_dead", path, cause, remedy)])
+
+
+def _dead_joints(
+    states: NDArray[Any], actions: NDArray[Any], still: NDArray[np.bool_], moving: NDArray[np.bool_]
+) -> list[int]:
+    """Equal widths do not show that state[i] belongs to action[i]. Joints that follow do."""
+    if states.shape != actions.shape:
+        return []
+    ranges = _ranges(actions)
+    driven = moving & (ranges >= DEAD_OF_WIDEST_RANGE * ranges.max())
+    known = np.isfinite(states).all(axis=1) & np.isfinite(actions).all(axis=1)
+    if known.sum() < FEWEST_ROWS:
+        return []
+    with np.errstate(all="ignore"):
+        following = [
+            np.corrcoef(states[known, joint], actions[known, joint])[0, 1] >= FOLLOWING_CORRELATION
+            for joint in np.flatnonzero(driven & (_ranges(states) > 0))
+        ]
+    if sum(following) < max(FEWEST_FOLLOWERS, len(following) / 2):
+        return []
+    return [int(joint) for joint in np.flatnonzero(driven & still)]
+
+
+def _ranges(values: NDArray[Any]) -> NDArray[np.float64]:
+    """Of each column's finite values; 0 where it has none."""
+    known = np.isfinite(values)
+    highest, lowest = (
+        extreme.reduce(values, where=known, initial=np.nan, dtype=np.float64)
+        for extreme in (np.fmax, np.fmin)
+    )
+    return np.asarray(np.nan_to_num(highest - lowest))
+
+
+def _grippers(names: Sequence[str]) -> NDArray[np.bool_]:
+    """Where no name shows one, it is the last dimension by custom."""
+    grippers = np.array([bool(_GRIPPER.search(name)) for name in names])
+    grippers[-1] |= not grippers.any()
+    return grippers
 
 
 def _constant(path: AnyPath, ranges: NDArray[np.float64], names: Sequence[str]) -> QualityResult:
@@ -140,10 +215,7 @@ def _jumps(
     names: Sequence[str],
     stride: int,
 ) -> QualityResult:
-    # Grippers snap shut by design. Where no name shows one, it is the last dimension by custom.
-    watched = np.array([not _GRIPPER.search(name) for name in names])
-    if watched.all():
-        watched[-1] = False
+    watched = ~_grippers(names)  # they snap shut by design
     floor = JUMP_OF_WIDEST_RANGE * ranges[watched].max(initial=0)
     leaps = (steps > np.maximum(JUMP_OF_OWN_RANGE * ranges, floor)) & watched
     for dimension in np.flatnonzero(leaps.any(axis=0)):

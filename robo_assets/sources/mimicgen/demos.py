@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from robo_assets.core.errors import BadInput, did_you_mean
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.names import counted, some
-from robo_assets.episodes.checking import check_action_signal
+from robo_assets.episodes.checking import check_motion
 from robo_assets.episodes.record import ACTION, episode_facts
 from robo_assets.formats import hdf5
 from robo_assets.formats.hdf5 import Node
@@ -163,7 +163,7 @@ def _read_demo(path: Path, data: Node, name: str, environment: Any) -> ScannedDe
     hdf5.check_self_contained(path, group)
 
     episode, picture = demo_episode(path, group, name, actions.shape, environment)
-    quality = check_action_signal(episode.signals[ACTION], actions, episode.fps)
+    quality = check_motion(episode, actions, None)
     findings = [*quality.findings, *_check_length(path, group, len(actions))]
     if unusable := np.count_nonzero(~np.isfinite(actions)):
         cause = f"Its actions hold {counted(int(unusable), 'value')} of NaN or infinity."

@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from robo_assets.episodes.quality.result import combine
-from robo_assets.episodes.quality.signals import check_actions, check_clock, check_skew
+from robo_assets.episodes.quality.signals import check_actions, check_clock, check_skew, check_state
 from robo_assets.samples.scene import joints
 
 NANOSECONDS = 1_760_000_000_000_000_001 + 20_000_000 * np.arange(200)
@@ -143,3 +143,40 @@ def test_frequent_sign_flips_do_not_hide_one_another_and_name_the_files_rows():
     result = check_actions("a", actions, stride=3)
     assert result.facts["jumps"] == 6
     assert result.findings[0].cause.endswith(("row 12 to 15.", "row 15 to 18."))
+
+
+@pytest.mark.parametrize(("value", "words"), [(0, "all zeros"), (12.5, "the same")])
+def test_state_that_never_changes_while_the_action_moves_is_dead(value, words):
+    result = check_state("a", np.full((60, 9), value), joints(range(60)))
+    assert said(result) == [("state_dead", "warning")]
+    assert f"The state is {words} in all 60 rows" in result.findings[0].cause
+
+
+def test_arm_at_rest_is_not_dead_though_its_leader_flickers():
+    actions = np.full((60, 6), 30.0)
+    assert not check_state("a", np.zeros((60, 6)), actions).findings
+    actions[::3] += 0.088
+    assert not check_state("a", np.full((60, 6), 30.0), actions).findings
+
+
+def test_dead_joint_is_named_where_the_others_follow_their_actions():
+    actions = joints(range(90))
+    states = np.roll(actions, 1, axis=0)[1:] * 0.98
+    assert not check_state("a", states, actions[1:]).findings
+    states[:, 2] = 7
+    states[40] = np.nan
+    (finding,) = check_state("a", states, actions[1:], names=list("abcdef")).findings
+    assert finding.cause.startswith("The state of c is the same in all 89 rows")
+
+
+def test_constant_dimension_of_a_state_in_another_space_is_not_dead():
+    states = np.random.default_rng(0).normal(size=(90, 6))
+    states[:, 2] = 1
+    assert not check_state("a", states, joints(range(90))).findings
+
+
+def test_gripper_that_holds_something_is_not_dead():
+    actions = joints(range(90))
+    states = actions.copy()
+    states[:, -1] = 20
+    assert not check_state("a", states, actions).findings
