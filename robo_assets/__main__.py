@@ -4,10 +4,22 @@ import os
 import sys
 
 
+def _restart_in_utf8_mode() -> None:
+    """Records hold file names as UTF-8, and Python fixes their encoding when it starts."""
+    environment = os.environ | {"PYTHONUTF8": "1"}  # for the workers too
+    if os.isatty(1):
+        environment["PYTHONIOENCODING"] = sys.stdout.encoding
+    os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], environment)
+
+
 def run() -> None:
+    if sys.getfilesystemencoding() != "utf-8":
+        _restart_in_utf8_mode()
     try:
         from robo_assets.cli import main
+        from robo_assets.cli.streams import open_standard_output
 
+        sys.stdout = sys.stdout and open_standard_output()  # None after `>&-`
         main(prog_name="robo-assets")
     except KeyboardInterrupt:  # before click is there to handle it
         sys.exit(130)

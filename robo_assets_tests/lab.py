@@ -45,7 +45,7 @@ class InlineEngine:
     def require_access(self, folder, raw):
         pass
 
-    def submit(self, call, *, memory_bytes=0):
+    def submit(self, call, **limits):
         future = Future()
         with self._turn:
             self.calls.append(call)

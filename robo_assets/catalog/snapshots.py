@@ -129,7 +129,7 @@ def _work_folder(home: Home) -> Iterator[Path]:
                 _remove(work)
     except OSError as cause:
         raise RoboAssetsError(
-            f"{cause.filename or home.snapshots}: {cause.strerror}. "
+            f"{cause.filename2 or cause.filename or home.snapshots}: {cause.strerror}. "
             "Check the permissions and the free space there."
         ) from None
 

@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from functools import partial
+from threading import Event
 from typing import Literal, NamedTuple
 
 from duckdb import DuckDBPyConnection
@@ -20,6 +22,7 @@ from robo_assets.core.home import Home
 from robo_assets.core.listing import list_folder
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import counted, printable
+from robo_assets.core.regular_files import NotAFile
 from robo_assets.pipelines import PIPELINES
 from robo_assets.store import hashing, integrity, journal, manifests, ownership
 
@@ -186,9 +189,9 @@ class Verifier:
         """Of pairs of a recorded path and its hash, the files that do not match."""
         pairs = list(expected)
         faults: list[tuple[str, Fault]] = []
-        pool = ThreadPoolExecutor(_READERS)
+        pool, stop = ThreadPoolExecutor(_READERS), Event()
         try:
-            reads = pool.map(self._read, (path for path, _ in pairs))
+            reads = pool.map(partial(self._read, stop=stop), (path for path, _ in pairs))
             for (path, recorded_hash), (actual, size) in zip(pairs, reads, strict=True):
                 self.bytes_read += size
                 self._on_read(size)
@@ -197,10 +200,11 @@ class Verifier:
                 elif actual != recorded_hash:
                     faults.append((path, actual if isinstance(actual, OSError) else "changed"))
         finally:
-            pool.shutdown(cancel_futures=True)  # Ctrl-C must not wait for terabytes
+            stop.set()  # Ctrl-C must not wait for terabytes
+            pool.shutdown(cancel_futures=True)
         return faults
 
-    def _read(self, recorded: str) -> tuple[str | OSError, int]:
+    def _read(self, recorded: str, stop: Event) -> tuple[str | OSError, int]:
         """The file's hash, and how many bytes had to be read for it."""
         path = os.path.join(self._home.root, recorded)
         try:
@@ -208,7 +212,7 @@ class Verifier:
             identity = (status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns)
             if identity in self._hashes:
                 return self._hashes[identity], 0
-            self._hashes[identity] = hash_file(path)
+            self._hashes[identity] = hash_file(path, stop)
             return self._hashes[identity], status.st_size
         except OSError as cause:
             return cause, 0
@@ -233,4 +237,7 @@ def _describe_fault(fault: Fault) -> str:
 
 
 def _unreadable(path: str, fault: Fault) -> Finding:
+    if isinstance(fault, NotAFile):
+        remedy = "Remove it. Then restore the file, or run `robo-assets build`."
+        return error("not_a_file", path, "This is a folder, a pipe or a device.", remedy)
     return error("unreadable", path, f"It {_describe_fault(fault)}.", _CHECK_DISK)

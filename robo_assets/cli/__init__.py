@@ -1,5 +1,6 @@
 """The `robo-assets` command. Each subcommand imports what it needs when it runs."""
 
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -8,6 +9,7 @@ import click
 from robo_assets import __version__
 from robo_assets.cli.rows import harmless
 from robo_assets.core.errors import RoboAssetsError, UsageError
+from robo_assets.core.regular_files import NotAFile
 
 # In the order of --help: command -> module.
 _COMMANDS = {
@@ -31,18 +33,24 @@ class _Commands(click.Group):
         )
         return command
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def main(self, *args: Any, **kwargs: Any) -> Any:
         try:
-            return super().invoke(ctx)
+            return super().main(*args, **kwargs)
         except RoboAssetsError as cause:
             _complain(str(cause))
-            ctx.exit(2 if isinstance(cause, UsageError) else 1)
-        except BrokenPipeError:
-            raise  # click ends quietly, as `| head` expects
-        except OSError as cause:
-            where = f"{cause.filename}: " if cause.filename else ""
-            _complain(f"{where}{cause.strerror or cause}. Check its permissions and its disk.")
-            ctx.exit(1)
+            sys.exit(2 if isinstance(cause, UsageError) else 1)
+        except OSError as cause:  # at a broken pipe click has ended quietly, as `| head` expects
+            _complain(_describe(cause))
+            sys.exit(1)
+
+
+def _describe(cause: OSError) -> str:
+    reason = cause.strerror or cause
+    if isinstance(cause, NotAFile):
+        return f"{cause.filename}: This is a folder, a pipe or a device. Move it away."
+    if path := cause.filename2 or cause.filename:  # the second is where a copy goes
+        return f"{path}: {reason}. Check its permissions and its disk."
+    return f"A read or write failed: {reason}. Check the disks of the home and of $TMPDIR."
 
 
 def _complain(text: str) -> None:

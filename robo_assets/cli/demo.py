@@ -1,15 +1,18 @@
 """`robo-assets demo`."""
 
+import io
 import os
 import shlex
 import shutil
 import sys
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import click
 
 from robo_assets.cli.running import BuildOptions, run_build
-from robo_assets.core.errors import UsageError
+from robo_assets.core.errors import RoboAssetsError, UsageError
 from robo_assets.core.home import HOME_VARIABLE, Home
 
 _QUERY = "SELECT source, status, count(*) AS episodes FROM episodes GROUP BY ALL ORDER BY ALL"
@@ -38,7 +41,7 @@ def demo(home: Path) -> None:
 
 
 def _make_samples(home: Home) -> None:
-    from robo_assets.samples import write_samples
+    from robo_assets.store import atomic_io
 
     raw, mark = home.root / "raw", home.records / "demo"
     if not mark.exists() and _holds_recordings(home):
@@ -50,9 +53,36 @@ def _make_samples(home: Home) -> None:
         return
     click.echo(f"Making sample recordings in {raw}", err=True)
     shutil.rmtree(mark / "raw", ignore_errors=True)
-    write_samples(mark / "raw")  # whole before they are in sight
-    shutil.copytree(mark / "raw", raw, dirs_exist_ok=True)
+    _write_in_worker(mark / "raw")  # whole before they are in sight
+    for sample in sorted((mark / "raw").rglob("*")):
+        target = raw / sample.relative_to(mark / "raw")
+        if sample.is_dir():
+            atomic_io.make_folder(target)
+        else:
+            atomic_io.move(sample, target)
     shutil.rmtree(mark / "raw")
+
+
+def _write_in_worker(folder: Path) -> None:
+    """After a failed write, HDF5 may crash its process."""
+    from robo_assets.engine import WorkerDied
+    from robo_assets.engine.local import LocalEngine
+
+    try:
+        with closing(LocalEngine(1)) as engine:
+            engine.submit(partial(_write_quietly, folder)).result()
+    except (OSError, RuntimeError, WorkerDied) as cause:
+        raise RoboAssetsError(
+            f"{folder}: The samples could not be written ({' '.join(str(cause).split())}). "
+            "Check its permissions and the free space there."
+        ) from None
+
+
+def _write_quietly(folder: Path) -> None:
+    from robo_assets.samples import write_samples
+
+    sys.stderr = io.StringIO()  # h5py prints a traceback for all that it cannot close
+    write_samples(folder)
 
 
 def _holds_recordings(home: Home) -> bool:

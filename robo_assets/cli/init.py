@@ -1,6 +1,7 @@
 """`robo-assets init`."""
 
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -30,6 +31,7 @@ def init(home: Path | None) -> None:
     """Make a home with a commented config."""
     from robo_assets.core.home import Home
     from robo_assets.pipelines import PIPELINES
+    from robo_assets.store.atomic_io import write_atomically
 
     robo_home = Home.at(home)
     if robo_home.embedded:
@@ -40,12 +42,11 @@ def init(home: Path | None) -> None:
         folder = robo_home.root / "raw" / pipeline.source
         if not folder.is_symlink():
             folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with open(robo_home.config_file, "x", encoding="utf-8") as file:
-            file.write(commented_config())
-        click.echo(f"Wrote {robo_home.config_file}.")
-    except FileExistsError:
+    if os.path.lexists(robo_home.config_file):
         click.echo(f"Kept {robo_home.config_file} as it is.")
+    else:
+        write_atomically(robo_home.config_file, commented_config().encode())
+        click.echo(f"Wrote {robo_home.config_file}.")
     click.echo(
         f"Put recordings in the folders of {robo_home.root / 'raw'}, then run `robo-assets build`."
     )

@@ -2,6 +2,7 @@
 
 import csv
 import datetime
+import io
 import json
 import math
 import re
@@ -73,6 +74,8 @@ def _draw_table(columns: Sequence[str], rows: Iterable[Row], numeric: Sequence[b
 
 
 def _print_csv(columns: Sequence[str], rows: Iterable[Row]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # CSV has no escapes for other letters
     csv.writer(sys.stdout, lineterminator="\n").writerows(
         [
             value if _is_number(value) else spreadsheet_safe(harmless(_text(value), keep="\n\t"))
@@ -115,7 +118,7 @@ def _text(value: object) -> str:
 
 
 def _json(value: object) -> str:
-    text = json.dumps(_plain(value), ensure_ascii=False)
+    text = json.dumps(_plain(value), ensure_ascii=sys.stdout.encoding.lower() != "utf-8")
     return _CONTROL.sub(lambda mark: f"\\u{ord(mark[0]):04x}", text)
 
 

@@ -1,6 +1,7 @@
 """What `build`, `convert` and `demo` share: the options, the run and the exit status."""
 
 import gc
+import os
 import signal
 import sys
 import threading
@@ -98,7 +99,8 @@ def run_build(
         runs = cache(lambda: stack.enter_context(_dagster_runs(config, command, token)))
         for asset in build.assets:
             if partition := build.first_due(asset):
-                runs().materialize(build, partition)
+                with _keeping_stops():
+                    runs().materialize(build, partition)
             else:
                 list(build.results(asset, None))
         statuses = list(build.statuses)
@@ -133,6 +135,26 @@ def _loading() -> Iterator[None]:
         gc.enable()
     if stops:
         raise KeyboardInterrupt
+
+
+@contextmanager
+def _keeping_stops() -> Iterator[None]:
+    """Dagster drops a Ctrl-C that comes while a run ends. Python notes it whatever the handler."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    reader, writer = os.pipe()
+    for end in (reader, writer):
+        os.set_blocking(end, False)
+    with open(reader, "rb") as received:
+        before = signal.set_wakeup_fd(writer)
+        try:
+            yield
+        finally:
+            signal.set_wakeup_fd(before)
+            os.close(writer)
+        if {signal.SIGINT, signal.SIGTERM}.intersection(received.read() or b""):
+            raise KeyboardInterrupt
 
 
 @contextmanager

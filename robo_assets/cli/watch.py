@@ -1,8 +1,10 @@
 """`robo-assets watch`: records when running MimicGen workers make their episodes."""
 
 import math
+import os
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -54,7 +56,7 @@ def watch(
     click.echo(f"Recording to {printable(str(poller.file))}")
     if once:
         workers = poller.poll()
-        poller.save()
+        _append(poller)
         _print_changes(None, workers)
     else:
         _keep_polling(poller, interval)
@@ -92,14 +94,30 @@ def _keep_polling(poller: "Poller", interval: float) -> None:
             time.sleep(interval)
     except KeyboardInterrupt:
         poller.poll()
-        poller.save()
+        _append(poller)
     finally:
         signal.signal(signal.SIGTERM, before)
 
 
+def _append(poller: "Poller") -> None:
+    """A failed write leaves whole lines only: a time that was cut short would be believed."""
+    from robo_assets.store.atomic_io import writing
+
+    size = poller.file.stat().st_size if poller.file.exists() else 0
+    try:
+        with writing(poller.file):
+            poller.save()
+    except OSError:
+        with suppress(OSError):
+            added = poller.file.read_bytes()[size:]
+            if torn := added.rpartition(b"\n")[2]:
+                os.truncate(poller.file, size + len(added) - len(torn))
+        raise
+
+
 def _save(poller: "Poller", *, quietly: bool) -> bool:
     try:
-        poller.save()
+        _append(poller)
     except OSError as cause:
         if not quietly:
             click.echo(

@@ -29,7 +29,11 @@ def conversion(
     _require_recordings(home, pipeline, settings)
     if record and not home.exists:
         home.records.mkdir(parents=True, exist_ok=True)
-        (home.records / "embedded").touch()
+        try:
+            (home.records / "embedded").touch()
+        except OSError:
+            home.records.rmdir()  # unmarked, it would make the output folder a plain home
+            raise
     with lock(home, "conversions") if record else nullcontext():
         stored = stored_conversions(home)
         pipeline_variants = stored.setdefault(pipeline.name, {})

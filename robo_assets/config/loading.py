@@ -40,6 +40,10 @@ class General(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         Annotated[str, Meta(min_length=1, description="A Dask scheduler that runs the units.")]
         | None
     ) = None
+    decoder_timeout_seconds: Annotated[
+        float,
+        Meta(gt=0, le=1e9, description="Time for a unit of work, and again for each 100 MB of it."),
+    ] = 600
     settle_seconds: Annotated[
         float, Meta(ge=0, le=1e6, description="Sensors wait until files have been quiet this long.")
     ] = 15

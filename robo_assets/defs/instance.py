@@ -9,6 +9,7 @@ from sqlalchemy.exc import DatabaseError
 
 from robo_assets.config.loading import Config
 from robo_assets.core.errors import RoboAssetsError
+from robo_assets.core.regular_files import read_regular
 from robo_assets.defs import tags
 from robo_assets.defs.dagster_internals import PARTITION_TAG
 from robo_assets.defs.event_storage import pooled_connections
@@ -61,7 +62,7 @@ def _instance(config: Config) -> dg.DagsterInstance:
     folder.mkdir(parents=True, exist_ok=True)
     with lock(config.home, "dagster"):  # two processes must not both create its tables
         settings = folder / "dagster.yaml"
-        written = settings.read_bytes() if settings.exists() else b""
+        written = read_regular(settings) if settings.exists() else b""
         if written != _SETTINGS and _SETTINGS.startswith(written):  # ours, of an earlier release
             write_atomically(settings, _SETTINGS)
         return dg.DagsterInstance.local_temp(str(folder), overrides=_NO_LOG_CAPTURE)

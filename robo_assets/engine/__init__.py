@@ -1,5 +1,6 @@
 """Where units run: in local worker processes, or on a Dask cluster."""
 
+import math
 import sys
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -25,6 +26,10 @@ class WorkerDied(Exception):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(WorkerDied, crashed=self.crashed), (self.how,)
+
+
+class TimedOut(Exception):
+    """A call ran past its limit, and its process was killed."""
 
 
 class EngineUnusable(RoboAssetsError):
@@ -53,8 +58,13 @@ class Engine(Protocol):
     def require_access(self, folder: Path, raw: Path) -> None:
         """Raises EngineUnusable unless every worker can write in `folder` and see `raw`."""
 
-    def submit(self, call: Callable[[], T], *, memory_bytes: int = 0) -> Future[T]:
-        """`call` must pickle. The future raises what it raised, WorkerDied or EngineUnusable."""
+    def submit(
+        self, call: Callable[[], T], *, memory_bytes: int = 0, limit_seconds: float = math.inf
+    ) -> Future[T]:
+        """`call` must pickle. Its wait for a worker does not count towards `limit_seconds`.
+
+        The future raises what the call raised, WorkerDied, TimedOut or EngineUnusable.
+        """
 
     def close(self) -> None:
         """Stops at once, whatever is running."""

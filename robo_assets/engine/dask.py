@@ -6,6 +6,7 @@ engine, or a fault of the cluster, ends every wait at once.
 
 import asyncio
 import logging
+import math
 import os
 import pickle
 import tempfile
@@ -83,8 +84,10 @@ class DaskEngine:
                     self._checks[key].result()
         self._checks[key].result()
 
-    def submit(self, call: Callable[[], T], *, memory_bytes: int = 0) -> Future[T]:
-        return self._start(self._run(pickle.dumps(call), memory_bytes))
+    def submit(
+        self, call: Callable[[], T], *, memory_bytes: int = 0, limit_seconds: float = math.inf
+    ) -> Future[T]:
+        return self._start(self._run(pickle.dumps(call), memory_bytes, limit_seconds))
 
     def close(self) -> None:
         self._end(Cancelled())
@@ -172,11 +175,12 @@ class DaskEngine:
             if problem := _answer(reply):
                 raise EngineUnusable.unshared(reply[0], problem)
 
-    async def _run(self, call: bytes, memory_bytes: int) -> Any:
+    async def _run(self, call: bytes, memory_bytes: int, limit_seconds: float) -> Any:
         await self._connected.wait()
         from distributed import KilledWorker
 
-        arguments = dask_worker.versions(), "carry_out", call, memory_bytes, self._umask
+        limits = memory_bytes, limit_seconds
+        arguments = dask_worker.versions(), "carry_out", call, *limits, self._umask
         key = f"robo-assets-{uuid.uuid4().hex}"  # never shared with another build's task
         task = None
         try:

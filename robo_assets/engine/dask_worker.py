@@ -1,7 +1,7 @@
 """What runs inside a Dask worker.
 
-It hands each call to a local worker process. A decoder's crash then spares the Dask worker, and
-has the same outcome as in a local build.
+It hands each call to a local worker process. A decoder's crash or hang then spares the Dask
+worker, and has the same outcome as in a local build.
 """
 
 import os
@@ -49,11 +49,15 @@ def obstacle(worker: Any, probe_folder: str, raw_entry: str) -> str | None:
     return None
 
 
-def carry_out(worker: Any, call: bytes, memory_bytes: int, umask: int) -> bytes:
+def carry_out(
+    worker: Any, call: bytes, memory_bytes: int, limit_seconds: float, umask: int
+) -> bytes:
     """The pickled value and exception of a pickled call."""
     with _starting:
         engine = _engine(worker.state.nthreads, worker.memory_manager.memory_limit)
-    future = engine.submit(partial(_called, call, umask), memory_bytes=memory_bytes)
+    future = engine.submit(
+        partial(_called, call, umask), memory_bytes=memory_bytes, limit_seconds=limit_seconds
+    )
     raised = future.exception()
     return pickle.dumps((None if raised else future.result(), raised))
 

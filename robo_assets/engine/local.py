@@ -4,6 +4,7 @@ Each thread here owns one process and gives it one call at a time. A crash there
 call and spares the others, which a ProcessPoolExecutor cannot do.
 """
 
+import math
 import os
 import signal
 import subprocess
@@ -17,7 +18,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from robo_assets.core.errors import Cancelled
-from robo_assets.engine import WorkerDied
+from robo_assets.engine import TimedOut, WorkerDied
 from robo_assets.engine.resource_limits import usable_cores, usable_memory_bytes
 
 T = TypeVar("T")
@@ -25,6 +26,7 @@ T = TypeVar("T")
 _IDLE_WORKER_BYTES = 200 << 20
 _LIFETIME_SECONDS = 45.0
 _MEMORY_SHARE = 0.8
+_TICK_SECONDS = 0.25
 _FAULTS = {signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGILL}
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
@@ -57,9 +59,10 @@ class _Worker:
             self.process.kill()
             self.process.wait()
 
-    def call(self, call: Callable[[], T]) -> T:
+    def call(self, call: Callable[[], T], limit_seconds: float) -> T:
         try:
             self._pipe.send(call)
+            self._await_answer(limit_seconds)
             value: T
             value, raised = self._pipe.recv()
         except (EOFError, ConnectionError):
@@ -70,6 +73,15 @@ class _Worker:
         if raised:
             raise raised
         return value
+
+    def _await_answer(self, limit_seconds: float) -> None:
+        """Counts ticks and reads no clock, so hours under Ctrl-Z or asleep cost one tick."""
+        while not self._pipe.poll(_TICK_SECONDS):
+            limit_seconds -= _TICK_SECONDS
+            if limit_seconds <= 0:
+                self.process.kill()  # no handler in the worker could get out of C code
+                self.process.wait()
+                raise TimedOut
 
 
 class LocalEngine:
@@ -88,13 +100,16 @@ class LocalEngine:
     def require_access(self, folder: Path, raw: Path) -> None:
         """Local workers see what this process sees."""
 
-    def submit(self, call: Callable[[], T], *, memory_bytes: int = 0) -> Future[T]:
+    def submit(
+        self, call: Callable[[], T], *, memory_bytes: int = 0, limit_seconds: float = math.inf
+    ) -> Future[T]:
         with self._state:
             if self._closed:
                 raise Cancelled
-            return self._threads.submit(self._run, call, min(memory_bytes, self._budget_bytes))
+            memory_bytes = min(memory_bytes, self._budget_bytes)
+            return self._threads.submit(self._run, call, memory_bytes, limit_seconds)
 
-    def _run(self, call: Callable[[], T], memory_bytes: int) -> T:
+    def _run(self, call: Callable[[], T], memory_bytes: int, limit_seconds: float) -> T:
         with self._state:
             self._state.wait_for(lambda: self._closed or memory_bytes <= self._free_bytes)
             if self._closed:
@@ -110,7 +125,7 @@ class LocalEngine:
             worker = self._idle.pop()
             self._free_bytes -= memory_bytes
         try:
-            return worker.call(call)
+            return worker.call(call, limit_seconds)
         finally:
             worker.end_if_old()
             with self._state:

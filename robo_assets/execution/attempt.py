@@ -22,6 +22,7 @@ from robo_assets.planning.work import Work, output_folder, plan_work
 from robo_assets.store.publish import Draft, StagedOutputs
 from robo_assets.store.staging import Staging, require_space
 from robo_assets.store.unit_calls import at_base, require_unchanged
+from robo_assets.store.unit_timeouts import has_more_time
 
 
 class Unpublished(Exception):
@@ -74,13 +75,21 @@ class Attempt:
             for assessment in group
             if assessment.previous and not assessment.request and assessment.is_due(self.policy)
         ]
-        return StagedOutputs(home, staged, staging, reads, shared, self.policy.replace)
+        return StagedOutputs(
+            home, staged, staging, reads, shared, self.policy.replace, stop=self.inventory.stop
+        )
 
     def _run_units(
         self, building: Sequence[Assessment], work: Work, staging: Staging, folders: Sequence[Path]
     ) -> dict[str, UnitRecord]:
         done = work.reusable | staging.resume(set() if self.policy.force else set(work.missing))
-        missing = [unit for key, unit in work.missing.items() if key not in done]
+        timeout_seconds = self.inventory.config.general.decoder_timeout_seconds
+        planned = {unit.key: unit for assessment in building for unit in assessment.plan.units}
+        missing = [
+            unit
+            for key, unit in planned.items()
+            if key not in done or has_more_time(done[key], timeout_seconds)
+        ]
         needed = sum(unit.output_bytes for unit in missing)
         for folder in folders if building else ():
             require_space(
@@ -92,7 +101,11 @@ class Attempt:
             self.engine.require_access(staging.root, request.scope.raw)
             self.progress.planned(asset, len(missing))
             runner = UnitRunner(
-                missing, staging, self.engine, lambda: self.progress.advanced(asset)
+                missing,
+                staging,
+                self.engine,
+                lambda: self.progress.advanced(asset),
+                timeout_seconds,
             )
             done |= runner.run()
             self.units_run += len(missing)
@@ -192,7 +205,7 @@ def _has_broken(previous: Manifest | None, result: Result) -> bool:
 
 def _outcome(unit: Unit, record: UnitRecord) -> Outcome:
     return Outcome(
-        record.data,
+        None if record.rejected else record.data,
         {name: Path(file.path) for name, file in record.files.items()},
         [at_base(finding, unit.base) for finding in record.findings],
         record.rejected and at_base(record.rejected, unit.base),

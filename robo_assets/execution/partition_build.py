@@ -26,6 +26,7 @@ from robo_assets.store import journal, manifests, staging
 from robo_assets.store.locks import Busy, give_up, lock
 from robo_assets.store.publish import StagedOutputs
 from robo_assets.store.unit_calls import INPUT_CHANGED
+from robo_assets.store.unit_timeouts import has_more_time
 
 Commit = Callable[[StagedOutputs], None]  # hands them to the asset's IO manager
 
@@ -43,7 +44,7 @@ class PartitionBuilder:
 
     def build(self, partitions: Sequence[Partition]) -> list[PartitionStatus]:
         """Builds one commit's partitions if they are due. Raises Cancelled or EngineUnusable."""
-        group = assess_group(self.inventory, partitions, self.policy)
+        group = self._assess(self.inventory, partitions)
         if not self._has_work(group):
             return self._leave(group)
         self.starting()
@@ -62,6 +63,17 @@ class PartitionBuilder:
         except OSError as cause:  # without the lock, no failed attempt may be written
             _, findings, _ = _describe_failure(cause, output_folder(self.inventory, group))
             return _unbuilt(group, relative_findings(self.inventory.home, findings))
+
+    def _assess(self, inventory: Inventory, partitions: Sequence[Partition]) -> list[Assessment]:
+        group = assess_group(inventory, partitions, self.policy)
+        timeout_seconds = inventory.config.general.decoder_timeout_seconds
+        for assessment in group:
+            if assessment.state == "fresh" and assessment.previous:
+                units = assessment.previous.units.values()
+                if any(has_more_time(unit, timeout_seconds) for unit in units):
+                    assessment.state = "stale"
+                    assessment.reasons = ["decoder_timeout_seconds was raised"]
+        return group
 
     def _has_work(self, group: Sequence[Assessment]) -> bool:
         return is_due(
@@ -90,8 +102,9 @@ class PartitionBuilder:
                         for assessment in group
                     ):
                         inventory = Inventory(inventory.config)
+                        inventory.stop = self.inventory.stop  # the one that Ctrl-C sets
                         partitions = inventory.with_siblings(partitions) or partitions
-                        group = assess_group(inventory, partitions, self.policy)
+                        group = self._assess(inventory, partitions)
                         if not self._has_work(group):
                             return self._leave(group)
                     return self._attempt(inventory, group)

@@ -12,7 +12,7 @@ from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.findings import error
 from robo_assets.core.manifest import UnitRecord
 from robo_assets.core.plan import SharedStep, Unit
-from robo_assets.engine import GROWTH_SECONDS, Engine, EngineUnusable, WorkerDied
+from robo_assets.engine import GROWTH_SECONDS, Engine, EngineUnusable, TimedOut, WorkerDied
 from robo_assets.store import atomic_io
 from robo_assets.store.staging import Staging
 from robo_assets.store.unit_calls import (
@@ -24,8 +24,9 @@ from robo_assets.store.unit_calls import (
     rejection,
     require_unchanged,
 )
+from robo_assets.store.unit_timeouts import time_limit_seconds, timeout_finding, with_timeout
 
-_MAX_ATTEMPTS = 2  # of a call whose worker dies
+_MAX_ATTEMPTS = 2  # of a call whose worker dies or hangs
 
 
 @dataclass(eq=False)
@@ -49,6 +50,10 @@ class _Step:
     work: Unit | SharedStep
     attempts: list[_UnitAttempt]  # those that it writes for
 
+    @property
+    def path(self) -> Path:
+        return self.work.path if isinstance(self.work, SharedStep) else self.work.base
+
     def drop_abandoned(self) -> None:
         self.attempts = [attempt for attempt in self.attempts if not attempt.abandoned]
 
@@ -57,12 +62,18 @@ class UnitRunner:
     """Keeps the engine busy without queueing everything, so that units finish in order."""
 
     def __init__(
-        self, units: Sequence[Unit], staging: Staging, engine: Engine, advance: Callable[[], None]
+        self,
+        units: Sequence[Unit],
+        staging: Staging,
+        engine: Engine,
+        advance: Callable[[], None],
+        timeout_seconds: float,
     ) -> None:
         self._staging, self._engine, self._advance = staging, engine, advance
+        self._timeout_seconds = timeout_seconds
         self._remote = engine.spans_hosts
         self._records: dict[str, UnitRecord] = {}
-        self._deaths: Counter[tuple[int, bool]] = Counter()
+        self._deaths: Counter[tuple[int, str]] = Counter()
         self._queue = deque(_steps(units))
 
     def run(self) -> dict[str, UnitRecord]:
@@ -121,7 +132,14 @@ class UnitRunner:
             )
         if self._remote:
             call = RemoteCall(call, self._staging.new_path(), first.unit.reads)
-        return self._engine.submit(call, memory_bytes=work.memory_bytes)
+        return self._engine.submit(
+            call, memory_bytes=work.memory_bytes, limit_seconds=self._limit_seconds(step)
+        )
+
+    def _limit_seconds(self, step: _Step) -> float:
+        return max(
+            time_limit_seconds(attempt.unit, self._timeout_seconds) for attempt in step.attempts
+        )
 
     def _collect(self, step: _Step, future: Future[Any]) -> None:
         self._end_turn(step)
@@ -137,6 +155,8 @@ class UnitRunner:
             self._deliver(step, bad)
         except WorkerDied as death:
             self._handle_worker_death(step, death)
+        except TimedOut:
+            self._handle_timeout(step)
         except StartedBefore:
             self._handle_worker_death(step, WorkerDied("Dask lost it", crashed=False))
         except Unshared as cause:
@@ -161,21 +181,32 @@ class UnitRunner:
             else:
                 self._queue.appendleft(_Step(attempt.unit, [attempt]))
 
+    def _start_over(self, step: _Step, kind_of_death: str) -> bool:
+        """Queues its units anew, unless it has ended this way too often."""
+        self._deaths[id(step.work), kind_of_death] += 1
+        if self._deaths[id(step.work), kind_of_death] >= _MAX_ATTEMPTS:
+            return False
+        for attempt in step.attempts:
+            attempt.abandoned = True
+        self._queue.extendleft(reversed(_steps([attempt.unit for attempt in step.attempts])))
+        return True
+
+    def _handle_timeout(self, step: _Step) -> None:
+        if not self._start_over(step, "timed out"):
+            finding = timeout_finding(step.path, self._limit_seconds(step), self._timeout_seconds)
+            self._deliver(step, BadInput.of(finding))
+
     def _handle_worker_death(self, step: _Step, death: WorkerDied) -> None:
-        path = step.work.path if isinstance(step.work, SharedStep) else step.work.base
-        self._deaths[id(step.work), death.crashed] += 1
-        if self._deaths[id(step.work), death.crashed] < _MAX_ATTEMPTS:
-            for attempt in step.attempts:
-                attempt.abandoned = True
-            self._queue.extendleft(reversed(_steps([attempt.unit for attempt in step.attempts])))
-        elif death.crashed:
+        if self._start_over(step, "crashed" if death.crashed else "killed"):
+            return
+        if death.crashed:
             cause = f"Reading it crashed the decoder twice ({death.how})."
-            finding = error("decoder_crash", path, cause, "Copy or encode it again.")
+            finding = error("decoder_crash", step.path, cause, "Copy or encode it again.")
             self._deliver(step, BadInput.of(finding))
         else:
             raise TransientError(
                 "worker_died",
-                path,
+                step.path,
                 f"Each worker that took it on died ({death.how}).",
                 "If memory ran out, use fewer workers. If it always dies here, replace or "
                 "exclude this recording.",
@@ -187,7 +218,7 @@ class UnitRunner:
             atomic_io.sync(Path(file.path))
         if not record.rejected:
             self._staging.mark_finished(unit.key, record)
-        self._records[unit.key] = record
+        self._records[unit.key] = with_timeout(record, self._timeout_seconds)
         self._advance()
 
 

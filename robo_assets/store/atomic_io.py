@@ -3,7 +3,8 @@
 import errno
 import os
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from robo_assets.core.digest import digest
@@ -13,11 +14,22 @@ _LONGEST_NAME_BYTES = 240
 _STAYS = {errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR, errno.EBUSY, errno.EACCES, errno.EPERM}
 
 
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Names `path` in an OSError, which would name a draft, or no file at all."""
+    try:
+        yield
+    except OSError as cause:
+        reason = os.strerror(cause.errno) if cause.errno else str(cause)
+        raise OSError(cause.errno, reason, str(path)) from cause
+
+
 def sync(path: Path) -> None:
     """Flushes a file, or a folder's entries, to the disk."""
-    descriptor = os.open(path, os.O_RDONLY)
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # it may have become a pipe
     try:
-        os.fsync(descriptor)
+        with writing(path):
+            os.fsync(descriptor)
     except OSError as cause:
         if cause.errno not in (errno.EINVAL, errno.ENOTSUP):  # some mounts cannot sync a folder
             raise
@@ -50,11 +62,12 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> Non
     make_folder(path.parent)
     draft = draft_of(path)
     try:
-        draft.unlink(missing_ok=True)
-        draft.write_bytes(content)
-        if durable:
-            sync(draft)
-        os.replace(draft, path)
+        with writing(path):
+            draft.unlink(missing_ok=True)
+            draft.write_bytes(content)
+            if durable:
+                sync(draft)
+            os.replace(draft, path)
     except OSError:
         with suppress(OSError):
             draft.unlink()

@@ -1,17 +1,15 @@
 """Content hashes, cached by each file's stamp so that unchanged files are read once."""
 
-import errno
 import os
 import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
-from itertools import takewhile
 from pathlib import Path
-from threading import Event
+from threading import Event, Lock
 
+import cachetools
 import msgspec
 
 from robo_assets.core.digest import digest, hash_file
@@ -21,6 +19,7 @@ from robo_assets.core.home import Home
 from robo_assets.core.inputs import Input, InputFiles, RawFile, Stamp
 from robo_assets.core.listing import unreadable
 from robo_assets.core.names import printable
+from robo_assets.core.regular_files import read_regular
 from robo_assets.store import manifests
 from robo_assets.store.atomic_io import write_atomically
 from robo_assets.store.locks import Busy, give_up, lock
@@ -112,8 +111,11 @@ class Hasher:
         self, unread: list[tuple[str, Stamp]], trusted_before: int
     ) -> list[tuple[str, RawFile | OSError]]:
         def read(share: list[tuple[str, Stamp]]) -> list[tuple[str, RawFile | OSError]]:
-            remaining = takewhile(lambda _: not self._budget.stop.is_set(), share)
-            return [(path, _raw_file(path, stamp, trusted_before)) for path, stamp in remaining]
+            files = []
+            with suppress(Cancelled):  # those read so far are still cached
+                for path, stamp in share:
+                    files.append((path, _raw_file(path, stamp, trusted_before, self._budget.stop)))
+            return files
 
         total = sum(stamp.size for _, stamp in unread)
         effort = total + len(unread) * _OPENING_BYTES
@@ -127,7 +129,7 @@ class Hasher:
 
     def _load(self) -> _Cached:
         try:
-            return msgspec.json.decode(self._path.read_bytes(), type=_Cached)
+            return msgspec.json.decode(read_regular(self._path), type=_Cached)
         except (OSError, msgspec.DecodeError):
             return {}
 
@@ -139,18 +141,17 @@ class Hasher:
             write_atomically(self._path, msgspec.json.encode(entries), durable=False)
 
 
-@lru_cache(maxsize=256)
-def _hash_once(path: str, stamp: Stamp) -> str:
+@cachetools.cached(cachetools.LRUCache(256), lambda path, stamp, _: (path, stamp), Lock())
+def _hash_once(path: str, stamp: Stamp, stop: Event) -> str:
     """Many partitions can share one large file, as MimicGen's workers share the source demos."""
-    return hash_file(path)
+    return hash_file(path, stop)
 
 
-def _raw_file(path: str, stamp: Stamp, trusted_before: int) -> RawFile | OSError:
+def _raw_file(path: str, stamp: Stamp, trusted_before: int, stop: Event) -> RawFile | OSError:
     worth_sharing = stamp.size > _WORTH_THREADS_BYTES and stamp.ctime_ns < trusted_before
-    if not os.path.isfile(path):  # reading a pipe would never end
-        return OSError(errno.EINVAL, "it is not a regular file")
     try:
-        return RawFile(path, _hash_once(path, stamp) if worth_sharing else hash_file(path), stamp)
+        content_hash = _hash_once(path, stamp, stop) if worth_sharing else hash_file(path, stop)
+        return RawFile(path, content_hash, stamp)
     except OSError as cause:
         return cause
 

@@ -19,6 +19,7 @@ from robo_assets.core.digest import digest
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import FORMAT_VERSION, FailedAttempt, Manifest
+from robo_assets.core.regular_files import read_regular
 from robo_assets.store.atomic_io import write_atomically
 
 T = TypeVar("T")
@@ -47,7 +48,7 @@ def encode(record: object) -> bytes:
 
 def read(path: Path, kind: type[T]) -> T:
     """Reads a versioned record. `kind` may be a struct with only the fields that are needed."""
-    content = path.read_bytes()
+    content = read_regular(path)
     try:
         text = gzip.decompress(content) if path.suffix == ".gz" else content
         version = msgspec.json.decode(text, type=_Versioned).format_version

@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
+from threading import Event
 
 from msgspec.structs import replace
 
-from robo_assets.core.errors import BadInput, TransientError
+from robo_assets.core.errors import BadInput, Cancelled, TransientError
 from robo_assets.core.findings import Finding, info
 from robo_assets.core.home import Home
 from robo_assets.core.inputs import RawFile
@@ -42,6 +43,11 @@ class StagedOutputs:
     shared_folder: Path | None = None
     replace_foreign: bool = False
     published: Sequence[Manifest] = ()  # set by `publish`: the manifests as stored
+    stop: Event = field(default_factory=Event)  # ends the wait for the commit's lock
+
+    def check_cancelled(self) -> None:
+        if self.stop.is_set():
+            raise Cancelled
 
 
 def publish(staged: StagedOutputs, run_id: str) -> None:
@@ -50,7 +56,7 @@ def publish(staged: StagedOutputs, run_id: str) -> None:
     asset = drafts[0].manifest.asset
     require_unchanged(staged.reads)
     stamp = {"run_id": run_id, "finished_at": datetime.now(UTC).isoformat()}
-    with journal.commit_lock(home, asset):
+    with journal.commit_lock(home, asset, staged.check_cancelled):
         _require_untouched(home, drafts)
         change = _Change(home, drafts, staging.new_folder())
         removals = change.removals(staged.replace_foreign)

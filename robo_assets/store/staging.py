@@ -15,6 +15,7 @@ from robo_assets.core.errors import TransientError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import StoredFile, UnitRecord
 from robo_assets.core.names import human_bytes
+from robo_assets.core.regular_files import read_regular
 from robo_assets.store import atomic_io
 
 _SPARE_BYTES = 16 << 20  # for the manifest, the journal and the catalog
@@ -55,7 +56,7 @@ def _beside(home: Home, group: str, folder: Path) -> Path:
 def _read_pointer(home: Home, group: str) -> _StagingPointer | None:
     try:
         return msgspec.json.decode(
-            (_inside(home, group) / _POINTER).read_bytes(), type=_StagingPointer
+            read_regular(_inside(home, group) / _POINTER), type=_StagingPointer
         )
     except (FileNotFoundError, msgspec.DecodeError):
         return None
@@ -185,7 +186,7 @@ def remove(path: Path) -> None:
 
 def _finished(marker: Path) -> UnitRecord | None:
     with suppress(OSError, msgspec.DecodeError):
-        record = msgspec.json.decode(marker.read_bytes(), type=UnitRecord)
+        record = msgspec.json.decode(read_regular(marker), type=UnitRecord)
         files = {
             name: msgspec.structs.replace(file, path=str(marker.parent / file.path))
             for name, file in record.files.items()

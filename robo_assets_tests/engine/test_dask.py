@@ -17,7 +17,7 @@ import pytest
 
 import robo_assets
 from robo_assets.core.errors import Cancelled
-from robo_assets.engine import EngineUnusable, dask, dask_worker
+from robo_assets.engine import EngineUnusable, TimedOut, dask, dask_worker
 from robo_assets.engine.dask import DaskEngine
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.store import manifests
@@ -339,3 +339,11 @@ def test_closing_or_losing_the_scheduler_ends_every_wait(tmp_path, code):
         cluster.scheduler.kill()
         with closing(engines[1]), pytest.raises(EngineUnusable, match="went away"):
             futures[1].result(180)
+
+
+def test_hung_call_is_timed_out_and_costs_no_dask_worker(cluster):
+    with closing(DaskEngine(cluster.address)) as engine:
+        spin = partial(sum, range(1 << 62))
+        assert isinstance(engine.submit(spin, limit_seconds=0.5).exception(), TimedOut)
+        assert engine.submit(partial(abs, -1)).result() == 1
+    assert len(cluster.workers) == 2
