@@ -52,3 +52,4 @@ SO100 = Pipeline(
 )
 
 PIPELINES = [MIMICGEN, CLIPS, YOR, STRIPS, SO100]
+RECIPES = {recipe.asset: recipe for pipeline in PIPELINES for recipe in pipeline.recipes}

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 
 from duckdb import DuckDBPyConnection
 
+from robo_assets.catalog.exclusion_targets import present_ids
 from robo_assets.catalog.lookup import episodes_named, unknown_episode
-from robo_assets.catalog.queries import column, listed, users_query
+from robo_assets.catalog.queries import ask, column, listed, users_query
 from robo_assets.core.errors import RoboAssetsError, UsageError
 from robo_assets.core.home import Home
 from robo_assets.core.names import counted, printable
@@ -24,9 +25,9 @@ def chosen_episodes(
 
     `unbuilt` looks in the raw folders for a name that the catalog does not know.
     """
-    chosen = set(_from_query(catalog, query) if query is not None else ())
+    chosen = set(_as_named_now(catalog, _from_query(catalog, query)) if query is not None else ())
     for name in names:
-        named = episodes_named(catalog, home, name) or unbuilt(name)
+        named = _as_named_now(catalog, episodes_named(catalog, home, name)) or unbuilt(name)
         if not named:
             raise unknown_episode(catalog, name)
         if len(named) > 1 and not several:
@@ -36,6 +37,36 @@ def chosen_episodes(
             )
         chosen.update(named)
     return sorted(chosen)
+
+
+def _as_named_now(catalog: DuckDBPyConnection, episode_ids: list[str]) -> list[str]:
+    """Replaces the ids that an earlier release gave."""
+    query = """
+        SELECT episode_id FROM episodes
+        WHERE first_seen_as = $path OR list_contains($ids, episode_id)
+        ORDER BY coalesce(first_seen_as = $path, false) DESC, list_position($ids, episode_id) DESC
+        LIMIT 1
+    """
+    named: set[str] = set()
+    for episode_id in episode_ids:
+        spellings, path = present_ids(episode_id), episode_id.partition("/")[2]
+        named.update(
+            (spellings and column(catalog, query, ids=spellings, path=path)) or [episode_id]
+        )
+    return sorted(named)
+
+
+def moved_lines(catalog: DuckDBPyConnection) -> dict[tuple[str, str | None], str]:
+    """The present id of each line, by its id and hash, that has followed its episode."""
+    query = """
+        SELECT listed_as, trajectory_hash, episode_id FROM exclusions WHERE episode_id <> listed_as
+    """
+    return {(listed_as, content): now for listed_as, content, now in ask(catalog, query).rows}
+
+
+def trajectory_hashes_of(catalog: DuckDBPyConnection, episode_ids: list[str]) -> dict[str, str]:
+    query = f"SELECT episode_id, trajectory_hash FROM episodes WHERE episode_id IN {listed('ids')}"
+    return dict(ask(catalog, query, ids=episode_ids).rows)
 
 
 def _from_query(catalog: DuckDBPyConnection, query: str) -> list[str]:

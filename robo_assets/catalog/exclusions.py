@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from robo_assets.core.errors import BadInput, RoboAssetsError
 from robo_assets.core.home import Home
@@ -15,6 +16,7 @@ from robo_assets.store.atomic_io import write_atomically
 from robo_assets.store.locks import lock
 
 _COLUMNS = ("episode_id", "reason")
+_HASH = "trajectory_hash"
 _CONFLICT = re.compile(r"(<{7}|={7}|>{7}|\|{7})( .*)?")
 _WORD = re.compile(r"[^\W_]+")
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
@@ -29,27 +31,60 @@ def _as_typed(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-def read_exclusions(home: Home) -> dict[str, str]:
-    """Each excluded episode's reason, by episode id. Raises BadInput for a malformed file."""
-    _, rows = _read(home.exclusions_file)
-    return {episode_id: _as_typed(cells[0]) for episode_id, cells in rows.items()}
+class Exclusion(NamedTuple):
+    reason: str
+    trajectory_hash: str | None = None  # of the episode when it was excluded
+
+
+def read_exclusions(home: Home) -> dict[str, Exclusion]:
+    """By the id that each line lists. Raises BadInput for a malformed file."""
+    extra, rows = _read(home.exclusions_file)
+    at = _hash_column(extra)
+    return {
+        episode_id: Exclusion(_as_typed(cells[0]), (cells[at].lower() or None) if at else None)
+        for episode_id, cells in rows.items()
+    }
 
 
 def change_exclusions(
-    home: Home, *, add: Mapping[str, str] | None = None, remove: Iterable[str] = ()
+    home: Home,
+    *,
+    add: Mapping[str, Exclusion] | None = None,
+    remove: Iterable[str] = (),
+    moved: Mapping[tuple[str, str | None], str] | None = None,
 ) -> None:
-    """Rewrites the file in sorted order. A lab's own columns and comment lines are kept."""
+    """Rewrites the file in sorted order. A lab's own columns and comment lines are kept.
+
+    `moved` gives the present id of each line, by its id and hash, that has followed its episode.
+    """
     path = Path(os.path.realpath(home.exclusions_file))  # it may be a link into a git checkout
+    add, moved = add or {}, moved or {}
     with lock(home, "exclusions"):
         extra, rows = _read(path)
         old_text = read_text(path) if path.exists() else ""
         _require_nothing_lost(path, old_text, _as_text(old_text, extra, rows))
-        for episode_id, reason in (add or {}).items():
-            _, *kept = rows.get(episode_id, [""] * (1 + len(extra)))
-            rows[episode_id] = [spreadsheet_safe(" ".join(reason.split())), *kept]
+        if not _hash_column(extra) and any(line.trajectory_hash for line in add.values()):
+            extra, rows = [*extra, _HASH], {name: [*cells, ""] for name, cells in rows.items()}
+        at = _hash_column(extra)
+        keys = {
+            name: (name, (cells[at].lower() or None) if at else None)
+            for name, cells in rows.items()
+        }
+        rows |= {moved[key]: rows.pop(name) for name, key in keys.items() if key in moved}
+        for episode_id, line in add.items():
+            cells = rows.setdefault(episode_id, [""] * (1 + len(extra)))
+            cells[0] = spreadsheet_safe(" ".join(line.reason.split()))
+            if at:
+                cells[at] = line.trajectory_hash or ""
         for episode_id in remove:
             rows.pop(episode_id, None)
         write_atomically(path, _as_text(old_text, extra, rows).encode())
+
+
+def _hash_column(extra: list[str]) -> int:
+    """Its place among a row's cells; 0 if the file has none."""
+    names = ["_".join(_WORD.findall(name.casefold())) for name in extra]
+    return names.index(_HASH) + 1 if _HASH in names else 0
 
 
 def _as_text(old_text: str, extra: list[str], rows: Mapping[str, list[str]]) -> str:

@@ -20,17 +20,29 @@ def holders(catalog: DuckDBPyConnection, episode_ids: list[str]) -> Answer:
     return _holders(catalog, f"episode_id IN {listed('ids')}", ids=episode_ids)
 
 
-def _holders(catalog: DuckDBPyConnection, condition: str, **parameters: object) -> Answer:
+def holders_by_episode(catalog: DuckDBPyConnection, episode_ids: list[str]) -> Answer:
+    columns = "episode_id, path, snapshot, asset"
+    return _holders(catalog, f"episode_id IN {listed('ids')}", columns, ids=episode_ids)
+
+
+def _holders(
+    catalog: DuckDBPyConnection,
+    condition: str,
+    columns: str = "path, snapshot, asset, partition_key",
+    **parameters: object,
+) -> Answer:
     query = f"""
         WITH found AS MATERIALIZED (
-            SELECT DISTINCT materialization_id, output_path, asset, partition_key
+            SELECT DISTINCT materialization_id, output_path, asset, partition_key, episode_id
             FROM lineage_history WHERE {condition}
         )
-        SELECT output_path AS path, NULL AS snapshot, asset, partition_key
-        FROM found WHERE materialization_id IN (SELECT record FROM stored.served)
-        UNION ALL
-        SELECT path, snapshot, asset, partition_key
-        FROM found JOIN snapshot_files USING (materialization_id, output_path)
+        SELECT DISTINCT {columns} FROM (
+            SELECT output_path AS path, NULL AS snapshot, asset, partition_key, episode_id
+            FROM found WHERE materialization_id IN (SELECT record FROM stored.served)
+            UNION ALL
+            SELECT path, snapshot, asset, partition_key, episode_id
+            FROM found JOIN snapshot_files USING (materialization_id, output_path)
+        )
         ORDER BY snapshot NULLS FIRST, path
     """
     return ask(catalog, query, **parameters)

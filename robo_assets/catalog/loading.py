@@ -7,12 +7,19 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from robo_assets.catalog import snapshot_records
+from robo_assets.catalog.exclusion_targets import (
+    exclusion_targets,
+    present_episodes,
+    trajectory_hashes,
+)
+from robo_assets.catalog.exclusions import Exclusion
 from robo_assets.core.errors import BadInput
-from robo_assets.core.findings import Finding
+from robo_assets.core.findings import Finding, in_variant
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.core.names import split_key
-from robo_assets.pipelines import PIPELINES
+from robo_assets.episodes.source import EpisodeSource
+from robo_assets.pipelines import PIPELINES, RECIPES
 from robo_assets.store import manifests
 
 Rows = Iterator[tuple[str, dict[str, Any]]]  # a table's name, and values by column
@@ -49,13 +56,21 @@ def manifest_rows(path: Path) -> Rows:
             yield "inputs", {"path": name, "bytes": size, "hash": content_hash}
     for episode_id in manifest.memory.get("validation", ()):
         yield "held_out", {"episode_id": episode_id}
-    yield from _observations(manifest.episodes, manifest.findings)
+    yield from _observations(
+        manifest.episodes,
+        in_variant(manifest.variant_and_name[0], manifest.findings),
+        trajectory_hashes(manifest),
+    )
 
 
 def failed_attempt_rows(path: Path) -> Rows:
     if failed_attempt := manifests.read_failed_attempt(path):
         yield "setbacks", _partition(failed_attempt.asset, failed_attempt.partition_key)
-        yield from _observations(failed_attempt.episodes, failed_attempt.findings)
+        yield from _observations(
+            failed_attempt.episodes,
+            in_variant(split_key(failed_attempt.partition_key)[0], failed_attempt.findings),
+            {},
+        )
 
 
 def asset_rows() -> Rows:
@@ -72,9 +87,15 @@ def head_rows(heads: Mapping[str, bool]) -> Rows:
         yield "heads", {"materialization_id": materialization_id, "changing": changing}
 
 
-def exclusion_rows(path: str, exclusions: Mapping[str, str]) -> Rows:
-    for episode_id, reason in exclusions.items():
-        yield "exclusions", {"episode_id": episode_id, "reason": reason, "path": path}
+def exclusion_rows(home: Home, lines: Mapping[str, Exclusion]) -> Rows:
+    sources = [asset for asset, recipe in RECIPES.items() if isinstance(recipe, EpisodeSource)]
+    built = (manifest for asset in sources for manifest in manifests.all_current(home, asset))
+    present = present_episodes(home, lines, built) if lines else {}
+    path = home.relative(home.exclusions_file)
+    for listed, target in exclusion_targets(home, lines, present).items():
+        row = {"listed_as": listed, "episode_id": target.episode_id, "path": path}
+        doubt = asdict(target.finding) if target.finding else {}
+        yield "exclusions", {**doubt, **row, **lines[listed]._asdict()}
 
 
 def snapshot_rows(home: Home, path: Path) -> Rows:
@@ -84,7 +105,7 @@ def snapshot_rows(home: Home, path: Path) -> Rows:
         snapshot = snapshot_records.read(path)
     except BadInput as failure:  # one snapshot must not stop every query
         yield "snapshots", named
-        yield from _observations([], [replace(failure.finding, path=home.relative(path))])
+        yield from _observations([], [replace(failure.finding, path=home.relative(path))], {})
         return
     yield "snapshots", {**named, "created_at": snapshot.created_at}
     for file in snapshot.files:
@@ -95,8 +116,13 @@ def _partition(asset: str, partition_key: str) -> dict[str, str]:
     return {"asset": asset, "partition_key": partition_key, "variant": split_key(partition_key)[0]}
 
 
-def _observations(episodes: Sequence[EpisodeRow], findings: Sequence[Finding]) -> Rows:
+def _observations(
+    episodes: Sequence[EpisodeRow], findings: Sequence[Finding], hashes: Mapping[str, str | None]
+) -> Rows:
     for episode in episodes:
-        yield "episodes", {**episode.facts, **asdict(episode)}
+        yield (
+            "episodes",
+            {"trajectory_hash": hashes.get(episode.episode_id), **episode.facts, **asdict(episode)},
+        )
     for finding in findings:
         yield "findings", {**asdict(finding), "message": finding.message}

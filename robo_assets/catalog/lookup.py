@@ -4,6 +4,7 @@ import os
 
 from duckdb import DuckDBPyConnection
 
+from robo_assets.catalog.exclusion_targets import present_ids
 from robo_assets.catalog.queries import column
 from robo_assets.core.errors import UsageError, did_you_mean
 from robo_assets.core.home import Home
@@ -53,9 +54,11 @@ def episodes_by_name(catalog: DuckDBPyConnection, home: Home, typed: str) -> lis
     """For an episode id, present or past, or for `path#part` inside a shared file."""
     query = """
         SELECT episode_id FROM stored.episodes WHERE episode_id = $id
-        UNION SELECT episode_id FROM exclusions WHERE episode_id = $id
+        UNION SELECT listed_as FROM exclusions WHERE listed_as = $id
     """
-    if episode_ids := column(catalog, query, id=printable(typed).rstrip("/")):
+    typed_id = printable(typed).rstrip("/")
+    spellings = (typed_id, *present_ids(typed_id))
+    if episode_ids := [known for name in spellings for known in column(catalog, query, id=name)]:
         return episode_ids
     shared, mark, part = typed.rpartition("#")
     if not mark or not (path := raw_path(catalog, home, shared)):

@@ -29,9 +29,9 @@ def list_records(home: Home) -> RecordKeys:
     keys[f"heads {digest(heads)}"] = partial(loading.head_rows, heads)
 
     exclusions = read_exclusions(home)
-    listed_in = home.relative(home.exclusions_file)
-    keys[f"exclusions {digest(exclusions)}"] = partial(
-        loading.exclusion_rows, listed_in, exclusions
+    # A line follows its episode, so what it stands for can change with any build.
+    keys[f"exclusions {digest(exclusions, bool(exclusions) and heads)}"] = partial(
+        loading.exclusion_rows, home, exclusions
     )
 
     keys |= _changeable(home, manifests.failed_attempt_paths(home), loading.failed_attempt_rows)

@@ -55,7 +55,8 @@ CREATE TABLE stored.episodes (
     joint_units VARCHAR, format_version VARCHAR, action_dim BIGINT, state_dim BIGINT,
     source_demo VARCHAR[], source_object VARCHAR, source_path VARCHAR, target VARCHAR, t DOUBLE,
     black_share DOUBLE, frozen_share DOUBLE, dropped_frames BIGINT, max_gap_ms DOUBLE,
-    max_skew_ms DOUBLE, constant_dims VARCHAR[], jumps BIGINT, idle_share DOUBLE
+    max_skew_ms DOUBLE, constant_dims VARCHAR[], jumps BIGINT, idle_share DOUBLE,
+    trajectory_hash VARCHAR, first_seen_as VARCHAR
 );
 
 CREATE TABLE stored.findings (
@@ -63,7 +64,11 @@ CREATE TABLE stored.findings (
     message VARCHAR
 );
 
-CREATE TABLE stored.exclusions (record VARCHAR, episode_id VARCHAR, reason VARCHAR, path VARCHAR);
+-- `episode_id` is the episode that the line stands for now. The last four are a finding about it.
+CREATE TABLE stored.exclusions (
+    record VARCHAR, episode_id VARCHAR, reason VARCHAR, path VARCHAR, listed_as VARCHAR,
+    trajectory_hash VARCHAR, rule VARCHAR, severity VARCHAR, cause VARCHAR, remedy VARCHAR
+);
 
 CREATE TABLE stored.snapshots (
     record VARCHAR, snapshot VARCHAR, path VARCHAR, created_at TIMESTAMPTZ
@@ -183,33 +188,38 @@ SELECT
         WHEN e.status = 'excluded' THEN 'Included again. The next build reads it.'
         ELSE e.reason
     END AS reason,
-    e.* EXCLUDE (episode_id, source, task, path, num_frames, content_hash, status, reason, facts),
-    e.facts, e.num_frames / nullif(e.fps, 0) AS duration_s
+    e.* EXCLUDE (
+        episode_id, source, task, path, num_frames, content_hash, status, reason, facts,
+        trajectory_hash, first_seen_as
+    ),
+    e.facts, e.num_frames / nullif(e.fps, 0) AS duration_s, e.trajectory_hash, e.first_seen_as
 FROM stored.chosen_episodes e
 LEFT JOIN stored.unexcludable u ON u.source = e.source
-LEFT JOIN stored.exclusions x ON x.episode_id = CASE WHEN u.source IS NULL THEN e.episode_id END;
+LEFT JOIN (SELECT episode_id, min(reason) AS reason FROM stored.exclusions GROUP BY episode_id) x
+    ON x.episode_id = CASE WHEN u.source IS NULL THEN e.episode_id END;
 
-CREATE VIEW exclusions AS SELECT episode_id, reason FROM stored.exclusions;
+CREATE VIEW exclusions AS
+SELECT episode_id, reason, listed_as, trajectory_hash FROM stored.exclusions;
 
 CREATE VIEW duplicates AS
 SELECT
     content_hash, episode_id, min(episode_id) OVER copies AS first_episode_id, source, task,
-    path, asset, partition_key
+    path, asset, partition_key, trajectory_hash
 FROM episodes
 WHERE status = 'ok' AND content_hash IS NOT NULL
-WINDOW copies AS (PARTITION BY content_hash)
+WINDOW copies AS (PARTITION BY coalesce(trajectory_hash, content_hash))
 QUALIFY count(*) OVER copies > 1;
 
 -- Copies on two sides of a split: among a source's split folders, or within a training set.
 CREATE VIEW stored.leaks AS
 WITH sides AS (
     SELECT
-        content_hash, episode_id, path, asset, partition_key,
+        first_episode_id, episode_id, path, asset, partition_key,
         split_part(episode_id, '/', 1) AS within, regexp_replace(path, '/[^/]*$', '') AS side
     FROM main.duplicates WHERE asset IN (SELECT asset FROM stored.assets WHERE splits_by_folder)
     UNION ALL
     SELECT DISTINCT
-        d.content_hash, d.episode_id, d.path, m.asset, m.partition_key, m.record,
+        d.first_episode_id, d.episode_id, d.path, m.asset, m.partition_key, m.record,
         CASE WHEN v.episode_id IS NULL THEN 'the training share' ELSE 'the validation share' END
     FROM main.duplicates d
     JOIN stored.origins o ON o.episode_id = d.episode_id
@@ -220,7 +230,7 @@ WITH sides AS (
 SELECT
     *, first_value(episode_id) OVER alike AS other, first_value(side) OVER alike AS other_side
 FROM sides
-WINDOW alike AS (PARTITION BY within, content_hash ORDER BY side, episode_id)
+WINDOW alike AS (PARTITION BY within, first_episode_id ORDER BY side, episode_id)
 QUALIFY side <> other_side;
 
 -- Snapshots that outlived their manifests, or came from another home.
@@ -252,12 +262,16 @@ SELECT
     'Remove one of them, or validation scores will be too good.'
 FROM stored.leaks
 UNION ALL
+SELECT NULL, NULL, episode_id, path, rule, severity, cause, remedy
+FROM stored.exclusions WHERE rule IS NOT NULL
+UNION ALL
 SELECT
     NULL, NULL, episode_id, path, 'exclusion_unmatched', 'warning',
     'No present episode has the id ' || episode_id || '.',
     'If it is misspelt or was renamed, the episode is still served: mend or delete the line.'
 FROM stored.exclusions
-WHERE episode_id NOT IN (SELECT episode_id FROM stored.episodes JOIN stored.present USING (record))
+WHERE rule IS NULL
+    AND episode_id NOT IN (SELECT episode_id FROM stored.episodes JOIN stored.present USING (record))
 UNION ALL
 SELECT
     NULL, NULL, episode_id, path, 'exclusion_refused', 'warning',

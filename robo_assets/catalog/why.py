@@ -1,15 +1,16 @@
-"""Where an output, or one frame of it, came from."""
+"""Where an output came from."""
 
 import json
 import os
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
 from robo_assets.catalog.findings import untraced_snapshots
-from robo_assets.catalog.lookup import raw_path, recorded_path, typed_path
+from robo_assets.catalog.lookup import episodes_by_name, raw_path, recorded_path, typed_path
 from robo_assets.catalog.queries import Answer, ask, column
 from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import RoboAssetsError, UsageError, did_you_mean
@@ -40,8 +41,8 @@ class Output:
         return {"id": self.materialization_id, "output": self.output_path}
 
 
-def find_output(catalog: DuckDBPyConnection, home: Home, typed: str) -> Output:
-    """By its path; a file that is elsewhere, by its content."""
+def find_output(catalog: DuckDBPyConnection, home: Home, typed: str) -> Output | None:
+    """By its path; a file that is elsewhere, by its content. None for raw data."""
     if path := recorded_path(catalog, home, typed, f"SELECT path FROM ({_OUTPUTS})"):
         for problem in untraced_snapshots(catalog).values():
             if path.startswith(f"{problem.path}/"):
@@ -51,17 +52,21 @@ def find_output(catalog: DuckDBPyConnection, home: Home, typed: str) -> Output:
         query = f"SELECT min(path) FROM ({_OUTPUTS}) WHERE starts_with(path, $path || '/')"
         example = column(catalog, query, path=path)[0]
         raise UsageError(f"{path} is a folder. Name one file, such as {example}")
-    if raw_path(catalog, home, typed):
-        raise UsageError(
-            f"{printable(typed)} is raw data. `robo-assets impact` says where it went."
-        )
+    if raw_path(catalog, home, typed) or episodes_by_name(catalog, home, typed):
+        return None
     path = typed_path(home, typed)
     if os.path.isfile(path) and (copy := _same_content(catalog, home, path)):
         return copy
-    query = "SELECT path FROM files ORDER BY jaro_winkler_similarity(path, $typed) DESC LIMIT 5"
+    if os.path.lexists(path) and Path(path).is_relative_to(home.root / "raw"):
+        return None
+    query = """
+        SELECT name FROM (
+            SELECT path FROM files UNION SELECT unnest([episode_id, path]) FROM episodes
+        ) t(name) ORDER BY jaro_winkler_similarity(name, $typed) DESC, name LIMIT 5
+    """
     close = column(catalog, query, typed=printable(typed))
     raise UsageError(
-        f"{printable(typed)} is no output of {home.root}, and no copy of one. "
+        f"{printable(typed)} is no output of {home.root}, no copy of one, and no episode. "
         + did_you_mean(printable(typed), close)
     )
 
@@ -89,30 +94,6 @@ def doubt(home: Home, output: Output) -> str | None:
 def origins(catalog: DuckDBPyConnection, output: Output) -> Answer:
     query = f"FROM lineage_history WHERE {_OF_OUTPUT} ORDER BY episode_id, source_path"
     return ask(catalog, query, **output.key)
-
-
-def frame_origins(
-    catalog: DuckDBPyConnection, output: Output, frame: int, stream: str | None = None
-) -> Answer:
-    """One row of `frame_lineage` for each stream that has this frame."""
-    query = """
-        SELECT stream, max(output_start + "count") FROM stored.frames
-        WHERE record = $id AND output_path = $output GROUP BY stream
-    """
-    lengths = dict(ask(catalog, query, **output.key).rows)
-    if not lengths:
-        raise UsageError(f"{output.path} holds no frames. Ask without --frame.")
-    if stream is not None and stream not in lengths:
-        raise UsageError(f"{output.path} has no stream {stream!r}. {did_you_mean(stream, lengths)}")
-    length = max(lengths.values()) if stream is None else lengths[stream]
-    if not 0 <= frame < length:
-        raise UsageError(f"{output.path} has frames 0 to {length - 1}, so no frame {frame}.")
-    query = f"""
-        FROM frame_lineage_history
-        WHERE {_OF_OUTPUT} AND output_frame = $frame AND stream = coalesce($stream, stream)
-        ORDER BY length(stream), stream
-    """
-    return ask(catalog, query, frame=frame, stream=stream, **output.key)
 
 
 def chain(catalog: DuckDBPyConnection, output: Output) -> Iterator[str]:

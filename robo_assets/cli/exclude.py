@@ -37,8 +37,13 @@ def exclude(
     file. Raw data is left alone; the datasets change at the next build.
     """
     from robo_assets.catalog import open_catalog
-    from robo_assets.catalog.curation import chosen_episodes, require_excludable
-    from robo_assets.catalog.exclusions import change_exclusions
+    from robo_assets.catalog.curation import (
+        chosen_episodes,
+        moved_lines,
+        require_excludable,
+        trajectory_hashes_of,
+    )
+    from robo_assets.catalog.exclusions import Exclusion, change_exclusions
     from robo_assets.catalog.impact import holders
     from robo_assets.core.home import Home
     from robo_assets.core.names import counted, printable
@@ -54,8 +59,10 @@ def exclude(
         )
         require_excludable(catalog, chosen)
         held_in = [snapshot for _, snapshot, *_ in holders(catalog, chosen).rows]
+        hashes, moved = trajectory_hashes_of(catalog, chosen), moved_lines(catalog)
     if chosen:
-        change_exclusions(robo_home, add=dict.fromkeys(chosen, printable(reason)))
+        lines = {name: Exclusion(printable(reason), hashes.get(name)) for name in chosen}
+        change_exclusions(robo_home, add=lines, moved=moved)
     summary = f"Excluded {counted(len(chosen), 'episode')}."
     if None in held_in:
         summary += " Run `robo-assets build` to update the datasets."
@@ -72,7 +79,7 @@ def exclude(
 def include(episodes: Sequence[str], query: str | None, several: bool, home: Path | None) -> None:
     """Put excluded episodes back."""
     from robo_assets.catalog import open_catalog
-    from robo_assets.catalog.curation import chosen_episodes
+    from robo_assets.catalog.curation import chosen_episodes, moved_lines
     from robo_assets.catalog.exclusions import change_exclusions, read_exclusions
     from robo_assets.core.home import Home
     from robo_assets.core.names import counted
@@ -84,10 +91,13 @@ def include(episodes: Sequence[str], query: str | None, several: bool, home: Pat
         named = chosen_episodes(
             catalog, robo_home, episodes, query, several=several, unbuilt=unbuilt
         )
-    chosen = sorted(read_exclusions(robo_home).keys() & named)
+        moved = moved_lines(catalog)
+    lines = read_exclusions(robo_home).items()
+    excluded = {moved.get((listed, line.trajectory_hash), listed) for listed, line in lines}
+    chosen = sorted(excluded.intersection(named))
     summary = "No such episode is excluded, so nothing changed."
     if chosen:
-        change_exclusions(robo_home, remove=chosen)
+        change_exclusions(robo_home, remove=chosen, moved=moved)
         summary = f"Included {counted(len(chosen), 'episode')}. Run `robo-assets build` next."
     _finish(robo_home, chosen, summary)
 

@@ -54,4 +54,5 @@ def status(home: Path | None, format: str) -> None:
         print_rows(
             ("severity", "rule", "findings"), [(*kind, kinds[kind]) for kind in order], format
         )
-    print_findings(finding for finding in home_wide_findings if finding.severity != "info")
+    shown = (f for f in home_wide_findings if f.severity != "info" or f.rule == "unrecognised")
+    print_findings(shown, is_status=True)

@@ -24,5 +24,5 @@ def open_standard_output() -> io.TextIOWrapper:
         io.BufferedWriter(output),
         sys.stdout.encoding,
         errors="backslashreplace",
-        line_buffering=output.isatty(),
+        line_buffering=output.isatty() or bool(os.environ.get("PYTHONUNBUFFERED")),
     )

@@ -1,14 +1,14 @@
 """What a build says when it ends, and what it says in place of running."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import click
 
 from robo_assets.cli.rows import harmless, print_rows
 from robo_assets.config.loading import Config
-from robo_assets.core.findings import Finding
+from robo_assets.core.findings import Finding, in_variant
 from robo_assets.core.names import counted, human_bytes
 from robo_assets.planning.dry_run import PlannedBuild, dry_run
 from robo_assets.planning.home_findings import home_findings
@@ -25,18 +25,21 @@ _COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}
 _SHOWN_SINGLY = 3  # of one rule; more make one line
 # Other notes describe the data, and wait in the catalog. These describe what the build did.
 _NOTES_TO_PRINT = {"renumbered", "episode_removed", "output_changed", "output_moved"}
-_NOTES_TO_PRINT |= {"launchpad_dropped"}
+_NOTES_TO_PRINT |= {"launchpad_dropped", "exclusion_followed", "hub_commit", "columns_mapped"}
+_NOT_IN_CATALOG = {"unrecognised", "raw_unreachable", "exclusion_bypassed"}
 
 
-def print_findings(findings: Iterable[Finding]) -> None:
+def print_findings(findings: Iterable[Finding], *, is_status: bool = False) -> None:
+    """`status` lists in full those that can be looked up nowhere else."""
     by_kind: dict[tuple[str, str], list[Finding]] = {}
     for finding in dict.fromkeys(findings):
         by_kind.setdefault((finding.severity, finding.rule), []).append(finding)
     for severity, colour in reversed(_COLOURS.items()):
         label = click.style(f"{severity}:", fg=colour, bold=True)
         for (_, rule), same in ((k, v) for k, v in by_kind.items() if k[0] == severity):
-            many = len(same) > _SHOWN_SINGLY
-            more = f", and {len(same) - 1:,} more like it in the catalog's findings" if many else ""
+            many = len(same) > _SHOWN_SINGLY and not (is_status and rule in _NOT_IN_CATALOG)
+            where = "`robo-assets status`" if rule in _NOT_IN_CATALOG else "the catalog's findings"
+            more = f", and {len(same) - 1:,} more like it in {where}" if many else ""
             for finding in same[:1] if many else same:
                 text = harmless(finding.message, keep="\n" if rule == "internal_error" else "")
                 click.echo(f"{label} {text} [{rule}{more}]", err=True)
@@ -47,13 +50,17 @@ def print_summary(
 ) -> int:
     """Gives the exit status."""
     reported = [status for status in statuses if status.attempted or policy.strict]
-    findings = [finding for status in reported for finding in status.findings]
+    findings = [
+        finding
+        for status in reported
+        for finding in in_variant(status.partition.variant, status.findings)
+    ]
     findings += home_findings(Inventory(config), statuses, thorough=bool(reported))
     too_lax = policy.strict and any(finding.severity != "info" for finding in findings)
     print_findings(
         finding
         for finding in findings
-        if finding.severity != "info" or finding.rule in _NOTES_TO_PRINT
+        if finding.severity != "info" or (reported and finding.rule in _NOTES_TO_PRINT)
     )
     if not statuses:
         click.echo(
@@ -69,8 +76,10 @@ def print_summary(
     print_rows(("asset", "partitions", "files", "size", "folder"), rows, "table")
     headlines = (status.manifest.summary.get("headline") for status in statuses if status.manifest)
     for headline in filter(None, dict.fromkeys(headlines)):
-        click.echo(harmless(headline))
+        click.echo(harmless(headline, keep="\n"))
     for status in statuses:
+        if status.caveat:
+            click.echo(harmless(f"{status.partition}: {status.caveat}."), err=True)
         if status.outcome in ("orphaned", "blocked"):
             advice = " Its output is kept until --prune." if status.outcome == "orphaned" else ""
             line = f"{status.partition} is {status.outcome}: {status.reasons[0]}.{advice}"
@@ -102,14 +111,7 @@ def _closing_line(statuses: Sequence[PartitionStatus], seconds: float) -> str:
     attempted = any(status.attempted for status in statuses)
     units = counted(sum(status.units_run for status in statuses), "unit")
     parts = [f"Ran {units} in {seconds:.1f} s." if attempted else "Nothing to build."]
-    episodes = [
-        episode for status in statuses if status.manifest for episode in status.manifest.episodes
-    ]
-    for episode_status in ("quarantined", "excluded"):
-        if count := len(
-            {episode.episode_id for episode in episodes if episode.status == episode_status}
-        ):
-            parts.append(f"{counted(count, 'episode')} {episode_status}.")
+    parts += _left_out(statuses)
     severities: Counter[str] = Counter(
         finding.severity for status in statuses for finding in status.findings
     )
@@ -120,6 +122,22 @@ def _closing_line(statuses: Sequence[PartitionStatus], seconds: float) -> str:
         ]
         parts.append(f"Findings: {', '.join(counts)}; see `robo-assets status`.")
     return " ".join(parts)
+
+
+def _left_out(statuses: Sequence[PartitionStatus]) -> Iterator[str]:
+    """As the catalog counts: an episode that any variant uses is not quarantined."""
+    built = [(status.partition.variant, status.manifest) for status in statuses if status.manifest]
+    rows = [(variant, row) for variant, manifest in built for row in manifest.episodes]
+    usable = {row.episode_id for _, row in rows if row.status == "ok"}
+    broken = {(variant, row.episode_id) for variant, row in rows if row.status == "quarantined"}
+    excluded = {name for _, manifest in built for name in manifest.fingerprint.excluded}
+    if quarantined := {name for _, name in broken} - usable - excluded:
+        yield f"{counted(len(quarantined), 'episode')} quarantined."
+    for variant, count in sorted(Counter(v for v, name in broken if name in usable).items()):
+        where = f"the variant {variant}" if variant else "the default settings"
+        yield f"{counted(count, 'episode')} left out only by {where}."
+    if excluded:
+        yield f"{counted(len(excluded), 'episode')} excluded."
 
 
 def print_dry_run(

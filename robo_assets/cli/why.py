@@ -6,32 +6,58 @@ import click
 
 from robo_assets.cli.options import format_option, home_option
 
+_INDEX_NOTE = (
+    "note: This counts every frame of the set. A loader skips each episode's end and the other "
+    'split, so trace one of its samples with dataset.source(sample["index"]).'
+)
+
 
 @click.command()
 @click.argument("file")
 @click.option("--frame", type=int, metavar="N", help="Trace one frame, counted from 0.")
-@click.option("--stream", metavar="NAME", help="With --frame: only this camera or demo.")
+@click.option("--stream", metavar="NAME", help="With --frame: only this camera, signal or demo.")
 @format_option
 @home_option
 def why(file: str, frame: int | None, stream: str | None, format: str, home: Path | None) -> None:
-    """Show where an output, or one frame of it, came from.
+    """Show where an output or one frame of it came from, or what became of an episode.
 
-    FILE is an output, a file in a snapshot, or a copy of either.
+    FILE is an output, a file in a snapshot, or a copy of either; or an episode's id, raw file or
+    raw folder.
     """
     from robo_assets.catalog import open_catalog
-    from robo_assets.catalog.why import chain, doubt, find_output, frame_origins, origins
+    from robo_assets.catalog.findings import untraced_snapshots
+    from robo_assets.catalog.why import chain, doubt, find_output, origins
+    from robo_assets.catalog.why_episode import as_lines, as_rows, fates
+    from robo_assets.catalog.why_frame import frame_origins
     from robo_assets.cli.rows import harmless, print_rows
     from robo_assets.core.home import Home
+    from robo_assets.formats.so100_index import INDEX_FILE
 
     if stream is not None and frame is None:
         raise click.UsageError("--stream needs --frame.")
     robo_home = Home.find(home)
     with open_catalog(robo_home) as catalog:
         output = find_output(catalog, robo_home, file)
+        if output is None:
+            if frame is not None:
+                raise click.UsageError(
+                    f"{harmless(file)} is raw data, and --frame counts an output's frames. "
+                    "Ask without it to see the outputs."
+                )
+            for problem in untraced_snapshots(catalog).values():
+                click.echo(f"warning: {harmless(problem.message)}", err=True)
+            answer = fates(catalog, robo_home, file)
+            if format == "table":
+                click.echo("\n".join(map(harmless, as_lines(answer))))
+            else:
+                print_rows(*as_rows(answer), format)
+            return
         if note := doubt(robo_home, output):
             click.echo(f"warning: {harmless(note)}", err=True)
         if frame is not None:
-            print_rows(*frame_origins(catalog, output, frame, stream), format)
+            print_rows(*frame_origins(catalog, robo_home, output, frame, stream), format)
+            if output.output_path.endswith(f"/{INDEX_FILE}"):
+                click.echo(_INDEX_NOTE, err=True)
         elif format == "table":
             click.echo("\n".join(map(harmless, chain(catalog, output))))
         else:

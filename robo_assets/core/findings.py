@@ -1,5 +1,6 @@
 """Something wrong or odd in the data: the file, the cause and the remedy."""
 
+from collections.abc import Iterable
 from os import PathLike, fspath
 from typing import Literal
 
@@ -38,3 +39,11 @@ def warning(rule: str, path: AnyPath, cause: str, remedy: str) -> Finding:
 
 def error(rule: str, path: AnyPath, cause: str, remedy: str) -> Finding:
     return Finding(rule, "error", fspath(path), cause, remedy)
+
+
+def in_variant(variant: str, findings: Iterable[Finding]) -> list[Finding]:
+    """As users see them: a variant's settings can find what the default's do not."""
+    return [
+        replace(finding, cause=f"In the variant {variant}: {finding.cause}") if variant else finding
+        for finding in findings
+    ]

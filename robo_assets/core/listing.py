@@ -24,8 +24,12 @@ class Listing:
     files: list[str] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)
     broken: list[str] = field(default_factory=list)  # dangling or looping links, pipes, devices
-    arriving: bool = False  # a copy tool's temporary file is here
+    temporary: list[str] = field(default_factory=list)  # named as a copy tool's unfinished files
     problem: Finding | None = None  # why the folder itself could not be listed
+
+    @property
+    def arriving(self) -> bool:
+        return bool(self.temporary)
 
 
 def list_folder(folder: Path) -> Listing:
@@ -39,7 +43,7 @@ def list_folder(folder: Path) -> Listing:
         return listing
     for entry in entries:
         if _ARRIVING.fullmatch(entry.name):
-            listing.arriving = True
+            listing.temporary.append(entry.name)
         elif not entry.name.startswith(".") and entry.name not in _LITTER:
             _kind(entry, listing).append(entry.name)
     return listing
@@ -84,3 +88,9 @@ def unreadable(path: Path | str, cause: OSError) -> Finding:
         f"It cannot be read ({cause.strerror}).",
         "Check its permissions and its disk.",
     )
+
+
+def lost(path: Path | str, cause: str) -> Finding:
+    """Of an input that the last build read."""
+    remedy = "The last output stays. Bring the files back, or build with --prune to do without."
+    return error("input_unreachable", path, cause, remedy)

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import RLock
@@ -64,6 +64,7 @@ class Parent:
     manifest: Manifest | None  # its last good build
     condition: Literal["ok", "orphaned", "failed"] = "ok"
     failure: Finding | None = None  # None for one that counts as failed as it was never tried
+    is_transient: bool = False  # the machine failed, or a mount: not the data
 
     @property
     def is_unbuilt(self) -> bool:
@@ -86,6 +87,7 @@ class Request(Generic[S]):
     upstream: Upstream
     excluded: Mapping[str, str]  # episode id -> reason
     previous: Manifest | None
+    prune: bool = False  # it may do without inputs that were lost
 
 
 class Recipe(ABC, Generic[S]):
@@ -103,6 +105,7 @@ class Recipe(ABC, Generic[S]):
     uses: ClassVar[tuple[str, ...]] = ()  # settings that decide the output; Launchpad fields
     upstream: ClassVar[tuple[str, ...]] = ()
     honours_exclusions: ClassVar[bool] = False
+    keeps_orphans: ClassVar[bool] = False  # it still takes upstream partitions whose files are gone
     settles_whole: ClassVar[bool] = False  # sensors wait for all of a partition's sources
     # A folder below `folder` whose numbering spans the partitions of a variant. They are then
     # published together, and one that `partitions` no longer lists is withdrawn.
@@ -137,6 +140,38 @@ class Recipe(ABC, Generic[S]):
     ) -> Sequence[InputFiles]:
         """The raw files that it reads, apart from those that reach it through `upstream`."""
         return ()
+
+    def recognised(self, scope: Scope[S]) -> Iterable[Path]:
+        """The raw files and folders that it reads, or reports on. Users are told of all others."""
+        return () if self.upstream else [scope.raw]
+
+    def is_superseded(self, scope: Scope[S], name: str) -> bool:
+        """True for a partition whose recordings another one now stands for: it is withdrawn."""
+        return False
+
+    def lost_files(
+        self, scope: Scope[S], source: Input, gone: Sequence[str], *, changed: bool
+    ) -> Sequence[str]:
+        """Which of the files that a source had at the last build, and now lacks, it still needs.
+
+        `changed` says that others are new or different, as when it has been recorded again.
+        """
+        return () if changed else gone
+
+    def trajectory_hash(self, content_hash: str | None, files: Mapping[str, str]) -> str | None:
+        """Of an episode's states and actions, unless its row has a fact of this name.
+
+        `files` holds each of its files' hashes, by path.
+        """
+        return content_hash
+
+    def present_ids(self, episode_id: str) -> Sequence[str]:
+        """What an id that an earlier release gave may have become."""
+        return ()
+
+    def settings(self, scope: Scope[S], name: str) -> Mapping[str, Any]:
+        """The values that decide this partition's output, as its record holds them."""
+        return {setting: getattr(scope.settings, setting) for setting in self.uses}
 
     def context(self, scope: Scope[S], name: str) -> Mapping[str, Any]:
         """Whatever else decides the output, as JSON under names that fit "<name> changed"."""

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from robo_assets.core.findings import Finding
 from robo_assets.episodes.quality.frames import CameraMonitor
+from robo_assets.episodes.quality.lengths import unequal_lengths
 from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import check_actions, check_clock, check_state
 from robo_assets.episodes.reader import EpisodeReader
@@ -15,7 +16,8 @@ from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, Episode, Track
 
 def check_episode(reader: EpisodeReader, episode: Episode) -> QualityResult:
     """Reads all of it. The facts are the catalog's columns, with the quality measures."""
-    values, results = reader.signals(episode), []
+    values = reader.signals(episode)
+    results = [_check_lengths(episode, values)]
     if ACTION in values:
         results.append(check_motion(episode, values[ACTION], values.get(STATE)))
     if TIMESTAMP in values:
@@ -26,15 +28,29 @@ def check_episode(reader: EpisodeReader, episode: Episode) -> QualityResult:
 
 
 def check_motion(
-    episode: Episode, actions: NDArray[Any], states: NDArray[Any] | None
+    episode: Episode, actions: NDArray[Any], *states: NDArray[Any] | None
 ) -> QualityResult:
+    """Of several records of the state, the first that is dead gets the finding."""
     signal = episode.signals[ACTION]
     positions = _integrate_deltas(actions) if signal.control == "delta" else actions
     result = check_actions(signal.path, positions, names=signal.names, fps=episode.fps)
-    if states is None:
-        return result
-    state = episode.signals[STATE]
-    return combine(result, check_state(state.path, states, positions, names=state.names))
+    path, names = (s.path, s.names) if (s := episode.signals.get(STATE)) else (signal.path, ())
+    checks = (
+        check_state(path, rows, positions, names=names) for rows in states if rows is not None
+    )
+    return combine(result, next((check for check in checks if check.findings), QualityResult()))
+
+
+def _check_lengths(episode: Episode, values: dict[str, NDArray[Any]]) -> QualityResult:
+    if episode.num_steps is None:
+        return QualityResult()
+    streams = [(episode.signals[name].path, name, len(rows)) for name, rows in values.items()]
+    streams += [(t.path, t.camera, t.count) for t in episode.cameras if t.count is not None]
+    findings: list[Finding] = []
+    for path, name, rows in streams:
+        remedy = "Copy the file again, or exclude the episode."
+        findings += unequal_lengths(path, {name: rows}, episode.num_steps, "step", remedy)
+    return QualityResult(findings=findings)
 
 
 def _integrate_deltas(actions: NDArray[Any]) -> NDArray[np.float64]:

@@ -40,6 +40,9 @@ class EpisodeTable(EpisodeSource[S]):
     def partitions(self, scope: Scope[S], upstream: Upstream) -> Sequence[str]:
         return list_folder(scope.raw).folders
 
+    def recognised(self, scope: Scope[S]) -> list[Path]:
+        return [scope.raw / name for name in list_folder(scope.raw).folders]
+
     def folder(self, scope: Scope[S], name: str) -> Path:
         return scope.out(scope.settings.out, self.asset) / name
 

@@ -1,6 +1,7 @@
 """Signals and tracks in LeRobot's files, for its source and for the indexes that point into it."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from robo_assets.episodes.record import (
     ACTION,
@@ -12,16 +13,17 @@ from robo_assets.episodes.record import (
     VideoTrack,
 )
 from robo_assets.formats import so100_index
-from robo_assets.formats.so100_index import IndexedDataset, IndexedEpisode, IndexedFile
+from robo_assets.formats.so100_index import Columns, IndexedDataset, IndexedEpisode, IndexedFile
 
 
-def lerobot_signals(path: str, first_row: int, names: Sequence[str] = ()) -> dict[str, Signal]:
+def lerobot_signals(
+    path: str, first_row: int, columns: Columns | None, names: Sequence[str] = ()
+) -> dict[str, Signal]:
+    columns, rows = columns or Columns(), partial(ParquetSignal, path=path, first_row=first_row)
     return {
-        STATE: ParquetSignal(path=path, first_row=first_row, column=so100_index.STATE),
-        ACTION: ParquetSignal(
-            path=path, first_row=first_row, column=so100_index.ACTION, names=names
-        ),
-        TIMESTAMP: ParquetSignal(path=path, first_row=first_row, column="timestamp", is_clock=True),
+        STATE: rows(columns=columns.state),
+        ACTION: rows(columns=columns.action, names=names),
+        TIMESTAMP: rows(columns=["timestamp"], is_clock=True),
     }
 
 

@@ -22,7 +22,7 @@ class _Signal(Struct, frozen=True, kw_only=True, tag=True):
 
 
 class ParquetSignal(_Signal, frozen=True):
-    column: str
+    columns: Sequence[str]  # side by side
     is_clock: bool = False  # one number a row, which keeps all its digits
 
 

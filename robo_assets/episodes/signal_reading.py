@@ -39,13 +39,12 @@ def _from_parquet(
 ) -> dict[str, NDArray[Any]]:
     from robo_assets.formats import parquet
 
-    names = [signal.column for signal in signals.values()]
+    names = [column for signal in signals.values() for column in signal.columns]
     table = parquet.read_rows(path, names, start, None if count is None else start + count)
-    # Copies, or each episode would keep its whole row group in memory.
     return {
-        name: (parquet.vector if signal.is_clock else parquet.matrix)(
-            table, signal.column, path
-        ).copy()
+        name: parquet.vector(table, signal.columns[0], path)
+        if signal.is_clock
+        else parquet.side_by_side(table, signal.columns, path)
         for name, signal in signals.items()
     }
 

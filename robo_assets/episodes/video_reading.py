@@ -5,16 +5,16 @@ from typing import Any, Protocol
 
 import numpy as np
 from av.video.frame import VideoFrame
-from av.video.reformatter import VideoReformatter
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from robo_assets.core.findings import Finding
 from robo_assets.episodes.record import ParquetTrack, VideoTrack
 from robo_assets.formats.lerobot.images import decode_image
+from robo_assets.formats.video.colours import RgbConverter
 from robo_assets.formats.video.probing import VideoInfo, damaged, probe
 from robo_assets.formats.video.seeking import SAME_TIME_SECONDS, VideoSeeker
-from robo_assets.formats.video.sequential import read_frames, to_rgb
+from robo_assets.formats.video.sequential import read_frames
 
 _PROBES_BYTES = 96 << 20
 _IMAGES_BYTES = 128 << 20
@@ -31,7 +31,7 @@ class Seeker(Protocol):
 class VideoReader:
     def __init__(self, seeker: Seeker | None) -> None:
         self._seeker = seeker or VideoSeeker()
-        self._converter = VideoReformatter()
+        self._converter = RgbConverter()
         self._probes: LRUCache[str, tuple[VideoInfo, NDArray[np.float64]]] = LRUCache(
             _PROBES_BYTES, lambda probed: 3 * probed[1].nbytes + 1024
         )
@@ -70,18 +70,15 @@ class VideoReader:
     def picture(self, track: VideoTrack | ParquetTrack, position: int) -> NDArray[np.uint8]:
         if isinstance(track, VideoTrack) and not track.clock and not self.info(track.path).timed:
             return next(self.pictures(track, [position], []))[1]  # it can only be counted to
-        pixels = to_rgb(self._converter, self.frame(track, position))
-        return self._rotate_upright(track, pixels) if isinstance(track, VideoTrack) else pixels
+        pixels = self._converter.picture(self.frame(track, position))
+        upright = isinstance(track, VideoTrack) and track.upright
+        return self.info(track.path).upright(pixels) if upright else pixels
 
     def pictures(
         self, track: VideoTrack, positions: Sequence[int], findings: list[Finding]
     ) -> Iterator[tuple[int, NDArray[np.uint8]]]:
         video = self.info(track.path)
-        for position, upright in read_frames(track.path, video, positions, findings):
-            yield position, upright if track.upright else np.rot90(upright, -video.rotation // 90)
-
-    def _rotate_upright(self, track: VideoTrack, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
-        return np.rot90(pixels, self.info(track.path).rotation // 90) if track.upright else pixels
+        return read_frames(track.path, video, positions, findings, upright=track.upright)
 
     def _stored_image(self, track: ParquetTrack, row: int) -> VideoFrame:
         from robo_assets.formats.parquet import iter_images

@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from robo_assets.core.errors import BadInput, did_you_mean
+from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath
+from robo_assets.core.names import some
 from robo_assets.formats.files import check_file, reading
 
 MAX_ROWS = 20_000_000
@@ -61,7 +62,8 @@ def read_rows(
 ) -> pa.Table:
     """Rows `start` to `stop`, from only the row groups that hold them."""
     with open_parquet(path) as file:
-        names = [*columns, *(name for name in optional if name in file.schema_arrow.names)]
+        present = (name for name in optional if name in file.schema_arrow.names)
+        names = list(dict.fromkeys([*columns, *present]))
         stop = file.metadata.num_rows if stop is None else stop
         groups, first = _row_groups(path, file, names, start, stop)
         table = file.read_row_groups(groups, names, use_threads=False)
@@ -95,6 +97,11 @@ def matrix(table: pa.Table, column: str, path: AnyPath) -> NDArray[np.float32]:
     """(rows, D), from a column of numbers or of equally long lists. A blank number is NaN."""
     with np.errstate(over="ignore"):
         return _numbers(table, column, path).astype(np.float32, copy=False)
+
+
+def side_by_side(table: pa.Table, columns: Sequence[str], path: AnyPath) -> NDArray[np.float32]:
+    """As `matrix`, of several columns. It is a copy, which keeps no row group in memory."""
+    return np.hstack([matrix(table, column, path) for column in columns])
 
 
 def vector(table: pa.Table, column: str, path: AnyPath) -> NDArray[np.float64]:
@@ -146,8 +153,8 @@ def _row_groups(
     present = file.schema_arrow.names
     for name in columns:
         if name not in present:
-            cause = f"It has no column {name!r}."
-            raise BadInput("column_absent", path, cause, did_you_mean(name, present))
+            cause = f"It has no column {name!r}, only {some(present, 12)}."
+            raise BadInput("column_absent", path, cause, "Write the file again with that column.")
         if present.count(name) > 1:
             raise BadInput("column_invalid", path, f"It has column {name!r} twice.", _MEND)
     metadata = file.metadata

@@ -57,11 +57,19 @@ class IndexedEpisode(Struct, frozen=True, omit_defaults=True, gc=False):
     task_changes: tuple[tuple[int, int], ...] = ()  # (frame, index into `Index.tasks`)
 
 
-class IndexedDataset(Struct, frozen=True):
+class Columns(Struct, frozen=True):
+    """Where a dataset's parquet files hold each vector. Several columns go side by side."""
+
+    state: tuple[str, ...] = (STATE,)
+    action: tuple[str, ...] = (ACTION,)
+
+
+class IndexedDataset(Struct, frozen=True, omit_defaults=True):
     id: str  # an episode's id is `<id>#<episode_index>`
     cameras: dict[str, str]  # each of CAMERAS -> the dataset's own feature, such as its column
     robot_type: str | None
     format_version: str
+    columns: Columns | None = None  # None: LeRobot's own names
 
 
 class Summary(Struct, frozen=True):

@@ -9,15 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 from av.video.frame import VideoFrame
-from av.video.reformatter import VideoReformatter
-from cachetools import LRUCache
 from numpy.typing import NDArray
 
-from robo_assets.formats.video.probing import HAS_NEW_SCALER, ONE_THREAD
+from robo_assets.formats.video.colours import RgbConverter
 
 _SPARE_BYTES = 256 << 20  # a batch of 64 float32 pictures of 480 x 640
-_GBR_PLANES = (2, 0, 1)  # where FFmpeg keeps red, green and blue
-_BT709, _FULL_RANGE = 1, 2  # FFmpeg's numbers
 
 
 class PictureMaker:
@@ -26,8 +22,7 @@ class PictureMaker:
     def __init__(self, size: tuple[int, int] | None, *, uint8: bool) -> None:
         self._size = size
         self._buffers = _Buffers(np.dtype(np.uint8 if uint8 else np.float32))
-        # A reformatter builds its tables again whenever its input changes.
-        self._reformatters: LRUCache[tuple[Any, ...], VideoReformatter] = LRUCache(8)
+        self._converter = RgbConverter()
 
     def tensor(self, frames: Sequence[VideoFrame]) -> torch.Tensor:
         """(len(frames), 3, H, W): uint8, or float32 in [0, 1]."""
@@ -45,31 +40,11 @@ class PictureMaker:
         if (rows, columns) != (height, width):
             picture.fill(0)
         inner = picture[:, top : top + rows, left : left + columns]
-        for plane, channel in zip(self._planes(frame, rows, columns), inner, strict=True):
+        for plane, channel in zip(self._converter.planes(frame, rows, columns), inner, strict=True):
             if channel.dtype == np.uint8:
                 np.copyto(channel, plane)
             else:
                 np.divide(plane, np.float32(255), out=channel)
-
-    def _planes(self, frame: VideoFrame, height: int, width: int) -> Sequence[NDArray[Any]]:
-        key = (frame.format.name, frame.height, frame.width, frame.colorspace, frame.color_range)
-        if key not in self._reformatters:
-            self._reformatters[key] = VideoReformatter()
-        reformat, options = self._reformatters[key].reformat, ONE_THREAD
-        if not HAS_NEW_SCALER and frame.colorspace == _BT709:
-            # The PyAV that lerobot pins heeds the frame's matrix only if the target's differs.
-            levels = "JPEG" if frame.color_range == _FULL_RANGE else None
-            options = {"dst_colorspace": "ITU601", "src_color_range": levels}
-        # Other readers convert to packed RGB. Only for this input is planar RGB the same values.
-        plain = frame.format.name == "yuv420p" and height % 2 == 0 and width % 16 == 0
-        if (height, width) == (frame.height, frame.width) and not plain:
-            rgb = reformat(frame, format="rgb24", **options).to_ndarray()
-            return list(np.moveaxis(rgb, 2, 0))
-        planes = reformat(frame, width, height, "gbrp", **options).planes
-        return [
-            np.ndarray((height, width), np.uint8, memoryview(plane), strides=(plane.line_size, 1))
-            for plane in (planes[number] for number in _GBR_PLANES)
-        ]
 
 
 class _Buffers:

@@ -39,7 +39,9 @@ class RawFiles:
 
     def signals(self, episode: IndexedEpisode) -> Episode:
         """Its record without cameras, whose files are checked only when they are read."""
-        signals = lerobot_signals(self.table(episode), episode.first_row)
+        dataset = self._datasets.get(episode.dataset)
+        columns = dataset.columns if dataset else None
+        signals = lerobot_signals(self.table(episode), episode.first_row, columns)
         return Episode(num_steps=episode.num_frames, signals=signals)
 
     def track(

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 
+from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.home import Home
 from robo_assets.core.listing import list_folder
@@ -10,6 +11,7 @@ from robo_assets.core.manifest import EpisodeRow, FailedAttempt, Manifest
 from robo_assets.pipelines import PIPELINES
 from robo_assets.planning.inventory import Inventory
 from robo_assets.planning.status import PartitionStatus
+from robo_assets.planning.unrecognised import unrecognised
 from robo_assets.store import manifests
 
 
@@ -18,10 +20,17 @@ def home_findings(
 ) -> list[Finding]:
     """`thorough` asks the catalog for duplicates and leaks too, which costs loading DuckDB."""
     findings = [*_unreachable_raw_folders(inventory), *_bypassed_exclusions(inventory, statuses)]
+    findings += unrecognised(inventory, statuses)
     if statuses and (thorough or inventory.exclusions):
         from robo_assets.catalog.findings import spanning_findings
 
-        findings += spanning_findings(inventory.home)
+        try:
+            findings += spanning_findings(inventory.home)
+        except RoboAssetsError as failure:
+            cause = f"Duplicates, leaks and exclusions were not checked. {failure}"
+            findings.append(
+                warning("catalog_unwritable", inventory.home.catalog_file.name, cause, "")
+            )
     return findings
 
 
@@ -48,15 +57,18 @@ def _can_list(folder: os.PathLike[str]) -> bool:
 def _bypassed_exclusions(
     inventory: Inventory, statuses: Sequence[PartitionStatus]
 ) -> Iterator[Finding]:
-    """An episode that was renamed has a new id, and its exclusion no longer holds it back."""
+    """An episode that was renamed has a new id, which a line without a hash does not follow."""
     home, excluded = inventory.home, _excluded_episodes(inventory, statuses)
     by_content = {
         episode.content_hash: episode for episode in excluded.values() if episode.content_hash
     }
+    applied = {*inventory.exclusions}.union(
+        *(status.manifest.fingerprint.excluded for status in statuses if status.manifest)
+    )
     live = (status.manifest for status in statuses if by_content and status.outcome != "orphaned")
     for episode in (episode for manifest in live if manifest for episode in manifest.episodes):
         duplicate = by_content.get(episode.content_hash or "")
-        is_used = episode.status == "ok" and episode.episode_id not in inventory.exclusions
+        is_used = episode.status == "ok" and episode.episode_id not in applied
         if duplicate and is_used and _is_same(home, duplicate, episode):
             yield warning(
                 "exclusion_bypassed",

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from robo_assets.catalog.exclusion_targets import Present, present_episodes
 from robo_assets.catalog.exclusions import read_exclusions
 from robo_assets.config.loading import Config, load_config
 from robo_assets.core.errors import FindingError
@@ -16,10 +17,10 @@ from robo_assets.core.manifest import FailedAttempt, Manifest
 from robo_assets.core.names import partition_key, split_key
 from robo_assets.core.recipe import Parent, Recipe, Scope, Upstream
 from robo_assets.pipelines import PIPELINES
-from robo_assets.planning.settling import all_gone, denied
+from robo_assets.pipelines import RECIPES as RECIPES
+from robo_assets.planning.lost_inputs import all_gone, denied
 from robo_assets.store import journal, manifests
 
-RECIPES = {recipe.asset: recipe for pipeline in PIPELINES for recipe in pipeline.recipes}
 PIPELINE_OF = {recipe.asset: pipeline for pipeline in PIPELINES for recipe in pipeline.recipes}
 
 
@@ -63,6 +64,7 @@ class Inventory:
         self._known: dict[str, list[str]] = {}
         self._listed: dict[tuple[str, str], dict[str, None]] = {}
         self._parents: dict[tuple[str, str], list[Parent]] = {}
+        self._excludable: dict[str, dict[str, Present]] = {}
         self._listing = threading.RLock()
 
     @classmethod
@@ -141,6 +143,8 @@ class Inventory:
         recipe = partition.recipe
         if self.scope(partition.asset, partition.variant) is None:
             return True
+        if self._is_superseded(partition):
+            return False
         upstream = self.upstream(partition.asset, partition.variant).values()
         parents = [parent for group in upstream for parent in group]
         conditions = {
@@ -151,7 +155,23 @@ class Inventory:
         listed = partition.name in self.listed(partition.asset, partition.variant)
         return not listed and not (recipe.shared_folder and parents)
 
+    def excludable(self, asset: str) -> dict[str, Present]:
+        """The episodes that the asset has built and that a line of exclusions.csv may stand for."""
+        with self._listing:
+            if asset not in self._excludable:
+                built = filter(
+                    None, (self.current(Partition(asset, key)) for key in self._recorded(asset))
+                )
+                self._excludable[asset] = present_episodes(self.home, self.exclusions, built)
+            return self._excludable[asset]
+
+    def _is_superseded(self, partition: Partition) -> bool:
+        scope = self.scope(partition.asset, partition.variant)
+        return scope is not None and partition.recipe.is_superseded(scope, partition.name)
+
     def _parent(self, partition: Partition) -> Parent | None:
+        if self._is_superseded(partition):
+            return None
         manifest, failed_attempt = self.current(partition), self.failed_attempt(partition)
         gone = self.is_abandoned(partition) or (manifest and self._emptied(partition, manifest))
         if gone and not (manifest and denied(self.home, manifest)):
@@ -162,7 +182,13 @@ class Inventory:
             and failed_attempt.kind != "held"
             and not (manifest and _was_strict(failed_attempt))
         ):
-            return Parent(partition.name, manifest, "failed", failed_attempt.findings[0])
+            return Parent(
+                partition.name,
+                manifest,
+                "failed",
+                failed_attempt.findings[0],
+                failed_attempt.kind == "transient",
+            )
         if manifest is None:
             pruned = manifests.history(self.home, partition.asset, partition.key)
             return None if pruned else Parent(partition.name, None, "failed")

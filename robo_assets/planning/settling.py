@@ -1,4 +1,4 @@
-"""Which raw files have finished arriving, and which have gone."""
+"""Which raw files have finished arriving."""
 
 import os
 import time
@@ -6,13 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from robo_assets.core.errors import TransientError
-from robo_assets.core.findings import Finding
-from robo_assets.core.home import Home
 from robo_assets.core.inputs import InputFiles
-from robo_assets.core.listing import unreadable
 from robo_assets.core.manifest import Manifest
-from robo_assets.core.names import counted
 
 
 @dataclass(frozen=True)
@@ -55,39 +50,3 @@ def _last_change(source: InputFiles) -> float:
         with suppress(OSError):
             latest = max(latest, os.stat(path).st_ctime)
     return latest
-
-
-def all_gone(sources: Sequence[InputFiles], previous: Manifest) -> bool:
-    supporting = {source.id for source in sources if source.supporting}
-    had_files = any(record.files for record in previous.inputs if record.id not in supporting)
-    return had_files and not any(source.files for source in sources if not source.supporting)
-
-
-def denied(home: Home, previous: Manifest) -> Finding | None:
-    """Recordings that this account may not look at only seem to be gone."""
-    for path, _, _ in (record.files[0] for record in previous.inputs if record.files):
-        try:
-            os.stat(home.absolute(path))
-        except PermissionError as cause:
-            return unreadable(home.absolute(path), cause)
-        except OSError:
-            continue
-    return None
-
-
-def refuse_lost_mount(sources: Sequence[InputFiles], previous: Manifest | None) -> None:
-    """A deleted episode leaves nothing behind; a lost mount leaves its folder or its link."""
-    had_files = {record.id for record in previous.inputs if record.files} if previous else set()
-    emptied = [
-        source
-        for source in sources
-        if source.id in had_files and not source.files and not source.supporting
-    ]
-    if emptied:
-        more = f" So has {counted(len(emptied) - 1, 'other')}." if len(emptied) > 1 else ""
-        raise TransientError(
-            "input_unreachable",
-            emptied[0].path,
-            f"It has become empty or unreachable, as after a lost mount.{more}",
-            "The last output stays. Bring the files back, remove what is left, or use --prune.",
-        )

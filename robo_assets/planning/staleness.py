@@ -14,12 +14,12 @@ from robo_assets.core.digest import digest
 from robo_assets.core.errors import FindingError, TransientError
 from robo_assets.core.findings import Finding
 from robo_assets.core.home import Home, relative_findings
-from robo_assets.core.inputs import Input
 from robo_assets.core.manifest import FailedAttempt, Fingerprint, Manifest, StoredFile
 from robo_assets.core.names import partition_key, printable
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Request, Scope, Upstream
-from robo_assets.planning import holds, settling
+from robo_assets.planning import holds, lost_inputs, settling
+from robo_assets.planning.excluded import excluded_episodes
 from robo_assets.planning.inventory import Inventory, Partition
 from robo_assets.planning.policy import Policy
 from robo_assets.planning.stale_reasons import differences, naming
@@ -100,7 +100,9 @@ def assess(inventory: Inventory, partition: Partition, policy: Policy) -> Assess
         if {parent.condition for parent in parents} - {"orphaned"} == {"failed"}:
             return replace(assessment, state="blocked", reasons=[f"{asset} has no good build"])
     if partition.name not in inventory.listed(partition.asset, partition.variant):
-        return replace(assessment, reasons=["it is no longer selected"])
+        superseded = partition.recipe.is_superseded(scope, partition.name)
+        reason = "another partition stands for it" if superseded else "it is no longer selected"
+        return replace(assessment, reasons=[reason])
     try:
         assessment = _compare(inventory, assessment, scope, upstream, policy)
     except TooMuchToRead:
@@ -150,7 +152,7 @@ def with_hold(inventory: Inventory, assessment: Assessment) -> Assessment:
 
 
 def _orphaned(inventory: Inventory, assessment: Assessment) -> Assessment:
-    if assessment.previous and (finding := settling.denied(inventory.home, assessment.previous)):
+    if assessment.previous and (finding := lost_inputs.denied(inventory.home, assessment.previous)):
         return _refused(inventory, assessment, TransientError.of(finding))
     return replace(assessment, state="orphaned", reasons=["its inputs are gone"])
 
@@ -174,7 +176,7 @@ def _compare(
     recipe, name = partition.recipe, partition.name
     scope = _with_overrides(assessment, scope, policy)
     sources = recipe.sources(scope, name, previous)
-    if previous and settling.all_gone(sources, previous):
+    if previous and lost_inputs.all_gone(sources, previous):
         return _orphaned(inventory, assessment)
     if policy.automatic:
         settle_seconds = inventory.config.general.settle_seconds
@@ -187,12 +189,17 @@ def _compare(
                 assessment, state="waiting", reasons=[naming("arriving", assessment.waiting)]
             )
     if not policy.prune:
-        settling.refuse_lost_mount(sources, previous)
+        lost_inputs.refuse_lost_mount(sources, previous)
     must_read = policy.read_unbuilt or previous or assessment.failed_attempt
     budget = HashBudget(policy.read_limit_bytes if must_read else 1, inventory.stop)
     inputs = Hasher(home, partition.asset, partition.key, "raw", budget).inputs(sources)
-    excluded = _exclusions(inventory, inputs, upstream) if recipe.honours_exclusions else {}
-    assessment.request = Request(scope, name, inputs, upstream, excluded, previous)
+    excluded = excluded_episodes(inventory, partition, inputs, upstream)
+    request = Request(scope, name, inputs, upstream, excluded, previous, policy.prune)
+    if previous and not policy.prune:
+        lost_inputs.refuse_lost_files(recipe, request, previous)
+    if previous:
+        lost_inputs.refuse_lost_upstream(recipe, request, previous)
+    assessment.request = request
     assessment.fingerprint = _fingerprint(partition, assessment.request)
     if previous is None:
         return _never_built(assessment)
@@ -223,27 +230,10 @@ def _with_overrides(assessment: Assessment, scope: Scope[Any], policy: Policy) -
     return replace(scope, settings=settings)
 
 
-def _exclusions(
-    inventory: Inventory, inputs: Sequence[Input], upstream: Upstream
-) -> dict[str, str]:
-    if not inventory.exclusions:
-        return {}
-    manifests = [
-        parent.manifest for parents in upstream.values() for parent in parents if parent.manifest
-    ]
-    ids = [source.id for source in inputs]
-    ids += [episode.episode_id for manifest in manifests for episode in manifest.episodes]
-    return {
-        episode_id: inventory.exclusions[episode_id]
-        for episode_id in ids
-        if episode_id in inventory.exclusions
-    }
-
-
 def _fingerprint(partition: Partition, request: Request[Any]) -> Fingerprint:
     recipe, scope = partition.recipe, request.scope
     relative = scope.home.relative
-    settings = {name: getattr(scope.settings, name) for name in recipe.uses}
+    settings = recipe.settings(scope, request.name)
     return Fingerprint(
         code_version=str(recipe.version),
         folder=relative(recipe.folder(scope, request.name)),

@@ -42,12 +42,17 @@ class PartitionStatus:
         return "fresh" if self.outcome == "built" else self.outcome
 
     @property
+    def caveat(self) -> str:
+        """What `fresh` alone would hide, such as that no episode is usable."""
+        return str(self.manifest.summary.get("caveat", "")) if self.manifest else ""
+
+    @property
     def why(self) -> str:
-        """The reasons for `state`, and any settings that are not the config's."""
+        """The reasons for `state`, any settings that are not the config's, and any caveat."""
         reasons = () if self.outcome == "built" else self.reasons
         overrides = self.manifest.overrides if self.manifest else {}
         notes = [f"{name} = {value!r} from the Launchpad" for name, value in overrides.items()]
-        return "; ".join([*reasons, *notes]).replace(".; ", "; ")
+        return "; ".join(filter(None, [*reasons, *notes, self.caveat])).replace(".; ", "; ")
 
 
 class GraphWalk:

@@ -8,6 +8,8 @@ from duckdb import DuckDBPyConnection
 
 from robo_assets.core.home import Home
 from robo_assets.report.listings import SEVERITY_ORDER
+from robo_assets.report.ranking import WORST_FIRST
+from robo_assets.report.statuses import USABLE
 from robo_assets.report.thumbnails import CatalogEpisode, Preview, Viewer
 
 EXAMPLES_PER_RULE = 2
@@ -16,7 +18,7 @@ CLOSE_UPS_PER_SOURCE = 2
 MOST_CAMERAS = 3
 MOST_OUTPUTS = 4
 
-_ACTION_RULES = ("action_jump", "mostly_idle")
+_ACTION_RULES = ("action_jump", "mostly_idle", "state_dead")
 _NAMED_FRAME = re.compile(r"\bframe (\d[\d,]*)")
 _EPISODE_COLUMNS = ", ".join(f"e.{column.name}" for column in fields(CatalogEpisode))
 
@@ -53,14 +55,13 @@ def rules(home: Home, catalog: DuckDBPyConnection) -> list[Rule]:
         f"GROUP BY rule, severity ORDER BY {SEVERITY_ORDER}, count(*) DESC, rule"
     ).fetchall()
     by_name = {group[:2]: Rule(*group) for group in groups}
+    turn = f"row_number() OVER (PARTITION BY f.rule, f.severity ORDER BY {WORST_FIRST})"
     chosen = catalog.execute(
         f"""
         SELECT f.rule, f.severity, f.path, f.message, {_EPISODE_COLUMNS}
-        FROM (
-            SELECT *, row_number() OVER (PARTITION BY rule, severity ORDER BY message) AS turn
-            FROM findings QUALIFY turn <= {EXAMPLES_PER_RULE}
-        ) f LEFT JOIN episodes e USING (episode_id)
-        ORDER BY f.turn, {SEVERITY_ORDER}, f.rule
+        FROM findings f LEFT JOIN shown e USING (episode_id)
+        QUALIFY {turn} <= {EXAMPLES_PER_RULE}
+        ORDER BY {turn}, {SEVERITY_ORDER}, f.rule
         """
     ).fetchall()
     pictured = 0
@@ -92,10 +93,13 @@ def _evidence(home: Home, viewer: Viewer, rule: str, path: str, text: str) -> Pr
 
 
 def close_ups(home: Home, catalog: DuckDBPyConnection, source: str) -> list[CloseUp]:
-    """From each of the largest tasks, the episode of median length."""
+    """From each of the largest tasks, the episode of median length. Changed ones come last."""
     chosen = catalog.execute(
         f"""
-        SELECT {_EPISODE_COLUMNS} FROM episodes e WHERE source = ? AND status = 'ok'
+        SELECT {_EPISODE_COLUMNS} FROM (
+            FROM shown WHERE source = ? AND {USABLE}
+            QUALIFY status = 'ok' OR NOT bool_or(status = 'ok') OVER ()
+        ) e
         QUALIFY row_number() OVER (PARTITION BY task ORDER BY num_frames, episode_id)
             = (count(*) OVER (PARTITION BY task) + 1) // 2
         ORDER BY sum(num_frames) OVER (PARTITION BY task) DESC, task LIMIT {CLOSE_UPS_PER_SOURCE}

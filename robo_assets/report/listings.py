@@ -8,6 +8,9 @@ from typing import Literal, NamedTuple
 import msgspec
 from duckdb import DuckDBPyConnection
 
+from robo_assets.report.ranking import WORST_FIRST
+from robo_assets.report.statuses import STATUS_ORDER
+
 MOST_ROWS = 100_000
 SEVERITY_ORDER = "list_position(['error', 'warning', 'info'], severity)"
 
@@ -41,12 +44,15 @@ def episodes(catalog: DuckDBPyConnection) -> Listing:
         Column("Skew ms", "count", "max_skew_ms"),
         Column("Reason", "note", "reason"),
     ]
-    rows = """
-        FROM episodes LEFT JOIN (
-            SELECT episode_id, count(*) AS warnings FROM findings
-            WHERE severity = 'warning' GROUP BY ALL
+    rows = f"""
+        FROM shown LEFT JOIN (
+            SELECT episode_id, count(*) FILTER (severity = 'error') AS errors,
+                count(*) FILTER (severity = 'warning') AS warnings
+            FROM findings GROUP BY ALL
         ) USING (episode_id)
-        ORDER BY status = 'ok', warnings DESC NULLS LAST, episode_id
+        ORDER BY {STATUS_ORDER}, coalesce(errors, 0) DESC, coalesce(warnings, 0) DESC,
+            CASE WHEN warnings > 0 THEN greatest(black_share, frozen_share, idle_share) END DESC,
+            reason IS NULL, episode_id
     """
     return _listing(catalog, "episodes", columns, rows)
 
@@ -58,7 +64,10 @@ def findings(catalog: DuckDBPyConnection) -> Listing:
         Column("Episode", "path", "episode_id"),
         Column("Message", "text", "message"),
     ]
-    rows = f"FROM findings ORDER BY {SEVERITY_ORDER}, rule, message"
+    rows = f"""
+        FROM findings f LEFT JOIN shown e USING (episode_id)
+        ORDER BY {SEVERITY_ORDER}, rule, {WORST_FIRST}
+    """
     return _listing(catalog, "findings", columns, rows)
 
 

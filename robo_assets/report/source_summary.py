@@ -9,6 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from robo_assets.core.recipe import Pipeline
 from robo_assets.report.charts import Histogram, histogram
+from robo_assets.report.statuses import STATUS_ORDER, USABLE
 
 MOST_TASKS = 8
 _DISTRIBUTIONS = (  # title, unit, column
@@ -51,10 +52,12 @@ class Holding:
 def holding(catalog: DuckDBPyConnection, pipeline: Pipeline) -> Holding | None:
     """None for a pipeline that has seen no episode."""
     source = [pipeline.source]
-    query = "SELECT status, count(*) FROM episodes WHERE source = ? GROUP BY ALL ORDER BY 2 DESC, 1"
+    query = (
+        f"SELECT status, count(*) FROM shown WHERE source = ? GROUP BY 1 ORDER BY {STATUS_ORDER}"
+    )
     if not (statuses := dict(catalog.execute(query, source).fetchall())):
         return None
-    usable = "FROM episodes WHERE source = ? AND status = 'ok'"
+    usable = f"FROM shown WHERE source = ? AND {USABLE}"
     query = f"SELECT task, count(*), coalesce(sum(num_frames), 0) {usable} GROUP BY ALL"
     tasks = [
         Task(*row) for row in catalog.execute(f"{query} ORDER BY 3 DESC, 1", source).fetchall()

@@ -12,7 +12,7 @@ from robo_assets.core.errors import FindingError, RoboAssetsError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow
 from robo_assets.episodes.reader import EpisodeReader, Picture
-from robo_assets.episodes.record import ACTION, Episode, Track
+from robo_assets.episodes.record import ACTION, Episode, ShardTrack, Track
 from robo_assets.episodes.source import EpisodeSource
 from robo_assets.pipelines import PIPELINES
 from robo_assets.report.charts import Trace, traces
@@ -45,7 +45,7 @@ class Preview:
 
 @dataclass(frozen=True)
 class CatalogEpisode:
-    """Columns of the catalog's `episodes`."""
+    """Columns of `shown`."""
 
     episode_id: str
     source: str
@@ -54,6 +54,7 @@ class CatalogEpisode:
     num_frames: int | None
     asset: str
     partition_key: str
+    status: str
 
 
 class Viewer:
@@ -64,7 +65,13 @@ class Viewer:
         self.preview = Preview()
         self.episode = Episode()
         with self._noting_failure():
-            self.episode = _open_episode(home, listed)
+            episode = _open_episode(home, listed)
+            if listed.status != "ok" and any(isinstance(t, ShardTrack) for t in episode.cameras):
+                raise RoboAssetsError(
+                    f"{listed.path}: A strip's pictures come from its shards, "
+                    "and no shard holds this file as it is now."
+                )
+            self.episode = episode
 
     def add_film(self, track: Track, *, including: int | None = None) -> None:
         """Evenly spread frames, of which the nearest gives way to the frame `including`.

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import os
+from collections import Counter
 from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
@@ -15,7 +16,7 @@ from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.home import Home
 from robo_assets.core.names import counted, human_bytes, printable
 from robo_assets.pipelines import PIPELINES
-from robo_assets.report import charts, examples, listings, source_summary
+from robo_assets.report import charts, examples, listings, source_summary, statuses
 from robo_assets.store.atomic_io import write_atomically
 
 # Every report starts with this, and no other file is ever replaced.
@@ -57,6 +58,7 @@ def _render(home: Home) -> str:
         for name in ("style.css", "tables.js")
     )
     with open_catalog(home) as catalog:
+        statuses.create_shown(catalog, home)
         holdings = [
             holding
             for pipeline in PIPELINES
@@ -75,6 +77,7 @@ def _render(home: Home) -> str:
             file_count=file_count,
             size=size,
             holdings=holdings,
+            statuses=sum((Counter(holding.statuses) for holding in holdings), Counter[str]()),
             most_tasks=source_summary.MOST_TASKS,
             rules=examples.rules(home, catalog),
             close_ups={h.source: examples.close_ups(home, catalog, h.source) for h in holdings},

@@ -4,13 +4,14 @@ A tally lists the values in each column of some frames, and how often each occur
 have 4,096 positions, so it is usually far smaller than the frames.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from robo_assets.core.findings import Finding, warning
 from robo_assets.formats.so100_index import FeatureStats
 
 QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
@@ -75,6 +76,20 @@ def exact_statistics(tallies: Sequence[Path], columns: int) -> FeatureStats:
         count=[total],
         **dict(zip(shares, quantiles.tolist(), strict=True)),
     )
+
+
+def flat_quantiles(
+    path: Path, stats: Mapping[str, FeatureStats], names: Sequence[str]
+) -> Iterator[Finding]:
+    for feature, values in stats.items():
+        ends = zip(names, values.q01 or (), values.q99 or (), strict=True)
+        if flat := [f"{name} ({low:g})" for name, low, high in ends if low == high]:
+            cause = (
+                f"In {feature}, q01 equals q99 for {', '.join(flat)}. A policy that normalises by "
+                "quantiles divides by almost nothing there, so any other value becomes huge."
+            )
+            remedy = "Normalise that feature by mean and std, or add episodes in which it moves."
+            yield warning("flat_quantiles", path, cause, remedy)
 
 
 def _read(tallies: Sequence[Path]) -> Iterator[tuple[NDArray[Any], ...]]:

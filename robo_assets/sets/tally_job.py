@@ -11,8 +11,8 @@ from msgspec import Struct
 from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import TransientError
 from robo_assets.core.plan import JobResult
-from robo_assets.formats.parquet import matrix, read_rows
-from robo_assets.formats.so100_index import ACTION, STATE
+from robo_assets.formats.parquet import read_rows, side_by_side
+from robo_assets.formats.so100_index import ACTION, STATE, Columns
 from robo_assets.sets.statistics import add_to_tally
 
 TALLY_NAMES = {STATE: "state", ACTION: "action"}
@@ -29,19 +29,22 @@ class FileRows(Struct, frozen=True):
 @dataclass(frozen=True)
 class TallyRows:
     files: Sequence[FileRows]
+    columns: Columns
 
     def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
         parts: dict[str, list[Any]] = {feature: [] for feature in TALLY_NAMES}
+        columns = {STATE: self.columns.state, ACTION: self.columns.action}
+        names = [*self.columns.state, *self.columns.action]
         for file in self.files:
             first = file.spans[0][0]
             try:
-                table = read_rows(file.path, list(TALLY_NAMES), first, file.spans[-1][1])
+                table = read_rows(file.path, names, first, file.spans[-1][1])
             finally:  # a file that has changed explains any failure to read it
                 _require_as_checked(file)
             for start, stop in file.spans:
                 rows = table.slice(start - first, stop - start)
                 for feature, arrays in parts.items():
-                    arrays.append(matrix(rows, feature, file.path))
+                    arrays.append(side_by_side(rows, columns[feature], file.path))
             if file is self.files[-1] or sum(map(len, parts[STATE])) >= _FRAMES_AT_ONCE:
                 for feature, arrays in parts.items():
                     add_to_tally(folder / TALLY_NAMES[feature], np.concatenate(arrays))

@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct, field
 
 from robo_assets.core.settings import Folder, Settings
-from robo_assets.settings.so100_cameras import short_name
+from robo_assets.settings.so100_cameras import matches, short_name
 
 DEFAULT_SET = "all"
 
@@ -16,6 +16,13 @@ Share = Annotated[float, Meta(ge=0, lt=1)]
 CameraChoices = dict[str, Annotated[list[str], Meta(min_length=2, max_length=2)]]
 
 _SET_NAME = re.compile(r"\w[\w-]{0,63}")
+
+
+class ColumnChoice(Struct, frozen=True, forbid_unknown_fields=True):
+    """What it leaves out is recognised by its name."""
+
+    state: list[str] = []
+    action: list[str] = []
 
 
 class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -59,11 +66,15 @@ class So100Settings(Settings, frozen=True, kw_only=True):
         CameraChoices,
         Meta(description="For a dataset or a glob of them, the cameras to be image and image2."),
     ] = field(default_factory=dict)
+    columns: Annotated[
+        dict[str, ColumnChoice],
+        Meta(description="For a dataset or a glob of them, the columns of its state and action."),
+    ] = field(default_factory=dict)
     sets: Annotated[
         dict[str, SetSettings], Meta(description="Training sets by name, besides `all`.")
     ] = field(default_factory=dict)
     frame_tolerance: Annotated[
-        int, Meta(ge=0, le=10**6, description="Frames by which a video and its rows may disagree.")
+        int, Meta(ge=0, le=10**6, description="Frames that an episode's video may lack.")
     ] = 2
     episodes_out: Annotated[
         Folder | None, Meta(description="Folder for the tables of checked episodes.")
@@ -83,6 +94,10 @@ class So100Settings(Settings, frozen=True, kw_only=True):
             for pattern, (first, second) in choices.items():
                 if short_name(first) == short_name(second):
                     raise ValueError(f"cameras names {first!r} twice for {pattern!r}")
+
+    def columns_of(self, dataset: str) -> ColumnChoice:
+        chosen = (choice for pattern, choice in self.columns.items() if matches(pattern, dataset))
+        return next(chosen, ColumnChoice())
 
     def training_set(self, name: str) -> TrainingSet:
         set_settings = self.sets.get(name, SetSettings())

@@ -1,17 +1,28 @@
-"""Episodes that are far shorter or longer than the others of their task."""
+"""Lengths that disagree: of one episode's signals, and of an episode and others of its task."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import log
 from statistics import median
 
-from robo_assets.core.findings import Finding, warning
+from robo_assets.core.findings import AnyPath, Finding, warning
 from robo_assets.core.manifest import EpisodeRow
-from robo_assets.core.names import counted
+from robo_assets.core.names import counted, some
 
 FEWEST_EPISODES = 5
 RATIO = 3
 DEVIATIONS = 5  # median absolute deviations of the lengths' logarithms
+
+
+def unequal_lengths(
+    path: AnyPath, lengths: Mapping[str, int], steps: int, unit: str, remedy: str
+) -> list[Finding]:
+    """`lengths` holds each signal's rows. The episode has `steps` of `unit`, such as "action"."""
+    others = [
+        f"{counted(rows, 'row')} of {name}" for name, rows in lengths.items() if rows != steps
+    ]
+    cause = f"It has {counted(steps, unit)}, but {some(others)}, so its steps may not line up."
+    return [warning("signal_lengths_differ", path, cause, remedy)] if others else []
 
 
 def length_outliers(episodes: Sequence[EpisodeRow]) -> list[Finding]:

@@ -2,23 +2,36 @@
 
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from string import Formatter
-from typing import Any
+from typing import Any, NamedTuple
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.formats.json_files import read_json
-from robo_assets.formats.so100_index import ACTION, JOINTS, STATE
 
 INFO_FILE = "meta/info.json"
 VERSIONS = ("v2.0", "v2.1", "v3.0")
 MAX_FPS = 10_000
 
 _MEND = "Mend it, or copy the dataset again."
+_CHUNKS_SIZE = 1000
 _NUMBER_FORMAT = re.compile(r"(0\d{1,2})?d?")
+_VERSION = re.compile(r"\s*[vV]?(\d)(?:\.(\d)(?:\.0)?)?\s*")
+_DECIMAL = re.compile(r"\s*[0-9]+(\.[0-9]*)?\s*")
+# What public datasets call a template's fields, and what the version calls them.
+_FIELD = re.compile(r"(?<=\{)\w+")
+_CAMERA_FIELDS = dict.fromkeys(["image_key", "camera_key"], "video_key")
+_V2_FIELDS = {"chunk_index": "episode_chunk", **_CAMERA_FIELDS}
+_V3_FIELDS = {"episode_chunk": "chunk_index", "episode_file": "file_index", **_CAMERA_FIELDS}
+
+
+class Vector(NamedTuple):
+    """A feature that is no camera, as far as it is declared."""
+
+    size: int | None = None
+    names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -33,8 +46,7 @@ class DatasetInfo:
     video_path: str
     videos: tuple[str, ...]  # the features of cameras with video files
     images: tuple[str, ...]  # and of those with their pictures in the parquet
-    dimensions: dict[str, int]  # of the action and the state, where declared
-    action_names: tuple[str, ...]
+    vectors: dict[str, Vector]
 
     @property
     def packed(self) -> bool:
@@ -55,6 +67,9 @@ def read_info(dataset: Path, findings: list[Finding]) -> DatasetInfo:
     declared = read_json(path, findings)
     if not isinstance(declared, dict):
         raise invalid_metadata(path, "It holds no JSON object.")
+    for key, meant in _plainly_meant(declared).items():
+        findings.append(_read_as(path, f"`{key}`", declared.get(key), meant))
+        declared[key] = meant
     version = declared.get("codebase_version")
     if version not in VERSIONS:
         cause = f"Its codebase_version is {version!r:.60}; only {', '.join(VERSIONS)} are read."
@@ -68,16 +83,12 @@ def read_info(dataset: Path, findings: list[Finding]) -> DatasetInfo:
     robot_type = declared.get("robot_type")
     if not isinstance(robot_type, str | None):
         raise invalid_metadata(path, f"`robot_type` is {robot_type!r:.60}, not text.")
-    chunks_size = whole_number(declared.get("chunks_size", 1000))
+    chunks_size = whole_number(declared.get("chunks_size", _CHUNKS_SIZE))
     if not chunks_size:
         raise invalid_metadata(path, "`chunks_size` must be a whole number above 0.")
 
-    findings += _misordered_joints(path, features)
     kinds = _camera_kinds(path, features, findings)
     videos = tuple(key for key, kind in kinds.items() if kind == "video")
-    place = (
-        {"chunk_index", "file_index"} if version == "v3.0" else {"episode_chunk", "episode_index"}
-    )
     return DatasetInfo(
         path=path,
         version=version,
@@ -85,13 +96,33 @@ def read_info(dataset: Path, findings: list[Finding]) -> DatasetInfo:
         fps=float(fps),
         total_episodes=whole_number(declared.get("total_episodes")),
         chunks_size=chunks_size,
-        data_path=_template(path, declared, "data_path", place),
-        video_path=_template(path, declared, "video_path", {*place, "video_key"}) if videos else "",
+        data_path=_template(path, declared, "data_path", findings),
+        video_path=_template(path, declared, "video_path", findings) if videos else "",
         videos=videos,
         images=tuple(key for key, kind in kinds.items() if kind == "image"),
-        dimensions={key: size for key in (ACTION, STATE) if (size := _size(features.get(key, {})))},
-        action_names=_names(features.get(ACTION, {}).get("names")),
+        vectors={
+            key: Vector(_size(feature), _names(feature.get("names")))
+            for key, feature in features.items()
+            if key not in kinds
+        },
     )
+
+
+def _plainly_meant(declared: dict[str, Any]) -> dict[str, Any]:
+    """For each value that is off the spec but leaves no doubt, the value that the spec asks for."""
+    meant: dict[str, Any] = {}
+    if version := _VERSION.fullmatch(str(declared.get("codebase_version"))):
+        meant["codebase_version"] = f"v{version[1]}.{version[2] or 0}"
+    for key in ("fps", "chunks_size"):
+        if isinstance(text := declared.get(key), str) and _DECIMAL.fullmatch(text):
+            meant[key] = float(text)
+    if declared.get("chunks_size", _CHUNKS_SIZE) is None:
+        meant["chunks_size"] = _CHUNKS_SIZE
+    return {key: value for key, value in meant.items() if value != declared[key]}
+
+
+def _read_as(path: Path, what: str, written: Any, meant: Any) -> Finding:
+    return info("metadata_off_spec", path, f"{what} is {written!r:.200}, and is read as {meant!r}.")
 
 
 def whole_number(value: Any) -> int | None:
@@ -108,7 +139,11 @@ def invalid_metadata(path: Path, cause: str) -> BadInput:
 def _camera_kinds(path: Path, features: dict[str, Any], findings: list[Finding]) -> dict[str, str]:
     kinds = {}
     for key, feature in sorted(features.items()):
-        if (dtype := feature.get("dtype")) not in ("video", "image"):
+        dtype = feature.get("dtype")
+        if (meant := str(dtype).strip().lower()) != dtype and meant in ("video", "image"):
+            findings.append(_read_as(path, f"The dtype of {key}", dtype, meant))
+            dtype = meant
+        if dtype not in ("video", "image"):
             if key.startswith("observation.images."):
                 cause = f"{key} has the dtype {dtype!r:.60}, so it is not read as a camera."
                 remedy = 'If it is one, make that "video" or "image".'
@@ -122,29 +157,18 @@ def _camera_kinds(path: Path, features: dict[str, Any], findings: list[Finding])
     return kinds
 
 
-def _misordered_joints(path: Path, features: dict[str, Any]) -> Iterator[Finding]:
-    """Training sets pool joints by position, whatever their names."""
-    for key in (STATE, ACTION):
-        names = _names(features.get(key, {}).get("names"))
-        joints = [joint for name in names for joint in JOINTS if joint in name.lower()]
-        if sorted(joints) == sorted(JOINTS) and tuple(joints) != JOINTS:
-            cause = (
-                f"{key} names its joints in the order {', '.join(joints)}. They are read as "
-                f"stored, and a training set takes them for {', '.join(JOINTS)}."
-            )
-            remedy = "Reorder the values and names, or leave the dataset out with `where`."
-            yield warning("joint_order", path, cause, remedy)
-
-
-def _template(path: Path, declared: dict[str, Any], name: str, fields: set[str]) -> str:
+def _template(path: Path, declared: dict[str, Any], name: str, findings: list[Finding]) -> str:
     """`str.format` can read attributes and pad without end, so only plain fields pass."""
-    template = declared.get(name)
+    template, packed = declared.get(name), declared["codebase_version"] == "v3.0"
     if not isinstance(template, str):
         raise invalid_metadata(path, f"`{name}` is {template!r:.60}, not a path template.")
+    usual = _V3_FIELDS if packed else _V2_FIELDS
+    meant = _FIELD.sub(lambda field: usual.get(field[0], field[0]), template)
     try:
-        parts = [part for part in Formatter().parse(template) if part[1] is not None]
+        parts = [part for part in Formatter().parse(meant) if part[1] is not None]
     except ValueError as failure:
         raise invalid_metadata(path, f"`{name}` is no template: {failure}.") from None
+    fields = {*usual.values(), "episode_index"} - ({"video_key"} if name == "data_path" else set())
     for _, field, spec, conversion in parts:
         plain = not spec or (field != "video_key" and _NUMBER_FORMAT.fullmatch(spec))
         if field not in fields or conversion or not plain:
@@ -153,11 +177,12 @@ def _template(path: Path, declared: dict[str, Any], name: str, fields: set[str])
                 f"`{name}` is {template[:200]!r}; it may hold only {allowed}, zero-padded or not."
             )
             raise invalid_metadata(path, cause)
-    if absent := fields - {"episode_chunk", "chunk_index"} - {part[1] for part in parts}:
-        raise invalid_metadata(
-            path, f"`{name}` lacks {{{min(absent)}}}, so it names too few files."
-        )
-    return template
+    absent = fields - {part[1] for part in parts}
+    if "video_key" in absent or absent >= fields & {"file_index", "episode_index"}:
+        lacking = min(absent & {"video_key", "file_index" if packed else "episode_index"})
+        raise invalid_metadata(path, f"`{name}` lacks {{{lacking}}}, so it names too few files.")
+    findings += [_read_as(path, f"`{name}`", template, meant)] if meant != template else []
+    return meant
 
 
 def _size(feature: dict[str, Any]) -> int | None:

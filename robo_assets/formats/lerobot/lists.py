@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -12,17 +12,11 @@ from msgspec.structs import replace
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
+from robo_assets.core.listing import walk
 from robo_assets.formats.json_files import read_json_lines
 from robo_assets.formats.lerobot.info import DatasetInfo, invalid_metadata, whole_number
+from robo_assets.formats.lerobot.spans import VideoSpan, fit_together
 from robo_assets.formats.parquet import column_names, read_rows
-
-
-class VideoSpan(Struct, frozen=True):
-    """The part of a video that is one episode, in seconds from the video's first frame."""
-
-    file: str  # relative to the dataset
-    start: float = 0.0
-    stop: float | None = None  # None: to the end
 
 
 class ListedEpisode(Struct, frozen=True, kw_only=True):
@@ -38,15 +32,18 @@ class ListedEpisode(Struct, frozen=True, kw_only=True):
     problem: Finding | None = None  # its own entry is unusable
 
 
-def read_episodes(
-    dataset: Path, info: DatasetInfo, files: Iterable[str], findings: list[Finding]
-) -> list[ListedEpisode]:
-    """In the order of their indices. `files` are the dataset's, relative to it."""
+def read_episodes(dataset: Path, info: DatasetInfo, findings: list[Finding]) -> list[ListedEpisode]:
+    """In the order of their indices."""
     episodes: dict[int, ListedEpisode] = {}
-    entries = _packed_entries(dataset, files) if info.packed else _entries(dataset, findings)
+    entries = _packed_entries(dataset, findings) if info.packed else _entries(dataset, findings)
     repeated = None
     for path, number, entry in entries:
-        episode = _episode(info, path, number, entry)
+        try:
+            index = _index(path, number, entry, "episode_index")
+        except BadInput as bad:
+            findings.append(_costing(bad.finding, "The entry is left out."))
+            continue
+        episode = _episode(info, path, index, entry)
         if (earlier := episodes.setdefault(episode.index, episode)) is episode:
             continue
         if replace(earlier, listed_in=path) == episode:
@@ -59,11 +56,19 @@ def read_episodes(
             )
     findings += [repeated] if repeated else []
     ordered = [episodes[index] for index in sorted(episodes)]
-    return _kept_apart(ordered) if info.packed else ordered
+    return _fitted(ordered, info.fps) if info.packed else ordered
 
 
-def read_tasks(dataset: Path, info: DatasetInfo, findings: list[Finding]) -> dict[int, str]:
-    """Each task's text by its `task_index`."""
+def read_tasks(dataset: Path, info: DatasetInfo, findings: list[Finding]) -> dict[int, str] | None:
+    """Each task's text by its `task_index`. None, with a finding, if the list is unusable."""
+    try:
+        return _tasks(dataset, info, findings)
+    except BadInput as bad:
+        findings.append(_costing(bad.finding, "Each episode takes the task of its own entry."))
+        return None
+
+
+def _tasks(dataset: Path, info: DatasetInfo, findings: list[Finding]) -> dict[int, str]:
     if info.packed:
         path, text_keys = dataset / "meta/tasks.parquet", ["task", "__index_level_0__"]
         entries = read_rows(path, ["task_index"], optional=text_keys).to_pylist()
@@ -87,19 +92,37 @@ def _entries(dataset: Path, findings: list[Finding]) -> Iterator[tuple[Path, int
         yield path, number, entry
 
 
-def _packed_entries(dataset: Path, files: Iterable[str]) -> Iterator[tuple[Path, int, Any]]:
-    lists = [name for name in files if name.startswith("meta/episodes/")]
-    if not (lists := sorted(name for name in lists if name.endswith(".parquet"))):
+def _packed_entries(dataset: Path, findings: list[Finding]) -> Iterator[tuple[Path, int, Any]]:
+    lists = [
+        folder / name
+        for folder, listing in walk(dataset / "meta/episodes")
+        for name in sorted(listing.files + listing.broken)
+        if name.endswith(".parquet")
+    ]
+    if not lists:
         raise BadInput(
             "lerobot_metadata",
             dataset / "meta/episodes",
             "There is no list of episodes here.",
             "Copy the dataset again. If it was recorded here, its writer never finished.",
         )
-    for path in (dataset / name for name in lists):
-        columns = [name for name in column_names(path) if not name.startswith("stats/")]
-        for number, entry in enumerate(read_rows(path, columns).to_pylist(), 1):
+    unreadable = []
+    for path in lists:
+        try:
+            columns = [name for name in column_names(path) if not name.startswith("stats/")]
+            entries = read_rows(path, columns).to_pylist()
+        except BadInput as bad:
+            unreadable.append(bad.finding)
+            continue
+        for number, entry in enumerate(entries, 1):
             yield path, number, entry
+    if len(unreadable) == len(lists):
+        raise BadInput.of(unreadable[0])
+    findings += [_costing(bad, "The episodes that it lists are left out.") for bad in unreadable]
+
+
+def _costing(finding: Finding, cost: str) -> Finding:
+    return replace(finding, cause=f"{finding.cause} {cost}")
 
 
 def _index(path: Path, number: int, entry: Any, key: str) -> int:
@@ -110,8 +133,7 @@ def _index(path: Path, number: int, entry: Any, key: str) -> int:
     return index
 
 
-def _episode(info: DatasetInfo, path: Path, number: int, entry: Any) -> ListedEpisode:
-    index = _index(path, number, entry, "episode_index")
+def _episode(info: DatasetInfo, path: Path, index: int, entry: Any) -> ListedEpisode:
     tasks = entry.get("tasks")
     tasks = tasks if isinstance(tasks, list) else [tasks]
     episode = ListedEpisode(
@@ -126,7 +148,7 @@ def _episode(info: DatasetInfo, path: Path, number: int, entry: Any) -> ListedEp
         videos = {key: VideoSpan(file) for key, file in files.items()}
         return replace(episode, data_file=info.file(info.data_path, **place), videos=videos)
     try:
-        data_file = info.file(info.data_path, **_place(entry, "data"))
+        data_file = info.file(info.data_path, **_place(info.data_path, entry, "data"))
         videos = {key: _span(info, entry, key) for key in info.videos}
     except KeyError as absent:
         cause = f"Episode {index} has no usable number in `{absent.args[0]}`."
@@ -135,9 +157,9 @@ def _episode(info: DatasetInfo, path: Path, number: int, entry: Any) -> ListedEp
     return replace(episode, data_file=data_file, videos=videos, global_rows=(first, end))
 
 
-def _place(entry: dict[str, Any], prefix: str) -> dict[str, int]:
-    place = {}
-    for field in ("chunk_index", "file_index"):
+def _place(template: str, entry: dict[str, Any], prefix: str) -> dict[str, int]:
+    place = {"episode_index": int(entry["episode_index"])}
+    for field in (field for field in ("chunk_index", "file_index") if f"{{{field}" in template):
         number = whole_number(entry.get(f"{prefix}/{field}", entry.get(f"{prefix}_{field}")))
         if number is None:
             raise KeyError(f"{prefix}/{field}")
@@ -149,7 +171,9 @@ def _span(info: DatasetInfo, entry: dict[str, Any], key: str) -> VideoSpan:
     start, stop = (_seconds(entry.get(f"videos/{key}/{side}_timestamp")) for side in ("from", "to"))
     if start is None:
         raise KeyError(f"videos/{key}/from_timestamp")
-    file = info.file(info.video_path, video_key=key, **_place(entry, f"videos/{key}"))
+    file = info.file(
+        info.video_path, video_key=key, **_place(info.video_path, entry, f"videos/{key}")
+    )
     return VideoSpan(file, start, stop)
 
 
@@ -157,24 +181,24 @@ def _seconds(value: Any) -> float | None:
     return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
 
 
-def _kept_apart(episodes: Sequence[ListedEpisode]) -> list[ListedEpisode]:
-    """Ends each span where the next one in its video starts, so no frame serves two episodes."""
-    result = [replace(episode, videos=dict(episode.videos)) for episode in episodes]
+def _fitted(episodes: Sequence[ListedEpisode], fps: float) -> list[ListedEpisode]:
+    """Fits each video's spans together, so that no frame serves two episodes."""
+    result = {episode.index: replace(episode, videos=dict(episode.videos)) for episode in episodes}
     by_file = defaultdict(list)
-    for position, episode in enumerate(episodes):
+    for episode in episodes:
         for key, span in episode.videos.items():
-            by_file[key, span.file].append((span.start, position))
-    for (key, _), starts in by_file.items():
+            by_file[key, span.file].append((span.start, episode.index))
+    for (key, file), starts in by_file.items():
+        sharing = [result[index] for _, index in sorted(starts)]
+        indices = [episode.index for episode in sharing]
+        spans = [episode.videos[key] for episode in sharing]
+        lengths = [episode.length for episode in sharing]
+        for episode, span in zip(sharing, fit_together(indices, spans, lengths, fps), strict=True):
+            episode.videos[key] = span
         for (start, earlier), (following, later) in pairwise(sorted(starts)):
-            span = result[earlier].videos[key]
-            if span.stop is None or span.stop > following:
-                result[earlier].videos[key] = replace(span, stop=following)
             if start == following:
-                cause = (
-                    f"Episodes {episodes[earlier].index} and {episodes[later].index} both start at "
-                    f"{start:g} s of {span.file}."
-                )
-                for position in (earlier, later):
-                    problem = invalid_metadata(episodes[position].listed_in, cause).finding
-                    result[position] = replace(result[position], problem=problem)
-    return result
+                cause = f"Episodes {earlier} and {later} both start at {start:g} s of {file}."
+                for index in (earlier, later):
+                    problem = invalid_metadata(result[index].listed_in, cause).finding
+                    result[index] = replace(result[index], problem=problem)
+    return list(result.values())

@@ -1,7 +1,8 @@
 """Opening a video, and finding out which frames it really holds.
 
 A frame's position counts the frames that a player shows, from 0. It comes from the file's
-packets, never from the count in its header or from a frame rate.
+packets, never from the count in its header or from a frame rate. A player starts at the first
+frame that can be decoded, and so do positions.
 """
 
 import errno
@@ -13,12 +14,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fractions import Fraction
-from itertools import islice, pairwise
+from itertools import chain, islice
 from typing import Any
 
 import av
 import numpy as np
 from av.container import InputContainer
+from av.video.frame import VideoFrame
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
@@ -26,13 +28,14 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath, Finding, info, warning
 from robo_assets.core.names import counted
 from robo_assets.formats.files import check_file, reading
+from robo_assets.formats.video.colours import depends_on_library
+from robo_assets.formats.video.keyframes import is_keyframe, is_recovery_point, lenient
+from robo_assets.formats.video.orientation import orientation
 
 MAX_PIXELS = 8192 * 8192
 MAX_FRAMES = 20_000_000
 
-# PyAV 17 brought a scaler that converts between colour spaces, and that takes every core.
-HAS_NEW_SCALER = int(av.__version__.partition(".")[0]) >= 17
-ONE_THREAD: dict[str, Any] = {"threads": 1} if HAS_NEW_SCALER else {}  # for `reformat`
+ONE_THREAD: dict[str, Any] = {"threads": 1} if av.__version__ >= "17" else {}
 
 _OPTIONS = {
     # FFmpeg goes by content, so a playlist named .mp4 would have it open other files or URLs.
@@ -42,7 +45,8 @@ _OPTIONS = {
 }
 _PLAYLISTS = (b"ffconcat", b"#EXTM3U", b"<?xml", b"<MPD", b"v=0")
 _MACHINE_FAULTS = (errno.EIO, errno.ESTALE, errno.EMFILE, errno.ENFILE, errno.EACCES)
-_ORDER_SAMPLE = 60  # frames decoded to see whether doubtful timestamps follow the pictures
+_SAMPLE = 60  # frames decoded where the start, or the order of the timestamps, is in doubt
+_NO_STAMP = -(1 << 63)
 _COPY_AGAIN = "Copy the video again."
 
 
@@ -57,8 +61,12 @@ class VideoInfo:
     width: int  # as stored, before rotation
     height: int
     rotation: int  # 0, 90, 180 or 270 degrees counterclockwise, to be applied for display
+    mirrored: bool  # for display, left and right change places after the rotation
     codec: str
     pixel_format: str
+    depends_on_library: bool  # another PyAV may give other colours
+    first_keyframe: int  # how many packets precede it
+    passed_over: int  # frames before position 0 that need others from before the file's start
     findings: tuple[Finding, ...]
 
     @property
@@ -76,19 +84,28 @@ class VideoInfo:
         span = int(self.pts[-1] - self.pts[0]) * self.time_base
         return float((self.num_frames - 1) / span) if span else None
 
+    def upright(self, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        """A stored picture, (H, W, 3), as a player shows it."""
+        turned = np.rot90(pixels, self.rotation // 90)
+        return turned[:, ::-1] if self.mirrored else turned
 
-def open_video(path: AnyPath, *, sniff: bool = True) -> tuple[InputContainer, VideoStream]:
+
+def open_video(
+    path: AnyPath, *, sniff: bool = True, parse: bool = True
+) -> tuple[InputContainer, VideoStream]:
     """The container, which the caller closes, and its first video stream, set to one thread.
 
     Without `sniff` FFmpeg decodes nothing while it opens the file. That is ten times quicker,
-    but the stream then describes itself from the header alone.
+    but the stream then describes itself from the header alone. Without `parse` the packets
+    are flagged as the container has them, whatever they hold.
     """
     check_file(path)
+    options = {} if sniff else {"codec_whitelist": "none"}
     try:
         container = av.open(
             f"file:{os.path.abspath(path)}",
             options=_OPTIONS,
-            container_options={} if sniff else {"codec_whitelist": "none"},
+            container_options=options if parse else options | {"fflags": "+noparse+nofillin"},
             metadata_errors="replace",
         )
     except av.FFmpegError as failure:
@@ -115,6 +132,21 @@ def damaged(path: AnyPath, detail: str) -> BadInput:
     return BadInput("video_damaged", path, f"The video is damaged. {detail}", _COPY_AGAIN)
 
 
+def packets_to_decode(
+    container: InputContainer, stream: VideoStream, first_keyframe: int
+) -> "tuple[Iterator[av.Packet[Any]], bool]":
+    """Those from the first keyframe on, and whether the stream's decoder can stay strict."""
+    packets = (
+        packet
+        for packet in islice(container.demux(stream), first_keyframe, None)
+        if not packet.is_corrupt
+    )
+    head, decoder = list(islice(packets, 1)), stream.codec_context
+    if not (strict := not any(is_recovery_point(decoder, packet) for packet in head)):
+        decoder.options = lenient(decoder.options)
+    return chain(head, packets), strict
+
+
 def probe(path: AnyPath) -> VideoInfo:
     """Reads every packet and decodes the first frame. Raises BadInput if there is no frame."""
     container, stream = open_video(path)
@@ -128,38 +160,45 @@ def probe(path: AnyPath) -> VideoInfo:
     if not packets.pts:
         raise _unplayable(path, "no frames")
 
-    stamps = np.array(packets.pts, np.int64)
-    in_file_order = bool(np.all(stamps[1:] > stamps[:-1]))
-    first, in_order = _first_frames(path, _ORDER_SAMPLE if may_reorder and in_file_order else 1)
+    start = _read_start(path, packets, may_reorder)
+    stamps = np.delete(np.array(packets.pts, np.int64), start.passed_over)
     pts = np.unique(stamps)
-    stamped = packets.all_stamped and len(pts) == len(stamps)
+    stamped = bool(pts[0] != _NO_STAMP) and len(pts) == len(stamps)
     cut = packets.broken_off or (is_mp4 and _missing_bytes(path) > 0)
     if not stamped:
         pts, time_base = np.arange(len(stamps), dtype=np.int64), 1 / rate
     elif may_reorder and len(pts) > 1 and (cut or not is_mp4):
         pts = _before_hole(pts, packets, cut)
     keys = np.array(packets.keyframes, np.int64)
-    keys = np.searchsorted(pts, stamps[keys]) if stamped else keys
+    if stamped:
+        keys = np.searchsorted(pts, np.array(packets.pts, np.int64)[keys])
+    else:
+        keys -= np.searchsorted(start.passed_over, keys)
 
-    findings = []
+    findings = [_late_start(path, len(start.passed_over))] if start.passed_over else []
     if cut or len(pts) < len(stamps):
         cause = f"The file is cut off; it holds {counted(len(pts), 'whole frame')}."
         findings.append(warning("video_cut_off", path, cause, _COPY_AGAIN))
-    elif declared and declared != len(pts):
+    elif declared and declared != len(packets.pts):
         cause = f"Its header counts {declared:,} frames, but it shows {len(pts):,}, as if trimmed."
         findings.append(info("video_header_count", path, cause))
     if not is_mp4:
         findings += _time_gaps(path, pts)
+    rotation, mirrored = orientation(start.frame)
     return VideoInfo(
         pts=pts,
         time_base=time_base,
-        keyframes=keys[keys < len(pts)],
-        timed=stamped and in_order,
-        width=first.width,
-        height=first.height,
-        rotation=first.rotation % 360 if first.rotation % 90 == 0 else 0,
+        keyframes=np.unique(keys[keys < len(pts)]),
+        timed=stamped and start.in_order,
+        width=start.frame.width,
+        height=start.frame.height,
+        rotation=rotation,
+        mirrored=mirrored,
         codec=codec,
-        pixel_format=first.format.name,
+        pixel_format=start.frame.format.name,
+        depends_on_library=start.depends_on_library,
+        first_keyframe=packets.first_keyframe or 0,
+        passed_over=len(start.passed_over),
         findings=tuple(findings),
     )
 
@@ -185,14 +224,18 @@ class _Packets:
     pts: "array[int]" = field(default_factory=lambda: array("q"))
     keyframes: "array[int]" = field(default_factory=lambda: array("q"))  # indices into `pts`
     last_dts: deque[int] = field(default_factory=lambda: deque(maxlen=16))
-    all_stamped: bool = True
+    first_keyframe: int | None = None  # among all packets, hidden ones too
+    before_keyframe: int = 0  # how many of `pts` precede it
     broken_off: bool = False
 
 
 def _scan(path: AnyPath, container: InputContainer, stream: VideoStream) -> _Packets:
-    packets = _Packets()
+    packets, decoder = _Packets(), stream.codec_context
     with decoding(path):
-        for packet in container.demux(stream):
+        for number, packet in enumerate(container.demux(stream)):
+            is_key = is_keyframe(decoder, packet)
+            if is_key and packets.first_keyframe is None:
+                packets.first_keyframe, packets.before_keyframe = number, len(packets.pts)
             if not packet.size or packet.is_discard:  # the end, or what an edit list hides
                 continue
             if packets.broken_off:
@@ -200,10 +243,9 @@ def _scan(path: AnyPath, container: InputContainer, stream: VideoStream) -> _Pac
             if packet.is_corrupt:
                 packets.broken_off = True
                 continue
-            if packet.is_keyframe:
+            if is_key:
                 packets.keyframes.append(len(packets.pts))
-            packets.pts.append(packet.pts or 0)
-            packets.all_stamped &= packet.pts is not None
+            packets.pts.append(_NO_STAMP if packet.pts is None else packet.pts)
             if packet.dts is not None:
                 packets.last_dts.append(packet.dts)
             if len(packets.pts) > MAX_FRAMES:
@@ -212,20 +254,73 @@ def _scan(path: AnyPath, container: InputContainer, stream: VideoStream) -> _Pac
     return packets
 
 
-def _first_frames(path: AnyPath, count: int) -> tuple[av.VideoFrame, bool]:
-    """The first frame, and whether `count` of them come in the order of their timestamps."""
+@dataclass(frozen=True)
+class _Start:
+    frame: VideoFrame  # the first that is shown
+    passed_over: list[int]  # indices into the packets' `pts`
+    in_order: bool  # the first frames come in the order of their timestamps
+    depends_on_library: bool
+
+
+def _read_start(path: AnyPath, packets: _Packets, may_reorder: bool) -> _Start:
+    stamps, keyframe = np.array(packets.pts, np.int64), packets.before_keyframe
+    if packets.first_keyframe and _lost_keyframe(path, packets.first_keyframe):
+        raise damaged(path, "Its first keyframe cannot be decoded.")
     container, stream = open_video(path)
     with container, decoding(path):
-        frames = (
-            frame
-            for packet in container.demux(stream)
-            if not packet.is_corrupt
-            for frame in packet.decode()
-        )
-        if (first := next(frames, None)) is None:
-            raise _unplayable(path, "no frame that can be decoded")
-        stamps = [first.pts or 0, *(frame.pts or 0 for frame in islice(frames, count - 1))]
-    return first, all(a < b for a, b in pairwise(stamps))
+        unread, strict = packets_to_decode(container, stream, packets.first_keyframe or 0)
+        frames = _numbered_frames(path, unread, keyframe)
+        first = next(frames, None)
+        if first is None or (packets.first_keyframe is None and not first.key_frame):
+            cause = "It has no keyframe from which a whole picture can be decoded."
+            remedy = "Copy the video again. If it was cut from a longer one, cut it at a keyframe."
+            raise BadInput("video_unreadable", path, cause, remedy)
+        plain = first.pts == 0 and stamps[0] == stamps.min() != _NO_STAMP
+        doubtful = not plain or (may_reorder and bool(np.all(stamps[1:] > stamps[:-1])))
+        shown = [frame.pts or 0 for frame in chain([first], islice(frames, _SAMPLE * doubtful))]
+        varies = depends_on_library(first, stream.codec_context)
+    if strict and doubtful and keyframe in packets.keyframes[:1] and keyframe not in shown:
+        raise damaged(path, "Its first keyframe cannot be decoded.")
+    # Frames that are shown before the first one may follow it in the file.
+    ended = doubtful and len(shown) == 1
+    end = min((at for at in shown if at > shown[0]), default=len(stamps) if ended else shown[0])
+    passed_over = sorted(set(range(end)) - set(shown))
+    return _Start(first, passed_over, bool(np.all(np.diff(stamps[shown]) > 0)), varies)
+
+
+def _lost_keyframe(path: AnyPath, count: int) -> bool:
+    """Whether the container lists a keyframe among the first packets, which hold none."""
+    container, stream = open_video(path, sniff=False, parse=False)
+    with container, decoding(path):
+        listed = [packet.is_keyframe for packet in islice(container.demux(stream), count)]
+    return any(listed) and (count == 1 or not all(listed))  # some writers list every frame
+
+
+def _numbered_frames(
+    path: AnyPath, packets: "Iterator[av.Packet[Any]]", number: int
+) -> Iterator[VideoFrame]:
+    """Each frame's `pts` is its packet's place among those that are not hidden."""
+    for packet in packets:
+        if packet.is_discard:  # its copy gives a frame, which may show damage that others inherit
+            stream, packet = packet.stream, av.Packet(bytes(packet))
+            packet.stream, packet.pts = stream, -1
+        else:
+            packet.pts, number = number, number + 1
+        for frame in packet.decode():
+            if frame.pts != -1:
+                yield frame
+            elif frame.is_corrupt:
+                raise damaged(path, "The picture breaks up before frame 0.")
+
+
+def _late_start(path: AnyPath, count: int) -> Finding:
+    cause = (
+        f"Its first {counted(count, 'frame')} cannot be decoded without earlier ones, which it "
+        "lacks. It starts after them, as in a player. If rows count those frames, each row shows "
+        "a picture that is too late by as many."
+    )
+    remedy = "Check that pictures and rows agree, or cut it from the original by encoding it again."
+    return warning("video_starts_late", path, cause, remedy)
 
 
 def _before_hole(pts: NDArray[np.int64], packets: _Packets, cut: bool) -> NDArray[np.int64]:

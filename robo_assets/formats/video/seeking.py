@@ -7,6 +7,8 @@ decoder has not had yet.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import dropwhile
 from math import inf
 from typing import Any
 
@@ -19,6 +21,7 @@ from cachetools import LRUCache
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath
+from robo_assets.formats.video.keyframes import is_keyframe, is_recovery_point, lenient
 from robo_assets.formats.video.probing import damaged, decoding, open_video
 
 OPEN_VIDEOS = 16
@@ -27,7 +30,7 @@ SAME_TIME_SECONDS = 1e-3  # above the rounding of float32 stamps, and below any 
 _DECODERS = 4
 _RECENT_FRAMES = 8  # for callers that look a few frames back
 _READ_ON_SECONDS = 0.2  # a nearer frame is cheaper to read up to than to seek to
-_IDR_SLICE = 5
+_NEVER_SHOWN = -(1 << 62)  # as a timestamp
 _MAX_REORDER = 16  # frames; the limit of H.264 and HEVC
 
 
@@ -79,9 +82,8 @@ class VideoSeeker:
             assert isinstance(decoder, VideoCodecContext)
             for name, value in zip(names, values, strict=True):
                 setattr(decoder, name, value)
-            decoder.thread_count, decoder.options = 1, dict(model.options)
-            if not strict:
-                del decoder.options["err_detect"]
+            decoder.thread_count = 1
+            decoder.options = dict(model.options) if strict else lenient(model.options)
             decoder.open()
             self._decoders[key] = decoder
         return self._decoders[key]
@@ -111,6 +113,7 @@ class _OpenVideos(LRUCache[str, _Video]):
 class _Packet:
     data: "av.Packet[Any]"
     pts: int
+    is_keyframe: bool
 
 
 class _Cursor:
@@ -123,6 +126,7 @@ class _Cursor:
     ) -> None:
         self.video = video
         self._decoder_for = decoder_for
+        self._is_keyframe = partial(is_keyframe, video.stream.codec_context)
         self._is_h264 = video.stream.codec_context.name == "h264"
         self._tick_seconds = float(video.stream.time_base or 1)
         self._unread: Iterator[av.Packet[Any]] = iter(())
@@ -144,16 +148,29 @@ class _Cursor:
             raise no_frame(self.video.path, seconds, None)
         if abs(nearest - time) * self._tick_seconds > tolerance_seconds:
             raise no_frame(self.video.path, seconds, nearest * self._tick_seconds)
-        return self._frames.get(nearest) or self._decode(nearest)
+        while (found := self._frames.get(nearest) or self._decode(nearest)) is None:
+            # With intra refresh the picture is whole only some frames after a keyframe.
+            keyframe = self._packets[0].pts
+            self._seek(keyframe - 1)
+            if not self._packets or self._packets[0].pts >= keyframe:
+                raise no_frame(self.video.path, seconds, None)
+        return found
 
     def _seek(self, pts: int) -> None:
         before, self._packets = self._packets, []
+        container, stream = self.video.container, self.video.stream
+        # Only an MP4 can be asked for a time before 0, where its edit list hides frames.
+        earliest = min(pts, _NEVER_SHOWN if container.format.name.startswith("mov") else 0)
         # Containers index by decoding time, so a seek may land on a keyframe that is shown later.
         for back_seconds in (0, 1, 16, 1 << 24):
-            back = int(back_seconds / self._tick_seconds)
-            self.video.container.seek(max(pts - back, min(pts, 0)), stream=self.video.stream)
-            self._unread, self._packets = self.video.container.demux(self.video.stream), []
-            if (first := self._read()) and first.data.is_keyframe and first.pts <= pts:
+            target = max(pts - int(back_seconds / self._tick_seconds), earliest)
+            try:
+                container.seek(target, stream=stream)
+            except av.error.PermissionError:  # FFmpeg's word for no keyframe that early
+                container.seek(target, stream=stream, backward=False)
+            packets, self._packets = container.demux(stream), []
+            self._unread = dropwhile(lambda data: not self._is_keyframe(data), packets)
+            if (first := self._read()) and first.pts <= pts:
                 break
         if not (before and self._packets and before[0].pts == self._packets[0].pts):
             self._sent = 0
@@ -163,9 +180,11 @@ class _Cursor:
         if data is None or not data.size or data.is_corrupt:
             self._unread = iter(())
             return None
-        if data.pts is None:
+        if data.pts is None and data.is_keyframe:
             raise damaged(self.video.path, "Its frames have no timestamps to seek by.")
-        self._packets.append(_Packet(data, data.pts))
+        # Matroska has no time for the frames that a cut leaves before its first keyframe.
+        pts = _NEVER_SHOWN if data.pts is None else data.pts
+        self._packets.append(_Packet(data, pts, self._is_keyframe(data)))
         return self._packets[-1]
 
     def _packet(self, number: int) -> _Packet | None:
@@ -183,7 +202,8 @@ class _Cursor:
             number += 1
         return nearest
 
-    def _decode(self, pts: int) -> VideoFrame:
+    def _decode(self, pts: int) -> VideoFrame | None:
+        """None if the decoder's first picture comes later."""
         self._start_at_keyframe(pts)
         self._skipped_before = pts
         while pts not in self._frames:
@@ -199,6 +219,9 @@ class _Cursor:
             if not packet:
                 self._sent = 0  # a drained decoder must start again
             if pts not in self._frames and not (packet and max(self._frames, default=-inf) < pts):
+                if min(self._frames, default=inf) > pts:
+                    self._sent = 0
+                    return None
                 at_seconds = pts * self._tick_seconds
                 raise damaged(self.video.path, f"Its frame at {at_seconds:.4f} s does not decode.")
             for old in [cached_pts for cached_pts in self._frames if cached_pts < pts][
@@ -212,26 +235,15 @@ class _Cursor:
         passed = pts < self._skipped_before or max(self._frames, default=-inf) > pts
         keyframe = 0
         for number in range(len(self._packets) - 1, 0, -1):
-            if self._packets[number].pts <= pts and self._packets[number].data.is_keyframe:
+            if self._packets[number].pts <= pts and self._packets[number].is_keyframe:
                 keyframe = number
                 break
         del self._packets[:keyframe]
         if passed or not self._sent or self._sent < keyframe:
-            # An open GOP names frames from before its start, which a strict decoder calls damage.
-            strict = not self._is_h264 or _holds_idr_slice(memoryview(self._packets[0].data))
+            strict = not is_recovery_point(self.video.stream.codec_context, self._packets[0].data)
             self._decoder = self._decoder_for(self.video.stream, strict)
             self._decoder.flush_buffers()
             self._frames.clear()
             self._sent = 0
         else:
             self._sent -= keyframe
-
-
-def _holds_idr_slice(packet: memoryview) -> bool:
-    """Whether an H.264 keyframe closes its GOP. Each NAL unit follows its 4-byte length."""
-    start = 0
-    while start + 4 < len(packet):
-        if packet[start + 4] & 0x1F == _IDR_SLICE:
-            return True
-        start += 4 + int.from_bytes(packet[start : start + 4])
-    return False

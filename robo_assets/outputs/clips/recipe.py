@@ -1,11 +1,12 @@
 """The asset `clip_cache`."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from robo_assets.core.home import Home
-from robo_assets.core.inputs import InputFiles
+from robo_assets.core.inputs import Input, InputFiles
 from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Request, Scope, Upstream
@@ -60,6 +61,19 @@ class ClipCache(EpisodeSource[ClipSettings]):
             or (name, episode) <= last
             or scope.episode_id(f"{name}/{episode}") in built
         ]
+
+    def recognised(self, scope: Scope[ClipSettings]) -> Iterator[Path]:
+        for task in discovery.tasks(scope):
+            names = discovery.episode_names(scope, task)
+            yield from (scope.raw / task / name for name in names)
+            if discovery.task_source(scope, task):
+                yield scope.raw / task
+
+    def lost_files(
+        self, scope: Scope[ClipSettings], source: Input, gone: Sequence[str], *, changed: bool
+    ) -> Sequence[str]:
+        """A picture without a number is no frame."""
+        return [] if changed else [path for path in gone if re.search(r"\d", Path(path).stem)]
 
     def plan(self, request: Request[ClipSettings]) -> Plan:
         from robo_assets.outputs.clips.planning import plan_task

@@ -42,6 +42,7 @@ class Selection(_CampaignFile):
     uses = ("n_keep",)
     upstream = ("episode_times",)
     honours_exclusions = True
+    keeps_orphans = True
 
     def partitions(self, scope: MimicGenScope, upstream: Upstream) -> Sequence[str]:
         workers = campaign.find_workers(scope)

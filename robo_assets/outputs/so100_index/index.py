@@ -11,7 +11,7 @@ import msgspec
 from robo_assets.core.digest import digest
 from robo_assets.core.findings import Finding, error, info
 from robo_assets.core.manifest import Origin
-from robo_assets.core.names import counted
+from robo_assets.core.names import counted, partition_key, some
 from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
 from robo_assets.core.recipe import Parent, Request
 from robo_assets.formats.so100_index import (
@@ -20,6 +20,7 @@ from robo_assets.formats.so100_index import (
     INDEX_FILE,
     JOINTS,
     STATS_FILE,
+    Columns,
     Footage,
     Index,
     IndexedDataset,
@@ -28,13 +29,15 @@ from robo_assets.formats.so100_index import (
     Summary,
 )
 from robo_assets.sets.membership import EXCLUDED, Member, Membership
-from robo_assets.sets.statistics import exact_statistics
+from robo_assets.sets.statistics import exact_statistics, flat_quantiles
 from robo_assets.sets.tally_job import TALLY_NAMES, FileRows, TallyRows
 from robo_assets.settings.so100 import So100Settings
 from robo_assets.settings.so100_cameras import short_name
 from robo_assets.sources.lerobot.table import StoredRaw
 
 EPISODES_PER_TALLY = 128
+_TALLY_VERSION = 1
+_CAMERA_LINES = 10
 _INDEX_BYTES_PER_EPISODE = 800
 _TALLY_BYTES_PER_FRAME = 108  # if no value ever repeats
 
@@ -45,7 +48,6 @@ def plan_index(
     *,
     folder: Path,
     data_root: str,
-    version: int,
 ) -> Plan:
     membership = Membership(request, parents, folder)
     members, raw = membership.members, request.scope.raw
@@ -73,31 +75,41 @@ def plan_index(
                 Output(STATS_FILE, scratch / STATS_FILE, behind_stats),
                 Output(INDEX_FILE, scratch / INDEX_FILE, behind_index, entry=True),
             ],
-            findings=[*findings, *_mapped_cameras(raw, index)],
-            summary=_summary(index, membership),
+            findings=[
+                *findings,
+                *_mapped_cameras(raw, index),
+                *flat_quantiles(folder / STATS_FILE, stats, JOINTS),
+            ],
+            summary=_summary(partition_key(request.scope.variant, request.name), index, membership),
             memory={"validation": [m.row.episode_id for m in members if m.split == "validation"]},
         )
 
-    units = list(_tally_units(raw, training, version))
+    units = list(_tally_units(raw, training))
     return Plan(units, finish, finish_bytes=len(members) * _INDEX_BYTES_PER_EPISODE)
 
 
-def _tally_units(raw: Path, training: Sequence[Member], version: int) -> Iterator[Unit]:
+def _tally_units(raw: Path, training: Sequence[Member]) -> Iterator[Unit]:
     """Grouped by dataset and index, so that new episodes leave the other tallies as they are."""
-    groups: dict[tuple[str, int], dict[StoredRaw, list[tuple[int, int]]]] = defaultdict(dict)
+    groups: dict[tuple[str, Columns | None, int], dict[StoredRaw, list[tuple[int, int]]]] = (
+        defaultdict(dict)
+    )
     for member in training:
         row, reading = member.row, member.reading
-        group = groups[row.dataset, row.episode_index // EPISODES_PER_TALLY]
+        group = groups[member.folder, reading.columns, row.episode_index // EPISODES_PER_TALLY]
         span = (reading.first_row, reading.first_row + reading.num_frames)
         group.setdefault(reading.data_file, []).append(span)
-    for (dataset, _), group in groups.items():
+    for (dataset, columns, _), group in groups.items():
         base = raw / dataset
         files = [FileRows(f"{base}/{f.path}", f.hash, sorted(spans)) for f, spans in group.items()]
         frames = sum(stop - start for file in files for start, stop in file.spans)
         yield Unit(
-            key=digest(version, [(file.hash, file.spans) for file in files]),
+            key=digest(
+                _TALLY_VERSION,
+                [(file.hash, file.spans) for file in files],
+                *filter(None, [columns]),
+            ),
             base=base,
-            job=TallyRows(files),
+            job=TallyRows(files, columns or Columns()),
             output_bytes=frames * _TALLY_BYTES_PER_FRAME,
         )
 
@@ -108,9 +120,8 @@ def _nothing_to_train_on(membership: Membership, folder: Path) -> Finding:
         return error("set_empty", folder, cause, "Lower validation_share.")
     reasons = "; ".join(f"{reason} ({n:,})" for reason, n in membership.left_out.most_common(5))
     cause = f"No episode is in this set. Left out: {reasons or 'every dataset'}."
-    return error(
-        "set_empty", folder, cause, "Mend them, or change `where`, `fps` or `robot_types`."
-    )
+    remedy = " ".join(dict.fromkeys(membership.remedies.values()))
+    return error("set_empty", folder, cause, remedy or "Mend what the datasets' findings name.")
 
 
 def _index(request: Request[So100Settings], membership: Membership, data_root: str) -> Index:
@@ -128,26 +139,27 @@ def _index(request: Request[So100Settings], membership: Membership, data_root: s
     episodes = []
     for member in membership.members:
         row, reading = member.row, member.reading
-        if row.dataset not in datasets:
-            datasets[row.dataset] = IndexedDataset(
+        if member.folder not in datasets:
+            datasets[member.folder] = IndexedDataset(
                 id=request.scope.episode_id(row.dataset),
                 cameras={key: c.feature for key, c in zip(CAMERAS, member.cameras, strict=True)},
                 robot_type=row.robot_type,
                 format_version=row.format_version,
+                columns=reading.columns,
             )
         episodes.append(
             IndexedEpisode(
-                dataset=row.dataset,
+                dataset=member.folder,
                 episode_index=row.episode_index,
                 task=row.task,
                 task_index=task_number(row.task),
                 num_frames=reading.num_frames,
                 split=member.split,
-                data_file=file_number(row.dataset, reading.data_file, None),
+                data_file=file_number(member.folder, reading.data_file, None),
                 first_row=reading.first_row,
                 footage=tuple(
                     Footage(
-                        file_number(row.dataset, camera.file, camera.clock),
+                        file_number(member.folder, camera.file, camera.clock),
                         camera.first,
                         camera.positions,
                     )
@@ -205,7 +217,7 @@ def _mapped_cameras(raw: Path, index: Index) -> Iterator[Finding]:
             )
 
 
-def _summary(index: Index, membership: Membership) -> dict[str, Any]:
+def _summary(key: str, index: Index, membership: Membership) -> dict[str, Any]:
     return {
         "episodes": index.summary.episodes,
         "frames": index.summary.total_frames,
@@ -216,4 +228,26 @@ def _summary(index: Index, membership: Membership) -> dict[str, Any]:
         "image_shape": [3, index.height, index.width],
         "joint_units": index.summary.joint_units,
         "left_out": dict(membership.left_out),
+        "headline": "\n".join(_headline(key, index, membership)),
     }
+
+
+def _headline(key: str, index: Index, membership: Membership) -> Iterator[str]:
+    """What `build` says of the set."""
+    summary, left_out = index.summary, membership.left_out
+    held_out = f", {summary.validation_episodes:,} held out" if summary.validation_episodes else ""
+    yield (
+        f"The set {key} took {counted(summary.episodes, 'episode')} "
+        f"({counted(summary.total_frames, 'frame')}{held_out}), and left out {left_out.total():,}."
+    )
+    for reason, count in left_out.most_common():
+        yield f"  {count:,} {reason}, in {some(list(membership.datasets_by_reason[reason]))}"
+    by_cameras: dict[str, dict[str, None]] = defaultdict(dict)
+    for member in membership.members:
+        first, second = (short_name(camera.feature) for camera in member.cameras)
+        by_cameras[f"image is {first} and image2 is {second}"][member.row.dataset] = None
+    for cameras, datasets in list(by_cameras.items())[:_CAMERA_LINES]:
+        yield f"  {cameras}, in {some(list(datasets))}"
+    if len(by_cameras) > _CAMERA_LINES:
+        more = counted(len(by_cameras) - _CAMERA_LINES, "more choice")
+        yield f"  and {more} of cameras: see the findings of the rule cameras_mapped"

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import asdict
+
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Recipe, Request, Scope, Upstream
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 class So100Index(Recipe[So100Settings]):
     asset = "so100_index"
     description = "A training set of SO-100 episodes, left in place: its index and statistics."
-    version = 1
+    version = 2
     format = "json"
     partitioned_by = "training set"
     uses = ("where", "fps", "height", "width", "validation_share")
@@ -37,11 +39,12 @@ class So100Index(Recipe[So100Settings]):
         out = scope.out(scope.settings.out, self.asset)
         return out if scope.settings.flat and name == DEFAULT_SET else out / name
 
+    def settings(self, scope: Scope[So100Settings], name: str) -> Mapping[str, Any]:
+        values = asdict(scope.settings.training_set(name))
+        return {key: value for key, value in values.items() if value or key in self.uses}
+
     def context(self, scope: Scope[So100Settings], name: str) -> Mapping[str, Any]:
-        return {
-            "the set's definition": scope.settings.training_set(name),
-            "the way from the index to the data": self._data_root(scope, name),
-        }
+        return {"the way from the index to the data": self._data_root(scope, name)}
 
     def plan(self, request: Request[So100Settings]) -> Plan:
         from robo_assets.outputs.so100_index.index import plan_index
@@ -52,7 +55,6 @@ class So100Index(Recipe[So100Settings]):
             request.upstream[So100Episodes.asset],
             folder=self.folder(scope, name),
             data_root=self._data_root(scope, name),
-            version=self.version,
         )
 
     def pictures(

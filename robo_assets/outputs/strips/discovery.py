@@ -1,10 +1,8 @@
 """Which tasks a folder of strips holds, judged by file names alone."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -60,11 +58,10 @@ def _tasks_in(folder: Path, listing: Listing) -> dict[str, TaskFiles]:
         match = None if _STRIP.fullmatch(name) else _NEAR_MISS.fullmatch(name)
         if match and (match[1] in tasks or f"{match[1]}.pt" in names):
             tasks[match[1]].misnamed.append(name)
-    if listing.arriving:  # one task's copy must not hold back the others in the folder
-        with suppress(OSError):
-            for match in map(_TEMPORARY.fullmatch, os.listdir(folder)):
-                if match and match[1] in tasks:
-                    tasks[match[1]].arriving = True
+    # One task's copy must not hold back the others in the folder.
+    for match in map(_TEMPORARY.fullmatch, listing.temporary):
+        if match and match[1] in tasks:
+            tasks[match[1]].arriving = True
     return tasks
 
 

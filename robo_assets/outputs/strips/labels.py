@@ -11,9 +11,13 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, error, warning
 from robo_assets.core.names import counted
 from robo_assets.core.plan import JobResult
+from robo_assets.episodes.quality.lengths import unequal_lengths
 from robo_assets.formats.files import check_file, reading
 
 _COLUMNS = ("episode", "action", "reward")
+# These have a row for each frame too, but a trainer may not read them, so they fail no task.
+_FLAGS = ("done", "dones", "terminated", "truncated")
+_VECTORS = ("obs", "observation", "observations", "state", "states")
 _TORCH_BYTES = 700 << 20
 
 
@@ -62,7 +66,9 @@ class CountRows:
 def _rows(content: Any) -> dict[str, int]:
     if not isinstance(content, dict):
         return {}
-    return {name: len(content[name]) for name in _COLUMNS if _has_rows(content.get(name))}
+    vectors = (name for name in _VECTORS if getattr(content.get(name), "ndim", 0) > 1)
+    names = (*_COLUMNS, *_FLAGS, *vectors)
+    return {name: len(content[name]) for name in names if _has_rows(content.get(name))}
 
 
 def _has_rows(column: object) -> bool:
@@ -73,10 +79,20 @@ def compare(path: Path, rows: Mapping[str, int] | Finding, frames: int) -> Findi
     """An error if the counts differ. `rows` may be the reason why they could not be counted."""
     if isinstance(rows, Finding):
         return _not_compared(path, rows.cause, rows.remedy)
-    if not rows:
+    needed = {name: rows[name] for name in _COLUMNS if name in rows}
+    if not needed:
         cause = f"It is not a dict with rows under any of {', '.join(_COLUMNS)}."
         return _not_compared(path, cause, "Check that it is this task's file of labels.")
-    for name, count in rows.items():
+    if len(set(needed.values())) > 1:
+        counts = ", ".join(f"{counted(count, 'row')} of {name}" for name, count in needed.items())
+        return error(
+            "labels_mismatch",
+            path,
+            f"Its signals differ in length: {counts}. The strips hold {counted(frames, 'frame')}, "
+            "so frames would get the wrong labels.",
+            "Export the labels again, with a row of each for every frame.",
+        )
+    for name, count in needed.items():
         if count != frames:
             return error(
                 "labels_mismatch",
@@ -85,7 +101,8 @@ def compare(path: Path, rows: Mapping[str, int] | Finding, frames: int) -> Findi
                 f"{counted(frames, 'frame')}, so frames would get the wrong labels.",
                 "Copy the missing strips, or the labels that belong to these.",
             )
-    return None
+    remedy = "Export the labels again if your trainer reads that signal."
+    return next(iter(unequal_lengths(path, rows, frames, "labelled frame", remedy)), None)
 
 
 def _not_compared(path: Path, cause: str, remedy: str) -> Finding:

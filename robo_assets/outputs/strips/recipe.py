@@ -1,7 +1,7 @@
 """The asset `frame_shards`."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
@@ -85,6 +85,13 @@ class FrameShards(EpisodeSource[StripSettings]):
             )
 
         return [source(path) for path in (*files.strips, files.labels) if path]
+
+    def recognised(self, scope: Scope[StripSettings]) -> Iterator[Path]:
+        listing = _listing(scope)
+        yield from (scope.raw / name for name in listing.unreadable)
+        for name, files in listing.tasks.items():
+            yield from filter(None, (*files.strips, files.labels))
+            yield from ((scope.raw / name).with_name(file) for file in files.misnamed)
 
     def context(self, scope: Scope[StripSettings], name: str) -> Mapping[str, Any]:
         lists = {

@@ -16,7 +16,9 @@ from robo_assets.episodes.quality.signals import check_actions, check_clock
 from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.episodes.record import ACTION, episode_facts
 from robo_assets.formats.pt.tensors import PtWriter, TensorSpec, write_pt
+from robo_assets.formats.video.colours import LIBRARY
 from robo_assets.outputs.yor_patch.layout import UNIT_OBSERVATIONS, UNIT_STEPS, CameraReport
+from robo_assets.outputs.yor_patch.libraries import pixels_may_vary
 from robo_assets.outputs.yor_patch.square import CentreSquares
 from robo_assets.settings.yor import YorSettings
 from robo_assets.sources.yor.actions import action_signal, fill_actions
@@ -32,7 +34,8 @@ def convert_camera(
     ticks = read_ticks(episode / ROBOT_LOG, settings.stride, [])  # `assemble_episode` reports on it
     reader = EpisodeReader()
     track, clocks = camera_track(reader, episode, camera, ticks, settings)
-    monitor = CameraMonitor(track.path, fps=reader.videos.info(track.path).fps)
+    video = reader.videos.info(track.path)
+    monitor = CameraMonitor(track.path, fps=video.fps)
     squares, findings = CentreSquares(settings.img_size), list(clocks.findings)
     with open(folder / camera.view, "wb") as pictures:
         for position, frame in reader.pictures(track, reader.positions(track), findings):
@@ -40,7 +43,8 @@ def convert_camera(
             monitor.see(picture, position)
             pictures.write(picture.data)
     quality = combine(QualityResult(clocks.facts, findings), monitor.assess())
-    return CameraReport(track, reader.picture_format(track), quality)
+    library = LIBRARY if pixels_may_vary(video) else None
+    return CameraReport(track, reader.picture_format(track), quality, library)
 
 
 def assemble_episode(
@@ -68,7 +72,8 @@ def assemble_episode(
     # The catalog describes the recording, whatever the stride.
     recording = yor_episode(ticks, replace(signal, stride=1), tracks)
     facts = episode_facts(recording, cameras[0].picture) | quality.facts
-    data = {"length": len(ticks.kept), "ticks": ticks.rows, "facts": facts}
+    libraries = sorted({camera.library for camera in cameras if camera.library})
+    data = {"length": len(ticks.kept), "ticks": ticks.rows, "facts": facts, "libraries": libraries}
     return JobResult(data, findings + quality.findings)
 
 

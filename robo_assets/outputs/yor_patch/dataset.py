@@ -13,6 +13,7 @@ from robo_assets.core.names import printable
 from robo_assets.core.plan import Outcome, Output, Result
 from robo_assets.core.recipe import Request
 from robo_assets.outputs.yor_patch.layout import UNIT_OBSERVATIONS, UNIT_STEPS, observations_name
+from robo_assets.outputs.yor_patch.libraries import mixed_libraries
 from robo_assets.settings.yor import YorSettings
 from robo_assets.sources.yor.layout import ACTION_COLUMNS, CAMERAS, ROBOT_LOG, TABLES
 
@@ -41,6 +42,7 @@ def finish(
     if not built:
         return Result([], episodes, findings)
 
+    findings += mixed_libraries(built)
     settings = request.scope.settings
     lengths: list[int] = [outcome.data["length"] for _, outcome in built]
     outputs = _write_tensors(built, lengths, scratch)

@@ -22,3 +22,4 @@ class CameraReport(NamedTuple):
     track: VideoTrack
     picture: PictureFormat
     quality: QualityResult
+    library: str | None  # that decoded it, where another may give other pixels

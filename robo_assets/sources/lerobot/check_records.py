@@ -7,6 +7,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from robo_assets.core.manifest import Fact
+from robo_assets.formats.lerobot.info import Vector
+from robo_assets.formats.so100_index import Columns
 from robo_assets.sources.lerobot.arms import Units
 from robo_assets.sources.lerobot.placement import PlacedEpisode
 
@@ -16,8 +18,9 @@ class Rules(Struct, frozen=True):
 
     fps: float
     images: tuple[str, ...]
-    dimensions: dict[str, int]
-    action_names: tuple[str, ...]
+    columns: Columns
+    state: Vector
+    action: Vector
     tolerance: int
 
 

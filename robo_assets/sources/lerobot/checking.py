@@ -1,9 +1,9 @@
 """Checks a few episodes against their files. This is what runs in a worker."""
 
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -16,15 +16,14 @@ from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted
 from robo_assets.core.plan import JobResult
 from robo_assets.episodes.quality.result import QualityResult, combine
-from robo_assets.episodes.quality.signals import LATE_TICK, check_actions, check_clock
+from robo_assets.episodes.quality.signals import LATE_TICK, check_actions, check_clock, check_state
 from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.formats.lerobot.info import MAX_FPS
-from robo_assets.formats.parquet import integers, matrix, read_rows, vector
-from robo_assets.formats.so100_index import ACTION, STATE
+from robo_assets.formats.parquet import integers, read_rows, side_by_side, vector
 from robo_assets.sources.lerobot.arms import likely_units
 from robo_assets.sources.lerobot.check_records import CheckedEpisode, EpisodeGroup, Shown
 from robo_assets.sources.lerobot.footage import CheckedCamera, Video, check_images
-from robo_assets.sources.lerobot.matching import check_timestamps
+from robo_assets.sources.lerobot.matching import WALL_CLOCK_SHARE, check_timestamps
 from robo_assets.sources.lerobot.placement import PlacedEpisode
 
 FEWEST_FRAMES = 2
@@ -54,15 +53,11 @@ class _Checker:
         self._shared_rows: tuple[int, pa.Table] | None = None  # the first row, and the rows
 
     def check(self, episode: PlacedEpisode) -> tuple[CheckedEpisode, list[Finding]]:
-        path = self._job.dataset / episode.data_file
+        path, columns = self._job.dataset / episode.data_file, self._rules.columns
         table = self._table(path, episode)
-        if len(table) < FEWEST_FRAMES:
-            cause = f"It has {counted(len(table), 'frame')}, so it shows no motion."
-            raise BadInput("episode_too_short", path, cause, "Record it again, or remove it.")
-        state, action = (_finite(table, name, path) for name in (STATE, ACTION))
-        stamps = vector(table, "timestamp", path)
-        check_timestamps(path, stamps)
-        fps, rate_findings = self._rate(path, stamps)
+        stamps = _timestamps(table, path)
+        state, action = (_finite(table, names, path) for names in (columns.state, columns.action))
+        fps, rate_findings = self._rate(episode, stamps)
         first_row = episode.rows[0] if episode.rows else 0
         cameras = self._cameras(episode, stamps, range(first_row, first_row + len(table)), fps)
         usable = min((len(camera.positions) for camera in cameras.values()), default=len(table))
@@ -73,17 +68,19 @@ class _Checker:
             ),
             self._dimensions(path, state, action),
             check_clock(path, stamps),
-            check_actions(path, action, names=self._rules.action_names, fps=fps),
+            check_actions(path, action, names=self._rules.action.names, fps=fps),
+            check_state(path, state, action, names=self._rules.state.names),
             *(camera.quality for camera in cameras.values()),
         )
-        facts = quality.facts
+        numbers = state.tobytes() + action.tobytes()
+        facts = quality.facts | {"trajectory_hash": xxhash.xxh3_128_hexdigest(numbers)}
         if first := next(iter(cameras.values()), None):
             facts |= {"width": first.width, "height": first.height, "codec": first.codec}
         checked = CheckedEpisode(
             index=episode.index,
             num_rows=len(table),
             usable_frames=usable,
-            content_hash=_content_hash(state, action, list(cameras.values())),
+            content_hash=_content_hash(numbers, list(cameras.values())),
             units=likely_units(state, action),
             facts=facts,
             shown={key: _shown(camera, usable) for key, camera in cameras.items()},
@@ -92,7 +89,8 @@ class _Checker:
         return checked, quality.findings
 
     def _table(self, path: Path, episode: PlacedEpisode) -> pa.Table:
-        needed, optional = [STATE, ACTION, "timestamp"], ["task_index", "episode_index"]
+        needed = [*self._rules.columns.state, *self._rules.columns.action, "timestamp"]
+        optional = ["task_index", "episode_index"]
         if episode.rows is None:
             return read_rows(path, needed, optional=optional)
         if self._shared_rows is None:
@@ -102,13 +100,36 @@ class _Checker:
         (first, table), (start, stop) = self._shared_rows, episode.rows
         return table.slice(start - first, stop - start)
 
-    def _rate(self, path: Path, stamps: NDArray[np.float64]) -> tuple[float, list[Finding]]:
-        steps = np.diff(stamps)
+    @cached_property
+    def _frame_per_row(self) -> bool:
+        """Whether any camera of these episodes proves that the recorder writes one for each row."""
+        for episode in self._job.episodes:
+            with suppress(BadInput):  # its own check reports that
+                path = self._job.dataset / episode.data_file
+                stamps = _timestamps(self._table(path, episode), path)
+                for span in episode.videos.values():
+                    if self._video(span.file).clocks(span, stamps).prove_frame_per_row:
+                        return True
+        return False
+
+    def _rate(
+        self, episode: PlacedEpisode, stamps: NDArray[np.float64]
+    ) -> tuple[float, list[Finding]]:
+        path, steps = self._job.dataset / episode.data_file, np.diff(stamps)
         # The mean evens out rounded stamps; leaving out the long steps, dropped frames.
         usual = float(steps[steps < LATE_TICK * np.median(steps)].mean())
         declared, measured = self._rules.fps, min(1 / usual, MAX_FPS)
         if abs(measured - declared) <= FPS_TOLERANCE * declared:
             return declared, []
+        rates = [1 / self._video(span.file).period for span in episode.videos.values()]
+        nominal = rates and np.allclose(rates, declared, FPS_TOLERANCE) and self._frame_per_row
+        if nominal and abs(measured - declared) <= WALL_CLOCK_SHARE * declared:
+            cause = (
+                f"Its timestamps run at {measured:.4g} fps. It counts as {declared:g} fps, which "
+                "info.json and the videos declare."
+            )
+            remedy = "Exclude it if that matters: a policy replays it at the declared rate."
+            return declared, [warning("fps_differs", path, cause, remedy)]
         cause = (
             f"Its timestamps run at {measured:.4g} fps, not at the {declared:g} that info.json "
             "declares. The timestamps count."
@@ -119,8 +140,11 @@ class _Checker:
         self, path: Path, state: NDArray[np.float32], action: NDArray[np.float32]
     ) -> QualityResult:
         findings = []
-        for name, values in ((STATE, state), (ACTION, action)):
-            if (declared := self._rules.dimensions.get(name)) not in (None, values.shape[1]):
+        for name, values, declared in (
+            ("The state", state, self._rules.state.size),
+            ("The action", action, self._rules.action.size),
+        ):
+            if declared not in (None, values.shape[1]):
                 cause = f"{name} has {values.shape[1]} numbers; info.json declares {declared}."
                 findings.append(warning("dimensions_differ", path, cause, "Mend its `shape`."))
         return QualityResult({"state_dim": state.shape[1], "action_dim": action.shape[1]}, findings)
@@ -128,10 +152,14 @@ class _Checker:
     def _cameras(
         self, episode: PlacedEpisode, stamps: NDArray[np.float64], rows: range, fps: float
     ) -> dict[str, CheckedCamera]:
-        cameras = {
-            key: self._video(span.file).check(span, stamps, self._rules.tolerance)
-            for key, span in episode.videos.items()
-        }
+        cameras = {}
+        for key, span in episode.videos.items():
+            video = self._video(span.file)
+            clocks = video.clocks(span, stamps)
+            # Asking the other episodes costs reading them, so only where it can matter.
+            in_doubt = len(clocks.times) not in (0, len(stamps)) and not clocks.agree
+            frame_per_row = in_doubt and self._frame_per_row
+            cameras[key] = video.check(span, stamps, self._rules.tolerance, frame_per_row)
         path = self._job.dataset / episode.data_file
         return cameras | {key: check_images(path, key, rows, fps) for key in self._rules.images}
 
@@ -146,8 +174,17 @@ class _Checker:
         return video
 
 
-def _finite(table: pa.Table, column: str, path: Path) -> NDArray[np.float32]:
-    values = matrix(table, column, path)
+def _timestamps(table: pa.Table, path: Path) -> NDArray[np.float64]:
+    if len(table) < FEWEST_FRAMES:
+        cause = f"It has {counted(len(table), 'frame')}, so it shows no motion."
+        raise BadInput("episode_too_short", path, cause, "Record it again, or exclude it.")
+    stamps = vector(table, "timestamp", path)
+    check_timestamps(path, stamps)
+    return stamps
+
+
+def _finite(table: pa.Table, columns: Sequence[str], path: Path) -> NDArray[np.float32]:
+    values, column = side_by_side(table, columns, path), " or ".join(columns)
     if (bad := ~np.isfinite(values).all(axis=1)).any():
         cause = (
             f"{column} is blank, NaN or infinite in {counted(int(bad.sum()), 'frame')}, "
@@ -182,9 +219,7 @@ def _shown(camera: CheckedCamera, usable: int) -> Shown:
     return Shown(int(positions[0]), None if consecutive else positions.tolist(), camera.clock)
 
 
-def _content_hash(
-    state: NDArray[Any], action: NDArray[Any], cameras: Sequence[CheckedCamera]
-) -> str:
+def _content_hash(numbers: bytes, cameras: Sequence[CheckedCamera]) -> str:
     """Of values and not of files, so that it survives renumbering and conversion to v3.0."""
     pictures = "".join(sorted(camera.pictures_hash for camera in cameras))
-    return xxhash.xxh3_128_hexdigest(state.tobytes() + action.tobytes() + pictures.encode())
+    return xxhash.xxh3_128_hexdigest(numbers + pictures.encode())

@@ -1,28 +1,95 @@
 """Finds the datasets below a raw folder, and lists the files of each."""
 
 import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import Finding, warning
 from robo_assets.core.inputs import InputFiles
 from robo_assets.core.listing import Listing, walk
+from robo_assets.core.recipe import Scope
+from robo_assets.sources.lerobot import hub_cache
 
 EPISODES_FILE = "episodes.parquet"
 
 _META_SUFFIXES = (".json", ".jsonl", ".parquet")
 _SUFFIXES = (".parquet", ".mp4", ".mkv", ".mov", ".avi", ".webm")
 _BESIDE_DATA = {"meta", "meta_data", "videos"}
+# What lerobot's tools leave beside a dataset, and inside it while they record.
+_LEFT_BESIDE = {"_old": "the backup", "_v30": "the conversion's working copy"}
+_LEFT_INSIDE = re.compile(r"images|tmp[a-z0-9_]{8}")
 
 
-def find_datasets(raw: Path) -> list[str]:
-    """Their paths below `raw`. A folder that cannot be listed may be one, so it counts."""
-    names = []
-    for folder, listing in walk(raw, stop=_is_dataset):
-        if _is_dataset(folder, listing) or (listing.problem and folder != raw):
-            names.append(os.path.relpath(folder, raw))
+@dataclass
+class Dataset:
+    folder: Path
+    repository: Path | None = None  # its folder in a Hugging Face cache
+    notes: list[Finding] = field(default_factory=list)  # of what lies beside it, and is not read
+    problem: Finding | None = None
+
+
+@dataclass
+class Collection:
+    """Both by name: the path below the raw folder, or `<user>/<name>` in a cache."""
+
+    datasets: dict[str, Dataset]
+    backups: dict[str, Dataset]
+
+
+def collection(scope: Scope[Any]) -> Collection:
+    return scope.once("datasets", lambda: _find_datasets(scope.raw))
+
+
+def _find_datasets(raw: Path) -> Collection:
+    datasets: dict[str, Dataset] = {}
+    for dataset in sorted(_below(raw), key=lambda dataset: bool(dataset.repository)):
+        if dataset.repository is None:
+            datasets[os.path.relpath(dataset.folder, raw)] = dataset
+            continue
+        inner = dataset.folder.relative_to(dataset.repository).parts[2:]
+        names = hub_cache.dataset_names(os.path.relpath(dataset.repository, raw), "/".join(inner))
+        datasets[names[names[0] in datasets]] = dataset
+    backups = {}
+    for name, dataset in datasets.items():
+        for suffix, what in _LEFT_BESIDE.items():
+            if (copy := datasets.get(name + suffix)) and not copy.repository:
+                backups[name + suffix] = copy
+                cause = f"lerobot's tools give this name to {what} of {name}, so it is not read."
+                remedy = "If it is a dataset of its own, rename it."
+                dataset.notes.append(warning("dataset_backup", copy.folder, cause, remedy))
+    return Collection({name: datasets[name] for name in sorted(datasets.keys() - backups)}, backups)
+
+
+def _below(root: Path) -> Iterator[Dataset]:
+    """A folder that cannot be listed may be a dataset, so it counts."""
+
+    def ends_search(folder: Path, listing: Listing) -> bool:
+        return _is_dataset(folder, listing) or hub_cache.is_cached_repository(listing)
+
+    for folder, listing in walk(root, stop=ends_search):
+        if _is_dataset(folder, listing) or (listing.problem and folder != root):
+            yield Dataset(folder)
+        elif hub_cache.is_cached_repository(listing):
+            yield from _in_cache(folder)
         else:
-            lost = (folder / name for name in listing.broken if (folder / name).is_symlink())
-            names += [os.path.relpath(link, raw) for link in lost]
-    return sorted(names)
+            lost = (folder / name for name in listing.broken)
+            yield from (Dataset(link) for link in lost if link.is_symlink())
+
+
+def _in_cache(repository: Path) -> Iterator[Dataset]:
+    if repository.name.startswith(("models--", "spaces--")):
+        return
+    try:
+        snapshot, notes = hub_cache.current_commit(repository)
+    except BadInput as bad:
+        if next(_below(repository / "snapshots"), None):
+            yield Dataset(repository, repository, problem=bad.finding)
+        return
+    yield from (Dataset(dataset.folder, repository, [*notes]) for dataset in _below(snapshot))
 
 
 def _is_dataset(folder: Path, listing: Listing) -> bool:
@@ -33,17 +100,23 @@ def _is_dataset(folder: Path, listing: Listing) -> bool:
     return "data" in entries and bool(entries & _BESIDE_DATA)
 
 
-def dataset_source(dataset_id: str, dataset: Path) -> InputFiles:
-    files: list[str] = []
-    arriving, problem = False, None
-    loose_frames = dataset / "images"  # where LeRobot keeps them while it records
-    for folder, listing in walk(dataset, stop=lambda folder, _: folder == loose_frames):
+def dataset_source(dataset_id: str, dataset: Dataset) -> InputFiles:
+    if dataset.problem:
+        raise BadInput.of(dataset.problem)
+    root, files, problem = dataset.folder, list[str](), None
+    arriving = bool(hub_cache.unfinished_download(root, dataset.repository))
+
+    def is_scratch(folder: Path, _: Listing) -> bool:
+        return folder.parent == root and bool(_LEFT_INSIDE.fullmatch(folder.name))
+
+    for folder, listing in walk(root, stop=is_scratch):
         arriving |= listing.arriving
-        problem = listing.problem if folder == dataset else problem
+        problem = listing.problem if folder == root else problem
         suffixes = _META_SUFFIXES if folder.name == "meta" else _SUFFIXES
         # Our own table may lie inside a dataset, and must not make itself stale.
         names = (name for name in (*listing.files, *listing.broken) if name != EPISODES_FILE)
-        files += [f"{folder}/{name}" for name in names if name.lower().endswith(suffixes)]
+        if not is_scratch(folder, listing):
+            files += [f"{folder}/{name}" for name in names if name.lower().endswith(suffixes)]
     # One lost video must not keep sensors from the rest for ever, so only meta/ is waited for.
-    complete = not arriving and f"{dataset}/meta/info.json" in files
-    return InputFiles(dataset_id, dataset, tuple(files), complete, problem)
+    complete = not arriving and f"{root}/meta/info.json" in files
+    return InputFiles(dataset_id, root, tuple(files), complete, problem)

@@ -15,7 +15,9 @@ from robo_assets.episodes.record import Episode, ParquetTrack, Track, VideoTrack
 from robo_assets.formats import parquet
 from robo_assets.formats.lerobot.info import INFO_FILE, read_info
 from robo_assets.formats.lerobot.lists import read_episodes
+from robo_assets.formats.so100_index import Columns
 from robo_assets.settings.so100_cameras import short_name
+from robo_assets.sources.lerobot.columns import declared_vector
 from robo_assets.sources.lerobot.table import READING, Reading, read_table
 
 _PICTURED_EPISODES = 3
@@ -62,12 +64,15 @@ def _tracks(dataset: Path, reading: Reading) -> list[Track]:
 
 def _checked(dataset: Path, reading: Reading, row: EpisodeRow) -> Episode:
     info, data_file = read_info(dataset, []), str(dataset / reading.data_file.path)
-    fps = row.facts.get("fps")
+    fps, names = (
+        row.facts.get("fps"),
+        declared_vector(info, (reading.columns or Columns()).action).names,
+    )
     return Episode(
         robot_type=info.robot_type,
         fps=fps if isinstance(fps, float) else info.fps,
         num_steps=reading.num_frames,
-        signals=lerobot_signals(data_file, reading.first_row, info.action_names),
+        signals=lerobot_signals(data_file, reading.first_row, reading.columns, names),
         cameras=_tracks(dataset, reading),
     )
 
@@ -78,8 +83,7 @@ def _as_listed(data_file: Path, row: EpisodeRow) -> Episode:
     if dataset is None:
         raise RoboAssetsError(f"The dataset's {INFO_FILE} is gone.")
     info, index = read_info(dataset, []), row.episode_id.rpartition("#")[2]
-    lists = [str(file.relative_to(dataset)) for file in dataset.glob("meta/episodes/*/*")]
-    entries = {str(entry.index): entry for entry in read_episodes(dataset, info, lists, [])}
+    entries = {str(entry.index): entry for entry in read_episodes(dataset, info, [])}
     if (listed := entries.get(index)) is None:
         raise RoboAssetsError("Its dataset does not list it.")
     count, first_row = row.num_frames or listed.length or 0, 0

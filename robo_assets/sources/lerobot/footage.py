@@ -12,17 +12,18 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput
-from robo_assets.core.findings import warning
+from robo_assets.core.findings import Finding, warning
+from robo_assets.core.names import counted
 from robo_assets.episodes.quality.frames import FROZEN_SECONDS, GRID, CameraMonitor
 from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import check_skew
 from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.episodes.record import VideoTrack
 from robo_assets.formats.lerobot.images import decode_image, image_codec
-from robo_assets.formats.lerobot.lists import VideoSpan
+from robo_assets.formats.lerobot.spans import VideoSpan
 from robo_assets.formats.parquet import iter_images
 from robo_assets.formats.video.probing import ONE_THREAD
-from robo_assets.sources.lerobot.matching import frames_between, match_rows
+from robo_assets.sources.lerobot.matching import Clocks, frames_between, match_rows
 
 PICTURES_EXAMINED = 4
 
@@ -52,21 +53,38 @@ class Video:
         self._seconds = self._info.seconds
         # Rows count from the first frame, whatever time the container gives it.
         self._elapsed = self._seconds - self._seconds[0]
+        self._is_cut_off = any(finding.rule == "video_cut_off" for finding in self._info.findings)
         steps = np.diff(self._seconds)
-        self._period = float(np.median(steps)) if len(steps) else 1 / declared_fps
+        self.period = float(np.median(steps)) if len(steps) else 1 / declared_fps
 
     @cached_property
     def _clock(self) -> tuple[float, float] | None:
-        period = 1 / self._info.fps if self._info.fps else self._period
+        period = 1 / self._info.fps if self._info.fps else self.period
         off = np.abs(self._elapsed - period * np.arange(len(self._elapsed))).max()
         return (float(self._seconds[0]), period) if off <= _STEADY * period else None
 
-    def check(self, span: VideoSpan, stamps: NDArray[np.float64], tolerance: int) -> CheckedCamera:
-        video, path, period = self._info, self.path, self._period
-        frames = frames_between(self._elapsed, span.start, span.stop, period)
+    def clocks(self, span: VideoSpan, stamps: NDArray[np.float64]) -> Clocks:
+        frames = self._frames(span)
         times = self._elapsed[frames.start : frames.stop] - span.start
-        match = match_rows(path, stamps, times, period=period, tolerance=tolerance)
-        findings = [*video.findings, *match.findings]
+        cut_off = self._is_cut_off and frames.stop == len(self._elapsed)
+        return Clocks(self.path, stamps, times, self.period, cut_off)
+
+    def _frames(self, span: VideoSpan) -> range:
+        return frames_between(self._elapsed, span.start, span.stop, self.period)
+
+    def check(
+        self, span: VideoSpan, stamps: NDArray[np.float64], tolerance: int, frame_per_row: bool
+    ) -> CheckedCamera:
+        video, path, frames = self._info, self.path, self._frames(span)
+        doubts = self._check_ranges(span, tolerance)
+        match = match_rows(
+            self.clocks(span, stamps), tolerance=tolerance, frame_per_row=frame_per_row
+        )
+        findings = [*video.findings, *doubts, *match.findings]
+        if (
+            len(frames) - 1 - match.positions[-1] > tolerance
+        ):  # another take's frames are not examined
+            frames = frames[: match.positions[-1] + 1]
         if video.rotation:
             cause = f"It asks to be turned by {video.rotation}°, but is read as stored."
             findings.append(warning("video_rotated", path, cause, "Check which way is up."))
@@ -88,6 +106,33 @@ class Video:
             pictures_hash=pictures_hash,
         )
 
+    def _check_ranges(self, span: VideoSpan, tolerance: int) -> list[Finding]:
+        """Whether the other episodes' ranges in a packed video cast doubt on this one's."""
+        lacking = (span.listed_end or 0) - self._elapsed[-1] - self.period
+        overrun = 0 if self._is_cut_off else round(lacking / self.period)
+        too_short = f"the list runs {counted(overrun, 'frame')} past the video's end"
+        if span.overlap:
+            off = round(span.overlap.seconds / self.period)
+            fault = (
+                f"The range of episode {span.overlap.episode} overlaps the one before it by "
+                f"{counted(off, 'frame')}"
+            )
+        elif overrun > 0 and span.gap and span.start >= span.gap.start:
+            off = overrun
+            fault = (
+                f"No range holds the {span.gap.seconds:.3f} s before episode {span.gap.episode}, "
+                f"and {too_short}"
+            )
+        elif overrun > 0 and not span.gap and self._frames(span).stop < len(self._elapsed):
+            off, fault = 0, f"Frames were lost here or in another episode, as {too_short}"
+        else:
+            return []
+        cause = f"{fault}. So this episode's range may hold other footage."
+        remedy = "Mend from_timestamp and to_timestamp in meta/episodes, or merge the data again."
+        if off > tolerance:
+            raise BadInput("video_ranges", self.path, cause, remedy)
+        return [warning("video_ranges", self.path, cause, remedy)]
+
     def _check_pictures(
         self, frames: range, keyframes: NDArray[np.int64]
     ) -> tuple[QualityResult, str]:
@@ -96,11 +141,11 @@ class Video:
             pictures = (
                 (at - frames.start, self._reader.videos.frame(track, at)) for at in positions
             )
-            return _examine(CameraMonitor(track.path, fps=1 / self._period), pictures)
+            return _examine(CameraMonitor(track.path, fps=1 / self.period), pictures)
 
         if len(keyframes) > 1:
             return examine(keyframes[_spread(len(keyframes))].tolist())
-        early_frame = min(frames.start + round(FROZEN_SECONDS / self._period), frames[-1])
+        early_frame = min(frames.start + round(FROZEN_SECONDS / self.period), frames[-1])
         picture_quality, pictures_hash = examine([frames.start, early_frame])
         # An arm often waits at the start. Only then is it worth decoding to the end.
         if picture_quality.facts.get("frozen_share") and early_frame < frames[-1]:

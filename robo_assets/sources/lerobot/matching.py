@@ -1,6 +1,11 @@
-"""Which frame of a video each row of a LeRobot episode shows."""
+"""Which frame of a video each row of a LeRobot episode shows.
+
+A recorder either writes one frame for each row, whatever its clock says, or lets the camera run
+on its own. In the first case rows and frames are paired in order, and in the second by time.
+"""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +15,68 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted
 
-_COMPARE = "Look at the episode; copy it again, or raise frame_tolerance if it is sound."
+WALL_CLOCK_SHARE = 0.15  # by which a recorder's loop may miss its nominal rate
+
+_ON_A_FRAME = 0.1  # periods
+_IN_A_HOLE = 0.75
+_COPY_AGAIN = "Copy the video again, or record the episode again."
 
 
 @dataclass(frozen=True)
 class Match:
     """Rows at the end that have no frame are left out."""
 
-    positions: NDArray[np.int64]  # (rows,), in the video
-    skew_ms: NDArray[np.float64]  # (rows,), the frame's time less the row's
+    positions: NDArray[np.int64]  # (rows,), among the episode's frames
+    skew_ms: NDArray[np.float64]  # each frame's time less its row's; none if the clocks are ignored
     findings: list[Finding]
+
+
+@dataclass(frozen=True)
+class Clocks:
+    """One camera of one episode. Times ascend, in seconds from the episode's start."""
+
+    video: Path
+    stamps: NDArray[np.float64]  # of the rows
+    times: NDArray[np.float64]  # of the frames
+    period: float  # the video's
+    cut_off: bool = False  # the file itself breaks off in this episode
+
+    @cached_property
+    def nearest(self) -> NDArray[np.int64]:
+        """Each row's frame, as if the video ran on at both ends, so that nothing is clamped."""
+        inside = np.searchsorted((self.times[:-1] + self.times[1:]) / 2, self.stamps)
+        beyond = (self.stamps - np.clip(self.stamps, self.times[0], self.times[-1])) / self.period
+        return np.asarray(inside + np.rint(np.clip(beyond, -(2**40), 2**40)), dtype=np.int64)
+
+    @cached_property
+    def agree(self) -> bool:
+        """Whether pairing in order and pairing by time come to the same."""
+        return bool((self.nearest == np.arange(len(self.stamps))).all())
+
+    @property
+    def prove_frame_per_row(self) -> bool:
+        """Equal counts under clocks that disagree are no accident."""
+        return len(self.times) == len(self.stamps) and not self.agree
+
+    @property
+    def row_period(self) -> float:
+        return float(np.median(np.diff(self.stamps)))
+
+    @property
+    def spare_by_time(self) -> int:
+        """Frames after the last row's; below 0, the number that are lacking."""
+        spare = len(self.times) - 1 - int(self.nearest[-1])
+        # A video at a higher rate than the rows has frames between them, and so after the last.
+        between = max(1, round(self.row_period / self.period)) - 1
+        return max(spare - between, min(spare, 0))
+
+    @property
+    def counts(self) -> str:
+        return (
+            f"The episode has {counted(len(self.times), 'frame')} here, up to "
+            f"{self.times[-1]:.3f} s, for {counted(len(self.stamps), 'row')}, up to "
+            f"{self.stamps[-1]:.3f} s."
+        )
 
 
 def check_timestamps(path: Path, stamps: NDArray[np.float64]) -> None:
@@ -44,92 +101,119 @@ def frames_between(
     return range(first, max(first, end))
 
 
-def match_rows(
-    video: Path,
-    stamps: NDArray[np.float64],
-    times: NDArray[np.float64],
-    *,
-    period: float,
-    tolerance: int,
-) -> Match:
-    """The nearest of an episode's frames for each of its rows.
+def match_rows(clocks: Clocks, *, tolerance: int, frame_per_row: bool = False) -> Match:
+    """`tolerance` is the number of frames that the video may lack.
 
-    `stamps` and `times` are those of the rows and the frames, ascending, from the episode's start.
-    `period` is the video's, and `tolerance` the number of frames by which the two may disagree.
+    `frame_per_row` says that another camera or episode proves the recorder to write one.
     """
-    if not len(times):
+    if not len(clocks.times):
         cause = "It has no frame in the time that the list of episodes gives."
-        raise BadInput("video_too_short", video, cause, "Copy the dataset again.")
-    findings = []
-    in_order = np.arange(len(stamps))
-    ticks = _nearest_ticks(times, stamps, period)
-    if len(times) == len(stamps) and (ticks != in_order).any():
-        # A recorder writes one frame for each row, so here the clock is what is in doubt.
-        from_start = stamps - stamps[0] + times[0]
-        if (_nearest_ticks(times, from_start, period) == in_order).all():
-            cause = (
-                f"The timestamps start at {stamps[0]:g} s, and the video at {times[0]:g} s. "
-                "As both count and rate agree, rows and frames are paired in order."
-            )
-            remedy = "Make the timestamps start at 0: LeRobot itself would read other frames."
-            findings.append(warning("timestamps_offset", video, cause, remedy))
-            stamps, ticks = from_start, in_order
-        elif (drift := np.abs(ticks - in_order)).max() > tolerance:
-            row = int(drift.argmax())
-            cause = (
-                f"There is a frame for each row, but the clocks drift apart: row {row:,} is "
-                f"stamped {stamps[row]:g} s and frame {row:,} is shown at {times[row]:g} s."
-            )
-            raise BadInput("timestamps_drift", video, cause, _COMPARE)
-    if ticks[0] < 0:
+        raise BadInput("video_too_short", clocks.video, cause, "Copy the dataset again.")
+    if _pairs_in_order(clocks, tolerance, frame_per_row):
+        return _in_order(clocks, tolerance)
+    return _by_time(clocks, tolerance)
+
+
+def _pairs_in_order(clocks: Clocks, tolerance: int, frame_per_row: bool) -> bool:
+    stamps, times, nearest = clocks.stamps, clocks.times, clocks.nearest
+    if clocks.agree or len(times) == len(stamps):
+        return not clocks.agree
+    filmed = (nearest >= 0) & (nearest < len(times))
+    distances = np.abs(times[nearest[filmed]] - stamps[filmed]) / clocks.period
+    # Stamps that fall on the frames' own times, where there are frames, were taken from them.
+    missed = (distances > _ON_A_FRAME) & (distances < _IN_A_HOLE)
+    on_frames = filmed.sum() > 1 and not missed.any()
+    other_rate = abs(clocks.row_period / clocks.period - 1) > WALL_CLOCK_SHARE
+    if other_rate or (on_frames and (np.diff(nearest[filmed]) != 1).any()):
+        return False
+    if frame_per_row or on_frames:
+        return frame_per_row
+    by_count, by_time = abs(len(times) - len(stamps)), abs(clocks.spare_by_time)
+    if min(by_count, by_time) <= tolerance or len(times) < len(stamps):
+        return by_count < by_time
+    cause = (
+        f"{clocks.counts} Neither the counts nor the clocks agree, so nothing shows which frame "
+        "goes with which row."
+    )
+    remedy = "If the recorder wrote a frame for each row, make `timestamp` frame_index / fps."
+    raise BadInput("timestamps_drift", clocks.video, cause, remedy)
+
+
+def _in_order(clocks: Clocks, tolerance: int) -> Match:
+    stamps, times = clocks.stamps, clocks.times
+    spare = len(times) - len(stamps)
+    findings = _check_end(clocks, spare, max(-spare, 0), tolerance)
+    positions = np.arange(min(len(times), len(stamps)))
+    skew = (times - times[0])[positions] - (stamps - stamps[0])[positions]
+    remedy = "Make `timestamp` frame_index / fps: LeRobot itself would read other frames."
+    if np.abs(skew).max() <= clocks.period / 2:
+        cause = (
+            f"The timestamps start at {stamps[0]:g} s, and the video at {times[0]:g} s. "
+            "As both count and rate agree, rows and frames are paired in order."
+        )
+        findings.append(warning("timestamps_offset", clocks.video, cause, remedy))
+        return Match(positions, skew * 1000, findings)
+    row = int(np.abs(skew).argmax())
+    cause = (
+        f"Row {row:,} is stamped {stamps[row]:g} s, and frame {row:,} is shown at "
+        f"{times[row]:g} s. As the recorder wrote a frame for each row, they are paired in order."
+    )
+    findings.append(warning("wall_clock_timestamps", clocks.video, cause, remedy))
+    return Match(positions, np.empty(0), findings)
+
+
+def _by_time(clocks: Clocks, tolerance: int) -> Match:
+    stamps, times, nearest = clocks.stamps, clocks.times, clocks.nearest
+    if nearest[0] < 0:
         cause = (
             f"The timestamps start at {stamps[0]:g} s, before the first frame at {times[0]:g} s."
         )
-        raise BadInput("timestamps_drift", video, cause, "Make the timestamps start at 0.")
-
-    positions = ticks[ticks < len(times)]
-    findings += _check_end(video, stamps, times, positions, period, tolerance)
-    if len(positions) and (uneven := np.diff(positions, prepend=-1) != 1).any():
+        raise BadInput("timestamps_drift", clocks.video, cause, "Make the timestamps start at 0.")
+    positions = nearest[nearest < len(times)]
+    skew = times[positions] - stamps[: len(positions)]
+    findings = _check_holes(clocks, np.abs(skew) > _IN_A_HOLE * clocks.period, tolerance)
+    if not findings and (uneven := np.diff(positions, prepend=-1) != 1).any():
         cause = (
             f"By their timestamps, {counted(int(uneven.sum()), 'row')} of {len(positions):,} skip "
             f"or repeat a frame, first row {uneven.argmax():,}. Each shows its nearest frame."
         )
-        findings.append(warning("frames_uneven", video, cause, "Check the recorder's frame rate."))
-    return Match(positions, (times[positions] - stamps[: len(positions)]) * 1000, findings)
+        remedy = "Check the recorder's frame rate."
+        findings.append(warning("frames_uneven", clocks.video, cause, remedy))
+    ending = _check_end(clocks, clocks.spare_by_time, len(stamps) - len(positions), tolerance)
+    return Match(positions, skew * 1000, [*ending, *findings])
 
 
-def _nearest_ticks(
-    times: NDArray[np.float64], stamps: NDArray[np.float64], period: float
-) -> NDArray[np.int64]:
-    """Positions as if the video ran on at both ends, so that nothing is clamped to them."""
-    inside = np.searchsorted((times[:-1] + times[1:]) / 2, stamps)
-    beyond = (stamps - np.clip(stamps, times[0], times[-1])) / period
-    return np.asarray(inside + np.rint(np.clip(beyond, -(2**40), 2**40)), dtype=np.int64)
-
-
-def _check_end(
-    video: Path,
-    stamps: NDArray[np.float64],
-    times: NDArray[np.float64],
-    positions: NDArray[np.int64],
-    period: float,
-    tolerance: int,
-) -> list[Finding]:
-    counts = (
-        f"The episode has {counted(len(times), 'frame')} here, up to {times[-1]:.3f} s, "
-        f"for {counted(len(stamps), 'row')}, up to {stamps[-1]:.3f} s."
+def _check_holes(clocks: Clocks, in_hole: NDArray[np.bool_], tolerance: int) -> list[Finding]:
+    """For a video that kept its clock when it lost frames."""
+    if not in_hole.any():
+        return []
+    edges = np.flatnonzero(np.diff(in_hole, prepend=False, append=False))
+    longest = int((edges[1::2] - edges[::2]).max())
+    cause = (
+        f"It lost frames inside the episode: those of {counted(int(in_hole.sum()), 'row')}, "
+        f"first row {edges[0]:,}, and up to {longest:,} in a row."
     )
-    if lacking := len(stamps) - len(positions):
-        if lacking > tolerance or len(positions) < 2:
-            raise BadInput("video_too_short", video, counts, _COMPARE)
-        cause = f"{counts} It is cut to the {len(positions):,} rows that have a frame."
-        return [warning("rows_without_frame", video, cause, "Copy the video again if it was cut.")]
-    # A video at a higher rate than the rows has frames between them, and so after the last.
-    between = max(1, round(float(np.median(np.diff(stamps))) / period)) - 1
-    spare = len(times) - 1 - int(positions[-1]) - between
-    if spare > tolerance:
-        raise BadInput("video_too_long", video, counts, _COMPARE)
+    if longest > tolerance:
+        raise BadInput("frames_lost", clocks.video, cause, _COPY_AGAIN)
+    return [warning("frames_lost", clocks.video, f"{cause} Each shows its nearest.", _COPY_AGAIN)]
+
+
+def _check_end(clocks: Clocks, spare: int, rows_left: int, tolerance: int) -> list[Finding]:
+    """`rows_left` is the number of rows, at the end, that got no frame."""
     if spare > 0:
-        cause = f"{counts} The frames after the last row are not used."
-        return [warning("frames_without_row", video, cause, "Check that no row was lost.")]
-    return []
+        cause = f"{clocks.counts} The frames after the last row's are not used."
+        remedy = "That is harmless if they are the tail of a discarded take."
+        return [warning("frames_without_row", clocks.video, cause, remedy)]
+    if not rows_left:
+        return []
+    cause = (
+        f"{clocks.counts} The file breaks off there."
+        if clocks.cut_off
+        else f"{clocks.counts} Nothing shows where frames were lost, so a row may show one that "
+        f"is up to {-spare:,} too late."
+    )
+    kept = len(clocks.stamps) - rows_left
+    if rows_left > tolerance or kept < 2:
+        raise BadInput("video_too_short", clocks.video, cause, _COPY_AGAIN)
+    cause += f" The first {kept:,} rows are kept."
+    return [warning("rows_without_frame", clocks.video, cause, _COPY_AGAIN)]

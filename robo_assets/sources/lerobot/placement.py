@@ -1,5 +1,7 @@
 """Where each listed episode's rows and videos really are."""
 
+import os
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,13 +14,15 @@ from msgspec import Struct
 
 from robo_assets.core.errors import BadInput, FindingError
 from robo_assets.core.findings import Finding, info, warning
-from robo_assets.core.inputs import RawFile
+from robo_assets.core.inputs import Input, RawFile
 from robo_assets.core.names import counted
 from robo_assets.formats.files import check_file
-from robo_assets.formats.lerobot.info import DatasetInfo
-from robo_assets.formats.lerobot.lists import ListedEpisode, VideoSpan
+from robo_assets.formats.lerobot.info import DatasetInfo, read_info
+from robo_assets.formats.lerobot.lists import ListedEpisode, read_episodes
+from robo_assets.formats.lerobot.spans import VideoSpan
 from robo_assets.formats.parquet import integers, read_rows
 
+_LISTS = re.compile(r"meta/(info\.json|(episodes|tasks)[./].*)")
 _MEND_LIST = "Mend the list of episodes: LeRobot itself would read the wrong rows."
 
 
@@ -84,10 +88,41 @@ def place_episodes(
         findings += search.oddities(episodes)
     elif strays := [name for name in data_files if name not in listed_files]:
         findings.append(_unlisted(dataset / strays[0], counted(len(strays), "data file")))
+    findings += _unlisted_videos(dataset, episodes, files)
     if declared.total_episodes not in (None, len(episodes)):
         cause = f"It counts {declared.total_episodes:,} episodes, but {len(episodes):,} are listed."
         findings.append(info("episode_total", declared.path, cause))
     return placement
+
+
+def still_listed(source: Input, gone: Sequence[str], *, changed: bool) -> list[str]:
+    """Those of these absent files that the dataset's metadata consists of, or names.
+
+    lerobot's tools change the metadata when they take an episode or a camera out.
+    """
+    dataset = source.path
+    names = {os.path.relpath(path, dataset): path for path in gone}
+    lists = [path for name, path in names.items() if _LISTS.fullmatch(name)]
+    try:
+        declared = read_info(dataset, [])
+        episodes = read_episodes(dataset, declared, [])
+    except BadInput:
+        return lists
+    listed = {span.file for episode in episodes for span in episode.videos.values()}
+    listed |= {episode.data_file for episode in episodes}
+    is_whole = changed and declared.total_episodes in (None, len(episodes))
+    return [path for name, path in names.items() if name in listed] + ([] if is_whole else lists)
+
+
+def _unlisted_videos(
+    dataset: Path, episodes: Sequence[ListedEpisode], files: Mapping[str, RawFile]
+) -> list[Finding]:
+    listed = {span.file for episode in episodes for span in episode.videos.values()}
+    strays = [name for name in files if name.startswith("videos/") and name not in listed]
+    if not strays or any(episode.problem for episode in episodes):
+        return []
+    cause = f"No listed episode and camera has {counted(len(strays), 'video')}, the first here."
+    return [info("video_unlisted", dataset / strays[0], cause, "Such videos are not used.")]
 
 
 def _is_data(name: str) -> bool:

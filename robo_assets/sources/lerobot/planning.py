@@ -6,24 +6,28 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
-from robo_assets.core.findings import Finding, warning
+from robo_assets.core.findings import Finding, error, warning
 from robo_assets.core.manifest import EpisodeRow, Fact, Origin
+from robo_assets.core.names import counted
 from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
 from robo_assets.core.recipe import Request
 from robo_assets.formats.lerobot.info import INFO_FILE, read_info
 from robo_assets.formats.lerobot.lists import ListedEpisode, read_episodes, read_tasks
-from robo_assets.formats.so100_index import JOINTS
+from robo_assets.formats.so100_index import JOINTS, Columns
 from robo_assets.settings.so100 import So100Settings
 from robo_assets.settings.so100_cameras import short_name
 from robo_assets.sources.lerobot import arms
 from robo_assets.sources.lerobot.check_job import CheckEpisodes
 from robo_assets.sources.lerobot.check_records import CheckedEpisode, Rules
-from robo_assets.sources.lerobot.discovery import EPISODES_FILE
+from robo_assets.sources.lerobot.columns import choose_columns, declared_vector, how_to_choose
+from robo_assets.sources.lerobot.discovery import EPISODES_FILE, collection
+from robo_assets.sources.lerobot.hub_cache import unfinished_download
 from robo_assets.sources.lerobot.placement import PlacedEpisode, place_episodes
+from robo_assets.sources.lerobot.renumbering import with_first_names
 from robo_assets.sources.lerobot.table import (
     CameraReading,
     Reading,
@@ -35,27 +39,28 @@ from robo_assets.sources.lerobot.table import (
 EPISODES_PER_UNIT = 8  # where each has its own files
 
 
-def plan_episodes(request: Request[So100Settings], version: int) -> Plan:
-    dataset = _Dataset(request)
+def plan_episodes(request: Request[So100Settings], asset: str, version: int) -> Plan:
+    dataset = _Dataset(request, asset)
     groups = dataset.groups()
     units = [dataset.unit(group, version) for group in groups]
     return Plan(units, lambda outcomes, scratch: dataset.finish(groups, outcomes, scratch))
 
 
 class _Dataset:
-    def __init__(self, request: Request[So100Settings]) -> None:
-        self._request = request
+    def __init__(self, request: Request[So100Settings], asset: str) -> None:
+        self._request, self._asset = request, asset
         [self._input] = request.inputs
         self._path, problem = self._input.path, self._input.problem
         if problem and not self._input.files:
             raise BadInput.of(problem)
         below = f"{self._path}/"
         self._files = {file.path.removeprefix(below): file for file in self._input.files}
-        findings: list[Finding] = []
+        dataset = collection(request.scope).datasets[request.name]
+        findings = [*dataset.notes]
         self._info = read_info(self._path, findings)
-        if problem and problem.path.startswith(f"{below}meta/episodes"):
-            raise BadInput.of(problem)  # a part of the list would be lost
-        self._listed = read_episodes(self._path, self._info, self._files, findings)
+        chosen = request.scope.settings.columns_of(request.name)
+        self._columns = choose_columns(self._info, chosen, findings)
+        self._listed = read_episodes(self._path, self._info, findings)
         self._tasks = read_tasks(self._path, self._info, findings)
         self._placement = place_episodes(
             self._path, self._info, self._listed, self._files, findings
@@ -65,6 +70,11 @@ class _Dataset:
             findings.append(
                 warning("dataset_empty", self._path, cause, "Copy it again, or remove it.")
             )
+        partial = self._placement.problems and unfinished_download(self._path, dataset.repository)
+        if partial:
+            cause = "The dataset's download has not finished, so episodes are missing."
+            remedy = "Let it finish, or start it again."
+            findings.append(warning("download_unfinished", partial, cause, remedy))
         for inner in (name for name in self._files if name.endswith(f"/{INFO_FILE}")):
             cause = "This dataset lies inside another, and is not read."
             remedy = "Move it beside the other one."
@@ -81,9 +91,8 @@ class _Dataset:
 
     def unit(self, group: Sequence[PlacedEpisode], version: int) -> Unit:
         declared, tolerance = self._info, self._request.scope.settings.frame_tolerance
-        rules = Rules(
-            declared.fps, declared.images, declared.dimensions, declared.action_names, tolerance
-        )
+        state, action = (declared_vector(declared, names) for names in astuple(self._columns))
+        rules = Rules(declared.fps, declared.images, self._columns, state, action, tolerance)
         reads = [
             self._files[name] for name in sorted({n for episode in group for n in episode.files})
         ]
@@ -111,18 +120,26 @@ class _Dataset:
                 findings_of[int(str(finding.episode_id))].append(finding)
         units = arms.resolved(episode.units for episode in checked.values())
 
-        rows, findings = [], list(self._findings)
+        episodes, readings, findings = [], [], list(self._findings)
         for listed in self._listed:
             episode, reading = self._row(
                 listed, checked.get(listed.index), units, findings_of[listed.index]
             )
-            rows.append((episode, reading))
+            episodes.append(episode)
+            readings.append(reading)
             findings += [
                 self._about(listed, episode, finding) for finding in findings_of[listed.index]
             ]
+        episodes = with_first_names(self._request, self._asset, episodes)
+        if episodes and not any(readings):
+            cause = (
+                f"None of its {counted(len(episodes), 'episode')} is usable. The first: "
+                f"{episodes[0].reason}"
+            )
+            remedy = "Mend what its episodes' findings name, or move it out of the raw folder."
+            findings.append(error("no_usable_episode", self._path, cause, remedy))
         table, home = scratch / EPISODES_FILE, self._request.scope.home
-        write_table(table, home, rows, self._input.content_hash)
-        episodes = [episode for episode, _ in rows]
+        write_table(table, home, episodes, readings, self._input.content_hash)
         output = Output(EPISODES_FILE, table, self._origins(), entry=True)
         return Result([output], episodes, findings, summary=self._summary(episodes))
 
@@ -133,7 +150,7 @@ class _Dataset:
         units: dict[arms.Units, arms.Units],
         findings: list[Finding],
     ) -> tuple[EpisodeRow, Reading | None]:
-        """Adds what else is odd to `found`, whose last entry is the reason for a quarantine."""
+        """Adds what else is odd to `findings`, whose last entry is the reason for a quarantine."""
         placed = self._placement.placed.get(listed.index)
         episode = EpisodeRow(
             episode_id=self._episode_id(listed.index),
@@ -184,9 +201,12 @@ class _Dataset:
         self, listed: ListedEpisode, checked: CheckedEpisode, path: Path, findings: list[Finding]
     ) -> list[TaskChange]:
         """By the rows' `task_index`, as LeRobot does."""
-        unknown = [index for _, index in checked.tasks if index not in self._tasks]
+        if self._tasks is None and len(listed.tasks) == 1:  # the dataset has a finding for that
+            return [TaskChange(0, listed.tasks[0])]
+        tasks = self._tasks or {}
+        unknown = [index for _, index in checked.tasks if index not in tasks]
         if checked.tasks and not unknown:
-            texts = [TaskChange(frame, self._tasks[index]) for frame, index in checked.tasks]
+            texts = [TaskChange(frame, tasks[index]) for frame, index in checked.tasks]
             unlisted_task = next(
                 (change.task for change in texts if change.task not in listed.tasks), None
             )
@@ -215,14 +235,18 @@ class _Dataset:
         files = {key: span.file for key, span in placed.videos.items()}
         files |= dict.fromkeys(self._info.images, placed.data_file)
         cameras = [
-            CameraReading(key, stored(name), *msgspec.structs.astuple(checked.shown[key]))
+            CameraReading(key, stored(name), *astuple(checked.shown[key]))
             for key, name in files.items()
         ]
         first_row = placed.rows[0] if placed.rows else 0
-        return Reading(checked.usable_frames, stored(placed.data_file), first_row, cameras, changes)
+        columns = None if self._columns == Columns() else self._columns
+        data_file = stored(placed.data_file)
+        return Reading(checked.usable_frames, data_file, first_row, cameras, changes, columns)
 
     def _about(self, listed: ListedEpisode, episode: EpisodeRow, finding: Finding) -> Finding:
         """Names the episode where the file's name does not."""
+        if finding.rule == "column_absent" and "no column 'timestamp'" not in finding.cause:
+            finding = replace(finding, remedy=how_to_choose(self._info, self._request.name))
         shared = self._info.packed or finding.path in (str(listed.listed_in), str(self._path))
         if shared and not finding.cause.startswith("Episode"):
             finding = replace(finding, cause=f"Episode {listed.index}: {finding.cause}")
@@ -252,7 +276,7 @@ class _Dataset:
             "fps": self._info.fps,
             "cameras": self._declared_facts(0)["cameras"],
             "joint_units": dict(units),
-        }
+        } | ({} if usable else {"caveat": "no episode is usable"})
 
 
 def _other_length(listed: ListedEpisode, checked: CheckedEpisode) -> list[Finding]:

@@ -1,18 +1,19 @@
 """The asset `so100_episodes`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from robo_assets.core.home import Home
-from robo_assets.core.inputs import InputFiles
+from robo_assets.core.inputs import Input, InputFiles
 from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Request, Scope, Upstream
 from robo_assets.episodes.record import Episode
 from robo_assets.episodes.source import EpisodeSource, identified
 from robo_assets.settings.so100 import So100Settings
-from robo_assets.sources.lerobot.discovery import dataset_source, find_datasets
+from robo_assets.sources.lerobot.discovery import Dataset, collection, dataset_source
+from robo_assets.sources.lerobot.hub_cache import without_commit
 
 if TYPE_CHECKING:
     import numpy as np
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 class So100Episodes(EpisodeSource[So100Settings]):
     asset = "so100_episodes"
     description = "One row for each episode of a LeRobot dataset, checked against its files."
-    version = 1
+    version = 2
     format = "parquet"
     partitioned_by = "dataset"
     uses = ("frame_tolerance",)
@@ -30,7 +31,16 @@ class So100Episodes(EpisodeSource[So100Settings]):
     is_episode_table = True
 
     def partitions(self, scope: Scope[So100Settings], upstream: Upstream) -> Sequence[str]:
-        return scope.once("datasets", lambda: find_datasets(scope.raw))
+        return list(collection(scope).datasets)
+
+    def recognised(self, scope: Scope[So100Settings]) -> Iterable[Path]:
+        datasets = (*collection(scope).datasets.values(), *collection(scope).backups.values())
+        return [dataset.repository or dataset.folder for dataset in datasets]
+
+    def is_superseded(self, scope: Scope[So100Settings], name: str) -> bool:
+        datasets = collection(scope).datasets
+        is_commit = any(present in datasets for present in without_commit(name))
+        return name not in datasets and (is_commit or name in collection(scope).backups)
 
     def folder(self, scope: Scope[So100Settings], name: str) -> Path:
         return scope.out(scope.settings.episodes_out, self.asset) / name
@@ -38,12 +48,35 @@ class So100Episodes(EpisodeSource[So100Settings]):
     def sources(
         self, scope: Scope[So100Settings], name: str, previous: Manifest | None
     ) -> Sequence[InputFiles]:
-        return [dataset_source(scope.episode_id(name), scope.raw / name)]
+        dataset = collection(scope).datasets.get(name) or Dataset(scope.raw / name)
+        return [dataset_source(scope.episode_id(name), dataset)]
+
+    def lost_files(
+        self, scope: Scope[So100Settings], source: Input, gone: Sequence[str], *, changed: bool
+    ) -> Sequence[str]:
+        from robo_assets.sources.lerobot.placement import still_listed
+
+        return still_listed(source, gone, changed=changed)
+
+    def trajectory_hash(self, content_hash: str | None, files: Mapping[str, str]) -> None:
+        """It is a fact, which the tables of release 1.0.0 lack."""
+
+    def present_ids(self, episode_id: str) -> Sequence[str]:
+        namespace, _, path = episode_id.partition("/")
+        dataset, _, index = path.rpartition("#")
+        return [f"{namespace}/{name}#{index}" for name in without_commit(dataset)]
+
+    def context(self, scope: Scope[So100Settings], name: str) -> Mapping[str, Any]:
+        dataset = collection(scope).datasets.get(name)
+        return {
+            "the choice of columns": scope.settings.columns_of(name),
+            "what lies beside it": dataset and [note.cause for note in dataset.notes],
+        }
 
     def plan(self, request: Request[So100Settings]) -> Plan:
         from robo_assets.sources.lerobot.planning import plan_episodes
 
-        return plan_episodes(request, self.version)
+        return plan_episodes(request, self.asset, self.version)
 
     def episode(self, home: Home, row: EpisodeRow, manifest: Manifest | None) -> Episode:
         from robo_assets.sources.lerobot.episode import read_episode

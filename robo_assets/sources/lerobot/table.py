@@ -12,6 +12,7 @@ from msgspec import Struct
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.formats.parquet import read_rows
+from robo_assets.formats.so100_index import Columns
 
 READING = "reading"
 
@@ -45,8 +46,10 @@ class Reading(Struct, frozen=True, gc=False):
     first_row: int
     cameras: list[CameraReading]
     task_changes: list[TaskChange]
+    columns: Columns | None = None  # None: LeRobot's own names
 
 
+_ADDED = ["trajectory_hash", "first_seen_as"]  # the tables of release 1.0.0 lack them
 _TEXT, _WHOLE, _REAL = pa.string(), pa.int64(), pa.float64()
 _FILE = pa.struct({"path": _TEXT, "bytes": _WHOLE, "hash": _TEXT})
 _CAMERA = {"feature": _TEXT, "file": _FILE, "first": _WHOLE}
@@ -72,21 +75,27 @@ SCHEMA = pa.schema(
                 "first_row": _WHOLE,
                 "cameras": pa.list_(pa.struct(_CAMERA)),
                 "task_changes": pa.list_(pa.struct({"frame": _WHOLE, "task": _TEXT})),
+                "columns": pa.struct(dict.fromkeys(["state", "action"], pa.list_(_TEXT))),
             }
         ),
+        **dict.fromkeys(_ADDED, _TEXT),
     }
 )
 
 
 def write_table(
-    path: Path, home: Home, rows: Sequence[tuple[EpisodeRow, Reading | None]], raw_hash: str
+    path: Path,
+    home: Home,
+    episodes: Sequence[EpisodeRow],
+    readings: Sequence[Reading | None],
+    raw_hash: str,
 ) -> None:
     """`raw_hash` makes the file change with any raw file, also one of an unusable episode."""
     records = [
         msgspec.structs.asdict(episode)
         | episode.facts
         | {"path": home.relative(episode.path), "facts": None, READING: reading}
-        for episode, reading in rows
+        for episode, reading in zip(episodes, readings, strict=True)
     ]
     table = (
         SCHEMA.empty_table()
@@ -109,4 +118,8 @@ def _from_json(lines: bytes) -> pa.Table:
 
 def read_table(home: Home, manifest: Manifest) -> pa.Table:
     """The table that one materialization of `so100_episodes` published."""
-    return read_rows(home.absolute(manifest.files[0].file.path), SCHEMA.names)
+    path = home.absolute(manifest.files[0].file.path)
+    table = read_rows(path, SCHEMA.names[: -len(_ADDED)], optional=_ADDED)
+    for name in _ADDED if table.num_columns < len(SCHEMA) else ():
+        table = table.append_column(name, pa.nulls(len(table), _TEXT))
+    return table

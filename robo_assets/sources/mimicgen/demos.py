@@ -1,6 +1,7 @@
 """Reading the demos of a worker's merged file, and of the source file. Only jobs import it."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,12 @@ import xxhash
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from robo_assets.core.errors import BadInput, did_you_mean
+from robo_assets.core.errors import BadInput, TransientError, did_you_mean
 from robo_assets.core.findings import Finding, info, warning
-from robo_assets.core.names import counted, some
+from robo_assets.core.names import counted, printable, some
 from robo_assets.episodes.checking import check_motion
-from robo_assets.episodes.record import ACTION, episode_facts
+from robo_assets.episodes.quality.lengths import unequal_lengths
+from robo_assets.episodes.record import STATE, Episode, Hdf5Signal, episode_facts
 from robo_assets.formats import hdf5
 from robo_assets.formats.hdf5 import Node
 from robo_assets.sources.mimicgen.episode import demo_episode
@@ -22,6 +24,8 @@ from robo_assets.sources.mimicgen.records import ScannedDemo, SourceDemo, Source
 MAX_DEMOS = 1_000_000
 MAX_SUBTASKS = 100_000
 
+# Arrays, or groups of arrays, that have a row for each action. Others may have clocks of their own.
+_PER_STEP = ("states", "rewards", "dones", "obs", "next_obs", "actions_abs", "action_dict")
 _DEMO_NAME = re.compile(r"demo_([0-9]{1,18})")
 
 
@@ -163,8 +167,14 @@ def _read_demo(path: Path, data: Node, name: str, environment: Any) -> ScannedDe
     hdf5.check_self_contained(path, group)
 
     episode, picture = demo_episode(path, group, name, actions.shape, environment)
-    quality = check_motion(episode, actions, None)
-    findings = [*quality.findings, *_check_length(path, group, len(actions))]
+    states = hdf5.array_at(path, group, "states")
+    quality = check_motion(episode, actions, _observed(path, group, episode), _simulated(states))
+    remedy = "Generate or extract the demo again, or exclude it."
+    findings = [
+        *quality.findings,
+        *_check_length(path, group, len(actions)),
+        *unequal_lengths(path, _signal_lengths(group), len(actions), "action", remedy),
+    ]
     if unusable := np.count_nonzero(~np.isfinite(actions)):
         cause = f"Its actions hold {counted(int(unusable), 'value')} of NaN or infinity."
         findings.append(warning("actions_not_finite", path, cause, "Exclude the demo."))
@@ -172,11 +182,39 @@ def _read_demo(path: Path, data: Node, name: str, environment: Any) -> ScannedDe
     return ScannedDemo(
         name,
         len(actions),
-        _content_hash(actions, hdf5.array_at(path, group, "states")),
+        _content_hash(actions, states),
         _source_indices(hdf5.array_at(path, group, "src_demo_inds")),
         episode_facts(episode, picture) | quality.facts,
         [_about_demo(name, finding) for finding in findings],
     )
+
+
+def _observed(path: Path, demo: Node, episode: Episode) -> NDArray[Any] | None:
+    """The robot's state in `obs`, as far as all its parts reach."""
+    if isinstance(signal := episode.signals.get(STATE), Hdf5Signal):
+        with suppress(TransientError):  # observations can be copied without their filter's plugin
+            stored = [hdf5.array_at(path, demo.file, name) for name in signal.datasets]
+            parts = [p for p in stored if p is not None and p.size and p.dtype.kind in "fiu"]
+            if len(parts) == len(stored):
+                rows = min(map(len, parts))
+                return np.hstack([part[:rows].reshape(rows, -1) for part in parts])
+    return None
+
+
+def _simulated(states: NDArray[Any] | None) -> NDArray[Any] | None:
+    """Without the first column, which is MuJoCo's clock and runs even while nothing moves."""
+    if states is None or states.ndim != 2 or states.dtype.kind not in "fiu":
+        return None
+    return states[:, 1:]
+
+
+def _signal_lengths(demo: Node) -> dict[str, int]:
+    members = {name: demo[name] for name in _PER_STEP if name in demo}
+    for name, member in list(members.items()):
+        if hasattr(member, "items"):
+            members |= {f"{name}/{key}": array for key, array in member.items()}
+    shapes = {printable(name): getattr(member, "shape", None) for name, member in members.items()}
+    return {name: shape[0] for name, shape in shapes.items() if shape}
 
 
 def _source_indices(stored: NDArray[Any] | None) -> list[int]:

@@ -15,6 +15,7 @@ from robo_assets.episodes.record import (
 )
 from robo_assets.formats import hdf5
 
+_NOT_ARMS = ("torso", "head", "base", "legs")
 _STATE_PARTS = ("robot0_eef_pos", "robot0_eef_quat", "robot0_gripper_qpos")
 
 
@@ -27,7 +28,7 @@ def demo_episode(
         ACTION: Hdf5Signal(
             path=str(path),
             dim=math.prod(actions_shape[1:]),
-            control="delta" if _has_delta_control(environment) else "absolute",
+            control="absolute" if _has_absolute_control(environment) else "delta",
             datasets=[f"{place}/actions"],
         )
     }
@@ -76,11 +77,32 @@ def _robot(environment: Any) -> str | None:
     return None
 
 
-def _has_delta_control(environment: Any) -> bool:
+def _has_absolute_control(environment: Any) -> bool:
     match environment:
-        case {"env_kwargs": {"controller_configs": {"control_delta": False}}}:
-            return False
-    return True  # robosuite's default
+        case {"env_kwargs": {"controller_configs": controller}}:
+            return _is_absolute(controller)
+    return False
+
+
+def _is_absolute(controller: Any) -> bool:
+    """One absolute arm decides: a one-armed robot's config often lists an unused one too."""
+    match controller:
+        case [*robots]:
+            return any(map(_is_absolute, robots))
+        # Whole-body IK takes the action itself, and its parts get only what it solves.
+        case {"type": "WHOLE_BODY_IK" | "WHOLE_BODY_MINK_IK"}:
+            match controller.get("composite_controller_specific_configs"):
+                case {"ik_input_type": kind}:
+                    return bool(kind == "absolute")
+            return True
+        # robosuite 1.5. Its files nest the arms, and its loader lifts them out.
+        case {"body_parts": {"arms": {**arms}}} | {"body_parts": {**arms}}:
+            return any(_is_absolute(arm) for name, arm in arms.items() if name not in _NOT_ARMS)
+        case {"input_type": kind}:
+            return bool(kind == "absolute")
+        case {"control_delta": False}:  # up to robosuite 1.4
+            return True
+    return False  # robosuite's default
 
 
 def _control_hertz(environment: Any) -> float:

@@ -10,11 +10,11 @@ import msgspec
 from msgspec.structs import replace
 
 from robo_assets.core.digest import digest
-from robo_assets.core.errors import BadInput
+from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.findings import Finding, error, info, warning
 from robo_assets.core.home import Home
 from robo_assets.core.inputs import InputFiles, RawFile
-from robo_assets.core.listing import list_folder, unreadable
+from robo_assets.core.listing import list_folder, lost, unreadable
 from robo_assets.core.manifest import EpisodeRow, Manifest, Origin
 from robo_assets.core.names import printable, some
 from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
@@ -85,6 +85,11 @@ class EpisodeTimes(EpisodeSource[MimicGenSettings]):
             ),
         ]
 
+    def recognised(self, scope: MimicGenScope) -> list[Path]:
+        workers = campaign.find_workers(scope)
+        names = (*workers.finished, *workers.unfinished, *workers.unprefixed, TIMES_FILE)
+        return [campaign.source_file(scope), *(scope.raw / name for name in names)]
+
     def context(self, scope: MimicGenScope, name: str) -> Mapping[str, Any]:
         return {TIMES_FILE: msgspec.to_builtins(worker_times(scope, name))}
 
@@ -98,6 +103,7 @@ class EpisodeTimes(EpisodeSource[MimicGenSettings]):
         run, source = sorted(request.inputs, key=lambda raw: raw.supporting)
         if source.problem:
             raise BadInput.of(source.problem)
+        self._refuse_lost_times(request)
         if problem := run.problem:
             return Plan([], lambda outcomes, scratch: _quarantined(request, problem))
         merged = run.files[0]
@@ -118,6 +124,15 @@ class EpisodeTimes(EpisodeSource[MimicGenSettings]):
             ),
         ]
         return Plan(units, _Worker(request, merged, source.path, rule, run.files[1:]).finish)
+
+    def _refuse_lost_times(self, request: Request[MimicGenSettings]) -> None:
+        """Without the file, the worker's demos would take other times, and so other places."""
+        path, previous = request.scope.raw / TIMES_FILE, request.previous
+        if previous and not request.prune and not os.path.exists(path):
+            without = digest(self.context(request.scope, request.name)[TIMES_FILE])
+            if previous.fingerprint.context[TIMES_FILE] != without:
+                cause = "The last build took its times from it, and now it is missing."
+                raise TransientError.of(lost(path, cause))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,73 @@
+"""Episodes that were sound at their last good build, and whose raw files no longer are.
+
+`episodes` calls them ok, since the outputs of that build are still served.
+"""
+
+from functools import cache
+from typing import Literal, NamedTuple
+
+from duckdb import DuckDBPyConnection
+
+from robo_assets.catalog.queries import ask, listed
+from robo_assets.core.home import Home
+
+
+class Spoiled(NamedTuple):
+    status: Literal["broken", "changed"]
+    reason: str
+
+
+def spoiled(
+    catalog: DuckDBPyConnection, home: Home, episode_ids: list[str] | None = None
+) -> dict[str, Spoiled]:
+    """By id, among `episode_ids` or all. A file is judged by its size: only `verify` reads it."""
+    among = "true" if episode_ids is None else f"episode_id IN {listed('ids')}"
+    parameters = {} if episode_ids is None else {"ids": episode_ids}
+    own_files = f"""
+        WITH usable AS (FROM episodes WHERE status = 'ok' AND {among}),
+        own AS (
+            SELECT episode_id, path FROM usable
+            UNION SELECT episode_id, source_path FROM lineage SEMI JOIN usable USING (episode_id)
+        )
+    """
+    result = {}
+
+    @cache
+    def size(path: str) -> int | None:
+        try:
+            return home.absolute(path).stat().st_size
+        except OSError:
+            return None
+
+    query = f"""
+        {own_files} SELECT episode_id, path, list(DISTINCT bytes)
+        FROM own JOIN raw_files USING (path) GROUP BY ALL ORDER BY path DESC
+    """
+    for episode_id, path, sizes in ask(catalog, query, **parameters).rows:
+        if (now := size(path)) is None:
+            reason = (
+                f"{path} is gone since the last build. Restore it, or see `robo-assets status`."
+            )
+            result[episode_id] = Spoiled("changed", reason)
+        elif now not in sizes:
+            reason = (
+                f"{path} had {sizes[0]:,} bytes at its last good build, and has {now:,} now. "
+                "Run `robo-assets build` to check it."
+            )
+            result[episode_id] = Spoiled("changed", reason)
+
+    query = f"""
+        {own_files}, errors AS (
+            SELECT f.*, asset, partition_key
+            FROM stored.findings f JOIN stored.setbacks USING (record) WHERE severity = 'error'
+        )
+        SELECT episode_id, min(message) FROM (
+            SELECT episode_id, asset, partition_key, message FROM errors
+            UNION ALL
+            SELECT own.episode_id, asset, partition_key, message FROM errors JOIN own USING (path)
+            WHERE NOT contains(coalesce(errors.episode_id, ''), '#')  -- one part of a shared file
+        ) SEMI JOIN usable USING (episode_id, asset, partition_key) GROUP BY ALL
+    """
+    for episode_id, message in ask(catalog, query, **parameters).rows:
+        result[episode_id] = Spoiled("broken", message)
+    return result

@@ -1,0 +1,160 @@
+"""What became of a raw episode: its status, its findings and what holds it."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass, field, fields
+
+from duckdb import DuckDBPyConnection
+
+from robo_assets.catalog.impact import holders_by_episode, impact
+from robo_assets.catalog.lookup import at_or_below, episodes_named, raw_path, typed_path
+from robo_assets.catalog.queries import Answer, ask, column, listed
+from robo_assets.catalog.spoiled import spoiled
+from robo_assets.core.home import Home
+from robo_assets.core.names import counted
+
+_SHOWN_EPISODES = 20
+_SHOWN_LINES = 10  # of each list of an episode
+_WORST_FIRST = ("broken", "quarantined", "changed", "gone", "excluded", "ok")
+_SEVERITY = "list_position(['error', 'warning', 'info'], severity)"
+_IDS = f"episode_id IN {listed('ids')}"
+
+
+@dataclass
+class Fate:
+    episode_id: str | None  # None for a raw file that is no one episode's
+    path: str | None
+    status: str
+    reason: str | None
+    findings: list[str] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
+    snapshots: list[str] = field(default_factory=list)
+    listed_in: list[str] = field(default_factory=list)  # tables of episodes, which train nothing
+    not_in: list[str] = field(default_factory=list)  # partitions that could have taken it
+
+
+def fates(catalog: DuckDBPyConnection, home: Home, typed: str) -> list[Fate]:
+    """Of each episode that `typed` stands for, the worst first; or else of the file itself."""
+    if not (ids := episodes_named(catalog, home, typed) or _former(catalog, home, typed)):
+        return [_of_file(catalog, home, typed)]
+    gone = "No present build lists it: it was deleted or renamed, or is not built yet."
+    by_id = {episode_id: Fate(episode_id, None, "gone", gone) for episode_id in ids}
+    query = f"SELECT episode_id, path, status, reason FROM episodes WHERE {_IDS}"
+    by_id |= {row[0]: Fate(*row) for row in ask(catalog, query, ids=ids).rows}
+    for episode_id, (status, reason) in spoiled(catalog, home, ids).items():
+        by_id[episode_id].status, by_id[episode_id].reason = status, reason
+
+    # Findings on no episode count where they name its files, or fail its partition.
+    query = f"""
+        WITH chosen AS (FROM episodes WHERE {_IDS}),
+            loose AS (FROM findings WHERE episode_id IS NULL)
+        SELECT episode_id, severity || ': ' || message || ' [' || rule || ']' AS line FROM (
+            SELECT episode_id, severity, message, rule FROM findings WHERE {_IDS}
+            UNION SELECT e.episode_id, severity, message, rule FROM chosen e JOIN loose f
+                ON starts_with(e.path || '/', f.path || '/') OR starts_with(f.path, e.path || '/')
+            UNION SELECT e.episode_id, severity, message, rule
+                FROM chosen e JOIN stored.setbacks s USING (asset, partition_key)
+                JOIN stored.findings USING (record) WHERE severity = 'error'
+        ) ORDER BY {_SEVERITY}, line
+    """
+    for episode_id, line in ask(catalog, query, ids=ids).rows:
+        by_id[episode_id].findings.append(line)
+    tables = column(catalog, "SELECT asset FROM stored.assets WHERE is_episode_table")
+    for episode_id, path, snapshot, asset in holders_by_episode(catalog, ids).rows:
+        _add_holder(by_id[episode_id], path, snapshot, asset in tables)
+    for episode_id, line in _passed_over(catalog, ids):
+        by_id[episode_id].not_in.append(line)
+    return sorted(by_id.values(), key=lambda fate: _WORST_FIRST.index(fate.status))
+
+
+def _former(catalog: DuckDBPyConnection, home: Home, typed: str) -> list[str]:
+    query = (
+        f"SELECT DISTINCT episode_id FROM stored.episodes WHERE {at_or_below('path')} ORDER BY 1"
+    )
+    path = raw_path(catalog, home, typed)
+    return column(catalog, query, path=path) if path else []
+
+
+def _of_file(catalog: DuckDBPyConnection, home: Home, typed: str) -> Fate:
+    if path := raw_path(catalog, home, typed):
+        fate = Fate(None, path, "read", "A build has read it, but not as one episode's own.")
+        for output, snapshot, *_ in impact(catalog, home, typed).rows:
+            _add_holder(fate, output, snapshot, is_table=False)
+    else:
+        path = home.relative(typed_path(home, typed))
+        reason = "No build has read it. `robo-assets status` shows what waits to be built."
+        fate = Fate(None, path, "unread", reason)
+    query = f"""
+        SELECT DISTINCT severity, severity || ': ' || message || ' [' || rule || ']' AS line
+        FROM findings WHERE {at_or_below("path")} OR starts_with($path, path || '/')
+        ORDER BY {_SEVERITY}, line
+    """
+    fate.findings = [line for _, line in ask(catalog, query, path=path).rows]
+    return fate
+
+
+def _add_holder(fate: Fate, path: str, snapshot: str | None, is_table: bool) -> None:
+    if snapshot is None:
+        (fate.listed_in if is_table else fate.outputs).append(path)
+    elif not is_table and snapshot not in fate.snapshots:
+        fate.snapshots.append(snapshot)
+
+
+def _passed_over(catalog: DuckDBPyConnection, ids: list[str]) -> Iterator[tuple[str, str]]:
+    """Partitions that were built from a usable episode's own, and did not take it."""
+    query = f"""
+        WITH children AS (
+            SELECT DISTINCT child.*, parent.asset AS its_asset, parent.partition_key AS its_key
+            FROM (
+                SELECT materialization_id, asset, partition_key, settings, summary,
+                    unnest(parents) AS parent_id
+                FROM materializations WHERE is_current
+            ) child JOIN materializations parent ON parent.materialization_id = parent_id
+        )
+        SELECT DISTINCT episode_id, c.asset, c.partition_key, c.settings, c.summary
+        FROM episodes e JOIN children c ON (its_asset, its_key) = (e.asset, e.partition_key)
+        ANTI JOIN lineage USING (episode_id, materialization_id)
+        WHERE status = 'ok' AND {_IDS} ORDER BY ALL
+    """
+    for episode_id, asset, key, settings, summary in ask(catalog, query, ids=ids).rows:
+        left_out = json.loads(summary).get("left_out")
+        if isinstance(left_out, dict) and left_out:
+            hint = "left out: " + "; ".join(f"{why} ({count})" for why, count in left_out.items())
+        else:
+            pairs = json.loads(settings).items()
+            hint = "has " + ", ".join(f"{name} = {json.dumps(value)}" for name, value in pairs)
+        yield episode_id, f"{asset} [{key}], which {hint}"
+
+
+def as_rows(answer: list[Fate]) -> Answer:
+    return Answer([column.name for column in fields(Fate)], list(map(astuple, answer)))
+
+
+def as_lines(answer: list[Fate]) -> Iterator[str]:
+    if len(answer) > 1:
+        counts = Counter(fate.status for fate in answer)
+        tally = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+        yield f"{counted(len(answer), 'episode')}: {tally}"
+    for fate in answer[:_SHOWN_EPISODES]:
+        yield fate.episode_id or fate.path or ""
+        if fate.episode_id and fate.path:
+            yield f"  at {fate.path}"
+        yield f"  {fate.status}" + (f": {fate.reason}" if fate.reason else "")
+        yield from _section(counted(len(fate.findings), "finding"), fate.findings, "no findings")
+        held = "held by" if fate.status == "ok" or not fate.episode_id else "still held by"
+        title = f"{held} {counted(len(fate.outputs), 'output')}"
+        yield from _section(title, fate.outputs, "no output holds it")
+        title = f"{held} {counted(len(fate.snapshots), 'snapshot')}"
+        yield from _section(title, fate.snapshots, "no snapshot holds it")
+        yield from (f"  not in {line}" for line in fate.not_in)
+        yield from (f"  listed in {path}" for path in fate.listed_in)
+    if (more := len(answer) - _SHOWN_EPISODES) > 0:
+        yield f"and {counted(more, 'more episode')}; --format json lists them all"
+
+
+def _section(title: str, lines: list[str], if_empty: str) -> Iterator[str]:
+    yield f"  {title if lines else if_empty}"
+    yield from (f"    {line}" for line in lines[:_SHOWN_LINES])
+    if more := len(lines[_SHOWN_LINES:]):
+        yield f"    and {more:,} more; --format json lists them all"

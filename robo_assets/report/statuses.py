@@ -1,0 +1,35 @@
+"""The table `shown`: the catalog's `episodes` with the status that the page gives each."""
+
+from duckdb import DuckDBPyConnection
+
+from robo_assets.catalog.queries import ask
+from robo_assets.catalog.spoiled import spoiled
+from robo_assets.core.home import Home
+
+# An excluded episode has been dealt with.
+STATUS_ORDER = "list_position(['broken', 'quarantined', 'changed', 'ok', 'excluded'], status)"
+USABLE = "status IN ('ok', 'changed')"  # as far as any build can tell
+
+
+def create_shown(catalog: DuckDBPyConnection, home: Home) -> None:
+    rows = [[episode_id, *state] for episode_id, state in spoiled(catalog, home).items()]
+    query = """
+        CREATE TEMP TABLE shown AS
+        WITH
+            spoiled AS (SELECT unnest(from_json($rows, '[["VARCHAR"]]')) AS cells),
+            failed AS (
+                SELECT asset, partition_key, min(rule) AS rule
+                FROM stored.setbacks JOIN stored.findings USING (record)
+                WHERE severity = 'error' GROUP BY ALL
+            )
+        SELECT e.* EXCLUDE (facts, status, reason),
+            coalesce(cells[2], e.status) AS status,
+            coalesce(
+                cells[3], e.reason,
+                'The last build of ' || partition_key || ' failed (' || rule || ').'
+            ) AS reason
+        FROM episodes e
+        LEFT JOIN failed USING (asset, partition_key)
+        LEFT JOIN spoiled ON cells[1] = e.episode_id
+    """
+    ask(catalog, query, rows=rows)

@@ -1,0 +1,71 @@
+"""Which columns of a LeRobot dataset are its state and its action."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+
+from robo_assets.core.findings import Finding, info, warning
+from robo_assets.formats.lerobot.info import DatasetInfo, Vector
+from robo_assets.formats.so100_index import ACTION, JOINTS, STATE, Columns
+from robo_assets.settings.so100 import ColumnChoice
+
+# By preference. A pattern counts only if exactly one feature fits it.
+_STATE_NAMES = (
+    r"observation\.state",
+    r"(obs(ervations?)?[._/])?states?",
+    r"observation\.states?\..+",
+)
+_ACTION_NAMES = ("action", "actions", r"actions?\..+")
+_BOOKKEEPING = re.compile(r"timestamp|(\w+_)?index")
+
+
+def choose_columns(declared: DatasetInfo, chosen: ColumnChoice, findings: list[Finding]) -> Columns:
+    columns = Columns(
+        tuple(chosen.state or [_recognised(declared, _STATE_NAMES) or STATE]),
+        tuple(chosen.action or [_recognised(declared, _ACTION_NAMES) or ACTION]),
+    )
+    if columns != Columns():
+        state, action = (
+            " and ".join(map(repr, names)) for names in (columns.state, columns.action)
+        )
+        cause = f"Its state is read from {state}, and its action from {action}."
+        remedy = "The `columns` setting can change that."
+        findings.append(info("columns_mapped", declared.path, cause, remedy))
+    findings += _misordered_joints(declared, columns)
+    return columns
+
+
+def declared_vector(declared: DatasetInfo, columns: Sequence[str]) -> Vector:
+    """Of these columns side by side."""
+    parts = [declared.vectors.get(column, Vector()) for column in columns]
+    sizes = [part.size or 0 for part in parts]
+    names = tuple(name for part in parts for name in part.names)
+    return Vector(sum(sizes) if all(sizes) else None, names)
+
+
+def how_to_choose(declared: DatasetInfo, dataset: str) -> str:
+    """The remedy for a state or an action that was not found."""
+    known = ", ".join(name for name in declared.vectors if not _BOOKKEEPING.fullmatch(name))
+    line = f'{json.dumps(dataset, ensure_ascii=False)} = {{ state = ["…"], action = ["…"] }}'
+    return f"Name the columns in the config, under [so100.columns]: {line}. It declares {known}."
+
+
+def _recognised(declared: DatasetInfo, patterns: Sequence[str]) -> str | None:
+    for pattern in patterns:
+        if len(fitting := [name for name in declared.vectors if re.fullmatch(pattern, name)]) == 1:
+            return fitting[0]
+    return None
+
+
+def _misordered_joints(declared: DatasetInfo, columns: Columns) -> Iterator[Finding]:
+    """Training sets pool joints by position, whatever their names."""
+    for keys in (columns.state, columns.action):
+        names = declared_vector(declared, keys).names
+        joints = [joint for name in names for joint in JOINTS if joint in name.lower()]
+        if sorted(joints) == sorted(JOINTS) and tuple(joints) != JOINTS:
+            cause = (
+                f"{' and '.join(keys)} names its joints in the order {', '.join(joints)}. They are "
+                f"read as stored, and a training set takes them for {', '.join(JOINTS)}."
+            )
+            remedy = "Reorder the values and names, or leave the dataset out with `where`."
+            yield warning("joint_order", declared.path, cause, remedy)

@@ -1,0 +1,71 @@
+"""Recognises an episode that has been built before under another dataset's name or another index.
+
+The validation split is drawn from the first such name, so that an episode never changes sides.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from robo_assets.core.manifest import EpisodeRow, Manifest
+from robo_assets.core.names import partition_key
+from robo_assets.core.recipe import Request, Scope
+from robo_assets.sources.lerobot.discovery import collection
+from robo_assets.store import manifests
+
+FIRST_SEEN_AS = "first_seen_as"
+
+
+def with_first_names(
+    request: Request[Any], asset: str, episodes: Sequence[EpisodeRow]
+) -> list[EpisodeRow]:
+    """Adds the fact `first_seen_as`, `<dataset>#<index>`, where that is not the present name."""
+    scope, previous = request.scope, request.previous
+    folder = scope.home.relative(request.inputs[0].path)
+    tables = [previous] if previous else scope.once("former", lambda: _former_tables(scope, asset))
+    by_hash: dict[str, list[str]] = defaultdict(list)
+    # Of several commits that were built, the one that is read now counts.
+    for table in sorted(tables, key=lambda table: table.inputs[0].path != folder):
+        for episode in table.episodes:
+            for content in _hashes(episode):
+                by_hash[content].append(_first_name(episode))
+    before = {episode.episode_id: episode for episode in previous.episodes} if previous else {}
+
+    named = []
+    for episode in episodes:
+        earlier = before.get(episode.episode_id)
+        in_place = _first_name(earlier or episode)
+        known = [name for content in _hashes(episode) for name in by_hash.get(content, ())]
+        name = known[0] if known and in_place not in known else in_place
+        if not known and earlier and _hashes(earlier) and _hashes(episode):  # recorded anew
+            name = _first_name(episode)
+        renamed = {FIRST_SEEN_AS: name} if name != _first_name(episode) else {}
+        named.append(replace(episode, facts={**episode.facts, **renamed}))
+    return named
+
+
+def _hashes(episode: EpisodeRow) -> list[str]:
+    """Release 1.0.0 recorded only the first."""
+    hashes = (episode.content_hash, episode.facts.get("trajectory_hash"))
+    return [str(content) for content in hashes if content]
+
+
+def _first_name(episode: EpisodeRow) -> str:
+    facts = episode.facts
+    return str(facts.get(FIRST_SEEN_AS) or f"{facts['dataset']}#{facts['episode_index']}")
+
+
+def _former_tables(scope: Scope[Any], asset: str) -> list[Manifest]:
+    """The last table of each dataset that is no longer there by its name, the latest first."""
+    keys = (partition_key(scope.variant, name) for name in collection(scope).datasets)
+    present = set(map(manifests.slot, keys))
+    tables = {}
+    for entry in reversed(list(manifests.entries(scope.home, asset))):
+        if (slot := entry.path.parent.name) not in present and slot not in tables:
+            table = manifests.read(entry.path, Manifest)
+            if not table.retired:
+                tables[slot] = table
+    ours = (table for table in tables.values() if table.variant_and_name[0] == scope.variant)
+    return sorted(ours, key=lambda table: table.finished_at, reverse=True)
