@@ -1,5 +1,12 @@
+import h5py
+import numpy as np
+
 from robo_assets.core.manifest import EpisodeRow
+from robo_assets.episodes.checking import check_episode
 from robo_assets.episodes.quality.lengths import length_outliers
+from robo_assets.episodes.reader import EpisodeReader
+from robo_assets.episodes.record import Episode, Hdf5Signal, Hdf5Track
+from robo_assets.samples.scene import draw, joints
 
 
 def episodes(lengths, task="fold", source="yor", status="ok"):
@@ -34,3 +41,19 @@ def test_small_tasks_strips_and_unused_episodes_are_not_judged():
     assert not length_outliers(episodes(lengths[1:]))
     assert not length_outliers(episodes(lengths, source="strips"))
     assert not length_outliers(episodes(lengths, status="excluded"))
+
+
+def test_any_source_warns_of_a_camera_or_a_signal_that_is_shorter_than_the_episode(tmp_path):
+    path = str(tmp_path / "episode.h5")
+    with h5py.File(path, "w") as file:
+        file.update(action=joints(range(12)), state=np.zeros((11, 6)))
+        file["eye"] = np.stack([draw(number, 48, 48) for number in range(9)])
+    episode = Episode(
+        num_steps=12,
+        signals={name: Hdf5Signal(path=path, datasets=[name]) for name in ("action", "state")},
+        cameras=[Hdf5Track(camera="eye", path=path, count=9, dataset="eye")],
+    )
+    findings = check_episode(EpisodeReader(), episode).findings
+    assert [found.rule for found in findings] == [*["signal_lengths_differ"] * 2, "state_dead"]
+    assert "12 steps, but 11 rows of state" in findings[0].cause
+    assert "12 steps, but 9 rows of eye" in findings[1].cause

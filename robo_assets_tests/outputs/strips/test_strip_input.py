@@ -309,3 +309,15 @@ def test_convert_takes_the_scripts_flags_and_only_the_top_folder(lab, raw, tmp_p
         "walk/walk_shard0001.pt",
     ]
     assert read_pt(out / "walk/walk_shard0001.pt")["frames"].shape == (2, 3, 64, 64)
+
+
+def test_labels_whose_signals_differ_in_length_name_each_length(lab):
+    write_task(lab.raw / "strips", "push", (6,))
+    torch.save(columns(obs=torch.zeros(7, 3)), lab.raw / "strips/push.pt")
+    (found,) = lab.build().found("signal_lengths_differ")
+    assert found.severity == "warning"
+    assert "6 labelled frames, but 7 rows of obs" in found.cause
+    torch.save(columns(action=torch.zeros(5, 2)), lab.raw / "strips/push.pt")
+    (found,) = lab.build().found("labels_mismatch")
+    assert "6 rows of episode, 5 rows of action" in found.cause
+    assert "missing strips" not in found.remedy

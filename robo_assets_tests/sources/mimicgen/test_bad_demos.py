@@ -105,6 +105,51 @@ def test_delta_actions_are_idle_at_zero_and_not_at_a_steady_pace(lab, merged):
     assert [found.episode_id for found in idle] == [f"mimicgen/{A}#demo_0"]
 
 
+ABSOLUTE, DELTA = ({"type": "OSC_POSE", "input_type": kind} for kind in ("absolute", "delta"))
+
+
+@pytest.mark.parametrize(
+    ("controller", "is_absolute"),
+    [
+        ({"type": "OSC_POSE", "control_delta": False}, True),
+        ({"type": "BASIC", "body_parts": {"right": ABSOLUTE, "left": DELTA}}, True),
+        ({"type": "BASIC", "body_parts": {"arms": {"right": ABSOLUTE}}}, True),
+        ([{"type": "BASIC", "body_parts": {"right": ABSOLUTE}}] * 2, True),
+        ({"type": "WHOLE_BODY_IK", "body_parts": {"right": {"type": "JOINT_POSITION"}}}, True),
+        ({"type": "BASIC", "body_parts": {"right": DELTA, "torso": ABSOLUTE}}, False),
+        ({"type": "BASIC", "body_parts": {"right": {"type": "OSC_POSE"}}}, False),
+        (None, False),
+    ],
+)
+def test_steady_action_is_idle_only_under_absolute_control(campaign, lab, controller, is_absolute):
+    worker = campaign.finished(A, [10], frames=40, env_kwargs={"controller_configs": controller})
+    with h5py.File(worker.merged, "a") as file:
+        file["data/demo_0/actions"][8:] = 0.05
+    assert bool(lab.build("episode_times").found("mostly_idle")) == is_absolute
+
+
+@pytest.mark.parametrize("name", ["states", "rewards", "dones", "obs/object", "next_obs/object"])
+@pytest.mark.parametrize("rows", [31, 41])
+def test_signal_of_another_length_is_named_with_both_lengths(lab, merged, name, rows):
+    with h5py.File(merged, "a") as file:
+        file["data/demo_1"].pop(name, None)
+        file["data/demo_1"][name] = np.random.default_rng(0).normal(size=(rows, 3))
+        file["data/demo_2/controller_info/counters"] = np.arange(95)  # on a clock of its own
+    (found,) = lab.build("episode_times").found("signal_lengths_differ")
+    assert (found.episode_id, found.severity) == (f"mimicgen/{A}#demo_1", "warning")
+    assert found.cause.startswith(f"demo_1: It has 40 actions, but {rows} rows of {name},")
+
+
+def test_dead_simulator_state_and_dead_observed_state_are_found(lab, merged):
+    with h5py.File(merged, "a") as file:
+        file["data/demo_0/states"][:] = np.c_[np.arange(40) / 20, np.ones((40, 7))]
+        for part, rows in (("eef_pos", 40), ("eef_quat", 40), ("gripper_qpos", 39)):
+            file[f"data/demo_1/obs/robot0_{part}"] = np.zeros((rows, 3))
+            file[f"data/demo_2/obs/robot0_{part}"] = file["data/demo_2/states"][:, 1:4]
+    dead = lab.build("episode_times").found("state_dead")
+    assert [found.episode_id for found in dead] == [f"mimicgen/{A}#demo_{n}" for n in (0, 1)]
+
+
 def test_same_episode_in_two_workers_has_one_content_hash(campaign, lab, merged):
     with h5py.File(merged) as file, h5py.File(campaign.root / B / B / "demo.hdf5", "a") as other:
         del other["data/demo_0"]
