@@ -3,6 +3,7 @@
 `episodes` calls them ok, since the outputs of that build are still served.
 """
 
+import os
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -30,12 +31,12 @@ def spoiled(
             UNION SELECT episode_id, source_path FROM lineage SEMI JOIN usable USING (episode_id)
         )
     """
-    result = {}
+    result, root = {}, str(home.root)
 
     @cache
     def size(path: str) -> int | None:
         try:
-            return home.absolute(path).stat().st_size
+            return os.stat(os.path.join(root, path)).st_size  # pathlib is slow for this many
         except OSError:
             return None
 
@@ -46,7 +47,7 @@ def spoiled(
     for episode_id, path, sizes in ask(catalog, query, **parameters).rows:
         if (now := size(path)) is None:
             reason = (
-                f"{path} is gone since the last build. Restore it, or see `robo-assets status`."
+                f"{path} is gone, or cannot be reached. Restore it, or see `robo-assets status`."
             )
             result[episode_id] = Spoiled("changed", reason)
         elif now not in sizes:

@@ -45,17 +45,21 @@ def fates(catalog: DuckDBPyConnection, home: Home, typed: str) -> list[Fate]:
     for episode_id, (status, reason) in spoiled(catalog, home, ids).items():
         by_id[episode_id].status, by_id[episode_id].reason = status, reason
 
-    # Findings on no episode count where they name its files, or fail its partition.
+    # Besides its own findings: those on its files or folders, and what failed its partition.
     query = f"""
         WITH chosen AS (FROM episodes WHERE {_IDS}),
-            loose AS (FROM findings WHERE episode_id IS NULL)
+            loose AS (FROM findings WHERE episode_id IS NULL),
+            failures AS (
+                SELECT asset, partition_key, severity, message, rule
+                FROM stored.findings f JOIN stored.setbacks USING (record) WHERE severity = 'error'
+                QUALIFY row_number() OVER (PARTITION BY record ORDER BY f.rowid) = 1
+            )
         SELECT episode_id, severity || ': ' || message || ' [' || rule || ']' AS line FROM (
             SELECT episode_id, severity, message, rule FROM findings WHERE {_IDS}
             UNION SELECT e.episode_id, severity, message, rule FROM chosen e JOIN loose f
                 ON starts_with(e.path || '/', f.path || '/') OR starts_with(f.path, e.path || '/')
             UNION SELECT e.episode_id, severity, message, rule
-                FROM chosen e JOIN stored.setbacks s USING (asset, partition_key)
-                JOIN stored.findings USING (record) WHERE severity = 'error'
+                FROM chosen e JOIN failures USING (asset, partition_key) WHERE status = 'ok'
         ) ORDER BY {_SEVERITY}, line
     """
     for episode_id, line in ask(catalog, query, ids=ids).rows:

@@ -101,6 +101,7 @@ def test_why_frame_names_each_cameras_frame(folding):
         ("odin", "yor/fold/ep_2", 3),
         ("wrist_left", "yor/fold/ep_2", 3),
         ("wrist_right", "yor/fold/ep_2", 2),
+        ("action", "yor/fold/ep_2", 3),
     ]
     assert (
         folding.rows("why", folding.episode_file(1), "--frame", 1, "--stream", "odin") == rows[:1]
@@ -150,7 +151,7 @@ def test_why_warns_of_a_file_that_was_changed(folding):
         ("meta.json --frame 0", "holds no frames"),
         ("obses", "is a folder"),
         ("action.pth", "Did you mean 'out/yor_patch_dataset/fold/actions.pth'?"),
-        ("../../../raw/yor/fold/ep_1/odin.mp4", "is raw data"),
+        ("../../../raw/yor/fold/ep_1/odin.mp4 --frame 0", "is raw data"),
     ],
 )
 def test_why_says_what_is_wrong_with_a_question(folding, arguments, message):
