@@ -2,13 +2,21 @@ import base64
 import shutil
 
 import cv2
+import duckdb
 import numpy as np
 import pytest
 
+from robo_assets.core.manifest import EpisodeRow
+from robo_assets.episodes.quality.frames import CameraMonitor
+from robo_assets.episodes.quality.lengths import length_outliers
+from robo_assets.episodes.quality.result import QualityResult
+from robo_assets.episodes.quality.signals import check_clock, check_skew, check_state
 from robo_assets.report.charts import histogram, traces
+from robo_assets.report.ranking import WORST_FIRST
 from robo_assets.samples.clips import write_episode
 from robo_assets.samples.lerobot import SampleDataset
-from robo_assets.samples.scene import draw, read_number
+from robo_assets.samples.scene import draw, joints, read_number
+from robo_assets.samples.strips import write_task
 from robo_assets.samples.video import write_video
 from robo_assets.samples.yor import SampleEpisode
 
@@ -91,6 +99,104 @@ def test_finding_shows_the_camera_and_frame_that_it_names(lab, page):
     rule = page.locator("#rule-black_camera-warning")
     assert rule.locator("h4").inner_text() == "wrist_right"
     assert [named for named, picture in thumbnails(rule) if picture.max() < 24] == [14]
+
+
+def test_rule_shows_its_worst_findings_among_the_episodes_in_use(lab, page):
+    # (episode, camera, black frames of 30); the alphabet would give the first two.
+    spells = [(1, "odin", 6), (1, "wrist_left", 9), (2, "odin", 30), (3, "odin", 3)]
+    spells += [(3, "wrist_right", 30), (4, "odin", 21)]
+    for number in range(1, 5):
+        SampleEpisode(ticks=30, height=48, width=64, seed=number).write(
+            lab.raw / f"yor/task/ep_{number}"
+        )
+    for number, camera, black in spells:
+        frames = (draw(frame, 48, 64) * np.uint8(frame >= black) for frame in range(30))
+        write_video(lab.raw / f"yor/task/ep_{number}/{camera}.mp4", frames)
+    lab.configure("[yor]\nimg_size = 32\n")
+    lab.build()
+    lab.cli("exclude", "yor/task/ep_2", "--reason", "Black.")
+    visit(page, report(lab, lab.root / "report.html"))
+    assert page.locator("#rule-black_camera-warning code").all_inner_texts() == [
+        "raw/yor/task/ep_3/wrist_right.mp4",
+        "raw/yor/task/ep_4/odin.mp4",
+    ]
+
+
+def test_measures_are_read_from_the_messages_that_the_checks_write():
+    def stalled(ticks):
+        return check_clock("a", np.delete(np.arange(900) / 30, range(9, 9 + ticks)))
+
+    def dropping(every):
+        return check_clock("a", np.delete(np.arange(900) / 30, range(3, 890, every)))
+
+    def frozen(frames):
+        monitor = CameraMonitor("a", fps=2)
+        for number in range(30):
+            monitor.see(draw(max(number, frames), 48, 64))
+        return monitor.assess()
+
+    def outlier(length):
+        rows = [EpisodeRow("", "", "", "a", n, None) for n in (*[1000] * 5, length)]
+        return QualityResult(findings=length_outliers(rows))
+
+    moving = joints(range(90))
+    pairs = [  # the milder first
+        (stalled(27), stalled(300)),
+        (dropping(9), dropping(4)),
+        (check_skew("a", [900]), check_skew("a", [1200])),
+        (frozen(9), frozen(20)),
+        (outlier(250), outlier(9000)),
+        (outlier(4000), outlier(90)),
+        (
+            check_state("a", moving * [0, 1, 1, 1, 1, 1], moving),
+            check_state("a", 0 * moving, moving),
+        ),
+    ]
+    query = f"""
+        SELECT f.message FROM (SELECT $rule AS rule, 'a' AS path, unnest($messages) AS message) f, (
+            SELECT 'ok' AS status, 30 AS num_frames, [''] AS constant_dims, 0 AS black_share,
+                0 AS frozen_share, 0 AS max_gap_ms, 0 AS dropped_frames, 0 AS max_skew_ms,
+                0 AS jumps, 0 AS idle_share
+        ) ORDER BY {WORST_FIRST}
+    """
+    for mild, grave in ((a.findings[0], b.findings[0]) for a, b in pairs):
+        messages = [f"a: 1 {mild.message}", f"a: 2 {grave.message}"]
+        ranked = duckdb.execute(query, {"rule": mild.rule, "messages": messages}).fetchall()
+        assert ranked[0] == (messages[1],)
+
+
+@pytest.mark.parametrize(("built_again", "status"), [(True, "broken"), (False, "changed")])
+def test_strip_cut_after_a_good_build_comes_first_and_shows_no_picture(
+    lab, page, built_again, status
+):
+    write_task(lab.raw / "strips", "push", (3, 4))
+    write_episode(lab.raw / "keygrip/wipe/a", 9, height=48, width=48)
+    lab.build()
+    lab.cli("exclude", "keygrip/wipe/a", "--reason", "Blurred.")
+    strip = lab.raw / "strips/push-1.png"
+    strip.write_bytes(strip.read_bytes()[:2000])
+    if built_again:
+        lab.build()
+    visit(page, report(lab, lab.root / "report.html"))
+    assert column(page, "episodes", 3) == [status, "ok", "excluded"]
+    assert (
+        page.locator("#all-episodes .note").first.inner_text().startswith("raw/strips/push-1.png")
+    )
+    assert page.locator(".close-up .heading code").all_inner_texts() == ["strips/push-0.png"]
+    assert page.locator("[id^=rule-png] img").count() == 0
+    assert page.locator("[id^=rule-png]").count() == built_again
+
+
+@pytest.mark.parametrize("width", [390, 800])
+def test_nothing_is_off_a_narrow_screen(page, demo_report, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    visit(page, demo_report)
+    page.wait_for_selector("#all-findings td")
+    beyond = page.locator("td, th, p, code, img, nav a").evaluate_all(
+        "all => all.filter(one => one.getBoundingClientRect().right > innerWidth).length"
+    )
+    assert beyond == 0
+    assert page.locator("#all-findings td.text").first.bounding_box()["width"] > 0.8 * width
 
 
 @pytest.mark.parametrize("storage", ["video", "image"])

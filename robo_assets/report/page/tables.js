@@ -52,7 +52,9 @@ async function enliven(box) {
       const line = body.insertRow();
       row.forEach((value, column) => {
         if (kinds[column] !== "note") {
-          fill(line.insertCell(), value, kinds[column]);
+          const cell = line.insertCell();
+          cell.dataset.title = heads[column].textContent;
+          fill(cell, value, kinds[column]);
         } else if (value) {
           const below = body.insertRow().insertCell();
           below.colSpan = row.length - 1;
