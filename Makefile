@@ -2,7 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo ui test lint bench interop
+OLDEST_PYAV := 15.0.0
+OLDEST_PYAV_FOLDER := .venv/pyav-$(OLDEST_PYAV)
+
+.PHONY: demo ui test test-oldest-pyav lint bench interop
 
 demo: .venv/installed
 	$(BIN)/robo-assets demo --home data/demo
@@ -12,6 +15,11 @@ ui: demo
 
 test: .venv/installed-all
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+# lerobot pins an old PyAV, whose scaler and decoders behave differently.
+test-oldest-pyav: .venv/installed-all $(OLDEST_PYAV_FOLDER)
+	PYTHONPATH=$(OLDEST_PYAV_FOLDER) $(BIN)/python -c 'import av; assert av.__version__ == "$(OLDEST_PYAV)"'
+	PYTHONPATH=$(OLDEST_PYAV_FOLDER) $(BIN)/pytest robo_assets_tests/formats/video robo_assets_tests/loaders/test_pictures.py
 
 lint: .venv/installed-all
 	$(BIN)/ruff check .
@@ -28,6 +36,9 @@ interop:
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=/path/to/python")'
 	$(PYTHON) -m venv .venv
+
+$(OLDEST_PYAV_FOLDER): | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --target $@ av==$(OLDEST_PYAV)
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv. The first time takes some minutes, most of them for PyTorch."

@@ -1,8 +1,13 @@
 """Videos as editors and failed copies leave them."""
 
+import shutil
+import struct
+import subprocess
 from pathlib import Path
 
 import av
+import numpy as np
+import pytest
 
 from robo_assets.samples.scene import draw
 from robo_assets.samples.video import write_video
@@ -30,6 +35,23 @@ def stream_copy(source, target, *, retime=None, prepare=None, **opening):
             packet.stream = stream
             new.mux(packet)
     return target
+
+
+def ffmpeg(*arguments):
+    """Runs the program, and gives what it writes to its output."""
+    if not shutil.which("ffmpeg"):
+        pytest.skip("needs ffmpeg on PATH")
+    command = ["ffmpeg", "-v", "error", "-y", *map(str, arguments)]
+    return subprocess.run(command, check=True, capture_output=True).stdout
+
+
+def set_orientation(path, degrees=0, mirrored=False):
+    """Has an MP4 turned counterclockwise for display, and then mirrored from left to right."""
+    cos, sin = (round(part(np.radians(degrees))) << 16 for part in (np.cos, np.sin))
+    side = -1 if mirrored else 1
+    matrix = struct.pack(">5i", side * cos, -sin, 0, side * sin, cos)
+    overwrite(path, Path(path).read_bytes().rindex(b"tkhd") + 44, matrix)
+    return path
 
 
 def packet_spans(path):

@@ -3,6 +3,7 @@
 from math import atan2, degrees
 
 import numpy as np
+from av.sidedata.sidedata import SideDataContainer
 from av.video.frame import VideoFrame
 
 
@@ -10,7 +11,8 @@ def orientation(frame: VideoFrame) -> tuple[int, bool]:
     """The turn in degrees counterclockwise, and whether left and right then change places."""
     rotation, mirrored = frame.rotation, False
     try:
-        matrix = frame.side_data.get("DISPLAYMATRIX")
+        # `frame.side_data` would tie the frame into a cycle, which waits for the GC.
+        matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     except ValueError:  # PyAV does not know all that FFmpeg attaches to a frame
         matrix = None
     if matrix is not None:

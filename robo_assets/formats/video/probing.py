@@ -28,14 +28,15 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath, Finding, info, warning
 from robo_assets.core.names import counted
 from robo_assets.formats.files import check_file, reading
-from robo_assets.formats.video.colours import depends_on_library
+from robo_assets.formats.video.colours import HAS_NEW_SCALER, depends_on_library
 from robo_assets.formats.video.keyframes import is_keyframe, is_recovery_point, lenient
 from robo_assets.formats.video.orientation import orientation
 
 MAX_PIXELS = 8192 * 8192
 MAX_FRAMES = 20_000_000
+MAX_REORDER = 16  # frames; the limit of H.264 and HEVC
 
-ONE_THREAD: dict[str, Any] = {"threads": 1} if av.__version__ >= "17" else {}
+ONE_THREAD: dict[str, Any] = {"threads": 1} if HAS_NEW_SCALER else {}
 
 _OPTIONS = {
     # FFmpeg goes by content, so a playlist named .mp4 would have it open other files or URLs.
@@ -45,7 +46,7 @@ _OPTIONS = {
 }
 _PLAYLISTS = (b"ffconcat", b"#EXTM3U", b"<?xml", b"<MPD", b"v=0")
 _MACHINE_FAULTS = (errno.EIO, errno.ESTALE, errno.EMFILE, errno.ENFILE, errno.EACCES)
-_SAMPLE = 60  # frames decoded where the start, or the order of the timestamps, is in doubt
+_ORDER_SAMPLE = 60  # frames decoded to see whether doubtful timestamps follow the pictures
 _NO_STAMP = -(1 << 63)
 _COPY_AGAIN = "Copy the video again."
 
@@ -275,14 +276,16 @@ def _read_start(path: AnyPath, packets: _Packets, may_reorder: bool) -> _Start:
             cause = "It has no keyframe from which a whole picture can be decoded."
             remedy = "Copy the video again. If it was cut from a longer one, cut it at a keyframe."
             raise BadInput("video_unreadable", path, cause, remedy)
-        plain = first.pts == 0 and stamps[0] == stamps.min() != _NO_STAMP
-        doubtful = not plain or (may_reorder and bool(np.all(stamps[1:] > stamps[:-1])))
-        shown = [frame.pts or 0 for frame in chain([first], islice(frames, _SAMPLE * doubtful))]
+        if may_reorder and np.all(stamps[1:] > stamps[:-1]):
+            more = _ORDER_SAMPLE
+        else:
+            more = 0 if first.pts == 0 and stamps[0] == stamps.min() != _NO_STAMP else MAX_REORDER
+        shown = [frame.pts or 0 for frame in chain([first], islice(frames, more))]
         varies = depends_on_library(first, stream.codec_context)
-    if strict and doubtful and keyframe in packets.keyframes[:1] and keyframe not in shown:
+    if strict and keyframe in packets.keyframes[:1] and keyframe not in shown:
         raise damaged(path, "Its first keyframe cannot be decoded.")
     # Frames that are shown before the first one may follow it in the file.
-    ended = doubtful and len(shown) == 1
+    ended = len(shown) <= more
     end = min((at for at in shown if at > shown[0]), default=len(stamps) if ended else shown[0])
     passed_over = sorted(set(range(end)) - set(shown))
     return _Start(first, passed_over, bool(np.all(np.diff(stamps[shown]) > 0)), varies)

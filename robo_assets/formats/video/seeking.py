@@ -7,7 +7,6 @@ decoder has not had yet.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import dropwhile
 from math import inf
 from typing import Any
@@ -22,7 +21,7 @@ from cachetools import LRUCache
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath
 from robo_assets.formats.video.keyframes import is_keyframe, is_recovery_point, lenient
-from robo_assets.formats.video.probing import damaged, decoding, open_video
+from robo_assets.formats.video.probing import MAX_REORDER, damaged, decoding, open_video
 
 OPEN_VIDEOS = 16
 SAME_TIME_SECONDS = 1e-3  # above the rounding of float32 stamps, and below any frame period
@@ -31,7 +30,6 @@ _DECODERS = 4
 _RECENT_FRAMES = 8  # for callers that look a few frames back
 _READ_ON_SECONDS = 0.2  # a nearer frame is cheaper to read up to than to seek to
 _NEVER_SHOWN = -(1 << 62)  # as a timestamp
-_MAX_REORDER = 16  # frames; the limit of H.264 and HEVC
 
 
 def no_frame(path: AnyPath, seconds: float, nearest_seconds: float | None) -> BadInput:
@@ -126,7 +124,6 @@ class _Cursor:
     ) -> None:
         self.video = video
         self._decoder_for = decoder_for
-        self._is_keyframe = partial(is_keyframe, video.stream.codec_context)
         self._is_h264 = video.stream.codec_context.name == "h264"
         self._tick_seconds = float(video.stream.time_base or 1)
         self._unread: Iterator[av.Packet[Any]] = iter(())
@@ -159,6 +156,7 @@ class _Cursor:
     def _seek(self, pts: int) -> None:
         before, self._packets = self._packets, []
         container, stream = self.video.container, self.video.stream
+        model = stream.codec_context
         # Only an MP4 can be asked for a time before 0, where its edit list hides frames.
         earliest = min(pts, _NEVER_SHOWN if container.format.name.startswith("mov") else 0)
         # Containers index by decoding time, so a seek may land on a keyframe that is shown later.
@@ -169,7 +167,7 @@ class _Cursor:
             except av.error.PermissionError:  # FFmpeg's word for no keyframe that early
                 container.seek(target, stream=stream, backward=False)
             packets, self._packets = container.demux(stream), []
-            self._unread = dropwhile(lambda data: not self._is_keyframe(data), packets)
+            self._unread = dropwhile(lambda data: not is_keyframe(model, data), packets)
             if (first := self._read()) and first.pts <= pts:
                 break
         if not (before and self._packets and before[0].pts == self._packets[0].pts):
@@ -184,7 +182,7 @@ class _Cursor:
             raise damaged(self.video.path, "Its frames have no timestamps to seek by.")
         # Matroska has no time for the frames that a cut leaves before its first keyframe.
         pts = _NEVER_SHOWN if data.pts is None else data.pts
-        self._packets.append(_Packet(data, pts, self._is_keyframe(data)))
+        self._packets.append(_Packet(data, pts, is_keyframe(self.video.stream.codec_context, data)))
         return self._packets[-1]
 
     def _packet(self, number: int) -> _Packet | None:
@@ -195,7 +193,7 @@ class _Cursor:
 
     def _nearest(self, time: float, slack: float) -> int | None:
         nearest, distance, later, number = None, inf, 0, 0
-        while distance > slack and later <= _MAX_REORDER and (packet := self._packet(number)):
+        while distance > slack and later <= MAX_REORDER and (packet := self._packet(number)):
             if abs(packet.pts - time) < distance and not packet.data.is_discard:
                 nearest, distance = packet.pts, abs(packet.pts - time)
             later += packet.pts > time

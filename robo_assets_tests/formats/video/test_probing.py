@@ -6,14 +6,25 @@ import numpy as np
 import pytest
 
 from robo_assets.core.errors import BadInput
-from robo_assets.formats import video as video_module
+from robo_assets.episodes.reader import EpisodeReader
+from robo_assets.episodes.record import VideoTrack
+from robo_assets.formats.video import probing
+from robo_assets.formats.video.colours import HAS_NEW_SCALER
 from robo_assets.formats.video.probing import probe
 from robo_assets.formats.video.sequential import read_frames
 from robo_assets.samples.scene import read_number
-from robo_assets_tests.videos import numbered_video, overwrite, packet_spans, stream_copy
+from robo_assets_tests.videos import (
+    ffmpeg,
+    numbered_video,
+    overwrite,
+    packet_spans,
+    set_orientation,
+    stream_copy,
+)
 
 COUNT = 25
 INDEX_FIRST = {"options": {"movflags": "faststart"}}
+NEW_SCALER = pytest.mark.skipif(not HAS_NEW_SCALER, reason="OpenCV has the newer scaler")
 
 
 @pytest.fixture(scope="module")
@@ -79,11 +90,15 @@ def test_position_past_the_end_is_a_callers_mistake(source):
         next(read_frames(source, probe(source), [COUNT], []))
 
 
-@pytest.mark.parametrize("pixel_format", ["yuv420p", "yuvj420p", "yuv444p", "yuv420p10le", "gray"])
+@pytest.mark.parametrize(
+    "pixel_format",
+    ["yuv420p", "yuvj420p", "yuv444p", pytest.param("yuv420p10le", marks=NEW_SCALER), "gray"],
+)
 def test_pixels_are_those_of_opencv(path, pixel_format):
     assert_equal_to_opencv(numbered_video(path, range(3), pixel_format=pixel_format))
 
 
+@NEW_SCALER
 @pytest.mark.parametrize(
     "colours",
     [
@@ -98,9 +113,24 @@ def test_tagged_colours_are_those_of_opencv(path, colours):
 
 @pytest.mark.parametrize("degrees", [90, 180, 270])
 def test_rotated_video_is_upright_as_in_opencv(source, path, degrees):
-    stream_copy(source, path, prepare=lambda stream: stream.set_display_rotation(degrees))
+    set_orientation(stream_copy(source, path), degrees)
     assert probe(path).rotation == degrees
     assert_equal_to_opencv(path)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_upright_is_what_a_player_shows_and_stored_is_untouched(source, path, degrees, mirrored):
+    video = probe(set_orientation(stream_copy(source, path), degrees, mirrored))
+    assert (video.rotation, video.mirrored) == (degrees, mirrored)
+    played = ffmpeg("-i", path, "-frames:v", 1, "-pix_fmt", "rgb24", "-f", "rawvideo", "-")
+    stored = next(read_frames(source, probe(source), [0], []))[1]
+    for upright in (True, False):
+        track = VideoTrack(camera="eye", path=str(path), upright=upright)
+        reader = EpisodeReader()
+        for picture in (reader.picture(track, 0), next(reader.pictures(track, [0], []))[1]):
+            expected = np.frombuffer(played, np.uint8) if upright else stored.ravel()
+            np.testing.assert_allclose(picture.ravel().astype(int), expected, atol=3)
 
 
 def test_trimmed_copy_holds_the_frames_that_play_not_those_of_its_header(source, path):
@@ -207,5 +237,5 @@ def test_what_is_no_video_is_refused_by_name(path, content, rule):
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_PIXELS", 80 * 64 - 1), ("MAX_FRAMES", 24)])
 def test_video_past_a_limit_is_refused(source, monkeypatch, limit, value):
-    monkeypatch.setattr(video_module, limit, value)
+    monkeypatch.setattr(probing, limit, value)
     assert refusal(source).rule == "video_too_large"

@@ -7,9 +7,9 @@ import pytest
 
 from robo_assets.core.errors import BadInput
 from robo_assets.formats.video.seeking import VideoSeeker
-from robo_assets.loaders.readers import seeker_class
 from robo_assets.samples.scene import draw, read_number
 from robo_assets.samples.video import write_video
+from robo_assets_tests.videos import set_orientation
 
 FRAMES = 60
 TOLERANCE = 0.25 / 30
@@ -28,14 +28,6 @@ ENCODINGS = {
     "hevc_open_gop": {"codec": "hevc", "gop": 12, "b_frames": 3},
     "vp9": {"codec": "vp9", "gop": 20},
 }
-
-
-@pytest.fixture(params=["pyav", "torchcodec"])
-def seeker(request):
-    try:
-        return seeker_class(request.param)()
-    except ImportError as failure:
-        pytest.skip(str(failure))
 
 
 def film(path, first=0, count=FRAMES, **encoding):
@@ -79,6 +71,15 @@ def test_any_order_gives_the_pixels_of_a_plain_decode(tmp_path, seeker, encoding
     for number in wandering():
         frame = seeker.frame_at(path, float(np.float32(number / 30)), TOLERANCE)
         assert np.array_equal(frame.to_ndarray(format="rgb24"), plain[number]), number
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_frames_come_as_stored(tmp_path, seeker, degrees, mirrored):
+    path = film(tmp_path / "a.mp4", count=2)
+    stored = VideoSeeker().frame_at(path, 0, TOLERANCE).to_ndarray(format="rgb24")
+    frame = seeker.frame_at(set_orientation(path, degrees, mirrored), 0, TOLERANCE)
+    assert np.array_equal(frame.to_ndarray(format="rgb24"), stored)
 
 
 def test_videos_that_share_a_decoder_do_not_mix(tmp_path, seeker):
