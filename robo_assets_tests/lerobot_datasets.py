@@ -1,12 +1,15 @@
 """Writes, spoils and reads back sample LeRobot datasets."""
 
 import json
+import os
+import shutil
 
 import av
 import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from robo_assets.core.digest import hash_file
 from robo_assets.formats.so100_index import Index
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.scene import read_number
@@ -78,3 +81,35 @@ def numbers_shown(lab, index, episode, camera=0):
     with av.open(lab.raw / "lerobot" / index.files[footage.file].path) as container:
         numbers = [read_number(frame.to_ndarray(format="rgb24")) for frame in container.decode()]
     return [numbers[position] for position in footage.of_rows(episode.num_frames)]
+
+
+def write_episodes(folder, seeds):
+    """A dataset whose episodes are told apart by their length, which is their seed.
+
+    Writing it again without one seed is what lerobot's `delete_episodes` does.
+    """
+    shutil.rmtree(folder, ignore_errors=True)
+    sample = SampleDataset(lengths=seeds)
+    sample.write(folder)
+    for episode, seed in enumerate(seeds):
+        own = SampleDataset(lengths=(seed,), seed=seed)
+        set_column(folder / sample.data_file(episode), "action", own.action(0).tolist())
+        set_column(folder / sample.data_file(episode), "observation.state", own.state(0).tolist())
+    return folder
+
+
+def download(repository, commit, seeds, ref="main"):
+    """Into a Hugging Face cache. Gives the snapshot's folder."""
+    snapshot = write_episodes(repository / "snapshots" / (commit * 40), seeds)
+    for name in ("blobs", "refs"):
+        (repository / name).mkdir(exist_ok=True)
+    for file in [path for path in snapshot.rglob("*") if path.is_file()]:
+        blob = file.replace(repository / "blobs" / hash_file(file))
+        file.symlink_to(os.path.relpath(blob, file.parent))
+    if ref:
+        (repository / "refs" / ref).write_text(commit * 40)
+    return snapshot
+
+
+def lengths_served(lab, name="all"):
+    return [episode.num_frames for episode in read_index(lab, name).episodes]

@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 
 from duckdb import DuckDBPyConnection
 
-from robo_assets.catalog.exclusion_targets import present_ids
-from robo_assets.catalog.lookup import episodes_named, unknown_episode
+from robo_assets.catalog.lookup import episodes_named, present_id, unknown_episode
 from robo_assets.catalog.queries import ask, column, listed, users_query
 from robo_assets.core.errors import RoboAssetsError, UsageError
 from robo_assets.core.home import Home
@@ -25,9 +24,13 @@ def chosen_episodes(
 
     `unbuilt` looks in the raw folders for a name that the catalog does not know.
     """
-    chosen = set(_as_named_now(catalog, _from_query(catalog, query)) if query is not None else ())
+    chosen = {
+        present_id(catalog, name)
+        for name in (_from_query(catalog, query) if query is not None else ())
+    }
     for name in names:
-        named = _as_named_now(catalog, episodes_named(catalog, home, name)) or unbuilt(name)
+        named = episodes_named(catalog, home, name) or unbuilt(name)
+        named = sorted({present_id(catalog, episode_id) for episode_id in named})
         if not named:
             raise unknown_episode(catalog, name)
         if len(named) > 1 and not several:
@@ -37,23 +40,6 @@ def chosen_episodes(
             )
         chosen.update(named)
     return sorted(chosen)
-
-
-def _as_named_now(catalog: DuckDBPyConnection, episode_ids: list[str]) -> list[str]:
-    """Replaces the ids that an earlier release gave."""
-    query = """
-        SELECT episode_id FROM episodes
-        WHERE first_seen_as = $path OR list_contains($ids, episode_id)
-        ORDER BY coalesce(first_seen_as = $path, false) DESC, list_position($ids, episode_id) DESC
-        LIMIT 1
-    """
-    named: set[str] = set()
-    for episode_id in episode_ids:
-        spellings, path = present_ids(episode_id), episode_id.partition("/")[2]
-        named.update(
-            (spellings and column(catalog, query, ids=spellings, path=path)) or [episode_id]
-        )
-    return sorted(named)
 
 
 def moved_lines(catalog: DuckDBPyConnection) -> dict[tuple[str, str | None], str]:

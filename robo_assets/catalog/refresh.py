@@ -14,6 +14,7 @@ from robo_assets.core.digest import digest
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.findings import AnyPath
 from robo_assets.core.home import Home
+from robo_assets.core.regular_files import read_regular
 from robo_assets.store import atomic_io, journal
 from robo_assets.store.locks import lock
 
@@ -109,7 +110,7 @@ def _is_up_to_date(home: Home, records: RecordKeys) -> bool:
 def _recorded_state(home: Home) -> str | None:
     """The digest of the records in the published file, if this version wrote that very file."""
     with suppress(OSError):
-        identity, _, state = _stamp_file(home).read_text(errors="replace").partition(" ")
+        identity, _, state = read_regular(_stamp_file(home)).decode(errors="replace").partition(" ")
         if identity == _identity(home.catalog_file):
             return state
     return None

@@ -143,7 +143,7 @@ class Recipe(ABC, Generic[S]):
 
     def recognised(self, scope: Scope[S]) -> Iterable[Path]:
         """The raw files and folders that it reads, or reports on. Users are told of all others."""
-        return () if self.upstream else [scope.raw]
+        return ()
 
     def is_superseded(self, scope: Scope[S], name: str) -> bool:
         """True for a partition whose recordings another one now stands for: it is withdrawn."""

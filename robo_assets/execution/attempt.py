@@ -84,10 +84,9 @@ class Attempt:
     ) -> dict[str, UnitRecord]:
         done = work.reusable | staging.resume(set() if self.policy.force else set(work.missing))
         timeout_seconds = self.inventory.config.general.decoder_timeout_seconds
-        planned = {unit.key: unit for assessment in building for unit in assessment.plan.units}
         missing = [
             unit
-            for key, unit in planned.items()
+            for key, unit in work.missing.items()
             if key not in done or has_more_time(done[key], timeout_seconds)
         ]
         needed = sum(unit.output_bytes for unit in missing)

@@ -26,7 +26,6 @@ from robo_assets.store import journal, manifests, staging
 from robo_assets.store.locks import Busy, give_up, lock
 from robo_assets.store.publish import StagedOutputs
 from robo_assets.store.unit_calls import INPUT_CHANGED
-from robo_assets.store.unit_timeouts import has_more_time
 
 Commit = Callable[[StagedOutputs], None]  # hands them to the asset's IO manager
 
@@ -44,7 +43,7 @@ class PartitionBuilder:
 
     def build(self, partitions: Sequence[Partition]) -> list[PartitionStatus]:
         """Builds one commit's partitions if they are due. Raises Cancelled or EngineUnusable."""
-        group = self._assess(self.inventory, partitions)
+        group = assess_group(self.inventory, partitions, self.policy)
         if not self._has_work(group):
             return self._leave(group)
         self.starting()
@@ -63,17 +62,6 @@ class PartitionBuilder:
         except OSError as cause:  # without the lock, no failed attempt may be written
             _, findings, _ = _describe_failure(cause, output_folder(self.inventory, group))
             return _unbuilt(group, relative_findings(self.inventory.home, findings))
-
-    def _assess(self, inventory: Inventory, partitions: Sequence[Partition]) -> list[Assessment]:
-        group = assess_group(inventory, partitions, self.policy)
-        timeout_seconds = inventory.config.general.decoder_timeout_seconds
-        for assessment in group:
-            if assessment.state == "fresh" and assessment.previous:
-                units = assessment.previous.units.values()
-                if any(has_more_time(unit, timeout_seconds) for unit in units):
-                    assessment.state = "stale"
-                    assessment.reasons = ["decoder_timeout_seconds was raised"]
-        return group
 
     def _has_work(self, group: Sequence[Assessment]) -> bool:
         return is_due(
@@ -104,7 +92,7 @@ class PartitionBuilder:
                         inventory = Inventory(inventory.config)
                         inventory.stop = self.inventory.stop  # the one that Ctrl-C sets
                         partitions = inventory.with_siblings(partitions) or partitions
-                        group = self._assess(inventory, partitions)
+                        group = assess_group(inventory, partitions, self.policy)
                         if not self._has_work(group):
                             return self._leave(group)
                     return self._attempt(inventory, group)

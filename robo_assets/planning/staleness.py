@@ -26,6 +26,7 @@ from robo_assets.planning.stale_reasons import differences, naming
 from robo_assets.store import journal, manifests
 from robo_assets.store.hashing import HashBudget, Hasher, TooMuchToRead
 from robo_assets.store.integrity import intact_files, owned_files
+from robo_assets.store.unit_timeouts import has_more_time
 
 # "waiting" is a sensor's view of a copy under way; "blocked" stands on a failed upstream.
 State = Literal["fresh", "stale", "missing", "held", "failed", "orphaned", "waiting", "blocked"]
@@ -209,6 +210,9 @@ def _compare(
         file.path for file in owned_files(previous) if file.path not in assessment.intact
     ]:
         reasons.append(naming("output missing or damaged", list(dict.fromkeys(damaged))))
+    timeout_seconds = inventory.config.general.decoder_timeout_seconds
+    if any(has_more_time(unit, timeout_seconds) for unit in previous.units.values()):
+        reasons.append("decoder_timeout_seconds was raised")
     if (partition.asset, manifests.slot(partition.key)) in journal.pending(home):
         reasons.append("its last commit is unfinished")
     return replace(assessment, state="stale" if reasons else "fresh", reasons=reasons)

@@ -15,6 +15,7 @@ from robo_assets.planning.policy import Policy
 from robo_assets.planning.staleness import Assessment
 from robo_assets.store import ownership
 from robo_assets.store.integrity import owned_files
+from robo_assets.store.unit_timeouts import has_more_time
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ def plan_work(inventory: Inventory, group: Sequence[Assessment], policy: Policy)
     reusable: dict[str, UnitRecord] = {}
     for assessment in () if policy.force else building:
         reusable |= _intact_units(home, assessment)
+    timeout_seconds = inventory.config.general.decoder_timeout_seconds
+    reusable = {k: unit for k, unit in reusable.items() if not has_more_time(unit, timeout_seconds)}
     units = (unit for assessment in building for unit in assessment.plan.units)
     missing = {unit.key: unit for unit in units if unit.key not in reusable}
     return Work(reusable, missing, in_the_way)

@@ -3,8 +3,9 @@ import shutil
 
 import pytest
 
-from robo_assets.catalog.exclusions import change_exclusions, read_exclusions
+from robo_assets.catalog.exclusions import Exclusion, change_exclusions, read_exclusions
 from robo_assets.catalog.findings import spanning_findings
+from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import BadInput, RoboAssetsError
 from robo_assets.samples import clips, mimicgen
 from robo_assets.samples.lerobot import SampleDataset
@@ -18,11 +19,21 @@ def served(lab, asset):
     return [episode_id for (episode_id,) in lab.sql(SERVED, asset)]
 
 
+def write(lab, reasons):
+    change_exclusions(lab.home, add={name: Exclusion(reason) for name, reason in reasons.items()})
+
+
+def reasons(lab):
+    return {name: line.reason for name, line in read_exclusions(lab.home).items()}
+
+
 def test_exclusion_shows_at_once_and_takes_effect_at_the_next_build(folding):
     result = folding.do("exclude", folding.raw / "yor/fold/ep_1", "--reason", "dropped, twice")
     assert result.stdout == "yor/fold/ep_1\n"
-    text = folding.home.exclusions_file.read_text()
-    assert text == 'episode_id,reason\nyor/fold/ep_1,"dropped, twice"\n'
+    assert folding.home.exclusions_file.read_text().splitlines() == [
+        "episode_id,reason,trajectory_hash",
+        f'yor/fold/ep_1,"dropped, twice",{hash_file(folding.raw / "yor/fold/ep_1/robot_data.csv")}',
+    ]
     assert folding.sql(STATUS, "yor/fold/ep_1") == [("excluded", "dropped, twice")]
     assert folding.status() == {"yor_patch_dataset/fold": "held"}  # stale, and it would shrink
     folding.build()
@@ -112,7 +123,7 @@ def test_lines_that_exclude_nothing_are_findings(lab):
         ("exclusion_unmatched", "yor/typo"),
     ]
     lab.do("include", strip, "yor/typo")
-    assert read_exclusions(lab.home) == {}
+    assert reasons(lab) == {}
 
 
 def test_an_excluded_episode_that_is_still_served_is_a_finding(folding):
@@ -120,7 +131,7 @@ def test_an_excluded_episode_that_is_still_served_is_a_finding(folding):
         folding.build()
         return [(found.rule, found.episode_id) for found in spanning_findings(folding.home)]
 
-    change_exclusions(folding.home, add={"yor/fold/ep_1": "dark"})
+    write(folding, {"yor/fold/ep_1": "dark"})
     away = shutil.move(folding.raw / "yor/fold", folding.root)
     assert rules_after_a_build() == [("exclusion_pending", "yor/fold/ep_1")]
     shutil.move(away, folding.raw / "yor")
@@ -148,24 +159,24 @@ def test_wrong_usage_excludes_nothing(folding, arguments, message):
 
 def test_odd_ids_and_reasons_survive_the_file(lab):
     entries = {'yor/a,"b"/ü ': "=cmd()", "yor/#1/x\ny": "'=quoted", "v:yor/t/1": "- dark; 3,5"}
-    change_exclusions(lab.home, add=entries)
-    assert read_exclusions(lab.home) == entries
+    write(lab, entries)
+    assert reasons(lab) == entries
     assert ",'=cmd()" in lab.home.exclusions_file.read_text()
 
 
 def test_a_windows_1252_reason_keeps_its_last_letter(lab):
     lab.home.exclusions_file.write_bytes("episode_id,reason\nyor/t/1,cassé".encode("cp1252"))
-    assert read_exclusions(lab.home) == {"yor/t/1": "cassé"}
+    assert reasons(lab) == {"yor/t/1": "cassé"}
 
 
 def test_a_labs_own_columns_comments_and_link_are_kept(lab, tmp_path):
     tracked = tmp_path / "tracked.csv"
     tracked.write_bytes(b"\xef\xbb\xbfWho;Reason;Episode ID\r\n# ask Ada\r\nada;dark;yor/t/2\r\n")
     lab.home.exclusions_file.symlink_to(tracked)
-    change_exclusions(lab.home, add={"yor/t/1": "late", "yor/t/2": "very dark"})
+    write(lab, {"yor/t/1": "late", "yor/t/2": "very dark"})
     expected = "# ask Ada\nepisode_id,reason,Who\nyor/t/1,late,\nyor/t/2,very dark,ada\n"
     assert tracked.read_text() == expected
-    assert read_exclusions(lab.home) == {"yor/t/1": "late", "yor/t/2": "very dark"}
+    assert reasons(lab) == {"yor/t/1": "late", "yor/t/2": "very dark"}
 
 
 @pytest.mark.parametrize(
@@ -196,5 +207,5 @@ def test_a_malformed_file_is_an_error_and_never_an_empty_list(lab, text, cause):
 def test_a_rewrite_never_drops_what_someone_typed(lab, text):
     lab.home.exclusions_file.write_text(text)
     with pytest.raises(RoboAssetsError, match="would lose 'mine'"):
-        change_exclusions(lab.home, add={"yor/t/2": "late"})
+        write(lab, {"yor/t/2": "late"})
     assert lab.home.exclusions_file.read_text() == text

@@ -71,10 +71,11 @@ def test_the_reader_gives_what_the_trainers_get(built):
 
 def test_every_source_fills_the_same_columns(built):
     query = """SELECT DISTINCT source, robot_type, round(fps, -1), num_cameras, width > 0,
-        height > 0, codec, action_dim, duration_s > 0 FROM episodes ORDER BY 1"""
+        height > 0, codec, action_dim, duration_s > 0 FROM episodes ORDER BY ALL"""
     assert built.sql(query) == [
         ("keygrip", None, None, 1, True, True, "png", None, None),
         ("lerobot", "so100", 30, 2, True, True, "h264", 6, True),
+        ("mimicgen", None, 20, 0, None, None, None, 7, True),
         ("mimicgen", None, 20, 1, True, True, "raw", 7, True),
         ("strips", None, None, 1, True, True, "png", None, None),
         ("yor", "yor", 30, 3, True, True, "h264", 58, True),

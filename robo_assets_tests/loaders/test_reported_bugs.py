@@ -96,11 +96,11 @@ def test_video_with_an_unsteady_clock(lab, backend):
     assert all_shown(every_frame(build(lab), **backend)) == list(range(8))
 
 
-def test_rows_whose_clock_skips_a_frame_show_their_nearest(lab):
+def test_rows_whose_clock_jitters_keep_their_own_frames(lab):
     one = SampleDataset(lengths=(8,))
     stamps = [frame / 30 for frame in (0, 0.9, 2.2, 3.4, 4.6, 5.2, 6, 7)]
     edit_column(write(lab, one) / one.data_file(0), "timestamp", lambda _: stamps)
-    assert all_shown(every_frame(build(lab))) == [0, 1, 2, 3, 5, 5, 6, 7]
+    assert all_shown(every_frame(build(lab))) == list(range(8))
 
 
 def assert_rows_match_pictures(dataset, one):

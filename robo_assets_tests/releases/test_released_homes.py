@@ -56,10 +56,16 @@ def test_a_record_from_a_later_version_is_refused_with_the_remedy(released):
     assert (done.exit_code, "Upgrade robo-assets" in done.stderr) == (1, True)
 
 
-def test_it_is_still_fresh_but_for_what_holds_the_homes_path(released):
+def test_it_is_still_fresh_but_for_lerobot_and_what_holds_the_homes_path(released):
     not_fresh = {name: state for name, state in released.status().items() if state != "fresh"}
     assert not_fresh.pop("yor_patch_dataset/wipe") == "failed"
-    assert {name.split("/")[0] for name in not_fresh} == {"selection", "render_plan", "gen_shards"}
+    assert {name.split("/")[0] for name in not_fresh} == {
+        "selection",
+        "render_plan",
+        "gen_shards",
+        "so100_episodes",
+        "so100_index",
+    }
     rows = json.loads(released.cli("status", "--format", "json").stdout)
     assert [row["why"] for row in rows if row["asset"] == "selection"] == [
         "the home's path changed"
@@ -68,6 +74,8 @@ def test_it_is_still_fresh_but_for_what_holds_the_homes_path(released):
 
 def test_only_new_episodes_are_decoded(released):
     shutil.rmtree(released.raw / "yor/wipe")  # it failed, and would be tried again
+    checked_again = [type(call.job).__name__ for call in released.build().calls]
+    assert checked_again == ["CheckEpisodes"]
     assert released.build().units_run == 0
     recordings.yor(released, "fold/ep_4", 4)
     recordings.png_episode(released, "grip/b", 2)

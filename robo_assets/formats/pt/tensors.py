@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath
+from robo_assets.core.regular_files import require_regular
 from robo_assets.formats.pt import pickling, zip_archive
 from robo_assets.formats.pt.pickling import StoredTensor, TensorSpec
 from robo_assets.formats.writeback import start_writeback
@@ -159,6 +160,7 @@ def read_pt(path: AnyPath) -> Any:
 
     It reads our files and plain ones from `torch.save`, and raises BadInput for any other.
     """
+    require_regular(path)
     with open(path, "rb") as file:
         try:
             return _map_archive(file)

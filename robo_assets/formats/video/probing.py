@@ -28,7 +28,7 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath, Finding, info, warning
 from robo_assets.core.names import counted
 from robo_assets.formats.files import check_file, reading
-from robo_assets.formats.video.colours import HAS_NEW_SCALER, depends_on_library
+from robo_assets.formats.video.colours import depends_on_library
 from robo_assets.formats.video.keyframes import is_keyframe, is_recovery_point, lenient
 from robo_assets.formats.video.orientation import orientation
 
@@ -36,7 +36,6 @@ MAX_PIXELS = 8192 * 8192
 MAX_FRAMES = 20_000_000
 MAX_REORDER = 16  # frames; the limit of H.264 and HEVC
 
-ONE_THREAD: dict[str, Any] = {"threads": 1} if HAS_NEW_SCALER else {}
 
 _OPTIONS = {
     # FFmpeg goes by content, so a playlist named .mp4 would have it open other files or URLs.

@@ -1,6 +1,6 @@
 """The asset `yor_patch_dataset`: a partition for each task, a unit for each episode."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -69,6 +69,17 @@ class YorPatchDataset(EpisodeSource[YorSettings]):
             episode_source(scope.episode_id(below_raw + folder.name), folder)
             for folder in task.episodes
         ]
+
+    def recognised(self, scope: Scope[YorSettings]) -> Iterator[Path]:
+        for task in (_listing(scope, name) for name in self.partitions(scope, {})):
+            yield from task.episodes
+            yield from (
+                Path(finding.path) for finding in filter(None, (*task.misplaced, task.problem))
+            )
+
+    def trajectory_hash(self, content_hash: str | None, files: Mapping[str, str]) -> str | None:
+        """The log's, which is known without decoding the episode."""
+        return next((files[path] for path in files if path.endswith(f"/{ROBOT_LOG}")), None)
 
     def context(self, scope: Scope[YorSettings], name: str) -> Mapping[str, Any]:
         misplaced = [

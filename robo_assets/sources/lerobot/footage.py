@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import xxhash
 from av.video.frame import VideoFrame
-from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput
@@ -22,7 +21,7 @@ from robo_assets.episodes.record import VideoTrack
 from robo_assets.formats.lerobot.images import decode_image, image_codec
 from robo_assets.formats.lerobot.spans import VideoSpan
 from robo_assets.formats.parquet import iter_images
-from robo_assets.formats.video.probing import ONE_THREAD
+from robo_assets.formats.video.colours import RgbConverter
 from robo_assets.sources.lerobot.matching import Clocks, frames_between, match_rows
 
 PICTURES_EXAMINED = 4
@@ -76,17 +75,19 @@ class Video:
         self, span: VideoSpan, stamps: NDArray[np.float64], tolerance: int, frame_per_row: bool
     ) -> CheckedCamera:
         video, path, frames = self._info, self.path, self._frames(span)
-        doubts = self._check_ranges(span, tolerance)
+        doubts = self._check_ranges(span, len(stamps), tolerance)
         match = match_rows(
             self.clocks(span, stamps), tolerance=tolerance, frame_per_row=frame_per_row
         )
         findings = [*video.findings, *doubts, *match.findings]
-        if (
-            len(frames) - 1 - match.positions[-1] > tolerance
-        ):  # another take's frames are not examined
+        # Another take's frames are not examined.
+        if len(frames) - 1 - match.positions[-1] > tolerance:
             frames = frames[: match.positions[-1] + 1]
-        if video.rotation:
-            cause = f"It asks to be turned by {video.rotation}°, but is read as stored."
+        if video.rotation or video.mirrored:
+            asked = [f"turned by {video.rotation}°"] * bool(video.rotation) + [
+                "mirrored"
+            ] * video.mirrored
+            cause = f"It asks to be {' and '.join(asked)}, but is read as stored."
             findings.append(warning("video_rotated", path, cause, "Check which way is up."))
 
         first, end = np.searchsorted(video.keyframes, [frames.start, frames.stop])
@@ -106,10 +107,14 @@ class Video:
             pictures_hash=pictures_hash,
         )
 
-    def _check_ranges(self, span: VideoSpan, tolerance: int) -> list[Finding]:
+    def _check_ranges(self, span: VideoSpan, rows: int, tolerance: int) -> list[Finding]:
         """Whether the other episodes' ranges in a packed video cast doubt on this one's."""
         lacking = (span.listed_end or 0) - self._elapsed[-1] - self.period
         overrun = 0 if self._is_cut_off else round(lacking / self.period)
+        short_by = overrun if span.listed_end else rows - len(self._elapsed)
+        if 0 < short_by == self._info.passed_over:
+            cause = f"Its first {counted(short_by, 'frame')} cannot be decoded, and belong to rows."
+            raise BadInput("frames_lost", self.path, cause, "Copy it again from the original.")
         too_short = f"the list runs {counted(overrun, 'frame')} past the video's end"
         if span.overlap:
             off = round(span.overlap.seconds / self.period)
@@ -183,11 +188,10 @@ def _spread(count: int) -> list[int]:
 def _examine(
     monitor: CameraMonitor, pictures: Iterable[tuple[int, VideoFrame]]
 ) -> tuple[QualityResult, str]:
-    hasher, converter = xxhash.xxh3_128(), VideoReformatter()
+    hasher, converter = xxhash.xxh3_128(), RgbConverter()
     for number, frame in pictures:
         # Each keyframe encodes a frozen picture afresh; averaging takes that noise out.
-        small = converter.reformat(frame, GRID, GRID, "rgb24", interpolation="AREA", **ONE_THREAD)
-        monitor.see(np.asarray(small.to_ndarray(), np.uint8), number)
+        monitor.see(converter.thumbnail(frame, GRID, GRID), number)
         # Decoders agree to the bit on any machine; scalers do not.
         plane = frame.planes[0]
         lines = np.ndarray((plane.height, plane.line_size), np.uint8, memoryview(plane))

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robo_assets.catalog.exclusions import change_exclusions
+from robo_assets.catalog.exclusions import Exclusion, change_exclusions
 from robo_assets.outputs.mimicgen.order import cut_shards, episode_names, in_generation_order
 from robo_assets.samples.mimicgen import START, SampleWorker
 from robo_assets.sources.mimicgen.records import Run, SelectionMemory, Success
@@ -119,7 +119,7 @@ def test_worker_beyond_the_first_n_stops_the_chain(three, lab):
 
 
 def test_excluded_episode_gives_its_place_to_the_next_and_shifts_no_time(three, lab):
-    change_exclusions(lab.home, add={f"mimicgen/{A}#demo_0": "dropped the teapot"})
+    change_exclusions(lab.home, add={f"mimicgen/{A}#demo_0": Exclusion("dropped the teapot")})
     lab.build()
     assert three.seconds == [20, 30, 40]
     assert lab.sql("SELECT episode_id FROM episodes WHERE status = 'excluded'") == [
@@ -130,7 +130,7 @@ def test_excluded_episode_gives_its_place_to_the_next_and_shifts_no_time(three, 
 def test_excluding_everything_withdraws_the_shards(campaign, lab):
     campaign.finished(A, [10])
     lab.build()
-    change_exclusions(lab.home, add={f"mimicgen/{A}#demo_0": "bad"})
+    change_exclusions(lab.home, add={f"mimicgen/{A}#demo_0": Exclusion("bad")})
     assert "failed" not in lab.build().outcomes.values()
     assert (campaign.selection, campaign.shards) == ([], {})
 

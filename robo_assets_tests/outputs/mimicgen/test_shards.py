@@ -8,10 +8,10 @@ import pytest
 from robo_assets.core.errors import TransientError
 from robo_assets.core.recipe import Request
 from robo_assets.outputs.mimicgen.gen_shards import GenShards
+from robo_assets.outputs.mimicgen.jobs import WriteShard
 from robo_assets.planning.inventory import Inventory
 from robo_assets.samples.scene import read_number
 from robo_assets.sources.mimicgen.campaign import category_of
-from robo_assets.sources.mimicgen.jobs import WriteShard
 from robo_assets_tests.lab import Lab, tree
 from robo_assets_tests.mimicgen_campaign import A, B, C
 

@@ -237,14 +237,55 @@ def test_an_exclusion_changes_the_index_alone_and_the_last_withdraws_it(lab):
     assert not tree(lab.out / "so100_index")
 
 
-def test_a_new_dataset_reads_only_itself_and_one_that_is_gone_is_left_out(lab):
+def test_a_new_dataset_reads_only_itself_and_one_that_is_pruned_is_left_out(lab):
     first = Written(lab)
     lab.build()
     second = Written(lab, "new", seed=5)
     assert {call.base for call in lab.build().calls} == {second.folder}
     shutil.rmtree(first.folder)
-    [gone] = lab.build().found("dataset_left_out")
-    assert gone.path.endswith("ada/blocks") and held(lab) == [("new", 0), ("new", 1)]
+    lab.build(prune=True)
+    assert held(lab) == [("new", 0), ("new", 1)]
+
+
+def test_build_says_what_each_set_took_and_which_camera_became_which(lab):
+    Written(lab, cameras=("front", "wrist")).video(1, "front").write_bytes(b"")
+    Written(lab, "koch", robot_type="koch", seed=5)
+    assert lab.cli("build", "--workers", "1").stdout.splitlines()[-5:-1] == [
+        "The set all took 1 episode (6 frames), and left out 3.",
+        "  2 robot type 'koch', which is not an SO arm, in koch",
+        "  1 quarantined, in ada/blocks",
+        "  image is front and image2 is wrist, in ada/blocks",
+    ]
+
+
+def test_a_joint_with_flat_quantiles_is_named(lab):
+    dataset = Written(lab, lengths=(150,))
+    action = dataset.sample.action(0)
+    action[:, 4], action[70, 4] = 12.5, 13.5
+    set_column(dataset.data(0), "action", action.tolist())
+    [flat] = lab.build().found("flat_quantiles")
+    assert "In action, q01 equals q99 for wrist_roll (12.5)." in flat.cause
+
+
+def test_a_copy_whose_video_was_encoded_again_is_a_duplicate(lab):
+    Written(lab), Written(lab, "reencoded", lengths=(6,), codec="av1")
+    [twice] = lab.build().found("duplicate_in_set")
+    assert twice.episode_id == "lerobot/reencoded#0"
+    query = "SELECT count(DISTINCT content_hash), list_sort(list(episode_id)) FROM duplicates"
+    assert lab.sql(query) == [(2, ["lerobot/ada/blocks#0", "lerobot/reencoded#0"])]
+
+
+def test_a_named_set_records_its_own_settings(lab):
+    Written(lab)
+    for name, height in (("first", 240), ("second", 120)):
+        lab.configure(f'[so100.sets.paper]\nwhere = "num_frames > 6"\nheight = {height}')
+        lab.build()
+        lab.cli("snapshot", "create", name)
+    query = "SELECT settings ->> 'where' FROM materializations WHERE partition_key = 'paper'"
+    assert lab.sql(query) == [("num_frames > 6",)] * 2
+    changes = json.loads(lab.cli("snapshot", "diff", "first", "second", "--format", "json").stdout)
+    settings = [(row["name"], row["old"], row["new"]) for row in changes if row["name"]]
+    assert settings == [("height", "240", "120")]
 
 
 def test_lineage_names_the_files_that_each_output_stands_on(lab):

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 
@@ -74,14 +75,12 @@ SPOILED = [
     ("parquet_unreadable", lambda dataset: _cut(dataset.data(1), 100)),
     ("video_cut_off", lambda dataset: _cut(dataset.video(1), 400)),
     ("video_too_short", _film(5)),
-    ("video_too_long", _film(11)),
     ("column_absent", _change("action", None)),
     ("column_invalid", _change("action", lambda rows: [rows[0][:5], *rows[1:]])),
     ("not_finite", _change("observation.state", lambda rows: [*rows[:-1], [np.nan] * 6])),
     ("not_finite", _change("timestamp", lambda stamps: [*stamps[:-1], None])),
     ("timestamps_reset", _change("timestamp", lambda stamps: stamps[:4] * 2)),
     ("timestamps_reset", _change("timestamp", [0.0] * 8)),
-    ("timestamps_drift", _change("timestamp", lambda stamps: [s * 1.5 for s in stamps])),
     ("episode_too_short", lambda d: pq.write_table(pq.read_table(d.data(1))[:1], d.data(1))),
 ]
 
@@ -100,6 +99,7 @@ def test_a_bad_episode_is_quarantined_with_its_reason_and_the_other_is_kept(lab,
 ODD = [
     ("rows_without_frame", _film(7)),
     ("frames_without_row", _film(9)),
+    ("frames_without_row", _film(30)),
     ("timestamps_offset", _change("timestamp", lambda stamps: [s + 1.7e9 for s in stamps])),
     ("episode_index_differs", _change("episode_index", [0] * 8)),
     ("dimensions_differ", _change("action", lambda rows: [[*row, 0.0] for row in rows])),
@@ -118,6 +118,13 @@ def test_an_odd_episode_is_kept_with_a_warning(lab, rule, spoil):
     assert (dataset.rules(0), dataset.rules(1)) == (set(), {rule})
 
 
+def test_a_state_that_is_dead_while_the_action_moves_is_a_warning(lab):
+    dataset = Written(lab, lengths=(40, 40), cameras=())
+    set_column(dataset.data(0), "observation.state", [[0.0] * 6] * 40)
+    dataset.check()
+    assert (dataset.rules(0), dataset.rules(1)) == ({"state_dead"}, set())
+
+
 def test_a_frozen_camera_is_seen_in_its_keyframes(lab):
     dataset = Written(lab, lengths=(20,))
     dataset.film(0, [draw(3, 240, 320, noise=0.01)] * 20, "image2")
@@ -132,9 +139,9 @@ def test_the_timestamps_outrank_the_declared_rate(lab):
     assert dataset.rules(0) == {"fps_differs"}
 
 
-def test_frame_tolerance_lets_a_longer_video_in(lab):
+def test_frame_tolerance_lets_a_shorter_video_in(lab):
     dataset = Written(lab)
-    _film(12)(dataset)
+    _film(4)(dataset)
     assert dataset.check()[1]["status"] == "quarantined"
     lab.configure("[so100]\nframe_tolerance = 4")
     assert dataset.check()[1]["status"] == "ok"
@@ -161,6 +168,10 @@ def test_a_dataset_with_no_usable_episode_still_publishes_its_table(lab):
     shutil.rmtree(dataset.folder / "videos")
     assert [row["status"] for row in dataset.check()] == ["quarantined"] * 2
     assert dataset.built.outcomes == {"so100_episodes/ada/blocks": "built"}
+    assert dataset.built.found("no_usable_episode")[0].path == "raw/lerobot/ada/blocks"
+    [table, _] = json.loads(lab.cli("status", "--format", "json").stdout)
+    assert table["why"] == "no episode is usable"
+    assert "ada/blocks: no episode is usable" in lab.cli("build", "so100_episodes").stderr
 
 
 def test_a_camera_that_was_never_recorded_is_left_out(lab):

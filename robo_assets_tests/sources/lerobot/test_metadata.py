@@ -50,7 +50,7 @@ def test_a_from_timestamp_that_is_a_little_off_changes_nothing(lab, error):
     assert_rows_and_frames_are_right(lab, dataset)
 
 
-@pytest.mark.parametrize("first_ends_at", [5 / 30, 99.0, None])
+@pytest.mark.parametrize("first_ends_at", [5 / 30, 6 / 30, None])
 def test_a_row_without_a_frame_never_takes_the_next_episodes_first(lab, first_ends_at):
     dataset = Written(lab, version="v3.0")
     dataset.film(0, (draw(number, 48, 64) for number in range(14) if number != 5))
@@ -93,10 +93,15 @@ def test_indices_that_are_not_cumulative_are_told_and_not_believed(lab):
 @pytest.mark.parametrize(
     ("file", "column", "values", "rules"),
     [
-        (None, "episode_index", [0, 0, 0, 1, 1, 0, 2, 2, 2], ["rows_scattered", "video_too_long"]),
-        (None, "episode_index", [0, 0, 0, 9, 9, 9, 2, 2, 2], [None, "rows_absent"]),
-        (EPISODE_LIST, FROM, [0, 0, 0.2], ["lerobot_metadata", "lerobot_metadata"]),
-        (EPISODE_LIST, FROM, [0, None, 0.2], [None, "lerobot_metadata"]),
+        (
+            None,
+            "episode_index",
+            [0, 0, 0, 1, 1, 0, 2, 2, 2],
+            ["rows_scattered", "frames_without_row", None],
+        ),
+        (None, "episode_index", [0, 0, 0, 9, 9, 9, 2, 2, 2], [None, "rows_absent", None]),
+        (EPISODE_LIST, FROM, [0, 0, 0.2], ["lerobot_metadata", "lerobot_metadata", "video_ranges"]),
+        (EPISODE_LIST, FROM, [0, None, 0.2], [None, "lerobot_metadata", None]),
     ],
 )
 def test_a_shared_file_spoils_only_the_episodes_at_fault(lab, file, column, values, rules):
@@ -104,8 +109,8 @@ def test_a_shared_file_spoils_only_the_episodes_at_fault(lab, file, column, valu
     lab.configure("[so100]\nframe_tolerance = 0")
     set_column(dataset.folder / file if file else dataset.data(0), column, values)
     dataset.check()
-    assert [dataset.rules(episode) for episode in range(3)] == [
-        {r} - {None} for r in [*rules, None]
+    assert [dataset.rules(episode) - {"length_differs"} for episode in range(3)] == [
+        {rule} - {None} for rule in rules
     ]
 
 
@@ -119,7 +124,7 @@ def test_data_that_the_list_lacks_is_a_warning(lab, version):
         path = dataset.folder / "meta/episodes.jsonl"
         path.write_text(path.read_text().splitlines()[0])
     assert len(dataset.check()) == 1
-    assert {found.rule for found in dataset.built.findings} == {"data_unlisted", "episode_total"}
+    assert dataset.rules(None) == {"data_unlisted"}
 
 
 def test_an_episode_listed_twice_is_taken_once_unless_the_entries_differ(lab):
@@ -162,7 +167,7 @@ def test_a_depth_map_is_no_camera(lab):
     [
         ({"codebase_version": "v1.6"}, "lerobot_version"),
         ({"fps": 0}, "lerobot_metadata"),
-        ({"fps": "30"}, "lerobot_metadata"),
+        ({"fps": "fast"}, "lerobot_metadata"),
         ({"features": []}, "lerobot_metadata"),
         ({"chunks_size": 0}, "lerobot_metadata"),
         ({"video_path": None}, "lerobot_metadata"),
@@ -201,7 +206,7 @@ def test_one_broken_dataset_does_not_stop_the_others(lab):
 
 def test_a_camera_with_a_mistyped_dtype_is_not_lost_in_silence(lab):
     dataset = Written(lab)
-    mistyped = {"observation.images.image": {"dtype": "Video"}}
+    mistyped = {"observation.images.image": {"dtype": "vidoe"}}
     dataset.edit_info(features=dataset.info()["features"] | mistyped)
     assert dataset.check()[0]["cameras"] == ["image2"]
     assert dataset.rules(None) == {"camera_dtype"}
@@ -220,3 +225,45 @@ def test_joints_in_another_order_are_not_pooled_in_silence(lab, names, rules):
     dataset.edit_info(features=dataset.info()["features"] | {"action": {"names": names}})
     dataset.check()
     assert dataset.rules(None) == rules
+
+
+@pytest.mark.parametrize(
+    ("version", "values"),
+    [
+        ("v2.1", {"codebase_version": "2.1"}),
+        ("v3.0", {"codebase_version": "V3"}),
+        ("v2.1", {"fps": "30"}),
+        ("v2.1", {"chunks_size": None}),
+        ("v2.1", {"data_path": "data/chunk-{chunk_index:03d}/episode_{episode_index:06d}.parquet"}),
+        ("v3.0", {"data_path": "data/chunk-{episode_chunk:03d}/file-{episode_file:03d}.parquet"}),
+        ("v3.0", {"video_path": "videos/{image_key}/chunk-000/file-{file_index:03d}.mp4"}),
+    ],
+)
+def test_metadata_that_leaves_no_doubt_is_read_with_a_note(lab, version, values):
+    dataset = Written(lab, version=version)
+    dataset.edit_info(**values)
+    dataset.check()
+    assert [found.rule for found in dataset.built.findings] == ["metadata_off_spec"]
+    assert_rows_and_frames_are_right(lab, dataset)
+
+
+def test_an_unfinished_list_costs_only_its_own_episodes(lab):
+    dataset = Written(lab, version="v3.0", lengths=(4, 5, 6), episodes_per_file=2)
+    first = dataset.folder / EPISODE_LIST
+    entries, last = pq.read_table(first), first.with_name("file-001.parquet")
+    pq.write_table(entries[:2], first)
+    pq.write_table(entries[2:], last)
+    for unfinished in (last, dataset.data(2)):
+        unfinished.write_bytes(unfinished.read_bytes()[:-60])
+    assert [row["status"] for row in dataset.check()] == ["ok", "ok"]
+    unreadable = {lab.root / found.path for found in dataset.built.found("parquet_unreadable")}
+    assert unreadable == {last, dataset.data(2)}
+
+
+def test_a_bad_entry_and_an_unreadable_list_of_tasks_cost_no_other_episode(lab):
+    dataset = Written(lab, tasks=("Lift.", "Drop."))
+    (dataset.folder / "meta/tasks.jsonl").write_text("<html>")
+    path = dataset.folder / "meta/episodes.jsonl"
+    path.write_text('{"length": 3}\n' + path.read_text())
+    assert [row["task"] for row in dataset.check()] == ["Lift.", "Drop."]
+    assert dataset.rules(None) == {"json_invalid", "lerobot_metadata"}

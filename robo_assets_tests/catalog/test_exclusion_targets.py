@@ -1,0 +1,86 @@
+"""An exclusion follows its episode, and never lands on another in silence."""
+
+import shutil
+
+import pytest
+
+from robo_assets_tests import recordings
+from robo_assets_tests.lerobot_datasets import lengths_served, write_episodes
+
+EXCLUDED = "SELECT num_frames FROM episodes WHERE status = 'excluded' ORDER BY 1"
+RULES = "SELECT rule FROM findings WHERE rule LIKE 'exclusion%' ORDER BY 1"
+
+
+@pytest.fixture
+def rewrite(lab):
+    """Of a dataset whose episodes 1 and 2, of 4 and 5 frames, are excluded."""
+
+    def rewrite(*seeds):
+        write_episodes(lab.raw / "lerobot/pick", seeds)
+        lab.build()
+
+    rewrite(3, 4, 5, 6)
+    lab.do("exclude", "lerobot/pick#1", "lerobot/pick#2", "--reason", "dropped")
+    return rewrite
+
+
+def test_it_follows_a_renumbering_and_the_next_command_updates_the_lines(lab, rewrite):
+    rewrite(4, 5, 6, 7)
+    assert (lengths_served(lab), lab.sql(EXCLUDED)) == ([6, 7], [(4,), (5,)])
+    assert lab.sql(RULES) == [("exclusion_followed",)] * 2
+    lab.do("exclude", "lerobot/pick#2", "--reason", "that too")
+    lab.do("include", "lerobot/pick#0")
+    lab.build()
+    assert (lengths_served(lab), lab.sql(RULES)) == ([4, 7], [])
+
+
+def test_it_lapses_with_a_warning_when_its_episode_is_deleted(lab, rewrite):
+    rewrite(3, 5, 6)
+    assert (lengths_served(lab), lab.sql(EXCLUDED)) == ([3, 6], [(5,)])
+    rewrite(3, 6)
+    assert (lengths_served(lab), lab.sql(EXCLUDED)) == ([3, 6], [])
+    assert lab.sql(RULES) == [("exclusion_outdated",), ("exclusion_unmatched",)]
+
+
+def test_an_episode_that_is_recorded_again_stays_out_with_a_warning(lab, rewrite):
+    rewrite(3, 9, 5, 6)
+    assert (lengths_served(lab), lab.sql(RULES)) == ([3, 6], [("exclusion_outdated",)])
+
+
+def test_it_does_not_choose_between_two_copies(lab, rewrite):
+    rewrite(4, 3, 5, 4)
+    assert lengths_served(lab) == [4, 3, 4]
+    ((message,),) = lab.sql("SELECT message FROM findings WHERE rule = 'exclusion_outdated'")
+    assert "are those of lerobot/pick#0, lerobot/pick#3" in message
+
+
+def test_a_typed_line_goes_by_its_id_and_a_renumbering_is_told(lab, rewrite):
+    lab.home.exclusions_file.write_text("episode_id,reason\nlerobot/pick#1,typed\n")
+    rewrite(4, 5, 6)
+    assert (lengths_served(lab), lab.sql(RULES)) == ([4, 6], [("exclusion_outdated",)])
+
+
+@pytest.mark.parametrize(
+    ("episode_id", "old", "new"),
+    [
+        ("yor/fold/ep_1", "yor/fold", "yor/towel"),
+        ("yor/fold/ep_1", "yor/fold/ep_1", "yor/fold/ep_2"),
+        ("keygrip/grip/a", "keygrip/grip", "keygrip/hold"),
+        ("lerobot/ada/blocks#1", "lerobot/ada", "lerobot/grace"),
+    ],
+)
+def test_it_is_carried_across_a_rename_in_every_source(lab, episode_id, old, new):
+    lab.configure(recordings.SMALL)
+    recordings.yor(lab, "fold/ep_1", 1), recordings.yor(lab, "fold/ep_3", 3)
+    recordings.png_episode(lab, "grip/a", 1), recordings.png_episode(lab, "grip/b", 2)
+    recordings.dataset(lab, "ada/blocks", 1)
+    lab.build()
+    lab.do("exclude", episode_id, "--reason", "dropped")
+    lab.build()
+    shutil.move(lab.raw / old, lab.raw / new)
+    lab.build()
+    renamed = episode_id.replace(old, new)
+    query = "SELECT asset FROM lineage WHERE episode_id = ? AND asset <> 'so100_episodes'"
+    assert lab.sql(query, renamed) == []
+    assert lab.sql("SELECT status FROM episodes WHERE episode_id = ?", renamed) == [("excluded",)]
+    assert "exclusion_bypassed" not in lab.do("status").stderr
