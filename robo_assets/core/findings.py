@@ -20,6 +20,7 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     cause: str
     remedy: str = ""
     episode_id: str | None = None
+    camera: str | None = None  # where it concerns only one
 
     @property
     def message(self) -> str:

@@ -33,12 +33,20 @@ class Scope(Generic[S]):
     settings: S
     raw: Path
     namespace: str  # starts each episode id; variants with one raw folder share it
+    feeds_sets: bool = False  # the config has a set that reads this variant
     _memo: dict[str, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
     _lock: RLock = field(default_factory=RLock, init=False, compare=False, repr=False)
 
     def episode_id(self, name: str) -> str:
         """`name` is the path below `raw`, with `#part` for an episode inside a shared file."""
         return f"{self.namespace}/{printable(name)}"
+
+    def roots(self, only: Sequence[str]) -> list[Path]:
+        """Where to look for recordings, given a setting that narrows `raw` to some paths."""
+        return [Path(os.path.normpath(self.raw / path)) for path in only or ["."]]
+
+    def is_narrowed_away(self, only: Sequence[str], name: str) -> bool:
+        return not any((self.raw / name).is_relative_to(root) for root in self.roots(only))
 
     def path(self, configured: str) -> Path:
         return self.home.configured(configured)
@@ -58,13 +66,14 @@ class Scope(Generic[S]):
 
 @dataclass(frozen=True)
 class Parent:
-    """A partition of an upstream asset, in the same variant."""
+    """An upstream partition: of the same variant if its pipeline has that, else the default."""
 
     name: str
     manifest: Manifest | None  # its last good build
     condition: Literal["ok", "orphaned", "failed"] = "ok"
     failure: Finding | None = None  # None for one that counts as failed as it was never tried
     is_transient: bool = False  # the machine failed, or a mount: not the data
+    scope: Scope[Any] | None = None  # its own, which may be another pipeline's
 
     @property
     def is_unbuilt(self) -> bool:
@@ -103,7 +112,8 @@ class Recipe(ABC, Generic[S]):
     format: ClassVar[Literal["hdf5", "pt", "parquet", "json"]]
     partitioned_by: ClassVar[str]  # "task", "worker", …
     uses: ClassVar[tuple[str, ...]] = ()  # settings that decide the output; Launchpad fields
-    upstream: ClassVar[tuple[str, ...]] = ()
+    upstream: tuple[str, ...] = ()
+    needs_each_upstream: ClassVar[bool] = True  # else one asset with a good build is enough
     honours_exclusions: ClassVar[bool] = False
     keeps_orphans: ClassVar[bool] = False  # it still takes upstream partitions whose files are gone
     settles_whole: ClassVar[bool] = False  # sensors wait for all of a partition's sources
@@ -140,6 +150,10 @@ class Recipe(ABC, Generic[S]):
     ) -> Sequence[InputFiles]:
         """The raw files that it reads, apart from those that reach it through `upstream`."""
         return ()
+
+    def is_on_request(self, scope: Scope[S]) -> bool:
+        """True for an asset that is built only when it is named, and never by a sensor."""
+        return False
 
     def recognised(self, scope: Scope[S]) -> Iterable[Path]:
         """The raw files and folders that it reads, or reports on. Users are told of all others."""

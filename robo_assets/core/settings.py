@@ -6,6 +6,8 @@ from msgspec import Meta, Struct
 
 Folder = Annotated[str, Meta(pattern=r"^[^\x00]+$")]
 
+Only = Annotated[list[Folder], Meta(description="Read only these paths below `raw`.")]
+
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Subclasses give each field a default, bounds and a description.

@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from robo_assets.core.findings import Finding
@@ -16,6 +18,7 @@ from robo_assets.episodes.record import (
     ParquetTrack,
     PictureFormat,
     PngTrack,
+    ReplayTrack,
     ShardTrack,
     Track,
     VideoTrack,
@@ -52,7 +55,7 @@ class EpisodeReader:
             self.videos.close()
 
     def signals(self, episode: Episode, *names: str) -> dict[str, NDArray[Any]]:
-        """The named signals, or all: each (steps, D), and a clock (steps,)."""
+        """The named signals, or all: each (steps, D) in its `dtype`, and a clock (steps,)."""
         wanted = {name: episode.signals[name] for name in names or episode.signals}
         return read_signals(wanted, episode.num_steps)
 
@@ -83,6 +86,8 @@ class EpisodeReader:
 
                 with open_hdf5(track.path) as file:
                     return np.asarray(file[track.dataset][position], np.uint8)
+            case ReplayTrack():
+                raise NotImplementedError
             case ShardTrack():
                 return _from_shards(track, position)
 
@@ -118,6 +123,14 @@ def first_pictures(episodes: Sequence[Episode]) -> list[Picture]:
         return [reader.picture(track, track.position(0)) for track in tracks]
     finally:
         reader.close()
+
+
+def with_sizes(episode: Episode) -> Episode:
+    """With each track's height and width."""
+    with closing(EpisodeReader()) as reader:
+        formats = [reader.picture_format(track) for track in episode.cameras]
+    sized = zip(episode.cameras, formats, strict=True)
+    return replace(episode, cameras=[replace(t, height=f.height, width=f.width) for t, f in sized])
 
 
 def _from_shards(track: ShardTrack, position: int) -> Picture:

@@ -1,17 +1,19 @@
 """One episode of any source: where its numbers and its pictures lie. It holds none of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from robo_assets.core.findings import AnyPath
 from robo_assets.core.manifest import Fact
 
 STATE, ACTION, TIMESTAMP = "state", "action", "timestamp"  # the usual names of signals
 MAX_PNG_PIXELS = 8192 * 8192
 
 
-class _Signal(Struct, frozen=True, kw_only=True, tag=True):
+class _Signal(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True):
     """A vector for each step. Step 0 is row `first_row` of the file."""
 
     path: str
@@ -19,6 +21,8 @@ class _Signal(Struct, frozen=True, kw_only=True, tag=True):
     dim: int | None = None  # None where only reading it would tell
     names: Sequence[str] = ()  # of the dimensions, if known
     control: Literal["absolute", "delta", "unknown"] = "unknown"  # of an action
+    dtype: str = "float32"  # as it is read: numpy's name, or "string"
+    parts: dict[str, tuple[int, int]] = {}  # named slices, such as an arm and its gripper
 
 
 class ParquetSignal(_Signal, frozen=True):
@@ -28,6 +32,7 @@ class ParquetSignal(_Signal, frozen=True):
 
 class Hdf5Signal(_Signal, frozen=True):
     datasets: Sequence[str]  # side by side
+    order: Sequence[int] = ()  # of their columns, where it is not the stored one
 
 
 class CsvSignal(_Signal, frozen=True):
@@ -35,13 +40,14 @@ class CsvSignal(_Signal, frozen=True):
 
     other_columns: Sequence[str] = ()
     stride: int = 1
+    filled: bool = False  # an absent column is zeros, and a blank repeats the value before it
 
 
 class PtSignal(_Signal, frozen=True):
     key: str
 
 
-class _Track(Struct, frozen=True, kw_only=True, tag=True):
+class _Track(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True):
     """One camera. A *position* counts its file's frames from 0, in the order they are shown."""
 
     camera: str
@@ -49,6 +55,9 @@ class _Track(Struct, frozen=True, kw_only=True, tag=True):
     count: int | None = None  # of steps; None for an episode whose frames could not be matched
     first: int = 0  # where the episode's own frames start
     positions: Sequence[int] | None = None  # each step's, where they are not consecutive
+    # Of the pictures as they are read. A set needs them; elsewhere they may be unknown.
+    height: int | None = None
+    width: int | None = None
 
     def position(self, step: int) -> int:
         return self.first + step if self.positions is None else self.positions[step]
@@ -59,6 +68,7 @@ class VideoTrack(_Track, frozen=True):
     # Of a steady video: the time of position 0 and the period, in seconds. It saves a scan.
     clock: tuple[float, float] | None = None
     seconds: Sequence[float] | None = None  # each step's time, where only that is known
+    own_frames: tuple[int, int] | None = None  # from and to, where others' episodes share the file
 
 
 class ParquetTrack(_Track, frozen=True):
@@ -69,6 +79,14 @@ class ParquetTrack(_Track, frozen=True):
 
 class Hdf5Track(_Track, frozen=True):
     dataset: str  # (T, H, W, 3)
+
+
+class ReplayTrack(_Track, frozen=True):
+    """Pictures that MuJoCo renders from a demo's states. `camera` may have been renamed."""
+
+    demo: str  # the group in the HDF5 file `path`
+    model_camera: str  # as the model names it
+    asset_folders: Sequence[str] = ()  # further places to look for meshes and textures
 
 
 class PngTrack(_Track, frozen=True):
@@ -83,10 +101,10 @@ class ShardTrack(_Track, frozen=True):
 
 
 Signal = ParquetSignal | Hdf5Signal | CsvSignal | PtSignal
-Track = VideoTrack | ParquetTrack | Hdf5Track | PngTrack | ShardTrack
+Track = VideoTrack | ParquetTrack | Hdf5Track | ReplayTrack | PngTrack | ShardTrack
 
 
-class Episode(Struct, frozen=True, kw_only=True):
+class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Paths are absolute. `EpisodeReader` turns its signals and tracks into arrays and pictures."""
 
     id: str = ""
@@ -95,8 +113,30 @@ class Episode(Struct, frozen=True, kw_only=True):
     robot_type: str | None = None
     fps: float | None = None
     num_steps: int | None = None  # None if it is too broken to tell
-    signals: dict[str, Signal] = {}
+    signals: dict[str, Signal] = {}  # STATE, ACTION, TIMESTAMP, and further columns by their names
     cameras: Sequence[Track] = ()
+    task_changes: Sequence[tuple[int, str]] = ()  # each later step at which the task changes
+    seconds: Sequence[float] | None = None  # each step's time, where no signal has it
+    broken_cameras: dict[str, str] = {}  # those that have no track, each with its fault
+    # What a set needs and the recording does not say, "state" or "task", each with its remedy.
+    lacks: dict[str, str] = {}
+    unread_columns: Sequence[str] = ()  # further columns that no signal can hold
+    license: str | None = None
+
+    @property
+    def paths(self) -> list[str]:
+        """Of its signals and tracks, each once."""
+        return list(dict.fromkeys(part.path for part in (*self.signals.values(), *self.cameras)))
+
+
+def relocated(episode: Episode, move: Callable[[str], AnyPath]) -> Episode:
+    """With each path changed, as between the absolute one and the one that records hold."""
+    signals = episode.signals.items()
+    return replace(
+        episode,
+        signals={name: replace(signal, path=str(move(signal.path))) for name, signal in signals},
+        cameras=[replace(track, path=str(move(track.path))) for track in episode.cameras],
+    )
 
 
 class PictureFormat(NamedTuple):

@@ -44,7 +44,7 @@ def _from_parquet(
     return {
         name: parquet.vector(table, signal.columns[0], path)
         if signal.is_clock
-        else parquet.side_by_side(table, signal.columns, path)
+        else parquet.side_by_side(table, signal.columns, path, signal.dtype)
         for name, signal in signals.items()
     }
 

@@ -1,12 +1,13 @@
 """What the asset that first reads a kind of recording adds to a recipe."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow, Manifest
-from robo_assets.core.recipe import Recipe, S
+from robo_assets.core.recipe import Recipe, S, Scope
 from robo_assets.episodes.record import Episode
 
 
@@ -17,6 +18,22 @@ class EpisodeSource(Recipe[S]):
 
         Of a quarantined episode, give what can still be shown. May raise BadInput.
         """
+
+    def episodes(
+        self, scope: Scope[S], manifest: Manifest, rows: Sequence[EpisodeRow], *, replay: bool
+    ) -> dict[str, Episode]:
+        """For a set, by id: those of an episode table's `rows` that can be read.
+
+        Each has a rate, an action, and the size and count of each track. A quarantined one is
+        among them if only some of its cameras are at fault. `replay` asks for a ReplayTrack of
+        each camera of a simulated episode that has no pictures.
+        """
+        from robo_assets.episodes.reader import with_sizes
+
+        usable = (row for row in rows if row.status == "ok")
+        return {
+            row.episode_id: with_sizes(self.episode(scope.home, row, manifest)) for row in usable
+        }
 
 
 def identified(episode: Episode, row: EpisodeRow) -> Episode:

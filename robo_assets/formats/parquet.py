@@ -99,9 +99,17 @@ def matrix(table: pa.Table, column: str, path: AnyPath) -> NDArray[np.float32]:
         return _numbers(table, column, path).astype(np.float32, copy=False)
 
 
-def side_by_side(table: pa.Table, columns: Sequence[str], path: AnyPath) -> NDArray[np.float32]:
+def side_by_side(
+    table: pa.Table, columns: Sequence[str], path: AnyPath, dtype: str = "float32"
+) -> NDArray[Any]:
     """As `matrix`, of several columns. It is a copy, which keeps no row group in memory."""
-    return np.hstack([matrix(table, column, path) for column in columns])
+    if dtype == "float32":
+        return np.hstack([matrix(table, column, path) for column in columns])
+    if dtype in ("string", "bool"):
+        cells = [np.array(table[column].to_pylist(), object) for column in columns]
+        values = np.hstack([part.reshape(len(table), -1) for part in cells])
+        return values if dtype == "string" else values.astype(bool)
+    return np.hstack([_numbers(table, column, path).astype(dtype) for column in columns])
 
 
 def vector(table: pa.Table, column: str, path: AnyPath) -> NDArray[np.float64]:
