@@ -7,8 +7,10 @@ from robo_assets.outputs.mimicgen.selection import RenderPlan, Selection
 from robo_assets.outputs.so100_index.recipe import So100Index
 from robo_assets.outputs.strips.recipe import FrameShards
 from robo_assets.outputs.yor_patch.recipe import YorPatchDataset
+from robo_assets.sets.recipe import TrainingSet
 from robo_assets.settings.clips import ClipSettings
 from robo_assets.settings.mimicgen import MimicGenSettings
+from robo_assets.settings.sets import SetsSettings
 from robo_assets.settings.so100 import So100Settings
 from robo_assets.settings.strips import StripSettings
 from robo_assets.settings.yor import YorSettings
@@ -51,5 +53,14 @@ SO100 = Pipeline(
     recipes=(So100Episodes(), So100Index()),
 )
 
-PIPELINES = [MIMICGEN, CLIPS, YOR, STRIPS, SO100]
+_SOURCES = [MIMICGEN, CLIPS, YOR, STRIPS, SO100]
+SETS = Pipeline(
+    name="sets",
+    source="",
+    description="Sets over the episodes of every source, and their exports.",
+    settings=SetsSettings,
+    recipes=(TrainingSet(_SOURCES, selection=Selection.asset),),
+)
+
+PIPELINES = [*_SOURCES, SETS]
 RECIPES = {recipe.asset: recipe for pipeline in PIPELINES for recipe in pipeline.recipes}

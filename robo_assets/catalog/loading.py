@@ -54,6 +54,8 @@ def manifest_rows(path: Path) -> Rows:
     for source in manifest.inputs:
         for name, size, content_hash in source.files:
             yield "inputs", {"path": name, "bytes": size, "hash": content_hash}
+    for entry in manifest.set_entries:
+        yield "set_entries", asdict(entry)
     for episode_id in manifest.memory.get("validation", ()):
         yield "held_out", {"episode_id": episode_id}
     yield from _observations(

@@ -46,6 +46,11 @@ CREATE TABLE stored.frames (
 
 CREATE TABLE stored.held_out (record VARCHAR, episode_id VARCHAR);
 
+CREATE TABLE stored.set_entries (
+    record VARCHAR, episode_id VARCHAR, reason VARCHAR, "position" BIGINT, split VARCHAR,
+    first_step BIGINT, num_steps BIGINT, weight DOUBLE
+);
+
 -- Each column after `facts` is filled from the fact of its name.
 CREATE TABLE stored.episodes (
     record VARCHAR, episode_id VARCHAR, source VARCHAR, task VARCHAR, path VARCHAR,
@@ -200,6 +205,24 @@ LEFT JOIN (SELECT episode_id, min(reason) AS reason FROM stored.exclusions GROUP
 
 CREATE VIEW exclusions AS
 SELECT episode_id, reason, listed_as, trajectory_hash FROM stored.exclusions;
+
+CREATE VIEW set_episodes AS
+WITH sets AS (SELECT * FROM stored.served WHERE record IN (SELECT record FROM stored.set_entries))
+SELECT
+    s.partition_key AS set_name, e.episode_id, e."position", e.split, e.first_step, e.num_steps,
+    e.weight, e.reason, s.asset
+FROM sets s JOIN stored.set_entries e USING (record)
+UNION ALL
+SELECT
+    s.partition_key, e.episode_id, NULL, NULL, NULL, NULL, NULL,
+    CASE
+        WHEN e.source IN (SELECT source FROM stored.assets WHERE is_episode_table)
+        THEN 'not among the checked episodes that the set was built from'
+        ELSE 'its source cannot be in a set'
+    END,
+    s.asset
+FROM sets s CROSS JOIN stored.chosen_episodes e
+ANTI JOIN stored.set_entries known ON known.record = s.record AND known.episode_id = e.episode_id;
 
 CREATE VIEW duplicates AS
 SELECT

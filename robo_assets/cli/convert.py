@@ -140,5 +140,5 @@ def _convert(pipeline_name: str, raw: Path, out: Path, flags: dict[str, Any]) ->
     }
     config, variant, assets = conversion(home, pipeline_name, values, record=not options.dry_run)
     keys = [f"{variant}:{key.removeprefix(f'{variant}:')}" for key in options.partition]
-    selection = PartitionSelection(assets, keys, variant)
+    selection = PartitionSelection(assets, keys, variant, on_request="never")
     sys.exit(run_build(config, selection, options, f"convert {pipeline_name}"))

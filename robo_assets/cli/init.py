@@ -18,6 +18,12 @@ _HEADING = """\
 # Settings of this robo-assets home. Each line shows its default: remove the # to change it.
 # Relative folders start at this file.
 """
+_SET = """\
+# A set takes episodes of any source, and can be exported. Give each a table of its own.
+# [sets.mugs]
+# where = "task ILIKE '%mug%'"
+# export = ["lerobot_v3"]
+"""
 _VARIANT = """\
 # A variant is built beside the default, under out/<name>/, and may override any setting.
 # [strips.variants.px128]
@@ -57,9 +63,9 @@ def commented_config() -> str:
     from robo_assets.pipelines import PIPELINES
 
     parts = [_HEADING, *_entries(General)]
-    for pipeline in PIPELINES:
+    for pipeline in (pipeline for pipeline in PIPELINES if pipeline.source):
         parts += [f"[{pipeline.name}]  # raw/{pipeline.source}", *_entries(pipeline.settings)]
-    return "\n".join([*parts, _VARIANT])
+    return "\n".join([*parts, _SET, _VARIANT])
 
 
 def _entries(kind: "type[Struct]") -> Iterator[str]:

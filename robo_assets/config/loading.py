@@ -17,7 +17,8 @@ from robo_assets.core.home import Home
 from robo_assets.core.recipe import Pipeline, Scope
 from robo_assets.core.settings import Folder, Settings
 from robo_assets.formats.text import read_text
-from robo_assets.pipelines import PIPELINES
+from robo_assets.pipelines import PIPELINES, RECIPES, SETS
+from robo_assets.settings.sets import SetSettings, SetsSettings
 
 T = TypeVar("T")
 CONFIG_VERSION = 1
@@ -81,11 +82,13 @@ class Config:
         """New scopes, which remember nothing of earlier looks."""
         scopes: dict[str, Scope[Any]] = {}
         namespaces: dict[str, str] = {}
+        own, sets = self.variants[pipeline.name], self.variants[SETS.name].items()
+        read = {name if name in own else "" for name, table in sets if table != SetsSettings()}
         for variant, settings in self.variants[pipeline.name].items():
             raw = self.home.configured(settings.raw or os.path.join("raw", pipeline.source))
             default_namespace = f"{variant}:{pipeline.source}" if variant else pipeline.source
             namespace = namespaces.setdefault(os.path.realpath(raw), default_namespace)
-            scopes[variant] = Scope(self.home, variant, settings, raw, namespace)
+            scopes[variant] = Scope(self.home, variant, settings, raw, namespace, variant in read)
         return scopes
 
 
@@ -99,9 +102,8 @@ def load_config(home: Home) -> Config:
     conversions = stored_conversions(home)
     variants = {}
     for pipeline in PIPELINES:
-        pipeline_variants = (
-            {} if home.embedded else _variants(pipeline, tables[pipeline.name], where)
-        )
+        spread = _set_variants if pipeline is SETS else _variants
+        pipeline_variants = {} if home.embedded else spread(pipeline, tables[pipeline.name], where)
         for name, values in conversions.get(pipeline.name, {}).items():
             if name in pipeline_variants:
                 raise UsageError(
@@ -137,16 +139,40 @@ def _variants(pipeline: Pipeline, table: Any, file: str) -> dict[str, Settings]:
     inherited = {key: value for key, value in base.items() if key.split("_")[-1] != "out"}
     for name, overlay in overlays.items():
         where = f"{file} [{pipeline.name}.variants.{name}]"
-        if not _VARIANT_NAME.fullmatch(name):
-            raise UsageError(f"{where}: Name a variant with up to 64 letters, digits, _ and -.")
-        if name in _default_folders():
-            raise UsageError(f"{where}: out/{name} is an asset's folder. Choose another name.")
+        _check_variant_name(name, where)
         variants[name] = checked(inherited | overlay, pipeline.settings, where)
     return variants
 
 
-def _default_folders() -> set[str]:
-    return {"mimicgen", *(recipe.asset for pipeline in PIPELINES for recipe in pipeline.recipes)}
+def _set_variants(pipeline: Pipeline, table: Any, file: str) -> dict[str, Settings]:
+    """`[sets.variants.<variant>]` applies to every set, and `[sets.<name>.variants.…]` to one."""
+    overlays_type = dict[str, dict[str, Any]]
+    if isinstance(table, dict) and (
+        key := next((k for k in table if not isinstance(table[k], dict)), None)
+    ):
+        raise UsageError(f"{file} [sets]: {key} belongs to one set. Put it under [sets.<name>].")
+    tables = checked(table, overlays_type, f"{file} [sets]")
+    shared = checked(tables.pop("variants", {}), overlays_type, f"{file} [sets.variants]")
+    variants: dict[str, dict[str, SetSettings]] = {"": {}}
+    for name, base in tables.items():
+        own = checked(base.pop("variants", {}), overlays_type, f"{file} [sets.{name}.variants]")
+        variants[""][name] = checked(base, SetSettings, f"{file} [sets.{name}]", ["variants"])
+        base.pop("out", None)
+        for variant in shared | own:
+            _check_variant_name(variant, where := f"{file} [sets.{name}.variants.{variant}]")
+            values = base | shared.get(variant, {}) | own.get(variant, {})
+            variants.setdefault(variant, {})[name] = checked(values, SetSettings, where)
+    return {
+        variant: checked({"sets": msgspec.to_builtins(sets)}, pipeline.settings, f"{file} [sets]")
+        for variant, sets in variants.items()
+    }
+
+
+def _check_variant_name(name: str, where: str) -> None:
+    if not _VARIANT_NAME.fullmatch(name):
+        raise UsageError(f"{where}: Name a variant with up to 64 letters, digits, _ and -.")
+    if name in {"mimicgen", "sets", *RECIPES}:
+        raise UsageError(f"{where}: out/{name} is an asset's folder. Choose another name.")
 
 
 def checked(values: Any, kind: type[T], where: str, also_known: list[str] | None = None) -> T:

@@ -76,6 +76,18 @@ class UnitRecord(Struct, frozen=True, omit_defaults=True):
     rejected: Finding | None = None
 
 
+class SetEntry(Struct, frozen=True, array_like=True):
+    """An episode's place in a set, or else why it has none."""
+
+    episode_id: str
+    reason: str | None
+    position: int | None = None
+    split: str | None = None
+    first_step: int | None = None
+    num_steps: int | None = None
+    weight: float | None = None
+
+
 class Layout(Struct, frozen=True):
     """What a running consumer relies on. Sensors hold back a change that would break it.
 
@@ -127,6 +139,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     layout: Layout | None = None
     summary: dict[str, Any] = {}
     memory: dict[str, Any] = {}
+    set_entries: list[SetEntry] = []
     plain_key: bool = False  # of a user's own partitions, where a colon names no variant
 
     @property

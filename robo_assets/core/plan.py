@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from robo_assets.core.findings import Finding
 from robo_assets.core.inputs import RawFile
-from robo_assets.core.manifest import EpisodeRow, Frames, Layout, Origin
+from robo_assets.core.manifest import EpisodeRow, Frames, Layout, Origin, SetEntry
 
 
 @dataclass(frozen=True)
@@ -91,6 +91,7 @@ class Result:
     summary: Mapping[str, Any] = field(default_factory=dict)  # JSON; shown in the UI
     memory: Mapping[str, Any] = field(default_factory=dict)  # JSON for the next build and for
     # downstream assets; part of the data version
+    set_entries: Sequence[SetEntry] = ()  # of a set: every episode that it considered
     failure: Finding | None = None  # publish nothing, but record the episodes and findings
 
 

@@ -202,10 +202,10 @@ class Recipe(ABC, Generic[S]):
 
 @dataclass(frozen=True)
 class Pipeline:
-    """One kind of recording."""
+    """One kind of recording, or the sets over all of them."""
 
     name: str  # its table in the config
-    source: str  # its folder under raw/, and `episodes.source` in the catalog
+    source: str  # its folder under raw/, and `episodes.source` in the catalog; "" for the sets
     description: str  # of the raw layout
     settings: type[Settings]
     recipes: Sequence[Recipe[Any]]  # upstream first

@@ -97,7 +97,7 @@ def _raw_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
 ASSETS = {
     recipe.asset: _asset(pipeline, recipe) for pipeline in PIPELINES for recipe in pipeline.recipes
 }
-RAW_ASSETS = [_raw_asset(pipeline) for pipeline in PIPELINES]
+RAW_ASSETS = [_raw_asset(pipeline) for pipeline in PIPELINES if pipeline.source]
 JOBS = {
     asset: dg.define_asset_job(f"build_{asset}", [definition], run_tags={tags.ASSET: asset})
     for asset, definition in ASSETS.items()

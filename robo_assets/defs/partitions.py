@@ -30,7 +30,7 @@ PARTITIONS = {
 class SameVariant(dg.AllPartitionMapping):
     """Dagster's daemon runs no code of ours, so a backfill waits for all variants."""
 
-    description = "Each partition reads all upstream partitions of its own variant."
+    description = "Each partition reads all upstream partitions of its variant, else the default's."
 
     def get_downstream_partitions_for_partitions(
         self,
@@ -54,18 +54,23 @@ class SameVariant(dg.AllPartitionMapping):
         with dg.partition_loading_context(current_time, dynamic_partitions_store):
             return UpstreamPartitionsResult(
                 partitions_subset=_in_same_variants(
-                    downstream_partitions_subset, upstream_partitions_def
+                    downstream_partitions_subset, upstream_partitions_def, upstream=True
                 ),
                 required_but_nonexistent_subset=upstream_partitions_def.empty_subset(),
             )
 
 
 def _in_same_variants(
-    subset: PartitionsSubset[str] | None, other: dg.PartitionsDefinition[Any]
+    subset: PartitionsSubset[str] | None,
+    other: dg.PartitionsDefinition[Any],
+    *,
+    upstream: bool = False,
 ) -> PartitionsSubset[str]:
     keys = other.get_partition_keys()
     if subset is not None:
-        variants = {split_key(key)[0] for key in subset.get_partition_keys()}
+        ours = {split_key(key)[0] for key in subset.get_partition_keys()}
+        theirs = {split_key(key)[0] for key in keys}
+        variants = ours | ({""} if upstream and ours - theirs else set())
         keys = [key for key in keys if split_key(key)[0] in variants]
     return other.subset_with_partition_keys(keys)
 

@@ -16,13 +16,11 @@ from robo_assets.formats import so100_index
 from robo_assets.formats.so100_index import Columns, IndexedDataset, IndexedEpisode, IndexedFile
 
 
-def lerobot_signals(
-    path: str, first_row: int, columns: Columns | None, names: Sequence[str] = ()
-) -> dict[str, Signal]:
+def lerobot_signals(path: str, first_row: int, columns: Columns | None) -> dict[str, Signal]:
     columns, rows = columns or Columns(), partial(ParquetSignal, path=path, first_row=first_row)
     return {
         STATE: rows(columns=columns.state),
-        ACTION: rows(columns=columns.action, names=names),
+        ACTION: rows(columns=columns.action),
         TIMESTAMP: rows(columns=["timestamp"], is_clock=True),
     }
 

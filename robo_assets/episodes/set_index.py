@@ -3,12 +3,19 @@
 Its stats.json is as `formats.so100_index.Stats`, for the state and the action.
 """
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Literal
 
+import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from robo_assets.episodes.record import ACTION, STATE, Episode
+from robo_assets.core.home import Home
+from robo_assets.core.manifest import Manifest
+from robo_assets.core.regular_files import read_regular
+from robo_assets.episodes.record import ACTION, STATE, Episode, relocated
 from robo_assets.formats import so100_index
 from robo_assets.formats.so100_index import Split
 
@@ -23,6 +30,11 @@ def feature_key(signal: str) -> str:
 
 def camera_key(camera: str) -> str:
     return f"observation.images.{camera}"
+
+
+def way_home(root: Path, folder: Path) -> str:
+    """An index's `data_root`. ".." leaves the real folder, not the link that led to it."""
+    return os.path.relpath(root, os.path.realpath(folder))
 
 
 class Feature(Struct, frozen=True, omit_defaults=True):
@@ -65,3 +77,14 @@ class SetIndex(Struct, frozen=True, kw_only=True):
     tasks: list[str]
     episodes: list[Member]
     files: dict[str, tuple[int, str]]  # each raw file's bytes and hash
+
+
+def read_set(home: Home, manifest: Manifest) -> SetIndex:
+    """The index that a build of `training_set` published, with absolute paths."""
+    path = home.absolute(manifest.fingerprint.folder) / so100_index.INDEX_FILE
+    index = msgspec.json.decode(read_regular(path), type=SetIndex)
+    return replace(
+        index,
+        episodes=[replace(m, episode=relocated(m.episode, home.absolute)) for m in index.episodes],
+        files={str(home.absolute(name)): file for name, file in index.files.items()},
+    )

@@ -108,6 +108,7 @@ def draft(
         layout=result.layout,
         summary=_as_stored(result.summary),
         memory=memory,
+        set_entries=list(result.set_entries),
     )
     entries = [
         file.file.path for output, file in zip(result.outputs, files, strict=True) if output.entry

@@ -99,12 +99,25 @@ def matrix(table: pa.Table, column: str, path: AnyPath) -> NDArray[np.float32]:
         return _numbers(table, column, path).astype(np.float32, copy=False)
 
 
+def column_dtype(table: pa.Table, column: str) -> str | None:
+    """Of a column of numbers, truth values or text, or of lists of them. None for any other."""
+    kind = table.schema.field(column).type
+    kind = getattr(kind, "value_type", kind)
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind):
+        return "string"
+    if pa.types.is_floating(kind):
+        return "float64" if kind.bit_width == 64 else "float32"
+    return str(kind) if pa.types.is_integer(kind) or pa.types.is_boolean(kind) else None
+
+
 def side_by_side(
     table: pa.Table, columns: Sequence[str], path: AnyPath, dtype: str = "float32"
 ) -> NDArray[Any]:
     """As `matrix`, of several columns. It is a copy, which keeps no row group in memory."""
     if dtype == "float32":
         return np.hstack([matrix(table, column, path) for column in columns])
+    if not dtype.startswith("float") and any(table[column].null_count for column in columns):
+        raise BadInput("column_invalid", path, f"Column {columns[0]!r} has blanks.", _MEND)
     if dtype in ("string", "bool"):
         cells = [np.array(table[column].to_pylist(), object) for column in columns]
         values = np.hstack([part.reshape(len(table), -1) for part in cells])

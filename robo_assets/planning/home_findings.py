@@ -36,7 +36,7 @@ def home_findings(
 
 def _unreachable_raw_folders(inventory: Inventory) -> Iterator[Finding]:
     """Those that have no partition to tell of it. A default folder may simply be absent."""
-    for pipeline in PIPELINES:
+    for pipeline in (pipeline for pipeline in PIPELINES if pipeline.source):
         for variant, scope in inventory.config.scopes(pipeline).items():
             is_meant = scope.settings.raw or os.path.lexists(scope.raw)
             problem = is_meant and not _can_list(scope.raw) and list_folder(scope.raw).problem

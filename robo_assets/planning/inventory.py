@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -131,12 +131,29 @@ class Inventory:
             return self._listed[asset, variant]
 
     def upstream(self, asset: str, variant: str) -> Upstream:
+        parents = {}
         with self._listing:
             for name in RECIPES[asset].upstream:
-                if (name, variant) not in self._parents:
-                    parents = filter(None, map(self._parent, self.partitions(name, variant)))
-                    self._parents[name, variant] = sorted(parents, key=lambda parent: parent.name)
-            return {name: self._parents[name, variant] for name in RECIPES[asset].upstream}
+                if (key := (name, self.upstream_variant(name, variant))) not in self._parents:
+                    scope, found = self.scope(*key), map(self._parent, self.partitions(*key))
+                    scoped = (replace(parent, scope=scope) for parent in found if parent and scope)
+                    self._parents[key] = sorted(scoped, key=lambda parent: parent.name)
+                parents[name] = self._parents[key]
+        return parents
+
+    def upstream_of(self, partition: Partition) -> Upstream:
+        """Of an asset that is partitioned as its own is, only its namesake."""
+        alike = partition.recipe.partitioned_by
+        return {
+            asset: [parent for parent in parents if parent.name == partition.name]
+            if RECIPES[asset].partitioned_by == alike
+            else parents
+            for asset, parents in self.upstream(partition.asset, partition.variant).items()
+        }
+
+    def upstream_variant(self, upstream: str, variant: str) -> str:
+        """A set's variant reads a source's default, unless that has a variant of the same name."""
+        return variant if self.scope(upstream, variant) else ""
 
     def is_abandoned(self, partition: Partition) -> bool:
         """Whether the config, the raw folder or the upstream assets no longer call for it."""
@@ -145,7 +162,7 @@ class Inventory:
             return True
         if self._is_superseded(partition):
             return False
-        upstream = self.upstream(partition.asset, partition.variant).values()
+        upstream = self.upstream_of(partition).values()
         parents = [parent for group in upstream for parent in group]
         conditions = {
             parent.condition for parent in parents if parent.manifest or parent.is_unbuilt

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 from robo_assets.config.loading import Config
 from robo_assets.core.errors import UsageError, did_you_mean
@@ -20,6 +21,8 @@ class PartitionSelection:
     with_upstream: bool = True
     # What the user's own assets need: by asset, some of its keys, or none for all.
     dependencies: Mapping[str, Sequence[str]] | None = None
+    # When to take an asset that is built only on request.
+    on_request: Literal["if_named", "if_built", "never"] = "if_named"
 
     def __post_init__(self) -> None:
         for asset in self.assets:
@@ -65,9 +68,13 @@ class PartitionSelection:
 
     def partitions(self, inventory: Inventory, asset: str) -> list[Partition]:
         partitions = inventory.partitions(asset, self.variant)
+        partitions = [
+            partition for partition in partitions if self._is_wanted(inventory, partition)
+        ]
         if any(asset in RECIPES[other].upstream for other in self.needed()):
             keys = () if self.dependencies else self.keys
-            variants = {key.partition(":")[0] if ":" in key else "" for key in keys}
+            named = (key.partition(":")[0] if ":" in key else "" for key in keys)
+            variants = {inventory.upstream_variant(asset, variant) for variant in named}
             return [
                 partition
                 for partition in partitions
@@ -76,6 +83,15 @@ class PartitionSelection:
         return inventory.with_siblings(
             [partition for partition in partitions if self._takes(partition)]
         )
+
+    def _is_wanted(self, inventory: Inventory, partition: Partition) -> bool:
+        scope = inventory.scope(partition.asset, partition.variant)
+        if scope is None or not partition.recipe.is_on_request(scope):
+            return True
+        if self.on_request == "if_built":
+            return bool(inventory.current(partition) or inventory.failed_attempt(partition))
+        named = (*self.assets, *(self.dependencies or ()))
+        return self.on_request == "if_named" and partition.asset in named
 
     def _takes(self, partition: Partition) -> bool:
         keys = (self.dependencies or {}).get(partition.asset)

@@ -40,7 +40,9 @@ def scan(
 ) -> Scan:
     """Looks at partitions until its time is up, and updates `cursor`."""
     deadline = time.monotonic() + SLICE_SECONDS
-    groups = selected_groups(inventory, PartitionSelection(pipeline.assets))
+    is_empty = not any(map(inventory.partitions, pipeline.assets))
+    selection = PartitionSelection(pipeline.assets, on_request="never")
+    groups = [] if is_empty else selected_groups(inventory, selection)
     names = [str(partitions[0]) for partitions in groups]
     start = names.index(cursor.resume_at) if cursor.resume_at in names else 0
     cursor.resume_at = ""
@@ -50,7 +52,7 @@ def scan(
     policy = Policy(automatic=True, read_limit_bytes=READ_LIMIT_BYTES)
     walk, result = GraphWalk(inventory, policy, cursor.changing), Scan()
     for name, partitions in zip(names[start:], groups[start:], strict=True):
-        if result.seen and time.monotonic() > deadline:
+        if name != names[start] and time.monotonic() > deadline:
             cursor.resume_at = name
             break
         if any(map(under_way, partitions)):
@@ -58,6 +60,9 @@ def scan(
             result.is_busy = True
             continue
         group = walk.assess(partitions)
+        if partitions[0].asset not in pipeline.assets:  # it is another sensor's to build
+            result.is_busy |= is_due(group, policy)
+            continue
         result.seen += group
         if group[0].follows_upstream:
             continue

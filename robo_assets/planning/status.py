@@ -74,7 +74,10 @@ class GraphWalk:
     def _assess(self, partition: Partition) -> Assessment:
         assessment = assess(self._inventory, partition, self._policy)
         upstream = partition.recipe.upstream
-        behind = [asset for asset in upstream if f"{asset} {partition.variant}" in self._changing]
+        variants = {
+            name: self._inventory.upstream_variant(name, partition.variant) for name in upstream
+        }
+        behind = [asset for asset in upstream if f"{asset} {variants[asset]}" in self._changing]
         if not behind or assessment.state == "orphaned":
             return with_hold(self._inventory, assessment)
         return replace(
@@ -108,7 +111,7 @@ def statuses(
     policy = Policy(read_limit_bytes=read_limit_bytes, read_unbuilt=False)
     walk = GraphWalk(inventory, policy, set())
     built = {status.partition: status for status in known}
-    for partitions in selected_groups(inventory, PartitionSelection(assets)):
+    for partitions in selected_groups(inventory, PartitionSelection(assets, on_request="if_built")):
         if all(partition in built for partition in partitions):
             yield from (built[partition] for partition in partitions)
         else:

@@ -24,24 +24,29 @@ _FOLDERS_SEARCHED = 200  # for a sign of what an unknown folder holds
 def unrecognised(inventory: Inventory, statuses: Sequence[PartitionStatus]) -> Iterator[Finding]:
     """Names the topmost of each. It lists only the folders above what is recognised."""
     home, config = inventory.home, inventory.config
-    folders = ", ".join(f"{pipeline.source}/" for pipeline in PIPELINES)
+    sources = [pipeline for pipeline in PIPELINES if pipeline.source]
+    folders = ", ".join(f"{pipeline.source}/" for pipeline in sources)
     layouts = {} if home.embedded else {home.root / "raw": f"raw/ is read in {folders}"}
     known = {home.config_file, home.catalog_file, home.exclusions_file, home.snapshots}
-    for pipeline in PIPELINES:
+    narrowed: list[Path] = []
+    for pipeline in sources:
         for scope in config.scopes(pipeline).values():
             if scope.settings.raw or not home.embedded:
-                layouts[scope.raw] = f"This folder takes {pipeline.description}"
+                roots = scope.roots(getattr(scope.settings, "only", ()))
+                layouts |= dict.fromkeys(roots, f"This folder takes {pipeline.description}")
+                narrowed += [] if roots == [scope.raw] else [scope.raw]
                 known.update(*(recipe.recognised(scope) for recipe in pipeline.recipes))
     for manifest in filter(None, (status.manifest for status in statuses)):
         folder = home.absolute(manifest.fingerprint.folder)
         if any(folder.is_relative_to(root) for root in layouts):
             known.update(home.absolute(output.file.path) for output in manifest.files)
-    above = set(layouts)
+    above = {*layouts, *narrowed}
+    layouts = dict.fromkeys(narrowed, "") | layouts
     for folder in {path.parent for path in (*known, *layouts)}:
         above.update((folder, *folder.parents))
     for folder in sorted(above - known):
         roots = [root for root in (folder, *folder.parents) if root in layouts or root in known]
-        if roots and roots[0] not in known:
+        if roots and roots[0] not in known and layouts[roots[0]]:
             listing = list_folder(folder)
             visible = (name for name in listing.temporary if not name.startswith("."))
             for name in (*listing.folders, *listing.files, *listing.broken, *visible):

@@ -1,213 +1,259 @@
-"""Which episodes a training set holds, and why it leaves out the others."""
+"""Which episodes a set holds, and why it leaves out the others."""
 
-import json
-import math
-import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import msgspec
-from msgspec import Struct
+from msgspec.structs import asdict
 
 from robo_assets.core.digest import digest
-from robo_assets.core.errors import BadInput, did_you_mean
-from robo_assets.core.findings import Finding, info, warning
-from robo_assets.core.names import counted, some
-from robo_assets.core.recipe import Parent, Request
-from robo_assets.formats.so100_index import JOINTS, Split
-from robo_assets.settings.so100 import So100Settings
-from robo_assets.settings.so100_cameras import choose_cameras, matches, short_name
-from robo_assets.sources.lerobot.arms import is_so_arm
-from robo_assets.sources.lerobot.table import READING, CameraReading, Reading, read_table
+from robo_assets.core.errors import TransientError
+from robo_assets.core.findings import Finding, error, info, warning
+from robo_assets.core.manifest import EpisodeRow, Manifest, SetEntry
+from robo_assets.core.names import counted, partition_key, some
+from robo_assets.core.recipe import Request
+from robo_assets.episodes.record import Episode
+from robo_assets.episodes.set_index import Member
+from robo_assets.episodes.source import EpisodeSource
+from robo_assets.formats.so100_index import Split
 
-FPS_TOLERANCE = 0.002  # 29.97 is 30
-EXCLUDED = "excluded"
+_CAMERA_LINES = 10
 
 
-class Row(Struct, frozen=True, gc=False):
-    """The columns of episodes.parquet that an index takes."""
+class Objection(NamedTuple):
+    reason: str
+    remedy: str  # what would bring such episodes in
 
-    episode_id: str
+
+EXCLUDED = Objection("excluded", "`robo-assets include` puts them back.")
+QUARANTINED = Objection("quarantined", "Mend what their own findings name.")
+_NOT_CHOSEN = Objection("not chosen by `where`", "Widen `where` to take them.")
+_NOT_SELECTED = Objection("not in the MimicGen selection", "Leave `selection` out.")
+
+
+@dataclass(slots=True)
+class Candidate:
+    """An episode that can be read, and that nothing has spoken against so far."""
+
+    row: EpisodeRow
+    table: Manifest  # that lists it
     dataset: str
-    episode_index: int
-    task: str
-    format_version: str
-    robot_type: str | None
-    joint_units: str | None
-    fps: float
-    state_dim: int | None
-    action_dim: int | None
-    reading: Reading | None
-    trajectory_hash: str | None
-    first_seen_as: str | None
+    episode: Episode
+    recorded_cameras: Sequence[str] = ()  # the names that the set's cameras have in the recording
+
+    @property
+    def trajectory_hash(self) -> str | None:
+        return _trajectory_hash(self.row)
+
+    def split(self, validation_share: float) -> Split:
+        """By the episode alone, so that no other's coming or going moves it, nor a rename."""
+        facts, key = self.row.facts, digest(self.trajectory_hash or self.row.episode_id)
+        if self.row.source == "lerobot":  # as release 1.0.0 drew it
+            name = facts.get("first_seen_as") or f"{facts['dataset']}#{facts['episode_index']}"
+            dataset, _, index = str(name).rpartition("#")
+            key = digest(dataset, int(index))
+        return "validation" if int(key, 16) / 2**128 < validation_share else "train"
 
 
-class Member(Struct, frozen=True, gc=False):
-    row: Row
-    reading: Reading
-    cameras: list[CameraReading]  # image and image2
-    split: Split
-    folder: str  # of its dataset, below the raw folder
+def _trajectory_hash(row: EpisodeRow) -> str | None:
+    recorded = row.facts.get("trajectory_hash")
+    return recorded if isinstance(recorded, str) else row.content_hash
 
 
 class Membership:
+    """Starts with the episodes that `where` chooses; `sift` then narrows them."""
+
     def __init__(
-        self, request: Request[So100Settings], parents: Sequence[Parent], folder: Path
+        self,
+        request: Request[Any],
+        sources: Sequence[EpisodeSource[Any]],
+        folder: Path,
+        where: str,
+        *,
+        selection: Sequence[str] | None = None,
+        replay: bool = False,
     ) -> None:
         self._request, self._folder = request, folder
-        self._set = request.scope.settings.training_set(request.name)
-        self.members: list[Member] = []
-        self.left_out: Counter[str] = Counter()  # episodes, by reason
-        self.remedies: dict[str, str] = {}  # by reason
-        self.datasets_by_reason: dict[str, dict[str, None]] = defaultdict(dict)
-        self._mappings: dict[str, list[str]] = {}
+        self._parents = [(s, parent) for s in sources for parent in request.upstream[s.asset]]
+        self._left_out: dict[Objection, list[tuple[str, str]]] = defaultdict(list)  # id, dataset
+        self.candidates: list[Candidate] = []
+        chosen = self._chosen(where)
+        order = {episode_id: place for place, episode_id in enumerate(selection or ())}
+        for source, parent in self._parents:
+            if not (parent.condition == "ok" and (table := parent.manifest) and parent.scope):
+                continue
+            _require_current(source, table, folder)
+            rows = []
+            for row in table.episodes:
+                if chosen is not None and row.episode_id not in chosen:
+                    self._leave_out(_NOT_CHOSEN, row, parent.name)
+                elif row.episode_id in request.excluded:
+                    self._leave_out(EXCLUDED, row, parent.name)
+                elif selection is not None and row.episode_id not in order:
+                    self._leave_out(_NOT_SELECTED, row, parent.name)
+                else:
+                    rows.append(row)
+            episodes = source.episodes(parent.scope, table, rows, replay=replay) if rows else {}
+            for row in rows:
+                if episode := episodes.get(row.episode_id):
+                    self.candidates.append(
+                        Candidate(row, table, _dataset(row, parent.name), episode)
+                    )
+                else:
+                    self._leave_out(QUARANTINED, row, parent.name)
+        self.candidates.sort(key=lambda candidate: order.get(candidate.row.episode_id, 0))
 
-        home = request.scope.home
-        checked = {p.name: p.manifest for p in parents if p.manifest and p.condition == "ok"}
-        tables = [read_table(home, manifest) for manifest in checked.values()]
-        self._folders = {
-            name: os.path.relpath(home.absolute(manifest.inputs[0].path), request.scope.raw)
-            for name, manifest in checked.items()
-        }
-        self._wanted = None
-        if self._set.where.strip() and tables:
-            from robo_assets.sets.where import matching_ids
+    def _chosen(self, where: str) -> set[str] | None:
+        if not where.strip():
+            return None
+        from robo_assets.sets.where import matching_ids
 
-            facts = [table.drop_columns(READING) for table in tables]
-            self._wanted = matching_ids(self._set.where, facts, folder)
-        for table in tables:
-            for row in msgspec.convert(table.select(Row.__struct_fields__).to_pylist(), list[Row]):
-                self._consider(row)
-        self.findings = [
-            *self._datasets_left_out(parents),
-            *self._episodes_left_out(),
-            *self._unused_patterns(parents),
-            *self._mixed_units(),
-            *self._duplicates(),
-            *self._empty_validation(),
-        ]
+        tables = (parent.manifest for _, parent in self._parents if parent.manifest)
+        rows = (
+            row.facts
+            | asdict(row)
+            | {"asset": table.asset, "partition_key": table.partition_key}
+            | {"trajectory_hash": _trajectory_hash(row)}
+            for table in tables
+            for row in table.episodes
+        )
+        return matching_ids(where, rows, self._folder)
+
+    def _leave_out(self, objection: Objection, row: EpisodeRow, partition: str) -> None:
+        self._left_out[objection].append((row.episode_id, _dataset(row, partition)))
+
+    def sift(self, objection_to: Callable[[Candidate], Objection | None]) -> None:
+        candidates, self.candidates = self.candidates, []
+        for candidate in candidates:
+            if objection := objection_to(candidate):
+                self._leave_out(objection, candidate.row, candidate.dataset)
+            else:
+                self.candidates.append(candidate)
 
     @property
-    def joint_units(self) -> dict[str, int]:
-        return dict(Counter(str(member.row.joint_units) for member in self.members).most_common())
+    def is_emptied_by_exclusions(self) -> bool:
+        return not self.candidates and EXCLUDED in self._left_out
 
-    def _consider(self, row: Row) -> None:
-        if objection := self._objection(row):
-            reason, self.remedies[objection[0]] = objection
-            self.left_out[reason] += 1
-            self.datasets_by_reason[reason][row.dataset] = None
-            return
-        assert row.reading
-        by_name = {short_name(camera.feature): camera for camera in row.reading.cameras}
-        if row.dataset not in self._mappings:
-            self._mappings[row.dataset] = self._camera_names(row.dataset, list(by_name))
-        cameras = [by_name[name] for name in self._mappings[row.dataset]]
-        self.members.append(
-            Member(row, row.reading, cameras, self._split(row), self._folders[row.dataset])
-        )
+    @property
+    def left_out(self) -> dict[str, int]:
+        """Episodes by reason, the commonest first."""
+        return {objection.reason: len(episodes) for objection, episodes in self._by_count()}
 
-    def _objection(self, row: Row) -> tuple[str, str] | None:
-        """Why the episode is left out, and what would bring it in."""
-        if row.reading is None:
-            return "quarantined", "Mend what their own findings name."
-        if self._wanted is not None and row.episode_id not in self._wanted:
-            return "not chosen by `where`", "Widen `where` to take them."
-        if not is_so_arm(row.robot_type) and (row.robot_type or "") not in self._set.robot_types:
-            reason = f"robot type {row.robot_type or ''!r}, which is not an SO arm"
-            return reason, "If it is one, add that to `robot_types`."
-        if (row.state_dim, row.action_dim) != (len(JOINTS), len(JOINTS)):
-            reason = f"{row.state_dim} state and {row.action_dim} action dimensions, not 6 and 6"
-            return reason, "If other columns hold its six joints, name them in `columns`."
-        if not math.isclose(row.fps, self._set.fps, rel_tol=FPS_TOLERANCE):
-            return f"{row.fps:g} fps, not {self._set.fps:g}", f"Give a set fps = {row.fps:g}."
-        names = [short_name(camera.feature) for camera in row.reading.cameras]
-        if len(names) < 2:
-            return "fewer than two cameras", "SO100Dataset needs two; copy any that is missing."
-        if len(set(names)) < len(names):
-            return "two cameras with the same name", "Rename one of them in the dataset."
-        if row.episode_id in self._request.excluded:
-            return EXCLUDED, "`robo-assets include` puts them back."
-        return None
+    def _by_count(self) -> list[tuple[Objection, list[tuple[str, str]]]]:
+        return sorted(self._left_out.items(), key=lambda item: -len(item[1]))
 
-    def _camera_names(self, dataset: str, names: Sequence[str]) -> list[str]:
-        choices = (
-            chosen for pattern, chosen in self._set.cameras if self._matches(pattern, dataset)
-        )
-        chosen = [short_name(name) for name in next(choices, ())]
-        for name in chosen:
-            if name not in names:
-                cause = f"The `cameras` setting names {name!r}, which this dataset does not have."
-                path = self._request.scope.raw / self._folders[dataset]
-                raise BadInput("camera_unknown", path, cause, did_you_mean(name, names))
-        return chosen or choose_cameras(names)
+    def files(self) -> dict[str, tuple[int, str]]:
+        """The bytes and the hash of each raw file of the candidates, by its absolute path."""
+        root = self._request.scope.home.root
+        tables = {
+            candidate.table.materialization_id: candidate.table for candidate in self.candidates
+        }
+        known = {
+            path if path.startswith("/") else f"{root}/{path}": (size, content)
+            for table in tables.values()
+            for source in table.inputs
+            for path, size, content in source.files
+        }
+        return {path: known[path] for one in self.candidates for path in one.episode.paths}
 
-    def _matches(self, pattern: str, dataset: str) -> bool:
-        return matches(pattern, dataset) or matches(pattern, self._folders.get(dataset, dataset))
+    def entries(self, members: Sequence[Member]) -> list[SetEntry]:
+        taken = [
+            SetEntry(m.episode.id, None, position, m.split, m.source_steps[0], m.num_steps, 1.0)
+            for position, m in enumerate(members)
+        ]
+        return taken + [
+            SetEntry(episode_id, objection.reason)
+            for objection, episodes in self._left_out.items()
+            for episode_id, _ in episodes
+        ]
 
-    def _split(self, row: Row) -> Split:
-        """By the episode's first name alone, so that no other's coming or going moves it."""
-        name = row.first_seen_as or f"{row.dataset}#{row.episode_index}"
-        dataset, _, index = name.rpartition("#")
-        draw = int(digest(dataset, int(index)), 16) / 2**128
-        return "validation" if draw < self._set.validation_share else "train"
+    def nothing_to_train_on(self) -> Finding:
+        if self.candidates:
+            cause = f"All of its {counted(len(self.candidates), 'episode')} fell to validation."
+            return error("set_empty", self._folder, cause, "Lower validation_share.")
+        reasons = "; ".join(f"{reason} ({n:,})" for reason, n in list(self.left_out.items())[:5])
+        cause = f"No episode is in this set. Left out: {reasons or 'every dataset'}."
+        remedy = " ".join(dict.fromkeys(objection.remedy for objection in self._left_out))
+        remedy = remedy or "Add recordings, or mend what the datasets' findings name."
+        return error("set_empty", self._folder, cause, remedy)
 
-    def _datasets_left_out(self, parents: Sequence[Parent]) -> Iterator[Finding]:
-        for parent in parents:
-            path = self._request.scope.raw / parent.name
+    def findings(self, validation_share: float) -> Iterator[Finding]:
+        for _, parent in self._parents:
+            path = parent.scope.raw / parent.name if parent.scope else self._folder
             if parent.condition == "failed":
                 cause = f"This dataset is left out, as it could not be checked. {parent.reason}"
                 yield warning("dataset_left_out", path, cause, "Mend it, or move it out of raw.")
             elif parent.condition == "orphaned":
                 cause = "This dataset is left out, as its files are gone."
                 yield warning("dataset_left_out", path, cause, "Bring it back, or use --prune.")
-
-    def _episodes_left_out(self) -> Iterator[Finding]:
-        for reason, count in self.left_out.most_common():
-            datasets = some(list(self.datasets_by_reason[reason]))
-            cause = f"Left out {counted(count, 'episode')} of {datasets}: {reason}."
-            yield info("episodes_left_out", self._folder, cause, self.remedies[reason])
-
-    def _unused_patterns(self, parents: Sequence[Parent]) -> Iterator[Finding]:
-        names = [parent.name for parent in parents]
-        for pattern, _ in self._set.cameras:
-            if not any(self._matches(pattern, name) for name in names):
-                cause = f"The `cameras` setting names {pattern!r}, which matches no dataset."
-                yield warning("cameras_unused", self._folder, cause, did_you_mean(pattern, names))
-
-    def _mixed_units(self) -> Iterator[Finding]:
-        units = self.joint_units
-        if len(units) < 2:
-            return
-        shares = ", ".join(f"{name} in {counted(n, 'episode')}" for name, n in units.items())
-        before = f"({self._set.where.strip()}) AND " if self._set.where.strip() else ""
-        conditions = (f"{before}joint_units = '{name}'" for name in units)
-        wheres = " or ".join(
-            f"where = {json.dumps(condition, ensure_ascii=False)}" for condition in conditions
-        )
-        yield warning(
-            "mixed_joint_units",
-            self._folder,
-            f"Judged by their ranges, which can mislead, the joints are in different units: "
-            f"{shares}. Statistics over all of them fit none.",
-            f"Give each its own set, with {wheres}.",
-        )
+        for (reason, remedy), episodes in self._by_count():
+            cause = (
+                f"Left out {counted(len(episodes), 'episode')} of {_datasets(episodes)}: {reason}."
+            )
+            yield info("episodes_left_out", self._folder, cause, remedy)
+        yield from self._duplicates()
+        splits = {
+            candidate.split(validation_share) for candidate in self.candidates if validation_share
+        }
+        if splits == {"train"}:
+            cause = f"None of its {counted(len(self.candidates), 'episode')} fell to validation."
+            yield warning("validation_empty", self._folder, cause, "Raise validation_share.")
 
     def _duplicates(self) -> Iterator[Finding]:
         first: dict[str | None, str] = {}
-        for row, member in ((member.row, member) for member in self.members):
-            original = first.setdefault(row.trajectory_hash, row.episode_id)
-            if row.trajectory_hash and original != row.episode_id:
-                path = self._request.scope.raw / member.folder / member.reading.data_file.path
+        for candidate in self.candidates:
+            episode_id = candidate.row.episode_id
+            original = first.setdefault(candidate.trajectory_hash, episode_id)
+            if candidate.trajectory_hash and original != episode_id:
                 cause = (
-                    f"{row.episode_id} has the same states and actions as {original}, and the set "
+                    f"{episode_id} has the same states and actions as {original}, and the set "
                     f"{self._request.name} holds both."
                 )
                 remedy = "Exclude one of them, or leave a copied dataset out with `where`."
-                yield warning("duplicate_in_set", path, cause, remedy).about(row.episode_id)
+                path = self._request.scope.home.absolute(candidate.row.path)
+                yield warning("duplicate_in_set", path, cause, remedy).about(episode_id)
 
-    def _empty_validation(self) -> Iterator[Finding]:
-        splits = {member.split for member in self.members}
-        if self._set.validation_share and splits == {"train"}:
-            cause = f"None of its {counted(len(self.members), 'episode')} fell to validation."
-            yield warning("validation_empty", self._folder, cause, "Raise validation_share.")
+    def headline(self, members: Sequence[Member], cameras: Sequence[str]) -> str:
+        """What `build` says of the set."""
+        key = partition_key(self._request.scope.variant, self._request.name)
+        frames = counted(sum(member.num_steps for member in members), "frame")
+        held_out = Counter(member.split for member in members)["validation"]
+        lines = [
+            f"The set {key} took {counted(len(members), 'episode')} ({frames}"
+            f"{f', {held_out:,} held out' * bool(held_out)}), and left out "
+            f"{sum(self.left_out.values()):,}."
+        ]
+        for objection, episodes in self._by_count():
+            lines.append(f"  {len(episodes):,} of {_datasets(episodes)}: {objection.reason}")
+        choices = list(self.camera_choices(cameras).items())
+        lines += [
+            f"  in {some([*datasets])}, {choice}" for choice, datasets in choices[:_CAMERA_LINES]
+        ]
+        if more := len(choices[_CAMERA_LINES:]):
+            lines.append(f"  and {counted(more, 'more choice')}: see the findings cameras_mapped")
+        return "\n".join(lines)
+
+    def camera_choices(self, cameras: Sequence[str]) -> Mapping[str, Mapping[str, Candidate]]:
+        """Each choice of cameras in words, with its datasets and an episode of each."""
+        choices: dict[str, dict[str, Candidate]] = defaultdict(dict)
+        for candidate in self.candidates if cameras else ():
+            pairs = zip(cameras, candidate.recorded_cameras, strict=True)
+            words = " and ".join(f"{ours} is {theirs}" for ours, theirs in pairs)
+            choices[words].setdefault(candidate.dataset, candidate)
+        return choices
+
+
+def _dataset(row: EpisodeRow, partition: str) -> str:
+    return str(row.facts.get("dataset") or partition)
+
+
+def _datasets(episodes: Sequence[tuple[str, str]]) -> str:
+    return some(list(dict.fromkeys(dataset for _, dataset in episodes)))
+
+
+def _require_current(source: EpisodeSource[Any], table: Manifest, folder: Path) -> None:
+    if table.fingerprint.code_version != str(source.version):
+        cause = f"{table.partition_key} was checked by an earlier release."
+        raise TransientError("changed_since_check", folder, cause, f"Build {source.asset} again.")

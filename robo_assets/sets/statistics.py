@@ -9,38 +9,68 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec.structs import asdict
 from numpy.typing import NDArray
 
 from robo_assets.core.findings import Finding, warning
+from robo_assets.core.names import some
 from robo_assets.formats.so100_index import FeatureStats
 
 QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
 
-_ENTRY = np.dtype([("column", "u1"), ("value", "<f4"), ("count", "<u4")])
+_ENTRY = np.dtype([("column", "<u2"), ("value", "<f4"), ("count", "<u4")])
 _ENTRIES_AT_ONCE = 250_000
+_VALUES_AT_ONCE = 3_000_000
+_COLUMNS_AT_ONCE = 32  # each takes 8 MB
 _HALF = 16  # bits of a value that one pass settles
 _SIGN = np.uint32(1 << 31)
 
 
-def add_to_tally(path: Path, values: NDArray[np.float32]) -> None:
-    """`values` is (frames, columns)."""
-    with open(path, "ab") as file:
-        for number, column in enumerate(values.T):
-            distinct, counts = np.unique(column, return_counts=True)
-            entries = np.empty(len(distinct), _ENTRY)
-            entries["column"], entries["value"], entries["count"] = number, distinct, counts
-            file.write(entries.tobytes())
+class Tally:
+    """Gathers frames, since many together have fewer distinct values, and appends to a file."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._parts: list[NDArray[Any]] = []
+        self._size = 0
+
+    def add(self, values: NDArray[Any]) -> None:
+        """`values` is (frames, columns)."""
+        self._parts.append(values)
+        self._size += values.size
+        if self._size >= _VALUES_AT_ONCE:
+            self.flush()
+
+    def flush(self) -> None:
+        with open(self.path, "ab") as file:
+            columns = np.concatenate(self._parts).astype(np.float32).T if self._parts else ()
+            for number, column in enumerate(columns):
+                distinct, counts = np.unique(column, return_counts=True)
+                entries = np.empty(len(distinct), _ENTRY)
+                entries["column"], entries["value"], entries["count"] = number, distinct, counts
+                file.write(entries.tobytes())
+        self._parts, self._size = [], 0
 
 
 def exact_statistics(tallies: Sequence[Path], columns: int) -> FeatureStats:
-    """As numpy's `mean`, `std` and `quantile` of all the frames in float64, in two passes.
+    """As numpy's `mean`, `std` and `quantile` of all the frames in float64."""
+    starts = range(0, columns, _COLUMNS_AT_ONCE)
+    blocks = [
+        asdict(_block_statistics(tallies, at, min(_COLUMNS_AT_ONCE, columns - at))) for at in starts
+    ]
+    joined = {name: [value for block in blocks for value in block[name]] for name in blocks[0]}
+    return FeatureStats(**joined | {"count": blocks[0]["count"]})
+
+
+def _block_statistics(tallies: Sequence[Path], first: int, columns: int) -> FeatureStats:
+    """Of some columns, in two passes.
 
     Quantiles are found by radix selection: the first pass counts the upper half of each value's
     bits, and the second the lower half, only for the upper halves that hold a wanted rank.
     """
     upper = np.zeros((columns, 1 << _HALF), np.int64)
     sums = np.zeros(columns)
-    for column, value, count, key in _read(tallies):
+    for column, value, count, key in _read(tallies, first, columns):
         np.add.at(upper.ravel(), column << _HALF | key >> _HALF, count)
         sums += np.bincount(column, value * count, columns)
     total = int(upper[0].sum())
@@ -55,7 +85,7 @@ def exact_statistics(tallies: Sequence[Path], columns: int) -> FeatureStats:
         slots[number, wanted] = number * len(ranks) + np.arange(len(ranks))
     lower = np.zeros((columns * len(ranks), 1 << _HALF), np.int64)
     squares = np.zeros(columns)
-    for column, value, count, key in _read(tallies):
+    for column, value, count, key in _read(tallies, first, columns):
         squares += np.bincount(column, (value - mean[column]) ** 2 * count, columns)
         slot = slots[column, key >> _HALF]
         hit = slot >= 0
@@ -79,29 +109,34 @@ def exact_statistics(tallies: Sequence[Path], columns: int) -> FeatureStats:
 
 
 def flat_quantiles(
-    path: Path, stats: Mapping[str, FeatureStats], names: Sequence[str]
+    path: Path, stats: Mapping[str, FeatureStats], names: Mapping[str, Sequence[str]]
 ) -> Iterator[Finding]:
+    """`names` are those of each feature's dimensions, where known."""
     for feature, values in stats.items():
-        ends = zip(names, values.q01 or (), values.q99 or (), strict=True)
+        numbered = [f"{feature}[{number}]" for number in range(len(values.mean))]
+        ends = zip(names.get(feature) or numbered, values.q01 or (), values.q99 or (), strict=True)
         if flat := [f"{name} ({low:g})" for name, low, high in ends if low == high]:
             cause = (
-                f"In {feature}, q01 equals q99 for {', '.join(flat)}. A policy that normalises by "
+                f"In {feature}, q01 equals q99 for {some(flat, 12)}. A policy that normalises by "
                 "quantiles divides by almost nothing there, so any other value becomes huge."
             )
             remedy = "Normalise that feature by mean and std, or add episodes in which it moves."
             yield warning("flat_quantiles", path, cause, remedy)
 
 
-def _read(tallies: Sequence[Path]) -> Iterator[tuple[NDArray[Any], ...]]:
+def _read(tallies: Sequence[Path], first: int, number: int) -> Iterator[tuple[NDArray[Any], ...]]:
     """Columns, values, counts, and whole numbers that sort as the values do."""
     for tally in tallies:
         with open(tally, "rb") as file:
             while len(entries := np.fromfile(file, _ENTRY, _ENTRIES_AT_ONCE)):
+                entries = entries[
+                    (entries["column"] >= first) & (entries["column"] < first + number)
+                ]
                 values = entries["value"].copy()
                 bits = values.view(np.uint32)
                 keys = np.where(bits & _SIGN, ~bits, bits | _SIGN).astype(np.int64)
                 columns, counts = (entries[name].astype(np.int64) for name in ("column", "count"))
-                yield columns, values.astype(np.float64), counts, keys
+                yield columns - first, values.astype(np.float64), counts, keys
 
 
 def _values(keys: NDArray[np.uint32]) -> NDArray[np.float64]:

@@ -1,10 +1,12 @@
-"""A training set's `where`: one SQL expression over the checked episodes."""
+"""A set's `where`: one SQL expression over the checked episodes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import duckdb
-import pyarrow as pa
+import msgspec
 
 from robo_assets.core.errors import BadInput
 
@@ -16,13 +18,31 @@ _SEALED = {
     "temp_directory": "",
     "threads": "1",
 }
+_ROWS_AT_ONCE = 2000
+_NAMES_BY_TYPE = {
+    "VARCHAR": """episode_id source task path content_hash status reason asset partition_key dataset
+        robot_type codec joint_units format_version source_object source_path target
+        trajectory_hash first_seen_as""",
+    "BIGINT": """num_frames episode_index num_cameras width height keyframe_interval action_dim
+        state_dim dropped_frames jumps""",
+    "DOUBLE": "fps t black_share frozen_share max_gap_ms max_skew_ms idle_share duration_s",
+    "VARCHAR[]": "cameras source_demo constant_dims",
+    "JSON": "facts",
+}
+# Those of the catalog's `episodes`.
+COLUMNS = {name: kind for kind, names in _NAMES_BY_TYPE.items() for name in names.split()}
 
 
-def matching_ids(where: str, tables: Sequence[pa.Table], folder: Path) -> set[str]:
+def matching_ids(where: str, rows: Iterable[dict[str, Any]], folder: Path) -> set[str]:
     """The episodes for which `where` is true. `folder` names the set in a message."""
-    episodes = pa.concat_tables(tables)
+    columns = ", ".join(f'"{name}" {kind}' for name, kind in COLUMNS.items())
+    shape, remaining = msgspec.json.encode([COLUMNS]).decode(), iter(rows)
     with duckdb.connect(config={**_SEALED}) as connection:
-        connection.register("episodes", episodes)
+        connection.execute(f"CREATE TABLE episodes ({columns})")
+        while batch := list(islice(remaining, _ROWS_AT_ONCE)):
+            insert = f"INSERT INTO episodes SELECT unnest(from_json(?, '{shape}'), max_depth := 2)"
+            connection.execute(insert, [msgspec.json.encode(batch).decode()])
+        connection.execute("UPDATE episodes SET duration_s = num_frames / nullif(fps, 0)")
         try:
             verdicts = connection.table("episodes").select(
                 duckdb.ColumnExpression("episode_id"), duckdb.SQLExpression(where)
@@ -37,5 +57,5 @@ def matching_ids(where: str, tables: Sequence[pa.Table], folder: Path) -> set[st
         "where_invalid",
         folder,
         f"The set's `where` cannot be used: {where.strip()}. {problem}",
-        f"Write one condition, with text in 'quotes', on: {', '.join(episodes.column_names)}.",
+        f"Write one condition, with text in 'quotes', on: {', '.join(COLUMNS)}.",
     )

@@ -1,21 +1,16 @@
 """The [so100] table, and its training sets."""
 
-import re
 from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
-from robo_assets.core.settings import Folder, Settings
+from robo_assets.core.settings import Folder, Only, Settings
+from robo_assets.settings.sets import Rate, Share, Side, check_name
 from robo_assets.settings.so100_cameras import matches, short_name
 
 DEFAULT_SET = "all"
 
-Rate = Annotated[float, Meta(gt=0, le=10_000)]
-Side = Annotated[int, Meta(ge=1, le=8192)]
-Share = Annotated[float, Meta(ge=0, lt=1)]
 CameraChoices = dict[str, Annotated[list[str], Meta(min_length=2, max_length=2)]]
-
-_SET_NAME = re.compile(r"\w[\w-]{0,63}")
 
 
 class ColumnChoice(Struct, frozen=True, forbid_unknown_fields=True):
@@ -76,6 +71,7 @@ class So100Settings(Settings, frozen=True, kw_only=True):
     frame_tolerance: Annotated[
         int, Meta(ge=0, le=10**6, description="Frames that an episode's video may lack.")
     ] = 2
+    only: Only = field(default_factory=list)
     episodes_out: Annotated[
         Folder | None, Meta(description="Folder for the tables of checked episodes.")
     ] = None
@@ -85,8 +81,7 @@ class So100Settings(Settings, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         for name in self.sets:
-            if not _SET_NAME.fullmatch(name):
-                raise ValueError(f"Name the set {name!r} with up to 64 letters, digits, _ and -")
+            check_name("set", name)
         for choices in (
             self.cameras,
             *(set_settings.cameras for set_settings in self.sets.values()),

@@ -14,6 +14,17 @@ from robo_assets.formats.json_files import read_json
 INFO_FILE = "meta/info.json"
 VERSIONS = ("v2.0", "v2.1", "v3.0")
 MAX_FPS = 10_000
+SOURCE_EPISODE, SOURCE_STEP = "source.episode_id", "source.step"  # the lineage in our exports
+# Columns that place a row in its dataset. An export writes its own.
+BOOKKEEPING = (
+    "timestamp",
+    "frame_index",
+    "episode_index",
+    "index",
+    "task_index",
+    SOURCE_EPISODE,
+    SOURCE_STEP,
+)
 
 _MEND = "Mend it, or copy the dataset again."
 _CHUNKS_SIZE = 1000

@@ -1,25 +1,23 @@
-"""Plans one training set's statistics, and writes its index."""
+"""The SO-100 preset of a set: which episodes it takes, and its index in the script's format."""
 
-import posixpath
-from collections import defaultdict
+import math
+import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-import msgspec
-
-from robo_assets.core.digest import digest
-from robo_assets.core.findings import Finding, error, info
-from robo_assets.core.manifest import Origin
-from robo_assets.core.names import counted, partition_key, some
-from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
-from robo_assets.core.recipe import Parent, Request
+from robo_assets.core.errors import BadInput, did_you_mean
+from robo_assets.core.findings import Finding, warning
+from robo_assets.core.plan import Plan
+from robo_assets.core.recipe import Request
+from robo_assets.episodes.record import ACTION, STATE, ParquetSignal, Track, VideoTrack
+from robo_assets.episodes.set_index import Member
+from robo_assets.formats import so100_index
 from robo_assets.formats.so100_index import (
     CAMERAS,
     FORMAT_VERSION,
-    INDEX_FILE,
     JOINTS,
-    STATS_FILE,
     Columns,
     Footage,
     Index,
@@ -28,226 +26,179 @@ from robo_assets.formats.so100_index import (
     IndexedFile,
     Summary,
 )
-from robo_assets.sets.membership import EXCLUDED, Member, Membership
-from robo_assets.sets.statistics import exact_statistics, flat_quantiles
-from robo_assets.sets.tally_job import TALLY_NAMES, FileRows, TallyRows
+from robo_assets.sets.agreement import Agreement
+from robo_assets.sets.cameras import camera_names, take_cameras
+from robo_assets.sets.finishing import ChosenSet, plan_set, task_texts
+from robo_assets.sets.membership import Candidate, Membership, Objection
+from robo_assets.sets.reading import Files
+from robo_assets.settings.sets import SetSettings
 from robo_assets.settings.so100 import So100Settings
-from robo_assets.settings.so100_cameras import short_name
-from robo_assets.sources.lerobot.table import StoredRaw
+from robo_assets.settings.so100_cameras import choose_cameras, matches, short_name
+from robo_assets.sources.lerobot.arms import is_so_arm
+from robo_assets.sources.lerobot.recipe import So100Episodes
 
-EPISODES_PER_TALLY = 128
-_TALLY_VERSION = 1
-_CAMERA_LINES = 10
-_INDEX_BYTES_PER_EPISODE = 800
-_TALLY_BYTES_PER_FRAME = 108  # if no value ever repeats
+FPS_TOLERANCE = 0.002  # 29.97 is 30
 
-
-def plan_index(
-    request: Request[So100Settings],
-    parents: Sequence[Parent],
-    *,
-    folder: Path,
-    data_root: str,
-) -> Plan:
-    membership = Membership(request, parents, folder)
-    members, raw = membership.members, request.scope.raw
-    training = [member for member in members if member.split == "train"]
-
-    def finish(outcomes: Sequence[Outcome], scratch: Path) -> Result:
-        findings = membership.findings
-        if not members and membership.left_out[EXCLUDED]:
-            return Result([], findings=findings)
-        if not training:
-            return Result([], findings=findings, failure=_nothing_to_train_on(membership, folder))
-        if rejected := next((outcome.rejected for outcome in outcomes if outcome.rejected), None):
-            return Result([], findings=findings, failure=rejected)
-        stats = {
-            feature: exact_statistics([outcome.files[name] for outcome in outcomes], len(JOINTS))
-            for feature, name in TALLY_NAMES.items()
-        }
-        index = _index(request, membership, data_root)
-        (scratch / STATS_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(stats)) + b"\n")
-        (scratch / INDEX_FILE).write_bytes(msgspec.json.encode(index) + b"\n")
-        ids = [member.row.episode_id for member in members]
-        behind_index, behind_stats = _origins(raw, index, ids)
-        return Result(
-            outputs=[
-                Output(STATS_FILE, scratch / STATS_FILE, behind_stats),
-                Output(INDEX_FILE, scratch / INDEX_FILE, behind_index, entry=True),
-            ],
-            findings=[
-                *findings,
-                *_mapped_cameras(raw, index),
-                *flat_quantiles(folder / STATS_FILE, stats, JOINTS),
-            ],
-            summary=_summary(partition_key(request.scope.variant, request.name), index, membership),
-            memory={"validation": [m.row.episode_id for m in members if m.split == "validation"]},
-        )
-
-    units = list(_tally_units(raw, training))
-    return Plan(units, finish, finish_bytes=len(members) * _INDEX_BYTES_PER_EPISODE)
+_CAMERAS = [short_name(key) for key in CAMERAS]
 
 
-def _tally_units(raw: Path, training: Sequence[Member]) -> Iterator[Unit]:
-    """Grouped by dataset and index, so that new episodes leave the other tallies as they are."""
-    groups: dict[tuple[str, Columns | None, int], dict[StoredRaw, list[tuple[int, int]]]] = (
-        defaultdict(dict)
-    )
-    for member in training:
-        row, reading = member.row, member.reading
-        group = groups[member.folder, reading.columns, row.episode_index // EPISODES_PER_TALLY]
-        span = (reading.first_row, reading.first_row + reading.num_frames)
-        group.setdefault(reading.data_file, []).append(span)
-    for (dataset, columns, _), group in groups.items():
-        base = raw / dataset
-        files = [FileRows(f"{base}/{f.path}", f.hash, sorted(spans)) for f, spans in group.items()]
-        frames = sum(stop - start for file in files for start, stop in file.spans)
-        yield Unit(
-            key=digest(
-                _TALLY_VERSION,
-                [(file.hash, file.spans) for file in files],
-                *filter(None, [columns]),
-            ),
-            base=base,
-            job=TallyRows(files, columns or Columns()),
-            output_bytes=frames * _TALLY_BYTES_PER_FRAME,
-        )
-
-
-def _nothing_to_train_on(membership: Membership, folder: Path) -> Finding:
-    if membership.members:
-        cause = f"All of its {counted(len(membership.members), 'episode')} fell to validation."
-        return error("set_empty", folder, cause, "Lower validation_share.")
-    reasons = "; ".join(f"{reason} ({n:,})" for reason, n in membership.left_out.most_common(5))
-    cause = f"No episode is in this set. Left out: {reasons or 'every dataset'}."
-    remedy = " ".join(dict.fromkeys(membership.remedies.values()))
-    return error("set_empty", folder, cause, remedy or "Mend what the datasets' findings name.")
-
-
-def _index(request: Request[So100Settings], membership: Membership, data_root: str) -> Index:
-    tasks: dict[str, int] = {}
-    files: dict[IndexedFile, int] = {}
-    datasets: dict[str, IndexedDataset] = {}
-
-    def task_number(text: str) -> int:
-        return tasks.setdefault(text, len(tasks))
-
-    def file_number(dataset: str, file: StoredRaw, clock: tuple[float, float] | None) -> int:
-        path = posixpath.join("" if dataset == "." else dataset, file.path)
-        return files.setdefault(IndexedFile(path, file.bytes, file.hash, clock), len(files))
-
-    episodes = []
-    for member in membership.members:
-        row, reading = member.row, member.reading
-        if member.folder not in datasets:
-            datasets[member.folder] = IndexedDataset(
-                id=request.scope.episode_id(row.dataset),
-                cameras={key: c.feature for key, c in zip(CAMERAS, member.cameras, strict=True)},
-                robot_type=row.robot_type,
-                format_version=row.format_version,
-                columns=reading.columns,
-            )
-        episodes.append(
-            IndexedEpisode(
-                dataset=member.folder,
-                episode_index=row.episode_index,
-                task=row.task,
-                task_index=task_number(row.task),
-                num_frames=reading.num_frames,
-                split=member.split,
-                data_file=file_number(member.folder, reading.data_file, None),
-                first_row=reading.first_row,
-                footage=tuple(
-                    Footage(
-                        file_number(member.folder, camera.file, camera.clock),
-                        camera.first,
-                        camera.positions,
-                    )
-                    for camera in member.cameras
-                ),
-                task_changes=tuple((c.frame, task_number(c.task)) for c in reading.task_changes),
-            )
-        )
-    held_out = [episode.num_frames for episode in episodes if episode.split == "validation"]
-    training_set = request.scope.settings.training_set(request.name)
-    return Index(
-        format_version=FORMAT_VERSION,
-        name=request.name,
-        data_root=data_root,
-        fps=int(training_set.fps) if training_set.fps % 1 == 0 else training_set.fps,
-        height=training_set.height,
-        width=training_set.width,
-        summary=Summary(
-            episodes=len(episodes),
-            total_frames=sum(episode.num_frames for episode in episodes),
-            validation_episodes=len(held_out),
-            validation_frames=sum(held_out),
-            joint_units=membership.joint_units,
-        ),
-        tasks=list(tasks),
-        datasets=datasets,
-        episodes=episodes,
-        files=list(files),
-    )
-
-
-def _origins(raw: Path, index: Index, ids: Sequence[str]) -> tuple[list[Origin], list[Origin]]:
-    """Those of the index and those of the statistics."""
-    paths = [f"{raw}/{file.path}" for file in index.files]
-    behind_index, behind_stats = [], []
-    for episode_id, episode in zip(ids, index.episodes, strict=True):
-        assert episode.data_file is not None
-        rows = Origin(episode_id, paths[episode.data_file])
-        behind_index += [
-            rows,
-            *(Origin(episode_id, paths[footage.file]) for footage in episode.footage),
-        ]
-        if episode.split == "train":
-            behind_stats.append(rows)
-    return behind_index, behind_stats
-
-
-def _mapped_cameras(raw: Path, index: Index) -> Iterator[Finding]:
-    for name, dataset in index.datasets.items():
-        if tuple(dataset.cameras.values()) != CAMERAS:
-            first, second = map(short_name, dataset.cameras.values())
-            cause = f"Its camera {first!r} is the set's image, and {second!r} its image2."
-            yield info(
-                "cameras_mapped", raw / name, cause, "The `cameras` setting can change that."
-            )
-
-
-def _summary(key: str, index: Index, membership: Membership) -> dict[str, Any]:
-    return {
-        "episodes": index.summary.episodes,
-        "frames": index.summary.total_frames,
-        "validation_episodes": index.summary.validation_episodes,
-        "datasets": len(index.datasets),
-        "tasks": len(index.tasks),
-        "fps": index.fps,
-        "image_shape": [3, index.height, index.width],
-        "joint_units": index.summary.joint_units,
-        "left_out": dict(membership.left_out),
-        "headline": "\n".join(_headline(key, index, membership)),
+def plan_index(request: Request[So100Settings], folder: Path, data_root: str) -> Plan:
+    preset = _Preset(request)
+    settings = preset.settings
+    membership = Membership(request, [So100Episodes()], folder, settings.where)
+    membership.sift(preset.objection)
+    candidates, share = membership.candidates, settings.validation_share
+    members = [
+        Member(one.episode, one.dataset, one.episode.num_steps or 0, one.split(share))
+        for one in candidates
+    ]
+    agreement = Agreement(request.name, SetSettings(where=settings.where), folder)
+    agreement.compare_units(candidates)
+    findings = [*membership.findings(share), *preset.unused_patterns(folder), *agreement.findings]
+    summary = {
+        "fps": preset.fps,
+        "image_shape": [3, settings.height, settings.width],
+        "joint_units": _joint_units(candidates),
     }
+    names = dict.fromkeys((so100_index.STATE, so100_index.ACTION), JOINTS)
+    chosen = ChosenSet(folder, membership, members, _CAMERAS, names, findings, summary)
+    return plan_set(chosen, partial(preset.index, data_root, candidates, members))
 
 
-def _headline(key: str, index: Index, membership: Membership) -> Iterator[str]:
-    """What `build` says of the set."""
-    summary, left_out = index.summary, membership.left_out
-    held_out = f", {summary.validation_episodes:,} held out" if summary.validation_episodes else ""
-    yield (
-        f"The set {key} took {counted(summary.episodes, 'episode')} "
-        f"({counted(summary.total_frames, 'frame')}{held_out}), and left out {left_out.total():,}."
-    )
-    for reason, count in left_out.most_common():
-        yield f"  {count:,} {reason}, in {some(list(membership.datasets_by_reason[reason]))}"
-    by_cameras: dict[str, dict[str, None]] = defaultdict(dict)
-    for member in membership.members:
-        first, second = (short_name(camera.feature) for camera in member.cameras)
-        by_cameras[f"image is {first} and image2 is {second}"][member.row.dataset] = None
-    for cameras, datasets in list(by_cameras.items())[:_CAMERA_LINES]:
-        yield f"  {cameras}, in {some(list(datasets))}"
-    if len(by_cameras) > _CAMERA_LINES:
-        more = counted(len(by_cameras) - _CAMERA_LINES, "more choice")
-        yield f"  and {more} of cameras: see the findings of the rule cameras_mapped"
+def _joint_units(candidates: Sequence[Candidate]) -> dict[str, int]:
+    return dict(Counter(str(one.row.facts.get("joint_units")) for one in candidates).most_common())
+
+
+class _Preset:
+    def __init__(self, request: Request[So100Settings]) -> None:
+        self._request, scope = request, request.scope
+        self.settings = scope.settings.training_set(request.name)
+        self.fps = int(self.settings.fps) if self.settings.fps % 1 == 0 else self.settings.fps
+        self._folders = {  # of each dataset, below the raw folder
+            parent.name: os.path.relpath(scope.home.absolute(table.inputs[0].path), scope.raw)
+            if (table := parent.manifest)
+            else parent.name
+            for parent in request.upstream[So100Episodes.asset]
+        }
+        self._chosen: dict[str, dict[str, str]] = {}
+
+    def objection(self, candidate: Candidate) -> Objection | None:
+        episode, robot_type = candidate.episode, candidate.episode.robot_type or ""
+        if not is_so_arm(robot_type) and robot_type not in self.settings.robot_types:
+            reason = f"robot type {robot_type!r}, which is not an SO arm"
+            return Objection(
+                reason, "Add that to `robot_types`, or take them into a [sets.<name>]."
+            )
+        any_set = "A set under [sets.<name>] can take them."
+        dims = [episode.signals[name].dim for name in (STATE, ACTION)]
+        if dims != [len(JOINTS)] * 2:
+            return Objection(
+                f"{dims[0]} state and {dims[1]} action dimensions, not 6 and 6", any_set
+            )
+        if not math.isclose(fps := episode.fps or 0, self.fps, rel_tol=FPS_TOLERANCE):
+            return Objection(f"{fps:g} fps, not {self.fps:g}", f"Give a set fps = {fps:g}.")
+        if len(names := camera_names(episode)) < 2:
+            return Objection("fewer than two cameras", any_set)
+        if candidate.dataset not in self._chosen:
+            chosen = self._camera_names(candidate.dataset, names)
+            self._chosen[candidate.dataset] = dict(zip(_CAMERAS, chosen, strict=True))
+        return take_cameras(candidate, self._chosen[candidate.dataset])
+
+    def _camera_names(self, dataset: str, names: Sequence[str]) -> list[str]:
+        choices = (
+            pair for pattern, pair in self.settings.cameras if self._matches(pattern, dataset)
+        )
+        chosen = [short_name(name) for name in next(choices, ())]
+        for name in chosen:
+            if name not in names:
+                cause = f"The `cameras` setting names {name!r}, which this dataset does not have."
+                path = self._request.scope.raw / self._folders[dataset]
+                raise BadInput("camera_unknown", path, cause, did_you_mean(name, names))
+        return chosen or choose_cameras(names)
+
+    def _matches(self, pattern: str, dataset: str) -> bool:
+        return matches(pattern, dataset) or matches(pattern, self._folders[dataset])
+
+    def unused_patterns(self, folder: Path) -> Iterator[Finding]:
+        for pattern, _ in self.settings.cameras:
+            if not any(self._matches(pattern, name) for name in self._folders):
+                cause = f"The `cameras` setting names {pattern!r}, which matches no dataset."
+                yield warning("cameras_unused", folder, cause, did_you_mean(pattern, self._folders))
+
+    def index(
+        self, data_root: str, candidates: Sequence[Candidate], members: Sequence[Member], raw: Files
+    ) -> Index:
+        tasks = {text: number for number, text in enumerate(task_texts(members))}
+        files: dict[IndexedFile, int] = {}
+        datasets: dict[str, IndexedDataset] = {}
+        below = os.path.join(self._request.scope.raw, "")
+
+        def file_number(path: str, clock: tuple[float, float] | None) -> int:
+            return files.setdefault(
+                IndexedFile(path.removeprefix(below), *raw[path], clock), len(files)
+            )
+
+        def footage(track: Track, count: int) -> Footage:
+            file = file_number(track.path, track.clock if isinstance(track, VideoTrack) else None)
+            positions = list(track.positions[:count]) if track.positions else None
+            consecutive = (
+                positions == list(range(track.first, track.first + count)) if positions else True
+            )
+            return Footage(file, track.first, None if consecutive else positions)
+
+        episodes = []
+        for candidate, member in zip(candidates, members, strict=True):
+            episode, folder = member.episode, self._folders[candidate.dataset]
+            if folder not in datasets:
+                datasets[folder] = self._dataset(candidate)
+            changes = (change for change in episode.task_changes if change[0] < member.num_steps)
+            episodes.append(
+                IndexedEpisode(
+                    dataset=folder,
+                    episode_index=int(episode.id.rpartition("#")[2]),
+                    task=episode.task,
+                    task_index=tasks[episode.task],
+                    num_frames=member.num_steps,
+                    split=member.split,
+                    data_file=file_number(episode.signals[ACTION].path, None),
+                    first_row=episode.signals[ACTION].first_row,
+                    footage=tuple(footage(track, member.num_steps) for track in episode.cameras),
+                    task_changes=tuple((step, tasks[text]) for step, text in changes),
+                )
+            )
+        held_out = [episode.num_frames for episode in episodes if episode.split == "validation"]
+        return Index(
+            format_version=FORMAT_VERSION,
+            name=self._request.name,
+            data_root=data_root,
+            fps=self.fps,
+            height=self.settings.height,
+            width=self.settings.width,
+            summary=Summary(
+                episodes=len(episodes),
+                total_frames=sum(episode.num_frames for episode in episodes),
+                validation_episodes=len(held_out),
+                validation_frames=sum(held_out),
+                joint_units=_joint_units(candidates),
+            ),
+            tasks=list(tasks),
+            datasets=datasets,
+            episodes=episodes,
+            files=list(files),
+        )
+
+    def _dataset(self, candidate: Candidate) -> IndexedDataset:
+        features = {short_name(key): key for key in candidate.table.memory["camera_features"]}
+        state, action = (candidate.episode.signals[name] for name in (STATE, ACTION))
+        assert isinstance(state, ParquetSignal) and isinstance(action, ParquetSignal)
+        columns = Columns(tuple(state.columns), tuple(action.columns))
+        return IndexedDataset(
+            id=self._request.scope.episode_id(candidate.dataset),
+            cameras={
+                key: features[name]
+                for key, name in zip(CAMERAS, candidate.recorded_cameras, strict=True)
+            },
+            robot_type=candidate.episode.robot_type,
+            format_version=str(candidate.row.facts["format_version"]),
+            columns=None if columns == Columns() else columns,
+        )

@@ -1,6 +1,5 @@
 """The asset `so100_index`."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +9,7 @@ from msgspec.structs import asdict
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Recipe, Request, Scope, Upstream
+from robo_assets.episodes.set_index import way_home
 from robo_assets.settings.so100 import DEFAULT_SET, So100Settings
 from robo_assets.sources.lerobot.recipe import So100Episodes
 
@@ -44,18 +44,13 @@ class So100Index(Recipe[So100Settings]):
         return {key: value for key, value in values.items() if value or key in self.uses}
 
     def context(self, scope: Scope[So100Settings], name: str) -> Mapping[str, Any]:
-        return {"the way from the index to the data": self._data_root(scope, name)}
+        return {"the way from the index to the data": way_home(scope.raw, self.folder(scope, name))}
 
     def plan(self, request: Request[So100Settings]) -> Plan:
         from robo_assets.outputs.so100_index.index import plan_index
 
-        scope, name = request.scope, request.name
-        return plan_index(
-            request,
-            request.upstream[So100Episodes.asset],
-            folder=self.folder(scope, name),
-            data_root=self._data_root(scope, name),
-        )
+        folder = self.folder(request.scope, request.name)
+        return plan_index(request, folder, way_home(request.scope.raw, folder))
 
     def pictures(
         self, scope: Scope[So100Settings], manifest: Manifest
@@ -63,7 +58,3 @@ class So100Index(Recipe[So100Settings]):
         from robo_assets.outputs.so100_index.previews import set_pictures
 
         return set_pictures(scope, manifest)
-
-    def _data_root(self, scope: Scope[So100Settings], name: str) -> str:
-        # ".." leaves the real folder, not the link that led to it.
-        return os.path.relpath(scope.raw, os.path.realpath(self.folder(scope, name)))

@@ -28,17 +28,29 @@ class Shown(Struct, frozen=True, array_like=True):
     first: int
     positions: list[int] | None
     clock: tuple[float, float] | None
+    count: int  # of the rows that have a picture
+    size: tuple[int, int]  # height and width
+    own_frames: tuple[int, int] | None
+
+
+class StoredColumn(Struct, frozen=True, gc=False):
+    """One that is neither a picture nor LeRobot's bookkeeping."""
+
+    name: str
+    dtype: str | None  # None: no signal can hold it
+    dim: int = 0
 
 
 class CheckedEpisode(Struct, frozen=True, array_like=True):
     index: int
     num_rows: int
     usable_frames: int
-    content_hash: str
+    content_hash: str | None  # None if a camera is at fault
     units: Units
     facts: dict[str, Fact]
-    shown: dict[str, Shown]  # by camera feature
+    shown: dict[str, Shown]  # by camera feature, less those at fault
     tasks: list[tuple[int, int]]  # each frame at which a `task_index` starts, and that index
+    stored: list[StoredColumn]
 
 
 @dataclass(frozen=True)

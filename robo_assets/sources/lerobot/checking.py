@@ -1,5 +1,6 @@
 """Checks a few episodes against their files. This is what runs in a worker."""
 
+import re
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from functools import cached_property
@@ -9,6 +10,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 import xxhash
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput
@@ -18,16 +20,33 @@ from robo_assets.core.plan import JobResult
 from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import LATE_TICK, check_actions, check_clock, check_state
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.formats.lerobot.info import MAX_FPS
-from robo_assets.formats.parquet import integers, read_rows, side_by_side, vector
+from robo_assets.formats.lerobot.info import BOOKKEEPING, MAX_FPS
+from robo_assets.formats.lerobot.spans import VideoSpan
+from robo_assets.formats.parquet import (
+    column_dtype,
+    integers,
+    open_parquet,
+    read_rows,
+    side_by_side,
+    vector,
+)
+from robo_assets.settings.so100_cameras import short_name
 from robo_assets.sources.lerobot.arms import likely_units
-from robo_assets.sources.lerobot.check_records import CheckedEpisode, EpisodeGroup, Shown
+from robo_assets.sources.lerobot.check_records import (
+    CheckedEpisode,
+    EpisodeGroup,
+    Rules,
+    Shown,
+    StoredColumn,
+)
 from robo_assets.sources.lerobot.footage import CheckedCamera, Video, check_images
 from robo_assets.sources.lerobot.matching import WALL_CLOCK_SHARE, check_timestamps
 from robo_assets.sources.lerobot.placement import PlacedEpisode
 
 FEWEST_FRAMES = 2
 FPS_TOLERANCE = 0.05
+
+_REFERENCE = re.compile(r"annotation\..*|.*task_index.*")
 
 
 def check_episodes(job: EpisodeGroup) -> JobResult:
@@ -59,7 +78,9 @@ class _Checker:
         state, action = (_finite(table, names, path) for names in (columns.state, columns.action))
         fps, rate_findings = self._rate(episode, stamps)
         first_row = episode.rows[0] if episode.rows else 0
-        cameras = self._cameras(episode, stamps, range(first_row, first_row + len(table)), fps)
+        cameras, faults = self._cameras(
+            episode, stamps, range(first_row, first_row + len(table)), fps
+        )
         usable = min((len(camera.positions) for camera in cameras.values()), default=len(table))
 
         quality = combine(
@@ -80,21 +101,22 @@ class _Checker:
             index=episode.index,
             num_rows=len(table),
             usable_frames=usable,
-            content_hash=_content_hash(numbers, list(cameras.values())),
+            content_hash=None if faults else _content_hash(numbers, list(cameras.values())),
             units=likely_units(state, action),
             facts=facts,
-            shown={key: _shown(camera, usable) for key, camera in cameras.items()},
-            tasks=_task_runs(table.slice(0, usable), path),
+            shown={key: _shown(camera) for key, camera in cameras.items()},
+            tasks=_task_runs(table, path),
+            stored=_stored_columns(table, path),
         )
-        return checked, quality.findings
+        return checked, [*quality.findings, *faults]
 
     def _table(self, path: Path, episode: PlacedEpisode) -> pa.Table:
         needed = [*self._rules.columns.state, *self._rules.columns.action, "timestamp"]
-        optional = ["task_index", "episode_index"]
         if episode.rows is None:
-            return read_rows(path, needed, optional=optional)
+            return read_rows(path, needed, optional=_without_pictures(path, self._rules))
         if self._shared_rows is None:
             bounds = [row for placed in self._job.episodes for row in placed.rows or ()]
+            optional = _without_pictures(path, self._rules)
             table = read_rows(path, needed, min(bounds), max(bounds), optional=optional)
             self._shared_rows = min(bounds), table
         (first, table), (start, stop) = self._shared_rows, episode.rows
@@ -121,7 +143,10 @@ class _Checker:
         declared, measured = self._rules.fps, min(1 / usual, MAX_FPS)
         if abs(measured - declared) <= FPS_TOLERANCE * declared:
             return declared, []
-        rates = [1 / self._video(span.file).period for span in episode.videos.values()]
+        rates = []
+        for span in episode.videos.values():
+            with suppress(BadInput):  # the camera's own check reports that
+                rates.append(1 / self._video(span.file).period)
         nominal = rates and np.allclose(rates, declared, FPS_TOLERANCE) and self._frame_per_row
         if nominal and abs(measured - declared) <= WALL_CLOCK_SHARE * declared:
             cause = (
@@ -151,17 +176,28 @@ class _Checker:
 
     def _cameras(
         self, episode: PlacedEpisode, stamps: NDArray[np.float64], rows: range, fps: float
-    ) -> dict[str, CheckedCamera]:
-        cameras = {}
-        for key, span in episode.videos.items():
-            video = self._video(span.file)
-            clocks = video.clocks(span, stamps)
-            # Asking the other episodes costs reading them, so only where it can matter.
-            in_doubt = len(clocks.times) not in (0, len(stamps)) and not clocks.agree
-            frame_per_row = in_doubt and self._frame_per_row
-            cameras[key] = video.check(span, stamps, self._rules.tolerance, frame_per_row)
-        path = self._job.dataset / episode.data_file
-        return cameras | {key: check_images(path, key, rows, fps) for key in self._rules.images}
+    ) -> tuple[dict[str, CheckedCamera], list[Finding]]:
+        """The sound ones, and the faults of the others."""
+        cameras, faults, path = {}, [], self._job.dataset / episode.data_file
+        for key in (*episode.videos, *self._rules.images):
+            try:
+                cameras[key] = (
+                    self._footage(episode.videos[key], stamps)
+                    if key in episode.videos
+                    else check_images(path, key, rows, fps)
+                )
+            except BadInput as bad:
+                faults.append(replace(bad.finding, camera=short_name(key)))
+        if faults and not cameras:
+            raise BadInput.of(faults[0])
+        return cameras, faults
+
+    def _footage(self, span: VideoSpan, stamps: NDArray[np.float64]) -> CheckedCamera:
+        video = self._video(span.file)
+        clocks = video.clocks(span, stamps)
+        # Asking the other episodes costs reading them, so only where it can matter.
+        in_doubt = len(clocks.times) not in (0, len(stamps)) and not clocks.agree
+        return video.check(span, stamps, self._rules.tolerance, in_doubt and self._frame_per_row)
 
     def _video(self, name: str) -> Video:
         if name not in self._videos:
@@ -172,6 +208,12 @@ class _Checker:
         if isinstance(video := self._videos[name], BadInput):
             raise video
         return video
+
+
+def _without_pictures(path: Path, rules: Rules) -> list[str]:
+    with open_parquet(path) as file:
+        fields = [field for field in file.schema_arrow if not pa.types.is_struct(field.type)]
+    return [field.name for field in fields if field.name not in rules.images]
 
 
 def _timestamps(table: pa.Table, path: Path) -> NDArray[np.float64]:
@@ -213,10 +255,23 @@ def _task_runs(table: pa.Table, path: Path) -> list[tuple[int, int]]:
     return list(zip(starts.tolist(), tasks[starts].tolist(), strict=True))
 
 
-def _shown(camera: CheckedCamera, usable: int) -> Shown:
-    positions = camera.positions[:usable]
-    consecutive = (np.diff(positions) == 1).all()
-    return Shown(int(positions[0]), None if consecutive else positions.tolist(), camera.clock)
+def _shown(camera: CheckedCamera) -> Shown:
+    positions, size = camera.positions, (camera.height, camera.width)
+    listed = None if (np.diff(positions) == 1).all() else positions.tolist()
+    return Shown(int(positions[0]), listed, camera.clock, len(positions), size, camera.own_frames)
+
+
+def _stored_columns(table: pa.Table, path: Path) -> list[StoredColumn]:
+    stored = []
+    for name in (name for name in table.column_names if name not in BOOKKEEPING):
+        # An index into the dataset's own lists would name something else in a set.
+        dtype = None if _REFERENCE.fullmatch(name) else column_dtype(table, name)
+        try:
+            dim = side_by_side(table, [name], path, dtype).shape[1] if dtype else 0
+        except (BadInput, ValueError):
+            dtype, dim = None, 0
+        stored.append(StoredColumn(name, dtype, dim))
+    return stored
 
 
 def _content_hash(numbers: bytes, cameras: Sequence[CheckedCamera]) -> str:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from robo_assets.core.findings import Finding, info, warning
-from robo_assets.formats.lerobot.info import DatasetInfo, Vector
+from robo_assets.formats.lerobot.info import BOOKKEEPING, DatasetInfo, Vector
 from robo_assets.formats.so100_index import ACTION, JOINTS, STATE, Columns
 from robo_assets.settings.so100 import ColumnChoice
 
@@ -16,7 +16,6 @@ _STATE_NAMES = (
     r"observation\.states?\..+",
 )
 _ACTION_NAMES = ("action", "actions", r"actions?\..+")
-_BOOKKEEPING = re.compile(r"timestamp|(\w+_)?index")
 
 
 def choose_columns(declared: DatasetInfo, chosen: ColumnChoice, findings: list[Finding]) -> Columns:
@@ -45,7 +44,7 @@ def declared_vector(declared: DatasetInfo, columns: Sequence[str]) -> Vector:
 
 def how_to_choose(declared: DatasetInfo, dataset: str) -> str:
     """The remedy for a state or an action that was not found."""
-    known = ", ".join(name for name in declared.vectors if not _BOOKKEEPING.fullmatch(name))
+    known = ", ".join(name for name in declared.vectors if name not in BOOKKEEPING)
     line = f'{json.dumps(dataset, ensure_ascii=False)} = {{ state = ["…"], action = ["…"] }}'
     return f"Name the columns in the config, under [so100.columns]: {line}. It declares {known}."
 

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.inputs import InputFiles
 from robo_assets.core.listing import Listing, walk
 from robo_assets.core.recipe import Scope
+from robo_assets.settings.so100 import So100Settings
 from robo_assets.sources.lerobot import hub_cache
 
 EPISODES_FILE = "episodes.parquet"
@@ -40,13 +40,16 @@ class Collection:
     backups: dict[str, Dataset]
 
 
-def collection(scope: Scope[Any]) -> Collection:
-    return scope.once("datasets", lambda: _find_datasets(scope.raw))
+def collection(scope: Scope[So100Settings]) -> Collection:
+    return scope.once(
+        "datasets", lambda: _find_datasets(scope.raw, scope.roots(scope.settings.only))
+    )
 
 
-def _find_datasets(raw: Path) -> Collection:
+def _find_datasets(raw: Path, roots: list[Path]) -> Collection:
     datasets: dict[str, Dataset] = {}
-    for dataset in sorted(_below(raw), key=lambda dataset: bool(dataset.repository)):
+    found = {dataset.folder: dataset for root in roots for dataset in _below(root)}
+    for dataset in sorted(found.values(), key=lambda dataset: bool(dataset.repository)):
         if dataset.repository is None:
             datasets[os.path.relpath(dataset.folder, raw)] = dataset
             continue
@@ -56,7 +59,8 @@ def _find_datasets(raw: Path) -> Collection:
     backups = {}
     for name, dataset in datasets.items():
         for suffix, what in _LEFT_BESIDE.items():
-            if (copy := datasets.get(name + suffix)) and not copy.repository:
+            copy = datasets.get(name + suffix)
+            if copy and not copy.repository and copy.folder not in roots:
                 backups[name + suffix] = copy
                 cause = f"lerobot's tools give this name to {what} of {name}, so it is not read."
                 remedy = "If it is a dataset of its own, rename it."

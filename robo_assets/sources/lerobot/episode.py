@@ -5,76 +5,127 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.episodes.lerobot_records import lerobot_signals, lerobot_track
 from robo_assets.episodes.reader import Picture, first_pictures
-from robo_assets.episodes.record import Episode, ParquetTrack, Track, VideoTrack
+from robo_assets.episodes.record import (
+    ACTION,
+    STATE,
+    Episode,
+    ParquetSignal,
+    ParquetTrack,
+    Signal,
+    Track,
+    VideoTrack,
+)
 from robo_assets.formats import parquet
 from robo_assets.formats.lerobot.info import INFO_FILE, read_info
 from robo_assets.formats.lerobot.lists import read_episodes
-from robo_assets.formats.so100_index import Columns
+from robo_assets.formats.so100_index import JOINTS, Columns
 from robo_assets.settings.so100_cameras import short_name
-from robo_assets.sources.lerobot.columns import declared_vector
-from robo_assets.sources.lerobot.table import READING, Reading, read_table
+from robo_assets.sources.lerobot.arms import is_so_arm
+from robo_assets.sources.lerobot.description import Description
+from robo_assets.sources.lerobot.table import CameraReading, Reading, read_readings
 
 _PICTURED_EPISODES = 3
+_SO_ARM_PARTS = {"single_arm": (0, 5), "gripper": (5, 6)}  # as GR00T names them
 
 
 def read_episode(home: Home, row: EpisodeRow, manifest: Manifest | None) -> Episode:
-    if manifest and (reading := _readings(home, manifest, row.episode_id)):
-        return _checked(home.absolute(manifest.inputs[0].path), reading[0], row)
-    return _as_listed(home.absolute(row.path), row)
+    checked = checked_episodes(home, manifest, [row]) if manifest else {}
+    episode = checked.get(row.episode_id)
+    return (
+        episode
+        if episode and not episode.broken_cameras
+        else _as_listed(home.absolute(row.path), row)
+    )
 
 
 def dataset_pictures(home: Home, manifest: Manifest) -> list[Picture]:
-    readings, dataset = _readings(home, manifest), home.absolute(manifest.inputs[0].path)
-    spread = readings[:: max(1, len(readings) // _PICTURED_EPISODES)][:_PICTURED_EPISODES]
-    return first_pictures([Episode(cameras=_tracks(dataset, reading)) for reading in spread])
+    rows = [row for row in manifest.episodes if row.status == "ok"]
+    spread = rows[:: max(1, len(rows) // _PICTURED_EPISODES)][:_PICTURED_EPISODES]
+    return first_pictures(list(checked_episodes(home, manifest, spread).values()))
 
 
-def _readings(home: Home, manifest: Manifest, episode_id: str | None = None) -> Sequence[Reading]:
-    """Of the usable episodes, or of one."""
-    table = read_table(home, manifest)
-    ids = table["episode_id"].to_pylist()
-    cells = [
-        cell
-        for cell, its_id in zip(table[READING], ids, strict=True)
-        if episode_id in (None, its_id)
-    ]
-    return msgspec.convert([cell.as_py() for cell in cells if cell.is_valid], list[Reading])
+def checked_episodes(
+    home: Home, manifest: Manifest, rows: Sequence[EpisodeRow]
+) -> dict[str, Episode]:
+    """Those of `rows` that the table says how to read. No raw file is opened."""
+    readings, dataset = read_readings(home, manifest), str(home.absolute(manifest.inputs[0].path))
+    shared = msgspec.convert(manifest.memory, Description)
+    return {
+        row.episode_id: _checked(dataset, shared, readings[row.episode_id], row)
+        for row in rows
+        if row.episode_id in readings
+    }
 
 
-def _tracks(dataset: Path, reading: Reading) -> list[Track]:
-    return [
-        lerobot_track(
-            short_name(camera.feature),
-            str(dataset / camera.file.path),
-            camera.feature if camera.file == reading.data_file else None,
-            reading.num_frames,
-            camera.first,
-            camera.positions,
-            camera.clock,
-        )
-        for camera in reading.cameras
-    ]
-
-
-def _checked(dataset: Path, reading: Reading, row: EpisodeRow) -> Episode:
-    info, data_file = read_info(dataset, []), str(dataset / reading.data_file.path)
-    fps, names = (
-        row.facts.get("fps"),
-        declared_vector(info, (reading.columns or Columns()).action).names,
-    )
+def _checked(dataset: str, shared: Description, reading: Reading, row: EpisodeRow) -> Episode:
+    fps, robot_type = row.facts.get("fps"), row.facts.get("robot_type")
+    robot_type = robot_type if isinstance(robot_type, str) else None
+    tracks = [_track(dataset, reading, camera) for camera in reading.cameras]
     return Episode(
-        robot_type=info.robot_type,
-        fps=fps if isinstance(fps, float) else info.fps,
-        num_steps=reading.num_frames,
-        signals=lerobot_signals(data_file, reading.first_row, reading.columns, names),
-        cameras=_tracks(dataset, reading),
+        id=row.episode_id,
+        task=row.task,
+        content_hash=row.content_hash,
+        robot_type=robot_type,
+        fps=float(fps) if isinstance(fps, int | float) else None,
+        num_steps=row.num_frames if reading.stored else reading.num_frames,
+        signals=_signals(f"{dataset}/{reading.data_file.path}", shared, reading, robot_type),
+        cameras=tracks,
+        task_changes=[(change.frame, change.task) for change in reading.task_changes],
+        broken_cameras=dict(reading.broken_cameras),
+        unread_columns=[column.name for column in reading.stored if not column.dtype],
+        license=shared.license,
     )
+
+
+def _signals(
+    path: str, shared: Description, reading: Reading, robot_type: str | None
+) -> dict[str, Signal]:
+    columns = reading.columns or Columns()
+    stored = {column.name: column for column in reading.stored if column.dtype}
+    groups = {STATE: columns.state, ACTION: columns.action}
+    taken = {*columns.state, *columns.action, *groups, *Columns().state}
+    groups |= {name: (name,) for name in stored if name not in taken}
+    signals = lerobot_signals(path, reading.first_row, columns)
+    for name, group in groups.items() if stored else ():
+        dtypes = {str(stored[column].dtype) for column in group}
+        if name in (STATE, ACTION):
+            dtypes = {"float64" if "float64" in dtypes else "float32"}
+        dim, names = sum(stored[column].dim for column in group), shared.names.get(name, ())
+        is_arm = name in (STATE, ACTION) and dim == len(JOINTS) and is_so_arm(robot_type)
+        signals[name] = ParquetSignal(
+            path=path,
+            first_row=reading.first_row,
+            columns=group,
+            dtype=dtypes.pop(),
+            dim=dim,
+            names=names if len(names) == dim else (),
+            parts=shared.parts.get(name) or (_SO_ARM_PARTS if is_arm else {}),
+            control="absolute" if is_arm and name == ACTION else "unknown",
+        )
+    return signals
+
+
+def _track(dataset: str, reading: Reading, camera: CameraReading) -> Track:
+    track = lerobot_track(
+        short_name(camera.feature),
+        f"{dataset}/{camera.file.path}",
+        camera.feature if camera.file == reading.data_file else None,
+        camera.count or reading.num_frames,
+        camera.first,
+        camera.positions,
+        camera.clock,
+    )
+    height, width = camera.size or (None, None)
+    if isinstance(track, VideoTrack):
+        return replace(track, height=height, width=width, own_frames=camera.own_frames)
+    return replace(track, height=height, width=width)
 
 
 def _as_listed(data_file: Path, row: EpisodeRow) -> Episode:

@@ -38,6 +38,7 @@ class CheckedCamera:
     codec: str
     quality: QualityResult
     pictures_hash: str  # of those examined
+    own_frames: tuple[int, int] | None = None  # in a packed video
 
 
 class Video:
@@ -74,7 +75,8 @@ class Video:
     def check(
         self, span: VideoSpan, stamps: NDArray[np.float64], tolerance: int, frame_per_row: bool
     ) -> CheckedCamera:
-        video, path, frames = self._info, self.path, self._frames(span)
+        video, path = self._info, self.path
+        frames = own = self._frames(span)
         doubts = self._check_ranges(span, len(stamps), tolerance)
         match = match_rows(
             self.clocks(span, stamps), tolerance=tolerance, frame_per_row=frame_per_row
@@ -105,6 +107,7 @@ class Video:
             codec=video.codec,
             quality=combine(video_quality, picture_quality, check_skew(path, match.skew_ms)),
             pictures_hash=pictures_hash,
+            own_frames=(own.start, own.stop) if span.listed_end else None,
         )
 
     def _check_ranges(self, span: VideoSpan, rows: int, tolerance: int) -> list[Finding]:

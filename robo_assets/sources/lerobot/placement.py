@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from robo_assets.core.errors import BadInput, FindingError
 from robo_assets.core.findings import Finding, info, warning
@@ -21,6 +22,7 @@ from robo_assets.formats.lerobot.info import DatasetInfo, read_info
 from robo_assets.formats.lerobot.lists import ListedEpisode, read_episodes
 from robo_assets.formats.lerobot.spans import VideoSpan
 from robo_assets.formats.parquet import integers, read_rows
+from robo_assets.settings.so100_cameras import short_name
 
 _LISTS = re.compile(r"meta/(info\.json|(episodes|tasks)[./].*)")
 _MEND_LIST = "Mend the list of episodes: LeRobot itself would read the wrong rows."
@@ -47,6 +49,7 @@ class Placement:
     placed: dict[int, PlacedEpisode] = field(default_factory=dict)
     problems: dict[int, Finding] = field(default_factory=dict)
     notes: dict[int, Finding] = field(default_factory=dict)
+    camera_faults: dict[int, list[Finding]] = field(default_factory=dict)  # of placed episodes
 
 
 class _Run(NamedTuple):
@@ -72,15 +75,23 @@ def place_episodes(
             if episode.problem:
                 raise BadInput.of(episode.problem)
             run = search.find(episode, placement.notes) if search else None
+            spans = {key: episode.videos[key] for key in placement.videos}
             placed = PlacedEpisode(
                 episode.index,
                 run.file if run else episode.data_file,
                 (run.start, run.stop) if run else None,
-                {key: episode.videos[key] for key in placement.videos},
+                {key: span for key, span in spans.items() if span.file in files},
             )
-            for name in placed.files:
-                if name not in files:
-                    raise _unavailable(dataset / name)
+            if placed.data_file not in files:
+                raise _unavailable(dataset / placed.data_file)
+            faults = [
+                replace(_unavailable(dataset / span.file).finding, camera=short_name(key))
+                for key, span in spans.items()
+                if span.file not in files
+            ]
+            if faults and not (placed.videos or declared.images):
+                raise BadInput.of(faults[0])
+            placement.camera_faults[episode.index] = faults
             placement.placed[episode.index] = placed
         except FindingError as refusal:
             placement.problems[episode.index] = refusal.finding

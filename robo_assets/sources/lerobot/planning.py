@@ -24,6 +24,7 @@ from robo_assets.sources.lerobot import arms
 from robo_assets.sources.lerobot.check_job import CheckEpisodes
 from robo_assets.sources.lerobot.check_records import CheckedEpisode, Rules
 from robo_assets.sources.lerobot.columns import choose_columns, declared_vector, how_to_choose
+from robo_assets.sources.lerobot.description import describe
 from robo_assets.sources.lerobot.discovery import EPISODES_FILE, collection
 from robo_assets.sources.lerobot.hub_cache import unfinished_download
 from robo_assets.sources.lerobot.placement import PlacedEpisode, place_episodes
@@ -60,6 +61,7 @@ class _Dataset:
         self._info = read_info(self._path, findings)
         chosen = request.scope.settings.columns_of(request.name)
         self._columns = choose_columns(self._info, chosen, findings)
+        self._description = describe(self._path, self._info, self._columns, findings)
         self._listed = read_episodes(self._path, self._info, findings)
         self._tasks = read_tasks(self._path, self._info, findings)
         self._placement = place_episodes(
@@ -110,6 +112,8 @@ class _Dataset:
         findings_of: dict[int, list[Finding]] = defaultdict(list)
         for index, finding in (*self._placement.notes.items(), *self._placement.problems.items()):
             findings_of[index].append(finding)
+        for index, faults in self._placement.camera_faults.items():
+            findings_of[index] += faults
         for group, outcome in zip(groups, outcomes, strict=True):
             if outcome.rejected:
                 for placed in group:
@@ -141,7 +145,11 @@ class _Dataset:
         table, home = scratch / EPISODES_FILE, self._request.scope.home
         write_table(table, home, episodes, readings, self._input.content_hash)
         output = Output(EPISODES_FILE, table, self._origins(), entry=True)
-        return Result([output], episodes, findings, summary=self._summary(episodes))
+        summary = self._summary(episodes) | (
+            {} if any(readings) else {"caveat": "no episode is usable"}
+        )
+        memory = msgspec.to_builtins(self._description)
+        return Result([output], episodes, findings, summary=summary, memory=memory)
 
     def _row(
         self,
@@ -178,9 +186,18 @@ class _Dataset:
                     content_hash=checked.content_hash,
                     facts=facts,
                 )
-                return episode, self._reading(placed, checked, tasks[1:])
-        reason = f"{findings[-1].path.removeprefix(f'{self._path}/')}: {findings[-1].cause}"
-        return replace(episode, status="quarantined", reason=reason), None
+                faults = [finding for finding in findings if finding.camera]
+                reading = self._reading(placed, checked, tasks[1:], faults)
+                if faults:  # a set that does without these cameras can still take it
+                    reason = self._reason(faults[0])
+                    return replace(
+                        episode, status="quarantined", reason=reason, content_hash=None
+                    ), reading
+                return episode, reading
+        return replace(episode, status="quarantined", reason=self._reason(findings[-1])), None
+
+    def _reason(self, fault: Finding) -> str:
+        return f"{fault.path.removeprefix(f'{self._path}/')}: {fault.cause}"
 
     def _episode_id(self, index: int) -> str:
         return f"{self._input.id}#{index}"
@@ -227,7 +244,11 @@ class _Dataset:
         return [TaskChange(0, listed.tasks[0])]
 
     def _reading(
-        self, placed: PlacedEpisode, checked: CheckedEpisode, changes: list[TaskChange]
+        self,
+        placed: PlacedEpisode,
+        checked: CheckedEpisode,
+        changes: list[TaskChange],
+        faults: Sequence[Finding],
     ) -> Reading:
         def stored(name: str) -> StoredRaw:
             return StoredRaw(name, self._files[name].stamp.size, self._files[name].hash)
@@ -237,11 +258,22 @@ class _Dataset:
         cameras = [
             CameraReading(key, stored(name), *astuple(checked.shown[key]))
             for key, name in files.items()
+            if key in checked.shown
         ]
         first_row = placed.rows[0] if placed.rows else 0
         columns = None if self._columns == Columns() else self._columns
         data_file = stored(placed.data_file)
-        return Reading(checked.usable_frames, data_file, first_row, cameras, changes, columns)
+        broken = [(str(fault.camera), self._reason(fault)) for fault in faults]
+        return Reading(
+            checked.usable_frames,
+            data_file,
+            first_row,
+            cameras,
+            changes,
+            columns,
+            checked.stored,
+            broken,
+        )
 
     def _about(self, listed: ListedEpisode, episode: EpisodeRow, finding: Finding) -> Finding:
         """Names the episode where the file's name does not."""
@@ -276,7 +308,7 @@ class _Dataset:
             "fps": self._info.fps,
             "cameras": self._declared_facts(0)["cameras"],
             "joint_units": dict(units),
-        } | ({} if usable else {"caveat": "no episode is usable"})
+        }
 
 
 def _other_length(listed: ListedEpisode, checked: CheckedEpisode) -> list[Finding]:

@@ -14,6 +14,7 @@ from robo_assets.episodes.source import EpisodeSource, identified
 from robo_assets.settings.so100 import So100Settings
 from robo_assets.sources.lerobot.discovery import Dataset, collection, dataset_source
 from robo_assets.sources.lerobot.hub_cache import without_commit
+from robo_assets.sources.lerobot.license import dataset_license
 
 if TYPE_CHECKING:
     import numpy as np
@@ -40,7 +41,10 @@ class So100Episodes(EpisodeSource[So100Settings]):
     def is_superseded(self, scope: Scope[So100Settings], name: str) -> bool:
         datasets = collection(scope).datasets
         is_commit = any(present in datasets for present in without_commit(name))
-        return name not in datasets and (is_commit or name in collection(scope).backups)
+        is_aside = name in collection(scope).backups or scope.is_narrowed_away(
+            scope.settings.only, name
+        )
+        return name not in datasets and (is_commit or is_aside)
 
     def folder(self, scope: Scope[So100Settings], name: str) -> Path:
         return scope.out(scope.settings.episodes_out, self.asset) / name
@@ -70,6 +74,7 @@ class So100Episodes(EpisodeSource[So100Settings]):
         dataset = collection(scope).datasets.get(name)
         return {
             "the choice of columns": scope.settings.columns_of(name),
+            "the licence": dataset and dataset_license(dataset.folder),
             "what lies beside it": dataset and [note.cause for note in dataset.notes],
         }
 
@@ -82,6 +87,18 @@ class So100Episodes(EpisodeSource[So100Settings]):
         from robo_assets.sources.lerobot.episode import read_episode
 
         return identified(read_episode(home, row, manifest), row)
+
+    def episodes(
+        self,
+        scope: Scope[So100Settings],
+        manifest: Manifest,
+        rows: Sequence[EpisodeRow],
+        *,
+        replay: bool,
+    ) -> dict[str, Episode]:
+        from robo_assets.sources.lerobot.episode import checked_episodes
+
+        return checked_episodes(scope.home, manifest, rows)
 
     def pictures(
         self, scope: Scope[So100Settings], manifest: Manifest

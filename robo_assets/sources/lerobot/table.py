@@ -13,6 +13,7 @@ from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.formats.parquet import read_rows
 from robo_assets.formats.so100_index import Columns
+from robo_assets.sources.lerobot.check_records import StoredColumn
 
 READING = "reading"
 
@@ -31,6 +32,10 @@ class CameraReading(Struct, frozen=True, gc=False):
     first: int
     positions: list[int] | None
     clock: tuple[float, float] | None
+    # The tables of release 1.0.0 lack these:
+    count: int | None = None  # of the rows that have a picture
+    size: tuple[int, int] | None = None
+    own_frames: tuple[int, int] | None = None
 
 
 class TaskChange(Struct, frozen=True, gc=False):
@@ -39,7 +44,7 @@ class TaskChange(Struct, frozen=True, gc=False):
 
 
 class Reading(Struct, frozen=True, gc=False):
-    """How to read a usable episode."""
+    """How to read an episode, less any camera that is at fault."""
 
     num_frames: int
     data_file: StoredRaw
@@ -47,13 +52,15 @@ class Reading(Struct, frozen=True, gc=False):
     cameras: list[CameraReading]
     task_changes: list[TaskChange]
     columns: Columns | None = None  # None: LeRobot's own names
+    stored: list[StoredColumn] = []
+    broken_cameras: list[tuple[str, str]] = []  # each with its fault
 
 
-_ADDED = ["trajectory_hash", "first_seen_as"]  # the tables of release 1.0.0 lack them
 _TEXT, _WHOLE, _REAL = pa.string(), pa.int64(), pa.float64()
 _FILE = pa.struct({"path": _TEXT, "bytes": _WHOLE, "hash": _TEXT})
 _CAMERA = {"feature": _TEXT, "file": _FILE, "first": _WHOLE}
-_CAMERA |= {"positions": pa.list_(_WHOLE), "clock": pa.list_(_REAL)}
+_CAMERA |= {"positions": pa.list_(_WHOLE), "clock": pa.list_(_REAL), "count": _WHOLE}
+_CAMERA |= dict.fromkeys(["size", "own_frames"], pa.list_(_WHOLE))
 SCHEMA = pa.schema(
     {
         **dict.fromkeys(["episode_id", "source", "task", "path"], _TEXT),
@@ -76,9 +83,11 @@ SCHEMA = pa.schema(
                 "cameras": pa.list_(pa.struct(_CAMERA)),
                 "task_changes": pa.list_(pa.struct({"frame": _WHOLE, "task": _TEXT})),
                 "columns": pa.struct(dict.fromkeys(["state", "action"], pa.list_(_TEXT))),
+                "stored": pa.list_(pa.struct({"name": _TEXT, "dtype": _TEXT, "dim": _WHOLE})),
+                "broken_cameras": pa.list_(pa.list_(_TEXT)),
             }
         ),
-        **dict.fromkeys(_ADDED, _TEXT),
+        **dict.fromkeys(["trajectory_hash", "first_seen_as"], _TEXT),
     }
 )
 
@@ -116,10 +125,8 @@ def _from_json(lines: bytes) -> pa.Table:
     )
 
 
-def read_table(home: Home, manifest: Manifest) -> pa.Table:
-    """The table that one materialization of `so100_episodes` published."""
-    path = home.absolute(manifest.files[0].file.path)
-    table = read_rows(path, SCHEMA.names[: -len(_ADDED)], optional=_ADDED)
-    for name in _ADDED if table.num_columns < len(SCHEMA) else ():
-        table = table.append_column(name, pa.nulls(len(table), _TEXT))
-    return table
+def read_readings(home: Home, manifest: Manifest) -> dict[str, Reading]:
+    """From the table that one materialization of `so100_episodes` published, by episode id."""
+    table = read_rows(home.absolute(manifest.files[0].file.path), ["episode_id", READING])
+    cells = zip(table["episode_id"].to_pylist(), table[READING].to_pylist(), strict=True)
+    return msgspec.convert({name: cell for name, cell in cells if cell}, dict[str, Reading])

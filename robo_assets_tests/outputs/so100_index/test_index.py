@@ -252,9 +252,9 @@ def test_build_says_what_each_set_took_and_which_camera_became_which(lab):
     Written(lab, "koch", robot_type="koch", seed=5)
     assert lab.cli("build", "--workers", "1").stdout.splitlines()[-5:-1] == [
         "The set all took 1 episode (6 frames), and left out 3.",
-        "  2 robot type 'koch', which is not an SO arm, in koch",
-        "  1 quarantined, in ada/blocks",
-        "  image is front and image2 is wrist, in ada/blocks",
+        "  2 of koch: robot type 'koch', which is not an SO arm",
+        "  1 of ada/blocks: quarantined",
+        "  in ada/blocks, image is front and image2 is wrist",
     ]
 
 

@@ -1,0 +1,269 @@
+"""What the episodes of a set must share. Where they differ, the set fails and shows the groups."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from statistics import median
+from typing import TypeVar
+
+import numpy as np
+
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import Finding, info, warning
+from robo_assets.core.names import counted, some
+from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, ReplayTrack, Signal
+from robo_assets.episodes.set_index import Feature
+from robo_assets.sets.cameras import camera_names
+from robo_assets.sets.membership import Candidate
+from robo_assets.settings.sets import SetSettings
+
+T = TypeVar("T")
+
+SAME_RATE = 0.02  # a recorder's clock wanders by less
+
+_NUMBERED = re.compile(r"(?i)(motor|joint|action|state|dim|j|m)?[_ \[]?\d+\]?")
+_AFFIXES = re.compile(r"^(main|follower|leader)_|\.pos$")
+_GROUPS_SHOWN = 8
+
+
+class Agreement:
+    """Each method raises BadInput if the candidates disagree, and adds warnings to `findings`."""
+
+    def __init__(self, name: str, settings: SetSettings, folder: Path) -> None:
+        self._name, self._settings, self._folder = name, settings, folder
+        self.findings: list[Finding] = []
+
+    def require_complete(self, candidates: Sequence[Candidate]) -> None:
+        for what in ("state", "task"):
+            lacking = [one for one in candidates if what in one.episode.lacks]
+            if lacking and not (what == "task" and self._settings.task):
+                cause = f"There is no {what} for {_described(lacking)}."
+                remedy = lacking[0].episode.lacks[what]
+                remedy += " Or give the set a `task`." if what == "task" else ""
+                raise BadInput("set_incomplete", lacking[0].episode.paths[0], cause, remedy)
+
+    def shared_cameras(self, candidates: Sequence[Candidate]) -> list[str]:
+        groups = _grouped(candidates, lambda one: tuple(sorted(camera_names(one.episode))))
+        shared = sorted(set.intersection(*map(set, groups)))
+        described = {", ".join(names) or "none": group for names, group in groups.items()}
+        if not shared:
+            firsts = list(dict.fromkeys(names[0] for names in groups if names))
+            line = f"cameras = {{ scene = {json.dumps(firsts, ensure_ascii=False)} }}"
+            remedy = (
+                f"Say which are the same: {self._under(line)}."
+                if firsts
+                else "For simulated demos, render them with `replay = true`. For a set without "
+                f"pictures: {self._under('cameras = {}')}."
+            )
+            raise self._mixed("no camera in common", described, remedy)
+        if unused := sorted(set().union(*groups) - set(shared)):
+            cause = f"Not every episode has the cameras {some(unused, 8)}, so they are left out."
+            remedy = "`cameras` can map them to shared names."
+            self.findings.append(warning("cameras_left_out", self._folder, cause, remedy))
+        return shared
+
+    def sizes(self, candidates: Sequence[Candidate]) -> dict[str, tuple[int, int]]:
+        sizes = {}
+        for place, track in enumerate(candidates[0].episode.cameras):
+            groups: dict[tuple[int, int], list[Candidate]] = defaultdict(list)
+            for candidate in candidates:
+                own = candidate.episode.cameras[place]
+                if not isinstance(own, ReplayTrack):  # that is rendered at any size
+                    groups[own.height or 0, own.width or 0].append(candidate)
+            if len(groups) > 1 and not self._settings.size:
+                described = {f"{h}x{w}": group for (h, w), group in groups.items()}
+                remedy = f"Fit them to one: {self._under(f'size = {list(min(groups))}')}."
+                raise self._mixed(f"several sizes of the camera {track.camera}", described, remedy)
+            recorded = next(iter(groups), (track.height or 0, track.width or 0))
+            sizes[track.camera] = self._settings.size or recorded
+        return sizes
+
+    def rate(self, candidates: Sequence[Candidate]) -> float:
+        groups: dict[float, list[Candidate]] = {}
+        for candidate in sorted(candidates, key=_rate):
+            lowest = next(reversed(groups), 0.0)
+            is_same = _rate(candidate) <= lowest * (1 + 2 * SAME_RATE)
+            groups.setdefault(lowest if is_same else _rate(candidate), []).append(candidate)
+        rates = {_nominal(group): group for group in groups.values()}
+        fps = self._settings.fps or min(rates)
+        described = {f"{rate:g} fps": group for rate, group in rates.items()}
+        if fps > min(rates) * (1 + SAME_RATE) or (len(rates) > 1 and not self._settings.fps):
+            line = f"fps = {min(rates):g}"
+            remedy = f"Take the nearest steps of the faster ones: {self._under(line)}."
+            fault = "several rates" if len(rates) > 1 else f"a lower rate than {fps:g} fps"
+            raise self._mixed(fault, described, remedy)
+        thinned = [one for one in candidates if is_thinned(_rate(one), fps)]
+        by_control = _grouped(thinned, lambda one: one.episode.signals[ACTION].control)
+        if deltas := by_control.get("delta"):
+            cause = (
+                f"{fps:g} fps would drop steps of {_described(deltas)}. Their actions are deltas, "
+                "so that would shrink the motion."
+            )
+            raise BadInput("set_rate", self._folder, cause, "Leave `fps` out, or narrow `where`.")
+        if unknown := by_control.get("unknown"):
+            cause = (
+                f"{fps:g} fps drops steps of {_described(unknown)}. If their actions are deltas, "
+                "that shrinks the motion."
+            )
+            self.findings.append(warning("set_rate", self._folder, cause, "Check what they are."))
+        return fps
+
+    def features(self, candidates: Sequence[Candidate]) -> dict[str, Feature]:
+        def shape(candidate: Candidate) -> str:
+            state = candidate.episode.signals.get(STATE)
+            states = f"state_dim = {state.dim}" if state else "state_dim IS NULL"
+            return f"{states} AND action_dim = {candidate.episode.signals[ACTION].dim}"
+
+        if len(shapes := _grouped(candidates, shape)) > 1:
+            raise self._mixed("several shapes", shapes, self._narrow(next(iter(shapes))))
+        controls = _grouped(candidates, lambda one: one.episode.signals[ACTION].control)
+        if "absolute" in controls and "delta" in controls:
+            described = {str(kind): group for kind, group in controls.items()}
+            raise self._mixed("both absolute and delta actions", described, self._only(controls))
+        vectors = [name for name in (STATE, ACTION) if name in candidates[0].episode.signals]
+        for name in vectors:
+            self._compare_joints(name, candidates)
+        return {
+            name: _feature([candidate.episode.signals[name] for candidate in candidates])
+            for name in (*vectors, *self._further_columns(candidates))
+        }
+
+    def _compare_joints(self, signal: str, candidates: Sequence[Candidate]) -> None:
+        groups = _grouped(candidates, lambda one: _joints(one.episode.signals[signal]))
+        described = {", ".join(joints) or "unnamed": group for joints, group in groups.items()}
+        named = [joints for joints in groups if joints]
+        if len({frozenset(joints) for joints in named}) < len(named):
+            fault = f"the same joints of the {signal} in another order"
+            raise self._mixed(fault, described, self._only(groups))
+        if len(groups) > 1:
+            cause = f"The {signal}'s joints are pooled by position. {_listed(described)}"
+            remedy = "Check that they are the same joints in the same order."
+            self.findings.append(warning("set_joint_names", self._folder, cause, remedy))
+
+    def _further_columns(self, candidates: Sequence[Candidate]) -> list[str]:
+        def columns(candidate: Candidate) -> frozenset[tuple[str, int | None, bool]]:
+            signals = candidate.episode.signals.items()
+            return frozenset((name, one.dim, one.dtype == "string") for name, one in signals)
+
+        groups = _grouped(candidates, columns)
+        shared = {name for name, *_ in frozenset.intersection(*groups)} - {STATE, ACTION, TIMESTAMP}
+        others = {name for group in groups for name, *_ in group} - {STATE, ACTION, TIMESTAMP}
+        others.update(*(candidate.episode.unread_columns for candidate in candidates))
+        if left_out := sorted(others - shared):
+            cause = (
+                f"These further columns are left out: {some(left_out, 20)}. Not every episode has "
+                "them in one shape, or they are no plain vectors."
+            )
+            remedy = "To keep one, narrow `where` to the episodes that have it."
+            self.findings.append(warning("columns_left_out", self._folder, cause, remedy))
+        return sorted(shared)
+
+    def robot_type(self, candidates: Sequence[Candidate]) -> str | None:
+        robots = _grouped(candidates, lambda one: one.episode.robot_type)
+        if len(robots) > 1:
+            described = {robot or "unnamed": group for robot, group in robots.items()}
+            cause = f"Its episodes name several robots. {_listed(described)}"
+            remedy = "If they are not one kind of robot, narrow `where` by robot_type."
+            self.findings.append(warning("set_robots", self._folder, cause, remedy))
+            return None
+        return next(iter(robots))
+
+    def compare_units(self, candidates: Sequence[Candidate]) -> None:
+        units = _grouped(candidates, lambda one: one.row.facts.get("joint_units"))
+        if len(known := [name for name in units if name]) < 2:
+            return
+        shares = ", ".join(f"{name} in {counted(len(units[name]), 'episode')}" for name in known)
+        wheres = " or ".join(self._where(f"joint_units = '{name}'") for name in known)
+        cause = (
+            f"Judged by their ranges, which can mislead, the joints are in different units: "
+            f"{shares}. Statistics over all of them fit none."
+        )
+        remedy = f"Give each its own set, with {wheres}."
+        self.findings.append(warning("mixed_joint_units", self._folder, cause, remedy))
+
+    def note_given_task(self, candidates: Sequence[Candidate]) -> None:
+        if untitled := [one for one in candidates if not one.episode.task]:
+            cause = f"The set's `task` is used for {_described(untitled)}, which have none."
+            self.findings.append(info("task_given", self._folder, cause))
+
+    def _mixed(
+        self, fault: str, groups: Mapping[str, Sequence[Candidate]], remedy: str
+    ) -> BadInput:
+        cause = f"The set's episodes have {fault}. {_listed(groups)}"
+        return BadInput("set_mixed", self._folder, cause, remedy)
+
+    def _under(self, line: str) -> str:
+        return f"under [sets.{self._name}], {line}"
+
+    def _where(self, condition: str) -> str:
+        before = f"({self._settings.where.strip()}) AND " if self._settings.where.strip() else ""
+        return f"where = {json.dumps(before + condition, ensure_ascii=False)}"
+
+    def _narrow(self, condition: str) -> str:
+        line = self._where(condition)
+        return f"Give each group a set of its own. For the first: {self._under(line)}."
+
+    def _only(self, groups: Mapping[T, Sequence[Candidate]]) -> str:
+        """By the start of their ids, which every source has."""
+        first = next(iter(groups.values()))
+        starts = dict.fromkeys(re.sub(r"[^#/]*$", "", one.row.episode_id) for one in first)
+        quoted = (start.replace("'", "''") for start in starts)
+        conditions = " OR ".join(f"starts_with(episode_id, '{start}')" for start in quoted)
+        return self._narrow(f"({conditions})")
+
+
+def is_thinned(recorded_fps: float, fps: float) -> bool:
+    return recorded_fps > fps * (1 + 2 * SAME_RATE)
+
+
+def _rate(candidate: Candidate) -> float:
+    return candidate.episode.fps or 0.0
+
+
+def _nominal(group: Sequence[Candidate]) -> float:
+    """29.97 is 30."""
+    usual = median(map(_rate, group))
+    return float(round(usual)) if abs(round(usual) - usual) <= SAME_RATE * usual else usual
+
+
+def _grouped(
+    candidates: Sequence[Candidate], key: Callable[[Candidate], T]
+) -> dict[T, list[Candidate]]:
+    """The largest group first."""
+    groups: dict[T, list[Candidate]] = defaultdict(list)
+    for candidate in candidates:
+        groups[key(candidate)].append(candidate)
+    return dict(sorted(groups.items(), key=lambda item: -len(item[1])))
+
+
+def _described(group: Sequence[Candidate]) -> str:
+    datasets = list(dict.fromkeys(candidate.dataset for candidate in group))
+    return f"{counted(len(group), 'episode')} of {some(datasets)}"
+
+
+def _listed(groups: Mapping[str, Sequence[Candidate]]) -> str:
+    shown = [f"{name:.200}: {_described(group)}." for name, group in groups.items()]
+    more = [f"And {counted(len(shown) - _GROUPS_SHOWN, 'more group')}."] * (
+        len(shown) > _GROUPS_SHOWN
+    )
+    return " ".join(shown[:_GROUPS_SHOWN] + more)
+
+
+def _joints(signal: Signal) -> tuple[str, ...]:
+    """Empty where they are unnamed or only numbered."""
+    if all(map(_NUMBERED.fullmatch, signal.names)):
+        return ()
+    return tuple(_AFFIXES.sub("", name.lower()) for name in signal.names)
+
+
+def _feature(signals: Sequence[Signal]) -> Feature:
+    dtypes, controls = {one.dtype for one in signals}, {one.control for one in signals}
+    return Feature(
+        dtype=dtypes.pop() if len(dtypes) == 1 else np.result_type(*dtypes).name,
+        dim=signals[0].dim or 0,
+        names=next((one.names for one in signals if _joints(one)), signals[0].names),
+        parts=next((one.parts for one in signals if one.parts), {}),
+        control=controls.pop() if len(controls) == 1 else "unknown",
+    )

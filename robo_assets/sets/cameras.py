@@ -1,0 +1,42 @@
+"""Which of a recording's cameras become a set's."""
+
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+
+from msgspec.structs import replace
+
+from robo_assets.episodes.record import Episode
+from robo_assets.sets.membership import QUARANTINED, Candidate, Objection
+
+
+def camera_names(episode: Episode) -> list[str]:
+    """With those that are at fault, so that a fault never makes another stand in."""
+    return [*(track.camera for track in episode.cameras), *episode.broken_cameras]
+
+
+def first_matches(patterns: Mapping[str, Sequence[str]], names: Sequence[str]) -> dict[str, str]:
+    """For each of the set's cameras, the first name that a pattern matches and none has taken."""
+    matched: dict[str, str] = {}
+    for camera, its_patterns in patterns.items():
+        free = sorted(set(names) - set(matched.values()))
+        wanted = (pattern.removeprefix("observation.images.") for pattern in its_patterns)
+        fitting = (name for p in wanted for name in free if name == p or fnmatchcase(name, p))
+        if (name := next(fitting, None)) is not None:
+            matched[camera] = name
+    return matched
+
+
+def take_cameras(candidate: Candidate, chosen: Mapping[str, str]) -> Objection | None:
+    """Leaves the candidate only these cameras, under the set's names."""
+    episode = candidate.episode
+    tracks = {track.camera: track for track in episode.cameras}
+    if len(tracks) < len(episode.cameras):
+        return Objection("two cameras with the same name", "Rename one of them in the dataset.")
+    if not tracks.keys() >= set(chosen.values()):
+        return QUARANTINED
+    cameras = [replace(tracks[theirs], camera=ours) for ours, theirs in chosen.items()]
+    # The last steps are left out where a camera has no picture for them.
+    num_steps = min([episode.num_steps or 0, *(track.count or 0 for track in cameras)])
+    candidate.episode = replace(episode, cameras=cameras, num_steps=num_steps, broken_cameras={})
+    candidate.recorded_cameras = list(chosen.values())
+    return None

@@ -1,0 +1,103 @@
+"""The last step that every set shares: its statistics, its two files and its records."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from robo_assets.core.findings import Finding, info
+from robo_assets.core.manifest import Origin
+from robo_assets.core.plan import Outcome, Output, Plan, Result
+from robo_assets.episodes.record import ACTION, STATE
+from robo_assets.episodes.set_index import Member
+from robo_assets.formats.so100_index import INDEX_FILE, STATS_FILE
+from robo_assets.sets.membership import Membership
+from robo_assets.sets.reading import Files
+from robo_assets.sets.statistics import flat_quantiles
+from robo_assets.sets.tallies import set_statistics, tally_units
+
+_INDEX_BYTES_PER_EPISODE = 1500
+
+
+@dataclass(frozen=True)
+class ChosenSet:
+    folder: Path
+    membership: Membership
+    members: Sequence[Member]
+    cameras: Sequence[str]
+    joint_names: Mapping[str, Sequence[str]]  # by feature
+    findings: Sequence[Finding]
+    summary: Mapping[str, Any]
+
+
+def plan_set(chosen: ChosenSet, index: Callable[[Files], object]) -> Plan:
+    """`index` gives the content of index.json."""
+    membership, members, findings = chosen.membership, chosen.members, [*chosen.findings]
+    files = membership.files()
+
+    def finish(outcomes: Sequence[Outcome], scratch: Path) -> Result:
+        entries = membership.entries(members)
+        if membership.is_emptied_by_exclusions:
+            return Result([], findings=findings, set_entries=entries)
+        rejected = next((outcome.rejected for outcome in outcomes if outcome.rejected), None)
+        if rejected or not outcomes:
+            return Result(
+                [], findings=findings, failure=rejected or membership.nothing_to_train_on()
+            )
+        stats = set_statistics(members[0], outcomes)
+        (scratch / STATS_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(stats)) + b"\n")
+        (scratch / INDEX_FILE).write_bytes(msgspec.json.encode(index(files)) + b"\n")
+        behind_index = [Origin(m.episode.id, path) for m in members for path in m.episode.paths]
+        behind_stats = [
+            Origin(member.episode.id, signal.path)
+            for member in members
+            for name, signal in member.episode.signals.items()
+            if member.split == "train" and name in (STATE, ACTION)
+        ]
+        held_out = [member.episode.id for member in members if member.split == "validation"]
+        flat = flat_quantiles(chosen.folder / STATS_FILE, stats, chosen.joint_names)
+        return Result(
+            outputs=[
+                Output(STATS_FILE, scratch / STATS_FILE, behind_stats),
+                Output(INDEX_FILE, scratch / INDEX_FILE, behind_index, entry=True),
+            ],
+            findings=[*findings, *_mapped_cameras(chosen), *flat],
+            summary={
+                "episodes": len(members),
+                "frames": sum(member.num_steps for member in members),
+                "validation_episodes": len(held_out),
+                "datasets": len({member.dataset for member in members}),
+                "tasks": len(task_texts(members)),
+                **chosen.summary,
+                "left_out": membership.left_out,
+                "headline": membership.headline(members, chosen.cameras),
+            },
+            memory={"validation": held_out},
+            set_entries=entries,
+        )
+
+    units = list(tally_units(members, files))
+    return Plan(units, finish, finish_bytes=len(members) * _INDEX_BYTES_PER_EPISODE)
+
+
+def task_texts(members: Sequence[Member]) -> list[str]:
+    """In the order in which they first occur."""
+    texts = (
+        text
+        for member in members
+        for step, text in ((0, member.episode.task), *member.episode.task_changes)
+        if step <= member.source_steps[-1]
+    )
+    return list(dict.fromkeys(texts))
+
+
+def _mapped_cameras(chosen: ChosenSet) -> list[Finding]:
+    remedy = "The `cameras` setting can change that."
+    return [
+        info("cameras_mapped", chosen.folder, f"In {dataset}, {choice}.", remedy)
+        for choice, datasets in chosen.membership.camera_choices(chosen.cameras).items()
+        for dataset, candidate in datasets.items()
+        if list(candidate.recorded_cameras) != list(chosen.cameras)
+    ]

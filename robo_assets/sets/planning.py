@@ -1,0 +1,159 @@
+"""Plans one set of the config: its episodes, cameras, rate and columns."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import Finding, warning
+from robo_assets.core.names import counted, some
+from robo_assets.core.plan import Plan
+from robo_assets.core.recipe import Request
+from robo_assets.episodes.record import ACTION, TIMESTAMP, CsvSignal, ReplayTrack, relocated
+from robo_assets.episodes.set_index import Feature, Member, SetIndex, feature_key, way_home
+from robo_assets.episodes.source import EpisodeSource
+from robo_assets.sets.agreement import Agreement, is_thinned
+from robo_assets.sets.cameras import camera_names, first_matches, take_cameras
+from robo_assets.sets.finishing import ChosenSet, plan_set, task_texts
+from robo_assets.sets.membership import Candidate, Membership, Objection
+from robo_assets.sets.reading import Files
+from robo_assets.settings.sets import SetSettings, SetsSettings
+
+
+def plan_training_set(
+    request: Request[SetsSettings],
+    sources: Sequence[EpisodeSource[Any]],
+    selection_asset: str,
+    folder: Path,
+) -> Plan:
+    home, settings = request.scope.home, request.scope.settings.sets[request.name]
+    selection = _selected(request, selection_asset, folder) if settings.selection else None
+    membership = Membership(
+        request, sources, folder, settings.where, selection=selection, replay=settings.replay
+    )
+    membership.sift(_lacks_action_or_rate)
+    agreement = Agreement(request.name, settings, folder)
+    agreement.require_complete(membership.candidates)
+    findings = _choose_cameras(membership, settings, agreement, folder)
+    candidates = membership.candidates
+    findings += membership.findings(settings.validation_share)
+    if not candidates:
+        return plan_set(ChosenSet(folder, membership, [], [], {}, findings, {}), lambda _: None)
+
+    features, fps = agreement.features(candidates), agreement.rate(candidates)
+    sizes, robot_type = agreement.sizes(candidates), agreement.robot_type(candidates)
+    agreement.compare_units(candidates)
+    agreement.note_given_task(candidates if settings.task else [])
+    members = [_member(candidate, settings, fps, sizes, features) for candidate in candidates]
+
+    def index(files: Files) -> SetIndex:
+        return SetIndex(
+            name=request.name,
+            data_root=way_home(home.root, folder),
+            where=settings.where,
+            fps=fps,
+            robot_type=robot_type,
+            cameras=sizes,
+            features=features,
+            tasks=task_texts(members),
+            episodes=[replace(m, episode=relocated(m.episode, home.relative)) for m in members],
+            files={home.relative(path): file for path, file in files.items()},
+        )
+
+    names = {feature_key(name): feature.names for name, feature in features.items()}
+    summary = {"fps": fps, "cameras": {name: list(size) for name, size in sizes.items()}}
+    findings += agreement.findings
+    return plan_set(
+        ChosenSet(folder, membership, members, [*sizes], names, findings, summary), index
+    )
+
+
+def _selected(request: Request[SetsSettings], asset: str, folder: Path) -> list[str]:
+    for parent in request.upstream[asset]:
+        if parent.manifest and parent.condition == "ok":
+            return [success["episode_id"] for success in parent.manifest.memory["kept"]]
+    cause = "It asks for the MimicGen selection, and there is no good build of one."
+    raise BadInput("set_empty", folder, cause, f"Build {asset}, or leave `selection` out.")
+
+
+def _lacks_action_or_rate(candidate: Candidate) -> Objection | None:
+    if ACTION not in candidate.episode.signals:
+        return Objection("no actions", "A set takes only episodes that have them.")
+    return None if candidate.episode.fps else Objection("no known rate", "Mend their clock.")
+
+
+def _choose_cameras(
+    membership: Membership, settings: SetSettings, agreement: Agreement, folder: Path
+) -> list[Finding]:
+    if settings.cameras is None:
+        shared = agreement.shared_cameras(membership.candidates) if membership.candidates else []
+        membership.sift(lambda candidate: take_cameras(candidate, {name: name for name in shared}))
+        return []
+    patterns = {
+        camera: [names] if isinstance(names, str) else names
+        for camera, names in settings.cameras.items()
+    }
+    unmatched: dict[Objection, list[str]] = {}
+
+    def choose(candidate: Candidate) -> Objection | None:
+        names = camera_names(candidate.episode)
+        chosen = first_matches(patterns, names)
+        if lacking := [camera for camera in patterns if camera not in chosen]:
+            remedy = f"They have {', '.join(sorted(names)) or 'none'}: add one to `cameras`."
+            objection = Objection(f"no camera for {' and '.join(lacking)}", remedy)
+            unmatched.setdefault(objection, []).append(candidate.dataset)
+            return objection
+        return take_cameras(candidate, chosen)
+
+    membership.sift(choose)
+    return [
+        warning(
+            "camera_unmatched",
+            folder,
+            f"Left out {counted(len(datasets), 'episode')} of {some([*dict.fromkeys(datasets)])}: "
+            f"{reason}.",
+            remedy,
+        )
+        for (reason, remedy), datasets in unmatched.items()
+    ]
+
+
+def _member(
+    candidate: Candidate,
+    settings: SetSettings,
+    fps: float,
+    sizes: dict[str, tuple[int, int]],
+    features: dict[str, Feature],
+) -> Member:
+    episode = candidate.episode
+    signals = {
+        name: episode.signals[name] for name in (*features, TIMESTAMP) if name in episode.signals
+    }
+    episode = replace(
+        episode,
+        task=episode.task or settings.task or "",
+        # The set's features hold the names once. A CSV file's columns are found by theirs.
+        signals={
+            name: replace(
+                signal, names=signal.names if isinstance(signal, CsvSignal) else (), parts={}
+            )
+            for name, signal in signals.items()
+        },
+        cameras=[
+            replace(track, height=sizes[track.camera][0], width=sizes[track.camera][1])
+            if isinstance(track, ReplayTrack)
+            else track
+            for track in episode.cameras
+        ],
+        lacks={},
+        unread_columns=(),
+    )
+    count, split = episode.num_steps or 0, candidate.split(settings.validation_share)
+    if not is_thinned(episode.fps or 0, fps):
+        return Member(episode, candidate.dataset, count, split)
+    nearest = np.floor(np.arange(count) * ((episode.fps or 0) / fps) + 0.5).astype(int)
+    steps = nearest[nearest < count].tolist()
+    return Member(episode, candidate.dataset, len(steps), split, steps)

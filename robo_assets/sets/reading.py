@@ -1,0 +1,86 @@
+"""Reads a set's signals in a worker, from files that must be as they were checked."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from robo_assets.core.digest import digest, hash_file
+from robo_assets.core.errors import TransientError
+from robo_assets.core.inputs import Stamp
+from robo_assets.episodes.reader import EpisodeReader
+from robo_assets.episodes.record import ACTION, ParquetSignal, relocated
+from robo_assets.episodes.set_index import Member
+
+Files = Mapping[str, tuple[int, str]]  # bytes and hash, by path
+
+_EPISODES_PER_UNIT = 128
+
+
+def unit_groups(members: Sequence[Member]) -> Iterator[list[Member]]:
+    """Runs of one dataset, so that a change elsewhere leaves their units as they are."""
+    for _, run in groupby(members, key=lambda member: member.dataset):
+        group = list(run)
+        for start in range(0, len(group), _EPISODES_PER_UNIT):
+            yield group[start : start + _EPISODES_PER_UNIT]
+
+
+def signals_only(member: Member, names: Iterable[str]) -> Member:
+    """With nothing but what reading these signals takes."""
+    episode = member.episode
+    signals = {name: episode.signals[name] for name in names if name in episode.signals}
+    bare = type(episode)(num_steps=episode.num_steps, signals=signals)
+    return Member(bare, "", member.num_steps, steps=member.steps)
+
+
+def content_key(members: Sequence[Member], files: Files) -> str:
+    """The same wherever the files lie."""
+    by_hash = (replace(m, episode=relocated(m.episode, lambda p: files[p][1])) for m in members)
+    return digest(list(by_hash))
+
+
+def member_signals(members: Sequence[Member], files: Files) -> Iterator[dict[str, NDArray[Any]]]:
+    """Of each member, at its steps. Episodes that share a parquet file are read together."""
+    reader = EpisodeReader()
+    for _, run in groupby(enumerate(members), key=lambda pair: _shared_file(pair[1]) or pair[0]):
+        group = [member for _, member in run]
+        starts = [member.episode.signals[ACTION].first_row for member in group]
+        first = group[int(np.argmin(starts))].episode
+        end = max(at + (m.episode.num_steps or 0) for at, m in zip(starts, group, strict=True))
+        with as_checked(first.paths, files):
+            values = reader.signals(replace(first, num_steps=end - min(starts)))
+        for start, member in zip(starts, group, strict=True):
+            rows = np.asarray(member.source_steps) + (start - min(starts))
+            yield {name: array[rows] for name, array in values.items()}
+
+
+def _shared_file(member: Member) -> tuple[str, ...] | None:
+    signals = member.episode.signals
+    return (signals[ACTION].path, *signals) if isinstance(signals[ACTION], ParquetSignal) else None
+
+
+@contextmanager
+def as_checked(paths: Iterable[str], files: Files) -> Iterator[None]:
+    """Transient, or a refusal would be kept for the bytes that were checked."""
+    try:
+        yield
+    finally:  # a file that has changed explains any failure to read it
+        for path in paths:
+            try:
+                is_same = _hash_once(path, Stamp.of(path)) == files[path][1]
+            except FileNotFoundError:
+                is_same = False
+            if not is_same:
+                cause = "It has changed or gone since its episodes were checked."
+                raise TransientError("changed_since_check", path, cause, "Run `robo-assets build`.")
+
+
+@lru_cache(maxsize=256)
+def _hash_once(path: str, stamp: Stamp) -> str:
+    """Many units read one packed file."""
+    return hash_file(path)

@@ -1,0 +1,65 @@
+"""The asset `training_set`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from robo_assets.core.manifest import Manifest
+from robo_assets.core.plan import Plan
+from robo_assets.core.recipe import Pipeline, Recipe, Request, Scope, Upstream
+from robo_assets.episodes.set_index import read_set, way_home
+from robo_assets.episodes.source import EpisodeSource
+from robo_assets.settings.sets import SetsSettings
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+_USED = ("where", "selection", "cameras", "size", "fps", "validation_share", "task", "replay")
+_PICTURED_EPISODES = 3
+
+
+class TrainingSet(Recipe[SetsSettings]):
+    asset = "training_set"
+    description = "A set of episodes of any source, left in place: its index and statistics."
+    version = 1
+    format = "json"
+    partitioned_by = "set"
+    needs_each_upstream = False
+    honours_exclusions = True
+    read_in_place = ("",)
+    has_validation_share = True
+
+    def __init__(self, pipelines: Sequence[Pipeline], selection: str) -> None:
+        recipes = (recipe for pipeline in pipelines for recipe in pipeline.recipes)
+        self._sources = [r for r in recipes if isinstance(r, EpisodeSource) and r.is_episode_table]
+        self._selection = selection
+        self.upstream = (*(source.asset for source in self._sources), selection)
+
+    def partitions(self, scope: Scope[SetsSettings], upstream: Upstream) -> Sequence[str]:
+        return list(scope.settings.sets)
+
+    def folder(self, scope: Scope[SetsSettings], name: str) -> Path:
+        return scope.out(scope.settings.out, "sets") / name
+
+    def settings(self, scope: Scope[SetsSettings], name: str) -> Mapping[str, Any]:
+        return {key: getattr(scope.settings.sets[name], key) for key in _USED}
+
+    def context(self, scope: Scope[SetsSettings], name: str) -> Mapping[str, Any]:
+        way = way_home(scope.home.root, self.folder(scope, name))
+        return {"the way from the index to the data": way}
+
+    def plan(self, request: Request[SetsSettings]) -> Plan:
+        from robo_assets.sets.planning import plan_training_set
+
+        folder = self.folder(request.scope, request.name)
+        return plan_training_set(request, self._sources, self._selection, folder)
+
+    def pictures(
+        self, scope: Scope[SetsSettings], manifest: Manifest
+    ) -> "Sequence[NDArray[np.uint8]]":
+        from robo_assets.episodes.reader import first_pictures
+
+        members = read_set(scope.home, manifest).episodes
+        spread = members[:: max(1, len(members) // _PICTURED_EPISODES)][:_PICTURED_EPISODES]
+        return first_pictures([member.episode for member in spread])

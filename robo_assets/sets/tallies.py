@@ -1,0 +1,57 @@
+"""The units of a set: each tallies the states and actions of some training episodes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from robo_assets.core.digest import digest
+from robo_assets.core.plan import JobResult, Outcome, Unit
+from robo_assets.episodes.record import ACTION, STATE
+from robo_assets.episodes.set_index import Member, feature_key
+from robo_assets.formats.so100_index import Stats
+from robo_assets.sets.reading import Files, content_key, member_signals, signals_only, unit_groups
+from robo_assets.sets.statistics import Tally, exact_statistics
+
+_VERSION = 2
+_BYTES_PER_VALUE = 10  # if none ever repeats
+
+
+def tally_units(members: Sequence[Member], files: Files) -> Iterator[Unit]:
+    for group in unit_groups([member for member in members if member.split == "train"]):
+        bare = [signals_only(member, (STATE, ACTION)) for member in group]
+        paths = [path for member in bare for path in member.episode.paths]
+        dims = sum(signal.dim or 0 for signal in bare[0].episode.signals.values())
+        yield Unit(
+            key=digest("tally", _VERSION, content_key(bare, files)),
+            base=Path(paths[0]),
+            job=TallyRows(bare, {path: files[path] for path in paths}),
+            output_bytes=sum(member.num_steps for member in bare) * dims * _BYTES_PER_VALUE,
+        )
+
+
+def set_statistics(member: Member, outcomes: Sequence[Outcome]) -> Stats:
+    """`member` is any of the set's."""
+    signals = member.episode.signals
+    return {
+        feature_key(name): exact_statistics(
+            [outcome.files[name] for outcome in outcomes], signals[name].dim or 0
+        )
+        for name in (STATE, ACTION)
+        if name in signals
+    }
+
+
+@dataclass(frozen=True)
+class TallyRows:
+    members: Sequence[Member]
+    files: Files
+
+    def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
+        tallies = {name: Tally(folder / name) for name in self.members[0].episode.signals}
+        for values in member_signals(self.members, self.files):
+            for name, tally in tallies.items():
+                tally.add(values[name])
+        for tally in tallies.values():
+            tally.flush()
+        return JobResult()
