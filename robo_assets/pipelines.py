@@ -2,6 +2,7 @@
 
 from robo_assets.core.recipe import Pipeline
 from robo_assets.outputs.clips.recipe import ClipCache
+from robo_assets.outputs.lerobot.recipe import LeRobotV3, LeRobotV21
 from robo_assets.outputs.mimicgen.gen_shards import GenShards
 from robo_assets.outputs.mimicgen.selection import RenderPlan, Selection
 from robo_assets.outputs.so100_index.recipe import So100Index
@@ -53,14 +54,14 @@ SO100 = Pipeline(
     recipes=(So100Episodes(), So100Index()),
 )
 
-_SOURCES = [MIMICGEN, CLIPS, YOR, STRIPS, SO100]
+
+PIPELINES = [MIMICGEN, CLIPS, YOR, STRIPS, SO100]
+
 SETS = Pipeline(
     name="sets",
     source="",
     description="Sets over the episodes of every source, and their exports.",
     settings=SetsSettings,
-    recipes=(TrainingSet(_SOURCES, selection=Selection.asset),),
+    recipes=(TrainingSet(PIPELINES, selection=Selection.asset), LeRobotV3(), LeRobotV21()),
 )
-
-PIPELINES = [*_SOURCES, SETS]
-RECIPES = {recipe.asset: recipe for pipeline in PIPELINES for recipe in pipeline.recipes}
+PIPELINES.append(SETS)  # last, as it stands on the others

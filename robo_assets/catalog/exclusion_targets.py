@@ -8,12 +8,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from robo_assets.catalog.assets import RECIPES
 from robo_assets.catalog.exclusions import Exclusion
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import some
-from robo_assets.pipelines import RECIPES
 from robo_assets.store import manifests
 
 _AGAIN = "Check which episode is meant, and run `exclude` or `include` on it."
@@ -111,6 +111,8 @@ class _Resolver:
                 f"The line for {listed} has no trajectory_hash, and that episode was "
                 f"{episode.first_id} before its dataset was renumbered. It is excluded."
             )
+            if moved := self._by_first_id.get(listed):
+                cause += f" The episode that had this id is now {moved}, and the line misses it."
             return Target(listed, warning("exclusion_outdated", self._path, cause, _AGAIN))
         renamed = [now for now in present_ids(listed) if now in self._present]
         if present_ids(listed) and listed in self._by_first_id:

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from robo_assets.catalog import snapshot_records
+from robo_assets.catalog.assets import RECIPES
 from robo_assets.catalog.exclusion_targets import (
     exclusion_targets,
     present_episodes,
@@ -19,7 +20,7 @@ from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.core.names import split_key
 from robo_assets.episodes.source import EpisodeSource
-from robo_assets.pipelines import PIPELINES, RECIPES
+from robo_assets.pipelines import PIPELINES
 from robo_assets.store import manifests
 
 Rows = Iterator[tuple[str, dict[str, Any]]]  # a table's name, and values by column

@@ -1,13 +1,12 @@
 """Freezing outputs, so that a training run reads a dataset that cannot change under it."""
 
-import fcntl
 import os
 import re
 import shutil
 import stat
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -27,7 +26,6 @@ from robo_assets.store.locks import lock
 Method = Literal["reflink", "hard link", "copy"]
 
 _NAME = re.compile(r"\w[\w.+@-]{0,59}")
-_FICLONE = 0x40049409  # Linux's ioctl; `fcntl` names it only from Python 3.12
 _WORK_FOLDER = ".robo-assets-unfinished"
 
 
@@ -184,7 +182,7 @@ def _freeze(home: Home, file: StoredFile, target: Path, copy: bool) -> Method:
     source = home.absolute(file.path)
     target.parent.mkdir(parents=True, exist_ok=True)
     method: Method = "copy"
-    if not copy and _reflink(source, target):
+    if not copy and atomic_io.reflink(source, target):
         method = "reflink"
     elif not copy and _hard_link(source, target):
         return "hard link"
@@ -197,14 +195,6 @@ def _freeze(home: Home, file: StoredFile, target: Path, copy: bool) -> Method:
     atomic_io.sync(target)
     _protect(target)
     return method
-
-
-def _reflink(source: Path, target: Path) -> bool:
-    with open(source, "rb") as old, open(target, "xb") as new, suppress(OSError):
-        fcntl.ioctl(new, _FICLONE, old.fileno())
-        return True
-    target.unlink()
-    return False
 
 
 def _hard_link(source: Path, target: Path) -> bool:

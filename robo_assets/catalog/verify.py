@@ -12,6 +12,7 @@ from duckdb import DuckDBPyConnection
 from msgspec.structs import replace
 
 from robo_assets.catalog import snapshot_records
+from robo_assets.catalog.assets import RECIPES
 from robo_assets.catalog.findings import untraced_snapshots
 from robo_assets.catalog.queries import ask
 from robo_assets.catalog.snapshots import strays_in
@@ -23,17 +24,15 @@ from robo_assets.core.listing import list_folder
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import counted, printable
 from robo_assets.core.regular_files import NotAFile
-from robo_assets.pipelines import PIPELINES
 from robo_assets.store import hashing, integrity, journal, manifests, ownership
 
 _READERS = 4
 _BUILD = "Run `robo-assets build`."
 _CHECK_DISK = "Check its permissions and its disk."
 # What trainers glob in a folder that many partitions share, so that none of them can claim it.
-_RECIPES = [recipe for pipeline in PIPELINES for recipe in pipeline.recipes]
-_SHARED_GLOBS = {recipe.asset: recipe.shared_globs for recipe in _RECIPES if recipe.shared_globs}
-# Episode tables whose recordings a trainer reads in place, through an asset downstream.
-_READ_IN_PLACE = {asset for recipe in _RECIPES if recipe.read_in_place for asset in recipe.upstream}
+_SHARED_GLOBS = {
+    recipe.asset: recipe.shared_globs for recipe in RECIPES.values() if recipe.shared_globs
+}
 
 Fault = Literal["missing", "changed"] | OSError
 
@@ -91,7 +90,7 @@ class Verifier:
         expected = {path: known for source in manifest.inputs for path, _, known in source.files}
         faults = self._faults(expected.items())
         gone = {path for path, fault in faults if fault == "missing"}
-        if gone and _is_orphaned(manifest, gone):
+        if gone and _is_orphaned(self._home, manifest, gone):
             yield warning(
                 "raw_gone",
                 self._home.relative(os.path.commonpath(list(map(self._home.absolute, gone)))),
@@ -218,11 +217,17 @@ class Verifier:
             return cause, 0
 
 
-def _is_orphaned(manifest: Manifest, gone: set[str]) -> bool:
+def _is_orphaned(home: Home, manifest: Manifest, gone: set[str]) -> bool:
     """Whether all its recordings are gone, and a trainer can do without them."""
     origins = (origin for output in manifest.files for origin in output.origins)
-    return manifest.asset not in _READ_IN_PLACE and all(
-        origin.path in gone for origin in origins if origin.episode_id
+    readers = (
+        reader
+        for asset, recipe in RECIPES.items()
+        if recipe.read_in_place and manifest.asset in recipe.upstream
+        for reader in manifests.all_current(home, asset)
+    )
+    return all(origin.path in gone for origin in origins if origin.episode_id) and not any(
+        manifest.materialization_id in reader.parents for reader in readers
     )
 
 

@@ -15,7 +15,7 @@ from robo_assets.core.regular_files import NotAFile
 _COMMANDS = {
     name: "exclude" if name == "include" else name
     for name in (
-        *("demo", "init", "build", "status", "ui", "sql", "why", "impact", "verify"),
+        *("export", "demo", "init", "build", "status", "ui", "sql", "why", "impact", "verify"),
         *("exclude", "include", "snapshot", "report", "watch", "convert"),
     )
 }

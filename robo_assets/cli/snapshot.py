@@ -102,7 +102,7 @@ def _default_folder(home: "Home", manifest: "Manifest") -> Path:
         if recipe.asset == manifest.asset
     )
     scope = Scope(home, variant, pipeline.settings(), home.root / "raw", pipeline.source)
-    return recipe.folder(scope, name).relative_to(home.root / "out")
+    return recipe.folder(scope, name).relative_to(home.out)
 
 
 @snapshot.command("list")

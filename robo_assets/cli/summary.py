@@ -74,7 +74,11 @@ def print_summary(
         if (asset_statuses := _of_asset(statuses, asset))
     ]
     print_rows(("asset", "partitions", "files", "size", "folder"), rows, "table")
-    headlines = (status.manifest.summary.get("headline") for status in statuses if status.manifest)
+    headlines = (
+        status.manifest.summary.get("headline")
+        for status in statuses
+        if status.manifest and status.state == "fresh"
+    )
     for headline in filter(None, dict.fromkeys(headlines)):
         click.echo(harmless(headline, keep="\n"))
     for status in statuses:

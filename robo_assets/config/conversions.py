@@ -27,13 +27,8 @@ def conversion(
     pipeline = next(candidate for candidate in PIPELINES if candidate.name == pipeline_name)
     settings = checked(values, pipeline.settings, "convert")
     _require_recordings(home, pipeline, settings)
-    if record and not home.exists:
-        home.records.mkdir(parents=True, exist_ok=True)
-        try:
-            (home.records / "embedded").touch()
-        except OSError:
-            home.records.rmdir()  # unmarked, it would make the output folder a plain home
-            raise
+    if record:
+        embed(home)
     with lock(home, "conversions") if record else nullcontext():
         stored = stored_conversions(home)
         pipeline_variants = stored.setdefault(pipeline.name, {})
@@ -52,6 +47,17 @@ def conversion(
     variants = {**config.variants[pipeline.name], variant: settings}
     config = replace(config, variants={**config.variants, pipeline.name: variants})
     return config, variant, pipeline.assets
+
+
+def embed(home: Home) -> None:
+    """Makes an output folder that is no home yet keep its own records."""
+    if not home.exists:
+        home.records.mkdir(parents=True, exist_ok=True)
+        try:
+            (home.records / "embedded").touch()
+        except OSError:
+            home.records.rmdir()  # unmarked, it would make the output folder a plain home
+            raise
 
 
 def _require_recordings(home: Home, pipeline: Pipeline, settings: Settings) -> None:

@@ -11,13 +11,14 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
+from robo_assets.catalog.assets import RECIPES
 from robo_assets.config.stored_conversions import stored_conversions
 from robo_assets.core.errors import BadInput, UsageError, did_you_mean
 from robo_assets.core.home import Home
 from robo_assets.core.recipe import Pipeline, Scope
 from robo_assets.core.settings import Folder, Settings
 from robo_assets.formats.text import read_text
-from robo_assets.pipelines import PIPELINES, RECIPES, SETS
+from robo_assets.pipelines import PIPELINES, SETS
 from robo_assets.settings.sets import SetSettings, SetsSettings
 
 T = TypeVar("T")
@@ -119,13 +120,17 @@ def _read(home: Home) -> dict[str, Any]:
         for misnamed in filter(os.path.exists, map(home.config_file.with_name, _NEAR_NAMES)):
             raise UsageError(f"{misnamed}: It is not read. Rename it to {home.config_file.name}.")
         return {}
+    return read_toml(home.config_file)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(home.config_file))
+        return tomllib.loads(read_text(path))
     except BadInput as cause:
         raise UsageError(str(cause)) from None
     except (ValueError, RecursionError) as cause:
         raise UsageError(
-            f"{home.config_file}: It is not valid TOML: {cause}. Text needs straight quotes, "
+            f"{path}: It is not valid TOML: {cause}. Text needs straight quotes, "
             "and decimals a point."
         ) from None
 

@@ -50,7 +50,7 @@ class Home:
 
     @property
     def embedded(self) -> bool:
-        """Whether this is an output folder of `convert`, which shows nothing but its outputs."""
+        """Whether this is the folder of a `convert` or an `export`, and shows only outputs."""
         return (self.records / "embedded").exists()
 
     @property
@@ -68,6 +68,11 @@ class Home:
     @property
     def exclusions_file(self) -> Path:
         return self._user_folder / "exclusions.csv"
+
+    @property
+    def out(self) -> Path:
+        """Where outputs go unless the config says otherwise."""
+        return self._user_folder / "out"
 
     @property
     def snapshots(self) -> Path:

@@ -53,7 +53,7 @@ class Scope(Generic[S]):
 
     def out(self, configured: str | None, default_name: str) -> Path:
         """The configured folder, else `out/[<variant>/]<default_name>`."""
-        return self.path(configured or os.path.join("out", self.variant, default_name))
+        return self.path(configured) if configured else self.home.out / self.variant / default_name
 
     def once(self, name: str, compute: Callable[[], T]) -> T:
         """Shares a listing or a parsed file between partitions, to keep their cost linear."""
@@ -168,7 +168,7 @@ class Recipe(ABC, Generic[S]):
     ) -> Sequence[str]:
         """Which of the files that a source had at the last build, and now lacks, it still needs.
 
-        `changed` says that others are new or different, as when it has been recorded again.
+        `changed` says that its other files differ, as when it has been recorded again.
         """
         return () if changed else gone
 

@@ -58,6 +58,8 @@ class _Track(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True):
     # Of the pictures as they are read. A set needs them; elsewhere they may be unknown.
     height: int | None = None
     width: int | None = None
+    # Of its own pictures, where the file also holds others' and may grow. Else the file's counts.
+    content_hash: str | None = None
 
     def position(self, step: int) -> int:
         return self.first + step if self.positions is None else self.positions[step]

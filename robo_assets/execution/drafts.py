@@ -170,15 +170,18 @@ def common_findings(result: Result, previous: Manifest | None, folder: Path) -> 
     findings = length_outliers(result.episodes)
     if previous is None or result.failure or not result.outputs:
         return findings
-    present = {episode.episode_id for episode in result.episodes}
+    ids = {episode.episode_id for episode in result.episodes}
+    hashes = {episode.content_hash for episode in result.episodes}
+    used = [episode for episode in previous.episodes if episode.status == "ok"]
+    renumbered = any(row.episode_id not in ids and row.content_hash in hashes for row in used)
     findings += [
         info(
             "episode_removed",
             episode.path,
             "It is no longer among the raw recordings, and has left the dataset.",
         ).about(episode.episode_id)
-        for episode in previous.episodes
-        if episode.status == "ok" and episode.episode_id not in present
+        for episode in used
+        if (episode.content_hash not in hashes if renumbered else episode.episode_id not in ids)
     ]
     if previous.layout and result.layout and previous.layout.promise == "append":
         positions = {item: index for index, item in enumerate(previous.layout.items)}

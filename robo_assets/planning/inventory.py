@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from robo_assets.catalog.assets import RECIPES as RECIPES
 from robo_assets.catalog.exclusion_targets import Present, present_episodes
 from robo_assets.catalog.exclusions import read_exclusions
 from robo_assets.config.loading import Config, load_config
@@ -17,7 +18,6 @@ from robo_assets.core.manifest import FailedAttempt, Manifest
 from robo_assets.core.names import partition_key, split_key
 from robo_assets.core.recipe import Parent, Recipe, Scope, Upstream
 from robo_assets.pipelines import PIPELINES
-from robo_assets.pipelines import RECIPES as RECIPES
 from robo_assets.planning.lost_inputs import all_gone, denied
 from robo_assets.store import journal, manifests
 

@@ -65,7 +65,8 @@ def refuse_lost_files(recipe: Recipe[Any], request: Request[Any], previous: Mani
         }
         now = {file.path: file.hash for file in source.files}
         gone = [path for path in before if path not in now and not os.access(path, os.R_OK)]
-        changed = any(before.get(path) != content for path, content in now.items())
+        kept = before.keys() & now.keys()
+        changed = any(before[path] != now[path] for path in kept) or not kept
         if gone:
             dangling = list(filter(_is_behind_dangling_link, gone))
             missing += dangling or recipe.lost_files(request.scope, source, gone, changed=changed)

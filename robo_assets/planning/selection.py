@@ -7,7 +7,7 @@ from typing import Literal
 
 from robo_assets.config.loading import Config
 from robo_assets.core.errors import UsageError, did_you_mean
-from robo_assets.planning.inventory import RECIPES, Inventory, Partition
+from robo_assets.planning.inventory import PIPELINE_OF, RECIPES, Inventory, Partition
 from robo_assets.planning.policy import Policy
 
 
@@ -86,6 +86,8 @@ class PartitionSelection:
 
     def _is_wanted(self, inventory: Inventory, partition: Partition) -> bool:
         scope = inventory.scope(partition.asset, partition.variant)
+        if scope and scope.feeds_sets and scope.home.embedded and not scope.variant:  # `export`
+            return partition.recipe.is_episode_table or not PIPELINE_OF[partition.asset].source
         if scope is None or not partition.recipe.is_on_request(scope):
             return True
         if self.on_request == "if_built":

@@ -2,11 +2,12 @@
 
 import json
 import re
+import shlex
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import median
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from robo_assets.episodes.set_index import Feature
 from robo_assets.sets.cameras import camera_names
 from robo_assets.sets.membership import Candidate
 from robo_assets.settings.sets import SetSettings
+from robo_assets.settings.so100_cameras import choose_cameras
 
 T = TypeVar("T")
 
@@ -31,7 +33,8 @@ _GROUPS_SHOWN = 8
 class Agreement:
     """Each method raises BadInput if the candidates disagree, and adds warnings to `findings`."""
 
-    def __init__(self, name: str, settings: SetSettings, folder: Path) -> None:
+    def __init__(self, name: str | None, settings: SetSettings, folder: Path) -> None:
+        """`name` is None for the set of the `export` command, whose settings are flags."""
         self._name, self._settings, self._folder = name, settings, folder
         self.findings: list[Finding] = []
 
@@ -41,7 +44,7 @@ class Agreement:
             if lacking and not (what == "task" and self._settings.task):
                 cause = f"There is no {what} for {_described(lacking)}."
                 remedy = lacking[0].episode.lacks[what]
-                remedy += " Or give the set a `task`." if what == "task" else ""
+                remedy += f" Or, for all: {self._under('task', '…')}." if what == "task" else ""
                 raise BadInput("set_incomplete", lacking[0].episode.paths[0], cause, remedy)
 
     def shared_cameras(self, candidates: Sequence[Candidate]) -> list[str]:
@@ -49,13 +52,13 @@ class Agreement:
         shared = sorted(set.intersection(*map(set, groups)))
         described = {", ".join(names) or "none": group for names, group in groups.items()}
         if not shared:
-            firsts = list(dict.fromkeys(names[0] for names in groups if names))
-            line = f"cameras = {{ scene = {json.dumps(firsts, ensure_ascii=False)} }}"
+            likely = _likely_cameras(groups)
             remedy = (
-                f"Say which are the same: {self._under(line)}."
-                if firsts
+                f"Say which are the same. By their names, which can mislead: "
+                f"{self._under('cameras', likely)}."
+                if likely
                 else "For simulated demos, render them with `replay = true`. For a set without "
-                f"pictures: {self._under('cameras = {}')}."
+                f"pictures: {self._under('cameras', {})}."
             )
             raise self._mixed("no camera in common", described, remedy)
         if unused := sorted(set().union(*groups) - set(shared)):
@@ -74,7 +77,7 @@ class Agreement:
                     groups[own.height or 0, own.width or 0].append(candidate)
             if len(groups) > 1 and not self._settings.size:
                 described = {f"{h}x{w}": group for (h, w), group in groups.items()}
-                remedy = f"Fit them to one: {self._under(f'size = {list(min(groups))}')}."
+                remedy = f"Fit them to one: {self._under('size', list(min(groups)))}."
                 raise self._mixed(f"several sizes of the camera {track.camera}", described, remedy)
             recorded = next(iter(groups), (track.height or 0, track.width or 0))
             sizes[track.camera] = self._settings.size or recorded
@@ -90,8 +93,8 @@ class Agreement:
         fps = self._settings.fps or min(rates)
         described = {f"{rate:g} fps": group for rate, group in rates.items()}
         if fps > min(rates) * (1 + SAME_RATE) or (len(rates) > 1 and not self._settings.fps):
-            line = f"fps = {min(rates):g}"
-            remedy = f"Take the nearest steps of the faster ones: {self._under(line)}."
+            line = self._under("fps", min(rates) if min(rates) % 1 else int(min(rates)))
+            remedy = f"Take the nearest steps of the faster ones: {line}."
             fault = "several rates" if len(rates) > 1 else f"a lower rate than {fps:g} fps"
             raise self._mixed(fault, described, remedy)
         thinned = [one for one in candidates if is_thinned(_rate(one), fps)]
@@ -175,7 +178,9 @@ class Agreement:
         if len(known := [name for name in units if name]) < 2:
             return
         shares = ", ".join(f"{name} in {counted(len(units[name]), 'episode')}" for name in known)
-        wheres = " or ".join(self._where(f"joint_units = '{name}'") for name in known)
+        wheres = " or ".join(
+            self._line("where", self._condition(f"joint_units = '{name}'")) for name in known
+        )
         cause = (
             f"Judged by their ranges, which can mislead, the joints are in different units: "
             f"{shares}. Statistics over all of them fit none."
@@ -194,16 +199,29 @@ class Agreement:
         cause = f"The set's episodes have {fault}. {_listed(groups)}"
         return BadInput("set_mixed", self._folder, cause, remedy)
 
-    def _under(self, line: str) -> str:
-        return f"under [sets.{self._name}], {line}"
+    def _line(self, key: str, value: Any) -> str:
+        """What the user would type."""
+        if self._name is not None:
+            return f"{key} = {_as_toml(value)}"
+        if isinstance(value, dict):
+            pairs = (shlex.quote(f"{name}={','.join(its)}") for name, its in value.items())
+            return (
+                " ".join(f"--camera {pair}" for pair in pairs)
+                or "--config FILE, with cameras = {} under [sets.export]"
+            )
+        text = "x".join(map(str, value)) if isinstance(value, list) else str(value)
+        return f"--{key} {shlex.quote(text)}"
 
-    def _where(self, condition: str) -> str:
-        before = f"({self._settings.where.strip()}) AND " if self._settings.where.strip() else ""
-        return f"where = {json.dumps(before + condition, ensure_ascii=False)}"
+    def _under(self, key: str, value: Any) -> str:
+        return f"under [sets.{self._name}], " * (self._name is not None) + self._line(key, value)
+
+    def _condition(self, condition: str) -> str:
+        where = self._settings.where.strip()
+        return f"({where}) AND {condition}" if where else condition
 
     def _narrow(self, condition: str) -> str:
-        line = self._where(condition)
-        return f"Give each group a set of its own. For the first: {self._under(line)}."
+        line = self._under("where", self._condition(condition))
+        return f"Give each group a set of its own. For the first: {line}."
 
     def _only(self, groups: Mapping[T, Sequence[Candidate]]) -> str:
         """By the start of their ids, which every source has."""
@@ -212,6 +230,19 @@ class Agreement:
         quoted = (start.replace("'", "''") for start in starts)
         conditions = " OR ".join(f"starts_with(episode_id, '{start}')" for start in quoted)
         return self._narrow(f"({conditions})")
+
+
+def _as_toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key} = {_as_toml(its)}' for key, its in value.items())}}}"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _likely_cameras(groups: Iterable[Sequence[str]]) -> dict[str, list[str]]:
+    """A scene and a wrist camera by their names, for the user to check."""
+    chosen = [choose_cameras(names) if len(names) > 1 else names for names in groups if names]
+    roles = zip(("scene", "wrist"), zip(*chosen, strict=False), strict=False)
+    return {role: list(dict.fromkeys(names)) for role, names in roles}
 
 
 def is_thinned(recorded_fps: float, fps: float) -> bool:

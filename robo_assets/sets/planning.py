@@ -35,7 +35,7 @@ def plan_training_set(
         request, sources, folder, settings.where, selection=selection, replay=settings.replay
     )
     membership.sift(_lacks_action_or_rate)
-    agreement = Agreement(request.name, settings, folder)
+    agreement = Agreement(None if home.embedded else request.name, settings, folder)
     agreement.require_complete(membership.candidates)
     findings = _choose_cameras(membership, settings, agreement, folder)
     candidates = membership.candidates

@@ -34,7 +34,7 @@ def signals_only(member: Member, names: Iterable[str]) -> Member:
     """With nothing but what reading these signals takes."""
     episode = member.episode
     signals = {name: episode.signals[name] for name in names if name in episode.signals}
-    bare = type(episode)(num_steps=episode.num_steps, signals=signals)
+    bare = type(episode)(num_steps=episode.num_steps, signals=signals, seconds=episode.seconds)
     return Member(bare, "", member.num_steps, steps=member.steps)
 
 

@@ -1,6 +1,7 @@
 """The asset `training_set`."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,10 +32,16 @@ class TrainingSet(Recipe[SetsSettings]):
     has_validation_share = True
 
     def __init__(self, pipelines: Sequence[Pipeline], selection: str) -> None:
-        recipes = (recipe for pipeline in pipelines for recipe in pipeline.recipes)
-        self._sources = [r for r in recipes if isinstance(r, EpisodeSource) and r.is_episode_table]
-        self._selection = selection
-        self.upstream = (*(source.asset for source in self._sources), selection)
+        self._pipelines, self._selection = pipelines, selection
+
+    @cached_property
+    def _sources(self) -> list[EpisodeSource[Any]]:
+        recipes = (recipe for pipeline in self._pipelines for recipe in pipeline.recipes)
+        return [r for r in recipes if isinstance(r, EpisodeSource) and r.is_episode_table]
+
+    @cached_property
+    def upstream(self) -> tuple[str, ...]:  # type: ignore[override]
+        return (*(source.asset for source in self._sources), self._selection)
 
     def partitions(self, scope: Scope[SetsSettings], upstream: Upstream) -> Sequence[str]:
         return list(scope.settings.sets)

@@ -1,6 +1,7 @@
 """Writes that a crash cannot tear. Files get the mode that umask and setgid give them."""
 
 import errno
+import fcntl
 import os
 import shutil
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from pathlib import Path
 from robo_assets.core.digest import digest
 
 _LONGEST_NAME_BYTES = 240
+_FICLONE = 0x40049409  # Linux's ioctl; `fcntl` names it only from Python 3.12
 # Not empty, a link, a mount point, or not ours to remove.
 _STAYS = {errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR, errno.EBUSY, errno.EACCES, errno.EPERM}
 
@@ -79,6 +81,15 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> Non
 def draft_of(path: Path) -> Path:
     fits = len(os.fsencode(path.name)) <= _LONGEST_NAME_BYTES
     return path.with_name(f".{path.name if fits else digest(os.fsencode(path.name))}.draft")
+
+
+def reflink(source: Path, target: Path) -> bool:
+    """Whether the file system made a copy that shares blocks until either file is written."""
+    with open(source, "rb") as old, open(target, "xb") as new, suppress(OSError):
+        fcntl.ioctl(new, _FICLONE, old.fileno())
+        return True
+    target.unlink()
+    return False
 
 
 def link_or_copy(source: Path, target: Path) -> None:

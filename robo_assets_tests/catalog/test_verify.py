@@ -120,7 +120,7 @@ def test_a_snapshot_pins_labels_and_so100_files(lab):
     write_labels(lab.raw / "strips/push.pt", 2, seed=5)
     video = f"raw/lerobot/ada/set/{dataset.video_file(0, 'image')}"
     (lab.root / video).unlink()
-    lab.build()
+    lab.build(prune=True)
     assert problems(lab) == [
         ("snapshot_pin_broken", video),
         ("snapshot_pin_broken", "raw/strips/push.pt"),

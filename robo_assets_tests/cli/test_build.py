@@ -268,7 +268,7 @@ def test_a_dataset_that_strict_keeps_back_stays_in_the_index_as_it_was(lab):
     folder = recordings.dataset(lab, "ada/blocks", 1)
     recordings.dataset(lab, "ada/cups", 2)
     lab.build()
-    next(folder.rglob("*.mp4")).unlink()
+    next(folder.rglob("*.mp4")).write_bytes(b"")
     outcomes = lab.build(strict=True).outcomes
     assert (outcomes["so100_episodes/ada/blocks"], outcomes["so100_index/all"]) == (
         "failed",

@@ -83,10 +83,11 @@ def test_a_file_that_is_cut_short_is_named_until_it_is_put_back(
     daemon.assert_agrees_with_status()
 
 
-def test_a_hold_for_a_missing_file_names_it_before_any_run(lab, daemon, fold):
+def test_a_file_that_is_lost_is_named(lab, daemon, fold):
     (lab.raw / "yor/fold/ep_3/wrist_left.mp4").unlink()
-    assert daemon.settle("yor") == []
-    assert why(daemon, YOR, "fold").startswith("raw/yor/fold/ep_3: It lacks wrist_left.mp4.")
+    daemon.settle("yor")
+    assert why(daemon, YOR, "fold").startswith("raw/yor/fold/ep_3/wrist_left.mp4: The last build")
+    daemon.assert_agrees_with_status()
 
 
 def test_a_build_with_nothing_to_do_clears_the_red_of_a_mended_partition(lab, daemon):

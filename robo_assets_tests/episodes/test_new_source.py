@@ -13,7 +13,7 @@ import numpy as np
 WITH_TOY = """
 from robo_assets.pipelines import PIPELINES
 from robo_assets_tests.episodes.toy_source import TOY
-PIPELINES.append(TOY)
+PIPELINES.insert(0, TOY)
 from robo_assets.__main__ import run
 run()
 """

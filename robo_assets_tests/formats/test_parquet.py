@@ -62,7 +62,7 @@ def test_a_bad_file_is_refused_with_its_cause(path, spoil, words):
 
 
 def test_a_misspelt_column_and_rows_past_the_end_are_refused(path):
-    with pytest.raises(BadInput, match="Did you mean 'pair'"):
+    with pytest.raises(BadInput, match="only n, pair, image"):
         read_rows(path, ["pairs"])
     with pytest.raises(BadInput, match="50 rows, but 51"):
         read_rows(path, ["n"], 40, 51)

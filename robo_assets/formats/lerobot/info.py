@@ -127,7 +127,7 @@ def _plainly_meant(declared: dict[str, Any]) -> dict[str, Any]:
     for key in ("fps", "chunks_size"):
         if isinstance(text := declared.get(key), str) and _DECIMAL.fullmatch(text):
             meant[key] = float(text)
-    if declared.get("chunks_size", _CHUNKS_SIZE) is None:
+    if declared.get("chunks_size", _CHUNKS_SIZE) in (None, 0):
         meant["chunks_size"] = _CHUNKS_SIZE
     return {key: value for key, value in meant.items() if value != declared[key]}
 

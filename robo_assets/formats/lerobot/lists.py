@@ -1,6 +1,7 @@
 """A LeRobot dataset's lists of episodes and tasks: JSON lines in v2, parquet in v3.0."""
 
 import math
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -12,11 +13,14 @@ from msgspec.structs import replace
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
+from robo_assets.core.findings import info as note
 from robo_assets.core.listing import walk
 from robo_assets.formats.json_files import read_json_lines
 from robo_assets.formats.lerobot.info import DatasetInfo, invalid_metadata, whole_number
 from robo_assets.formats.lerobot.spans import VideoSpan, fit_together
 from robo_assets.formats.parquet import column_names, read_rows
+
+_TASK_FILES = ("tasks.parquet", "tasks.jsonl")
 
 
 class ListedEpisode(Struct, frozen=True, kw_only=True):
@@ -69,11 +73,15 @@ def read_tasks(dataset: Path, info: DatasetInfo, findings: list[Finding]) -> dic
 
 
 def _tasks(dataset: Path, info: DatasetInfo, findings: list[Finding]) -> dict[int, str]:
-    if info.packed:
-        path, text_keys = dataset / "meta/tasks.parquet", ["task", "__index_level_0__"]
+    usual, other = (dataset / "meta" / name for name in _TASK_FILES[:: 1 if info.packed else -1])
+    path = other if other.exists() and not os.path.lexists(usual) else usual
+    if path == other:
+        findings.append(note("metadata_off_spec", path, f"It is read in place of {usual.name}."))
+    if path.suffix == ".parquet":
+        text_keys = ["task", "__index_level_0__"]
         entries = read_rows(path, ["task_index"], optional=text_keys).to_pylist()
     else:
-        path, text_keys = dataset / "meta/tasks.jsonl", ["task"]
+        text_keys = ["task"]
         entries = read_json_lines(path, findings)
     tasks: dict[int, str] = {}
     for number, entry in enumerate(entries, 1):

@@ -24,6 +24,7 @@ class VideoSpan(Struct, frozen=True, omit_defaults=True):
     overlap: Misfit | None = None  # the largest up to this span
     gap: Misfit | None = None  # the first
     listed_end: float | None = None  # of the last episode's own frames
+    listed_stop: float | None = None  # of its range, which may hold spare ones too
 
 
 def fit_together(
@@ -49,4 +50,6 @@ def fit_together(
         stop = span.start if before.stop is None else min(before.stop, span.start)
         fitted[-1:] = [replace(before, stop=stop), replace(span, overlap=overlap)]
     listed_end = min(own_ends[-1], spans[-1].stop or own_ends[-1])
-    return [replace(span, gap=gap, listed_end=listed_end) for span in fitted]
+    return [
+        replace(span, gap=gap, listed_end=listed_end, listed_stop=spans[-1].stop) for span in fitted
+    ]

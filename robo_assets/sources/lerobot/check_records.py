@@ -31,6 +31,7 @@ class Shown(Struct, frozen=True, array_like=True):
     count: int  # of the rows that have a picture
     size: tuple[int, int]  # height and width
     own_frames: tuple[int, int] | None
+    content_hash: str | None
 
 
 class StoredColumn(Struct, frozen=True, gc=False):
@@ -58,3 +59,4 @@ class EpisodeGroup:
     dataset: Path
     rules: Rules
     episodes: Sequence[PlacedEpisode]
+    witnesses: Sequence[PlacedEpisode] = ()  # the dataset's first, which show how it was recorded

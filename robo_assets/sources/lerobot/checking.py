@@ -132,7 +132,8 @@ class _Checker:
                 for span in episode.videos.values():
                     if self._video(span.file).clocks(span, stamps).prove_frame_per_row:
                         return True
-        return False
+        alone = (EpisodeGroup(self._job.dataset, self._rules, [one]) for one in self._job.witnesses)
+        return any(_Checker(job, self._reader)._frame_per_row for job in alone)
 
     def _rate(
         self, episode: PlacedEpisode, stamps: NDArray[np.float64]
@@ -188,8 +189,6 @@ class _Checker:
                 )
             except BadInput as bad:
                 faults.append(replace(bad.finding, camera=short_name(key)))
-        if faults and not cameras:
-            raise BadInput.of(faults[0])
         return cameras, faults
 
     def _footage(self, span: VideoSpan, stamps: NDArray[np.float64]) -> CheckedCamera:
@@ -258,7 +257,15 @@ def _task_runs(table: pa.Table, path: Path) -> list[tuple[int, int]]:
 def _shown(camera: CheckedCamera) -> Shown:
     positions, size = camera.positions, (camera.height, camera.width)
     listed = None if (np.diff(positions) == 1).all() else positions.tolist()
-    return Shown(int(positions[0]), listed, camera.clock, len(positions), size, camera.own_frames)
+    return Shown(
+        int(positions[0]),
+        listed,
+        camera.clock,
+        len(positions),
+        size,
+        camera.own_frames,
+        camera.packets_hash,
+    )
 
 
 def _stored_columns(table: pa.Table, path: Path) -> list[StoredColumn]:

@@ -9,7 +9,7 @@ from robo_assets.formats.lerobot.info import BOOKKEEPING, DatasetInfo, Vector
 from robo_assets.formats.so100_index import ACTION, JOINTS, STATE, Columns
 from robo_assets.settings.so100 import ColumnChoice
 
-# By preference. A pattern counts only if exactly one feature fits it.
+# By preference. A pattern counts only if exactly one column fits it.
 _STATE_NAMES = (
     r"observation\.state",
     r"(obs(ervations?)?[._/])?states?",
@@ -18,10 +18,12 @@ _STATE_NAMES = (
 _ACTION_NAMES = ("action", "actions", r"actions?\..+")
 
 
-def choose_columns(declared: DatasetInfo, chosen: ColumnChoice, findings: list[Finding]) -> Columns:
+def choose_columns(
+    declared: DatasetInfo, stored: Sequence[str], chosen: ColumnChoice, findings: list[Finding]
+) -> Columns:
     columns = Columns(
-        tuple(chosen.state or [_recognised(declared, _STATE_NAMES) or STATE]),
-        tuple(chosen.action or [_recognised(declared, _ACTION_NAMES) or ACTION]),
+        tuple(chosen.state or [_recognised(stored, _STATE_NAMES) or STATE]),
+        tuple(chosen.action or [_recognised(stored, _ACTION_NAMES) or ACTION]),
     )
     if columns != Columns():
         state, action = (
@@ -49,9 +51,9 @@ def how_to_choose(declared: DatasetInfo, dataset: str) -> str:
     return f"Name the columns in the config, under [so100.columns]: {line}. It declares {known}."
 
 
-def _recognised(declared: DatasetInfo, patterns: Sequence[str]) -> str | None:
+def _recognised(stored: Sequence[str], patterns: Sequence[str]) -> str | None:
     for pattern in patterns:
-        if len(fitting := [name for name in declared.vectors if re.fullmatch(pattern, name)]) == 1:
+        if len(fitting := [name for name in stored if re.fullmatch(pattern, name)]) == 1:
             return fitting[0]
     return None
 

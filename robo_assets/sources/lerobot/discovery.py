@@ -10,10 +10,13 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.inputs import InputFiles
 from robo_assets.core.listing import Listing, walk
+from robo_assets.core.names import partition_key
 from robo_assets.core.recipe import Scope
 from robo_assets.settings.so100 import So100Settings
 from robo_assets.sources.lerobot import hub_cache
+from robo_assets.store import manifests
 
+ASSET = "so100_episodes"
 EPISODES_FILE = "episodes.parquet"
 
 _META_SUFFIXES = (".json", ".jsonl", ".parquet")
@@ -41,12 +44,11 @@ class Collection:
 
 
 def collection(scope: Scope[So100Settings]) -> Collection:
-    return scope.once(
-        "datasets", lambda: _find_datasets(scope.raw, scope.roots(scope.settings.only))
-    )
+    return scope.once("datasets", lambda: _find_datasets(scope))
 
 
-def _find_datasets(raw: Path, roots: list[Path]) -> Collection:
+def _find_datasets(scope: Scope[So100Settings]) -> Collection:
+    raw, roots = scope.raw, scope.roots(scope.settings.only)
     datasets: dict[str, Dataset] = {}
     found = {dataset.folder: dataset for root in roots for dataset in _below(root)}
     for dataset in sorted(found.values(), key=lambda dataset: bool(dataset.repository)):
@@ -57,14 +59,23 @@ def _find_datasets(raw: Path, roots: list[Path]) -> Collection:
         names = hub_cache.dataset_names(os.path.relpath(dataset.repository, raw), "/".join(inner))
         datasets[names[names[0] in datasets]] = dataset
     backups = {}
-    for name, dataset in datasets.items():
+    for name, copy in datasets.items():
         for suffix, what in _LEFT_BESIDE.items():
-            copy = datasets.get(name + suffix)
-            if copy and not copy.repository and copy.folder not in roots:
-                backups[name + suffix] = copy
-                cause = f"lerobot's tools give this name to {what} of {name}, so it is not read."
+            if (
+                (base := name.removesuffix(suffix)) == name
+                or copy.repository
+                or copy.folder in roots
+            ):
+                continue
+            if base in datasets:
+                cause = f"lerobot's tools give this name to {what} of {base}, so it is not read."
                 remedy = "If it is a dataset of its own, rename it."
-                dataset.notes.append(warning("dataset_backup", copy.folder, cause, remedy))
+                datasets[base].notes.append(warning("dataset_backup", copy.folder, cause, remedy))
+            # A dataset that is lost must not bring its deleted episodes back.
+            if base in datasets or manifests.current(
+                scope.home, ASSET, partition_key(scope.variant, base)
+            ):
+                backups[name] = copy
     return Collection({name: datasets[name] for name in sorted(datasets.keys() - backups)}, backups)
 
 

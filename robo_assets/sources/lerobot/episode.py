@@ -124,7 +124,13 @@ def _track(dataset: str, reading: Reading, camera: CameraReading) -> Track:
     )
     height, width = camera.size or (None, None)
     if isinstance(track, VideoTrack):
-        return replace(track, height=height, width=width, own_frames=camera.own_frames)
+        return replace(
+            track,
+            height=height,
+            width=width,
+            own_frames=camera.own_frames,
+            content_hash=camera.content_hash,
+        )
     return replace(track, height=height, width=width)
 
 

@@ -22,6 +22,7 @@ from robo_assets.formats.lerobot.images import decode_image, image_codec
 from robo_assets.formats.lerobot.spans import VideoSpan
 from robo_assets.formats.parquet import iter_images
 from robo_assets.formats.video.colours import RgbConverter
+from robo_assets.formats.video.remuxing import packet_hashes
 from robo_assets.sources.lerobot.matching import Clocks, frames_between, match_rows
 
 PICTURES_EXAMINED = 4
@@ -39,6 +40,7 @@ class CheckedCamera:
     quality: QualityResult
     pictures_hash: str  # of those examined
     own_frames: tuple[int, int] | None = None  # in a packed video
+    packets_hash: str | None = None  # of all that those decode from
 
 
 class Video:
@@ -108,12 +110,27 @@ class Video:
             quality=combine(video_quality, picture_quality, check_skew(path, match.skew_ms)),
             pictures_hash=pictures_hash,
             own_frames=(own.start, own.stop) if span.listed_end else None,
+            packets_hash=self._packets_hash(own) if span.listed_end else None,
+        )
+
+    @cached_property
+    def _packet_hashes(self) -> NDArray[np.uint64]:
+        return packet_hashes(self.path, self._info)
+
+    def _packets_hash(self, frames: range) -> str:
+        """From the keyframe before the frames to the one after them."""
+        keyframes = self._info.keyframes
+        start = int(keyframes[keyframes <= frames.start].max(initial=0))
+        stop = keyframes[keyframes >= frames.stop].min(initial=self._info.num_frames)
+        return xxhash.xxh3_128_hexdigest(
+            self._packet_hashes[start:stop].tobytes(), frames.start - start
         )
 
     def _check_ranges(self, span: VideoSpan, rows: int, tolerance: int) -> list[Finding]:
         """Whether the other episodes' ranges in a packed video cast doubt on this one's."""
-        lacking = (span.listed_end or 0) - self._elapsed[-1] - self.period
-        overrun = 0 if self._is_cut_off else round(lacking / self.period)
+        end = (span.gap and span.listed_stop) or span.listed_end or 0
+        overrun = 0 if self._is_cut_off else self._frames_past_end(end)
+        unclaimed = -self._frames_past_end(span.listed_stop) if span.listed_stop else 0
         short_by = overrun if span.listed_end else rows - len(self._elapsed)
         if 0 < short_by == self._info.passed_over:
             cause = f"Its first {counted(short_by, 'frame')} cannot be decoded, and belong to rows."
@@ -133,6 +150,8 @@ class Video:
             )
         elif overrun > 0 and not span.gap and self._frames(span).stop < len(self._elapsed):
             off, fault = 0, f"Frames were lost here or in another episode, as {too_short}"
+        elif unclaimed > tolerance and span.start > 0:
+            off, fault = 0, f"No range holds the video's last {counted(unclaimed, 'frame')}"
         else:
             return []
         cause = f"{fault}. So this episode's range may hold other footage."
@@ -140,6 +159,9 @@ class Video:
         if off > tolerance:
             raise BadInput("video_ranges", self.path, cause, remedy)
         return [warning("video_ranges", self.path, cause, remedy)]
+
+    def _frames_past_end(self, seconds: float) -> int:
+        return round(float(seconds - self._elapsed[-1]) / self.period) - 1
 
     def _check_pictures(
         self, frames: range, keyframes: NDArray[np.int64]

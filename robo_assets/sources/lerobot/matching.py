@@ -145,7 +145,7 @@ def _in_order(clocks: Clocks, tolerance: int) -> Match:
     findings = _check_end(clocks, spare, max(-spare, 0), tolerance)
     positions = np.arange(min(len(times), len(stamps)))
     skew = (times - times[0])[positions] - (stamps - stamps[0])[positions]
-    remedy = "Make `timestamp` frame_index / fps: LeRobot itself would read other frames."
+    remedy = "Give both the times frame_index / fps: LeRobot itself would read other frames."
     if np.abs(skew).max() <= clocks.period / 2:
         cause = (
             f"The timestamps start at {stamps[0]:g} s, and the video at {times[0]:g} s. "

@@ -89,8 +89,6 @@ def place_episodes(
                 for key, span in spans.items()
                 if span.file not in files
             ]
-            if faults and not (placed.videos or declared.images):
-                raise BadInput.of(faults[0])
             placement.camera_faults[episode.index] = faults
             placement.placed[episode.index] = placed
         except FindingError as refusal:

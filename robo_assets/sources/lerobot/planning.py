@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
 from robo_assets.core.recipe import Request
 from robo_assets.formats.lerobot.info import INFO_FILE, read_info
 from robo_assets.formats.lerobot.lists import ListedEpisode, read_episodes, read_tasks
+from robo_assets.formats.parquet import column_names
 from robo_assets.formats.so100_index import JOINTS, Columns
 from robo_assets.settings.so100 import So100Settings
 from robo_assets.settings.so100_cameras import short_name
@@ -38,6 +41,7 @@ from robo_assets.sources.lerobot.table import (
 )
 
 EPISODES_PER_UNIT = 8  # where each has its own files
+_WITNESSES = 2
 
 
 def plan_episodes(request: Request[So100Settings], asset: str, version: int) -> Plan:
@@ -59,20 +63,21 @@ class _Dataset:
         dataset = collection(request.scope).datasets[request.name]
         findings = [*dataset.notes]
         self._info = read_info(self._path, findings)
-        chosen = request.scope.settings.columns_of(request.name)
-        self._columns = choose_columns(self._info, chosen, findings)
-        self._description = describe(self._path, self._info, self._columns, findings)
         self._listed = read_episodes(self._path, self._info, findings)
         self._tasks = read_tasks(self._path, self._info, findings)
         self._placement = place_episodes(
             self._path, self._info, self._listed, self._files, findings
         )
+        chosen = request.scope.settings.columns_of(request.name)
+        self._columns = choose_columns(self._info, self._stored_names(), chosen, findings)
+        self._description = describe(self._path, self._info, self._columns, findings)
         if not self._listed:
             cause = "It lists no episode."
             findings.append(
                 warning("dataset_empty", self._path, cause, "Copy it again, or remove it.")
             )
-        partial = self._placement.problems and unfinished_download(self._path, dataset.repository)
+        is_partial = self._placement.problems or any(self._placement.camera_faults.values())
+        partial = is_partial and unfinished_download(self._path, dataset.repository)
         if partial:
             cause = "The dataset's download has not finished, so episodes are missing."
             remedy = "Let it finish, or start it again."
@@ -82,6 +87,13 @@ class _Dataset:
             remedy = "Move it beside the other one."
             findings.append(warning("dataset_nested", self._path / inner, cause, remedy))
         self._findings = findings
+
+    def _stored_names(self) -> list[str]:
+        """The columns of the first data file that can be read."""
+        for placed in self._placement.placed.values():
+            with suppress(BadInput):  # its own check reports that
+                return column_names(self._path / placed.data_file)
+        return list(self._info.vectors)
 
     def groups(self) -> list[list[PlacedEpisode]]:
         """By index or by shared files, so that a new episode leaves other groups alone."""
@@ -95,13 +107,16 @@ class _Dataset:
         declared, tolerance = self._info, self._request.scope.settings.frame_tolerance
         state, action = (declared_vector(declared, names) for names in astuple(self._columns))
         rules = Rules(declared.fps, declared.images, self._columns, state, action, tolerance)
-        reads = [
-            self._files[name] for name in sorted({n for episode in group for n in episode.files})
-        ]
+        first = islice(self._placement.placed.values(), _WITNESSES)
+        witnesses = [episode for episode in first if episode not in group]
+        names = {name for episode in (*group, *witnesses) for name in episode.files}
+        reads = [self._files[name] for name in sorted(names)]
         return Unit(
-            key=digest(version, rules, self._placement.videos, group, [f.hash for f in reads]),
+            key=digest(
+                version, rules, self._placement.videos, group, witnesses, [f.hash for f in reads]
+            ),
             base=self._path,
-            job=CheckEpisodes(self._path, rules, group),
+            job=CheckEpisodes(self._path, rules, group, witnesses),
             reads=reads,
         )
 
@@ -192,7 +207,7 @@ class _Dataset:
                     reason = self._reason(faults[0])
                     return replace(
                         episode, status="quarantined", reason=reason, content_hash=None
-                    ), reading
+                    ), (reading if reading.cameras else None)
                 return episode, reading
         return replace(episode, status="quarantined", reason=self._reason(findings[-1])), None
 

@@ -12,8 +12,8 @@ from robo_assets.core.recipe import Request, Scope, Upstream
 from robo_assets.episodes.record import Episode
 from robo_assets.episodes.source import EpisodeSource, identified
 from robo_assets.settings.so100 import So100Settings
-from robo_assets.sources.lerobot.discovery import Dataset, collection, dataset_source
-from robo_assets.sources.lerobot.hub_cache import without_commit
+from robo_assets.sources.lerobot.discovery import ASSET, Dataset, collection, dataset_source
+from robo_assets.sources.lerobot.hub_cache import unfinished_download, without_commit
 from robo_assets.sources.lerobot.license import dataset_license
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class So100Episodes(EpisodeSource[So100Settings]):
-    asset = "so100_episodes"
+    asset = ASSET
     description = "One row for each episode of a LeRobot dataset, checked against its files."
     version = 2
     format = "parquet"
@@ -40,7 +40,8 @@ class So100Episodes(EpisodeSource[So100Settings]):
 
     def is_superseded(self, scope: Scope[So100Settings], name: str) -> bool:
         datasets = collection(scope).datasets
-        is_commit = any(present in datasets for present in without_commit(name))
+        later = (datasets[present] for present in without_commit(name) if present in datasets)
+        is_commit = any(not unfinished_download(one.folder, one.repository) for one in later)
         is_aside = name in collection(scope).backups or scope.is_narrowed_away(
             scope.settings.only, name
         )

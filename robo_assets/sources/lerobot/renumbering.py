@@ -24,10 +24,14 @@ def with_first_names(
     """Adds the fact `first_seen_as`, `<dataset>#<index>`, where that is not the present name."""
     scope, previous = request.scope, request.previous
     folder = scope.home.relative(request.inputs[0].path)
-    tables = [previous] if previous else scope.once("former", lambda: _former_tables(scope, asset))
+    tables = [previous] if previous else []
+    if not previous or not all(map(_hashes, previous.episodes)):
+        tables += scope.once("former", lambda: _former_tables(scope, asset))
     by_hash: dict[str, list[str]] = defaultdict(list)
     # Of several commits that were built, the one that is read now counts.
-    for table in sorted(tables, key=lambda table: table.inputs[0].path != folder):
+    for table in sorted(
+        tables, key=lambda one: (one is not previous, one.inputs[0].path != folder)
+    ):
         for episode in table.episodes:
             for content in _hashes(episode):
                 by_hash[content].append(_first_name(episode))

@@ -36,6 +36,7 @@ class CameraReading(Struct, frozen=True, gc=False):
     count: int | None = None  # of the rows that have a picture
     size: tuple[int, int] | None = None
     own_frames: tuple[int, int] | None = None
+    content_hash: str | None = None
 
 
 class TaskChange(Struct, frozen=True, gc=False):
@@ -60,7 +61,7 @@ _TEXT, _WHOLE, _REAL = pa.string(), pa.int64(), pa.float64()
 _FILE = pa.struct({"path": _TEXT, "bytes": _WHOLE, "hash": _TEXT})
 _CAMERA = {"feature": _TEXT, "file": _FILE, "first": _WHOLE}
 _CAMERA |= {"positions": pa.list_(_WHOLE), "clock": pa.list_(_REAL), "count": _WHOLE}
-_CAMERA |= dict.fromkeys(["size", "own_frames"], pa.list_(_WHOLE))
+_CAMERA |= dict.fromkeys(["size", "own_frames"], pa.list_(_WHOLE)) | {"content_hash": _TEXT}
 SCHEMA = pa.schema(
     {
         **dict.fromkeys(["episode_id", "source", "task", "path"], _TEXT),

@@ -7,7 +7,7 @@ import pytest
 from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import TransientError, UsageError
 from robo_assets.samples.scene import draw
-from robo_assets.sets.tally_job import TallyRows
+from robo_assets.sets.tallies import TallyRows
 from robo_assets.settings.so100_cameras import choose_cameras
 from robo_assets_tests.lab import tree
 from robo_assets_tests.lerobot_datasets import (

@@ -169,7 +169,7 @@ def test_a_depth_map_is_no_camera(lab):
         ({"fps": 0}, "lerobot_metadata"),
         ({"fps": "fast"}, "lerobot_metadata"),
         ({"features": []}, "lerobot_metadata"),
-        ({"chunks_size": 0}, "lerobot_metadata"),
+        ({"chunks_size": -1}, "lerobot_metadata"),
         ({"video_path": None}, "lerobot_metadata"),
         ({"data_path": "data/one.parquet"}, "lerobot_metadata"),
         ({"data_path": "{episode_index.real}"}, "lerobot_metadata"),

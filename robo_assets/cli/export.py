@@ -1,0 +1,86 @@
+"""`robo-assets export`."""
+
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from robo_assets.cli.running import BuildOptions, build_options, run_build
+
+
+def _cameras(
+    _: click.Context, __: click.Parameter, typed: Sequence[str]
+) -> dict[str, list[str]] | None:
+    pairs = [text.partition("=") for text in typed]
+    cameras = {
+        name.strip(): [one.strip() for one in (its or name).split(",")] for name, _, its in pairs
+    }
+    if len(cameras) < len(pairs):
+        raise click.BadParameter("Give each camera once, with its names between commas: NAME=A,B.")
+    return cameras or None
+
+
+def _size(_: click.Context, __: click.Parameter, typed: str | None) -> list[int] | None:
+    if typed is None:
+        return None
+    if not (sides := re.fullmatch(r"\s*([0-9]{1,9})\s*[xX]\s*([0-9]{1,9})\s*", typed)):
+        raise click.BadParameter(f"{typed!r} is not a height and a width, such as 240x320.")
+    return [int(sides[1]), int(sides[2])]
+
+
+@click.command()
+@click.argument(
+    "paths", nargs=-1, required=True, metavar="DIR...", type=click.Path(exists=True, path_type=Path)
+)
+@click.option("--to", required=True, type=click.Choice(["lerobot_v3", "lerobot_v21"]))
+@click.option(
+    "--out-dir",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The dataset's root. A held-out share goes beside it, into <OUT>_validation.",
+)
+@click.option("--where", metavar="SQL", help="Only the episodes for which this is true.")
+@click.option(
+    "--camera",
+    "cameras",
+    multiple=True,
+    callback=_cameras,
+    metavar="NAME=A,B",
+    help="The camera NAME is the first of A and B that an episode has. Repeatable.  "
+    "[default: those that all share]",
+)
+@click.option("--size", callback=_size, metavar="HxW", help="Fit the pictures to this size.")
+@click.option("--fps", type=float, metavar="N", help="A lower rate takes the nearest steps.")
+@click.option("--task", metavar="TEXT", help="For recordings that name none.")
+@click.option("--validation-share", type=float, metavar="X", help="Of episodes, to hold out.")
+@click.option(
+    "--config",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Further settings: one [sets.<name>] table, and those of the sources.",
+)
+@build_options
+def export(
+    paths: Sequence[Path], to: str, out_dir: Path, config: Path | None, **flags: Any
+) -> None:
+    """Turn any recordings into one dataset.
+
+    Each DIR holds LeRobot datasets, HDF5 files or YOR recordings, at any depth. Run it again,
+    and only what changed is written. The records are kept in OUT/.robo-assets, so `why`, `sql`
+    and `exclude` work with --home OUT.
+    """
+    from robo_assets.config.exporting import export_config
+    from robo_assets.core.home import Home
+    from robo_assets.planning.selection import PartitionSelection
+
+    options = BuildOptions(**{field.name: flags.pop(field.name) for field in fields(BuildOptions)})
+    settings = {name: value for name, value in flags.items() if value is not None}
+    real = list(dict.fromkeys(path.resolve() for path in paths))
+    made = export_config(
+        Home.at(out_dir), real, settings | {"export": [to]}, config, record=not options.dry_run
+    )
+    sys.exit(run_build(made, PartitionSelection([to], options.partition, ""), options, "export"))

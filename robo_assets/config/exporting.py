@@ -1,0 +1,108 @@
+"""Makes an `export` command the config of its output folder: its sources, and one set."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from robo_assets.config.conversions import embed
+from robo_assets.config.loading import Config, checked, load_config, read_toml
+from robo_assets.config.stored_conversions import store_conversions, stored_conversions
+from robo_assets.core.errors import BadInput, UsageError, did_you_mean
+from robo_assets.core.home import Home
+from robo_assets.core.recipe import Pipeline, Scope
+from robo_assets.pipelines import PIPELINES, SETS
+from robo_assets.settings.sets import VALIDATION_SUFFIX, SetSettings
+from robo_assets.store.locks import lock
+
+SET_NAME = "export"
+
+Tables = dict[str, dict[str, Any]]  # settings, by pipeline
+
+
+def export_config(
+    home: Home, paths: Sequence[Path], flags: Mapping[str, Any], file: Path | None, *, record: bool
+) -> Config:
+    """`home` is the output folder. `flags` are settings of the set, and outrank those of `file`."""
+    _require_apart(home, paths)
+    sources = [p for p in PIPELINES if p.source and "only" in p.settings.__struct_fields__]
+    given = _given_tables(file, sources) if file else {}
+    settings = given.pop(SETS.name, {}) | dict(flags) | {"out": "."}
+    checked(settings, SetSettings, "export")
+    tables = _source_tables(home, paths, sources, given) | {
+        SETS.name: {"sets": {SET_NAME: settings}}
+    }
+    variants: dict[str, Any] = {pipeline.name: {} for pipeline in PIPELINES}
+    for pipeline in (pipeline for pipeline in PIPELINES if pipeline.name in tables):
+        variants[pipeline.name][""] = checked(tables[pipeline.name], pipeline.settings, "export")
+    if not record:
+        return replace(load_config(home), variants=variants)
+    embed(home)
+    with lock(home, "conversions"):
+        stored = stored_conversions(home)
+        for name in variants:
+            stored.setdefault(name, {}).pop("", None)
+            stored[name] |= {"": tables[name]} if name in tables else {}
+        store_conversions(home, stored)
+        return load_config(home)
+
+
+def _require_apart(home: Home, paths: Sequence[Path]) -> None:
+    if home.exists and not home.embedded:
+        raise UsageError(f"{home.root} is a home. Give the export a folder of its own.")
+    for folder in (home.root, home.root.with_name(home.root.name + VALIDATION_SUFFIX)):
+        for path in paths:
+            if folder.is_relative_to(path) or path.is_relative_to(folder):
+                raise UsageError(
+                    f"{folder} and {path} lie in one another, so the export would be taken for a "
+                    "recording, or replace one. Choose another --out-dir."
+                )
+
+
+def _given_tables(file: Path, sources: Sequence[Pipeline]) -> Tables:
+    tables = checked(read_toml(file), Tables, str(file))
+    known = [*(pipeline.name for pipeline in sources), SETS.name]
+    for name in tables.keys() - known:
+        raise UsageError(f"{file}: `export` takes no table [{name}]. {did_you_mean(name, known)}")
+    sets = checked(tables.get(SETS.name, {}), Tables, f"{file} [sets]")
+    if len(sets) > 1:
+        raise UsageError(f"{file}: It has the sets {', '.join(sets)}. Give `export` only one.")
+    for pipeline in sources:
+        checked(tables.get(pipeline.name, {}), pipeline.settings, f"{file} [{pipeline.name}]")
+    return tables | {SETS.name: next(iter(sets.values()), {})}
+
+
+def _source_tables(
+    home: Home, paths: Sequence[Path], sources: Sequence[Pipeline], given: Tables
+) -> Tables:
+    """Each source takes those of the paths in which it finds recordings."""
+
+    def table(pipeline: Pipeline, raw: Path, only: Sequence[Path]) -> dict[str, Any]:
+        own = {
+            key: value
+            for key, value in given.get(pipeline.name, {}).items()
+            if "out" not in key.split("_")
+        }
+        return own | {"raw": str(raw), "only": [os.path.relpath(path, raw) for path in only]}
+
+    def partitions(pipeline: Pipeline, raw: Path, only: Sequence[Path]) -> Sequence[str]:
+        settings = checked(table(pipeline, raw, only), pipeline.settings, "export")
+        scope = Scope(home, "", settings, raw, pipeline.source, feeds_sets=True)
+        return next(r for r in pipeline.recipes if r.is_episode_table).partitions(scope, {})
+
+    tables, unread = {}, dict.fromkeys(paths)
+    for pipeline in sources:
+        if taken := [path for path in paths if partitions(pipeline, path.parent, [path])]:
+            raw = Path(os.path.commonpath(taken))
+            # Ids start below `raw`, and should name their dataset.
+            while raw != raw.parent and (
+                raw.is_file() or {".", ""} & {*partitions(pipeline, raw, taken)}
+            ):
+                raw = raw.parent
+            tables[pipeline.name] = table(pipeline, raw, taken)
+            unread = {path: None for path in unread if path not in taken}
+    for path in unread:
+        kinds = " ".join(pipeline.description for pipeline in sources)
+        raise BadInput("no_recordings", path, "It holds no recordings.", f"Expected: {kinds}")
+    return tables

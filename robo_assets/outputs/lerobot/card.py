@@ -1,0 +1,98 @@
+"""An export's README.md: its dataset card for the Hub."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from robo_assets.core.names import counted
+from robo_assets.episodes.record import ACTION, STATE
+from robo_assets.episodes.set_index import SetIndex
+from robo_assets.formats.lerobot.info import SOURCE_EPISODE, SOURCE_STEP
+from robo_assets.outputs.lerobot.metadata import ListedEpisode
+
+_FRONT_MATTER = """\
+task_categories:
+- robotics
+tags:
+- LeRobot
+configs:
+- config_name: default
+  data_files: data/*/*.parquet
+---"""
+_ACTIONS = {
+    "absolute": "Actions are absolute, and so are their statistics. A config that trains on deltas "
+    "needs statistics of its own.",
+    "delta": "Actions are deltas, and so are their statistics.",
+    "unknown": "Actions and their statistics are as recorded. Not every source says whether they "
+    "are absolute or deltas.",
+}
+_MARKUP = re.compile(r"[\\`*_{}\[\]<>()#+!|&~$:@]")
+
+
+def text(index: SetIndex, version: str, episodes: Sequence[ListedEpisode], held_out: bool) -> str:
+    licenses = {entry.member.episode.license for entry in episodes}
+    shared = licenses.pop() if len(licenses) == 1 else None
+    frames = sum(entry.member.num_steps for entry in episodes)
+    cameras = ", ".join(f"{_plain(name)} ({h}x{w})" for name, (h, w) in index.cameras.items())
+    query = "\n".join(f"    {line}" for line in index.where.strip().splitlines())
+    state = index.features.get(STATE)
+    paragraphs = [
+        "---\n" + (f"license: {shared}\n" if shared else "") + _FRONT_MATTER,
+        f"# {_plain(index.name)}{', held out' * held_out}",
+        f"A LeRobot {version} dataset of {counted(len(episodes), 'episode')} and "
+        f"{counted(frames, 'frame')} at {index.fps:g} fps, exported by robo-assets.",
+        f"- Robot: {_plain(index.robot_type or 'several, or not named')}\n"
+        f"- Cameras: {cameras or 'none'}\n"
+        f"- State: {counted(state.dim, 'number') if state else 'none was recorded'}\n"
+        f"- Action: {counted(index.features[ACTION].dim, 'number')}",
+        "## Sources",
+        _sources(episodes),
+        f"The set's query:\n\n{query}" if query else "The set takes every usable episode.",
+        f"Each row names its raw episode in `{SOURCE_EPISODE}`, and its step in `{SOURCE_STEP}`.",
+        "## Videos",
+        *_videos(version, episodes),
+        "## Statistics",
+        "They are those of the training share"
+        + (", also in the list of episodes' own." if held_out and version == "v2.1" else ".")
+        + " Those of numbers are exact, and those of pictures are from a few frames a video.",
+        _ACTIONS[index.features[ACTION].control],
+    ]
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _sources(episodes: Sequence[ListedEpisode]) -> str:
+    members = (entry.member for entry in episodes)
+    counts = Counter(
+        (m.episode.id.partition("/")[0], m.dataset, m.episode.license) for m in members
+    )
+    rows = (
+        f"| {_plain(dataset)} | {_plain(source)} | {count:,} | {_plain(license or 'unknown')} |"
+        for (source, dataset, license), count in counts.items()
+    )
+    return "\n".join(["| dataset | source | episodes | licence |", "|---|---|---|---|", *rows])
+
+
+def _videos(version: str, episodes: Sequence[ListedEpisode]) -> list[str]:
+    videos = [video for entry in episodes for video in entry.videos.values()]
+    methods = Counter((video.method, video.why, video.codec) for video in videos)
+    lines = [
+        f"- {count:,} {method} ({codec}), "
+        + (f"because of the {why}" if why else "with the source's exact pixels")
+        for (method, why, codec), count in methods.most_common()
+    ]
+    spare = sum(video.frames_before + video.frames_after for video in videos)
+    streams = version == "v3.0" and (not videos or (len(episodes) == 1 and not spare))
+    return [
+        "\n".join(lines) or "There is none.",
+        f"They keep {counted(spare, 'frame')} trimmed off these episodes, which no row shows."
+        if spare
+        else "They hold no frame that no row shows.",
+        "lerobot's streaming reader can read it."
+        if streams
+        else "lerobot's streaming reader cannot read it, as that needs v3.0 and one video for "
+        "each camera. Use `LeRobotDataset`.",
+    ]
+
+
+def _plain(words: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", " ".join(words.split()))

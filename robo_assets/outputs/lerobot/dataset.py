@@ -1,0 +1,145 @@
+"""The last step of an export: numbers its episodes and rows, and names every file."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+import pyarrow as pa
+
+from robo_assets.core.manifest import Frames, Origin
+from robo_assets.core.plan import Output
+from robo_assets.episodes.set_index import Member, SetIndex, camera_key, feature_key
+from robo_assets.formats.lerobot.info import INFO_FILE, SOURCE_EPISODE, SOURCE_STEP
+from robo_assets.outputs.lerobot import card, metadata
+from robo_assets.outputs.lerobot.metadata import LAYOUTS, ListedEpisode
+from robo_assets.outputs.lerobot.rows import Columns, as_table, write_tables
+from robo_assets.outputs.lerobot.statistics import (
+    ColumnTallies,
+    Stats,
+    episode_statistics,
+    picture_statistics,
+)
+from robo_assets.outputs.lerobot.videos import Written
+
+
+@dataclass(frozen=True)
+class ExportedEpisode:
+    member: Member
+    videos: Sequence[Path]  # in the order of the set's cameras
+    written: Sequence[Written]
+
+
+def write_datasets(
+    index: SetIndex,
+    set_stats: Stats,
+    version: str,
+    episodes: Sequence[ExportedEpisode],
+    values: Iterable[Columns],
+    places: Mapping[str, str],
+    scratch: Path,
+) -> list[Output]:
+    """One dataset for each split. `places` are their roots, below the partition's folder."""
+    datasets = {split: _Dataset(index, version, place, scratch) for split, place in places.items()}
+    tallies = ColumnTallies(set_stats, scratch)
+    for episode, signals in zip(episodes, values, strict=True):
+        columns = datasets[episode.member.split].add(episode, signals)
+        if episode.member.split == "train":
+            tallies.add(columns)
+    stats = tallies.statistics()
+    for key in map(camera_key, index.cameras):
+        stats[key] = picture_statistics([entry.videos[key] for entry in datasets["train"].listed])
+    return [
+        output
+        for split, dataset in datasets.items()
+        if dataset.listed
+        for output in dataset.finish(stats, held_out=split == "validation")
+    ]
+
+
+@dataclass
+class _Dataset:
+    index: SetIndex
+    version: str
+    place: str
+    scratch: Path
+    listed: list[ListedEpisode] = field(default_factory=list)
+    _outputs: list[Output] = field(default_factory=list)
+    # Of the data file that is being filled:
+    _tables: list[pa.Table] = field(default_factory=list)
+    _frames: list[Frames] = field(default_factory=list)
+    _rows: int = 0
+    _bytes: int = 0
+    _file_number: int = 0
+
+    def __post_init__(self) -> None:
+        self._task_numbers = {task: number for number, task in enumerate(self.index.tasks)}
+
+    def add(self, episode: ExportedEpisode, signals: Columns) -> Columns:
+        """Gives all of its columns."""
+        member, number, layout = episode.member, len(self.listed), LAYOUTS[self.version]
+        first_row = self.listed[-1].first_row + self.listed[-1].member.num_steps if number else 0
+        steps = np.arange(member.num_steps)
+        tasks = [member.task_at(step) for step in member.source_steps]
+        counters: dict[str, Any] = {
+            "timestamp": (steps / self.index.fps).astype(np.float32),
+            "frame_index": steps,
+            "episode_index": np.full_like(steps, number),
+            "index": first_row + steps,
+            "task_index": np.array([self._task_numbers[task] for task in tasks]),
+            SOURCE_EPISODE: np.full(len(steps), member.episode.id, object),
+            SOURCE_STEP: np.asarray(member.source_steps),
+        }
+        columns = signals | {name: values[:, None] for name, values in counters.items()}
+        videos = dict(zip(map(camera_key, self.index.cameras), episode.written, strict=True))
+        stats = episode_statistics(columns, videos)
+        entry = [*dict.fromkeys(tasks)], first_row, self._file_number, videos, stats
+        self.listed.append(ListedEpisode(member, *entry))
+
+        for track, path in zip(member.episode.cameras, episode.videos, strict=True):
+            key, positions = camera_key(track.camera), map(track.position, member.source_steps)
+            shown = _frames(key, videos[key].frames_before, member, track.path, positions)
+            self._publish(layout.file(layout.video_path, number, key), path, frames=[shown])
+        for name in self.index.features:
+            signal = member.episode.signals[name]
+            rows = (signal.first_row + step for step in member.source_steps)
+            self._frames.append(_frames(feature_key(name), self._rows, member, signal.path, rows))
+        self._tables.append(as_table(columns))
+        self._rows, self._bytes = self._rows + len(steps), self._bytes + self._tables[-1].nbytes
+        if self._bytes >= layout.data_file_bytes:
+            self._close_data_file()
+        return columns
+
+    def _close_data_file(self) -> None:
+        if self._tables:
+            layout, path = LAYOUTS[self.version], self.scratch / uuid4().hex
+            write_tables(path, self._tables)
+            self._publish(
+                layout.file(layout.data_path, self._file_number), path, frames=self._frames
+            )
+            self._tables, self._frames, self._rows, self._bytes = [], [], 0, 0
+            self._file_number += 1
+
+    def _publish(self, name: str, path: Path, **details: Any) -> None:
+        self._outputs.append(Output(os.path.normpath(f"{self.place}/{name}"), path, **details))
+
+    def finish(self, stats: Stats, *, held_out: bool) -> list[Output]:
+        self._close_data_file()
+        files = metadata.files(self.index, self.version, self.listed, stats, held_out=held_out)
+        files["README.md"] = card.text(self.index, self.version, self.listed, held_out).encode()
+        episodes = [entry.member.episode for entry in self.listed]
+        origins = [Origin(episode.id, episode.paths[0]) for episode in episodes]
+        for name, content in files.items():
+            (path := self.scratch / uuid4().hex).write_bytes(content)
+            self._publish(name, path, origins=origins, entry=name == INFO_FILE)
+        return self._outputs
+
+
+def _frames(stream: str, start: int, member: Member, path: str, source: Iterable[int]) -> Frames:
+    positions = list(source)
+    consecutive = positions == list(range(positions[0], positions[0] + len(positions)))
+    listed = None if consecutive else positions
+    return Frames(stream, start, len(positions), member.episode.id, path, positions[0], listed)

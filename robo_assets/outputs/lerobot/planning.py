@@ -1,0 +1,196 @@
+"""Plans one export: a unit for each video and for each run of rows, then the datasets."""
+
+import glob
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from robo_assets.core.digest import digest
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import Finding, info, warning
+from robo_assets.core.manifest import Layout
+from robo_assets.core.names import counted
+from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
+from robo_assets.core.recipe import Request
+from robo_assets.core.regular_files import read_regular
+from robo_assets.episodes.record import TIMESTAMP, Track, VideoTrack
+from robo_assets.episodes.set_index import Member, SetIndex, read_set
+from robo_assets.formats.so100_index import STATS_FILE
+from robo_assets.outputs.lerobot.dataset import ExportedEpisode, write_datasets
+from robo_assets.outputs.lerobot.rows import ROWS, WriteRows, read_episodes
+from robo_assets.outputs.lerobot.videos import VIDEO, Target, WriteVideo, Written
+from robo_assets.sets.reading import content_key, signals_only, unit_groups
+from robo_assets.settings.sets import VALIDATION_SUFFIX, SetSettings, SetsSettings
+
+_VERSION = 1
+_ENCODED_BYTES_PER_PIXEL = 0.04
+_ENCODER_BYTES, _ENCODER_BYTES_PER_PIXEL = 100 << 20, 200
+_EVEN_SECONDS = 2e-3  # float32 stamps are this far off after some hours
+_SLOW_KEYFRAME_INTERVAL = 30
+
+
+def plan_export(
+    request: Request[SetsSettings], version: Literal["v2.1", "v3.0"], folder: Path, root: Path
+) -> Plan:
+    home, settings = request.scope.home, request.scope.settings.sets[request.name]
+    built = next((p.manifest for parents in request.upstream.values() for p in parents), None)
+    if built is None:
+        raise BadInput("set_empty", root, "Its set has not been built.", "Build training_set.")
+    if not built.files:  # exclusions have emptied it
+        return Plan([], lambda outcomes, scratch: Result([]))
+    index = read_set(home, built)
+    stats = msgspec.json.decode(read_regular(home.absolute(built.fingerprint.folder) / STATS_FILE))
+    dtypes = {name: feature.dtype for name, feature in index.features.items()}
+    row_units = [_row_unit(group, index, dtypes) for group in unit_groups(index.episodes)]
+    video_units = [
+        _video_unit(member, track, index, _target(settings, index, track, version))
+        for member in index.episodes
+        for track in member.episode.cameras
+    ]
+    roots = {"train": root, "validation": root.with_name(root.name + VALIDATION_SUFFIX)}
+    places = {split: os.path.relpath(path, folder) for split, path in roots.items()}
+    # Trainers open videos by an episode's position.
+    layout = Layout([f"{member.episode.id} {member.split}" for member in index.episodes], "append")
+
+    def finish(outcomes: Sequence[Outcome], scratch: Path) -> Result:
+        rows, videos = outcomes[: len(row_units)], iter(outcomes[len(row_units) :])
+        filmed = [[next(videos) for _ in index.cameras] for _ in index.episodes]
+        faults = [outcome.rejected for outcome in rows if outcome.rejected]
+        findings = []
+        for member, cameras in zip(index.episodes, filmed, strict=True):
+            faults += [_excludable(one.rejected, member) for one in cameras if one.rejected]
+            findings += [f.about(member.episode.id) for one in cameras for f in one.findings]
+        if faults:
+            return Result([], findings=faults, failure=faults[0])
+        episodes = [
+            ExportedEpisode(
+                member,
+                [outcome.files[VIDEO] for outcome in cameras],
+                [msgspec.convert(outcome.data, Written) for outcome in cameras],
+            )
+            for member, cameras in zip(index.episodes, filmed, strict=True)
+        ]
+        values = read_episodes([outcome.files[ROWS] for outcome in rows], dtypes)
+        outputs = write_datasets(index, stats, version, episodes, values, places, scratch)
+        if root == home.root:  # the records lie inside it, and name this machine's folders
+            (scratch / "ignore").write_text(f"{home.records.name}/\n")
+            outputs.append(
+                Output(os.path.normpath(f"{places['train']}/.gitignore"), scratch / "ignore")
+            )
+        written = [video for episode in episodes for video in episode.written]
+        distances = [seconds for outcome in rows for seconds in outcome.data]
+        findings += [*_uneven_clock(index, distances), *_about_videos(written, version, root)]
+        return Result(
+            outputs, (), findings, layout, _summary(index, written, version, home.relative(root))
+        )
+
+    claims = [
+        os.path.normpath(f"{glob.escape(place)}/{pattern}")
+        for place in places.values()
+        if not place.startswith("..")
+        for pattern in ("data/*/*.parquet", "meta/episodes/*/*.parquet", "videos/*/*/*.mp4")
+    ]
+    finish_bytes = sum(unit.output_bytes for unit in row_units)
+    return Plan([*row_units, *video_units], finish, layout, claims, finish_bytes)
+
+
+def _row_unit(group: Sequence[Member], index: SetIndex, dtypes: dict[str, str]) -> Unit:
+    bare = [signals_only(member, (*dtypes, TIMESTAMP)) for member in group]
+    files = {path: index.files[path] for member in bare for path in member.episode.paths}
+    row_bytes = 4 * sum(feature.dim for feature in index.features.values())
+    return Unit(
+        key=digest("rows", _VERSION, content_key(bare, files), dtypes, index.fps),
+        base=Path(next(iter(files))),
+        job=WriteRows(bare, dtypes, index.fps, files),
+        output_bytes=row_bytes * sum(member.num_steps for member in bare),
+    )
+
+
+def _target(settings: SetSettings, index: SetIndex, track: Track, version: str) -> Target:
+    return Target(
+        size=index.cameras[track.camera],
+        fps=index.fps,
+        codec=settings.codec,
+        crf=settings.crf,
+        keyframe_interval=settings.keyframe_interval,
+        exact_start=settings.exact_cuts or version == "v2.1",  # which has no from_timestamp
+        exact_end=settings.exact_cuts,
+    )
+
+
+def _video_unit(member: Member, track: Track, index: SetIndex, target: Target) -> Unit:
+    size, file_hash = index.files[track.path]
+    positions = [track.position(step) for step in member.source_steps]
+    own = track.own_frames if isinstance(track, VideoTrack) else None
+    # The same wherever the file lies, and wherever the episode lies in a packed video.
+    content = replace(
+        track, camera="", path=track.content_hash or file_hash, first=0, positions=None
+    )
+    if own and isinstance(content, VideoTrack):
+        content = replace(content, own_frames=(0, own[1] - own[0]), clock=None)
+        positions = [position - own[0] for position in positions]
+    pixels = target.size[0] * target.size[1]
+    is_copy = (
+        isinstance(track, VideoTrack) and not own and (track.height, track.width) == target.size
+    )
+    return Unit(
+        key=digest("video", _VERSION, content, positions, target),
+        base=Path(track.path),
+        job=WriteVideo(track, member.source_steps, target, {track.path: (size, file_hash)}),
+        output_bytes=size if is_copy else int(member.num_steps * pixels * _ENCODED_BYTES_PER_PIXEL),
+        memory_bytes=_ENCODER_BYTES + _ENCODER_BYTES_PER_PIXEL * pixels,
+    )
+
+
+def _excludable(fault: Finding, member: Member) -> Finding:
+    remedy = f"{fault.remedy} Or exclude {member.episode.id}."
+    return replace(fault, remedy=remedy, episode_id=member.episode.id)
+
+
+def _uneven_clock(index: SetIndex, distances: Sequence[float]) -> Iterator[Finding]:
+    uneven = [
+        pair for pair in zip(distances, index.episodes, strict=True) if pair[0] > _EVEN_SECONDS
+    ]
+    if uneven:
+        worst, member = max(uneven, key=lambda pair: pair[0])
+        cause = (
+            f"In {counted(len(uneven), 'episode')}, the recording's clock is not the export's even "
+            f"one. The worst distance is {worst * 1000:,.1f} ms, in {member.episode.id}."
+        )
+        report = warning if worst > 1 / index.fps else info
+        remedy = "Each row keeps its own frame. Exclude an episode if its timing matters."
+        yield report("clock_evened", member.episode.paths[0], cause, remedy)
+
+
+def _about_videos(written: Sequence[Written], version: str, root: Path) -> Iterator[Finding]:
+    if spare := sum(video.frames_before + video.frames_after for video in written):
+        cause = f"Its videos keep {counted(spare, 'frame')} of their recordings that no row shows."
+        yield warning("trimmed_frames_kept", root, cause, "`exact_cuts = true` removes them.")
+    longest = max((video.keyframe_interval for video in written), default=0)
+    if longest > _SLOW_KEYFRAME_INTERVAL:
+        cause = (
+            f"Its videos have up to {longest:,} frames to a keyframe, so shuffled reads are slow."
+        )
+        yield info("long_keyframe_interval", root, cause, "`keyframe_interval = 2` encodes them.")
+    if version == "v2.1" and (others := {video.codec for video in written} - {"h264"}):
+        cause = f"It has {' and '.join(sorted(others))} video, which GR00T's decoder may lack."
+        yield info("codec_not_h264", root, cause, '`codec = "h264"` encodes it.')
+
+
+def _summary(
+    index: SetIndex, written: Sequence[Written], version: str, root: str
+) -> dict[str, object]:
+    methods = Counter(f"{v.method} ({v.why})" if v.why else v.method for v in written)
+    done = ", ".join(f"{count:,} {method}" for method, count in methods.most_common()) or "none"
+    where = "" if root == "." else f" in {root}"
+    return {
+        "episodes": len(index.episodes),
+        "frames": sum(member.num_steps for member in index.episodes),
+        "videos": dict(methods),
+        "headline": f"The videos of the {version} export{where}: {done}.",
+    }

@@ -1,0 +1,74 @@
+"""The assets `lerobot_v3` and `lerobot_v21`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from robo_assets.core.manifest import Manifest
+from robo_assets.core.plan import Plan
+from robo_assets.core.recipe import Recipe, Request, Scope, Upstream
+from robo_assets.sets.recipe import TrainingSet
+from robo_assets.settings.sets import SetsSettings
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+_USED = ("exact_cuts", "codec", "crf", "keyframe_interval")
+_PICTURES = 6
+
+
+class _Export(Recipe[SetsSettings]):
+    version = 1
+    format = "parquet"
+    partitioned_by = TrainingSet.partitioned_by
+    upstream = (TrainingSet.asset,)
+    codebase_version: ClassVar[Literal["v2.1", "v3.0"]]
+
+    def partitions(self, scope: Scope[SetsSettings], upstream: Upstream) -> Sequence[str]:
+        return [name for name, table in scope.settings.sets.items() if self.asset in table.export]
+
+    def _root(self, scope: Scope[SetsSettings], name: str) -> Path:
+        table = scope.settings.sets.get(name)
+        return scope.path(table.out) if table and table.out else scope.out(None, self.asset) / name
+
+    def folder(self, scope: Scope[SetsSettings], name: str) -> Path:
+        """The held-out share lies beside the dataset's root."""
+        table, root = scope.settings.sets.get(name), self._root(scope, name)
+        return root if table and table.out and not table.validation_share else root.parent
+
+    def settings(self, scope: Scope[SetsSettings], name: str) -> Mapping[str, Any]:
+        return {key: getattr(scope.settings.sets[name], key) for key in _USED}
+
+    def context(self, scope: Scope[SetsSettings], name: str) -> Mapping[str, Any]:
+        return {"the dataset's folder": scope.home.relative(self._root(scope, name))}
+
+    def plan(self, request: Request[SetsSettings]) -> Plan:
+        from robo_assets.outputs.lerobot.planning import plan_export
+
+        folder, root = (place(request.scope, request.name) for place in (self.folder, self._root))
+        return plan_export(request, self.codebase_version, folder, root)
+
+    def pictures(
+        self, scope: Scope[SetsSettings], manifest: Manifest
+    ) -> "Sequence[NDArray[np.uint8]]":
+        from robo_assets.episodes.reader import first_pictures
+        from robo_assets.episodes.record import Episode, VideoTrack
+
+        paths = [output.file.path for output in manifest.files if output.file.path.endswith(".mp4")]
+        tracks = [
+            VideoTrack(camera="", path=str(scope.home.absolute(p))) for p in paths[:_PICTURES]
+        ]
+        return first_pictures([Episode(cameras=[track]) for track in tracks])
+
+
+class LeRobotV3(_Export):
+    asset = "lerobot_v3"
+    description = "A set as a LeRobot v3.0 dataset that stands alone."
+    codebase_version = "v3.0"
+
+
+class LeRobotV21(_Export):
+    asset = "lerobot_v21"
+    description = "A set as a LeRobot v2.1 dataset, with the files that GR00T and openpi read."
+    codebase_version = "v2.1"

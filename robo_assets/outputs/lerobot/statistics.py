@@ -1,0 +1,64 @@
+"""The statistics that LeRobot keeps of each episode and of a whole dataset."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from robo_assets.outputs.lerobot.rows import Columns
+from robo_assets.outputs.lerobot.videos import MEASURES, Written
+from robo_assets.sets.statistics import Tally, exact_statistics
+
+Stats = dict[str, dict[str, list[Any]]]  # by feature, and then by measure
+
+
+def episode_statistics(columns: Columns, videos: Mapping[str, Written]) -> Stats:
+    stats: Stats = {}
+    for name, values in _numeric(columns).items():
+        numbers = values.astype(np.float64)
+        stats[name] = {key: getattr(numbers, key)(axis=0).tolist() for key in MEASURES}
+        stats[name]["count"] = [len(values)]
+    return stats | {name: picture_statistics([video]) for name, video in videos.items()}
+
+
+def picture_statistics(videos: Sequence[Written]) -> dict[str, list[Any]]:
+    """Of the sampled frames, each (3, 1, 1)."""
+    colours = {key: np.array([video.colours[key] for video in videos]) for key in MEASURES}
+    weights = [video.sampled for video in videos]
+    mean = np.average(colours["mean"], axis=0, weights=weights)
+    spread = colours["std"] ** 2 + (colours["mean"] - mean) ** 2
+    pooled = {
+        "min": colours["min"].min(axis=0),
+        "max": colours["max"].max(axis=0),
+        "mean": mean,
+        "std": np.sqrt(np.average(spread, axis=0, weights=weights)),
+    }
+    shaped = {key: values.reshape(3, 1, 1).tolist() for key, values in pooled.items()}
+    return shaped | {"count": [sum(weights)]}
+
+
+class ColumnTallies:
+    """Exact statistics of the columns that the set itself does not cover."""
+
+    def __init__(self, known: Stats, scratch: Path) -> None:
+        self._known, self._scratch = known, scratch
+        self._tallies: dict[str, tuple[Tally, int]] = {}
+
+    def add(self, columns: Columns) -> None:
+        for name, values in _numeric(columns).items():
+            if name not in self._known:
+                fresh = Tally(self._scratch / f"tally-{len(self._tallies)}"), values.shape[1]
+                self._tallies.setdefault(name, fresh)[0].add(values)
+
+    def statistics(self) -> Stats:
+        stats = dict(self._known)
+        for name, (tally, dim) in self._tallies.items():
+            tally.flush()
+            stats[name] = msgspec.to_builtins(exact_statistics([tally.path], dim))
+        return stats
+
+
+def _numeric(columns: Columns) -> Columns:
+    return {name: values for name, values in columns.items() if values.dtype != object}

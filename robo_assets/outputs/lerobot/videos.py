@@ -1,0 +1,187 @@
+"""The unit of one camera of one episode: its video copied, remuxed, or else encoded."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby, pairwise
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from msgspec import Struct
+
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import Finding
+from robo_assets.core.plan import JobResult
+from robo_assets.episodes.reader import EpisodeReader, Picture
+from robo_assets.episodes.record import Track, VideoTrack
+from robo_assets.formats.video.encoding import Encoding, encode_video
+from robo_assets.formats.video.probing import VideoInfo, probe
+from robo_assets.formats.video.remuxing import Cut, find_cut, is_on_time, remux
+from robo_assets.sets.reading import Files, as_checked
+from robo_assets.store.atomic_io import reflink
+
+VIDEO = "video"
+MEASURES = ("min", "max", "mean", "std")
+
+_READABLE_CODECS = ("h264", "hevc", "av1")  # by lerobot
+_SAMPLED_FRAMES = 6
+_SAMPLED_SIDE = 64
+
+
+class Target(Struct, frozen=True):
+    """What an export asks of every video of a camera."""
+
+    size: tuple[int, int]
+    fps: float
+    codec: Literal["h264", "av1"] | None  # None: any that lerobot reads
+    crf: int | None
+    keyframe_interval: int | None  # at most
+    exact_start: bool  # no frame may precede the episode's first
+    exact_end: bool
+
+
+class Written(Struct, frozen=True):
+    method: Literal["copied", "remuxed", "encoded"]
+    why: str  # it was encoded
+    frames_before: int  # of the recording, that the episode does not use
+    frames_after: int
+    codec: str
+    pixel_format: str
+    keyframe_interval: int
+    colours: dict[str, list[float]]  # min, max, mean and std of R, G and B in a few frames
+    sampled: int
+
+
+@dataclass(frozen=True)
+class WriteVideo:
+    track: Track
+    steps: Sequence[int]
+    target: Target
+    files: Files
+
+    def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
+        path, positions = folder / VIDEO, [self.track.position(step) for step in self.steps]
+        findings: list[Finding] = []
+        method: Literal["copied", "remuxed", "encoded"]
+        with as_checked([self.track.path], self.files):
+            if isinstance(cut := self._cut(positions), str):
+                self._encode(path, positions, findings)
+                method, why, frames = "encoded", cut, range(len(positions))
+                before = 0
+            else:
+                method, why, frames = self._transfer(cut, path), "", cut.frames
+                before = positions[0] - frames.start
+        video = probe(path)
+        if video.num_frames != len(frames) or not is_on_time(video, self.target.fps):
+            cause = f"Its frames could not be {method} exactly."
+            raise BadInput("export_video", self.track.path, cause, "Set `codec` to encode it.")
+        after = len(frames) - before - len(positions)
+        stream = video.codec, video.pixel_format, _longest_run(video, range(video.num_frames))
+        return JobResult(
+            Written(method, why, before, after, *stream, *_colours(path, video)), findings
+        )
+
+    @property
+    def _source(self) -> VideoInfo:
+        return _probe_once(self.track.path, self.files[self.track.path][1])
+
+    def _cut(self, positions: Sequence[int]) -> Cut | str:
+        """Or else what forces an encoding."""
+        track, target = self.track, self.target
+        if not isinstance(track, VideoTrack):
+            return "source"
+        if (track.height, track.width) != target.size:
+            return "size"
+        if any(later - earlier != 1 for earlier, later in pairwise(positions)):
+            return "rate"
+        video, wanted = self._source, range(positions[0], positions[-1] + 1)
+        if video.rotation or video.mirrored:
+            return "rotation"
+        if video.codec not in ([target.codec] if target.codec else _READABLE_CODECS):
+            return "codec"
+        if target.keyframe_interval and _longest_run(video, wanted) > target.keyframe_interval:
+            return "keyframe_interval"
+        first, stop = track.own_frames or (0, video.num_frames)
+        first, stop = (
+            (wanted.start if target.exact_start else first),
+            (wanted.stop if target.exact_end else stop),
+        )
+        cut = find_cut(track.path, video, wanted)
+        return cut if cut and first <= cut.frames.start and cut.frames.stop <= stop else "cut"
+
+    def _transfer(self, cut: Cut, path: Path) -> Literal["copied", "remuxed"]:
+        source = Path(self.track.path)
+        if not (cut.is_whole_file and is_on_time(self._source, self.target.fps)):
+            remux(source, self._source, cut, path, self.target.fps)
+            return "remuxed"
+        # Never a hard link: what is done to an export must not reach the raw file.
+        if not reflink(source, path):
+            shutil.copyfile(source, path)
+        return "copied"
+
+    def _encode(self, path: Path, positions: Sequence[int], findings: list[Finding]) -> None:
+        target = self.target
+        encoding = Encoding(target.codec or "h264", target.crf, target.keyframe_interval or 2)
+        with closing(EpisodeReader()) as reader:
+            pictures = _pictures(reader, self.track, positions, findings)
+            encode_video(
+                path, (_fitted(one, target.size) for one in pictures), target.fps, encoding
+            )
+
+
+@lru_cache(maxsize=8)
+def _probe_once(path: str, content_hash: str) -> VideoInfo:
+    """Many units read one packed video."""
+    return probe(path)
+
+
+def _pictures(
+    reader: EpisodeReader, track: Track, positions: Sequence[int], findings: list[Finding]
+) -> Iterator[Picture]:
+    """One pass from the start is quickest, but for an episode deep in a packed video."""
+    is_packed = isinstance(track, VideoTrack) and track.own_frames
+    if is_packed or list(positions) != sorted(positions):
+        yield from (reader.picture(track, position) for position in positions)
+        return
+    distinct = reader.pictures(track, positions, findings)
+    for (_, picture), (_, repeats) in zip(distinct, groupby(positions), strict=True):
+        yield from (picture for _ in repeats)
+
+
+def _fitted(picture: Picture, size: tuple[int, int]) -> Picture:
+    """Between centred black bars, as the loader fits it."""
+    if picture.shape[:2] == size:
+        return picture
+    import cv2
+
+    (height, width), (own_height, own_width) = size, picture.shape[:2]
+    scale = min(height / own_height, width / own_width)
+    rows, columns = max(1, round(own_height * scale)), max(1, round(own_width * scale))
+    top, left = (height - rows) // 2, (width - columns) // 2
+    fitted = np.zeros((height, width, 3), np.uint8)
+    fitted[top : top + rows, left : left + columns] = cv2.resize(
+        np.ascontiguousarray(picture),
+        (columns, rows),
+        interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR,
+    )
+    return fitted
+
+
+def _longest_run(video: VideoInfo, frames: range) -> int:
+    inside = video.keyframes[(video.keyframes > frames.start) & (video.keyframes < frames.stop)]
+    return int(np.diff([frames.start, *inside, frames.stop]).max())
+
+
+def _colours(path: Path, video: VideoInfo) -> tuple[dict[str, list[float]], int]:
+    """From keyframes, which cost the least to decode."""
+    keyframes = video.keyframes[:: -(-len(video.keyframes) // _SAMPLED_FRAMES)]
+    step = max(1, min(video.height, video.width) // _SAMPLED_SIDE)
+    track = VideoTrack(camera="", path=str(path), clock=(0, 1 / (video.fps or 1)))
+    with closing(EpisodeReader()) as reader:
+        sampled = [reader.picture(track, int(at))[::step, ::step] for at in keyframes]
+    pixels = np.concatenate([picture.reshape(-1, 3) for picture in sampled]) / 255
+
+    return {name: getattr(pixels, name)(axis=0).tolist() for name in MEASURES}, len(sampled)
