@@ -241,7 +241,7 @@ def test_a_new_dataset_reads_only_itself_and_one_that_is_pruned_is_left_out(lab)
     first = Written(lab)
     lab.build()
     second = Written(lab, "new", seed=5)
-    assert {call.base for call in lab.build().calls} == {second.folder}
+    assert {call.base.is_relative_to(second.folder) for call in lab.build().calls} == {True}
     shutil.rmtree(first.folder)
     lab.build(prune=True)
     assert held(lab) == [("new", 0), ("new", 1)]

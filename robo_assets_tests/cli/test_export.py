@@ -1,0 +1,82 @@
+import json
+
+import pytest
+
+from robo_assets.samples.lerobot import SampleDataset
+from robo_assets_tests.exports import Exported
+from robo_assets_tests.lab import tree
+
+
+@pytest.fixture
+def export(lab, tmp_path):
+    def export(*words, to="lerobot_v3", out=tmp_path / "merged", exit_code=0):
+        done = lab.cli("export", *words, "--to", to, "--out-dir", out, "--workers", 1, home=False)
+        assert done.exit_code == exit_code, done.stdout + done.stderr
+        return done
+
+    return export
+
+
+@pytest.fixture
+def two(tmp_path):
+    first = SampleDataset(lengths=(4, 6), cameras=("top", "wrist")).write(tmp_path / "in/ada/pick")
+    second = SampleDataset(version="v3.0", lengths=(8,), cameras=("front",), seed=5)
+    return first, second.write(tmp_path / "in/grace/lift")
+
+
+def test_datasets_are_merged_traced_and_curated_without_a_home(lab, export, two, tmp_path):
+    out, raw = tmp_path / "merged", tree(tmp_path / "in")
+    assert "--camera scene=top,front" in export(*two, exit_code=1).stderr
+    assert "3 copied" in export(*two, "--camera", "scene=top,front").stdout
+    assert Exported(out).shown(2, "scene") == list(range(8))
+    assert sorted(path.name for path in out.glob("[!.]*")) == [
+        "README.md",
+        "data",
+        "meta",
+        "videos",
+    ]
+    video, _ = Exported(out).video(1, "scene")
+    why = lab.cli("why", video, "--frame", 2, "--format", "json", "--home", out)
+    assert json.loads(why.stdout)[0]["episode_id"] == "lerobot/ada/pick#1"
+    states = json.loads(lab.cli("status", "--format", "json", "--home", out).stdout)
+    assert {row["state"] for row in states} == {"fresh"}
+
+    lab.cli("exclude", "lerobot/ada/pick#0", "--reason", "dropped", "--home", out)
+    export(*two, "--camera", "scene=top,front")
+    assert Exported(out).sources == ["lerobot/ada/pick#1", "lerobot/grace/lift#0"]
+    assert "Nothing to build" in export(*two, "--camera", "scene=top,front").stdout
+    export(two[1])
+    assert Exported(out).sources == ["lerobot/lift#0"]
+    assert len(list(out.glob("videos/**/*.mp4"))) == 1
+    assert tree(tmp_path / "in") == raw
+
+
+def test_flags_and_a_config_file_set_the_set(export, two, tmp_path):
+    (config := tmp_path / "more.toml").write_text('[sets.mine]\nfps = 10\ncodec = "h264"')
+    flags = ["--where", "num_frames = 6", "--size", "24x32", "--fps", 15, "--config", config]
+    assert "2 encoded (size)" in export(two[0], *flags, to="lerobot_v21").stdout
+    exported = Exported(tmp_path / "merged")
+    assert (exported.column("source.step"), exported.info["fps"]) == ([0, 2, 4], 15)
+
+
+def test_the_held_out_share_goes_beside_the_dataset(export, tmp_path):
+    dataset = SampleDataset(lengths=(2,) * 6, cameras=("top",)).write(tmp_path / "pick")
+    export(dataset, "--validation-share", 0.5)
+    shares = [Exported(tmp_path / name).sources for name in ("merged", "merged_validation")]
+    assert all(shares) and sum(map(len, shares)) == 6
+
+
+def test_a_dry_run_and_a_refusal_write_nothing(lab, export, two, tmp_path):
+    before = sorted(tmp_path.rglob("*"))
+    assert "so100_episodes" in export(two[0], "--dry-run").stdout
+    assert "lie in one another" in export(two[0], out=two[0] / "out", exit_code=2).stderr
+    assert "is a home" in export(two[0], out=lab.root, exit_code=2).stderr
+    assert "holds no recordings" in export(two[0], lab.raw, exit_code=1).stderr
+    assert "240x320" in export(two[0], "--size", "big", exit_code=2).stderr
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_another_dataset_in_the_output_folder_is_never_overwritten(export, two):
+    before = tree(two[1])
+    assert "[foreign_file]" in export(two[0], out=two[1], exit_code=1).stderr
+    assert {name: content for name, content in tree(two[1]).items() if name in before} == before

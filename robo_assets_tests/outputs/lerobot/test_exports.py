@@ -1,0 +1,205 @@
+import json
+import os
+import shutil
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from robo_assets.outputs.lerobot.videos import WriteVideo
+from robo_assets.samples.scene import draw, read_number
+from robo_assets_tests.exports import Exported, decoded
+from robo_assets_tests.lab import tree
+from robo_assets_tests.lerobot_datasets import EPISODE_LIST, Written, set_column, write_episodes
+
+FORMATS = ["lerobot_v3", "lerobot_v21"]
+
+
+def export(lab, settings="", formats=FORMATS):
+    lab.configure(f"[sets.s]\nexport = {json.dumps(formats)}\n{settings}")
+    lab.built = lab.build(*formats)
+    assert {lab.built.outcomes[f"{name}/s"] for name in formats} <= {"built", "fresh"}, [
+        found.message for found in lab.built.findings
+    ]
+    return [Exported(lab.out / name / "s") for name in formats]
+
+
+def methods(lab, asset="lerobot_v3"):
+    return lab.manifest(asset, "s").summary["videos"]
+
+
+def videos_written(lab):
+    return sum(isinstance(call.job, WriteVideo) for call in lab.built.calls)
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"version": "v2.0", "gop": 250, "b_frames": 2}, {"copied": 3}),
+        ({"version": "v3.0"}, {"remuxed": 3}),
+        ({"version": "v3.0", "codec": "av1"}, {"remuxed": 3}),
+        ({"version": "v3.0", "gop": 6, "b_frames": 2}, {"remuxed": 3}),
+        ({"version": "v3.0", "gop": 250}, {"remuxed": 1, "encoded (cut)": 2}),
+        ({"version": "v2.1", "codec": "vp9"}, {"encoded (codec)": 3}),
+        ({"version": "v3.0", "storage": "image"}, {"encoded (source)": 3}),
+    ],
+)
+def test_each_row_keeps_its_frame_and_only_what_must_be_is_encoded(lab, settings, expected):
+    dataset = Written(lab, lengths=(6, 12, 6), cameras=("image",), **settings)
+    for exported in export(lab):
+        for episode in range(3):
+            assert exported.shown(episode) == list(dataset.sample.numbers(episode))
+            assert np.array_equal(
+                exported.column("action", episode), dataset.sample.action(episode)
+            )
+        assert exported.column("index") == list(range(24))
+        if not any(method.startswith("encoded") for method in expected):
+            source, start = decoded(dataset.video(1)), 6 * (settings["version"] == "v3.0")
+            assert np.array_equal(
+                exported.pictures(1, "image"), [source[start + n] for n in range(12)]
+            )
+    assert methods(lab) == methods(lab, "lerobot_v21") == expected
+
+
+@pytest.mark.parametrize("settings", [{"gop": 250, "b_frames": 2}, {"gop": 5, "codec": "av1"}])
+def test_no_frame_of_an_excluded_episode_is_in_any_file(lab, settings):
+    Written(lab, version="v3.0", lengths=(7, 7, 7), cameras=("image",), **settings)
+    lab.home.exclusions_file.write_text("episode_id,reason\nlerobot/ada/blocks#1,a face\n")
+    for exported in export(lab):
+        assert exported.held() == {*range(7), *range(14, 21)}
+
+
+def test_trimmed_off_frames_are_told_until_exact_cuts_removes_them(lab):
+    dataset = Written(lab, lengths=(6,), cameras=("image",))
+    dataset.film(0, (draw(number, 48, 64) for number in range(9)), gop=250, b_frames=3)
+    [exported] = export(lab, formats=["lerobot_v3"])
+    assert lab.built.found("trimmed_frames_kept")
+    assert "They keep 3 frames" in (exported.root / "README.md").read_text()
+    [exported] = export(lab, "exact_cuts = true", ["lerobot_v3"])
+    assert (exported.held(), methods(lab)) == (set(range(6)), {"encoded (cut)": 1})
+
+
+def test_a_size_and_a_rate_are_encoded_between_bars_at_the_nearest_steps(lab):
+    Written(lab, lengths=(9,), cameras=("image",))
+    for exported in export(lab, "size = [64, 64]\nfps = 15"):
+        pictures = exported.pictures(0, "image")
+        assert exported.column("source.step") == [0, 2, 4, 6, 8]
+        assert max(picture[:6].max() for picture in pictures) < 24
+        assert [read_number(picture[8:56]) for picture in pictures] == [0, 2, 4, 6, 8]
+
+
+@pytest.mark.parametrize("version", ["v2.1", "v3.0"])
+def test_excluding_encodes_nothing_and_adding_encodes_only_that(lab, version):
+    Written(lab, version=version, gop=1, lengths=(4, 4, 4), cameras=("image",))
+    export(lab, "size = [24, 32]", ["lerobot_v3"])
+    lab.cli("exclude", "lerobot/ada/blocks#0", "--reason", "dropped")
+    assert lab.status()["training_set/s"] == "stale"
+    [exported] = export(lab, "size = [24, 32]", ["lerobot_v3"])
+    assert (videos_written(lab), len(exported.sources)) == (0, 2)
+    Written(lab, version=version, gop=1, lengths=(4, 4, 4, 6), cameras=("image",))
+    [exported] = export(lab, "size = [24, 32]", ["lerobot_v3"])
+    assert (videos_written(lab), len(exported.sources)) == (1, 3)
+    assert len(list(exported.root.rglob("*.mp4"))) == 3
+
+
+def test_a_round_trip_loses_no_value(lab):
+    dataset = Written(lab, version="v2.0", lengths=(6,), tasks=("Lift.", "Drop."))
+    further = {
+        "next.done": [False] * 5 + [True],
+        "note": list("abcdef"),
+        "force": [[0.1, 1e-9]] * 6,
+    }
+    for name, values in (further | {"task_index": [0, 0, 0, 1, 1, 1]}).items():
+        set_column(dataset.data(0), name, values)
+    original = pq.read_table(dataset.data(0)).to_pylist()
+    video = dataset.video(0).read_bytes()
+    [first] = export(lab, formats=["lerobot_v3"])
+    shutil.rmtree(dataset.folder)
+    shutil.copytree(first.root, dataset.folder)
+    [last] = export(lab, formats=["lerobot_v21"])
+    assert [{name: row[name] for name in original[0]} for row in last.rows] == original
+    assert last.video(0, "image")[0].read_bytes() == video
+    assert last.info["features"]["action"]["names"] == first.info["features"]["action"]["names"]
+
+
+def test_a_column_that_only_some_have_is_named(lab):
+    set_column(Written(lab).data(0), "reward", [1.0] * 6)
+    assert "reward" not in export(lab)[0].rows[0]
+    assert "reward" in lab.built.found("columns_left_out")[0].cause
+
+
+def test_the_held_out_share_is_a_dataset_with_the_trainings_statistics(lab):
+    write_episodes(lab.raw / "lerobot/pick", range(3, 9))
+    for train in export(lab, "validation_share = 0.5"):
+        held_out = Exported(train.root.with_name("s_validation"))
+        assert len({*train.sources, *held_out.sources}) == 6 > len(train.sources)
+        assert held_out.json("meta/stats.json") == train.json("meta/stats.json")
+        mean = np.mean(train.column("action"), axis=0)
+        np.testing.assert_allclose(train.json("meta/stats.json")["action"]["mean"], mean)
+        assert set(held_out.column("episode_index")) == set(range(len(held_out.sources)))
+    export(lab)
+    assert os.listdir(lab.out / "lerobot_v3") == ["s"]
+
+
+def test_an_export_stands_alone_and_shares_no_file_with_the_raw_data(lab):
+    dataset = Written(lab)
+    raw = tree(lab.raw)
+    exported, _ = export(lab)
+    exported.video(0, "image")[0].write_bytes(b"overwritten")
+    assert tree(lab.raw) == raw
+    shutil.rmtree(dataset.folder)
+    assert exported.shown(1) == list(range(6, 14))
+    assert lab.build().outcomes["lerobot_v21/s"] == "orphaned"
+
+
+def test_an_uneven_clock_is_told_with_its_worst_distance(lab):
+    dataset = Written(lab, lengths=(31,))
+    set_column(dataset.data(0), "timestamp", np.arange(31) / 29)
+    assert export(lab)[0].shown(0) == list(range(31))
+    assert "34.5 ms, in lerobot/ada/blocks#0" in lab.built.found("clock_evened")[0].cause
+
+
+def test_lineage_names_the_raw_frame_and_row(lab):
+    dataset = Written(lab, version="v3.0")
+    exported, _ = export(lab)
+    video, _ = exported.video(1, "image2")
+    [picture] = json.loads(lab.cli("why", video, "--frame", 3, "--format", "json").stdout)
+    assert (lab.root / picture["source_path"], picture["source_frame"]) == (
+        dataset.video(1, "image2"),
+        9,
+    )
+    data = next(exported.root.glob("data/*/*"))
+    rows = json.loads(lab.cli("why", data, "--frame", 7, "--format", "json").stdout)
+    assert {(row["episode_id"], row["source_frame"]) for row in rows} == {
+        ("lerobot/ada/blocks#1", 7)
+    }
+    assert "lerobot_v21/s/videos" in lab.cli("impact", "lerobot/ada/blocks#1").stdout
+
+
+def test_the_card_names_sources_licences_and_the_query_as_text(lab):
+    dataset = Written(lab, "<b>|x", cameras=())
+    (dataset.folder / "README.md").write_text("---\ntags:\n- a\nlicense: cc-by-4.0\n---\n")
+    exported, _ = export(lab, "cameras = {}\nwhere = \"task <> '```'\"")
+    card = (exported.root / "README.md").read_text()
+    assert card.startswith("---\nlicense: cc-by-4.0\n")
+    assert r"| \<b\>\|x | lerobot | 2 | cc-by-4.0 |" in card and "\n    task <> '```'\n" in card
+
+
+def test_a_snapshot_holds_an_export_and_verify_covers_it(lab):
+    Written(lab)
+    exported, _ = export(lab)
+    assert lab.cli("snapshot", "create", "a", "lerobot_v3").exit_code == 0
+    assert tree(lab.root / "snapshots/a/lerobot_v3/s") == tree(exported.root)
+    assert lab.cli("verify").exit_code == 0
+    exported.video(0, "image")[0].unlink()
+    assert lab.cli("verify").exit_code == 1
+
+
+def test_footage_that_no_episode_claims_is_never_exported(lab):
+    dataset = Written(lab, version="v3.0", lengths=(6,), cameras=("image",))
+    dataset.film(0, (draw(number, 48, 64) for number in [99, 98, *range(6)]), gop=250)
+    for side, frame in (("from", 2), ("to", 8)):
+        column = f"videos/observation.images.image/{side}_timestamp"
+        set_column(dataset.folder / EPISODE_LIST, column, [frame / 30])
+    for exported in export(lab):
+        assert (exported.shown(0), exported.held()) == (list(range(6)), set(range(6)))
