@@ -79,6 +79,11 @@ class Config:
             return folder.with_name(f"{folder.name}-{os.getuid()}")
         return folder
 
+    def affected_assets(self, pipeline: Pipeline) -> list[str]:
+        """Its own, and the sets' if there are any."""
+        has_sets = any(table != SetsSettings() for table in self.variants[SETS.name].values())
+        return list(dict.fromkeys(pipeline.assets + (SETS.assets if has_sets else [])))
+
     def scopes(self, pipeline: Pipeline) -> dict[str, Scope[Any]]:
         """New scopes, which remember nothing of earlier looks."""
         scopes: dict[str, Scope[Any]] = {}

@@ -94,7 +94,7 @@ class _AssetRun:
             sync_status(
                 self._context.instance,
                 config,
-                PIPELINE_OF[self._asset].assets,
+                config.affected_assets(PIPELINE_OF[self._asset]),
                 own_run_id=self._context.run.run_id,
                 turning_red={Partition(self._asset, key) for key in unbuilt},
             )

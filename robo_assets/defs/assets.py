@@ -82,7 +82,9 @@ def _raw_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
     def observe(context: dg.AssetExecutionContext) -> Iterator[dg.ObserveResult]:
         try:
             config = load_config(context.resources.robo_home.find())
-            sync_status(context.instance, config, pipeline.assets, read_limit_bytes=None)
+            sync_status(
+                context.instance, config, config.affected_assets(pipeline), read_limit_bytes=None
+            )
         except RoboAssetsError as cause:
             raise dg.Failure(str(cause), allow_retries=False) from None
         yield dg.ObserveResult(spec.key)

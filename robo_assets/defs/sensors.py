@@ -20,6 +20,7 @@ from robo_assets.defs.resources import HomeResource
 from robo_assets.defs.status_sync import report_statuses
 from robo_assets.pipelines import PIPELINES
 from robo_assets.planning.inventory import Inventory, Partition
+from robo_assets.planning.selection import PartitionSelection
 from robo_assets.planning.sensor_scan import Cursor, Scan, scan
 from robo_assets.planning.stale_reasons import naming
 from robo_assets.planning.staleness import Assessment
@@ -41,7 +42,9 @@ def sensors(home: HomeResource) -> list[dg.SensorDefinition]:
 def _sensor(home: HomeResource, pipeline: Pipeline, interval_seconds: int) -> dg.SensorDefinition:
     @dg.sensor(
         name=f"{pipeline.name}_sensor",
-        description=f"Builds what is new or changed in raw/{pipeline.source}, once it is quiet.",
+        description=f"Builds what is new or changed in raw/{pipeline.source}, once it is quiet."
+        if pipeline.source
+        else "Builds the sets and their exports, once their sources are built.",
         jobs=[JOBS[asset] for asset in pipeline.assets],
         minimum_interval_seconds=interval_seconds,
         default_status=dg.DefaultSensorStatus.RUNNING,
@@ -63,7 +66,8 @@ def _tick(
         cursor = msgspec.json.decode(context.cursor or "{}", type=Cursor)
     fail_dead_runs(instance, inventory.config)
     in_a_run = partitions_under_way(instance)
-    commanded = {asset for asset in pipeline.assets if command_is_building(inventory.home, asset)}
+    needed = PartitionSelection(pipeline.assets).needed()
+    commanded = {asset for asset in needed if command_is_building(inventory.home, asset)}
     result = scan(
         inventory,
         pipeline,

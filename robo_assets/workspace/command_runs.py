@@ -45,7 +45,11 @@ class CommandRuns:
             raise KeyboardInterrupt from None
 
     def sync_status(self, build: Build) -> None:
-        assets = {other: None for asset in build.assets for other in PIPELINE_OF[asset].assets}
+        assets = {
+            other: None
+            for asset in build.assets
+            for other in self.config.affected_assets(PIPELINE_OF[asset])
+        }
         sync_status(self.instance, self.config, list(assets), known=build.statuses)
 
 

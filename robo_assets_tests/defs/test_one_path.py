@@ -35,8 +35,8 @@ def calls(monkeypatch):
 
 
 def observe_all(daemon):
-    for pipeline in PIPELINES:
-        assert daemon.observe(pipeline.source).success
+    for source in filter(None, (pipeline.source for pipeline in PIPELINES)):
+        assert daemon.observe(source).success
 
 
 def by_clicks(lab, daemon):
@@ -48,7 +48,7 @@ def by_clicks(lab, daemon):
 
 def by_backfills(lab, daemon):
     observe_all(daemon)
-    for asset in ASSETS:
+    for asset in filter(daemon.keys, ASSETS):
         assert daemon.backfill(asset).success
 
 
@@ -78,6 +78,25 @@ def test_every_commit_goes_through_its_assets_io_manager(lab, daemon, calls, bui
     built = tree(lab.out)
     lab.build(force=True)
     assert tree(lab.out) == built
+
+
+@pytest.mark.parametrize("build", [by_backfills, by_sensors])
+def test_sets_and_exports_take_the_same_path(lab, daemon, calls, build):
+    recordings.dataset(lab, "ada/blocks", 1)
+    lab.configure('[sets.s]\nexport = ["lerobot_v3"]\n[sets.s.variants.slow]\nfps = 15')
+    build(lab, daemon)
+    assert calls == {"parquet": 3, "json": 3, "commits": 6}
+    assert set(lab.status().values()) == {"fresh"}
+    daemon.assert_agrees_with_status()
+
+
+def test_sensors_append_to_an_export_and_hold_a_renumbering(lab, daemon):
+    lab.configure('[sets.s]\nexport = ["lerobot_v21"]')
+    for name, seed, state in (("b", 1, "fresh"), ("c", 5, "fresh"), ("a", 9, "held")):
+        recordings.dataset(lab, name, seed)
+        daemon.settle()
+        assert lab.status()["lerobot_v21/s"] == state
+        daemon.assert_agrees_with_status()
 
 
 def test_convert_goes_through_the_io_manager(lab, calls, tmp_path):

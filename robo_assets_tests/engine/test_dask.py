@@ -171,6 +171,13 @@ def test_outputs_of_all_five_kinds_are_those_of_a_local_build(cluster, lab):
     assert_as_from_scratch(lab)
 
 
+def test_exports_are_those_of_a_local_build(cluster, lab):
+    SampleDataset(version="v3.0", gop=4).write(lab.raw / "lerobot/a/b")
+    lab.configure('[sets.s]\nexport = ["lerobot_v3", "lerobot_v21"]\n[sets.variants.x]\nfps = 15')
+    assert set(cluster.build(lab).outcomes.values()) == {"built"}
+    assert_as_from_scratch(lab)
+
+
 def test_cluster_of_these_tests_listens_only_on_loopback(cluster):
     processes = [psutil.Process(one.pid) for one in (cluster.scheduler, *cluster.workers)]
     sockets = [one for process in processes for one in process.net_connections()]
