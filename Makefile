@@ -45,7 +45,9 @@ $(OLDEST_PYAV_FOLDER): | $(BIN)/python
 	$(INSTALL) -e .
 	@touch $@
 
+# Replay needs only robosuite's meshes. Its opencv-python would overwrite our headless OpenCV.
 .venv/installed-all: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv, with every extra."
-	$(INSTALL) -e '.[dask,torchcodec,dev]'
+	$(INSTALL) -e '.[dask,sim,torchcodec,dev]'
+	$(INSTALL) --no-deps robosuite
 	@touch .venv/installed $@

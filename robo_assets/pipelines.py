@@ -4,6 +4,7 @@ from robo_assets.core.recipe import Pipeline
 from robo_assets.outputs.clips.recipe import ClipCache
 from robo_assets.outputs.lerobot.recipe import LeRobotV3, LeRobotV21
 from robo_assets.outputs.mimicgen.gen_shards import GenShards
+from robo_assets.outputs.mimicgen.previews import Previews
 from robo_assets.outputs.mimicgen.selection import RenderPlan, Selection
 from robo_assets.outputs.so100_index.recipe import So100Index
 from robo_assets.outputs.strips.recipe import FrameShards
@@ -23,7 +24,7 @@ MIMICGEN = Pipeline(
     source="mimicgen",
     description="MimicGen runs: `<worker>/<worker>/demo.hdf5`, `source.hdf5`, `episode_times.tsv`.",
     settings=MimicGenSettings,
-    recipes=(EpisodeTimes(), Selection(), RenderPlan(), GenShards()),
+    recipes=(EpisodeTimes(), Selection(), RenderPlan(), GenShards(), Previews()),
 )
 CLIPS = Pipeline(
     name="clips",

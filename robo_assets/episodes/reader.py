@@ -28,6 +28,7 @@ from robo_assets.formats.files import reading
 from robo_assets.formats.png.chunks import read_header
 
 if TYPE_CHECKING:
+    from robo_assets.episodes.replay.renderer import ReplayReader
     from robo_assets.episodes.video_reading import Seeker, VideoReader
 
 Picture = NDArray[np.uint8]  # (H, W, 3), RGB
@@ -50,7 +51,15 @@ class EpisodeReader:
 
         return VideoReader(self._seeker)
 
+    @cached_property
+    def _replays(self) -> "ReplayReader":
+        from robo_assets.episodes.replay.renderer import ReplayReader
+
+        return ReplayReader()
+
     def close(self) -> None:
+        if "_replays" in vars(self):
+            self._replays.close()
         if "videos" in vars(self):
             self.videos.close()
 
@@ -87,7 +96,7 @@ class EpisodeReader:
                 with open_hdf5(track.path) as file:
                     return np.asarray(file[track.dataset][position], np.uint8)
             case ReplayTrack():
-                raise NotImplementedError
+                return self._replays.picture(track, position)
             case ShardTrack():
                 return _from_shards(track, position)
 

@@ -39,6 +39,24 @@ class MimicGenSettings(Settings, frozen=True, kw_only=True):
         dict[str, _FolderName],
         Meta(description="A target's category, where the one derived from its name is wrong."),
     ] = field(default_factory=dict)
+    previews: Annotated[
+        bool, Meta(description="Build `previews` with the rest, and not only when it is named.")
+    ] = False
+    preview_size: Annotated[
+        int, Meta(ge=16, le=2048, multiple_of=2, description="A preview's height in pixels; even.")
+    ] = 192
+    preview_stride: Annotated[
+        Annotated[int, Meta(ge=1, le=100)] | None,
+        Meta(description="A preview shows every n-th step; else all, or every 5th of a replay."),
+    ] = None
+    preview_cameras: Annotated[
+        list[str],
+        Meta(description="Side by side; else all that a demo recorded, or one replayed overview."),
+    ] = field(default_factory=list)
+    asset_folders: Annotated[
+        list[Folder],
+        Meta(description="Where a replay looks for meshes and textures, besides robosuite's own."),
+    ] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if self.timezone is not None:

@@ -1,19 +1,17 @@
 """`gen_shards`: the kept demos of one target, copied into the trees that the converter globs."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
-from robo_assets.core.inputs import RawFile, Stamp
 from robo_assets.core.manifest import Frames, Manifest
 from robo_assets.core.names import counted, some
 from robo_assets.core.plan import Outcome, Output, Plan, Result, SharedStep, Unit
 from robo_assets.core.recipe import Recipe, Request, Upstream
-from robo_assets.outputs.mimicgen.jobs import SHARD, ConfirmRun, WriteShard
+from robo_assets.outputs.mimicgen.jobs import SHARD, ConfirmRun, WriteShard, reads
 from robo_assets.outputs.mimicgen.order import Shard, cut_shards
 from robo_assets.outputs.mimicgen.selection import selected
 from robo_assets.settings.mimicgen import MimicGenSettings
@@ -67,16 +65,12 @@ class GenShards(Recipe[MimicGenSettings]):
                 )
                 for worker, successes in shard.runs.items()
             ]
-            reads = []
-            for run, part in zip(runs, parts, strict=True):
-                with suppress(OSError):  # an orphaned worker's shard is reused without it
-                    reads.append(RawFile(str(part.path), run.hash, Stamp.of(part.path)))
             demos = [list(part.demos.items()) for part in parts]
             return Unit(
                 digest(self.version, [run.hash for run in runs], demos),
                 parts[0].path,
                 WriteShard(parts),
-                reads,
+                [file for run in runs for file in reads(paths[run.worker], run.hash)],
                 [confirmations[worker] for worker in shard.runs],
                 sum(
                     success.num_frames * run.bytes_per_frame

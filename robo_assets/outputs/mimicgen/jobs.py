@@ -1,21 +1,25 @@
-"""The work on shards, which runs in worker processes."""
+"""The work on shards and previews, which runs in worker processes."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import TransientError
+from robo_assets.core.inputs import RawFile, Stamp
 from robo_assets.core.plan import JobResult
 from robo_assets.sources.mimicgen.records import RunPart
 
-SHARD = "shard"
+SHARD, PREVIEW = "shard", "preview"
 
 
 @dataclass(frozen=True)
 class ConfirmRun:
-    """A shard's key holds the hash that `episode_times` saw, so the file must still have it."""
+    """A unit's key holds the hash that `episode_times` saw, so the file must still have it."""
 
     path: Path
     hash: str
@@ -25,7 +29,7 @@ class ConfirmRun:
             raise TransientError(
                 "worker_gone",
                 self.path,
-                "It is gone, but a shard that must be written again holds its demos.",
+                "It is gone, but an output that must be written again holds its demos.",
                 "Restore it, or run `robo-assets build --prune` to select without it.",
             )
         if hash_file(self.path) != self.hash:
@@ -35,6 +39,12 @@ class ConfirmRun:
                 "It has changed since its demos were selected.",
                 "Run `robo-assets build`, which brings the selection up to date first.",
             )
+
+
+def reads(path: Path, run_hash: str) -> list[RawFile]:
+    with suppress(OSError):  # what was made of an orphaned worker is reused without it
+        return [RawFile(str(path), run_hash, Stamp.of(path))]
+    return []
 
 
 @dataclass(frozen=True)
@@ -47,3 +57,27 @@ class WriteShard:
         from robo_assets.outputs.mimicgen.shard_file import write_shard
 
         return JobResult(write_shard(folder / SHARD, self.parts))
+
+
+class Preview(msgspec.Struct, frozen=True):
+    """What a video shows: every `stride`-th of `num_steps`."""
+
+    cameras: list[str]  # from left to right
+    num_steps: int
+    stride: int
+    is_replayed: bool
+
+
+@dataclass(frozen=True)
+class WritePreview:
+    path: Path
+    demo: str
+    size: int
+    stride: int | None
+    cameras: Sequence[str]
+    asset_folders: Sequence[str]
+
+    def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
+        from robo_assets.outputs.mimicgen.preview_file import write_preview
+
+        return JobResult(msgspec.to_builtins(write_preview(folder / PREVIEW, self)))
