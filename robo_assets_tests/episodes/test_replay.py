@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from contextlib import closing
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -141,7 +142,7 @@ def test_a_bad_demo_is_refused_with_its_reason(reader, track, demo, text):
     assert raised.value.finding.path == track.path
 
 
-def _in_a_new_process(track, prelude="", **environment):
+def _in_a_new_process(track, prelude="", afterwards="", **environment):
     script = f"""
 import os, sys
 {prelude}
@@ -149,6 +150,7 @@ from robo_assets.core.errors import TransientError
 from robo_assets.episodes.reader import EpisodeReader, ReplayTrack
 try:
     EpisodeReader().picture({track!r}, 0)
+    {afterwards}
     print(os.environ["MUJOCO_GL"], "robosuite" in sys.modules)
 except TransientError as error:
     print(error)
@@ -164,6 +166,11 @@ def test_opengl_is_chosen_without_a_display_unless_the_user_has_chosen(track):
     assert _in_a_new_process(track).split() in (["osmesa", "False"], ["egl", "False"])
     message = _in_a_new_process(track, MUJOCO_GL="off")
     assert "MUJOCO_GL='off'" in message and "apt-get install libosmesa6" in message
+
+
+@pytest.mark.skipif(not find_spec("triton"), reason="this PyTorch has no Triton")
+def test_a_trainer_can_import_triton_after_a_replay(track):
+    assert _in_a_new_process(track, afterwards="import triton").endswith("False\n")
 
 
 def test_what_is_not_installed_is_named_with_its_command(track):

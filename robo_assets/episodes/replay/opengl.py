@@ -29,6 +29,9 @@ def open_context(path: str) -> Any:
         os.environ["MUJOCO_GL"] = _choose_backend()
     # Each core has a worker already, and Mesa's threads would not survive a loader's fork.
     os.environ.setdefault("LP_NUM_THREADS", "0")
+    # PyTorch's optimizers import it, and it crashes if Mesa has loaded its own LLVM before.
+    with suppress(Exception):
+        import_module("triton")
     backend = os.environ.get("MUJOCO_GL", "").lower().strip()
     try:
         # By name, in case a trainer has imported mujoco before us.

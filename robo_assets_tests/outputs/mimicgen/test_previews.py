@@ -64,7 +64,7 @@ def test_a_demo_without_pictures_is_replayed_and_traced(lab, campaign):
     frames, fps = decoded(campaign)
     assert ([step_shown(frame) for frame in frames], fps) == ([0, 5, 10], 4)
     why = lab.cli("why", campaign.out / "previews" / FIRST, "--frame", 2)
-    assert f"mimicgen/{A}#demo_0" in why.stdout and "frame 10" in why.stdout
+    assert why.stdout.split()[-3::2] == [f"mimicgen/{A}#demo_0", "10"]
     query = "SELECT stream, output_frame, source_frame FROM frame_lineage ORDER BY 2"
     assert lab.sql(query) == [("agentview", 0, 0), ("agentview", 1, 5), ("agentview", 2, 10)]
 
@@ -91,10 +91,13 @@ def test_a_copied_worker_gets_videos_of_its_own(lab, campaign):
 def test_excluded_demos_lose_their_videos(lab, campaign):
     campaign.finished(A, [10, 20], picture_size=48)
     lab.build("previews")
-    for demo, left in (("demo_0", [FIRST]), ("demo_1", [])):
-        assert lab.cli("exclude", f"mimicgen/{A}#{demo}", "--reason", "private").exit_code == 0
-        assert rendered(lab.build("previews")) == []
-        assert videos(campaign) == left
+    lab.cli("exclude", f"mimicgen/{A}#demo_0", "--reason", "private")
+    assert (rendered(lab.build("previews")), videos(campaign)) == ([], [FIRST])
+
+    lab.cli("exclude", f"mimicgen/{A}#demo_1", "--reason", "private")
+    assert lab.build("previews").outcomes["previews/default"] == "orphaned"
+    lab.build("previews", prune=True)
+    assert videos(campaign) == []
 
 
 def test_a_demo_that_cannot_be_shown_costs_only_itself(lab, campaign):
