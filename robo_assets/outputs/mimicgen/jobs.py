@@ -12,6 +12,7 @@ from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import TransientError
 from robo_assets.core.inputs import RawFile, Stamp
 from robo_assets.core.plan import JobResult
+from robo_assets.outputs.mimicgen.preview_records import PreviewRequest
 from robo_assets.sources.mimicgen.records import RunPart
 
 SHARD, PREVIEW = "shard", "preview"
@@ -59,25 +60,11 @@ class WriteShard:
         return JobResult(write_shard(folder / SHARD, self.parts))
 
 
-class Preview(msgspec.Struct, frozen=True):
-    """What a video shows: every `stride`-th of `num_steps`."""
-
-    cameras: list[str]  # from left to right
-    num_steps: int
-    stride: int
-    is_replayed: bool
-
-
 @dataclass(frozen=True)
 class WritePreview:
-    path: Path
-    demo: str
-    size: int
-    stride: int | None
-    cameras: Sequence[str]
-    asset_folders: Sequence[str]
+    request: PreviewRequest
 
     def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
         from robo_assets.outputs.mimicgen.preview_file import write_preview
 
-        return JobResult(msgspec.to_builtins(write_preview(folder / PREVIEW, self)))
+        return JobResult(msgspec.to_builtins(write_preview(folder / PREVIEW, self.request)))

@@ -11,7 +11,7 @@ from robo_assets.episodes.reader import EpisodeReader, Picture
 from robo_assets.episodes.record import Episode, ReplayTrack, Track
 from robo_assets.episodes.replay.demo import read_demo
 from robo_assets.formats.video.encoding import Encoding, encode_video
-from robo_assets.outputs.mimicgen.jobs import Preview, WritePreview
+from robo_assets.outputs.mimicgen.preview_records import Preview, PreviewRequest
 from robo_assets.sources.mimicgen.episode import read_episode
 
 _REPLAY_STRIDE = 5
@@ -19,17 +19,17 @@ _REPLAY_STRIDE = 5
 _OVERVIEWS = ("agentview", "robot0_agentview_center", "robot0_agentview_left", "frontview")
 
 
-def write_preview(path: Path, job: WritePreview) -> Preview:
-    episode = read_episode(job.path, job.demo)
-    tracks = _tracks(episode, job)
+def write_preview(path: Path, request: PreviewRequest) -> Preview:
+    episode = read_episode(request.path, request.demo)
+    tracks = _tracks(episode, request)
     is_replayed = any(isinstance(track, ReplayTrack) for track in tracks.values())
-    stride = job.stride or (_REPLAY_STRIDE if is_replayed else 1)
+    stride = request.stride or (_REPLAY_STRIDE if is_replayed else 1)
     num_steps = min(track.count or 0 for track in tracks.values())
     steps = range(0, num_steps, stride)
     with closing(EpisodeReader()) as reader:
         streams = [reader.pictures(track, steps, []) for track in tracks.values()]
         pictures = (
-            np.hstack([_scaled(picture, job.size) for _, picture in views])
+            np.hstack([_scaled(picture, request.size) for _, picture in views])
             for views in zip(*streams, strict=True)
         )
         assert episode.fps
@@ -37,43 +37,43 @@ def write_preview(path: Path, job: WritePreview) -> Preview:
     return Preview(list(tracks), num_steps, stride, is_replayed)
 
 
-def _tracks(episode: Episode, job: WritePreview) -> dict[str, Track]:
+def _tracks(episode: Episode, request: PreviewRequest) -> dict[str, Track]:
     """By camera: the demo's own pictures where it has them, else a replay."""
     own = {
         track.camera.removesuffix("_image"): track
         for track in episode.cameras
         if not isinstance(track, ReplayTrack)
     }
-    names = [name.removesuffix("_image") for name in job.cameras] or list(own)
+    names = [name.removesuffix("_image") for name in request.cameras] or list(own)
     if names and own.keys() >= set(names):
         return {name: own[name] for name in names}
 
     try:
-        demo = read_demo(str(job.path), job.demo)
+        demo = read_demo(str(request.path), request.demo)
     except BadInput:
         if own:  # the setting is the likelier fault
-            _require_cameras(job, names, list(own))
+            _require_cameras(request, names, list(own))
         raise
     overviews = [name for name in (*_OVERVIEWS, *demo.cameras) if name in demo.cameras]
     names = names or overviews[:1]
-    _require_cameras(job, names, list({*own, *demo.cameras}))
+    _require_cameras(request, names, list({*own, *demo.cameras}))
     return {
         name: own.get(name)
         or ReplayTrack(
             camera=name,
             path=demo.path,
             count=len(demo.states),
-            height=job.size,
-            width=job.size,
-            demo=f"data/{job.demo}",
+            height=request.size,
+            width=request.size,
+            demo=f"data/{request.demo}",
             model_camera=name,
-            asset_folders=job.asset_folders,
+            asset_folders=request.asset_folders,
         )
         for name in names
     }
 
 
-def _require_cameras(job: WritePreview, names: list[str], known: list[str]) -> None:
+def _require_cameras(request: PreviewRequest, names: list[str], known: list[str]) -> None:
     if not known:
         cause = "It has no pictures, and its model has no named camera."
         remedy = "Generate it again with a camera, or exclude the demo."
@@ -82,7 +82,7 @@ def _require_cameras(job: WritePreview, names: list[str], known: list[str]) -> N
         remedy = f"Change `preview_cameras`. {did_you_mean(unknown[0], known)}"
     else:
         return
-    raise BadInput("replay_camera_missing", job.path, cause, remedy)
+    raise BadInput("replay_camera_missing", request.path, cause, remedy)
 
 
 def _scaled(picture: Picture, height: int) -> Picture:

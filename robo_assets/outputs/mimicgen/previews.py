@@ -11,8 +11,9 @@ from robo_assets.core.findings import warning
 from robo_assets.core.manifest import Frames, Manifest
 from robo_assets.core.plan import Outcome, Output, Plan, Result, SharedStep, Unit
 from robo_assets.core.recipe import Recipe, Request, Upstream
-from robo_assets.outputs.mimicgen.jobs import PREVIEW, ConfirmRun, Preview, WritePreview, reads
+from robo_assets.outputs.mimicgen.jobs import PREVIEW, ConfirmRun, WritePreview, reads
 from robo_assets.outputs.mimicgen.order import episode_names
+from robo_assets.outputs.mimicgen.preview_records import Preview, PreviewRequest
 from robo_assets.outputs.mimicgen.selection import selected
 from robo_assets.settings.mimicgen import MimicGenSettings
 from robo_assets.sources.mimicgen import campaign
@@ -63,7 +64,7 @@ class Previews(Recipe[MimicGenSettings]):
                 # The file's hash, as a demo's own leaves out its pictures and its model.
                 digest(self.version, run.hash, success.demo, looks, settings.asset_folders),
                 path,
-                WritePreview(path, success.demo, *looks, folders),
+                WritePreview(PreviewRequest(path, success.demo, *looks, folders)),
                 reads(path, run.hash),
                 [confirmations[success.worker]],
                 success.num_frames * _BYTES_PER_STEP,

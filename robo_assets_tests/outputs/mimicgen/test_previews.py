@@ -28,8 +28,8 @@ def videos(campaign):
 
 
 def rendered(built):
-    jobs = [call.job for call in built.calls if isinstance(call.job, WritePreview)]
-    return [(job.path.parent.name, job.demo) for job in jobs]
+    requests = [call.job.request for call in built.calls if isinstance(call.job, WritePreview)]
+    return [(request.path.parent.name, request.demo) for request in requests]
 
 
 def test_a_demos_own_cameras_stand_side_by_side(lab, campaign):
