@@ -13,6 +13,8 @@ from robo_assets.store import journal
 from robo_assets_tests import recordings
 from robo_assets_tests.lab import tree
 
+BUILT_UNASKED = [asset for asset in ASSETS if asset != "previews"]
+
 
 @pytest.fixture
 def calls(monkeypatch):
@@ -41,14 +43,14 @@ def observe_all(daemon):
 
 def by_clicks(lab, daemon):
     observe_all(daemon)
-    for asset in ASSETS:
+    for asset in BUILT_UNASKED:
         for key in daemon.keys(asset):
             assert daemon.materialize(asset, key).success
 
 
 def by_backfills(lab, daemon):
     observe_all(daemon)
-    for asset in filter(daemon.keys, ASSETS):
+    for asset in filter(daemon.keys, BUILT_UNASKED):
         assert daemon.backfill(asset).success
 
 
@@ -97,6 +99,18 @@ def test_sensors_append_to_an_export_and_hold_a_renumbering(lab, daemon):
         daemon.settle()
         assert lab.status()["lerobot_v21/s"] == state
         daemon.assert_agrees_with_status()
+
+
+def test_previews_wait_for_a_click_or_for_their_setting(lab, daemon, campaign):
+    campaign.finished("nat_mug_w0", [10], picture_size=48)
+    daemon.settle("mimicgen")
+    assert not (campaign.out / "previews").exists()
+    assert daemon.materialize("previews", "default").success
+    campaign.configure(previews=True)
+    campaign.finished("nat_mug_w1", [20], picture_size=48)
+    daemon.settle("mimicgen")
+    assert len(tree(campaign.out / "previews")) == 2
+    daemon.assert_agrees_with_status()
 
 
 def test_convert_goes_through_the_io_manager(lab, calls, tmp_path):
