@@ -8,6 +8,7 @@ import pytest
 
 from robo_assets.config.loading import General, load_config
 from robo_assets.pipelines import PIPELINES
+from robo_assets.settings.sets import SetSettings
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -33,11 +34,17 @@ def test_every_rule_is_listed():
 
 
 @pytest.mark.parametrize(
-    ("page", "settings"), [("config", General), *((one.name, one.settings) for one in PIPELINES)]
+    ("page", "settings"),
+    [("config", General), *((one.name, one.settings) for one in PIPELINES if one.source)],
 )
 def test_every_setting_is_on_its_page(page, settings):
     text = (ROOT / "docs" / f"{page}.md").read_text()
     assert [name for name in settings.__struct_fields__ if f"`{name}`" not in text] == []
+
+
+def test_every_setting_of_a_set_is_listed():
+    text = "".join((ROOT / "docs" / f"{page}.md").read_text() for page in ("sets", "export"))
+    assert [name for name in SetSettings.__struct_fields__ if f"| `{name}` |" not in text] == []
 
 
 def test_every_config_example_loads(lab):

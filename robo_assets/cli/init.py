@@ -19,7 +19,7 @@ _HEADING = """\
 # Relative folders start at this file.
 """
 _SET = """\
-# A set takes episodes of any source, and can be exported. Give each a table of its own.
+## A set takes episodes of any source, and can be exported. Give each a table of its own.
 # [sets.mugs]
 # where = "task ILIKE '%mug%'"
 # export = ["lerobot_v3"]

@@ -8,6 +8,7 @@ import dagster as dg
 import pytest
 
 from robo_assets.definitions import defs
+from robo_assets.pipelines import PIPELINES
 from robo_assets.planning import sensor_scan
 from robo_assets.samples.mimicgen import START, SampleWorker
 from robo_assets.store import hashing
@@ -31,7 +32,9 @@ def served(lab):
 
 def test_sensors_are_on_by_default():
     sensors = defs.get_repository_def().sensor_defs
-    assert [one.default_status for one in sensors] == [dg.DefaultSensorStatus.RUNNING] * 5
+    assert [one.default_status for one in sensors] == [dg.DefaultSensorStatus.RUNNING] * len(
+        PIPELINES
+    )
 
 
 def test_sensors_build_every_chain_once_and_as_the_command_line_would(lab, daemon):

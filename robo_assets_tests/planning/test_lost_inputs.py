@@ -85,6 +85,12 @@ def test_a_camera_is_not_swapped_though_episodes_arrive_meanwhile_but_prune_lets
     assert lab.build(prune=True).outcomes["so100_index/all"] == "built"
 
 
+def test_a_new_file_beside_lost_frames_is_no_new_recording(lab):
+    last = max((lab.raw / "keygrip/grip/a").iterdir())
+    last.rename(last.with_name("preview.png"))
+    assert lab.build().outcomes["clip_cache/grip"] == "failed"
+
+
 def test_what_lerobot_deletes_and_a_shorter_recording_are_no_loss(lab):
     shutil.rmtree(lab.raw / "lerobot/v2")
     SampleDataset(lengths=(4,), seed=7).write(lab.raw / "lerobot/v2")

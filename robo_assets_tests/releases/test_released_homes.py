@@ -75,7 +75,7 @@ def test_it_is_still_fresh_but_for_lerobot_and_what_holds_the_homes_path(release
 def test_only_new_episodes_are_decoded(released):
     shutil.rmtree(released.raw / "yor/wipe")  # it failed, and would be tried again
     checked_again = [type(call.job).__name__ for call in released.build().calls]
-    assert checked_again == ["CheckEpisodes"]
+    assert checked_again == ["CheckEpisodes", "TallyRows"]
     assert released.build().units_run == 0
     recordings.yor(released, "fold/ep_4", 4)
     recordings.png_episode(released, "grip/b", 2)

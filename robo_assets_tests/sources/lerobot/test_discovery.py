@@ -100,3 +100,25 @@ def test_a_download_under_way_does_not_shrink_the_set(lab, cache):
     aside.rename(old)
     assert lab.build().found("download_unfinished")
     assert lengths_served(lab) == [3, 4]
+
+
+def test_a_lost_dataset_does_not_bring_its_backup_in(lab):
+    write_episodes(lab.raw / "lerobot/pick_old", (3, 4, 5))
+    dataset = write_episodes(lab.raw / "lerobot/pick", (3, 5))
+    lab.build()
+    shutil.rmtree(dataset)
+    assert set(lab.build().outcomes.values()) == {"orphaned"}
+    assert lengths_served(lab) == [3, 5]
+
+
+def test_the_episode_that_was_deleted_is_the_one_that_is_named(lab):
+    write_episodes(lab.raw / "lerobot/pick", (3, 4, 5))
+    lab.build()
+    dataset = lab.raw / "lerobot/pick"
+    for path in sorted(dataset.rglob("episode_*")):
+        number = int(path.stem[-1])
+        path.rename(path.with_stem(f"episode_{number - 1:06d}")) if number else path.unlink()
+    entries = (dataset / "meta/episodes.jsonl").read_text().splitlines()
+    (dataset / "meta/episodes.jsonl").write_text("\n".join(entries[:2]))
+    removed = lab.build().found("episode_removed")
+    assert [found.episode_id for found in removed] == ["lerobot/pick#0"]

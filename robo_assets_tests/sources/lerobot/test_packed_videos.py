@@ -88,3 +88,23 @@ def test_one_camera_shows_how_the_recorder_paired_the_other(lab):
     list_ranges(dataset, [0], 44)
     assert served(dataset) == [0]
     assert dataset.rules(0) == {"wall_clock_timestamps", "frames_without_row", "fps_differs"}
+
+
+def test_a_tail_on_the_last_episode_hides_no_shift(dataset):
+    film(dataset, [*range(40), *[999] * 6])
+    list_ranges(dataset, [0, 12, 20, 28, 36], [8, 8, 8, 8, 14])
+    assert served(dataset) == [0]
+
+
+def test_spare_frames_that_the_list_does_not_know_put_later_episodes_in_doubt(dataset):
+    film(dataset, [*range(8), *[999] * 5, *range(8, 40)])
+    dataset.check()
+    assert [dataset.rules(episode) for episode in range(5)] == [set(), *[{"video_ranges"}] * 4]
+
+
+def test_the_first_episodes_show_how_a_far_later_one_was_paired(lab):
+    dataset = Written(lab, lengths=(40, *[2] * 7, 40), cameras=("image",))
+    for episode in (0, 8):
+        set_column(dataset.data(episode), "timestamp", np.arange(40) / 28.6)
+    dataset.film(8, (draw(number, 48, 64) for number in [*dataset.sample.numbers(8), 999, 999]))
+    assert served(dataset) == list(range(9))
