@@ -1,10 +1,10 @@
 import errno
+import fcntl
 import os
 import shutil
 
 import pytest
 
-from robo_assets.catalog import snapshots
 from robo_assets.samples import clips, mimicgen
 from robo_assets.samples.strips import write_labels, write_task
 from robo_assets_tests.lab import tree
@@ -52,7 +52,7 @@ def test_it_copies_and_says_so_where_nothing_can_be_shared(folding, monkeypatch)
         raise OSError(errno.EXDEV, "Invalid cross-device link")
 
     monkeypatch.setattr(os, "link", refuse)
-    monkeypatch.setattr(snapshots.fcntl, "ioctl", refuse)
+    monkeypatch.setattr(fcntl, "ioctl", refuse)
     assert "by copy" in folding.do("snapshot", "create", "a").stderr
     assert frozen(folding, "a") == tree(folding.out)
 

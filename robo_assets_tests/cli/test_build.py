@@ -61,7 +61,7 @@ def test_init_writes_a_config_whose_every_line_is_a_true_default(tmp_path):
     lab = Lab(tmp_path / "new")
     assert lab.cli("init").exit_code == 0
     untouched = load_config(lab.home)
-    text = lab.home.config_file.read_text().split("# A variant")[0]
+    text = lab.home.config_file.read_text().split("## A set")[0]
     enabled, count = re.subn(r"(?m)^# (\w+ = [^…]*?)$", r"\1", text)
     lab.configure(enabled)
     assert count > 15 and load_config(lab.home) == untouched

@@ -12,6 +12,7 @@ import pytest
 import torch
 
 from robo_assets.config.loading import load_config
+from robo_assets.definitions import defs
 from robo_assets.defs.dagster_internals import data_versions
 from robo_assets.defs.instance import open_instance
 from robo_assets.execution import scheduler
@@ -176,7 +177,7 @@ def test_a_failed_blocking_check_holds_and_other_features_of_dagster_work(lab):
 def test_definitions_that_take_only_our_assets_keep_our_sensors(lab):
     text = "import dagster as dg, robo_assets.definitions as robo\n"
     (lab.root / "mine.py").write_text(text + "defs = dg.Definitions(assets=robo.defs.assets)")
-    assert len(load_definitions(load_config(lab.home)).sensors) == 5
+    assert len(load_definitions(load_config(lab.home)).sensors) == len(defs.sensors)
 
 
 def test_its_data_version_follows_its_content_and_outlasts_dagsters_folder(lab):

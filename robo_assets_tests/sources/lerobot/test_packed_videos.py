@@ -103,8 +103,9 @@ def test_spare_frames_that_the_list_does_not_know_put_later_episodes_in_doubt(da
 
 
 def test_the_first_episodes_show_how_a_far_later_one_was_paired(lab):
-    dataset = Written(lab, lengths=(40, *[2] * 7, 40), cameras=("image",))
+    dataset = Written(lab, lengths=(40, *[2] * 7, 40))
     for episode in (0, 8):
         set_column(dataset.data(episode), "timestamp", np.arange(40) / 28.6)
-    dataset.film(8, (draw(number, 48, 64) for number in [*dataset.sample.numbers(8), 999, 999]))
+    pictures = [draw(number, 48, 64) for number in [*dataset.sample.numbers(8), 999, 999]]
+    dataset.film(8, pictures), dataset.film(8, pictures, "image2")
     assert served(dataset) == list(range(9))
