@@ -11,11 +11,13 @@ from robo_assets.outputs.strips.recipe import FrameShards
 from robo_assets.outputs.yor_patch.recipe import YorPatchDataset
 from robo_assets.sets.recipe import TrainingSet
 from robo_assets.settings.clips import ClipSettings
+from robo_assets.settings.hdf5 import Hdf5Settings
 from robo_assets.settings.mimicgen import MimicGenSettings
 from robo_assets.settings.sets import SetsSettings
 from robo_assets.settings.so100 import So100Settings
 from robo_assets.settings.strips import StripSettings
 from robo_assets.settings.yor import YorSettings
+from robo_assets.sources.hdf5.recipe import Hdf5Episodes
 from robo_assets.sources.lerobot.recipe import So100Episodes
 from robo_assets.sources.mimicgen.episode_times import EpisodeTimes
 
@@ -54,9 +56,15 @@ SO100 = Pipeline(
     settings=So100Settings,
     recipes=(So100Episodes(), So100Index()),
 )
+HDF5 = Pipeline(
+    name="hdf5",
+    source="hdf5",
+    description="robomimic, LIBERO, RoboCasa and ALOHA files at any depth: `**/*.hdf5`, `**/*.h5`.",
+    settings=Hdf5Settings,
+    recipes=(Hdf5Episodes(),),
+)
 
-
-PIPELINES = [MIMICGEN, CLIPS, YOR, STRIPS, SO100]
+PIPELINES = [MIMICGEN, CLIPS, YOR, STRIPS, SO100, HDF5]
 
 SETS = Pipeline(
     name="sets",

@@ -3,28 +3,80 @@
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
+from xxhash import xxh3_128
 
+from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
 from robo_assets.episodes.quality.frames import CameraMonitor
 from robo_assets.episodes.quality.lengths import unequal_lengths
 from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import check_actions, check_clock, check_state
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, Episode, Track, episode_facts
+from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, Episode, episode_facts
 
 
-def check_episode(reader: EpisodeReader, episode: Episode) -> QualityResult:
-    """Reads all of it. The facts are the catalog's columns, with the quality measures."""
+def check_episode(
+    reader: EpisodeReader,
+    episode: Episode,
+    *,
+    simulated: bool = False,
+    content: xxh3_128 | None = None,
+) -> tuple[Episode, QualityResult]:
+    """Reads all of it, into the hash `content` too. The facts are the catalog's columns.
+
+    The episode comes back as `check_cameras` leaves it.
+    """
     values = reader.signals(episode)
     results = [_check_lengths(episode, values)]
     if ACTION in values:
         results.append(check_motion(episode, values[ACTION], values.get(STATE)))
     if TIMESTAMP in values:
         results.append(check_clock(episode.signals[TIMESTAMP].path, values[TIMESTAMP].ravel()))
-    results += [_check_camera(reader, track, episode.fps) for track in episode.cameras]
-    picture = reader.picture_format(episode.cameras[0]) if episode.cameras else None
-    return combine(QualityResult(episode_facts(episode, picture)), *results)
+    if content:
+        for rows in values.values():
+            content.update(rows.tobytes())
+    episode, cameras = check_cameras(reader, episode, simulated=simulated, content=content)
+    return episode, combine(*results, cameras)
+
+
+def check_cameras(
+    reader: EpisodeReader,
+    episode: Episode,
+    *,
+    simulated: bool = False,
+    content: xxh3_128 | None = None,
+) -> tuple[Episode, QualityResult]:
+    """Gives each track its size, and moves those that cannot be read to `broken_cameras`."""
+    tracks, formats, results, broken = [], [], [], dict(episode.broken_cameras)
+    for track in episode.cameras:
+        monitor = CameraMonitor(
+            track.path, fps=episode.fps, camera=track.camera, simulated=simulated
+        )
+        findings: list[Finding] = []
+        try:
+            size = reader.picture_format(track)
+            track = replace(track, height=size.height, width=size.width)
+            for position, picture in reader.pictures(track, reader.positions(track), findings):
+                monitor.see(picture, position - track.first)
+                if content:
+                    content.update(np.ascontiguousarray(picture).data)
+        except BadInput as failure:
+            broken[track.camera] = failure.finding.cause
+            results.append(of_camera(track.camera, QualityResult(findings=[failure.finding])))
+            continue
+        tracks.append(track)
+        formats.append(size)
+        quality = combine(QualityResult(findings=findings), monitor.assess())
+        results.append(of_camera(track.camera, quality))
+    episode = replace(episode, cameras=tracks, broken_cameras=broken)
+    facts = episode_facts(episode, formats[0] if formats else None)
+    return episode, combine(QualityResult(facts), *results)
+
+
+def of_camera(camera: str, result: QualityResult) -> QualityResult:
+    return QualityResult(result.facts, [replace(each, camera=camera) for each in result.findings])
 
 
 def check_motion(
@@ -59,11 +111,3 @@ def _integrate_deltas(actions: NDArray[Any]) -> NDArray[np.float64]:
     steps[~np.isfinite(steps)] = 0
     is_switch = ((steps == steps.min(axis=0)) | (steps == steps.max(axis=0))).all(axis=0)
     return np.where(is_switch, steps, steps.cumsum(axis=0))
-
-
-def _check_camera(reader: EpisodeReader, track: Track, fps: float | None) -> QualityResult:
-    findings: list[Finding] = []
-    monitor = CameraMonitor(track.path, fps=fps, camera=track.camera)
-    for position, picture in reader.pictures(track, reader.positions(track), findings):
-        monitor.see(picture, position - track.first)
-    return combine(QualityResult(findings=findings), monitor.assess())

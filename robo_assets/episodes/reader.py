@@ -28,6 +28,7 @@ from robo_assets.formats.files import reading
 from robo_assets.formats.png.chunks import read_header
 
 if TYPE_CHECKING:
+    from robo_assets.episodes.hdf5_reading import Hdf5Reader
     from robo_assets.episodes.replay.renderer import ReplayReader
     from robo_assets.episodes.video_reading import Seeker, VideoReader
 
@@ -35,7 +36,7 @@ Picture = NDArray[np.uint8]  # (H, W, 3), RGB
 
 
 class EpisodeReader:
-    """Keeps videos open, so use one for each stream of requests, in one thread of one process.
+    """Keeps files open, so use one for each stream of requests, in one thread of one process.
 
     A format's library is loaded when it is first needed. Every method raises BadInput rather than
     give a damaged frame, or another frame in its place.
@@ -57,9 +58,17 @@ class EpisodeReader:
 
         return ReplayReader()
 
+    @cached_property
+    def _hdf5(self) -> "Hdf5Reader":
+        from robo_assets.episodes.hdf5_reading import Hdf5Reader
+
+        return Hdf5Reader()
+
     def close(self) -> None:
         if "_replays" in vars(self):
             self._replays.close()
+        if "_hdf5" in vars(self):
+            self._hdf5.close()
         if "videos" in vars(self):
             self.videos.close()
 
@@ -91,10 +100,7 @@ class EpisodeReader:
                 path = os.path.join(track.path, track.files[position])
                 return read_rgb(path, read_header(path, max_pixels=MAX_PNG_PIXELS))
             case Hdf5Track():
-                from robo_assets.formats.hdf5 import open_hdf5
-
-                with open_hdf5(track.path) as file:
-                    return np.asarray(file[track.dataset][position], np.uint8)
+                return self._hdf5.picture(track, position)
             case ReplayTrack():
                 return self._replays.picture(track, position)
             case ShardTrack():
@@ -115,6 +121,8 @@ class EpisodeReader:
             width, height = (video.height, video.width) if turned else (video.width, video.height)
             return PictureFormat(width, height, video.codec)
         height, width, _ = self.pixels(track, track.position(0)).shape
+        if isinstance(track, Hdf5Track) and track.encoded:
+            return PictureFormat(width, height, "image")
         return PictureFormat(
             width, height, {PngTrack: "png", ParquetTrack: "image"}.get(type(track), "raw")
         )

@@ -80,7 +80,10 @@ class ParquetTrack(_Track, frozen=True):
 
 
 class Hdf5Track(_Track, frozen=True):
-    dataset: str  # (T, H, W, 3)
+    dataset: str  # (T, H, W, 3), unless it is `encoded`
+    encoded: bool = False  # each row is a JPEG or a PNG picture, perhaps padded with zeros
+    upside_down: bool = False  # its rows are stored from the bottom up, as OpenGL gives them
+    bgr: bool = False  # red and blue are stored in each other's place
 
 
 class ReplayTrack(_Track, frozen=True):

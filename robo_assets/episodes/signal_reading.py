@@ -1,7 +1,7 @@
 """Reads signals, each kind with its own format's library, loaded when it is first needed."""
 
 from array import array
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -24,11 +24,11 @@ def read_signals(signals: Mapping[str, Signal], num_steps: int | None) -> dict[s
             case ParquetSignal():  # those of one file are read together
                 columns.setdefault((signal.path, signal.first_row), {})[name] = signal
             case Hdf5Signal():
-                values[name] = _from_hdf5(signal)[rows]
+                values[name] = _from_hdf5(signal, rows)
             case CsvSignal():
-                values[name] = _from_csv(signal)[rows]
+                values[name] = _from_csv(signal)[rows].astype(signal.dtype, copy=False)
             case PtSignal():
-                values[name] = _from_pt(signal)[rows]
+                values[name] = _from_pt(signal)[rows].astype(signal.dtype, copy=False)
     for (path, first_row), column_group in columns.items():
         values |= _from_parquet(path, first_row, num_steps, column_group)
     return values
@@ -49,7 +49,7 @@ def _from_parquet(
     }
 
 
-def _from_hdf5(signal: Hdf5Signal) -> NDArray[Any]:
+def _from_hdf5(signal: Hdf5Signal, rows: slice) -> NDArray[Any]:
     from robo_assets.formats import hdf5
 
     parts = []
@@ -57,20 +57,44 @@ def _from_hdf5(signal: Hdf5Signal) -> NDArray[Any]:
         for name in signal.datasets:
             if (part := hdf5.array_at(signal.path, file, name)) is None:
                 raise _absent(signal.path, name)
-            parts.append(part.reshape(len(part), -1))
-    return np.hstack(parts)
+            parts.append(part.reshape(len(part), -1)[rows])
+    shortest = min(map(len, parts))
+    values = np.hstack([part[:shortest] for part in parts])
+    with np.errstate(over="ignore"):  # what does not fit becomes infinite, which sources look for
+        return np.ascontiguousarray(
+            values[:, list(signal.order)] if signal.order else values, signal.dtype
+        )
 
 
 def _from_csv(signal: CsvSignal) -> NDArray[np.float32]:
     """A cell that holds no number is NaN. The source has reported on the table itself."""
     values, decimals, skipped = array("f"), Decimals(signal.path), len(signal.other_columns)
     with open_table(signal.path, signal.other_columns, [], optional=signal.names) as table:
-        if absent := [name for name in signal.names if name not in table.columns]:
+        present = table.columns[skipped:]
+        absent = [name for name in signal.names if name not in present]
+        if absent and not (signal.filled and present):
             raise _absent(signal.path, absent[0])
         for line, cells in islice(table, 0, None, signal.stride):
             values.fromlist(decimals.read(line, cells[skipped:]))
     decimals.check()
-    return np.frombuffer(values, np.float32).reshape(-1, len(signal.names))
+    logged = np.frombuffer(values, np.float32).reshape(-1, len(present))
+    return fill_columns(logged, present, signal.names) if signal.filled else logged
+
+
+def fill_columns(
+    logged: NDArray[np.float32], present: Sequence[str], names: Sequence[str]
+) -> NDArray[np.float32]:
+    """A column for each of `names`, from those that are `present`. Absent ones are zeros."""
+    filled = np.zeros((len(logged), len(names)), np.float32)
+    for name, column in zip(present, logged.T, strict=True):
+        filled[:, names.index(name)] = forward_fill(column)
+    return filled
+
+
+def forward_fill(column: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Each value that is not finite becomes the last one that was, or 0 before the first."""
+    known = np.isfinite(column)
+    return np.insert(column[known], 0, 0).take(np.cumsum(known))
 
 
 def _from_pt(signal: PtSignal) -> NDArray[Any]:

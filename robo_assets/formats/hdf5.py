@@ -36,6 +36,13 @@ def open_hdf5(path: AnyPath) -> Iterator[Node]:
         yield file
 
 
+def open_for_frames(path: AnyPath) -> Node:
+    """For a reader that closes it, uses it inside `decoding`, and keeps its own cache of chunks."""
+    check_file(path)
+    with decoding(path):
+        return _open(path, rdcc_nbytes=0)
+
+
 @contextmanager
 def create_hdf5(path: AnyPath) -> Iterator[Node]:
     """The same content gives the same bytes. A full disk raises OSError."""
@@ -55,9 +62,9 @@ def decoding(path: AnyPath) -> Iterator[None]:
         raise _system_error(path, cause) or _damage(path, str(cause)) from None
 
 
-def _open(path: AnyPath) -> Node:
+def _open(path: AnyPath, **options: Any) -> Node:
     try:
-        return h5py.File(path, "r")
+        return h5py.File(path, "r", **options)
     except BlockingIOError:
         raise TransientError(
             "hdf5_locked",
@@ -67,7 +74,7 @@ def _open(path: AnyPath) -> Node:
         ) from None
     except OSError as cause:
         if cause.errno in _NO_LOCKS:
-            return h5py.File(path, "r", locking=False)
+            return h5py.File(path, "r", locking=False, **options)
         raise
 
 
@@ -114,14 +121,31 @@ def group_at(path: AnyPath, parent: Node, name: str) -> Node | None:
     return h5py.Group(node) if isinstance(node, h5py.h5g.GroupID) else None
 
 
-def array_at(path: AnyPath, parent: Node, name: str) -> NDArray[Any] | None:
-    """The whole dataset `name`, if there is one. Its size is checked before it is read."""
+def members(group: Node | None) -> list[str]:
+    """Their names. No link is followed."""
+    return [] if group is None else [name.decode(errors="backslashreplace") for name in group.id]
+
+
+def dataset_at(path: AnyPath, parent: Node, name: str) -> Node | None:
+    """The dataset `name`, unread, if there is one. Its data is in this file and can be unpacked."""
+    dataset = _dataset_id(path, parent, name)
+    return None if dataset is None else h5py.Dataset(dataset, readonly=True)
+
+
+def _dataset_id(path: AnyPath, parent: Node, name: str) -> Node | None:
     dataset = _follow(path, parent.id, name.encode(errors="surrogateescape"))
-    if not isinstance(dataset, h5py.h5d.DatasetID) or (shape := dataset.shape) is None:
+    if not isinstance(dataset, h5py.h5d.DatasetID) or dataset.shape is None:
         return None
     _check_storage(path, dataset)
     _check_filters(path, dataset)
-    dtype = dataset.dtype
+    return dataset
+
+
+def array_at(path: AnyPath, parent: Node, name: str) -> NDArray[Any] | None:
+    """The whole dataset `name`, if there is one. Its size is checked before it is read."""
+    if (dataset := _dataset_id(path, parent, name)) is None:
+        return None
+    shape, dtype = dataset.shape, dataset.dtype
     if (size := math.prod(shape) * dtype.itemsize) > MAX_ARRAY_BYTES:
         raise BadInput(
             "hdf5_too_large",
@@ -138,14 +162,29 @@ def array_at(path: AnyPath, parent: Node, name: str) -> NDArray[Any] | None:
 def picture_streams(path: AnyPath, parent: Node, name: str) -> dict[str, Node]:
     """The datasets of the group `name` that hold (T, H, W, 3) bytes. Links are followed."""
     group = group_at(path, parent, name)
-    return {
-        key: stream
-        for key, stream in (group.items() if group else ())
-        if getattr(stream, "ndim", 0) == 4
-        and (stream.shape[3], stream.dtype) == (3, np.uint8)
-        and all(stream.shape)
-        and math.prod(stream.shape[1:]) <= MAX_ARRAY_BYTES
-    }
+    return {key: item for key, item in (group.items() if group else ()) if is_picture_stream(item)}
+
+
+def is_picture_stream(node: Node) -> bool:
+    return (
+        getattr(node, "ndim", 0) == 4
+        and (node.shape[3], node.dtype) == (3, np.uint8)
+        and all(node.shape)
+        and math.prod(node.shape[1:]) <= MAX_ARRAY_BYTES
+    )
+
+
+def is_encoded_stream(dataset: Node) -> bool:
+    """Whether each row is a string of bytes, as a JPEG picture is."""
+    if dataset.ndim == 2:
+        return bool(dataset.dtype == np.uint8 and 0 < dataset.shape[1] <= MAX_ARRAY_BYTES)
+    is_ragged = h5py.check_vlen_dtype(dataset.dtype) in (bytes, np.uint8)
+    return bool(dataset.ndim == 1 and (is_ragged or dataset.dtype.kind == "S"))
+
+
+def unpadded(row: Any) -> bytes:
+    """A row of an encoded stream. Neither a JPEG nor a PNG picture ends in a zero."""
+    return bytes(row).rstrip(b"\0")
 
 
 def text_attribute(node: Node, name: str) -> str | None:

@@ -40,5 +40,7 @@ def read_episode(home: Home, row: EpisodeRow, manifest: Manifest | None) -> Epis
     track, labels = _track(str(path), pieces), path.with_name(f"{row.task}.pt")
     signals: dict[str, Signal] = {}
     if pieces and labels.exists():
-        signals[ACTION] = PtSignal(path=str(labels), first_row=first_row, key="action")
+        signals[ACTION] = PtSignal(
+            path=str(labels), first_row=first_row, dtype="float64", key="action"
+        )
     return Episode(num_steps=track.count, signals=signals, cameras=[track])

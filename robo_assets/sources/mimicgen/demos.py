@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import xxhash
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
@@ -14,6 +13,7 @@ from robo_assets.core.errors import BadInput, TransientError, did_you_mean
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.names import counted, printable, some
 from robo_assets.episodes.checking import check_motion
+from robo_assets.episodes.hdf5_records import arrays_hash
 from robo_assets.episodes.quality.lengths import unequal_lengths
 from robo_assets.episodes.record import STATE, Episode, Hdf5Signal, episode_facts
 from robo_assets.formats import hdf5
@@ -86,7 +86,7 @@ def _data(path: Path, file: Node) -> Node:
 
 def _members(path: Path, group: Node) -> list[str]:
     _check_count(path, len(group))
-    return [name.decode(errors="backslashreplace") for name in group.id]
+    return hdf5.members(group)
 
 
 def _check_count(path: Path, count: int) -> None:
@@ -182,7 +182,7 @@ def _read_demo(path: Path, data: Node, name: str, environment: Any) -> ScannedDe
     return ScannedDemo(
         name,
         len(actions),
-        _content_hash(actions, states),
+        arrays_hash(actions, states),  # they decide a simulated episode; its pictures follow
         _source_indices(hdf5.array_at(path, group, "src_demo_inds")),
         episode_facts(episode, picture) | quality.facts,
         [_about_demo(name, finding) for finding in findings],
@@ -245,13 +245,3 @@ def num_samples(demo: Node) -> int | None:
     value = np.asarray(demo.attrs.get("num_samples"))
     usable = value.size == 1 and value.dtype.kind in "fiu" and 0 <= value.item() < 2**32
     return int(value.item()) if usable else None
-
-
-def _content_hash(*arrays: NDArray[Any] | None) -> str:
-    """Actions and states decide a simulated episode; its pictures only follow from them."""
-    hasher = xxhash.xxh3_128()
-    for array in arrays:
-        if array is not None and not array.dtype.hasobject:
-            hasher.update(f"{array.dtype.str}{array.shape}".encode())
-            hasher.update(array.tobytes())
-    return hasher.hexdigest()

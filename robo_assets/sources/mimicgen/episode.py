@@ -1,9 +1,18 @@
 """A demo in robomimic's layout as an episode."""
 
 import math
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
+from robo_assets.core.errors import BadInput
+from robo_assets.core.manifest import EpisodeRow
+from robo_assets.episodes import robosuite_env
+from robo_assets.episodes.checking import check_cameras
+from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.episodes.record import (
     ACTION,
     STATE,
@@ -13,22 +22,27 @@ from robo_assets.episodes.record import (
     PictureFormat,
     Signal,
 )
+from robo_assets.episodes.robomimic_records import DemoFile
+from robo_assets.episodes.source import identified
 from robo_assets.formats import hdf5
 
-_NOT_ARMS = ("torso", "head", "base", "legs")
 _STATE_PARTS = ("robot0_eef_pos", "robot0_eef_quat", "robot0_gripper_qpos")
 
 
 def demo_episode(
     path: Path, demo: hdf5.Node, name: str, actions_shape: tuple[int, ...], environment: Any
 ) -> tuple[Episode, PictureFormat | None]:
-    """Of the group `data/<name>`, which is self-contained. `environment` is its `env_args`."""
+    """Of the self-contained group `data/<name>`, as the catalog describes it: with stored names.
+
+    `environment` is its file's `env_args`.
+    """
     num_steps, place = actions_shape[0], f"data/{name}"
     signals: dict[str, Signal] = {
         ACTION: Hdf5Signal(
             path=str(path),
             dim=math.prod(actions_shape[1:]),
-            control="absolute" if _has_absolute_control(environment) else "delta",
+            control="absolute" if robosuite_env.has_absolute_control(environment) else "delta",
+            dtype="float64",
             datasets=[f"{place}/actions"],
         )
     }
@@ -41,15 +55,15 @@ def demo_episode(
     if all(shapes):
         dim = sum(math.prod(shape[1:]) for shape in shapes if shape)
         datasets = [f"{place}/obs/{part}" for part in _STATE_PARTS]
-        signals[STATE] = Hdf5Signal(path=str(path), dim=dim, datasets=datasets)
+        signals[STATE] = Hdf5Signal(path=str(path), dim=dim, dtype="float64", datasets=datasets)
     streams = hdf5.picture_streams(path, demo, "obs") if observed else {}
     cameras = [
         Hdf5Track(camera=key, path=str(path), count=len(stream), dataset=f"{place}/obs/{key}")
         for key, stream in streams.items()
     ]
     episode = Episode(
-        robot_type=_robot(environment),
-        fps=_control_hertz(environment),
+        robot_type=robosuite_env.robot_name(environment),
+        fps=robosuite_env.control_hertz(environment) or robosuite_env.DEFAULT_HERTZ,
         num_steps=num_steps,
         signals=signals,
         cameras=cameras,
@@ -70,43 +84,21 @@ def read_episode(path: Path, name: str) -> Episode:
         return demo_episode(path, demo, name, actions.shape, environment)[0]
 
 
-def _robot(environment: Any) -> str | None:
-    match environment:
-        case {"env_kwargs": {"robots": str(robot) | [str(robot), *_]}}:
-            return robot.encode(errors="replace").decode()
-    return None
-
-
-def _has_absolute_control(environment: Any) -> bool:
-    match environment:
-        case {"env_kwargs": {"controller_configs": controller}}:
-            return _is_absolute(controller)
-    return False
-
-
-def _is_absolute(controller: Any) -> bool:
-    """One absolute arm decides: a one-armed robot's config often lists an unused one too."""
-    match controller:
-        case [*robots]:
-            return any(map(_is_absolute, robots))
-        # Whole-body IK takes the action itself, and its parts get only what it solves.
-        case {"type": "WHOLE_BODY_IK" | "WHOLE_BODY_MINK_IK"}:
-            match controller.get("composite_controller_specific_configs"):
-                case {"ik_input_type": kind}:
-                    return bool(kind == "absolute")
-            return True
-        # robosuite 1.5. Its files nest the arms, and its loader lifts them out.
-        case {"body_parts": {"arms": {**arms}}} | {"body_parts": {**arms}}:
-            return any(_is_absolute(arm) for name, arm in arms.items() if name not in _NOT_ARMS)
-        case {"input_type": kind}:
-            return bool(kind == "absolute")
-        case {"control_delta": False}:  # up to robosuite 1.4
-            return True
-    return False  # robosuite's default
-
-
-def _control_hertz(environment: Any) -> float:
-    match environment:
-        case {"env_kwargs": {"control_freq": int(hertz) | float(hertz)}} if 0 < hertz < 1e6:
-            return float(hertz)
-    return 20  # robosuite's default
+def set_episodes(path: Path, rows: Sequence[EpisodeRow]) -> Iterator[Episode]:
+    """Of one worker's usable demos, described as those in raw/hdf5 are."""
+    with hdf5.open_hdf5(path) as file, closing(EpisodeReader()) as reader:
+        demos = DemoFile(path, file["data"])
+        for row in rows:
+            name = row.episode_id.rpartition("#")[2]
+            try:
+                episode = demos.describe(name).episode
+            except BadInput as failure:
+                # The selection keeps a demo with a faulty state, so only sets that need it fail.
+                remedy = (
+                    "Extract it again with robomimic's dataset_states_to_obs.py, or exclude it."
+                )
+                lacks = {"state": f"{name}: {failure.finding.cause} {remedy}"}
+                episode = replace(demos.describe(name, state=[]).episode, lacks=lacks)
+            if not all(track.height for track in episode.cameras):  # JPEG pictures
+                episode = check_cameras(reader, episode)[0]
+            yield replace(identified(episode, row), task=episode.task or row.task)

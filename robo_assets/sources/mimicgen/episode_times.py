@@ -21,6 +21,7 @@ from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
 from robo_assets.core.recipe import Request, Upstream
 from robo_assets.episodes.record import Episode
 from robo_assets.episodes.source import EpisodeSource, identified
+from robo_assets.episodes.stored_table import for_set
 from robo_assets.settings.mimicgen import MimicGenSettings
 from robo_assets.sources.mimicgen import campaign
 from robo_assets.sources.mimicgen.campaign import MERGED_FILE, TIMES_FILE, MimicGenScope
@@ -98,6 +99,15 @@ class EpisodeTimes(EpisodeSource[MimicGenSettings]):
 
         demo = row.episode_id.rpartition("#")[2]
         return identified(read_episode(home.absolute(row.path), demo), row)
+
+    def episodes(
+        self, scope: MimicGenScope, manifest: Manifest, rows: Sequence[EpisodeRow], *, replay: bool
+    ) -> dict[str, Episode]:
+        from robo_assets.sources.mimicgen.episode import set_episodes
+
+        usable = [row for row in rows if row.status == "ok"]
+        episodes = set_episodes(scope.home.absolute(usable[0].path), usable) if usable else ()
+        return {episode.id: for_set(scope, episode, replay=replay) for episode in episodes}
 
     def plan(self, request: Request[MimicGenSettings]) -> Plan:
         run, source = sorted(request.inputs, key=lambda raw: raw.supporting)

@@ -10,6 +10,7 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted
 from robo_assets.episodes.record import CsvSignal
+from robo_assets.episodes.signal_reading import fill_columns
 from robo_assets.sources.yor.clocks import open_log
 from robo_assets.sources.yor.layout import ACTION_COLUMNS, TICK_COLUMNS
 
@@ -35,16 +36,7 @@ def fill_actions(
     """(T, 58), from the logged columns, which are not finite where the log has no value."""
     path, names = Path(signal.path), list(signal.names)
     findings += _filled_cells(path, names, logged)
-    filled = np.zeros((len(logged), len(ACTION_COLUMNS)), np.float32)
-    for name, column in zip(names, logged.T, strict=True):
-        filled[:, ACTION_COLUMNS.index(name)] = forward_fill(column)
-    return filled
-
-
-def forward_fill(column: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Each value that is not finite becomes the last one that was, or 0 before the first."""
-    known = np.isfinite(column)
-    return np.insert(column[known], 0, 0).take(np.cumsum(known))
+    return fill_columns(logged, names, ACTION_COLUMNS)
 
 
 def _absent_columns(path: Path, present: list[str], unused: list[str]) -> list[Finding]:

@@ -53,7 +53,7 @@ def test_any_source_warns_of_a_camera_or_a_signal_that_is_shorter_than_the_episo
         signals={name: Hdf5Signal(path=path, datasets=[name]) for name in ("action", "state")},
         cameras=[Hdf5Track(camera="eye", path=path, count=9, dataset="eye")],
     )
-    findings = check_episode(EpisodeReader(), episode).findings
+    findings = check_episode(EpisodeReader(), episode)[1].findings
     assert [found.rule for found in findings] == [*["signal_lengths_differ"] * 2, "state_dead"]
     assert "12 steps, but 11 rows of state" in findings[0].cause
     assert "12 steps, but 9 rows of eye" in findings[1].cause

@@ -1,0 +1,61 @@
+"""What robomimic's `env_args` says of a simulator."""
+
+from typing import Any
+
+DEFAULT_HERTZ = 20  # robosuite's
+_NOT_ARMS = ("torso", "head", "base", "legs")
+
+
+def robot_name(environment: Any) -> str | None:
+    match environment:
+        case {"env_kwargs": {"robots": str(robot) | [str(robot), *_]}}:
+            return robot.encode(errors="replace").decode()
+    return None
+
+
+def has_absolute_control(environment: Any) -> bool:
+    match environment:
+        case {"env_kwargs": {"controller_configs": controller}}:
+            return _is_absolute(controller)
+    return False
+
+
+def _is_absolute(controller: Any) -> bool:
+    """One absolute arm decides: a one-armed robot's config often lists an unused one too."""
+    match controller:
+        case [*robots]:
+            return any(map(_is_absolute, robots))
+        # Whole-body IK takes the action itself, and its parts get only what it solves.
+        case {"type": "WHOLE_BODY_IK" | "WHOLE_BODY_MINK_IK"}:
+            match controller.get("composite_controller_specific_configs"):
+                case {"ik_input_type": kind}:
+                    return bool(kind == "absolute")
+            return True
+        # robosuite 1.5. Its files nest the arms, and its loader lifts them out.
+        case {"body_parts": {"arms": {**arms}}} | {"body_parts": {**arms}}:
+            return any(_is_absolute(arm) for name, arm in arms.items() if name not in _NOT_ARMS)
+        case {"input_type": kind}:
+            return bool(kind == "absolute")
+        case {"control_delta": False}:  # up to robosuite 1.4
+            return True
+    return False  # robosuite's default
+
+
+def control_hertz(environment: Any) -> float | None:
+    match environment:
+        case {"env_kwargs": {"control_freq": int(hertz) | float(hertz)}} if 0 < hertz < 1e6:
+            return float(hertz)
+    return None
+
+
+def moves_end_effector(environment: Any) -> bool:
+    """Whether an arm's action is a position and a rotation, as robosuite's default has it."""
+    match environment:
+        case {"env_kwargs": {"controller_configs": controller}} if controller:
+            return "OSC_POSE" in str(controller)
+    return is_robosuite(environment)
+
+
+def is_robosuite(environment: Any) -> bool:
+    """robomimic's other types are Gym's and real robots, whose actions may mean anything."""
+    return isinstance(environment, dict) and environment.get("type", 1) == 1

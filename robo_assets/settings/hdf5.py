@@ -1,0 +1,58 @@
+"""The [hdf5] table."""
+
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+from msgspec.structs import asdict
+
+from robo_assets.core.settings import Folder, Only, Settings
+
+_Text = Annotated[str, Meta(pattern=r"\S")]
+_OWN_COLUMNS = {"state", "action", "timestamp", "observation.state"}
+
+
+class FileSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """[hdf5.files."<glob>"]. What it leaves out comes from the file, or its layout's convention."""
+
+    task: _Text | None = None
+    robot_type: _Text | None = None
+    license: _Text | None = None
+    fps: Annotated[float, Meta(gt=0, le=10_000)] | None = None
+    control: Literal["absolute", "delta", "unknown"] | None = None
+    state: list[_Text] | None = None  # datasets, side by side; [] for no state
+    columns: dict[_Text, _Text] | None = None  # further columns, each with its dataset
+    upside_down: bool | None = None
+    bgr: bool | None = None
+
+    def __post_init__(self) -> None:
+        for name in sorted(_OWN_COLUMNS & set(self.columns or ())):
+            raise ValueError(f"The column name {name!r} is taken. Choose another")
+
+
+class Hdf5Settings(Settings, frozen=True, kw_only=True):
+    files: Annotated[
+        dict[str, FileSettings],
+        Meta(description="For a file, a folder or a glob: its task, fps, state and the like."),
+    ] = field(default_factory=dict)
+    asset_folders: Annotated[
+        list[Folder], Meta(description="Further folders of meshes and textures, for replay.")
+    ] = field(default_factory=list)
+    only: Only = field(default_factory=list)
+
+    def patterns_of(self, name: str) -> list[str]:
+        """Those that match the file `name`, a path below `raw`, or a folder above it."""
+        paths = [name, *map(str, PurePosixPath(name).parents)] if self.files else []
+        return [
+            pattern
+            for pattern in self.files
+            if any(path == pattern or fnmatchcase(path, pattern.rstrip("/")) for path in paths)
+        ]
+
+    def of_file(self, name: str) -> FileSettings:
+        """Each value comes from the first pattern that matches and sets it."""
+        tables = [asdict(self.files[pattern]) for pattern in reversed(self.patterns_of(name))]
+        return FileSettings(
+            **{key: value for table in tables for key, value in table.items() if value is not None}
+        )

@@ -1,0 +1,59 @@
+"""A file of ALOHA's or ACT's recorder as an episode."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from robo_assets.episodes.hdf5_records import Described, Steps, named
+from robo_assets.episodes.record import ACTION, STATE, Episode, Signal
+from robo_assets.formats import hdf5
+from robo_assets.settings.hdf5 import FileSettings
+
+FPS = 50.0
+_QPOS = "observations/qpos"
+_JOINTS = ("waist", "shoulder", "elbow", "forearm_roll", "wrist_angle", "wrist_rotate")
+_PARTS = {
+    f"{side}_{part}": [f"{side}_{joint}" for joint in joints]
+    for side in ("left", "right")
+    for part, joints in (("arm", _JOINTS), ("gripper", ["gripper"]))
+}
+_COLUMNS = {
+    "observation.velocity": "observations/qvel",
+    "observation.effort": "observations/effort",
+    "base_action": "base_action",
+}
+
+
+def aloha_episode(path: Path, file: hdf5.Node, settings: FileSettings) -> Described:
+    steps = Steps(path, file, "", "action")
+    present = {
+        *steps.members(""),
+        *(f"observations/{key}" for key in steps.members("observations")),
+    }
+    action = replace(steps.signal(["action"]), parts={}, control="absolute")
+    signals: dict[str, Signal] = {ACTION: named(action, _PARTS)}
+    if settings.state:
+        signals[STATE] = steps.signal(settings.state, "Correct `state` in the config.")
+    elif settings.state is None:
+        remedy = "Write the file again, or name its state's datasets with `state` in [hdf5.files]."
+        signals[STATE] = named(steps.signal([_QPOS], remedy), _PARTS)
+    usual = {column: name for column, name in _COLUMNS.items() if name in present}
+    signals |= steps.columns(usual if settings.columns is None else settings.columns)
+    tracks = steps.tracks(
+        "observations/images",
+        all_cameras=True,
+        upside_down=bool(settings.upside_down),
+        bgr=settings.bgr,
+    )
+    episode = Episode(
+        robot_type="mobile_aloha" if "base_action" in present else "aloha",
+        fps=FPS,
+        num_steps=steps.count,
+        signals=signals,
+        cameras=tracks,
+        broken_cameras=steps.broken_cameras,
+        unread_columns=steps.unread,
+    )
+    assumed = ["bgr", "control", "fps", "robot_type", "state", "upside_down"]
+    simulated = str(file.attrs.get("sim")) == "True"
+    return Described(episode, "aloha", assumed, steps.findings, ["action", _QPOS], simulated)

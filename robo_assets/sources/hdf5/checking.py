@@ -1,0 +1,164 @@
+"""Reads every episode of one HDF5 file. Only jobs import it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+from msgspec.structs import replace
+
+from robo_assets.core.digest import digest
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import Finding, warning
+from robo_assets.core.names import counted, some
+from robo_assets.episodes.checking import check_episode
+from robo_assets.episodes.hdf5_records import Described, arrays_hash, without_column
+from robo_assets.episodes.reader import EpisodeReader
+from robo_assets.episodes.record import ACTION, STATE, Episode, ReplayTrack
+from robo_assets.episodes.robomimic_records import DemoFile
+from robo_assets.episodes.stored_table import Checked
+from robo_assets.formats import hdf5
+from robo_assets.settings.hdf5 import FileSettings
+from robo_assets.sources.hdf5.aloha import aloha_episode
+
+_DEMO_NAME = re.compile(r"demo_([0-9]{1,18})")
+
+
+def check_file(path: Path, settings: FileSettings) -> Iterator[Checked | Finding]:
+    with hdf5.open_hdf5(path) as file, closing(EpisodeReader()) as reader:
+        top = hdf5.members(file)
+        if "action" in top and "observations" in top:
+            yield _checked(reader, path, file, aloha_episode(path, file, settings), settings)
+        elif (data := hdf5.group_at(path, file, "data")) is not None:
+            yield from _demos(reader, DemoFile(path, data), settings)
+        else:
+            raise BadInput(
+                "hdf5_layout_unknown",
+                path,
+                f"It holds {some(top, 8) or 'nothing'}: neither robomimic's `data`, nor ALOHA's "
+                "`action` and `observations`.",
+                "Write it in one of those layouts, or move it out of the raw folder.",
+            )
+
+
+def _demos(
+    reader: EpisodeReader, file: DemoFile, settings: FileSettings
+) -> Iterator[Checked | Finding]:
+    members = hdf5.members(file.data)
+    names = sorted(filter(_DEMO_NAME.fullmatch, members), key=lambda name: int(name[5:]))
+    if not names:
+        cause = f"Its `data` holds {some(members) or 'nothing'}, and no group named like demo_7."
+        raise BadInput("not_demos", file.path, cause, "Write it again, or move it away.")
+    if others := sorted(set(members) - set(names)):
+        cause = f"`data` holds {some(others)}, not named like demo_7 and so left out."
+        yield warning("not_a_demo", file.path, cause, "Rename or delete them.")
+    masks: dict[str, list[str]] = {}
+    try:
+        with hdf5.decoding(file.path):
+            masks = _masks(file)
+    except BadInput as failure:
+        yield without_column("the fact `masks`", failure.finding)
+    for name in names:
+        try:
+            with hdf5.decoding(file.path):
+                checked = _demo(reader, file, name, settings)
+        except BadInput as failure:
+            checked = Checked(findings=[failure.finding])
+        findings = [replace(each, cause=f"{name}: {each.cause}") for each in checked.findings]
+        facts = dict(checked.facts, episode_index=int(name[5:]), masks=masks.get(name, []))
+        yield Checked(checked.episode, facts, findings, name)
+
+
+def _masks(file: DemoFile) -> dict[str, list[str]]:
+    """For each demo, the lists in `mask/` that name it."""
+    masks = defaultdict(list)
+    group = hdf5.group_at(file.path, file.data.file, "mask")
+    for mask in hdf5.members(group):
+        listed = hdf5.array_at(file.path, group, mask)
+        for name in () if listed is None else listed.ravel().tolist():
+            masks[name.decode(errors="replace") if isinstance(name, bytes) else str(name)].append(
+                mask
+            )
+    return masks
+
+
+def _demo(reader: EpisodeReader, file: DemoFile, name: str, settings: FileSettings) -> Checked:
+    described = file.describe(
+        name,
+        state=settings.state,
+        columns=settings.columns,
+        upside_down=settings.upside_down,
+        bgr=settings.bgr,
+    )
+    content = xxhash.xxh3_128()
+    checked = _checked(reader, file.path, file.data.file, described, settings, content)
+    assert checked.episode
+    # Its own content, not its file's: a demo that is added to the file changes no other.
+    model = str(file.data[name].attrs.get("model_file")).encode(errors="replace")
+    content_hash = digest(checked.facts["trajectory_hash"], content.hexdigest(), model)
+    # LIBERO's environments are scenes, each with many tasks.
+    task = checked.episode.task or ("" if described.layout == "libero" else file.environment_name)
+    return replace(checked, episode=replace(checked.episode, task=task, content_hash=content_hash))
+
+
+def _checked(
+    reader: EpisodeReader,
+    path: Path,
+    file: hdf5.Node,
+    described: Described,
+    settings: FileSettings,
+    content: xxhash.xxh3_128 | None = None,
+) -> Checked:
+    episode, findings = described.episode, list(described.findings)
+    action = episode.signals[ACTION]
+    signals = episode.signals | {
+        ACTION: replace(action, control=settings.control or action.control)
+    }
+    replayed = [track for track in episode.cameras if isinstance(track, ReplayTrack)]
+    episode = replace(
+        episode,
+        fps=settings.fps or episode.fps,
+        signals=signals,
+        cameras=[] if replayed else episode.cameras,
+    )
+    episode, quality = check_episode(
+        reader,
+        _with_readable_columns(reader, episode, findings),
+        simulated=described.simulated,
+        content=content,
+    )
+    trajectory = arrays_hash(*(hdf5.array_at(path, file, name) for name in described.trajectory))
+    facts: dict[str, Any] = quality.facts | {
+        "layout": described.layout,
+        "assumed": sorted(described.assumed),
+        "trajectory_hash": trajectory,
+    }
+    episode = replace(episode, cameras=replayed or episode.cameras)
+    return Checked(episode, facts, findings + quality.findings)
+
+
+def _with_readable_columns(
+    reader: EpisodeReader, episode: Episode, findings: list[Finding]
+) -> Episode:
+    """A fault in the state or the action costs the episode, and in another column only that."""
+    signals, unread = dict(episode.signals), list(episode.unread_columns)
+    for name, signal in episode.signals.items():
+        try:
+            is_bad = ~np.isfinite(reader.signals(episode, name)[name])
+            if is_bad.any():
+                cause = (
+                    f"Its {name} holds {counted(int(is_bad.sum()), 'value')} of NaN or infinity, "
+                    f"first at step {is_bad.any(axis=1).argmax():,}."
+                )
+                raise BadInput("not_finite", signal.path, cause, "Mend or exclude it.")
+        except BadInput as failure:
+            if name in (STATE, ACTION):
+                raise
+            findings.append(without_column(name, failure.finding))
+            unread.append(name)
+            del signals[name]
+    return replace(episode, signals=signals, unread_columns=unread)

@@ -1,0 +1,152 @@
+"""The asset `hdf5_episodes`: a partition for each folder, a unit for each file."""
+
+import glob
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import Finding, warning
+from robo_assets.core.inputs import Input, InputFiles
+from robo_assets.core.listing import unreadable
+from robo_assets.core.manifest import Manifest
+from robo_assets.core.names import printable
+from robo_assets.core.recipe import Request, Scope, Upstream
+from robo_assets.episodes.stored_table import Checked, StoredTable
+from robo_assets.settings.hdf5 import FileSettings, Hdf5Settings
+from robo_assets.sources.hdf5.discovery import FileFolder, below_raw, folders
+
+Hdf5Scope = Scope[Hdf5Settings]
+
+
+class Hdf5Episodes(StoredTable[Hdf5Settings]):
+    asset = "hdf5_episodes"
+    description = "Each episode of a folder's robomimic, LIBERO, RoboCasa or ALOHA files, checked."
+    version = 1
+    partitioned_by = "folder"
+    uses = ("asset_folders",)
+
+    def partitions(self, scope: Hdf5Scope, upstream: Upstream) -> Sequence[str]:
+        return list(folders(scope))
+
+    def recognised(self, scope: Hdf5Scope) -> Iterable[Path]:
+        for name, folder in folders(scope).items():
+            yield from folder.files or [scope.raw / name]
+
+    def is_superseded(self, scope: Hdf5Scope, name: str) -> bool:
+        """A folder of which `only` names single files is still there."""
+        only = scope.settings.only
+        return bool(only) and name not in folders(scope) and scope.is_narrowed_away(only, name)
+
+    def sources(
+        self, scope: Hdf5Scope, name: str, previous: Manifest | None
+    ) -> Sequence[InputFiles]:
+        folder = folders(scope).get(name, FileFolder())
+        if folder.problem and not previous:
+            raise BadInput.of(folder.problem)
+        return [_source(scope, path) for path in folder.files]
+
+    def context(self, scope: Hdf5Scope, name: str) -> Mapping[str, Any]:
+        files = folders(scope).get(name, FileFolder()).files
+        used = _patterns(scope, files)
+        return {
+            "`files` in the config": [
+                item for item in scope.settings.files.items() if item[0] in used
+            ],
+            "the list of globs that match nothing": _unmatched(scope, name),
+        }
+
+    def remarks(self, request: Request[Hdf5Settings]) -> Sequence[Finding]:
+        return [
+            warning(
+                "glob_unmatched",
+                request.scope.home.config_file,
+                f"In [{_table(request.scope)}.files], {pattern!r} matches no file.",
+                "Write it as a path below the raw folder, in which * stands for anything.",
+            )
+            for pattern in _unmatched(request.scope, request.name)
+        ]
+
+    def options(self, scope: Hdf5Scope, raw: Input) -> FileSettings:
+        """Without the mere labels, so that naming a task reads no file again."""
+        settings = scope.settings.of_file(below_raw(scope, raw.path))
+        return replace(settings, task=None, robot_type=None, license=None)
+
+    def check(self, path: Path, options: FileSettings) -> Iterable[Checked | Finding]:
+        from robo_assets.sources.hdf5.checking import check_file
+
+        return check_file(path, options)
+
+    def task_name(self, request: Request[Hdf5Settings], raw: Input) -> str:
+        return printable(request.scope.raw.name if request.name == "." else request.name)
+
+    def placed(self, request: Request[Hdf5Settings], raw: Input, checked: Checked) -> Checked:
+        scope, name = request.scope, below_raw(request.scope, raw.path)
+        # A file of demos is a dataset by itself; ALOHA's are one for each folder.
+        dataset = printable(name) if checked.part else self.task_name(request, raw)
+        facts = checked.facts | {"dataset": dataset}
+        if not (episode := checked.episode):
+            return replace(checked, facts=facts)
+        settings, lacks = scope.settings.of_file(name), dict(episode.lacks)
+        pattern = glob.escape(name) if checked.part else _siblings(name)
+        line = f"under [{_table(scope)}] in robo_assets.toml: files.{_quoted(pattern)}"
+        if not (task := settings.task or episode.task):
+            lacks["task"] = f'The file does not say its task. Add this line {line}.task = "…"'
+        if "state" in lacks:
+            lacks["state"] += f' Or name its datasets, or [] for none, {line}.state = ["obs/…"]'
+        episode = replace(
+            episode,
+            task=task,
+            robot_type=settings.robot_type or episode.robot_type,
+            license=settings.license,
+            lacks=lacks,
+        )
+        assumed = facts["assumed"]
+        assert isinstance(assumed, list)
+        facts["assumed"] = [setting for setting in assumed if getattr(settings, setting) is None]
+        facts["robot_type"] = episode.robot_type
+        return replace(checked, episode=episode, facts=facts)
+
+
+def _source(scope: Hdf5Scope, path: Path) -> InputFiles:
+    episode_id = scope.episode_id(below_raw(scope, path))
+    try:
+        path.stat()
+    except OSError as cause:
+        return InputFiles(episode_id, path, (), problem=unreadable(path, cause))
+    if not path.is_file():
+        return InputFiles(episode_id, path, (), problem=unreadable(path, OSError(0, "not a file")))
+    return InputFiles(episode_id, path, (str(path),))
+
+
+def _patterns(scope: Hdf5Scope, files: Iterable[Path]) -> set[str]:
+    names = (below_raw(scope, path) for path in (files if scope.settings.files else ()))
+    return {pattern for name in names for pattern in scope.settings.patterns_of(name)}
+
+
+def _unmatched(scope: Hdf5Scope, name: str) -> list[str]:
+    """The first partition tells of them for all. `only` leaves out files on purpose."""
+    if scope.settings.only or name != next(iter(folders(scope)), None):
+        return []
+    used = _patterns(scope, (path for folder in folders(scope).values() for path in folder.files))
+    return [pattern for pattern in scope.settings.files if pattern not in used]
+
+
+def _siblings(name: str) -> str:
+    """A glob for the file and those beside it. At the top, * would match all folders too."""
+    folder, file = os.path.split(name)
+    if folder:
+        return f"{glob.escape(folder)}/*"
+    return "episode_*" if file.startswith("episode_") else glob.escape(file)
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(printable(text), ensure_ascii=False)
+
+
+def _table(scope: Hdf5Scope) -> str:
+    return f"hdf5.variants.{scope.variant}" if scope.variant else "hdf5"

@@ -1,0 +1,33 @@
+"""Reading an episode table as a set does."""
+
+from contextlib import closing
+from dataclasses import replace
+
+from robo_assets.catalog.assets import RECIPES
+from robo_assets.episodes.reader import EpisodeReader
+from robo_assets.planning.inventory import Inventory
+from robo_assets.samples.scene import read_number
+from robo_assets.store import manifests
+
+
+def table_episodes(lab, asset, *, replay=False):
+    """{id: Episode}, of all its partitions."""
+    scope, episodes = replace(Inventory.of(lab.home).scope(asset, ""), feeds_sets=True), {}
+    for manifest in manifests.all_current(lab.home, asset):
+        episodes |= RECIPES[asset].episodes(scope, manifest, manifest.episodes, replay=replay)
+    return episodes
+
+
+def signals(episode):
+    return EpisodeReader().signals(episode)
+
+
+def film(track):
+    with closing(EpisodeReader()) as reader:
+        positions = reader.positions(track)
+        pictures = dict(reader.pictures(track, positions, []))
+    return [pictures[position] for position in positions]
+
+
+def numbers(track):
+    return [read_number(picture) for picture in film(track)]
