@@ -20,6 +20,7 @@ from robo_assets.settings.yor import YorSettings
 from robo_assets.sources.hdf5.recipe import Hdf5Episodes
 from robo_assets.sources.lerobot.recipe import So100Episodes
 from robo_assets.sources.mimicgen.episode_times import EpisodeTimes
+from robo_assets.sources.yor.recipe import YorEpisodes
 
 MIMICGEN = Pipeline(
     name="mimicgen",
@@ -40,7 +41,7 @@ YOR = Pipeline(
     source="yor",
     description="YOR recordings: `<task>/ep_*/` with robot_data.csv, three videos, two indexes.",
     settings=YorSettings,
-    recipes=(YorPatchDataset(),),
+    recipes=(YorPatchDataset(), YorEpisodes()),
 )
 STRIPS = Pipeline(
     name="strips",

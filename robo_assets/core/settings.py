@@ -18,3 +18,12 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     raw: Annotated[Folder | None, Meta(description="Folder of recordings.")] = None
     out: Annotated[Folder | None, Meta(description="Folder for the outputs.")] = None
+
+
+def require_below_raw(only: list[str]) -> None:
+    """Partitions are named by these paths, and write into folders of their names."""
+    for path in only:
+        if path.startswith("/") or ".." in path.split("/"):
+            raise ValueError(
+                f"only has {path!r}. Give paths below `raw`, and move `raw` if need be"
+            )

@@ -18,13 +18,9 @@ from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, Episode, episo
 
 
 def check_episode(
-    reader: EpisodeReader,
-    episode: Episode,
-    *,
-    simulated: bool = False,
-    content: xxh3_128 | None = None,
+    reader: EpisodeReader, episode: Episode, *, simulated: bool = False
 ) -> tuple[Episode, QualityResult]:
-    """Reads all of it, into the hash `content` too. The facts are the catalog's columns.
+    """Reads all of it. The facts are the catalog's columns.
 
     The episode comes back as `check_cameras` leaves it.
     """
@@ -34,10 +30,7 @@ def check_episode(
         results.append(check_motion(episode, values[ACTION], values.get(STATE)))
     if TIMESTAMP in values:
         results.append(check_clock(episode.signals[TIMESTAMP].path, values[TIMESTAMP].ravel()))
-    if content:
-        for rows in values.values():
-            content.update(rows.tobytes())
-    episode, cameras = check_cameras(reader, episode, simulated=simulated, content=content)
+    episode, cameras = check_cameras(reader, episode, simulated=simulated)
     return episode, combine(*results, cameras)
 
 
@@ -46,27 +39,29 @@ def check_cameras(
     episode: Episode,
     *,
     simulated: bool = False,
-    content: xxh3_128 | None = None,
+    in_own_files: bool = False,
 ) -> tuple[Episode, QualityResult]:
-    """Gives each track its size, and moves those that cannot be read to `broken_cameras`."""
+    """Gives each track its size, and moves those that cannot be read to `broken_cameras`.
+
+    Unless they are `in_own_files`, which can stand for them, it also hashes each one's pictures.
+    """
     tracks, formats, results, broken = [], [], [], dict(episode.broken_cameras)
     for track in episode.cameras:
-        monitor = CameraMonitor(
-            track.path, fps=episode.fps, camera=track.camera, simulated=simulated
-        )
+        name, content = "" if in_own_files else track.camera, xxh3_128()
+        monitor = CameraMonitor(track.path, fps=episode.fps, camera=name, simulated=simulated)
         findings: list[Finding] = []
         try:
             size = reader.picture_format(track)
             track = replace(track, height=size.height, width=size.width)
             for position, picture in reader.pictures(track, reader.positions(track), findings):
                 monitor.see(picture, position - track.first)
-                if content:
+                if not in_own_files:
                     content.update(np.ascontiguousarray(picture).data)
         except BadInput as failure:
             broken[track.camera] = failure.finding.cause
             results.append(of_camera(track.camera, QualityResult(findings=[failure.finding])))
             continue
-        tracks.append(track)
+        tracks.append(track if in_own_files else replace(track, content_hash=content.hexdigest()))
         formats.append(size)
         quality = combine(QualityResult(findings=findings), monitor.assess())
         results.append(of_camera(track.camera, quality))

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 from msgspec.structs import asdict
 
-from robo_assets.core.settings import Folder, Only, Settings
+from robo_assets.core.settings import Folder, Only, Settings, require_below_raw
 
 _Text = Annotated[str, Meta(pattern=r"\S")]
 _OWN_COLUMNS = {"state", "action", "timestamp", "observation.state"}
@@ -40,6 +40,9 @@ class Hdf5Settings(Settings, frozen=True, kw_only=True):
         list[Folder], Meta(description="Further folders of meshes and textures, for replay.")
     ] = field(default_factory=list)
     only: Only = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        require_below_raw(self.only)
 
     def patterns_of(self, name: str) -> list[str]:
         """Those that match the file `name`, a path below `raw`, or a folder above it."""

@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, field
 
-from robo_assets.core.settings import Settings
+from robo_assets.core.settings import Only, Settings, require_below_raw
 
 
 class YorSettings(Settings, frozen=True, kw_only=True):
@@ -34,3 +34,7 @@ class YorSettings(Settings, frozen=True, kw_only=True):
             "`out` is then the dataset's own folder.",
         ),
     ] = None
+    only: Only = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        require_below_raw(self.only)

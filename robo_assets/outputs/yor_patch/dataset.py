@@ -16,6 +16,7 @@ from robo_assets.outputs.yor_patch.layout import UNIT_OBSERVATIONS, UNIT_STEPS, 
 from robo_assets.outputs.yor_patch.libraries import mixed_libraries
 from robo_assets.settings.yor import YorSettings
 from robo_assets.sources.yor.layout import ACTION_COLUMNS, CAMERAS, ROBOT_LOG, TABLES
+from robo_assets.sources.yor.tasks import task_text
 
 Built = Sequence[tuple[Input, Outcome]]
 
@@ -68,7 +69,7 @@ def finish(
 def _record(
     request: Request[YorSettings], raw: Input, outcome: Outcome | None
 ) -> tuple[EpisodeRow, Sequence[Finding]]:
-    identity = raw.id, "yor", printable(request.name), str(raw.path)
+    identity = raw.id, "yor", task_text(request.scope, request.name), str(raw.path)
     content_hash = None if raw.problem else raw.content_hash
     if outcome and not outcome.rejected:
         ticks, facts = outcome.data["ticks"], outcome.data["facts"]

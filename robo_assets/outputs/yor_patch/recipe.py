@@ -6,10 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from robo_assets.core.digest import digest
-from robo_assets.core.errors import BadInput
 from robo_assets.core.home import Home
 from robo_assets.core.inputs import Input, InputFiles
-from robo_assets.core.listing import list_folder
 from robo_assets.core.manifest import EpisodeRow, Manifest, UnitRecord
 from robo_assets.core.plan import Plan, SharedStep, Unit
 from robo_assets.core.recipe import Request, Scope, Upstream
@@ -19,7 +17,7 @@ from robo_assets.outputs.yor_patch.dataset import episode_order, finish
 from robo_assets.outputs.yor_patch.jobs import CameraJob, EpisodeJob
 from robo_assets.outputs.yor_patch.layout import OBSERVATIONS_GLOB, observations_name
 from robo_assets.settings.yor import YorSettings
-from robo_assets.sources.yor.discovery import TaskFolder, episode_source, list_task
+from robo_assets.sources.yor import tasks
 from robo_assets.sources.yor.layout import ACTION_COLUMNS, CAMERAS, ROBOT_LOG
 
 if TYPE_CHECKING:
@@ -42,50 +40,30 @@ class YorPatchDataset(EpisodeSource[YorSettings]):
     honours_exclusions = True
 
     def partitions(self, scope: Scope[YorSettings], upstream: Upstream) -> Sequence[str]:
-        if scope.settings.task:
-            return [scope.settings.task]
-        listing = list_folder(scope.raw)
-        tasks = {name: _listing(scope, name) for name in sorted(listing.folders + listing.broken)}
-        return [
-            name for name, task in tasks.items() if task.episodes or task.misplaced or task.problem
-        ]
+        return tasks.task_names(scope)
 
     def covers(self, scope: Scope[YorSettings], name: str) -> bool:
+        if scope.settings.only:
+            return not tasks.is_narrowed_away(scope, name)
         return scope.settings.task in (None, name)
 
     def folder(self, scope: Scope[YorSettings], name: str) -> Path:
         out = scope.out(scope.settings.out, self.asset)
-        return out if scope.settings.task and scope.settings.out else out / name
+        return out if scope.settings.task == name and scope.settings.out else out / name
 
     def sources(
         self, scope: Scope[YorSettings], name: str, previous: Manifest | None
     ) -> Sequence[InputFiles]:
-        task = _listing(scope, name)
-        # A task that was built and then emptied is orphaned, not failed.
-        if not task.episodes and not previous:
-            raise BadInput.of(task.why_empty())
-        below_raw = "" if scope.settings.task else f"{name}/"
-        return [
-            episode_source(scope.episode_id(below_raw + folder.name), folder)
-            for folder in task.episodes
-        ]
+        return tasks.task_sources(scope, name, previous)
 
     def recognised(self, scope: Scope[YorSettings]) -> Iterator[Path]:
-        for task in (_listing(scope, name) for name in self.partitions(scope, {})):
-            yield from task.episodes
-            yield from (
-                Path(finding.path) for finding in filter(None, (*task.misplaced, task.problem))
-            )
+        return tasks.recognised_paths(scope)
 
     def trajectory_hash(self, content_hash: str | None, files: Mapping[str, str]) -> str | None:
-        """The log's, which is known without decoding the episode."""
-        return next((files[path] for path in files if path.endswith(f"/{ROBOT_LOG}")), None)
+        return tasks.log_hash(files)
 
     def context(self, scope: Scope[YorSettings], name: str) -> Mapping[str, Any]:
-        misplaced = [
-            scope.home.relative(finding.path) for finding in _listing(scope, name).misplaced
-        ]
-        return {"the list of misplaced episodes": misplaced}
+        return tasks.misplaced_context(scope, name)
 
     def plan(self, request: Request[YorSettings]) -> Plan:
         settings = request.scope.settings
@@ -106,7 +84,7 @@ class YorPatchDataset(EpisodeSource[YorSettings]):
             units.append(_unit(key, episode, settings, length))
             if length and (key in known or (episode.id, episode.content_hash) not in bad):
                 lengths[episode.path] = length
-        misplaced = _listing(request.scope, request.name).misplaced
+        misplaced = tasks.task_folder(request.scope, request.name).misplaced
         return Plan(
             units,
             partial(finish, request, usable, misplaced),
@@ -130,11 +108,6 @@ class YorPatchDataset(EpisodeSource[YorSettings]):
         count = len(manifest.layout.items) if manifest.layout else 0
         episodes = (read_pt(folder / observations_name(at)) for at in range(min(count, 2)))
         return [view for episode in episodes for view in episode[len(episode) // 2]]
-
-
-def _listing(scope: Scope[YorSettings], name: str) -> TaskFolder:
-    folder = scope.raw if scope.settings.task else scope.raw / name
-    return scope.once(f"yor task {name}", lambda: list_task(folder))
 
 
 def _unit(key: str, episode: Input, settings: YorSettings, length: int) -> Unit:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import xxhash
 from msgspec.structs import replace
 
 from robo_assets.core.digest import digest
@@ -94,24 +93,19 @@ def _demo(reader: EpisodeReader, file: DemoFile, name: str, settings: FileSettin
         upside_down=settings.upside_down,
         bgr=settings.bgr,
     )
-    content = xxhash.xxh3_128()
-    checked = _checked(reader, file.path, file.data.file, described, settings, content)
+    checked = _checked(reader, file.path, file.data.file, described, settings)
     assert checked.episode
     # Its own content, not its file's: a demo that is added to the file changes no other.
     model = str(file.data[name].attrs.get("model_file")).encode(errors="replace")
-    content_hash = digest(checked.facts["trajectory_hash"], content.hexdigest(), model)
+    pictures = [track.content_hash for track in checked.episode.cameras]
+    content_hash = digest(checked.facts["trajectory_hash"], pictures, model)
     # LIBERO's environments are scenes, each with many tasks.
     task = checked.episode.task or ("" if described.layout == "libero" else file.environment_name)
     return replace(checked, episode=replace(checked.episode, task=task, content_hash=content_hash))
 
 
 def _checked(
-    reader: EpisodeReader,
-    path: Path,
-    file: hdf5.Node,
-    described: Described,
-    settings: FileSettings,
-    content: xxhash.xxh3_128 | None = None,
+    reader: EpisodeReader, path: Path, file: hdf5.Node, described: Described, settings: FileSettings
 ) -> Checked:
     episode, findings = described.episode, list(described.findings)
     action = episode.signals[ACTION]
@@ -126,10 +120,7 @@ def _checked(
         cameras=[] if replayed else episode.cameras,
     )
     episode, quality = check_episode(
-        reader,
-        _with_readable_columns(reader, episode, findings),
-        simulated=described.simulated,
-        content=content,
+        reader, _with_readable_columns(reader, episode, findings), simulated=described.simulated
     )
     trajectory = arrays_hash(*(hdf5.array_at(path, file, name) for name in described.trajectory))
     facts: dict[str, Any] = quality.facts | {

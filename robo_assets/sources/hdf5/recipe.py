@@ -93,7 +93,8 @@ class Hdf5Episodes(StoredTable[Hdf5Settings]):
             return replace(checked, facts=facts)
         settings, lacks = scope.settings.of_file(name), dict(episode.lacks)
         pattern = glob.escape(name) if checked.part else _siblings(name)
-        line = f"under [{_table(scope)}] in robo_assets.toml: files.{_quoted(pattern)}"
+        config = "a file for --config" if scope.home.embedded else scope.home.config_file.name
+        line = f"under [{_table(scope)}] in {config}: files.{_quoted(pattern)}"
         if not (task := settings.task or episode.task):
             lacks["task"] = f'The file does not say its task. Add this line {line}.task = "…"'
         if "state" in lacks:

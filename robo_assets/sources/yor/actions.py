@@ -35,7 +35,7 @@ def fill_actions(
 ) -> NDArray[np.float32]:
     """(T, 58), from the logged columns, which are not finite where the log has no value."""
     path, names = Path(signal.path), list(signal.names)
-    findings += _filled_cells(path, names, logged)
+    findings += filled_cells(path, names, logged)
     return fill_columns(logged, names, ACTION_COLUMNS)
 
 
@@ -55,7 +55,7 @@ def _absent_columns(path: Path, present: list[str], unused: list[str]) -> list[F
     return [warning("action_column_absent", path, cause, remedy)]
 
 
-def _filled_cells(path: Path, names: list[str], logged: NDArray[np.float32]) -> list[Finding]:
+def filled_cells(path: Path, names: list[str], logged: NDArray[np.float32]) -> list[Finding]:
     counts = np.count_nonzero(~np.isfinite(logged), axis=0)
     if not counts.any():
         return []

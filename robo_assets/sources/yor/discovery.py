@@ -56,6 +56,10 @@ def episode_source(episode_id: str, folder: Path) -> InputFiles:
     return InputFiles(episode_id, folder, files, whole and not listing.arriving, problem)
 
 
+def is_episode(folder: Path) -> bool:
+    return _is_episode_name(folder.name) and _holds_recording(list_folder(folder))
+
+
 def _is_episode_name(name: str) -> bool:
     return name.startswith(EPISODE_PREFIX)
 

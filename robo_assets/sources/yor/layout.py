@@ -29,3 +29,11 @@ ACTION_COLUMNS = (
     "lift",
     *(f"base_pose_target_{i}" for i in range(3)),
 )
+ACTION_PARTS = {
+    "left_end_effector": (0, 7),
+    "right_end_effector": (7, 14),
+    "left_hand": (14, 34),
+    "right_hand": (34, 54),
+    "lift": (54, 55),
+    "base": (55, 58),
+}

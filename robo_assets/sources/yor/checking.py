@@ -1,0 +1,59 @@
+"""Reads one YOR episode with every tick, for sets. Only jobs import it."""
+
+from contextlib import closing
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import Finding
+from robo_assets.episodes.checking import check_cameras, of_camera
+from robo_assets.episodes.quality.result import QualityResult, combine
+from robo_assets.episodes.quality.signals import check_actions, check_clock
+from robo_assets.episodes.reader import EpisodeReader
+from robo_assets.episodes.record import ACTION
+from robo_assets.episodes.stored_table import Checked
+from robo_assets.settings.yor import YorSettings
+from robo_assets.sources.yor.actions import action_signal, filled_cells
+from robo_assets.sources.yor.clocks import NS_PER_SECOND, read_ticks
+from robo_assets.sources.yor.episode import camera_track, yor_episode
+from robo_assets.sources.yor.layout import ACTION_COLUMNS, ACTION_PARTS, CAMERAS, ROBOT_LOG
+
+
+def check_recording(folder: Path, settings: YorSettings) -> Checked:
+    log = folder / ROBOT_LOG
+    findings: list[Finding] = []
+    ticks = read_ticks(log, 1, findings)
+    signal = action_signal(log, 1, findings)
+    episode = yor_episode(ticks, signal, [])
+    if episode.fps is None:
+        cause = "It has one tick, or its clock does not run, so it has no rate."
+        raise BadInput("rate_unknown", log, cause, "Restore the log, or exclude the episode.")
+    with closing(EpisodeReader()) as reader:
+        logged = reader.signals(episode)[ACTION]
+        findings += filled_cells(log, list(signal.names), logged)
+        results = [
+            check_clock(log, ticks.times, per_second=NS_PER_SECOND),
+            check_actions(log, logged, names=signal.names, fps=episode.fps),
+        ]
+        tracks, broken = [], {}
+        for camera in CAMERAS:
+            try:
+                track, quality = camera_track(reader, folder, camera, ticks, settings)
+                tracks.append(track)
+            except BadInput as failure:
+                broken[camera.view] = failure.finding.cause
+                quality = QualityResult(findings=[failure.finding])
+            results.append(of_camera(camera.view, quality))
+        episode = replace(
+            episode,
+            signals={
+                ACTION: replace(signal, names=ACTION_COLUMNS, parts=ACTION_PARTS, filled=True)
+            },
+            cameras=tracks,
+            broken_cameras=broken,
+            seconds=((ticks.times - ticks.times[0]) / NS_PER_SECOND).tolist(),
+        )
+        episode, pictures = check_cameras(reader, episode, in_own_files=True)
+    quality = combine(*results, pictures)
+    return Checked(episode, quality.facts, findings + quality.findings)
