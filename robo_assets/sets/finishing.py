@@ -98,6 +98,5 @@ def _mapped_cameras(chosen: ChosenSet) -> list[Finding]:
     return [
         info("cameras_mapped", chosen.folder, f"In {dataset}, {choice}.", remedy)
         for choice, datasets in chosen.membership.camera_choices(chosen.cameras).items()
-        for dataset, candidate in datasets.items()
-        if list(candidate.recorded_cameras) != list(chosen.cameras)
+        for dataset in datasets
     ]

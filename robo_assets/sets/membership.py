@@ -235,13 +235,15 @@ class Membership:
             lines.append(f"  and {counted(more, 'more choice')}: see the findings cameras_mapped")
         return "\n".join(lines)
 
-    def camera_choices(self, cameras: Sequence[str]) -> Mapping[str, Mapping[str, Candidate]]:
-        """Each choice of cameras in words, with its datasets and an episode of each."""
-        choices: dict[str, dict[str, Candidate]] = defaultdict(dict)
-        for candidate in self.candidates if cameras else ():
+    def camera_choices(self, cameras: Sequence[str]) -> Mapping[str, Mapping[str, None]]:
+        """Each choice that renames a camera, in words, with its datasets."""
+        choices: dict[str, dict[str, None]] = defaultdict(dict)
+        for candidate in self.candidates:
+            if list(candidate.recorded_cameras) == list(cameras):
+                continue
             pairs = zip(cameras, candidate.recorded_cameras, strict=True)
             words = " and ".join(f"{ours} is {theirs}" for ours, theirs in pairs)
-            choices[words].setdefault(candidate.dataset, candidate)
+            choices[words][candidate.dataset] = None
         return choices
 
 

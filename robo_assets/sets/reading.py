@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from robo_assets.core.digest import digest, hash_file
-from robo_assets.core.errors import TransientError
+from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.inputs import Stamp
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import ACTION, ParquetSignal, relocated
+from robo_assets.episodes.record import ACTION, STATE, Hdf5Signal, ParquetSignal, Signal, relocated
 from robo_assets.episodes.set_index import Member
 
 Files = Mapping[str, tuple[int, str]]  # bytes and hash, by path
@@ -56,7 +56,18 @@ def member_signals(members: Sequence[Member], files: Files) -> Iterator[dict[str
             values = reader.signals(replace(first, num_steps=end - min(starts)))
         for start, member in zip(starts, group, strict=True):
             rows = np.asarray(member.source_steps) + (start - min(starts))
-            yield {name: array[rows] for name, array in values.items()}
+            own = {name: array[rows] for name, array in values.items()}
+            for name in own.keys() & {STATE, ACTION}:
+                _require_finite(member.episode.signals[name], own[name])
+            yield own
+
+
+def _require_finite(signal: Signal, values: NDArray[Any]) -> None:
+    """MimicGen's selection keeps such a demo, with a warning."""
+    if not np.isfinite(values).all():
+        place = signal.datasets[0] if isinstance(signal, Hdf5Signal) else "An episode"
+        cause = f"{place} holds NaN or infinity, which would spoil the set's statistics."
+        raise BadInput("not_finite", signal.path, cause, "Mend it, or exclude that episode.")
 
 
 def _shared_file(member: Member) -> tuple[str, ...] | None:

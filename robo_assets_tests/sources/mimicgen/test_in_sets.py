@@ -1,7 +1,10 @@
+from itertools import product
+
 import h5py
 
 from robo_assets.samples import hdf5 as samples
 from robo_assets.samples.mimicgen import START, SampleWorker, write_source
+from robo_assets_tests import tiny_model
 from robo_assets_tests.episode_tables import table_episodes
 from robo_assets_tests.exports import Exported
 
@@ -49,3 +52,40 @@ def test_a_short_state_or_camera_is_told_to_the_set(lab):
     first, second = table_episodes(lab, ASSET).values()
     assert "9 rows of obs/robot0_eef_pos" in first.lacks["state"]
     assert list(second.broken_cameras) == ["agentview"]
+
+
+def test_a_demo_with_nan_fails_the_set_until_it_is_excluded(lab):
+    with h5py.File(worker(lab, samples.write_robomimic), "a") as file:
+        file["data/demo_1/actions"][3, 0] = float("nan")
+    lab.configure("[sets.s]")
+    assert "data/demo_1/actions holds NaN" in lab.build().found("not_finite")[0].cause
+    lab.cli("exclude", "mimicgen/nat_mug_w0#demo_1", "--reason", "NaN")
+    assert lab.build().outcomes["training_set/s"] == "built"
+
+
+def test_delta_actions_are_neither_thinned_nor_mixed_with_absolute_ones(lab):
+    worker(lab, samples.write_robomimic)
+    lab.configure("[sets.s]\nfps = 10")
+    assert "deltas" in lab.build().found("set_rate")[0].cause
+    samples.write_robomimic(lab.raw / "hdf5/abs.hdf5")
+    lab.configure('[hdf5.files."abs.hdf5"]\ncontrol = "absolute"\n[sets.s]')
+    [mixed] = lab.build().found("set_mixed")
+    assert "both absolute and delta" in mixed.cause
+    lab.configure(lab.home.config_file.read_text() + "\n" + mixed.remedy.partition("], ")[2][:-1])
+    assert lab.build().outcomes["training_set/s"] == "built"
+
+
+def test_a_set_takes_replayed_pictures_only_when_it_asks(lab):
+    merged = worker(lab, samples.write_robomimic)
+    with h5py.File(merged, "a") as file:
+        for demo, camera in product(("demo_0", "demo_1"), samples.ROBOMIMIC_CAMERAS):
+            del file[f"data/{demo}/obs/{camera}_image"]
+    tiny_model.simulate(merged, "demo_0"), tiny_model.simulate(merged, "demo_1")
+    tiny_model.write_mesh(lab.root / "meshes")
+    config = '[mimicgen]\nasset_folders = ["meshes"]\n[sets.s]\nexport = ["lerobot_v3"]\n'
+    lab.configure(config)
+    assert "replay = true" in lab.build().found("set_mixed")[0].remedy
+    lab.configure(config + "replay = true\nsize = [96, 96]")
+    lab.build()
+    pictures = Exported(lab.out / "lerobot_v3/s").pictures(1, "agentview")
+    assert list(map(tiny_model.step_shown, pictures)) == list(range(tiny_model.STEPS))
