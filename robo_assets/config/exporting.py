@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from robo_assets.config.conversions import embed
 from robo_assets.config.loading import Config, checked, load_config, read_toml
@@ -13,7 +13,8 @@ from robo_assets.core.errors import BadInput, UsageError, did_you_mean
 from robo_assets.core.home import Home
 from robo_assets.core.recipe import Pipeline, Scope
 from robo_assets.pipelines import PIPELINES, SETS
-from robo_assets.settings.sets import VALIDATION_SUFFIX, SetSettings
+from robo_assets.settings.sets import VALIDATION_SUFFIX, ExportFormat, SetSettings
+from robo_assets.store import manifests
 from robo_assets.store.locks import lock
 
 SET_NAME = "export"
@@ -29,7 +30,7 @@ def export_config(
     sources = [p for p in PIPELINES if p.source and "only" in p.settings.__struct_fields__]
     given = _given_tables(file, sources) if file else {}
     settings = given.pop(SETS.name, {}) | dict(flags) | {"out": "."}
-    checked(settings, SetSettings, "export")
+    _require_same_format(home, checked(settings, SetSettings, "export"))
     tables = _source_tables(home, paths, sources, given) | {
         SETS.name: {"sets": {SET_NAME: settings}}
     }
@@ -58,6 +59,12 @@ def _require_apart(home: Home, paths: Sequence[Path]) -> None:
                     f"{folder} and {path} lie in one another, so the export would be taken for a "
                     "recording, or replace one. Choose another --out-dir."
                 )
+
+
+def _require_same_format(home: Home, settings: SetSettings) -> None:
+    for asset in set(get_args(ExportFormat)) - set(settings.export):
+        if manifests.current(home, asset, SET_NAME):
+            raise UsageError(f"{home.root} holds a {asset} export. Choose another --out-dir.")
 
 
 def _given_tables(file: Path, sources: Sequence[Pipeline]) -> Tables:

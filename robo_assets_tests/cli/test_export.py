@@ -2,7 +2,9 @@ import json
 
 import pytest
 
+from robo_assets.samples.hdf5 import write_aloha
 from robo_assets.samples.lerobot import SampleDataset
+from robo_assets_tests import recordings
 from robo_assets_tests.exports import Exported
 from robo_assets_tests.lab import tree
 
@@ -45,6 +47,7 @@ def test_datasets_are_merged_traced_and_curated_without_a_home(lab, export, two,
     export(*two, "--camera", "scene=top,front")
     assert Exported(out).sources == ["lerobot/ada/pick#1", "lerobot/grace/lift#0"]
     assert "Nothing to build" in export(*two, "--camera", "scene=top,front").stdout
+    assert "holds a lerobot_v3 export" in export(two[1], to="lerobot_v21", exit_code=2).stderr
     export(two[1])
     assert Exported(out).sources == ["lerobot/lift#0"]
     assert len(list(out.glob("videos/**/*.mp4"))) == 1
@@ -80,3 +83,13 @@ def test_another_dataset_in_the_output_folder_is_never_overwritten(export, two):
     before = tree(two[1])
     assert "[foreign_file]" in export(two[0], out=two[1], exit_code=1).stderr
     assert {name: content for name, content in tree(two[1]).items() if name in before} == before
+
+
+def test_each_folders_kind_is_told_by_itself(lab, export, tmp_path):
+    aloha = write_aloha(tmp_path / "runs/fold/episode_0.hdf5", cameras=("cam_high",)).parent
+    assert "--task" in export(aloha, exit_code=1).stderr
+    export(aloha, "--task", "Fold the towel.")
+    assert Exported(tmp_path / "merged").shown(0, "cam_high") == list(range(12))
+    export(recordings.yor(lab, "wipe/ep_1", 1).parent)
+    exported = Exported(tmp_path / "merged")
+    assert (exported.sources, "observation.state" in exported.rows[0]) == (["yor/wipe/ep_1"], False)
