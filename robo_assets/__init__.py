@@ -5,13 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from robo_assets.catalog import open_catalog
-    from robo_assets.loaders import RunSampler, SO100Dataset
+    from robo_assets.loaders import RobotDataset, RunSampler, SO100Dataset
 
-__all__ = ["RunSampler", "SO100Dataset", "open_catalog"]
+__all__ = ["RobotDataset", "RunSampler", "SO100Dataset", "open_catalog"]
 __version__ = "1.0.0"
 
 # Loaded on first use, so that the command line never pays for torch.
-_MODULES = {"RunSampler": "loaders", "SO100Dataset": "loaders", "open_catalog": "catalog"}
+_MODULES = {
+    "RobotDataset": "loaders",
+    "RunSampler": "loaders",
+    "SO100Dataset": "loaders",
+    "open_catalog": "catalog",
+}
 
 
 def __getattr__(name: str) -> Any:

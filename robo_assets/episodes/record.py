@@ -24,6 +24,9 @@ class _Signal(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True):
     dtype: str = "float32"  # as it is read: numpy's name, or "string"
     parts: dict[str, tuple[int, int]] = {}  # named slices, such as an arm and its gripper
 
+    def row(self, step: int) -> int:
+        return self.first_row + step
+
 
 class ParquetSignal(_Signal, frozen=True):
     columns: Sequence[str]  # side by side
@@ -41,6 +44,9 @@ class CsvSignal(_Signal, frozen=True):
     other_columns: Sequence[str] = ()
     stride: int = 1
     filled: bool = False  # an absent column is zeros, and a blank repeats the value before it
+
+    def row(self, step: int) -> int:
+        return (self.first_row + step) * self.stride
 
 
 class PtSignal(_Signal, frozen=True):

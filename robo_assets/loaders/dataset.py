@@ -1,6 +1,7 @@
-"""A PyTorch dataset over a training set's index, reading the raw LeRobot files in place."""
+"""PyTorch datasets over a training set's index, which read the raw files in place."""
 
 import operator
+import os
 import random
 import warnings
 from collections.abc import Callable, Sequence
@@ -14,20 +15,16 @@ from numpy.typing import NDArray
 from torch.utils.data import Dataset
 
 from robo_assets.core.errors import BadInput, FindingError, RoboAssetsError, did_you_mean
-from robo_assets.formats.so100_index import (
-    ACTION,
-    CAMERAS,
-    INDEX_FILE,
-    STATE,
-    STATS_FILE,
-    IndexedEpisode,
-)
+from robo_assets.episodes.record import ACTION, TIMESTAMP, PngTrack, VideoTrack
+from robo_assets.episodes.set_index import SetIndex, feature_key
+from robo_assets.formats.so100_index import INDEX_FILE, STATS_FILE, Index
 from robo_assets.formats.video.probing import probe
+from robo_assets.loaders.entries import Entry
 from robo_assets.loaders.index_file import read_data_root, read_index, read_stats
+from robo_assets.loaders.listing import listing
 from robo_assets.loaders.meta import DatasetMeta
-from robo_assets.loaders.packed import Packed
 from robo_assets.loaders.raw_files import RawFiles
-from robo_assets.loaders.readers import Readers, ReaderSettings, seeker_class
+from robo_assets.loaders.readers import Readers, ReaderSettings, Rows, seeker_class
 from robo_assets.loaders.shared_batch import SharedBatch
 
 Sample = dict[str, Any]
@@ -42,24 +39,26 @@ class SampleError(RoboAssetsError, RuntimeError):
 @dataclass(frozen=True)
 class SampleSource:
     episode_id: str
-    frame_index: int  # within the episode
-    row: tuple[Path, int]  # the parquet file, and the row in it
-    pictures: dict[str, tuple[Path, int]]  # by camera: the video or parquet, and the position in it
+    frame_index: int  # within the raw episode
+    row: tuple[Path, int]  # the file of the actions, and the row in it
+    pictures: dict[str, tuple[Path, int]]  # by camera: the file, and the position in it
 
 
-class SO100Dataset(Dataset[Sample]):
-    """One sample is a frame from two cameras, the joints' state and the next `chunk_size` actions.
+class RobotDataset(Dataset[Sample]):
+    """One sample is a frame from each camera, the robot's state and the next `chunk_size` actions.
 
-    Values are not normalised; `meta.stats` has what a policy needs for that. See docs/training.md.
+    It reads any training set: `RobotDataset.open("data/out/sets/mugs")`. Values are not
+    normalised; `meta.stats` has what a policy needs for that. See docs/training.md.
 
     A sample is a dict:
-        observation.images.image, observation.images.image2: (3, H, W), float32 in [0, 1].
-        observation.state: (D,), float32.
-        action: (chunk_size, D), float32; action_is_pad: (chunk_size,), bool.
+        observation.images.<camera>: (3, H, W), float32 in [0, 1].
+        observation.state: (S,), float32, if the set has a state.
+        action: (chunk_size, A), float32; action_is_pad: (chunk_size,), bool.
+        each further column: (D,) in its own type, or a str.
         task: str. task_index, timestamp, frame_index, episode_index, index: scalar tensors.
 
     Args:
-        data_root: the folder that holds the LeRobot datasets.
+        data_root: where the index's paths start: the home, or an SO-100 set's LeRobot folder.
         index_path, stats_path: the set's index.json and stats.json.
         video_backend: "pyav" or "torchcodec"; both give the same frames.
         chunk_size: how many actions a sample has.
@@ -69,10 +68,12 @@ class SO100Dataset(Dataset[Sample]):
         uint8: pictures from 0 to 255, not float32 from 0 to 1.
         size: the pictures' (height, width), in place of the set's.
         action_offsets: the frames of the actions, relative to the sample's, in place of the chunk.
-        observation_offsets: likewise for pictures and state, which then gain a first axis.
+        observation_offsets: likewise for every `observation.*`, which then gains a first axis.
         on_error: raise SampleError, or warn and give another sample.
         check_files: "size" never hashes a file that was touched or copied after it was indexed.
     """
+
+    _NAME = "RobotDataset"
 
     def __init__(
         self,
@@ -109,21 +110,27 @@ class SO100Dataset(Dataset[Sample]):
         self._observation_offsets = _offsets("observation_offsets", observation_offsets, [0])
         self._has_history = observation_offsets is not None
 
-        index = read_index(Path(index_path))
+        index = self._read_index(Path(index_path))
         if not self.data_root.is_dir():
-            remedy = "Give the folder that holds the LeRobot datasets, or mount it."
+            remedy = "Give the folder that the index's paths start at, or mount it."
             raise BadInput("data_root_missing", data_root, "There is no such folder.", remedy)
-        chosen = [episode for episode in index.episodes if split in ("all", episode.split)]
+        root, hashed = os.path.abspath(data_root), check_files == "content"
+        listed = listing(
+            index, lambda files: RawFiles(root, files, Path(index_path), check_content=hashed)
+        )
+        chosen = [place for place, own in enumerate(listed.splits) if split in ("all", own)]
         if split == "validation" and not chosen:
             raise ValueError(f"{index_path} holds out no episode, so {split=} would be empty.")
         unused = 0 if episode_ends else chunk_size
-        sampled = [episode for episode in chosen if episode.num_frames > unused]
-        self._episodes = Packed(sampled, IndexedEpisode)
-        self._bounds = np.cumsum([0, *(episode.num_frames - unused for episode in sampled)])
+        sampled = [place for place in chosen if listed.lengths[place] > unused]
+        self._entries = listed.entries(sampled)
+        self._bounds = np.cumsum([0, *(listed.lengths[place] - unused for place in sampled)])
 
         self.fps = int(index.fps) if index.fps == int(index.fps) else index.fps
         self.tasks = index.tasks
-        height, width = size or (index.height, index.width)
+        sizes = {key: (size[0], size[1]) if size else own for key, own in listed.sizes.items()}
+        self._camera_keys = list(sizes)
+        self._columns = {name: feature_key(name) for name in listed.features if name != ACTION}
         self.meta = DatasetMeta(
             root=self.data_root,
             stats=read_stats(Path(stats_path)) if stats_path else {},
@@ -133,15 +140,15 @@ class SO100Dataset(Dataset[Sample]):
                 "dataset_to_index": self._bounds[1:].copy(),
             },
             fps=self.fps,
-            size=(height, width),
+            sizes=sizes,
+            columns={feature_key(name): feature for name, feature in listed.features.items()},
             total_episodes=len(chosen),
-            total_frames=sum(episode.num_frames for episode in chosen),
+            total_frames=sum(listed.lengths[place] for place in chosen),
+            repo_id=f"{self._NAME}/local",
+            robot_type=listed.robot_type,
         )
-        self._files = RawFiles(
-            self.data_root, index, Path(index_path), check_content=check_files == "content"
-        )
-        # The script's index records no size, and the script leaves each video at its own.
-        fitted = self.meta.size if size or index.format_version else None
+        self._files = listed.files
+        fitted = [own if size or listed.is_sized else None for own in sizes.values()]
         self._readers = Readers(
             ReaderSettings(self._files, seeker_class(video_backend), fitted, uint8)
         )
@@ -151,8 +158,8 @@ class SO100Dataset(Dataset[Sample]):
         """Opens a built training set.
 
         Args:
-            folder: Holds index.json and stats.json, such as `out/so100_index/all`.
-            data_root: The folder of the LeRobot datasets, if they have moved since the build.
+            folder: Holds index.json and stats.json, such as `out/sets/mugs`.
+            data_root: As for the class, if the index was moved away from the raw data.
             **options: As for the class.
         """
         index_path = Path(folder, INDEX_FILE)
@@ -167,7 +174,7 @@ class SO100Dataset(Dataset[Sample]):
     @property
     def num_episodes(self) -> int:
         """Those that give a sample."""
-        return len(self._episodes)
+        return len(self._entries)
 
     @property
     def num_frames(self) -> int:
@@ -190,7 +197,7 @@ class SO100Dataset(Dataset[Sample]):
 
     def __repr__(self) -> str:
         return (
-            f"SO100Dataset(data_root={str(self.data_root)!r}, episodes={self.num_episodes}, "
+            f"{self._NAME}(data_root={str(self.data_root)!r}, episodes={self.num_episodes}, "
             f"frames={len(self):,}, tasks={len(self.tasks)}, video_backend={self.video_backend!r})"
         )
 
@@ -210,7 +217,7 @@ class SO100Dataset(Dataset[Sample]):
         """A DataLoader's batch, read in order so that neighbours share their decoding."""
         order = sorted(range(len(indices)), key=lambda place: self._number(indices[place]))
         if self.image_transforms is None and SharedBatch.is_possible():
-            batch = SharedBatch(len(indices))
+            batch = SharedBatch(len(indices), self._camera_keys)
             samples = {place: batch.put(place, self[indices[place]]) for place in order}
         else:
             samples = {place: self[indices[place]] for place in order}
@@ -222,17 +229,26 @@ class SO100Dataset(Dataset[Sample]):
         Args:
             index: A sample's number, such as its own "index".
         """
-        episode, frame = self._locate(self._number(index))
-        pictures = {}
-        seconds = np.empty(0) if episode.footage else self._readers.mine().rows(episode).seconds
-        for camera, key in enumerate(CAMERAS):
-            track = self._files.track(episode, camera, seconds)
-            position = track.position(frame)
-            if not episode.footage:
-                position = int(np.abs(probe(track.path).seconds - seconds[frame]).argmin())
-            pictures[key] = (Path(track.path), position)
-        row = (Path(self._files.table(episode)), episode.first_row + frame)
-        return SampleSource(self._files.episode_id(episode), frame, row, pictures)
+        entry, frame = self._locate(self._number(index))
+        step, pictures = entry.step(frame), {}
+        for key, listed in zip(self._camera_keys, self._readers.mine().tracks(entry), strict=True):
+            position = listed.position(step)
+            track = self._files.track(listed, [position])
+            if isinstance(track, VideoTrack) and track.seconds is not None:
+                position = int(np.abs(probe(track.path).seconds - track.seconds[position]).argmin())
+            if isinstance(track, PngTrack):
+                pictures[key] = (Path(track.path, track.files[position]), 0)
+            else:
+                pictures[key] = (Path(track.path), position)
+        actions = self._files.signals(entry.episode).signals[ACTION]
+        row = (Path(actions.path), actions.row(step))
+        return SampleSource(entry.episode.id, step, row, pictures)
+
+    def _read_index(self, path: Path) -> Index | SetIndex:
+        return read_index(path)
+
+    def _time_and_episode(self, entry: Entry, rows: Rows, frame: int) -> tuple[float, int | None]:
+        return frame / self.fps, entry.position
 
     def _number(self, index: SupportsIndex) -> int:
         number = operator.index(index)
@@ -240,44 +256,78 @@ class SO100Dataset(Dataset[Sample]):
             raise IndexError(f"There is no sample {number}: the dataset has {len(self):,}.")
         return number % len(self)
 
-    def _locate(self, number: int) -> tuple[IndexedEpisode, int]:
+    def _locate(self, number: int) -> tuple[Entry, int]:
         place = int(self._bounds.searchsorted(number, side="right")) - 1
-        return self._episodes[place], number - int(self._bounds[place])
+        return self._entries[place], number - int(self._bounds[place])
 
     def _sample(self, number: int) -> Sample:
-        episode, frame = self._locate(number)
+        entry, frame = self._locate(number)
         seen, acted = frame + self._observation_offsets, frame + self._action_offsets
-        seen_rows, acted_rows = (steps.clip(0, episode.num_frames - 1) for steps in (seen, acted))
+        seen_rows, acted_rows = (frames.clip(0, entry.num_frames - 1) for frames in (seen, acted))
         reader = self._readers.mine()
         try:
-            rows = reader.rows(episode)
-            pictures = reader.pictures(episode, rows, seen_rows.tolist())
+            rows = reader.rows(entry)
+            pictures = reader.pictures(entry, seen_rows.tolist())
         except FindingError as failure:
-            where = f"frame {frame} of {self._files.episode_id(episode)}"
+            where = f"frame {entry.step(frame)} of {entry.episode.id}"
             raise SampleError(f"Cannot read sample {number}, {where}. {failure}") from None
 
-        sample: Sample = dict(zip(CAMERAS, pictures, strict=True))
-        sample[STATE] = torch.from_numpy(rows.states[seen_rows])
+        sample: Sample = dict(zip(self._camera_keys, pictures, strict=True))
+        others: Sample = {}
+        for name, key in self._columns.items():
+            if key.startswith("observation."):
+                sample[key] = _values(rows[name][seen_rows])
+            else:
+                others[key] = _values(rows[name][[frame]])[0]
         if self._has_history:
             sample |= {f"{key}_is_pad": torch.from_numpy(seen != seen_rows) for key in sample}
         else:
             sample = {key: value[0] for key, value in sample.items()}
         if self.image_transforms is not None:
-            sample |= {key: self.image_transforms(sample[key]) for key in CAMERAS}
-        task, task_index = episode.task, episode.task_index
-        for first_frame, changed_to in episode.task_changes:
-            if first_frame <= frame:
-                task, task_index = self.tasks[changed_to], changed_to
-        return sample | {
-            ACTION: torch.from_numpy(rows.actions[acted_rows]),
+            sample |= {key: self.image_transforms(sample[key]) for key in self._camera_keys}
+        _, task, task_index = next(run for run in reversed(entry.tasks) if run[0] <= frame)
+        seconds, episode_index = self._time_and_episode(entry, rows, frame)
+        return {
+            **sample,
+            **others,
+            ACTION: torch.from_numpy(rows[ACTION][acted_rows]),
             f"{ACTION}_is_pad": torch.from_numpy(acted != acted_rows),
             "task": task,
             "task_index": torch.tensor(task_index),
-            "timestamp": torch.tensor(float(rows.seconds[frame])),
+            "timestamp": torch.tensor(seconds),
             "frame_index": torch.tensor(frame),
-            "episode_index": torch.tensor(episode.episode_index),
+            "episode_index": torch.tensor(episode_index),
             "index": torch.tensor(number),
         }
+
+
+class SO100Dataset(RobotDataset):
+    """`RobotDataset` for an SO-100 set, with the same arguments, as the original script has it.
+
+    Its cameras are `observation.images.image` and `observation.images.image2`. A sample's
+    `timestamp` is the recorded one, and its `episode_index` counts within its own dataset.
+    """
+
+    _NAME = "SO100Dataset"
+
+    def _read_index(self, path: Path) -> Index:
+        if isinstance(index := read_index(path), SetIndex):
+            raise ValueError(
+                f"{path} is the index of a general set, not of an SO-100 set. "
+                f"Use robo_assets.RobotDataset.open({str(path.parent)!r})."
+            )
+        return index
+
+    def _time_and_episode(self, entry: Entry, rows: Rows, frame: int) -> tuple[float, int | None]:
+        return float(rows[TIMESTAMP][frame]), entry.own_index
+
+
+def _values(rows: NDArray[Any]) -> torch.Tensor | list[Any]:
+    """(N, D) numbers as a tensor; texts as a list, in which a blank is "" so that it collates."""
+    if rows.dtype != object:
+        return torch.from_numpy(rows)
+    texts = [[text or "" for text in row] for row in rows]
+    return [row[0] if len(row) == 1 else row for row in texts]
 
 
 def _check_choice(name: str, value: str, *choices: str) -> None:

@@ -7,6 +7,8 @@ import msgspec
 import torch
 
 from robo_assets.core.errors import BadInput
+from robo_assets.episodes import set_index
+from robo_assets.episodes.set_index import SetIndex
 from robo_assets.formats.files import check_file, reading
 from robo_assets.formats.json_files import read_json
 from robo_assets.formats.so100_index import (
@@ -19,11 +21,12 @@ from robo_assets.formats.so100_index import (
 
 T = TypeVar("T")
 
-REBUILD = "Build the index again with `robo-assets build so100_index`."
+REBUILD = "Build the index again with `robo-assets build`."
 
 
 class _Version(msgspec.Struct):
     format_version: int = 0
+    kind: Any = None
 
 
 class _DataRootHeader(_Version):
@@ -61,12 +64,16 @@ class _ScriptIndex(msgspec.Struct):
     episodes: list[_ScriptEpisode]
 
 
-def read_index(path: Path) -> Index:
+def read_index(path: Path) -> Index | SetIndex:
     content = _content(path)
-    version = _decode(path, content, _Version).format_version
-    if version > FORMAT_VERSION:
-        cause = f"Its format is version {version}; this robo-assets reads up to {FORMAT_VERSION}."
+    header = _decode(path, content, _Version)
+    version = header.format_version
+    is_general = bool(version) and header.kind == set_index.KIND
+    if version > (newest := set_index.FORMAT_VERSION if is_general else FORMAT_VERSION):
+        cause = f"Its format is version {version}; this robo-assets reads up to {newest}."
         raise BadInput("index_too_new", path, cause, "Upgrade robo-assets in this environment.")
+    if is_general:
+        return _decode(path, content, SetIndex)
     if version:
         return _decode(path, content, Index)
     script_index = _decode(path, content, _ScriptIndex)

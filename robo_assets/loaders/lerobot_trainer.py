@@ -11,14 +11,15 @@ import numpy as np
 import torch
 from lerobot.scripts import lerobot_train
 from lerobot.transforms import ImageTransforms
-from lerobot.utils.constants import IMAGENET_STATS
+from lerobot.utils.constants import ACTION, IMAGENET_STATS, OBS_STATE
 from numpy.typing import NDArray
 from torch.utils.data import Dataset, Subset
 
 from robo_assets.core.errors import RoboAssetsError, UsageError
-from robo_assets.formats.so100_index import ACTION, CAMERAS, INDEX_FILE, STATE, STATS_FILE
-from robo_assets.loaders.dataset import Sample, SO100Dataset
+from robo_assets.formats.so100_index import INDEX_FILE, STATS_FILE
+from robo_assets.loaders.dataset import RobotDataset, Sample
 from robo_assets.loaders.index_file import read_index
+from robo_assets.loaders.meta import DatasetMeta
 from robo_assets.loaders.sampler import RunSampler
 
 _TESTED_VERSION = "0.6.1"
@@ -36,7 +37,7 @@ _REFUSED_FLAGS = {
 
 
 def train(folder: Path, flags: Sequence[str], *, run_length: int, **options: Any) -> None:
-    """Runs `lerobot-train` with `flags`; `options` are SO100Dataset's."""
+    """Runs `lerobot-train` with `flags`; `options` are RobotDataset's."""
     if not all(
         hasattr(lerobot_train, n) for n in ("make_train_eval_datasets", "EpisodeAwareSampler")
     ):
@@ -48,11 +49,12 @@ def train(folder: Path, flags: Sequence[str], *, run_length: int, **options: Any
     for flag in flag_names & _REFUSED_FLAGS.keys():
         raise UsageError(f"{flag} does not apply to a training set. {_REFUSED_FLAGS[flag]}")
     index = read_index(folder / INDEX_FILE)
+    held_out = sum(episode.split == "validation" for episode in index.episodes)
     defaults = {
         "--dataset.repo_id": f"robo-assets/{index.name or 'local'}",
         "--dataset.video_backend": "pyav",
         # lerobot evaluates only if this is above 0.
-        "--dataset.eval_split": index.summary.validation_episodes / max(1, len(index.episodes)),
+        "--dataset.eval_split": held_out / max(1, len(index.episodes)),
     }
     del index
     sys.argv[1:] = [*flags, *(f"{k}={v}" for k, v in defaults.items() if k not in flag_names)]
@@ -64,7 +66,7 @@ def train(folder: Path, flags: Sequence[str], *, run_length: int, **options: Any
 
 def _datasets(
     folder: Path, options: dict[str, Any], config: Any
-) -> tuple[SO100Dataset, Dataset[Sample] | None]:
+) -> tuple[RobotDataset, Dataset[Sample] | None]:
     wanted, policy = config.dataset, config.trainable_config
     if wanted.streaming or wanted.episodes is not None:
         raise UsageError(
@@ -80,7 +82,7 @@ def _datasets(
             "wrongly. Give --policy.use_relative_actions=false."
         )
     open_split = partial(
-        SO100Dataset.open,
+        _TrainerDataset.open,
         folder,
         wanted.root,
         video_backend=wanted.video_backend,
@@ -93,11 +95,15 @@ def _datasets(
     augment = ImageTransforms(wanted.image_transforms) if wanted.image_transforms.enable else None
     training = open_split(image_transforms=augment)
     if config.resume and options.get("size") is None:
-        _check_resumed_size(training.meta.size, policy)
+        _check_resumed_size(training.meta.sizes, policy)
     if wanted.use_imagenet_stats:
-        for key in CAMERAS:
+        for key in training.camera_keys:
             training.meta.stats[key] = {name: torch.tensor(v) for name, v in IMAGENET_STATS.items()}
-    _check_stats(folder / STATS_FILE, training.meta.stats, policy)
+    _hide_further_columns(training.meta)
+    _check_stats(folder / STATS_FILE, training.meta, policy)
+    if OBS_STATE not in training.meta.features:
+        print("note: The set has no state, so the policy gets an empty one.", file=sys.stderr)
+        training.meta.features[OBS_STATE] = {"dtype": "float32", "shape": [0], "names": []}
     if not wanted.eval_split:
         return training, None
     validation = open_split(split="validation")
@@ -107,32 +113,51 @@ def _datasets(
     return training, validation
 
 
-def _check_resumed_size(size: tuple[int, int], policy: Any) -> None:
+def _check_resumed_size(sizes: Mapping[str, tuple[int, int]], policy: Any) -> None:
     """A checkpoint does not hold `--size`, and most policies take any size without a word."""
-    camera = (policy.input_features or {}).get(CAMERAS[0])
-    if camera is not None and tuple(camera.shape[1:]) != size:
-        raise UsageError(
-            f"The checkpoint's policy has pictures of {camera.shape[1]}x{camera.shape[2]}, and the "
-            f"set of {size[0]}x{size[1]}. Give --size, with the size that the run has used so far."
-        )
+    for key, size in sizes.items():
+        camera = (policy.input_features or {}).get(key)
+        if camera is not None and tuple(camera.shape[1:]) != size:
+            raise UsageError(
+                f"The checkpoint's policy has pictures of {camera.shape[1]}x{camera.shape[2]}, and "
+                f"the set of {size[0]}x{size[1]}. Give --size, with the size that the run has used "
+                "so far."
+            )
 
 
-def _check_stats(path: Path, stats: Mapping[str, Mapping[str, Any]], policy: Any) -> None:
+def _hide_further_columns(meta: DatasetMeta) -> None:
+    """lerobot would make inputs and outputs of these, and the set has no statistics of them."""
+    for key in meta.columns.keys() - {OBS_STATE, ACTION}:
+        del meta.features[key]
+        if key.startswith(("observation", "action")):
+            print(f"note: The policy does not get the further column {key}.", file=sys.stderr)
+
+
+def _check_stats(path: Path, meta: DatasetMeta, policy: Any) -> None:
     """lerobot leaves a feature without statistics as it is, and says nothing."""
     modes = {
         getattr(kind, "name", kind): mode for kind, mode in policy.normalization_mapping.items()
     }
-    for key, kind in {STATE: "STATE", ACTION: "ACTION", **dict.fromkeys(CAMERAS, "VISUAL")}.items():
-        needed = _STATS_BY_MODE.get(getattr(modes.get(kind), "name", ""), ())
-        if missing := [name for name in needed if name not in stats.get(key, {})]:
+    kinds = {OBS_STATE: "STATE", ACTION: "ACTION", **dict.fromkeys(meta.camera_keys, "VISUAL")}
+    for key in filter(meta.features.__contains__, kinds):
+        needed = _STATS_BY_MODE.get(getattr(modes.get(kinds[key]), "name", ""), ())
+        if missing := [name for name in needed if name not in meta.stats.get(key, {})]:
             remedy = (
                 "Keep --dataset.use_imagenet_stats=true, and normalise pictures with MEAN_STD."
-                if key in CAMERAS
-                else "Build the set with `robo-assets build so100_index`."
+                if key in meta.camera_keys
+                else "Build the set with `robo-assets build`."
             )
             raise RoboAssetsError(
                 f"{path}: {policy.type} needs {' and '.join(missing)} of {key}. {remedy}"
             )
+
+
+class _TrainerDataset(RobotDataset):
+    """lerobot's policies read `observation.state` even where the dataset lists none."""
+
+    def _sample(self, number: int) -> Sample:
+        history = self._observation_offsets.shape if self._has_history else ()
+        return {OBS_STATE: torch.empty(*history, 0)} | super()._sample(number)
 
 
 class _TrainerRuns:

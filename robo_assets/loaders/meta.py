@@ -1,4 +1,4 @@
-"""`SO100Dataset.meta`: what lerobot's trainer and policies ask about a dataset."""
+"""A dataset's `meta`: what lerobot's trainer and policies ask about a dataset."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from robo_assets.formats.so100_index import ACTION, CAMERAS, JOINTS, STATE
+from robo_assets.episodes.set_index import Feature
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,12 +23,19 @@ class DatasetMeta:
     # `dataset_from_index` and `dataset_to_index`: each episode's samples, in the dataset's numbers.
     episodes: dict[str, NDArray[np.int64]] = field(repr=False)
     fps: float
-    size: tuple[int, int]  # height, width
+    sizes: dict[str, tuple[int, int]]  # height and width, by each camera's key in a sample
+    columns: dict[str, Feature] = field(repr=False)  # likewise
     total_episodes: int
     total_frames: int
-    repo_id: str = "SO100Dataset/local"
-    robot_type: str = "so100"
+    repo_id: str
+    robot_type: str | None
     has_language_columns: bool = False
+
+    @property
+    def size(self) -> tuple[int, int] | None:
+        """The height and width that all cameras share, if they do."""
+        sizes = set(self.sizes.values())
+        return sizes.pop() if len(sizes) == 1 else None
 
     @cached_property
     def tasks(self) -> "pd.DataFrame":
@@ -40,13 +47,19 @@ class DatasetMeta:
     @cached_property
     def features(self) -> dict[str, dict[str, Any]]:
         axes = ["channels", "height", "width"]
-        joints = [f"{joint}.pos" for joint in JOINTS]
         counters = ("frame_index", "episode_index", "index", "task_index")
         return {
-            **{key: {"dtype": "video", "shape": [3, *self.size], "names": axes} for key in CAMERAS},
             **{
-                key: {"dtype": "float32", "shape": [len(joints)], "names": joints}
-                for key in (STATE, ACTION)
+                key: {"dtype": "video", "shape": [3, *size], "names": axes}
+                for key, size in self.sizes.items()
+            },
+            **{
+                key: {
+                    "dtype": column.dtype,
+                    "shape": [column.dim],
+                    "names": [*column.names] or None,
+                }
+                for key, column in self.columns.items()
             },
             "timestamp": {"dtype": "float32", "shape": []},
             **{key: {"dtype": "int64", "shape": []} for key in counters},
@@ -59,11 +72,11 @@ class DatasetMeta:
 
     @property
     def camera_keys(self) -> list[str]:
-        return list(CAMERAS)
+        return list(self.sizes)
 
     @property
     def video_keys(self) -> list[str]:
-        return list(CAMERAS)
+        return list(self.sizes)
 
     @property
     def image_keys(self) -> list[str]:

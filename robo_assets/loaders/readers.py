@@ -1,6 +1,7 @@
 """Open files and caches. Each thread of each process has its own, and none is ever pickled."""
 
 import os
+import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -9,18 +10,30 @@ from typing import Any
 
 import numpy as np
 import torch
+from av.video.frame import VideoFrame
 from cachetools import LRUCache
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP
+from robo_assets.episodes.record import (
+    ACTION,
+    STATE,
+    TIMESTAMP,
+    Episode,
+    ParquetTrack,
+    Track,
+    VideoTrack,
+)
 from robo_assets.episodes.video_reading import Seeker, keep
-from robo_assets.formats.so100_index import CAMERAS, IndexedEpisode
 from robo_assets.formats.video.seeking import VideoSeeker
+from robo_assets.loaders.entries import Entry
 from robo_assets.loaders.index_file import REBUILD
 from robo_assets.loaders.pictures import PictureMaker
 from robo_assets.loaders.raw_files import RawFiles
+
+Rows = dict[str, NDArray[Any]]  # by signal, a row for each frame of one episode
 
 _ROWS_BYTES = 128 << 20  # 2.4 million frames
 
@@ -38,21 +51,11 @@ def seeker_class(video_backend: str) -> type[Seeker]:
     return TorchcodecSeeker
 
 
-@dataclass(frozen=True, slots=True)
-class Rows:
-    states: NDArray[np.float32]  # (T, D)
-    actions: NDArray[np.float32]  # (T, D)
-    seconds: NDArray[np.float64]  # (T,)
-
-    def held_bytes(self) -> int:
-        return self.states.nbytes + self.actions.nbytes + self.seconds.nbytes + 1024
-
-
 @dataclass(frozen=True)
 class ReaderSettings:
     files: RawFiles
     seeker: type[Seeker]
-    size: tuple[int, int] | None
+    sizes: Sequence[tuple[int, int] | None]  # of each camera; None: as recorded
     uint8: bool
 
 
@@ -75,46 +78,87 @@ class Readers:
 class Reader:
     def __init__(self, settings: ReaderSettings) -> None:
         self._files = settings.files
-        self._rows: LRUCache[tuple[str, int], Rows] = LRUCache(_ROWS_BYTES, Rows.held_bytes)
-        self._cameras = [_Camera(number, settings) for number in range(len(CAMERAS))]
-        self._decode_thread = ThreadPoolExecutor(1, "robo-assets-decode")
+        self._rows: LRUCache[int, Rows] = LRUCache(_ROWS_BYTES, _held_bytes)
+        self._reader = EpisodeReader()  # for all but videos, so that cameras share a scene
+        self._cameras = [_Camera(settings, size, self._reader) for size in settings.sizes]
+        self._decode_threads = ThreadPoolExecutor(
+            max(1, len(self._cameras) - 1), "robo-assets-decode"
+        )
 
-    def rows(self, episode: IndexedEpisode) -> Rows:
-        path = self._files.table(episode)
-        key = (path, episode.first_row)
-        if (rows := self._rows.get(key)) is None:
-            keep(self._rows, key, rows := _read_rows(self._files, episode))
+    def rows(self, entry: Entry) -> Rows:
+        episode = self._files.signals(entry.episode)
+        if (rows := self._rows.get(entry.position)) is None:
+            keep(self._rows, entry.position, rows := self._read_rows(entry, episode))
         return rows
 
-    def pictures(
-        self, episode: IndexedEpisode, rows: Rows, frames: Sequence[int]
-    ) -> list[torch.Tensor]:
+    def tracks(self, entry: Entry) -> list[Track]:
+        """Those of the script's index find their frames by the rows' timestamps."""
+        return [
+            replace(track, seconds=self.rows(entry)[TIMESTAMP].tolist())
+            if isinstance(track, VideoTrack) and track.seconds == ()
+            else track
+            for track in entry.episode.cameras
+        ]
+
+    def pictures(self, entry: Entry, frames: Sequence[int]) -> list[torch.Tensor]:
         """(len(frames), 3, H, W) for each camera."""
-        first, second = self._cameras
-        if torch.get_num_threads() == 1:  # as in a DataLoader's worker
-            return [camera.tensor(episode, rows, frames) for camera in self._cameras]
-        beside = self._decode_thread.submit(second.tensor, episode, rows, frames)
+        steps = [entry.step(frame) for frame in frames]
+        views = list(zip(self._cameras, self.tracks(entry), strict=True))
+        # A DataLoader's worker has one thread, and a renderer is bound to its own.
+        beside = {
+            camera: self._decode_threads.submit(camera.tensor, track, steps)
+            for camera, track in views[1:]
+            if torch.get_num_threads() > 1 and isinstance(track, VideoTrack | ParquetTrack)
+        }
         try:
-            return [first.tensor(episode, rows, frames), beside.result()]
+            return [
+                beside[camera].result() if camera in beside else camera.tensor(track, steps)
+                for camera, track in views
+            ]
         finally:
-            wait([beside])
+            wait(beside.values())
+
+    def _read_rows(self, entry: Entry, episode: Episode) -> Rows:
+        frames = slice(entry.num_frames) if entry.steps is None else entry.steps
+        rows = {name: values[frames] for name, values in self._reader.signals(episode).items()}
+        for name in rows.keys() & {STATE, ACTION, TIMESTAMP}:
+            if not np.isfinite(rows[name]).all():
+                cause = f"Episode {episode.id} has a blank, NaN or infinite number."
+                raise BadInput("column_invalid", episode.signals[name].path, cause, REBUILD)
+        # A view would keep the rows of a whole file.
+        return {name: values.copy() for name, values in rows.items()}
 
 
 class _Camera:
-    def __init__(self, number: int, settings: ReaderSettings) -> None:
-        self._number = number
+    def __init__(
+        self, settings: ReaderSettings, size: tuple[int, int] | None, others: EpisodeReader
+    ) -> None:
         self._files = settings.files
         self._videos = EpisodeReader(settings.seeker()).videos
-        self._maker = PictureMaker(settings.size, uint8=settings.uint8)
+        self._others = others
+        self._maker = PictureMaker(size, uint8=settings.uint8)
 
-    def tensor(self, episode: IndexedEpisode, rows: Rows, steps: Sequence[int]) -> torch.Tensor:
-        track = self._files.track(episode, self._number, rows.seconds)
-        return self._maker.tensor([self._videos.frame(track, track.position(at)) for at in steps])
+    def tensor(self, track: Track, steps: Sequence[int]) -> torch.Tensor:
+        positions = [track.position(step) for step in steps]
+        track = self._files.track(track, positions)
+        return self._maker.tensor([self._frame(track, position) for position in positions])
+
+    def _frame(self, track: Track, position: int) -> VideoFrame:
+        if not isinstance(track, VideoTrack | ParquetTrack):
+            pixels = self._others.picture(track, position)
+        elif isinstance(track, VideoTrack) and self._is_turned_or_untimed(track):
+            pixels = self._videos.picture(track, position)
+        else:
+            return self._videos.frame(track, position)  # scaled and converted in one pass
+        return VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
+
+    def _is_turned_or_untimed(self, track: VideoTrack) -> bool:
+        if track.clock and not track.upright:
+            return False
+        video = self._videos.info(track.path)
+        return not video.timed or (track.upright and bool(video.rotation or video.mirrored))
 
 
-def _read_rows(files: RawFiles, episode: IndexedEpisode) -> Rows:
-    values = EpisodeReader().signals(files.signals(episode))
-    if not all(np.isfinite(array).all() for array in values.values()):
-        cause = f"Episode {episode.episode_index} has a blank, NaN or infinite number."
-        raise BadInput("column_invalid", files.table(episode), cause, REBUILD)
-    return Rows(values[STATE], values[ACTION], values[TIMESTAMP])
+def _held_bytes(rows: Rows) -> int:
+    texts = (text for values in rows.values() if values.dtype == object for text in values.flat)
+    return sum(values.nbytes for values in rows.values()) + sum(map(sys.getsizeof, texts)) + 1024

@@ -13,11 +13,10 @@ import torch.multiprocessing
 from torch.utils.data import default_collate, get_worker_info
 from torch.utils.data._utils.collate import default_collate_fn_map
 
-from robo_assets.formats.so100_index import CAMERAS
-
 
 class SharedBatch:
-    def __init__(self, length: int) -> None:
+    def __init__(self, length: int, camera_keys: Sequence[str]) -> None:
+        self._camera_keys = camera_keys
         self._length = length
         self._pictures: dict[str, torch.Tensor] = {}
 
@@ -29,7 +28,7 @@ class SharedBatch:
     def put(self, place: int, sample: dict[str, Any]) -> dict[str, Any]:
         """The same sample, with pictures that are views of the batch."""
         moved = _Member(sample)
-        for key in CAMERAS:
+        for key in self._camera_keys:
             picture = sample[key]
             if key not in self._pictures:
                 storage = torch.UntypedStorage._new_shared(self._length * picture.nbytes)  # type: ignore[no-untyped-call]
@@ -50,7 +49,7 @@ class _Member(dict[str, Any]):
 def _collate(samples: Sequence[_Member], **_: Any) -> dict[str, Any]:
     columns = {key: [sample[key] for sample in samples] for key in samples[0]}
     return {
-        key: values[0]._base if key in CAMERAS and _fill_base(values) else default_collate(values)
+        key: values[0]._base if _fill_base(values) else default_collate(values)
         for key, values in columns.items()
     }
 

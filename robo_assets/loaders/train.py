@@ -41,11 +41,12 @@ def _parser() -> argparse.ArgumentParser:
         prog="robo-assets-train",
         description="Runs lerobot-train on a training set of robo-assets, reading it in place.",
         epilog="Every other flag goes to lerobot-train: see `lerobot-train --help`. "
-        "--dataset.root names the raw LeRobot folder, if it is not where the index says.",
+        "--dataset.root names the home, or the raw LeRobot folder of an SO-100 set, if it is not "
+        "where the index says.",
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("--index", type=Path, required=True, help="the set's folder, such as out/so100_index/all")
+    add("--index", type=Path, required=True, help="the set's folder, such as out/sets/mugs")
     add("--size", type=_size, metavar="HEIGHTxWIDTH", help="of the pictures (default: the set's)")
     add(
         "--run-length",

@@ -1,0 +1,102 @@
+"""A set's episodes as the loader reads them, from either kind of index."""
+
+import os
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from robo_assets.episodes.lerobot_records import indexed_track, lerobot_signals
+from robo_assets.episodes.record import Episode, Track, VideoTrack
+from robo_assets.episodes.set_index import SetIndex
+from robo_assets.formats.so100_index import CAMERAS, Index, IndexedEpisode
+from robo_assets.loaders.packed import Packed
+from robo_assets.loaders.raw_files import RawFiles
+
+_EPISODES_PER_CHUNK = 1000  # LeRobot's default
+
+
+class Entry(Struct, frozen=True, array_like=True):
+    """A *frame* counts the set's steps of an episode, and a *step* the raw episode's."""
+
+    episode: Episode  # its paths start at the data root
+    position: int  # in the set
+    num_frames: int
+    steps: list[int] | None  # at each frame; None: the first ones
+    tasks: list[tuple[int, str, int]]  # from this frame on: the task, and its number
+    own_index: int | None = None  # within its dataset, where the index tells
+
+    def step(self, frame: int) -> int:
+        return frame if self.steps is None else self.steps[frame]
+
+
+def set_entries(index: SetIndex, positions: Sequence[int]) -> Packed[Entry]:
+    task_numbers = {task: number for number, task in enumerate(index.tasks)}
+
+    def entry(position: int) -> Entry:
+        member = index.episodes[position]
+        steps = member.source_steps if member.episode.task_changes else [0]
+        runs = groupby(enumerate(steps), lambda pair: member.task_at(pair[1]))
+        tasks = [(next(run)[0], task, task_numbers[task]) for task, run in runs]
+        signals = {name: member.episode.signals[name] for name in index.features}
+        episode = replace(member.episode, signals=signals, seconds=None)
+        return Entry(episode, position, member.num_steps, member.steps, tasks)
+
+    return Packed(map(entry, positions), Entry)
+
+
+class So100Entries:
+    """Makes each entry when it is asked for, as the index's own records are far smaller."""
+
+    def __init__(self, index: Index, files: RawFiles, positions: Sequence[int]) -> None:
+        self._episodes = Packed((index.episodes[place] for place in positions), IndexedEpisode)
+        self._positions = np.array(positions, np.int32)
+        self._files = files.listed
+        self._datasets = index.datasets
+        self._tasks = index.tasks
+        self._period_seconds = 1 / index.fps
+        self._root = files.root
+
+    def __len__(self) -> int:
+        return len(self._episodes)
+
+    def __getitem__(self, number: int) -> Entry:
+        listed = self._episodes[number]
+        dataset = self._datasets.get(listed.dataset)
+        if listed.data_file is None:
+            table = self._by_convention(listed, "data", ".parquet")
+        else:
+            table = self._files[listed.data_file].path
+        episode = Episode(
+            id=f"{dataset.id if dataset else listed.dataset}#{listed.episode_index}",
+            num_steps=listed.num_frames,
+            signals=lerobot_signals(table, listed.first_row, dataset.columns if dataset else None),
+            cameras=[self._track(listed, camera) for camera in range(len(CAMERAS))],
+        )
+        tasks = [(0, listed.task, listed.task_index)]
+        tasks += [(frame, self._tasks[task], task) for frame, task in listed.task_changes]
+        position = int(self._positions[number])
+        return Entry(episode, position, listed.num_frames, None, tasks, listed.episode_index)
+
+    def _track(self, listed: IndexedEpisode, camera: int) -> Track:
+        if listed.footage:
+            file = self._files[listed.footage[camera].file]
+            return indexed_track(listed, camera, file.path, file, self._datasets)
+        return VideoTrack(
+            camera=CAMERAS[camera],
+            path=self._by_convention(listed, "videos", ".mp4", CAMERAS[camera]),
+            count=listed.num_frames,
+            clock=(0, self._period_seconds),
+            seconds=(),  # the rows' timestamps, once they are read
+        )
+
+    def _by_convention(self, listed: IndexedEpisode, top: str, suffix: str, key: str = "") -> str:
+        """An index with only the script's keys names no files: they lie as in LeRobot v2."""
+        name = f"episode_{listed.episode_index:06d}{suffix}"
+        first, usual = (
+            os.path.join(listed.dataset, top, f"chunk-{chunk:03d}", key, name)
+            for chunk in (0, listed.episode_index // _EPISODES_PER_CHUNK)
+        )
+        return first if first == usual or os.path.exists(os.path.join(self._root, first)) else usual

@@ -1,0 +1,51 @@
+"""What either kind of index says of its set as a whole."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from robo_assets.episodes.record import ACTION, STATE
+from robo_assets.episodes.set_index import Feature, SetIndex, camera_key
+from robo_assets.formats.so100_index import CAMERAS, JOINTS, Index, IndexedFile, Split
+from robo_assets.loaders.entries import Entry, So100Entries, set_entries
+from robo_assets.loaders.packed import Packed
+from robo_assets.loaders.raw_files import RawFiles
+
+
+@dataclass(frozen=True)
+class Listing:
+    robot_type: str | None
+    sizes: dict[str, tuple[int, int]]  # by each camera's key in a sample
+    is_sized: bool  # the script's index records no size, and leaves each video at its own
+    features: dict[str, Feature]  # by signal
+    lengths: list[int]  # of each episode
+    splits: list[Split]
+    files: RawFiles
+    entries: Callable[[Sequence[int]], Packed[Entry] | So100Entries]  # of these positions
+
+
+def listing(index: Index | SetIndex, raw_files: Callable[[list[IndexedFile]], RawFiles]) -> Listing:
+    splits = [episode.split for episode in index.episodes]
+    if isinstance(index, SetIndex):
+        return Listing(
+            robot_type=index.robot_type,
+            sizes={camera_key(camera): size for camera, size in index.cameras.items()},
+            is_sized=True,
+            features=index.features,
+            lengths=[member.num_steps for member in index.episodes],
+            splits=splits,
+            files=raw_files([IndexedFile(path, *facts) for path, facts in index.files.items()]),
+            entries=partial(set_entries, index),
+        )
+    files = raw_files(index.files)
+    arm = Feature("float32", len(JOINTS), [f"{joint}.pos" for joint in JOINTS])
+    return Listing(
+        robot_type="so100",
+        sizes=dict.fromkeys(CAMERAS, (index.height, index.width)),
+        is_sized=bool(index.format_version),
+        features={STATE: arm, ACTION: arm},
+        lengths=[episode.num_frames for episode in index.episodes],
+        splits=splits,
+        files=files,
+        entries=partial(So100Entries, index, files),
+    )

@@ -1,0 +1,211 @@
+import json
+import pickle
+
+import cv2
+import h5py
+import msgspec
+import numpy as np
+import pytest
+import torch
+from torch.utils.data import DataLoader
+
+from robo_assets import RobotDataset, SO100Dataset
+from robo_assets.core.digest import hash_file
+from robo_assets.episodes.record import (
+    ACTION,
+    Episode,
+    Hdf5Signal,
+    Hdf5Track,
+    PngTrack,
+    VideoTrack,
+)
+from robo_assets.episodes.set_index import Feature, Member, SetIndex
+from robo_assets.formats.so100_index import CAMERAS, STATE
+from robo_assets.loaders import SampleError
+from robo_assets.samples.lerobot import SampleDataset
+from robo_assets.samples.scene import draw
+from robo_assets.samples.video import write_video
+from robo_assets_tests.lab import Lab
+from robo_assets_tests.lerobot_datasets import set_column
+from robo_assets_tests.loaders.sets import build, number_in, write
+from robo_assets_tests.videos import set_orientation
+
+SCENE, EYE = "observation.images.scene", "observation.images.eye"
+MIX = {
+    "a/av1": SampleDataset(version="v2.0", codec="av1", cameras=("top", "wrist"), lengths=(9, 7)),
+    "b/packed": SampleDataset(
+        version="v3.0", cameras=("front",), lengths=(7, 9), gop=5, tasks=("Push.", "Pull."), seed=2
+    ),
+    "c/images": SampleDataset(version="v3.0", storage="image", cameras=("top",), lengths=(5,)),
+    "d/larger": SampleDataset(cameras=("front",), lengths=(6,), height=96, width=128, seed=4),
+}
+EPISODES = [(name, one, e) for name, one in MIX.items() for e in range(len(one.lengths))]
+CONFIG = """
+[sets.mix]
+cameras = { scene = ["front", "top"] }
+size = [48, 80]
+
+[sets.slow]
+where = "dataset = 'b/packed'"
+fps = 15
+"""
+
+
+def every_frame(folder, **options):
+    return RobotDataset.open(folder, **{"episode_ends": True, "chunk_size": 3} | options)
+
+
+def built(lab, config):
+    lab.configure(config)
+    outcome = lab.build("training_set")
+    assert set(outcome.outcomes.values()) == {"built"}, outcome.findings
+    return lab.out / "sets"
+
+
+@pytest.fixture(scope="module")
+def sets(tmp_path_factory):
+    lab = Lab.create(tmp_path_factory.mktemp("sets") / "home")
+    for name, sample in MIX.items():
+        write(lab, sample, name)
+    return built(lab, CONFIG)
+
+
+def test_every_sample_has_its_own_frame_and_rows(sets):
+    dataset = every_frame(sets / "mix")
+    expected = [
+        (position, name, one, episode, frame)
+        for position, (name, one, episode) in enumerate(EPISODES)
+        for frame in range(one.lengths[episode])
+    ]
+    for sample, (position, name, one, episode, frame) in zip(dataset, expected, strict=True):
+        assert sample[SCENE].shape == (3, 48, 80)
+        assert number_in(sample[SCENE][..., 8:72]) == one.numbers(episode)[frame]
+        assert not sample[SCENE][..., :8].any()
+        assert np.array_equal(sample[STATE], one.state(episode)[frame])
+        assert np.array_equal(sample[ACTION][0], one.action(episode)[frame])
+        assert sample["task"] == one.tasks[episode % len(one.tasks)]
+        assert dataset.tasks[sample["task_index"]] == sample["task"]
+        assert (sample["episode_index"], sample["frame_index"]) == (position, frame)
+        assert dataset.source(sample["index"]).episode_id == f"lerobot/{name}#{episode}"
+    assert dataset.camera_keys == [SCENE]
+    assert dataset.features[SCENE]["shape"] == [3, 48, 80]
+    assert dataset.meta.stats[ACTION]["count"] == dataset.meta.total_frames == len(expected)
+
+
+def test_lower_rate_takes_the_sets_steps_on_an_even_clock(sets):
+    dataset, one = every_frame(sets / "slow"), MIX["b/packed"]
+    number = int(dataset.meta.episodes["dataset_from_index"][1]) + 1
+    sample, source = dataset[number], dataset.source(number)
+    assert number_in(sample["observation.images.front"]) == 7 + 2
+    assert np.array_equal(sample[ACTION], one.action(1)[[2, 4, 6]])
+    assert (dataset.fps, sample["frame_index"], sample["timestamp"]) == (15, 1, np.float32(1 / 15))
+    raw = dataset.data_root / "raw/lerobot/b/packed"
+    assert (source.frame_index, source.row) == (2, (raw / one.data_file(1), 9))
+    assert source.pictures == {"observation.images.front": (raw / one.video_file(1, "front"), 9)}
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_pickled_copy_batches_in_a_worker(sets):
+    dataset = every_frame(sets / "mix", uint8=True, size=(48, 64), observation_offsets=[-1, 0])
+    [batch] = DataLoader(pickle.loads(pickle.dumps(dataset)), len(dataset), num_workers=1)
+    numbers = [number for _, one, episode in EPISODES for number in one.numbers(episode)]
+    assert [number_in(pictures[1]) for pictures in batch[SCENE]] == numbers
+    assert batch[f"{SCENE}_is_pad"][:, 0].sum() == len(EPISODES)
+
+
+def test_so100_dataset_says_what_reads_a_general_set(sets):
+    with pytest.raises(ValueError, match=r"Use robo_assets\.RobotDataset\.open\(.*mix"):
+        SO100Dataset.open(sets / "mix")
+
+
+def test_so100_index_gives_the_same_samples_but_numbers_episodes_in_the_set(lab):
+    for name in ("a", "b"):
+        write(lab, SampleDataset(lengths=(4,), seed=ord(name)), name)
+    folder = build(lab)
+    ours, theirs = every_frame(folder)[5], SO100Dataset.open(folder, chunk_size=3)[1]
+    assert (ours["episode_index"], theirs["episode_index"]) == (1, 0)
+    theirs = SO100Dataset.open(folder, chunk_size=3, episode_ends=True)[5]
+    assert ours.keys() == theirs.keys()
+    assert all(torch.equal(ours[key], theirs[key]) for key in (*CAMERAS, STATE, ACTION))
+
+
+def test_snapshot_reads_in_place_until_a_raw_file_changes(lab):
+    one = SampleDataset(lengths=(4, 5), cameras=("eye",))
+    raw = write(lab, one)
+    built(lab, "[sets.all]")
+    assert lab.cli("snapshot", "create", "first").exit_code == 0
+    dataset = every_frame(lab.root / "snapshots/first/sets/all")
+    assert [number_in(sample[EYE]) for sample in dataset] == list(range(9))
+    for number, file in ((0, one.data_file(0)), (4, one.video_file(1, "eye"))):
+        (raw / file).write_bytes((raw / file).read_bytes() + b"x")
+        with pytest.raises(SampleError, match=f"{file}: .*changed since it was indexed"):
+            dataset[number]
+
+
+def test_further_columns_keep_their_types_in_a_set_without_cameras(lab):
+    one = SampleDataset(lengths=(4,), cameras=())
+    raw = write(lab, one)
+    info = json.loads((raw / "meta/info.json").read_text())
+    for name, dtype, values in [
+        ("observation.force", "float32", [[0.5, row] for row in range(4)]),
+        ("next.done", "bool", [False, False, False, True]),
+        ("note", "string", list("abcd")),
+    ]:
+        set_column(raw / one.data_file(0), name, values)
+        info["features"][name] = {"dtype": dtype, "shape": [np.size(values[0])], "names": None}
+    (raw / "meta/info.json").write_text(json.dumps(info))
+    dataset = every_frame(built(lab, "[sets.all]") / "all", observation_offsets=[-1, 0])
+    [batch] = DataLoader(dataset, 4)
+    assert batch["observation.force"][3].tolist() == [[0.5, 2], [0.5, 3]]
+    assert batch["next.done"].tolist() == [[False], [False], [False], [True]]
+    assert batch["note"] == list("abcd")
+    assert dataset.camera_keys == []
+
+
+@pytest.mark.parametrize("video_backend", ["pyav", "torchcodec"])
+def test_every_kind_of_track_is_upright_and_follows_the_steps(tmp_path, video_backend):
+    if video_backend == "torchcodec":
+        pytest.importorskip("torchcodec")
+    pictures = [draw(number, 48, 64) for number in range(6)]
+    with h5py.File(tmp_path / "demo.h5", "w") as file:
+        file["eye"], file["targets"] = pictures, np.arange(18, dtype=np.float32).reshape(6, 3)
+    write_video(tmp_path / "side.mp4", (np.rot90(rgb, -1).copy() for rgb in pictures))
+    set_orientation(tmp_path / "side.mp4", 90)
+    (tmp_path / "stills").mkdir()
+    for number, rgb in enumerate(pictures):
+        cv2.imwrite(tmp_path / f"stills/{number}.png", rgb[..., ::-1])
+    cameras = [
+        Hdf5Track(camera="eye", path="demo.h5", count=6, dataset="eye"),
+        VideoTrack(camera="side", path="side.mp4", count=6, upright=True),
+        PngTrack(camera="still", path="stills", count=6, files=[f"{n}.png" for n in range(6)]),
+    ]
+    signals = {ACTION: Hdf5Signal(path="demo.h5", datasets=["targets"])}
+    episode = Episode(
+        id="toy", task="A", num_steps=6, signals=signals, cameras=cameras, task_changes=[(2, "B")]
+    )
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    index = SetIndex(
+        name="toy",
+        data_root=".",
+        where="true",
+        fps=10,
+        robot_type=None,
+        cameras={"eye": (96, 128), "side": (48, 64), "still": (48, 64)},
+        features={ACTION: Feature("float32", 3)},
+        tasks=["B", "A"],
+        episodes=[Member(episode, "toy", 3, steps=[1, 3, 4])],
+        files={str(f.relative_to(tmp_path)): (f.stat().st_size, hash_file(f)) for f in files},
+    )
+    (tmp_path / "index.json").write_bytes(msgspec.json.encode(index))
+    dataset = RobotDataset(
+        tmp_path, tmp_path / "index.json", None, video_backend, 2, episode_ends=True
+    )
+    for key in dataset.camera_keys:
+        assert [number_in(sample[key]) for sample in dataset] == [1, 3, 4]
+    assert [(s["task"], s["task_index"]) for s in dataset] == [("A", 1), ("B", 0), ("B", 0)]
+    assert dataset[0][EYE].shape == (3, 96, 128)
+    assert dataset[0][ACTION].tolist() == [[3, 4, 5], [9, 10, 11]]
+    assert STATE not in dataset[0] and STATE not in dataset.features
+    (tmp_path / "stills/3.png").write_bytes((tmp_path / "stills/4.png").read_bytes())
+    with pytest.raises(SampleError, match=r"frame 3 of toy.*3\.png: .*changed"):
+        dataset[1]
