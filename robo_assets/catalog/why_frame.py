@@ -20,6 +20,8 @@ from robo_assets.core.errors import RoboAssetsError, UsageError, did_you_mean
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Frames
 from robo_assets.core.names import printable
+from robo_assets.episodes.record import PngTrack
+from robo_assets.episodes.set_index import SetIndex, camera_key, feature_key
 from robo_assets.formats import so100_index
 from robo_assets.sources.yor.layout import CAMERAS, ROBOT_LOG
 
@@ -30,7 +32,7 @@ def frame_origins(
     catalog: DuckDBPyConnection, home: Home, output: Output, frame: int, stream: str | None = None
 ) -> Answer:
     """A row in the columns of `frame_lineage` for each stream that has this frame."""
-    build = _Build(catalog, home, output)
+    build = _Build(catalog, home, output, frame)
     ranges = build.pictures(output.output_path)
     ranges += _SIGNALS[build.asset](build) if build.asset in _SIGNALS else []
     lengths: dict[str, int] = defaultdict(int)
@@ -56,8 +58,8 @@ def frame_origins(
 class _Build:
     """What the catalog knows of the build that wrote `output`."""
 
-    def __init__(self, catalog: DuckDBPyConnection, home: Home, output: Output) -> None:
-        self.catalog, self.home, self.output = catalog, home, output
+    def __init__(self, catalog: DuckDBPyConnection, home: Home, output: Output, frame: int) -> None:
+        self.catalog, self.home, self.output, self.frame = catalog, home, output, frame
         self.id = output.materialization_id
         self.file_name = posixpath.basename(output.output_path)
         query = "SELECT asset, settings FROM materializations WHERE materialization_id = $id"
@@ -75,6 +77,14 @@ class _Build:
     def is_intact(self) -> bool:
         path = self.home.absolute(self.output.path)
         return path.is_file() and hash_file(path) == self.output.hash
+
+    def index(self) -> bytes:
+        if not self.is_intact():
+            raise RoboAssetsError(
+                f"{self.output.path} is not as it was built, and only it says where its frames "
+                "are. Run `robo-assets verify`."
+            )
+        return self.home.absolute(self.output.path).read_bytes()
 
 
 def _yor_rows(build: _Build) -> Iterator[Frames]:
@@ -128,13 +138,7 @@ def _indexed_rows(build: _Build) -> Iterator[Frames]:
     """Frames count through all episodes of the set, in the index's order."""
     if build.file_name != so100_index.INDEX_FILE:
         return
-    if not build.is_intact():
-        raise RoboAssetsError(
-            f"{build.output.path} is not as it was built, and only it says where its frames are. "
-            "Run `robo-assets verify`."
-        )
-    content = build.home.absolute(build.output.path).read_bytes()
-    index = typed_json.decode(content, type=so100_index.Index)
+    index = typed_json.decode(build.index(), type=so100_index.Index)
     paths = [f"/{printable(file.path)}" for file in index.files]
     query = """
         SELECT source_path FROM stored.origins WHERE record = $id AND ends_with(source_path, $path)
@@ -155,9 +159,34 @@ def _indexed_rows(build: _Build) -> Iterator[Frames]:
         start += episode.num_frames
 
 
+def _set_rows(build: _Build) -> Iterator[Frames]:
+    """As `_indexed_rows`. The index's paths start at the home, as the catalog's do."""
+    if build.file_name != so100_index.INDEX_FILE:
+        return
+    index, start = typed_json.decode(build.index(), type=SetIndex), 0
+    for member in index.episodes:
+        episode, steps = member.episode, member.source_steps
+        span = start, member.num_steps, episode.id
+        # Only the episode that is asked about needs its positions.
+        if not 0 <= (frame := build.frame - start) < member.num_steps:
+            steps = []
+        for track in episode.cameras:
+            key, positions = camera_key(track.camera), [track.position(step) for step in steps]
+            if isinstance(track, PngTrack) and steps:
+                picture = f"{track.path}/{track.files[positions[frame]]}"
+                yield Frames(key, *span, picture, 0, [0] * len(steps))
+            else:
+                yield Frames(key, *span, track.path, 0, positions)
+        for name in index.features:
+            signal = episode.signals[name]
+            yield Frames(feature_key(name), *span, signal.path, 0, [*map(signal.row, steps)])
+        start += member.num_steps
+
+
 _SIGNALS: dict[str, Callable[[_Build], Iterator[Frames]]] = {
     "yor_patch_dataset": _yor_rows,
     "frame_shards": _label_rows,
     "gen_shards": _demo_rows,
     "so100_index": _indexed_rows,
+    "training_set": _set_rows,
 }
