@@ -116,14 +116,19 @@ def _passed_over(catalog: DuckDBPyConnection, ids: list[str]) -> Iterator[tuple[
                 FROM materializations WHERE is_current
             ) child JOIN materializations parent ON parent.materialization_id = parent_id
         )
-        SELECT DISTINCT episode_id, c.asset, c.partition_key, c.settings, c.summary
+        SELECT DISTINCT e.episode_id, c.asset, c.partition_key, c.settings, c.summary, s.reason
         FROM episodes e JOIN children c ON (its_asset, its_key) = (e.asset, e.partition_key)
-        ANTI JOIN lineage USING (episode_id, materialization_id)
-        WHERE status = 'ok' AND {_IDS} ORDER BY ALL
+        LEFT JOIN (SELECT episode_id, asset, set_name, reason FROM set_episodes WHERE {_IDS}) s
+            ON (s.episode_id, s.asset, set_name) = (e.episode_id, c.asset, c.partition_key)
+        ANTI JOIN lineage l
+            ON (l.episode_id, l.materialization_id) = (e.episode_id, c.materialization_id)
+        WHERE status = 'ok' AND e.{_IDS} ORDER BY ALL
     """
-    for episode_id, asset, key, settings, summary in ask(catalog, query, ids=ids).rows:
+    for episode_id, asset, key, settings, summary, reason in ask(catalog, query, ids=ids).rows:
         left_out = json.loads(summary).get("left_out")
-        if isinstance(left_out, dict) and left_out:
+        if reason:
+            hint = f"left it out: {reason}"
+        elif isinstance(left_out, dict) and left_out:
             hint = "left out: " + "; ".join(f"{why} ({count})" for why, count in left_out.items())
         else:
             pairs = json.loads(settings).items()

@@ -90,6 +90,16 @@ def test_sound_episode_that_was_not_taken_names_what_passed_it_over(lab):
     assert lab.rows("why", "lerobot/a#0")[0]["not_in"] == []
 
 
+def test_episode_that_a_set_left_out_is_given_its_own_reason(lab):
+    SampleDataset(lengths=(5, 6), cameras=("top",)).write(lab.raw / "lerobot/a")
+    SampleDataset(lengths=(7,), cameras=("side",), seed=9).write(lab.raw / "lerobot/b")
+    lab.configure('[sets.mugs]\nwhere = "episode_index = 0"\ncameras = { scene = "top" }')
+    lab.build("training_set")
+    for name, reason in (("a#1", "not chosen by `where`"), ("b#0", "no camera for scene")):
+        (fate,) = lab.rows("why", f"lerobot/{name}")
+        assert fate["not_in"] == [f"training_set [mugs], which left it out: {reason}"]
+
+
 def test_yor_action_leads_to_its_row_of_the_log_in_a_snapshot_too(folding):
     folding.do("snapshot", "create", "before")
     folding.record("fold/ep_0", 9)
@@ -143,6 +153,25 @@ def test_index_frame_leads_where_the_loader_reads(demo):
         path, row = places["action"]
         assert pq.read_table(path)["action"][row].as_py() == sample["action"][0].tolist()
     assert "so no frame" in demo.refusal("why", folder / "index.json", "--frame", len(dataset))
+
+
+def test_frame_of_a_thinned_set_leads_where_the_loader_reads_in_a_snapshot_too(lab):
+    from robo_assets import RobotDataset
+
+    SampleDataset(version="v3.0", lengths=(5, 6), cameras=("top",)).write(lab.raw / "lerobot/a")
+    lab.configure('[sets.slow]\nfps = 15\ncameras = { scene = "top" }')
+    lab.build("training_set")
+    lab.do("snapshot", "create", "first")
+    for folder in (lab.out / "sets/slow", lab.root / "snapshots/first/sets/slow"):
+        source = RobotDataset.open(folder, episode_ends=True).source(4)
+        assert (source.episode_id, source.frame_index, source.row[1]) == ("lerobot/a#1", 2, 7)
+        rows = lab.rows("why", folder / "index.json", "--frame", 4)
+        places = {
+            row["stream"]: (lab.root / row["source_path"], row["source_frame"]) for row in rows
+        }
+        assert places == {**source.pictures, "action": source.row, "observation.state": source.row}
+        assert {row["episode_id"] for row in rows} == {source.episode_id}
+    assert "frames 0 to 5" in lab.refusal("why", folder / "index.json", "--frame", 6)
 
 
 def test_index_that_was_changed_is_not_believed(lab):

@@ -122,9 +122,9 @@ def test_so100_index_gives_the_same_samples_but_numbers_episodes_in_the_set(lab)
     for name in ("a", "b"):
         write(lab, SampleDataset(lengths=(4,), seed=ord(name)), name)
     folder = build(lab)
-    ours, theirs = every_frame(folder)[5], SO100Dataset.open(folder, chunk_size=3)[1]
-    assert (ours["episode_index"], theirs["episode_index"]) == (1, 0)
+    ours = every_frame(folder)[5]
     theirs = SO100Dataset.open(folder, chunk_size=3, episode_ends=True)[5]
+    assert (ours["episode_index"], theirs["episode_index"]) == (1, 0)
     assert ours.keys() == theirs.keys()
     assert all(torch.equal(ours[key], theirs[key]) for key in (*CAMERAS, STATE, ACTION))
 
@@ -154,7 +154,8 @@ def test_further_columns_keep_their_types_in_a_set_without_cameras(lab):
         set_column(raw / one.data_file(0), name, values)
         info["features"][name] = {"dtype": dtype, "shape": [np.size(values[0])], "names": None}
     (raw / "meta/info.json").write_text(json.dumps(info))
-    dataset = every_frame(built(lab, "[sets.all]") / "all", observation_offsets=[-1, 0])
+    folder = built(lab, "[sets.all]\ncameras = {}") / "all"
+    dataset = every_frame(folder, observation_offsets=[-1, 0])
     [batch] = DataLoader(dataset, 4)
     assert batch["observation.force"][3].tolist() == [[0.5, 2], [0.5, 3]]
     assert batch["next.done"].tolist() == [[False], [False], [False], [True]]
