@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from msgspec.structs import replace
+
 from robo_assets.episodes.record import ACTION, STATE
 from robo_assets.episodes.set_index import Feature, SetIndex, camera_key
 from robo_assets.formats.so100_index import CAMERAS, JOINTS, Index, IndexedFile, Split
@@ -17,7 +19,7 @@ class Listing:
     robot_type: str | None
     sizes: dict[str, tuple[int, int]]  # by each camera's key in a sample
     is_sized: bool  # the script's index records no size, and leaves each video at its own
-    features: dict[str, Feature]  # by signal
+    features: dict[str, Feature]  # by signal, as a sample has them
     lengths: list[int]  # of each episode
     splits: list[Split]
     files: RawFiles
@@ -31,7 +33,10 @@ def listing(index: Index | SetIndex, raw_files: Callable[[list[IndexedFile]], Ra
             robot_type=index.robot_type,
             sizes={camera_key(camera): size for camera, size in index.cameras.items()},
             is_sized=True,
-            features=index.features,
+            features={
+                name: replace(feature, dtype="float32") if name in (STATE, ACTION) else feature
+                for name, feature in index.features.items()
+            },
             lengths=[member.num_steps for member in index.episodes],
             splits=splits,
             files=raw_files([IndexedFile(path, *facts) for path, facts in index.files.items()]),

@@ -121,6 +121,7 @@ class Reader:
     def _read_rows(self, entry: Entry, episode: Episode) -> Rows:
         frames = slice(entry.num_frames) if entry.steps is None else entry.steps
         rows = {name: values[frames] for name, values in self._reader.signals(episode).items()}
+        rows |= {name: rows[name].astype(np.float32) for name in rows.keys() & {STATE, ACTION}}
         for name in rows.keys() & {STATE, ACTION, TIMESTAMP}:
             if not np.isfinite(rows[name]).all():
                 cause = f"Episode {episode.id} has a blank, NaN or infinite number."

@@ -148,6 +148,7 @@ def test_further_columns_keep_their_types_in_a_set_without_cameras(lab):
     info = json.loads((raw / "meta/info.json").read_text())
     for name, dtype, values in [
         ("observation.force", "float32", [[0.5, row] for row in range(4)]),
+        ("action", "float64", [[0.1, row] for row in range(4)]),
         ("next.done", "bool", [False, False, False, True]),
         ("note", "string", list("abcd")),
     ]:
@@ -159,6 +160,7 @@ def test_further_columns_keep_their_types_in_a_set_without_cameras(lab):
     [batch] = DataLoader(dataset, 4)
     assert batch["observation.force"][3].tolist() == [[0.5, 2], [0.5, 3]]
     assert batch["next.done"].tolist() == [[False], [False], [False], [True]]
+    assert (batch[ACTION].dtype, batch[ACTION].shape) == (torch.float32, (4, 3, 2))
     assert batch["note"] == list("abcd")
     assert dataset.camera_keys == []
 
