@@ -43,6 +43,10 @@ _OPTIONS = {
     "protocol_whitelist": "file",
     "max_pixels": str(MAX_PIXELS),
 }
+# PyAV 19 takes tags in any encoding by itself, and refuses the option.
+_LENIENT_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
+)
 _PLAYLISTS = (b"ffconcat", b"#EXTM3U", b"<?xml", b"<MPD", b"v=0")
 _MACHINE_FAULTS = (errno.EIO, errno.ESTALE, errno.EMFILE, errno.ENFILE, errno.EACCES)
 _ORDER_SAMPLE = 60  # frames decoded to see whether doubtful timestamps follow the pictures
@@ -106,7 +110,7 @@ def open_video(
             f"file:{os.path.abspath(path)}",
             options=_OPTIONS,
             container_options=options if parse else options | {"fflags": "+noparse+nofillin"},
-            metadata_errors="replace",
+            **_LENIENT_TAGS,
         )
     except av.FFmpegError as failure:
         _raise_if_disk_fault(path, failure)
