@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import av
 import numpy as np
 import torch
 from lerobot.scripts import lerobot_train
@@ -61,6 +62,7 @@ def train(folder: Path, flags: Sequence[str], *, run_length: int, **options: Any
     lerobot_train.make_train_eval_datasets = partial(_datasets, folder, options)
     if run_length > 1:
         lerobot_train.EpisodeAwareSampler = partial(_TrainerRuns, run_length=run_length)
+    av.logging.set_level(None)  # as torchvision leaves it, each video that we open logs an error
     lerobot_train.main()
 
 
