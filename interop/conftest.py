@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from interop import recordings
+
 REAL = Path(__file__).resolve().parents[2] / "shared" / "real"
 CONFIG = """
 [so100]
@@ -17,6 +19,11 @@ where = "format_version = 'v3.0'"
 
 [so100.sets.held_out]
 validation_share = 0.2
+
+[sets.merged]
+cameras = { scene = ["main", "front"], wrist = ["secondary_0", "wrist"] }
+size = [240, 320]
+export = ["lerobot_v3", "lerobot_v21"]
 """
 
 
@@ -35,6 +42,19 @@ def home(tmp_path_factory):
     for source in ("raw/lerobot/phospho/bounding-box-test1", "odd/lerobot/phospho/rewritten_v3"):
         shutil.copytree(REAL / source, home / "raw" / source.partition("/")[2])
     (home / "robo_assets.toml").write_text(CONFIG)
-    command = [sys.executable, "-m", "robo_assets", "build", "so100_index"]
-    subprocess.run(command, env=os.environ | {"ROBO_ASSETS_HOME": str(home)}, check=True)
+    build(home, "so100_index", recordings.FORMAT)
     return home
+
+
+@pytest.fixture(scope="session")
+def samples(tmp_path_factory):
+    """A home with a set of each kind, exported for the lerobot of this environment."""
+    home = tmp_path_factory.mktemp("samples")
+    recordings.write(home)
+    build(home, recordings.FORMAT)
+    return home
+
+
+def build(home, *assets):
+    command = [sys.executable, "-m", "robo_assets", "build", *assets]
+    subprocess.run(command, env=os.environ | {"ROBO_ASSETS_HOME": str(home)}, check=True)

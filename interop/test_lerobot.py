@@ -1,16 +1,12 @@
 """Our dataset, statistics and launcher against lerobot itself. `interop/run` runs this."""
 
 import json
-import math
-import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import torch
 
+from interop.training import ACT, FEW_STEPS, losses, run
 from robo_assets import SO100Dataset
 from robo_assets.formats.so100_index import ACTION, CAMERAS, STATE
 from robo_assets.formats.video.seeking import VideoSeeker
@@ -19,26 +15,7 @@ from robo_assets.loaders.torchcodec_seek import TorchcodecSeeker
 from robo_assets.samples.scene import draw
 from robo_assets.samples.video import write_video
 
-SMALL_RUN = [
-    "--size=96x128",
-    "--batch_size=4",
-    "--num_workers=0",
-    "--steps=4",
-    "--log_freq=1",
-    "--policy.device=cpu",
-    "--policy.push_to_hub=false",
-    "--policy.pretrained_backbone_weights=null",
-]
-ACT = [
-    "--policy.type=act",
-    "--policy.dim_model=32",
-    "--policy.dim_feedforward=64",
-    "--policy.n_heads=2",
-    "--policy.n_encoder_layers=1",
-    "--policy.n_vae_encoder_layers=1",
-    "--policy.chunk_size=20",
-    "--policy.n_action_steps=20",
-]
+SMALL_RUN = ["--size=96x128", *FEW_STEPS]
 DIFFUSION = ["--policy.type=diffusion", "--policy.down_dims=[16,32]"]
 
 
@@ -47,17 +24,7 @@ def training_set(home, name):
 
 
 def launch(index, *flags, status=0):
-    command = [Path(sys.executable).with_name("robo-assets-train"), f"--index={index}", *flags]
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    assert done.returncode == status, done.stdout[-3000:]
-    assert "Traceback" not in done.stdout
-    return done.stdout
-
-
-def losses(log, name=" loss:"):
-    values = [float(value) for value in re.findall(rf"{name}(\S+)", log)]
-    assert all(map(math.isfinite, values))
-    return values
+    return run("robo-assets-train", f"--index={index}", *flags, status=status)
 
 
 def test_act_trains_on_a_mix_of_v2_and_v3(home, tmp_path):
@@ -95,6 +62,23 @@ def test_diffusion_trains_with_its_history_of_observations(home, tmp_path):
         training_set(home, "all"), *SMALL_RUN, *DIFFUSION, *flags, f"--output_dir={tmp_path}/r"
     )
     assert len(losses(log)) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "policy", "note"),
+    [
+        ("mixed", ACT, ""),
+        ("columns", ACT, "does not get the further column observation.force"),
+        ("stateless", ACT, "The set has no state"),
+        ("stateless", DIFFUSION, "The set has no state"),
+    ],
+)
+def test_general_set_trains_in_place(samples, tmp_path, name, policy, note):
+    flags = ["--steps=2", "--save_checkpoint=false", f"--output_dir={tmp_path}/run"]
+    log = launch(samples / "out/sets" / name, *SMALL_RUN, *policy, *flags)
+    assert len(losses(log)) == 2
+    assert note in log
+    assert "ERROR" not in log
 
 
 def test_missing_statistics_stop_the_run(home, tmp_path):

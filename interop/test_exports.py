@@ -1,0 +1,102 @@
+"""Our exports in lerobot's own reader and trainer: v3.0 in 0.6.1, and v2.1 in 0.3.3."""
+
+import json
+from contextlib import suppress
+
+import numpy as np
+import pytest
+import torch
+from lerobot.datasets.lerobot_dataset import LeRobotDataset
+
+from interop.recordings import COLUMNS, EXPORTS, FORMAT, expected
+from interop.training import ACT, FEW_STEPS, losses, run
+from robo_assets import RobotDataset
+from robo_assets.formats.so100_index import ACTION, STATE
+from robo_assets.samples.scene import read_number
+
+
+def folder(home, export):
+    return home / "out" / FORMAT / export
+
+
+def opened(home, export, **options):
+    return LeRobotDataset(f"local/{export}", folder(home, export), **options)
+
+
+def numbers_in(sample, cameras):
+    pictures = ((sample[key] * 255).round().byte().permute(1, 2, 0).numpy() for key in cameras)
+    return {read_number(rgb, letterboxed_from=(48, 64)) for rgb in pictures}
+
+
+def train(root, tmp_path):
+    flags = ["--dataset.repo_id=local/export", f"--dataset.root={root}", "--save_checkpoint=false"]
+    return run("lerobot-train", *flags, *FEW_STEPS, *ACT, f"--output_dir={tmp_path}/run")
+
+
+@pytest.mark.parametrize("video_backend", ["pyav", "torchcodec"])
+@pytest.mark.parametrize("export", EXPORTS)
+def test_every_sample_has_its_frame_and_rows(samples, export, video_backend):
+    dataset = opened(samples, export, video_backend=video_backend)
+    rows = list(expected(samples, export))
+    assert len(dataset) == len(rows) > 0
+    for index, (number, state, action, task) in enumerate(rows):
+        sample = dataset[index]
+        shown = numbers_in(sample, dataset.meta.camera_keys)
+        assert shown == (set() if export == "no_camera" else {number}), index
+        assert (sample["index"], sample["task"]) == (index, task)
+        if state is None:
+            assert STATE not in sample
+            assert np.allclose(sample[ACTION], action, atol=1e-6)  # from a CSV file
+        else:
+            assert np.array_equal(sample[STATE], state)
+            assert np.array_equal(sample[ACTION], action)
+
+
+def test_chunks_stop_at_each_episodes_end(samples):
+    dataset = opened(samples, "mixed", delta_timestamps={ACTION: [0, 1 / 30, 2 / 30]})
+    ours = RobotDataset.open(samples / "out/sets/mixed", chunk_size=3, episode_ends=True)
+    for index, mine in enumerate(ours):
+        theirs = dataset[index]
+        for key in (ACTION, "action_is_pad", "episode_index", "frame_index", "timestamp"):
+            assert torch.equal(theirs[key], mine[key]), (index, key)
+
+
+def test_further_columns_keep_their_values(samples):
+    sample = opened(samples, "columns")[5]
+    for name, (dtype, value) in COLUMNS.items():
+        assert (sample[name] if dtype == "string" else sample[name].tolist()) == value(5), name
+
+
+@pytest.mark.parametrize("export", ["held_out", "held_out_validation"])
+def test_both_shares_are_normalised_with_the_training_statistics(samples, export):
+    ours = json.loads((samples / "out/sets/held_out/stats.json").read_text())
+    theirs = opened(samples, export).meta.stats
+    for key in (STATE, ACTION):
+        for name in ("mean", "std", "min", "max"):
+            assert np.allclose(theirs[key][name], ours[key][name], atol=1e-4), (key, name)
+
+
+@pytest.mark.skipif(FORMAT != "lerobot_v3", reason="0.3.3 has no streaming reader")
+@pytest.mark.parametrize("export", ["single", "copied", "remuxed", "stateless"])
+def test_card_says_whether_the_streaming_reader_gives_the_right_frames(samples, export):
+    from lerobot.datasets.streaming_dataset import StreamingLeRobotDataset
+
+    root = folder(samples, export)
+    dataset = StreamingLeRobotDataset(f"local/{export}", root, buffer_size=1)
+    shown = {}
+    with suppress(IndexError, RuntimeError):  # it asks for a frame past a video's end
+        for sample in dataset:
+            shown[int(sample["index"])] = numbers_in(sample, dataset.meta.camera_keys)
+    right = {index: {row[0]} for index, row in enumerate(expected(samples, export))}
+    assert (shown == right) == ("streaming reader can read" in (root / "README.md").read_text())
+
+
+@pytest.mark.parametrize("export", ["copied", "remuxed", "encoded", "mixed", "held_out", "columns"])
+def test_act_trains(samples, tmp_path, export):
+    assert len(losses(train(folder(samples, export), tmp_path))) == 4
+
+
+def test_act_trains_on_real_v2_and_v3_recordings_merged(home, tmp_path):
+    log = train(folder(home, "merged"), tmp_path)
+    assert f"dataset.num_frames={4984 + 318} " in log
+    assert len(losses(log)) == 4
