@@ -105,7 +105,7 @@ class _Dataset:
             self._publish(layout.file(layout.video_path, number, key), path, frames=[shown])
         for name in self.index.features:
             signal = member.episode.signals[name]
-            rows = (signal.first_row + step for step in member.source_steps)
+            rows = map(signal.row, member.source_steps)
             self._frames.append(_frames(feature_key(name), self._rows, member, signal.path, rows))
         self._tables.append(as_table(columns))
         self._rows, self._bytes = self._rows + len(steps), self._bytes + self._tables[-1].nbytes
