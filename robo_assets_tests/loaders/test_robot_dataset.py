@@ -1,5 +1,6 @@
 import json
 import pickle
+from functools import partial
 
 import cv2
 import h5py
@@ -17,6 +18,7 @@ from robo_assets.episodes.record import (
     Hdf5Signal,
     Hdf5Track,
     PngTrack,
+    ReplayTrack,
     VideoTrack,
 )
 from robo_assets.episodes.set_index import Feature, Member, SetIndex
@@ -28,6 +30,7 @@ from robo_assets.samples.video import write_video
 from robo_assets_tests.lab import Lab
 from robo_assets_tests.lerobot_datasets import set_column
 from robo_assets_tests.loaders.sets import build, number_in, write
+from robo_assets_tests.tiny_model import simulate, step_shown, write_mesh
 from robo_assets_tests.videos import set_orientation
 
 SCENE, EYE = "observation.images.scene", "observation.images.eye"
@@ -165,6 +168,49 @@ def test_further_columns_keep_their_types_in_a_set_without_cameras(lab):
     assert dataset.camera_keys == []
 
 
+def three_steps(folder, episode, sizes, video_backend="pyav"):
+    """A set of steps 1, 3 and 4 of an episode whose files are in `folder`."""
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    index = SetIndex(
+        name="toy",
+        data_root=".",
+        where="",
+        fps=10,
+        robot_type=None,
+        cameras=sizes,
+        features={ACTION: Feature("float32", 3)},
+        tasks=["B", "A"],
+        episodes=[Member(episode, "toy", 3, steps=[1, 3, 4])],
+        files={str(f.relative_to(folder)): (f.stat().st_size, hash_file(f)) for f in files},
+    )
+    (folder / "index.json").write_bytes(msgspec.json.encode(index))
+    return RobotDataset(folder, folder / "index.json", None, video_backend, 2, episode_ends=True)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_replayed_cameras_are_rendered_here_and_then_in_a_worker(tmp_path):
+    simulate(tmp_path / "demo.h5", "demo_0")
+    track = partial(
+        ReplayTrack,
+        path="demo.h5",
+        demo="data/demo_0",
+        model_camera="agentview",
+        height=96,
+        width=128,
+        asset_folders=[str(write_mesh(tmp_path / "meshes"))],
+    )
+    signals = {ACTION: Hdf5Signal(path="demo.h5", datasets=["data/demo_0/states"])}
+    episode = Episode(
+        task="A", signals=signals, cameras=[track(camera="scene"), track(camera="eye")]
+    )
+    dataset = three_steps(tmp_path, episode, {"scene": (96, 128), "eye": (96, 128)})
+    for workers in (0, 1, 0):
+        [batch] = DataLoader(dataset, 3, num_workers=workers, timeout=60 * workers)
+        for key in (SCENE, EYE):
+            pictures = (batch[key] * 255).byte().permute(0, 2, 3, 1).numpy()
+            assert list(map(step_shown, pictures)) == [1, 3, 4]
+
+
 @pytest.mark.parametrize("video_backend", ["pyav", "torchcodec"])
 def test_every_kind_of_track_is_upright_and_follows_the_steps(tmp_path, video_backend):
     if video_backend == "torchcodec":
@@ -186,23 +232,8 @@ def test_every_kind_of_track_is_upright_and_follows_the_steps(tmp_path, video_ba
     episode = Episode(
         id="toy", task="A", num_steps=6, signals=signals, cameras=cameras, task_changes=[(2, "B")]
     )
-    files = [path for path in tmp_path.rglob("*") if path.is_file()]
-    index = SetIndex(
-        name="toy",
-        data_root=".",
-        where="true",
-        fps=10,
-        robot_type=None,
-        cameras={"eye": (96, 128), "side": (48, 64), "still": (48, 64)},
-        features={ACTION: Feature("float32", 3)},
-        tasks=["B", "A"],
-        episodes=[Member(episode, "toy", 3, steps=[1, 3, 4])],
-        files={str(f.relative_to(tmp_path)): (f.stat().st_size, hash_file(f)) for f in files},
-    )
-    (tmp_path / "index.json").write_bytes(msgspec.json.encode(index))
-    dataset = RobotDataset(
-        tmp_path, tmp_path / "index.json", None, video_backend, 2, episode_ends=True
-    )
+    sizes = {"eye": (96, 128), "side": (48, 64), "still": (48, 64)}
+    dataset = three_steps(tmp_path, episode, sizes, video_backend)
     for key in dataset.camera_keys:
         assert [number_in(sample[key]) for sample in dataset] == [1, 3, 4]
     assert [(s["task"], s["task_index"]) for s in dataset] == [("A", 1), ("B", 0), ("B", 0)]
