@@ -96,6 +96,17 @@ def test_act_trains(samples, tmp_path, export):
     assert len(losses(train(folder(samples, export), tmp_path))) == 4
 
 
+def test_real_merged_export_shows_what_the_raw_files_show(home):
+    dataset = opened(home, "merged")
+    raw = RobotDataset.open(home / "out/sets/merged", chunk_size=1, episode_ends=True)
+    for index in [*range(0, 4984, 499), *range(4984, len(raw), 53)]:
+        theirs, mine = dataset[index], raw[index]
+        assert torch.equal(theirs[ACTION], mine[ACTION][0])
+        # The v2.0 episodes were scaled and encoded; the v3.0 ones keep their pixels.
+        limit = 0.02 if index < 4984 else 0
+        assert all((theirs[key] - mine[key]).abs().mean() <= limit for key in raw.camera_keys)
+
+
 def test_act_trains_on_real_v2_and_v3_recordings_merged(home, tmp_path):
     log = train(folder(home, "merged"), tmp_path)
     assert f"dataset.num_frames={4984 + 318} " in log
