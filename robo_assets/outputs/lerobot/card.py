@@ -26,6 +26,7 @@ _ACTIONS = {
     "unknown": "Actions and their statistics are as recorded. Not every source says whether they "
     "are absolute or deltas.",
 }
+_NO_STATE = "none was recorded, so policies that need one, such as ACT, cannot train on it"
 _MARKUP = re.compile(r"[\\`*_{}\[\]<>()#+!|&~$:@]")
 
 
@@ -43,7 +44,7 @@ def text(index: SetIndex, version: str, episodes: Sequence[ListedEpisode], held_
         f"{counted(frames, 'frame')} at {index.fps:g} fps, exported by robo-assets.",
         f"- Robot: {_plain(index.robot_type or 'several, or not named')}\n"
         f"- Cameras: {cameras or 'none'}\n"
-        f"- State: {counted(state.dim, 'number') if state else 'none was recorded'}\n"
+        f"- State: {counted(state.dim, 'number') if state else _NO_STATE}\n"
         f"- Action: {counted(index.features[ACTION].dim, 'number')}",
         "## Sources",
         _sources(episodes),
@@ -90,7 +91,7 @@ def _videos(version: str, episodes: Sequence[ListedEpisode]) -> list[str]:
         "lerobot's streaming reader can read it."
         if streams
         else "lerobot's streaming reader cannot read it, as that needs v3.0 and one video for "
-        "each camera. Use `LeRobotDataset`.",
+        "each camera: it would show wrong frames. Use `LeRobotDataset`.",
     ]
 
 
