@@ -48,7 +48,11 @@ def describe(
 
 def _parts(path: Path, findings: list[Finding]) -> dict[str, Parts]:
     try:
-        modality = msgspec.convert(read_json(path), _Modality) if path.exists() else _Modality()
+        modality = (
+            msgspec.convert(read_json(path), _Modality, strict=False)
+            if path.exists()
+            else _Modality()
+        )
     except (BadInput, msgspec.ValidationError):
         cause = "It does not name slices as GR00T does, so exports name their own."
         findings.append(warning("modality_unreadable", path, cause, "Mend it, or remove it."))
