@@ -123,9 +123,6 @@ class Daemon:
             if not status.manifest and status.partition.key in self._ever_built(status.partition):
                 colour = "FAILED"
             expected[name] = colour if status.state in ("fresh", "missing") else "FAILED", results
-        for name in shown.keys() - expected.keys():  # it awaits a click, so `status` leaves it out
-            if name.startswith("previews/"):
-                expected[name] = "MISSING", {}
         assert shown == expected
 
     def _ever_built(self, partition):

@@ -117,7 +117,7 @@ class _AssetRun:
         """Lets `build` commit under this run, and tells Dagster of each partition as it ends."""
         context, asset = self._context, self._asset
         commit = partial(self._io_manager.handle_output, dagster_internals.output_context(context))
-        add_partitions(context.instance, build.inventory, asset)
+        add_partitions(context.instance, asset, build.inventory.partitions(asset))
         events = AssetEvents(context.instance, build.inventory, asset, _MOST_PICTURES)
         try:
             for status in build.results(asset, commit):

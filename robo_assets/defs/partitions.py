@@ -1,5 +1,6 @@
 """Each asset's dynamic partitions, and which upstream partitions each of them reads."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from robo_assets.defs.dagster_internals import (
 )
 from robo_assets.defs.reported import update_reported
 from robo_assets.planning.inventory import RECIPES, Inventory, Partition
+from robo_assets.planning.selection import PartitionSelection
 
 
 def partitions_name(asset: str) -> str:
@@ -81,18 +83,22 @@ def partition_mapping(asset: str, upstream: str) -> dg.PartitionMapping:
     return SameVariant()
 
 
-def add_partitions(instance: dg.DagsterInstance, inventory: Inventory, asset: str) -> set[str]:
-    """Registers the asset's new partitions. Gives the registered keys that it no longer lists."""
-    keys = [partition.key for partition in inventory.partitions(asset)]
+def add_partitions(
+    instance: dg.DagsterInstance, asset: str, partitions: Iterable[Partition]
+) -> set[str]:
+    """Registers those that are new. Gives the keys that were registered before."""
     registered = set(instance.get_dynamic_partitions(partitions_name(asset)))
-    if new := [key for key in keys if key not in registered]:
+    if new := [partition.key for partition in partitions if partition.key not in registered]:
         instance.add_dynamic_partitions(partitions_name(asset), new)
-    return registered.difference(keys)
+    return registered
 
 
 def register_partitions(instance: dg.DagsterInstance, inventory: Inventory, asset: str) -> None:
-    """As `add_partitions`, and deletes those that have ended."""
-    unlisted = add_partitions(instance, inventory, asset)
+    """Adds the asset's new partitions, and deletes those that have ended."""
+    # One that is built only on request stays out, or Materialize all would build it.
+    shown = PartitionSelection([asset], with_upstream=False, on_request="if_built")
+    registered = add_partitions(instance, asset, shown.partitions(inventory, asset))
+    unlisted = registered.difference(partition.key for partition in inventory.partitions(asset))
     ended = [key for key in unlisted if inventory.current(Partition(asset, key)) is None]
     if ended and not backfill_under_way(instance):  # it would fail as a whole
         for key in ended:

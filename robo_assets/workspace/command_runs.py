@@ -32,7 +32,7 @@ class CommandRuns:
 
     def materialize(self, build: Build, first: Partition) -> None:
         """Runs an asset on a build that has begun. What stops the build is raised again."""
-        add_partitions(self.instance, build.inventory, first.asset)
+        add_partitions(self.instance, first.asset, build.inventory.partitions(first.asset))
         with suppress(PartitionsFailed):  # the build's statuses tell of them
             job = defs.resolve_job_def(JOBS[first.asset].name)
             resources = {"robo_home": CommandBuild(build)}

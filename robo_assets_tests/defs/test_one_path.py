@@ -105,6 +105,8 @@ def test_previews_wait_for_a_click_or_for_their_setting(lab, daemon, campaign):
     campaign.finished("nat_mug_w0", [10], picture_size=48)
     daemon.settle("mimicgen")
     assert not (campaign.out / "previews").exists()
+    assert daemon.keys("previews") == []  # so Materialize all leaves it out
+    daemon.instance.add_dynamic_partitions(PARTITIONS["previews"].name, ["default"])
     assert daemon.materialize("previews", "default").success
     campaign.configure(previews=True)
     campaign.finished("nat_mug_w1", [20], picture_size=48)
