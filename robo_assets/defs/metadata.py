@@ -27,7 +27,8 @@ def metadata(inventory: Inventory, manifest: Manifest, *, picture: bool = True) 
             episode.status == status for episode in manifest.episodes
         )
     entries |= {name: _metadata_value(value) for name, value in manifest.summary.items()}
-    if picture and (sheet := _picture(inventory, manifest)):
+    # An export's own records lie inside it, and must show no episode that it leaves out.
+    if picture and not inventory.home.embedded and (sheet := _picture(inventory, manifest)):
         entries["picture"] = sheet
     if manifest.overrides:
         entries["from the Launchpad"] = dg.MetadataValue.json(manifest.overrides)

@@ -23,6 +23,7 @@ class _Signal(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True):
     control: Literal["absolute", "delta", "unknown"] = "unknown"  # of an action
     dtype: str = "float32"  # as it is read: numpy's name, or "string"
     parts: dict[str, tuple[int, int]] = {}  # named slices, such as an arm and its gripper
+    absolute_parts: Sequence[str] = ()  # of a delta action, the slices that are no deltas
 
     def row(self, step: int) -> int:
         return self.first_row + step

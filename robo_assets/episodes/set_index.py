@@ -45,6 +45,7 @@ class Feature(Struct, frozen=True, omit_defaults=True):
     names: Sequence[str] = ()
     parts: dict[str, tuple[int, int]] = {}
     control: Literal["absolute", "delta", "unknown"] = "unknown"
+    absolute_parts: Sequence[str] = ()
 
 
 class Member(Struct, frozen=True, omit_defaults=True):
@@ -70,6 +71,7 @@ class SetIndex(Struct, frozen=True, kw_only=True):
     name: str
     data_root: str  # the home, relative to the real folder of index.json
     where: str
+    selection: bool = False
     fps: float
     robot_type: str | None  # None unless all episodes name the same
     cameras: dict[str, tuple[int, int]]  # height and width; a track of another size is fitted

@@ -126,22 +126,32 @@ class Agreement:
             described = {str(kind): group for kind, group in controls.items()}
             raise self._mixed("both absolute and delta actions", described, self._only(controls))
         vectors = [name for name in (STATE, ACTION) if name in candidates[0].episode.signals]
+        names = [*vectors, *self._further_columns(candidates)]
+        for name in names:
+            self._require_same_order(name, candidates, _plain_names)
+            self._require_same_order(name, candidates, _slices)
         for name in vectors:
             self._compare_joints(name, candidates)
         return {
             name: _feature([candidate.episode.signals[name] for candidate in candidates])
-            for name in (*vectors, *self._further_columns(candidates))
+            for name in names
         }
+
+    def _require_same_order(
+        self,
+        signal: str,
+        candidates: Sequence[Candidate],
+        labels: Callable[[Signal], tuple[str, ...]],
+    ) -> None:
+        groups = _grouped(candidates, lambda one: labels(one.episode.signals[signal]))
+        if len(set(map(frozenset, groups))) < len(groups):
+            fault = f"the same joints of the {signal} in another order"
+            raise self._mixed(fault, _by_joints(groups), self._only(groups))
 
     def _compare_joints(self, signal: str, candidates: Sequence[Candidate]) -> None:
         groups = _grouped(candidates, lambda one: _joints(one.episode.signals[signal]))
-        described = {", ".join(joints) or "unnamed": group for joints, group in groups.items()}
-        named = [joints for joints in groups if joints]
-        if len({frozenset(joints) for joints in named}) < len(named):
-            fault = f"the same joints of the {signal} in another order"
-            raise self._mixed(fault, described, self._only(groups))
         if len(groups) > 1:
-            cause = f"The {signal}'s joints are pooled by position. {_listed(described)}"
+            cause = f"The {signal}'s joints are pooled by position. {_listed(_by_joints(groups))}"
             remedy = "Check that they are the same joints in the same order."
             self.findings.append(warning("set_joint_names", self._folder, cause, remedy))
 
@@ -153,14 +163,18 @@ class Agreement:
         groups = _grouped(candidates, columns)
         shared = {name for name, *_ in frozenset.intersection(*groups)} - {STATE, ACTION, TIMESTAMP}
         others = {name for group in groups for name, *_ in group} - {STATE, ACTION, TIMESTAMP}
-        others.update(*(candidate.episode.unread_columns for candidate in candidates))
-        if left_out := sorted(others - shared):
-            cause = (
-                f"These further columns are left out: {some(left_out, 20)}. Not every episode has "
-                "them in one shape, or they are no plain vectors."
-            )
-            remedy = "To keep one, narrow `where` to the episodes that have it."
-            self.findings.append(warning("columns_left_out", self._folder, cause, remedy))
+        unread = {name for candidate in candidates for name in candidate.episode.unread_columns}
+        for left_out, why, remedy in (
+            (others - shared, "Not every episode has them in one shape.", "Narrow `where`."),
+            (
+                unread - others,
+                "They are no plain vectors, or hold numbers of their own dataset's tasks.",
+                "Read them from the raw rows that `source.episode_id` and `source.step` name.",
+            ),
+        ):
+            if left_out:
+                cause = f"These further columns are left out: {some(sorted(left_out), 20)}. {why}"
+                self.findings.append(warning("columns_left_out", self._folder, cause, remedy))
         return sorted(shared)
 
     def robot_type(self, candidates: Sequence[Candidate]) -> str | None:
@@ -224,12 +238,17 @@ class Agreement:
         return f"Give each group a set of its own. For the first: {line}."
 
     def _only(self, groups: Mapping[T, Sequence[Candidate]]) -> str:
-        """By the start of their ids, which every source has."""
-        first = next(iter(groups.values()))
-        starts = dict.fromkeys(re.sub(r"[^#/]*$", "", one.row.episode_id) for one in first)
-        quoted = (start.replace("'", "''") for start in starts)
-        conditions = " OR ".join(f"starts_with(episode_id, '{start}')" for start in quoted)
+        """By their ids, which every source has: by how they start, where that is enough."""
+        first, *rest = ([one.row.episode_id for one in group] for group in groups.values())
+        starts = tuple(dict.fromkeys(re.sub(r"[^#/]*$", "", name) for name in first))
+        if any(name.startswith(starts) for group in rest for name in group):
+            return self._narrow(f"episode_id IN ({', '.join(map(_as_sql, first))})")
+        conditions = " OR ".join(f"starts_with(episode_id, {_as_sql(start)})" for start in starts)
         return self._narrow(f"({conditions})")
+
+
+def _as_sql(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
 
 
 def _as_toml(value: Any) -> str:
@@ -284,17 +303,30 @@ def _listed(groups: Mapping[str, Sequence[Candidate]]) -> str:
 
 def _joints(signal: Signal) -> tuple[str, ...]:
     """Empty where they are unnamed or only numbered."""
-    if all(map(_NUMBERED.fullmatch, signal.names)):
-        return ()
+    return () if all(map(_NUMBERED.fullmatch, signal.names)) else _plain_names(signal)
+
+
+def _plain_names(signal: Signal) -> tuple[str, ...]:
     return tuple(_AFFIXES.sub("", name.lower()) for name in signal.names)
+
+
+def _slices(signal: Signal) -> tuple[str, ...]:
+    """Their names, in the order in which they lie."""
+    return tuple(sorted(signal.parts, key=signal.parts.__getitem__))
+
+
+def _by_joints(groups: Mapping[tuple[str, ...], T]) -> dict[str, T]:
+    return {", ".join(joints) or "unnamed": group for joints, group in groups.items()}
 
 
 def _feature(signals: Sequence[Signal]) -> Feature:
     dtypes, controls = {one.dtype for one in signals}, {one.control for one in signals}
+    sliced = next((one for one in signals if one.parts), signals[0])
     return Feature(
         dtype=dtypes.pop() if len(dtypes) == 1 else np.result_type(*dtypes).name,
         dim=signals[0].dim or 0,
         names=next((one.names for one in signals if _joints(one)), signals[0].names),
-        parts=next((one.parts for one in signals if one.parts), {}),
+        parts=sliced.parts,
+        absolute_parts=sliced.absolute_parts,
         control=controls.pop() if len(controls) == 1 else "unknown",
     )

@@ -54,6 +54,7 @@ def plan_training_set(
             name=request.name,
             data_root=way_home(home.root, folder),
             where=settings.where,
+            selection=settings.selection,
             fps=fps,
             robot_type=robot_type,
             cameras=sizes,

@@ -54,7 +54,8 @@ class TrainingSet(Recipe[SetsSettings]):
 
     def context(self, scope: Scope[SetsSettings], name: str) -> Mapping[str, Any]:
         way = way_home(scope.home.root, self.folder(scope, name))
-        return {"the way from the index to the data": way}
+        cameras = list(scope.settings.sets[name].cameras or ())
+        return {"the way from the index to the data": way, "the order of `cameras`": cameras}
 
     def plan(self, request: Request[SetsSettings]) -> Plan:
         from robo_assets.sets.planning import plan_training_set

@@ -170,3 +170,44 @@ def test_a_wrong_table_is_refused_by_name(lab, text, words):
     lab.configure(text)
     done = lab.cli("status")
     assert (done.exit_code, words in done.stderr) == (2, True), done.stderr
+
+
+def with_slices(dataset, **slices):
+    (dataset.folder / "meta/modality.json").write_text(json.dumps({"action": slices}))
+
+
+def test_slices_or_numbered_joints_in_another_order_are_never_pooled(lab):
+    names = [f"motor_{n}" for n in range(6)]
+    first = with_joints(Written(lab, "a", robot_type="gr1"), 6, names)
+    second = with_joints(Written(lab, "b", robot_type="gr1", seed=5), 6, names[::-1])
+    assert "motor_5, motor_4" in build(lab).found("set_mixed")[0].cause
+    with_joints(second, 6, names)
+    with_slices(first, arm={"start": 0, "end": 5}, grip={"start": 5, "end": 6})
+    with_slices(second, arm={"start": 1, "end": 6}, grip={"start": 0, "end": 1})
+    assert "grip, arm: 2 episodes of b" in build(lab).found("set_mixed")[0].cause
+
+
+def test_slices_marked_as_deltas_stay_marked_and_lose_no_step(lab):
+    arm, grip = {"start": 0, "end": 5, "absolute": False}, {"start": 5, "end": 6}
+    with_slices(Written(lab, robot_type="gr1"), arm=arm, grip=grip)
+    assert build(lab, "fps = 15").outcomes["training_set/s"] == "failed"
+    lab.configure('[sets.s]\nexport = ["lerobot_v3"]')
+    lab.build("lerobot_v3")
+    written = json.loads((lab.out / "lerobot_v3/s/meta/modality.json").read_text())["action"]
+    assert [written[name].get("absolute") for name in ("arm", "grip")] == [False, None]
+
+
+def test_the_order_of_the_cameras_counts(lab):
+    Written(lab, cameras=("front", "top"))
+    build(lab, 'cameras = { a = "*", b = "*" }')
+    build(lab, 'cameras = { b = "*", a = "*" }')
+    tracks = {track.camera: track.path for track in index(lab).episodes[0].episode.cameras}
+    assert "front" in tracks["b"]
+
+
+def test_a_failed_set_says_that_it_still_holds_what_is_excluded(lab):
+    Written(lab, "a")
+    build(lab)
+    Written(lab, "b", fps=15, seed=5)
+    lab.cli("exclude", "lerobot/a#1", "--reason", "a face")
+    assert "still hold what is excluded: lerobot/a#1" in " ".join(lab.cli("build").output.split())

@@ -48,14 +48,16 @@ def text(index: SetIndex, version: str, episodes: Sequence[ListedEpisode], held_
         f"- Action: {counted(index.features[ACTION].dim, 'number')}",
         "## Sources",
         _sources(episodes),
-        f"The set's query:\n\n{query}" if query else "The set takes every usable episode.",
+        f"The set takes every usable episode{' of a MimicGen selection' * index.selection}"
+        + (f" that meets this query:\n\n{query}" if query else "."),
         f"Each row names its raw episode in `{SOURCE_EPISODE}`, and its step in `{SOURCE_STEP}`.",
         "## Videos",
         *_videos(version, episodes),
         "## Statistics",
         "They are those of the training share"
         + (", also in the list of episodes' own." if held_out and version == "v2.1" else ".")
-        + " Those of numbers are exact, and those of pictures are from a few frames a video.",
+        + " Those of numbers are exact to float32's precision, and those of pictures are from a "
+        "few frames a video.",
         _ACTIONS[index.features[ACTION].control],
     ]
     return "\n\n".join(paragraphs) + "\n"

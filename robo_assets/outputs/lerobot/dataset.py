@@ -41,23 +41,34 @@ def write_datasets(
     values: Iterable[Columns],
     places: Mapping[str, str],
     scratch: Path,
-) -> list[Output]:
-    """One dataset for each split. `places` are their roots, below the partition's folder."""
+) -> tuple[list[Output], dict[str, Member]]:
+    """One dataset for each split. `places` are their roots, below the partition's folder.
+
+    Also gives the columns that are not finite, each with the first episode in which it is not.
+    """
     datasets = {split: _Dataset(index, version, place, scratch) for split, place in places.items()}
     tallies = ColumnTallies(set_stats, scratch)
+    not_finite: dict[str, Member] = {}
     for episode, signals in zip(episodes, values, strict=True):
         columns = datasets[episode.member.split].add(episode, signals)
+        for name, own in signals.items():
+            if own.dtype.kind == "f" and not np.isfinite(own).all():
+                not_finite.setdefault(name, episode.member)
         if episode.member.split == "train":
-            tallies.add(columns)
+            tallies.add({name: columns[name] for name in columns if name not in not_finite})
     stats = tallies.statistics()
+    for own_stats in (stats, *(entry.stats for one in datasets.values() for entry in one.listed)):
+        for name in not_finite:
+            own_stats.pop(name, None)
     for key in map(camera_key, index.cameras):
         stats[key] = picture_statistics([entry.videos[key] for entry in datasets["train"].listed])
-    return [
+    outputs = [
         output
         for split, dataset in datasets.items()
         if dataset.listed
         for output in dataset.finish(stats, held_out=split == "validation")
     ]
+    return outputs, not_finite
 
 
 @dataclass

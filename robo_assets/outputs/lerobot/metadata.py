@@ -65,7 +65,10 @@ def files(
     held_out: bool,
 ) -> dict[str, bytes]:
     """By their paths in the dataset. `stats` are those of the training share."""
-    info = {INFO_FILE: _json(_info(index, version, episodes))}
+    info = {
+        "meta/modality.json": _json(_modality(index)),  # alone names slices, and tells of deltas
+        INFO_FILE: _json(_info(index, version, episodes)),
+    }
     if version == "v3.0":
         return {
             "meta/episodes/chunk-000/file-000.parquet": _packed_list(index, episodes),
@@ -94,7 +97,6 @@ def files(
         "meta/stats.json": _json(
             {name: _only(own, _GR00T_MEASURES) for name, own in stats.items() if "q01" in own}
         ),
-        "meta/modality.json": _json(_modality(index)),
         "norm_stats.json": _json(
             {
                 "norm_stats": {
@@ -191,7 +193,8 @@ def _modality(index: SetIndex) -> dict[str, Any]:
         parts = feature.parts or {name: (0, feature.dim)} if name in (STATE, ACTION) else {}
         for part, (start, end) in parts.items():
             modality[name][part] = {"start": start, "end": end, "original_key": feature_key(name)}
-            modality[name][part] |= {"absolute": False} if feature.control == "delta" else {}
+            if feature.control == "delta" and part not in feature.absolute_parts:
+                modality[name][part]["absolute"] = False
     # GR00T's configs ask for the task under either name.
     annotations = ("human.task_description", "human.action.task_description")
     return modality | {

@@ -3,7 +3,7 @@
 import glob
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -32,6 +32,7 @@ _ENCODED_BYTES_PER_PIXEL = 0.04
 _ENCODER_BYTES, _ENCODER_BYTES_PER_PIXEL = 100 << 20, 200
 _EVEN_SECONDS = 2e-3  # float32 stamps are this far off after some hours
 _SLOW_KEYFRAME_INTERVAL = 30
+_SMALLEST_AV1_SIDE = 16
 
 
 def plan_export(
@@ -53,6 +54,7 @@ def plan_export(
         for track in member.episode.cameras
     ]
     roots = {"train": root, "validation": root.with_name(root.name + VALIDATION_SUFFIX)}
+    _require_no_feedback(index, roots.values())
     places = {split: os.path.relpath(path, folder) for split, path in roots.items()}
     # Trainers open videos by an episode's position.
     layout = Layout([f"{member.episode.id} {member.split}" for member in index.episodes], "append")
@@ -76,7 +78,15 @@ def plan_export(
             for member, cameras in zip(index.episodes, filmed, strict=True)
         ]
         values = read_episodes([outcome.files[ROWS] for outcome in rows], dtypes)
-        outputs = write_datasets(index, stats, version, episodes, values, places, scratch)
+        outputs, not_finite = write_datasets(
+            index, stats, version, episodes, values, places, scratch
+        )
+        for column, member in not_finite.items():
+            cause = f"{column} holds NaN or infinity, so the export has no statistics of it."
+            remedy = (
+                f"If a policy reads it, mend it. The first such episode is {member.episode.id}."
+            )
+            findings.append(warning("column_not_finite", member.episode.paths[0], cause, remedy))
         if root == home.root:  # the records lie inside it, and name this machine's folders
             (scratch / "ignore").write_text(f"{home.records.name}/\n")
             outputs.append(
@@ -99,6 +109,15 @@ def plan_export(
     return Plan([*row_units, *video_units], finish, layout, claims, finish_bytes)
 
 
+def _require_no_feedback(index: SetIndex, roots: Iterable[Path]) -> None:
+    real_roots = [os.path.realpath(root) for root in roots]
+    for dataset, path in {m.dataset: m.episode.paths[0] for m in index.episodes}.items():
+        if any(map(Path(os.path.realpath(path)).is_relative_to, real_roots)):
+            cause = f"The set takes {dataset}, which is its own export, so it would grow each time."
+            remedy = "Move the export, or the link to it, out of raw; or narrow `where`."
+            raise BadInput("export_in_own_set", path, cause, remedy)
+
+
 def _row_unit(group: Sequence[Member], index: SetIndex, dtypes: dict[str, str]) -> Unit:
     bare = [signals_only(member, (*dtypes, TIMESTAMP)) for member in group]
     files = {path: index.files[path] for member in bare for path in member.episode.paths}
@@ -112,14 +131,20 @@ def _row_unit(group: Sequence[Member], index: SetIndex, dtypes: dict[str, str]) 
 
 
 def _target(settings: SetSettings, index: SetIndex, track: Track, version: str) -> Target:
+    size = index.cameras[track.camera]
+    if settings.codec == "av1" and min(size) < _SMALLEST_AV1_SIDE:  # its encoder would crash
+        cause = f"AV1 needs pictures of at least {_SMALLEST_AV1_SIDE} pixels a side."
+        raise BadInput("export_video", track.path, cause, 'Raise `size`, or set `codec = "h264"`.')
+    may_be_cut = isinstance(track, VideoTrack) and (track.height, track.width) == size
     return Target(
-        size=index.cameras[track.camera],
+        size=size,
         fps=index.fps,
         codec=settings.codec,
         crf=settings.crf,
         keyframe_interval=settings.keyframe_interval,
-        exact_start=settings.exact_cuts or version == "v2.1",  # which has no from_timestamp
-        exact_end=settings.exact_cuts,
+        # v2.1 has no from_timestamp.
+        exact_start=may_be_cut and (settings.exact_cuts or version == "v2.1"),
+        exact_end=may_be_cut and settings.exact_cuts,
     )
 
 
@@ -134,6 +159,8 @@ def _video_unit(member: Member, track: Track, index: SetIndex, target: Target) -
     if own and isinstance(content, VideoTrack):
         content = replace(content, own_frames=(0, own[1] - own[0]), clock=None)
         positions = [position - own[0] for position in positions]
+    elif track.content_hash:
+        positions = [position - track.first for position in positions]
     pixels = target.size[0] * target.size[1]
     is_copy = (
         isinstance(track, VideoTrack) and not own and (track.height, track.width) == target.size

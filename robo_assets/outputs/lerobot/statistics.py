@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from robo_assets.outputs.lerobot.rows import Columns
 from robo_assets.outputs.lerobot.videos import MEASURES, Written
@@ -17,7 +18,8 @@ Stats = dict[str, dict[str, list[Any]]]  # by feature, and then by measure
 def episode_statistics(columns: Columns, videos: Mapping[str, Written]) -> Stats:
     stats: Stats = {}
     for name, values in _numeric(columns).items():
-        numbers = values.astype(np.float64)
+        if not np.isfinite(numbers := values.astype(np.float64)).all():
+            continue
         stats[name] = {key: getattr(numbers, key)(axis=0).tolist() for key in MEASURES}
         stats[name]["count"] = [len(values)]
     return stats | {name: picture_statistics([video]) for name, video in videos.items()}
@@ -44,19 +46,24 @@ class ColumnTallies:
 
     def __init__(self, known: Stats, scratch: Path) -> None:
         self._known, self._scratch = known, scratch
-        self._tallies: dict[str, tuple[Tally, int]] = {}
+        self._tallies: dict[str, tuple[Tally, NDArray[np.float64]]] = {}
 
     def add(self, columns: Columns) -> None:
         for name, values in _numeric(columns).items():
             if name not in self._known:
-                fresh = Tally(self._scratch / f"tally-{len(self._tallies)}"), values.shape[1]
-                self._tallies.setdefault(name, fresh)[0].add(values)
+                # Tallies are float32. Counted from its first row, a clock keeps its digits.
+                first = values[0].astype(np.float64) * (values.dtype.itemsize > 4)
+                fresh = Tally(self._scratch / f"tally-{len(self._tallies)}"), first
+                tally, origin = self._tallies.setdefault(name, fresh)
+                tally.add(values - origin)
 
     def statistics(self) -> Stats:
         stats = dict(self._known)
-        for name, (tally, dim) in self._tallies.items():
+        for name, (tally, origin) in self._tallies.items():
             tally.flush()
-            stats[name] = msgspec.to_builtins(exact_statistics([tally.path], dim))
+            stats[name] = msgspec.to_builtins(exact_statistics([tally.path], len(origin)))
+            for measure in stats[name].keys() - {"std", "count"}:
+                stats[name][measure] = (stats[name][measure] + origin).tolist()
         return stats
 
 

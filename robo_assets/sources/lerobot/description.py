@@ -22,12 +22,14 @@ class Description(Struct, frozen=True):
     parts: dict[str, Parts] = {}  # of the state and the action, from GR00T's modality.json
     camera_features: list[str] = []
     license: str | None = None
+    delta_parts: list[str] = []  # of the action
 
 
 class _Slice(Struct):
     start: int
     end: int
     original_key: str | None = None
+    absolute: bool = True
 
 
 class _Modality(Struct):
@@ -41,12 +43,17 @@ def describe(
     names = {column: vector.names for column, vector in declared.vectors.items() if vector.names}
     names[STATE] = declared_vector(declared, columns.state).names
     names[ACTION] = declared_vector(declared, columns.action).names
-    parts = _parts(dataset / "meta/modality.json", findings) if columns == Columns() else {}
+    slices = _slices(dataset / "meta/modality.json", findings) if columns == Columns() else {}
+    parts = {
+        signal: {name: (part.start, part.end) for name, part in own.items()}
+        for signal, own in slices.items()
+    }
+    deltas = [name for name, part in slices.get(ACTION, {}).items() if not part.absolute]
     cameras = [*declared.videos, *declared.images]
-    return Description(names, parts, cameras, dataset_license(dataset))
+    return Description(names, parts, cameras, dataset_license(dataset), deltas)
 
 
-def _parts(path: Path, findings: list[Finding]) -> dict[str, Parts]:
+def _slices(path: Path, findings: list[Finding]) -> dict[str, dict[str, _Slice]]:
     try:
         modality = (
             msgspec.convert(read_json(path), _Modality, strict=False)
@@ -59,7 +66,7 @@ def _parts(path: Path, findings: list[Finding]) -> dict[str, Parts]:
         return {}
     usual = Columns()
     return {
-        signal: {name: (part.start, part.end) for name, part in slices.items()}
+        signal: slices
         for signal, slices, (column,) in (
             (STATE, modality.state, usual.state),
             (ACTION, modality.action, usual.action),

@@ -109,6 +109,9 @@ def _signals(
             parts=shared.parts.get(name) or (_SO_ARM_PARTS if is_arm else {}),
             control="absolute" if is_arm and name == ACTION else "unknown",
         )
+    if shared.delta_parts:
+        absolute = [part for part in signals[ACTION].parts if part not in shared.delta_parts]
+        signals[ACTION] = replace(signals[ACTION], control="delta", absolute_parts=absolute)
     return signals
 
 
@@ -123,15 +126,8 @@ def _track(dataset: str, reading: Reading, camera: CameraReading) -> Track:
         camera.clock,
     )
     height, width = camera.size or (None, None)
-    if isinstance(track, VideoTrack):
-        return replace(
-            track,
-            height=height,
-            width=width,
-            own_frames=camera.own_frames,
-            content_hash=camera.content_hash,
-        )
-    return replace(track, height=height, width=width)
+    track = replace(track, height=height, width=width, content_hash=camera.content_hash)
+    return replace(track, own_frames=camera.own_frames) if isinstance(track, VideoTrack) else track
 
 
 def _as_listed(data_file: Path, row: EpisodeRow) -> Episode:

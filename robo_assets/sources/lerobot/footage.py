@@ -186,9 +186,11 @@ class Video:
 def check_images(path: Path, feature: str, rows: range, fps: float) -> CheckedCamera:
     """For a camera whose pictures are in these rows of the data file."""
     examined, pictures, codec = set(_spread(len(rows))), [], ""
+    stored = xxhash.xxh3_128()
     for number, cell in enumerate(iter_images(path, feature, rows.start, rows.stop)):
         place = f"Frame {number:,} of {feature}"
         codec = image_codec(path, cell, place)
+        stored.update(cell or b"")
         if number in examined:
             pictures.append((number, decode_image(path, cell, place)))
     picture_quality, pictures_hash = _examine(
@@ -203,6 +205,7 @@ def check_images(path: Path, feature: str, rows: range, fps: float) -> CheckedCa
         codec=codec,
         quality=combine(QualityResult({"keyframe_interval": 1}), picture_quality),
         pictures_hash=pictures_hash,
+        packets_hash=stored.hexdigest(),
     )
 
 

@@ -203,3 +203,38 @@ def test_footage_that_no_episode_claims_is_never_exported(lab):
         set_column(dataset.folder / EPISODE_LIST, column, [frame / 30])
     for exported in export(lab):
         assert (exported.shown(0), exported.held()) == (list(range(6)), set(range(6)))
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_further_columns_get_true_statistics_or_none(lab, name):
+    dataset = Written(lab, lengths=(4, 4))
+    for episode in (0, 1):
+        set_column(dataset.data(episode), "reward", [1.0, 0, 0, np.nan if episode else 0])
+        set_column(dataset.data(episode), "clock", (1.75e9 + episode + np.arange(4) / 4).tolist())
+    [exported] = export(lab, formats=[name])
+    assert "#1" in lab.built.found("column_not_finite")[0].remedy
+    stats = json.loads((exported.root / "meta/stats.json").read_text())
+    assert "reward" not in stats
+    assert (stats["clock"]["min"], stats["clock"]["max"]) == ([1.75e9], [1.75e9 + 1.75])
+    assert stats["clock"]["std"] == pytest.approx([np.std(np.arange(8) / 4)])
+
+
+def test_an_export_never_feeds_its_own_set(lab):
+    Written(lab)
+    [exported] = export(lab, formats=["lerobot_v3"])
+    (lab.raw / "lerobot/merged").symlink_to(exported.root)
+    assert "merged" in lab.build("lerobot_v3").found("export_in_own_set")[0].cause
+    assert len(Exported(exported.root).sources) == 2
+
+
+def test_av1_is_refused_below_its_smallest_size(lab):
+    Written(lab)
+    lab.configure('[sets.s]\nexport = ["lerobot_v3"]\ncodec = "av1"\nsize = [8, 8]')
+    assert "16 pixels" in lab.build("lerobot_v3").found("export_video")[0].cause
+
+
+def test_pictures_in_a_packed_table_are_encoded_once(lab):
+    for lengths in ((4, 4), (4, 4, 6)):
+        Written(lab, version="v3.0", storage="image", lengths=lengths, cameras=("image",))
+        export(lab, f"exact_cuts = {str(len(lengths) == 3).lower()}", ["lerobot_v3"])
+    assert videos_written(lab) == 1
