@@ -10,6 +10,8 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
+from robo_assets.formats.video.encoding import open_encoder
+
 _ENCODERS = {"h264": "libx264", "hevc": "libx265", "av1": "libsvtav1", "vp9": "libvpx-vp9"}
 
 
@@ -46,6 +48,7 @@ def write_video(
         stream.codec_context.max_b_frames = b_frames
         if gop:
             stream.codec_context.gop_size = gop
+        open_encoder(stream)
         for number, rgb in enumerate(chain([first], remaining)):
             frame = av.VideoFrame.from_ndarray(rgb, format="rgb24")
             frame.pts = number

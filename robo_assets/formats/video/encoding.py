@@ -1,7 +1,9 @@
 """Encoding RGB pictures as an MP4 at a constant rate from time 0."""
 
 import os
+import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from fractions import Fraction
 from typing import Literal
 
@@ -28,6 +30,18 @@ def exact_rate(fps: float) -> Fraction:
     return Fraction(fps).limit_denominator(1001)
 
 
+def open_encoder(stream: av.VideoStream) -> None:
+    """As root, SVT-AV1 makes its threads and its caller real-time, which starves the machine."""
+    if stream.codec_context.name != _ENCODERS["av1"] or sys.platform != "linux":
+        return  # the first frame opens it
+    policy = os.sched_getscheduler(0), os.sched_getparam(0)
+    stream.codec_context.open()
+    for thread in map(int, os.listdir("/proc/self/task")):
+        with suppress(OSError):  # it has ended
+            if os.sched_getscheduler(thread) == os.SCHED_FIFO:
+                os.sched_setscheduler(thread, *policy)
+
+
 def encode_video(
     path: AnyPath, pictures: Iterable[NDArray[np.uint8]], fps: float, encoding: Encoding
 ) -> str:
@@ -52,6 +66,7 @@ def encode_video(
                 stream.height, stream.width = picture.shape[:2]
                 is_odd = encoding.codec == "h264" and (stream.height % 2 or stream.width % 2)
                 stream.pix_fmt = "yuv444p" if is_odd else "yuv420p"
+                open_encoder(stream)
             rgb = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
             frame = converter.reformat(rgb, format=stream.pix_fmt, **threads)
             frame.pts = number

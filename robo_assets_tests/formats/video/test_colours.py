@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from robo_assets.formats.video.colours import RgbConverter
+from robo_assets.formats.video.encoding import open_encoder
 from robo_assets.formats.video.probing import probe
 from robo_assets.formats.video.sequential import read_frames
 from robo_assets.loaders.pictures import PictureMaker
@@ -44,6 +45,7 @@ def write_patches(path, encoder, matrix, full, bits):
         stream.width, stream.height, stream.pix_fmt = frame.width, frame.height, frame.format.name
         stream.codec_context.colorspace = frame.colorspace
         stream.codec_context.color_range = frame.color_range
+        open_encoder(stream)
         container.mux([*stream.encode(frame), *stream.encode()])
     return str(path)
 
