@@ -1,11 +1,13 @@
-"""Which episodes a user means to exclude or include, and whether they can be."""
+"""Which episodes a user means to exclude, include or edit, and whether they can be."""
 
 from collections.abc import Callable, Sequence
+from typing import Literal
 
 from duckdb import DuckDBPyConnection
 
 from robo_assets.catalog.lookup import episodes_named, present_id, unknown_episode
 from robo_assets.catalog.queries import ask, column, listed, users_query
+from robo_assets.core.edit import misfit
 from robo_assets.core.errors import RoboAssetsError, UsageError
 from robo_assets.core.home import Home
 from robo_assets.core.names import counted, printable
@@ -42,10 +44,12 @@ def chosen_episodes(
     return sorted(chosen)
 
 
-def moved_lines(catalog: DuckDBPyConnection) -> dict[tuple[str, str | None], str]:
+def moved_lines(
+    catalog: DuckDBPyConnection, view: Literal["exclusions", "edits"]
+) -> dict[tuple[str, str | None], str]:
     """The present id of each line, by its id and hash, that has followed its episode."""
-    query = """
-        SELECT listed_as, trajectory_hash, episode_id FROM exclusions WHERE episode_id <> listed_as
+    query = f"""
+        SELECT listed_as, trajectory_hash, episode_id FROM {view} WHERE episode_id <> listed_as
     """
     return {(listed_as, content): now for listed_as, content, now in ask(catalog, query).rows}
 
@@ -64,7 +68,8 @@ def _from_query(catalog: DuckDBPyConnection, query: str) -> list[str]:
         ids = [str(row[place]) for row in result.fetchall() if row[place] is not None]
     unknown = f"""
         FROM {listed("ids")} EXCEPT SELECT episode_id FROM stored.episodes
-        EXCEPT SELECT episode_id FROM exclusions ORDER BY 1 LIMIT 1
+        EXCEPT SELECT episode_id FROM exclusions EXCEPT SELECT episode_id FROM edits
+        ORDER BY 1 LIMIT 1
     """
     if missing := column(catalog, unknown, ids=ids):
         raise unknown_episode(catalog, missing[0])
@@ -87,3 +92,15 @@ def require_excludable(catalog: DuckDBPyConnection, episode_ids: list[str]) -> N
             f"{workers[0]} is a whole worker whose demos could not be read, so none can be named. "
             "Nothing was excluded. Mend its file, or move its folder out of the campaign."
         )
+
+
+def require_editable(
+    catalog: DuckDBPyConnection, episode_ids: list[str], keep: slice | None
+) -> None:
+    query = f"SELECT episode_id, num_frames FROM episodes WHERE episode_id IN {listed('ids')}"
+    lengths = dict(ask(catalog, query, ids=episode_ids).rows)
+    for episode_id in episode_ids:
+        if episode_id not in lengths:
+            raise UsageError(f"No present episode has the id {episode_id}. Nothing was edited.")
+        if problem := misfit(keep, lengths[episode_id]):
+            raise UsageError(f"{episode_id}: {problem} Nothing was edited.")

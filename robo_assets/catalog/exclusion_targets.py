@@ -10,11 +10,14 @@ from typing import NamedTuple
 
 from robo_assets.catalog.assets import RECIPES
 from robo_assets.catalog.exclusions import Exclusion
+from robo_assets.core.edit import Edit
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import some
 from robo_assets.store import manifests
+
+Lines = Mapping[str, Exclusion | Edit]  # by the id that each lists
 
 _AGAIN = "Check which episode is meant, and run `exclude` or `include` on it."
 
@@ -52,9 +55,7 @@ def present_ids(episode_id: str) -> list[str]:
     return [present for recipe in RECIPES.values() for present in recipe.present_ids(episode_id)]
 
 
-def present_episodes(
-    home: Home, lines: Mapping[str, Exclusion], current: Iterable[Manifest]
-) -> dict[str, Present]:
+def present_episodes(home: Home, lines: Lines, current: Iterable[Manifest]) -> dict[str, Present]:
     """Those that a line may stand for."""
     ids = {*lines, *(present for listed in lines for present in present_ids(listed))}
     wanted = {line.trajectory_hash for line in lines.values() if line.trajectory_hash}
@@ -73,7 +74,7 @@ def present_episodes(
 
 
 def exclusion_targets(
-    home: Home, lines: Mapping[str, Exclusion], present: Mapping[str, Present]
+    home: Home, lines: Lines, present: Mapping[str, Present]
 ) -> dict[str, Target]:
     """By the id that each line lists."""
     resolver = _Resolver(home, lines, present)
@@ -91,9 +92,7 @@ def _namespace(episode_id: str) -> str:
 
 
 class _Resolver:
-    def __init__(
-        self, home: Home, lines: Mapping[str, Exclusion], present: Mapping[str, Present]
-    ) -> None:
+    def __init__(self, home: Home, lines: Lines, present: Mapping[str, Present]) -> None:
         self._home, self._lines, self._present = home, lines, present
         self._path = home.relative(home.exclusions_file)
         self._by_first_id = {episode.first_id: now for now, episode in present.items()}

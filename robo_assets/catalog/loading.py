@@ -8,12 +8,16 @@ from msgspec.structs import asdict, replace
 
 from robo_assets.catalog import snapshot_records
 from robo_assets.catalog.assets import RECIPES
+from robo_assets.catalog.edit_targets import edit_targets
 from robo_assets.catalog.exclusion_targets import (
+    Lines,
+    Present,
     exclusion_targets,
     present_episodes,
     trajectory_hashes,
 )
 from robo_assets.catalog.exclusions import Exclusion
+from robo_assets.core.edit import Edit
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, in_variant
 from robo_assets.core.home import Home
@@ -41,6 +45,7 @@ def manifest_rows(path: Path) -> Rows:
             "retired": manifest.retired,
             "folder": manifest.fingerprint.folder,
             "parents": manifest.parents,
+            "edits": manifest.fingerprint.edits,
             "summary": manifest.summary,
         },
     )
@@ -78,7 +83,7 @@ def failed_attempt_rows(path: Path) -> Rows:
 
 def asset_rows() -> Rows:
     declared = ["is_episode_table", "read_in_place", "copies_demos", "has_validation_share"]
-    declared += ["splits_by_folder", "why_not_excludable"]
+    declared += ["splits_by_folder", "why_not_excludable", "honours_edits"]
     for pipeline in PIPELINES:
         for recipe in pipeline.recipes:
             values = {name: getattr(recipe, name) for name in ("asset", *declared)}
@@ -90,12 +95,21 @@ def head_rows(heads: Mapping[str, bool]) -> Rows:
         yield "heads", {"materialization_id": materialization_id, "changing": changing}
 
 
-def exclusion_rows(home: Home, lines: Mapping[str, Exclusion]) -> Rows:
+def _present(home: Home, lines: Lines) -> dict[str, Present]:
     sources = [asset for asset, recipe in RECIPES.items() if isinstance(recipe, EpisodeSource)]
     built = (manifest for asset in sources for manifest in manifests.all_current(home, asset))
-    present = present_episodes(home, lines, built) if lines else {}
+    return present_episodes(home, lines, built) if lines else {}
+
+
+def edit_rows(home: Home, edits: Mapping[str, Edit]) -> Rows:
+    for listed, now, edit, finding in edit_targets(home, edits, _present(home, edits)):
+        row = {"listed_as": listed, "episode_id": now, "path": home.relative(home.edits_file)}
+        yield "edits", {**(asdict(finding) if finding else {}), **row, **asdict(edit)}
+
+
+def exclusion_rows(home: Home, lines: Mapping[str, Exclusion]) -> Rows:
     path = home.relative(home.exclusions_file)
-    for listed, target in exclusion_targets(home, lines, present).items():
+    for listed, target in exclusion_targets(home, lines, _present(home, lines)).items():
         row = {"listed_as": listed, "episode_id": target.episode_id, "path": path}
         doubt = asdict(target.finding) if target.finding else {}
         yield "exclusions", {**doubt, **row, **lines[listed]._asdict()}

@@ -71,6 +71,7 @@ def episodes_by_name(catalog: DuckDBPyConnection, home: Home, typed: str) -> lis
     query = """
         SELECT episode_id FROM stored.episodes WHERE episode_id = $id
         UNION SELECT listed_as FROM exclusions WHERE listed_as = $id
+        UNION SELECT listed_as FROM edits WHERE listed_as = $id
     """
     typed_id = printable(typed).rstrip("/")
     spellings = dict.fromkeys((typed_id, present_id(catalog, typed_id)))

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from robo_assets.catalog import loading, snapshot_records
+from robo_assets.catalog.edits import read_edits
 from robo_assets.catalog.exclusions import read_exclusions
 from robo_assets.core.digest import digest
 from robo_assets.core.home import Home
@@ -33,6 +34,9 @@ def list_records(home: Home) -> RecordKeys:
     keys[f"exclusions {digest(exclusions, bool(exclusions) and heads)}"] = partial(
         loading.exclusion_rows, home, exclusions
     )
+
+    edits = read_edits(home)
+    keys[f"edits {digest(edits, bool(edits) and heads)}"] = partial(loading.edit_rows, home, edits)
 
     keys |= _changeable(home, manifests.failed_attempt_paths(home), loading.failed_attempt_rows)
     return keys | _changeable(

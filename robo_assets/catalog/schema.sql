@@ -11,7 +11,7 @@ CREATE TABLE stored.records (record VARCHAR);
 CREATE TABLE stored.assets (
     record VARCHAR, asset VARCHAR, source VARCHAR, is_episode_table BOOLEAN,
     read_in_place VARCHAR[], copies_demos BOOLEAN, has_validation_share BOOLEAN,
-    splits_by_folder BOOLEAN, why_not_excludable VARCHAR
+    splits_by_folder BOOLEAN, why_not_excludable VARCHAR, honours_edits VARCHAR[]
 );
 
 CREATE VIEW stored.unexcludable AS
@@ -21,7 +21,7 @@ FROM stored.assets WHERE why_not_excludable <> '' GROUP BY source;
 CREATE TABLE stored.materializations (
     record VARCHAR, asset VARCHAR, partition_key VARCHAR, variant VARCHAR, run_id VARCHAR,
     finished_at TIMESTAMPTZ, settings JSON, code_version VARCHAR, data_version VARCHAR,
-    retired BOOLEAN, folder VARCHAR, parents VARCHAR[], summary JSON
+    retired BOOLEAN, folder VARCHAR, parents VARCHAR[], summary JSON, edits MAP(VARCHAR, VARCHAR)
 );
 
 -- Each partition's last manifest. While it is `changing`, a commit is replacing its files.
@@ -48,7 +48,8 @@ CREATE TABLE stored.held_out (record VARCHAR, episode_id VARCHAR);
 
 CREATE TABLE stored.set_entries (
     record VARCHAR, episode_id VARCHAR, reason VARCHAR, "position" BIGINT, split VARCHAR,
-    first_step BIGINT, num_steps BIGINT, weight DOUBLE
+    first_step BIGINT, num_steps BIGINT, weight DOUBLE, idle_steps_before BIGINT,
+    idle_steps_after BIGINT
 );
 
 -- Each column after `facts` is filled from the fact of its name.
@@ -73,6 +74,12 @@ CREATE TABLE stored.findings (
 CREATE TABLE stored.exclusions (
     record VARCHAR, episode_id VARCHAR, reason VARCHAR, path VARCHAR, listed_as VARCHAR,
     trajectory_hash VARCHAR, rule VARCHAR, severity VARCHAR, cause VARCHAR, remedy VARCHAR
+);
+
+CREATE TABLE stored.edits (
+    record VARCHAR, episode_id VARCHAR, keep_from BIGINT, keep_to BIGINT, task VARCHAR,
+    labels MAP(VARCHAR, VARCHAR), is_outdated BOOLEAN, listed_as VARCHAR, trajectory_hash VARCHAR,
+    line BIGINT, path VARCHAR, rule VARCHAR, severity VARCHAR, cause VARCHAR, remedy VARCHAR
 );
 
 CREATE TABLE stored.snapshots (
@@ -179,26 +186,30 @@ WHERE e.rowid IN (
     ) = 1
 );
 
--- Exclusions apply at once, before any build.
+-- Exclusions and edits apply at once, before any build.
 CREATE VIEW episodes AS
 SELECT
-    e.episode_id, e.source, e.task, e.path, e.num_frames, e.content_hash,
+    e.episode_id, e.source, coalesce(d.task, e.task) AS task, e.path, e.num_frames, e.content_hash,
     CASE
         WHEN x.episode_id IS NOT NULL THEN 'excluded'
-        WHEN e.status = 'excluded' THEN 'ok'
+        WHEN e.status = 'excluded' AND o.episode_id IS NULL THEN 'ok'
         ELSE e.status
     END AS status,
     CASE
         WHEN x.episode_id IS NOT NULL THEN x.reason
-        WHEN e.status = 'excluded' THEN 'Included again. The next build reads it.'
+        WHEN e.status = 'excluded' AND o.episode_id IS NULL
+        THEN 'Included again. The next build reads it.'
         ELSE e.reason
     END AS reason,
     e.* EXCLUDE (
         episode_id, source, task, path, num_frames, content_hash, status, reason, facts,
         trajectory_hash, first_seen_as
     ),
-    e.facts, e.num_frames / nullif(e.fps, 0) AS duration_s, e.trajectory_hash, e.first_seen_as
+    e.facts, e.num_frames / nullif(e.fps, 0) AS duration_s, e.trajectory_hash, e.first_seen_as,
+    coalesce(d.labels, MAP {}) AS labels
 FROM stored.chosen_episodes e
+LEFT JOIN (FROM stored.edits WHERE NOT is_outdated) d ON d.episode_id = e.episode_id
+LEFT JOIN (FROM stored.edits WHERE is_outdated) o ON o.episode_id = e.episode_id
 LEFT JOIN stored.unexcludable u ON u.source = e.source
 LEFT JOIN (SELECT episode_id, min(reason) AS reason FROM stored.exclusions GROUP BY episode_id) x
     ON x.episode_id = CASE WHEN u.source IS NULL THEN e.episode_id END;
@@ -206,11 +217,15 @@ LEFT JOIN (SELECT episode_id, min(reason) AS reason FROM stored.exclusions GROUP
 CREATE VIEW exclusions AS
 SELECT episode_id, reason, listed_as, trajectory_hash FROM stored.exclusions;
 
+CREATE VIEW edits AS
+SELECT episode_id, keep_from, keep_to, task, labels, is_outdated, listed_as, trajectory_hash, line
+FROM stored.edits;
+
 CREATE VIEW set_episodes AS
 WITH sets AS (SELECT * FROM stored.served WHERE record IN (SELECT record FROM stored.set_entries))
 SELECT
     s.partition_key AS set_name, e.episode_id, e."position", e.split, e.first_step, e.num_steps,
-    e.weight, e.reason, s.asset
+    e.weight, e.reason, s.asset, e.idle_steps_before, e.idle_steps_after
 FROM sets s JOIN stored.set_entries e USING (record)
 UNION ALL
 SELECT
@@ -220,7 +235,7 @@ SELECT
         THEN 'not among the checked episodes that the set was built from'
         ELSE 'its source cannot be in a set'
     END,
-    s.asset
+    s.asset, NULL, NULL
 FROM sets s CROSS JOIN stored.chosen_episodes e
 ANTI JOIN stored.set_entries known ON known.record = s.record AND known.episode_id = e.episode_id;
 
@@ -313,6 +328,33 @@ WHERE l.asset NOT IN (SELECT asset FROM stored.assets WHERE is_episode_table)
         SELECT episode_id FROM stored.episodes JOIN stored.unexcludable USING (source)
     )
 GROUP BY x.episode_id, x.path
+UNION ALL
+SELECT NULL, NULL, episode_id, path, rule, severity, cause, remedy
+FROM stored.edits WHERE rule IS NOT NULL
+UNION ALL
+SELECT
+    NULL, NULL, episode_id, path, 'edit_unmatched', 'warning',
+    'Line ' || line || ': no present episode has the id ' || episode_id || '.',
+    'If it is misspelt or was renamed, the episode is served unedited: mend or delete the line.'
+FROM stored.edits
+WHERE rule IS NULL
+    AND episode_id NOT IN (SELECT episode_id FROM stored.episodes JOIN stored.present USING (record))
+UNION ALL
+SELECT
+    l.asset, l.partition_key, min(d.episode_id), d.path, 'edit_not_honoured', 'warning',
+    l.asset || ' cannot hold ' || IF(d.kind = 'keep', 'a range of steps', 'a task''s text')
+        || ', so ' || l.partition_key || ' has ' || count(DISTINCT d.episode_id)
+        || ' of the edited episodes as recorded, first that of line ' || min(d.line) || '.',
+    'If that matters, exclude them, or train on a set.'
+FROM (
+    SELECT *, 'keep' AS kind FROM stored.edits WHERE keep_from > 0 OR keep_to IS NOT NULL
+    UNION ALL
+    SELECT *, 'task' FROM stored.edits WHERE task IS NOT NULL
+) d
+JOIN main.lineage l ON l.episode_id = d.episode_id
+JOIN stored.assets a ON a.asset = l.asset
+WHERE NOT a.is_episode_table AND NOT list_contains(a.honours_edits, d.kind)
+GROUP BY l.asset, l.partition_key, d.path, d.kind
 UNION ALL
 SELECT NULL, NULL, NULL, path, 'snapshot_untraced', 'warning', cause, remedy FROM stored.untraced;
 

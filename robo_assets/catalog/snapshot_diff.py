@@ -18,10 +18,10 @@ WITH frozen AS MATERIALIZED (
     WHERE s.snapshot IN ($old, $new)
 ),
 builds AS MATERIALIZED (
-    SELECT s.snapshot, m.asset, m.partition_key, m.settings, m.code_version
+    SELECT s.snapshot, m.asset, m.partition_key, m.settings, m.code_version, m.edits
     FROM (SELECT DISTINCT snapshot, materialization_id FROM frozen) s
     JOIN stored.ancestors a ON a.record = s.materialization_id
-    JOIN materializations m ON m.materialization_id = a.ancestor
+    JOIN stored.materializations m ON m.record = a.ancestor
     QUALIFY count(DISTINCT s.snapshot) OVER (PARTITION BY m.asset, m.partition_key) = 2
 ),
 facts (snapshot, kind, asset, partition_key, name, value) AS (
@@ -36,6 +36,9 @@ facts (snapshot, kind, asset, partition_key, name, value) AS (
     )
     UNION
     SELECT snapshot, 'setting', asset, partition_key, 'code_version', code_version FROM builds
+    UNION
+    SELECT snapshot, 'edit', asset, partition_key, entry.key, entry.value
+    FROM (SELECT *, unnest(map_entries(edits)) AS entry FROM builds)
     UNION
     SELECT snapshot, 'pin', NULL, NULL, path, hash FROM snapshot_pins
     WHERE snapshot IN ($old, $new)

@@ -16,7 +16,7 @@ _COMMANDS = {
     name: "exclude" if name == "include" else name
     for name in (
         *("export", "demo", "init", "build", "status", "ui", "sql", "why", "impact", "verify"),
-        *("exclude", "include", "snapshot", "report", "watch", "convert"),
+        *("exclude", "include", "edit", "snapshot", "report", "watch", "convert"),
     )
 }
 

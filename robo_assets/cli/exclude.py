@@ -8,25 +8,24 @@ from typing import TYPE_CHECKING
 
 import click
 
+from robo_assets.cli.choosing import (
+    all_option,
+    episodes_argument,
+    query_option,
+    report_change,
+    require_some,
+)
 from robo_assets.cli.options import home_option
 
 if TYPE_CHECKING:
     from robo_assets.core.home import Home
 
-_episodes_argument = click.argument("episodes", nargs=-1, metavar="[EPISODE]...")
-_query_option = click.option(
-    "--query", metavar="SQL", help="The episodes in this query's column episode_id."
-)
-_all_option = click.option(
-    "--all", "several", is_flag=True, help="Let a folder or a shared file name many episodes."
-)
-
 
 @click.command()
-@_episodes_argument
+@episodes_argument
 @click.option("--reason", required=True, metavar="TEXT", help="Why; kept in exclusions.csv.")
-@_query_option
-@_all_option
+@query_option
+@all_option
 @home_option
 def exclude(
     episodes: Sequence[str], reason: str, query: str | None, several: bool, home: Path | None
@@ -48,7 +47,7 @@ def exclude(
     from robo_assets.core.home import Home
     from robo_assets.core.names import counted, printable
 
-    _require_some(episodes, query)
+    require_some(episodes, query)
     if not reason.strip():
         raise click.UsageError("--reason is blank. Say why, for whoever reads it next year.")
     robo_home = Home.find(home)
@@ -59,7 +58,7 @@ def exclude(
         )
         require_excludable(catalog, chosen)
         held_in = [snapshot for _, snapshot, *_ in holders(catalog, chosen).rows]
-        hashes, moved = trajectory_hashes_of(catalog, chosen), moved_lines(catalog)
+        hashes, moved = trajectory_hashes_of(catalog, chosen), moved_lines(catalog, "exclusions")
     if chosen:
         lines = {name: Exclusion(printable(reason), hashes.get(name)) for name in chosen}
         change_exclusions(robo_home, add=lines, moved=moved)
@@ -68,13 +67,13 @@ def exclude(
         summary += " Run `robo-assets build` to update the datasets."
     if snapshots := sorted(set(filter(None, held_in))):
         summary += f" Snapshots never change, and these are affected: {', '.join(snapshots)}."
-    _finish(robo_home, chosen, summary)
+    report_change(robo_home, chosen, summary)
 
 
 @click.command()
-@_episodes_argument
-@_query_option
-@_all_option
+@episodes_argument
+@query_option
+@all_option
 @home_option
 def include(episodes: Sequence[str], query: str | None, several: bool, home: Path | None) -> None:
     """Put excluded episodes back."""
@@ -84,14 +83,14 @@ def include(episodes: Sequence[str], query: str | None, several: bool, home: Pat
     from robo_assets.core.home import Home
     from robo_assets.core.names import counted
 
-    _require_some(episodes, query)
+    require_some(episodes, query)
     robo_home = Home.find(home)
     with open_catalog(robo_home) as catalog:
         unbuilt = partial(_unbuilt_episodes, robo_home)
         named = chosen_episodes(
             catalog, robo_home, episodes, query, several=several, unbuilt=unbuilt
         )
-        moved = moved_lines(catalog)
+        moved = moved_lines(catalog, "exclusions")
     lines = read_exclusions(robo_home).items()
     excluded = {moved.get((listed, line.trajectory_hash), listed) for listed, line in lines}
     chosen = sorted(excluded.intersection(named))
@@ -99,12 +98,7 @@ def include(episodes: Sequence[str], query: str | None, several: bool, home: Pat
     if chosen:
         change_exclusions(robo_home, remove=chosen, moved=moved)
         summary = f"Included {counted(len(chosen), 'episode')}. Run `robo-assets build` next."
-    _finish(robo_home, chosen, summary)
-
-
-def _require_some(episodes: Sequence[str], query: str | None) -> None:
-    if not episodes and query is None:
-        raise click.UsageError("Name an EPISODE, or give --query.")
+    report_change(robo_home, chosen, summary)
 
 
 def _unbuilt_episodes(home: "Home", typed: str) -> list[str]:
@@ -123,13 +117,3 @@ def _unbuilt_episodes(home: "Home", typed: str) -> list[str]:
         if source.id == typed or os.path.realpath(source.path) == real
     }
     return sorted(episode_ids)
-
-
-def _finish(home: "Home", episode_ids: Sequence[str], summary: str) -> None:
-    from robo_assets.catalog import open_catalog
-    from robo_assets.cli.rows import harmless
-
-    for episode_id in episode_ids:
-        click.echo(harmless(episode_id))
-    click.echo(summary, err=True)
-    open_catalog(home).close()  # so that a plain DuckDB shell sees the change too

@@ -56,6 +56,7 @@ def _size(_: click.Context, __: click.Parameter, typed: str | None) -> list[int]
 @click.option("--size", callback=_size, metavar="HxW", help="Fit the pictures to this size.")
 @click.option("--fps", type=float, metavar="N", help="A lower rate takes the nearest steps.")
 @click.option("--task", metavar="TEXT", help="For recordings that name none.")
+@click.option("--trim-idle", is_flag=True, default=None, help="Cut each still start and end.")
 @click.option("--validation-share", type=float, metavar="X", help="Of episodes, to hold out.")
 @click.option(
     "--config",

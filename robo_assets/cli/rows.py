@@ -15,7 +15,7 @@ from itertools import chain, islice
 
 from rich.cells import cell_len
 
-from robo_assets.catalog.exclusions import spreadsheet_safe
+from robo_assets.catalog.episode_list import spreadsheet_safe
 
 _MEASURED_ROWS = 10_000  # set the columns' widths; later rows stream
 _DRAWN_ROWS = 1000  # rich holds every row, and takes nearly a millisecond for one

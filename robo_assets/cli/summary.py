@@ -25,7 +25,13 @@ _COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}
 _SHOWN_SINGLY = 3  # of one rule; more make one line
 # Other notes describe the data, and wait in the catalog. These describe what the build did.
 _NOTES_TO_PRINT = {"renumbered", "episode_removed", "output_changed", "output_moved"}
-_NOTES_TO_PRINT |= {"launchpad_dropped", "exclusion_followed", "hub_commit", "columns_mapped"}
+_NOTES_TO_PRINT |= {
+    "launchpad_dropped",
+    "exclusion_followed",
+    "edit_followed",
+    "hub_commit",
+    "columns_mapped",
+}
 _NOT_IN_CATALOG = {"unrecognised", "raw_unreachable", "exclusion_bypassed"}
 
 

@@ -70,6 +70,10 @@ class Home:
         return self._user_folder / "exclusions.csv"
 
     @property
+    def edits_file(self) -> Path:
+        return self._user_folder / "edits.csv"
+
+    @property
     def out(self) -> Path:
         """Where outputs go unless the config says otherwise."""
         return self._user_folder / "out"

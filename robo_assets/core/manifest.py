@@ -86,6 +86,8 @@ class SetEntry(Struct, frozen=True, array_like=True):
     first_step: int | None = None
     num_steps: int | None = None
     weight: float | None = None
+    idle_steps_before: int | None = None
+    idle_steps_after: int | None = None
 
 
 class Layout(Struct, frozen=True):
@@ -105,7 +107,7 @@ class Layout(Struct, frozen=True):
         return self.promise == "open" or items == self.items
 
 
-class Fingerprint(Struct, frozen=True):
+class Fingerprint(Struct, frozen=True, omit_defaults=True):
     """Everything that decides a partition's output. It is fresh while this stays equal."""
 
     code_version: str
@@ -115,6 +117,7 @@ class Fingerprint(Struct, frozen=True):
     upstream: dict[str, str]  # "asset/partition" -> data version
     excluded: dict[str, str]  # episode id -> reason
     context: dict[str, str]  # what it is, in words -> its hash
+    edits: dict[str, str] = {}  # episode id -> its edit, in words
 
 
 class Manifest(Struct, frozen=True, kw_only=True):

@@ -8,6 +8,7 @@ from pathlib import Path
 from threading import RLock
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
+from robo_assets.core.edit import Edit, EditKind
 from robo_assets.core.findings import Finding
 from robo_assets.core.home import Home
 from robo_assets.core.inputs import Input, InputFiles
@@ -97,6 +98,7 @@ class Request(Generic[S]):
     excluded: Mapping[str, str]  # episode id -> reason
     previous: Manifest | None
     prune: bool = False  # it may do without inputs that were lost
+    edits: Mapping[str, Edit] = field(default_factory=dict)  # by episode id
 
 
 class Recipe(ABC, Generic[S]):
@@ -115,6 +117,7 @@ class Recipe(ABC, Generic[S]):
     upstream: tuple[str, ...] = ()
     needs_each_upstream: ClassVar[bool] = True  # else one asset with a good build is enough
     honours_exclusions: ClassVar[bool] = False
+    honours_edits: ClassVar[tuple[EditKind, ...]] = ()  # itself, or through its upstream
     keeps_orphans: ClassVar[bool] = False  # it still takes upstream partitions whose files are gone
     settles_whole: ClassVar[bool] = False  # sensors wait for all of a partition's sources
     # A folder below `folder` whose numbering spans the partitions of a variant. They are then

@@ -54,11 +54,20 @@ class Member(Struct, frozen=True, omit_defaults=True):
     dataset: str
     num_steps: int  # in the set
     split: Split = "train"
-    steps: list[int] | None = None  # the episode's step at each of those; None: its first ones
+    steps: list[int] | None = None  # the episode's step at each of those, unless consecutive
+    first_step: int = 0  # of consecutive ones
 
     @property
     def source_steps(self) -> Sequence[int]:
-        return range(self.num_steps) if self.steps is None else self.steps
+        return self.steps or range(self.first_step, self.first_step + self.num_steps)
+
+    def taking(self, steps: Sequence[int]) -> "Member":
+        """With only these of the episode's steps, and the tasks that they have."""
+        first, last = steps[0], steps[-1]
+        changes = [change for change in self.episode.task_changes if first < change[0] <= last]
+        episode = replace(self.episode, task=self.task_at(first), task_changes=changes)
+        listed = None if last - first + 1 == len(steps) else list(steps)
+        return replace(self, episode=episode, num_steps=len(steps), steps=listed, first_step=first)
 
     def task_at(self, source_step: int) -> str:
         changes = [task for step, task in self.episode.task_changes if step <= source_step]

@@ -8,9 +8,7 @@ from robo_assets.core.findings import Finding, warning
 from robo_assets.core.home import Home
 from robo_assets.core.listing import list_folder
 from robo_assets.core.manifest import EpisodeRow, FailedAttempt, Manifest
-from robo_assets.core.names import some
 from robo_assets.pipelines import PIPELINES
-from robo_assets.planning.excluded import excluded_episodes
 from robo_assets.planning.inventory import Inventory
 from robo_assets.planning.status import PartitionStatus
 from robo_assets.planning.unrecognised import unrecognised
@@ -23,14 +21,13 @@ def home_findings(
     """`thorough` asks the catalog for duplicates and leaks too, which costs loading DuckDB."""
     findings = [*_unreachable_raw_folders(inventory), *_bypassed_exclusions(inventory, statuses)]
     findings += unrecognised(inventory, statuses)
-    findings += _unapplied_exclusions(inventory, statuses)
-    if statuses and (thorough or inventory.exclusions):
+    if statuses and (thorough or inventory.exclusions or inventory.edits):
         from robo_assets.catalog.findings import spanning_findings
 
         try:
             findings += spanning_findings(inventory.home)
         except RoboAssetsError as failure:
-            cause = f"Duplicates, leaks and exclusions were not checked. {failure}"
+            cause = f"Duplicates, leaks, exclusions and edits were not checked. {failure}"
             findings.append(
                 warning("catalog_unwritable", inventory.home.catalog_file.name, cause, "")
             )
@@ -78,28 +75,6 @@ def _bypassed_exclusions(
                 episode.path,
                 f"It is excluded as {duplicate.episode_id}, but is used as {episode.episode_id}.",
                 "Exclude it under this id too.",
-            )
-
-
-def _unapplied_exclusions(
-    inventory: Inventory, statuses: Sequence[PartitionStatus]
-) -> Iterator[Finding]:
-    """A partition that fails keeps its last good build."""
-    for status in statuses if inventory.exclusions else ():
-        partition, manifest = status.partition, status.manifest
-        if not (status.outcome == "failed" and manifest and partition.recipe.honours_exclusions):
-            continue
-        held = {entry.episode_id for entry in manifest.set_entries if not entry.reason}
-        held |= {episode.episode_id for episode in manifest.episodes if episode.status == "ok"}
-        upstream = inventory.upstream_of(partition)
-        excluded = {*inventory.exclusions, *excluded_episodes(inventory, partition, (), upstream)}
-        if names := sorted(held & excluded):
-            yield warning(
-                "exclusion_not_applied",
-                manifest.fingerprint.folder,
-                f"{partition} failed, so its last good build and all that was made from it still "
-                f"hold what is excluded: {some(names)}.",
-                "Mend the failure and build again before you train on it or pass it on.",
             )
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from robo_assets.catalog.assets import RECIPES as RECIPES
-from robo_assets.catalog.exclusion_targets import Present, present_episodes
+from robo_assets.catalog.edits import read_edits
+from robo_assets.catalog.exclusion_targets import Lines, Present, present_episodes
 from robo_assets.catalog.exclusions import read_exclusions
 from robo_assets.config.loading import Config, load_config
 from robo_assets.core.errors import FindingError
@@ -58,13 +59,13 @@ class Inventory:
         self.home = config.home
         self.stop = threading.Event()  # cancels the builds and the hashing that use it
         journal.recover(self.home)
-        self.exclusions = read_exclusions(self.home)
+        self.exclusions, self.edits = read_exclusions(self.home), read_edits(self.home)
         self._scopes = {pipeline.name: config.scopes(pipeline) for pipeline in PIPELINES}
         self._manifests: dict[Path, Manifest] = {}
         self._known: dict[str, list[str]] = {}
         self._listed: dict[tuple[str, str], dict[str, None]] = {}
         self._parents: dict[tuple[str, str], list[Parent]] = {}
-        self._excludable: dict[str, dict[str, Present]] = {}
+        self._present: dict[tuple[str, bool], dict[str, Present]] = {}
         self._listing = threading.RLock()
 
     @classmethod
@@ -172,15 +173,13 @@ class Inventory:
         listed = partition.name in self.listed(partition.asset, partition.variant)
         return not listed and not (recipe.shared_folder and parents)
 
-    def excludable(self, asset: str) -> dict[str, Present]:
-        """The episodes that the asset has built and that a line of exclusions.csv may stand for."""
+    def present(self, asset: str, lines: Lines) -> dict[str, Present]:
+        """The episodes that the asset has built and that `exclusions` or `edits` may stand for."""
         with self._listing:
-            if asset not in self._excludable:
-                built = filter(
-                    None, (self.current(Partition(asset, key)) for key in self._recorded(asset))
-                )
-                self._excludable[asset] = present_episodes(self.home, self.exclusions, built)
-            return self._excludable[asset]
+            if (key := (asset, lines is self.edits)) not in self._present:
+                built = (self.current(Partition(asset, name)) for name in self._recorded(asset))
+                self._present[key] = present_episodes(self.home, lines, filter(None, built))
+            return self._present[key]
 
     def _is_superseded(self, partition: Partition) -> bool:
         scope = self.scope(partition.asset, partition.variant)

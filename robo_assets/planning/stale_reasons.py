@@ -20,6 +20,8 @@ def differences(old: Fingerprint, new: Fingerprint, waiting: Collection[str] = (
     reasons += _compared(old.upstream, new.upstream, "new upstream", "upstream changed", "gone")
     excluded = {name: value for name, value in old.excluded.items() if name not in waiting}
     reasons += _compared(excluded, new.excluded, "excluded", "new reason for", "included")
+    edits = {name: value for name, value in old.edits.items() if name not in waiting}
+    reasons += _compared(edits, new.edits, "edited", "edit changed", "edit undone")
     return reasons + [f"{name} changed" for name in _changed(old.context, new.context)]
 
 

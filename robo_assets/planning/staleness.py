@@ -19,7 +19,7 @@ from robo_assets.core.names import partition_key, printable
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Request, Scope, Upstream
 from robo_assets.planning import holds, lost_inputs, settling
-from robo_assets.planning.excluded import excluded_episodes
+from robo_assets.planning.curation import curation
 from robo_assets.planning.inventory import Inventory, Partition
 from robo_assets.planning.policy import Policy
 from robo_assets.planning.stale_reasons import differences, naming
@@ -200,8 +200,8 @@ def _compare(
     must_read = policy.read_unbuilt or previous or assessment.failed_attempt
     budget = HashBudget(policy.read_limit_bytes if must_read else 1, inventory.stop)
     inputs = Hasher(home, partition.asset, partition.key, "raw", budget).inputs(sources)
-    excluded = excluded_episodes(inventory, partition, inputs, upstream)
-    request = Request(scope, name, inputs, upstream, excluded, previous, policy.prune)
+    excluded, edits = curation(inventory, partition, inputs, upstream)
+    request = Request(scope, name, inputs, upstream, excluded, previous, policy.prune, edits)
     if previous and not policy.prune:
         lost_inputs.refuse_lost_files(recipe, request, previous)
     if previous:
@@ -263,6 +263,7 @@ def _fingerprint(partition: Partition, request: Request[Any]) -> Fingerprint:
             if not parent.is_unbuilt
         },
         excluded=dict(request.excluded),
+        edits={episode_id: str(edit) for episode_id, edit in request.edits.items()},
         context={
             name: digest(value) for name, value in recipe.context(scope, request.name).items()
         },

@@ -27,7 +27,13 @@ def unrecognised(inventory: Inventory, statuses: Sequence[PartitionStatus]) -> I
     sources = [pipeline for pipeline in PIPELINES if pipeline.source]
     folders = ", ".join(f"{pipeline.source}/" for pipeline in sources)
     layouts = {} if home.embedded else {home.root / "raw": f"raw/ is read in {folders}"}
-    known = {home.config_file, home.catalog_file, home.exclusions_file, home.snapshots}
+    known = {
+        home.config_file,
+        home.catalog_file,
+        home.exclusions_file,
+        home.edits_file,
+        home.snapshots,
+    }
     narrowed: list[Path] = []
     for pipeline in sources:
         for scope in config.scopes(pipeline).values():

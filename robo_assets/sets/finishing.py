@@ -13,6 +13,7 @@ from robo_assets.core.plan import Outcome, Output, Plan, Result
 from robo_assets.episodes.record import ACTION, STATE
 from robo_assets.episodes.set_index import Member
 from robo_assets.formats.so100_index import INDEX_FILE, STATS_FILE
+from robo_assets.sets.idle import IdleRule, idle_findings, trimmed
 from robo_assets.sets.membership import Membership
 from robo_assets.sets.reading import Files
 from robo_assets.sets.statistics import flat_quantiles
@@ -30,25 +31,29 @@ class ChosenSet:
     joint_names: Mapping[str, Sequence[str]]  # by feature
     findings: Sequence[Finding]
     summary: Mapping[str, Any]
+    idle: IdleRule | None = None
 
 
-def plan_set(chosen: ChosenSet, index: Callable[[Files], object]) -> Plan:
+def plan_set(chosen: ChosenSet, index: Callable[[Sequence[Member], Files], object]) -> Plan:
     """`index` gives the content of index.json."""
-    membership, members, findings = chosen.membership, chosen.members, [*chosen.findings]
-    files = membership.files()
+    membership, files = chosen.membership, chosen.membership.files()
 
     def finish(outcomes: Sequence[Outcome], scratch: Path) -> Result:
-        entries = membership.entries(members)
+        members, findings = chosen.members, [*chosen.findings]
         if membership.is_emptied_by_exclusions:
-            return Result([], findings=findings, set_entries=entries)
+            return Result([], findings=findings, set_entries=membership.entries([], []))
         rejected = next((outcome.rejected for outcome in outcomes if outcome.rejected), None)
-        if rejected or not outcomes:
+        if rejected or not any(member.split == "train" for member in members):
             return Result(
                 [], findings=findings, failure=rejected or membership.nothing_to_train_on()
             )
+        if chosen.idle:
+            cuts = [cut for outcome in outcomes for cut in outcome.data]
+            findings += idle_findings(chosen.folder, members, cuts)
+            members = list(map(trimmed, members, cuts))
         stats = set_statistics(members[0], outcomes)
         (scratch / STATS_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(stats)) + b"\n")
-        (scratch / INDEX_FILE).write_bytes(msgspec.json.encode(index(files)) + b"\n")
+        (scratch / INDEX_FILE).write_bytes(msgspec.json.encode(index(members, files)) + b"\n")
         behind_index = [Origin(m.episode.id, path) for m in members for path in m.episode.paths]
         behind_stats = [
             Origin(member.episode.id, signal.path)
@@ -75,21 +80,16 @@ def plan_set(chosen: ChosenSet, index: Callable[[Files], object]) -> Plan:
                 "headline": membership.headline(members, chosen.cameras),
             },
             memory={"validation": held_out},
-            set_entries=entries,
+            set_entries=membership.entries(members, chosen.members),
         )
 
-    units = list(tally_units(members, files))
-    return Plan(units, finish, finish_bytes=len(members) * _INDEX_BYTES_PER_EPISODE)
+    units = list(tally_units(chosen.members, files, chosen.idle))
+    return Plan(units, finish, finish_bytes=len(chosen.members) * _INDEX_BYTES_PER_EPISODE)
 
 
 def task_texts(members: Sequence[Member]) -> list[str]:
     """In the order in which they first occur."""
-    texts = (
-        text
-        for member in members
-        for step, text in ((0, member.episode.task), *member.episode.task_changes)
-        if step <= member.source_steps[-1]
-    )
+    texts = (text for m in members for _, text in ((0, m.episode.task), *m.episode.task_changes))
     return list(dict.fromkeys(texts))
 
 

@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from robo_assets.core.digest import digest
+from robo_assets.core.edit import Edit, misfit
 from robo_assets.core.errors import TransientError
 from robo_assets.core.findings import Finding, error, info, warning
 from robo_assets.core.manifest import EpisodeRow, Manifest, SetEntry
@@ -20,6 +21,7 @@ from robo_assets.episodes.source import EpisodeSource
 from robo_assets.formats.so100_index import Split
 
 _CAMERA_LINES = 10
+_UNEDITED = Edit()
 
 
 class Objection(NamedTuple):
@@ -29,6 +31,7 @@ class Objection(NamedTuple):
 
 EXCLUDED = Objection("excluded", "`robo-assets include` puts them back.")
 QUARANTINED = Objection("quarantined", "Mend what their own findings name.")
+_EDIT_OUTDATED = Objection("its edit may be of another recording", "`edit` them again, or undo it.")
 _NOT_CHOSEN = Objection("not chosen by `where`", "Widen `where` to take them.")
 _NOT_SELECTED = Objection("not in the MimicGen selection", "Leave `selection` out.")
 
@@ -42,6 +45,11 @@ class Candidate:
     dataset: str
     episode: Episode
     recorded_cameras: Sequence[str] = ()  # the names that the set's cameras have in the recording
+    keep: slice = field(default_factory=lambda: slice(None))
+
+    @property
+    def kept_steps(self) -> range:
+        return range(self.episode.num_steps or 0)[self.keep]
 
     @property
     def trajectory_hash(self) -> str | None:
@@ -89,6 +97,8 @@ class Membership:
             for row in table.episodes:
                 if chosen is not None and row.episode_id not in chosen:
                     self._leave_out(_NOT_CHOSEN, row, parent.name)
+                elif request.edits.get(row.episode_id, _UNEDITED).is_outdated:
+                    self._leave_out(_EDIT_OUTDATED, row, parent.name)
                 elif row.episode_id in request.excluded:
                     self._leave_out(EXCLUDED, row, parent.name)
                 elif selection is not None and row.episode_id not in order:
@@ -98,12 +108,24 @@ class Membership:
             episodes = source.episodes(parent.scope, table, rows, replay=replay) if rows else {}
             for row in rows:
                 if episode := episodes.get(row.episode_id):
-                    self.candidates.append(
-                        Candidate(row, table, _dataset(row, parent.name), episode)
-                    )
+                    self.candidates.append(self._edited(row, table, parent.name, episode))
                 else:
                     self._leave_out(QUARANTINED, row, parent.name)
         self.candidates.sort(key=lambda candidate: order.get(candidate.row.episode_id, 0))
+
+    def _edited(self, row: EpisodeRow, table: Manifest, name: str, episode: Episode) -> Candidate:
+        edit = self._request.edits.get(row.episode_id, _UNEDITED)
+        if problem := misfit(edit.keep, row.num_frames):
+            raise edit.refusal(self._request.scope.home.edits_file, problem)
+        if edit.task:
+            lacks = {what: remedy for what, remedy in episode.lacks.items() if what != "task"}
+            episode = replace(episode, task=edit.task, task_changes=(), lacks=lacks)
+        return Candidate(row, table, _dataset(row, name), episode, keep=edit.keep or slice(None))
+
+    def _edited_columns(self, episode_id: str) -> dict[str, Any]:
+        edit = self._request.edits.get(episode_id, _UNEDITED)
+        edit = _UNEDITED if edit.is_outdated else edit
+        return {"labels": edit.labels} | ({"task": edit.task} if edit.task else {})
 
     def _chosen(self, where: str) -> set[str] | None:
         if not where.strip():
@@ -116,6 +138,7 @@ class Membership:
             | asdict(row)
             | {"asset": table.asset, "partition_key": table.partition_key}
             | {"trajectory_hash": _trajectory_hash(row)}
+            | self._edited_columns(row.episode_id)
             for table in tables
             for row in table.episodes
         )
@@ -127,14 +150,14 @@ class Membership:
     def sift(self, objection_to: Callable[[Candidate], Objection | None]) -> None:
         candidates, self.candidates = self.candidates, []
         for candidate in candidates:
-            if objection := objection_to(candidate):
+            if objection := objection_to(candidate) or _has_no_step(candidate):
                 self._leave_out(objection, candidate.row, candidate.dataset)
             else:
                 self.candidates.append(candidate)
 
     @property
     def is_emptied_by_exclusions(self) -> bool:
-        return not self.candidates and EXCLUDED in self._left_out
+        return not self.candidates and bool({EXCLUDED, _EDIT_OUTDATED} & self._left_out.keys())
 
     @property
     def left_out(self) -> dict[str, int]:
@@ -158,10 +181,21 @@ class Membership:
         }
         return {path: known[path] for one in self.candidates for path in one.episode.paths}
 
-    def entries(self, members: Sequence[Member]) -> list[SetEntry]:
+    def entries(self, members: Sequence[Member], with_idle: Sequence[Member]) -> list[SetEntry]:
+        """`with_idle` are the members as they were before `trim_idle`."""
         taken = [
-            SetEntry(m.episode.id, None, position, m.split, m.source_steps[0], m.num_steps, 1.0)
-            for position, m in enumerate(members)
+            SetEntry(
+                m.episode.id,
+                None,
+                position,
+                m.split,
+                m.first_step,
+                m.num_steps,
+                1.0,
+                idle_steps_before=m.first_step - whole.first_step,
+                idle_steps_after=whole.source_steps[-1] - m.source_steps[-1],
+            )
+            for position, (m, whole) in enumerate(zip(members, with_idle, strict=True))
         ]
         return taken + [
             SetEntry(episode_id, objection.reason)
@@ -245,6 +279,12 @@ class Membership:
             words = " and ".join(f"{ours} is {theirs}" for ours, theirs in pairs)
             choices[words][candidate.dataset] = None
         return choices
+
+
+def _has_no_step(candidate: Candidate) -> Objection | None:
+    """A camera may end before the range that an edit keeps."""
+    remedy = "Keep an earlier range, or leave the camera that ends early out."
+    return None if candidate.kept_steps else Objection("no picture in the kept steps", remedy)
 
 
 def _dataset(row: EpisodeRow, partition: str) -> str:

@@ -12,12 +12,13 @@ from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted, some
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Request
-from robo_assets.episodes.record import ACTION, TIMESTAMP, CsvSignal, ReplayTrack, relocated
+from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, CsvSignal, ReplayTrack, relocated
 from robo_assets.episodes.set_index import Feature, Member, SetIndex, feature_key, way_home
 from robo_assets.episodes.source import EpisodeSource
 from robo_assets.sets.agreement import Agreement, is_thinned
 from robo_assets.sets.cameras import camera_names, first_matches, take_cameras
 from robo_assets.sets.finishing import ChosenSet, plan_set, task_texts
+from robo_assets.sets.idle import IdleRule
 from robo_assets.sets.membership import Candidate, Membership, Objection
 from robo_assets.sets.reading import Files
 from robo_assets.settings.sets import SetSettings, SetsSettings
@@ -41,7 +42,7 @@ def plan_training_set(
     candidates = membership.candidates
     findings += membership.findings(settings.validation_share)
     if not candidates:
-        return plan_set(ChosenSet(folder, membership, [], [], {}, findings, {}), lambda _: None)
+        return plan_set(ChosenSet(folder, membership, [], [], {}, findings, {}), lambda *_: None)
 
     features, fps = agreement.features(candidates), agreement.rate(candidates)
     sizes, robot_type = agreement.sizes(candidates), agreement.robot_type(candidates)
@@ -49,7 +50,7 @@ def plan_training_set(
     agreement.note_given_task(candidates if settings.task else [])
     members = [_member(candidate, settings, fps, sizes, features) for candidate in candidates]
 
-    def index(files: Files) -> SetIndex:
+    def index(members: Sequence[Member], files: Files) -> SetIndex:
         return SetIndex(
             name=request.name,
             data_root=way_home(home.root, folder),
@@ -67,8 +68,10 @@ def plan_training_set(
     names = {feature_key(name): feature.names for name, feature in features.items()}
     summary = {"fps": fps, "cameras": {name: list(size) for name, size in sizes.items()}}
     findings += agreement.findings
+    joints = {name: features[name].names for name in (STATE, ACTION) if name in features}
+    idle = IdleRule(round(settings.idle_margin_s * fps), joints) if settings.trim_idle else None
     return plan_set(
-        ChosenSet(folder, membership, members, [*sizes], names, findings, summary), index
+        ChosenSet(folder, membership, members, [*sizes], names, findings, summary, idle), index
     )
 
 
@@ -152,9 +155,9 @@ def _member(
         lacks={},
         unread_columns=(),
     )
-    count, split = episode.num_steps or 0, candidate.split(settings.validation_share)
-    if not is_thinned(episode.fps or 0, fps):
-        return Member(episode, candidate.dataset, count, split)
-    nearest = np.floor(np.arange(count) * ((episode.fps or 0) / fps) + 0.5).astype(int)
-    steps = nearest[nearest < count].tolist()
-    return Member(episode, candidate.dataset, len(steps), split, steps)
+    steps: Sequence[int] = candidate.kept_steps
+    if is_thinned(episode.fps or 0, fps):
+        nearest = np.floor(np.arange(len(steps)) * ((episode.fps or 0) / fps) + 0.5).astype(int)
+        steps = (steps[0] + nearest[nearest < len(steps)]).tolist()
+    split = candidate.split(settings.validation_share)
+    return Member(episode, candidate.dataset, 0, split).taking(steps)

@@ -35,7 +35,7 @@ def signals_only(member: Member, names: Iterable[str]) -> Member:
     episode = member.episode
     signals = {name: episode.signals[name] for name in names if name in episode.signals}
     bare = type(episode)(num_steps=episode.num_steps, signals=signals, seconds=episode.seconds)
-    return Member(bare, "", member.num_steps, steps=member.steps)
+    return Member(bare, "", member.num_steps, steps=member.steps, first_step=member.first_step)
 
 
 def content_key(members: Sequence[Member], files: Files) -> str:

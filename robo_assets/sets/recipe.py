@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-_USED = ("where", "selection", "cameras", "size", "fps", "validation_share", "task", "replay")
+_USED = ["where", "selection", "cameras", "size", "fps", "validation_share", "task", "replay"]
+_USED += ["trim_idle", "idle_margin_s"]
 _PICTURED_EPISODES = 3
 
 
@@ -28,6 +29,7 @@ class TrainingSet(Recipe[SetsSettings]):
     partitioned_by = "set"
     needs_each_upstream = False
     honours_exclusions = True
+    honours_edits = ("keep", "task", "labels")
     read_in_place = ("",)
     has_validation_share = True
 

@@ -28,6 +28,7 @@ _NAMES_BY_TYPE = {
     "DOUBLE": "fps t black_share frozen_share max_gap_ms max_skew_ms idle_share duration_s",
     "VARCHAR[]": "cameras source_demo constant_dims",
     "JSON": "facts",
+    "MAP(VARCHAR, VARCHAR)": "labels",
 }
 # Those of the catalog's `episodes`.
 COLUMNS = {name: kind for kind, names in _NAMES_BY_TYPE.items() for name in names.split()}

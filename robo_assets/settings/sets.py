@@ -31,6 +31,8 @@ class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     validation_share: Share = 0.0
     task: Annotated[str, Meta(min_length=1)] | None = None
     replay: bool = False
+    trim_idle: bool = False
+    idle_margin_s: Annotated[float, Meta(ge=0, le=3600)] = 0.5
     # Of its exports alone:
     export: list[ExportFormat] = []
     out: Folder | None = None

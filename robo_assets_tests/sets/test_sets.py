@@ -210,4 +210,5 @@ def test_a_failed_set_says_that_it_still_holds_what_is_excluded(lab):
     build(lab)
     Written(lab, "b", fps=15, seed=5)
     lab.cli("exclude", "lerobot/a#1", "--reason", "a face")
-    assert "still hold what is excluded: lerobot/a#1" in " ".join(lab.cli("build").output.split())
+    printed = " ".join(lab.cli("build").output.split())
+    assert re.search(r"lerobot/a#1 is excluded, but out/\S+ still holds it", printed)

@@ -152,7 +152,7 @@ def check_state(
     elif still.all() and moving.any():
         cause = f"The state is the same in all {rows:,} rows, while the action moves."
     # A gripper stands still against what it holds, however hard it is told to close.
-    elif dead := _dead_joints(states, actions, still & ~_grippers(names), moving):
+    elif dead := _dead_joints(states, actions, still & ~grippers(names), moving):
         cause = (
             f"The state of {some([names[joint] for joint in dead])} is the same in all {rows:,} "
             "rows while its action moves, and the other joints follow theirs."
@@ -194,11 +194,11 @@ def _ranges(values: NDArray[Any]) -> NDArray[np.float64]:
     return np.asarray(np.nan_to_num(highest - lowest))
 
 
-def _grippers(names: Sequence[str]) -> NDArray[np.bool_]:
+def grippers(names: Sequence[str]) -> NDArray[np.bool_]:
     """Where no name shows one, it is the last dimension by custom."""
-    grippers = np.array([bool(_GRIPPER.search(name)) for name in names])
-    grippers[-1] |= not grippers.any()
-    return grippers
+    found = np.array([bool(_GRIPPER.search(name)) for name in names])
+    found[-1] |= not found.any()
+    return found
 
 
 def _constant(path: AnyPath, ranges: NDArray[np.float64], names: Sequence[str]) -> QualityResult:
@@ -215,7 +215,7 @@ def _jumps(
     names: Sequence[str],
     stride: int,
 ) -> QualityResult:
-    watched = ~_grippers(names)  # they snap shut by design
+    watched = ~grippers(names)  # they snap shut by design
     floor = JUMP_OF_WIDEST_RANGE * ranges[watched].max(initial=0)
     leaps = (steps > np.maximum(JUMP_OF_OWN_RANGE * ranges, floor)) & watched
     for dimension in np.flatnonzero(leaps.any(axis=0)):

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from robo_assets.core.digest import digest
+from robo_assets.core.edit import EDIT_INVALID, Edit, misfit
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.inputs import Input
@@ -63,7 +64,7 @@ def _prepare(request: Request[ClipSettings], source: Input) -> _Entry:
         return _Entry(
             source, replace(episode, status="excluded", reason=request.excluded[source.id])
         )
-    entry = _Entry(source, episode)
+    entry, edit = _Entry(source, episode), request.edits.get(source.id, Edit())
     try:
         if source.problem:
             raise BadInput.of(source.problem)
@@ -71,18 +72,23 @@ def _prepare(request: Request[ClipSettings], source: Input) -> _Entry:
         frames = list(chain.from_iterable(numbering.runs))
         entry.episode = replace(episode, num_frames=len(frames))
         entry.findings += _numbering_findings(source.path, numbering)
+        if problem := misfit(edit.keep, len(frames)):
+            raise edit.refusal(request.scope.home.edits_file, problem)
+        kept = range(len(frames))[edit.keep or slice(None)]
         starts = choose_starts(
-            _possible_starts(source.path, numbering, settings.num_frames),
+            _possible_starts(source.path, numbering, settings.num_frames, kept),
             settings.clips_per_episode,
             seed=settings.seed,
             episode=_place(request, source),
         )
     except BadInput as bad:
+        if bad.finding.rule == EDIT_INVALID:  # no fault of the episode's
+            raise
         entry.quarantine(bad.finding)
         return entry
     if len(starts) < settings.clips_per_episode:
         cause = (
-            f"Its {counted(len(frames), 'frame')} give only {counted(len(starts), 'distinct clip')}"
+            f"Its {counted(len(kept), 'frame')} give only {counted(len(starts), 'distinct clip')}"
             f" of the {settings.clips_per_episode:,} asked for."
         )
         remedy = "Lower clips_per_episode or num_frames if episodes must weigh the same."
@@ -96,11 +102,12 @@ def _place(request: Request[ClipSettings], source: Input) -> str:
     return printable(f"{request.name}/{source.path.name}")
 
 
-def _possible_starts(folder: Path, numbering: Numbering, num_frames: int) -> list[int]:
-    lengths = list(map(len, numbering.runs))
+def _possible_starts(folder: Path, numbering: Numbering, num_frames: int, kept: range) -> list[int]:
+    ends = [0, *accumulate(map(len, numbering.runs))]
+    lengths = [len(range(max(a, kept.start), min(b, kept.stop))) for a, b in pairwise(ends)]
     if starts := possible_starts(lengths, num_frames):
-        return starts
-    where = " in a row" if len(lengths) > 1 else ""
+        return [kept.start + start for start in starts]
+    where = " in a row" * (len(lengths) > 1) + " after its edit" * (len(kept) < ends[-1])
     raise BadInput(
         "episode_too_short",
         folder,

@@ -30,6 +30,7 @@ class ClipCache(EpisodeSource[ClipSettings]):
     partitioned_by = "task"
     uses = ("clips_per_episode", "num_frames", "size", "seed", "frame_glob")
     honours_exclusions = True
+    honours_edits = ("keep",)
     shared_globs = ("*.pt",)
 
     def partitions(self, scope: Scope[ClipSettings], upstream: Upstream) -> Sequence[str]:

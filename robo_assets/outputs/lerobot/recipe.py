@@ -23,6 +23,7 @@ class _Export(Recipe[SetsSettings]):
     format = "parquet"
     partitioned_by = TrainingSet.partitioned_by
     upstream = (TrainingSet.asset,)
+    honours_edits = TrainingSet.honours_edits
     codebase_version: ClassVar[Literal["v2.1", "v3.0"]]
 
     def partitions(self, scope: Scope[SetsSettings], upstream: Upstream) -> Sequence[str]:

@@ -49,7 +49,7 @@ def plan_index(request: Request[So100Settings], folder: Path, data_root: str) ->
     membership.sift(preset.objection)
     candidates, share = membership.candidates, settings.validation_share
     members = [
-        Member(one.episode, one.dataset, one.episode.num_steps or 0, one.split(share))
+        Member(one.episode, one.dataset, 0, one.split(share)).taking(one.kept_steps)
         for one in candidates
     ]
     agreement = Agreement(request.name, SetSettings(where=settings.where), folder)
@@ -62,7 +62,7 @@ def plan_index(request: Request[So100Settings], folder: Path, data_root: str) ->
     }
     names = dict.fromkeys((so100_index.STATE, so100_index.ACTION), JOINTS)
     chosen = ChosenSet(folder, membership, members, _CAMERAS, names, findings, summary)
-    return plan_set(chosen, partial(preset.index, data_root, candidates, members))
+    return plan_set(chosen, partial(preset.index, data_root, candidates))
 
 
 def _joint_units(candidates: Sequence[Candidate]) -> dict[str, int]:
@@ -138,20 +138,19 @@ class _Preset:
                 IndexedFile(path.removeprefix(below), *raw[path], clock), len(files)
             )
 
-        def footage(track: Track, count: int) -> Footage:
+        def footage(track: Track, steps: Sequence[int]) -> Footage:
             file = file_number(track.path, track.clock if isinstance(track, VideoTrack) else None)
-            positions = list(track.positions[:count]) if track.positions else None
-            consecutive = (
-                positions == list(range(track.first, track.first + count)) if positions else True
-            )
-            return Footage(file, track.first, None if consecutive else positions)
+            first = track.position(steps[0]) if steps[0] else track.first
+            positions = list(track.positions[steps[0] : steps[-1] + 1]) if track.positions else None
+            consecutive = positions == list(range(first, first + len(steps))) if positions else True
+            return Footage(file, first, None if consecutive else positions)
 
         episodes = []
         for candidate, member in zip(candidates, members, strict=True):
             episode, folder = member.episode, self._folders[candidate.dataset]
             if folder not in datasets:
                 datasets[folder] = self._dataset(candidate)
-            changes = (change for change in episode.task_changes if change[0] < member.num_steps)
+            changes = ((step - member.first_step, text) for step, text in episode.task_changes)
             episodes.append(
                 IndexedEpisode(
                     dataset=folder,
@@ -161,8 +160,8 @@ class _Preset:
                     num_frames=member.num_steps,
                     split=member.split,
                     data_file=file_number(episode.signals[ACTION].path, None),
-                    first_row=episode.signals[ACTION].first_row,
-                    footage=tuple(footage(track, member.num_steps) for track in episode.cameras),
+                    first_row=episode.signals[ACTION].row(member.first_step),
+                    footage=tuple(footage(track, member.source_steps) for track in episode.cameras),
                     task_changes=tuple((step, tasks[text]) for step, text in changes),
                 )
             )

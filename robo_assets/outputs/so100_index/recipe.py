@@ -27,6 +27,7 @@ class So100Index(Recipe[So100Settings]):
     uses = ("where", "fps", "height", "width", "validation_share")
     upstream = (So100Episodes.asset,)
     honours_exclusions = True
+    honours_edits = ("keep", "task", "labels")
     read_in_place = ("",)
     has_validation_share = True
 

@@ -8,6 +8,8 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from robo_assets.core.edit import EDIT_INVALID, misfit
+from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
 from robo_assets.core.plan import JobResult
 from robo_assets.episodes.quality.frames import CameraMonitor
@@ -28,12 +30,14 @@ from robo_assets.sources.yor.layout import CAMERAS, ROBOT_LOG, Camera
 
 
 def convert_camera(
-    episode: Path, camera: Camera, settings: YorSettings, folder: Path
+    episode: Path, camera: Camera, settings: YorSettings, keep: slice | None, folder: Path
 ) -> CameraReport:
     """Writes each frame that a kept tick shows, once and in the video's order, as bare pixels."""
     ticks = read_ticks(episode / ROBOT_LOG, settings.stride, [])  # `assemble_episode` reports on it
     reader = EpisodeReader()
     track, clocks = camera_track(reader, episode, camera, ticks, settings)
+    positions = list(track.positions or ())[_steps(episode, ticks.rows, settings.stride, keep)]
+    track = replace(track, positions=positions, count=len(positions))
     video = reader.videos.info(track.path)
     monitor = CameraMonitor(track.path, fps=video.fps)
     squares, findings = CentreSquares(settings.img_size), list(clocks.findings)
@@ -48,7 +52,11 @@ def convert_camera(
 
 
 def assemble_episode(
-    recording_folder: Path, cameras: Sequence[CameraReport], settings: YorSettings, folder: Path
+    recording_folder: Path,
+    cameras: Sequence[CameraReport],
+    settings: YorSettings,
+    keep: slice | None,
+    folder: Path,
 ) -> JobResult:
     log = recording_folder / ROBOT_LOG
     findings: list[Finding] = []
@@ -57,7 +65,8 @@ def assemble_episode(
     tracks = [camera.track for camera in cameras]
     episode = yor_episode(ticks, signal, tracks)
     logged = EpisodeReader().signals(episode)[ACTION]
-    actions = fill_actions(signal, logged, findings)
+    steps = _steps(recording_folder, ticks.rows, settings.stride, keep)
+    actions = fill_actions(signal, logged, findings)[steps]
     frames = np.array([track.positions for track in tracks], np.int64)
     _interleave(frames, settings.img_size, folder)
     write_pt(folder / UNIT_STEPS, {"actions": actions, "frames": frames})
@@ -73,8 +82,19 @@ def assemble_episode(
     recording = yor_episode(ticks, replace(signal, stride=1), tracks)
     facts = episode_facts(recording, cameras[0].picture) | quality.facts
     libraries = sorted({camera.library for camera in cameras if camera.library})
-    data = {"length": len(ticks.kept), "ticks": ticks.rows, "facts": facts, "libraries": libraries}
+    data = {"length": len(actions), "ticks": ticks.rows, "facts": facts, "libraries": libraries}
     return JobResult(data, findings + quality.findings)
+
+
+def _steps(episode: Path, rows: int, stride: int, keep: slice | None) -> slice:
+    """Those of the whole episode whose rows an edit keeps."""
+    if problem := misfit(keep, rows):
+        raise BadInput(EDIT_INVALID, episode, problem, "")
+    first, stop, _ = (keep or slice(None)).indices(rows)
+    steps = slice(-(-first // stride), -(-stop // stride))
+    if steps.start == steps.stop:
+        raise BadInput(EDIT_INVALID, episode, f"A stride of {stride} takes none of its steps.", "")
+    return steps
 
 
 def _interleave(frames: NDArray[np.int64], side: int, folder: Path) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from robo_assets.core.edit import EDIT_INVALID
 from robo_assets.core.findings import Finding
 from robo_assets.core.inputs import Input
 from robo_assets.core.manifest import EpisodeRow, Frames, Layout, Origin
@@ -34,6 +35,10 @@ def finish(
     scratch: Path,
 ) -> Result:
     outcome_of = {raw.path: outcome for raw, outcome in zip(attempted, outcomes, strict=True)}
+    for raw, outcome in zip(attempted, outcomes, strict=True):
+        if outcome.rejected and outcome.rejected.rule == EDIT_INVALID:  # no fault of the episode's
+            path, cause = request.scope.home.edits_file, outcome.rejected.cause
+            return Result([], failure=request.edits[raw.id].refusal(path, cause).finding)
     episodes, findings = [], list(misplaced)
     for raw in request.inputs:
         episode, episode_findings = _record(request, raw, outcome_of.get(raw.path))

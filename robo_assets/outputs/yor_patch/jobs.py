@@ -15,20 +15,22 @@ class CameraJob:
     episode: Path
     camera: Camera
     settings: YorSettings
+    keep: slice | None = None  # of the log's rows
 
     def run(self, folders: Mapping[str, Path]) -> CameraReport:
         from robo_assets.outputs.yor_patch.convert import convert_camera
 
         (folder,) = folders.values()
-        return convert_camera(self.episode, self.camera, self.settings, folder)
+        return convert_camera(self.episode, self.camera, self.settings, self.keep, folder)
 
 
 @dataclass(frozen=True)
 class EpisodeJob:
     episode: Path
     settings: YorSettings
+    keep: slice | None = None
 
     def run(self, folder: Path, shared_results: Sequence[CameraReport]) -> JobResult:
         from robo_assets.outputs.yor_patch.convert import assemble_episode
 
-        return assemble_episode(self.episode, shared_results, self.settings, folder)
+        return assemble_episode(self.episode, shared_results, self.settings, self.keep, folder)

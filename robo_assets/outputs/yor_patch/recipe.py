@@ -38,6 +38,7 @@ class YorPatchDataset(EpisodeSource[YorSettings]):
     partitioned_by = "task"
     uses = ("stride", "img_size", "frame_tolerance", "max_sync_gap_ms")
     honours_exclusions = True
+    honours_edits = ("keep",)
 
     def partitions(self, scope: Scope[YorSettings], upstream: Upstream) -> Sequence[str]:
         return tasks.task_names(scope)
@@ -79,9 +80,11 @@ class YorPatchDataset(EpisodeSource[YorSettings]):
         units, lengths = [], {}
         for episode in usable:
             used = [getattr(settings, name) for name in self.uses]
+            keep = request.edits[episode.id].keep if episode.id in request.edits else None
+            used += [keep.start, keep.stop] if keep else []
             key = digest(self.asset, self.version, episode.content_hash, used)
             length = _expected_length(episode, settings, known.get(key))
-            units.append(_unit(key, episode, settings, length))
+            units.append(_unit(key, episode, settings, keep, length))
             if length and (key in known or (episode.id, episode.content_hash) not in bad):
                 lengths[episode.path] = length
         misplaced = tasks.task_folder(request.scope, request.name).misplaced
@@ -110,16 +113,16 @@ class YorPatchDataset(EpisodeSource[YorSettings]):
         return [view for episode in episodes for view in episode[len(episode) // 2]]
 
 
-def _unit(key: str, episode: Input, settings: YorSettings, length: int) -> Unit:
+def _unit(key: str, episode: Input, settings: YorSettings, keep: slice | None, length: int) -> Unit:
     """Each camera is a shared step, so that even a single episode uses several cores."""
     shared_steps = [
-        SharedStep(episode.path / camera.video, CameraJob(episode.path, camera, settings))
+        SharedStep(episode.path / camera.video, CameraJob(episode.path, camera, settings, keep))
         for camera in CAMERAS
     ]
     return Unit(
         key,
         episode.path,
-        EpisodeJob(episode.path, settings),
+        EpisodeJob(episode.path, settings, keep),
         reads=episode.files,
         shared_steps=shared_steps,
         output_bytes=length * len(CAMERAS) * settings.img_size**2 * 3,

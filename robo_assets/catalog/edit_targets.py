@@ -1,0 +1,40 @@
+"""Which episode each line of edits.csv stands for now. It follows as an exclusion does."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from robo_assets.catalog.exclusion_targets import Present, exclusion_targets
+from robo_assets.core.edit import Edit
+from robo_assets.core.findings import Finding, info, warning
+from robo_assets.core.home import Home
+
+
+class EditTarget(NamedTuple):
+    listed_as: str
+    episode_id: str | None  # None: the episode is gone, and another has its id
+    edit: Edit
+    finding: Finding | None
+
+
+def edit_targets(
+    home: Home, edits: Mapping[str, Edit], present: Mapping[str, Present]
+) -> Iterator[EditTarget]:
+    path, targets = home.relative(home.edits_file), exclusion_targets(home, edits, present)
+    first_lines: dict[str | None, int] = {}
+    for listed, (now, doubt) in targets.items():
+        edit, finding = edits[listed], None
+        line, first_line = f"Line {edit.line:,}", first_lines.setdefault(now, edit.line)
+        if now and first_line != edit.line:
+            raise edit.refusal(path, f"It stands for {now}, and so does line {first_line:,}.")
+        if doubt and doubt.severity == "info":
+            cause = f"{line}: the episode that was edited as {listed} is now {now}."
+            finding = info("edit_followed", path, cause, "The next `edit` updates the line.")
+        elif doubt:
+            edit = replace(edit, is_outdated=True)
+            cause = f"{line} is not applied: it may have been made on another recording than "
+            cause += f"the present {listed}" + (", which stays out of sets." if now else ".")
+            remedy = "Look at the episode. Then `edit` it again, or use `edit --undo`."
+            finding = warning("edit_outdated", path, cause, remedy)
+        yield EditTarget(listed, now, edit, finding)

@@ -1,0 +1,134 @@
+"""The CSV files in which a lab keeps a line for each episode: fit for git and for a spreadsheet."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from robo_assets.core.errors import BadInput, RoboAssetsError
+from robo_assets.core.home import Home
+from robo_assets.formats.tables import open_table
+from robo_assets.formats.text import read_text
+from robo_assets.store.atomic_io import write_atomically
+from robo_assets.store.locks import lock
+
+Moves = Mapping[tuple[str, str | None], str]  # a line's present id, by its id and hash
+
+_HASH = "trajectory_hash"
+_CONFLICT = re.compile(r"(<{7}|={7}|>{7}|\|{7})( .*)?")
+_WORD = re.compile(r"[^\W_]+")
+_FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
+
+
+def spreadsheet_safe(text: str) -> str:
+    """Puts an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _as_typed(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+class Line(NamedTuple):
+    cells: Sequence[str]  # of the list's own columns, as they were typed
+    trajectory_hash: str | None = None
+    number: int = 0
+
+
+@dataclass(frozen=True)
+class EpisodeList:
+    name: str
+    columns: tuple[str, ...]  # after episode_id
+    may_repeat: bool  # an episode's lines cannot contradict each other
+
+    def read(self, path: Path) -> dict[str, Line]:
+        """By the id that each line lists. Raises BadInput for a malformed file."""
+        return self._read(path)[1]
+
+    @contextmanager
+    def changing(self, home: Home, path: Path, moved: Moves) -> Iterator[dict[str, Line]]:
+        """Gives the lines to change, and then rewrites the file in sorted order.
+
+        A lab's own columns and comment lines are kept.
+        """
+        path = Path(os.path.realpath(path))  # it may be a link into a git checkout
+        with lock(home, self.name):
+            extra, lines, further = self._read(path)
+            old_text = read_text(path) if path.exists() else ""
+            _require_nothing_lost(path, old_text, self._as_text(old_text, extra, lines, further))
+            keys = {name: (name, line.trajectory_hash) for name, line in lines.items()}
+            lines |= {moved[key]: lines.pop(name) for name, key in keys.items() if key in moved}
+            yield lines
+            if not _hash_column(extra) and any(line.trajectory_hash for line in lines.values()):
+                extra = [*extra, _HASH]
+            write_atomically(path, self._as_text(old_text, extra, lines, further).encode())
+
+    def _as_text(
+        self,
+        old_text: str,
+        extra: list[str],
+        lines: Mapping[str, Line],
+        further: Mapping[int, dict[str, str]],
+    ) -> str:
+        text = io.StringIO()
+        text.writelines(f"{line}\n" for line in old_text.splitlines() if line.startswith("# "))
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(["episode_id", *self.columns, *extra])
+        hash_column = _hash_column(extra)
+        for episode_id, line in sorted(lines.items(), key=lambda item: item[0]):
+            others = further.get(line.number, {}) | {hash_column: line.trajectory_hash or ""}
+            cells = [*map(spreadsheet_safe, line.cells), *(others.get(name, "") for name in extra)]
+            # Readers trim cells; the slash shields a folder name that ends in a space.
+            writer.writerow([episode_id + "/" * episode_id[-1].isspace(), *cells])
+        return text.getvalue()
+
+    def _read(self, path: Path) -> tuple[list[str], dict[str, Line], dict[int, dict[str, str]]]:
+        """The names of further columns, the lines, and their further cells by line number."""
+        if not os.path.lexists(path):
+            return [], {}, {}
+        columns, own, rule = (
+            ("episode_id", *self.columns),
+            len(self.columns),
+            f"{self.name}_malformed",
+        )
+        with open_table(path, columns, [], ragged="pad") as table:
+            extra = [name.strip() for name in table.other_columns if name.strip()]
+        lines: dict[str, Line] = {}
+        further, hash_column = {}, _hash_column(extra)
+        with open_table(path, columns, [], optional=extra, ragged="pad") as table:
+            for number, (listed, *cells) in table:
+                if _CONFLICT.fullmatch(listed):
+                    cause = f"Line {number:,} is the marker of a merge conflict."
+                    raise BadInput(rule, path, cause, "Finish the merge.")
+                if not (episode_id := listed.rstrip("/")):
+                    cause = f"Line {number:,} names no episode."
+                    raise BadInput(rule, path, cause, "Mend or delete the line.")
+                if episode_id in lines and not self.may_repeat:
+                    cause = f"Lines {lines[episode_id].number:,} and {number:,} both name {listed}."
+                    raise BadInput(rule, path, cause, "Join them into one.")
+                further[number] = dict(zip(extra, cells[own:], strict=True))
+                content = further[number].get(hash_column, "").lower() or None
+                lines[episode_id] = Line([*map(_as_typed, cells[:own])], content, number)
+        return extra, lines, further
+
+
+def _hash_column(extra: list[str]) -> str:
+    """As the file spells it; empty if it has none."""
+    spelt = (name for name in extra if "_".join(_WORD.findall(name.casefold())) == _HASH)
+    return next(spelt, "")
+
+
+def _require_nothing_lost(path: Path, old_text: str, new_text: str) -> None:
+    """The reader passes over some of what people type, and a rewrite would drop it."""
+    other_headers = {"episodeid", "keepfrom", "keepto", "sep"}
+    kept = {*other_headers, *_WORD.findall(new_text.casefold())}
+    if lost := [word for word in _WORD.findall(old_text.casefold()) if word not in kept]:
+        raise RoboAssetsError(
+            f"{path} was left as it is, since rewriting it would lose {lost[0]!r}. Start a title "
+            "with '# ', give each column a name, and keep one line for each episode."
+        )

@@ -1,0 +1,51 @@
+"""What a lab has changed of one episode, without touching its files."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import AnyPath
+
+EditKind = Literal["keep", "task", "labels"]
+EDIT_INVALID = "edit_invalid"
+
+
+class Edit(Struct, frozen=True, kw_only=True):
+    """A line of edits.csv. Steps count from 0 in the raw episode, and `keep_to` is left out."""
+
+    keep_from: int | None = None
+    keep_to: int | None = None
+    task: str | None = None
+    labels: dict[str, str] = {}
+    trajectory_hash: str | None = None  # of the episode when it was edited
+    line: int = 0
+    is_outdated: bool = False  # it may have been made on another recording, so it is not applied
+
+    @property
+    def keep(self) -> slice | None:
+        is_whole = not self.keep_from and self.keep_to is None
+        return None if is_whole else slice(self.keep_from or 0, self.keep_to)
+
+    def __str__(self) -> str:
+        ends = ("" if end is None else str(end) for end in (self.keep_from or 0, self.keep_to))
+        parts = [f"keep {':'.join(ends)}"] * bool(self.keep)
+        parts += [f"task {self.task!r}"] * bool(self.task)
+        parts += [f"{key}={value}" for key, value in sorted(self.labels.items())]
+        return "; ".join(parts + ["outdated"] * self.is_outdated)
+
+    def refusal(self, path: AnyPath, cause: str) -> BadInput:
+        remedy = "Mend the line, or take it back with `robo-assets edit EPISODE --undo`."
+        return BadInput(EDIT_INVALID, path, f"Line {self.line:,}: {cause}", remedy)
+
+
+def misfit(keep: slice | None, num_steps: int | None) -> str | None:
+    """Why an episode of this length has no such range. None stands for a length not known."""
+    if keep is None:
+        return None
+    shown = f"The range {keep.start}:{'' if keep.stop is None else keep.stop}"
+    if keep.stop is not None and keep.stop <= keep.start:
+        return f"{shown} is empty, as its end is left out."
+    if num_steps is not None and max(keep.start + 1, keep.stop or 0) > num_steps:
+        return f"{shown} goes past the end of the episode, which has the steps 0:{num_steps}."
+    return None

@@ -1,0 +1,52 @@
+"""A set's `trim_idle`: cuts the still start and end of each episode."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from robo_assets.core.findings import Finding, info, warning
+from robo_assets.core.names import counted, some
+from robo_assets.episodes.quality.motion import moving_steps
+from robo_assets.episodes.record import ACTION
+from robo_assets.episodes.set_index import Member
+
+Cut = tuple[int, int] | None  # from and to, among a member's steps; None if it never moves
+
+
+class IdleRule(Struct, frozen=True):
+    margin_steps: int
+    names: Mapping[str, Sequence[str]]  # of the dimensions, by signal
+
+    def cut(self, member: Member, values: Mapping[str, NDArray[Any]]) -> Cut:
+        is_delta = member.episode.signals[ACTION].control == "delta"
+        moving = [
+            steps
+            for name, own in values.items()
+            if (steps := moving_steps(own, self.names[name], is_delta=is_delta and name == ACTION))
+        ]
+        if not moving:
+            return None
+        first, stop = min(steps.start for steps in moving), max(steps.stop for steps in moving)
+        return max(0, first - self.margin_steps), min(member.num_steps, stop + self.margin_steps)
+
+
+def trimmed(member: Member, cut: Cut) -> Member:
+    return member.taking(member.source_steps[slice(*cut)]) if cut else member
+
+
+def idle_findings(
+    folder: Path, members: Sequence[Member], cuts: Sequence[Cut]
+) -> Iterator[Finding]:
+    pairs = list(zip(members, cuts, strict=True))
+    if still := [member.episode.id for member, cut in pairs if cut is None]:
+        cause = f"trim_idle finds no motion in {some(still)}, so it cuts nothing there."
+        yield warning(
+            "never_moves", folder, cause, "Look at them, and exclude those that are idle."
+        )
+    lost = [member.num_steps - (cut[1] - cut[0]) for member, cut in pairs if cut]
+    cause = f"trim_idle cut {counted(sum(lost), 'step')} off "
+    cause += f"{counted(sum(map(bool, lost)), 'episode')}."
+    yield info("idle_trimmed", folder, cause, "The view set_episodes has each cut.")
