@@ -55,6 +55,7 @@ class Member(Struct, frozen=True, omit_defaults=True):
     num_steps: int  # in the set
     split: Split = "train"
     steps: list[int] | None = None  # the episode's step at each of those; None: its first ones
+    weight: float = 1.0  # multiplies each frame's chance to be drawn
 
     @property
     def source_steps(self) -> Sequence[int]:

@@ -17,6 +17,7 @@ from robo_assets.sets.membership import Membership
 from robo_assets.sets.reading import Files
 from robo_assets.sets.statistics import flat_quantiles
 from robo_assets.sets.tallies import set_statistics, tally_units
+from robo_assets.sets.weights import dataset_shares, share_lines
 
 _INDEX_BYTES_PER_EPISODE = 1500
 
@@ -58,6 +59,7 @@ def plan_set(chosen: ChosenSet, index: Callable[[Files], object]) -> Plan:
         ]
         held_out = [member.episode.id for member in members if member.split == "validation"]
         flat = flat_quantiles(chosen.folder / STATS_FILE, stats, chosen.joint_names)
+        shares = dataset_shares(members)
         return Result(
             outputs=[
                 Output(STATS_FILE, scratch / STATS_FILE, behind_stats),
@@ -72,7 +74,8 @@ def plan_set(chosen: ChosenSet, index: Callable[[Files], object]) -> Plan:
                 "tasks": len(task_texts(members)),
                 **chosen.summary,
                 "left_out": membership.left_out,
-                "headline": membership.headline(members, chosen.cameras),
+                **({"shares": shares} if shares else {}),
+                "headline": membership.headline(members, chosen.cameras) + share_lines(shares),
             },
             memory={"validation": held_out},
             set_entries=entries,

@@ -20,6 +20,7 @@ from robo_assets.sets.cameras import camera_names, first_matches, take_cameras
 from robo_assets.sets.finishing import ChosenSet, plan_set, task_texts
 from robo_assets.sets.membership import Candidate, Membership, Objection
 from robo_assets.sets.reading import Files
+from robo_assets.sets.weights import weigh
 from robo_assets.settings.sets import SetSettings, SetsSettings
 
 
@@ -48,6 +49,7 @@ def plan_training_set(
     agreement.compare_units(candidates)
     agreement.note_given_task(candidates if settings.task else [])
     members = [_member(candidate, settings, fps, sizes, features) for candidate in candidates]
+    members, unused_weights = weigh(members, settings.weights, membership.matching, folder)
 
     def index(files: Files) -> SetIndex:
         return SetIndex(
@@ -66,7 +68,7 @@ def plan_training_set(
 
     names = {feature_key(name): feature.names for name, feature in features.items()}
     summary = {"fps": fps, "cameras": {name: list(size) for name, size in sizes.items()}}
-    findings += agreement.findings
+    findings += [*agreement.findings, *unused_weights]
     return plan_set(
         ChosenSet(folder, membership, members, [*sizes], names, findings, summary), index
     )
