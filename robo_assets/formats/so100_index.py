@@ -55,6 +55,7 @@ class IndexedEpisode(Struct, frozen=True, omit_defaults=True, gc=False):
     first_row: int = 0  # in the data file; the episode's rows follow it without a break
     footage: tuple[Footage, ...] = ()  # in the order of CAMERAS
     task_changes: tuple[tuple[int, int], ...] = ()  # (frame, index into `Index.tasks`)
+    first_step: int = 0  # of the raw episode; `first_row`, `footage` and frames start there
 
 
 class Columns(Struct, frozen=True):
