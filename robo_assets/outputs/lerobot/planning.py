@@ -25,6 +25,7 @@ from robo_assets.outputs.lerobot.dataset import ExportedEpisode, write_datasets
 from robo_assets.outputs.lerobot.rows import ROWS, WriteRows, read_episodes
 from robo_assets.outputs.lerobot.videos import VIDEO, Target, WriteVideo, Written
 from robo_assets.sets.reading import content_key, signals_only, unit_groups
+from robo_assets.sets.weights import is_weighted
 from robo_assets.settings.sets import VALIDATION_SUFFIX, SetSettings, SetsSettings
 
 _VERSION = 1
@@ -95,6 +96,10 @@ def plan_export(
         written = [video for episode in episodes for video in episode.written]
         distances = [seconds for outcome in rows for seconds in outcome.data]
         findings += [*_uneven_clock(index, distances), *_about_videos(written, version, root)]
+        if is_weighted(index.episodes):
+            cause = "An export cannot hold the set's `weights`, so all its frames are drawn alike."
+            remedy = "To draw by them, train on the set in place, as with `robo-assets-train`."
+            findings.append(warning("weights_not_exported", root, cause, remedy))
         return Result(
             outputs, (), findings, layout, _summary(index, written, version, home.relative(root))
         )
