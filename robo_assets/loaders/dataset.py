@@ -20,12 +20,13 @@ from robo_assets.episodes.set_index import SetIndex, feature_key
 from robo_assets.formats.so100_index import INDEX_FILE, STATS_FILE, Index
 from robo_assets.formats.video.probing import probe
 from robo_assets.loaders.entries import Entry
-from robo_assets.loaders.index_file import read_data_root, read_index, read_stats
+from robo_assets.loaders.index_file import REBUILD, read_data_root, read_index, read_stats
 from robo_assets.loaders.listing import listing
 from robo_assets.loaders.meta import DatasetMeta
 from robo_assets.loaders.raw_files import RawFiles
 from robo_assets.loaders.readers import Readers, ReaderSettings, Rows, seeker_class
 from robo_assets.loaders.shared_batch import SharedBatch
+from robo_assets.loaders.weights import EpisodeWeights
 
 Sample = dict[str, Any]
 
@@ -49,6 +50,7 @@ class RobotDataset(Dataset[Sample]):
 
     It reads any training set: `RobotDataset.open("data/out/sets/mugs")`. Values are not
     normalised; `meta.stats` has what a policy needs for that. See docs/training.md.
+    A set's weights take effect through `RunSampler`, and not through a DataLoader's own shuffle.
 
     A sample is a dict:
         observation.images.<camera>: (3, H, W), float32 in [0, 1].
@@ -125,6 +127,12 @@ class RobotDataset(Dataset[Sample]):
         sampled = [place for place in chosen if listed.lengths[place] > unused]
         self._entries = listed.entries(sampled)
         self._bounds = np.cumsum([0, *(listed.lengths[place] - unused for place in sampled)])
+        weights = np.array([listed.weights[place] for place in sampled], np.float64)
+        if not (np.isfinite(weights) & (weights > 0)).all():
+            cause = "An episode's `weight` is not a finite number above 0."
+            raise BadInput("index_invalid", index_path, cause, REBUILD)
+        weighted = EpisodeWeights(np.diff(self._bounds), weights)
+        self.episode_weights = None if split == "validation" or weighted.are_equal else weighted
 
         self.fps = int(index.fps) if index.fps == int(index.fps) else index.fps
         self.tasks = index.tasks
@@ -242,7 +250,7 @@ class RobotDataset(Dataset[Sample]):
                 pictures[key] = (Path(track.path), position)
         actions = self._files.signals(entry.episode).signals[ACTION]
         row = (Path(actions.path), actions.row(step))
-        return SampleSource(entry.episode.id, step, row, pictures)
+        return SampleSource(entry.episode.id, entry.raw_step(frame), row, pictures)
 
     def _read_index(self, path: Path) -> Index | SetIndex:
         return read_index(path)
@@ -269,7 +277,7 @@ class RobotDataset(Dataset[Sample]):
             rows = reader.rows(entry)
             pictures = reader.pictures(entry, seen_rows.tolist())
         except FindingError as failure:
-            where = f"frame {entry.step(frame)} of {entry.episode.id}"
+            where = f"frame {entry.raw_step(frame)} of {entry.episode.id}"
             raise SampleError(f"Cannot read sample {number}, {where}. {failure}") from None
 
         sample: Sample = dict(zip(self._camera_keys, pictures, strict=True))

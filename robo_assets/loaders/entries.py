@@ -19,7 +19,7 @@ _EPISODES_PER_CHUNK = 1000  # LeRobot's default
 
 
 class Entry(Struct, frozen=True, array_like=True):
-    """A *frame* counts the set's steps of an episode, and a *step* the raw episode's."""
+    """A *frame* counts the set's steps of an episode, and a *step* those of `episode`."""
 
     episode: Episode  # its paths start at the data root
     position: int  # in the set
@@ -27,9 +27,13 @@ class Entry(Struct, frozen=True, array_like=True):
     steps: list[int] | None  # at each frame; None: the first ones
     tasks: list[tuple[int, str, int]]  # from this frame on: the task, and its number
     own_index: int | None = None  # within its dataset, where the index tells
+    first_step: int = 0  # the raw episode's step at which `episode` starts
 
     def step(self, frame: int) -> int:
         return frame if self.steps is None else self.steps[frame]
+
+    def raw_step(self, frame: int) -> int:
+        return self.first_step + self.step(frame)
 
 
 def set_entries(index: SetIndex, positions: Sequence[int]) -> Packed[Entry]:
@@ -78,7 +82,15 @@ class So100Entries:
         tasks = [(0, listed.task, listed.task_index)]
         tasks += [(frame, self._tasks[task], task) for frame, task in listed.task_changes]
         position = int(self._positions[number])
-        return Entry(episode, position, listed.num_frames, None, tasks, listed.episode_index)
+        return Entry(
+            episode,
+            position,
+            listed.num_frames,
+            None,
+            tasks,
+            listed.episode_index,
+            listed.first_step,
+        )
 
     def _track(self, listed: IndexedEpisode, camera: int) -> Track:
         if listed.footage:

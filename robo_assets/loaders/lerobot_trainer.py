@@ -22,6 +22,7 @@ from robo_assets.loaders.dataset import RobotDataset, Sample
 from robo_assets.loaders.index_file import read_index
 from robo_assets.loaders.meta import DatasetMeta
 from robo_assets.loaders.sampler import RunSampler
+from robo_assets.loaders.weights import EpisodeWeights
 
 _TESTED_VERSION = "0.6.1"
 _STATS_BY_MODE = {
@@ -59,15 +60,13 @@ def train(folder: Path, flags: Sequence[str], *, run_length: int, **options: Any
     }
     del index
     sys.argv[1:] = [*flags, *(f"{k}={v}" for k, v in defaults.items() if k not in flag_names)]
-    lerobot_train.make_train_eval_datasets = partial(_datasets, folder, options)
-    if run_length > 1:
-        lerobot_train.EpisodeAwareSampler = partial(_TrainerRuns, run_length=run_length)
+    lerobot_train.make_train_eval_datasets = partial(_datasets, folder, run_length, options)
     av.logging.set_level(None)  # as torchvision leaves it, each video that we open logs an error
     lerobot_train.main()
 
 
 def _datasets(
-    folder: Path, options: dict[str, Any], config: Any
+    folder: Path, run_length: int, options: dict[str, Any], config: Any
 ) -> tuple[RobotDataset, Dataset[Sample] | None]:
     wanted, policy = config.dataset, config.trainable_config
     if wanted.streaming or wanted.episodes is not None:
@@ -96,6 +95,11 @@ def _datasets(
     )
     augment = ImageTransforms(wanted.image_transforms) if wanted.image_transforms.enable else None
     training = open_split(image_transforms=augment)
+    if weights := training.episode_weights:
+        print("note: Samples are drawn by the set's weights.", file=sys.stderr)
+    if weights or run_length > 1:
+        sampler = partial(_TrainerRuns, run_length=run_length, weights=weights)
+        lerobot_train.EpisodeAwareSampler = sampler
     if config.resume and options.get("size") is None:
         _check_resumed_size(training.meta.sizes, policy)
     if wanted.use_imagenet_stats:
@@ -174,12 +178,15 @@ class _TrainerRuns:
         stops: NDArray[np.int64],
         *,
         run_length: int,
+        weights: EpisodeWeights | None,
         drop_n_last_frames: int,
         seed: int,
         **_same_for_every_set: Any,
     ) -> None:
         self._starts = starts
         self._bounds = np.cumsum([0, *np.maximum(stops - starts - drop_n_last_frames, 0)])
+        weights = weights and EpisodeWeights(np.diff(self._bounds), weights.weights)
+        self.episode_weights = weights
         self._runs = RunSampler(self, run_length=run_length, seed=seed, rank=0, world_size=1)
         self.load_state_dict = self._runs.load_state_dict
 

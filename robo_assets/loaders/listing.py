@@ -21,6 +21,7 @@ class Listing:
     is_sized: bool  # the script's index records no size, and leaves each video at its own
     features: dict[str, Feature]  # by signal, as a sample has them
     lengths: list[int]  # of each episode
+    weights: list[float]
     splits: list[Split]
     files: RawFiles
     entries: Callable[[Sequence[int]], Packed[Entry] | So100Entries]  # of these positions
@@ -38,6 +39,7 @@ def listing(index: Index | SetIndex, raw_files: Callable[[list[IndexedFile]], Ra
                 for name, feature in index.features.items()
             },
             lengths=[member.num_steps for member in index.episodes],
+            weights=[member.weight for member in index.episodes],
             splits=splits,
             files=raw_files([IndexedFile(path, *facts) for path, facts in index.files.items()]),
             entries=partial(set_entries, index),
@@ -50,6 +52,7 @@ def listing(index: Index | SetIndex, raw_files: Callable[[list[IndexedFile]], Ra
         is_sized=bool(index.format_version),
         features={STATE: arm, ACTION: arm},
         lengths=[episode.num_frames for episode in index.episodes],
+        weights=[1.0] * len(splits),
         splits=splits,
         files=files,
         entries=partial(So100Entries, index, files),

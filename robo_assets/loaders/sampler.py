@@ -1,11 +1,14 @@
 """A shuffle that keeps a few neighbours together, so that they share their decoding."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sized
 
 import numpy as np
 import torch.distributed
 from numpy.typing import NDArray
-from torch.utils.data import Sampler
+from torch.utils.data import ConcatDataset, Sampler, Subset
+
+from robo_assets.loaders.weights import EpisodeWeights
 
 _RUNS_AT_ONCE = 1024  # expanded into samples
 
@@ -16,8 +19,11 @@ class RunSampler(Sampler[int]):
     The order depends only on the arguments and the epoch, and runs begin at other samples in each
     epoch. With a batch size that is a multiple of `run_length`, no run is split between workers.
 
+    Of a set with weights, an epoch is as long, but has each sample in proportion to its weight:
+    heavy ones several times, and light ones not in every epoch.
+
     Args:
-        dataset: What to sample from. Only its length is read.
+        dataset: What to sample from. Only its length and its `episode_weights` are read.
         run_length: How many consecutive samples stay together; 1 is a plain shuffle.
         seed: Fixes the order, together with the epoch. Give every rank the same one.
         rank: This process's number. Defaults to that of `torch.distributed`, or else 0.
@@ -48,6 +54,13 @@ class RunSampler(Sampler[int]):
             raise ValueError(f"{run_length=} must be 1 or more, and {seed=} must be 0 or more.")
         self.run_length, self.seed, self.drop_last = run_length, seed, drop_last
         self._samples = len(dataset)
+        self._weights: EpisodeWeights | None = getattr(dataset, "episode_weights", None)
+        if self._weights is None and _holds_weights(dataset):
+            warnings.warn(
+                f"A {type(dataset).__name__} hides the set's weights, so all samples are drawn "
+                "alike. Give RunSampler the set itself, and choose its episodes with `where`.",
+                stacklevel=2,
+            )
         self.set_epoch(0)
 
     def __len__(self) -> int:
@@ -75,8 +88,8 @@ class RunSampler(Sampler[int]):
         Counts what was yielded, which a DataLoader with workers has not all handed over yet.
 
         Returns:
-            "epoch" and "start_index", and what fixes the order: "samples", "run_length", "seed"
-            and "world_size".
+            "epoch" and "start_index", and what fixes the order: "samples", "run_length", "seed",
+            "world_size" and, if the set has any, a checksum of its "weights".
         """
         return {"epoch": self._epoch, "start_index": self._yielded, **self._order_settings()}
 
@@ -87,10 +100,17 @@ class RunSampler(Sampler[int]):
             state: What `state_dict` returned.
 
         Raises:
-            ValueError: It was saved with another dataset length, `run_length`, `seed` or
-                `world_size`, so the order would differ.
+            ValueError: It was saved with another dataset length, `run_length`, `seed`,
+                `world_size` or weights, so the order would differ.
         """
-        for name, value in self._order_settings().items():
+        settings = self._order_settings()
+        # A bare position, as lerobot's trainer gives, says nothing of weights.
+        if "samples" in state and state.get("weights") != settings.get("weights"):
+            raise ValueError(
+                "The set's weights have changed since the state was saved, so the order would "
+                "differ. Start a new epoch with set_epoch instead."
+            )
+        for name, value in settings.items():
             if state.get(name, value) != value:
                 raise ValueError(
                     f"The state was saved with {name}={state[name]}, but this sampler has {value}, "
@@ -101,7 +121,7 @@ class RunSampler(Sampler[int]):
     def __iter__(self) -> Iterator[int]:
         epoch, skip = self._epoch, self._start
         self._start, self._yielded = 0, skip
-        for block in self._blocks(epoch):
+        for block in self._draws(self._weights, epoch) if self._weights else self._blocks(epoch):
             for sample in block[skip:].tolist():
                 self._yielded += 1
                 yield sample
@@ -115,7 +135,16 @@ class RunSampler(Sampler[int]):
             "run_length": self.run_length,
             "seed": self.seed,
             "world_size": self.world_size,
+            **({"weights": self._weights.checksum} if self._weights else {}),
         }
+
+    def _draws(self, weights: EpisodeWeights, epoch: int) -> Iterator[NDArray[np.int64]]:
+        """All ranks draw equally many whole runs, and each cuts its own to its length."""
+        random, remaining = np.random.default_rng([self.seed, epoch]), len(self)
+        runs = -(-self._samples // (self.run_length * self.world_size))
+        for block in weights.draw(random, runs, self.run_length, self.rank, self.world_size):
+            yield block[:remaining]
+            remaining = max(0, remaining - len(block))
 
     def _blocks(self, epoch: int) -> Iterator[NDArray[np.int64]]:
         """Cuts the ring of all samples at a random place, and deals its runs to the ranks."""
@@ -131,3 +160,11 @@ class RunSampler(Sampler[int]):
         leftover = np.arange(origin - rest, origin) % self._samples
         share = np.array_split(leftover, self.world_size)[self.rank]
         yield share[: len(self) - rounds * self.run_length]
+
+
+def _holds_weights(dataset: object) -> bool:
+    if isinstance(dataset, Subset):
+        return _holds_weights(dataset.dataset)
+    if isinstance(dataset, ConcatDataset):
+        return any(map(_holds_weights, dataset.datasets))
+    return getattr(dataset, "episode_weights", None) is not None
