@@ -24,16 +24,16 @@ class Entry(Struct, frozen=True, array_like=True):
     episode: Episode  # its paths start at the data root
     position: int  # in the set
     num_frames: int
-    steps: list[int] | None  # at each frame; None: the first ones
+    steps: list[int] | int  # at each frame, or the first of consecutive ones
     tasks: list[tuple[int, str, int]]  # from this frame on: the task, and its number
     own_index: int | None = None  # within its dataset, where the index tells
-    first_step: int = 0  # the raw episode's step at which `episode` starts
+    steps_before: int = 0  # of the raw episode, where `episode` starts within it
 
     def step(self, frame: int) -> int:
-        return frame if self.steps is None else self.steps[frame]
+        return self.steps + frame if isinstance(self.steps, int) else self.steps[frame]
 
     def raw_step(self, frame: int) -> int:
-        return self.first_step + self.step(frame)
+        return self.steps_before + self.step(frame)
 
 
 def set_entries(index: SetIndex, positions: Sequence[int]) -> Packed[Entry]:
@@ -46,7 +46,8 @@ def set_entries(index: SetIndex, positions: Sequence[int]) -> Packed[Entry]:
         tasks = [(next(run)[0], task, task_numbers[task]) for task, run in runs]
         signals = {name: member.episode.signals[name] for name in index.features}
         episode = replace(member.episode, signals=signals, seconds=None)
-        return Entry(episode, position, member.num_steps, member.steps, tasks)
+        kept = member.steps or member.source_steps[0]
+        return Entry(episode, position, member.num_steps, kept, tasks)
 
     return Packed(map(entry, positions), Entry)
 
@@ -86,7 +87,7 @@ class So100Entries:
             episode,
             position,
             listed.num_frames,
-            None,
+            0,
             tasks,
             listed.episode_index,
             listed.first_step,

@@ -119,7 +119,8 @@ class Reader:
             wait(beside.values())
 
     def _read_rows(self, entry: Entry, episode: Episode) -> Rows:
-        frames = slice(entry.num_frames) if entry.steps is None else entry.steps
+        steps = entry.steps
+        frames = slice(steps, steps + entry.num_frames) if isinstance(steps, int) else steps
         rows = {name: values[frames] for name, values in self._reader.signals(episode).items()}
         rows |= {name: rows[name].astype(np.float32) for name in rows.keys() & {STATE, ACTION}}
         for name in rows.keys() & {STATE, ACTION, TIMESTAMP}:
