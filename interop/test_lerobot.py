@@ -81,6 +81,20 @@ def test_general_set_trains_in_place(samples, tmp_path, name, policy, note):
     assert "ERROR" not in log
 
 
+def test_trainer_draws_by_the_sets_weights(samples, tmp_path):
+    folder = shutil.copytree(samples / "out/sets/mixed", tmp_path / "set")
+    index = json.loads((folder / "index.json").read_text())
+    heavy, *others = index["episodes"]
+    heavy["weight"] = 1e9
+    for member in others:  # drawing one of these would stop the run
+        member["episode"]["signals"]["action"]["path"] = "absent.parquet"
+    (folder / "index.json").write_text(json.dumps(index))
+    flags = [f"--dataset.root={samples}", "--save_checkpoint=false", f"--output_dir={tmp_path}/run"]
+    log = launch(folder, *SMALL_RUN, *ACT, *flags)
+    assert "drawn by the set's weights" in log
+    assert len(losses(log)) == 4
+
+
 def test_missing_statistics_stop_the_run(home, tmp_path):
     folder = shutil.copytree(training_set(home, "all"), tmp_path / "set")
     stats = json.loads((folder / "stats.json").read_text())
