@@ -53,8 +53,8 @@ def opened(folder, **options):
 
 
 def recorded(lab):
-    write(lab, SampleDataset(lengths=(8, 12), cameras=()), "ada/pick")
-    write(lab, SampleDataset(lengths=(15, 15, 10, 10, 5, 5), cameras=(), seed=1), "bob/stack")
+    write(lab, SampleDataset(lengths=(8, 12), cameras=("top",)), "ada/pick")
+    write(lab, SampleDataset(lengths=(15, 15, 10, 10, 5, 5), cameras=("top",), seed=1), "bob/stack")
     return lab
 
 
