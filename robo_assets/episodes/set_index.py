@@ -56,6 +56,7 @@ class Member(Struct, frozen=True, omit_defaults=True):
     split: Split = "train"
     steps: list[int] | None = None  # the episode's step at each of those, unless consecutive
     first_step: int = 0  # of consecutive ones
+    weight: float = 1.0  # multiplies each frame's chance to be drawn
 
     @property
     def source_steps(self) -> Sequence[int]:

@@ -19,17 +19,21 @@ _EPISODES_PER_CHUNK = 1000  # LeRobot's default
 
 
 class Entry(Struct, frozen=True, array_like=True):
-    """A *frame* counts the set's steps of an episode, and a *step* the raw episode's."""
+    """A *frame* counts the set's steps of an episode, and a *step* those of `episode`."""
 
     episode: Episode  # its paths start at the data root
     position: int  # in the set
     num_frames: int
-    steps: list[int] | None  # at each frame; None: the first ones
+    steps: list[int] | int  # at each frame, or the first of consecutive ones
     tasks: list[tuple[int, str, int]]  # from this frame on: the task, and its number
     own_index: int | None = None  # within its dataset, where the index tells
+    steps_before: int = 0  # of the raw episode, where `episode` starts within it
 
     def step(self, frame: int) -> int:
-        return frame if self.steps is None else self.steps[frame]
+        return self.steps + frame if isinstance(self.steps, int) else self.steps[frame]
+
+    def raw_step(self, frame: int) -> int:
+        return self.steps_before + self.step(frame)
 
 
 def set_entries(index: SetIndex, positions: Sequence[int]) -> Packed[Entry]:
@@ -42,7 +46,8 @@ def set_entries(index: SetIndex, positions: Sequence[int]) -> Packed[Entry]:
         tasks = [(next(run)[0], task, task_numbers[task]) for task, run in runs]
         signals = {name: member.episode.signals[name] for name in index.features}
         episode = replace(member.episode, signals=signals, seconds=None)
-        return Entry(episode, position, member.num_steps, member.steps, tasks)
+        kept = member.steps or member.source_steps[0]
+        return Entry(episode, position, member.num_steps, kept, tasks)
 
     return Packed(map(entry, positions), Entry)
 
@@ -78,7 +83,15 @@ class So100Entries:
         tasks = [(0, listed.task, listed.task_index)]
         tasks += [(frame, self._tasks[task], task) for frame, task in listed.task_changes]
         position = int(self._positions[number])
-        return Entry(episode, position, listed.num_frames, None, tasks, listed.episode_index)
+        return Entry(
+            episode,
+            position,
+            listed.num_frames,
+            0,
+            tasks,
+            listed.episode_index,
+            listed.first_step,
+        )
 
     def _track(self, listed: IndexedEpisode, camera: int) -> Track:
         if listed.footage:

@@ -87,7 +87,7 @@ class Membership:
         self._parents = [(s, parent) for s in sources for parent in request.upstream[s.asset]]
         self._left_out: dict[Objection, list[tuple[str, str]]] = defaultdict(list)  # id, dataset
         self.candidates: list[Candidate] = []
-        chosen = self._chosen(where)
+        chosen = self.matching(where)
         order = {episode_id: place for place, episode_id in enumerate(selection or ())}
         for source, parent in self._parents:
             if not (parent.condition == "ok" and (table := parent.manifest) and parent.scope):
@@ -127,7 +127,7 @@ class Membership:
         edit = _UNEDITED if edit.is_outdated else edit
         return {"labels": edit.labels} | ({"task": edit.task} if edit.task else {})
 
-    def _chosen(self, where: str) -> set[str] | None:
+    def matching(self, where: str) -> set[str] | None:
         if not where.strip():
             return None
         from robo_assets.sets.where import matching_ids
@@ -191,7 +191,7 @@ class Membership:
                 m.split,
                 m.first_step,
                 m.num_steps,
-                1.0,
+                m.weight,
                 idle_steps_before=m.first_step - whole.first_step,
                 idle_steps_after=whole.source_steps[-1] - m.source_steps[-1],
             )

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from robo_assets.core.settings import Folder, Settings
+from robo_assets.settings.weights import WeightRule
 
 VALIDATION_SUFFIX = "_validation"  # of the folder of an export's held-out share
 
@@ -33,6 +34,7 @@ class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     replay: bool = False
     trim_idle: bool = False
     idle_margin_s: Annotated[float, Meta(ge=0, le=3600)] = 0.5
+    weights: list[WeightRule] = []
     # Of its exports alone:
     export: list[ExportFormat] = []
     out: Folder | None = None

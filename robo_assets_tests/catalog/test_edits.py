@@ -57,7 +57,7 @@ def test_a_trim_reaches_sets_exports_loaders_statistics_and_lineage(lab, version
     ):
         assert len(dataset) == 10
         assert np.array_equal(dataset[6]["observation.state"].ravel(), sample.state(1)[5])
-        assert dataset.source(6).row == 5 + 6 * (version == "v3.0")
+        assert dataset.source(6).row[1] == 5 + 6 * (version == "v3.0")
     lab.do("edit", SECOND, "--undo")
     lab.build()
     assert tree(lab.out) == before

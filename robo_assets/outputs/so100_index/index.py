@@ -162,6 +162,7 @@ class _Preset:
                     data_file=file_number(episode.signals[ACTION].path, None),
                     first_row=episode.signals[ACTION].row(member.first_step),
                     footage=tuple(footage(track, member.source_steps) for track in episode.cameras),
+                    first_step=member.first_step,
                     task_changes=tuple((step, tasks[text]) for step, text in changes),
                 )
             )
