@@ -15,6 +15,7 @@ from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import check_actions, check_clock, check_state
 from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, Episode, episode_facts
+from robo_assets.episodes.signature import signature
 
 
 def check_episode(
@@ -28,6 +29,7 @@ def check_episode(
     results = [_check_lengths(episode, values)]
     if ACTION in values:
         results.append(check_motion(episode, values[ACTION], values.get(STATE)))
+        results.append(signature(values.get(STATE), values[ACTION]))
     if TIMESTAMP in values:
         results.append(check_clock(episode.signals[TIMESTAMP].path, values[TIMESTAMP].ravel()))
     episode, cameras = check_cameras(reader, episode, simulated=simulated)

@@ -20,6 +20,7 @@ from robo_assets.core.plan import JobResult
 from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import LATE_TICK, check_actions, check_clock, check_state
 from robo_assets.episodes.reader import EpisodeReader
+from robo_assets.episodes.signature import signature
 from robo_assets.formats.lerobot.info import BOOKKEEPING, MAX_FPS
 from robo_assets.formats.lerobot.spans import VideoSpan
 from robo_assets.formats.parquet import (
@@ -91,6 +92,7 @@ class _Checker:
             check_clock(path, stamps),
             check_actions(path, action, names=self._rules.action.names, fps=fps),
             check_state(path, state, action, names=self._rules.state.names),
+            signature(state, action),
             *(camera.quality for camera in cameras.values()),
         )
         numbers = state.tobytes() + action.tobytes()

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class So100Episodes(EpisodeSource[So100Settings]):
     asset = ASSET
     description = "One row for each episode of a LeRobot dataset, checked against its files."
-    version = 2
+    version = 3
     format = "parquet"
     partitioned_by = "dataset"
     uses = ("frame_tolerance",)

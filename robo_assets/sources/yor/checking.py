@@ -12,6 +12,7 @@ from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import check_actions, check_clock
 from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.episodes.record import ACTION
+from robo_assets.episodes.signature import signature
 from robo_assets.episodes.stored_table import Checked
 from robo_assets.settings.yor import YorSettings
 from robo_assets.sources.yor.actions import action_signal, filled_cells
@@ -35,6 +36,7 @@ def check_recording(folder: Path, settings: YorSettings) -> Checked:
         results = [
             check_clock(log, ticks.times, per_second=NS_PER_SECOND),
             check_actions(log, logged, names=signal.names, fps=episode.fps),
+            signature(logged),
         ]
         tracks, broken = [], {}
         for camera in CAMERAS:
