@@ -1,0 +1,34 @@
+"""Copies among a set's episodes: their side of the validation split, and their finding."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from robo_assets.core.findings import Finding, warning
+from robo_assets.core.recipe import Request
+from robo_assets.episodes.near_duplicates import find_copies
+from robo_assets.sets.membership import Candidate
+
+
+def check_copies(
+    request: Request[Any], candidates: Sequence[Candidate], validation_share: float, *, move: bool
+) -> list[Finding]:
+    """With `move`, each copy takes its original's side. Call it before asking for any split."""
+    by_id = {one.row.episode_id: one for one in candidates}
+    hashes = {name: one.trajectory_hash for name, one in by_id.items()}
+    findings = []
+    for name, original_id, share in find_copies([one.row for one in candidates], hashes):
+        copy, original = by_id[name], by_id[original_id]
+        if move:
+            copy.original = original.original or original
+        if hashes[name] and hashes[name] == hashes[original_id]:
+            continue  # `duplicate_in_set` says so
+        cause = (
+            f"{name} is a copy of {original_id}, or of a part of it: about {share:.0%} of its "
+            f"motion is the same, and the set {request.name} holds both."
+        )
+        if copy.split(validation_share) != original.split(validation_share):
+            cause += " Only one of them is held out, so validation scores will be too good."
+        remedy = "Exclude one of them, or leave a copied dataset out with `where`."
+        path = request.scope.home.absolute(copy.row.path)
+        findings.append(warning("near_duplicate_in_set", path, cause, remedy).about(name))
+    return findings
