@@ -75,7 +75,8 @@ def update(path: Path, wanted: RecordKeys) -> None:
 
 def _create(connection: DuckDBPyConnection) -> None:
     here = Path(__file__).parent
-    connection.execute((here / "schema.sql").read_text(encoding="utf-8"))
+    for name in ("schema.sql", "near_duplicates.sql"):
+        connection.execute((here / name).read_text(encoding="utf-8"))
     comments = tomllib.loads((here / "comments.toml").read_text(encoding="utf-8"))
     shared = comments.pop("columns")
     statements = []

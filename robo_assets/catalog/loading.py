@@ -19,6 +19,7 @@ from robo_assets.core.findings import Finding, in_variant
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.core.names import split_key
+from robo_assets.episodes.near_duplicates import SIGNATURE
 from robo_assets.episodes.source import EpisodeSource
 from robo_assets.pipelines import PIPELINES
 from robo_assets.store import manifests
@@ -123,6 +124,10 @@ def _observations(
     episodes: Sequence[EpisodeRow], findings: Sequence[Finding], hashes: Mapping[str, str | None]
 ) -> Rows:
     for episode in episodes:
+        if SIGNATURE in episode.facts:  # too long to show among the facts
+            episode = replace(episode, facts=dict(episode.facts))
+            signature = episode.facts.pop(SIGNATURE)
+            yield "signatures", {"episode_id": episode.episode_id, SIGNATURE: signature}
         yield (
             "episodes",
             {"trajectory_hash": hashes.get(episode.episode_id), **episode.facts, **asdict(episode)},

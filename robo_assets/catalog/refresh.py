@@ -21,7 +21,7 @@ from robo_assets.store.locks import lock
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_DEFINITION = ("schema.sql", "comments.toml", "loading.py")
+_DEFINITION = ("schema.sql", "near_duplicates.sql", "comments.toml", "loading.py")
 
 
 def open_catalog(home: Home | AnyPath | None = None) -> "DuckDBPyConnection":
