@@ -42,13 +42,16 @@ class Candidate:
     dataset: str
     episode: Episode
     recorded_cameras: Sequence[str] = ()  # the names that the set's cameras have in the recording
+    original: "Candidate | None" = None  # of a copy, which takes its side of the split
 
     @property
     def trajectory_hash(self) -> str | None:
         return _trajectory_hash(self.row)
 
     def split(self, validation_share: float) -> Split:
-        """By the episode alone, so that no other's coming or going moves it, nor a rename."""
+        """By the episode or its original, so that no other moves it, nor a rename."""
+        if self.original:
+            return self.original.split(validation_share)
         facts, key = self.row.facts, digest(self.trajectory_hash or self.row.episode_id)
         if self.row.source == "lerobot":  # as release 1.0.0 drew it
             name = facts.get("first_seen_as") or f"{facts['dataset']}#{facts['episode_index']}"

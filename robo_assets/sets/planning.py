@@ -17,6 +17,7 @@ from robo_assets.episodes.set_index import Feature, Member, SetIndex, feature_ke
 from robo_assets.episodes.source import EpisodeSource
 from robo_assets.sets.agreement import Agreement, is_thinned
 from robo_assets.sets.cameras import camera_names, first_matches, take_cameras
+from robo_assets.sets.copies import check_copies
 from robo_assets.sets.finishing import ChosenSet, plan_set, task_texts
 from robo_assets.sets.membership import Candidate, Membership, Objection
 from robo_assets.sets.reading import Files
@@ -39,6 +40,7 @@ def plan_training_set(
     agreement.require_complete(membership.candidates)
     findings = _choose_cameras(membership, settings, agreement, folder)
     candidates = membership.candidates
+    findings += check_copies(request, candidates, settings.validation_share, move=True)
     findings += membership.findings(settings.validation_share)
     if not candidates:
         return plan_set(ChosenSet(folder, membership, [], [], {}, findings, {}), lambda _: None)

@@ -28,6 +28,7 @@ from robo_assets.formats.so100_index import (
 )
 from robo_assets.sets.agreement import Agreement
 from robo_assets.sets.cameras import camera_names, take_cameras
+from robo_assets.sets.copies import check_copies
 from robo_assets.sets.finishing import ChosenSet, plan_set, task_texts
 from robo_assets.sets.membership import Candidate, Membership, Objection
 from robo_assets.sets.reading import Files
@@ -55,6 +56,7 @@ def plan_index(request: Request[So100Settings], folder: Path, data_root: str) ->
     agreement = Agreement(request.name, SetSettings(where=settings.where), folder)
     agreement.compare_units(candidates)
     findings = [*membership.findings(share), *preset.unused_patterns(folder), *agreement.findings]
+    findings += check_copies(request, candidates, share, move=False)  # its split is that of 1.0.0
     summary = {
         "fps": preset.fps,
         "image_shape": [3, settings.height, settings.width],
