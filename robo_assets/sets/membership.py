@@ -46,6 +46,7 @@ class Candidate:
     episode: Episode
     recorded_cameras: Sequence[str] = ()  # the names that the set's cameras have in the recording
     keep: slice = field(default_factory=lambda: slice(None))
+    original: "Candidate | None" = None  # of a copy, which takes its side of the split
 
     @property
     def kept_steps(self) -> range:
@@ -56,7 +57,9 @@ class Candidate:
         return _trajectory_hash(self.row)
 
     def split(self, validation_share: float) -> Split:
-        """By the episode alone, so that no other's coming or going moves it, nor a rename."""
+        """By the episode or its original, so that no other moves it, nor a rename."""
+        if self.original:
+            return self.original.split(validation_share)
         facts, key = self.row.facts, digest(self.trajectory_hash or self.row.episode_id)
         if self.row.source == "lerobot":  # as release 1.0.0 drew it
             name = facts.get("first_seen_as") or f"{facts['dataset']}#{facts['episode_index']}"

@@ -60,7 +60,7 @@ def test_a_set_cuts_both_shares_within_their_edits_and_tallies_what_is_left(lab)
     kept = np.concatenate([p[at : at + n] for p, (at, n, *_) in zip(paths, cuts, strict=True)])
     stats = json.loads((lab.out / "sets/s/stats.json").read_text())["action"]
     assert (stats["count"], stats["mean"]) == ([178], pytest.approx(kept.mean(0)))
-    lab.configure("[sets.s]\ntrim_idle = true\nidle_margin_s = 0.1\nvalidation_share = 0.5")
+    lab.configure("[sets.s]\ntrim_idle = true\nidle_margin_s = 0.1\nvalidation_share = 0.15")
     lab.build("training_set")
     assert lab.sql("SELECT count(DISTINCT split) FROM set_episodes") == [(2,)]
     assert lab.sql(CUTS) == cuts
