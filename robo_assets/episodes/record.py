@@ -13,6 +13,14 @@ STATE, ACTION, TIMESTAMP = "state", "action", "timestamp"  # the usual names of 
 MAX_PNG_PIXELS = 8192 * 8192
 
 
+class Conversion(Struct, frozen=True, omit_defaults=True):
+    """Joint `i` is read as `recorded[order[i]] * scale[i] + offset[i]`. Empty: no such change."""
+
+    order: tuple[int, ...] = ()
+    scale: tuple[float, ...] = ()
+    offset: tuple[float, ...] = ()  # given wherever `scale` is
+
+
 class _Signal(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True):
     """A vector for each step. Step 0 is row `first_row` of the file."""
 
@@ -24,6 +32,7 @@ class _Signal(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True):
     dtype: str = "float32"  # as it is read: numpy's name, or "string"
     parts: dict[str, tuple[int, int]] = {}  # named slices, such as an arm and its gripper
     absolute_parts: Sequence[str] = ()  # of a delta action, the slices that are no deltas
+    conversion: Conversion | None = None  # by a set's `convert`; `names` stay in the recorded order
 
     def row(self, step: int) -> int:
         return self.first_row + step

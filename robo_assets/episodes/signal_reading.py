@@ -31,7 +31,19 @@ def read_signals(signals: Mapping[str, Signal], num_steps: int | None) -> dict[s
                 values[name] = _from_pt(signal)[rows].astype(signal.dtype, copy=False)
     for (path, first_row), column_group in columns.items():
         values |= _from_parquet(path, first_row, num_steps, column_group)
-    return values
+    return {name: _converted(signals[name], recorded) for name, recorded in values.items()}
+
+
+def _converted(signal: Signal, values: NDArray[Any]) -> NDArray[Any]:
+    """The one place that converts, so that statistics, exports and the loader agree."""
+    if not (conversion := signal.conversion):
+        return values
+    if conversion.order:
+        values = values[:, list(conversion.order)]
+    with np.errstate(over="ignore"):  # what does not fit becomes infinite, which sets look for
+        if conversion.scale:
+            values = values * np.array(conversion.scale) + np.array(conversion.offset)
+        return np.ascontiguousarray(values, signal.dtype)
 
 
 def _from_parquet(

@@ -17,6 +17,7 @@ from robo_assets.core.names import counted, some
 from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, ReplayTrack, Signal
 from robo_assets.episodes.set_index import Feature
 from robo_assets.sets.cameras import camera_names
+from robo_assets.sets.joints import are_named, names_as_read, plain_name
 from robo_assets.sets.membership import Candidate
 from robo_assets.settings.sets import SetSettings
 from robo_assets.settings.so100_cameras import choose_cameras
@@ -25,8 +26,6 @@ T = TypeVar("T")
 
 SAME_RATE = 0.02  # a recorder's clock wanders by less
 
-_NUMBERED = re.compile(r"(?i)(motor|joint|action|state|dim|j|m)?[_ \[]?\d+\]?")
-_AFFIXES = re.compile(r"^(main|follower|leader)_|\.pos$")
 _GROUPS_SHOWN = 8
 
 
@@ -146,7 +145,29 @@ class Agreement:
         groups = _grouped(candidates, lambda one: labels(one.episode.signals[signal]))
         if len(set(map(frozenset, groups))) < len(groups):
             fault = f"the same joints of the {signal} in another order"
-            raise self._mixed(fault, _by_joints(groups), self._only(groups))
+            remedy = self._reordering(signal, groups, labels) + self._only(groups)
+            raise self._mixed(fault, _by_joints(groups), remedy)
+
+    def _reordering(
+        self,
+        signal: str,
+        groups: Mapping[tuple[str, ...], Sequence[Candidate]],
+        labels: Callable[[Signal], tuple[str, ...]],
+    ) -> str:
+        """Offers the rule that gives the others the commonest order, where names can tell it."""
+        order = next(one for one in groups if sum(set(one) == set(its) for its in groups) > 1)
+        if signal not in (STATE, ACTION) or len(set(order)) < len(order):
+            return ""
+        odd = [its for its in groups if its != order and set(its) == set(order)]
+        moved = [one for its in odd for one in groups[its]]
+        kept = [one for its in groups if its not in odd for one in groups[its]]
+        rule = {"where": _by_ids(moved, kept), "order": order}
+        for candidate in (*moved, *groups[order]):
+            signals = candidate.episode.signals
+            if STATE in signals and labels(signals[STATE]) != labels(signals[ACTION]):
+                rule["only"] = signal
+        table = f"[sets.{self._name}]" if self._name else "[sets.export] in a --config FILE"
+        return f"To put them in one order, add to {table}: convert = [{_as_toml(rule)}]. Or: "
 
     def _compare_joints(self, signal: str, candidates: Sequence[Candidate]) -> None:
         groups = _grouped(candidates, lambda one: _joints(one.episode.signals[signal]))
@@ -188,7 +209,9 @@ class Agreement:
         return next(iter(robots))
 
     def compare_units(self, candidates: Sequence[Candidate]) -> None:
-        units = _grouped(candidates, lambda one: one.row.facts.get("joint_units"))
+        # The guess was made of the recorded values.
+        as_recorded = [one for one in candidates if not _has_other_units(one)]
+        units = _grouped(as_recorded, lambda one: one.row.facts.get("joint_units"))
         if len(known := [name for name in units if name]) < 2:
             return
         shares = ", ".join(f"{name} in {counted(len(units[name]), 'episode')}" for name in known)
@@ -199,7 +222,7 @@ class Agreement:
             f"Judged by their ranges, which can mislead, the joints are in different units: "
             f"{shares}. Statistics over all of them fit none."
         )
-        remedy = f"Give each its own set, with {wheres}."
+        remedy = f"Give each its own set, with {wheres}. A set under [sets] can `convert` them."
         self.findings.append(warning("mixed_joint_units", self._folder, cause, remedy))
 
     def note_given_task(self, candidates: Sequence[Candidate]) -> None:
@@ -238,13 +261,28 @@ class Agreement:
         return f"Give each group a set of its own. For the first: {line}."
 
     def _only(self, groups: Mapping[T, Sequence[Candidate]]) -> str:
-        """By their ids, which every source has: by how they start, where that is enough."""
-        first, *rest = ([one.row.episode_id for one in group] for group in groups.values())
-        starts = tuple(dict.fromkeys(re.sub(r"[^#/]*$", "", name) for name in first))
-        if any(name.startswith(starts) for group in rest for name in group):
-            return self._narrow(f"episode_id IN ({', '.join(map(_as_sql, first))})")
-        conditions = " OR ".join(f"starts_with(episode_id, {_as_sql(start)})" for start in starts)
-        return self._narrow(f"({conditions})")
+        first, *rest = groups.values()
+        return self._narrow(_by_ids(first, [one for group in rest for one in group]))
+
+
+def _by_ids(wanted: Sequence[Candidate], others: Sequence[Candidate]) -> str:
+    """A condition on ids, which every source has: on how they start, where that is enough."""
+    ids = [one.row.episode_id for one in wanted]
+    starts = tuple(dict.fromkeys(re.sub(r"[^#/]*$", "", name) for name in ids))
+    if any(one.row.episode_id.startswith(starts) for one in others):
+        return f"episode_id IN ({', '.join(map(_as_sql, ids))})"
+    conditions = " OR ".join(f"starts_with(episode_id, {_as_sql(start)})" for start in starts)
+    return f"({conditions})"
+
+
+def _has_other_units(candidate: Candidate) -> bool:
+    """Than it was recorded in. A rule for one joint, such as the gripper, leaves the arm's."""
+    conversions = (signal.conversion for signal in candidate.episode.signals.values())
+    return any(
+        sum(pair != (1, 0) for pair in zip(one.scale, one.offset, strict=True)) > 1
+        for one in conversions
+        if one
+    )
 
 
 def _as_sql(text: str) -> str:
@@ -303,11 +341,11 @@ def _listed(groups: Mapping[str, Sequence[Candidate]]) -> str:
 
 def _joints(signal: Signal) -> tuple[str, ...]:
     """Empty where they are unnamed or only numbered."""
-    return () if all(map(_NUMBERED.fullmatch, signal.names)) else _plain_names(signal)
+    return _plain_names(signal) if are_named(signal.names) else ()
 
 
 def _plain_names(signal: Signal) -> tuple[str, ...]:
-    return tuple(_AFFIXES.sub("", name.lower()) for name in signal.names)
+    return tuple(map(plain_name, names_as_read(signal)))
 
 
 def _slices(signal: Signal) -> tuple[str, ...]:
@@ -325,7 +363,7 @@ def _feature(signals: Sequence[Signal]) -> Feature:
     return Feature(
         dtype=dtypes.pop() if len(dtypes) == 1 else np.result_type(*dtypes).name,
         dim=signals[0].dim or 0,
-        names=next((one.names for one in signals if _joints(one)), signals[0].names),
+        names=names_as_read(next((one for one in signals if _joints(one)), signals[0])),
         parts=sliced.parts,
         absolute_parts=sliced.absolute_parts,
         control=controls.pop() if len(controls) == 1 else "unknown",

@@ -67,12 +67,17 @@ def _require_finite(signal: Signal, values: NDArray[Any]) -> None:
     if not np.isfinite(values).all():
         place = signal.datasets[0] if isinstance(signal, Hdf5Signal) else "An episode"
         cause = f"{place} holds NaN or infinity, which would spoil the set's statistics."
-        raise BadInput("not_finite", signal.path, cause, "Mend it, or exclude that episode.")
+        remedy = "Mend it, or exclude that episode."
+        remedy += " Or `convert` has made it too large." * bool(signal.conversion)
+        raise BadInput("not_finite", signal.path, cause, remedy)
 
 
-def _shared_file(member: Member) -> tuple[str, ...] | None:
+def _shared_file(member: Member) -> tuple[object, ...] | None:
+    """A rule of `convert` may name only some of a file's episodes."""
     signals = member.episode.signals
-    return (signals[ACTION].path, *signals) if isinstance(signals[ACTION], ParquetSignal) else None
+    if not isinstance(signals[ACTION], ParquetSignal):
+        return None
+    return signals[ACTION].path, *((name, one.conversion) for name, one in signals.items())
 
 
 @contextmanager

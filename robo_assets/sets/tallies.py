@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from robo_assets.core.digest import digest
 from robo_assets.core.plan import JobResult, Outcome, Unit
 from robo_assets.episodes.record import ACTION, STATE
@@ -13,12 +15,19 @@ from robo_assets.formats.so100_index import Stats
 from robo_assets.sets.reading import Files, content_key, member_signals, signals_only, unit_groups
 from robo_assets.sets.statistics import Tally, exact_statistics
 
-_VERSION = 2
+_VERSION = 3
+_RANGE = (0.05, 0.95)  # quantiles, so that a glitch or a short reach does not widen it
+_RANGE_FRAMES = 20_000  # about as many of a unit's frames are kept to find it
 _BYTES_PER_VALUE = 10  # if none ever repeats
 
 
+def tally_groups(members: Sequence[Member]) -> Iterator[list[Member]]:
+    """The episodes of each unit."""
+    return unit_groups([member for member in members if member.split == "train"])
+
+
 def tally_units(members: Sequence[Member], files: Files) -> Iterator[Unit]:
-    for group in unit_groups([member for member in members if member.split == "train"]):
+    for group in tally_groups(members):
         bare = [signals_only(member, (STATE, ACTION)) for member in group]
         paths = [path for member in bare for path in member.episode.paths]
         dims = sum(signal.dim or 0 for signal in bare[0].episode.signals.values())
@@ -44,14 +53,22 @@ def set_statistics(member: Member, outcomes: Sequence[Outcome]) -> Stats:
 
 @dataclass(frozen=True)
 class TallyRows:
+    """Its data is each signal's range: the joints' low ends, and their high ends."""
+
     members: Sequence[Member]
     files: Files
 
     def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
         tallies = {name: Tally(folder / name) for name in self.members[0].episode.signals}
+        samples: dict[str, list[Any]] = {name: [] for name in tallies}
+        stride = 1 + sum(member.num_steps for member in self.members) // _RANGE_FRAMES
         for values in member_signals(self.members, self.files):
             for name, tally in tallies.items():
                 tally.add(values[name])
+                samples[name].append(values[name][::stride].astype(np.float64))
         for tally in tallies.values():
             tally.flush()
-        return JobResult()
+        ranges = {
+            name: np.quantile(np.vstack(its), _RANGE, axis=0) for name, its in samples.items()
+        }
+        return JobResult({name: ends.tolist() for name, ends in ranges.items()})

@@ -9,6 +9,7 @@ from robo_assets.episodes.record import ACTION, STATE
 from robo_assets.episodes.set_index import SetIndex
 from robo_assets.formats.lerobot.info import SOURCE_EPISODE, SOURCE_STEP
 from robo_assets.outputs.lerobot.metadata import ListedEpisode
+from robo_assets.sets.conversion import described
 
 _FRONT_MATTER = """\
 task_categories:
@@ -23,8 +24,8 @@ _ACTIONS = {
     "absolute": "Actions are absolute, and so are their statistics. A config that trains on deltas "
     "needs statistics of its own.",
     "delta": "Actions are deltas, and so are their statistics.",
-    "unknown": "Actions and their statistics are as recorded. Not every source says whether they "
-    "are absolute or deltas.",
+    "unknown": "Not every source says whether its actions are absolute or deltas. Their "
+    "statistics are those of the exported values.",
 }
 _NO_STATE = "none was recorded, so policies that need one, such as ACT, cannot train on it"
 _MARKUP = re.compile(r"[\\`*_{}\[\]<>()#+!|&~$:@]")
@@ -51,6 +52,7 @@ def text(index: SetIndex, version: str, episodes: Sequence[ListedEpisode], held_
         f"The set takes every usable episode{' of a MimicGen selection' * index.selection}"
         + (f" that meets this query:\n\n{query}" if query else "."),
         f"Each row names its raw episode in `{SOURCE_EPISODE}`, and its step in `{SOURCE_STEP}`.",
+        *_conversions(index, episodes),
         "## Videos",
         *_videos(version, episodes),
         "## Statistics",
@@ -73,6 +75,19 @@ def _sources(episodes: Sequence[ListedEpisode]) -> str:
         for (source, dataset, license), count in counts.items()
     )
     return "\n".join(["| dataset | source | episodes | licence |", "|---|---|---|---|", *rows])
+
+
+def _conversions(index: SetIndex, episodes: Sequence[ListedEpisode]) -> list[str]:
+    names = {name: feature.names for name, feature in index.features.items()}
+    members = (entry.member for entry in episodes)
+    counts = Counter((member.dataset, described(member.episode, names)) for member in members)
+    lines = [
+        f"- {counted(count, 'episode')} of {_plain(dataset)}. {_plain(sentence)}"
+        for (dataset, sentence), count in counts.items()
+        if sentence
+    ]
+    lead = "These values differ from the recorded ones, by the set's rules. Joints count from 0."
+    return ["## Conversions", lead, "\n".join(lines)] if lines else []
 
 
 def _videos(version: str, episodes: Sequence[ListedEpisode]) -> list[str]:

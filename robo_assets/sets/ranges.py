@@ -1,0 +1,103 @@
+"""Finds datasets whose joints move in other ranges than the rest of a set's."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robo_assets.core.findings import Finding, warning
+from robo_assets.core.names import some
+from robo_assets.core.plan import Outcome
+from robo_assets.episodes.set_index import Member, feature_key
+from robo_assets.sets.tallies import tally_groups
+
+_LEAST_FRAMES = 100  # fewer do not show a dataset's range
+_LEAST_SHIFT_OF_SPAN = 0.5  # of how far the signal's joints move, on average
+_LEAST_SHIFT_OF_SIZE = 0.1  # of the joint's own values, for a signal that hardly moves
+_OTHER_UNITS = 15  # a factor; radians and degrees are 57 apart
+
+
+@dataclass(frozen=True)
+class _Ranges:
+    """Of one signal."""
+
+    datasets: Sequence[str]
+    frames: NDArray[np.int64]  # (datasets,)
+    lows: NDArray[np.float64]  # (datasets, joints)
+    highs: NDArray[np.float64]
+
+    def shifted(self) -> Iterator[tuple[int, int, Sequence[int]]]:
+        """A dataset, a joint, and the largest group of datasets whose ranges overlap there."""
+        span = (self.highs - self.lows).mean()
+        for joint, (lows, highs) in enumerate(zip(self.lows.T, self.highs.T, strict=True)):
+            rising = np.argsort(lows, kind="stable")
+            gaps = np.flatnonzero(lows[rising][1:] > np.maximum.accumulate(highs[rising])[:-1])
+            usual = max(np.split(rising, gaps + 1), key=lambda g: (len(g), self.frames[g].sum()))
+            low, high = lows[usual].min(), highs[usual].max()
+            # Against the nearest of them, as many together span more than any one does.
+            middles = (lows + highs) / 2
+            shifts = np.maximum(middles[usual].min() - middles, middles - middles[usual].max())
+            least = max(_LEAST_SHIFT_OF_SPAN * span, _LEAST_SHIFT_OF_SIZE * max(-low, high))
+            for dataset in np.flatnonzero(shifts > least):
+                yield int(dataset), joint, usual.tolist()
+
+    def scaled(self) -> Iterator[tuple[int, int, Sequence[int]]]:
+        """Radians lie within a range of degrees. One still joint does too, so most must differ."""
+        sizes = np.maximum(-self.lows, self.highs)
+        rising = np.argsort(np.median(sizes, axis=1), kind="stable")
+        middle = rising[(len(rising) - 1) // 2 : len(rising) // 2 + 1]
+        usual = int(max(middle, key=self.frames.__getitem__))
+        smaller, larger = np.minimum(sizes, sizes[usual]), np.maximum(sizes, sizes[usual])
+        differs = (smaller > 0) & (larger > _OTHER_UNITS * smaller)
+        for dataset, joint in np.argwhere(differs & (differs.mean(axis=1, keepdims=True) > 0.5)):
+            yield int(dataset), int(joint), [usual]
+
+    def text(self, datasets: Sequence[int], joint: int) -> str:
+        low, high = self.lows[datasets, joint].min(), self.highs[datasets, joint].max()
+        return f"{low:.4g} to {high:.4g}"
+
+
+def ranges_apart(
+    folder: Path,
+    members: Sequence[Member],
+    outcomes: Sequence[Outcome],
+    names: Mapping[str, Sequence[str]],
+) -> Iterator[Finding]:
+    """`outcomes` are the tallies', and `names` those of each feature's joints, where known."""
+    measured: dict[str, list[Any]] = defaultdict(list)
+    frames: dict[str, int] = defaultdict(int)
+    for group, outcome in zip(tally_groups(members), outcomes, strict=True):
+        measured[group[0].dataset].append(outcome.data)
+        frames[group[0].dataset] += sum(member.num_steps for member in group)
+    datasets = [dataset for dataset in measured if frames[dataset] >= _LEAST_FRAMES]
+    if len(datasets) < 2:
+        return
+    sentences = defaultdict(list)
+    for signal in sorted(outcomes[0].data, reverse=True):
+        ends = [np.array([unit[signal] for unit in measured[dataset]]) for dataset in datasets]
+        ranges = _Ranges(
+            datasets,
+            np.array([frames[dataset] for dataset in datasets]),
+            np.array([own[:, 0].min(axis=0) for own in ends]),
+            np.array([own[:, 1].max(axis=0) for own in ends]),
+        )
+        joints = names.get(feature_key(signal))
+        apart = {(at, joint): usual for at, joint, usual in (*ranges.scaled(), *ranges.shifted())}
+        for (at, joint), usual in sorted(apart.items()):
+            sentences[datasets[at]].append(
+                f"the {signal}'s {joints[joint] if joints else f'joint {joint}'} is "
+                f"{ranges.text([at], joint)}, against {ranges.text(usual, joint)} in "
+                f"{some([datasets[other] for other in usual], 2)}"
+            )
+    for dataset, found in sentences.items():
+        more = f"; and {len(found) - 6} more" * (len(found) > 6)
+        cause = f"The range of {dataset} lies apart from the others': {'; '.join(found[:6])}{more}."
+        remedy = (
+            "If its units, zero or joint order differ, state that in the set's `convert`. Another "
+            "task or mounting can also explain it."
+        )
+        yield warning("range_apart", folder, cause, remedy)

@@ -1,0 +1,47 @@
+"""One rule of a set's `convert`."""
+
+import math
+from typing import Literal
+
+from msgspec import Struct
+
+UnitChange = Literal[
+    "radians_to_degrees",
+    "degrees_to_radians",
+    "so100_old_to_new_degrees",
+    "so100_new_to_old_degrees",
+]
+PerJoint = float | list[float] | dict[str, float]  # for all, in the recorded order, or by name
+
+
+class ConvertRule(
+    Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True
+):
+    """A value goes through `units`, is multiplied by `scale`, and then has `offset` added."""
+
+    where: str = ""
+    units: UnitChange | list[UnitChange] = []
+    scale: PerJoint | None = None
+    offset: PerJoint | None = None
+    order: list[str] = []
+    skip: list[str] = []  # joints whose values stay as they are
+    only: Literal["state", "action"] | None = None
+    control: Literal["absolute", "delta"] | None = None  # of actions whose source does not say
+
+    def __post_init__(self) -> None:
+        if not (self.units or self.order) and self.scale is None and self.offset is None:
+            raise ValueError("A rule of `convert` needs `units`, `scale`, `offset` or `order`")
+        if not all(math.isfinite(factor) and factor for factor in _numbers(self.scale)):
+            raise ValueError("Each `scale` must be finite and not 0; 1 leaves a joint as it is")
+        if not all(map(math.isfinite, _numbers(self.offset))):
+            raise ValueError("Each `offset` must be finite; 0 leaves a joint as it is")
+
+    @property
+    def unit_changes(self) -> list[UnitChange]:
+        return self.units if isinstance(self.units, list) else [self.units]
+
+
+def _numbers(stated: PerJoint | None) -> list[float]:
+    if isinstance(stated, dict):
+        return list(stated.values())
+    return stated if isinstance(stated, list) else [] if stated is None else [stated]
