@@ -14,6 +14,7 @@ from robo_assets.episodes.record import ACTION, STATE
 from robo_assets.episodes.set_index import Member
 from robo_assets.formats.so100_index import INDEX_FILE, STATS_FILE
 from robo_assets.sets.membership import Membership
+from robo_assets.sets.ranges import ranges_apart
 from robo_assets.sets.reading import Files
 from robo_assets.sets.statistics import flat_quantiles
 from robo_assets.sets.tallies import set_statistics, tally_units
@@ -32,7 +33,9 @@ class ChosenSet:
     summary: Mapping[str, Any]
 
 
-def plan_set(chosen: ChosenSet, index: Callable[[Files], object]) -> Plan:
+def plan_set(
+    chosen: ChosenSet, index: Callable[[Files], object], *, compare_ranges: bool = False
+) -> Plan:
     """`index` gives the content of index.json."""
     membership, members, findings = chosen.membership, chosen.members, [*chosen.findings]
     files = membership.files()
@@ -58,12 +61,18 @@ def plan_set(chosen: ChosenSet, index: Callable[[Files], object]) -> Plan:
         ]
         held_out = [member.episode.id for member in members if member.split == "validation"]
         flat = flat_quantiles(chosen.folder / STATS_FILE, stats, chosen.joint_names)
+        apart = ranges_apart(chosen.folder, members, outcomes, chosen.joint_names)
         return Result(
             outputs=[
                 Output(STATS_FILE, scratch / STATS_FILE, behind_stats),
                 Output(INDEX_FILE, scratch / INDEX_FILE, behind_index, entry=True),
             ],
-            findings=[*findings, *_mapped_cameras(chosen), *flat],
+            findings=[
+                *findings,
+                *_mapped_cameras(chosen),
+                *flat,
+                *(apart if compare_ranges else ()),
+            ],
             summary={
                 "episodes": len(members),
                 "frames": sum(member.num_steps for member in members),

@@ -79,7 +79,7 @@ class Membership:
         self._parents = [(s, parent) for s in sources for parent in request.upstream[s.asset]]
         self._left_out: dict[Objection, list[tuple[str, str]]] = defaultdict(list)  # id, dataset
         self.candidates: list[Candidate] = []
-        chosen = self._chosen(where)
+        chosen = self.matching(where)
         order = {episode_id: place for place, episode_id in enumerate(selection or ())}
         for source, parent in self._parents:
             if not (parent.condition == "ok" and (table := parent.manifest) and parent.scope):
@@ -105,7 +105,7 @@ class Membership:
                     self._leave_out(QUARANTINED, row, parent.name)
         self.candidates.sort(key=lambda candidate: order.get(candidate.row.episode_id, 0))
 
-    def _chosen(self, where: str) -> set[str] | None:
+    def matching(self, where: str) -> set[str] | None:
         if not where.strip():
             return None
         from robo_assets.sets.where import matching_ids

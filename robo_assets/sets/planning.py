@@ -17,6 +17,7 @@ from robo_assets.episodes.set_index import Feature, Member, SetIndex, feature_ke
 from robo_assets.episodes.source import EpisodeSource
 from robo_assets.sets.agreement import Agreement, is_thinned
 from robo_assets.sets.cameras import camera_names, first_matches, take_cameras
+from robo_assets.sets.conversion import convert_candidates
 from robo_assets.sets.finishing import ChosenSet, plan_set, task_texts
 from robo_assets.sets.membership import Candidate, Membership, Objection
 from robo_assets.sets.reading import Files
@@ -43,6 +44,7 @@ def plan_training_set(
     if not candidates:
         return plan_set(ChosenSet(folder, membership, [], [], {}, findings, {}), lambda _: None)
 
+    findings += convert_candidates(candidates, settings.convert, membership.matching, folder)
     features, fps = agreement.features(candidates), agreement.rate(candidates)
     sizes, robot_type = agreement.sizes(candidates), agreement.robot_type(candidates)
     agreement.compare_units(candidates)
@@ -68,7 +70,9 @@ def plan_training_set(
     summary = {"fps": fps, "cameras": {name: list(size) for name, size in sizes.items()}}
     findings += agreement.findings
     return plan_set(
-        ChosenSet(folder, membership, members, [*sizes], names, findings, summary), index
+        ChosenSet(folder, membership, members, [*sizes], names, findings, summary),
+        index,
+        compare_ranges=True,
     )
 
 

@@ -16,7 +16,17 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-_USED = ("where", "selection", "cameras", "size", "fps", "validation_share", "task", "replay")
+_USED = (
+    "where",
+    "selection",
+    "cameras",
+    "size",
+    "fps",
+    "validation_share",
+    "task",
+    "replay",
+    "convert",
+)
 _PICTURED_EPISODES = 3
 
 

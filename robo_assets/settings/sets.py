@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from robo_assets.core.settings import Folder, Settings
+from robo_assets.settings.conversions import ConvertRule
 
 VALIDATION_SUFFIX = "_validation"  # of the folder of an export's held-out share
 
@@ -31,6 +32,7 @@ class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     validation_share: Share = 0.0
     task: Annotated[str, Meta(min_length=1)] | None = None
     replay: bool = False
+    convert: list[ConvertRule] = []
     # Of its exports alone:
     export: list[ExportFormat] = []
     out: Folder | None = None
