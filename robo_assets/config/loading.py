@@ -213,6 +213,8 @@ def _field_names(kind: msgspec.inspect.Type) -> Iterator[str]:
             yield from _field_names(kind.type)
         case msgspec.inspect.DictType():
             yield from _field_names(kind.value_type)
+        case msgspec.inspect.ListType():
+            yield from _field_names(kind.item_type)
 
 
 def described(kind: type[Struct]) -> dict[str, dict[str, Any]]:
