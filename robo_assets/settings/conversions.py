@@ -5,12 +5,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-UnitChange = Literal[
+_UNIT_CHANGES = (
     "radians_to_degrees",
     "degrees_to_radians",
     "so100_old_to_new_degrees",
     "so100_new_to_old_degrees",
-]
+)
 PerJoint = float | list[float] | dict[str, float]  # for all, in the recorded order, or by name
 
 
@@ -20,7 +20,7 @@ class ConvertRule(
     """A value goes through `units`, is multiplied by `scale`, and then has `offset` added."""
 
     where: str = ""
-    units: UnitChange | list[UnitChange] = []
+    units: str | list[str] = []
     scale: PerJoint | None = None
     offset: PerJoint | None = None
     order: list[str] = []
@@ -31,13 +31,15 @@ class ConvertRule(
     def __post_init__(self) -> None:
         if not (self.units or self.order) and self.scale is None and self.offset is None:
             raise ValueError("A rule of `convert` needs `units`, `scale`, `offset` or `order`")
+        if unknown := [change for change in self.unit_changes if change not in _UNIT_CHANGES]:
+            raise ValueError(f"`units` cannot be {unknown[0]!r}, only {', '.join(_UNIT_CHANGES)}")
         if not all(math.isfinite(factor) and factor for factor in _numbers(self.scale)):
             raise ValueError("Each `scale` must be finite and not 0; 1 leaves a joint as it is")
         if not all(map(math.isfinite, _numbers(self.offset))):
             raise ValueError("Each `offset` must be finite; 0 leaves a joint as it is")
 
     @property
-    def unit_changes(self) -> list[UnitChange]:
+    def unit_changes(self) -> list[str]:
         return self.units if isinstance(self.units, list) else [self.units]
 
 
