@@ -16,6 +16,7 @@ from robo_assets.episodes.set_index import Member, feature_key
 from robo_assets.sets.tallies import tally_groups
 
 _LEAST_FRAMES = 100  # fewer do not show a dataset's range
+_FRINGE = 0.15  # of a range, at each end, may overlap: the SO-100's old and new degrees do
 _LEAST_SHIFT_OF_SPAN = 0.5  # of how far the signal's joints move, on average
 _LEAST_SHIFT_OF_SIZE = 0.1  # of the joint's own values, for a signal that hardly moves
 _OTHER_UNITS = 15  # a factor; radians and degrees are 57 apart
@@ -34,8 +35,9 @@ class _Ranges:
         """A dataset, a joint, and the largest group of datasets whose ranges overlap there."""
         span = (self.highs - self.lows).mean()
         for joint, (lows, highs) in enumerate(zip(self.lows.T, self.highs.T, strict=True)):
-            rising = np.argsort(lows, kind="stable")
-            gaps = np.flatnonzero(lows[rising][1:] > np.maximum.accumulate(highs[rising])[:-1])
+            starts, ends = lows + _FRINGE * (highs - lows), highs - _FRINGE * (highs - lows)
+            rising = np.argsort(starts, kind="stable")
+            gaps = np.flatnonzero(starts[rising][1:] > np.maximum.accumulate(ends[rising])[:-1])
             usual = max(np.split(rising, gaps + 1), key=lambda g: (len(g), self.frames[g].sum()))
             low, high = lows[usual].min(), highs[usual].max()
             # Against the nearest of them, as many together span more than any one does.

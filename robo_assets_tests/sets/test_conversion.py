@@ -53,17 +53,19 @@ def test_statistics_exports_and_the_loader_agree_and_no_video_is_written_again(l
     assert "1 of 3 episodes of ada/blocks" in built.found("joints_converted")[0].cause
 
     stats = json.loads((lab.out / "sets/s/stats.json").read_text())
-    dataset = RobotDataset.open(lab.out / "sets/s")
+    dataset = RobotDataset.open(lab.out / "sets/s", chunk_size=1)
+    sampled = np.delete(np.arange(21), [5, 13, 20])  # an episode's last step starts no sample
     for key, recorded in zip(KEYS, (sample.state, sample.action), strict=True):
         expected = np.concatenate([recorded(episode) for episode in range(3)]).astype(np.float64)
         expected[6:14, :5] = np.degrees(expected[6:14, :5])
-        loaded = np.stack([dataset[frame][key] for frame in range(21)])
-        np.testing.assert_allclose(loaded, expected, rtol=1e-6)
+        loaded = np.stack([dataset[frame][key].reshape(6) for frame in range(18)])
+        np.testing.assert_allclose(loaded, expected[sampled], rtol=1e-6)
         np.testing.assert_allclose(stats[key]["mean"], expected.mean(axis=0), atol=1e-5)
         for asset in ("lerobot_v3", "lerobot_v21"):
             exported = Exported(lab.out / asset / "s")
-            np.testing.assert_array_equal(np.float32(exported.column(key)), loaded)
-            assert exported.json("meta/stats.json")[key]["max"] == loaded.max(axis=0).tolist()
+            rows = np.float32(exported.column(key))
+            np.testing.assert_array_equal(rows[sampled], loaded)
+            assert exported.json("meta/stats.json")[key]["max"] == rows.max(axis=0).tolist()
     card = (lab.out / "lerobot_v3/s/README.md").read_text()
     assert re.search(r"1 episode of ada/blocks.*wrist._roll.pos times 57.2957795\.", card)
 
@@ -224,6 +226,16 @@ def test_a_range_that_lies_apart_is_named_until_it_is_converted(lab):
     assert [one.cause.split()[3] for one in found] == ["d", "e"]
     assert set(re.findall(r"'s (\w+)\.pos", found[0].cause)) == {"elbow_flex"}
     rule = "where = \"dataset IN ('d', 'e')\", offset = { elbow_flex = -180 }"
+    assert not convert(lab, rule).found("range_apart")
+
+
+def test_old_and_new_degrees_lie_apart_though_their_ends_overlap(lab):
+    sweep = np.linspace(-50, 60, 110)[:, None] * np.ones(6)
+    rewritten(long(lab, "new"), lambda _: sweep)
+    rewritten(long(lab, "old"), lambda _: sweep * [1, -1, 1, 1, 1, 1] + [0, 90, 90, 0, 0, 0])
+    [found] = build(lab).found("range_apart")
+    assert set(re.findall(r"'s (\w+)\.pos", found.cause)) == {"shoulder_lift", "elbow_flex"}
+    rule = "where = \"dataset = 'old'\", units = 'so100_old_to_new_degrees'"
     assert not convert(lab, rule).found("range_apart")
 
 
