@@ -208,7 +208,7 @@ class Agreement:
             return None
         return next(iter(robots))
 
-    def compare_units(self, candidates: Sequence[Candidate]) -> None:
+    def compare_units(self, candidates: Sequence[Candidate], *, can_convert: bool = False) -> None:
         # The guess was made of the recorded values.
         as_recorded = [one for one in candidates if not _has_other_units(one)]
         units = _grouped(as_recorded, lambda one: one.row.facts.get("joint_units"))
@@ -222,7 +222,8 @@ class Agreement:
             f"Judged by their ranges, which can mislead, the joints are in different units: "
             f"{shares}. Statistics over all of them fit none."
         )
-        remedy = f"Give each its own set, with {wheres}. A set under [sets] can `convert` them."
+        remedy = f"Give each its own set, with {wheres}."
+        remedy += " Or state their units in the set's `convert`." * can_convert
         self.findings.append(warning("mixed_joint_units", self._folder, cause, remedy))
 
     def note_given_task(self, candidates: Sequence[Candidate]) -> None:

@@ -234,7 +234,7 @@ def test_old_and_new_degrees_lie_apart_though_their_ends_overlap(lab):
     rewritten(long(lab, "new"), lambda _: sweep)
     rewritten(long(lab, "old"), lambda _: sweep * [1, -1, 1, 1, 1, 1] + [0, 90, 90, 0, 0, 0])
     [found] = build(lab).found("range_apart")
-    assert set(re.findall(r"'s (\w+)\.pos", found.cause)) == {"shoulder_lift", "elbow_flex"}
+    assert set(re.findall(r"'s (\w+) is", found.cause)) == {"shoulder_lift", "elbow_flex"}
     rule = "where = \"dataset = 'old'\", units = 'so100_old_to_new_degrees'"
     assert not convert(lab, rule).found("range_apart")
 
