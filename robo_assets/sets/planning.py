@@ -47,7 +47,7 @@ def plan_training_set(
     findings += convert_candidates(candidates, settings.convert, membership.matching, folder)
     features, fps = agreement.features(candidates), agreement.rate(candidates)
     sizes, robot_type = agreement.sizes(candidates), agreement.robot_type(candidates)
-    agreement.compare_units(candidates)
+    agreement.compare_units(candidates, can_convert=True)
     agreement.note_given_task(candidates if settings.task else [])
     members = [_member(candidate, settings, fps, sizes, features) for candidate in candidates]
 
