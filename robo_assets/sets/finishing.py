@@ -15,7 +15,8 @@ from robo_assets.episodes.set_index import Member
 from robo_assets.formats.so100_index import INDEX_FILE, STATS_FILE
 from robo_assets.sets.idle import IdleRule, idle_findings, trimmed
 from robo_assets.sets.membership import Membership
-from robo_assets.sets.reading import Files
+from robo_assets.sets.ranges import ranges_apart
+from robo_assets.sets.reading import Files, unit_groups
 from robo_assets.sets.statistics import flat_quantiles
 from robo_assets.sets.tallies import set_statistics, tally_units
 from robo_assets.sets.weights import dataset_shares, share_lines
@@ -35,9 +36,16 @@ class ChosenSet:
     idle: IdleRule | None = None
 
 
-def plan_set(chosen: ChosenSet, index: Callable[[Sequence[Member], Files], object]) -> Plan:
+def plan_set(
+    chosen: ChosenSet,
+    index: Callable[[Sequence[Member], Files], object],
+    *,
+    compare_ranges: bool = False,
+) -> Plan:
     """`index` gives the content of index.json."""
     membership, files = chosen.membership, chosen.membership.files()
+    # Held-out episodes are read only to find their cuts.
+    groups = list(unit_groups([m for m in chosen.members if chosen.idle or m.split == "train"]))
 
     def finish(outcomes: Sequence[Outcome], scratch: Path) -> Result:
         members, findings = chosen.members, [*chosen.findings]
@@ -49,7 +57,7 @@ def plan_set(chosen: ChosenSet, index: Callable[[Sequence[Member], Files], objec
                 [], findings=findings, failure=rejected or membership.nothing_to_train_on()
             )
         if chosen.idle:
-            cuts = [cut for outcome in outcomes for cut in outcome.data]
+            cuts = [cut for outcome in outcomes for cut in outcome.data["cuts"]]
             findings += idle_findings(chosen.folder, members, cuts)
             members = list(map(trimmed, members, cuts))
         stats = set_statistics(members[0], outcomes)
@@ -64,13 +72,19 @@ def plan_set(chosen: ChosenSet, index: Callable[[Sequence[Member], Files], objec
         ]
         held_out = [member.episode.id for member in members if member.split == "validation"]
         flat = flat_quantiles(chosen.folder / STATS_FILE, stats, chosen.joint_names)
-        shares = dataset_shares(members)
+        shares, datasets = dataset_shares(members), [group[0].dataset for group in groups]
+        apart = ranges_apart(chosen.folder, datasets, outcomes, chosen.joint_names)
         return Result(
             outputs=[
                 Output(STATS_FILE, scratch / STATS_FILE, behind_stats),
                 Output(INDEX_FILE, scratch / INDEX_FILE, behind_index, entry=True),
             ],
-            findings=[*findings, *_mapped_cameras(chosen), *flat],
+            findings=[
+                *findings,
+                *_mapped_cameras(chosen),
+                *flat,
+                *(apart if compare_ranges else ()),
+            ],
             summary={
                 "episodes": len(members),
                 "frames": sum(member.num_steps for member in members),
@@ -86,7 +100,7 @@ def plan_set(chosen: ChosenSet, index: Callable[[Sequence[Member], Files], objec
             set_entries=membership.entries(members, chosen.members),
         )
 
-    units = list(tally_units(chosen.members, files, chosen.idle))
+    units = list(tally_units(groups, files, chosen.idle))
     return Plan(units, finish, finish_bytes=len(chosen.members) * _INDEX_BYTES_PER_EPISODE)
 
 

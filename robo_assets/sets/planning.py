@@ -17,6 +17,7 @@ from robo_assets.episodes.set_index import Feature, Member, SetIndex, feature_ke
 from robo_assets.episodes.source import EpisodeSource
 from robo_assets.sets.agreement import Agreement, is_thinned
 from robo_assets.sets.cameras import camera_names, first_matches, take_cameras
+from robo_assets.sets.conversion import convert_candidates
 from robo_assets.sets.copies import check_copies
 from robo_assets.sets.finishing import ChosenSet, plan_set, task_texts
 from robo_assets.sets.idle import IdleRule
@@ -47,9 +48,10 @@ def plan_training_set(
     if not candidates:
         return plan_set(ChosenSet(folder, membership, [], [], {}, findings, {}), lambda *_: None)
 
+    findings += convert_candidates(candidates, settings.convert, membership.matching, folder)
     features, fps = agreement.features(candidates), agreement.rate(candidates)
     sizes, robot_type = agreement.sizes(candidates), agreement.robot_type(candidates)
-    agreement.compare_units(candidates)
+    agreement.compare_units(candidates, can_convert=True)
     agreement.note_given_task(candidates if settings.task else [])
     members = [_member(candidate, settings, fps, sizes, features) for candidate in candidates]
     members, unused_weights = weigh(members, settings.weights, membership.matching, folder)
@@ -75,7 +77,9 @@ def plan_training_set(
     joints = {name: features[name].names for name in (STATE, ACTION) if name in features}
     idle = IdleRule(round(settings.idle_margin_s * fps), joints) if settings.trim_idle else None
     return plan_set(
-        ChosenSet(folder, membership, members, [*sizes], names, findings, summary, idle), index
+        ChosenSet(folder, membership, members, [*sizes], names, findings, summary, idle),
+        index,
+        compare_ranges=True,
     )
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _USED = ["where", "selection", "cameras", "size", "fps", "validation_share", "task", "replay"]
-_USED += ["trim_idle", "idle_margin_s", "weights"]
+_USED += ["trim_idle", "idle_margin_s", "weights", "convert"]
 _PICTURED_EPISODES = 3
 
 

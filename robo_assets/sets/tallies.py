@@ -1,9 +1,12 @@
 """The units of a set: each tallies the states and actions of some training episodes."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from robo_assets.core.digest import digest
 from robo_assets.core.plan import JobResult, Outcome, Unit
@@ -11,16 +14,19 @@ from robo_assets.episodes.record import ACTION, STATE
 from robo_assets.episodes.set_index import Member, feature_key
 from robo_assets.formats.so100_index import Stats
 from robo_assets.sets.idle import IdleRule
-from robo_assets.sets.reading import Files, content_key, member_signals, signals_only, unit_groups
+from robo_assets.sets.reading import Files, content_key, member_signals, signals_only
 from robo_assets.sets.statistics import Tally, exact_statistics
 
-_VERSION = 2
+_VERSION = 3
+_RANGE = (0.05, 0.95)  # quantiles, so that a glitch or a short reach does not widen it
+_RANGE_FRAMES = 20_000  # about as many of a unit's frames are kept to find it
 _BYTES_PER_VALUE = 10  # if none ever repeats
 
 
-def tally_units(members: Sequence[Member], files: Files, idle: IdleRule | None) -> Iterator[Unit]:
-    """With `idle`, each unit's data is its members' cuts, and held-out ones are read for theirs."""
-    for group in unit_groups([member for member in members if idle or member.split == "train"]):
+def tally_units(
+    groups: Sequence[Sequence[Member]], files: Files, idle: IdleRule | None
+) -> Iterator[Unit]:
+    for group in groups:
         is_tallied = [member.split == "train" for member in group]
         bare = [signals_only(member, (STATE, ACTION)) for member in group]
         paths = [path for member in bare for path in member.episode.paths]
@@ -47,6 +53,8 @@ def set_statistics(member: Member, outcomes: Sequence[Outcome]) -> Stats:
 
 @dataclass(frozen=True)
 class TallyRows:
+    """Its data: each member's cut, the frames tallied, and the low and high ends of their joints."""
+
     members: Sequence[Member]
     files: Files
     idle: IdleRule | None
@@ -54,11 +62,21 @@ class TallyRows:
 
     def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
         tallies = {name: Tally(folder / name) for name in self.members[0].episode.signals}
-        cuts, signals = [], member_signals(self.members, self.files)
+        samples: dict[str, list[Any]] = defaultdict(list)
+        stride = 1 + sum(member.num_steps for member in self.members) // _RANGE_FRAMES
+        cuts, frames, signals = [], 0, member_signals(self.members, self.files)
         for member, values, is_tallied in zip(self.members, signals, self.is_tallied, strict=True):
             cuts.append(cut := self.idle.cut(member, values) if self.idle else None)
-            for name, tally in tallies.items() if is_tallied else ():
-                tally.add(values[name][slice(*cut or (None,))])
+            if is_tallied:
+                kept = slice(*cut or (None,))
+                frames += len(values[ACTION][kept])
+                for name, tally in tallies.items():
+                    tally.add(values[name][kept])
+                    samples[name].append(values[name][kept][::stride].astype(np.float64))
         for tally in tallies.values():
             tally.flush()
-        return JobResult(cuts if self.idle else None)
+        ranges = {
+            name: np.quantile(np.vstack(its), _RANGE, axis=0).tolist()
+            for name, its in samples.items()
+        }
+        return JobResult({"cuts": cuts if self.idle else [], "frames": frames, "ranges": ranges})
