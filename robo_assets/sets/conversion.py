@@ -66,6 +66,15 @@ def convert_candidates(
         if key not in sentences:
             names = {name: names_as_read(signal) for name, signal in vectors.items()}
             sentences[key] = described(candidate.episode, names)
+            if torn := [
+                name for name in vectors if signals[name].parts and not vectors[name].parts
+            ]:
+                cause = (
+                    f"`order` tears the slices of the {' and '.join(torn)} of {candidate.dataset} "
+                    "apart, so their names are dropped."
+                )
+                remedy = "To keep them for GR00T, keep each slice's joints together."
+                findings.append(warning("slices_dropped", folder, cause, remedy))
         done[candidate.dataset, sentences[key]] += 1
     sizes = Counter(candidate.dataset for candidate in candidates)
     for (dataset, sentence), count in done.items():

@@ -53,7 +53,7 @@ def set_statistics(member: Member, outcomes: Sequence[Outcome]) -> Stats:
 
 @dataclass(frozen=True)
 class TallyRows:
-    """Its data: each member's cut, the frames tallied, and the low and high ends of their joints."""
+    """Its data: each member's cut, the frames tallied, and their joints' low and high ends."""
 
     members: Sequence[Member]
     files: Files
