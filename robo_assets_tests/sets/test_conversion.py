@@ -243,3 +243,12 @@ def test_a_still_joint_that_rests_a_little_elsewhere_is_no_alarm(lab):
     for name, rest in (("a", 0.001), ("b", 2.0)):
         rewritten(long(lab, name), lambda rows, at=rest: np.where(np.eye(6)[4], at, rows))
     assert not build(lab).found("range_apart")
+
+
+def test_an_order_that_tears_a_slice_apart_says_so(lab):
+    dataset = rewritten(Written(lab, robot_type="gr1"), lambda rows: rows, NUMBERED)
+    slices = {"left": {"start": 0, "end": 3}, "right": {"start": 3, "end": 6}}
+    (dataset.folder / "meta/modality.json").write_text(json.dumps({"action": slices}))
+    order = json.dumps([NUMBERED[place] for place in (0, 3, 1, 4, 2, 5)])
+    assert convert(lab, f'where = "true", order = {order}').found("slices_dropped")
+    assert index(lab).features["action"].parts == {}
