@@ -104,3 +104,16 @@ def require_editable(
             raise UsageError(f"No present episode has the id {episode_id}. Nothing was edited.")
         if problem := misfit(keep, lengths[episode_id]):
             raise UsageError(f"{episode_id}: {problem} Nothing was edited.")
+
+
+def outdated_edits(catalog: DuckDBPyConnection) -> list[str]:
+    return column(catalog, "SELECT episode_id FROM edits WHERE is_outdated")
+
+
+def missing_hashes(catalog: DuckDBPyConnection) -> dict[str, str]:
+    """Of the episodes whose line in edits.csv was typed without one."""
+    query = """
+        SELECT episode_id, e.trajectory_hash FROM edits d JOIN episodes e USING (episode_id)
+        WHERE d.trajectory_hash IS NULL AND NOT is_outdated AND e.trajectory_hash IS NOT NULL
+    """
+    return dict(ask(catalog, query).rows)

@@ -9,6 +9,7 @@ from robo_assets.catalog.exclusion_targets import Present, exclusion_targets
 from robo_assets.core.edit import Edit
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.home import Home
+from robo_assets.core.names import some
 
 
 class EditTarget(NamedTuple):
@@ -23,7 +24,7 @@ def edit_targets(
 ) -> Iterator[EditTarget]:
     path, targets = home.relative(home.edits_file), exclusion_targets(home, edits, present)
     first_lines: dict[str | None, int] = {}
-    for listed, (now, doubt) in targets.items():
+    for listed, (now, doubt, holders) in targets.items():
         edit, finding = edits[listed], None
         line, first_line = f"Line {edit.line:,}", first_lines.setdefault(now, edit.line)
         if now and first_line != edit.line:
@@ -33,8 +34,10 @@ def edit_targets(
             finding = info("edit_followed", path, cause, "The next `edit` updates the line.")
         elif doubt:
             edit = replace(edit, is_outdated=True)
-            cause = f"{line} is not applied: it may have been made on another recording than "
-            cause += f"the present {listed}" + (", which stays out of sets." if now else ".")
-            remedy = "Look at the episode. Then `edit` it again, or use `edit --undo`."
+            cause = f"{line} is not applied, as {listed} may no longer be what was edited."
+            cause += " That episode stays out of sets." * (now in present)
+            if holders:
+                cause += f" Its states and actions are those of {some(holders)}, served unedited."
+            remedy = "Look at the episode. Then `edit` it again, or delete the line."
             finding = warning("edit_outdated", path, cause, remedy)
         yield EditTarget(listed, now, edit, finding)

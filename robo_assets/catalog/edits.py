@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -25,14 +25,16 @@ def read_edits(home: Home) -> dict[str, Edit]:
     return {listed: edit for listed, edit in edits.items() if str(edit)}
 
 
-def add_edits(home: Home, edits: Mapping[str, Edit], moved: Moves) -> dict[str, Edit]:
+def add_edits(
+    home: Home, edits: Mapping[str, Edit], moved: Moves, outdated: Container[str] = ()
+) -> dict[str, Edit]:
     """Each adds to its episode's line. Gives the lines that were dropped as another recording's."""
     dropped = {}
     with _LIST.changing(home, home.edits_file, moved) as lines:
         for episode_id, new in edits.items():
             old = _as_edit(home.edits_file, lines[episode_id]) if episode_id in lines else Edit()
             content = new.trajectory_hash or old.trajectory_hash
-            if old.trajectory_hash not in (None, content):
+            if old.trajectory_hash not in (None, content) or episode_id in outdated:
                 dropped[episode_id], old = old, Edit(line=old.line)
             ranged = old if new.keep_from is None else new
             ends = (ranged.keep_from, ranged.keep_to) if ranged.keep else (None, None)
@@ -68,6 +70,8 @@ def _as_edit(path: Path, line: Line) -> Edit:
     first, stop, task, labels = line.cells
     edit = Edit(task=task or None, trajectory_hash=line.trajectory_hash, line=line.number)
     try:
+        if len(f"{task} {labels}".splitlines()) > 1:
+            raise ValueError("A cell holds a line break.")
         typed = next(csv.reader([labels], delimiter=";", skipinitialspace=True))
         parsed = {k: v for k, v in parse_labels(filter(str.strip, typed)).items() if v}
         edit = replace(edit, keep_from=_step(first), keep_to=_step(stop), labels=parsed)

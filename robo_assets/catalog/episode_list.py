@@ -62,7 +62,11 @@ class EpisodeList:
             old_text = read_text(path) if path.exists() else ""
             _require_nothing_lost(path, old_text, self._as_text(old_text, extra, lines, further))
             keys = {name: (name, line.trajectory_hash) for name, line in lines.items()}
-            lines |= {moved[key]: lines.pop(name) for name, key in keys.items() if key in moved}
+            arriving = {moved[key]: lines.pop(name) for name, key in keys.items() if key in moved}
+            for name in arriving.keys() & lines.keys():  # its episode is gone, but may come back
+                line = lines.pop(name)
+                lines[f"{name}~{(line.trajectory_hash or str(line.number))[:8]}"] = line
+            lines |= arriving
             yield lines
             if not _hash_column(extra) and any(line.trajectory_hash for line in lines.values()):
                 extra = [*extra, _HASH]

@@ -5,7 +5,7 @@ Builds and the catalog both ask here.
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from robo_assets.catalog.assets import RECIPES
@@ -34,6 +34,7 @@ class Present(NamedTuple):
 class Target(NamedTuple):
     episode_id: str | None  # None: the episode is gone, and another has its id
     finding: Finding | None = None
+    holders: Sequence[str] = ()  # of the line's hash, where it follows none of them
 
 
 def trajectory_hashes(manifest: Manifest) -> dict[str, str | None]:
@@ -129,11 +130,11 @@ class _Resolver:
             for holder in holders
             if holder not in self._lines or self._lines[holder].trajectory_hash != content
         ]
-        if len(holders) == len(unclaimed) == 1:
+        episode = self._present.get(listed)
+        if len(holders) == len(unclaimed) == 1 and not self._is_copy(holders[0], listed):
             cause = f"The episode that was excluded as {listed} is now {holders[0]}, and stays out."
             remedy = "The next `exclude` or `include` updates the line."
             return Target(holders[0], info("exclusion_followed", self._path, cause, remedy))
-        episode = self._present.get(listed)
         if not unclaimed and not (episode and episode.trajectory_hash):
             return Target(listed)
         where = f"are those of {some(holders)}" if holders else "are gone"
@@ -141,9 +142,16 @@ class _Resolver:
         if episode and self._had_another_id(listed, episode):
             cause += " Another episode has moved to that id, and is not excluded."
             remedy = _AGAIN if unclaimed else "Delete the line."
-            return Target(None, warning("exclusion_outdated", self._path, cause, remedy))
+            return Target(None, warning("exclusion_outdated", self._path, cause, remedy), holders)
         cause += " What now has that id is new, and stays out." if episode else ""
-        return Target(listed, warning("exclusion_outdated", self._path, cause, _AGAIN))
+        return Target(listed, warning("exclusion_outdated", self._path, cause, _AGAIN), holders)
+
+    def _is_copy(self, holder: str, listed: str) -> bool:
+        """It lies elsewhere, while the listed episode was recorded again in its place."""
+        episode = self._present.get(listed)
+        if not episode or episode.partition_key == self._present[holder].partition_key:
+            return False
+        return not self._had_another_id(listed, episode)
 
     def _had_another_id(self, episode_id: str, episode: Present) -> bool:
         place = episode.asset, episode.partition_key

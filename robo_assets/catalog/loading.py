@@ -105,7 +105,10 @@ def _present(home: Home, lines: Lines) -> dict[str, Present]:
 def edit_rows(home: Home, edits: Mapping[str, Edit]) -> Rows:
     for listed, now, edit, finding in edit_targets(home, edits, _present(home, edits)):
         row = {"listed_as": listed, "episode_id": now, "path": home.relative(home.edits_file)}
-        yield "edits", {**(asdict(finding) if finding else {}), **row, **asdict(edit)}
+        yield (
+            "edits",
+            {**(asdict(finding) if finding else {}), **row, **asdict(edit), "words": str(edit)},
+        )
 
 
 def exclusion_rows(home: Home, lines: Mapping[str, Exclusion]) -> Rows:

@@ -79,7 +79,8 @@ CREATE TABLE stored.exclusions (
 CREATE TABLE stored.edits (
     record VARCHAR, episode_id VARCHAR, keep_from BIGINT, keep_to BIGINT, task VARCHAR,
     labels MAP(VARCHAR, VARCHAR), is_outdated BOOLEAN, listed_as VARCHAR, trajectory_hash VARCHAR,
-    line BIGINT, path VARCHAR, rule VARCHAR, severity VARCHAR, cause VARCHAR, remedy VARCHAR
+    line BIGINT, words VARCHAR, path VARCHAR, rule VARCHAR, severity VARCHAR, cause VARCHAR,
+    remedy VARCHAR
 );
 
 CREATE TABLE stored.snapshots (
@@ -341,6 +342,13 @@ WHERE rule IS NULL
     AND episode_id NOT IN (SELECT episode_id FROM stored.episodes JOIN stored.present USING (record))
 UNION ALL
 SELECT
+    NULL, NULL, episode_id, d.path, 'edit_without_hash', 'warning',
+    'Line ' || line || ' has no trajectory_hash, so it would also be applied to a new recording.',
+    'The next `robo-assets edit` of any episode fills it in.'
+FROM stored.edits d JOIN stored.chosen_episodes e USING (episode_id)
+WHERE d.trajectory_hash IS NULL AND NOT is_outdated AND e.trajectory_hash IS NOT NULL
+UNION ALL
+SELECT
     l.asset, l.partition_key, min(d.episode_id), d.path, 'edit_not_honoured', 'warning',
     l.asset || ' cannot hold ' || IF(d.kind = 'keep', 'a range of steps', 'a task''s text')
         || ', so ' || l.partition_key || ' has ' || count(DISTINCT d.episode_id)
@@ -366,7 +374,12 @@ UNION ALL
 SELECT
     asset, partition_key, episode_id, path, rule, severity,
     rtrim(path || ': ' || cause || ' ' || remedy)
-FROM stored.spanning_findings;
+FROM stored.spanning_findings
+UNION ALL
+SELECT
+    NULL, NULL, episode_id, path, 'episode_edited', 'info',
+    path || ': Line ' || line || ' edits ' || episode_id || ': ' || words || '.'
+FROM stored.edits WHERE NOT is_outdated;
 
 CREATE VIEW snapshot_files AS
 SELECT s.snapshot, s.path, s.materialization_id, s.hash, s.bytes, s.output_path

@@ -78,7 +78,9 @@ def edit(
     from robo_assets.catalog import open_catalog
     from robo_assets.catalog.curation import (
         chosen_episodes,
+        missing_hashes,
         moved_lines,
+        outdated_edits,
         require_editable,
         trajectory_hashes_of,
     )
@@ -97,15 +99,16 @@ def edit(
         if not undo:
             require_editable(catalog, chosen, keep)
         hashes, moved = trajectory_hashes_of(catalog, chosen), moved_lines(catalog, "edits")
+        outdated, unhashed = set(outdated_edits(catalog)), missing_hashes(catalog)
     if undo:
         chosen = remove_edits(robo_home, chosen, moved)
     elif chosen:
         ends = {"keep_from": keep.start, "keep_to": keep.stop} if keep else {}
-        edits = {
+        edits = {name: Edit(trajectory_hash=content) for name, content in unhashed.items()} | {
             name: Edit(**ends, task=task, labels=labels, trajectory_hash=hashes.get(name))
             for name in chosen
         }
-        for name, old in add_edits(robo_home, edits, moved).items():
+        for name, old in add_edits(robo_home, edits, moved, outdated).items():
             note = f"warning: Dropped what was made on another recording than {name}: {old}."
             click.echo(harmless(note), err=True)
     done = f"{'Took back the edits of' if undo else 'Edited'} {counted(len(chosen), 'episode')}."

@@ -35,8 +35,9 @@ class Edit(Struct, frozen=True, kw_only=True):
         return "; ".join(parts + ["outdated"] * self.is_outdated)
 
     def refusal(self, path: AnyPath, cause: str) -> BadInput:
-        remedy = "Mend the line, or take it back with `robo-assets edit EPISODE --undo`."
-        return BadInput(EDIT_INVALID, path, f"Line {self.line:,}: {cause}", remedy)
+        return BadInput(
+            EDIT_INVALID, path, f"Line {self.line:,}: {cause}", "Mend or delete the line."
+        )
 
 
 def misfit(keep: slice | None, num_steps: int | None) -> str | None:

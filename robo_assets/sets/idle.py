@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
@@ -11,21 +12,28 @@ from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.names import counted, some
 from robo_assets.episodes.quality.motion import moving_steps
 from robo_assets.episodes.record import ACTION
-from robo_assets.episodes.set_index import Member
+from robo_assets.episodes.set_index import Feature, Member
 
 Cut = tuple[int, int] | None  # from and to, among a member's steps; None if it never moves
 
 
 class IdleRule(Struct, frozen=True):
     margin_steps: int
-    names: Mapping[str, Sequence[str]]  # of the dimensions, by signal
+    features: Mapping[str, Feature]  # of the state and the action
 
     def cut(self, member: Member, values: Mapping[str, NDArray[Any]]) -> Cut:
-        is_delta = member.episode.signals[ACTION].control == "delta"
+        action = self.features[ACTION]
+        deltas = np.full(action.dim, member.episode.signals[ACTION].control == "delta")
+        for part in action.absolute_parts:
+            deltas[slice(*action.parts[part])] = False
         moving = [
             steps
             for name, own in values.items()
-            if (steps := moving_steps(own, self.names[name], is_delta=is_delta and name == ACTION))
+            if (
+                steps := moving_steps(
+                    own, self.features[name].names, is_delta=name == ACTION and deltas
+                )
+            )
         ]
         if not moving:
             return None

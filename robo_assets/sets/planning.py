@@ -74,7 +74,7 @@ def plan_training_set(
     names = {feature_key(name): feature.names for name, feature in features.items()}
     summary = {"fps": fps, "cameras": {name: list(size) for name, size in sizes.items()}}
     findings += [*agreement.findings, *unused_weights]
-    joints = {name: features[name].names for name in (STATE, ACTION) if name in features}
+    joints = {name: features[name] for name in (STATE, ACTION) if name in features}
     idle = IdleRule(round(settings.idle_margin_s * fps), joints) if settings.trim_idle else None
     return plan_set(
         ChosenSet(folder, membership, members, [*sizes], names, findings, summary, idle),

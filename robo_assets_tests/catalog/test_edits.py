@@ -187,6 +187,7 @@ def test_a_bad_command_changes_nothing(lab, arguments, words):
         ("keygrip/grip/a,5,,,", "Line 2: The range 5: goes past"),
         (f"{FIRST},3,3,,", "Line 2: The range 3:3 is empty"),
         (f"{FIRST},1.5,,,", "Line 2: '1.5' is not a step"),
+        (f'{FIRST},,,"a\n# b",', "A cell holds a line break"),
         (f"{FIRST},,,,failed", "Line 2: The label 'failed'"),
         (f"{FIRST},1,,,\n{FIRST},2,,,", "Lines 2 and 3"),
         (f"<<<<<<< HEAD\n{FIRST},1,,,", "Line 2 is the marker"),
@@ -223,3 +224,40 @@ def test_two_writers_lose_nothing(lab):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(label, range(12)))
     assert len(read_edits(lab.home)[FIRST].labels) == 12
+
+
+def served(lab, *seeds, dataset="pick"):
+    write_episodes(lab.raw / "lerobot" / dataset, seeds)
+    lab.build()
+    return lengths_served(lab)
+
+
+def test_a_line_that_moves_displaces_no_other(lab):
+    served(lab, 4, 5, 6)
+    lab.do("edit", "lerobot/pick#0", "--keep", ":2")
+    lab.do("edit", "lerobot/pick#1", "--keep", ":3")
+    assert served(lab, 5, 6) == [3, 6]
+    lab.do("edit", "lerobot/pick#1", "--label", "a=b")
+    assert served(lab, 4, 5, 6) == [2, 3, 6]
+    assert "keep 0:2" in lab.cli("why", "lerobot/pick#0").stdout
+
+
+def test_a_typed_line_gets_its_hash_unless_it_is_outdated(lab):
+    lab.home.edits_file.write_text(f"{HEADER}lerobot/pick#1,0,2,,\n")
+    assert (served(lab, 4, 5, 6), lab.sql(RULES)) == ([4, 2, 6], [("edit_without_hash",)])
+    assert served(lab, 5, 6) == [5]
+    assert "Dropped" in lab.cli("edit", "lerobot/pick#1", "--label", "a=b").stderr
+    assert served(lab, 5, 6) == [5, 6]
+    served(lab, 7, 8, dataset="push")
+    lab.home.edits_file.write_text(f"{HEADER}lerobot/push#1,0,2,,\n")
+    lab.do("edit", "lerobot/push#0", "--label", "a=b")
+    assert served(lab, 7, 9, dataset="push") == [5, 6, 7]
+
+
+def test_a_new_recording_stays_out_though_the_old_one_has_a_copy(lab):
+    served(lab, 4, 5, dataset="a")
+    served(lab, 5, 7, dataset="b")
+    lab.do("edit", "lerobot/a#1", "--keep", ":2")
+    assert served(lab, 4, 9, dataset="a") == [4, 5, 7]
+    [(message,)] = lab.sql("SELECT message FROM findings WHERE rule = 'edit_outdated'")
+    assert "lerobot/b#0, served unedited" in message

@@ -64,3 +64,12 @@ def test_a_set_cuts_both_shares_within_their_edits_and_tallies_what_is_left(lab)
     lab.build("training_set")
     assert lab.sql("SELECT count(DISTINCT split) FROM set_episodes") == [(2,)]
     assert lab.sql(CUTS) == cuts
+
+
+def test_neither_a_drift_nor_an_absolute_part_among_deltas_is_motion():
+    values = reach()
+    values[:, 2] += np.linspace(0, 1e-3, len(values))
+    assert moving_steps(values, (), is_delta=False) == range(43, 107)
+    deltas = np.diff(values, axis=0) + np.random.default_rng(0).normal(0, 0.01, (139, 6))
+    deltas[:, 3] += 20
+    assert moving_steps(deltas, (), is_delta=np.arange(6) < 3) == range(40, 109)
