@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 OLDEST_PYAV := 15.0.0
 OLDEST_PYAV_FOLDER := .venv/pyav-$(OLDEST_PYAV)
 
-.PHONY: demo ui test test-oldest-pyav lint bench interop
+.PHONY: demo ui test test-slow test-oldest-pyav lint bench interop
 
 demo: .venv/installed
 	$(BIN)/robo-assets demo --home data/demo
@@ -14,7 +14,10 @@ ui: demo
 	$(BIN)/robo-assets ui --home data/demo
 
 test: .venv/installed-all
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder -m "not slow"
+
+test-slow: .venv/installed-all
+	$(BIN)/pytest -m slow
 
 # lerobot pins an old PyAV, whose scaler and decoders behave differently.
 test-oldest-pyav: .venv/installed-all $(OLDEST_PYAV_FOLDER)

@@ -64,3 +64,18 @@ def page():
         browser = playwright.chromium.launch(executable_path=chromium, args=flags)
         yield browser.new_page(viewport={"width": 1600, "height": 1000})
         browser.close()
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, as many tests wait for a server or a sensor."""
+    return (os.cpu_count() or 1) + 1
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The browser's tests are the longest, so they start first."""
+    items.sort(key=lambda item: item.path.name != "test_live_ui.py")
+    for item in items:
+        if item.path.parent.name == "benchmarks":
+            item.add_marker(pytest.mark.slow)

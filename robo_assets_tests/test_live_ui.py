@@ -158,6 +158,7 @@ def page_of(asset, key):
     return f"/assets/{asset}?view=partitions&partition={key}"
 
 
+@pytest.mark.slow
 def test_one_click_builds_a_new_home_and_the_users_asset_without_sensors(lab, page, tmp_path):
     recordings.everything(lab)
     shutil.rmtree(lab.raw / "keygrip")  # an asset without partitions must not stand in the way

@@ -141,8 +141,8 @@ def test_memory_does_not_hold_an_episodes_pictures(recorded, tmp_path):
 
     def peak(episode):
         tracemalloc.start()
-        cameras = [convert_camera(episode, camera, settings, tmp_path) for camera in CAMERAS]
-        assemble_episode(episode, cameras, settings, tmp_path)
+        cameras = [convert_camera(episode, camera, settings, None, tmp_path) for camera in CAMERAS]
+        assemble_episode(episode, cameras, settings, None, tmp_path)
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most
