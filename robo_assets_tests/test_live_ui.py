@@ -13,6 +13,7 @@ from pathlib import Path
 import dagster as dg
 import duckdb
 import psutil
+import pytest
 from playwright.sync_api import TimeoutError as TimedOut
 
 from robo_assets.config.loading import load_config
