@@ -5,10 +5,13 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 OLDEST_PYAV := 15.0.0
 OLDEST_PYAV_FOLDER := .venv/pyav-$(OLDEST_PYAV)
 
-.PHONY: demo ui test test-slow test-oldest-pyav lint bench interop
+.PHONY: demo review ui test test-slow test-oldest-pyav lint bench interop
 
 demo: .venv/installed
 	$(BIN)/robo-assets demo --home data/demo
+
+review: demo
+	$(BIN)/robo-assets review --home data/demo
 
 ui: demo
 	$(BIN)/robo-assets ui --home data/demo

@@ -8,50 +8,57 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from robo_assets.catalog.episode_list import EpisodeList, Line, Moves
+from robo_assets.catalog.episode_list import Change, EpisodeList, Line, Moves
 from robo_assets.core.edit import Edit, misfit
 from robo_assets.core.home import Home
 
 # Two columns, as a spreadsheet would take 5:40 for a time of day.
-_LIST = EpisodeList("edits", ("keep_from", "keep_to", "task", "labels"), may_repeat=False)
+EDITS = EpisodeList("edits", ("keep_from", "keep_to", "task", "labels"), may_repeat=False)
 _STEP = re.compile(r"([0-9]{1,12})(\.0+)?")
 _LABEL = re.compile(r"\s*(\w[\w.-]*)\s*=\s*(.*?)\s*")
 
 
 def read_edits(home: Home) -> dict[str, Edit]:
     """By the id that each line lists. Raises BadInput for a malformed file."""
-    lines = _LIST.read(home.edits_file).items()
+    lines = EDITS.read(home.edits_file).items()
     edits = {listed: _as_edit(home.edits_file, line) for listed, line in lines}
     return {listed: edit for listed, edit in edits.items() if str(edit)}
 
 
 def add_edits(
-    home: Home, edits: Mapping[str, Edit], moved: Moves, outdated: Container[str] = ()
+    home: Home,
+    edits: Mapping[str, Edit],
+    moved: Moves,
+    outdated: Container[str] = (),
+    log: list[Change] | None = None,
 ) -> dict[str, Edit]:
     """Each adds to its episode's line. Gives the lines that were dropped as another recording's."""
     dropped = {}
-    with _LIST.changing(home, home.edits_file, moved) as lines:
+    with EDITS.changing(home, home.edits_file, moved, log) as lines:
         for episode_id, new in edits.items():
             old = _as_edit(home.edits_file, lines[episode_id]) if episode_id in lines else Edit()
             content = new.trajectory_hash or old.trajectory_hash
             if old.trajectory_hash not in (None, content) or episode_id in outdated:
-                dropped[episode_id], old = old, Edit(line=old.line)
+                dropped[episode_id], old = old, Edit()
             ranged = old if new.keep_from is None else new
             ends = (ranged.keep_from, ranged.keep_to) if ranged.keep else (None, None)
             cells = ["" if end is None else str(end) for end in ends]
             cells.append((old.task if new.task is None else new.task) or "")
             cells.append(_as_cell(old.labels | new.labels))
-            lines[episode_id] = Line(cells, content, old.line)
+            line = lines.get(episode_id, Line([]))
+            lines[episode_id] = line._replace(cells=cells, trajectory_hash=content)
             if not any(cells):
                 del lines[episode_id]
     return dropped
 
 
-def remove_edits(home: Home, episode_ids: Iterable[str], moved: Moves) -> list[str]:
+def remove_edits(
+    home: Home, episode_ids: Iterable[str], moved: Moves, log: list[Change] | None = None
+) -> list[str]:
     """Gives those that had one."""
     if not home.edits_file.exists():
         return []
-    with _LIST.changing(home, home.edits_file, moved) as lines:
+    with EDITS.changing(home, home.edits_file, moved, log) as lines:
         return [episode_id for episode_id in episode_ids if lines.pop(episode_id, None)]
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from robo_assets.core.errors import BadInput, RoboAssetsError
+from robo_assets.core.errors import BadInput, RoboAssetsError, UsageError
 from robo_assets.core.home import Home
 from robo_assets.formats.tables import open_table
 from robo_assets.formats.text import read_text
@@ -38,6 +38,15 @@ class Line(NamedTuple):
     cells: Sequence[str]  # of the list's own columns, as they were typed
     trajectory_hash: str | None = None
     number: int = 0
+    further: Mapping[str, str] = {}  # the cells of a lab's own columns
+
+
+class Change(NamedTuple):
+    """Of one line. None stands for no line."""
+
+    episode_id: str
+    before: Line | None
+    after: Line | None
 
 
 @dataclass(frozen=True)
@@ -51,50 +60,67 @@ class EpisodeList:
         return self._read(path)[1]
 
     @contextmanager
-    def changing(self, home: Home, path: Path, moved: Moves) -> Iterator[dict[str, Line]]:
+    def changing(
+        self, home: Home, path: Path, moved: Moves, log: list[Change] | None = None
+    ) -> Iterator[dict[str, Line]]:
         """Gives the lines to change, and then rewrites the file in sorted order.
 
-        A lab's own columns and comment lines are kept.
+        A lab's own columns and comment lines are kept. What was changed is added to `log`.
         """
         path = Path(os.path.realpath(path))  # it may be a link into a git checkout
         with lock(home, self.name):
-            extra, lines, further = self._read(path)
+            extra, lines = self._read(path)
             old_text = read_text(path) if path.exists() else ""
-            _require_nothing_lost(path, old_text, self._as_text(old_text, extra, lines, further))
+            _require_nothing_lost(path, old_text, self._as_text(old_text, extra, lines))
             keys = {name: (name, line.trajectory_hash) for name, line in lines.items()}
             arriving = {moved[key]: lines.pop(name) for name, key in keys.items() if key in moved}
             for name in arriving.keys() & lines.keys():  # its episode is gone, but may come back
                 line = lines.pop(name)
                 lines[f"{name}~{(line.trajectory_hash or str(line.number))[:8]}"] = line
             lines |= arriving
+            before = dict(lines)
             yield lines
             if not _hash_column(extra) and any(line.trajectory_hash for line in lines.values()):
                 extra = [*extra, _HASH]
-            write_atomically(path, self._as_text(old_text, extra, lines, further).encode())
+            write_atomically(path, self._as_text(old_text, extra, lines).encode())
+        if log is not None:
+            pairs = (Change(name, before.get(name), lines.get(name)) for name in before | lines)
+            log += [pair for pair in pairs if _said(pair.before) != _said(pair.after)]
 
-    def _as_text(
-        self,
-        old_text: str,
-        extra: list[str],
-        lines: Mapping[str, Line],
-        further: Mapping[int, dict[str, str]],
-    ) -> str:
+    def undo(self, home: Home, path: Path, changes: Sequence[Change]) -> None:
+        """All or nothing: a line that someone has changed since is not overwritten."""
+        with self.changing(home, path, {}) as lines:
+            for episode_id, before, after in changes:
+                if _said(now := lines.pop(episode_id, None)) != _said(after):
+                    raise UsageError(
+                        f"{path}: The line of {episode_id} has been changed since, so nothing "
+                        "was undone. Look at the episode, and decide again."
+                    )
+                if before:
+                    lines[episode_id] = before._replace(further=(now or before).further)
+                elif now and any(v for k, v in now.further.items() if not _hash_column([k])):
+                    raise UsageError(
+                        f"{path}: The line of {episode_id} has gained a note since, so nothing "
+                        "was undone. Delete the line to undo it."
+                    )
+
+    def _as_text(self, old_text: str, extra: list[str], lines: Mapping[str, Line]) -> str:
         text = io.StringIO()
         text.writelines(f"{line}\n" for line in old_text.splitlines() if line.startswith("# "))
         writer = csv.writer(text, lineterminator="\n")
         writer.writerow(["episode_id", *self.columns, *extra])
         hash_column = _hash_column(extra)
         for episode_id, line in sorted(lines.items(), key=lambda item: item[0]):
-            others = further.get(line.number, {}) | {hash_column: line.trajectory_hash or ""}
+            others = {**line.further, hash_column: line.trajectory_hash or ""}
             cells = [*map(spreadsheet_safe, line.cells), *(others.get(name, "") for name in extra)]
             # Readers trim cells; the slash shields a folder name that ends in a space.
             writer.writerow([episode_id + "/" * episode_id[-1].isspace(), *cells])
         return text.getvalue()
 
-    def _read(self, path: Path) -> tuple[list[str], dict[str, Line], dict[int, dict[str, str]]]:
-        """The names of further columns, the lines, and their further cells by line number."""
+    def _read(self, path: Path) -> tuple[list[str], dict[str, Line]]:
+        """The names of further columns, and the lines."""
         if not os.path.lexists(path):
-            return [], {}, {}
+            return [], {}
         columns, own, rule = (
             ("episode_id", *self.columns),
             len(self.columns),
@@ -103,7 +129,7 @@ class EpisodeList:
         with open_table(path, columns, [], ragged="pad") as table:
             extra = [name.strip() for name in table.other_columns if name.strip()]
         lines: dict[str, Line] = {}
-        further, hash_column = {}, _hash_column(extra)
+        hash_column = _hash_column(extra)
         with open_table(path, columns, [], optional=extra, ragged="pad") as table:
             for number, (listed, *cells) in table:
                 if _CONFLICT.fullmatch(listed):
@@ -115,10 +141,14 @@ class EpisodeList:
                 if episode_id in lines and not self.may_repeat:
                     cause = f"Lines {lines[episode_id].number:,} and {number:,} both name {listed}."
                     raise BadInput(rule, path, cause, "Join them into one.")
-                further[number] = dict(zip(extra, cells[own:], strict=True))
-                content = further[number].get(hash_column, "").lower() or None
-                lines[episode_id] = Line([*map(_as_typed, cells[:own])], content, number)
-        return extra, lines, further
+                further = dict(zip(extra, cells[own:], strict=True))
+                content = further.get(hash_column, "").lower() or None
+                lines[episode_id] = Line([*map(_as_typed, cells[:own])], content, number, further)
+        return extra, lines
+
+
+def _said(line: Line | None) -> tuple[object, ...] | None:
+    return line and (*line.cells, line.trajectory_hash)
 
 
 def _hash_column(extra: list[str]) -> str:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from robo_assets.catalog.episode_list import EpisodeList, Line, Moves
+from robo_assets.catalog.episode_list import Change, EpisodeList, Line, Moves
 from robo_assets.core.home import Home
 
-_LIST = EpisodeList("exclusions", ("reason",), may_repeat=True)
+EXCLUSIONS = EpisodeList("exclusions", ("reason",), may_repeat=True)
 
 
 class Exclusion(NamedTuple):
@@ -16,7 +16,7 @@ class Exclusion(NamedTuple):
 
 def read_exclusions(home: Home) -> dict[str, Exclusion]:
     """By the id that each line lists. Raises BadInput for a malformed file."""
-    lines = _LIST.read(home.exclusions_file).items()
+    lines = EXCLUSIONS.read(home.exclusions_file).items()
     return {listed: Exclusion(line.cells[0], line.trajectory_hash) for listed, line in lines}
 
 
@@ -26,10 +26,11 @@ def change_exclusions(
     add: Mapping[str, Exclusion] | None = None,
     remove: Iterable[str] = (),
     moved: Moves | None = None,
+    log: list[Change] | None = None,
 ) -> None:
-    with _LIST.changing(home, home.exclusions_file, moved or {}) as lines:
+    with EXCLUSIONS.changing(home, home.exclusions_file, moved or {}, log) as lines:
         for episode_id, (reason, content) in (add or {}).items():
-            number = lines[episode_id].number if episode_id in lines else 0
-            lines[episode_id] = Line([" ".join(reason.split())], content, number)
+            line, cells = lines.get(episode_id, Line([])), [" ".join(reason.split())]
+            lines[episode_id] = line._replace(cells=cells, trajectory_hash=content)
         for episode_id in remove:
             lines.pop(episode_id, None)

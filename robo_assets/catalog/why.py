@@ -21,7 +21,7 @@ _SHOWN_BUILDS = 3  # of each upstream asset
 _SHOWN_EPISODES = 20
 _SHOWN_FILES = 10  # of each episode
 
-_OUTPUTS = """
+OUTPUTS = """
     SELECT path, path AS output_path, materialization_id, bytes, hash FROM files
     UNION ALL SELECT path, output_path, materialization_id, bytes, hash FROM snapshot_files
 """
@@ -43,13 +43,13 @@ class Output:
 
 def find_output(catalog: DuckDBPyConnection, home: Home, typed: str) -> Output | None:
     """By its path; a file that is elsewhere, by its content. None for raw data."""
-    if path := recorded_path(catalog, home, typed, f"SELECT path FROM ({_OUTPUTS})"):
+    if path := recorded_path(catalog, home, typed, f"SELECT path FROM ({OUTPUTS})"):
         for problem in untraced_snapshots(catalog).values():
             if path.startswith(f"{problem.path}/"):
                 raise RoboAssetsError(problem.message)
-        if rows := ask(catalog, f"FROM ({_OUTPUTS}) WHERE path = $path", path=path).rows:
+        if rows := ask(catalog, f"FROM ({OUTPUTS}) WHERE path = $path", path=path).rows:
             return Output(*rows[0])
-        query = f"SELECT min(path) FROM ({_OUTPUTS}) WHERE starts_with(path, $path || '/')"
+        query = f"SELECT min(path) FROM ({OUTPUTS}) WHERE starts_with(path, $path || '/')"
         example = column(catalog, query, path=path)[0]
         raise UsageError(f"{path} is a folder. Name one file, such as {example}")
     if raw_path(catalog, home, typed) or episodes_by_name(catalog, home, typed):

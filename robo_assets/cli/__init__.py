@@ -15,8 +15,8 @@ from robo_assets.core.regular_files import NotAFile
 _COMMANDS = {
     name: "exclude" if name == "include" else name
     for name in (
-        *("export", "demo", "init", "build", "status", "ui", "sql", "why", "impact", "verify"),
-        *("exclude", "include", "edit", "snapshot", "report", "watch", "convert"),
+        *("export", "demo", "init", "build", "status", "review", "ui", "sql", "why", "impact"),
+        *("verify", "exclude", "include", "edit", "snapshot", "report", "watch", "convert"),
     )
 }
 

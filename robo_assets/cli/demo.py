@@ -54,6 +54,10 @@ def _make_samples(home: Home) -> None:
     click.echo(f"Making sample recordings in {raw}", err=True)
     shutil.rmtree(mark / "raw", ignore_errors=True)
     _write_in_worker(mark / "raw")  # whole before they are in sight
+    if not os.path.lexists(home.config_file):
+        from robo_assets.samples.demo import CONFIG
+
+        atomic_io.write_atomically(home.config_file, CONFIG.encode())
     for sample in sorted((mark / "raw").rglob("*")):
         target = raw / sample.relative_to(mark / "raw")
         if sample.is_dir():
@@ -79,10 +83,10 @@ def _write_in_worker(folder: Path) -> None:
 
 
 def _write_quietly(folder: Path) -> None:
-    from robo_assets.samples import write_samples
+    from robo_assets.samples.demo import write_demo
 
     sys.stderr = io.StringIO()  # h5py prints a traceback for all that it cannot close
-    write_samples(folder)
+    write_demo(folder)
 
 
 def _holds_recordings(home: Home) -> bool:
@@ -106,13 +110,13 @@ def _suggest(home: Home, as_given: Path) -> None:
 
     manifest = next(manifests.all_current(home, "yor_patch_dataset"), None)
     traced = [output for output in manifest.files if output.frames] if manifest else []
-    commands = ["status", f'sql "{_QUERY}"', "report", "ui"]
+    commands = ["review", "status", f'sql "{_QUERY}"', "report", "ui"]
     if traced:
-        commands.insert(2, f"why {shlex.quote(traced[0].file.path)} --frame 3")
+        commands.insert(3, f"why {shlex.quote(traced[0].file.path)} --frame 3")
     script = Path(sys.argv[0])
     on_path = shutil.which("robo-assets") == str(script) or script.name != "robo-assets"
     program = "robo-assets" if on_path else shlex.quote(os.path.relpath(script))
-    click.echo("\nOne sample episode is broken on purpose, to show a finding. Try next:\n")
+    click.echo("\nOn purpose, one sample episode is broken and one is mostly idle. Try next:\n")
     click.echo(f"  export {HOME_VARIABLE}={shlex.quote(str(as_given))}")
     for command in commands:
         click.echo(f"  {program} {command}")

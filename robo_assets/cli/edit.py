@@ -24,21 +24,6 @@ def _range(_: click.Context, __: click.Parameter, typed: str | None) -> slice | 
     return slice(int(ends[1] or 0), int(ends[2]) if ends[2] else None)
 
 
-def _labels(_: click.Context, __: click.Parameter, typed: Sequence[str]) -> dict[str, str]:
-    from robo_assets.catalog.edits import parse_labels
-
-    try:
-        return parse_labels(map(_one_line, typed))
-    except ValueError as cause:
-        raise click.BadParameter(str(cause)) from None
-
-
-def _one_line(text: str) -> str:
-    if re.search(r"[\x00-\x1f\x85\u2028\u2029\ud800-\udfff]", text := text.strip()):
-        raise click.UsageError(f"{text!r} is not one line of text.")
-    return text
-
-
 @click.command()
 @episodes_argument
 @click.option(
@@ -52,7 +37,6 @@ def _one_line(text: str) -> str:
     "--label",
     "labels",
     multiple=True,
-    callback=_labels,
     metavar="KEY=VALUE",
     help="Repeatable. KEY= removes the label.",
 )
@@ -64,7 +48,7 @@ def edit(
     episodes: Sequence[str],
     keep: slice | None,
     task: str | None,
-    labels: dict[str, str],
+    labels: Sequence[str],
     undo: bool,
     query: str | None,
     several: bool,
@@ -76,40 +60,24 @@ def edit(
     is left alone; the datasets change at the next build.
     """
     from robo_assets.catalog import open_catalog
-    from robo_assets.catalog.curation import (
-        chosen_episodes,
-        missing_hashes,
-        moved_lines,
-        outdated_edits,
-        require_editable,
-        trajectory_hashes_of,
-    )
-    from robo_assets.catalog.edits import add_edits, remove_edits
+    from robo_assets.catalog.curation import chosen_episodes
+    from robo_assets.catalog.decisions import edit_episodes, take_edits_back, typed_edit
     from robo_assets.cli.rows import harmless
-    from robo_assets.core.edit import Edit
     from robo_assets.core.home import Home
     from robo_assets.core.names import counted
 
     require_some(episodes, query)
     if undo == (keep is not None or task is not None or bool(labels)):
         raise click.UsageError("Give --keep, --task or --label; or else --undo alone.")
-    robo_home, task = Home.find(home), task and _one_line(task)
+    robo_home, change = Home.find(home), typed_edit(keep, task, labels)
     with open_catalog(robo_home) as catalog:
         chosen = chosen_episodes(catalog, robo_home, episodes, query, several=several)
-        if not undo:
-            require_editable(catalog, chosen, keep)
-        hashes, moved = trajectory_hashes_of(catalog, chosen), moved_lines(catalog, "edits")
-        outdated, unhashed = set(outdated_edits(catalog)), missing_hashes(catalog)
-    if undo:
-        chosen = remove_edits(robo_home, chosen, moved)
-    elif chosen:
-        ends = {"keep_from": keep.start, "keep_to": keep.stop} if keep else {}
-        edits = {name: Edit(trajectory_hash=content) for name, content in unhashed.items()} | {
-            name: Edit(**ends, task=task, labels=labels, trajectory_hash=hashes.get(name))
-            for name in chosen
-        }
-        for name, old in add_edits(robo_home, edits, moved, outdated).items():
-            note = f"warning: Dropped what was made on another recording than {name}: {old}."
-            click.echo(harmless(note), err=True)
+        if undo:
+            decision = take_edits_back(catalog, robo_home, chosen)
+        else:
+            decision = edit_episodes(catalog, robo_home, chosen, change)
+    for warning in decision.warnings:
+        click.echo(harmless(f"warning: {warning}"), err=True)
+    chosen = decision.episode_ids
     done = f"{'Took back the edits of' if undo else 'Edited'} {counted(len(chosen), 'episode')}."
     report_change(robo_home, chosen, done + " Run `robo-assets build` next." * bool(chosen))

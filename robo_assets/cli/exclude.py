@@ -36,16 +36,11 @@ def exclude(
     file. Raw data is left alone; the datasets change at the next build.
     """
     from robo_assets.catalog import open_catalog
-    from robo_assets.catalog.curation import (
-        chosen_episodes,
-        moved_lines,
-        require_excludable,
-        trajectory_hashes_of,
-    )
-    from robo_assets.catalog.exclusions import Exclusion, change_exclusions
+    from robo_assets.catalog.curation import chosen_episodes
+    from robo_assets.catalog.decisions import exclude_episodes
     from robo_assets.catalog.impact import holders
     from robo_assets.core.home import Home
-    from robo_assets.core.names import counted, printable
+    from robo_assets.core.names import counted
 
     require_some(episodes, query)
     if not reason.strip():
@@ -56,12 +51,8 @@ def exclude(
         chosen = chosen_episodes(
             catalog, robo_home, episodes, query, several=several, unbuilt=unbuilt
         )
-        require_excludable(catalog, chosen)
         held_in = [snapshot for _, snapshot, *_ in holders(catalog, chosen).rows]
-        hashes, moved = trajectory_hashes_of(catalog, chosen), moved_lines(catalog, "exclusions")
-    if chosen:
-        lines = {name: Exclusion(printable(reason), hashes.get(name)) for name in chosen}
-        change_exclusions(robo_home, add=lines, moved=moved)
+        exclude_episodes(catalog, robo_home, chosen, reason)
     summary = f"Excluded {counted(len(chosen), 'episode')}."
     if None in held_in:
         summary += " Run `robo-assets build` to update the datasets."
@@ -78,8 +69,8 @@ def exclude(
 def include(episodes: Sequence[str], query: str | None, several: bool, home: Path | None) -> None:
     """Put excluded episodes back."""
     from robo_assets.catalog import open_catalog
-    from robo_assets.catalog.curation import chosen_episodes, moved_lines
-    from robo_assets.catalog.exclusions import change_exclusions, read_exclusions
+    from robo_assets.catalog.curation import chosen_episodes
+    from robo_assets.catalog.decisions import include_episodes
     from robo_assets.core.home import Home
     from robo_assets.core.names import counted
 
@@ -90,13 +81,9 @@ def include(episodes: Sequence[str], query: str | None, several: bool, home: Pat
         named = chosen_episodes(
             catalog, robo_home, episodes, query, several=several, unbuilt=unbuilt
         )
-        moved = moved_lines(catalog, "exclusions")
-    lines = read_exclusions(robo_home).items()
-    excluded = {moved.get((listed, line.trajectory_hash), listed) for listed, line in lines}
-    chosen = sorted(excluded.intersection(named))
+        chosen = include_episodes(catalog, robo_home, named).episode_ids
     summary = "No such episode is excluded, so nothing changed."
     if chosen:
-        change_exclusions(robo_home, remove=chosen, moved=moved)
         summary = f"Included {counted(len(chosen), 'episode')}. Run `robo-assets build` next."
     report_change(robo_home, chosen, summary)
 

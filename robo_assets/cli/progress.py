@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from robo_assets.cli.rows import harmless
-from robo_assets.execution.progress import ProgressListener
+from robo_assets.execution.progress import PROGRESS_MARK, ProgressListener
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
@@ -18,6 +18,24 @@ if TYPE_CHECKING:
 class _Notes(ProgressListener):
     def note(self, text: str) -> None:
         click.echo(harmless(text), err=True)
+
+
+class _Lines(_Notes):
+    def __init__(self) -> None:
+        self._units: dict[str, tuple[int, int]] = {}
+        self._turn = threading.Lock()
+
+    def planned(self, asset: str, units: int) -> None:
+        self._add(asset, 0, units)
+
+    def advanced(self, asset: str) -> None:
+        self._add(asset, 1, 0)
+
+    def _add(self, asset: str, done: int, planned: int) -> None:
+        with self._turn:
+            before = self._units.get(asset, (0, 0))
+            done, planned = self._units[asset] = before[0] + done, before[1] + planned
+            click.echo(f"{PROGRESS_MARK}{asset} {done} {planned}", err=True)
 
 
 class _Bars(ProgressListener):
@@ -40,9 +58,9 @@ class _Bars(ProgressListener):
 
 
 @contextmanager
-def progress_bars() -> Iterator[ProgressListener]:
-    if not sys.stderr.isatty():
-        yield _Notes()
+def progress_bars(*, as_lines: bool = False) -> Iterator[ProgressListener]:
+    if as_lines or not sys.stderr.isatty():
+        yield _Lines() if as_lines else _Notes()
         return
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress

@@ -56,6 +56,7 @@ class BuildOptions:
     prune: bool = False
     workers: int | None = None
     scheduler: str | None = None
+    progress_lines: bool = False
 
 
 def run_build(
@@ -89,7 +90,7 @@ def run_build(
     with ExitStack() as stack:
         stack.enter_context(_stoppable())
         token = stack.enter_context(present(config.home, selection.needed()))
-        progress = stack.enter_context(progress_bars())
+        progress = stack.enter_context(progress_bars(as_lines=options.progress_lines))
         build = stack.enter_context(
             running_build(
                 inventory, selection, policy, progress, options.workers, options.scheduler

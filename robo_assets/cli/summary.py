@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import replace
 
 from robo_assets.cli.rows import harmless, print_rows
 from robo_assets.config.loading import Config
@@ -38,7 +39,8 @@ _NOT_IN_CATALOG = {"unrecognised", "raw_unreachable", "exclusion_bypassed"}
 def print_findings(findings: Iterable[Finding], *, is_status: bool = False) -> None:
     """`status` lists in full those that can be looked up nowhere else."""
     by_kind: dict[tuple[str, str], list[Finding]] = {}
-    for finding in dict.fromkeys(findings):
+    # Two assets that read one file find the same, though only one may name the camera.
+    for finding in dict.fromkeys(replace(finding, camera=None) for finding in findings):
         by_kind.setdefault((finding.severity, finding.rule), []).append(finding)
     for severity, colour in reversed(_COLOURS.items()):
         label = click.style(f"{severity}:", fg=colour, bold=True)

@@ -1,14 +1,14 @@
 """`robo-assets ui`."""
 
-import ipaddress
 import os
 import signal
-import socket
+import subprocess
 import sys
 from pathlib import Path
 
 import click
 
+from robo_assets.cli.listening import listen
 from robo_assets.cli.options import home_option
 from robo_assets.core.errors import RoboAssetsError
 
@@ -28,7 +28,7 @@ _DAGSTERS_OWN_WARNINGS = "ignore:Function `dev_command`,ignore:Parameter `owners
 @click.option("--no-sensors", is_flag=True, help="Build nothing until you click.")
 @home_option
 def ui(port: int, host: str, no_sensors: bool, home: Path | None) -> None:
-    """Run the Dagster UI and its sensors on this home."""
+    """Run the Dagster UI with its sensors, and the review page, on this home."""
     from robo_assets.config.loading import NO_SENSORS_VARIABLE, load_config
     from robo_assets.core.home import HOME_VARIABLE, Home
     from robo_assets.store.locks import Busy, give_up, lock
@@ -36,7 +36,7 @@ def ui(port: int, host: str, no_sensors: bool, home: Path | None) -> None:
     config = load_config(Home.find(home))
     try:
         with lock(config.home, "ui", give_up) as descriptor:
-            _require_free(host, port)
+            listen("The UI", host, port).close()
             from robo_assets.defs.instance import fail_dead_runs, open_instance
             from robo_assets.defs.status_sync import sync_status
             from robo_assets.workspace.user_assets import UserAssets
@@ -50,6 +50,7 @@ def ui(port: int, host: str, no_sensors: bool, home: Path | None) -> None:
             os.set_inheritable(descriptor, True)  # Dagster takes over this process, and its lock
             # After `&` a shell ignores SIGINT, and Dagster would then ignore SIGTERM too.
             signal.signal(signal.SIGINT, signal.SIG_DFL)
+            _start_review(config.home.root)
             folder = str(config.dagster_folder)
             os.chdir(folder)  # it imports from, and reads a .env in, the folder where it starts
             options = ["--host", host, "--port", str(port), "--log-level", "warning"]
@@ -67,14 +68,10 @@ def ui(port: int, host: str, no_sensors: bool, home: Path | None) -> None:
         ) from None
 
 
-def _require_free(host: str, port: int) -> None:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        with socket.create_server((host, port), family=family) as trial:
-            address = ipaddress.ip_address(trial.getsockname()[0])
-    except OSError as cause:
-        raise RoboAssetsError(
-            f"The UI cannot listen on {host}:{port} ({cause.strerror}). Choose another --port."
-        ) from None
-    if not address.is_loopback:
-        click.echo(f"warning: The UI has no login, and other machines can reach {host}.", err=True)
+def _start_review(home: Path) -> None:
+    """It ends when the pipe to it closes, however this process ends."""
+    reader, writer = os.pipe()
+    command = [sys.executable, "-P", "-m", "robo_assets", "review", "--beside-ui"]
+    subprocess.Popen([*command, "--home", str(home)], stdin=reader)
+    os.close(reader)
+    os.set_inheritable(writer, True)

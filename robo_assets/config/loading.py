@@ -56,6 +56,9 @@ class General(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         bool,
         Meta(description="Let sensors renumber or shrink datasets and alter a final selection."),
     ] = False
+    review_port: Annotated[
+        int, Meta(ge=1, le=65535, description="Of the review page, to which the Dagster UI links.")
+    ] = 3001
     dagster_home: Annotated[Folder | None, Meta(description="Folder for Dagster's own state.")] = (
         None
     )

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import urlencode
 
 import dagster as dg
 
@@ -30,12 +31,21 @@ def metadata(inventory: Inventory, manifest: Manifest, *, picture: bool = True) 
     # An export's own records lie inside it, and must show no episode that it leaves out.
     if picture and not inventory.home.embedded and (sheet := _picture(inventory, manifest)):
         entries["picture"] = sheet
+    if not inventory.home.embedded:
+        address = f"http://127.0.0.1:{inventory.config.general.review_port}{_review_view(manifest)}"
+        entries["review"] = dg.MetadataValue.url(address)
     if manifest.overrides:
         entries["from the Launchpad"] = dg.MetadataValue.json(manifest.overrides)
     return entries | {
         "settings": dg.MetadataValue.json(manifest.fingerprint.settings),
         ID_KEY: manifest.materialization_id,
     }
+
+
+def _review_view(manifest: Manifest) -> str:
+    if manifest.set_entries:
+        return "/set?" + urlencode({"asset": manifest.asset, "name": manifest.partition_key})
+    return "/?" + urlencode({"output": f"{manifest.asset}/{manifest.partition_key}"})
 
 
 def _metadata_value(value: Any) -> Any:

@@ -14,7 +14,7 @@ from robo_assets.episodes.quality.lengths import unequal_lengths
 from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import check_actions, check_clock, check_state
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, Episode, episode_facts
+from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, Episode, Signal, episode_facts
 from robo_assets.episodes.signature import signature
 
 
@@ -81,7 +81,7 @@ def check_motion(
 ) -> QualityResult:
     """Of several records of the state, the first that is dead gets the finding."""
     signal = episode.signals[ACTION]
-    positions = _integrate_deltas(actions) if signal.control == "delta" else actions
+    positions = commanded_positions(signal, actions)
     result = check_actions(signal.path, positions, names=signal.names, fps=episode.fps)
     path, names = (s.path, s.names) if (s := episode.signals.get(STATE)) else (signal.path, ())
     checks = (
@@ -102,8 +102,10 @@ def _check_lengths(episode: Episode, values: dict[str, NDArray[Any]]) -> Quality
     return QualityResult(findings=findings)
 
 
-def _integrate_deltas(actions: NDArray[Any]) -> NDArray[np.float64]:
+def commanded_positions(signal: Signal, actions: NDArray[Any]) -> NDArray[Any]:
     """Sums the steps that a delta controller takes. A gripper's open or shut stays as it is."""
+    if signal.control != "delta":
+        return actions
     steps = actions.reshape(len(actions), -1).astype(np.float64)
     steps[~np.isfinite(steps)] = 0
     is_switch = ((steps == steps.min(axis=0)) | (steps == steps.max(axis=0))).all(axis=0)

@@ -1,14 +1,20 @@
 """What the asset that first reads a kind of recording adds to a recipe."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from threading import Lock
+from typing import TypeVar
 
+from cachetools import LRUCache, cached
 from msgspec.structs import replace
 
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.core.recipe import Recipe, S, Scope
 from robo_assets.episodes.record import Episode
+
+T = TypeVar("T")
+_KEPT_TABLES = 8
 
 
 class EpisodeSource(Recipe[S]):
@@ -39,3 +45,10 @@ class EpisodeSource(Recipe[S]):
 def identified(episode: Episode, row: EpisodeRow) -> Episode:
     """With what only the catalog's row knows: the files do not say which home they are in."""
     return replace(episode, id=row.episode_id, task=row.task, content_hash=row.content_hash)
+
+
+def kept_for_lookups(read: Callable[[Home, Manifest], T]) -> Callable[[Home, Manifest], T]:
+    """For `episode`, which a page calls for each of a table's rows in turn."""
+    tables: LRUCache[tuple[Home, str], T] = LRUCache(_KEPT_TABLES)
+    keep = cached(tables, lambda home, manifest: (home, manifest.materialization_id), Lock())
+    return keep(read)

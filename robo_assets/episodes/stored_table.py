@@ -21,7 +21,7 @@ from robo_assets.core.names import printable
 from robo_assets.core.plan import JobResult, Outcome, Output, Plan, Result, Unit
 from robo_assets.core.recipe import Request, S, Scope
 from robo_assets.episodes.record import Episode, ReplayTrack, relocated
-from robo_assets.episodes.source import EpisodeSource
+from robo_assets.episodes.source import EpisodeSource, kept_for_lookups
 from robo_assets.formats.files import reading
 
 if TYPE_CHECKING:
@@ -88,13 +88,13 @@ class StoredTable(EpisodeSource[S]):
         return Plan(list(units.values()), finish)
 
     def episode(self, home: Home, row: EpisodeRow, manifest: Manifest | None) -> Episode:
-        stored = _read(home, manifest, [row]) if manifest else {}
+        stored = _read(home, _kept_records(home, manifest), [row]) if manifest else {}
         return _recorded(stored.get(row.episode_id, Episode()))
 
     def episodes(
         self, scope: Scope[S], manifest: Manifest, rows: Sequence[EpisodeRow], *, replay: bool
     ) -> dict[str, Episode]:
-        stored = _read(scope.home, manifest, rows).items()
+        stored = _read(scope.home, _records(scope.home, manifest), rows).items()
         return {name: for_set(scope, episode, replay=replay) for name, episode in stored}
 
     def pictures(self, scope: Scope[S], manifest: Manifest) -> "Sequence[Picture]":
@@ -207,10 +207,18 @@ def _results(raw: Input, outcome: Outcome | None) -> Iterator[Checked]:
         yield replace(checked, episode=episode, findings=findings[checked.part])
 
 
-def _read(home: Home, manifest: Manifest, rows: Sequence[EpisodeRow]) -> dict[str, Episode]:
+def _records(home: Home, manifest: Manifest) -> dict[str, msgspec.Raw]:
     path = home.absolute(manifest.fingerprint.folder) / TABLE_FILE
     with reading(path):
-        records = msgspec.json.decode(path.read_bytes(), type=_Table).episodes
+        return msgspec.json.decode(path.read_bytes(), type=_Table).episodes
+
+
+_kept_records = kept_for_lookups(_records)
+
+
+def _read(
+    home: Home, records: dict[str, msgspec.Raw], rows: Sequence[EpisodeRow]
+) -> dict[str, Episode]:
     return {
         name: relocated(msgspec.json.decode(records[name], type=Episode), home.absolute)
         for name in (row.episode_id for row in rows)

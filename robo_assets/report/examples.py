@@ -1,16 +1,17 @@
 """Chooses the few episodes that the page shows: those behind findings, and typical ones."""
 
 import os
-import re
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 
 from duckdb import DuckDBPyConnection
 
 from robo_assets.core.home import Home
 from robo_assets.report.listings import SEVERITY_ORDER
+from robo_assets.report.opening import EPISODE_COLUMNS, CatalogEpisode
+from robo_assets.report.places import named_camera, named_frames
 from robo_assets.report.ranking import WORST_FIRST
 from robo_assets.report.statuses import USABLE
-from robo_assets.report.thumbnails import CatalogEpisode, Preview, Viewer
+from robo_assets.report.thumbnails import Preview, Viewer
 
 EXAMPLES_PER_RULE = 2
 MOST_PICTURED_FINDINGS = 30
@@ -19,8 +20,6 @@ MOST_CAMERAS = 3
 MOST_OUTPUTS = 4
 
 _ACTION_RULES = ("action_jump", "mostly_idle", "state_dead")
-_NAMED_FRAME = re.compile(r"\bframe (\d[\d,]*)")
-_EPISODE_COLUMNS = ", ".join(f"e.{column.name}" for column in fields(CatalogEpisode))
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ def rules(home: Home, catalog: DuckDBPyConnection) -> list[Rule]:
     turn = f"row_number() OVER (PARTITION BY f.rule, f.severity ORDER BY {WORST_FIRST})"
     chosen = catalog.execute(
         f"""
-        SELECT f.rule, f.severity, f.path, f.message, {_EPISODE_COLUMNS}
+        SELECT f.rule, f.severity, f.path, f.message, {EPISODE_COLUMNS}
         FROM findings f LEFT JOIN shown e USING (episode_id)
         QUALIFY {turn} <= {EXAMPLES_PER_RULE}
         ORDER BY {turn}, {SEVERITY_ORDER}, f.rule
@@ -77,15 +76,9 @@ def rules(home: Home, catalog: DuckDBPyConnection) -> list[Rule]:
 def _evidence(home: Home, viewer: Viewer, rule: str, path: str, text: str) -> Preview:
     """Shows the camera and the frame that the finding speaks of, where it names them."""
     if cameras := [track for track in viewer.episode.cameras if os.path.exists(track.path)]:
-        camera = max(
-            cameras,
-            key=lambda track: (
-                track.path == str(home.absolute(path)),
-                bool(re.search(rf"\b{re.escape(track.camera)}\b", text)),
-            ),
-        )
-        frame = _NAMED_FRAME.search(text)
-        viewer.add_film(camera, including=int(frame[1].replace(",", "")) if frame else None)
+        camera = named_camera(cameras, str(home.absolute(path)), text) or cameras[0]
+        frames = named_frames(text)
+        viewer.add_film(camera, including=frames[0] if frames else None)
     if rule in _ACTION_RULES:
         viewer.add_actions(named_in=text)
     viewer.preview.notes = [note for note in viewer.preview.notes if note not in f"{path}: {text}"]
@@ -96,7 +89,7 @@ def close_ups(home: Home, catalog: DuckDBPyConnection, source: str) -> list[Clos
     """From each of the largest tasks, the episode of median length. Changed ones come last."""
     chosen = catalog.execute(
         f"""
-        SELECT {_EPISODE_COLUMNS} FROM (
+        SELECT {EPISODE_COLUMNS} FROM (
             FROM shown WHERE source = ? AND {USABLE}
             QUALIFY status = 'ok' OR NOT bool_or(status = 'ok') OVER ()
         ) e

@@ -8,15 +8,17 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from robo_assets.core.errors import FindingError, RoboAssetsError
 from robo_assets.core.home import Home
-from robo_assets.core.manifest import EpisodeRow
 from robo_assets.episodes.reader import EpisodeReader, Picture
-from robo_assets.episodes.record import ACTION, Episode, ShardTrack, Track
-from robo_assets.episodes.source import EpisodeSource
-from robo_assets.pipelines import PIPELINES
+from robo_assets.episodes.record import ACTION, Episode, Track
 from robo_assets.report.charts import Trace, traces
-from robo_assets.store import manifests
+from robo_assets.report.opening import (
+    READ_FAILURES,
+    CatalogEpisode,
+    failure_note,
+    joint_names,
+    open_episode,
+)
 
 THUMBNAIL_HEIGHT = 160
 THUMBNAIL_WIDTH = 256
@@ -43,20 +45,6 @@ class Preview:
     notes: list[str] = field(default_factory=list)  # on what could not be read
 
 
-@dataclass(frozen=True)
-class CatalogEpisode:
-    """Columns of `shown`."""
-
-    episode_id: str
-    source: str
-    task: str
-    path: str
-    num_frames: int | None
-    asset: str
-    partition_key: str
-    status: str
-
-
 class Viewer:
     """Fills a preview of one episode. What cannot be read becomes a note on the page."""
 
@@ -65,13 +53,7 @@ class Viewer:
         self.preview = Preview()
         self.episode = Episode()
         with self._noting_failure():
-            episode = _open_episode(home, listed)
-            if listed.status != "ok" and any(isinstance(t, ShardTrack) for t in episode.cameras):
-                raise RoboAssetsError(
-                    f"{listed.path}: A strip's pictures come from its shards, "
-                    "and no shard holds this file as it is now."
-                )
-            self.episode = episode
+            self.episode = open_episode(home, listed)
 
     def add_film(self, track: Track, *, including: int | None = None) -> None:
         """Evenly spread frames, of which the nearest gives way to the frame `including`.
@@ -87,7 +69,7 @@ class Viewer:
                 frames[np.abs(frames - including).argmin()] = including
             for frame in frames.tolist():
                 picture = self._reader.picture(track, track.first + frame)
-                film.append(Thumbnail(frame, _as_uri(picture)))
+                film.append(Thumbnail(frame, as_uri(as_jpeg(picture))))
         if film:
             self.preview.films.append(Film(track.camera, film))
 
@@ -95,50 +77,28 @@ class Viewer:
         if signal := self.episode.signals.get(ACTION):
             with self._noting_failure():
                 values = self._reader.signals(self.episode, ACTION)[ACTION].astype(np.float64)
-                count = self.preview.dimensions = values.shape[1]
-                numbered = [f"action[{number}]" for number in range(count)]
-                names = signal.names if len(signal.names) == count else numbered
+                self.preview.dimensions = values.shape[1]
+                names = joint_names(ACTION, signal.names, values.shape[1])
                 self.preview.traces = traces(values, names, named_in)
 
     @contextmanager
     def _noting_failure(self) -> Iterator[None]:
         try:
             yield
-        except FindingError as failure:
-            note = f"{self._home.relative(failure.finding.path)}: {failure.finding.cause}"
-        except RoboAssetsError as failure:
-            note = str(failure)
-        except OSError as failure:
-            note = f"{self._home.relative(failure.filename or '')}: {failure.strerror}."
-        except (LookupError, ValueError):
-            note = "Its files are not laid out as the catalog says."
-        else:
-            return
-        if note not in self.preview.notes:
-            self.preview.notes.append(note)
+        except READ_FAILURES as failure:
+            if (note := failure_note(self._home, failure)) not in self.preview.notes:
+                self.preview.notes.append(note)
 
 
-def _open_episode(home: Home, listed: CatalogEpisode) -> Episode:
-    recipes = (recipe for pipeline in PIPELINES for recipe in pipeline.recipes)
-    source = next((recipe for recipe in recipes if recipe.asset == listed.asset), None)
-    if not isinstance(source, EpisodeSource):
-        return Episode()
-    manifest = manifests.current(home, listed.asset, listed.partition_key)
-    rows = (
-        (row for row in manifest.episodes if row.episode_id == listed.episode_id)
-        if manifest
-        else iter(())
-    )
-    unbuilt = EpisodeRow(
-        listed.episode_id, listed.source, listed.task, listed.path, listed.num_frames, None
-    )
-    return source.episode(home, next(rows, unbuilt), manifest)
+def as_jpeg(
+    rgb: Picture, height: int = THUMBNAIL_HEIGHT, width: int = THUMBNAIL_WIDTH, quality: int = 80
+) -> bytes:
+    """No larger than that."""
+    scale = min(1, height / max(rgb.shape[0], 1), width / max(rgb.shape[1], 1))
+    size = max(1, round(rgb.shape[1] * scale)), max(1, round(rgb.shape[0] * scale))
+    bgr = cv2.resize(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), size, interpolation=cv2.INTER_AREA)
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
-def _as_uri(rgb: Picture) -> str:
-    height, width = rgb.shape[:2]
-    scale = min(1, THUMBNAIL_HEIGHT / max(height, 1), THUMBNAIL_WIDTH / max(width, 1))
-    size = max(1, round(width * scale)), max(1, round(height * scale))
-    bgr = cv2.resize(np.ascontiguousarray(rgb[..., ::-1]), size, interpolation=cv2.INTER_AREA)
-    _, jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 80])
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg.tobytes()).decode()}"
+def as_uri(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"

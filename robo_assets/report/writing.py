@@ -53,9 +53,9 @@ def _render(home: Home) -> str:
     )
     environment.filters |= {"counted": counted, "bytes": human_bytes, "number": _number}
     environment.globals |= {"charts": charts, "most_rows": listings.MOST_ROWS}
-    style, script = (
+    base, style, script = (
         (files(__package__) / "page" / name).read_text("utf-8")
-        for name in ("style.css", "tables.js")
+        for name in ("base.css", "style.css", "tables.js")
     )
     with open_catalog(home) as catalog:
         statuses.create_shown(catalog, home)
@@ -71,7 +71,7 @@ def _render(home: Home) -> str:
             name=printable(home.root.name),
             written=datetime.now(UTC),
             version=__version__,
-            style=style,
+            style=base + style,
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
             file_count=file_count,

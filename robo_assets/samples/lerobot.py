@@ -1,8 +1,8 @@
 """SO-100 datasets as LeRobot lays them out: v2.0, v2.1 and v3.0, with videos or images."""
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -53,6 +53,7 @@ class SampleDataset:
     seed: int = 0  # of episode 0; the others count on
     chunks_size: int = 1000
     episodes_per_file: int = 1000  # in v3.0
+    idle_steps: Mapping[int, int] = field(default_factory=dict)  # by episode: a still start
 
     def numbers(self, episode: int) -> range:
         start = sum(self.lengths[:episode])
@@ -68,8 +69,9 @@ class SampleDataset:
 
     def pictures(self, episode: int, camera: str) -> Iterator[NDArray[np.uint8]]:
         view, seed = self.cameras.index(camera), self.seed + episode
-        for number in self.numbers(episode):
-            yield draw(number, self.height, self.width, view=view, seed=seed, noise=self.noise)
+        size, moments = (self.height, self.width), self._moments(episode, lead=0).tolist()
+        for number, moment in zip(self.numbers(episode), moments, strict=True):
+            yield draw(number, *size, view=view, seed=seed, noise=self.noise, moment=moment)
 
     def data_file(self, episode: int) -> str:
         """Relative to the dataset's folder, as is `video_file`."""
@@ -114,9 +116,14 @@ class SampleDataset:
             return {"chunk_index": chunk, "file_index": file}
         return {"episode_chunk": chunk, "episode_index": episode}
 
+    def _moments(self, episode: int, lead: int) -> NDArray[np.int64]:
+        numbers = self.numbers(episode)
+        moves_from = numbers.start + self.idle_steps.get(episode, 0)
+        return np.asarray(np.maximum(np.add(numbers, lead), moves_from))
+
     def _joints(self, episode: int, lead: int) -> NDArray[np.float32]:
         scale, zero = _SCALE_AND_ZERO[self.units]
-        radians = joints(np.add(self.numbers(episode), lead), seed=self.seed + episode)
+        radians = joints(self._moments(episode, lead), seed=self.seed + episode)
         return np.asarray(radians * scale + np.asarray(zero), dtype=np.float32)
 
     def _rows(self, episode: int) -> pa.Table:

@@ -28,15 +28,23 @@ _DRIFT = 64  # pixels by which texture and grain wander
 
 
 def draw(
-    number: int, height: int, width: int, *, view: int = 0, seed: int = 0, noise: float = 0.0
+    number: int,
+    height: int,
+    width: int,
+    *,
+    view: int = 0,
+    seed: int = 0,
+    noise: float = 0.0,
+    moment: int | None = None,
 ) -> NDArray[np.uint8]:
     """Frame `number` of the episode `seed`, as (H, W, 3) RGB.
 
     Views are front, left, right and top. `noise` is the sensor grain's deviation as a share of
     full scale (0.01 is like a webcam); any noise also lays a drifting texture over the picture.
+    The arm stands as in frame `moment`, if that is given.
     """
     canvas = _Canvas(_backdrop(height, width, view, seed).copy(), view)
-    now = motion.pose(number, seed)
+    now = motion.pose(number if moment is None else moment, seed)
     bearing, distance, lift = now.fingertips
     slope, _ = motion.arm_angles(distance, lift)
     shoulder = _place(0, 0, motion.SHOULDER_HEIGHT)

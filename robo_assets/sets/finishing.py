@@ -15,7 +15,7 @@ from robo_assets.episodes.set_index import Member
 from robo_assets.formats.so100_index import INDEX_FILE, STATS_FILE
 from robo_assets.sets.idle import IdleRule, idle_findings, trimmed
 from robo_assets.sets.membership import Membership
-from robo_assets.sets.ranges import ranges_apart
+from robo_assets.sets.ranges import ranges_apart, ranges_by_dataset
 from robo_assets.sets.reading import Files, unit_groups
 from robo_assets.sets.statistics import flat_quantiles
 from robo_assets.sets.tallies import set_statistics, tally_units
@@ -73,7 +73,8 @@ def plan_set(
         held_out = [member.episode.id for member in members if member.split == "validation"]
         flat = flat_quantiles(chosen.folder / STATS_FILE, stats, chosen.joint_names)
         shares, datasets = dataset_shares(members), [group[0].dataset for group in groups]
-        apart = ranges_apart(chosen.folder, datasets, outcomes, chosen.joint_names)
+        ranges = ranges_by_dataset(datasets, outcomes)
+        apart = ranges_apart(chosen.folder, ranges, chosen.joint_names)
         return Result(
             outputs=[
                 Output(STATS_FILE, scratch / STATS_FILE, behind_stats),
@@ -96,7 +97,14 @@ def plan_set(
                 **({"shares": shares} if shares else {}),
                 "headline": membership.headline(members, chosen.cameras) + share_lines(shares),
             },
-            memory={"validation": held_out},
+            memory={
+                "validation": held_out,
+                # For the review page:
+                "ranges": ranges,
+                "joint_names": {key: list(names) for key, names in chosen.joint_names.items()},
+                "cameras": list(chosen.cameras),
+                "recorded_cameras": membership.recorded_cameras(),
+            },
             set_entries=membership.entries(members, chosen.members),
         )
 

@@ -272,6 +272,11 @@ class Membership:
             lines.append(f"  and {counted(more, 'more choice')}: see the findings cameras_mapped")
         return "\n".join(lines)
 
+    def recorded_cameras(self) -> list[list[str]]:
+        """Each dataset, followed by its own names for the set's cameras."""
+        choices = ((one.dataset, *one.recorded_cameras) for one in self.candidates)
+        return [list(choice) for choice in dict.fromkeys(choices)]
+
     def camera_choices(self, cameras: Sequence[str]) -> Mapping[str, Mapping[str, None]]:
         """Each choice that renames a camera, in words, with its datasets."""
         choices: dict[str, dict[str, None]] = defaultdict(dict)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,14 @@ _FRINGE = 0.15  # of a range, at each end, may overlap: the SO-100's old and new
 _LEAST_SHIFT_OF_SPAN = 0.5  # of how far the signal's joints move, on average
 _LEAST_SHIFT_OF_SIZE = 0.1  # of the joint's own values, for a signal that hardly moves
 _OTHER_UNITS = 15  # a factor; radians and degrees are 57 apart
+
+
+class DatasetRange(TypedDict):
+    """Where each signal's joints move in one dataset's training share, but for 5% at each end."""
+
+    frames: int
+    lows: dict[str, list[float]]
+    highs: dict[str, list[float]]
 
 
 @dataclass(frozen=True)
@@ -62,29 +70,39 @@ class _Ranges:
         return f"{low:.4g} to {high:.4g}"
 
 
-def ranges_apart(
-    folder: Path,
-    tallied: Sequence[str],
-    outcomes: Sequence[Outcome],
-    names: Mapping[str, Sequence[str]],
-) -> Iterator[Finding]:
-    """`tallied` is each outcome's dataset, and `names` are each feature's joints, where known."""
+def ranges_by_dataset(
+    tallied: Sequence[str], outcomes: Sequence[Outcome]
+) -> dict[str, DatasetRange]:
+    """`tallied` is each outcome's dataset."""
     measured: dict[str, list[Any]] = defaultdict(list)
-    frames: dict[str, int] = defaultdict(int)
     for dataset, outcome in zip(tallied, outcomes, strict=True):
-        measured[dataset] += [outcome.data["ranges"]] if outcome.data["frames"] else []
-        frames[dataset] += outcome.data["frames"]
-    datasets = [dataset for dataset in measured if frames[dataset] >= _LEAST_FRAMES]
+        if outcome.data["frames"]:
+            measured[dataset].append(outcome.data)
+    ranges = {}
+    for dataset, units in measured.items():
+        ends = {name: np.array([u["ranges"][name] for u in units]) for name in units[0]["ranges"]}
+        ranges[dataset] = DatasetRange(
+            frames=sum(unit["frames"] for unit in units),
+            lows={name: own[:, 0].min(axis=0).tolist() for name, own in ends.items()},
+            highs={name: own[:, 1].max(axis=0).tolist() for name, own in ends.items()},
+        )
+    return ranges
+
+
+def ranges_apart(
+    folder: Path, measured: Mapping[str, DatasetRange], names: Mapping[str, Sequence[str]]
+) -> Iterator[Finding]:
+    """`names` are each feature's joints, where known."""
+    datasets = [dataset for dataset, own in measured.items() if own["frames"] >= _LEAST_FRAMES]
     if len(datasets) < 2:
         return
     sentences = defaultdict(list)
-    for signal in sorted(measured[datasets[0]][0], reverse=True):
-        ends = [np.array([unit[signal] for unit in measured[dataset]]) for dataset in datasets]
+    for signal in sorted(measured[datasets[0]]["lows"], reverse=True):
         ranges = _Ranges(
             datasets,
-            np.array([frames[dataset] for dataset in datasets]),
-            np.array([own[:, 0].min(axis=0) for own in ends]),
-            np.array([own[:, 1].max(axis=0) for own in ends]),
+            np.array([measured[dataset]["frames"] for dataset in datasets]),
+            np.array([measured[dataset]["lows"][signal] for dataset in datasets]),
+            np.array([measured[dataset]["highs"][signal] for dataset in datasets]),
         )
         joints = names.get(feature_key(signal))
         apart = {(at, joint): usual for at, joint, usual in (*ranges.scaled(), *ranges.shifted())}

@@ -35,10 +35,11 @@ def test_the_demo_builds_everything_and_its_suggestions_work(tmp_path):
     done = lab.cli("demo")
     assert done.exit_code == 0
     assert re.findall(r"^(?:error|warning): (\S+):", done.stderr, re.M) == [
-        "raw/yor/fold_towel/ep_0002/odin.mp4"
+        "raw/lerobot/lin/move_block/data/chunk-000/episode_000001.parquet",
+        "raw/yor/fold_towel/ep_0002/odin.mp4",
     ]
-    assert len({name.split("/")[0] for name in status(lab)}) == 9
-    suggestions = re.findall(r"^  robo-assets (?!ui|report)(.*)", done.stdout, re.M)
+    assert len({name.split("/")[0] for name in status(lab)}) == 13
+    suggestions = re.findall(r"^  robo-assets (?!ui|report|review)(.*)", done.stdout, re.M)
     assert [lab.cli(*shlex.split(words)).exit_code for words in suggestions] == [0, 0, 0]
     assert "Nothing to build." in lab.cli("demo").stdout
 

@@ -115,12 +115,7 @@ def check_actions(
     values = values.reshape(len(values), -1)
     if not names or len(names) != values.shape[1]:
         names = [f"action[{number}]" for number in range(values.shape[1])]
-    # Masks and `out` keep a long episode to one float64 copy.
-    known = np.isfinite(values)
-    ranges = _ranges(values)
-    steps = np.zeros(values[1:].shape)
-    np.subtract(values[1:], values[:-1], out=steps, where=known[1:] & known[:-1], dtype=np.float64)
-    np.abs(steps, out=steps)
+    ranges, steps = _ranges(values), _step_sizes(values)
     return combine(
         _constant(path, ranges, names),
         _jumps(path, steps, ranges, names, stride),
@@ -241,10 +236,28 @@ def _jumps(
     return QualityResult({"jumps": count}, [finding])
 
 
+def still_steps(positions: NDArray[Any], fps: float) -> NDArray[np.bool_]:
+    """(T - 1,): the steps of (T, D) positions that `idle_share` counts."""
+    return _is_still(_step_sizes(positions), _ranges(positions), fps)
+
+
+def _is_still(
+    steps: NDArray[np.float64], ranges: NDArray[np.float64], fps: float
+) -> NDArray[np.bool_]:
+    return np.asarray((steps <= ranges * IDLE_RANGE_PER_SECOND / fps).all(axis=1))
+
+
+def _step_sizes(values: NDArray[Any]) -> NDArray[np.float64]:
+    # Masks and `out` keep a long episode to one float64 copy.
+    known, steps = np.isfinite(values), np.zeros(values[1:].shape)
+    np.subtract(values[1:], values[:-1], out=steps, where=known[1:] & known[:-1], dtype=np.float64)
+    return np.abs(steps, out=steps)
+
+
 def _idle(
     path: AnyPath, steps: NDArray[np.float64], ranges: NDArray[np.float64], fps: float
 ) -> QualityResult:
-    share = float((steps <= ranges * IDLE_RANGE_PER_SECOND / fps).all(axis=1).mean())
+    share = float(_is_still(steps, ranges, fps).mean())
     finding = warning(
         "mostly_idle",
         path,

@@ -22,6 +22,7 @@ from robo_assets.episodes.record import (
     Track,
     VideoTrack,
 )
+from robo_assets.episodes.source import kept_for_lookups
 from robo_assets.formats import parquet
 from robo_assets.formats.lerobot.info import INFO_FILE, read_info
 from robo_assets.formats.lerobot.lists import read_episodes
@@ -33,10 +34,11 @@ from robo_assets.sources.lerobot.table import CameraReading, Reading, read_readi
 
 _PICTURED_EPISODES = 3
 _SO_ARM_PARTS = {"single_arm": (0, 5), "gripper": (5, 6)}  # as GR00T names them
+_kept_readings = kept_for_lookups(read_readings)
 
 
 def read_episode(home: Home, row: EpisodeRow, manifest: Manifest | None) -> Episode:
-    checked = checked_episodes(home, manifest, [row]) if manifest else {}
+    checked = _records(home, manifest, [row], _kept_readings(home, manifest)) if manifest else {}
     episode = checked.get(row.episode_id)
     return (
         episode
@@ -55,7 +57,13 @@ def checked_episodes(
     home: Home, manifest: Manifest, rows: Sequence[EpisodeRow]
 ) -> dict[str, Episode]:
     """Those of `rows` that the table says how to read. No raw file is opened."""
-    readings, dataset = read_readings(home, manifest), str(home.absolute(manifest.inputs[0].path))
+    return _records(home, manifest, rows, read_readings(home, manifest))
+
+
+def _records(
+    home: Home, manifest: Manifest, rows: Sequence[EpisodeRow], readings: dict[str, Reading]
+) -> dict[str, Episode]:
+    dataset = str(home.absolute(manifest.inputs[0].path))
     shared = msgspec.convert(manifest.memory, Description)
     return {
         row.episode_id: _checked(dataset, shared, readings[row.episode_id], row)

@@ -1,0 +1,94 @@
+"""Excluding, including and editing episodes, for the commands and the review page alike."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from duckdb import DuckDBPyConnection
+from msgspec.structs import replace
+
+from robo_assets.catalog import curation
+from robo_assets.catalog.edits import EDITS, add_edits, parse_labels, remove_edits
+from robo_assets.catalog.episode_list import Change, EpisodeList
+from robo_assets.catalog.exclusions import EXCLUSIONS, Exclusion, change_exclusions, read_exclusions
+from robo_assets.core.edit import Edit
+from robo_assets.core.errors import UsageError
+from robo_assets.core.home import Home
+from robo_assets.core.names import printable
+
+
+@dataclass
+class Decision:
+    """What was written."""
+
+    episode_list: EpisodeList
+    path: Path
+    episode_ids: list[str]
+    changes: list[Change] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def undo(self, home: Home) -> None:
+        if self.changes:
+            self.episode_list.undo(home, self.path, self.changes)
+
+
+def exclude_episodes(
+    catalog: DuckDBPyConnection, home: Home, episode_ids: list[str], reason: str
+) -> Decision:
+    curation.require_excludable(catalog, episode_ids)
+    decision = Decision(EXCLUSIONS, home.exclusions_file, episode_ids)
+    if episode_ids:
+        hashes = curation.trajectory_hashes_of(catalog, episode_ids)
+        lines = {name: Exclusion(printable(reason), hashes.get(name)) for name in episode_ids}
+        moved = curation.moved_lines(catalog, "exclusions")
+        change_exclusions(home, add=lines, moved=moved, log=decision.changes)
+    return decision
+
+
+def include_episodes(catalog: DuckDBPyConnection, home: Home, episode_ids: list[str]) -> Decision:
+    moved, lines = curation.moved_lines(catalog, "exclusions"), read_exclusions(home).items()
+    excluded = {moved.get((listed, line.trajectory_hash), listed) for listed, line in lines}
+    decision = Decision(EXCLUSIONS, home.exclusions_file, sorted(excluded & {*episode_ids}))
+    if decision.episode_ids:
+        change_exclusions(home, remove=decision.episode_ids, moved=moved, log=decision.changes)
+    return decision
+
+
+def typed_edit(keep: slice | None, task: str | None, labels: Sequence[str]) -> Edit:
+    """None leaves that part as it is, and a blank task or label's value takes it back."""
+    try:
+        parsed = parse_labels(map(_one_line, labels))
+    except ValueError as cause:
+        raise UsageError(str(cause)) from None
+    ends = {"keep_from": keep.start, "keep_to": keep.stop} if keep else {}
+    return Edit(**ends, task=task and _one_line(task), labels=parsed)
+
+
+def edit_episodes(
+    catalog: DuckDBPyConnection, home: Home, episode_ids: list[str], edit: Edit
+) -> Decision:
+    curation.require_editable(catalog, episode_ids, edit.keep)
+    decision = Decision(EDITS, home.edits_file, episode_ids)
+    if not episode_ids:
+        return decision
+    hashes = curation.trajectory_hashes_of(catalog, episode_ids)
+    unhashed = curation.missing_hashes(catalog).items()
+    edits = {name: Edit(trajectory_hash=content) for name, content in unhashed}
+    edits |= {name: replace(edit, trajectory_hash=hashes.get(name)) for name in episode_ids}
+    moved, outdated = curation.moved_lines(catalog, "edits"), set(curation.outdated_edits(catalog))
+    for name, old in add_edits(home, edits, moved, outdated, decision.changes).items():
+        decision.warnings.append(f"Dropped what was made on another recording than {name}: {old}.")
+    return decision
+
+
+def take_edits_back(catalog: DuckDBPyConnection, home: Home, episode_ids: list[str]) -> Decision:
+    changes: list[Change] = []
+    edited = remove_edits(home, episode_ids, curation.moved_lines(catalog, "edits"), changes)
+    return Decision(EDITS, home.edits_file, edited, changes)
+
+
+def _one_line(text: str) -> str:
+    if re.search(r"[\x00-\x1f\x85\u2028\u2029\ud800-\udfff]", text := text.strip()):
+        raise UsageError(f"{text!r} is not one line of text.")
+    return text

@@ -1,0 +1,35 @@
+"""The camera and the frames or rows that a finding speaks of.
+
+They are read from its message, which is all that the records of earlier builds hold.
+"""
+
+import re
+from collections.abc import Sequence
+
+from robo_assets.episodes.record import Track
+
+_NUMBER = r"(\d+(?:,\d{3})*)"
+
+
+def named_camera(cameras: Sequence[Track], path: str, text: str) -> Track | None:
+    """`path` is the finding's, absolute. Where cameras share that file, the text decides."""
+
+    def evidence(track: Track) -> tuple[bool, bool]:
+        return track.path == path, bool(re.search(rf"\b{re.escape(track.camera)}\b", text))
+
+    return max((track for track in cameras if any(evidence(track))), key=evidence, default=None)
+
+
+def named_frames(text: str) -> tuple[int, int] | None:
+    """The first and the last, counted from the episode's first frame in its file."""
+    return _span("frame", text)
+
+
+def named_rows(text: str) -> tuple[int, int] | None:
+    return _span("row", text)
+
+
+def _span(noun: str, text: str) -> tuple[int, int] | None:
+    if not (found := re.search(rf"\b{noun} {_NUMBER}(?: to {_NUMBER})?", text)):
+        return None
+    return int(found[1].replace(",", "")), int((found[2] or found[1]).replace(",", ""))

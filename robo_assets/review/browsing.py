@@ -1,0 +1,215 @@
+"""The list of episodes: its facets, its SQL condition and its orders."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from robo_assets.catalog.database import literal
+from robo_assets.catalog.queries import ask, column
+from robo_assets.core.errors import UsageError, did_you_mean
+from robo_assets.core.home import Home
+from robo_assets.report.statuses import create_shown
+from robo_assets.review.live_catalog import records
+
+PAGE = 60
+_MOST_VALUES = 1000  # of one facet
+
+
+class Facet(NamedTuple):
+    values: str  # SQL for an episode's, as a list
+    condition: str  # the same choice over the catalog's `episodes`, with {} for the chosen values
+
+
+_LABELS = "[entry.key || '=' || entry.value FOR entry IN map_entries(labels)]"
+# As a set names it.
+DATASET = "coalesce(dataset, url_decode(regexp_replace(partition_key, '^.*:', '')))"
+FACETS = {
+    "status": Facet("[status]", "status IN ({})"),
+    "finding": Facet("rules", "episode_id IN (SELECT episode_id FROM findings WHERE rule IN ({}))"),
+    "source": Facet("[source]", "source IN ({})"),
+    "dataset": Facet(f"[{DATASET}]", f"{DATASET} IN ({{}})"),
+    "robot": Facet("[robot_type]", "robot_type IN ({})"),
+    "task": Facet("[task]", "task IN ({})"),
+    "label": Facet(_LABELS, f"list_has_any({_LABELS}, [{{}}])"),
+    "set": Facet(
+        "sets",
+        "episode_id IN (SELECT episode_id FROM set_episodes "
+        "WHERE reason IS NULL AND set_name IN ({}))",
+    ),
+    "output": Facet(
+        "list_distinct([asset || '/' || partition_key] || coalesce(outputs, []))",
+        "episode_id IN (SELECT episode_id FROM lineage "
+        "WHERE asset || '/' || partition_key IN ({}))",
+    ),
+}
+
+
+class Order(NamedTuple):
+    title: str
+    sql: str
+    measure: str = "NULL"  # shown on each card
+    unit: str = ""
+
+
+def _most(title: str, measure: str, unit: str) -> Order:
+    return Order(title, f"{measure} DESC NULLS LAST", measure, unit)
+
+
+ORDERS = {
+    # What still reaches a trainer needs a decision more than what is out already.
+    "worst": Order(
+        "Worst first",
+        """CASE
+            WHEN status = 'broken' THEN 0 WHEN status = 'changed' THEN 1
+            WHEN status = 'excluded' THEN 5 WHEN status = 'quarantined' THEN 3
+            WHEN warnings > 0 THEN 2 ELSE 4
+        END, warnings DESC, greatest(black_share, frozen_share, idle_share) DESC NULLS LAST""",
+    ),
+    "idle_share": _most("Most idle", "100 * idle_share", "% idle"),
+    "frozen_share": _most("Most frozen", "100 * frozen_share", "% frozen"),
+    "black_share": _most("Most black", "100 * black_share", "% black"),
+    "jumps": _most("Most jumps", "jumps", " jumps"),
+    "dropped_frames": _most("Most dropped frames", "dropped_frames", " dropped"),
+    "max_gap_ms": _most("Longest clock gap", "max_gap_ms", " ms gap"),
+    "max_skew_ms": _most("Largest camera skew", "max_skew_ms", " ms skew"),
+    "constant_dims": _most("Most constant joints", "len(constant_dims)", " constant"),
+    "longest": Order("Longest", "num_frames DESC NULLS LAST"),
+    "shortest": Order("Shortest", "num_frames"),
+    "recorded": Order("As recorded", "source"),
+}
+_NATURALLY = "regexp_replace(episode_id, '\\d+$', ''), length(episode_id), episode_id"
+
+
+def summarise(catalog: DuckDBPyConnection, home: Home) -> None:
+    """`memory.cards`: a row for each episode, with all that the list needs."""
+    create_shown(catalog, home)
+    facets = ", ".join(f"{facet.values} AS facet_{name}" for name, facet in FACETS.items())
+    catalog.execute(
+        f"""
+        CREATE OR REPLACE TABLE memory.cards AS
+        SELECT e.*, coalesce(warnings, 0) AS warnings, flags, keep_from, keep_to, {facets},
+            row_number() OVER (ORDER BY {_NATURALLY}) AS place
+        FROM shown e
+        LEFT JOIN (
+            SELECT episode_id, list(rule) AS rules, count(*) FILTER (rank < 3) AS warnings,
+                list({{rule: rule, severity: severity}} ORDER BY rank, rule)
+                    FILTER (rank < 3) AS flags
+            FROM (
+                SELECT episode_id, rule, min(severity) FILTER (severity <> 'info') AS severity,
+                    min(list_position(['error', 'warning', 'info'], severity)) AS rank
+                FROM findings GROUP BY episode_id, rule
+            ) GROUP BY episode_id
+        ) USING (episode_id)
+        LEFT JOIN (
+            SELECT episode_id, list(DISTINCT set_name) AS sets
+            FROM set_episodes WHERE reason IS NULL GROUP BY episode_id
+        ) USING (episode_id)
+        LEFT JOIN (
+            SELECT episode_id, list(asset || '/' || partition_key) AS outputs
+            FROM (SELECT DISTINCT episode_id, asset, partition_key FROM lineage) GROUP BY episode_id
+        ) USING (episode_id)
+        LEFT JOIN (
+            SELECT episode_id, keep_from, keep_to FROM edits WHERE NOT is_outdated
+        ) USING (episode_id)
+        """
+    )
+
+
+@dataclass(frozen=True)
+class Filter:
+    chosen: Mapping[str, Sequence[str]]  # by facet
+    where: str
+    order: str
+
+    @property
+    def condition(self) -> str:
+        """All of it as one condition over `episodes`."""
+        parts = [
+            FACETS[name].condition.format(", ".join(map(literal, values)))
+            for name, values in self.chosen.items()
+            if values
+        ]
+        if self.where:
+            parts.append(f"({self.where}{chr(10) * ('--' in self.where)})" if parts else self.where)
+        return " AND ".join(parts)
+
+    def rows(self, *, but: str = "") -> str:
+        """A FROM clause, after `_apply_where`."""
+        parts = [
+            f"list_has_any(facet_{name}, [{', '.join(map(literal, values))}])"
+            for name, values in self.chosen.items()
+            if values and name != but
+        ]
+        parts += ["episode_id IN (FROM matched)"] * bool(self.where)
+        return f"FROM memory.cards WHERE {' AND '.join(parts) or 'true'}"
+
+    @property
+    def ordered(self) -> str:
+        if self.order not in ORDERS:
+            raise UsageError(
+                f"There is no order {self.order!r}. {did_you_mean(self.order, ORDERS)}"
+            )
+        return f"{self.rows()} ORDER BY {ORDERS[self.order].sql}, place"
+
+
+def listing(catalog: DuckDBPyConnection, wanted: Filter, page: int) -> dict[str, Any]:
+    _apply_where(catalog, wanted.where)
+    ordered, order = wanted.ordered, ORDERS[wanted.order]
+    [(count, seconds)] = ask(catalog, f"SELECT count(*), sum(duration_s) {wanted.rows()}").rows
+    page = max(1, min(page, -(-count // PAGE)))
+    cards = f"""
+        SELECT episode_id, task, status, reason, num_frames, duration_s, num_cameras, content_hash,
+            flags, keep_from, keep_to, facet_label AS labels, {order.measure} AS measure
+        {ordered} LIMIT {PAGE} OFFSET {(page - 1) * PAGE}
+    """
+    return {
+        "count": count,
+        "seconds": seconds,
+        "total": column(catalog, "SELECT count(*) FROM memory.cards")[0],
+        "page": page,
+        "page_size": PAGE,
+        "episodes": records(catalog, cards),
+        "unit": order.unit,
+        "orders": {name: order.title for name, order in ORDERS.items()},
+        "facets": {name: _counts(catalog, wanted, name) for name in FACETS},
+    }
+
+
+def matching_ids(catalog: DuckDBPyConnection, wanted: Filter) -> list[str]:
+    _apply_where(catalog, wanted.where)
+    return column(catalog, f"SELECT episode_id {wanted.ordered}")
+
+
+def _counts(catalog: DuckDBPyConnection, wanted: Filter, facet: str) -> list[tuple[Any, ...]]:
+    """Under the other facets' choices, so that a second value can be added to this one."""
+    query = f"""
+        SELECT value, count(*) FROM (SELECT unnest(facet_{facet}) AS value {wanted.rows(but=facet)})
+        WHERE value <> '' GROUP BY value ORDER BY 2 DESC, 1 LIMIT {_MOST_VALUES}
+    """
+    return ask(catalog, query).rows
+
+
+def _apply_where(catalog: DuckDBPyConnection, where: str) -> None:
+    if not where:
+        return
+    try:
+        verdicts = catalog.table("episodes").select(
+            duckdb.ColumnExpression("episode_id"), duckdb.SQLExpression(where)
+        )
+        if (kinds := [str(kind) for kind in verdicts.types[1:]]) == ["BOOLEAN"]:
+            catalog.execute(
+                f"CREATE TEMP TABLE matched AS SELECT episode_id FROM episodes WHERE ({where}\n)"
+            )
+            return
+        problem = f"It gives {', '.join(kinds[:3])}, not true or false."
+    except duckdb.InterruptException:
+        raise
+    except duckdb.Error as failure:
+        problem = " ".join(str(failure).partition("\n\nLINE")[0].split())
+    raise UsageError(
+        f"The condition cannot be used. {problem} Write one condition on the columns of "
+        "`episodes`, with text in 'quotes', such as: idle_share > 0.3 AND task ILIKE '%mug%'"
+    )

@@ -1,0 +1,54 @@
+"""What the catalog knows of one episode: its state, its findings and all that holds it."""
+
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+from robo_assets.catalog.spoiled import spoiled
+from robo_assets.core.home import Home
+from robo_assets.report.listings import SEVERITY_ORDER
+from robo_assets.review.footage import NotFound, Recording
+from robo_assets.review.live_catalog import records
+from robo_assets.review.timeline import finding_span
+from robo_assets.review.tracing import holders
+
+
+def decided(catalog: DuckDBPyConnection, episode_id: str) -> dict[str, Any]:
+    """The episode as decisions have left it."""
+    query = """
+        SELECT episode_id, source, e.task, path, status, reason, robot_type, num_frames, duration_s,
+            keep_from, keep_to, d.task IS NOT NULL AS is_reworded,
+            map_entries(e.labels) AS labels
+        FROM episodes e LEFT JOIN (FROM edits WHERE NOT is_outdated) d USING (episode_id)
+        WHERE episode_id = $id
+    """
+    if not (rows := records(catalog, query, id=episode_id)):
+        raise NotFound(f"This home no longer has an episode {episode_id}.")
+    return rows[0]
+
+
+def details(catalog: DuckDBPyConnection, home: Home, recording: Recording) -> dict[str, Any]:
+    episode_id = recording.listed.episode_id
+    episode = decided(catalog, episode_id)
+    if state := spoiled(catalog, home, [episode_id]).get(episode_id):
+        episode |= state._asdict()
+    query = f"""
+        SELECT DISTINCT rule, severity, path, message FROM findings
+        WHERE episode_id = $id AND rule <> 'episode_edited' ORDER BY {SEVERITY_ORDER}, rule, message
+    """
+    findings = records(catalog, query, id=episode_id)
+    for finding in findings:
+        finding["message"] = finding["message"].removeprefix(f"{finding['path']}: ")
+        path = str(home.absolute(finding["path"]))
+        finding["span"] = finding_span(
+            recording.episode, recording.positions, finding["rule"], path, finding["message"]
+        )
+    query = """
+        SELECT set_name, asset, split, first_step, num_steps, reason FROM set_episodes
+        WHERE episode_id = $id ORDER BY reason NULLS FIRST, set_name
+    """
+    return episode | {
+        "findings": findings,
+        "sets": records(catalog, query, id=episode_id),
+        "holders": holders(catalog, episode_id),
+    }

@@ -1,0 +1,85 @@
+"""The home's catalog for the server's threads, opened again whenever a record has changed."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from robo_assets.catalog import open_catalog
+from robo_assets.catalog.queries import ask
+from robo_assets.catalog.record_keys import list_records
+from robo_assets.core.digest import digest
+from robo_assets.core.errors import UsageError
+from robo_assets.core.home import Home
+
+QUERY_SECONDS = 20.0
+_SUMMARY_SECONDS = 60  # what was made from raw files' sizes can age while no record changes
+
+
+class LiveCatalog:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self._opening, self._summarising = threading.Lock(), threading.Lock()
+        self._state = ""
+        self._connection: DuckDBPyConnection | None = None
+        self._summary: tuple[DuckDBPyConnection | None, float] = (None, 0)
+
+    def state(self) -> str:
+        """Changes with every build, exclusion, edit and snapshot."""
+        return digest(sorted(list_records(self.home)))
+
+    @contextmanager
+    def cursor(self, *, fresh: bool = True) -> Iterator[DuckDBPyConnection]:
+        """Unless it must be `fresh`, the catalog is as the last request saw it."""
+        with _cursor(self._current() if fresh else self._connection or self._current()) as cursor:
+            yield cursor
+
+    @contextmanager
+    def summarised(
+        self, summarise: Callable[[DuckDBPyConnection, Home], None]
+    ) -> Iterator[DuckDBPyConnection]:
+        """`summarise` makes tables in `memory`, once for each state of the catalog.
+
+        The cursor may run a user's condition, so its queries have a time limit.
+        """
+        connection = self._current()
+        with self._summarising:
+            summarised, made_at = self._summary
+            if summarised is not connection or time.monotonic() > made_at + _SUMMARY_SECONDS:
+                with _cursor(connection) as cursor:
+                    summarise(cursor, self.home)
+                self._summary = connection, time.monotonic()
+        with _cursor(connection) as cursor:
+            (timer := threading.Timer(QUERY_SECONDS, cursor.interrupt)).start()
+            try:
+                yield cursor
+            except duckdb.InterruptException:
+                message = f"The query was stopped after {QUERY_SECONDS:g} s. Simplify it."
+                raise UsageError(message) from None
+            finally:
+                timer.cancel()
+
+    def _current(self) -> DuckDBPyConnection:
+        with self._opening:
+            if (state := self.state()) != self._state or self._connection is None:
+                # Cursors that are still in use keep the earlier one alive.
+                connection = open_catalog(self.home)
+                # A condition arrives in an address, which anyone can write.
+                connection.execute(
+                    "SET GLOBAL TimeZone = 'UTC'; SET enable_external_access = false"
+                )
+                self._connection, self._state = connection, state
+            return self._connection
+
+
+def _cursor(connection: DuckDBPyConnection) -> DuckDBPyConnection:
+    return connection.cursor().execute("USE catalog; SET python_enable_replacements = false")
+
+
+def records(catalog: DuckDBPyConnection, query: str, **parameters: object) -> list[dict[str, Any]]:
+    columns, rows = ask(catalog, query, **parameters)
+    return [dict(zip(columns, row, strict=True)) for row in rows]

@@ -1,0 +1,194 @@
+// The list of episodes. Its filter, order and page are all in the address.
+import { events, get, go, post } from "./api.js";
+import { dialog, exclude, include, label, mayDecide, reword, saved } from "./decide.js";
+import { address, button, counted, duration, fill, h, link, number, state, tag, thumbnail, whole } from "./dom.js";
+import { startQueue } from "./queue.js";
+
+const SHOWN_VALUES = 6;
+const WIDE = matchMedia("(min-width: 900px)");
+
+const selection = new Set();
+let selectedUnder = "";
+
+export async function browse(view) {
+  const { main, query, signal } = view;
+  const filter = changed(query, { page: null });
+  // A selection never outlasts its filter, or a decision would reach episodes that are not shown.
+  if (selectedUnder !== String(filter)) selection.clear();
+  selectedUnder = String(filter);
+  const where = h("input", {
+    type: "search",
+    value: query.get("where") ?? "",
+    placeholder: "SQL condition, such as: idle_share > 0.3 AND task ILIKE '%mug%'",
+    ariaLabel: "SQL condition",
+    spellcheck: false,
+    autocapitalize: "off",
+  });
+  const refine = (changes) => go(address("/", changed(filter, changes)));
+  const onsubmit = (event) => (event.preventDefault(), refine({ where: where.value.trim() || null }));
+  const search = h("form.search", { onsubmit }, where, h("button", "Apply"));
+  const bar = h(".row.selection.decides");
+  let list;
+
+  async function load() {
+    await saved();
+    try {
+      list = await get("episodes", query, signal);
+    } catch (failure) {
+      if (signal.aborted || !query.size) throw failure;
+      const advice = [failure.message, " ", link("/", {}, "Clear the filter")];
+      return fill(main, h(".narrow.stack", search, state("This filter cannot be used", advice)));
+    }
+    if (!list.total) {
+      const advice = ["Put recordings in this home's raw/ folder, and ", link("/build", {}, "build"), "."];
+      return fill(main, state("No episode has been read yet", advice));
+    }
+    const orders = Object.entries(list.orders).map(([value, text]) => h("option", { value }, text));
+    const sort = h("select", { ariaLabel: "Order", onchange: () => refine({ sort: sort.value }) }, orders);
+    sort.value = query.get("sort") ?? "worst";
+    const isFiltered = changed(filter, { sort: null }).size > 0;
+    const facets = Object.entries(list.facets).map(([name, counts]) => facet(name, counts, filter));
+    const results = h(
+      ".stack",
+      h(".row", search, sort, button("Save as a set…", () => saveAsSet(filter), "", { className: "decides" })),
+      h(
+        ".row",
+        h("b", { id: "count" }, counted(list.count, "episode")),
+        list.seconds && h("span.soft", duration(list.seconds)),
+        isFiltered && [h("span.soft", `of ${whole(list.total)}`), link("/", {}, "Clear the filter")],
+        bar,
+      ),
+      list.count ? h(".cards", list.episodes.map(episodeCard)) : state("Nothing matches", "Widen the filter, or clear it."),
+      pager(list, filter),
+    );
+    const focused = cards().indexOf(document.activeElement);
+    fill(main, h(".browse", h("details.facets", { open: WIDE.matches }, h("summary", "Filters"), facets), results));
+    cards()[focused]?.focus();
+    showSelection();
+  }
+
+  function episodeCard(episode) {
+    const id = episode.episode_id;
+    const onchange = ({ target }) => (target.checked ? selection.add(id) : selection.delete(id), showSelection());
+    const isTrimmed = episode.keep_from || episode.keep_to;
+    return h(
+      `article.episode.${episode.status}`,
+      h(
+        "a",
+        { href: address("/episode", changed(filter, { id })), onclick: startQueue, title: episode.reason ?? "" },
+        episode.num_cameras === 0 ? h(".thumbnail", h("span.small", "No camera")) : thumbnail(id, episode.content_hash),
+        h("b.clipped", episode.task || "No task"),
+        h("code.soft.clipped.tail", h("bdi", id)),
+        h(
+          ".row.small",
+          episode.duration_s ? duration(episode.duration_s) : episode.num_frames && counted(episode.num_frames, "step"),
+          episode.measure !== null && h("b", number(episode.measure) + list.unit),
+          tag(episode.status),
+          (episode.flags ?? []).map((flag) => tag(flag.severity, flag.rule)),
+          isTrimmed && tag("edited", `keeps ${episode.keep_from ?? 0}:${episode.keep_to ?? ""}`),
+          episode.labels.map((text) => tag("edited", text)),
+        ),
+      ),
+      h("input.decides", { type: "checkbox", value: id, onchange, ariaLabel: `Select ${id}` }),
+    );
+  }
+
+  const cards = () => [...main.querySelectorAll(".episode > a")];
+  const focusedBox = () => document.activeElement.closest(".episode")?.querySelector("input");
+  const select = (ids) => (selection.clear(), ids.forEach((id) => selection.add(id)), showSelection());
+  const selectAll = async () => select(await get("ids", filter, signal));
+  const onChosen = (decision) => async () => {
+    const ids = selection.size ? [...selection] : [focusedBox()?.value].filter(Boolean);
+    if (ids.length && (await decision(ids))) select([]);
+  };
+  const move = (by) => () => cards()[Math.max(0, cards().indexOf(document.activeElement) + by)]?.focus();
+
+  function showSelection() {
+    for (const box of main.querySelectorAll(".episode input")) box.checked = selection.has(box.value);
+    if (!selection.size) return fill(bar, list?.count > 0 && button("Select all", selectAll, "A"));
+    fill(
+      bar,
+      h("b", `${whole(selection.size)} selected`),
+      button("Exclude…", onChosen(exclude), "X"),
+      button("Include", onChosen(include), "I"),
+      button("Reword…", onChosen(reword), "R"),
+      button("Label…", onChosen(label), "L"),
+      button("Clear", () => select([]), "Esc"),
+    );
+  }
+
+  events.addEventListener("changed", load, { signal });
+  await load();
+  scrollTo(0, 0);
+  view.keys = {
+    "/": () => where.focus(),
+    Enter: () => cards()[0]?.click(),
+    ArrowRight: move(1),
+    ArrowLeft: move(-1),
+    s: () => focusedBox()?.click(),
+    a: selectAll,
+    Escape: () => select([]),
+    x: onChosen(exclude),
+    i: onChosen(include),
+    r: onChosen(reword),
+    l: onChosen(label),
+  };
+}
+
+// A copy in which each name has these values: none, one or a list.
+export function changed(query, changes) {
+  const copy = new URLSearchParams(query);
+  for (const [name, values] of Object.entries(changes)) {
+    copy.delete(name);
+    for (const value of [values ?? []].flat()) copy.append(name, value);
+  }
+  return copy;
+}
+
+function facet(name, counts, filter) {
+  const chosen = filter.getAll(name);
+  const count = new Map(counts);
+  const values = [...new Set([...count.keys(), ...chosen])];
+  if (!values.length) return null;
+  const rows = h("div");
+  function show(typed) {
+    const fitting = values.filter((value) => value.toLowerCase().includes(typed.toLowerCase()));
+    const shown = fitting.filter((value, at) => at < SHOWN_VALUES * (typed ? 4 : 1) || chosen.includes(value));
+    const row = (value) => {
+      const isChosen = chosen.includes(value);
+      const others = isChosen ? chosen.filter((other) => other !== value) : [...chosen, value];
+      const properties = { href: address("/", changed(filter, { [name]: others })), title: value };
+      const number = h("span.small", whole(count.get(value) ?? 0));
+      return h("a.value", { ...properties, ariaCurrent: isChosen ? "true" : null }, h("span.clipped", value), number);
+    };
+    fill(rows, shown.map(row));
+  }
+  show("");
+  const oninput = ({ target }) => show(target.value);
+  const finder = { type: "search", placeholder: `Find among ${whole(values.length)}`, ariaLabel: `Find a ${name}`, oninput };
+  return h("section", { ariaLabel: name }, h("h4", name), rows, values.length > SHOWN_VALUES && h("input", finder));
+}
+
+function pager({ page, page_size, count }, filter) {
+  const pages = Math.ceil(count / page_size);
+  const to = (number, text) => h("a.button", { href: address("/", changed(filter, { page: number })) }, text);
+  const place = h("span.soft", `Page ${whole(page)} of ${whole(pages)}`);
+  return pages > 1 && h(".row.middle", page > 1 && to(page - 1, "← Previous"), place, page < pages && to(page + 1, "Next →"));
+}
+
+async function saveAsSet(filter) {
+  if (!mayDecide()) return;
+  const { where, note } = await get("where", filter);
+  const formats = { "": "None", lerobot_v3: "LeRobot v3.0", lerobot_v21: "LeRobot v2.1, for openpi and GR00T" };
+  const fields = [
+    h("label", "Name", h("input", { name: "name", required: true, autocomplete: "off", placeholder: "mugs" })),
+    h("label", "Its episodes", h("textarea", { name: "where", rows: 4, value: where, placeholder: "All" })),
+    h("p.small", note, " Excluded and quarantined episodes stay out."),
+    h("label", "Export", h("select", { name: "export" }, Object.entries(formats).map(([value, text]) => h("option", { value }, text)))),
+  ];
+  const save = (values) => post("save", { ...values, export: [values.export].filter(Boolean) });
+  const values = await dialog("Save as a set in robo_assets.toml", fields, "Save", save);
+  if (!values) return;
+  go(address("/set", { name: values.name }));
+  events.dispatchEvent(new Event("changed"));
+}

@@ -1,0 +1,41 @@
+// Beside the player: an episode's state, its findings, and the sets and outputs that hold it.
+import { button, counted, duration, h, link, tag } from "./dom.js";
+
+export function facts(episode, recording, { seek, unlabel }) {
+  const section = (title, rows, none) => h("section.stack.tight", h("h4", title), rows.length ? rows : h("p.small", none));
+  const labelTag = ({ key, value }) => {
+    const remove = button("×", () => unlabel(key), "", { className: "decides", ariaLabel: `Remove the label ${key}` });
+    return tag("edited", [`${key}=${value}`, remove]);
+  };
+  const finding = ({ severity, rule, message, path, span }) =>
+    h(
+      ".finding",
+      h(".row", tag(severity, rule), span && button(`Go to step ${span[0]}`, () => seek(span[0]), "", { className: "plain" })),
+      h("p.text", message),
+      h("code.small", path),
+    );
+  const membership = ({ set_name, asset, reason, split, first_step, num_steps }) =>
+    h(
+      "p.text",
+      link("/set", { asset, name: set_name }, set_name),
+      h("span.small", reason ? ` left out: ${reason}` : ` ${split}, ${counted(num_steps, "step")} from step ${first_step}`),
+    );
+  const holder = ({ asset, partition_key, snapshot, frames, files }) =>
+    h(
+      "details.holder",
+      h("summary.text", snapshot && tag("info", `snapshot ${snapshot}`), ` ${asset} `, h("span.small", partition_key, frames && `, ${counted(frames, "frame")}`)),
+      files.map(({ path, frame }) => h("p", link("/trace", { path, frame }, h("code", path)))),
+    );
+  const size = [episode.source, episode.robot_type, episode.duration_s && duration(episode.duration_s)];
+  return [
+    h(
+      "section.stack.tight",
+      h(".row", tag(episode.status), episode.is_reworded && tag("edited", "reworded"), episode.labels.map(labelTag), h("span.small", size.filter(Boolean).join(" · "))),
+      episode.reason && h("p.text", { id: "reason" }, episode.reason),
+      recording.notes.map((note) => h("p.problem.text", note)),
+    ),
+    section("Findings", episode.findings.map(finding), "Nothing wrong or odd was found."),
+    episode.sets.length > 0 && section("Sets, as last built", episode.sets.map(membership)),
+    section("Outputs and snapshots that hold it", episode.holders.map(holder), "None."),
+  ];
+}

@@ -1,0 +1,109 @@
+// The sets of a home, and what one of them holds.
+import { events, get } from "./api.js";
+import { exclude } from "./decide.js";
+import { address, button, card, counted, duration, episodeLink, fill, h, link, number, percent, state, table, tag, thumbnail, whole } from "./dom.js";
+
+const MOST_BARS = 12;
+const MOST_NAMED_RANGES = 12;
+const MOMENTS = [0, 0.33, 0.67, 1];
+
+export async function sets({ main, signal }) {
+  const all = await get("sets", {}, signal);
+  const advice = ["Filter the ", link("/", {}, "episodes"), ", and choose “Save as a set”."];
+  const entry = ({ asset, name, episodes, frames }) =>
+    h(
+      "a.card.stack.tight",
+      { href: address("/set", { asset, name }) },
+      h("h3", name),
+      h("span.soft", episodes ? `${counted(Number(episodes), "episode")}, ${counted(Number(frames), "frame")}` : "Not built"),
+      h("code.small", asset),
+    );
+  fill(main, all.length ? h(".narrow.stack", h("h2", "Sets"), h(".cards.wide", all.map(entry)), h("p.small.decides", advice)) : state("There is no set yet", advice));
+}
+
+export async function oneSet({ main, query, signal }) {
+  async function load() {
+    const set = await get("set", query, signal);
+    const findings = set.findings.map(({ severity, rule, message }) => h(".finding", tag(severity, rule), h("p.text.lines", message)));
+    const unbuilt = state("This set has not been built", findings.length ? "Mend what is said above, and " : "", link("/build", {}, "Build"), " it to see what it holds.");
+    const title = h(".heading", h("h2.text", set.name), h("code.soft", set.where), set.summary && h("span.end", link("/", { set: set.name }, "Browse its episodes")));
+    fill(main, h(".narrow.stack", title, set.summary && tiles(set), findings.length > 0 && card("Needs a look", findings), set.summary ? contents(set) : unbuilt));
+  }
+  events.addEventListener("changed", load, { signal });
+  await load();
+}
+
+function tiles({ summary, shares, left_out }) {
+  const sum = (rows, name) => rows.reduce((total, row) => total + row[name], 0);
+  const tile = (title, value) => h(".card", h("dt", title), h("dd", value));
+  return h(
+    "dl.tiles",
+    tile("Episodes", whole(summary.episodes ?? 0)),
+    tile("Time", duration(sum(shares.task, "seconds"))),
+    tile("Frames", whole(summary.frames ?? 0)),
+    tile("Held out", whole(summary.validation_episodes ?? 0)),
+    tile("Left out", whole(sum(left_out, "count"))),
+  );
+}
+
+function contents(set) {
+  const leftOut = ({ reason, count, examples }) =>
+    h(
+      "details",
+      h("summary.text", h("b", whole(count)), ` ${reason}`),
+      examples.map((id) => h("p", episodeLink(id))),
+      count > examples.length && h("p.small", `and ${whole(count - examples.length)} more, in the catalog's set_episodes`),
+    );
+  const pairs = set.near_duplicates;
+  return [
+    h(".thirds", Object.entries(set.shares).map(([title, rows]) => card(`Time by ${title}`, bars(rows)))),
+    card(
+      "Each joint's range by dataset",
+      h("p.small", "The middle 90% of the training share's values, after any conversion. A bar far from the others, or far shorter, suggests other units or another zero."),
+      set.ranges.length ? ["state", "action"].map((signal) => ranges(signal, set.ranges.filter((joint) => joint.signal === signal))) : h("p.soft", "Build the set again to see them."),
+    ),
+    h(
+      ".pair",
+      card("Which camera became which", table(["Dataset", ...set.cameras], set.recorded_cameras)),
+      card("Left out, and why", set.left_out.length ? set.left_out.map(leftOut) : h("p.soft", "No episode was left out.")),
+    ),
+    card(
+      "Near-duplicates",
+      pairs.length ? pairs.map(pair) : h("p.soft", "No episode of this set copies another."),
+      pairs[0]?.pairs > pairs.length && h("p.small", `The first ${pairs.length} of ${whole(pairs[0].pairs)}. The catalog's near_duplicates has them all.`),
+    ),
+  ];
+}
+
+function bars(rows) {
+  const rest = rows.slice(MOST_BARS);
+  const bar = ({ name, seconds, episodes }) => [
+    h("span.name", { title: name }, name || "not known"),
+    h(".bar", { style: { width: percent(seconds / rows[0].seconds) } }),
+    h("span.small", { title: counted(episodes, "episode") }, duration(seconds)),
+  ];
+  const restTime = duration(rest.reduce((sum, row) => sum + row.seconds, 0));
+  return [h(".bars", rows.slice(0, MOST_BARS).map(bar)), rest.length > 0 && h("p.small", `and ${whole(rest.length)} more, with ${restTime}`)];
+}
+
+function ranges(signal, joints) {
+  const figure = ({ name, datasets }) => {
+    const [least, most] = [Math.min(...datasets.map(([, low]) => low)), Math.max(...datasets.map(([, , high]) => high))];
+    const span = most - least || 1;
+    const isDense = datasets.length > MOST_NAMED_RANGES;
+    const row = ([dataset, low, high]) => {
+      const title = `${dataset}: ${number(low)} to ${number(high)}`;
+      const bar = h(".bar", { style: { "margin-left": percent(0.99 * (low - least) / span), width: percent(0.99 * (high - low) / span) } });
+      return [!isDense && h("span.small.clipped.tail", { title }, h("bdi", dataset)), h(".lane", { title }, bar)];
+    };
+    const caption = h("figcaption", h("b.clipped", name), `${number(least)} to ${number(most)}`);
+    return h("figure", caption, h(isDense ? ".lanes.dense" : ".lanes", datasets.map(row)));
+  };
+  return joints.length > 0 && h("div", h("h4", signal), h(".plots.ranges", joints.map(figure)));
+}
+
+function pair({ episode_id, original_id, share }) {
+  const side = (id, ...rest) => h(".stack.tight", h(".film", MOMENTS.map((at) => thumbnail(id, null, at))), h(".row", episodeLink(id), rest));
+  const remove = button("Exclude…", () => exclude([episode_id]), "", { className: "decides" });
+  return h(".pair.copies", side(original_id), side(episode_id, h("span.small", `${whole(100 * share)}% the same`), remove));
+}

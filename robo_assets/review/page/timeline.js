@@ -1,0 +1,49 @@
+// The timeline: idle spans, findings, the step that is shown, and two handles for the steps to keep.
+import { fill, h, percent } from "./dom.js";
+
+// While a pointer is down on `element`, tells where it is across `track`, from 0 to 1.
+export function dragging(element, track, onmove, onend = () => {}) {
+  element.addEventListener("pointerdown", (down) => {
+    if (down.button) return;
+    down.stopPropagation();
+    const move = ({ clientX }) => {
+      const { left, width } = track.getBoundingClientRect();
+      onmove(Math.max(0, Math.min(1, (clientX - left) / width)));
+    };
+    element.setPointerCapture(down.pointerId);
+    element.onpointermove = move;
+    element.onlostpointercapture = () => ((element.onpointermove = null), onend());
+    if (element === track) move(down);
+  });
+}
+
+// Its ancestors' --at, --from and --to place the line and the shades, here and on the plots.
+export const overlays = () => [h(".cut.before"), h(".cut.after"), h(".playhead")];
+
+export function timeline({ num_steps, idle }, player, keep, { onpreview, ontrim }) {
+  const place = ([start, stop]) => ({ left: percent(start / num_steps), width: percent((stop - start) / num_steps) });
+  const mark = (tone, span, text) => {
+    const title = `${text}: steps ${span[0]} to ${span[1] - 1}`;
+    return h(`button.mark.${tone}`, { style: place(span), title, ariaLabel: title, onclick: () => player.seek(span[0]) });
+  };
+  const [findingMarks, track] = [h(".marks"), h(".track", overlays())];
+  dragging(track, track, (share) => player.seek(Math.floor(share * num_steps)));
+  ["Start of the kept steps", "End of the kept steps"].forEach((title, end) => {
+    const handle = h(`.handle.decides.${end ? "to" : "from"}`, { title: `${title}: drag to trim` });
+    const onmove = (share) => {
+      const [range, step] = [[...keep()], Math.round(share * num_steps)];
+      range[end] = end ? Math.max(step, range[0] + 1) : Math.min(step, range[1] - 1);
+      onpreview(range);
+      player.seek(range[end] - end);
+    };
+    dragging(handle, track, onmove, () => ontrim(keep()));
+    track.append(handle);
+  });
+  return {
+    element: h(".timeline", findingMarks, track, h(".marks", idle.map((span) => mark("idle", span, "Idle")))),
+    showFindings(findings) {
+      const placed = findings.filter(({ span }) => span).sort((a, b) => b.span[1] - b.span[0] - (a.span[1] - a.span[0]));
+      fill(findingMarks, placed.map(({ severity, span, rule }) => mark(severity, span, rule)));
+    },
+  };
+}

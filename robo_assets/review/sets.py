@@ -1,0 +1,113 @@
+"""What a set holds, as its last build recorded it."""
+
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+from robo_assets.config.loading import Config
+from robo_assets.core.home import Home
+from robo_assets.core.names import partition_key
+from robo_assets.episodes.set_index import feature_key
+from robo_assets.pipelines import SETS
+from robo_assets.report.listings import SEVERITY_ORDER
+from robo_assets.report.opening import joint_names
+from robo_assets.review.browsing import DATASET
+from robo_assets.review.footage import NotFound
+from robo_assets.review.live_catalog import records
+from robo_assets.sets.recipe import TrainingSet
+from robo_assets.store import manifests
+
+_MOST_PAIRS = 24
+_MOST_EXAMPLES = 12
+_MOST_FINDINGS = 50
+_OF_SET = "asset = $asset AND set_name = $name"
+
+
+def all_sets(catalog: DuckDBPyConnection, config: Config) -> list[dict[str, Any]]:
+    """With those that the config names and no build has made."""
+    query = """
+        SELECT asset, partition_key AS name, summary->'episodes' AS episodes,
+            summary->'frames' AS frames
+        FROM materializations
+        WHERE is_current AND materialization_id IN (SELECT record FROM stored.set_entries)
+        ORDER BY asset DESC, name
+    """
+    built = records(catalog, query)
+    named = [
+        {"asset": TrainingSet.asset, "name": partition_key(variant, name)}
+        for variant, scope in config.scopes(SETS).items()
+        for name in scope.settings.sets
+    ]
+    return built + [
+        entry for entry in named if not any(entry.items() <= other.items() for other in built)
+    ]
+
+
+def describe_set(
+    catalog: DuckDBPyConnection, config: Config, asset: str, name: str
+) -> dict[str, Any]:
+    key = {"asset": asset, "name": name}
+    if not any(key.items() <= entry.items() for entry in all_sets(catalog, config)):
+        raise NotFound(f"This home has no set {name}.")
+    query = f"""
+        SELECT rule, severity, message FROM findings
+        WHERE asset = $asset AND partition_key = $name AND severity <> 'info'
+        ORDER BY {SEVERITY_ORDER}, rule, message LIMIT {_MOST_FINDINGS}
+    """
+    described = key | {"findings": records(catalog, query, **key)}
+    return described | _built(catalog, config.home, key)
+
+
+def _built(catalog: DuckDBPyConnection, home: Home, key: dict[str, str]) -> dict[str, Any]:
+    if (manifest := manifests.current(home, key["asset"], key["name"])) is None:
+        return {}
+    settings, memory = manifest.fingerprint.settings, manifest.memory
+    shares = {
+        title: records(
+            catalog,
+            f"""
+            SELECT coalesce({column}, '') AS name, count(*) AS episodes,
+                sum(num_steps / coalesce($fps, fps)) AS seconds
+            FROM (SELECT episode_id, num_steps FROM set_episodes WHERE {_OF_SET} AND reason IS NULL)
+            JOIN episodes USING (episode_id) GROUP BY 1 ORDER BY seconds DESC, name
+            """,
+            fps=manifest.summary.get("fps"),
+            **key,
+        )
+        for title, column in (("task", "task"), ("dataset", DATASET), ("robot", "robot_type"))
+    }
+    left_out = f"""
+        SELECT reason, count(*) AS count, min(episode_id, {_MOST_EXAMPLES}) AS examples
+        FROM set_episodes WHERE {_OF_SET} AND reason IS NOT NULL GROUP BY reason ORDER BY 2 DESC, 1
+    """
+    pairs = f"""
+        WITH members AS (SELECT episode_id FROM set_episodes WHERE {_OF_SET} AND reason IS NULL)
+        SELECT *, count(*) OVER () AS pairs FROM near_duplicates
+        WHERE episode_id IN (FROM members) AND original_id IN (FROM members)
+        ORDER BY share DESC, episode_id LIMIT {_MOST_PAIRS}
+    """
+    return {
+        "where": settings.get("where", ""),
+        "summary": manifest.summary,
+        "shares": shares,
+        "ranges": _ranges(memory),
+        "cameras": memory.get("cameras", []),
+        "recorded_cameras": memory.get("recorded_cameras", []),
+        "left_out": records(catalog, left_out, **key),
+        "near_duplicates": records(catalog, pairs, **key),
+    }
+
+
+def _ranges(memory: dict[str, Any]) -> list[dict[str, Any]]:
+    """For each joint of the state and of the action: every dataset's low and high end."""
+    datasets = memory.get("ranges", {})
+    joints = []
+    for signal, lows in sorted(next(iter(datasets.values()), {"lows": {}})["lows"].items())[::-1]:
+        names = memory["joint_names"].get(feature_key(signal), ())
+        for joint, name in enumerate(joint_names(signal, names, len(lows))):
+            ends = [
+                (dataset, own["lows"][signal][joint], own["highs"][signal][joint])
+                for dataset, own in datasets.items()
+            ]
+            joints.append({"signal": signal, "name": name, "datasets": ends})
+    return joints

@@ -1,0 +1,94 @@
+"""Where on an episode's timeline its findings and its idle spans lie. A span leaves out its end."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robo_assets.episodes.checking import commanded_positions
+from robo_assets.episodes.quality.frames import ASSUMED_FPS
+from robo_assets.episodes.quality.signals import still_steps
+from robo_assets.episodes.record import ACTION, Episode, PngTrack
+from robo_assets.episodes.set_index import Feature, Member
+from robo_assets.report.places import named_camera, named_frames, named_rows
+from robo_assets.sets.idle import IdleRule
+from robo_assets.settings.sets import SetSettings
+
+Span = tuple[int, int]
+
+_SHORTEST_PAUSE_SECONDS = 0.5
+_COUNTED_IN_THE_EPISODE = ("black_camera", "frozen_camera")  # other rules count in the file
+
+
+def motion_span(
+    episode: Episode, values: Mapping[str, NDArray[Any]], margin_s: float | None = None
+) -> Span | None:
+    """What a set's `trim_idle` would keep."""
+    if ACTION not in values or not all(np.isfinite(rows).all() for rows in values.values()):
+        return None
+    features = {}
+    for name, rows in values.items():
+        own = episode.signals[name]
+        features[name] = Feature(
+            own.dtype, rows.shape[1], own.names, own.parts, own.control, own.absolute_parts
+        )
+    seconds = SetSettings().idle_margin_s if margin_s is None else margin_s
+    rule = IdleRule(round(seconds * (episode.fps or ASSUMED_FPS)), features)
+    return rule.cut(Member(episode, "", len(values[ACTION])), values)
+
+
+def idle_spans(episode: Episode, values: Mapping[str, NDArray[Any]]) -> list[Span]:
+    """The still start and end, and the pauses between."""
+    if len(actions := values.get(ACTION, np.empty(0))) < 2:
+        return []
+    fps = episode.fps or ASSUMED_FPS
+    still = still_steps(commanded_positions(episode.signals[ACTION], actions), fps)
+    still = np.append(still, still[-1])
+    if moving := motion_span(episode, values, 0):
+        still[: moving[0]] = still[moving[1] :] = True
+    edges = np.flatnonzero(np.diff(still, prepend=False, append=False)).reshape(-1, 2).tolist()
+    return [(start, stop) for start, stop in edges if stop - start >= _SHORTEST_PAUSE_SECONDS * fps]
+
+
+def finding_span(
+    episode: Episode, positions: Sequence[Sequence[int]], rule: str, path: str, text: str
+) -> Span | None:
+    """None for a finding about the whole. `positions` are each camera's, and `path` is absolute."""
+    frames, rows = named_frames(text), named_rows(text)
+    is_of_pictures = rule in _COUNTED_IN_THE_EPISODE
+    camera = named_camera(episode.cameras, path, text)
+    if not is_of_pictures and any(signal.path == path for signal in episode.signals.values()):
+        steps = rows or frames
+    elif rows and path in episode.paths:
+        steps = rows
+    else:
+        if rows:  # of a camera's own clock, which has one for each frame
+            beside = (t for t in episode.cameras if Path(path).stem.startswith(Path(t.path).stem))
+            camera, frames = next(beside, None), rows
+        if not camera or not frames:
+            return None
+        shown = positions[episode.cameras.index(camera)]
+        first, last = (frame + camera.first * is_of_pictures for frame in frames)
+        if not shown or last < shown[0] or first > shown[-1]:
+            return None
+        start, end = np.searchsorted(shown, [first, last + 1]).tolist()
+        steps = start, max(start, end - 1)
+    length = episode.num_steps or max(map(len, positions), default=0)
+    return (steps[0], min(steps[1] + 1, length)) if steps and steps[0] < length else None
+
+
+def step_of(
+    episode: Episode, positions: Sequence[Sequence[int]], path: str, position: int
+) -> int | None:
+    """The first step that shows this frame, or has this row, of a raw file."""
+    for track, shown in zip(episode.cameras, positions, strict=True):
+        if isinstance(track, PngTrack) and Path(path).name in track.files:
+            return track.files.index(Path(path).name)
+        if track.path == path and position in shown:
+            return shown.index(position)
+    for signal in episode.signals.values():
+        if signal.path == path and 0 <= position - signal.first_row < (episode.num_steps or 0):
+            return position - signal.first_row
+    return None

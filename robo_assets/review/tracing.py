@@ -1,0 +1,90 @@
+"""From an episode to the outputs that hold it, and from an output's frame to the raw one."""
+
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+from robo_assets.catalog.queries import ask, column
+from robo_assets.catalog.why import OUTPUTS, Output, chain, doubt
+from robo_assets.catalog.why_frame import frame_origins
+from robo_assets.core.home import Home
+from robo_assets.review.footage import Footage, NotFound
+from robo_assets.review.live_catalog import records
+from robo_assets.review.timeline import step_of
+
+_SUGGESTIONS = 30
+
+
+def holders(catalog: DuckDBPyConnection, episode_id: str) -> list[dict[str, Any]]:
+    """Each present output and each snapshot, with its files and the episode's frames in them."""
+    query = """
+        WITH
+            held AS MATERIALIZED (
+                SELECT DISTINCT materialization_id, output_path, asset, partition_key
+                FROM lineage_history
+                WHERE episode_id = $id
+                    AND asset NOT IN (SELECT asset FROM stored.assets WHERE is_episode_table)
+            ),
+            spans AS (
+                SELECT materialization_id, output_path, min(frame) AS frame, max(frames) AS frames
+                FROM (
+                    SELECT record AS materialization_id, output_path, min(output_start) AS frame,
+                        sum("count")::BIGINT AS frames
+                    FROM stored.frames WHERE episode_id = $id GROUP BY record, output_path, stream
+                ) GROUP BY ALL
+            ),
+            places AS (
+                SELECT *, output_path AS path, NULL AS snapshot FROM held
+                WHERE materialization_id IN (SELECT record FROM stored.served)
+                UNION ALL
+                SELECT held.*, path, snapshot
+                FROM held JOIN snapshot_files USING (materialization_id, output_path)
+            )
+        SELECT asset, partition_key, snapshot, max(frames) AS frames,
+            list({path: path, frame: frame} ORDER BY frame IS NULL, path) AS files
+        FROM places LEFT JOIN spans USING (materialization_id, output_path)
+        GROUP BY asset, partition_key, snapshot ORDER BY snapshot NULLS FIRST, asset, partition_key
+    """
+    return records(catalog, query, id=episode_id)
+
+
+def outputs_like(catalog: DuckDBPyConnection, typed: str) -> list[str]:
+    query = f"""
+        SELECT path FROM ({OUTPUTS}) WHERE contains(lower(path), lower($typed))
+        ORDER BY output_path NOT IN (SELECT output_path FROM stored.frames), path
+        LIMIT {_SUGGESTIONS}
+    """
+    return column(catalog, query, typed=typed)
+
+
+def trace(
+    catalog: DuckDBPyConnection, home: Home, footage: Footage, path: str, frame: int | None
+) -> dict[str, Any]:
+    """Unlike `why`, it looks at no file that the catalog does not list."""
+    found = ask(catalog, f"FROM ({OUTPUTS}) WHERE path = $path", path=home.relative(path)).rows
+    if not found:
+        raise NotFound(f"{path} is no output of this home. Type a part of its name, and choose.")
+    output = Output(*found[0])
+    columns, rows = ([], []) if frame is None else frame_origins(catalog, home, output, frame)
+    origins = [dict(zip(columns, row, strict=True)) for row in rows]
+    for origin in origins:
+        origin["step"] = None
+        if _is_as_built(catalog, output, origin["episode_id"]):
+            recording, raw = footage.recording(origin["episode_id"]), origin["source_path"]
+            origin["step"] = step_of(
+                recording.episode,
+                recording.positions,
+                str(home.absolute(raw)),
+                origin["source_frame"],
+            )
+    return {"origins": origins, "chain": list(chain(catalog, output)), "doubt": doubt(home, output)}
+
+
+def _is_as_built(catalog: DuckDBPyConnection, output: Output, episode_id: str) -> bool:
+    """A snapshot may hold an earlier recording under the same id."""
+    query = """
+        SELECT 1 FROM stored.episodes built JOIN episodes USING (episode_id, content_hash)
+        WHERE episode_id = $episode
+            AND record IN (SELECT ancestor FROM stored.ancestors WHERE record = $id)
+    """
+    return bool(column(catalog, query, episode=episode_id, id=output.materialization_id))
