@@ -77,8 +77,10 @@ class Recording:
 
     def describe(self) -> dict[str, Any]:
         episode, positions, notes = self.episode, self.positions, [*self.notes]
-        if any(track.count is None for track in episode.cameras):
-            notes.append("Its frames could not be matched to steps, so each video is shown whole.")
+        unmatched = (track.camera for track in episode.cameras if track.count is None)
+        notes += [
+            f"{name}: Its frames fit no steps, so they are shown in turn." for name in unmatched
+        ]
         notes += [f"{camera}: {fault}" for camera, fault in episode.broken_cameras.items()]
         values: dict[str, NDArray[Any]] = {}
         for name in sorted(episode.signals.keys() & {STATE, ACTION}, reverse=True):
@@ -143,12 +145,12 @@ class Footage:
             self._open[episode_id] = recording
         return recording
 
-    def thumbnail(self, episode_id: str, share: float) -> bytes:
-        """From `share` of the way through, by a camera that shows the scene if there is one."""
+    def thumbnail(self, episode_id: str, share: float, camera: str) -> bytes:
+        """From `share` of the way through: by that camera, else by one that shows the scene."""
         listed = self._listed(episode_id)
         with suppress(*READ_FAILURES):
             cameras = open_episode(self._home, listed).cameras
-            for track in sorted(cameras, key=_is_on_the_arm):
+            for track in sorted(cameras, key=lambda t: (t.camera != camera, _is_on_the_arm(t))):
                 with suppress(*READ_FAILURES), closing(EpisodeReader()) as reader:
                     positions = reader.positions(track)
                     picture = reader.picture(track, positions[round(share * (len(positions) - 1))])

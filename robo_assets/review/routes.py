@@ -94,7 +94,8 @@ class _Api:
 
     def thumbnail(self, request: Request, query: _Query) -> object:
         headers = {"cache-control": "private, max-age=3600"} if query.version else None
-        return Response(self._footage.thumbnail(query.id, query.share), 200, headers, "image/jpeg")
+        jpeg = self._footage.thumbnail(query.id, query.share, query.name)
+        return Response(jpeg, 200, headers, "image/jpeg")
 
     def sets(self, request: Request, query: _Query) -> object:
         with self._catalog.cursor() as catalog:

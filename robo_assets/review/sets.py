@@ -19,7 +19,6 @@ from robo_assets.store import manifests
 
 _MOST_PAIRS = 24
 _MOST_EXAMPLES = 12
-_MOST_FINDINGS = 50
 _OF_SET = "asset = $asset AND set_name = $name"
 
 
@@ -50,9 +49,10 @@ def describe_set(
     if not any(key.items() <= entry.items() for entry in all_sets(catalog, config)):
         raise NotFound(f"This home has no set {name}.")
     query = f"""
-        SELECT rule, severity, message FROM findings
+        SELECT rule, severity, count(*) AS count, min(message, {_MOST_EXAMPLES}) AS messages
+        FROM findings
         WHERE asset = $asset AND partition_key = $name AND severity <> 'info'
-        ORDER BY {SEVERITY_ORDER}, rule, message LIMIT {_MOST_FINDINGS}
+        GROUP BY rule, severity ORDER BY {SEVERITY_ORDER}, rule
     """
     described = key | {"findings": records(catalog, query, **key)}
     return described | _built(catalog, config.home, key)
@@ -81,9 +81,14 @@ def _built(catalog: DuckDBPyConnection, home: Home, key: dict[str, str]) -> dict
         FROM set_episodes WHERE {_OF_SET} AND reason IS NOT NULL GROUP BY reason ORDER BY 2 DESC, 1
     """
     pairs = f"""
-        WITH members AS (SELECT episode_id FROM set_episodes WHERE {_OF_SET} AND reason IS NULL)
-        SELECT *, count(*) OVER () AS pairs FROM near_duplicates
-        WHERE episode_id IN (FROM members) AND original_id IN (FROM members)
+        WITH members AS (
+            SELECT episode_id, {DATASET} AS dataset FROM episodes WHERE episode_id IN (
+                SELECT episode_id FROM set_episodes WHERE {_OF_SET} AND reason IS NULL
+            )
+        )
+        SELECT *, count(*) OVER () AS pairs
+        FROM near_duplicates JOIN members USING (episode_id)
+        JOIN members AS originals (original_id, original_dataset) USING (original_id)
         ORDER BY share DESC, episode_id LIMIT {_MOST_PAIRS}
     """
     return {

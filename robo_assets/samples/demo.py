@@ -18,8 +18,8 @@ export = ["lerobot_v3", "lerobot_v21"]
 def write_demo(raw: Path) -> None:
     write_samples(raw)
     SampleDataset(
-        lengths=(90, 180, 96),
-        idle_steps={1: 105},
+        lengths=(180, 90, 96),
+        idle_steps={0: 105},
         cameras=("front", "side"),
         height=240,
         width=320,

@@ -35,7 +35,7 @@ def test_the_demo_builds_everything_and_its_suggestions_work(tmp_path):
     done = lab.cli("demo")
     assert done.exit_code == 0
     assert re.findall(r"^(?:error|warning): (\S+):", done.stderr, re.M) == [
-        "raw/lerobot/lin/move_block/data/chunk-000/episode_000001.parquet",
+        "raw/lerobot/lin/move_block/data/chunk-000/episode_000000.parquet",
         "raw/yor/fold_towel/ep_0002/odin.mp4",
     ]
     assert len({name.split("/")[0] for name in status(lab)}) == 13

@@ -76,7 +76,7 @@ export async function browse(view) {
       h(
         "a",
         { href: address("/episode", changed(filter, { id })), onclick: startQueue, title: episode.reason ?? "" },
-        episode.num_cameras === 0 ? h(".thumbnail", h("span.small", "No camera")) : thumbnail(id, episode.content_hash),
+        episode.num_cameras === 0 ? h(".thumbnail", h("span.small", "No camera")) : thumbnail(id, { version: episode.content_hash }),
         h("b.clipped", episode.task || "No task"),
         h("code.soft.clipped.tail", h("bdi", id)),
         h(

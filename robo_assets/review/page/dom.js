@@ -39,15 +39,15 @@ export function table(heads, rows) {
   return h(".scroll", h("table", h("thead", cells("th", heads)), h("tbody", rows.map((row) => cells("td", row)))));
 }
 
-export function thumbnail(id, version, share) {
+export function thumbnail(id, options) {
   const box = h(".thumbnail");
   const onerror = () => fill(box, h("span.small", "No picture"));
-  const src = address("/api/thumbnail", { id, version, share });
+  const src = address("/api/thumbnail", { id, ...options });
   return fill(box, h("img", { loading: "lazy", alt: "", onerror, src }));
 }
 
 export const whole = (value) => Math.round(value).toLocaleString("en");
-export const number = (value) => (Math.abs(value) >= 100 ? whole(value) : String(Number(value.toPrecision(3))));
+export const number = (value) => (Math.abs(value) >= 100 ? whole(value) : String(Number(Number(value.toFixed(6)).toPrecision(3))));
 export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const percent = (share) => `${100 * share}%`;
 

@@ -18,7 +18,7 @@ export function facts(episode, recording, { seek, unlabel }) {
     h(
       "p.text",
       link("/set", { asset, name: set_name }, set_name),
-      h("span.small", reason ? ` left out: ${reason}` : ` ${split}, ${counted(num_steps, "step")} from step ${first_step}`),
+      h("span.small", reason ? ` leaves it out: ${reason}` : ` ${split === "train" ? "trains on" : "holds out"} ${counted(num_steps, "step")}${first_step ? ` from step ${first_step}` : ""}`),
     );
   const holder = ({ asset, partition_key, snapshot, frames, files }) =>
     h(
@@ -26,7 +26,7 @@ export function facts(episode, recording, { seek, unlabel }) {
       h("summary.text", snapshot && tag("info", `snapshot ${snapshot}`), ` ${asset} `, h("span.small", partition_key, frames && `, ${counted(frames, "frame")}`)),
       files.map(({ path, frame }) => h("p", link("/trace", { path, frame }, h("code", path)))),
     );
-  const size = [episode.source, episode.robot_type, episode.duration_s && duration(episode.duration_s)];
+  const size = [...new Set([episode.source, episode.robot_type]), episode.duration_s && duration(episode.duration_s)];
   return [
     h(
       "section.stack.tight",

@@ -47,7 +47,7 @@ export function plots({ signals, num_steps }, player, signal) {
         x: { time: false, range: [-0.5, num_steps - 0.5] },
         y: { range: (_, low, high) => [low - 0.1 * (high - low || 1), high + 0.1 * (high - low || 1)] },
       },
-      series: [{}, ...lines.map((line) => ({ stroke: colour(line.signal), width: 1.5, points: { show: false } }))],
+      series: [{}, ...lines.map((line) => ({ stroke: colour(line.signal), width: line === lines.at(-1) ? 1.5 : 3, points: { show: false } }))],
     };
     charts.set(box, new uPlot(options, [steps, ...lines.map(({ values }) => values)], box));
     box.append(...overlays());

@@ -24,7 +24,9 @@ export async function sets({ main, signal }) {
 export async function oneSet({ main, query, signal }) {
   async function load() {
     const set = await get("set", query, signal);
-    const findings = set.findings.map(({ severity, rule, message }) => h(".finding", tag(severity, rule), h("p.text.lines", message)));
+    const findings = set.findings.map(({ severity, rule, count, messages }) =>
+      h("details", { open: severity === "error" }, h("summary", tag(severity, rule), count > 1 && h("span.small", ` ${whole(count)}`)), messages.map((text) => h("p.text.lines", text))),
+    );
     const unbuilt = state("This set has not been built", findings.length ? "Mend what is said above, and " : "", link("/build", {}, "Build"), " it to see what it holds.");
     const title = h(".heading", h("h2.text", set.name), h("code.soft", set.where), set.summary && h("span.end", link("/", { set: set.name }, "Browse its episodes")));
     fill(main, h(".narrow.stack", title, set.summary && tiles(set), findings.length > 0 && card("Needs a look", findings), set.summary ? contents(set) : unbuilt));
@@ -69,7 +71,7 @@ function contents(set) {
     ),
     card(
       "Near-duplicates",
-      pairs.length ? pairs.map(pair) : h("p.soft", "No episode of this set copies another."),
+      pairs.length ? pairs.map((copies) => pair(copies, set.recorded_cameras)) : h("p.soft", "No episode of this set copies another."),
       pairs[0]?.pairs > pairs.length && h("p.small", `The first ${pairs.length} of ${whole(pairs[0].pairs)}. The catalog's near_duplicates has them all.`),
     ),
   ];
@@ -102,8 +104,11 @@ function ranges(signal, joints) {
   return joints.length > 0 && h("div", h("h4", signal), h(".plots.ranges", joints.map(figure)));
 }
 
-function pair({ episode_id, original_id, share }) {
-  const side = (id, ...rest) => h(".stack.tight", h(".film", MOMENTS.map((at) => thumbnail(id, null, at))), h(".row", episodeLink(id), rest));
+function pair({ episode_id, original_id, share, dataset, original_dataset }, cameras) {
+  const side = (id, its, ...rest) => {
+    const name = cameras.find(([other]) => other === its)?.[1]; // the set's first camera, on both sides
+    return h(".stack.tight", h(".film", MOMENTS.map((at) => thumbnail(id, { share: at, name }))), h(".row", episodeLink(id), rest));
+  };
   const remove = button("Exclude…", () => exclude([episode_id]), "", { className: "decides" });
-  return h(".pair.copies", side(original_id), side(episode_id, h("span.small", `${whole(100 * share)}% the same`), remove));
+  return h(".pair.copies", side(original_id, original_dataset), side(episode_id, dataset, h("span.small", `${whole(100 * share)}% the same`), remove));
 }

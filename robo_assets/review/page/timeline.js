@@ -26,7 +26,8 @@ export function timeline({ num_steps, idle }, player, keep, { onpreview, ontrim 
     const title = `${text}: steps ${span[0]} to ${span[1] - 1}`;
     return h(`button.mark.${tone}`, { style: place(span), title, ariaLabel: title, onclick: () => player.seek(span[0]) });
   };
-  const [findingMarks, track] = [h(".marks"), h(".track", overlays())];
+  const idleMarks = idle.map((span) => h(".idle", { style: place(span), title: `Idle: steps ${span[0]} to ${span[1] - 1}` }, "idle"));
+  const [findingMarks, track] = [h(".marks"), h(".track", idleMarks, overlays())];
   dragging(track, track, (share) => player.seek(Math.floor(share * num_steps)));
   ["Start of the kept steps", "End of the kept steps"].forEach((title, end) => {
     const handle = h(`.handle.decides.${end ? "to" : "from"}`, { title: `${title}: drag to trim` });
@@ -40,7 +41,7 @@ export function timeline({ num_steps, idle }, player, keep, { onpreview, ontrim 
     track.append(handle);
   });
   return {
-    element: h(".timeline", findingMarks, track, h(".marks", idle.map((span) => mark("idle", span, "Idle")))),
+    element: h(".timeline", findingMarks, track),
     showFindings(findings) {
       const placed = findings.filter(({ span }) => span).sort((a, b) => b.span[1] - b.span[0] - (a.span[1] - a.span[0]));
       fill(findingMarks, placed.map(({ severity, span, rule }) => mark(severity, span, rule)));

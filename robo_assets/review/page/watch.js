@@ -135,7 +135,7 @@ export async function watch(view) {
     button("›", step(1), "", { title: "One step on (→)", ariaLabel: "One step on" }),
     speed,
     counter,
-    h(".row.end", recording.idle.length > 0 && h("span.small.idle-key", "idle"), kept),
+    h(".row.end", kept),
   );
   const screen = recording.cameras.length ? player.element : h("p.soft", "This episode has no pictures.");
   const page = h(

@@ -40,11 +40,14 @@ _kept_readings = kept_for_lookups(read_readings)
 def read_episode(home: Home, row: EpisodeRow, manifest: Manifest | None) -> Episode:
     checked = _records(home, manifest, [row], _kept_readings(home, manifest)) if manifest else {}
     episode = checked.get(row.episode_id)
-    return (
-        episode
-        if episode and not episode.broken_cameras
-        else _as_listed(home.absolute(row.path), row)
-    )
+    if episode and not episode.broken_cameras:
+        return episode
+    listed = _as_listed(home.absolute(row.path), row)
+    if not episode:
+        return listed
+    # A set can still take the sound cameras, so those are shown as it would get them.
+    sound = {track.camera: track for track in episode.cameras}
+    return replace(episode, cameras=[sound.get(track.camera, track) for track in listed.cameras])
 
 
 def dataset_pictures(home: Home, manifest: Manifest) -> list[Picture]:

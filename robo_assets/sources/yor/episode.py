@@ -59,14 +59,16 @@ def yor_episode(ticks: Ticks, actions: CsvSignal, cameras: Sequence[VideoTrack])
 
 
 def read_episode(folder: Path, settings: YorSettings) -> Episode:
-    """With every tick. Where ticks and frames cannot be matched, it has whole videos."""
+    """With every tick. A camera whose frames cannot be matched to them has its whole video."""
     log, reader = folder / ROBOT_LOG, EpisodeReader()
-    with suppress(BadInput):
-        ticks = read_ticks(log, 1, [])
-        tracks = [camera_track(reader, folder, camera, ticks, settings)[0] for camera in CAMERAS]
-        return yor_episode(ticks, action_signal(log, 1, []), tracks)
-    whole = [
+    tracks = [
         VideoTrack(camera=camera.view, path=str(folder / camera.video), upright=True)
         for camera in CAMERAS
     ]
-    return Episode(robot_type="yor", cameras=whole)
+    with suppress(BadInput):
+        ticks = read_ticks(log, 1, [])
+        for place, camera in enumerate(CAMERAS):
+            with suppress(BadInput):
+                tracks[place] = camera_track(reader, folder, camera, ticks, settings)[0]
+        return yor_episode(ticks, action_signal(log, 1, []), tracks)
+    return Episode(robot_type="yor", cameras=tracks)
