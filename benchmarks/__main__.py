@@ -15,7 +15,7 @@ from robo_assets.core.home import HOME_VARIABLE
 
 _FUNCTIONS = {
     **{name: ("converters", name) for name in ("yor", "strips", "clips", "select", "incremental")},
-    **{name: (name, "run") for name in ("loader", "catalog", "sensor", "growth")},
+    **{name: (name, "run") for name in ("loader", "catalog", "sensor", "growth", "review")},
 }
 _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 _MARKER = ".robo-assets-benchmarks"

@@ -9,6 +9,7 @@ import socket
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.request import urlopen
 
 import dagster as dg
 import duckdb
@@ -38,10 +39,14 @@ def listens(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        return spare.getsockname()[1]
+
+
 @contextmanager
 def running_ui(lab, log, *flags):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
+    port = free_port()
     with open(log, "w") as output:
         ui = lab.spawn(
             "ui", "--port", port, *flags, stdout=output, stderr=output, start_new_session=True
@@ -52,6 +57,7 @@ def running_ui(lab, log, *flags):
         yield ui, port
         ui.terminate()
         ui.wait(PATIENCE_SECONDS)
+        until(lambda: not listens(int(re.search(r"Review .*:(\d+)", log.read_text())[1])))
     finally:
         with suppress(ProcessLookupError):
             os.killpg(ui.pid, signal.SIGKILL)
@@ -72,7 +78,8 @@ def copy_slowly(source, target):
 
 def test_a_click_and_a_slow_copy_each_build_once(lab, page, tmp_path):
     general = f"settle_seconds = {SETTLE_SECONDS}\nsensor_interval_seconds = 2\n"
-    lab.configure(general + recordings.SMALL)
+    review_port = free_port()
+    lab.configure(f"{general}review_port = {review_port}\n{recordings.SMALL}")
     recordings.yor(lab, "fold/ep_1", 1)
     with lab.spawn("build") as build:
         assert build.wait() == 0
@@ -83,6 +90,7 @@ def test_a_click_and_a_slow_copy_each_build_once(lab, page, tmp_path):
         return lab.sql("SELECT run_id FROM materializations WHERE partition_key = ?", task)
 
     with running_ui(lab, tmp_path / "ui.log") as (ui, port):
+        until(lambda: listens(review_port))
         servers = [
             connection.laddr.ip
             for process in psutil.Process(ui.pid).children(recursive=True)
@@ -90,12 +98,18 @@ def test_a_click_and_a_slow_copy_each_build_once(lab, page, tmp_path):
             if connection.status == psutil.CONN_LISTEN
         ]
         assert set(servers) == {"127.0.0.1"}
+        with urlopen(
+            f"http://127.0.0.1:{review_port}/api/ids?output=yor_patch_dataset/fold"
+        ) as ids:
+            assert json.load(ids) == ["yor/fold/ep_1"]
         assert "already running" in lab.cli("ui").stderr
 
         page.set_default_timeout(PATIENCE_SECONDS * 1000)
         page.goto(
             f"http://127.0.0.1:{port}/assets/yor_patch_dataset?view=partitions&partition=fold"
         )
+        link = f"http://127.0.0.1:{review_port}/?output=yor_patch_dataset%2Ffold"
+        page.locator(f"a[href='{link}']").first.wait_for()
         page.get_by_text("[Show Markdown]").click()
         page.locator("img[src^='data:image/jpeg']").wait_for()
         page.get_by_role("button", name="Close").click()

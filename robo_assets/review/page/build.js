@@ -81,8 +81,9 @@ function report({ exit_status, units, lines, changes }) {
   const title = STOPPED.includes(exit_status) ? "The build was stopped" : (titles[exit_status] ?? "Not everything could be built");
   const bar = ([asset, [done, planned]]) => [h("span.name", asset), h("progress", { max: planned, value: done }), h("span.small", `${whole(done)} of ${counted(planned, "unit")}`)];
   const change = (before, after) => (before === null || before === after ? after && whole(after) : [h("span.soft", `${whole(before)} → `), h("b", whole(after ?? 0))]);
+  const name = ({ asset, partition_key }) => `${asset}/${partition_key}`;
   const row = (built) => [
-    link("/", { output: `${built.asset}/${built.partition_key}` }, built.asset),
+    link("/", { output: name(built) }, h("span.text", name(built))),
     h("code", built.folder),
     change(built.episodes_before, built.episodes),
     change(built.frames_before, built.frames),
