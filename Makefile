@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 OLDEST_PYAV := 15.0.0
 OLDEST_PYAV_FOLDER := .venv/pyav-$(OLDEST_PYAV)
 
-.PHONY: demo review ui test test-slow test-oldest-pyav lint bench interop
+.PHONY: demo review ui test test-slow test-oldest-pyav lint bench bench-peers interop
 
 demo: .venv/installed
 	$(BIN)/robo-assets demo --home data/demo
@@ -35,6 +35,12 @@ lint: .venv/installed-all
 
 bench: .venv/installed-all
 	$(BIN)/python -m benchmarks
+
+# lerobot, and above it in an environment of their own, two more tools to measure against.
+bench-peers:
+	interop/run --collect-only --quiet
+	.venv-lerobot/bin/python -m venv --system-site-packages .venv-peers
+	.venv-peers/bin/python -m pip install --quiet forge-robotics==0.2.0 lerobot-lancedb==0.3.1
 
 interop:
 	interop/run

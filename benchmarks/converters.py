@@ -8,8 +8,9 @@ from pathlib import Path
 
 from benchmarks import equality, inputs
 from benchmarks.measure import (
+    COSTS,
     Command,
-    Measurement,
+    costs,
     interleaved,
     measure,
     python,
@@ -20,7 +21,6 @@ from benchmarks.workspace import apart, cached, clear, visible_files
 
 ROUNDS = 3
 _SCRIPT, _OURS, _AGAIN, _FLOOR = "script", "robo-assets", "robo-assets, nothing new", "floor"
-_COSTS = ("wall s", "CPU s", "peak MB", "written MB")
 
 
 @dataclass(frozen=True)
@@ -108,11 +108,11 @@ def incremental(work: Path, shared: Path, quick: bool) -> str:
     clear(raw, out)
     cold = results["cold build"].wall_s
     rows = [
-        [name, *_costs(measurement), f"{measurement.wall_s / cold:.0%}"]
+        [name, *costs(measurement), f"{measurement.wall_s / cold:.0%}"]
         for name, measurement in results.items()
     ]
     title = f"Rebuilding: {episodes} YOR episodes of {ticks} frames at {height}p"
-    return f"## {title}\n\n{table(['', *_COSTS, 'of a cold build'], rows)}"
+    return f"## {title}\n\n{table(['', *COSTS, 'of a cold build'], rows)}"
 
 
 def _run_contest(contest: Contest, work: Path, shared: Path, quick: bool) -> str:
@@ -144,18 +144,9 @@ def _run_contest(contest: Contest, work: Path, shared: Path, quick: bool) -> str
         verdict = f"The script was not run: there is no {script}."
     clear(ours, theirs, floor, *left_in_raw)
     first, base = next(iter(results.items()))
-    rows = [[name, *_costs(m), f"{base.wall_s / m.wall_s:.2f}x"] for name, m in results.items()]
-    header = ["", *_COSTS, f"speed against {first}"]
+    rows = [[name, *costs(m), f"{base.wall_s / m.wall_s:.2f}x"] for name, m in results.items()]
+    header = ["", *COSTS, f"speed against {first}"]
     return f"## {contest.title}\n\n{table(header, rows)}\n\n{verdict}"
-
-
-def _costs(run: Measurement) -> list[str]:
-    return [
-        f"{run.wall_s:.2f}",
-        f"{run.cpu_s:.2f}",
-        f"{run.peak_mb:,.0f}",
-        f"{run.written_mb:,.0f}",
-    ]
 
 
 def _bytes(folder: Path) -> int:

@@ -1,14 +1,16 @@
 """The least that each conversion must do: decode its input and write as many bytes, on all cores.
 
-    python -m benchmarks.floors yor|strips|clips|select RAW OUT OUTPUT_BYTES
+    python -m benchmarks.floors yor|strips|clips|select|encode|copy RAW OUT OUTPUT_BYTES
 
 Nothing is converted, resized, hashed, checked or flushed, and the files are of no use.
 """
 
 import os
 import random
+import shutil
 import struct
 import sys
+import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from itertools import repeat
@@ -61,7 +63,19 @@ def _read_demos(run: Path) -> None:
             demo["src_demo_inds"][0]
 
 
+def _encode_cameras(episode: Path) -> None:
+    """With lerobot's AV1 settings."""
+    import h5py
+
+    from robo_assets.formats.video.encoding import Encoding, encode_video
+
+    with h5py.File(episode) as file, tempfile.NamedTemporaryFile() as video:
+        for film in file["observations/images"].values():
+            encode_video(video.name, film, 50, Encoding("av1"))
+
+
 _JOBS: dict[str, tuple[str, Callable[[Path], None]]] = {
+    "encode": ("*.hdf5", _encode_cameras),
     "yor": ("ep_*/*.mp4", _decode_video),
     "strips": ("*.png", _inflate_strip),
     "clips": ("*/*", _decode_clip_frames),
@@ -78,6 +92,9 @@ def _read_and_write(read: Callable[[Path], None], source: Path, target: Path, si
 
 
 def main(job: str, raw: Path, out: Path, output_bytes: int) -> None:
+    if job == "copy":
+        shutil.copytree(raw, out, copy_function=shutil.copyfile)
+        return
     pattern, read = _JOBS[job]
     sources = sorted(raw.glob(pattern))
     out.mkdir(parents=True)

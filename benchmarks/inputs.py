@@ -89,3 +89,59 @@ def lerobot_datasets(folder: Path, datasets: int, episodes: int) -> None:
             changed = table.set_column(table.column_names.index("action"), "action", shifted)
             pq.write_table(changed, dataset / sample.data_file(episode))
     shutil.rmtree(model)
+
+
+def aloha_episodes(folder: Path, episodes: int, steps: int, height: int) -> None:
+    """With two cameras of uncompressed pictures, as the recorder writes them."""
+    import h5py
+
+    from robo_assets.samples.hdf5 import ALOHA_CAMERAS, write_aloha
+    from robo_assets.samples.scene import draw
+
+    size = (height, height * 4 // 3)
+    for seed in range(episodes):
+        path = write_aloha(folder / f"episode_{seed}.hdf5", steps=steps, seed=seed, cameras=())
+        with h5py.File(path, "a") as file:
+            for view, camera in enumerate(ALOHA_CAMERAS[:2]):
+                name = f"observations/images/{camera}"
+                film = file.create_dataset(name, (steps, *size, 3), "u1", chunks=(1, *size, 3))
+                for step in range(steps):
+                    film[step] = draw(step, *size, view=view, seed=seed, noise=NOISE)
+
+
+def av1_datasets(folder: Path, episodes: int, steps: int, height: int) -> None:
+    """`first` and `second`, in v2.1. Each episode is another stretch of one long film."""
+    from benchmarks.measure import Command, measure, robo_assets
+    from robo_assets.formats.video.probing import probe
+    from robo_assets.formats.video.remuxing import find_cut, remux
+    from robo_assets.samples.lerobot import SampleDataset
+    from robo_assets.samples.scene import draw
+    from robo_assets.samples.video import write_video
+
+    class Blank(SampleDataset):
+        def pictures(self, episode, camera):
+            yield draw(0, 48, 64)
+
+    size, raw = {"height": height, "width": height * 4 // 3}, folder / "raw"
+    datasets = {
+        name: Blank(lengths=[steps] * episodes, seed=place * episodes, **size)
+        for place, name in enumerate(("first", "second"))
+    }
+    for name, sample in datasets.items():
+        sample.write(raw / name)
+    for view, camera in enumerate(Blank().cameras):
+        pictures = (draw(n, **size, view=view, noise=NOISE) for n in range(steps + 4 * episodes))
+        write_video(
+            film := raw / "film.mp4", pictures, codec="av1", gop=2, options={"preset": "12"}
+        )
+        video = probe(film)
+        for name, sample in datasets.items():
+            for episode in range(episodes):
+                start = 2 * (sample.seed + episode)
+                cut = find_cut(film, video, range(start, start + steps))
+                remux(film, video, cut, raw / name / sample.video_file(episode, camera), 30)
+    for name in datasets:  # lerobot needs statistics, which the samples lack
+        to = ("--to", "lerobot_v21", "--out-dir", folder / name)
+        measure(Command(robo_assets("export", raw / name, *to)))
+        shutil.rmtree(folder / name / ".robo-assets")
+    shutil.rmtree(raw)

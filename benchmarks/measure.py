@@ -15,6 +15,9 @@ from pathlib import Path
 import psutil
 
 REPOSITORY = Path(__file__).resolve().parent.parent
+LEROBOT_PYTHON = REPOSITORY / ".venv-lerobot" / "bin" / "python"
+PEERS = REPOSITORY / ".venv-peers" / "bin"
+COSTS = ("wall s", "CPU s", "peak MB", "written MB")
 SAMPLING_SHARE = 0.03  # of one core, for reading memory maps
 
 
@@ -100,6 +103,15 @@ def interleaved(commands: Mapping[str, Command], rounds: int) -> dict[str, Measu
         )
         for name, measurements in runs.items()
     }
+
+
+def costs(run: Measurement) -> list[str]:
+    return [
+        f"{run.wall_s:.2f}",
+        f"{run.cpu_s:.2f}",
+        f"{run.peak_mb:,.0f}",
+        f"{run.written_mb:,.0f}",
+    ]
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
