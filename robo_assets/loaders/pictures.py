@@ -11,6 +11,7 @@ import torch
 from av.video.frame import VideoFrame
 from numpy.typing import NDArray
 
+from robo_assets.episodes.fitting import copy_pixels, fit
 from robo_assets.formats.video.colours import RgbConverter
 
 _SPARE_BYTES = 256 << 20  # a batch of 64 float32 pictures of 480 x 640
@@ -29,22 +30,15 @@ class PictureMaker:
         height, width = self._size or (frames[0].height, frames[0].width)
         pictures = self._buffers.take((len(frames), 3, height, width))
         for frame, picture in zip(frames, pictures, strict=True):
-            self._fill(picture, frame)
+            fit(picture, frame, self._converter)
         return torch.from_numpy(pictures)
 
-    def _fill(self, picture: NDArray[Any], frame: VideoFrame) -> None:
-        _, height, width = picture.shape
-        scale = min(height / frame.height, width / frame.width)
-        rows, columns = max(1, round(frame.height * scale)), max(1, round(frame.width * scale))
-        top, left = (height - rows) // 2, (width - columns) // 2
-        if (rows, columns) != (height, width):
-            picture.fill(0)
-        inner = picture[:, top : top + rows, left : left + columns]
-        for plane, channel in zip(self._converter.planes(frame, rows, columns), inner, strict=True):
-            if channel.dtype == np.uint8:
-                np.copyto(channel, plane)
-            else:
-                np.divide(plane, np.float32(255), out=channel)
+    def tensor_of_fitted(self, fitted: Sequence[NDArray[np.uint8]]) -> torch.Tensor:
+        """The same, from (H, W, 3) pictures that have their size already."""
+        pictures = self._buffers.take((len(fitted), 3, *fitted[0].shape[:2]))
+        for pixels, picture in zip(fitted, pictures, strict=True):
+            copy_pixels(picture, pixels.transpose(2, 0, 1))
+        return torch.from_numpy(pictures)
 
 
 class _Buffers:

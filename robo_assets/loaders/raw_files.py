@@ -1,12 +1,12 @@
 """Where a set's raw files are, and whether they are still the indexed ones."""
 
 import os
-from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
+from xxhash import xxh3_64_intdigest
 
 from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import BadInput
@@ -25,7 +25,9 @@ class RawFiles:
     ) -> None:
         self.root = root
         self.listed = Packed(files, IndexedFile)
-        self._by_path = np.array(sorted(range(len(files)), key=lambda n: files[n].path), np.int32)
+        keys = np.array([_key(file.path) for file in files], np.int64)
+        self._by_key = np.argsort(keys).astype(np.int32)
+        self._keys = keys[self._by_key]
         self._check_content = check_content
         self._indexed_ns = index_path.stat().st_mtime_ns
         self._hashed_at_ns = np.zeros(len(self.listed), np.int64)  # the file's ctime then
@@ -43,15 +45,25 @@ class RawFiles:
             self._checked(f"{track.path}/{track.files[position]}")
         return replace(track, path=os.path.join(self.root, track.path))
 
+    def hash_of(self, listed_path: str) -> str | None:
+        file = self._find(listed_path)[1]
+        return file.hash if file else None
+
+    def _find(self, listed_path: str) -> tuple[int, IndexedFile | None]:
+        for place in range(self._keys.searchsorted(key := _key(listed_path)), len(self._keys)):
+            if self._keys[place] != key:
+                break
+            if (file := self.listed[number := self._by_key[place]]).path == listed_path:
+                return number, file
+        return -1, None
+
     def _checked(self, listed_path: str) -> str:
         """Every use costs a `stat`. Only a file touched since it was indexed is hashed, once."""
         path = os.path.join(self.root, listed_path)
         if not self.listed:
             return path
-        last = len(self.listed) - 1
-        place = bisect_left(self._by_path, listed_path, hi=last, key=lambda n: self.listed[n].path)
-        number = self._by_path[place]
-        if (file := self.listed[number]).path != listed_path:
+        number, file = self._find(listed_path)
+        if file is None:
             raise BadInput("index_invalid", path, "The index has no hash of this file.", REBUILD)
         with reading(path):
             status = os.stat(path)
@@ -64,6 +76,10 @@ class RawFiles:
                     raise _changed(path, "in content, though not in size")
                 self._hashed_at_ns[number] = touched_ns
         return path
+
+
+def _key(path: str) -> int:
+    return xxh3_64_intdigest(os.fsencode(path)) >> 1
 
 
 def _changed(path: str, how: str) -> BadInput:
