@@ -2,6 +2,7 @@
 
 from robo_assets.core.recipe import Pipeline
 from robo_assets.outputs.clips.recipe import ClipCache
+from robo_assets.outputs.frame_cache.recipe import FrameCache, So100FrameCache
 from robo_assets.outputs.lerobot.recipe import LeRobotV3, LeRobotV21
 from robo_assets.outputs.mimicgen.gen_shards import GenShards
 from robo_assets.outputs.mimicgen.previews import Previews
@@ -55,7 +56,7 @@ SO100 = Pipeline(
     source="lerobot",
     description="LeRobot datasets (v2.0, v2.1 or v3.0) at any depth: `**/meta/info.json`.",
     settings=So100Settings,
-    recipes=(So100Episodes(), So100Index()),
+    recipes=(So100Episodes(), So100Index(), So100FrameCache(So100Index())),
 )
 HDF5 = Pipeline(
     name="hdf5",
@@ -70,8 +71,13 @@ PIPELINES = [MIMICGEN, CLIPS, YOR, STRIPS, SO100, HDF5]
 SETS = Pipeline(
     name="sets",
     source="",
-    description="Sets over the episodes of every source, and their exports.",
+    description="Sets over the episodes of every source, their exports and their frame caches.",
     settings=SetsSettings,
-    recipes=(TrainingSet(PIPELINES, selection=Selection.asset), LeRobotV3(), LeRobotV21()),
+    recipes=(
+        TrainingSet(PIPELINES, selection=Selection.asset),
+        LeRobotV3(),
+        LeRobotV21(),
+        FrameCache(),
+    ),
 )
 PIPELINES.append(SETS)  # last, as it stands on the others

@@ -31,6 +31,7 @@ _NOTES_TO_PRINT |= {
     "edit_followed",
     "hub_commit",
     "columns_mapped",
+    "slow_to_read",
 }
 _NOT_IN_CATALOG = {"unrecognised", "raw_unreachable", "exclusion_bypassed"}
 

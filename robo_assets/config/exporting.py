@@ -30,6 +30,8 @@ def export_config(
     sources = [p for p in PIPELINES if p.source and "only" in p.settings.__struct_fields__]
     given = _given_tables(file, sources) if file else {}
     settings = given.pop(SETS.name, {}) | dict(flags) | {"out": "."}
+    if "cache" in settings:
+        raise UsageError(f"{file}: `cache` is for training on a set in a home. Leave it out here.")
     _require_same_format(home, checked(settings, SetSettings, "export"))
     tables = _source_tables(home, paths, sources, given) | {
         SETS.name: {"sets": {SET_NAME: settings}}

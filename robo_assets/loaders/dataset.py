@@ -19,6 +19,8 @@ from robo_assets.episodes.record import ACTION, TIMESTAMP, PngTrack, VideoTrack
 from robo_assets.episodes.set_index import SetIndex, feature_key
 from robo_assets.formats.so100_index import INDEX_FILE, STATS_FILE, Index
 from robo_assets.formats.video.probing import probe
+from robo_assets.loaders.cache import open_cache
+from robo_assets.loaders.cache_folder import cache_folder
 from robo_assets.loaders.entries import Entry
 from robo_assets.loaders.index_file import REBUILD, read_data_root, read_index, read_stats
 from robo_assets.loaders.listing import listing
@@ -73,6 +75,7 @@ class RobotDataset(Dataset[Sample]):
         observation_offsets: likewise for every `observation.*`, which then gains a first axis.
         on_error: raise SampleError, or warn and give another sample.
         check_files: "size" never hashes a file that was touched or copied after it was indexed.
+        cache: use the set's frame cache if it has one; or False, or the folder of a copy of it.
     """
 
     _NAME = "RobotDataset"
@@ -94,6 +97,7 @@ class RobotDataset(Dataset[Sample]):
         observation_offsets: Sequence[int] | None = None,
         on_error: Literal["raise", "resample"] = "raise",
         check_files: Literal["content", "size"] = "content",
+        cache: bool | str | Path = True,
     ) -> None:
         _check_choice("video_backend", video_backend, "pyav", "torchcodec")
         _check_choice("split", split, "train", "validation", "all")
@@ -157,8 +161,16 @@ class RobotDataset(Dataset[Sample]):
         )
         self._files = listed.files
         fitted = [own if size or listed.is_sized else None for own in sizes.values()]
+        folder = cache_folder(Path(index_path), index) if cache is True else cache
+        self.cache = None
+        if folder:
+            folder, wanted = Path(folder).absolute(), list(sizes.values())
+            is_resized = sizes != listed.sizes
+            self.cache = open_cache(
+                folder, self._entries, self._files, wanted, is_resized=is_resized
+            )
         self._readers = Readers(
-            ReaderSettings(self._files, seeker_class(video_backend), fitted, uint8)
+            ReaderSettings(self._files, seeker_class(video_backend), fitted, uint8, self.cache)
         )
 
     @classmethod

@@ -95,6 +95,8 @@ def _datasets(
     )
     augment = ImageTransforms(wanted.image_transforms) if wanted.image_transforms.enable else None
     training = open_split(image_transforms=augment)
+    if cache := training.cache:
+        print(f"note: Pictures come from the {cache.codec} cache {cache.folder}.", file=sys.stderr)
     if weights := training.episode_weights:
         print("note: Samples are drawn by the set's weights.", file=sys.stderr)
     if weights or run_length > 1:

@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from av.video.frame import VideoFrame
 from cachetools import LRUCache
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput
+from robo_assets.episodes.cache_index import CachedEpisode, Place
+from robo_assets.episodes.fitting import FrameSource
 from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.episodes.record import (
     ACTION,
@@ -28,6 +29,7 @@ from robo_assets.episodes.record import (
 )
 from robo_assets.episodes.video_reading import Seeker, keep
 from robo_assets.formats.video.seeking import VideoSeeker
+from robo_assets.loaders.cache import FrameCache
 from robo_assets.loaders.entries import Entry
 from robo_assets.loaders.index_file import REBUILD
 from robo_assets.loaders.pictures import PictureMaker
@@ -57,6 +59,7 @@ class ReaderSettings:
     seeker: type[Seeker]
     sizes: Sequence[tuple[int, int] | None]  # of each camera; None: as recorded
     uint8: bool
+    cache: FrameCache | None
 
 
 class Readers:
@@ -77,7 +80,7 @@ class Readers:
 
 class Reader:
     def __init__(self, settings: ReaderSettings) -> None:
-        self._files = settings.files
+        self._files, self._cache = settings.files, settings.cache
         self._rows: LRUCache[int, Rows] = LRUCache(_ROWS_BYTES, _held_bytes)
         self._reader = EpisodeReader()  # for all but videos, so that cameras share a scene
         self._cameras = [_Camera(settings, size, self._reader) for size in settings.sizes]
@@ -103,25 +106,32 @@ class Reader:
     def pictures(self, entry: Entry, frames: Sequence[int]) -> list[torch.Tensor]:
         """(len(frames), 3, H, W) for each camera."""
         steps = [entry.step(frame) for frame in frames]
-        views = list(zip(self._cameras, self.tracks(entry), strict=True))
+        places = self._cached(entry).cameras or [None] * len(self._cameras)
+        views = list(zip(self._cameras, self.tracks(entry), places, strict=True))
         # A DataLoader's worker has one thread, and a renderer is bound to its own.
         beside = {
-            camera: self._decode_threads.submit(camera.tensor, track, steps)
-            for camera, track in views[1:]
-            if torch.get_num_threads() > 1 and isinstance(track, VideoTrack | ParquetTrack)
+            camera: self._decode_threads.submit(camera.tensor, track, steps, None)
+            for camera, track, place in views[1:]
+            if place is None  # a cached picture is not worth the handover
+            and torch.get_num_threads() > 1
+            and isinstance(track, VideoTrack | ParquetTrack)
         }
         try:
             return [
-                beside[camera].result() if camera in beside else camera.tensor(track, steps)
-                for camera, track in views
+                beside[camera].result() if camera in beside else camera.tensor(track, steps, place)
+                for camera, track, place in views
             ]
         finally:
             wait(beside.values())
 
+    def _cached(self, entry: Entry) -> CachedEpisode:
+        return self._cache.episodes[entry.position] if self._cache else CachedEpisode()
+
     def _read_rows(self, entry: Entry, episode: Episode) -> Rows:
-        steps = entry.steps
-        frames = slice(steps, steps + entry.num_frames) if isinstance(steps, int) else steps
-        rows = {name: values[frames] for name, values in self._reader.signals(episode).items()}
+        if not (rows := self._cache and self._cache.rows(self._cached(entry).rows)):
+            steps = entry.steps
+            frames = slice(steps, steps + entry.num_frames) if isinstance(steps, int) else steps
+            rows = {name: values[frames] for name, values in self._reader.signals(episode).items()}
         rows |= {name: rows[name].astype(np.float32) for name in rows.keys() & {STATE, ACTION}}
         for name in rows.keys() & {STATE, ACTION, TIMESTAMP}:
             if not np.isfinite(rows[name]).all():
@@ -135,30 +145,16 @@ class _Camera:
     def __init__(
         self, settings: ReaderSettings, size: tuple[int, int] | None, others: EpisodeReader
     ) -> None:
-        self._files = settings.files
-        self._videos = EpisodeReader(settings.seeker()).videos
-        self._others = others
+        self._files, self._cache = settings.files, settings.cache
+        self._source = FrameSource(EpisodeReader(settings.seeker()).videos, others)
         self._maker = PictureMaker(size, uint8=settings.uint8)
 
-    def tensor(self, track: Track, steps: Sequence[int]) -> torch.Tensor:
+    def tensor(self, track: Track, steps: Sequence[int], place: Place | None) -> torch.Tensor:
         positions = [track.position(step) for step in steps]
-        track = self._files.track(track, positions)
-        return self._maker.tensor([self._frame(track, position) for position in positions])
-
-    def _frame(self, track: Track, position: int) -> VideoFrame:
-        if not isinstance(track, VideoTrack | ParquetTrack):
-            pixels = self._others.picture(track, position)
-        elif isinstance(track, VideoTrack) and self._is_turned_or_untimed(track):
-            pixels = self._videos.picture(track, position)
-        else:
-            return self._videos.frame(track, position)  # scaled and converted in one pass
-        return VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
-
-    def _is_turned_or_untimed(self, track: VideoTrack) -> bool:
-        if track.clock and not track.upright:
-            return False
-        video = self._videos.info(track.path)
-        return not video.timed or (track.upright and bool(video.rotation or video.mirrored))
+        track = self._files.track(track, positions)  # a cache is stale once its raw file changes
+        if self._cache and place and (cached := self._cache.pictures(place, positions)):
+            return self._maker.tensor_of_fitted(cached)
+        return self._maker.tensor([self._source.frame(track, position) for position in positions])
 
 
 def _held_bytes(rows: Rows) -> int:

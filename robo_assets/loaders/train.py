@@ -28,6 +28,7 @@ def main() -> None:
             size=options.size,
             on_error=options.on_error,
             check_files=options.check_files,
+            cache=options.cache,
         )
     except RoboAssetsError as failure:
         # A DataLoader puts its worker's traceback before the message.
@@ -67,6 +68,8 @@ def _parser() -> argparse.ArgumentParser:
         default="content",
         help="how to check a file that was touched or copied after indexing (default: content)",
     )
+    add("--cache", type=Path, default=True, metavar="DIR", help="a copy of the set's frame cache")
+    add("--no-cache", dest="cache", action="store_false", help="read the raw files, not the cache")
     return parser
 
 

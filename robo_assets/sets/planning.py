@@ -23,6 +23,7 @@ from robo_assets.sets.finishing import ChosenSet, plan_set, task_texts
 from robo_assets.sets.idle import IdleRule
 from robo_assets.sets.membership import Candidate, Membership, Objection
 from robo_assets.sets.reading import Files
+from robo_assets.sets.slow_reads import slow_reads
 from robo_assets.sets.weights import weigh
 from robo_assets.settings.sets import SetSettings, SetsSettings
 
@@ -74,6 +75,8 @@ def plan_training_set(
     names = {feature_key(name): feature.names for name, feature in features.items()}
     summary = {"fps": fps, "cameras": {name: list(size) for name, size in sizes.items()}}
     findings += [*agreement.findings, *unused_weights]
+    if not (settings.cache or home.embedded):
+        findings += slow_reads(folder, candidates, f"sets.{request.name}")
     joints = {name: features[name] for name in (STATE, ACTION) if name in features}
     idle = IdleRule(round(settings.idle_margin_s * fps), joints) if settings.trim_idle else None
     return plan_set(

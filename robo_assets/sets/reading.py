@@ -14,7 +14,16 @@ from robo_assets.core.digest import digest, hash_file
 from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.inputs import Stamp
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import ACTION, STATE, Hdf5Signal, ParquetSignal, Signal, relocated
+from robo_assets.episodes.record import (
+    ACTION,
+    STATE,
+    Hdf5Signal,
+    ParquetSignal,
+    Signal,
+    Track,
+    VideoTrack,
+    relocated,
+)
 from robo_assets.episodes.set_index import Member
 
 Files = Mapping[str, tuple[int, str]]  # bytes and hash, by path
@@ -42,6 +51,19 @@ def content_key(members: Sequence[Member], files: Files) -> str:
     """The same wherever the files lie."""
     by_hash = (replace(m, episode=relocated(m.episode, lambda p: files[p][1])) for m in members)
     return digest(list(by_hash))
+
+
+def track_content(track: Track, file_hash: str) -> tuple[Track, int]:
+    """The same wherever the file lies, and wherever the episode lies in a packed video.
+
+    Also gives the position from which that content counts its frames.
+    """
+    content = replace(
+        track, camera="", path=track.content_hash or file_hash, first=0, positions=None
+    )
+    if isinstance(content, VideoTrack) and (own := content.own_frames):
+        return replace(content, own_frames=(0, own[1] - own[0]), clock=None), own[0]
+    return content, track.first if track.content_hash else 0
 
 
 def member_signals(members: Sequence[Member], files: Files) -> Iterator[dict[str, NDArray[Any]]]:

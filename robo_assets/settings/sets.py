@@ -15,6 +15,7 @@ Rate = Annotated[float, Meta(gt=0, le=10_000)]
 Side = Annotated[int, Meta(ge=1, le=8192)]
 Share = Annotated[float, Meta(ge=0, lt=1)]
 ExportFormat = Literal["lerobot_v3", "lerobot_v21"]
+CacheCodec = Literal["lossless", "jpeg"]
 
 _NAME = re.compile(r"\w[\w-]{0,63}")
 
@@ -37,6 +38,7 @@ class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     idle_margin_s: Annotated[float, Meta(ge=0, le=3600)] = 0.5
     weights: list[WeightRule] = []
     convert: list[ConvertRule] = []
+    cache: CacheCodec | None = None  # of its frame cache alone
     # Of its exports alone:
     export: list[ExportFormat] = []
     out: Folder | None = None

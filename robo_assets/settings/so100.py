@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct, field
 
 from robo_assets.core.settings import Folder, Only, Settings
-from robo_assets.settings.sets import Rate, Share, Side, check_name
+from robo_assets.settings.sets import CacheCodec, Rate, Share, Side, check_name
 from robo_assets.settings.so100_cameras import matches, short_name
 
 DEFAULT_SET = "all"
@@ -30,6 +30,7 @@ class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     validation_share: Share | None = None
     robot_types: list[str] | None = None
     cameras: CameraChoices = {}
+    cache: CacheCodec | None = None
 
 
 class TrainingSet(Struct, frozen=True, kw_only=True):
@@ -54,6 +55,10 @@ class So100Settings(Settings, frozen=True, kw_only=True):
     validation_share: Annotated[
         Share, Meta(description="Share of episodes held out, for sets without their own.")
     ] = 0.0
+    cache: Annotated[
+        CacheCodec | None,
+        Meta(description='A frame cache, "lossless" or "jpeg", for sets without their own.'),
+    ] = None
     robot_types: Annotated[
         list[str], Meta(description='Further robot types that are SO arms; "" is an unnamed one.')
     ] = field(default_factory=list)
@@ -94,11 +99,14 @@ class So100Settings(Settings, frozen=True, kw_only=True):
         chosen = (choice for pattern, choice in self.columns.items() if matches(pattern, dataset))
         return next(chosen, ColumnChoice())
 
+    def cache_of(self, name: str) -> CacheCodec | None:
+        return self.sets.get(name, SetSettings()).cache or self.cache
+
     def training_set(self, name: str) -> TrainingSet:
         set_settings = self.sets.get(name, SetSettings())
         values = {
             key: getattr(self if getattr(set_settings, key) is None else set_settings, key)
-            for key in SetSettings.__struct_fields__
+            for key in TrainingSet.__struct_fields__
         }
         values["cameras"] = [*set_settings.cameras.items(), *self.cameras.items()]
         return TrainingSet(**values)

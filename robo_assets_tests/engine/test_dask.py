@@ -171,9 +171,12 @@ def test_outputs_of_all_five_kinds_are_those_of_a_local_build(cluster, lab):
     assert_as_from_scratch(lab)
 
 
-def test_exports_are_those_of_a_local_build(cluster, lab):
+def test_exports_and_caches_are_those_of_a_local_build(cluster, lab):
     SampleDataset(version="v3.0", gop=4).write(lab.raw / "lerobot/a/b")
-    lab.configure('[sets.s]\nexport = ["lerobot_v3", "lerobot_v21"]\n[sets.variants.x]\nfps = 15')
+    lab.configure(
+        '[sets.s]\nexport = ["lerobot_v3", "lerobot_v21"]\ncache = "lossless"\n'
+        '[sets.variants.x]\nfps = 15\ncache = "jpeg"'
+    )
     assert set(cluster.build(lab).outcomes.values()) == {"built"}
     assert_as_from_scratch(lab)
 

@@ -24,7 +24,8 @@ from robo_assets.formats.so100_index import STATS_FILE
 from robo_assets.outputs.lerobot.dataset import ExportedEpisode, write_datasets
 from robo_assets.outputs.lerobot.rows import ROWS, WriteRows, read_episodes
 from robo_assets.outputs.lerobot.videos import VIDEO, Target, WriteVideo, Written
-from robo_assets.sets.reading import content_key, signals_only, unit_groups
+from robo_assets.sets.reading import content_key, signals_only, track_content, unit_groups
+from robo_assets.sets.slow_reads import SLOW_KEYFRAME_INTERVAL
 from robo_assets.sets.weights import is_weighted
 from robo_assets.settings.sets import VALIDATION_SUFFIX, SetSettings, SetsSettings
 
@@ -32,7 +33,6 @@ _VERSION = 1
 _ENCODED_BYTES_PER_PIXEL = 0.04
 _ENCODER_BYTES, _ENCODER_BYTES_PER_PIXEL = 100 << 20, 200
 _EVEN_SECONDS = 2e-3  # float32 stamps are this far off after some hours
-_SLOW_KEYFRAME_INTERVAL = 30
 _SMALLEST_AV1_SIDE = 16
 
 
@@ -155,17 +155,9 @@ def _target(settings: SetSettings, index: SetIndex, track: Track, version: str) 
 
 def _video_unit(member: Member, track: Track, index: SetIndex, target: Target) -> Unit:
     size, file_hash = index.files[track.path]
-    positions = [track.position(step) for step in member.source_steps]
+    content, origin = track_content(track, file_hash)
+    positions = [track.position(step) - origin for step in member.source_steps]
     own = track.own_frames if isinstance(track, VideoTrack) else None
-    # The same wherever the file lies, and wherever the episode lies in a packed video.
-    content = replace(
-        track, camera="", path=track.content_hash or file_hash, first=0, positions=None
-    )
-    if own and isinstance(content, VideoTrack):
-        content = replace(content, own_frames=(0, own[1] - own[0]), clock=None)
-        positions = [position - own[0] for position in positions]
-    elif track.content_hash:
-        positions = [position - track.first for position in positions]
     pixels = target.size[0] * target.size[1]
     is_copy = (
         isinstance(track, VideoTrack) and not own and (track.height, track.width) == target.size
@@ -204,7 +196,7 @@ def _about_videos(written: Sequence[Written], version: str, root: Path) -> Itera
         cause = f"Its videos keep {counted(spare, 'frame')} of their recordings that no row shows."
         yield warning("trimmed_frames_kept", root, cause, "`exact_cuts = true` removes them.")
     longest = max((video.keyframe_interval for video in written), default=0)
-    if longest > _SLOW_KEYFRAME_INTERVAL:
+    if longest > SLOW_KEYFRAME_INTERVAL:
         cause = (
             f"Its videos have up to {longest:,} frames to a keyframe, so shuffled reads are slow."
         )

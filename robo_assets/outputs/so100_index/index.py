@@ -32,6 +32,7 @@ from robo_assets.sets.copies import check_copies
 from robo_assets.sets.finishing import ChosenSet, plan_set, task_texts
 from robo_assets.sets.membership import Candidate, Membership, Objection
 from robo_assets.sets.reading import Files
+from robo_assets.sets.slow_reads import slow_reads
 from robo_assets.settings.sets import SetSettings
 from robo_assets.settings.so100 import So100Settings
 from robo_assets.settings.so100_cameras import choose_cameras, matches, short_name
@@ -57,6 +58,8 @@ def plan_index(request: Request[So100Settings], folder: Path, data_root: str) ->
     agreement.compare_units(candidates)
     findings = [*membership.findings(share), *preset.unused_patterns(folder), *agreement.findings]
     findings += check_copies(request, candidates, share, move=False)  # its split is that of 1.0.0
+    if not (request.scope.settings.cache_of(request.name) or request.scope.home.embedded):
+        findings += slow_reads(folder, candidates, f"so100.sets.{request.name}")
     summary = {
         "fps": preset.fps,
         "image_shape": [3, settings.height, settings.width],

@@ -2,6 +2,7 @@ from itertools import product
 
 import h5py
 
+from robo_assets import RobotDataset
 from robo_assets.samples import hdf5 as samples
 from robo_assets.samples.mimicgen import START, SampleWorker, write_source
 from robo_assets_tests import tiny_model
@@ -86,6 +87,12 @@ def test_a_set_takes_replayed_pictures_only_when_it_asks(lab):
     lab.configure(config)
     assert "replay = true" in lab.build().found("set_mixed")[0].remedy
     lab.configure(config + "replay = true\nsize = [96, 96]")
-    lab.build()
+    assert "each picture is rendered" in lab.build().found("slow_to_read")[0].cause
     pictures = Exported(lab.out / "lerobot_v3/s").pictures(1, "agentview")
     assert list(map(tiny_model.step_shown, pictures)) == list(range(tiny_model.STEPS))
+    lab.configure(config + 'replay = true\nsize = [96, 96]\ncache = "lossless"')
+    lab.build("frame_cache")
+    (lab.root / "meshes").rename(lab.root / "unused")  # so nothing can be rendered
+    dataset = RobotDataset.open(lab.out / "sets/s", episode_ends=True, uint8=True)
+    cached = (sample["observation.images.agentview"].permute(1, 2, 0) for sample in dataset)
+    assert [tiny_model.step_shown(one.numpy()) for one in cached] == [*range(tiny_model.STEPS)] * 2

@@ -1,0 +1,86 @@
+"""What a cache is to hold, from either kind of index."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from robo_assets.core.errors import TransientError
+from robo_assets.core.manifest import Manifest
+from robo_assets.core.recipe import Scope
+from robo_assets.core.regular_files import read_regular
+from robo_assets.episodes.lerobot_records import lerobot_signals
+from robo_assets.episodes.record import Episode, Track
+from robo_assets.episodes.set_index import Member, read_set
+from robo_assets.formats.so100_index import CAMERAS, INDEX_FILE, Index
+from robo_assets.sets.reading import Files, signals_only
+from robo_assets.settings.so100_cameras import short_name
+from robo_assets.sources.lerobot.episode import checked_episodes
+from robo_assets.sources.lerobot.recipe import So100Episodes
+from robo_assets.store import manifests
+
+
+@dataclass(frozen=True)
+class SetContents:
+    ids: Sequence[str]
+    rows: Sequence[Member]  # of each episode: the signals and the steps that the loader reads
+    tracks: Sequence[Sequence[Track]]  # of each episode, whole
+    steps: Sequence[Sequence[int]]  # those of each episode's tracks that the set shows
+    sizes: list[tuple[int, int]]
+    files: Files
+
+
+def of_general_set(scope: Scope[Any], built: Manifest) -> SetContents:
+    index = read_set(scope.home, built)
+    members = index.episodes
+    return SetContents(
+        ids=[member.episode.id for member in members],
+        rows=[replace(signals_only(m, index.features), dataset=m.dataset) for m in members],
+        tracks=[member.episode.cameras for member in members],
+        steps=[member.source_steps for member in members],
+        sizes=list(index.cameras.values()),
+        files=index.files,
+    )
+
+
+def of_so100_set(scope: Scope[Any], built: Manifest) -> SetContents:
+    """Its index has only the frames that trims keep, so the tracks come from the checked tables."""
+    path = scope.home.absolute(built.fingerprint.folder) / INDEX_FILE
+    index = msgspec.json.decode(read_regular(path), type=Index)
+    paths = [os.path.join(scope.raw, file.path) for file in index.files]
+    files = {name: (file.bytes, file.hash) for name, file in zip(paths, index.files, strict=True)}
+    ids = [f"{index.datasets[e.dataset].id}#{e.episode_index}" for e in index.episodes]
+    checked = _checked_tracks(scope, set(ids), files)
+    rows, tracks = [], []
+    for episode_id, listed in zip(ids, index.episodes, strict=True):
+        dataset, by_name = index.datasets[listed.dataset], checked.get(episode_id, {})
+        chosen = {short_name(key): short_name(dataset.cameras[key]) for key in CAMERAS}
+        if listed.data_file is None or not by_name.keys() >= set(chosen.values()):
+            cause = f"{episode_id} has changed since this index was built."
+            raise TransientError("changed_since_check", path, cause, "Run `robo-assets build`.")
+        signals = lerobot_signals(paths[listed.data_file], listed.first_row, dataset.columns)
+        episode = Episode(num_steps=listed.num_frames, signals=signals)
+        rows.append(Member(episode, listed.dataset, listed.num_frames))
+        tracks.append([replace(by_name[theirs], camera=ours) for ours, theirs in chosen.items()])
+    steps = [range(e.first_step, e.first_step + e.num_frames) for e in index.episodes]
+    return SetContents(ids, rows, tracks, steps, [(index.height, index.width)] * 2, files)
+
+
+def _checked_tracks(scope: Scope[Any], ids: set[str], files: Files) -> dict[str, dict[str, Track]]:
+    """By episode and camera: those that were checked in the very files that the index names."""
+    tracks = {}
+    for table in manifests.all_current(scope.home, So100Episodes.asset):
+        rows = [row for row in table.episodes if row.episode_id in ids]
+        if rows and table.variant_and_name[0] == scope.variant:
+            known = {
+                os.path.join(scope.home.root, path): (size, content)
+                for source in table.inputs
+                for path, size, content in source.files
+            }
+            for episode_id, episode in checked_episodes(scope.home, table, rows).items():
+                same = (one for one in episode.cameras if files.get(one.path) == known[one.path])
+                tracks[episode_id] = {track.camera: track for track in same}
+    return tracks
