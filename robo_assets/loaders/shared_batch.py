@@ -1,7 +1,8 @@
 """In a DataLoader's worker, puts pictures straight into the shared memory that carries a batch.
 
 torch would stack them into a fresh mapping, page fault by page fault. Writing to the file behind
-that mapping costs a little over half as much.
+that mapping costs a little over half as much. Small tensors travel by value, as handing over a
+mapping costs a connection between the processes.
 """
 
 import os
@@ -12,6 +13,9 @@ import torch
 import torch.multiprocessing
 from torch.utils.data import default_collate, get_worker_info
 from torch.utils.data._utils.collate import default_collate_fn_map
+
+_SMALL_BYTES = 256 << 10  # of one key of a batch
+_BY_VALUE = (torch.float32, torch.float64, torch.int64, torch.bool)
 
 
 class SharedBatch:
@@ -46,12 +50,37 @@ class _Member(dict[str, Any]):
     """A sample that torch's default collation hands to `_collate`."""
 
 
+class _Batch(dict[str, Any]):
+    """It arrives as a plain dict."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        arrays = {key: value.numpy() for key, value in self.items() if _is_small(value)}
+        return _with_tensors, ({**self, **arrays}, list(arrays))
+
+
+def _with_tensors(batch: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:
+    return batch | {key: torch.from_numpy(batch[key]) for key in keys}
+
+
+def _is_small(value: Any, times: int = 1) -> bool:
+    return (
+        type(value) is torch.Tensor
+        and value.dtype in _BY_VALUE
+        and value.layout == torch.strided
+        and value.is_cpu
+        and not value.requires_grad
+        and value.nbytes * times <= _SMALL_BYTES
+    )
+
+
 def _collate(samples: Sequence[_Member], **_: Any) -> dict[str, Any]:
-    columns = {key: [sample[key] for sample in samples] for key in samples[0]}
-    return {
-        key: values[0]._base if _fill_base(values) else default_collate(values)
-        for key, values in columns.items()
-    }
+    return _Batch({key: _stacked([sample[key] for sample in samples]) for key in samples[0]})
+
+
+def _stacked(values: list[Any]) -> Any:
+    if _fill_base(values):
+        return values[0]._base
+    return torch.stack(values) if _is_small(values[0], len(values)) else default_collate(values)
 
 
 def _fill_base(values: Sequence[Any]) -> bool:
