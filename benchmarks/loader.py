@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shutil
 import sys
 import tempfile
 from dataclasses import dataclass, field
@@ -14,12 +15,23 @@ import av
 import numpy as np
 
 from benchmarks import loader_data
-from benchmarks.loader_data import Collection
+from benchmarks.loader_data import CACHE_SIZE, CACHED_SETS, Collection
 from benchmarks.loader_reader import BATCH_SIZE, fingerprint
-from benchmarks.measure import REPOSITORY, BenchmarkError, Command, interleaved, table
+from benchmarks.measure import (
+    REPOSITORY,
+    BenchmarkError,
+    Command,
+    interleaved,
+    measure,
+    robo_assets,
+    table,
+)
 from robo_assets import RunSampler, SO100Dataset
+from robo_assets.core.home import Home
 from robo_assets.formats import parquet
+from robo_assets.formats.cache.codecs import decode_picture, encode_picture
 from robo_assets.loaders.pictures import PictureMaker
+from robo_assets.store import manifests
 
 LEROBOT_PYTHON = REPOSITORY / ".venv-lerobot" / "bin" / "python"
 
@@ -30,6 +42,7 @@ class Reader:
     kind: str
     options: dict[str, Any] = field(default_factory=dict)
     run_length: int = 1
+    set_name: str = "all"
 
 
 SCRIPT = Reader("script", "script")
@@ -46,6 +59,10 @@ OURS_RUNS = Reader("**ours**, uint8, runs of 8", "ours", {"uint8": True}, 8)
 OURS_SMALL = Reader(
     "**ours**, uint8, runs of 8, 224 px", "ours", {"uint8": True, "size": (224, 224)}, 8
 )
+OURS_CACHED = [
+    Reader(f"**ours**, uint8, 224 x 168, {cache}", "ours", {"uint8": True}, set_name=name)
+    for name, cache in CACHED_SETS.items()
+]
 
 
 @dataclass(frozen=True)
@@ -120,6 +137,28 @@ class Bench:
         header += ["process wall s", "process CPU s", "peak MB"]
         return f"### {title}, {samples:,} samples\n\n{table(header, rows)}"
 
+    def caching(self, title: str, data: Collection, samples: int) -> str:
+        """What each cache costs to build, and how fast it reads, alone and through a DataLoader."""
+        readers = [reader for reader in (LEROBOT, *OURS_CACHED) if not self.why_not(reader)]
+        readers = [reader for reader in readers if reader is not LEROBOT or data.as_v3.exists()]
+        rows = []
+        for reader in readers:
+            index, row = data.index_of(reader.set_name), [reader.name]
+            is_cached = reader.set_name in ("lossless", "jpeg")
+            row += _build_cache(data, reader.set_name) if is_cached else [""] * 4
+            root = data.as_v3 if reader is LEROBOT else data.root
+            for workers in (0, 2):
+                count = samples * (10 if is_cached else 1)
+                whole = measure(self.command(reader, root, index, count, workers))
+                loop = json.loads(whole.stdout.splitlines()[-1])
+                if reader is not LEROBOT:
+                    _check_marks(data, reader, loop["seen"])
+                row += [f"{count / loop['cpu_s']:.0f}"]
+            rows.append([*row, f"{whole.peak_mb:,.0f}"])
+        header = ["reader", "build CPU s", "pictures", "disk MB", "PSNR dB"]
+        header += ["samples/CPU s", "through a DataLoader", "its peak MB"]
+        return f"### Frame cache: {title}, fully shuffled\n\n{table(header, rows)}"
+
     def opening(self, work: Path, model: Collection, episodes: int) -> str:
         index = loader_data.huge_index(work, model, episodes)
         readers = [reader for reader in (SCRIPT, OURS) if not self.why_not(reader)]
@@ -139,17 +178,44 @@ class Bench:
         return f"### {title}\n\n{table(header, rows)}"
 
 
-def _true_marks(data: Collection, episode: int, size: tuple[int, int] | None) -> list[int]:
+def _build_cache(data: Collection, name: str) -> list[str]:
+    folder = data.index_of(name).with_name("frame_cache")
+    shutil.rmtree(folder, ignore_errors=True)
+    build = robo_assets("build", "so100_frame_cache", "--partition", name)
+    whole = measure(Command(build, None, {"ROBO_ASSETS_HOME": str(data.folder)}))
+    manifest = manifests.current(Home.at(data.folder), "so100_frame_cache", name)
+    size, summary = sum(output.file.bytes for output in manifest.files), manifest.summary
+    pictures, psnr = f"{summary['pictures']:,}", str(summary.get("psnr_db", "exact"))
+    return [f"{whole.cpu_s:.1f}", pictures, f"{size / 1e6:,.0f}", psnr]
+
+
+def _check_marks(data: Collection, reader: Reader, seen: list[list[int]]) -> None:
+    codec = "jpeg" if reader.set_name == "jpeg" else "lossless"
+    if any(mark != _true_marks(data, e, CACHE_SIZE, codec)[f] for e, f, mark in seen):
+        raise BenchmarkError(f"{reader.name} gave wrong frames.")
+
+
+def _true_marks(
+    data: Collection, episode: int, size: tuple[int, int] | None, codec: str = "lossless"
+) -> list[int]:
     linked = data.video(episode).stat().st_nlink > 1
-    return _marks(data.video(0 if linked else episode), size)
+    return _marks(data.video(0 if linked else episode), size, codec)
 
 
 @cache
-def _marks(video: Path, size: tuple[int, int] | None) -> list[int]:
-    """Of every frame, decoded from the first to the last."""
+def _marks(video: Path, size: tuple[int, int] | None, codec: str) -> list[int]:
+    """Of every frame, decoded from the first to the last, and as `codec` leaves it."""
     maker = PictureMaker(size, uint8=True)
+
+    def mark(frame: av.VideoFrame) -> int:
+        picture = maker.tensor([frame])
+        if codec == "jpeg":
+            record = encode_picture(picture[0].permute(1, 2, 0).contiguous().numpy(), codec)
+            picture = maker.tensor_of_fitted([decode_picture(record, codec)])
+        return fingerprint(picture[0])
+
     with av.open(video) as container:
-        return [fingerprint(maker.tensor([frame])[0]) for frame in container.decode(video=0)]
+        return list(map(mark, container.decode(video=0)))
 
 
 def diversity(data: Collection, batch_size: int = 64, epochs: int = 100) -> str:
@@ -195,11 +261,13 @@ def run(work: Path, shared: Path, quick: bool) -> str:
         bench.reading("AV1, keyframe every 2, one process", av1, alone, 64 * scale),
         bench.reading("AV1, keyframe every 2, DataLoader", av1, loaded, 192 * scale, workers=2),
         bench.reading("H.264, keyframe every 250, one process", h264, long_gop, 32 * scale),
+        bench.caching("AV1, keyframe every 2", av1, 32 if quick else 384),
     ]
     if (shared / loader_data.REAL).is_dir():
         real = loader_data.real(work, shared)
         title = "Real SO-100 set (H.264, 320 x 240), one process"
         sections += [bench.reading(title, real, long_gop, 64 * scale), diversity(real)]
+        sections.append(bench.caching("the real SO-100 set", real, 32 if quick else 384))
     else:
         sections.append("The real SO-100 set was skipped: ../shared/real is absent.")
     sections.append(bench.opening(work, av1, 2_000 if quick else 50_000))

@@ -21,6 +21,8 @@ from robo_assets.samples.video import write_video
 
 EPISODES = 40  # 80 videos: more than we keep open, and fewer than lerobot does
 REAL = "real/raw/lerobot/phospho/bounding-box-test1"
+CACHE_SIZE = (168, 224)
+CACHED_SETS = {"uncached": "no cache", "lossless": "lossless cache", "jpeg": "jpeg cache"}
 ENCODINGS = {
     "av1": {"codec": "av1", "gop": 2, "options": {"preset": "12"}},  # as LeRobot records
     "h264": {"codec": "h264", "gop": 250, "b_frames": 3, "options": {"crf": "20"}},
@@ -43,7 +45,10 @@ class Collection:
 
     @property
     def index(self) -> Path:
-        return self.folder / "out" / "so100_index" / "all" / "index.json"
+        return self.index_of("all")
+
+    def index_of(self, name: str) -> Path:
+        return self.folder / "out" / "so100_index" / name / "index.json"
 
     @property
     def as_v3(self) -> Path:
@@ -125,9 +130,13 @@ def huge_index(work: Path, model: Collection, episodes: int) -> Path:
 
 def _indexed(folder: Path, fill: Callable[[Collection], None]) -> Collection:
     collection = Collection(folder)
-    if not collection.index.exists():
+    if not collection.index_of("jpeg").exists():
         shutil.rmtree(folder, ignore_errors=True)
         fill(collection)
+        with open(folder / "robo_assets.toml", "a") as config:
+            for name in CACHED_SETS:
+                config.write("[so100.sets.{}]\nheight = {}\nwidth = {}\n".format(name, *CACHE_SIZE))
+                config.write(f'cache = "{name}"\n' * (name != "uncached"))
         measure(
             Command(robo_assets("build", "so100_index"), None, {"ROBO_ASSETS_HOME": str(folder)})
         )
