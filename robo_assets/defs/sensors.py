@@ -44,7 +44,7 @@ def _sensor(home: HomeResource, pipeline: Pipeline, interval_seconds: int) -> dg
         name=f"{pipeline.name}_sensor",
         description=f"Builds what is new or changed in raw/{pipeline.source}, once it is quiet."
         if pipeline.source
-        else "Builds the sets and their exports, once their sources are built.",
+        else "Builds the sets, their exports and their caches, once their sources are built.",
         jobs=[JOBS[asset] for asset in pipeline.assets],
         minimum_interval_seconds=interval_seconds,
         default_status=dg.DefaultSensorStatus.RUNNING,

@@ -10,6 +10,7 @@ import pytest
 from robo_assets.definitions import defs
 from robo_assets.pipelines import PIPELINES
 from robo_assets.planning import sensor_scan
+from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.mimicgen import START, SampleWorker
 from robo_assets.store import hashing
 from robo_assets.store.liveness import present
@@ -47,6 +48,14 @@ def test_sensors_build_every_chain_once_and_as_the_command_line_would(lab, daemo
     before = tree(lab.out)
     lab.build(force=True)
     assert tree(lab.out) == before
+
+
+def test_sensors_build_the_caches_that_the_config_asks_for(lab, daemon):
+    SampleDataset(lengths=(3,)).write(lab.raw / "lerobot/a")
+    lab.configure('[so100]\ncache = "jpeg"\n[sets.s]\ncache = "lossless"')
+    daemon.settle("so100", "sets")
+    status = lab.status()
+    assert status["frame_cache/s"] == status["so100_frame_cache/all"] == "fresh"
 
 
 def test_a_home_built_from_the_command_line_is_shown_but_not_built_again(lab, daemon):

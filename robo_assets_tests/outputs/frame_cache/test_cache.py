@@ -19,7 +19,7 @@ from robo_assets.samples.yor import SampleEpisode
 from robo_assets_tests.lab import Lab, tree
 from robo_assets_tests.lerobot_datasets import set_column
 from robo_assets_tests.loaders.sets import SIZE, all_shown, number_in, write
-from robo_assets_tests.videos import overwrite, packet_spans
+from robo_assets_tests.videos import overwrite, packet_spans, stream_copy
 
 pytestmark = pytest.mark.filterwarnings("error::robo_assets.loaders.CacheWarning")
 
@@ -92,7 +92,10 @@ def mix(tmp_path_factory):
     write(lab, replace(one, version="v3.0", gop=5, b_frames=2, seed=2), "packed")
     write(lab, replace(one, version="v3.0", storage="image", seed=4), "images")
     write(lab, replace(one, height=96, width=128, seed=6), "larger")
-    SampleEpisode(ticks=9, height=48, width=48).write(lab.raw / "yor/t/ep_0")
+    for seed in range(2):
+        SampleEpisode(ticks=9, height=48, width=48, seed=seed).write(lab.raw / f"yor/t/ep_{seed}")
+    untimed = lab.raw / "yor/t/ep_1/odin.mp4"
+    stream_copy(untimed.rename(lab.root / "timed.mp4"), untimed, format="h264")
     write_robomimic(lab.raw / "hdf5/lift.hdf5")
     lab.configure(
         """
@@ -112,6 +115,7 @@ def mix(tmp_path_factory):
         """
     )
     assert set(lab.build("frame_cache").outcomes.values()) == {"built"}
+    assert lab.manifest("frame_cache", "yor").summary["episodes"] == 2
     return lab
 
 
