@@ -82,7 +82,7 @@ class EpisodeList:
             yield lines
             if not _hash_column(extra) and any(line.trajectory_hash for line in lines.values()):
                 extra = [*extra, _HASH]
-            write_atomically(path, self._as_text(old_text, extra, lines).encode())
+            write_atomically(path, self._as_text(old_text, extra, lines).encode(), keep_mode=True)
         if log is not None:
             pairs = (Change(name, before.get(name), lines.get(name)) for name in before | lines)
             log += [pair for pair in pairs if _said(pair.before) != _said(pair.after)]

@@ -16,8 +16,9 @@ from robo_assets.catalog.decisions import (
     typed_edit,
 )
 from robo_assets.catalog.queries import ask, listed
-from robo_assets.core.edit import misfit
+from robo_assets.core.edit import Edit, misfit
 from robo_assets.core.errors import UsageError
+from robo_assets.core.names import counted
 from robo_assets.review.details import decided
 from robo_assets.review.live_catalog import LiveCatalog
 
@@ -70,7 +71,14 @@ class Decisions:
             if problem := "Steps count from 0." if keep and keep.start < 0 else misfit(keep, None):
                 raise UsageError(problem)
             edit = typed_edit(keep, request.task, request.labels)
-            return edit_episodes(catalog, self._home, ids, edit)
+            replaced = 0 if request.seen else _count_replaced(catalog, ids, edit)
+            decision = edit_episodes(catalog, self._home, ids, edit)
+            if replaced:
+                decision.warnings.append(
+                    f"It replaced an earlier wording or label of {counted(replaced, 'episode')}. "
+                    "Undo brings that back."
+                )
+            return decision
         if not request.reason.strip():
             raise UsageError("The reason is blank. Say why, for whoever reads it next year.")
         new = [name for name in ids if statuses[name] != "excluded"]
@@ -80,9 +88,19 @@ class Decisions:
         return decision
 
 
+def _count_replaced(catalog: DuckDBPyConnection, episode_ids: list[str], edit: Edit) -> int:
+    query = f"SELECT task, labels FROM edits WHERE episode_id IN {listed('ids')}"
+    return sum(
+        (task is not None and edit.task not in (None, task))
+        or any(labels.get(key, value) != value for key, value in edit.labels.items())
+        for task, labels in ask(catalog, query, ids=episode_ids).rows
+    )
+
+
 def _require_as_seen(catalog: DuckDBPyConnection, request: Request) -> None:
     for episode_id in request.episode_ids[:1] if request.seen else ():
         now = decided(catalog, episode_id)
+        now |= {f"label {key}": value for key, value in now["labels"].items()}
         if any(now.get(name) != value for name, value in request.seen.items()):
             raise UsageError(
                 f"{episode_id} was changed elsewhere meanwhile, so this was not saved. "

@@ -17,8 +17,7 @@ def decided(catalog: DuckDBPyConnection, episode_id: str) -> dict[str, Any]:
     """The episode as decisions have left it."""
     query = """
         SELECT episode_id, source, e.task, path, status, reason, robot_type, num_frames, duration_s,
-            keep_from, keep_to, d.task IS NOT NULL AS is_reworded,
-            map_entries(e.labels) AS labels
+            keep_from, keep_to, d.task IS NOT NULL AS is_reworded, e.labels
         FROM episodes e LEFT JOIN (FROM edits WHERE NOT is_outdated) d USING (episode_id)
         WHERE episode_id = $id
     """

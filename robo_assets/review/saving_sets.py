@@ -1,6 +1,8 @@
 """Saves the page's filter as a table of the config."""
 
 import os
+import tomllib
+from contextlib import suppress
 from pathlib import Path
 
 import tomlkit
@@ -8,11 +10,11 @@ from duckdb import DuckDBPyConnection
 from msgspec import Struct
 
 from robo_assets.catalog.database import literal
-from robo_assets.config.loading import checked, load_config
+from robo_assets.catalog.queries import column, listed
+from robo_assets.config.loading import checked, load_config, read_toml
 from robo_assets.core.errors import BadInput, UsageError
 from robo_assets.core.home import Home
 from robo_assets.core.names import counted
-from robo_assets.formats.text import read_text
 from robo_assets.review import browsing
 from robo_assets.sets.where import matching_ids
 from robo_assets.settings.sets import ExportFormat, SetsSettings
@@ -31,37 +33,51 @@ def proposed_where(
 ) -> dict[str, str]:
     """A set sees only the columns of `episodes`. Any other filter becomes a list of ids."""
     ids = browsing.matching_ids(catalog, wanted)
-    try:
+    query = f"""
+        SELECT count(*) FROM episodes WHERE episode_id IN {listed("ids")}
+            AND source NOT IN (SELECT source FROM stored.assets WHERE is_episode_table)
+    """
+    [barred] = column(catalog, query, ids=ids)
+    why = "PNG episodes and strips cannot be in a set."
+    if ids and barred == len(ids):
+        raise UsageError(f"{why} Choose episodes of another source.")
+    notes = [f"{why} That leaves out {barred:,} of these."] * bool(barred)
+    with suppress(UsageError):
         if {"changed", "broken"}.isdisjoint(wanted.chosen.get("status", ())):
             _require_usable(home, wanted.condition)
-            return {"where": wanted.condition, "note": "New episodes that match will join it."}
-    except UsageError:
-        pass
-    return {
-        "where": f"episode_id IN ({', '.join(map(literal, ids))})" if ids else "false",
-        "note": f"A set cannot ask about findings, sets or outputs, so this lists the "
-        f"{counted(len(ids), 'episode')} by id, and no new one will join it.",
-    }
+            notes.append("New episodes that match will join it.")
+            return {"where": wanted.condition, "note": " ".join(notes)}
+    notes.append(
+        "A set cannot ask about findings, sets or outputs, so this lists the "
+        f"{counted(len(ids), 'episode')} by id, and no new one will join it."
+    )
+    where = f"episode_id IN ({', '.join(map(literal, ids))})" if ids else "false"
+    return {"where": where, "note": " ".join(notes)}
 
 
 def save_set(home: Home, new: NewSet) -> None:
-    """The user's comments and layout stay as they are."""
+    """It only adds lines at the end of the file."""
     if home.embedded:
         raise UsageError(f"{home.root} is a command's output, which takes no sets. Use a home.")
     _require_usable(home, new.where)
+    values = {"where": new.where.strip()} | ({"export": new.export} if new.export else {})
     path = Path(os.path.realpath(home.config_file))
     with lock(home, "config"):
         load_config(home)
-        document = tomlkit.parse(read_text(path) if path.exists() else "")
-        sets = document.setdefault("sets", tomlkit.table(is_super_table=True))
+        before, old = (read_toml(path), path.read_bytes()) if path.exists() else ({}, b"")
+        sets = before.get("sets", {})
         if new.name in sets or new.name == "variants":
             raise UsageError(f"{path.name} already uses the name {new.name}. Choose another.")
-        sets[new.name] = {"where": new.where.strip()} | (
-            {"export": new.export} if new.export else {}
-        )
-        names: dict[str, object] = {name: {} for name in sets if name != "variants"}
+        names: dict[str, object] = {name: {} for name in {*sets, new.name} - {"variants"}}
         checked({"sets": names}, SetsSettings, "The set was not saved")
-        write_atomically(path, tomlkit.dumps(document).encode())
+        table = tomlkit.dumps({"sets": {new.name: values}})
+        content = old + f"\n{table}".replace("\n", "\r\n" if b"\r\n" in old else "\n").encode()
+        with suppress(ValueError):
+            if tomllib.loads(content.decode("utf-8-sig")) == before | {
+                "sets": sets | {new.name: values}
+            }:
+                return write_atomically(path, content, keep_mode=True)
+    raise UsageError(f"{path} is written so that no table can be added to it. Put this in: {table}")
 
 
 def _require_usable(home: Home, where: str) -> None:

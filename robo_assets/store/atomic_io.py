@@ -59,7 +59,9 @@ def remove_if_empty(folder: Path) -> bool:
     return True
 
 
-def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
+def write_atomically(
+    path: Path, content: bytes, *, durable: bool = True, keep_mode: bool = False
+) -> None:
     """Writers of one path take turns under a lock, so a crash leaves at most one stray file."""
     make_folder(path.parent)
     draft = draft_of(path)
@@ -67,6 +69,8 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> Non
         with writing(path):
             draft.unlink(missing_ok=True)
             draft.write_bytes(content)
+            if keep_mode and path.exists():
+                draft.chmod(path.stat().st_mode & 0o7777)
             if durable:
                 sync(draft)
             os.replace(draft, path)

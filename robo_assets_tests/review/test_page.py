@@ -1,10 +1,12 @@
 """The review page in Chromium."""
 
+from contextlib import suppress
+
 import cv2
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from robo_assets import RobotDataset
 from robo_assets.samples import hdf5, mimicgen
@@ -182,6 +184,51 @@ def test_decisions_by_keyboard_move_on_and_can_be_undone(three, serve, page):
     page.get_by_text("Undone. Labelled success=false").wait_for()
     assert three.sql("SELECT keep_from, task, labels FROM edits") == [(35, None, {})]
     assert three.sql("FROM exclusions") == []
+
+
+def test_quick_hands_on_a_slow_server_decide_only_what_they_see(three, serve, page):
+    held = []
+
+    def release():
+        page.unroute_all()
+        while held:
+            with suppress(Error):  # the page has given it up
+                held.pop().continue_()
+
+    three.cli("edit", "lerobot/ada#2", "--label", "success=false")
+    page.route("**/api/recording*%230", lambda route: held.append(route))
+    serve(three).visit(page, "/episode", id="lerobot/ada#1")
+    showing(page, "lerobot/ada#1")
+    three.cli("edit", "lerobot/ada#1", "--label", "success=false")
+    page.keyboard.type("sf")
+    page.get_by_text("Still loading, so that key did nothing.").or_(
+        page.get_by_text("was changed elsewhere")
+    ).first.wait_for()
+    release()
+    showing(page, "lerobot/ada#0")
+    page.get_by_text("was changed elsewhere").wait_for()
+
+    page.route("**/api/episode?*", lambda route: held.append(route))
+    page.keyboard.press("n")
+    expect(page.locator(".title code")).to_have_text("lerobot/ada#2")
+    page.keyboard.type("rstack fruit\n")
+    release()
+    expect(page.locator(".title h3")).to_have_text("stack fruit")
+    assert three.sql("SELECT episode_id[-1], task, labels FROM edits ORDER BY 1") == [
+        ("1", None, {"success": "false"}),
+        ("2", "stack fruit", {"success": "false"}),
+    ]
+
+    page.keyboard.press("Escape")
+    page.locator(".episode").first.wait_for()
+    page.route("**/api/decide", lambda route: held.append(route))
+    page.keyboard.press("ArrowRight")
+    page.keyboard.type("xbad\n")
+    page.get_by_label("SQL condition").click()
+    release()
+    page.locator(".episode.excluded").wait_for()
+    page.keyboard.type("a in")
+    expect(page.get_by_label("SQL condition")).to_have_value("a in")
 
 
 def test_a_selection_is_labelled_and_its_filter_becomes_a_set(three, serve, page):

@@ -114,6 +114,12 @@ def test_a_change_made_elsewhere_is_kept(lab, server):
     assert lab.sql("SELECT keep_from, labels FROM edits") == [(2, {"by": "ada"})]
 
 
+def test_a_label_that_replaces_an_unseen_one_says_so(lab, server):
+    lab.cli("edit", FIRST, "--label", "by=ada")
+    answer = server.post("decide", kind="edit", episode_ids=[FIRST, SECOND], labels=["by=lin"])
+    assert ["label of 1 episode." in warning for warning in answer["warnings"]] == [True]
+
+
 def test_undo_restores_a_line_whole_and_leaves_the_others(lab, server):
     lab.home.exclusions_file.write_text(f"episode_id,reason,who\n{FIRST},blurred,ada\n")
     answer = server.post("decide", kind="exclude", episode_ids=[FIRST], reason="other")
@@ -146,7 +152,8 @@ def test_a_bad_decision_writes_nothing(lab, server, request_, cause):
 
 
 def test_a_saved_set_keeps_the_config_and_takes_what_the_filter_shows(lab, server):
-    lab.configure(before := "# Ours.\nworkers = 1  # for now\n[sets.old]\ntrim_idle = true\n")
+    lab.configure(before := "# Ours.\r\nsets.old.trim_idle = true\r\nworkers = 1  # for now")
+    lab.home.config_file.chmod(0o600)
     text = 'it\'s "new" \\ é'
     lab.cli("edit", SECOND, "--task", text, "--label", "by=o'neil")
     filters = {
@@ -158,16 +165,27 @@ def test_a_saved_set_keeps_the_config_and_takes_what_the_filter_shows(lab, serve
         where = server.get("where", **chosen)["where"]
         assert (SECOND in where) == (name == "by_id")
         assert server.post("save", name=name, where=where) is None
-    saved = lab.home.config_file.read_text()
+    saved = lab.home.config_file.read_bytes().decode()
     assert "letters, digits" in server.post("save", name="a.b]", where="")["error"]
     assert "cannot be used" in server.post("save", name="c", where="colour = 1")["error"]
-    assert lab.home.config_file.read_text() == saved and saved.startswith(before)
+    assert lab.home.config_file.read_bytes().decode() == saved and saved.startswith(before)
+    assert lab.home.config_file.stat().st_mode & 0o777 == 0o600
     assert list(tomllib.loads(saved)["sets"]) == ["old", *filters]
     lab.build()
     query = (
         "SELECT set_name, episode_id FROM set_episodes WHERE reason IS NULL AND set_name ^@ 'by'"
     )
     assert sorted(lab.sql(query)) == [(name, SECOND) for name in sorted(filters)]
+
+
+def test_a_set_that_could_not_be_built_or_added_is_refused(lab, serve):
+    recordings.png_episode(lab, "grip/a", 1)
+    lab.configure(config := "sets = {}\n" + recordings.SMALL)
+    lab.build()
+    server = serve(lab)
+    assert "cannot be in a set" in server.get("where", source="keygrip")["error"]
+    assert "[sets.new]" in server.post("save", name="new", where="")["error"]
+    assert lab.home.config_file.read_text() == config
 
 
 def test_findings_lie_at_their_steps_in_the_middle_of_a_packed_video(lab, serve):

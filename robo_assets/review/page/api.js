@@ -3,7 +3,7 @@ import { address, button, h } from "./dom.js";
 
 const NOTICE_MS = 4000;
 
-// Fires "changed" after decisions or a build.
+// Fires "changed" after decisions or a build, and "progress" during one.
 export const events = new EventTarget();
 
 async function request(url, options) {
@@ -16,7 +16,8 @@ async function request(url, options) {
   }
   if (response.ok) return response.json();
   const unexpected = { error: "The server failed. The terminal in which it runs says why." };
-  throw new Error((await response.json().catch(() => unexpected)).error);
+  const { error } = await response.json().catch(() => unexpected);
+  throw Object.assign(new Error(error), { isRefusal: response.status < 500 });
 }
 
 export const get = (route, parameters, signal) => request(address(`/api/${route}`, parameters), { signal });

@@ -1,16 +1,20 @@
 // Shows the view that the address names, and hands it the keys.
 import { get, go, notify } from "./api.js";
 import { browse } from "./browse.js";
-import { build, followStaleness } from "./build.js";
+import { build } from "./build.js";
 import { undo } from "./decide.js";
-import { button, fill, state } from "./dom.js";
+import { button, fill, rememberFocus, state } from "./dom.js";
 import { oneSet, sets } from "./sets.js";
+import { followStaleness } from "./staleness.js";
 import { trace } from "./trace.js";
 import { watch } from "./watch.js";
 
 const VIEWS = { "/": browse, "/episode": watch, "/sets": sets, "/set": oneSet, "/trace": trace, "/build": build };
 const SECTIONS = { "/episode": "/", "/set": "/sets" };
 
+const NAVIGATING = ["Enter", "n", "p", "Escape"];
+
+const scrolled = new Map(); // by address
 const main = document.querySelector("main");
 let leaving = new AbortController();
 let view = { keys: {} };
@@ -18,6 +22,9 @@ let shownPath = null;
 
 async function show() {
   leaving.abort();
+  for (const dialog of document.querySelectorAll("dialog")) dialog.dispatchEvent(new Event("cancel"));
+  const restoreFocus = rememberFocus();
+  scrolled.set(view.url, scrollY);
   leaving = new AbortController();
   const { signal } = leaving;
   const path = location.pathname;
@@ -27,8 +34,8 @@ async function show() {
   if (path !== shownPath) fill(main, state("Loading…"));
   shownPath = path;
   main.ariaBusy = "true";
-  // Keys that are pressed while a view loads are meant for it.
-  const own = (view = { main, signal, query: new URLSearchParams(location.search), keys: null, early: [] });
+  for (const leftOver of main.children) leftOver.inert = true;
+  const own = (view = { main, signal, url: location.href, query: new URLSearchParams(location.search), keys: null, early: [] });
   try {
     await VIEWS[path](own);
   } catch (failure) {
@@ -38,11 +45,18 @@ async function show() {
   if (signal.aborted) return;
   main.ariaBusy = null;
   own.keys ??= {};
+  scrollTo(0, path === "/" ? (scrolled.get(own.url) ?? 0) : 0);
+  restoreFocus();
   for (const event of own.early) press(event);
 }
 
 function press(event) {
-  if (!view.keys) return view.early.push(event);
+  if (!view.keys) {
+    // No decision is made on what is not on the screen yet.
+    if (NAVIGATING.includes(event.key)) view.early.push(event);
+    else if (event.key.length === 1) notify("ok", "Still loading, so that key did nothing.");
+    return;
+  }
   const action = { u: undo, ...view.keys }[event.key.length === 1 ? event.key.toLowerCase() : event.key];
   if (!action || document.querySelector("dialog")) return;
   event.preventDefault();
@@ -52,7 +66,7 @@ function press(event) {
 addEventListener("keydown", (event) => {
   const { target } = event;
   if (target.closest("dialog, textarea, select, input:not([type=checkbox])")) return;
-  if ((event.ctrlKey || event.metaKey) && event.key === "z") return undo();
+  if ((event.ctrlKey || event.metaKey) && event.key === "z") return event.repeat || undo();
   // AltGr, which some keyboards need for [ and ], arrives as Ctrl and Alt, or as Alt on a Mac.
   if ((event.ctrlKey || event.metaKey || event.altKey) && !("[]".includes(event.key) && event.altKey)) return;
   if (["Enter", " "].includes(event.key) && target.closest("a, button, input, summary")) return;
@@ -68,7 +82,10 @@ addEventListener("click", (event) => {
   go(anchor.href);
 });
 
-addEventListener("unhandledrejection", ({ reason }) => reason.name === "AbortError" || notify("error", reason.message));
+addEventListener("unhandledrejection", (event) => {
+  if (event.reason.name === "AbortError") event.preventDefault();
+  else notify("error", event.reason.message);
+});
 addEventListener("popstate", show);
 document.getElementById("undo").onclick = undo;
 
@@ -76,5 +93,5 @@ const home = await get("home");
 document.title = `${home.name} · robo-assets review`;
 document.getElementById("home").textContent = home.name + (home.read_only ? " · read-only" : "");
 document.body.classList.toggle("read-only", home.read_only);
-await show();
 followStaleness();
+show();

@@ -1,7 +1,7 @@
 // The list of episodes. Its filter, order and page are all in the address.
 import { events, get, go, post } from "./api.js";
 import { dialog, exclude, include, label, mayDecide, reword, saved } from "./decide.js";
-import { address, button, counted, duration, fill, h, link, number, state, tag, thumbnail, whole } from "./dom.js";
+import { address, button, counted, duration, fill, h, link, number, rememberFocus, state, tag, thumbnail, whole } from "./dom.js";
 import { startQueue } from "./queue.js";
 
 const SHOWN_VALUES = 6;
@@ -17,6 +17,7 @@ export async function browse(view) {
   if (selectedUnder !== String(filter)) selection.clear();
   selectedUnder = String(filter);
   const where = h("input", {
+    id: "where",
     type: "search",
     value: query.get("where") ?? "",
     placeholder: "SQL condition, such as: idle_share > 0.3 AND task ILIKE '%mug%'",
@@ -27,7 +28,11 @@ export async function browse(view) {
   const refine = (changes) => go(address("/", changed(filter, changes)));
   const onsubmit = (event) => (event.preventDefault(), refine({ where: where.value.trim() || null }));
   const search = h("form.search", { onsubmit }, where, h("button", "Apply"));
-  const bar = h(".row.selection.decides");
+  const sort = h("select", { id: "sort", ariaLabel: "Order", onchange: () => refine({ sort: sort.value }) });
+  const [bar, facets, results] = [h(".row.selection.decides"), h("div"), h(".stack")];
+  // These stay in place while the rest is drawn again: keys typed into a box must not become shortcuts.
+  const tools = h(".row", search, sort, button("Save as a set…", () => saveAsSet(filter), "", { className: "decides" }));
+  const page = h(".browse", h("details.facets", { open: WIDE.matches }, h("summary", "Filters"), facets), h(".stack", tools, results));
   let list;
 
   async function load() {
@@ -36,34 +41,29 @@ export async function browse(view) {
       list = await get("episodes", query, signal);
     } catch (failure) {
       if (signal.aborted || !query.size) throw failure;
-      const advice = [failure.message, " ", link("/", {}, "Clear the filter")];
-      return fill(main, h(".narrow.stack", search, state("This filter cannot be used", advice)));
+      sort.hidden = true;
+      return fill(results, state("This filter cannot be used", failure.message, " ", link("/", {}, "Clear the filter")));
     }
-    if (!list.total) {
-      const advice = ["Put recordings in this home's raw/ folder, and ", link("/build", {}, "build"), "."];
-      return fill(main, state("No episode has been read yet", advice));
+    if (selection.size) {
+      const matching = new Set(await get("ids", filter, signal));
+      for (const id of selection) if (!matching.has(id)) selection.delete(id);
     }
-    const orders = Object.entries(list.orders).map(([value, text]) => h("option", { value }, text));
-    const sort = h("select", { ariaLabel: "Order", onchange: () => refine({ sort: sort.value }) }, orders);
-    sort.value = query.get("sort") ?? "worst";
+    const restoreFocus = rememberFocus();
+    fill(sort, Object.entries(list.orders).map(([value, text]) => h("option", { value }, text))).value = query.get("sort") ?? "worst";
+    if (!document.activeElement.matches(".facets input")) {
+      fill(facets, Object.entries(list.facets).map(([name, counts]) => facet(name, counts, filter)));
+    }
     const isFiltered = changed(filter, { sort: null }).size > 0;
-    const facets = Object.entries(list.facets).map(([name, counts]) => facet(name, counts, filter));
-    const results = h(
-      ".stack",
-      h(".row", search, sort, button("Save as a set…", () => saveAsSet(filter), "", { className: "decides" })),
-      h(
-        ".row",
-        h("b", { id: "count" }, counted(list.count, "episode")),
-        list.seconds && h("span.soft", duration(list.seconds)),
-        isFiltered && [h("span.soft", `of ${whole(list.total)}`), link("/", {}, "Clear the filter")],
-        bar,
-      ),
-      list.count ? h(".cards", list.episodes.map(episodeCard)) : state("Nothing matches", "Widen the filter, or clear it."),
-      pager(list, filter),
-    );
-    const focused = cards().indexOf(document.activeElement);
-    fill(main, h(".browse", h("details.facets", { open: WIDE.matches }, h("summary", "Filters"), facets), results));
-    cards()[focused]?.focus();
+    const count = [
+      h("b", { id: "count" }, counted(list.count, "episode")),
+      list.seconds > 0 && h("span.soft", duration(list.seconds)),
+      isFiltered && [h("span.soft", `of ${whole(list.total)}`), link("/", {}, "Clear the filter")],
+    ];
+    const none = list.total
+      ? state("Nothing matches", "Widen the filter, or clear it.")
+      : state("No episode has been read yet", "Put recordings in this home's raw/ folder, and ", link("/build", {}, "build"), ".");
+    fill(results, h(".row", count, bar), list.count ? h(".cards", list.episodes.map(episodeCard)) : none, pager(list, filter));
+    restoreFocus();
     showSelection();
   }
 
@@ -75,7 +75,7 @@ export async function browse(view) {
       `article.episode.${episode.status}`,
       h(
         "a",
-        { href: address("/episode", changed(filter, { id })), onclick: startQueue, title: episode.reason ?? "" },
+        { id: `episode ${id}`, href: address("/episode", changed(filter, { id })), onclick: startQueue, title: episode.reason ?? "" },
         episode.num_cameras === 0 ? h(".thumbnail", h("span.small", "No camera")) : thumbnail(id, { version: episode.content_hash }),
         h("b.clipped", episode.task || "No task"),
         h("code.soft.clipped.tail", h("bdi", id)),
@@ -119,7 +119,8 @@ export async function browse(view) {
 
   events.addEventListener("changed", load, { signal });
   await load();
-  scrollTo(0, 0);
+  fill(main, page);
+  showSelection();
   view.keys = {
     "/": () => where.focus(),
     Enter: () => cards()[0]?.click(),
@@ -157,7 +158,7 @@ function facet(name, counts, filter) {
     const row = (value) => {
       const isChosen = chosen.includes(value);
       const others = isChosen ? chosen.filter((other) => other !== value) : [...chosen, value];
-      const properties = { href: address("/", changed(filter, { [name]: others })), title: value };
+      const properties = { id: `${name} ${value}`, href: address("/", changed(filter, { [name]: others })), title: value };
       const number = h("span.small", whole(count.get(value) ?? 0));
       return h("a.value", { ...properties, ariaCurrent: isChosen ? "true" : null }, h("span.clipped", value), number);
     };

@@ -36,8 +36,11 @@ const naming = (ids, count = ids.length) => (ids.length === 1 ? episodeLink(ids[
 // `done` names it in the past tense.
 export function decide(done, ids, request) {
   inTurn(async () => {
+    // Also one that fails takes its turn, or Undo would reach an earlier one unawares.
+    const made = { token: null, done, ids };
+    undoable.push(made);
     const answer = await post("decide", { episode_ids: ids, ...request });
-    undoable.push({ token: answer.undo, done, ids });
+    made.token = answer.undo;
     if (answer.count) notify("ok", `${done}: `, naming(ids, answer.count));
     else if (!answer.warnings.length) notify("ok", "Nothing needed changing.");
     for (const warning of answer.warnings) notify("warning", warning);
@@ -47,10 +50,17 @@ export function decide(done, ids, request) {
 export function undo() {
   if (!mayDecide()) return;
   inTurn(async () => {
-    const last = undoable.pop();
+    const last = undoable.at(-1);
     if (!last) return notify("ok", "There is nothing to undo.");
-    await post("undo", { token: last.token });
-    notify("ok", `Undone. ${last.done}: `, naming(last.ids));
+    if (last.token) {
+      await post("undo", { token: last.token }).catch((failure) => {
+        if (failure.isRefusal) last.token = null;
+        throw failure;
+      });
+    }
+    undoable.pop();
+    if (last.token) notify("ok", `Undone. ${last.done}: `, naming(last.ids));
+    else notify("ok", "That decision has nothing to undo. Undo again for the one before it.");
   }, "Not undone. ");
 }
 
@@ -101,23 +111,31 @@ export async function exclude(ids) {
   return Boolean(reason);
 }
 
-export function include(ids, seen) {
-  if (mayDecide()) decide("Included", ids, { kind: "include", seen });
-  return mayDecide();
+// `shown` is one episode as its page shows it, if it does yet. The server keeps what has changed since.
+export async function include(ids, shown) {
+  if (!mayDecide()) return false;
+  const question = h("p", "Those that are excluded lose their reasons, and go back into the datasets.");
+  if (ids.length > 1 && !(await dialog(`Include ${subject(ids)}`, question, "Include"))) return false;
+  decide("Included", ids, { kind: "include", seen: shown && { reason: shown.reason } });
+  return true;
 }
 
-export async function reword(ids, value = "", seen = {}) {
+export async function reword(ids, shown) {
   const hint = "The task's text. Leave it blank to bring back the recorded one.";
-  const task = await askText(`Reword ${subject(ids)}`, hint, "Reword", { value });
-  if (task !== null) decide("Reworded", ids, { kind: "edit", task, seen });
-  return task !== null;
+  const task = await askText(`Reword ${subject(ids)}`, hint, "Reword", { value: shown?.task ?? "" });
+  if (task === null || task === shown?.task) return task !== null;
+  decide("Reworded", ids, { kind: "edit", task, seen: shown && { task: shown.task } });
+  return true;
 }
 
-export async function label(ids, given) {
+export async function label(ids, shown, given) {
   const hint = "KEY=VALUE, such as success=false. KEY= removes the label.";
   const options = { remembered: typedBefore.label, required: true, pattern: "[^=]+=.*" };
   const text = given ?? (await askText(`Label ${subject(ids)}`, hint, "Label", options));
   if (!text || !mayDecide()) return false;
-  decide(text.endsWith("=") ? `Removed ${text.slice(0, -1)}` : `Labelled ${text}`, ids, { kind: "edit", labels: [text] });
+  const [name, value] = text.split(/=(.*)/).map((part) => part.trim());
+  const seen = shown && { [`label ${name}`]: shown.labels.get(name) ?? null };
+  shown?.labels.set(name, value || null);
+  decide(value ? `Labelled ${text}` : `Removed ${name}`, ids, { kind: "edit", labels: [text], seen });
   return true;
 }

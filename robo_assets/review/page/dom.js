@@ -55,3 +55,9 @@ export function duration(seconds) {
   if (seconds >= 3600) return `${(seconds / 3600).toFixed(1)} h`;
   return seconds >= 120 ? `${(seconds / 60).toFixed(1)} min` : `${seconds.toFixed(1)} s`;
 }
+
+// Gives a function that puts the focus back, after its element was drawn again.
+export function rememberFocus() {
+  const { id } = document.activeElement;
+  return () => document.activeElement === document.body && document.getElementById(id)?.focus({ preventScroll: true });
+}

@@ -2,8 +2,8 @@
 import { button, counted, duration, h, link, tag } from "./dom.js";
 
 export function facts(episode, recording, { seek, unlabel }) {
-  const section = (title, rows, none) => h("section.stack.tight", h("h4", title), rows.length ? rows : h("p.small", none));
-  const labelTag = ({ key, value }) => {
+  const section = (title, rows, none) => h("section.stack.tight", { ariaLabel: title }, h("h4", title), rows.length ? rows : h("p.small", none));
+  const labelTag = ([key, value]) => {
     const remove = button("×", () => unlabel(key), "", { className: "decides", ariaLabel: `Remove the label ${key}` });
     return tag("edited", [`${key}=${value}`, remove]);
   };
@@ -30,7 +30,7 @@ export function facts(episode, recording, { seek, unlabel }) {
   return [
     h(
       "section.stack.tight",
-      h(".row", tag(episode.status), episode.is_reworded && tag("edited", "reworded"), episode.labels.map(labelTag), h("span.small", size.filter(Boolean).join(" · "))),
+      h(".row", tag(episode.status), episode.is_reworded && tag("edited", "reworded"), [...episode.labels].map(labelTag), h("span.small", size.filter(Boolean).join(" · "))),
       episode.reason && h("p.text", { id: "reason" }, episode.reason),
       recording.notes.map((note) => h("p.problem.text", note)),
     ),

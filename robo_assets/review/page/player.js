@@ -32,6 +32,14 @@ export class Player {
     this.onpause();
   }
 
+  // The step that the user sees, or has asked for and is about to see.
+  async onScreen() {
+    if (this.isPlaying && this.#shown !== null) return this.#shown;
+    const { step } = this;
+    while (this.#shown !== step && this.step === step && !this.signal.aborted) await new Promise(requestAnimationFrame);
+    return step;
+  }
+
   toggle() {
     if (this.isPlaying) return this.pause();
     if (this.step === this.last) this.step = 0;

@@ -2,9 +2,11 @@
 import { events, get } from "./api.js";
 import { exclude } from "./decide.js";
 import { address, button, card, counted, duration, episodeLink, fill, h, link, number, percent, state, table, tag, thumbnail, whole } from "./dom.js";
+import { notFresh, stateTag } from "./staleness.js";
 
 const MOST_BARS = 12;
 const MOST_NAMED_RANGES = 12;
+const MOST_FILMS = 2;
 const MOMENTS = [0, 0.33, 0.67, 1];
 
 export async function sets({ main, signal }) {
@@ -15,7 +17,7 @@ export async function sets({ main, signal }) {
       "a.card.stack.tight",
       { href: address("/set", { asset, name }) },
       h("h3", name),
-      h("span.soft", episodes ? `${counted(Number(episodes), "episode")}, ${counted(Number(frames), "frame")}` : "Not built"),
+      h("span.soft", episodes ? `${counted(Number(episodes), "episode")}, ${counted(Number(frames), "frame")}` : "Not built: open it to see why"),
       h("code.small", asset),
     );
   fill(main, all.length ? h(".narrow.stack", h("h2", "Sets"), h(".cards.wide", all.map(entry)), h("p.small.decides", advice)) : state("There is no set yet", advice));
@@ -29,7 +31,12 @@ export async function oneSet({ main, query, signal }) {
     );
     const unbuilt = state("This set has not been built", findings.length ? "Mend what is said above, and " : "", link("/build", {}, "Build"), " it to see what it holds.");
     const title = h(".heading", h("h2.text", set.name), h("code.soft", set.where), set.summary && h("span.end", link("/", { set: set.name }, "Browse its episodes")));
-    fill(main, h(".narrow.stack", title, set.summary && tiles(set), findings.length > 0 && card("Needs a look", findings), set.summary ? contents(set) : unbuilt));
+    const standing = h(".row.small", set.summary && "As it was last built.");
+    notFresh().then((rows) => {
+      const own = rows.find(({ asset, partition }) => asset === set.asset && partition === set.name);
+      if (own && set.summary) standing.append(stateTag(own.state), h("span.text", own.why), link("/build", {}, "Build"));
+    });
+    fill(main, h(".narrow.stack", title, standing, set.summary && tiles(set), findings.length > 0 && card("Needs a look", findings), set.summary ? contents(set) : unbuilt));
   }
   events.addEventListener("changed", load, { signal });
   await load();
@@ -52,7 +59,7 @@ function contents(set) {
   const leftOut = ({ reason, count, examples }) =>
     h(
       "details",
-      h("summary.text", h("b", whole(count)), ` ${reason}`),
+      h("summary.text", h("b", counted(count, "episode")), `: ${reason}`),
       examples.map((id) => h("p", episodeLink(id))),
       count > examples.length && h("p.small", `and ${whole(count - examples.length)} more, in the catalog's set_episodes`),
     );
@@ -106,9 +113,10 @@ function ranges(signal, joints) {
 
 function pair({ episode_id, original_id, share, dataset, original_dataset }, cameras) {
   const side = (id, its, ...rest) => {
-    const name = cameras.find(([other]) => other === its)?.[1]; // the set's first camera, on both sides
-    return h(".stack.tight", h(".film", MOMENTS.map((at) => thumbnail(id, { share: at, name }))), h(".row", episodeLink(id), rest));
+    const names = cameras.find(([other]) => other === its)?.slice(1) ?? [];
+    const film = (name) => h(".film", MOMENTS.map((at) => thumbnail(id, { share: at, name })));
+    return h(".stack.tight", names.slice(0, MOST_FILMS).map(film), h(".row", episodeLink(id), rest));
   };
   const remove = button("Exclude…", () => exclude([episode_id]), "", { className: "decides" });
-  return h(".pair.copies", side(original_id, original_dataset), side(episode_id, dataset, h("span.small", `${whole(100 * share)}% the same`), remove));
+  return h(".pair.copies", side(original_id, original_dataset), side(episode_id, dataset, h("span.small", `${whole(100 * share)}% of its motion is the same`), remove));
 }

@@ -29,19 +29,26 @@ export function timeline({ num_steps, idle }, player, keep, { onpreview, ontrim 
   const idleMarks = idle.map((span) => h(".idle", { style: place(span), title: `Idle: steps ${span[0]} to ${span[1] - 1}` }, "idle"));
   const [findingMarks, track] = [h(".marks"), h(".track", idleMarks, overlays())];
   dragging(track, track, (share) => player.seek(Math.floor(share * num_steps)));
+  let dragged = null; // the range, while a handle is held
   ["Start of the kept steps", "End of the kept steps"].forEach((title, end) => {
     const handle = h(`.handle.decides.${end ? "to" : "from"}`, { title: `${title}: drag to trim` });
     const onmove = (share) => {
-      const [range, step] = [[...keep()], Math.round(share * num_steps)];
-      range[end] = end ? Math.max(step, range[0] + 1) : Math.min(step, range[1] - 1);
-      onpreview(range);
-      player.seek(range[end] - end);
+      const step = Math.round(share * num_steps);
+      dragged = [...keep()];
+      dragged[end] = end ? Math.max(step, dragged[0] + 1) : Math.min(step, dragged[1] - 1);
+      onpreview(dragged);
+      player.seek(dragged[end] - end);
     };
-    dragging(handle, track, onmove, () => ontrim(keep()));
+    const onend = () => {
+      if (dragged) ontrim(dragged.map((step, at) => (at === end ? step : null)));
+      dragged = null;
+    };
+    dragging(handle, track, onmove, onend);
     track.append(handle);
   });
   return {
     element: h(".timeline", findingMarks, track),
+    isDragged: () => dragged !== null,
     showFindings(findings) {
       const placed = findings.filter(({ span }) => span).sort((a, b) => b.span[1] - b.span[0] - (a.span[1] - a.span[0]));
       fill(findingMarks, placed.map(({ severity, span, rule }) => mark(severity, span, rule)));

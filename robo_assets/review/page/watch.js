@@ -56,7 +56,7 @@ export async function watch(view) {
   async function trim(range) {
     if (!mayDecide()) return;
     await firstLoad;
-    const [start, stop] = range.map((end, at) => end ?? keep[at]);
+    const [start, stop] = [range[0] ?? episode.keep_from ?? 0, range[1] ?? episode.keep_to ?? num_steps];
     if (stop <= start) return notify("ok", "That would keep no step. Move the other end first.");
     const seen = { keep_from: episode.keep_from, keep_to: episode.keep_to };
     showKeep([start, stop]);
@@ -67,6 +67,10 @@ export async function watch(view) {
     decide(isWhole ? "Kept whole" : `Trimmed to ${start}:${stop}`, [id], { kind: "edit", keep: [start, end], seen });
   }
 
+  const startHere = async () => trim([await player.onScreen(), null]);
+  const endHere = async () => trim([null, (await player.onScreen()) + 1]);
+  const seek = (step) => (player.seek(step), screen.scrollIntoView({ block: "nearest" }));
+
   function trimIdle() {
     const { motion } = recording;
     if (motion && (motion[0] > 0 || motion[1] < num_steps)) trim(motion);
@@ -75,22 +79,23 @@ export async function watch(view) {
 
   async function load() {
     await saved();
-    const latest = await get("episode", { id }, signal);
+    // The first is needed even once the page is left, by a trim that waits for it.
+    const latest = await get("episode", { id }, episode && signal);
     if (episode && isSaving()) return; // it is out of date already
-    episode = latest;
-    showKeep([episode.keep_from ?? 0, episode.keep_to ?? num_steps]);
+    episode = { ...latest, labels: new Map(Object.entries(latest.labels)) };
+    if (!line.isDragged()) showKeep([episode.keep_from ?? 0, episode.keep_to ?? num_steps]);
     line.showFindings(episode.findings);
     fill(heading, h("h3.clipped", { title: episode.task }, episode.task || "No task"), h("code.soft", id));
-    fill(panel, decisions(), facts(episode, recording, { seek: (step) => player.seek(step), unlabel: (name) => label([id], `${name}=`) }));
+    fill(panel, decisions(), facts(episode, recording, { seek, unlabel: (name) => label([id], episode, `${name}=`) }));
   }
 
   const act = {
     x: () => exclude([id]),
-    i: () => include([id], { reason: episode.reason }),
-    r: () => reword([id], episode.task, { task: episode.task }),
-    l: () => label([id]),
-    s: () => label([id], "success=true"),
-    f: () => label([id], "success=false"),
+    i: () => include([id], episode),
+    r: () => reword([id], episode),
+    l: () => label([id], episode),
+    s: () => label([id], episode, "success=true"),
+    f: () => label([id], episode, "success=false"),
   };
 
   function decisions() {
@@ -98,8 +103,8 @@ export async function watch(view) {
       ".decisions.decides",
       button("Trim idle ends", trimIdle, "T", { disabled: !recording.motion }),
       button("Keep whole", () => trim([0, num_steps]), "W", { disabled: keep[0] === 0 && keep[1] === num_steps }),
-      button("Start here", () => trim([player.step, null]), "[", { disabled: !num_steps }),
-      button("End here", () => trim([null, player.step + 1]), "]", { disabled: !num_steps }),
+      button("Start here", startHere, "[", { disabled: !num_steps }),
+      button("End here", endHere, "]", { disabled: !num_steps }),
       button("Success", act.s, "S"),
       button("Failure", act.f, "F"),
       button("Reword…", act.r, "R"),
@@ -163,7 +168,6 @@ export async function watch(view) {
   setSpeed(Number(sessionStorage.speed ?? 1));
   showKeep(keep);
   fill(main, page);
-  scrollTo(0, 0);
   if (query.has("step")) player.seek(Math.floor(Number(query.get("step"))) || 0);
   else player.toggle();
   player.run();
@@ -178,10 +182,7 @@ export async function watch(view) {
     if (all[at + 1]) (upcoming = { id: all[at + 1], frames: Frames.open(all[at + 1]) }).frames.catch(() => {});
   });
 
-  const thenNext = (name) => async () => {
-    if ("ir".includes(name)) await firstLoad;
-    if (await act[name]()) move(1);
-  };
+  const thenNext = (name) => async () => (await act[name]()) && move(1);
   view.keys = {
     ...Object.fromEntries(Object.keys(act).map((name) => [name, thenNext(name)])),
     " ": () => player.toggle(),
@@ -195,8 +196,8 @@ export async function watch(view) {
     Enter: () => move(1),
     n: () => move(1),
     p: () => move(-1),
-    "[": () => trim([player.step, null]),
-    "]": () => trim([null, player.step + 1]),
+    "[": startHere,
+    "]": endHere,
     t: trimIdle,
     w: () => trim([0, num_steps]),
     "?": help,
