@@ -38,6 +38,7 @@ from robo_assets.core.manifest import (
     Origin,
     OutputFile,
     StoredFile,
+    packed,
 )
 from robo_assets.store import manifests
 from robo_assets.store.atomic_io import write_atomically
@@ -177,7 +178,7 @@ def write_task(home: Home, number: int) -> Manifest:
 
 
 def _output(path: str, origins: list[Origin], frames: list[Frames]) -> OutputFile:
-    return OutputFile(StoredFile(path, 0, digest(path), 0), origins, frames)
+    return OutputFile(StoredFile(path, 0, digest(path), 0), packed(origins), packed(frames))
 
 
 if __name__ == "__main__":

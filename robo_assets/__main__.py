@@ -1,5 +1,6 @@
 """The `robo-assets` program."""
 
+import gc
 import os
 import sys
 
@@ -15,6 +16,7 @@ def _restart_in_utf8_mode() -> None:
 def run() -> None:
     if sys.getfilesystemencoding() != "utf-8":
         _restart_in_utf8_mode()
+    gc.set_threshold(50_000)  # records hold no cycles, and searching them often is slow
     try:
         from robo_assets.cli import main
         from robo_assets.cli.streams import open_standard_output

@@ -158,7 +158,7 @@ class _Resolver:
         if place not in self._ids_by_hash:
             self._ids_by_hash[place] = defaultdict(set)
             for entry in manifests.history(self._home, *place):
-                hashes = trajectory_hashes(manifests.read(entry.path, Manifest))
+                hashes = trajectory_hashes(manifests.read_manifest(entry.path))
                 for earlier_id, content in hashes.items():
                     self._ids_by_hash[place][content].add(earlier_id)
         return bool(self._ids_by_hash[place][episode.trajectory_hash] - {episode_id})

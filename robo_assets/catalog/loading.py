@@ -21,7 +21,7 @@ from robo_assets.core.edit import Edit
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, in_variant
 from robo_assets.core.home import Home
-from robo_assets.core.manifest import EpisodeRow, Manifest
+from robo_assets.core.manifest import EpisodeRow
 from robo_assets.core.names import split_key
 from robo_assets.episodes.near_duplicates import SIGNATURE
 from robo_assets.episodes.source import EpisodeSource
@@ -32,7 +32,7 @@ Rows = Iterator[tuple[str, dict[str, Any]]]  # a table's name, and values by col
 
 
 def manifest_rows(path: Path) -> Rows:
-    manifest = manifests.read(path, Manifest)
+    manifest = manifests.read_manifest(path)
     yield (
         "materializations",
         {

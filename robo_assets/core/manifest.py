@@ -6,7 +6,8 @@ Recipes fill these structs with absolute paths. In a stored manifest every path 
 
 from typing import Any, Literal
 
-from msgspec import Struct, field
+from msgspec import Raw, Struct, field, json
+from msgspec.structs import force_setattr
 
 from robo_assets.core.findings import Finding
 from robo_assets.core.names import split_key
@@ -16,7 +17,7 @@ FORMAT_VERSION = 1
 Fact = str | int | float | bool | None | list[str]
 
 
-class EpisodeRow(Struct, frozen=True, omit_defaults=True):
+class EpisodeRow(Struct, frozen=True, omit_defaults=True, gc=False):
     episode_id: str
     source: str  # the kind of recording: mimicgen, keygrip, yor, strips or lerobot
     task: str
@@ -28,14 +29,14 @@ class EpisodeRow(Struct, frozen=True, omit_defaults=True):
     facts: dict[str, Fact] = {}  # further columns of the catalog's `episodes`
 
 
-class Origin(Struct, frozen=True, array_like=True):
+class Origin(Struct, frozen=True, array_like=True, gc=False):
     """A raw file behind an output."""
 
     episode_id: str | None
     path: str
 
 
-class Frames(Struct, frozen=True, array_like=True):
+class Frames(Struct, frozen=True, array_like=True, gc=False):
     """`count` consecutive frames of one stream of an output, all from one raw file."""
 
     stream: str
@@ -47,20 +48,45 @@ class Frames(Struct, frozen=True, array_like=True):
     positions: list[int] | None = None  # each frame's place in the source, if not consecutive
 
 
-class StoredFile(Struct, frozen=True, array_like=True):
+class StoredFile(Struct, frozen=True, array_like=True, gc=False):
     path: str
     bytes: int
     hash: str
     mtime_ns: int
 
 
-class OutputFile(Struct, frozen=True, omit_defaults=True):
+_NO_ITEMS, _NULL = Raw(b"[]"), Raw(b"null")
+
+
+def packed(value: object) -> Raw:
+    """What few commands read stays JSON until then, in a fraction of the memory."""
+    return _NO_ITEMS if value == [] else _NULL if value is None else Raw(json.encode(value))
+
+
+def _own_copies(record: Struct, *names: str) -> None:
+    """A part that was just read would keep its whole manifest's text alive."""
+    for name in names:
+        force_setattr(record, name, getattr(record, name).copy())
+
+
+class OutputFile(Struct, frozen=True, omit_defaults=True, gc=False):
     file: StoredFile
-    origins: list[Origin] = []
-    frames: list[Frames] = []
+    packed_origins: Raw = field(default=_NO_ITEMS, name="origins")
+    packed_frames: Raw = field(default=_NO_ITEMS, name="frames")
+
+    def __post_init__(self) -> None:
+        _own_copies(self, "packed_origins", "packed_frames")
+
+    @property
+    def origins(self) -> list[Origin]:
+        return json.decode(self.packed_origins, type=list[Origin])
+
+    @property
+    def frames(self) -> list[Frames]:
+        return json.decode(self.packed_frames, type=list[Frames])
 
 
-class InputRecord(Struct, frozen=True, array_like=True):
+class InputRecord(Struct, frozen=True, array_like=True, gc=False):
     id: str
     path: str
     content_hash: str
@@ -70,13 +96,20 @@ class InputRecord(Struct, frozen=True, array_like=True):
 class UnitRecord(Struct, frozen=True, omit_defaults=True):
     """What a finished unit left. Its findings' paths are relative to the unit's base."""
 
-    data: Any = None
+    packed_data: Raw = field(default=_NULL, name="data")
     files: dict[str, StoredFile] = {}
     findings: list[Finding] = []
     rejected: Finding | None = None
 
+    def __post_init__(self) -> None:
+        _own_copies(self, "packed_data")
 
-class SetEntry(Struct, frozen=True, array_like=True):
+    @property
+    def data(self) -> Any:
+        return json.decode(self.packed_data)
+
+
+class SetEntry(Struct, frozen=True, array_like=True, gc=False):
     """An episode's place in a set, or else why it has none."""
 
     episode_id: str
@@ -120,7 +153,7 @@ class Fingerprint(Struct, frozen=True, omit_defaults=True):
     edits: dict[str, str] = {}  # episode id -> its edit, in words
 
 
-class Manifest(Struct, frozen=True, kw_only=True):
+class Manifest(Struct, frozen=True, kw_only=True, weakref=True):
     format_version: int = FORMAT_VERSION
     materialization_id: str
     asset: str

@@ -23,6 +23,7 @@ from robo_assets.core.manifest import (
     OutputFile,
     StoredFile,
     UnitRecord,
+    packed,
 )
 from robo_assets.core.names import counted, printable
 from robo_assets.core.plan import Output, Result
@@ -139,7 +140,7 @@ def _traced(home: Home, file: StoredFile, output: Output) -> OutputFile:
     ]
     origins = [Origin(origin.episode_id, home.relative(origin.path)) for origin in output.origins]
     origins += [Origin(frame.episode_id, frame.source_path) for frame in frames]
-    return OutputFile(file, list(dict.fromkeys(origins)), frames)
+    return OutputFile(file, packed(list(dict.fromkeys(origins))), packed(frames))
 
 
 def _as_stored(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Brings one commit's partitions up to date under their lock, and records how that went."""
 
 import errno
+import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -30,6 +31,7 @@ from robo_assets.store.unit_calls import INPUT_CHANGED
 Commit = Callable[[StagedOutputs], None]  # hands them to the asset's IO manager
 
 _TRIES = 3  # when inputs change under the build
+_LOOKING, _LOOK_SECONDS = threading.Lock(), 0.25
 
 
 @dataclass
@@ -43,7 +45,8 @@ class PartitionBuilder:
 
     def build(self, partitions: Sequence[Partition]) -> list[PartitionStatus]:
         """Builds one commit's partitions if they are due. Raises Cancelled or EngineUnusable."""
-        group = assess_group(self.inventory, partitions, self.policy)
+        with _looking():
+            group = assess_group(self.inventory, partitions, self.policy)
         if not self._has_work(group):
             return self._leave(group)
         self.starting()
@@ -114,7 +117,7 @@ class PartitionBuilder:
                 (assessment := assessments[manifest.partition_key]).partition,
                 "removed" if manifest.retired else "built",
                 assessment.reasons,
-                None if manifest.retired else manifest,
+                inventory.current(assessment.partition),  # the copy that all others share
                 manifest.findings,
                 attempted=True,
                 units_run=attempt.units_run if manifest is staged.published[0] else 0,
@@ -145,6 +148,20 @@ class PartitionBuilder:
     def _check_cancelled(self) -> None:
         if self.inventory.stop.is_set():
             raise Cancelled
+
+
+@contextmanager
+def _looking() -> Iterator[None]:
+    """Threads that all call `stat` spend most of their time passing the GIL on, so they take turns.
+
+    One that waits for a slow disk does not hold the others up for long.
+    """
+    has_turn = _LOOKING.acquire(timeout=_LOOK_SECONDS)
+    try:
+        yield
+    finally:
+        if has_turn:
+            _LOOKING.release()
 
 
 @contextmanager

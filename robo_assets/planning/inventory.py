@@ -243,7 +243,7 @@ class Inventory:
 
     def _manifest(self, path: Path) -> Manifest:
         if path not in self._manifests:
-            self._manifests[path] = manifests.read(path, Manifest)
+            self._manifests[path] = manifests.read_manifest(path)
         return self._manifests[path]
 
 

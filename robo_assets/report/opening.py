@@ -55,7 +55,7 @@ def open_episode(home: Home, listed: CatalogEpisode) -> Episode:
 @lru_cache(maxsize=8)
 def _built(path: Path) -> tuple[Manifest | None, dict[str, EpisodeRow]]:
     """A manifest never changes."""
-    if (manifest := manifests.read(path, Manifest)).retired:
+    if (manifest := manifests.read_manifest(path)).retired:
         return None, {}
     return manifest, {row.episode_id: row for row in manifest.episodes}
 

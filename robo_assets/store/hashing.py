@@ -73,7 +73,7 @@ class Hasher:
         self._budget = budget or HashBudget()
 
     def files(self, paths: Iterable[str]) -> dict[str, RawFile | OSError]:
-        cached = self._load()
+        cached, relative = self._load(), self._home.relative
         kept: _Cached = {}
         hashed: dict[str, RawFile | OSError] = {}
         unread: list[tuple[str, Stamp]] = []
@@ -84,8 +84,8 @@ class Hasher:
             except OSError as cause:
                 hashed[path] = cause
                 continue
-            name, stamp = self._home.relative(path), Stamp.from_status(status)
-            if (entry := cached.get(name)) and entry[:4] == (*stamp, status.st_ino):
+            name, stamp = relative(path), Stamp.from_status(status)
+            if (entry := cached.get(name)) and entry[:3] == stamp and entry[3] == status.st_ino:
                 hashed[path] = RawFile(path, entry[4], stamp)
                 kept[name] = entry
             else:
@@ -95,7 +95,7 @@ class Hasher:
         for path, file in self._read(unread, trusted_before):
             hashed[path] = file
             if isinstance(file, RawFile) and file.stamp.ctime_ns < trusted_before:
-                kept[self._home.relative(path)] = (*file.stamp, inodes[path], file.hash)
+                kept[relative(path)] = (*file.stamp, inodes[path], file.hash)
         # An absent mount must not cost the hashes that its return will need.
         if kept and kept != cached:
             self._save(kept)

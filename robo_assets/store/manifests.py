@@ -8,21 +8,24 @@ A slot is a hash of the partition key, since a key may be any text of any length
 
 import gzip
 import os
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, TypeVar
+from weakref import WeakValueDictionary
 
 import msgspec
+from isal import igzip, isal_zlib
 
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.home import Home
+from robo_assets.core.inputs import Stamp
 from robo_assets.core.manifest import FORMAT_VERSION, FailedAttempt, Manifest
 from robo_assets.core.regular_files import read_regular
 from robo_assets.store.atomic_io import write_atomically
 
 T = TypeVar("T")
+_in_memory: WeakValueDictionary[tuple[str, Stamp], Manifest] = WeakValueDictionary()
 _SUFFIX = ".json.gz"
 
 
@@ -50,7 +53,7 @@ def read(path: Path, kind: type[T]) -> T:
     """Reads a versioned record. `kind` may be a struct with only the fields that are needed."""
     content = read_regular(path)
     try:
-        text = gzip.decompress(content) if path.suffix == ".gz" else content
+        text = igzip.decompress(content) if path.suffix == ".gz" else content
         version = msgspec.json.decode(text, type=_Versioned).format_version
         if version > FORMAT_VERSION:
             raise RoboAssetsError(
@@ -58,11 +61,19 @@ def read(path: Path, kind: type[T]) -> T:
                 f"{FORMAT_VERSION}. Upgrade robo-assets."
             )
         return msgspec.json.decode(text, type=kind)
-    except (msgspec.DecodeError, gzip.BadGzipFile, zlib.error, EOFError) as cause:
+    except (msgspec.DecodeError, gzip.BadGzipFile, isal_zlib.error, EOFError) as cause:
         raise RoboAssetsError(
             f"{path} is damaged ({cause}). Restore it from a backup, or delete it and run "
             "`robo-assets build --replace`."
         ) from None
+
+
+def read_manifest(path: Path) -> Manifest:
+    """All who hold one share it, as a large home's manifests are most of a command's memory."""
+    key = str(path), Stamp.of(path)
+    if (manifest := _in_memory.get(key)) is None:
+        manifest = _in_memory[key] = read(path, Manifest)
+    return manifest
 
 
 def _names(folder: Path) -> list[str]:
@@ -95,13 +106,13 @@ def entries(home: Home, asset: str | None = None) -> Iterator[Entry]:
 
 def current(home: Home, asset: str, partition_key: str) -> Manifest | None:
     stored = history(home, asset, partition_key)
-    manifest = read(stored[-1].path, Manifest) if stored else None
+    manifest = read_manifest(stored[-1].path) if stored else None
     return None if manifest is None or manifest.retired else manifest
 
 
 def all_current(home: Home, asset: str | None = None) -> Iterator[Manifest]:
     for entry in entries(home, asset):
-        if entry.is_last and not (manifest := read(entry.path, Manifest)).retired:
+        if entry.is_last and not (manifest := read_manifest(entry.path)).retired:
             yield manifest
 
 

@@ -58,14 +58,14 @@ def _others(
     folders = set(map(os.path.dirname, names))
     for entry in manifests.entries(home):
         if entry.is_last and not folders.isdisjoint(_folders_of(entry.path)):
-            manifest = manifests.read(entry.path, Manifest)
+            manifest = manifests.read_manifest(entry.path)
             if manifest.asset != asset or manifest.partition_key not in partition_keys:
                 yield manifest
 
 
 @cache  # else replacing a script's outputs would read every manifest for every partition
 def _folders_of(path: Path) -> frozenset[str]:
-    return frozenset(map(os.path.dirname, _used_by(manifests.read(path, Manifest))))
+    return frozenset(map(os.path.dirname, _used_by(manifests.read_manifest(path))))
 
 
 def _used_by(manifest: Manifest) -> set[str]:
@@ -100,7 +100,7 @@ def _written_earlier(
     hashes: dict[str, set[str]] = {}
     for key in partition_keys:
         for entry in manifests.history(home, asset, key):
-            for output in manifests.read(entry.path, Manifest).files:
+            for output in manifests.read_manifest(entry.path).files:
                 if output.file.path in existing:
                     hashes.setdefault(output.file.path, set()).add(output.file.hash)
     return {name for name, known in hashes.items() if hash_file(home.absolute(name)) in known}

@@ -11,7 +11,7 @@ import msgspec
 from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.findings import Finding
 from robo_assets.core.inputs import RawFile, Stamp
-from robo_assets.core.manifest import UnitRecord
+from robo_assets.core.manifest import UnitRecord, packed
 from robo_assets.core.plan import Job, SharedJob
 from robo_assets.store.staging import stored
 
@@ -43,7 +43,7 @@ class UnitCall:
             record = rejection(bad.finding, self.base)
         else:
             record = UnitRecord(
-                data=msgspec.json.decode(msgspec.json.encode(result.data)),  # as when reused
+                packed_data=packed(result.data),
                 files={
                     path.name: stored(path, sync=self.sync)
                     for path in sorted(self.folder.iterdir())

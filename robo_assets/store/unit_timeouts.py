@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from robo_assets.core.findings import AnyPath, Finding, error
-from robo_assets.core.manifest import UnitRecord
+from robo_assets.core.manifest import UnitRecord, packed
 from robo_assets.core.plan import Unit
 
 _RULE = "decoder_timeout"
@@ -28,7 +28,7 @@ def timeout_finding(path: AnyPath, limit_seconds: float, timeout_seconds: float)
 
 def with_timeout(record: UnitRecord, timeout_seconds: float) -> UnitRecord:
     """A unit that timed out keeps the setting as its data, since no key holds it."""
-    return replace(record, data=timeout_seconds) if _timed_out(record) else record
+    return replace(record, packed_data=packed(timeout_seconds)) if _timed_out(record) else record
 
 
 def has_more_time(record: UnitRecord, timeout_seconds: float) -> bool:

@@ -68,7 +68,7 @@ def _former_tables(scope: Scope[Any], asset: str) -> list[Manifest]:
     tables = {}
     for entry in reversed(list(manifests.entries(scope.home, asset))):
         if (slot := entry.path.parent.name) not in present and slot not in tables:
-            table = manifests.read(entry.path, Manifest)
+            table = manifests.read_manifest(entry.path)
             if not table.retired:
                 tables[slot] = table
     ours = (table for table in tables.values() if table.variant_and_name[0] == scope.variant)
