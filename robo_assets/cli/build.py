@@ -13,7 +13,6 @@ from robo_assets.cli.running import BuildOptions, build_options, run_build
 @click.command()
 @click.argument("assets", nargs=-1, metavar="[ASSET]...")
 @build_options
-@click.option("--progress-lines", is_flag=True, hidden=True)  # for the review page
 @home_option
 def build(assets: tuple[str, ...], home: Path | None, **flags: Any) -> None:
     """Bring assets, and what they depend on, up to date."""

@@ -37,6 +37,7 @@ _OPTIONS = (
         help="Worker processes.  [default: one for each usable core]",
     ),
     click.option("--scheduler", metavar="ADDRESS", help="Run the units on this Dask scheduler."),
+    click.option("--progress-lines", is_flag=True, hidden=True),  # for the review page
 )
 
 

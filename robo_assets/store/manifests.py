@@ -8,13 +8,13 @@ A slot is a hash of the partition key, since a key may be any text of any length
 
 import gzip
 import os
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
 import msgspec
-from isal import igzip, isal_zlib
 
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import RoboAssetsError
@@ -53,7 +53,7 @@ def read(path: Path, kind: type[T]) -> T:
     """Reads a versioned record. `kind` may be a struct with only the fields that are needed."""
     content = read_regular(path)
     try:
-        text = igzip.decompress(content) if path.suffix == ".gz" else content
+        text = gzip.decompress(content) if path.suffix == ".gz" else content
         version = msgspec.json.decode(text, type=_Versioned).format_version
         if version > FORMAT_VERSION:
             raise RoboAssetsError(
@@ -61,7 +61,7 @@ def read(path: Path, kind: type[T]) -> T:
                 f"{FORMAT_VERSION}. Upgrade robo-assets."
             )
         return msgspec.json.decode(text, type=kind)
-    except (msgspec.DecodeError, gzip.BadGzipFile, isal_zlib.error, EOFError) as cause:
+    except (msgspec.DecodeError, gzip.BadGzipFile, zlib.error, EOFError) as cause:
         raise RoboAssetsError(
             f"{path} is damaged ({cause}). Restore it from a backup, or delete it and run "
             "`robo-assets build --replace`."
