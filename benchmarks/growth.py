@@ -9,6 +9,7 @@ from benchmarks.measure import Command, Measurement, interleaved, measure, robo_
 from benchmarks.workspace import cached, clear
 
 FACTOR = 10
+_SET = '[sets.all]\nexport = ["lerobot_v3"]\ncache = "jpeg"\n'
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Dimension:
     write: Callable[..., None]
     arguments: Callable[[int], tuple[int, ...]]  # for `write`, at a size
     is_history: bool = False  # the size counts earlier builds
+    config: str = ""
 
 
 def _dimensions(quick: bool) -> list[Dimension]:
@@ -34,6 +36,15 @@ def _dimensions(quick: bool) -> list[Dimension]:
         Dimension("strip tasks", 21, 1, "strips", strips, lambda n: (n, 2, strip // 25 + 1)),
         Dimension(
             f"datasets of {listed} episodes", 80, 1, "lerobot", datasets, lambda n: (n, listed)
+        ),
+        Dimension(
+            "such datasets, with a set, an export and a cache",
+            4,
+            1,
+            "lerobot",
+            datasets,
+            lambda n: (n, listed),
+            config=_SET,
         ),
         Dimension("earlier builds", 5, 1, "strips", strips, lambda _: (8, 1, 2), is_history=True),
     ]
@@ -67,6 +78,7 @@ def _measure_at(work: Path, dimension: Dimension, size: int) -> dict[str, Measur
     link = home / "raw" / dimension.place
     link.parent.mkdir(parents=True)
     link.symlink_to(recordings)
+    (home / "robo_assets.toml").write_text(dimension.config)
     forced = Command(robo_assets("build", "--force", "--home", home))
     for _ in range(size if dimension.is_history else 0):
         measure(forced)
@@ -76,6 +88,9 @@ def _measure_at(work: Path, dimension: Dimension, size: int) -> dict[str, Measur
         "nothing new": plain_build,
         "report": Command(robo_assets("report", "--home", home)),
     }
+    if dimension.place == "lerobot":
+        query = "SELECT count(*) FROM near_duplicates"
+        steps["near-duplicates"] = Command(robo_assets("sql", query, "--home", home))
     results = interleaved(steps, rounds=1)
     clear(home)
     return results

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import shutil
 import sys
 import tempfile
 from dataclasses import dataclass, field
@@ -18,6 +17,8 @@ from benchmarks import loader_data
 from benchmarks.loader_data import CACHE_SIZE, CACHED_SETS, Collection
 from benchmarks.loader_reader import BATCH_SIZE, fingerprint
 from benchmarks.measure import (
+    LEROBOT_PYTHON,
+    PEERS,
     REPOSITORY,
     BenchmarkError,
     Command,
@@ -26,14 +27,13 @@ from benchmarks.measure import (
     robo_assets,
     table,
 )
+from benchmarks.workspace import clear, visible_files
 from robo_assets import RunSampler, SO100Dataset
 from robo_assets.core.home import Home
 from robo_assets.formats import parquet
 from robo_assets.formats.cache.codecs import decode_picture, encode_picture
 from robo_assets.loaders.pictures import PictureMaker
 from robo_assets.store import manifests
-
-LEROBOT_PYTHON = REPOSITORY / ".venv-lerobot" / "bin" / "python"
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,8 @@ LEROBOT = Reader(
     "lerobot",
     {"video_backend": "torchcodec", "return_uint8": True},
 )
+SHRUNK = Reader("the same, on an AV1 copy at 224 x 168", "lerobot", LEROBOT.options)
+LANCE = Reader("lerobot-lancedb, in batches, uint8", "lance", {"return_uint8": True})
 OURS = Reader("**ours**, defaults", "ours")
 OURS_UINT8 = Reader("**ours**, uint8", "ours", {"uint8": True})
 OURS_RUNS = Reader("**ours**, uint8, runs of 8", "ours", {"uint8": True}, 8)
@@ -63,6 +65,7 @@ OURS_CACHED = [
     Reader(f"**ours**, uint8, 224 x 168, {cache}", "ours", {"uint8": True}, set_name=name)
     for name, cache in CACHED_SETS.items()
 ]
+_PYTHONS = {"lerobot": LEROBOT_PYTHON, "lance": PEERS / "python"}
 
 
 @dataclass(frozen=True)
@@ -73,8 +76,8 @@ class Bench:
     def why_not(self, reader: Reader) -> str | None:
         if reader.kind == "script" and not self.baselines.is_dir():
             return "The script was skipped: ../shared/baselines is absent."
-        if reader is LEROBOT and not LEROBOT_PYTHON.exists():
-            return "lerobot was skipped: `make interop` sets up its environment."
+        if reader.kind in _PYTHONS and not _PYTHONS[reader.kind].exists():
+            return f"{reader.kind} was skipped: `make bench-peers` sets up its environment."
         if reader in (TORCHCODEC, SCRIPT_TORCHCODEC) and not find_spec("torchcodec"):
             return "torchcodec was skipped: it is not installed."
         return None
@@ -92,11 +95,11 @@ class Bench:
             "workers": workers,
             "run_length": reader.run_length,
         }
-        python = LEROBOT_PYTHON if reader is LEROBOT else sys.executable
+        python = _PYTHONS.get(reader.kind, sys.executable)
         return Command(
             [python, "-m", "benchmarks.loader_reader", json.dumps(arguments)],
             environment={"HF_HUB_OFFLINE": "1", "HF_HOME": str(index.parents[3] / "hugging-face")}
-            if reader is LEROBOT
+            if reader.kind in _PYTHONS
             else {},
         )
 
@@ -139,23 +142,24 @@ class Bench:
 
     def caching(self, title: str, data: Collection, samples: int) -> str:
         """What each cache costs to build, and how fast it reads, alone and through a DataLoader."""
-        readers = [reader for reader in (LEROBOT, *OURS_CACHED) if not self.why_not(reader)]
-        readers = [reader for reader in readers if reader is not LEROBOT or data.as_v3.exists()]
-        rows = []
-        for reader in readers:
-            index, row = data.index_of(reader.set_name), [reader.name]
+        rows, base = [], {}
+        for reader in (LEROBOT, SHRUNK, LANCE, *OURS_CACHED):
+            if self.why_not(reader):
+                continue
             is_cached = reader.set_name in ("lossless", "jpeg")
-            row += _build_cache(data, reader.set_name) if is_cached else [""] * 4
-            root = data.as_v3 if reader is LEROBOT else data.root
-            for workers in (0, 2):
+            root, costs = _prepared(data, reader)
+            row, index = [reader.name, *costs], data.index_of(reader.set_name)
+            # Lance's workers start afresh, and their imports would count against it.
+            for workers in (0,) if reader is LANCE else (0, 2):
                 count = samples * (10 if is_cached else 1)
                 whole = measure(self.command(reader, root, index, count, workers))
                 loop = json.loads(whole.stdout.splitlines()[-1])
-                if reader is not LEROBOT:
+                if reader.kind == "ours":
                     _check_marks(data, reader, loop["seen"])
-                row += [f"{count / loop['cpu_s']:.0f}"]
-            rows.append([*row, f"{whole.peak_mb:,.0f}"])
-        header = ["reader", "build CPU s", "pictures", "disk MB", "PSNR dB"]
+                rate = count / loop["cpu_s"]
+                row += [f"{rate:,.0f} ({rate / base.setdefault(workers, rate):.1f}x)"]
+            rows.append([*row, "", ""] if reader is LANCE else [*row, f"{whole.peak_mb:,.0f}"])
+        header = ["reader", "build CPU s", "disk MB", "PSNR dB"]
         header += ["samples/CPU s", "through a DataLoader", "its peak MB"]
         return f"### Frame cache: {title}, fully shuffled\n\n{table(header, rows)}"
 
@@ -178,15 +182,35 @@ class Bench:
         return f"### {title}\n\n{table(header, rows)}"
 
 
-def _build_cache(data: Collection, name: str) -> list[str]:
-    folder = data.index_of(name).with_name("frame_cache")
-    shutil.rmtree(folder, ignore_errors=True)
-    build = robo_assets("build", "so100_frame_cache", "--partition", name)
-    whole = measure(Command(build, None, {"ROBO_ASSETS_HOME": str(data.folder)}))
-    manifest = manifests.current(Home.at(data.folder), "so100_frame_cache", name)
-    size, summary = sum(output.file.bytes for output in manifest.files), manifest.summary
-    pictures, psnr = f"{summary['pictures']:,}", str(summary.get("psnr_db", "exact"))
-    return [f"{whole.cpu_s:.1f}", pictures, f"{size / 1e6:,.0f}", psnr]
+def _prepared(data: Collection, reader: Reader) -> tuple[Path, list[str]]:
+    """The folder that it reads, and what making its own copy of the pictures costs."""
+    name, own = reader.set_name, data.folder / "copy"
+    clear(own)
+    export = robo_assets("export", data.dataset, "--to", "lerobot_v3", "--out-dir")
+    if reader is LEROBOT:
+        if not data.as_v3.exists():
+            measure(Command([*export, data.as_v3]))  # it copies the videos
+        return data.as_v3, [""] * 3
+    if reader is SHRUNK:
+        (config := data.folder / "shrunk.toml").write_text('[sets.export]\ncodec = "av1"\n')
+        words = [*export, own, "--size", "{}x{}".format(*CACHE_SIZE), "--config", config]
+    elif reader is LANCE:
+        words = [PEERS / "lerobot-lance-convert", "--root", data.as_v3, "--out", own]
+    elif name == "uncached":
+        return data.root, [""] * 3
+    else:
+        clear(own := data.index_of(name).with_name("frame_cache"))
+        words = robo_assets(
+            "build", "so100_frame_cache", "--partition", name, "--home", data.folder
+        )
+    whole = measure(Command(words, None, {"HF_HUB_OFFLINE": "1"}))
+    files = (own / path for path in visible_files(own))
+    size = sum({file.stat().st_ino: file.stat().st_size for file in files}.values())
+    costs = [f"{whole.cpu_s:.1f}", f"{size / 1e6:,.0f}"]
+    if reader.kind != "ours":
+        return own, [*costs, ""]
+    summary = manifests.current(Home.at(data.folder), "so100_frame_cache", name).summary
+    return data.root, [*costs, str(summary.get("psnr_db", "exact"))]
 
 
 def _check_marks(data: Collection, reader: Reader, seen: list[list[int]]) -> None:

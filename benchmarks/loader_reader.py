@@ -55,6 +55,7 @@ class CachedTorchcodec:
 
 def opener(reader: str, root: Path, index: Path, baselines: str, options: dict[str, Any]) -> Any:
     """Imports all that the reader needs, and returns what constructs it."""
+    chunk = {"action": [step / 30 for step in range(CHUNK_SIZE)]}
     if reader == "ours":
         from robo_assets import SO100Dataset
 
@@ -62,8 +63,11 @@ def opener(reader: str, root: Path, index: Path, baselines: str, options: dict[s
     if reader == "lerobot":
         import_module("torchcodec.decoders" if options["video_backend"] == "torchcodec" else "av")
         dataset = import_module("lerobot.datasets").LeRobotDataset
-        chunk = {"action": [step / 30 for step in range(CHUNK_SIZE)]}
         return lambda: dataset("local/benchmark", root, delta_timestamps=chunk, **options)
+    if reader == "lance":
+        import_module("torchcodec.decoders")
+        lance = import_module("lerobot_lancedb").LanceDBDataset
+        return lambda: lance(root=root, delta_timestamps=chunk, **options)
     if reader == "torchcodec":
         return lambda: CachedTorchcodec(root, index)
     import_module("torchcodec.decoders" if options else "av")
@@ -74,7 +78,7 @@ def opener(reader: str, root: Path, index: Path, baselines: str, options: dict[s
 
 def read(dataset: Any, order: list[int], workers: int) -> Iterator[tuple[Any, Any, torch.Tensor]]:
     keys = ("episode_index", "frame_index", CAMERAS[0])
-    if workers:
+    if workers or type(dataset).__name__ == "LanceDBDataset":  # it is built for batches
         for batch in DataLoader(dataset, BATCH_SIZE, sampler=order, num_workers=workers):
             yield from zip(*(batch[key] for key in keys), strict=True)
     else:

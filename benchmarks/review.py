@@ -32,9 +32,11 @@ def run(work: Path, shared: Path, quick: bool) -> str:
 
 def _measure_at(work: Path, datasets: int, episodes: int, rounds: int) -> dict[str, float]:
     home = work / f"home-{datasets}"
-    clear(home)
-    (home / "raw").mkdir(parents=True)
-    (home / "raw" / "lerobot").symlink_to(cached(work, inputs.lerobot_datasets, datasets, episodes))
+    link = home / "raw" / "lerobot"
+    clear(home / "edits.csv")  # the rest is kept for the next run, as its build is not measured
+    if not link.exists():
+        link.parent.mkdir(parents=True)
+        link.symlink_to(cached(work, inputs.lerobot_datasets, datasets, episodes))
     (home / "robo_assets.toml").write_text(CONFIG)
     measure(Command(robo_assets("build", "--home", home)))
     return measure_home(home, rounds)

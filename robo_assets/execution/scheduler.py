@@ -1,13 +1,14 @@
 """Builds any number of partitions at once, so that the workers never wait for a commit."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from queue import SimpleQueue
 
-from robo_assets.catalog.refresh import refresh_or_warn
+from robo_assets.catalog.refresh import refresh, refresh_or_warn
 from robo_assets.core.errors import Cancelled
 from robo_assets.engine import Engine, open_engine
 from robo_assets.execution.partition_build import Commit, PartitionBuilder, sweep_staging
@@ -50,13 +51,14 @@ class Build:
         policy: Policy,
         engine: Engine,
         progress: ProgressListener,
+        after_commits: Callable[[], object] = lambda: None,
     ) -> None:
         self.inventory = inventory
         self.assets = selection.needed()
         self.partitions: list[Partition] = []  # all that were looked at so far
         self.statuses: list[PartitionStatus] = []
         self._selection, self._policy = selection, policy
-        self._engine, self._progress = engine, progress
+        self._engine, self._progress, self._after_commits = engine, progress, after_commits
         self._builds = {asset: _AssetBuild() for asset in self.assets}
         self._waiting_threads: set[int] = set()  # threads that only wait for their asset's run
 
@@ -95,6 +97,8 @@ class Build:
             for stage in self._selection.stages():
                 with self._reporting():  # now, so that the others are stopped and not awaited
                     self._build_stage(stage, pool)
+            if any(build.first_due for build in self._builds.values()):
+                self._after_commits()
 
     def _build_stage(self, assets: Sequence[str], pool: ThreadPoolExecutor) -> None:
         under_way: set[Future[None]] = set()
@@ -175,10 +179,12 @@ def running_build(
     """A build on the engine that the arguments or the config choose. Refreshes the catalog last."""
     general = inventory.config.general
     scheduler = scheduler or (None if workers else general.scheduler)
+    # It starts while Dagster stores the last events. If that fails, the second try says why.
+    refresh_early = partial(refresh, inventory.home)
     try:
         with (
             closing(open_engine(workers or general.workers, scheduler, progress.note)) as engine,
-            Build(inventory, selection, policy, engine, progress).running() as build,
+            Build(inventory, selection, policy, engine, progress, refresh_early).running() as build,
         ):
             yield build
     finally:

@@ -1,18 +1,19 @@
 """The table `shown`: the catalog's `episodes` with the status that the page gives each."""
 
+from collections.abc import Mapping
+
 from duckdb import DuckDBPyConnection
 
 from robo_assets.catalog.queries import ask
-from robo_assets.catalog.spoiled import spoiled
-from robo_assets.core.home import Home
+from robo_assets.catalog.spoiled import Spoiled
 
 # An excluded episode has been dealt with.
 STATUS_ORDER = "list_position(['broken', 'quarantined', 'changed', 'ok', 'excluded'], status)"
 USABLE = "status IN ('ok', 'changed')"  # as far as any build can tell
 
 
-def create_shown(catalog: DuckDBPyConnection, home: Home) -> None:
-    rows = [[episode_id, *state] for episode_id, state in spoiled(catalog, home).items()]
+def create_shown(catalog: DuckDBPyConnection, spoiled: Mapping[str, Spoiled]) -> None:
+    rows = [[episode_id, *state] for episode_id, state in spoiled.items()]
     query = """
         CREATE TEMP TABLE shown AS
         WITH
@@ -30,6 +31,6 @@ def create_shown(catalog: DuckDBPyConnection, home: Home) -> None:
             ) AS reason
         FROM episodes e
         LEFT JOIN failed USING (asset, partition_key)
-        LEFT JOIN spoiled ON cells[1] = e.episode_id
+        LEFT JOIN spoiled ON cells[1] = e.episode_id AND e.status = 'ok'
     """
     ask(catalog, query, rows=rows)

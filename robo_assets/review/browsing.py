@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from threading import Lock
 from typing import Any, NamedTuple
 
 import duckdb
+from cachetools import TTLCache, cached
 from duckdb import DuckDBPyConnection
 
 from robo_assets.catalog.database import literal
 from robo_assets.catalog.queries import ask, column
+from robo_assets.catalog.spoiled import Spoiled, spoiled
 from robo_assets.core.errors import UsageError, did_you_mean
 from robo_assets.core.home import Home
 from robo_assets.report.statuses import create_shown
-from robo_assets.review.live_catalog import records
+from robo_assets.review.live_catalog import SUMMARY_SECONDS, records
 
 PAGE = 60
 _MOST_VALUES = 1000  # of one facet
@@ -83,9 +86,20 @@ ORDERS = {
 _NATURALLY = "regexp_replace(episode_id, '\\d+$', ''), length(episode_id), episode_id"
 
 
+def _builds(catalog: DuckDBPyConnection, home: Home) -> tuple[object, ...]:
+    query = "SELECT record FROM stored.heads UNION SELECT record FROM stored.setbacks ORDER BY 1"
+    return home, *column(catalog, query)
+
+
+# It looks at every raw file, which is too slow to do again after each decision.
+_spoiled = cached(TTLCache[object, dict[str, Spoiled]](1, SUMMARY_SECONDS), _builds, Lock())(
+    spoiled
+)
+
+
 def summarise(catalog: DuckDBPyConnection, home: Home) -> None:
     """`memory.cards`: a row for each episode, with all that the list needs."""
-    create_shown(catalog, home)
+    create_shown(catalog, _spoiled(catalog, home))
     facets = ", ".join(f"{facet.values} AS facet_{name}" for name, facet in FACETS.items())
     catalog.execute(
         f"""

@@ -17,7 +17,7 @@ from robo_assets.core.errors import UsageError
 from robo_assets.core.home import Home
 
 QUERY_SECONDS = 20.0
-_SUMMARY_SECONDS = 60  # what was made from raw files' sizes can age while no record changes
+SUMMARY_SECONDS = 60  # what was made from raw files' sizes can age while no record changes
 
 
 class LiveCatalog:
@@ -49,7 +49,7 @@ class LiveCatalog:
         connection = self._current()
         with self._summarising:
             summarised, made_at = self._summary
-            if summarised is not connection or time.monotonic() > made_at + _SUMMARY_SECONDS:
+            if summarised is not connection or time.monotonic() > made_at + SUMMARY_SECONDS:
                 with _cursor(connection) as cursor:
                     summarise(cursor, self.home)
                 self._summary = connection, time.monotonic()

@@ -1,12 +1,11 @@
 """One episode's conversion: each camera by itself, and then the three together."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from robo_assets.core.edit import EDIT_INVALID, misfit
 from robo_assets.core.errors import BadInput
@@ -32,7 +31,7 @@ from robo_assets.sources.yor.layout import CAMERAS, ROBOT_LOG, Camera
 def convert_camera(
     episode: Path, camera: Camera, settings: YorSettings, keep: slice | None, folder: Path
 ) -> CameraReport:
-    """Writes each frame that a kept tick shows, once and in the video's order, as bare pixels."""
+    """Puts each frame straight into the observations, at every step that shows it."""
     ticks = read_ticks(episode / ROBOT_LOG, settings.stride, [])  # `assemble_episode` reports on it
     reader = EpisodeReader()
     track, clocks = camera_track(reader, episode, camera, ticks, settings)
@@ -41,11 +40,15 @@ def convert_camera(
     video = reader.videos.info(track.path)
     monitor = CameraMonitor(track.path, fps=video.fps)
     squares, findings = CentreSquares(settings.img_size), list(clocks.findings)
-    with open(folder / camera.view, "wb") as pictures:
+    places = defaultdict(list)  # among the observations' pictures, by position
+    for step, position in enumerate(positions):
+        places[position].append(step * len(CAMERAS) + CAMERAS.index(camera))
+    with _observations(folder, len(positions), settings) as observations:
         for position, frame in reader.pictures(track, reader.positions(track), findings):
             picture = squares.of(frame)
             monitor.see(picture, position)
-            pictures.write(picture.data)
+            for place in places[position]:
+                observations.write_at(place * picture.nbytes, picture.reshape(-1).data)
     quality = combine(QualityResult(clocks.facts, findings), monitor.assess())
     library = LIBRARY if pixels_may_vary(video) else None
     return CameraReport(track, reader.picture_format(track), quality, library)
@@ -68,7 +71,8 @@ def assemble_episode(
     steps = _steps(recording_folder, ticks.rows, settings.stride, keep)
     actions = fill_actions(signal, logged, findings)[steps]
     frames = np.array([track.positions for track in tracks], np.int64)
-    _interleave(frames, settings.img_size, folder)
+    with _observations(folder, frames.shape[1], settings) as observations:
+        observations.seal_written()
     write_pt(folder / UNIT_STEPS, {"actions": actions, "frames": frames})
 
     step_ns = float(np.median(np.diff(ticks.kept_times))) if len(ticks.kept) > 1 else 0
@@ -97,22 +101,7 @@ def _steps(episode: Path, rows: int, stride: int, keep: slice | None) -> slice:
     return steps
 
 
-def _interleave(frames: NDArray[np.int64], side: int, folder: Path) -> None:
-    """Merges the cameras' files into the observations, and deletes them.
-
-    The cameras do not write there themselves: NFS can lose data when machines share a file.
-    """
-    places = np.array([np.unique(shown, return_inverse=True)[1] for shown in frames])
-    step = np.empty((len(CAMERAS), side, side, 3), np.uint8)
-    spec = TensorSpec((frames.shape[1], *step.shape), np.uint8)
-    with ExitStack() as stack:
-        observations = stack.enter_context(PtWriter(folder / UNIT_OBSERVATIONS, spec))
-        files = [stack.enter_context(open(folder / camera.view, "rb")) for camera in CAMERAS]
-        for row in places.T:
-            for file, place, picture in zip(files, row.tolist(), step, strict=True):
-                file.seek(place * picture.nbytes)
-                if file.readinto(picture.data) != picture.nbytes:
-                    raise OSError(f"{file.name} is shorter than what was written to it")
-            observations.append(step)
-    for camera in CAMERAS:
-        (folder / camera.view).unlink()
+def _observations(folder: Path, steps: int, settings: YorSettings) -> PtWriter:
+    """The cameras share this file. On a cluster they take turns, as NFS needs."""
+    shape = (steps, len(CAMERAS), settings.img_size, settings.img_size, 3)
+    return PtWriter(folder / UNIT_OBSERVATIONS, TensorSpec(shape, np.uint8), seal=False)
