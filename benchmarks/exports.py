@@ -87,16 +87,13 @@ def real(work: Path, shared: Path, quick: bool) -> str:
         return "The real SO-100 set was skipped: ../shared/real is absent."
     forge = [PEERS / "forge", "convert", raw, work / "theirs", "--format", "lerobot-v3"]
     commands = {
-        "forge": Command(
-            [*forge, "--workers", str(len(os.sched_getaffinity(0)))],
-            lambda: clear(work / "theirs"),
-            _offline(work),
-        ),
+        # With --workers, its output holds only one of the episodes.
+        "forge": Command(forge, lambda: clear(work / "theirs"), _offline(work)),
         _OURS: _export(work / "ours", raw),
         f"{_FLOOR}: a copy": _floor(work, "copy", raw),
     }
     frames = json.loads((raw / "meta/info.json").read_text())["total_frames"]
-    return _contest("The real SO-100 set, v2.0 to v3.0", work, commands, 1 if quick else 3, frames)
+    return _contest("The real SO-100 set, v2.0 to v3.0", work, commands, 1, frames)
 
 
 def _export(out: Path, *arguments: str | Path) -> Command:

@@ -56,7 +56,8 @@ class Hdf5Reader:
             import cv2
 
             return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), np.uint8)
-        return np.array(pixels, np.uint8, order="C")  # a copy, as the block is used again
+        # A part of a block is copied, as the block is used again.
+        return np.array(pixels, np.uint8, order="C", copy=None if pixels.flags.owndata else True)
 
     def _row(self, track: Hdf5Track, position: int) -> Any:
         dataset = self._dataset(track)

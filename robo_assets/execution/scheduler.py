@@ -98,6 +98,7 @@ class Build:
                 with self._reporting():  # now, so that the others are stopped and not awaited
                     self._build_stage(stage, pool)
             if any(build.first_due for build in self._builds.values()):
+                self._engine.close()  # its memory is needed no longer
                 self._after_commits()
 
     def _build_stage(self, assets: Sequence[str], pool: ThreadPoolExecutor) -> None:

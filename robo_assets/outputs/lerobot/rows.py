@@ -52,10 +52,17 @@ def as_table(columns: Columns) -> pa.Table:
     """As LeRobot stores them: a vector of one number is that number."""
     arrays = {}
     for name, values in columns.items():
-        flat = pa.array(values.ravel(), pa.string() if values.dtype == object else None)
-        dim = values.size // len(values)
+        flat, dim = _as_array(values.ravel()), values.size // len(values)
         arrays[name] = flat if dim == 1 else pa.FixedSizeListArray.from_arrays(flat, dim)
     return pa.table(arrays)
+
+
+def _as_array(values: NDArray[Any]) -> pa.Array:
+    if values.dtype.kind not in "fiu" or not values.dtype.isnative:
+        return pa.array(values, pa.string() if values.dtype == object else None)
+    # `pa.array` would import pandas into every worker.
+    kind = pa.from_numpy_dtype(values.dtype)
+    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])
 
 
 def write_tables(path: Path, tables: Sequence[pa.Table]) -> None:
