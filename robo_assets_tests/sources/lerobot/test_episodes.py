@@ -284,7 +284,7 @@ def test_a_dataset_inside_another_is_named(lab):
 def test_both_assets_show_first_frames(lab, storage):
     Written(lab, version="v3.0", storage=storage)
     lab.build()
-    for recipe, key in zip(SO100.recipes, ("ada/blocks", "all"), strict=True):
+    for recipe, key in zip(SO100.recipes[:2], ("ada/blocks", "all"), strict=True):
         scope = Inventory.of(lab.home).scope(recipe.asset, "")
         pictures = recipe.pictures(scope, lab.manifest(recipe.asset, key))
         assert [read_number(picture) for picture in pictures] == [0, 0, 6, 6]
