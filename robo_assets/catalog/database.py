@@ -13,7 +13,7 @@ import duckdb
 import msgspec
 from duckdb import DuckDBPyConnection
 
-from robo_assets.catalog.record_keys import RecordKeys
+from robo_assets.catalog.record_keys import SCHEMA_FILES, RecordKeys
 
 _BATCH_BYTES = 1 << 20
 
@@ -75,7 +75,7 @@ def update(path: Path, wanted: RecordKeys) -> None:
 
 def _create(connection: DuckDBPyConnection) -> None:
     here = Path(__file__).parent
-    for name in ("schema.sql", "near_duplicates.sql"):
+    for name in SCHEMA_FILES:
         connection.execute((here / name).read_text(encoding="utf-8"))
     comments = tomllib.loads((here / "comments.toml").read_text(encoding="utf-8"))
     shared = comments.pop("columns")

@@ -1,6 +1,8 @@
 """Records as rows of the `stored` tables in schema.sql."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +24,9 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, in_variant
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow
-from robo_assets.core.names import split_key
+from robo_assets.core.names import printable, split_key
 from robo_assets.episodes.near_duplicates import SIGNATURE
+from robo_assets.episodes.robots import robot_of
 from robo_assets.episodes.source import EpisodeSource
 from robo_assets.pipelines import PIPELINES
 from robo_assets.store import manifests
@@ -47,6 +50,7 @@ def manifest_rows(path: Path) -> Rows:
             "folder": manifest.fingerprint.folder,
             "parents": manifest.parents,
             "edits": manifest.fingerprint.edits,
+            "excluded": manifest.fingerprint.excluded,
             "summary": manifest.summary,
         },
     )
@@ -96,15 +100,26 @@ def head_rows(heads: Mapping[str, bool]) -> Rows:
         yield "heads", {"materialization_id": materialization_id, "changing": changing}
 
 
+def borrowed_rows(materialization_ids: Sequence[str]) -> Rows:
+    for materialization_id in materialization_ids:
+        yield "borrowed", {"materialization_id": materialization_id}
+
+
 def _present(home: Home, lines: Lines) -> dict[str, Present]:
     sources = [asset for asset, recipe in RECIPES.items() if isinstance(recipe, EpisodeSource)]
     built = (manifest for asset in sources for manifest in manifests.all_current(home, asset))
     return present_episodes(home, lines, built) if lines else {}
 
 
+def _list_file(home: Home, path: Path) -> dict[str, str]:
+    saved_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+    return {"path": home.relative(path), "saved_at": saved_at.isoformat()}
+
+
 def edit_rows(home: Home, edits: Mapping[str, Edit]) -> Rows:
+    file = _list_file(home, home.edits_file) if edits else {}
     for listed, now, edit, finding in edit_targets(home, edits, _present(home, edits)):
-        row = {"listed_as": listed, "episode_id": now, "path": home.relative(home.edits_file)}
+        row = {"listed_as": listed, "episode_id": now, **file}
         yield (
             "edits",
             {**(asdict(finding) if finding else {}), **row, **asdict(edit), "words": str(edit)},
@@ -112,16 +127,15 @@ def edit_rows(home: Home, edits: Mapping[str, Edit]) -> Rows:
 
 
 def exclusion_rows(home: Home, lines: Mapping[str, Exclusion]) -> Rows:
-    path = home.relative(home.exclusions_file)
+    file = _list_file(home, home.exclusions_file) if lines else {}
     for listed, target in exclusion_targets(home, lines, _present(home, lines)).items():
-        row = {"listed_as": listed, "episode_id": target.episode_id, "path": path}
+        row = {"listed_as": listed, "episode_id": target.episode_id, **file}
         doubt = asdict(target.finding) if target.finding else {}
         yield "exclusions", {**doubt, **row, **lines[listed]._asdict()}
 
 
 def snapshot_rows(home: Home, path: Path) -> Rows:
-    folder = home.relative(path.parent)
-    named = {"snapshot": folder.rpartition("/")[2], "path": folder}
+    named = {"snapshot": printable(path.parent.name), "path": home.relative(path.parent)}
     try:
         snapshot = snapshot_records.read(path)
     except BadInput as failure:  # one snapshot must not stop every query
@@ -130,7 +144,8 @@ def snapshot_rows(home: Home, path: Path) -> Rows:
         return
     yield "snapshots", {**named, "created_at": snapshot.created_at}
     for file in snapshot.files:
-        yield "snapshot_files", {**asdict(file), **named, "path": f"{folder}/{file.path}"}
+        place = home.relative(os.path.join(path.parent, file.path))
+        yield "snapshot_files", {**asdict(file), **named, "path": place}
 
 
 def _partition(asset: str, partition_key: str) -> dict[str, str]:
@@ -145,9 +160,8 @@ def _observations(
             episode = replace(episode, facts=dict(episode.facts))
             signature = episode.facts.pop(SIGNATURE)
             yield "signatures", {"episode_id": episode.episode_id, SIGNATURE: signature}
-        yield (
-            "episodes",
-            {"trajectory_hash": hashes.get(episode.episode_id), **episode.facts, **asdict(episode)},
-        )
+        content, robot = hashes.get(episode.episode_id), robot_of(episode.facts)
+        row = {"trajectory_hash": content, **episode.facts, **asdict(episode), "robot": robot}
+        yield "episodes", row
     for finding in findings:
         yield "findings", {**asdict(finding), "message": finding.message}

@@ -16,6 +16,7 @@ from robo_assets.core.digest import digest
 from robo_assets.core.home import Home
 from robo_assets.store import journal, manifests
 
+SCHEMA_FILES = ("schema.sql", "near_duplicates.sql", "episode_changes.sql")
 RecordKeys = dict[str, Callable[[], loading.Rows]]  # a record's key -> how to read its rows
 
 
@@ -27,6 +28,16 @@ def list_records(home: Home) -> RecordKeys:
         keys[entry.materialization_id] = partial(loading.manifest_rows, entry.path)
         if entry.is_last:
             heads[entry.materialization_id] = entry.path.parts[-3:-1] in pending
+    snapshots = snapshot_records.paths(home)
+    borrowed = []
+    for record in snapshots:
+        for entry in snapshot_records.lineage(record.parent, besides=keys):
+            keys[entry.materialization_id] = partial(loading.manifest_rows, entry.path)
+            if not home.is_snapshot:
+                borrowed.append(entry.materialization_id)
+            elif entry.is_last:
+                heads[entry.materialization_id] = False
+    keys[f"borrowed {digest(borrowed)}"] = partial(loading.borrowed_rows, borrowed)
     keys[f"heads {digest(heads)}"] = partial(loading.head_rows, heads)
 
     exclusions = read_exclusions(home)
@@ -39,9 +50,7 @@ def list_records(home: Home) -> RecordKeys:
     keys[f"edits {digest(edits, bool(edits) and heads)}"] = partial(loading.edit_rows, home, edits)
 
     keys |= _changeable(home, manifests.failed_attempt_paths(home), loading.failed_attempt_rows)
-    return keys | _changeable(
-        home, snapshot_records.paths(home), partial(loading.snapshot_rows, home)
-    )
+    return keys | _changeable(home, snapshots, partial(loading.snapshot_rows, home))
 
 
 def _changeable(home: Home, paths: list[Path], rows: Callable[[Path], loading.Rows]) -> RecordKeys:

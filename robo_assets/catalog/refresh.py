@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from robo_assets.catalog.record_keys import RecordKeys, list_records
+from robo_assets.catalog.record_keys import SCHEMA_FILES, RecordKeys, list_records
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.findings import AnyPath
@@ -21,20 +21,22 @@ from robo_assets.store.locks import lock
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_DEFINITION = ("schema.sql", "near_duplicates.sql", "comments.toml", "loading.py")
+_DEFINITION = (*SCHEMA_FILES, "comments.toml", "loading.py", "../episodes/robots.py")
 
 
 def open_catalog(home: Home | AnyPath | None = None) -> "DuckDBPyConnection":
     """A read-only connection to the catalog as it is now. Open another to see later builds.
 
-    `home` defaults to $ROBO_ASSETS_HOME, else ./data. Write access is not needed.
+    `home` defaults to $ROBO_ASSETS_HOME, else ./data. It may be a snapshot's folder. Write access
+    is not needed.
     """
     from robo_assets.catalog import database
 
-    home = home if isinstance(home, Home) else Home.find(home)
-    with suppress(OSError):
-        refresh(home)
-        return database.attach(home.catalog_file)
+    home = home if isinstance(home, Home) else Home.find_to_read(home)
+    if not home.is_snapshot:
+        with suppress(OSError):
+            refresh(home)
+            return database.attach(home.catalog_file)
     # The home is read-only or full, or a read-write shell has locked the file.
     try:
         with _private_draft(home, list_records(home)) as private:
@@ -118,7 +120,7 @@ def _recorded_state(home: Home) -> str | None:
 
 def _identity(catalog_file: Path) -> str:
     status = os.stat(catalog_file)
-    definition = [Path(__file__).with_name(name).read_bytes() for name in _DEFINITION]
+    definition = [(Path(__file__).parent / name).read_bytes() for name in _DEFINITION]
     return digest(definition, status.st_size, status.st_mtime_ns)
 
 
@@ -133,6 +135,6 @@ def _log_of(database_file: Path) -> Path:
 def _discard(draft: Path) -> None:
     for path in draft.parent.glob(f"{draft.name}*"):  # with its logs and its spilled data
         if path.is_dir():
-            shutil.rmtree(path)
+            atomic_io.remove_tree(path)
         else:
             path.unlink()

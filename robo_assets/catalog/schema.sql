@@ -21,8 +21,12 @@ FROM stored.assets WHERE why_not_excludable <> '' GROUP BY source;
 CREATE TABLE stored.materializations (
     record VARCHAR, asset VARCHAR, partition_key VARCHAR, variant VARCHAR, run_id VARCHAR,
     finished_at TIMESTAMPTZ, settings JSON, code_version VARCHAR, data_version VARCHAR,
-    retired BOOLEAN, folder VARCHAR, parents VARCHAR[], summary JSON, edits MAP(VARCHAR, VARCHAR)
+    retired BOOLEAN, folder VARCHAR, parents VARCHAR[], summary JSON, edits MAP(VARCHAR, VARCHAR),
+    excluded MAP(VARCHAR, VARCHAR)
 );
+
+-- Manifests that this home has only from the lineage of a snapshot.
+CREATE TABLE stored.borrowed (record VARCHAR, materialization_id VARCHAR);
 
 -- Each partition's last manifest. While it is `changing`, a commit is replacing its files.
 CREATE TABLE stored.heads (record VARCHAR, materialization_id VARCHAR, changing BOOLEAN);
@@ -62,7 +66,7 @@ CREATE TABLE stored.episodes (
     source_demo VARCHAR[], source_object VARCHAR, source_path VARCHAR, target VARCHAR, t DOUBLE,
     black_share DOUBLE, frozen_share DOUBLE, dropped_frames BIGINT, max_gap_ms DOUBLE,
     max_skew_ms DOUBLE, constant_dims VARCHAR[], jumps BIGINT, idle_share DOUBLE,
-    trajectory_hash VARCHAR, first_seen_as VARCHAR
+    trajectory_hash VARCHAR, first_seen_as VARCHAR, robot VARCHAR
 );
 
 CREATE TABLE stored.findings (
@@ -73,14 +77,15 @@ CREATE TABLE stored.findings (
 -- `episode_id` is the episode that the line stands for now. The last four are a finding about it.
 CREATE TABLE stored.exclusions (
     record VARCHAR, episode_id VARCHAR, reason VARCHAR, path VARCHAR, listed_as VARCHAR,
-    trajectory_hash VARCHAR, rule VARCHAR, severity VARCHAR, cause VARCHAR, remedy VARCHAR
+    trajectory_hash VARCHAR, rule VARCHAR, severity VARCHAR, cause VARCHAR, remedy VARCHAR,
+    saved_at TIMESTAMPTZ
 );
 
 CREATE TABLE stored.edits (
     record VARCHAR, episode_id VARCHAR, keep_from BIGINT, keep_to BIGINT, task VARCHAR,
     labels MAP(VARCHAR, VARCHAR), is_outdated BOOLEAN, listed_as VARCHAR, trajectory_hash VARCHAR,
     line BIGINT, words VARCHAR, path VARCHAR, rule VARCHAR, severity VARCHAR, cause VARCHAR,
-    remedy VARCHAR
+    remedy VARCHAR, saved_at TIMESTAMPTZ
 );
 
 CREATE TABLE stored.snapshots (
@@ -204,10 +209,10 @@ SELECT
     END AS reason,
     e.* EXCLUDE (
         episode_id, source, task, path, num_frames, content_hash, status, reason, facts,
-        trajectory_hash, first_seen_as
+        trajectory_hash, first_seen_as, robot
     ),
     e.facts, e.num_frames / nullif(e.fps, 0) AS duration_s, e.trajectory_hash, e.first_seen_as,
-    coalesce(d.labels, MAP {}) AS labels
+    coalesce(d.labels, MAP {}) AS labels, e.robot
 FROM stored.chosen_episodes e
 LEFT JOIN (FROM stored.edits WHERE NOT is_outdated) d ON d.episode_id = e.episode_id
 LEFT JOIN (FROM stored.edits WHERE is_outdated) o ON o.episode_id = e.episode_id

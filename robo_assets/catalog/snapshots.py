@@ -2,28 +2,27 @@
 
 import os
 import re
-import shutil
 import stat
+import uuid
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 
 from robo_assets.catalog import snapshot_records
-from robo_assets.catalog.snapshot_records import RECORD_NAME, FrozenFile, Snapshot
+from robo_assets.catalog.freezing import Freezer, Method, damaged, protect
+from robo_assets.catalog.snapshot_records import CopiedFile, FrozenFile, Snapshot
 from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import RoboAssetsError, UsageError, did_you_mean
-from robo_assets.core.home import Home
+from robo_assets.core.home import SNAPSHOT_FILE, Home
+from robo_assets.core.listing import is_system_file
 from robo_assets.core.manifest import Manifest, StoredFile
 from robo_assets.store import atomic_io, journal, manifests
 from robo_assets.store.integrity import intact_files
 from robo_assets.store.locks import lock
-
-Method = Literal["reflink", "hard link", "copy"]
 
 _NAME = re.compile(r"\w[\w.+@-]{0,59}")
 _WORK_FOLDER = ".robo-assets-unfinished"
@@ -37,10 +36,12 @@ def create_snapshot(
     *,
     partition_keys: Collection[str] = (),
     copy: bool = False,
+    with_raw: bool = False,
 ) -> Counter[Method]:
     """Returns how many bytes were frozen in each way. It appears whole or not at all.
 
-    `default_folder` is where a partition's files would lie below `out/` with no config.
+    No `assets` are all. `default_folder` is where a partition's files would lie below `out/`
+    with no config.
     """
     if not _NAME.fullmatch(name):
         raise UsageError(
@@ -52,35 +53,62 @@ def create_snapshot(
     with _work_folder(home) as work:
         if os.path.lexists(folder):
             raise UsageError(f"{folder} exists, and snapshots never change. Choose another name.")
-        frozen: dict[str, FrozenFile] = {}
-        methods: Counter[Method] = Counter()
+        freezer, files = Freezer(home, work, copy=copy), []
+        frozen_assets = sorted(set(assets or manifests.assets(home)))
         with ExitStack() as locks:
-            for asset in sorted(set(assets)):
+            for asset in frozen_assets:
                 locks.enter_context(journal.commit_lock(home, asset))
-            for manifest in _chosen(home, assets, partition_keys):
+            chosen = _chosen(home, frozen_assets, partition_keys)
+            for manifest in chosen:
                 for file, place in _places(home, manifest, default_folder):
-                    if place in frozen or place == RECORD_NAME:
-                        raise RoboAssetsError(
-                            f"{file.path} and another file would both be {place} in the snapshot. "
-                            "Freeze their assets or partitions in separate snapshots."
-                        )
-                    methods[_freeze(home, file, work / place, copy)] += file.bytes
-                    frozen[place] = FrozenFile(
-                        place, file.path, manifest.materialization_id, file.bytes, file.hash
-                    )
+                    freezer.freeze(file.path, file.hash, place)
+                    build = manifest.materialization_id
+                    files.append(FrozenFile(place, file.path, build, file.bytes, file.hash))
+        builds = manifests.with_ancestors(home, (one.materialization_id for one in chosen))
         record = Snapshot(
             created_at=datetime.now(UTC).isoformat(),
             home=os.path.relpath(home.root.resolve(), folder.resolve()),
-            files=list(frozen.values()),
+            files=files,
+            assets=sorted(set(assets)),
+            partition_keys=sorted(set(partition_keys)),
+            lineage=list(_take_lineage(home, Freezer(home, work, copy=copy), builds)),
+            recordings=list(_take_recordings(home, freezer, chosen, builds)) if with_raw else [],
         )
-        atomic_io.write_atomically(work / RECORD_NAME, msgspec.json.encode(record))
-        _protect(work / RECORD_NAME)
+        atomic_io.write_atomically(work / SNAPSHOT_FILE, msgspec.json.encode(record))
+        protect(work / SNAPSHOT_FILE)
         for inner, _, _ in os.walk(work):
             atomic_io.sync(Path(inner))
-            _protect(Path(inner))
+            protect(Path(inner))
         os.rename(work, folder)
         atomic_io.sync(home.snapshots)
-    return methods
+    return freezer.bytes_by_method
+
+
+def _take_lineage(
+    home: Home, freezer: Freezer, builds: Sequence[manifests.Entry]
+) -> Iterator[CopiedFile]:
+    for entry in builds:
+        place, content_hash = snapshot_records.place_of_manifest(entry), hash_file(entry.path)
+        freezer.freeze(home.relative(entry.path), content_hash, place)
+        yield CopiedFile(place, entry.path.stat().st_size, content_hash)
+
+
+def _take_recordings(
+    home: Home, freezer: Freezer, chosen: Sequence[Manifest], builds: Sequence[manifests.Entry]
+) -> Iterator[CopiedFile]:
+    """The raw files behind the outputs, as the builds read them."""
+    outputs = (output for manifest in chosen for output in manifest.files)
+    origins = {origin.path for output in outputs for origin in output.origins}
+    inputs = (source for entry in builds for source in manifests.read_manifest(entry.path).inputs)
+    read = {file for source in inputs for file in source.files}
+    taken: dict[str, str] = {}
+    for path, size, content_hash in sorted(read):
+        if path in origins or os.path.dirname(path) in origins:
+            if path in taken or not home.absolute(path).is_file():  # two builds saw two contents
+                raise damaged(path)
+            taken[path] = snapshot_records.place_of_recording(path)
+            freezer.freeze(path, content_hash, taken[path], is_raw=True)
+            yield CopiedFile(taken[path], size, content_hash)
 
 
 def delete_snapshot(home: Home, name: str) -> None:
@@ -88,7 +116,7 @@ def delete_snapshot(home: Home, name: str) -> None:
     record = read_snapshot(home, name)
     if folder.is_symlink():
         raise RoboAssetsError(f"{folder} is a link. Delete it, and its target, yourself.")
-    if strays := strays_in(folder, {file.path for file in record.files}):
+    if strays := strays_in(folder, record):
         raise RoboAssetsError(
             f"{strays[0]} is not part of the snapshot, so nothing was deleted. Move it away."
         )
@@ -104,27 +132,40 @@ def read_snapshot(home: Home, name: str) -> Snapshot:
     return snapshot_records.read(known[name])
 
 
-def strays_in(folder: Path, frozen: Collection[str]) -> list[Path]:
+def strays_in(folder: Path, record: Snapshot) -> list[Path]:
     """Files in a snapshot's folder that its record does not name."""
+    known = {SNAPSHOT_FILE, *(file.path for file in record.contents)}
     paths = (Path(inner, name) for inner, _, names in os.walk(folder) for name in names)
     return sorted(
         path
         for path in paths
-        if (below := str(path.relative_to(folder))) not in frozen and below != RECORD_NAME
+        if str(path.relative_to(folder)) not in known and not is_system_file(path.name)
     )
+
+
+def unfinished(home: Home) -> list[Path]:
+    """What a crash left of a snapshot, or what NFS kept of a deleted one while it was open."""
+    return sorted(home.snapshots.glob(f"{_WORK_FOLDER}*"))
+
+
+def remove_unfinished(home: Home) -> None:
+    """The caller holds the lock `snapshots`."""
+    for folder in unfinished(home):
+        for inner, _, _ in os.walk(folder):
+            os.chmod(inner, stat.S_IRWXU)
+        atomic_io.remove_tree(folder)
 
 
 @contextmanager
 def _work_folder(home: Home) -> Iterator[Path]:
-    """A hidden name for a snapshot that is coming or going. What a crash left there is removed."""
-    work = home.snapshots / _WORK_FOLDER
+    """A hidden name for a snapshot that is coming or going."""
     try:
         with lock(home, "snapshots"):
-            _remove(work)
+            remove_unfinished(home)
             try:
-                yield work
+                yield home.snapshots / f"{_WORK_FOLDER}-{uuid.uuid4().hex[:8]}"
             finally:
-                _remove(work)
+                remove_unfinished(home)
     except OSError as cause:
         raise RoboAssetsError(
             f"{cause.filename2 or cause.filename or home.snapshots}: {cause.strerror}. "
@@ -132,21 +173,12 @@ def _work_folder(home: Home) -> Iterator[Path]:
         ) from None
 
 
-def _remove(folder: Path) -> None:
-    if folder.exists():
-        for inner, _, _ in os.walk(folder):
-            os.chmod(inner, stat.S_IRWXU)
-        shutil.rmtree(folder)
-
-
-def _chosen(home: Home, assets: Collection[str], keys: Collection[str]) -> Sequence[Manifest]:
-    if unfinished := sorted({asset for asset, _ in journal.pending(home)}.intersection(assets)):
+def _chosen(home: Home, assets: Sequence[str], keys: Collection[str]) -> Sequence[Manifest]:
+    if interrupted := sorted({asset for asset, _ in journal.pending(home)}.intersection(assets)):
         raise RoboAssetsError(
-            f"A commit of {unfinished[0]} was interrupted. Run `robo-assets build` first."
+            f"A commit of {interrupted[0]} was interrupted. Run `robo-assets build` first."
         )
-    built = [
-        manifest for asset in sorted(set(assets)) for manifest in manifests.all_current(home, asset)
-    ]
+    built = [manifest for asset in assets for manifest in manifests.all_current(home, asset)]
     known = {manifest.partition_key for manifest in built}
     if not built:
         raise RoboAssetsError("There is nothing to freeze yet. Run `robo-assets build` first.")
@@ -164,50 +196,8 @@ def _places(
     inside = folder.relative_to("out") if folder.is_relative_to("out") else default_folder(manifest)
     for output in manifest.files:
         if output.file.path not in intact:
-            raise _damaged(output.file)
+            raise damaged(output.file.path)
         yield (
             output.file,
             str(inside / home.absolute(output.file.path).relative_to(home.root / folder)),
         )
-
-
-def _damaged(file: StoredFile) -> RoboAssetsError:
-    return RoboAssetsError(
-        f"{file.path} is missing, or is not what was built. Run `robo-assets verify` and "
-        "`robo-assets build`, then try again."
-    )
-
-
-def _freeze(home: Home, file: StoredFile, target: Path, copy: bool) -> Method:
-    source = home.absolute(file.path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    method: Method = "copy"
-    if not copy and atomic_io.reflink(source, target):
-        method = "reflink"
-    elif not copy and _hard_link(source, target):
-        return "hard link"
-    else:
-        shutil.copyfile(source, target)
-        if hash_file(target) != file.hash:
-            raise _damaged(file)
-    status = source.stat()
-    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
-    atomic_io.sync(target)
-    _protect(target)
-    return method
-
-
-def _hard_link(source: Path, target: Path) -> bool:
-    """The output becomes read-only too. Builds replace files, and never write into one."""
-    try:
-        os.link(source, target)
-        _protect(target)
-    except OSError:  # another disk, or another account's file
-        target.unlink(missing_ok=True)
-        return False
-    return True
-
-
-def _protect(path: Path) -> None:
-    if (mode := stat.S_IMODE(path.stat().st_mode)) & 0o222:
-        path.chmod(mode & ~0o222)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import partial
+from pathlib import Path
 from threading import Event
 from typing import Literal, NamedTuple
 
@@ -19,7 +20,7 @@ from robo_assets.catalog.snapshots import strays_in
 from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, error, warning
-from robo_assets.core.home import Home
+from robo_assets.core.home import SNAPSHOT_FILE, Home
 from robo_assets.core.listing import list_folder
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import counted, printable
@@ -69,10 +70,11 @@ class Verifier:
 
     def snapshots(self, catalog: DuckDBPyConnection, *, raw: bool = True) -> Iterator[Problem]:
         # A raw folder's listing would pass over names such as `june.partial`.
-        recorded = {path.parent.name for path in snapshot_records.paths(self._home)}
-        for name in sorted(recorded.union(list_folder(self._home.snapshots).folders)):
-            for finding in self._snapshot(catalog, name, raw):
-                yield Problem(f"snapshot {name}", finding)
+        recorded = {path.parent for path in snapshot_records.paths(self._home)}
+        listed = (self._home.snapshots / name for name in list_folder(self._home.snapshots).folders)
+        for folder in sorted(recorded.union(listed)):
+            for finding in self._snapshot(catalog, folder, raw):
+                yield Problem(f"snapshot {folder.name}", finding)
         for name, finding in untraced_snapshots(catalog).items():
             yield Problem(f"snapshot {name}", finding)
 
@@ -164,22 +166,28 @@ class Verifier:
             stack.enter_context(journal.commit_lock(self._home, asset))
         return stack
 
-    def _snapshot(self, catalog: DuckDBPyConnection, name: str, raw: bool) -> Iterator[Finding]:
-        folder = self._home.snapshots / name
-        shown = self._home.relative(folder)
+    def _snapshot(self, catalog: DuckDBPyConnection, folder: Path, raw: bool) -> Iterator[Finding]:
+        home = self._home
         remedy = "Restore it from a backup, or delete the snapshot."
         try:
-            files = snapshot_records.read(folder / snapshot_records.RECORD_NAME).files
+            record = snapshot_records.read(folder / SNAPSHOT_FILE)
         except BadInput as failure:
-            yield replace(failure.finding, path=self._home.relative(failure.finding.path))
+            yield replace(failure.finding, path=home.relative(failure.finding.path))
             return
-        for path, fault in self._faults((f"{shown}/{file.path}", file.hash) for file in files):
+        expected = ((home.relative(folder / file.path), file.hash) for file in record.contents)
+        for path, fault in self._faults(expected):
             yield error("snapshot_damaged", path, f"It {_describe_fault(fault)}.", remedy)
-        for stray in strays_in(folder, {file.path for file in files}):
+        for stray in strays_in(folder, record):
             cause = "It was added after the snapshot was made."
-            yield error("snapshot_damaged", self._home.relative(stray), cause, "Move it away.")
+            yield error("snapshot_damaged", home.relative(stray), cause, "Move it away.")
+        if not raw or record.recordings:
+            return
         query = "SELECT path, hash FROM snapshot_pins WHERE snapshot = $name ORDER BY path"
-        pins = ask(catalog, query, name=printable(name)).rows if raw else []
+        pins = ask(catalog, query, name=printable(folder.name)).rows
+        if home.is_snapshot:
+            remedy = "Restore it, or make the snapshot again with --with-raw and copy that."
+            root = os.path.normpath(folder / record.home)
+            pins = [(os.path.join(root, path), content_hash) for path, content_hash in pins]
         for path, fault in self._faults(pins):
             cause = f"A trainer reads it along with the snapshot, and it {_describe_fault(fault)}."
             yield error("snapshot_pin_broken", path, cause, remedy)

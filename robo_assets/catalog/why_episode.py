@@ -7,6 +7,7 @@ from dataclasses import astuple, dataclass, field, fields
 
 from duckdb import DuckDBPyConnection
 
+from robo_assets.catalog.findings import BEARING_ON_EPISODES, WORST_FIRST
 from robo_assets.catalog.impact import holders_by_episode, impact
 from robo_assets.catalog.lookup import at_or_below, episodes_named, raw_path, typed_path
 from robo_assets.catalog.queries import Answer, ask, column, listed
@@ -16,8 +17,8 @@ from robo_assets.core.names import counted
 
 _SHOWN_EPISODES = 20
 _SHOWN_LINES = 10  # of each list of an episode
-_WORST_FIRST = ("broken", "quarantined", "changed", "gone", "excluded", "ok")
-_SEVERITY = "list_position(['error', 'warning', 'info'], severity)"
+_STATUSES = ("broken", "quarantined", "changed", "gone", "excluded", "ok")  # worst first
+_LINE = "severity || ': ' || message || ' [' || rule || ']' AS line"
 _IDS = f"episode_id IN {listed('ids')}"
 
 
@@ -45,22 +46,9 @@ def fates(catalog: DuckDBPyConnection, home: Home, typed: str) -> list[Fate]:
     for episode_id, (status, reason) in spoiled(catalog, home, ids).items():
         by_id[episode_id].status, by_id[episode_id].reason = status, reason
 
-    # Besides its own findings: those on its files or folders, and what failed its partition.
     query = f"""
-        WITH chosen AS (FROM episodes WHERE {_IDS}),
-            loose AS (FROM findings WHERE episode_id IS NULL),
-            failures AS (
-                SELECT asset, partition_key, severity, message, rule
-                FROM stored.findings f JOIN stored.setbacks USING (record) WHERE severity = 'error'
-                QUALIFY row_number() OVER (PARTITION BY record ORDER BY f.rowid) = 1
-            )
-        SELECT episode_id, severity || ': ' || message || ' [' || rule || ']' AS line FROM (
-            SELECT episode_id, severity, message, rule FROM findings WHERE {_IDS}
-            UNION SELECT e.episode_id, severity, message, rule FROM chosen e JOIN loose f
-                ON starts_with(e.path || '/', f.path || '/') OR starts_with(f.path, e.path || '/')
-            UNION SELECT e.episode_id, severity, message, rule
-                FROM chosen e JOIN failures USING (asset, partition_key) WHERE status = 'ok'
-        ) ORDER BY {_SEVERITY}, line
+        SELECT about, line FROM (SELECT DISTINCT about, severity, {_LINE} FROM ({BEARING_ON_EPISODES}))
+        ORDER BY {WORST_FIRST}, line
     """
     for episode_id, line in ask(catalog, query, ids=ids).rows:
         by_id[episode_id].findings.append(line)
@@ -69,7 +57,7 @@ def fates(catalog: DuckDBPyConnection, home: Home, typed: str) -> list[Fate]:
         _add_holder(by_id[episode_id], path, snapshot, asset in tables)
     for episode_id, line in _passed_over(catalog, ids):
         by_id[episode_id].not_in.append(line)
-    return sorted(by_id.values(), key=lambda fate: _WORST_FIRST.index(fate.status))
+    return sorted(by_id.values(), key=lambda fate: _STATUSES.index(fate.status))
 
 
 def _former(catalog: DuckDBPyConnection, home: Home, typed: str) -> list[str]:
@@ -90,9 +78,9 @@ def _of_file(catalog: DuckDBPyConnection, home: Home, typed: str) -> Fate:
         reason = "No build has read it. `robo-assets status` shows what waits to be built."
         fate = Fate(None, path, "unread", reason)
     query = f"""
-        SELECT DISTINCT severity, severity || ': ' || message || ' [' || rule || ']' AS line
+        SELECT DISTINCT severity, {_LINE}
         FROM findings WHERE {at_or_below("path")} OR starts_with($path, path || '/')
-        ORDER BY {_SEVERITY}, line
+        ORDER BY {WORST_FIRST}, line
     """
     fate.findings = [line for _, line in ask(catalog, query, path=path).rows]
     return fate

@@ -15,8 +15,9 @@ from robo_assets.core.regular_files import NotAFile
 _COMMANDS = {
     name: "exclude" if name == "include" else name
     for name in (
-        *("export", "demo", "init", "build", "status", "review", "ui", "sql", "why", "impact"),
-        *("verify", "exclude", "include", "edit", "snapshot", "report", "watch", "convert"),
+        *("export", "demo", "init", "build", "status", "findings", "review", "ui", "sql", "why"),
+        *("impact", "verify", "exclude", "include", "edit", "snapshot", "du", "gc", "report"),
+        *("watch", "convert"),
     )
 }
 

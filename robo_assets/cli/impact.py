@@ -23,7 +23,7 @@ def impact(episode: str, format: str, home: Path | None) -> None:
     from robo_assets.cli.rows import harmless, print_rows
     from robo_assets.core.home import Home
 
-    robo_home = Home.find(home)
+    robo_home = Home.find_to_read(home)
     with open_catalog(robo_home) as catalog:
         for problem in untraced_snapshots(catalog).values():
             click.echo(f"warning: {harmless(problem.message)}", err=True)

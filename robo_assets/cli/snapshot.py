@@ -23,11 +23,16 @@ def snapshot() -> None:
 @click.argument("assets", nargs=-1, metavar="[ASSET]...")
 @click.option("--partition", "keys", multiple=True, metavar="KEY", help="Only this partition.")
 @click.option("--copy", is_flag=True, help="Copy the bytes instead of sharing them.")
+@click.option("--with-raw", is_flag=True, help="Also copy the raw files behind the outputs.")
 @home_option
 def create(
-    name: str, assets: Sequence[str], keys: Sequence[str], copy: bool, home: Path | None
+    name: str, assets: Sequence[str], keys: Sequence[str], copy: bool, with_raw: bool, home: Path | None
 ) -> None:
-    """Freeze the current outputs under snapshots/NAME/, and print that path."""
+    """Freeze the current outputs under snapshots/NAME/, and print that path.
+
+    The folder holds its own lineage, so `why` and `verify` work on a copy of it anywhere. A set
+    is read from raw files: to train on one elsewhere, give --with-raw.
+    """
     from robo_assets.catalog import open_catalog
     from robo_assets.catalog.queries import column
     from robo_assets.catalog.snapshots import create_snapshot
@@ -45,10 +50,11 @@ def create(
     methods = create_snapshot(
         place,
         name,
-        assets or built,
+        assets,
         lambda manifest: _default_folder(place, manifest),
         partition_keys=keys,
         copy=copy,
+        with_raw=with_raw,
     )
     click.echo(harmless(str(place.snapshots / name)))
     sizes_by_method = (f"{human_bytes(size)} by {method}" for method, size in methods.items())
@@ -67,6 +73,13 @@ def create(
             f"{harmless(excluded[0])}. Run `robo-assets build` and make another.",
             err=True,
         )
+    _warn_of(outdated)
+
+
+def _warn_of(outdated: Sequence[str]) -> None:
+    from robo_assets.cli.rows import harmless
+    from robo_assets.core.names import counted, some
+
     if outdated:
         click.echo(
             f"warning: {counted(len(outdated), 'partition')} had not been brought up to date: "
@@ -124,25 +137,33 @@ def list_snapshots(format: str, home: Path | None) -> None:
 
 @snapshot.command()
 @click.argument("old", metavar="A")
-@click.argument("new", metavar="B")
+@click.argument("new", metavar="[B]", required=False)
 @format_option
 @home_option
-def diff(old: str, new: str, format: str, home: Path | None) -> None:
-    """List the episodes and settings that differ from A to B."""
+def diff(old: str, new: str | None, format: str, home: Path | None) -> None:
+    """Say which episodes, edits and settings differ from A to B, or to the present outputs."""
     from robo_assets.catalog import open_catalog
-    from robo_assets.catalog.snapshot_diff import snapshot_diff
+    from robo_assets.catalog.snapshot_diff import PRESENT, assets_asked_for, in_words, snapshot_diff
     from robo_assets.catalog.snapshots import read_snapshot
-    from robo_assets.cli.rows import print_rows
+    from robo_assets.cli.rows import harmless, print_rows
     from robo_assets.core.home import Home
 
     place = Home.find(home)
-    for name in (old, new):
-        read_snapshot(place, name)  # an unreadable one would look empty
+    record = read_snapshot(place, old)  # an unreadable one would look empty
+    if new is not None:
+        read_snapshot(place, new)
     with open_catalog(place) as catalog:
-        answer = snapshot_diff(catalog, old, new)
-    print_rows(*answer, format)
+        answer = snapshot_diff(catalog, old, new or PRESENT, record)
+        assets = assets_asked_for(catalog, old, record)
+    if answer.rows:
+        lines = [f"From {old} to {new or 'the present'}:", *(f"  {s}" for s in in_words(answer)), ""]
+        click.echo("\n".join(map(harmless, lines)), err=format != "table")
+    if answer.rows or format != "table":
+        print_rows(*answer, format)
     if not answer.rows:
         click.echo("They hold the same data.", err=True)
+    if new is None:
+        _warn_of(_outdated_partitions(place, assets, record.partition_keys))
 
 
 @snapshot.command()

@@ -47,7 +47,7 @@ def print_findings(findings: Iterable[Finding], *, is_status: bool = False) -> N
         label = click.style(f"{severity}:", fg=colour, bold=True)
         for (_, rule), same in ((k, v) for k, v in by_kind.items() if k[0] == severity):
             many = len(same) > _SHOWN_SINGLY and not (is_status and rule in _NOT_IN_CATALOG)
-            where = "`robo-assets status`" if rule in _NOT_IN_CATALOG else "the catalog's findings"
+            where = "`robo-assets status`" if rule in _NOT_IN_CATALOG else "`robo-assets findings`"
             more = f", and {len(same) - 1:,} more like it in {where}" if many else ""
             for finding in same[:1] if many else same:
                 text = harmless(finding.message, keep="\n" if rule == "internal_error" else "")
@@ -133,7 +133,7 @@ def _closing_line(statuses: Sequence[PartitionStatus], seconds: float) -> str:
         counts = [
             counted(severities[name], noun) for name, noun in nouns.items() if severities[name]
         ]
-        parts.append(f"Findings: {', '.join(counts)}; see `robo-assets status`.")
+        parts.append(f"Findings: {', '.join(counts)}; see `robo-assets findings`.")
     return " ".join(parts)
 
 

@@ -30,7 +30,7 @@ def verify(skip_raw: bool, format: str, home: Path | None) -> None:
     from robo_assets.core.home import Home
     from robo_assets.core.names import counted, human_bytes
 
-    robo_home = Home.find(home)
+    robo_home = Home.find_to_read(home)
     console = Console(stderr=True)
     columns = (SpinnerColumn(), "Verifying", FileSizeColumn(), TransferSpeedColumn())
     progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)

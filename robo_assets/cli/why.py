@@ -1,5 +1,6 @@
 """`robo-assets why`."""
 
+import os
 from pathlib import Path
 
 import click
@@ -22,7 +23,7 @@ def why(file: str, frame: int | None, stream: str | None, format: str, home: Pat
     """Show where an output or one frame of it came from, or what became of an episode.
 
     FILE is an output, a file in a snapshot, or a copy of either; or an episode's id, raw file or
-    raw folder.
+    raw folder. A file in a snapshot needs no --home.
     """
     from robo_assets.catalog import open_catalog
     from robo_assets.catalog.findings import untraced_snapshots
@@ -35,7 +36,8 @@ def why(file: str, frame: int | None, stream: str | None, format: str, home: Pat
 
     if stream is not None and frame is None:
         raise click.UsageError("--stream needs --frame.")
-    robo_home = Home.find(home)
+    home = home or _snapshot_around(Path(file))
+    robo_home = Home.find_to_read(home)
     with open_catalog(robo_home) as catalog:
         output = find_output(catalog, robo_home, file)
         if output is None:
@@ -62,3 +64,14 @@ def why(file: str, frame: int | None, stream: str | None, format: str, home: Pat
             click.echo("\n".join(map(harmless, chain(catalog, output))))
         else:
             print_rows(*origins(catalog, output), format)
+
+
+def _snapshot_around(file: Path) -> Path | None:
+    """The snapshot that holds a file, or its home, which also knows what was built since."""
+    from robo_assets.core.home import Home
+
+    above = file.absolute().parents if os.path.lexists(file) else ()
+    snapshot = next((folder for folder in above if Home(folder).is_snapshot), None)
+    if snapshot and Home(around := snapshot.parent.parent).exists and Home(around).snapshots == snapshot.parent:
+        return around
+    return snapshot

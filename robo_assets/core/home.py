@@ -13,6 +13,8 @@ from robo_assets.core.findings import AnyPath, Finding
 from robo_assets.core.names import printable
 
 HOME_VARIABLE = "ROBO_ASSETS_HOME"
+# In a snapshot's folder: its record, and the raw files that it took along.
+SNAPSHOT_FILE, RECORDINGS_FOLDER = "snapshot.json", "recordings"
 
 
 @dataclass(frozen=True)
@@ -20,13 +22,29 @@ class Home:
     root: Path  # absolute
 
     @classmethod
-    def at(cls, folder: AnyPath | None = None) -> "Home":
-        """`folder`, else $ROBO_ASSETS_HOME, else ./data, whether or not it is a home yet."""
+    def _named(cls, folder: AnyPath | None) -> "Home":
         chosen = folder or os.environ.get(HOME_VARIABLE) or "data"
         root = os.path.realpath(os.path.expanduser(chosen))
         if printable(root) != root:
             raise UsageError(f"{printable(root)}: Its path is not UTF-8. Rename the folder.")
         return cls(Path(root))
+
+    @classmethod
+    def at(cls, folder: AnyPath | None = None) -> "Home":
+        """`folder`, else $ROBO_ASSETS_HOME, else ./data, whether or not it is a home yet."""
+        home = cls._named(folder)
+        if home.is_snapshot:
+            raise UsageError(
+                f"{home.root} is a snapshot, which never changes. Name a home, or read it with "
+                "`why`, `impact`, `findings`, `sql` or `verify`."
+            )
+        return home
+
+    @classmethod
+    def find_to_read(cls, folder: AnyPath | None = None) -> "Home":
+        """As `find`, but a snapshot's folder will do."""
+        home = cls._named(folder)
+        return home if home.is_snapshot else cls.find(folder)
 
     @classmethod
     def find(cls, folder: AnyPath | None = None) -> "Home":
@@ -42,6 +60,11 @@ class Home:
     @property
     def exists(self) -> bool:
         return any(map(os.path.lexists, (self.root / "raw", self.config_file, self.records)))
+
+    @property
+    def is_snapshot(self) -> bool:
+        """Whether this is a snapshot's folder, read as a home that holds nothing else."""
+        return os.path.lexists(self.root / SNAPSHOT_FILE) and not self.exists
 
     @property
     def records(self) -> Path:

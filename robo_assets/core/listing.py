@@ -32,6 +32,11 @@ class Listing:
         return bool(self.temporary)
 
 
+def is_system_file(name: str) -> bool:
+    """NFS leaves one while a deleted file is open, and the Finder in each folder that it shows."""
+    return name.startswith(".nfs") or name == ".DS_Store"
+
+
 def list_folder(folder: Path) -> Listing:
     """Never raises: a folder that is absent or unreadable is empty and has a `problem`."""
     listing = Listing()

@@ -1,6 +1,7 @@
 """Users' names as partition keys and as printable text."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from urllib.parse import quote, unquote
 
@@ -29,6 +30,11 @@ def printable(name: str) -> str:
     if name.isascii():
         return name
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def caseless(name: str) -> str:
+    """Equal for names that a Mac's file system takes for one: in case, and in how é is spelt."""
+    return unicodedata.normalize("NFD", name).casefold()
 
 
 def counted(number: int, noun: str) -> str:

@@ -7,12 +7,15 @@ import msgspec
 import torch
 
 from robo_assets.core.errors import BadInput
+from robo_assets.core.home import SNAPSHOT_FILE
+from robo_assets.core.names import some
 from robo_assets.episodes import set_index
 from robo_assets.episodes.set_index import SetIndex
 from robo_assets.formats.files import check_file, reading
 from robo_assets.formats.json_files import read_json
 from robo_assets.formats.so100_index import (
     FORMAT_VERSION,
+    INDEX_FILE,
     FeatureStats,
     Index,
     IndexedEpisode,
@@ -38,9 +41,19 @@ class _FrozenFile(msgspec.Struct, gc=False):
     output_path: str
 
 
+class _HashedFile(msgspec.Struct, gc=False):
+    path: str
+    hash: str
+
+
 class _Snapshot(msgspec.Struct):
     home: str = "../.."
     files: list[_FrozenFile] = []
+    recordings: list[_HashedFile] = []
+
+
+class _RawFiles(msgspec.Struct):
+    files: list[_HashedFile] = []
 
 
 class _ScriptEpisode(msgspec.Struct, gc=False):
@@ -92,18 +105,42 @@ def read_data_root(path: Path) -> Path:
     if not header.format_version or not isinstance(header.data_root, str):
         cause = "It does not say where its datasets are."
         raise BadInput("data_root_missing", path, cause, "Give their folder as the data root.")
-    return (_built_at(path.resolve()).resolve().parent / header.data_root).resolve()
-
-
-def _built_at(path: Path) -> Path:
-    """A snapshot holds the index unchanged, so its way to the data starts where it was built."""
+    built_at = path = path.resolve()
     for folder in path.parents:
-        if (record := folder / "snapshot.json").is_file():
-            snapshot = _decode(record, _content(record), _Snapshot)
-            for file in snapshot.files:
-                if folder / file.path == path:
-                    return folder / snapshot.home / file.output_path
-    return path
+        if (folder / SNAPSHOT_FILE).is_file():
+            snapshot = _read_snapshot(folder)
+            if file := next((one for one in snapshot.files if folder / one.path == path), None):
+                if snapshot.recordings:
+                    return folder / _copied_root(path, snapshot)
+                # It holds the index unchanged, so the way to the data starts where that was built.
+                built_at = folder / snapshot.home / file.output_path
+                break
+    return (built_at.resolve().parent / header.data_root).resolve()
+
+
+def _read_snapshot(folder: Path) -> _Snapshot:
+    return _decode(folder / SNAPSHOT_FILE, _content(folder / SNAPSHOT_FILE), _Snapshot)
+
+
+def _copied_root(path: Path, snapshot: _Snapshot) -> str:
+    """The folder, among a snapshot's own raw files, at which the index's paths start."""
+    copies = {(copy.path, copy.hash) for copy in snapshot.recordings}
+    listed = [(f"/{file.path.lstrip('/')}", file.hash) for file in _decode(path, _content(path), _RawFiles).files]
+    for first, _ in listed[:1]:
+        for root in sorted(name.removesuffix(first) for name, _ in copies if name.endswith(first)):
+            if all((root + name, content) in copies for name, content in listed):
+                return root
+    cause = "Its snapshot's recordings are not those that it lists."
+    raise BadInput("data_root_missing", path, cause, "Give their folder as the data root.")
+
+
+def _is_a_snapshot(folder: Path) -> BadInput:
+    indexes = (Path(file.path) for file in _read_snapshot(folder).files)
+    if sets := [str(path.parent) for path in indexes if path.name == INDEX_FILE]:
+        cause = f"It is a snapshot, with these sets in it: {some(sets, 20)}."
+        return BadInput("not_a_set", folder, cause, f"Open one, such as {folder / sets[0]}.")
+    remedy = "Give an export's folder to its trainer, or freeze `training_set` too."
+    return BadInput("not_a_set", folder, "It is a snapshot, with no set in it.", remedy)
 
 
 def read_stats(path: Path) -> dict[str, dict[str, torch.Tensor]]:
@@ -127,6 +164,8 @@ def _tensor(name: str, values: Any) -> torch.Tensor:
 
 
 def _content(path: Path) -> bytes:
+    if not path.exists() and (path.parent / SNAPSHOT_FILE).is_file():
+        raise _is_a_snapshot(path.parent)
     check_file(path)
     with reading(path):
         return path.read_bytes()

@@ -10,6 +10,7 @@ from xxhash import xxh3_64_intdigest
 
 from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import BadInput
+from robo_assets.core.home import RECORDINGS_FOLDER, SNAPSHOT_FILE
 from robo_assets.episodes.record import Episode, PngTrack, Track, relocated
 from robo_assets.formats.files import reading
 from robo_assets.formats.so100_index import IndexedFile
@@ -24,6 +25,7 @@ class RawFiles:
         self, root: str, files: Sequence[IndexedFile], index_path: Path, *, check_content: bool
     ) -> None:
         self.root = root
+        self._is_in_snapshot = Path(root).name == RECORDINGS_FOLDER and Path(root).with_name(SNAPSHOT_FILE).is_file()
         self.listed = Packed(files, IndexedFile)
         keys = np.array([_key(file.path) for file in files], np.int64)
         self._by_key = np.argsort(keys).astype(np.int32)
@@ -43,11 +45,15 @@ class RawFiles:
             return replace(track, path=self._checked(track.path))
         for position in positions:
             self._checked(f"{track.path}/{track.files[position]}")
-        return replace(track, path=os.path.join(self.root, track.path))
+        return replace(track, path=self._place(track.path))
 
     def hash_of(self, listed_path: str) -> str | None:
         file = self._find(listed_path)[1]
         return file.hash if file else None
+
+    def _place(self, listed_path: str) -> str:
+        """A snapshot keeps even the files from outside its home below its own folder."""
+        return os.path.join(self.root, listed_path.lstrip("/") if self._is_in_snapshot else listed_path)
 
     def _find(self, listed_path: str) -> tuple[int, IndexedFile | None]:
         for place in range(self._keys.searchsorted(key := _key(listed_path)), len(self._keys)):
@@ -59,7 +65,7 @@ class RawFiles:
 
     def _checked(self, listed_path: str) -> str:
         """Every use costs a `stat`. Only a file touched since it was indexed is hashed, once."""
-        path = os.path.join(self.root, listed_path)
+        path = self._place(listed_path)
         if not self.listed:
             return path
         number, file = self._find(listed_path)

@@ -34,7 +34,7 @@ FACETS = {
     "finding": Facet("rules", "episode_id IN (SELECT episode_id FROM findings WHERE rule IN ({}))"),
     "source": Facet("[source]", "source IN ({})"),
     "dataset": Facet(f"[{DATASET}]", f"{DATASET} IN ({{}})"),
-    "robot": Facet("[robot_type]", "robot_type IN ({})"),
+    "robot": Facet("[robot]", "robot IN ({})"),
     "task": Facet("[task]", "task IN ({})"),
     "label": Facet(_LABELS, f"list_has_any({_LABELS}, [{{}}])"),
     "set": Facet(

@@ -74,7 +74,7 @@ def _built(catalog: DuckDBPyConnection, home: Home, key: dict[str, str]) -> dict
             fps=manifest.summary.get("fps"),
             **key,
         )
-        for title, column in (("task", "task"), ("dataset", DATASET), ("robot", "robot_type"))
+        for title, column in (("task", "task"), ("dataset", DATASET), ("robot", "robot"))
     }
     left_out = f"""
         SELECT reason, count(*) AS count, min(episode_id, {_MOST_EXAMPLES}) AS examples

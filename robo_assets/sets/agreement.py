@@ -15,6 +15,7 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.names import counted, some
 from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, ReplayTrack, Signal
+from robo_assets.episodes.robots import robot_name
 from robo_assets.episodes.set_index import Feature
 from robo_assets.sets.cameras import camera_names
 from robo_assets.sets.joints import are_named, names_as_read, plain_name
@@ -199,14 +200,15 @@ class Agreement:
         return sorted(shared)
 
     def robot_type(self, candidates: Sequence[Candidate]) -> str | None:
-        robots = _grouped(candidates, lambda one: one.episode.robot_type)
+        robots = _grouped(candidates, lambda one: robot_name(one.episode.robot_type))
         if len(robots) > 1:
             described = {robot or "unnamed": group for robot, group in robots.items()}
             cause = f"Its episodes name several robots. {_listed(described)}"
-            remedy = "If they are not one kind of robot, narrow `where` by robot_type."
+            remedy = "If they are not one kind of robot, narrow `where` by robot."
             self.findings.append(warning("set_robots", self._folder, cause, remedy))
             return None
-        return next(iter(robots))
+        spellings = {candidate.episode.robot_type for candidate in candidates}
+        return next(iter(spellings if len(spellings) == 1 else robots))
 
     def compare_units(self, candidates: Sequence[Candidate], *, can_convert: bool = False) -> None:
         # The guess was made of the recorded values.

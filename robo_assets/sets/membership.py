@@ -16,6 +16,7 @@ from robo_assets.core.manifest import EpisodeRow, Manifest, SetEntry
 from robo_assets.core.names import counted, partition_key, some
 from robo_assets.core.recipe import Request
 from robo_assets.episodes.record import Episode
+from robo_assets.episodes.robots import robot_of
 from robo_assets.episodes.set_index import Member
 from robo_assets.episodes.source import EpisodeSource
 from robo_assets.formats.so100_index import Split
@@ -140,7 +141,7 @@ class Membership:
             row.facts
             | asdict(row)
             | {"asset": table.asset, "partition_key": table.partition_key}
-            | {"trajectory_hash": _trajectory_hash(row)}
+            | {"trajectory_hash": _trajectory_hash(row), "robot": robot_of(row.facts)}
             | self._edited_columns(row.episode_id)
             for table in tables
             for row in table.episodes

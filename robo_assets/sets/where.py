@@ -22,7 +22,7 @@ _ROWS_AT_ONCE = 2000
 _NAMES_BY_TYPE = {
     "VARCHAR": """episode_id source task path content_hash status reason asset partition_key dataset
         robot_type codec joint_units format_version source_object source_path target
-        trajectory_hash first_seen_as""",
+        trajectory_hash first_seen_as robot""",
     "BIGINT": """num_frames episode_index num_cameras width height keyframe_interval action_dim
         state_dim dropped_frames jumps""",
     "DOUBLE": "fps t black_share frozen_share max_gap_ms max_skew_ms idle_share duration_s",

@@ -4,6 +4,7 @@ import errno
 import fcntl
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +15,8 @@ _LONGEST_NAME_BYTES = 240
 _FICLONE = 0x40049409  # Linux's ioctl; `fcntl` names it only from Python 3.12
 # Not empty, a link, a mount point, or not ours to remove.
 _STAYS = {errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR, errno.EBUSY, errno.EACCES, errno.EPERM}
+# Some mounts cannot sync a folder, and no network mount has a drive's cache to empty.
+_UNSUPPORTED = {errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY}
 
 
 @contextmanager
@@ -26,14 +29,20 @@ def writing(path: Path) -> Iterator[None]:
         raise OSError(cause.errno, reason, str(path)) from cause
 
 
-def sync(path: Path) -> None:
-    """Flushes a file, or a folder's entries, to the disk."""
+def sync(path: Path, *, empty_drive_cache: bool = True) -> None:
+    """Flushes a file, or a folder's entries, to the disk.
+
+    On macOS, emptying the drive's own cache is a slow step of its own, and serves all files that
+    were flushed before. So many files need it only once.
+    """
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # it may have become a pipe
     try:
         with writing(path):
             os.fsync(descriptor)
+            if empty_drive_cache and (full_sync := getattr(fcntl, "F_FULLFSYNC", None)):
+                fcntl.fcntl(descriptor, full_sync)
     except OSError as cause:
-        if cause.errno not in (errno.EINVAL, errno.ENOTSUP):  # some mounts cannot sync a folder
+        if cause.errno not in _UNSUPPORTED:
             raise
     finally:
         os.close(descriptor)
@@ -57,6 +66,18 @@ def remove_if_empty(folder: Path) -> bool:
             raise
         return False
     return True
+
+
+def remove_tree(folder: Path) -> bool:
+    """Whether it is gone. NFS keeps a deleted file as .nfsXXXX for as long as it is open."""
+    try:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(folder)
+    except OSError as cause:
+        if cause.errno not in (errno.EBUSY, errno.ENOTEMPTY):
+            raise
+        shutil.rmtree(folder, ignore_errors=True)
+    return not os.path.lexists(folder)
 
 
 def write_atomically(
@@ -89,6 +110,8 @@ def draft_of(path: Path) -> Path:
 
 def reflink(source: Path, target: Path) -> bool:
     """Whether the file system made a copy that shares blocks until either file is written."""
+    if sys.platform != "linux":
+        return False
     with open(source, "rb") as old, open(target, "xb") as new, suppress(OSError):
         fcntl.ioctl(new, _FICLONE, old.fileno())
         return True

@@ -9,7 +9,7 @@ A slot is a hash of the partition key, since a key may be any text of any length
 import gzip
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 from weakref import WeakValueDictionary
@@ -31,6 +31,10 @@ _SUFFIX = ".json.gz"
 
 class _Versioned(msgspec.Struct):
     format_version: int
+
+
+class _Child(msgspec.Struct):
+    parents: list[str] = []
 
 
 class Entry(NamedTuple):
@@ -83,12 +87,17 @@ def _names(folder: Path) -> list[str]:
         return []
 
 
+def file_names(folder: Path) -> list[str]:
+    return [name for name in _names(folder) if name.endswith(_SUFFIX)]
+
+
+def id_in(file_name: str) -> str:
+    return file_name.removesuffix(_SUFFIX).rpartition(".")[2].partition("-")[2]
+
+
 def _entries_in(folder: Path) -> list[Entry]:
-    names = [name for name in _names(folder) if name.endswith(_SUFFIX)]
-    return [
-        Entry(folder / name, name.removesuffix(_SUFFIX).partition("-")[2], name == names[-1])
-        for name in names
-    ]
+    names = file_names(folder)
+    return [Entry(folder / name, id_in(name), name == names[-1]) for name in names]
 
 
 def history(home: Home, asset: str, partition_key: str) -> list[Entry]:
@@ -96,10 +105,15 @@ def history(home: Home, asset: str, partition_key: str) -> list[Entry]:
     return _entries_in(home.records / "manifests" / asset / slot(partition_key))
 
 
+def assets(home: Home) -> list[str]:
+    """Those that were ever built."""
+    return _names(home.records / "manifests")
+
+
 def entries(home: Home, asset: str | None = None) -> Iterator[Entry]:
     """Every manifest ever written, of one asset or of all."""
     root = home.records / "manifests"
-    for name in [asset] if asset else _names(root):
+    for name in [asset] if asset else assets(home):
         for partition in _names(root / name):
             yield from _entries_in(root / name / partition)
 
@@ -114,6 +128,17 @@ def all_current(home: Home, asset: str | None = None) -> Iterator[Manifest]:
     for entry in entries(home, asset):
         if entry.is_last and not (manifest := read_manifest(entry.path)).retired:
             yield manifest
+
+
+def with_ancestors(home: Home, materialization_ids: Iterable[str]) -> list[Entry]:
+    """These builds and all that they were built from, as far as the home has them."""
+    unseen = {entry.materialization_id: entry for entry in entries(home)}
+    found, pending = [], list(materialization_ids)
+    while pending:
+        if entry := unseen.pop(pending.pop(), None):
+            found.append(entry)
+            pending += read(entry.path, _Child).parents
+    return sorted(found)
 
 
 def next_path(home: Home, manifest: Manifest) -> Path:

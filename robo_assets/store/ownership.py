@@ -1,7 +1,7 @@
 """Keeps a commit from overwriting or deleting a file that it did not write."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -9,13 +9,35 @@ from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import TransientError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Manifest
-from robo_assets.core.names import counted
+from robo_assets.core.names import caseless, counted
 from robo_assets.store import manifests
 
 
 def claimed(folder: Path, claims: Sequence[str]) -> list[Path]:
     """The files that a consumer would take for part of the dataset."""
     return [path for pattern in claims for path in folder.glob(pattern)]
+
+
+def ignores_case(existing: Path) -> bool:
+    """Whether `Fold` and `fold` are one name on this file's disk, as is usual on a Mac."""
+    return os.path.lexists(existing.with_name(existing.name.swapcase()))
+
+
+def require_distinct(home: Home, names: Iterable[str]) -> None:
+    """For a file system that ignores case, where one file would take another's place."""
+    first: dict[str, str] = {}
+    for name in names:
+        if (other := first.setdefault(caseless(name), name)) != name:
+            raise _case_clash(home, name, other)
+
+
+def _case_clash(home: Home, name: str, other: str) -> TransientError:
+    return TransientError(
+        "case_clash",
+        home.absolute(name),
+        f"This disk ignores case, so it and {other} would be one file.",
+        "Rename one. If one was just renamed to the other, build with --prune and then again.",
+    )
 
 
 def strangers(
@@ -31,7 +53,10 @@ def strangers(
     existing = {home.relative(path) for path in paths if os.path.lexists(path)} - ours
     if not existing:
         return []
-    _refuse_what_is_in_use(home, asset, partition_keys, existing)
+    spelling: Callable[[str], str] = caseless if ignores_case(home.absolute(min(existing))) else str
+    ours = set(map(spelling, ours))
+    existing = {name for name in existing if spelling(name) not in ours}
+    _refuse_what_is_in_use(home, asset, partition_keys, existing, spelling)
     unknown = sorted(existing - _written_earlier(home, asset, partition_keys, existing))
     if unknown and not replace:
         others = len(unknown) - 1
@@ -55,7 +80,7 @@ def _others(
     home: Home, asset: str, partition_keys: Sequence[str], names: set[str]
 ) -> Iterator[Manifest]:
     """The other partitions that read or write in the folders of these files."""
-    folders = set(map(os.path.dirname, names))
+    folders = {caseless(os.path.dirname(name)) for name in names}
     for entry in manifests.entries(home):
         if entry.is_last and not folders.isdisjoint(_folders_of(entry.path)):
             manifest = manifests.read_manifest(entry.path)
@@ -65,7 +90,8 @@ def _others(
 
 @cache  # else replacing a script's outputs would read every manifest for every partition
 def _folders_of(path: Path) -> frozenset[str]:
-    return frozenset(map(os.path.dirname, _used_by(manifests.read_manifest(path))))
+    folders = set(map(os.path.dirname, _used_by(manifests.read_manifest(path))))
+    return frozenset(map(caseless, folders))
 
 
 def _used_by(manifest: Manifest) -> set[str]:
@@ -74,7 +100,11 @@ def _used_by(manifest: Manifest) -> set[str]:
 
 
 def _refuse_what_is_in_use(
-    home: Home, asset: str, partition_keys: Sequence[str], existing: set[str]
+    home: Home,
+    asset: str,
+    partition_keys: Sequence[str],
+    existing: set[str],
+    spelling: Callable[[str], str],
 ) -> None:
     """Not even --replace takes a folder, a raw file or another partition's output."""
     remedy = "Choose another output folder."
@@ -91,6 +121,10 @@ def _refuse_what_is_in_use(
                 f"It belongs to {manifest.asset} {manifest.partition_key}.",
                 remedy,
             )
+        theirs = {spelling(name): name for name in _used_by(manifest)}
+        for name in sorted(existing):
+            if other := theirs.get(spelling(name)):
+                raise _case_clash(home, name, other)
 
 
 def _written_earlier(

@@ -148,6 +148,8 @@ class _Change:
     def removals(self, replace_foreign: bool) -> list[str]:
         home, manifests = self._home, [draft.manifest for draft in self._drafts]
         self._refuse_raw_targets()
+        if ownership.ignores_case(self._scratch.parent):
+            ownership.require_distinct(home, self._new)
         watched = [home.absolute(name) for name in self._new if not _is_kept_unit_file(home, name)]
         for folder, claims in {
             (manifest.fingerprint.folder, tuple(manifest.claims)) for manifest in manifests

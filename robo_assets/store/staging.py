@@ -28,7 +28,7 @@ def stored(path: Path, *, sync: bool = True) -> StoredFile:
     """Hashes a file that was just written, and makes it durable."""
     content_hash = hash_file(path)
     if sync:
-        atomic_io.sync(path)
+        atomic_io.sync(path, empty_drive_cache=False)  # the commit does that
     status = path.stat()
     return StoredFile(str(path), status.st_size, content_hash, status.st_mtime_ns)
 
@@ -78,8 +78,8 @@ def discard(home: Home, group: str, *, keep_finished_units: bool = False) -> Non
     if keep_finished_units and (root / "units").is_dir() and Staging(root).keep_only_finished():
         return
     if pointer:
-        with suppress(FileNotFoundError):
-            shutil.rmtree(root)
+        if not atomic_io.remove_tree(root):
+            return  # the pointer stays, so that a later build finds what is left
         if not pointer.keep_empty:
             atomic_io.remove_if_empty(root.parent)
     remove(_inside(home, group))
@@ -133,6 +133,8 @@ class Staging:
             if not is_near:
                 pointer = msgspec.json.encode(_StagingPointer(home.relative(folder), keep_empty))
                 atomic_io.write_atomically(inside / _POINTER, pointer)
+            else:
+                (inside / _POINTER).unlink(missing_ok=True)
         (root / "units").mkdir(parents=True, exist_ok=True)
         return cls(root)
 

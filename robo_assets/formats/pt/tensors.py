@@ -26,6 +26,7 @@ from robo_assets.formats.writeback import start_writeback
 __all__ = ["PtWriter", "TensorSpec", "read_pt", "write_pt"]
 
 _WRITEBACK_BYTES = 4 << 20
+_LARGEST_WRITE_BYTES = 1 << 30  # macOS refuses one of 2 GiB or more
 _BLOCK_BYTES = 256 << 10  # stays in the CPU's cache between the read and the checksum
 _MAX_PICKLE_BYTES = 1 << 20
 _VERSION = b"3\n"
@@ -139,7 +140,8 @@ class PtWriter:
             os.ftruncate(self._descriptor, end + len(directory))
 
     def _write(self, position: int, data: bytes | memoryview) -> None:
-        while (written := os.pwrite(self._descriptor, data, position)) < len(data):
+        while data:
+            written = os.pwrite(self._descriptor, data[:_LARGEST_WRITE_BYTES], position)
             data, position = data[written:], position + written
 
 

@@ -14,6 +14,7 @@ from robo_assets.core.names import printable
 from robo_assets.formats.files import check_file
 from robo_assets.sources.mimicgen.campaign import MERGED_FILE, TIMES_FILE, run_folder
 from robo_assets.sources.mimicgen.times_file import SUCCESS_NAME, read_times_file
+from robo_assets.store.atomic_io import sync
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,7 @@ class Poller:
             if file.seek(0, os.SEEK_END) and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n":
                 file.write(b"\n")  # a crash cut the last line
             file.write("".join(self._unsaved.values()).encode())
-            file.flush()
-            os.fsync(file.fileno())
+        sync(self.file)
         self._unsaved.clear()
 
     def _check_appendable(self) -> None:
