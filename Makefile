@@ -5,10 +5,15 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 OLDEST_PYAV := 15.0.0
 OLDEST_PYAV_FOLDER := .venv/pyav-$(OLDEST_PYAV)
 
-.PHONY: demo review ui test test-slow test-oldest-pyav lint bench bench-peers interop
+.PHONY: install torch demo review ui test test-slow test-oldest-pyav lint bench bench-peers interop
 
 demo: .venv/installed
 	$(BIN)/robo-assets demo --home data/demo
+
+install: .venv/installed
+
+torch: .venv/installed
+	$(INSTALL) -e .
 
 review: demo
 	$(BIN)/robo-assets review --home data/demo
@@ -52,9 +57,13 @@ $(BIN)/python:
 $(OLDEST_PYAV_FOLDER): | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --target $@ av==$(OLDEST_PYAV)
 
+# PyTorch brings gigabytes of CUDA libraries, and only the loaders need it.
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
-	@echo "Installing into .venv. The first time takes some minutes, most of them for PyTorch."
-	$(INSTALL) -e .
+	@echo "Installing into .venv, without PyTorch. 'make torch' adds it."
+	@$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' \
+		| grep -v '^torch' > .venv/requirements.txt
+	$(INSTALL) -r .venv/requirements.txt
+	$(INSTALL) --no-deps -e .
 	@touch $@
 
 # Replay needs only robosuite's meshes. Its opencv-python would overwrite our headless OpenCV.

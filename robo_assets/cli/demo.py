@@ -28,7 +28,7 @@ _QUERY = "SELECT source, status, count(*) AS episodes FROM episodes GROUP BY ALL
     help="Where to make it.  [default: $ROBO_ASSETS_HOME, else ./data/demo]",
 )
 def demo(home: Path) -> None:
-    """Make sample recordings of all five kinds, and build everything."""
+    """Make sample recordings of every kind, an edit and a set, and build everything."""
     from robo_assets.config.loading import load_config
     from robo_assets.planning.selection import PartitionSelection
 

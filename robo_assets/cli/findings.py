@@ -23,10 +23,11 @@ def findings(name: str | None, rules: Sequence[str], format: str, home: Path | N
     from robo_assets.cli.rows import harmless, print_rows
     from robo_assets.core.errors import UsageError, did_you_mean
     from robo_assets.core.home import Home
-    from robo_assets.core.rules import known_rules
+    from robo_assets.core.rules import all_rules
 
-    if unknown := sorted(set(rules) - known_rules()):
-        raise UsageError(f"There is no rule {unknown[0]!r}. {did_you_mean(unknown[0], known_rules())}")
+    known = {rule.rule for rule in all_rules()}
+    if unknown := sorted(set(rules) - known):
+        raise UsageError(f"There is no rule {unknown[0]!r}. {did_you_mean(unknown[0], known)}")
     robo_home = Home.find_to_read(home)
     with open_catalog(robo_home) as catalog:
         answer = findings_of(catalog, robo_home, name, list(rules))

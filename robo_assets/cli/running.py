@@ -90,6 +90,8 @@ def run_build(
         return 0
     with ExitStack() as stack:
         stack.enter_context(_stoppable())
+        if options.prune:
+            stack.enter_context(summary.telling_freed_space(config.home))
         token = stack.enter_context(present(config.home, selection.needed()))
         progress = stack.enter_context(progress_bars(as_lines=options.progress_lines))
         build = stack.enter_context(

@@ -9,6 +9,7 @@ import click
 
 from robo_assets.cli.options import format_option, home_option
 from robo_assets.cli.rows import print_rows
+from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.home import Home
 from robo_assets.core.names import counted
 
@@ -66,9 +67,13 @@ def _print_episodes(home: Home) -> None:
     from robo_assets.catalog import open_catalog
     from robo_assets.catalog.queries import ask
 
-    with open_catalog(home) as catalog:
-        query = "SELECT status, count(*) FROM episodes GROUP BY ALL ORDER BY ALL"
-        counts = Counter(dict(ask(catalog, query).rows))
+    query = "SELECT status, count(*) FROM episodes GROUP BY ALL ORDER BY ALL"
+    try:
+        with open_catalog(home) as catalog:
+            counts = Counter(dict(ask(catalog, query).rows))
+    except RoboAssetsError:  # the findings below give the cause
+        click.echo("The episodes cannot be counted without the catalog.")
+        return
     total = counted(counts.total(), "episode")
     click.echo(f"{total}: {_tally(counts)}." if counts else "No episode has been checked yet.")
 

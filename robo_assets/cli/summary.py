@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import click
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from robo_assets.cli.rows import harmless, print_rows
 from robo_assets.config.loading import Config
 from robo_assets.core.findings import Finding, in_variant
+from robo_assets.core.home import Home
 from robo_assets.core.names import counted, human_bytes
 from robo_assets.planning.dry_run import PlannedBuild, dry_run
 from robo_assets.planning.home_findings import home_findings
@@ -17,6 +19,9 @@ from robo_assets.planning.inventory import RECIPES, Inventory
 from robo_assets.planning.policy import Policy
 from robo_assets.planning.selection import PartitionSelection
 from robo_assets.planning.status import PartitionStatus
+from robo_assets.store import manifests
+from robo_assets.store.disk_space import Inode, freed_bytes, inodes
+from robo_assets.store.integrity import owned_files
 from robo_assets.store.publish import named_folder
 
 if TYPE_CHECKING:
@@ -108,9 +113,9 @@ def _of_asset(statuses: Sequence[PartitionStatus], asset: str) -> list[Partition
 
 def _row(asset: str, statuses: Sequence[PartitionStatus]) -> tuple[object, ...]:
     outcomes = Counter(status.outcome for status in statuses)
-    manifests = [status.manifest for status in statuses if status.manifest]
-    files = [output.file for manifest in manifests for output in manifest.files]
-    folders = sorted({named_folder(manifest) for manifest in manifests})
+    built = [status.manifest for status in statuses if status.manifest]
+    files = [output.file for manifest in built for output in manifest.files]
+    folders = sorted({named_folder(manifest) for manifest in built})
     return (
         asset,
         ", ".join(f"{count:,} {outcome}" for outcome, count in sorted(outcomes.items())),
@@ -185,3 +190,27 @@ def print_dry_run(
     click.echo(
         f"Would write about {human_bytes(written)} and remove {human_bytes(removed)}.{unknown}"
     )
+    leaving = inodes(path for build in planned if build.estimate for path in build.estimate.leaving)
+    if leaving:
+        click.echo(f"The removal would free {_freed(leaving)}.")
+
+
+@contextmanager
+def telling_freed_space(home: Home) -> Iterator[None]:
+    """Compares the files of the present builds before the block and after it."""
+
+    def owned() -> Counter[Inode]:
+        files = (file for built in manifests.all_current(home) for file in owned_files(built))
+        return inodes(home.absolute(file.path) for file in files)
+
+    before = owned()
+    yield
+    after = {file._replace(links=0) for file in owned()}
+    removed = Counter({f: names for f, names in before.items() if f._replace(links=0) not in after})
+    click.echo(f"Removing old files freed {_freed(removed)}.")
+
+
+def _freed(removed: Counter[Inode]) -> str:
+    freed, total = freed_bytes(removed), sum(file.bytes for file in removed)
+    kept = f"; snapshots or other hard links keep {human_bytes(total - freed)}"
+    return human_bytes(freed) + kept * (total > freed)

@@ -2,11 +2,13 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import dagster as dg
+import sqlalchemy
 from dagster._core.asset_graph_view.asset_graph_view import AssetGraphView
 from dagster._core.definitions.asset_checks.asset_check_evaluation import (
     AssetCheckEvaluationTargetMaterializationData,
@@ -23,6 +25,9 @@ from dagster._core.events import (
 )
 from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 from dagster._core.execution.plan.outputs import StepOutputData, StepOutputHandle
+from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable, SqlEventLogStorageTable
+from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
+from dagster._core.storage.event_log.sqlite.sqlite_event_log import SqliteEventLogStorage
 from dagster._time import get_current_datetime
 
 __all__ = ["AssetGraph", "PartitionsSubset", "UpstreamPartitionsResult"]
@@ -167,6 +172,41 @@ def forget_colours(instance: dg.DagsterInstance, asset: str) -> None:
 
 def backfill_under_way(instance: dg.DagsterInstance) -> bool:
     return bool(instance.get_backfills(BulkActionsFilter(statuses=[BulkActionStatus.REQUESTED])))
+
+
+def runs_with_latest_events(instance: dg.DagsterInstance) -> set[str]:
+    """Those that hold a partition's last event of a kind, or its last result of a check."""
+    events, checks = SqlEventLogStorageTable.c, AssetCheckExecutionsTable.c
+    run_ids: set[str] = set()
+    with _index(instance) as connection:
+        for table, kinds in (
+            (events, [events.dagster_event_type]),
+            (checks, [checks.check_name, checks.execution_status == "PLANNED"]),
+        ):
+            latest = sqlalchemy.select(sqlalchemy.func.max(table.id)).where(table.asset_key.is_not(None))
+            latest = latest.group_by(table.asset_key, table.partition, *kinds).correlate(None)
+            run_ids.update(connection.scalars(sqlalchemy.select(table.run_id).where(table.id.in_(latest))))
+    return run_ids
+
+
+def delete_run(instance: dg.DagsterInstance, run_id: str) -> None:
+    """Dagster leaves the results of its checks behind."""
+    instance.delete_run(run_id)
+    with _index(instance) as connection:
+        checks = AssetCheckExecutionsTable
+        connection.execute(checks.delete().where(checks.c.run_id == run_id))
+
+
+def files_of_run(instance: dg.DagsterInstance, run_id: str) -> list[Path]:
+    """Its logs and its own database of events, which outlast `delete_run`."""
+    paths, storage = [Path(instance.storage_directory(), run_id)], instance.event_log_storage
+    if isinstance(storage, SqliteEventLogStorage):
+        paths += [Path(storage.path_for_shard(run_id) + end) for end in ("", "-wal", "-shm")]
+    return paths
+
+
+def _index(instance: dg.DagsterInstance) -> AbstractContextManager[sqlalchemy.Connection]:
+    return cast(SqlEventLogStorage, instance.event_log_storage).index_transaction()
 
 
 def parent_partitions(

@@ -30,6 +30,8 @@ retention:
   sensor:
     purge_after_days:
       skipped: 1
+      success: 30
+      failure: 7
 python_logs:
   python_log_level: INFO  # else each run prints all of its events
 """

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import dagster as dg
-import msgspec
 
 from robo_assets.config.loading import NO_SENSORS_VARIABLE, General, load_config
 from robo_assets.core.errors import RoboAssetsError
@@ -17,11 +16,13 @@ from robo_assets.defs.assets import JOBS
 from robo_assets.defs.instance import fail_dead_runs, partitions_under_way
 from robo_assets.defs.partitions import nominal_key, register_partitions
 from robo_assets.defs.resources import HomeResource
+from robo_assets.defs.retention import delete_some_old_runs
+from robo_assets.defs.sensor_cursors import CursorFile
 from robo_assets.defs.status_sync import report_statuses
 from robo_assets.pipelines import PIPELINES
 from robo_assets.planning.inventory import Inventory, Partition
 from robo_assets.planning.selection import PartitionSelection
-from robo_assets.planning.sensor_scan import Cursor, Scan, scan
+from robo_assets.planning.sensor_scan import Scan, scan
 from robo_assets.planning.stale_reasons import naming
 from robo_assets.planning.staleness import Assessment
 from robo_assets.planning.status import PartitionStatus
@@ -61,9 +62,9 @@ def _sensor(home: HomeResource, pipeline: Pipeline, interval_seconds: int) -> dg
 def _tick(
     context: dg.SensorEvaluationContext, inventory: Inventory, pipeline: Pipeline
 ) -> dg.SensorResult:
-    instance, cursor = context.instance, Cursor()
-    with suppress(msgspec.DecodeError):
-        cursor = msgspec.json.decode(context.cursor or "{}", type=Cursor)
+    instance = context.instance
+    cursors = CursorFile(inventory.config.dagster_folder, pipeline.name, context.cursor)
+    cursor = cursors.read()
     fail_dead_runs(instance, inventory.config)
     in_a_run = partitions_under_way(instance)
     needed = PartitionSelection(pipeline.assets).needed()
@@ -78,11 +79,12 @@ def _tick(
         register_partitions(instance, inventory, asset)
     deadline = time.monotonic() + _REPORT_SECONDS
     report_statuses(instance, inventory, _worth_reporting(result), deadline=deadline)
-    requests = list(_run_requests(result.due))
+    if requests := list(_run_requests(result.due)):
+        delete_some_old_runs(instance, inventory.config.general.keep_runs)
     return dg.SensorResult(
         run_requests=requests,
         skip_reason=None if requests else _summary(result.seen),
-        cursor=msgspec.json.encode(cursor).decode(),
+        cursor=cursors.write(cursor),
     )
 
 

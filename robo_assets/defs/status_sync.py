@@ -17,6 +17,7 @@ from robo_assets.defs.events import AssetEvents
 from robo_assets.defs.instance import partitions_under_way
 from robo_assets.defs.partitions import PARTITIONS, register_partitions
 from robo_assets.defs.reported import status_hash
+from robo_assets.defs.retention import MARKING_JOB_PREFIX
 from robo_assets.planning.inventory import RECIPES, Inventory, Partition
 from robo_assets.planning.sensor_scan import READ_LIMIT_BYTES
 from robo_assets.planning.staleness import NOT_READ_YET
@@ -33,7 +34,7 @@ _RED_STATES = ("stale", "held", "orphaned", "failed")
 def _marking_run(instance: dg.DagsterInstance, state: str, red: bool) -> dg.DagsterRun:
     """Dagster takes checks and colours only from a run, and a run needs a job. Nothing executes."""
 
-    @dg.job(name=f"mark_{state}", description=f"Tells the UI of partitions that are {state}.")
+    @dg.job(name=MARKING_JOB_PREFIX + state, description=f"Tells the UI of partitions that are {state}.")
     def job() -> None:
         dg.op(name="mark")(lambda: None)()
 

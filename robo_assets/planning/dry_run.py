@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from robo_assets.core.errors import FindingError
+from robo_assets.core.home import Home
 from robo_assets.planning.inventory import Inventory, Partition
 from robo_assets.planning.policy import Policy
 from robo_assets.planning.selection import PartitionSelection
 from robo_assets.planning.staleness import Assessment, refusal_message
 from robo_assets.planning.status import GraphWalk, selected_groups
 from robo_assets.planning.work import Work, plan_work
+from robo_assets.store.integrity import owned_files
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,7 @@ class Estimate:
     units: int
     write_bytes: int
     remove_bytes: int
+    leaving: Sequence[Path]  # the files that it removes, and the unit files behind them
 
 
 @dataclass(frozen=True)
@@ -48,34 +52,29 @@ def _planned(
         why = f"it would fail: {refusal_message(inventory.home, refusal)}"
         yield from (PlannedBuild(assessment.partition, why) for assessment in due)
         return
-    in_the_way = work.in_the_way if work else []
-    foreign_bytes = sum(inventory.home.absolute(name).lstat().st_size for name in in_the_way)
     for assessment in due:
-        estimate = (
-            _estimate(assessment, work, foreign_bytes * (assessment is due[0])) if work else None
-        )
+        foreign = work.in_the_way if work and assessment is due[0] else []
+        estimate = _estimate(inventory.home, assessment, work, foreign) if work else None
         yield PlannedBuild(
             assessment.partition, "; ".join(assessment.reasons) or "forced", estimate
         )
 
 
-def _estimate(assessment: Assessment, work: Work, foreign_bytes: int) -> Estimate:
-    previous = assessment.previous
+def _estimate(home: Home, assessment: Assessment, work: Work, foreign: Sequence[str]) -> Estimate:
+    previous, fingerprint = assessment.previous, assessment.fingerprint
+    units = write_bytes = 0
+    kept: set[str] = set()
+    if assessment.request is not None:
+        keys = {unit.key for unit in assessment.plan.units}
+        missing = [work.missing[key] for key in keys & work.missing.keys()]
+        reused = (work.reusable[key] for key in keys & work.reusable.keys())
+        kept = {file.hash for unit in reused for file in unit.files.values()}
+        units = len(missing)
+        write_bytes = sum(unit.output_bytes for unit in missing) + assessment.plan.finish_bytes
+        if previous and fingerprint and previous.fingerprint.folder != fingerprint.folder:
+            previous = None  # its files are left where they are
     published = [output.file for output in previous.files] if previous else []
-    if assessment.request is None:
-        return Estimate(0, 0, sum(file.bytes for file in published) + foreign_bytes)
-    if (
-        previous
-        and assessment.fingerprint
-        and previous.fingerprint.folder != assessment.fingerprint.folder
-    ):
-        published = []  # they are left where they are
-    keys = {unit.key for unit in assessment.plan.units}
-    missing = [work.missing[key] for key in keys & work.missing.keys()]
-    reused = (work.reusable[key] for key in keys & work.reusable.keys())
-    kept = {file.hash for unit in reused for file in unit.files.values()}
-    return Estimate(
-        len(missing),
-        sum(unit.output_bytes for unit in missing) + assessment.plan.finish_bytes,
-        sum(file.bytes for file in published if file.hash not in kept) + foreign_bytes,
-    )
+    remove_bytes = sum(file.bytes for file in published if file.hash not in kept)
+    remove_bytes += sum(home.absolute(name).lstat().st_size for name in foreign)
+    leaving = [*foreign, *(file.path for file in owned_files(previous) if file.hash not in kept)]
+    return Estimate(units, write_bytes, remove_bytes, list(map(home.absolute, leaving)))

@@ -1,8 +1,10 @@
-"""What the demo adds to the samples: episodes worth watching, and a set to export."""
+"""What the demo adds to the samples: HDF5 files, episodes worth watching, an edit and a set."""
 
 from pathlib import Path
 
+from robo_assets.core.edit import Edit
 from robo_assets.samples import write_samples
+from robo_assets.samples.hdf5 import write_aloha, write_robomimic
 from robo_assets.samples.lerobot import SampleDataset
 
 CONFIG = """\
@@ -12,11 +14,20 @@ where = "robot_type = 'so100'"
 cameras = { scene = ["front", "image"], side = ["side", "image2"] }
 size = [96, 128]
 export = ["lerobot_v3", "lerobot_v21"]
+
+# ALOHA's files do not name their task.
+[hdf5.files.aloha_fold]
+task = "Fold the towel."
 """
+EDITED_EPISODE, EDIT = "lerobot/lin/move_block#1", Edit(keep_to=84, labels={"success": "true"})
 
 
 def write_demo(raw: Path) -> None:
     write_samples(raw)
+    write_robomimic(raw / "hdf5" / "robomimic" / "lift.hdf5", steps=30)
+    for number in range(2):
+        path = raw / "hdf5" / "aloha_fold" / f"episode_{number}.hdf5"
+        write_aloha(path, steps=40, seed=10 + number, jpeg=True)
     SampleDataset(
         lengths=(180, 90, 96),
         idle_steps={0: 105},

@@ -51,10 +51,14 @@ def _cache_path(home: Home, asset: str, partition_key: str, role: str) -> Path:
     return home.records / "hashes" / asset / f"{manifests.slot(partition_key)}-{role}.v1.json"
 
 
+def cache_paths(home: Home, asset: str, partition_key: str) -> list[Path]:
+    return [_cache_path(home, asset, partition_key, role) for role in ("raw", "out")]
+
+
 def forget(home: Home, asset: str, partition_key: str) -> None:
     """Makes the next look read the partition's files again."""
-    for role in ("raw", "out"):
-        _cache_path(home, asset, partition_key, role).unlink(missing_ok=True)
+    for path in cache_paths(home, asset, partition_key):
+        path.unlink(missing_ok=True)
 
 
 class Hasher:

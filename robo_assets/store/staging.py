@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 import uuid
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from robo_assets.core.manifest import StoredFile, UnitRecord
 from robo_assets.core.names import human_bytes
 from robo_assets.core.regular_files import read_regular
 from robo_assets.store import atomic_io
+from robo_assets.store.disk_space import files_below
 
 _SPARE_BYTES = 16 << 20  # for the manifest, the journal and the catalog
 _MARKER = ".v1.json"
@@ -70,6 +72,11 @@ def _root(home: Home, group: str) -> Path:
 def leftovers(home: Home) -> list[str]:
     """The groups that have a staging folder."""
     return [path.name for path in (home.records / "staging").glob("*")]
+
+
+def files(home: Home, group: str) -> Iterator[str]:
+    for folder in {_root(home, group), _inside(home, group)}:
+        yield from files_below(folder)
 
 
 def discard(home: Home, group: str, *, keep_finished_units: bool = False) -> None:

@@ -17,6 +17,7 @@ from robo_assets.defs.assets import JOBS
 from robo_assets.defs.instance import fail_dead_runs, open_instance
 from robo_assets.defs.partitions import add_partitions, nominal_key
 from robo_assets.defs.resources import CommandBuild
+from robo_assets.defs.retention import delete_some_old_runs
 from robo_assets.defs.status_sync import sync_status
 from robo_assets.execution.scheduler import Build
 from robo_assets.planning.inventory import PIPELINE_OF, Partition
@@ -58,4 +59,5 @@ def command_runs(config: Config, command: str, token: str) -> Iterator[CommandRu
     os.environ[HOME_VARIABLE] = str(config.home.root)  # where the IO managers look, as under `ui`
     with open_instance(config) as instance:
         fail_dead_runs(instance, config)
+        delete_some_old_runs(instance, config.general.keep_runs)
         yield CommandRuns(config, instance, {tags.COMMAND: command, tags.TOKEN: token})

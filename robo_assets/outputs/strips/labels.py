@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from robo_assets.core.errors import BadInput
+from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.findings import Finding, error, warning
 from robo_assets.core.names import counted
 from robo_assets.core.plan import JobResult
@@ -45,7 +45,12 @@ class CountRows:
 
     def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
         check_file(self.path)
-        import torch
+        try:
+            import torch
+        except ImportError:
+            cause = "It holds more than plain tensors, which only PyTorch can read."
+            remedy = "Install torch: in a clone, run `make torch`."
+            raise TransientError("torch_missing", self.path, cause, remedy) from None
 
         try:
             with warnings.catch_warnings(action="ignore"):  # they speak to programmers
