@@ -1,17 +1,19 @@
 """The docs against the product."""
 
 import ast
+import json
 import re
 from pathlib import Path
 
 import pytest
 
-from robo_assets.config.loading import General, load_config
-from robo_assets.pipelines import PIPELINES
-from robo_assets.settings.sets import SetSettings
+from robo_assets.cli import main
+from robo_assets.config.loading import load_config
+from robo_assets.core.rules import all_rules
+from robo_assets_tests import tutorial
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FINDING_MAKERS = {"BadInput", "TransientError", "info", "warning", "error"}
 
 
@@ -19,32 +21,49 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)
 
 
-def test_every_rule_is_listed():
-    rules = {
+def test_the_table_of_rules_has_all_that_the_code_gives_and_no_other():
+    sources = [path.read_text() for path in (ROOT / "robo_assets").rglob("*.py")]
+    given = {
         node.args[0].value
-        for source in (ROOT / "robo_assets").rglob("*.py")
-        for node in ast.walk(ast.parse(source.read_text()))
+        for source in sources
+        for node in ast.walk(ast.parse(source))
         if isinstance(node, ast.Call)
         and getattr(node.func, "id", "") in FINDING_MAKERS
         and isinstance(node.args[0], ast.Constant)
     }
-    listed = {word for page in PAGES for word in re.findall(r"`(\w+)`", page.read_text())}
-    assert len(rules) > 100
-    assert rules - listed == set()
+    sources += [path.read_text() for path in (ROOT / "robo_assets").rglob("*.sql")]
+    quoted = set(re.findall(r"""["'](\w+)(?=["'])""", "".join(sources)))
+    listed = [rule.rule for rule in all_rules()]
+    assert len(given) > 100 and len(listed) == len(set(listed))
+    assert (given - set(listed), set(listed) - quoted) == (set(), set())
 
 
-@pytest.mark.parametrize(
-    ("page", "settings"),
-    [("config", General), *((one.name, one.settings) for one in PIPELINES if one.source)],
-)
-def test_every_setting_is_on_its_page(page, settings):
-    text = (ROOT / "docs" / f"{page}.md").read_text()
-    assert [name for name in settings.__struct_fields__ if f"`{name}`" not in text] == []
+def test_rules_and_settings_explain_themselves(lab):
+    (rule,) = json.loads(lab.cli("rules", "lfs_pointer", "--format", "json").stdout)
+    assert (rule["topic"], rule["severity"]) == ("input", "error")
+    keys = json.loads(lab.cli("settings", "--format", "json").stdout)
+    assert {(key["table"], key["key"], key["default"]) for key in keys} > {
+        ("top", "keep_runs", "200"),
+        ("sets.<name>", "size", None),
+        ("hdf5.files.<glob>", "bgr", None),
+    }
+    assert "Did you mean 'sets'?" in lab.cli("settings", "set").stderr
 
 
-def test_every_setting_of_a_set_is_listed():
-    text = "".join((ROOT / "docs" / f"{page}.md").read_text() for page in ("sets", "export"))
-    assert [name for name in SetSettings.__struct_fields__ if f"| `{name}` |" not in text] == []
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_command_topic_and_table_that_it_names_exists(lab, page):
+    for command, word in re.findall(r"(?m)(?:^|`|bin/)robo-assets ([a-z]+) ?(\w*)", page.read_text()):
+        assert command in main.list_commands(None)
+        if command in ("rules", "settings") and word.islower():
+            assert lab.cli(command, word).exit_code == 0
+
+
+def test_the_tutorial_ends_in_a_frozen_export(tmp_path):
+    done = tutorial.follow(tmp_path)
+    info = (tmp_path / "data/lab/snapshots/first/lerobot_v3/blocks/meta/info.json").read_text()
+    assert json.loads(info)["total_episodes"] == 5
+    for shown in blocks(tutorial.PAGE, "text"):
+        assert shown.strip() in done.stdout + done.stderr
 
 
 def test_every_config_example_loads(lab):
@@ -67,4 +86,4 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_readme_names_every_page():
     readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    assert [page for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []

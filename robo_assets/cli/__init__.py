@@ -17,7 +17,7 @@ _COMMANDS = {
     for name in (
         *("export", "demo", "init", "build", "status", "findings", "review", "ui", "sql", "why"),
         *("impact", "verify", "exclude", "include", "edit", "snapshot", "du", "gc", "report"),
-        *("rules", "watch", "convert"),
+        *("rules", "settings", "watch", "convert"),
     )
 }
 

@@ -54,10 +54,7 @@ def _make_samples(home: Home) -> None:
     click.echo(f"Making sample recordings in {raw}", err=True)
     shutil.rmtree(mark / "raw", ignore_errors=True)
     _write_in_worker(mark / "raw")  # whole before they are in sight
-    if not os.path.lexists(home.config_file):
-        from robo_assets.samples.demo import CONFIG
-
-        atomic_io.write_atomically(home.config_file, CONFIG.encode())
+    _write_config_and_edits(home)
     for sample in sorted((mark / "raw").rglob("*")):
         target = raw / sample.relative_to(mark / "raw")
         if sample.is_dir():
@@ -65,6 +62,17 @@ def _make_samples(home: Home) -> None:
         else:
             atomic_io.move(sample, target)
     shutil.rmtree(mark / "raw")
+
+
+def _write_config_and_edits(home: Home) -> None:
+    from robo_assets.catalog.edits import add_edits
+    from robo_assets.samples.demo import CONFIG, edits
+    from robo_assets.store.atomic_io import write_atomically
+
+    if not os.path.lexists(home.config_file):
+        write_atomically(home.config_file, CONFIG.encode())
+    if not os.path.lexists(home.edits_file):
+        add_edits(home, edits(), moved={})
 
 
 def _write_in_worker(folder: Path) -> None:

@@ -1,10 +1,9 @@
 """`robo-assets init`."""
 
-import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -20,6 +19,7 @@ _HEADING = """\
 """
 _SET = """\
 ## A set takes episodes of any source, and can be exported. Give each a table of its own.
+## `robo-assets settings sets` lists its keys.
 # [sets.mugs]
 # where = "task ILIKE '%mug%'"
 # export = ["lerobot_v3"]
@@ -69,11 +69,7 @@ def commented_config() -> str:
 
 
 def _entries(kind: "type[Struct]") -> Iterator[str]:
-    from robo_assets.config.loading import described
+    from robo_assets.config.reference import keys_of
 
-    for name, schema in described(kind).items():
-        yield f"## {schema['description']}\n# {name} = {_as_toml(schema.get('default'))}\n"
-
-
-def _as_toml(value: Any) -> str:
-    return "…  (not set)" if value is None else json.dumps(value)
+    for name, default, meaning in keys_of(kind):
+        yield f"## {meaning}\n# {name} = {default or '…  (not set)'}\n"

@@ -72,6 +72,11 @@ def check_cameras(
     return episode, combine(QualityResult(facts), *results)
 
 
+def trajectory_hash(state: NDArray[Any], action: NDArray[Any]) -> str:
+    """Of a LeRobot episode."""
+    return xxh3_128(state.tobytes() + action.tobytes()).hexdigest()
+
+
 def of_camera(camera: str, result: QualityResult) -> QualityResult:
     return QualityResult(result.facts, [replace(each, camera=camera) for each in result.findings])
 

@@ -1,4 +1,4 @@
-"""Made-up recordings in the layouts of the five original scripts, for the demo, the tests and the benchmarks."""
+"""Made-up recordings, for the demo, the tests and the benchmarks."""
 
 from importlib import import_module
 from pathlib import Path

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from robo_assets.core.edit import Edit
+from robo_assets.episodes.checking import trajectory_hash
 from robo_assets.samples import write_samples
 from robo_assets.samples.hdf5 import write_aloha, write_robomimic
 from robo_assets.samples.lerobot import SampleDataset
@@ -19,7 +20,15 @@ export = ["lerobot_v3", "lerobot_v21"]
 [hdf5.files.aloha_fold]
 task = "Fold the towel."
 """
-EDITED_EPISODE, EDIT = "lerobot/lin/move_block#1", Edit(keep_to=84, labels={"success": "true"})
+_BLOCKS = SampleDataset(
+    lengths=(180, 90, 96),
+    idle_steps={0: 105},
+    cameras=("front", "side"),
+    height=240,
+    width=320,
+    tasks=("Move the block to the other side.",),
+    seed=520,
+)
 
 
 def write_demo(raw: Path) -> None:
@@ -28,12 +37,10 @@ def write_demo(raw: Path) -> None:
     for number in range(2):
         path = raw / "hdf5" / "aloha_fold" / f"episode_{number}.hdf5"
         write_aloha(path, steps=40, seed=10 + number, jpeg=True)
-    SampleDataset(
-        lengths=(180, 90, 96),
-        idle_steps={0: 105},
-        cameras=("front", "side"),
-        height=240,
-        width=320,
-        tasks=("Move the block to the other side.",),
-        seed=520,
-    ).write(raw / "lerobot" / "lin" / "move_block")
+    _BLOCKS.write(raw / "lerobot" / "lin" / "move_block")
+
+
+def edits() -> dict[str, Edit]:
+    made_on = trajectory_hash(_BLOCKS.state(1), _BLOCKS.action(1))
+    edit = Edit(keep_to=84, labels={"success": "true"}, trajectory_hash=made_on)
+    return {"lerobot/lin/move_block#1": edit}

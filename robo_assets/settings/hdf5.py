@@ -16,15 +16,27 @@ _OWN_COLUMNS = {"state", "action", "timestamp", "observation.state"}
 class FileSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """[hdf5.files."<glob>"]. What it leaves out comes from the file, or its layout's convention."""
 
-    task: _Text | None = None
-    robot_type: _Text | None = None
-    license: _Text | None = None
-    fps: Annotated[float, Meta(gt=0, le=10_000)] | None = None
-    control: Literal["absolute", "delta", "unknown"] | None = None
-    state: list[_Text] | None = None  # datasets, side by side; [] for no state
-    columns: dict[_Text, _Text] | None = None  # further columns, each with its dataset
-    upside_down: bool | None = None
-    bgr: bool | None = None
+    task: Annotated[_Text | None, Meta(description="The task's text.")] = None
+    robot_type: Annotated[_Text | None, Meta(description="The robot's name.")] = None
+    license: Annotated[_Text | None, Meta(description="For an export's dataset card.")] = None
+    fps: Annotated[float, Meta(gt=0, le=10_000, description="Steps a second.")] | None = None
+    control: Annotated[
+        Literal["absolute", "delta", "unknown"] | None,
+        Meta(description='The kind of action: "absolute", "delta" or "unknown".'),
+    ] = None
+    state: Annotated[
+        list[_Text] | None, Meta(description="Datasets to put side by side; [] for no state.")
+    ] = None
+    columns: Annotated[
+        dict[_Text, _Text] | None,
+        Meta(description="Further columns, each with its dataset, in place of the layout's."),
+    ] = None
+    upside_down: Annotated[
+        bool | None, Meta(description="Whether pictures are stored from the bottom row up.")
+    ] = None
+    bgr: Annotated[
+        bool | None, Meta(description="Whether red and blue are stored in each other's place.")
+    ] = None
 
     def __post_init__(self) -> None:
         for name in sorted(_OWN_COLUMNS & set(self.columns or ())):

@@ -26,26 +26,65 @@ def check_name(kind: str, name: str) -> None:
 
 
 class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    where: str = ""
-    selection: bool = False
-    cameras: dict[str, str | list[str]] | None = None
-    size: tuple[Side, Side] | None = None
-    fps: Rate | None = None
-    validation_share: Share = 0.0
-    task: Annotated[str, Meta(min_length=1)] | None = None
-    replay: bool = False
-    trim_idle: bool = False
-    idle_margin_s: Annotated[float, Meta(ge=0, le=3600)] = 0.5
-    weights: list[WeightRule] = []
-    convert: list[ConvertRule] = []
-    cache: CacheCodec | None = None  # of its frame cache alone
+    where: Annotated[str, Meta(description="SQL condition on the catalog's `episodes`.")] = ""
+    selection: Annotated[
+        bool, Meta(description="Take only the MimicGen selection's demos, in its order.")
+    ] = False
+    cameras: Annotated[
+        dict[str, str | list[str]] | None,
+        Meta(description="For each camera, names or globs; else those that all share. {} is none."),
+    ] = None
+    size: Annotated[
+        tuple[Side, Side] | None,
+        Meta(description="Height and width, between black bars if need be; else as recorded."),
+    ] = None
+    fps: Annotated[
+        Rate | None, Meta(description="A lower rate than the recorded one takes the nearest steps.")
+    ] = None
+    validation_share: Annotated[Share, Meta(description="Share of episodes held out.")] = 0.0
+    task: Annotated[
+        Annotated[str, Meta(min_length=1)] | None,
+        Meta(description="The task's text, for recordings that name none."),
+    ] = None
+    replay: Annotated[
+        bool, Meta(description="Render the pictures of simulated demos that have none.")
+    ] = False
+    trim_idle: Annotated[bool, Meta(description="Cut each episode's still start and end.")] = False
+    idle_margin_s: Annotated[
+        float, Meta(ge=0, le=3600, description="Seconds of stillness that trim_idle keeps.")
+    ] = 0.5
+    weights: Annotated[
+        list[WeightRule], Meta(description="Rules that make some frames likelier to be drawn.")
+    ] = []
+    convert: Annotated[
+        list[ConvertRule], Meta(description="Rules that change units and joint order.")
+    ] = []
+    # Of its frame cache alone:
+    cache: Annotated[
+        CacheCodec | None, Meta(description='A frame cache, "lossless" or "jpeg".')
+    ] = None
     # Of its exports alone:
-    export: list[ExportFormat] = []
-    out: Folder | None = None
-    exact_cuts: bool = False
-    codec: Literal["h264", "av1"] | None = None
-    crf: Annotated[int, Meta(ge=0, le=63)] | None = None
-    keyframe_interval: Annotated[int, Meta(ge=1, le=10_000)] | None = None
+    export: Annotated[
+        list[ExportFormat], Meta(description='"lerobot_v3", "lerobot_v21" or both.')
+    ] = []
+    out: Annotated[
+        Folder | None, Meta(description="The root of its one export; else out/<format>/<set>.")
+    ] = None
+    exact_cuts: Annotated[
+        bool, Meta(description="Encode where a copied video would keep trimmed-off frames.")
+    ] = False
+    codec: Annotated[
+        Literal["h264", "av1"] | None,
+        Meta(description='"h264" or "av1" for all videos; else as recorded, or H.264 if encoded.'),
+    ] = None
+    crf: Annotated[
+        Annotated[int, Meta(ge=0, le=63)] | None,
+        Meta(description="Quality of encoded video, lower is better; else 23, or 30 for AV1."),
+    ] = None
+    keyframe_interval: Annotated[
+        Annotated[int, Meta(ge=1, le=10_000)] | None,
+        Meta(description="Encode video with longer runs; else as recorded, or 2 if encoded."),
+    ] = None
 
     def __post_init__(self) -> None:
         for camera in self.cameras or ():

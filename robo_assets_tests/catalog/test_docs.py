@@ -22,29 +22,29 @@ ANSWERS = {
         values(rows, "source") == ["keygrip", "lerobot", "mimicgen", "strips", "yor"]
         and rows[-1] == {"source": "yor", "tasks": 2, "episodes": 4, "frames": 129}
     ),
+    "How many hours do we have of each task and robot?": lambda rows: (
+        {"so100", "yor", "panda"} <= set(values(rows, "robot")) and rows[0]["hours"] > 0
+    ),
+    "What arrived, changed or was excluded since a date?": lambda rows: (
+        set(values(rows, "change")) == {"arrived", "quarantined"}
+    ),
     "What was left out, and why?": lambda rows: (
         values(rows, "episode_id") == ["yor/fold_towel/ep_0002"]
     ),
-    "Which problems are the most common?": lambda rows: values(rows, "rule") == ["frames_mismatch"],
     "Which video frames is this training step?": lambda rows: (
         values(rows, "source_frame") == [12, 12, 11]
         and rows[0]["source_path"] == f"{FOLD}/ep_0003/odin.mp4"
     ),
     "Where did this raw frame go?": lambda rows: values(rows, "output_frame") == [50 + 7],
-    "How much of each episode do its clips cover?": lambda rows: (
-        len(rows) == 6 and all(8 < row["frames_in_clips"] <= row["num_frames"] for row in rows)
-    ),
     "Which source objects does the MimicGen selection lean on?": lambda rows: (
         sum(values(rows, "demos")) == 256 and "mug" in values(rows, "source_object")
     ),
-    "Which successes came too late to be selected?": lambda rows: len(rows) == 8 * 33 - 256,
     "Which SO-100 datasets can be mixed?": lambda rows: (
         values(rows, "datasets") == [["ada/carry_block", "grace/two_plates"]]
     ),
     "Which episodes deserve a look before training?": lambda rows: (
         values(rows, "max_skew_ms") == [21] * 4
     ),
-    "What takes the disk space?": lambda rows: len(rows) == 9 and rows[0]["megabytes"] > 1,
     "When was this task built, and with which settings?": lambda rows: (
         values(rows, "stride") == ["3"]
     ),
@@ -78,10 +78,11 @@ def test_cookbook_queries_on_a_snapshot(demo, lab):
         assert is_right(rows), rows
 
 
-def test_the_reference_names_every_table_and_column(lab):
+def test_the_reference_names_every_table_and_each_column_has_a_comment(lab):
     text = (DOCS / "catalog.md").read_text()
-    query = """
-        SELECT DISTINCT unnest([table_name, column_name]) FROM duckdb_columns()
-        WHERE schema_name = 'main' AND NOT internal
-    """
-    assert [name for (name,) in lab.sql(query) if f"`{name}`" not in text] == []
+    columns = lab.sql(
+        "SELECT table_name, column_name, comment FROM duckdb_columns() "
+        "WHERE schema_name = 'main' AND NOT internal"
+    )
+    assert {table for table, _, _ in columns if f"`{table}`" not in text} == set()
+    assert [(table, name) for table, name, comment in columns if not comment] == []

@@ -1,5 +1,6 @@
 import errno
 import fcntl
+import json
 import os
 import shutil
 
@@ -13,7 +14,15 @@ from robo_assets_tests.lab import tree
 def frozen(lab, name):
     files = tree(lab.home.snapshots / name)
     del files["snapshot.json"]
-    return files
+    return {name: content for name, content in files.items() if not name.startswith(".lineage")}
+
+
+def as_1_0_0_froze(folder):
+    for path in (folder, folder / ".lineage", folder / "snapshot.json"):
+        path.chmod(0o755)
+    shutil.rmtree(folder / ".lineage")
+    record = json.loads((folder / "snapshot.json").read_text())
+    (folder / "snapshot.json").write_text(json.dumps(record | {"lineage": []}))
 
 
 def changes(lab, kind):
@@ -101,6 +110,19 @@ def test_diff_lists_episodes_and_settings(folding):
     ]
     assert (setting["name"], setting["old"], setting["new"]) == ("stride", "3", "2")
     assert folding.rows("snapshot", "diff", "b", "b") == []
+
+
+def test_diff_with_the_present_leads_with_words(folding):
+    folding.do("snapshot", "create", "a")
+    assert "same data" in folding.do("snapshot", "diff", "a").stderr
+    folding.record("fold/ep_3", 3)
+    assert "fold is stale" in folding.do("snapshot", "diff", "a").stderr
+    folding.do("exclude", "yor/fold/ep_1", "--reason", "dark")
+    folding.build()
+    assert folding.do("snapshot", "diff", "a").stdout.splitlines()[:2] == [
+        "From a to the present:",
+        "  yor_patch_dataset [fold]: 1 episode added, 1 episode removed.",
+    ]
 
 
 def test_diff_sees_upstream_settings_and_demos(lab):
@@ -194,6 +216,7 @@ def test_freezing_what_is_stale_or_was_never_built_is_a_warning(folding):
 
 def test_a_snapshot_without_its_manifests_never_passes_for_an_empty_one(folding):
     folding.do("snapshot", "create", "a")
+    as_1_0_0_froze(folding.home.snapshots / "a")
     shutil.rmtree(folding.home.records)
     folding.build(replace=True)
     cause = "snapshots/a: This home has no record of the builds behind it"

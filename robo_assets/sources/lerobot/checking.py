@@ -20,6 +20,7 @@ from robo_assets.core.plan import JobResult
 from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import LATE_TICK, check_actions, check_clock, check_state
 from robo_assets.episodes.reader import EpisodeReader
+from robo_assets.episodes.checking import trajectory_hash
 from robo_assets.episodes.signature import signature
 from robo_assets.formats.lerobot.info import BOOKKEEPING, MAX_FPS
 from robo_assets.formats.lerobot.spans import VideoSpan
@@ -96,7 +97,7 @@ class _Checker:
             *(camera.quality for camera in cameras.values()),
         )
         numbers = state.tobytes() + action.tobytes()
-        facts = quality.facts | {"trajectory_hash": xxhash.xxh3_128_hexdigest(numbers)}
+        facts = quality.facts | {"trajectory_hash": trajectory_hash(state, action)}
         if first := next(iter(cameras.values()), None):
             facts |= {"width": first.width, "height": first.height, "codec": first.codec}
         checked = CheckedEpisode(
