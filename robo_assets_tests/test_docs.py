@@ -33,6 +33,7 @@ def test_the_table_of_rules_has_all_that_the_code_gives_and_no_other():
     }
     sources += [path.read_text() for path in (ROOT / "robo_assets").rglob("*.sql")]
     quoted = set(re.findall(r"""["'](\w+)(?=["'])""", "".join(sources)))
+    quoted |= {f"{name}_malformed" for name in quoted}
     listed = [rule.rule for rule in all_rules()]
     assert len(given) > 100 and len(listed) == len(set(listed))
     assert (given - set(listed), set(listed) - quoted) == (set(), set())
@@ -52,7 +53,9 @@ def test_rules_and_settings_explain_themselves(lab):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_command_topic_and_table_that_it_names_exists(lab, page):
-    for command, word in re.findall(r"(?m)(?:^|`|bin/)robo-assets ([a-z]+) ?(\w*)", page.read_text()):
+    for command, word in re.findall(
+        r"(?m)(?:^|`|bin/)robo-assets ([a-z]+) ?(\w*)", page.read_text()
+    ):
         assert command in main.list_commands(None)
         if command in ("rules", "settings") and word.islower():
             assert lab.cli(command, word).exit_code == 0

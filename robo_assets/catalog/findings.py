@@ -2,7 +2,13 @@
 
 from duckdb import DuckDBPyConnection
 
-from robo_assets.catalog.lookup import at_or_below, episodes_named, raw_path, recorded_path, unknown_episode
+from robo_assets.catalog.lookup import (
+    at_or_below,
+    episodes_named,
+    raw_path,
+    recorded_path,
+    unknown_episode,
+)
 from robo_assets.catalog.queries import Answer, ask, column, listed
 from robo_assets.catalog.refresh import open_catalog
 from robo_assets.core.findings import Finding, warning
@@ -39,7 +45,9 @@ def findings_of(
         query = "SELECT episode_id FROM episodes WHERE $name IN (dataset, partition_key)"
         ids = column(catalog, query, name=name) or episodes_named(catalog, home, typed)
         query = "SELECT 1 FROM stored.present WHERE partition_key = $name"
-        path = raw_path(catalog, home, typed) or recorded_path(catalog, home, typed, "SELECT path FROM findings")
+        path = raw_path(catalog, home, typed) or recorded_path(
+            catalog, home, typed, "SELECT path FROM findings"
+        )
         if not (ids or path or column(catalog, query, name=name)):
             raise unknown_episode(catalog, typed)
         parameters = {"ids": ids, "name": name, "path": path}

@@ -20,7 +20,9 @@ class Freezer:
         self._home, self._folder, self._copy = home, folder, copy
         self.bytes_by_method: Counter[Method] = Counter()
 
-    def freeze(self, recorded: str, expected_hash: str, place: str, *, is_raw: bool = False) -> None:
+    def freeze(
+        self, recorded: str, expected_hash: str, place: str, *, is_raw: bool = False
+    ) -> None:
         """A raw file is never linked: it would turn read-only, and its owner may write to it."""
         source, target = self._home.absolute(recorded), self._folder / place
         if os.path.lexists(target) or place == SNAPSHOT_FILE:

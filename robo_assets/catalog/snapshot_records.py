@@ -1,6 +1,6 @@
 """What a snapshot keeps of itself: snapshot.json, and the manifests of the builds behind it.
 
-    .lineage/<asset>.<slot>.<sequence>-<materialization id>.json.gz
+.lineage/<asset>.<slot>.<sequence>-<materialization id>.json.gz
 """
 
 import os

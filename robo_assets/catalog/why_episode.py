@@ -47,7 +47,8 @@ def fates(catalog: DuckDBPyConnection, home: Home, typed: str) -> list[Fate]:
         by_id[episode_id].status, by_id[episode_id].reason = status, reason
 
     query = f"""
-        SELECT about, line FROM (SELECT DISTINCT about, severity, {_LINE} FROM ({BEARING_ON_EPISODES}))
+        SELECT about, line
+        FROM (SELECT DISTINCT about, severity, {_LINE} FROM ({BEARING_ON_EPISODES}))
         ORDER BY {WORST_FIRST}, line
     """
     for episode_id, line in ask(catalog, query, ids=ids).rows:

@@ -26,7 +26,12 @@ def snapshot() -> None:
 @click.option("--with-raw", is_flag=True, help="Also copy the raw files behind the outputs.")
 @home_option
 def create(
-    name: str, assets: Sequence[str], keys: Sequence[str], copy: bool, with_raw: bool, home: Path | None
+    name: str,
+    assets: Sequence[str],
+    keys: Sequence[str],
+    copy: bool,
+    with_raw: bool,
+    home: Path | None,
 ) -> None:
     """Freeze the current outputs under snapshots/NAME/, and print that path.
 
@@ -39,7 +44,7 @@ def create(
     from robo_assets.cli.rows import harmless
     from robo_assets.core.errors import UsageError, did_you_mean
     from robo_assets.core.home import Home
-    from robo_assets.core.names import counted, human_bytes, some
+    from robo_assets.core.names import counted, human_bytes
 
     place = Home.find(home)
     with open_catalog(place) as catalog:
@@ -156,7 +161,11 @@ def diff(old: str, new: str | None, format: str, home: Path | None) -> None:
         answer = snapshot_diff(catalog, old, new or PRESENT, record)
         assets = assets_asked_for(catalog, old, record)
     if answer.rows:
-        lines = [f"From {old} to {new or 'the present'}:", *(f"  {s}" for s in in_words(answer)), ""]
+        lines = [
+            f"From {old} to {new or 'the present'}:",
+            *(f"  {s}" for s in in_words(answer)),
+            "",
+        ]
         click.echo("\n".join(map(harmless, lines)), err=format != "table")
     if answer.rows or format != "table":
         print_rows(*answer, format)

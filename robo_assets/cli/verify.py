@@ -37,9 +37,10 @@ def verify(skip_raw: bool, format: str, home: Path | None) -> None:
     with open_catalog(robo_home) as catalog, progress:
         task = progress.add_task("", total=None)
         verifier = Verifier(robo_home, lambda size: progress.advance(task, size))
+        built = column(catalog, "SELECT DISTINCT asset FROM materializations ORDER BY 1")
         problems = [
             problem
-            for asset in column(catalog, "SELECT DISTINCT asset FROM materializations ORDER BY 1")
+            for asset in ([] if robo_home.is_snapshot else built)
             for problem in verifier.outputs(asset, raw=not skip_raw)
         ]
         problems += verifier.snapshots(catalog, raw=not skip_raw)

@@ -72,6 +72,10 @@ def _snapshot_around(file: Path) -> Path | None:
 
     above = file.absolute().parents if os.path.lexists(file) else ()
     snapshot = next((folder for folder in above if Home(folder).is_snapshot), None)
-    if snapshot and Home(around := snapshot.parent.parent).exists and Home(around).snapshots == snapshot.parent:
+    if (
+        snapshot
+        and Home(around := snapshot.parent.parent).exists
+        and Home(around).snapshots == snapshot.parent
+    ):
         return around
     return snapshot

@@ -15,5 +15,7 @@ class Rule(NamedTuple):
 def all_rules() -> list[Rule]:
     topics = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
     return [
-        Rule(topic, name, *entry) for topic, rules in topics.items() for name, entry in rules.items()
+        Rule(topic, name, *entry)
+        for topic, rules in topics.items()
+        for name, entry in rules.items()
     ]

@@ -25,7 +25,10 @@ from dagster._core.events import (
 )
 from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 from dagster._core.execution.plan.outputs import StepOutputData, StepOutputHandle
-from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable, SqlEventLogStorageTable
+from dagster._core.storage.event_log.schema import (
+    AssetCheckExecutionsTable,
+    SqlEventLogStorageTable,
+)
 from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
 from dagster._core.storage.event_log.sqlite.sqlite_event_log import SqliteEventLogStorage
 from dagster._time import get_current_datetime
@@ -183,9 +186,13 @@ def runs_with_latest_events(instance: dg.DagsterInstance) -> set[str]:
             (events, [events.dagster_event_type]),
             (checks, [checks.check_name, checks.execution_status == "PLANNED"]),
         ):
-            latest = sqlalchemy.select(sqlalchemy.func.max(table.id)).where(table.asset_key.is_not(None))
+            latest = sqlalchemy.select(sqlalchemy.func.max(table.id)).where(
+                table.asset_key.is_not(None)
+            )
             latest = latest.group_by(table.asset_key, table.partition, *kinds).correlate(None)
-            run_ids.update(connection.scalars(sqlalchemy.select(table.run_id).where(table.id.in_(latest))))
+            run_ids.update(
+                connection.scalars(sqlalchemy.select(table.run_id).where(table.id.in_(latest)))
+            )
     return run_ids
 
 

@@ -37,8 +37,12 @@ def old_runs(instance: dg.DagsterInstance, keep: int, limit: int | None = None) 
             for path in dagster_internals.files_of_run(instance, run_id):
                 remove_tree(path) if path.is_dir() else path.unlink(missing_ok=True)
 
-    paths: list[Path] = [path for one in old for path in dagster_internals.files_of_run(instance, one)]
-    return Garbage("old Dagster runs", [file for path in paths for file in files_below(path)], remove)
+    paths: list[Path] = [
+        path for one in old for path in dagster_internals.files_of_run(instance, one)
+    ]
+    return Garbage(
+        "old Dagster runs", [file for path in paths for file in files_below(path)], remove
+    )
 
 
 def _is_ours(run: dg.DagsterRun) -> bool:

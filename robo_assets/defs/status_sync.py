@@ -34,7 +34,9 @@ _RED_STATES = ("stale", "held", "orphaned", "failed")
 def _marking_run(instance: dg.DagsterInstance, state: str, red: bool) -> dg.DagsterRun:
     """Dagster takes checks and colours only from a run, and a run needs a job. Nothing executes."""
 
-    @dg.job(name=MARKING_JOB_PREFIX + state, description=f"Tells the UI of partitions that are {state}.")
+    @dg.job(
+        name=MARKING_JOB_PREFIX + state, description=f"Tells the UI of partitions that are {state}."
+    )
     def job() -> None:
         dg.op(name="mark")(lambda: None)()
 

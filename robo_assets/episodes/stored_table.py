@@ -44,6 +44,7 @@ class Checked(Struct, frozen=True, omit_defaults=True):
 class _Table(Struct, frozen=True):
     rows: list[EpisodeRow]
     episodes: dict[str, msgspec.Raw]  # by id; only those that are asked for are parsed
+    format_version: int = 1
 
 
 class StoredTable(EpisodeSource[S]):

@@ -19,6 +19,7 @@ from robo_assets.formats.so100_index import (
     FeatureStats,
     Index,
     IndexedEpisode,
+    IndexedFile,
     Summary,
 )
 
@@ -53,7 +54,7 @@ class _Snapshot(msgspec.Struct):
 
 
 class _RawFiles(msgspec.Struct):
-    files: list[_HashedFile] = []
+    files: list[IndexedFile] | dict[str, tuple[int, str]] = []  # an SO-100 index's, or a set's
 
 
 class _ScriptEpisode(msgspec.Struct, gc=False):
@@ -115,17 +116,30 @@ def read_data_root(path: Path) -> Path:
                 # It holds the index unchanged, so the way to the data starts where that was built.
                 built_at = folder / snapshot.home / file.output_path
                 break
-    return (built_at.resolve().parent / header.data_root).resolve()
+    root = (built_at.resolve().parent / header.data_root).resolve()
+    if built_at != path and not any((root / name).exists() for name in _raw_files(path)):
+        cause = f"Its snapshot holds no raw files, and they are not in {root}."
+        remedy = "Give their folder as the data root, or make the snapshot with --with-raw."
+        raise BadInput("data_root_missing", path, cause, remedy)
+    return root
 
 
 def _read_snapshot(folder: Path) -> _Snapshot:
     return _decode(folder / SNAPSHOT_FILE, _content(folder / SNAPSHOT_FILE), _Snapshot)
 
 
+def _raw_files(path: Path) -> dict[str, str]:
+    """The hash of each file that the index lists."""
+    files = _decode(path, _content(path), _RawFiles).files
+    if isinstance(files, dict):
+        return {name: content for name, (_, content) in files.items()}
+    return {file.path: file.hash for file in files}
+
+
 def _copied_root(path: Path, snapshot: _Snapshot) -> str:
     """The folder, among a snapshot's own raw files, at which the index's paths start."""
     copies = {(copy.path, copy.hash) for copy in snapshot.recordings}
-    listed = [(f"/{file.path.lstrip('/')}", file.hash) for file in _decode(path, _content(path), _RawFiles).files]
+    listed = [(f"/{name.lstrip('/')}", content) for name, content in _raw_files(path).items()]
     for first, _ in listed[:1]:
         for root in sorted(name.removesuffix(first) for name, _ in copies if name.endswith(first)):
             if all((root + name, content) in copies for name, content in listed):
@@ -136,7 +150,7 @@ def _copied_root(path: Path, snapshot: _Snapshot) -> str:
 
 def _is_a_snapshot(folder: Path) -> BadInput:
     indexes = (Path(file.path) for file in _read_snapshot(folder).files)
-    if sets := [str(path.parent) for path in indexes if path.name == INDEX_FILE]:
+    if sets := sorted(str(path.parent) for path in indexes if path.name == INDEX_FILE):
         cause = f"It is a snapshot, with these sets in it: {some(sets, 20)}."
         return BadInput("not_a_set", folder, cause, f"Open one, such as {folder / sets[0]}.")
     remedy = "Give an export's folder to its trainer, or freeze `training_set` too."

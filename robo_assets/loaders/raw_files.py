@@ -25,7 +25,9 @@ class RawFiles:
         self, root: str, files: Sequence[IndexedFile], index_path: Path, *, check_content: bool
     ) -> None:
         self.root = root
-        self._is_in_snapshot = Path(root).name == RECORDINGS_FOLDER and Path(root).with_name(SNAPSHOT_FILE).is_file()
+        self._is_in_snapshot = (
+            Path(root).name == RECORDINGS_FOLDER and Path(root).with_name(SNAPSHOT_FILE).is_file()
+        )
         self.listed = Packed(files, IndexedFile)
         keys = np.array([_key(file.path) for file in files], np.int64)
         self._by_key = np.argsort(keys).astype(np.int32)
@@ -53,7 +55,9 @@ class RawFiles:
 
     def _place(self, listed_path: str) -> str:
         """A snapshot keeps even the files from outside its home below its own folder."""
-        return os.path.join(self.root, listed_path.lstrip("/") if self._is_in_snapshot else listed_path)
+        return os.path.join(
+            self.root, listed_path.lstrip("/") if self._is_in_snapshot else listed_path
+        )
 
     def _find(self, listed_path: str) -> tuple[int, IndexedFile | None]:
         for place in range(self._keys.searchsorted(key := _key(listed_path)), len(self._keys)):

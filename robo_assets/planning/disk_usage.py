@@ -55,7 +55,12 @@ def _holders(config: Config) -> Iterator[tuple[str, str, Iterable[str], str]]:
         yield "raw", home.relative(raw), paths, ""
     units = files_below(home.records / "units")
     yield "records", "units", units, "finished work that later builds reuse"
-    yield "records", "manifests", files_below(home.records / "manifests"), "the lineage of all builds"
+    yield (
+        "records",
+        "manifests",
+        files_below(home.records / "manifests"),
+        "the lineage of all builds",
+    )
     for record in snapshot_records.paths(home):
         yield "snapshot", record.parent.name, files_below(record.parent), ""
     staged = (file for group in staging.leftovers(home) for file in staging.files(home, group))

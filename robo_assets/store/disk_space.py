@@ -33,7 +33,9 @@ def inodes(paths: Iterable[str | Path]) -> Counter[Inode]:
     for path in set(map(str, paths)):
         with suppress(OSError):
             if stat.S_ISREG((file := os.lstat(path)).st_mode):
-                found[Inode(file.st_dev, file.st_ino, file.st_mtime_ns, file.st_size, file.st_nlink)] += 1
+                found[
+                    Inode(file.st_dev, file.st_ino, file.st_mtime_ns, file.st_size, file.st_nlink)
+                ] += 1
     return found
 
 

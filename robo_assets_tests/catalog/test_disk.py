@@ -60,7 +60,9 @@ def test_gc_frees_what_it_said_and_nothing_that_is_needed(folding):
     assert f"Would free {human_bytes(300_000)}." in folding.do("gc", "--dry-run").stdout
     assert all(path.exists() for path in paths)
     assert f"Freed {human_bytes(300_000)}." in folding.do("gc").stdout
-    assert {name for name in before.keys() ^ tree(folding.root).keys() if "locks" not in name} == set()
+    assert {
+        name for name in before.keys() ^ tree(folding.root).keys() if "locks" not in name
+    } == set()
     assert folding.rows("verify") == []
     folding.record("fold/ep_3", 3)
     assert folding.build().units_run == 1

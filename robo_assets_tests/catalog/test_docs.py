@@ -23,7 +23,7 @@ ANSWERS = {
         and rows[-1] == {"source": "yor", "tasks": 2, "episodes": 4, "frames": 129}
     ),
     "How many hours do we have of each task and robot?": lambda rows: (
-        {"so100", "yor", "panda"} <= set(values(rows, "robot")) and rows[0]["hours"] > 0
+        {"so100", "so101", "yor"} <= set(values(rows, "robot")) and rows[0]["hours"] > 0
     ),
     "What arrived, changed or was excluded since a date?": lambda rows: (
         set(values(rows, "change")) == {"arrived", "quarantined"}

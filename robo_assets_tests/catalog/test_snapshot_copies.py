@@ -1,5 +1,6 @@
 """A snapshot's folder, on a machine that never had its home."""
 
+import re
 import shutil
 
 import pytest
@@ -52,11 +53,14 @@ def test_with_raw_it_loads_verifies_and_answers_why(built):
         dataset = RobotDataset.open(copy / "sets" / name, chunk_size=1, uint8=True)
         assert read_number(first_picture(dataset, 2)) == 2
     assert len(SO100Dataset.open(copy / "so100_index/all", chunk_size=1)) == 7
-    assert built.rows("verify", "--home", copy) == []
+    assert re.match(r"Read \d\d files", built.do("verify", "--home", copy).stderr)
+    for command in ("findings",), ("impact", "yor/fold/ep_1"), ("why", "yor/fold/ep_1"):
+        built.do(*command, "--home", copy)
+    assert built.rows("sql", "SELECT count(*) AS n FROM episodes", "--home", copy) == [{"n": 4}]
     video = "lerobot_v3/blocks/videos/observation.images.image/chunk-000/file-001.mp4"
     (row,) = built.rows("why", copy / video, "--frame", 3, "--home", copy)
     assert (row["episode_id"], row["source_frame"]) == ("lerobot/ada/blocks#1", 3)
-    assert tree(copy) == before
+    assert tree(copy) == before and not (copy / ".robo-assets").exists()
 
 
 def test_damage_to_a_raw_file_that_it_took_along_is_found(built):
@@ -78,8 +82,8 @@ def test_without_raw_it_answers_why_and_says_what_a_set_lacks(built):
     copy = carried_away(built)
     rows = built.rows("why", copy / "sets/towels/index.json", "--frame", 1, "--home", copy)
     assert {row["episode_id"] for row in rows} == {"yor/fold/ep_1"}
-    with pytest.raises(Exception, match="data_root|--with-raw"):
-        RobotDataset.open(copy / "sets/blocks", chunk_size=1)[0]
+    with pytest.raises(BadInput, match="--with-raw"):
+        RobotDataset.open(copy / "sets/blocks")
     assert "never changes" in built.refusal("build", "--home", copy)
 
 

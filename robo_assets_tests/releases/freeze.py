@@ -7,6 +7,7 @@ import tarfile
 from pathlib import Path
 
 from robo_assets import __version__
+from robo_assets.samples.hdf5 import write_aloha
 from robo_assets_tests import recordings
 from robo_assets_tests.lab import Lab
 
@@ -28,15 +29,33 @@ def catalog_rows(lab):
     }
 
 
+SETS = """
+[sets.blocks]
+where = "source = 'lerobot'"
+export = ["lerobot_v3", "lerobot_v21"]
+cache = "lossless"
+weights = [{ where = "episode_index = 0", weight = 2 }]
+convert = [{ scale = 2 }]
+[sets.aloha]
+where = "source = 'hdf5'"
+task = "Fold."
+"""
+
+
 def _fill(lab):
-    """A variant, a snapshot, history, a quarantine, an exclusion and a failure."""
+    """Sets, a variant, snapshots, history, a quarantine, an edit, an exclusion and a failure."""
     recordings.everything(lab)
-    lab.configure("version = 1\n" + recordings.SMALL + "[strips.variants.px8]\ntarget_size = 8\n")
+    write_aloha(lab.raw / "hdf5/fold/episode_0.hdf5", steps=4, jpeg=True)
+    variant = "[strips.variants.px8]\ntarget_size = 8\n"
+    lab.configure("version = 1\n" + recordings.SMALL + variant + SETS)
     assert lab.cli("build").exit_code == lab.cli("snapshot", "create", "first").exit_code == 0
     recordings.yor(lab, "fold/ep_2", 2, broken=True)
     recordings.yor(lab, "wipe/ep_1", 4, broken=True)
     assert lab.cli("exclude", "yor/fold/ep_1", "--reason", "dropped the towel").exit_code == 0
+    assert lab.cli("edit", "lerobot/ada/blocks#1", "--keep", "1:", "--task", "Push.").exit_code == 0
     assert lab.cli("build").exit_code == 1
+    chosen = "training_set", "--partition", "blocks", "--with-raw"
+    assert lab.cli("snapshot", "create", "whole", *chosen).exit_code == 0
     (lab.root / "rows.json").write_text(json.dumps(catalog_rows(lab)))
     shutil.rmtree(lab.home.records / "dagster")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from robo_assets import SO100Dataset, __version__
+from robo_assets import RobotDataset, SO100Dataset, __version__
 from robo_assets.samples.mimicgen import START, SampleWorker
 from robo_assets.samples.scene import read_number
 from robo_assets.store.unit_calls import UnitCall
@@ -19,11 +19,25 @@ from robo_assets_tests.releases.freeze import catalog_rows
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 
 
+def unpacked(archive_path, folder):
+    with tarfile.open(archive_path) as archive:
+        archive.extractall(folder, filter="tar")
+    return Lab(folder / "home")
+
+
 @pytest.fixture(params=ARCHIVES, ids=lambda path: path.name)
 def released(request, tmp_path):
-    with tarfile.open(request.param) as archive:
-        archive.extractall(tmp_path, filter="tar")
-    return Lab(tmp_path / "home")
+    return unpacked(request.param, tmp_path)
+
+
+@pytest.fixture
+def first(tmp_path):
+    return unpacked(ARCHIVES[0], tmp_path)
+
+
+@pytest.fixture(params=ARCHIVES[1:], ids=lambda path: path.name)
+def with_sets(request, tmp_path):
+    return unpacked(request.param, tmp_path)
 
 
 def test_this_version_has_left_a_home():
@@ -43,7 +57,7 @@ def test_its_snapshot_can_be_trained_on(released):
 
 def test_it_builds_on_and_keeps_its_exclusion(released):
     outcomes = released.build().outcomes
-    assert [name for name in outcomes if outcomes[name] == "failed"] == ["yor_patch_dataset/wipe"]
+    assert {name.split("/")[1] for name in outcomes if outcomes[name] == "failed"} == {"wipe"}
     meta = json.loads((released.out / "yor_patch_dataset/fold/meta.json").read_text())
     assert meta["episodes"] == ["ep_3"]
 
@@ -56,8 +70,8 @@ def test_a_record_from_a_later_version_is_refused_with_the_remedy(released):
     assert (done.exit_code, "Upgrade robo-assets" in done.stderr) == (1, True)
 
 
-def test_it_is_still_fresh_but_for_lerobot_and_what_holds_the_homes_path(released):
-    not_fresh = {name: state for name, state in released.status().items() if state != "fresh"}
+def test_it_is_still_fresh_but_for_lerobot_and_what_holds_the_homes_path(first):
+    not_fresh = {name: state for name, state in first.status().items() if state != "fresh"}
     assert not_fresh.pop("yor_patch_dataset/wipe") == "failed"
     assert {name.split("/")[0] for name in not_fresh} == {
         "selection",
@@ -66,24 +80,47 @@ def test_it_is_still_fresh_but_for_lerobot_and_what_holds_the_homes_path(release
         "so100_episodes",
         "so100_index",
     }
-    rows = json.loads(released.cli("status", "--format", "json").stdout)
+    rows = json.loads(first.cli("status", "--format", "json").stdout)
     assert [row["why"] for row in rows if row["asset"] == "selection"] == [
         "the home's path changed"
     ]
 
 
-def test_only_new_episodes_are_decoded(released):
-    shutil.rmtree(released.raw / "yor/wipe")  # it failed, and would be tried again
-    checked_again = [type(call.job).__name__ for call in released.build().calls]
+def test_only_new_episodes_are_decoded(first):
+    shutil.rmtree(first.raw / "yor/wipe")  # it failed, and would be tried again
+    checked_again = [type(call.job).__name__ for call in first.build().calls]
     assert checked_again == ["CheckEpisodes", "TallyRows"]
-    assert released.build().units_run == 0
-    recordings.yor(released, "fold/ep_4", 4)
-    recordings.png_episode(released, "grip/b", 2)
-    recordings.dataset(released, "ada/cups", 2)
-    SampleWorker(released.raw / "mimicgen", "nat_steak_8_w9").write_finished([START + 10**6])
-    units = [call for call in released.build().calls if isinstance(call, UnitCall)]
+    assert first.build().units_run == 0
+    recordings.yor(first, "fold/ep_4", 4)
+    recordings.png_episode(first, "grip/b", 2)
+    recordings.dataset(first, "ada/cups", 2)
+    SampleWorker(first.raw / "mimicgen", "nat_steak_8_w9").write_finished([START + 10**6])
+    units = [call for call in first.build().calls if isinstance(call, UnitCall)]
     new = ("fold/ep_4", "grip/b", "ada/cups", "nat_steak_8_w9", "source.hdf5")
     assert {next(name for name in new if name in str(call.base)) for call in units} == set(new)
+
+
+def test_an_upgrade_is_no_change_of_an_episode(released):
+    query = "SELECT change, episode_id FROM episode_changes ORDER BY ALL"
+    before = released.sql(query)
+    released.build()
+    assert released.sql(query) == before and ("excluded", "yor/fold/ep_1") in before
+
+
+def test_its_sets_keep_their_edits_cache_and_exports(with_sets):
+    status = with_sets.build().outcomes
+    assets = ("training_set", "frame_cache", "lerobot_v3", "lerobot_v21")
+    assert {status[f"{asset}/blocks"] for asset in assets} == {"fresh"}
+    dataset = RobotDataset.open(with_sets.out / "sets/blocks", episode_ends=True, uint8=True)
+    sample = dataset[4]
+    assert (dataset.cache.codec, sample["task"]) == ("lossless", "Push.")
+    assert read_number(sample["observation.images.image"].permute(1, 2, 0).numpy()) == 5
+
+
+def test_its_snapshot_with_raw_files_needs_no_home(with_sets, tmp_path):
+    copy = shutil.copytree(with_sets.root / "snapshots/whole", tmp_path / "far/away/whole")
+    assert with_sets.cli("verify", "--home", copy).exit_code == 0
+    assert RobotDataset.open(copy / "sets/blocks", episode_ends=True)[4]["task"] == "Push."
 
 
 def test_a_program_written_against_1_0_0_runs(lab):

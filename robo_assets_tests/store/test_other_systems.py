@@ -32,6 +32,7 @@ def test_a_commit_empties_the_drives_cache_where_it_can(fold, monkeypatch, suppo
         asked.append(os.readlink(f"/proc/self/fd/{descriptor}"))
         if not supported:
             raise OSError(errno.ENOTSUP, "Operation not supported")
+        return 0
 
     monkeypatch.setattr(fcntl, "F_FULLFSYNC", F_FULLFSYNC, raising=False)
     monkeypatch.setattr(fcntl, "fcntl", mac_fcntl)

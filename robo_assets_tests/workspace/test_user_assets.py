@@ -58,7 +58,10 @@ def builds(lab, asset):
 
 
 def test_the_docs_show_the_example_file():
-    assert EXAMPLE.read_text().split('"""')[2].strip() in (ROOT / "docs/how-to/own-assets.md").read_text()
+    assert (
+        EXAMPLE.read_text().split('"""')[2].strip()
+        in (ROOT / "docs/how-to/own-assets.md").read_text()
+    )
 
 
 def test_build_builds_the_example_and_again_only_where_its_parent_changed(lab):
