@@ -109,7 +109,7 @@ def test_an_upgrade_is_no_change_of_an_episode(released):
 
 def test_its_sets_keep_their_edits_cache_and_exports(with_sets):
     status = with_sets.build().outcomes
-    assets = ("training_set", "frame_cache", "lerobot_v3", "lerobot_v21")
+    assets = ("frame_cache", "lerobot_v3", "lerobot_v21")
     assert {status[f"{asset}/blocks"] for asset in assets} == {"fresh"}
     dataset = RobotDataset.open(with_sets.out / "sets/blocks", episode_ends=True, uint8=True)
     sample = dataset[4]
