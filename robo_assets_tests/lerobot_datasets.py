@@ -80,7 +80,8 @@ def numbers_shown(lab, index, episode, camera=0):
     footage = episode.footage[camera]
     with av.open(lab.raw / "lerobot" / index.files[footage.file].path) as container:
         numbers = [read_number(frame.to_ndarray(format="rgb24")) for frame in container.decode()]
-    return [numbers[position] for position in footage.of_rows(episode.num_frames)]
+    positions = footage.positions or range(footage.first, footage.first + episode.num_frames)
+    return [numbers[position] for position in positions]
 
 
 def write_episodes(folder, seeds):

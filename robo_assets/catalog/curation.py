@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection
 
 from robo_assets.catalog.lookup import episodes_named, present_id, unknown_episode
 from robo_assets.catalog.queries import ask, column, listed, users_query
-from robo_assets.core.edit import misfit
+from robo_assets.core.edit import range_problem
 from robo_assets.core.errors import RoboAssetsError, UsageError
 from robo_assets.core.home import Home
 from robo_assets.core.names import counted, printable
@@ -102,7 +102,7 @@ def require_editable(
     for episode_id in episode_ids:
         if episode_id not in lengths:
             raise UsageError(f"No present episode has the id {episode_id}. Nothing was edited.")
-        if problem := misfit(keep, lengths[episode_id]):
+        if problem := range_problem(keep, lengths[episode_id]):
             raise UsageError(f"{episode_id}: {problem} Nothing was edited.")
 
 

@@ -14,17 +14,13 @@ import msgspec
 from duckdb import DuckDBPyConnection
 
 from robo_assets.catalog.record_keys import SCHEMA_FILES, RecordKeys
+from robo_assets.core.names import sql_literal
 
 _BATCH_BYTES = 1 << 20
 
 
 class Unusable(OSError):
     """DuckDB cannot read or write the file."""
-
-
-def literal(text: str) -> str:
-    """For the few statements that take no parameters."""
-    return "'" + text.replace("'", "''") + "'"
 
 
 @contextmanager
@@ -45,7 +41,9 @@ def attach(path: Path) -> DuckDBPyConnection:
     connection = duckdb.connect(config={"temp_directory": spill})
     try:
         with interruptible(connection):
-            connection.execute(f"ATTACH {literal(str(path))} AS catalog (READ_ONLY); USE catalog")
+            connection.execute(
+                f"ATTACH {sql_literal(str(path))} AS catalog (READ_ONLY); USE catalog"
+            )
             connection.execute("SET TimeZone = 'UTC'")  # pytz fails on some values of $TZ
     except duckdb.Error as cause:
         connection.close()
@@ -63,7 +61,7 @@ def update(path: Path, wanted: RecordKeys) -> None:
     }
     try:
         with duckdb.connect(config=settings) as connection, interruptible(connection):
-            connection.execute(f"ATTACH {literal(str(path))} AS catalog; USE catalog; BEGIN")
+            connection.execute(f"ATTACH {sql_literal(str(path))} AS catalog; USE catalog; BEGIN")
             connection.execute("SET enable_progress_bar = false")
             if is_new:
                 _create(connection)
@@ -81,10 +79,10 @@ def _create(connection: DuckDBPyConnection) -> None:
     shared = comments.pop("columns")
     statements = []
     for view, view_comments in comments.items():
-        statements.append(f"COMMENT ON VIEW {view} IS {literal(view_comments['_'])}")
+        statements.append(f"COMMENT ON VIEW {view} IS {sql_literal(view_comments['_'])}")
         for column in connection.view(view).columns:
             text = view_comments.get(column) or shared[column]
-            statements.append(f'COMMENT ON COLUMN {view}."{column}" IS {literal(text)}')
+            statements.append(f'COMMENT ON COLUMN {view}."{column}" IS {sql_literal(text)}')
     connection.execute(";".join(statements))
 
 
@@ -138,6 +136,6 @@ class _Tables:
     def _insert(self, table: str) -> None:
         self._connection.execute(
             f"""INSERT INTO stored.{table} BY NAME
-            SELECT unnest(from_json(?, {literal(self._shapes[table])}), max_depth := 2)""",
+            SELECT unnest(from_json(?, {sql_literal(self._shapes[table])}), max_depth := 2)""",
             [self._batches.pop(table).decode() + "]"],
         )

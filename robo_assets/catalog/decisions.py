@@ -83,9 +83,8 @@ def edit_episodes(
 
 
 def take_edits_back(catalog: DuckDBPyConnection, home: Home, episode_ids: list[str]) -> Decision:
-    changes: list[Change] = []
-    edited = remove_edits(home, episode_ids, curation.moved_lines(catalog, "edits"), changes)
-    return Decision(EDITS, home.edits_file, edited, changes)
+    edited = remove_edits(home, episode_ids, curation.moved_lines(catalog, "edits"))
+    return Decision(EDITS, home.edits_file, edited)
 
 
 def _one_line(text: str) -> str:

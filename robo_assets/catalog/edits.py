@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from robo_assets.catalog.episode_list import Change, EpisodeList, Line, Moves
-from robo_assets.core.edit import Edit, misfit
+from robo_assets.core.edit import Edit, range_problem
 from robo_assets.core.home import Home
 
 # Two columns, as a spreadsheet would take 5:40 for a time of day.
@@ -52,13 +52,11 @@ def add_edits(
     return dropped
 
 
-def remove_edits(
-    home: Home, episode_ids: Iterable[str], moved: Moves, log: list[Change] | None = None
-) -> list[str]:
+def remove_edits(home: Home, episode_ids: Iterable[str], moved: Moves) -> list[str]:
     """Gives those that had one."""
     if not home.edits_file.exists():
         return []
-    with EDITS.changing(home, home.edits_file, moved, log) as lines:
+    with EDITS.changing(home, home.edits_file, moved, None) as lines:
         return [episode_id for episode_id in episode_ids if lines.pop(episode_id, None)]
 
 
@@ -84,7 +82,7 @@ def _as_edit(path: Path, line: Line) -> Edit:
         edit = replace(edit, keep_from=_step(first), keep_to=_step(stop), labels=parsed)
     except (ValueError, csv.Error) as cause:
         raise edit.refusal(path, str(cause)) from None
-    if problem := misfit(edit.keep, None):
+    if problem := range_problem(edit.keep, None):
         raise edit.refusal(path, problem)
     return edit
 

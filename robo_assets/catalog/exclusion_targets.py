@@ -1,4 +1,4 @@
-"""Which episode each line of exclusions.csv stands for now, as ids move with renames and deletions.
+"""Which episode each line of exclusions.csv or edits.csv stands for now, as ids can move.
 
 Builds and the catalog both ask here.
 """

@@ -15,7 +15,7 @@ from robo_assets.core.findings import Finding, warning
 from robo_assets.core.home import Home
 from robo_assets.core.names import printable
 
-WORST_FIRST = "list_position(['error', 'warning', 'info'], severity)"
+SEVERITY_ORDER = "list_position(['error', 'warning', 'info'], severity)"
 # For the episodes $ids: their own findings, those on their files or folders, and what failed their
 # partition. `about` is the episode that each bears on.
 BEARING_ON_EPISODES = f"""
@@ -58,7 +58,7 @@ def findings_of(
     query = f"""
         SELECT DISTINCT severity, rule, episode_id, message FROM {source}
         WHERE $rules = '[]' OR rule IN {listed("rules")}
-        ORDER BY {WORST_FIRST}, rule, episode_id, message
+        ORDER BY {SEVERITY_ORDER}, rule, episode_id, message
     """
     return ask(catalog, query, rules=rules, **parameters)
 

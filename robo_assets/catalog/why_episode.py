@@ -7,11 +7,11 @@ from dataclasses import astuple, dataclass, field, fields
 
 from duckdb import DuckDBPyConnection
 
-from robo_assets.catalog.findings import BEARING_ON_EPISODES, WORST_FIRST
+from robo_assets.catalog.changed_raw import changed_or_broken
+from robo_assets.catalog.findings import BEARING_ON_EPISODES, SEVERITY_ORDER
 from robo_assets.catalog.impact import holders_by_episode, impact
 from robo_assets.catalog.lookup import at_or_below, episodes_named, raw_path, typed_path
 from robo_assets.catalog.queries import Answer, ask, column, listed
-from robo_assets.catalog.spoiled import spoiled
 from robo_assets.core.home import Home
 from robo_assets.core.names import counted
 
@@ -23,7 +23,7 @@ _IDS = f"episode_id IN {listed('ids')}"
 
 
 @dataclass
-class Fate:
+class EpisodeStatus:
     episode_id: str | None  # None for a raw file that is no one episode's
     path: str | None
     status: str
@@ -35,21 +35,21 @@ class Fate:
     not_in: list[str] = field(default_factory=list)  # partitions that could have taken it
 
 
-def fates(catalog: DuckDBPyConnection, home: Home, typed: str) -> list[Fate]:
+def episode_statuses(catalog: DuckDBPyConnection, home: Home, typed: str) -> list[EpisodeStatus]:
     """Of each episode that `typed` stands for, the worst first; or else of the file itself."""
     if not (ids := episodes_named(catalog, home, typed) or _former(catalog, home, typed)):
         return [_of_file(catalog, home, typed)]
     gone = "No present build lists it: it was deleted or renamed, or is not built yet."
-    by_id = {episode_id: Fate(episode_id, None, "gone", gone) for episode_id in ids}
+    by_id = {episode_id: EpisodeStatus(episode_id, None, "gone", gone) for episode_id in ids}
     query = f"SELECT episode_id, path, status, reason FROM episodes WHERE {_IDS}"
-    by_id |= {row[0]: Fate(*row) for row in ask(catalog, query, ids=ids).rows}
-    for episode_id, (status, reason) in spoiled(catalog, home, ids).items():
+    by_id |= {row[0]: EpisodeStatus(*row) for row in ask(catalog, query, ids=ids).rows}
+    for episode_id, (status, reason) in changed_or_broken(catalog, home, ids).items():
         by_id[episode_id].status, by_id[episode_id].reason = status, reason
 
     query = f"""
         SELECT about, line
         FROM (SELECT DISTINCT about, severity, {_LINE} FROM ({BEARING_ON_EPISODES}))
-        ORDER BY {WORST_FIRST}, line
+        ORDER BY {SEVERITY_ORDER}, line
     """
     for episode_id, line in ask(catalog, query, ids=ids).rows:
         by_id[episode_id].findings.append(line)
@@ -58,7 +58,7 @@ def fates(catalog: DuckDBPyConnection, home: Home, typed: str) -> list[Fate]:
         _add_holder(by_id[episode_id], path, snapshot, asset in tables)
     for episode_id, line in _passed_over(catalog, ids):
         by_id[episode_id].not_in.append(line)
-    return sorted(by_id.values(), key=lambda fate: _STATUSES.index(fate.status))
+    return sorted(by_id.values(), key=lambda episode: _STATUSES.index(episode.status))
 
 
 def _former(catalog: DuckDBPyConnection, home: Home, typed: str) -> list[str]:
@@ -69,29 +69,31 @@ def _former(catalog: DuckDBPyConnection, home: Home, typed: str) -> list[str]:
     return column(catalog, query, path=path) if path else []
 
 
-def _of_file(catalog: DuckDBPyConnection, home: Home, typed: str) -> Fate:
+def _of_file(catalog: DuckDBPyConnection, home: Home, typed: str) -> EpisodeStatus:
     if path := raw_path(catalog, home, typed):
-        fate = Fate(None, path, "read", "A build has read it, but not as one episode's own.")
+        episode = EpisodeStatus(
+            None, path, "read", "A build has read it, but not as one episode's own."
+        )
         for output, snapshot, *_ in impact(catalog, home, typed).rows:
-            _add_holder(fate, output, snapshot, is_table=False)
+            _add_holder(episode, output, snapshot, is_table=False)
     else:
         path = home.relative(typed_path(home, typed))
         reason = "No build has read it. `robo-assets status` shows what waits to be built."
-        fate = Fate(None, path, "unread", reason)
+        episode = EpisodeStatus(None, path, "unread", reason)
     query = f"""
         SELECT DISTINCT severity, {_LINE}
         FROM findings WHERE {at_or_below("path")} OR starts_with($path, path || '/')
-        ORDER BY {WORST_FIRST}, line
+        ORDER BY {SEVERITY_ORDER}, line
     """
-    fate.findings = [line for _, line in ask(catalog, query, path=path).rows]
-    return fate
+    episode.findings = [line for _, line in ask(catalog, query, path=path).rows]
+    return episode
 
 
-def _add_holder(fate: Fate, path: str, snapshot: str | None, is_table: bool) -> None:
+def _add_holder(episode: EpisodeStatus, path: str, snapshot: str | None, is_table: bool) -> None:
     if snapshot is None:
-        (fate.listed_in if is_table else fate.outputs).append(path)
-    elif not is_table and snapshot not in fate.snapshots:
-        fate.snapshots.append(snapshot)
+        (episode.listed_in if is_table else episode.outputs).append(path)
+    elif not is_table and snapshot not in episode.snapshots:
+        episode.snapshots.append(snapshot)
 
 
 def _passed_over(catalog: DuckDBPyConnection, ids: list[str]) -> Iterator[tuple[str, str]]:
@@ -125,28 +127,30 @@ def _passed_over(catalog: DuckDBPyConnection, ids: list[str]) -> Iterator[tuple[
         yield episode_id, f"{asset} [{key}], which {hint}"
 
 
-def as_rows(answer: list[Fate]) -> Answer:
-    return Answer([column.name for column in fields(Fate)], list(map(astuple, answer)))
+def as_rows(answer: list[EpisodeStatus]) -> Answer:
+    return Answer([column.name for column in fields(EpisodeStatus)], list(map(astuple, answer)))
 
 
-def as_lines(answer: list[Fate]) -> Iterator[str]:
+def as_lines(answer: list[EpisodeStatus]) -> Iterator[str]:
     if len(answer) > 1:
-        counts = Counter(fate.status for fate in answer)
+        counts = Counter(episode.status for episode in answer)
         tally = ", ".join(f"{count:,} {status}" for status, count in counts.items())
         yield f"{counted(len(answer), 'episode')}: {tally}"
-    for fate in answer[:_SHOWN_EPISODES]:
-        yield fate.episode_id or fate.path or ""
-        if fate.episode_id and fate.path:
-            yield f"  at {fate.path}"
-        yield f"  {fate.status}" + (f": {fate.reason}" if fate.reason else "")
-        yield from _section(counted(len(fate.findings), "finding"), fate.findings, "no findings")
-        held = "held by" if fate.status == "ok" or not fate.episode_id else "still held by"
-        title = f"{held} {counted(len(fate.outputs), 'output')}"
-        yield from _section(title, fate.outputs, "no output holds it")
-        title = f"{held} {counted(len(fate.snapshots), 'snapshot')}"
-        yield from _section(title, fate.snapshots, "no snapshot holds it")
-        yield from (f"  not in {line}" for line in fate.not_in)
-        yield from (f"  listed in {path}" for path in fate.listed_in)
+    for episode in answer[:_SHOWN_EPISODES]:
+        yield episode.episode_id or episode.path or ""
+        if episode.episode_id and episode.path:
+            yield f"  at {episode.path}"
+        yield f"  {episode.status}" + (f": {episode.reason}" if episode.reason else "")
+        yield from _section(
+            counted(len(episode.findings), "finding"), episode.findings, "no findings"
+        )
+        held = "held by" if episode.status == "ok" or not episode.episode_id else "still held by"
+        title = f"{held} {counted(len(episode.outputs), 'output')}"
+        yield from _section(title, episode.outputs, "no output holds it")
+        title = f"{held} {counted(len(episode.snapshots), 'snapshot')}"
+        yield from _section(title, episode.snapshots, "no snapshot holds it")
+        yield from (f"  not in {line}" for line in episode.not_in)
+        yield from (f"  listed in {path}" for path in episode.listed_in)
     if (more := len(answer) - _SHOWN_EPISODES) > 0:
         yield f"and {counted(more, 'more episode')}; --format json lists them all"
 

@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -130,7 +129,7 @@ def _convert(pipeline_name: str, raw: Path, out: Path, flags: dict[str, Any]) ->
     from robo_assets.core.home import Home
     from robo_assets.planning.selection import PartitionSelection
 
-    options = BuildOptions(**{field.name: flags.pop(field.name) for field in fields(BuildOptions)})
+    options = BuildOptions.pop_from(flags)
     named_home = flags.pop("home")
     home = Home.find(named_home) if named_home else Home.at(out)
     values = {

@@ -3,7 +3,6 @@
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +77,7 @@ def export(
     from robo_assets.core.home import Home
     from robo_assets.planning.selection import PartitionSelection
 
-    options = BuildOptions(**{field.name: flags.pop(field.name) for field in fields(BuildOptions)})
+    options = BuildOptions.pop_from(flags)
     settings = {name: value for name, value in flags.items() if value is not None}
     real = list(dict.fromkeys(path.resolve() for path in paths))
     made = export_config(

@@ -59,4 +59,4 @@ def _all_garbage(config: "Config") -> Iterator["Garbage"]:
         from robo_assets.defs.retention import old_runs
 
         with open_instance(config) as instance:
-            yield old_runs(instance, config.general.keep_runs)
+            yield from old_runs(instance, config)

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -58,6 +58,10 @@ class BuildOptions:
     workers: int | None = None
     scheduler: str | None = None
     progress_lines: bool = False
+
+    @classmethod
+    def pop_from(cls, flags: dict[str, Any]) -> "BuildOptions":
+        return cls(**{field.name: flags.pop(field.name) for field in fields(cls)})
 
 
 def run_build(

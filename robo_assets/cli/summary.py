@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 from msgspec.structs import replace
 
+from robo_assets.catalog.assets import RECIPES
 from robo_assets.cli.rows import harmless, print_rows
 from robo_assets.config.loading import Config
 from robo_assets.core.findings import Finding, in_variant
@@ -15,12 +17,12 @@ from robo_assets.core.home import Home
 from robo_assets.core.names import counted, human_bytes
 from robo_assets.planning.dry_run import PlannedBuild, dry_run
 from robo_assets.planning.home_findings import home_findings
-from robo_assets.planning.inventory import RECIPES, Inventory
+from robo_assets.planning.inventory import Inventory
 from robo_assets.planning.policy import Policy
 from robo_assets.planning.selection import PartitionSelection
 from robo_assets.planning.status import PartitionStatus
 from robo_assets.store import manifests
-from robo_assets.store.disk_space import Inode, freed_bytes, inodes
+from robo_assets.store.disk_space import Inode, files_below, freed_bytes, inodes
 from robo_assets.store.integrity import owned_files
 from robo_assets.store.publish import named_folder
 
@@ -199,13 +201,14 @@ def print_dry_run(
 def telling_freed_space(home: Home) -> Iterator[None]:
     """Compares the files of the present builds before the block and after it."""
 
-    def owned() -> Counter[Inode]:
+    def owned() -> list[Path]:
         files = (file for built in manifests.all_current(home) for file in owned_files(built))
-        return inodes(home.absolute(file.path) for file in files)
+        return [home.absolute(file.path) for file in files]
 
-    before = owned()
+    before = inodes(paths := owned())
     yield
-    after = {file._replace(links=0) for file in owned()}
+    remaining = inodes([*paths, *owned(), *files_below(home.records / "set-aside")])
+    after = {file._replace(links=0) for file in remaining}
     removed = Counter({f: names for f, names in before.items() if f._replace(links=0) not in after})
     click.echo(f"Removing old files freed {_freed(removed)}.")
 

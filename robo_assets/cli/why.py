@@ -28,7 +28,7 @@ def why(file: str, frame: int | None, stream: str | None, format: str, home: Pat
     from robo_assets.catalog import open_catalog
     from robo_assets.catalog.findings import untraced_snapshots
     from robo_assets.catalog.why import chain, doubt, find_output, origins
-    from robo_assets.catalog.why_episode import as_lines, as_rows, fates
+    from robo_assets.catalog.why_episode import as_lines, as_rows, episode_statuses
     from robo_assets.catalog.why_frame import frame_origins
     from robo_assets.cli.rows import harmless, print_rows
     from robo_assets.core.home import Home
@@ -48,7 +48,7 @@ def why(file: str, frame: int | None, stream: str | None, format: str, home: Pat
                 )
             for problem in untraced_snapshots(catalog).values():
                 click.echo(f"warning: {harmless(problem.message)}", err=True)
-            answer = fates(catalog, robo_home, file)
+            answer = episode_statuses(catalog, robo_home, file)
             if format == "table":
                 click.echo("\n".join(map(harmless, as_lines(answer))))
             else:
@@ -68,6 +68,7 @@ def why(file: str, frame: int | None, stream: str | None, format: str, home: Pat
 
 def _snapshot_around(file: Path) -> Path | None:
     """The snapshot that holds a file, or its home, which also knows what was built since."""
+    from robo_assets.catalog.snapshot_records import lineage
     from robo_assets.core.home import Home
 
     above = file.absolute().parents if os.path.lexists(file) else ()
@@ -78,4 +79,4 @@ def _snapshot_around(file: Path) -> Path | None:
         and Home(around).snapshots == snapshot.parent
     ):
         return around
-    return snapshot
+    return snapshot if snapshot and any(lineage(snapshot)) else None  # 1.0.0 kept none in it

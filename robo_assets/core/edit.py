@@ -40,7 +40,7 @@ class Edit(Struct, frozen=True, kw_only=True):
         )
 
 
-def misfit(keep: slice | None, num_steps: int | None) -> str | None:
+def range_problem(keep: slice | None, num_steps: int | None) -> str | None:
     """Why an episode of this length has no such range. None stands for a length not known."""
     if keep is None:
         return None

@@ -29,6 +29,9 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     def about(self, episode_id: str) -> "Finding":
         return replace(self, episode_id=episode_id)
 
+    def or_exclude(self, episode_id: str) -> "Finding":
+        return replace(self, remedy=f"{self.remedy} Or exclude {episode_id}.").about(episode_id)
+
 
 def info(rule: str, path: AnyPath, cause: str, remedy: str = "") -> Finding:
     return Finding(rule, "info", fspath(path), cause, remedy)

@@ -37,6 +37,11 @@ def caseless(name: str) -> str:
     return unicodedata.normalize("NFD", name).casefold()
 
 
+def sql_literal(text: str) -> str:
+    """For the few statements that take no parameters, and for conditions that users are shown."""
+    return "'" + text.replace("'", "''") + "'"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -93,6 +93,7 @@ class Result:
     # downstream assets; part of the data version
     set_entries: Sequence[SetEntry] = ()  # of a set: every episode that it considered
     failure: Finding | None = None  # publish nothing, but record the episodes and findings
+    may_be_empty: bool = False  # nobody asked for this partition, so no output is no failure
 
 
 @dataclass(frozen=True)

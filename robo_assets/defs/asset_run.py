@@ -1,6 +1,6 @@
 """The body of every asset: builds any number of partitions through the asset's IO manager.
 
-A click, a backfill, a sensor, `build` and `convert` all come here.
+A click, a backfill, a sensor, `build`, `export` and `convert` all come here.
 """
 
 from collections.abc import Iterator

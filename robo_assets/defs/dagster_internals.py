@@ -106,11 +106,11 @@ def plan_materialization(
 
 
 def finished_run(
-    instance: dg.DagsterInstance, job: dg.JobDefinition, *, failed: bool
+    instance: dg.DagsterInstance, job: dg.JobDefinition, tags: dict[str, str], *, failed: bool
 ) -> dg.DagsterRun:
     """A run to file events under. It is born finished, so no crash can leave it hanging."""
     status = dg.DagsterRunStatus.FAILURE if failed else dg.DagsterRunStatus.SUCCESS
-    return instance.create_run_for_job(job, status=status)
+    return instance.create_run_for_job(job, status=status, tags=tags)
 
 
 def store_event(instance: dg.DagsterInstance, run: dg.DagsterRun, event: AssetEvent) -> None:

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import dagster as dg
 
+from robo_assets.catalog.assets import RECIPES
 from robo_assets.core.digest import digest
 from robo_assets.core.manifest import Manifest
 from robo_assets.defs import checks, dagster_internals
 from robo_assets.defs.dagster_internals import DATA_VERSION_TAG, AssetEvent, latest_materialization
 from robo_assets.defs.metadata import metadata
 from robo_assets.defs.reported import Reported, read_reported, status_hash, update_reported
-from robo_assets.planning.inventory import PIPELINE_OF, RECIPES, Inventory
+from robo_assets.planning.inventory import PIPELINE_OF, Inventory
 from robo_assets.planning.status import PartitionStatus
 
 

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import dagster as dg
 from cachetools import LRUCache
 
+from robo_assets.catalog.assets import RECIPES
 from robo_assets.catalog.refresh import refresh_or_warn
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import RoboAssetsError
@@ -23,7 +24,6 @@ from robo_assets.defs.partitions import PARTITIONS
 from robo_assets.defs.resources import HomeResource
 from robo_assets.execution.values import staged_value
 from robo_assets.formats import values
-from robo_assets.planning.inventory import RECIPES
 from robo_assets.store import journal, manifests
 from robo_assets.store.asset_names import claim_name, stored_name
 from robo_assets.store.publish import StagedOutputs, publish

@@ -7,6 +7,7 @@ from typing import Any
 
 import dagster as dg
 
+from robo_assets.catalog.assets import RECIPES
 from robo_assets.core.names import split_key
 from robo_assets.defs.dagster_internals import (
     PartitionsSubset,
@@ -15,7 +16,7 @@ from robo_assets.defs.dagster_internals import (
     seen_by_the_daemon_as_all,
 )
 from robo_assets.defs.reported import update_reported
-from robo_assets.planning.inventory import RECIPES, Inventory, Partition
+from robo_assets.planning.inventory import Inventory, Partition
 from robo_assets.planning.selection import PartitionSelection
 
 

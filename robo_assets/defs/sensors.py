@@ -80,7 +80,7 @@ def _tick(
     deadline = time.monotonic() + _REPORT_SECONDS
     report_statuses(instance, inventory, _worth_reporting(result), deadline=deadline)
     if requests := list(_run_requests(result.due)):
-        delete_some_old_runs(instance, inventory.config.general.keep_runs)
+        delete_some_old_runs(instance, inventory.config)
     return dg.SensorResult(
         run_requests=requests,
         skip_reason=None if requests else _summary(result.seen),

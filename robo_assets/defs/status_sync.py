@@ -10,15 +10,15 @@ from functools import cache, partial
 
 import dagster as dg
 
+from robo_assets.catalog.assets import RECIPES
 from robo_assets.config.loading import Config
-from robo_assets.defs import checks, dagster_internals
+from robo_assets.defs import checks, dagster_internals, tags
 from robo_assets.defs.event_storage import pooled_connections
 from robo_assets.defs.events import AssetEvents
 from robo_assets.defs.instance import partitions_under_way
 from robo_assets.defs.partitions import PARTITIONS, register_partitions
 from robo_assets.defs.reported import status_hash
-from robo_assets.defs.retention import MARKING_JOB_PREFIX
-from robo_assets.planning.inventory import RECIPES, Inventory, Partition
+from robo_assets.planning.inventory import Inventory, Partition
 from robo_assets.planning.sensor_scan import READ_LIMIT_BYTES
 from robo_assets.planning.staleness import NOT_READ_YET
 from robo_assets.planning.status import PartitionStatus, statuses
@@ -34,13 +34,11 @@ _RED_STATES = ("stale", "held", "orphaned", "failed")
 def _marking_run(instance: dg.DagsterInstance, state: str, red: bool) -> dg.DagsterRun:
     """Dagster takes checks and colours only from a run, and a run needs a job. Nothing executes."""
 
-    @dg.job(
-        name=MARKING_JOB_PREFIX + state, description=f"Tells the UI of partitions that are {state}."
-    )
+    @dg.job(name=f"mark_{state}", description=f"Tells the UI of partitions that are {state}.")
     def job() -> None:
         dg.op(name="mark")(lambda: None)()
 
-    return dagster_internals.finished_run(instance, job, failed=red)
+    return dagster_internals.finished_run(instance, job, {tags.MARKS: state}, failed=red)
 
 
 def sync_status(

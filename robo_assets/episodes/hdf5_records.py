@@ -23,7 +23,7 @@ _WRITE_AGAIN = "Write the file again, or exclude the episode."
 
 
 @dataclass(frozen=True)
-class Described:
+class Hdf5Episode:
     episode: Episode
     layout: str
     assumed: list[str]  # the settings that come from the layout's convention

@@ -2,12 +2,10 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from robo_assets.core.findings import Finding
@@ -31,6 +29,9 @@ if TYPE_CHECKING:
     from robo_assets.episodes.hdf5_reading import Hdf5Reader
     from robo_assets.episodes.replay.renderer import ReplayReader
     from robo_assets.episodes.video_reading import Seeker, VideoReader
+
+T = TypeVar("T")
+_PICTURED_EPISODES = 3
 
 Picture = NDArray[np.uint8]  # (H, W, 3), RGB
 
@@ -142,12 +143,9 @@ def first_pictures(episodes: Sequence[Episode]) -> list[Picture]:
         reader.close()
 
 
-def with_sizes(episode: Episode) -> Episode:
-    """With each track's height and width."""
-    with closing(EpisodeReader()) as reader:
-        formats = [reader.picture_format(track) for track in episode.cameras]
-    sized = zip(episode.cameras, formats, strict=True)
-    return replace(episode, cameras=[replace(t, height=f.height, width=f.width) for t, f in sized])
+def evenly_spread(episodes: Sequence[T]) -> Sequence[T]:
+    """The few whose first pictures stand for all."""
+    return episodes[:: max(1, len(episodes) // _PICTURED_EPISODES)][:_PICTURED_EPISODES]
 
 
 def _from_shards(track: ShardTrack, position: int) -> Picture:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from robo_assets.core.errors import BadInput
 from robo_assets.core.names import some
 from robo_assets.episodes import robosuite_env
-from robo_assets.episodes.hdf5_records import Described, Steps, named, text
+from robo_assets.episodes.hdf5_records import Hdf5Episode, Steps, named, text
 from robo_assets.episodes.record import ACTION, STATE, Episode, Hdf5Signal, ReplayTrack, Signal
 from robo_assets.formats import hdf5
 from robo_assets.formats.hdf5 import Node
@@ -75,6 +75,7 @@ class DemoFile:
             self._environment = {"env_name": own.get("env_name"), "env_kwargs": own}
         self._problem = hdf5.json_attribute(data, "problem_info")
         self._convention = hdf5.text_attribute(data, "macros_image_convention")
+        self.is_upside_down = self._convention == "opengl"
 
     def describe(
         self,
@@ -84,7 +85,7 @@ class DemoFile:
         columns: Mapping[str, str] | None = None,
         upside_down: bool | None = None,
         bgr: bool | None = None,
-    ) -> Described:
+    ) -> Hdf5Episode:
         """One that can be replayed and has no pictures gets a ReplayTrack for each camera."""
         if (demo := hdf5.group_at(self.path, self.data, name)) is None:
             cause, remedy = "It is not a group.", "Write the file again, or exclude the demo."
@@ -109,7 +110,7 @@ class DemoFile:
         signals |= steps.columns(columns or {})
 
         if upside_down is None:
-            upside_down = self._convention == "opengl" if self._convention else layout == "libero"
+            upside_down = self.is_upside_down if self._convention else layout == "libero"
             assumed += [] if self._convention else ["upside_down"]
         tracks = steps.tracks("obs", all_cameras=False, upside_down=upside_down, bgr=bgr)
         hertz = robosuite_env.control_hertz(self._environment)
@@ -117,7 +118,7 @@ class DemoFile:
         assumed += [setting for setting, said in (("fps", hertz), ("task", task)) if not said]
         episode = Episode(
             task=task,
-            robot_type=robosuite_env.robot_name(self._environment),
+            robot_type=robosuite_env.robot_type(self._environment),
             fps=float(hertz or robosuite_env.DEFAULT_HERTZ),
             num_steps=steps.count,
             signals=signals,
@@ -129,7 +130,7 @@ class DemoFile:
         simulated = "states" in demo
         trajectory = ["actions", *(["states"] if simulated else usual)]
         datasets = [steps.prefix + dataset for dataset in trajectory]
-        return Described(episode, layout, assumed, steps.findings, datasets, simulated)
+        return Hdf5Episode(episode, layout, assumed, steps.findings, datasets, simulated)
 
     @property
     def environment_name(self) -> str:
@@ -142,7 +143,7 @@ class DemoFile:
         if self._problem or set(_LIBERO_KEYS) <= set(observed):
             return "libero"
         in_kitchen = (
-            robosuite_env.robot_name(self._environment) in _ROBOCASA_ROBOTS
+            robosuite_env.robot_type(self._environment) in _ROBOCASA_ROBOTS
             or (isinstance(meta, dict) and "layout_id" in meta)
             or set(_ROBOCASA_KEYS) <= set(observed)
         )

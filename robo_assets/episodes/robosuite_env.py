@@ -6,7 +6,7 @@ DEFAULT_HERTZ = 20  # robosuite's
 _NOT_ARMS = ("torso", "head", "base", "legs")
 
 
-def robot_name(environment: Any) -> str | None:
+def robot_type(environment: Any) -> str | None:
     match environment:
         case {"env_kwargs": {"robots": str(robot) | [str(robot), *_]}}:
             return robot.encode(errors="replace").decode()

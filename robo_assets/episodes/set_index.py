@@ -32,7 +32,7 @@ def camera_key(camera: str) -> str:
     return f"observation.images.{camera}"
 
 
-def way_home(root: Path, folder: Path) -> str:
+def relative_data_root(root: Path, folder: Path) -> str:
     """An index's `data_root`. ".." leaves the real folder, not the link that led to it."""
     return os.path.relpath(root, os.path.realpath(folder))
 

@@ -34,12 +34,7 @@ class EpisodeSource(Recipe[S]):
         among them if only some of its cameras are at fault. `replay` asks for a ReplayTrack of
         each camera of a simulated episode that has no pictures.
         """
-        from robo_assets.episodes.reader import with_sizes
-
-        usable = (row for row in rows if row.status == "ok")
-        return {
-            row.episode_id: with_sizes(self.episode(scope.home, row, manifest)) for row in usable
-        }
+        raise NotImplementedError(f"{self.asset} is no episode table")
 
 
 def identified(episode: Episode, row: EpisodeRow) -> Episode:
@@ -47,7 +42,7 @@ def identified(episode: Episode, row: EpisodeRow) -> Episode:
     return replace(episode, id=row.episode_id, task=row.task, content_hash=row.content_hash)
 
 
-def kept_for_lookups(read: Callable[[Home, Manifest], T]) -> Callable[[Home, Manifest], T]:
+def cached_by_manifest(read: Callable[[Home, Manifest], T]) -> Callable[[Home, Manifest], T]:
     """For `episode`, which a page calls for each of a table's rows in turn."""
     tables: LRUCache[tuple[Home, str], T] = LRUCache(_KEPT_TABLES)
     keep = cached(tables, lambda home, manifest: (home, manifest.materialization_id), Lock())

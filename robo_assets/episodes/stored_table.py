@@ -21,7 +21,7 @@ from robo_assets.core.names import printable
 from robo_assets.core.plan import JobResult, Outcome, Output, Plan, Result, Unit
 from robo_assets.core.recipe import Request, S, Scope
 from robo_assets.episodes.record import Episode, ReplayTrack, relocated
-from robo_assets.episodes.source import EpisodeSource, kept_for_lookups
+from robo_assets.episodes.source import EpisodeSource, cached_by_manifest
 from robo_assets.formats.files import reading
 
 if TYPE_CHECKING:
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 
 TABLE_FILE = "episodes.json"
 _UNIT_FILE = "episodes"
-_PICTURED_EPISODES = 3
 
 
 class Checked(Struct, frozen=True, omit_defaults=True):
@@ -99,10 +98,10 @@ class StoredTable(EpisodeSource[S]):
         return {name: for_set(scope, episode, replay=replay) for name, episode in stored}
 
     def pictures(self, scope: Scope[S], manifest: Manifest) -> "Sequence[Picture]":
-        from robo_assets.episodes.reader import first_pictures
+        from robo_assets.episodes.reader import evenly_spread, first_pictures
 
         rows = [row for row in manifest.episodes if row.status == "ok"]
-        spread = rows[:: max(1, len(rows) // _PICTURED_EPISODES)][:_PICTURED_EPISODES]
+        spread = evenly_spread(rows)
         return first_pictures(list(self.episodes(scope, manifest, spread, replay=False).values()))
 
     def _finish(self, request: Request[S], outcomes: dict[Path, Outcome], scratch: Path) -> Result:
@@ -214,7 +213,7 @@ def _records(home: Home, manifest: Manifest) -> dict[str, msgspec.Raw]:
         return msgspec.json.decode(path.read_bytes(), type=_Table).episodes
 
 
-_kept_records = kept_for_lookups(_records)
+_kept_records = cached_by_manifest(_records)
 
 
 def _read(

@@ -12,7 +12,8 @@ from robo_assets.core.findings import Finding
 from robo_assets.episodes.record import ParquetTrack, VideoTrack
 from robo_assets.formats.lerobot.images import decode_image
 from robo_assets.formats.video.colours import RgbConverter
-from robo_assets.formats.video.probing import VideoInfo, damaged, probe
+from robo_assets.formats.video.opening import damaged
+from robo_assets.formats.video.probing import VideoInfo, probe
 from robo_assets.formats.video.seeking import SAME_TIME_SECONDS, VideoSeeker
 from robo_assets.formats.video.sequential import read_frames
 

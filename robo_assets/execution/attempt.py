@@ -139,7 +139,7 @@ class Attempt:
             parent.manifest and not parent.manifest.files for parent in parents
         )
         emptied = assessment.request.excluded and not _has_broken(assessment.previous, result)
-        if not (result.outputs or emptied or withdrawn):
+        if not (result.outputs or emptied or withdrawn or result.may_be_empty):
             cause = "Nothing usable was found to put here."
             return error("nothing_usable", folder, cause, "Mend what the other findings name.")
         serious = sum(finding.severity != "info" for finding in set(findings))

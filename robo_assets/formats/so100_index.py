@@ -1,9 +1,8 @@
-"""A training set's index.json and stats.json: what `so100_index` writes and the loader reads.
+"""The index.json of an SO-100 set, and the stats.json of any set.
 
 Every key that the original script does not read has a default, so its index decodes too.
 """
 
-from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -39,9 +38,6 @@ class Footage(Struct, frozen=True, array_like=True, gc=False):
     file: int  # into `Index.files`
     first: int  # the position that the episode's first row shows
     positions: list[int] | None = None  # of every row, where they are not consecutive
-
-    def of_rows(self, num_frames: int) -> Sequence[int]:
-        return self.positions or range(self.first, self.first + num_frames)
 
 
 class IndexedEpisode(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -11,7 +11,7 @@ import torch
 from av.video.frame import VideoFrame
 from numpy.typing import NDArray
 
-from robo_assets.episodes.fitting import copy_pixels, fit
+from robo_assets.episodes.letterbox import copy_pixels, letterbox
 from robo_assets.formats.video.colours import RgbConverter
 
 _SPARE_BYTES = 256 << 20  # a batch of 64 float32 pictures of 480 x 640
@@ -30,7 +30,7 @@ class PictureMaker:
         height, width = self._size or (frames[0].height, frames[0].width)
         pictures = self._buffers.take((len(frames), 3, height, width))
         for frame, picture in zip(frames, pictures, strict=True):
-            fit(picture, frame, self._converter)
+            letterbox(picture, frame, self._converter)
         return torch.from_numpy(pictures)
 
     def tensor_of_fitted(self, fitted: Sequence[NDArray[np.uint8]]) -> torch.Tensor:

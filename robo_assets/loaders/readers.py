@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput
 from robo_assets.episodes.cache_index import CachedEpisode, Place
-from robo_assets.episodes.fitting import FrameSource
+from robo_assets.episodes.letterbox import FrameSource
 from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.episodes.record import (
     ACTION,

@@ -10,7 +10,7 @@ from torchcodec import Frame
 from torchcodec.decoders import VideoDecoder
 
 from robo_assets.formats.video.colours import is_ordinary
-from robo_assets.formats.video.probing import open_video
+from robo_assets.formats.video.opening import open_video
 from robo_assets.formats.video.seeking import OPEN_VIDEOS, SAME_TIME_SECONDS, VideoSeeker
 
 _KNOWN_VIDEOS = 100_000

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from robo_assets.catalog.assets import RECIPES as RECIPES
+from robo_assets.catalog.assets import RECIPES
 from robo_assets.catalog.edits import read_edits
 from robo_assets.catalog.exclusion_targets import Lines, Present, present_episodes
 from robo_assets.catalog.exclusions import read_exclusions

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
+from robo_assets.catalog.assets import RECIPES
 from robo_assets.config.loading import Config
 from robo_assets.core.errors import UsageError, did_you_mean
-from robo_assets.planning.inventory import PIPELINE_OF, RECIPES, Inventory, Partition
+from robo_assets.planning.inventory import PIPELINE_OF, Inventory, Partition
 from robo_assets.planning.policy import Policy
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from duckdb import DuckDBPyConnection
 
+from robo_assets.catalog.findings import SEVERITY_ORDER
 from robo_assets.core.home import Home
-from robo_assets.report.listings import SEVERITY_ORDER
 from robo_assets.report.opening import EPISODE_COLUMNS, CatalogEpisode
 from robo_assets.report.places import named_camera, named_frames
 from robo_assets.report.ranking import WORST_FIRST

@@ -8,11 +8,11 @@ from typing import Literal, NamedTuple
 import msgspec
 from duckdb import DuckDBPyConnection
 
+from robo_assets.catalog.findings import SEVERITY_ORDER
 from robo_assets.report.ranking import WORST_FIRST
 from robo_assets.report.statuses import STATUS_ORDER
 
 MOST_ROWS = 100_000
-SEVERITY_ORDER = "list_position(['error', 'warning', 'info'], severity)"
 
 
 class Column(NamedTuple):

@@ -4,20 +4,20 @@ from collections.abc import Mapping
 
 from duckdb import DuckDBPyConnection
 
+from robo_assets.catalog.changed_raw import RawStatus
 from robo_assets.catalog.queries import ask
-from robo_assets.catalog.spoiled import Spoiled
 
 # An excluded episode has been dealt with.
 STATUS_ORDER = "list_position(['broken', 'quarantined', 'changed', 'ok', 'excluded'], status)"
 USABLE = "status IN ('ok', 'changed')"  # as far as any build can tell
 
 
-def create_shown(catalog: DuckDBPyConnection, spoiled: Mapping[str, Spoiled]) -> None:
-    rows = [[episode_id, *state] for episode_id, state in spoiled.items()]
+def create_shown(catalog: DuckDBPyConnection, changed_or_broken: Mapping[str, RawStatus]) -> None:
+    rows = [[episode_id, *state] for episode_id, state in changed_or_broken.items()]
     query = """
         CREATE TEMP TABLE shown AS
         WITH
-            spoiled AS (SELECT unnest(from_json($rows, '[["VARCHAR"]]')) AS cells),
+            changed_or_broken AS (SELECT unnest(from_json($rows, '[["VARCHAR"]]')) AS cells),
             failed AS (
                 SELECT asset, partition_key, min(rule) AS rule
                 FROM stored.setbacks JOIN stored.findings USING (record)
@@ -31,6 +31,6 @@ def create_shown(catalog: DuckDBPyConnection, spoiled: Mapping[str, Spoiled]) ->
             ) AS reason
         FROM episodes e
         LEFT JOIN failed USING (asset, partition_key)
-        LEFT JOIN spoiled ON cells[1] = e.episode_id AND e.status = 'ok'
+        LEFT JOIN changed_or_broken ON cells[1] = e.episode_id AND e.status = 'ok'
     """
     ask(catalog, query, rows=rows)

@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from robo_assets import __version__
 from robo_assets.catalog import open_catalog
-from robo_assets.catalog.spoiled import spoiled
+from robo_assets.catalog.changed_raw import changed_or_broken
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.home import Home
 from robo_assets.core.names import counted, human_bytes, printable
@@ -59,7 +59,7 @@ def _render(home: Home) -> str:
         for name in ("base.css", "style.css", "tables.js")
     )
     with open_catalog(home) as catalog:
-        statuses.create_shown(catalog, spoiled(catalog, home))
+        statuses.create_shown(catalog, changed_or_broken(catalog, home))
         holdings = [
             holding
             for pipeline in PIPELINES

@@ -9,11 +9,11 @@ import duckdb
 from cachetools import TTLCache, cached
 from duckdb import DuckDBPyConnection
 
-from robo_assets.catalog.database import literal
+from robo_assets.catalog.changed_raw import RawStatus, changed_or_broken
 from robo_assets.catalog.queries import ask, column
-from robo_assets.catalog.spoiled import Spoiled, spoiled
 from robo_assets.core.errors import UsageError, did_you_mean
 from robo_assets.core.home import Home
+from robo_assets.core.names import sql_literal
 from robo_assets.report.statuses import create_shown
 from robo_assets.review.live_catalog import SUMMARY_SECONDS, records
 
@@ -92,14 +92,14 @@ def _builds(catalog: DuckDBPyConnection, home: Home) -> tuple[object, ...]:
 
 
 # It looks at every raw file, which is too slow to do again after each decision.
-_spoiled = cached(TTLCache[object, dict[str, Spoiled]](1, SUMMARY_SECONDS), _builds, Lock())(
-    spoiled
-)
+_changed_or_broken = cached(
+    TTLCache[object, dict[str, RawStatus]](1, SUMMARY_SECONDS), _builds, Lock()
+)(changed_or_broken)
 
 
 def summarise(catalog: DuckDBPyConnection, home: Home) -> None:
     """`memory.cards`: a row for each episode, with all that the list needs."""
-    create_shown(catalog, _spoiled(catalog, home))
+    create_shown(catalog, _changed_or_broken(catalog, home))
     facets = ", ".join(f"{facet.values} AS facet_{name}" for name, facet in FACETS.items())
     catalog.execute(
         f"""
@@ -142,7 +142,7 @@ class Filter:
     def condition(self) -> str:
         """All of it as one condition over `episodes`."""
         parts = [
-            FACETS[name].condition.format(", ".join(map(literal, values)))
+            FACETS[name].condition.format(", ".join(map(sql_literal, values)))
             for name, values in self.chosen.items()
             if values
         ]
@@ -153,7 +153,7 @@ class Filter:
     def rows(self, *, but: str = "") -> str:
         """A FROM clause, after `_apply_where`."""
         parts = [
-            f"list_has_any(facet_{name}, [{', '.join(map(literal, values))}])"
+            f"list_has_any(facet_{name}, [{', '.join(map(sql_literal, values))}])"
             for name, values in self.chosen.items()
             if values and name != but
         ]

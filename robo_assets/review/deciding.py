@@ -16,7 +16,7 @@ from robo_assets.catalog.decisions import (
     typed_edit,
 )
 from robo_assets.catalog.queries import ask, listed
-from robo_assets.core.edit import Edit, misfit
+from robo_assets.core.edit import Edit, range_problem
 from robo_assets.core.errors import UsageError
 from robo_assets.core.names import counted
 from robo_assets.review.details import decided
@@ -68,7 +68,11 @@ class Decisions:
             return include_episodes(catalog, self._home, ids)
         if request.kind == "edit":
             keep = slice(*request.keep) if request.keep else None
-            if problem := "Steps count from 0." if keep and keep.start < 0 else misfit(keep, None):
+            if (
+                problem := "Steps count from 0."
+                if keep and keep.start < 0
+                else range_problem(keep, None)
+            ):
                 raise UsageError(problem)
             edit = typed_edit(keep, request.task, request.labels)
             replaced = 0 if request.seen else _count_replaced(catalog, ids, edit)

@@ -4,9 +4,9 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from robo_assets.catalog.spoiled import spoiled
+from robo_assets.catalog.changed_raw import changed_or_broken
+from robo_assets.catalog.findings import SEVERITY_ORDER
 from robo_assets.core.home import Home
-from robo_assets.report.listings import SEVERITY_ORDER
 from robo_assets.review.footage import NotFound, Recording
 from robo_assets.review.live_catalog import records
 from robo_assets.review.timeline import finding_span
@@ -29,7 +29,7 @@ def decided(catalog: DuckDBPyConnection, episode_id: str) -> dict[str, Any]:
 def details(catalog: DuckDBPyConnection, home: Home, recording: Recording) -> dict[str, Any]:
     episode_id = recording.listed.episode_id
     episode = decided(catalog, episode_id)
-    if state := spoiled(catalog, home, [episode_id]).get(episode_id):
+    if state := changed_or_broken(catalog, home, [episode_id]).get(episode_id):
         episode |= state._asdict()
     query = f"""
         SELECT DISTINCT rule, severity, path, message FROM findings

@@ -16,7 +16,7 @@ from robo_assets.core.errors import UsageError
 from robo_assets.core.home import Home
 from robo_assets.core.inputs import Stamp
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import ACTION, STATE, Episode, ShardTrack, Track
+from robo_assets.episodes.record import ACTION, STATE, Episode, ShardTrack
 from robo_assets.report.opening import (
     EPISODE_COLUMNS,
     READ_FAILURES,
@@ -28,6 +28,7 @@ from robo_assets.report.opening import (
 from robo_assets.report.thumbnails import as_jpeg, as_uri
 from robo_assets.review.live_catalog import LiveCatalog
 from robo_assets.review.timeline import idle_spans, motion_span
+from robo_assets.settings.so100_cameras import is_on_the_arm
 from robo_assets.store import manifests
 
 MOST_FRAMES = 60  # in one request
@@ -150,7 +151,9 @@ class Footage:
         listed = self._listed(episode_id)
         with suppress(*READ_FAILURES):
             cameras = open_episode(self._home, listed).cameras
-            for track in sorted(cameras, key=lambda t: (t.camera != camera, _is_on_the_arm(t))):
+            for track in sorted(
+                cameras, key=lambda t: (t.camera != camera, is_on_the_arm(t.camera))
+            ):
                 with suppress(*READ_FAILURES), closing(EpisodeReader()) as reader:
                     positions = reader.positions(track)
                     picture = reader.picture(track, positions[round(share * (len(positions) - 1))])
@@ -170,10 +173,6 @@ class Footage:
         raise NotFound(
             f"This home has no episode {episode_id}. It may have been renamed, or not been built."
         )
-
-
-def _is_on_the_arm(track: Track) -> bool:
-    return any(word in track.camera.lower() for word in ("wrist", "hand", "grip"))
 
 
 def _stamps(episode: Episode) -> list[Stamp | None]:

@@ -9,12 +9,11 @@ import tomlkit
 from duckdb import DuckDBPyConnection
 from msgspec import Struct
 
-from robo_assets.catalog.database import literal
 from robo_assets.catalog.queries import column, listed
 from robo_assets.config.loading import checked, load_config, read_toml
 from robo_assets.core.errors import BadInput, UsageError
 from robo_assets.core.home import Home
-from robo_assets.core.names import counted
+from robo_assets.core.names import counted, sql_literal
 from robo_assets.review import browsing
 from robo_assets.sets.where import matching_ids
 from robo_assets.settings.sets import ExportFormat, SetsSettings
@@ -51,7 +50,7 @@ def proposed_where(
         "A set cannot ask about findings, sets or outputs, so this lists the "
         f"{counted(len(ids), 'episode')} by id, and no new one will join it."
     )
-    where = f"episode_id IN ({', '.join(map(literal, ids))})" if ids else "false"
+    where = f"episode_id IN ({', '.join(map(sql_literal, ids))})" if ids else "false"
     return {"where": where, "note": " ".join(notes)}
 
 

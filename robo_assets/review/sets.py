@@ -4,12 +4,12 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
+from robo_assets.catalog.findings import SEVERITY_ORDER
 from robo_assets.config.loading import Config
 from robo_assets.core.home import Home
 from robo_assets.core.names import partition_key
 from robo_assets.episodes.set_index import feature_key
 from robo_assets.pipelines import SETS
-from robo_assets.report.listings import SEVERITY_ORDER
 from robo_assets.report.opening import joint_names
 from robo_assets.review.browsing import DATASET
 from robo_assets.review.footage import NotFound

@@ -1,13 +1,10 @@
 """What the episodes of a set must share. Where they differ, the set fails and shows the groups."""
 
-import json
-import re
-import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import median
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -20,6 +17,7 @@ from robo_assets.episodes.set_index import Feature
 from robo_assets.sets.cameras import camera_names
 from robo_assets.sets.joints import are_named, names_as_read, plain_name
 from robo_assets.sets.membership import Candidate
+from robo_assets.sets.remedies import Remedies, as_toml, by_ids
 from robo_assets.settings.sets import SetSettings
 from robo_assets.settings.so100_cameras import choose_cameras
 
@@ -36,6 +34,7 @@ class Agreement:
     def __init__(self, name: str | None, settings: SetSettings, folder: Path) -> None:
         """`name` is None for the set of the `export` command, whose settings are flags."""
         self._name, self._settings, self._folder = name, settings, folder
+        self._remedies = Remedies(name, settings)
         self.findings: list[Finding] = []
 
     def require_complete(self, candidates: Sequence[Candidate]) -> None:
@@ -44,7 +43,9 @@ class Agreement:
             if lacking and not (what == "task" and self._settings.task):
                 cause = f"There is no {what} for {_described(lacking)}."
                 remedy = lacking[0].episode.lacks[what]
-                remedy += f" Or, for all: {self._under('task', '…')}." if what == "task" else ""
+                remedy += (
+                    f" Or, for all: {self._remedies.under('task', '…')}." if what == "task" else ""
+                )
                 raise BadInput("set_incomplete", lacking[0].episode.paths[0], cause, remedy)
 
     def shared_cameras(self, candidates: Sequence[Candidate]) -> list[str]:
@@ -55,10 +56,10 @@ class Agreement:
             likely = _likely_cameras(groups)
             remedy = (
                 f"Say which are the same. By their names, which can mislead: "
-                f"{self._under('cameras', likely)}."
+                f"{self._remedies.under('cameras', likely)}."
                 if likely
                 else "For simulated demos, render them with `replay = true`. For a set without "
-                f"pictures: {self._under('cameras', {})}."
+                f"pictures: {self._remedies.under('cameras', {})}."
             )
             raise self._mixed("no camera in common", described, remedy)
         if unused := sorted(set().union(*groups) - set(shared)):
@@ -77,7 +78,7 @@ class Agreement:
                     groups[own.height or 0, own.width or 0].append(candidate)
             if len(groups) > 1 and not self._settings.size:
                 described = {f"{h}x{w}": group for (h, w), group in groups.items()}
-                remedy = f"Fit them to one: {self._under('size', list(min(groups)))}."
+                remedy = f"Fit them to one: {self._remedies.under('size', list(min(groups)))}."
                 raise self._mixed(f"several sizes of the camera {track.camera}", described, remedy)
             recorded = next(iter(groups), (track.height or 0, track.width or 0))
             sizes[track.camera] = self._settings.size or recorded
@@ -93,7 +94,7 @@ class Agreement:
         fps = self._settings.fps or min(rates)
         described = {f"{rate:g} fps": group for rate, group in rates.items()}
         if fps > min(rates) * (1 + SAME_RATE) or (len(rates) > 1 and not self._settings.fps):
-            line = self._under("fps", min(rates) if min(rates) % 1 else int(min(rates)))
+            line = self._remedies.under("fps", min(rates) if min(rates) % 1 else int(min(rates)))
             remedy = f"Take the nearest steps of the faster ones: {line}."
             fault = "several rates" if len(rates) > 1 else f"a lower rate than {fps:g} fps"
             raise self._mixed(fault, described, remedy)
@@ -120,11 +121,13 @@ class Agreement:
             return f"{states} AND action_dim = {candidate.episode.signals[ACTION].dim}"
 
         if len(shapes := _grouped(candidates, shape)) > 1:
-            raise self._mixed("several shapes", shapes, self._narrow(next(iter(shapes))))
+            raise self._mixed("several shapes", shapes, self._remedies.narrow(next(iter(shapes))))
         controls = _grouped(candidates, lambda one: one.episode.signals[ACTION].control)
         if "absolute" in controls and "delta" in controls:
             described = {str(kind): group for kind, group in controls.items()}
-            raise self._mixed("both absolute and delta actions", described, self._only(controls))
+            raise self._mixed(
+                "both absolute and delta actions", described, self._remedies.only(controls)
+            )
         vectors = [name for name in (STATE, ACTION) if name in candidates[0].episode.signals]
         names = [*vectors, *self._further_columns(candidates)]
         for name in names:
@@ -146,7 +149,7 @@ class Agreement:
         groups = _grouped(candidates, lambda one: labels(one.episode.signals[signal]))
         if len(set(map(frozenset, groups))) < len(groups):
             fault = f"the same joints of the {signal} in another order"
-            remedy = self._reordering(signal, groups, labels) + self._only(groups)
+            remedy = self._reordering(signal, groups, labels) + self._remedies.only(groups)
             raise self._mixed(fault, _by_joints(groups), remedy)
 
     def _reordering(
@@ -162,13 +165,13 @@ class Agreement:
         odd = [its for its in groups if its != order and set(its) == set(order)]
         moved = [one for its in odd for one in groups[its]]
         kept = [one for its in groups if its not in odd for one in groups[its]]
-        rule = {"where": _by_ids(moved, kept), "order": order}
+        rule = {"where": by_ids(moved, kept), "order": order}
         for candidate in (*moved, *groups[order]):
             signals = candidate.episode.signals
             if STATE in signals and labels(signals[STATE]) != labels(signals[ACTION]):
                 rule["only"] = signal
         table = f"[sets.{self._name}]" if self._name else "[sets.export] in a --config FILE"
-        return f"To put them in one order, add to {table}: convert = [{_as_toml(rule)}]. Or: "
+        return f"To put them in one order, add to {table}: convert = [{as_toml(rule)}]. Or: "
 
     def _compare_joints(self, signal: str, candidates: Sequence[Candidate]) -> None:
         groups = _grouped(candidates, lambda one: _joints(one.episode.signals[signal]))
@@ -218,7 +221,8 @@ class Agreement:
             return
         shares = ", ".join(f"{name} in {counted(len(units[name]), 'episode')}" for name in known)
         wheres = " or ".join(
-            self._line("where", self._condition(f"joint_units = '{name}'")) for name in known
+            self._remedies.line("where", self._remedies.condition(f"joint_units = '{name}'"))
+            for name in known
         )
         cause = (
             f"Judged by their ranges, which can mislead, the joints are in different units: "
@@ -239,44 +243,6 @@ class Agreement:
         cause = f"The set's episodes have {fault}. {_listed(groups)}"
         return BadInput("set_mixed", self._folder, cause, remedy)
 
-    def _line(self, key: str, value: Any) -> str:
-        """What the user would type."""
-        if self._name is not None:
-            return f"{key} = {_as_toml(value)}"
-        if isinstance(value, dict):
-            pairs = (shlex.quote(f"{name}={','.join(its)}") for name, its in value.items())
-            return (
-                " ".join(f"--camera {pair}" for pair in pairs)
-                or "--config FILE, with cameras = {} under [sets.export]"
-            )
-        text = "x".join(map(str, value)) if isinstance(value, list) else str(value)
-        return f"--{key} {shlex.quote(text)}"
-
-    def _under(self, key: str, value: Any) -> str:
-        return f"under [sets.{self._name}], " * (self._name is not None) + self._line(key, value)
-
-    def _condition(self, condition: str) -> str:
-        where = self._settings.where.strip()
-        return f"({where}) AND {condition}" if where else condition
-
-    def _narrow(self, condition: str) -> str:
-        line = self._under("where", self._condition(condition))
-        return f"Give each group a set of its own. For the first: {line}."
-
-    def _only(self, groups: Mapping[T, Sequence[Candidate]]) -> str:
-        first, *rest = groups.values()
-        return self._narrow(_by_ids(first, [one for group in rest for one in group]))
-
-
-def _by_ids(wanted: Sequence[Candidate], others: Sequence[Candidate]) -> str:
-    """A condition on ids, which every source has: on how they start, where that is enough."""
-    ids = [one.row.episode_id for one in wanted]
-    starts = tuple(dict.fromkeys(re.sub(r"[^#/]*$", "", name) for name in ids))
-    if any(one.row.episode_id.startswith(starts) for one in others):
-        return f"episode_id IN ({', '.join(map(_as_sql, ids))})"
-    conditions = " OR ".join(f"starts_with(episode_id, {_as_sql(start)})" for start in starts)
-    return f"({conditions})"
-
 
 def _has_other_units(candidate: Candidate) -> bool:
     """Than it was recorded in. A rule for one joint, such as the gripper, leaves the arm's."""
@@ -286,16 +252,6 @@ def _has_other_units(candidate: Candidate) -> bool:
         for one in conversions
         if one
     )
-
-
-def _as_sql(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
-
-
-def _as_toml(value: Any) -> str:
-    if isinstance(value, dict):
-        return f"{{{', '.join(f'{key} = {_as_toml(its)}' for key, its in value.items())}}}"
-    return json.dumps(value, ensure_ascii=False)
 
 
 def _likely_cameras(groups: Iterable[Sequence[str]]) -> dict[str, list[str]]:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from robo_assets.episodes.record import Episode
 from robo_assets.sets.membership import QUARANTINED, Candidate, Objection
+from robo_assets.settings.so100_cameras import short_name
 
 
 def camera_names(episode: Episode) -> list[str]:
@@ -19,7 +20,7 @@ def first_matches(patterns: Mapping[str, Sequence[str]], names: Sequence[str]) -
     matched: dict[str, str] = {}
     for camera, its_patterns in patterns.items():
         free = sorted(set(names) - set(matched.values()))
-        wanted = (pattern.removeprefix("observation.images.") for pattern in its_patterns)
+        wanted = map(short_name, its_patterns)
         fitting = (name for p in wanted for name in free if name == p or fnmatchcase(name, p))
         if (name := next(fitting, None)) is not None:
             matched[camera] = name

@@ -18,7 +18,7 @@ from robo_assets.episodes.record import ACTION, STATE, Conversion, Episode, Sign
 from robo_assets.formats.so100_index import JOINTS
 from robo_assets.sets.joints import are_named, names_as_read, plain_name
 from robo_assets.sets.membership import Candidate
-from robo_assets.settings.conversions import ConvertRule, PerJoint
+from robo_assets.settings.convert_rules import ConvertRule, PerJoint
 
 Rules = Mapping[int, ConvertRule]  # by their place in `convert`, from 1
 
@@ -196,8 +196,8 @@ class _Converter:
     def _applying(self, number: int, signal: str) -> Iterator[None]:
         try:
             yield
-        except _Misfit as misfit:
-            cause, remedy = misfit.args
+        except _Misfit as range_problem:
+            cause, remedy = range_problem.args
             subject = f"Rule {number} of `convert` does not fit the {signal} of {self._episode_id}."
             raise BadInput("convert_invalid", self._folder, f"{subject} {cause}", remedy) from None
 

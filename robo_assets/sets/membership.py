@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import asdict, replace
 
 from robo_assets.core.digest import digest
-from robo_assets.core.edit import Edit, misfit
+from robo_assets.core.edit import Edit, range_problem
 from robo_assets.core.errors import TransientError
 from robo_assets.core.findings import Finding, error, info, warning
 from robo_assets.core.manifest import EpisodeRow, Manifest, SetEntry
@@ -75,7 +75,7 @@ def _trajectory_hash(row: EpisodeRow) -> str | None:
 
 
 class Membership:
-    """Starts with the episodes that `where` chooses; `sift` then narrows them."""
+    """Starts with the episodes that `where` chooses; `filter` then narrows them."""
 
     def __init__(
         self,
@@ -119,7 +119,7 @@ class Membership:
 
     def _edited(self, row: EpisodeRow, table: Manifest, name: str, episode: Episode) -> Candidate:
         edit = self._request.edits.get(row.episode_id, _UNEDITED)
-        if problem := misfit(edit.keep, row.num_frames):
+        if problem := range_problem(edit.keep, row.num_frames):
             raise edit.refusal(self._request.scope.home.edits_file, problem)
         if edit.task:
             lacks = {what: remedy for what, remedy in episode.lacks.items() if what != "task"}
@@ -151,7 +151,7 @@ class Membership:
     def _leave_out(self, objection: Objection, row: EpisodeRow, partition: str) -> None:
         self._left_out[objection].append((row.episode_id, _dataset(row, partition)))
 
-    def sift(self, objection_to: Callable[[Candidate], Objection | None]) -> None:
+    def filter(self, objection_to: Callable[[Candidate], Objection | None]) -> None:
         candidates, self.candidates = self.candidates, []
         for candidate in candidates:
             if objection := objection_to(candidate) or _has_no_step(candidate):

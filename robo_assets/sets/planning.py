@@ -13,7 +13,13 @@ from robo_assets.core.names import counted, some
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Request
 from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, CsvSignal, ReplayTrack, relocated
-from robo_assets.episodes.set_index import Feature, Member, SetIndex, feature_key, way_home
+from robo_assets.episodes.set_index import (
+    Feature,
+    Member,
+    SetIndex,
+    feature_key,
+    relative_data_root,
+)
 from robo_assets.episodes.source import EpisodeSource
 from robo_assets.sets.agreement import Agreement, is_thinned
 from robo_assets.sets.cameras import camera_names, first_matches, take_cameras
@@ -39,7 +45,7 @@ def plan_training_set(
     membership = Membership(
         request, sources, folder, settings.where, selection=selection, replay=settings.replay
     )
-    membership.sift(_lacks_action_or_rate)
+    membership.filter(_lacks_action_or_rate)
     agreement = Agreement(None if home.embedded else request.name, settings, folder)
     agreement.require_complete(membership.candidates)
     findings = _choose_cameras(membership, settings, agreement, folder)
@@ -60,7 +66,7 @@ def plan_training_set(
     def index(members: Sequence[Member], files: Files) -> SetIndex:
         return SetIndex(
             name=request.name,
-            data_root=way_home(home.root, folder),
+            data_root=relative_data_root(home.root, folder),
             where=settings.where,
             selection=settings.selection,
             fps=fps,
@@ -105,7 +111,9 @@ def _choose_cameras(
 ) -> list[Finding]:
     if settings.cameras is None:
         shared = agreement.shared_cameras(membership.candidates) if membership.candidates else []
-        membership.sift(lambda candidate: take_cameras(candidate, {name: name for name in shared}))
+        membership.filter(
+            lambda candidate: take_cameras(candidate, {name: name for name in shared})
+        )
         return []
     patterns = {
         camera: [names] if isinstance(names, str) else names
@@ -123,7 +131,7 @@ def _choose_cameras(
             return objection
         return take_cameras(candidate, chosen)
 
-    membership.sift(choose)
+    membership.filter(choose)
     return [
         warning(
             "camera_unmatched",

@@ -74,7 +74,7 @@ def member_signals(members: Sequence[Member], files: Files) -> Iterator[dict[str
         starts = [member.episode.signals[ACTION].first_row for member in group]
         first = group[int(np.argmin(starts))].episode
         end = max(at + (m.episode.num_steps or 0) for at, m in zip(starts, group, strict=True))
-        with as_checked(first.paths, files):
+        with verifying_unchanged(first.paths, files):
             values = reader.signals(replace(first, num_steps=end - min(starts)))
         for start, member in zip(starts, group, strict=True):
             rows = np.asarray(member.source_steps) + (start - min(starts))
@@ -103,7 +103,7 @@ def _shared_file(member: Member) -> tuple[object, ...] | None:
 
 
 @contextmanager
-def as_checked(paths: Iterable[str], files: Files) -> Iterator[None]:
+def verifying_unchanged(paths: Iterable[str], files: Files) -> Iterator[None]:
     """Transient, or a refusal would be kept for the bytes that were checked."""
     try:
         yield

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Pipeline, Recipe, Request, Scope, Upstream
-from robo_assets.episodes.set_index import read_set, way_home
+from robo_assets.episodes.set_index import read_set, relative_data_root
 from robo_assets.episodes.source import EpisodeSource
 from robo_assets.settings.sets import SetsSettings
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 _USED = ["where", "selection", "cameras", "size", "fps", "validation_share", "task", "replay"]
 _USED += ["trim_idle", "idle_margin_s", "weights", "convert"]
-_PICTURED_EPISODES = 3
 
 
 class TrainingSet(Recipe[SetsSettings]):
@@ -55,7 +54,7 @@ class TrainingSet(Recipe[SetsSettings]):
         return {key: getattr(scope.settings.sets[name], key) for key in _USED}
 
     def context(self, scope: Scope[SetsSettings], name: str) -> Mapping[str, Any]:
-        way = way_home(scope.home.root, self.folder(scope, name))
+        way = relative_data_root(scope.home.root, self.folder(scope, name))
         cameras = list(scope.settings.sets[name].cameras or ())
         return {"the way from the index to the data": way, "the order of `cameras`": cameras}
 
@@ -68,8 +67,8 @@ class TrainingSet(Recipe[SetsSettings]):
     def pictures(
         self, scope: Scope[SetsSettings], manifest: Manifest
     ) -> "Sequence[NDArray[np.uint8]]":
-        from robo_assets.episodes.reader import first_pictures
+        from robo_assets.episodes.reader import evenly_spread, first_pictures
 
         members = read_set(scope.home, manifest).episodes
-        spread = members[:: max(1, len(members) // _PICTURED_EPISODES)][:_PICTURED_EPISODES]
+        spread = evenly_spread(members)
         return first_pictures([member.episode for member in spread])

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from robo_assets.core.settings import Folder, Settings
-from robo_assets.settings.conversions import ConvertRule
+from robo_assets.settings.convert_rules import ConvertRule
 from robo_assets.settings.weights import WeightRule
 
 VALIDATION_SUFFIX = "_validation"  # of the folder of an export's held-out share

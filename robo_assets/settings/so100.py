@@ -74,7 +74,7 @@ class So100Settings(Settings, frozen=True, kw_only=True):
         dict[str, SetSettings], Meta(description="Training sets by name, besides `all`.")
     ] = field(default_factory=dict)
     frame_tolerance: Annotated[
-        int, Meta(ge=0, le=10**6, description="Frames that an episode's video may lack.")
+        int, Meta(ge=0, le=10**6, description="Frames that a video may lack, and so be off by.")
     ] = 2
     only: Only = field(default_factory=list)
     episodes_out: Annotated[

@@ -1,4 +1,4 @@
-"""Which two of a dataset's cameras a training set takes as `image` and `image2`."""
+"""Which two of a dataset's cameras an SO-100 set takes as `image` and `image2`."""
 
 import re
 from collections.abc import Sequence
@@ -11,6 +11,10 @@ _SCENE_WORDS = ("front", "top", "overhead", "main", "laptop", "base", "side")
 
 def short_name(feature: str) -> str:
     return feature.removeprefix("observation.images.")
+
+
+def is_on_the_arm(camera: str) -> bool:
+    return bool(_ON_THE_ARM.search(camera))
 
 
 def matches(pattern: str, dataset: str) -> bool:
@@ -26,7 +30,7 @@ def choose_cameras(names: Sequence[str]) -> list[str]:
     first = "image" if "image" in names else others.pop(0)
     if "image2" in names:
         return [first, "image2"]
-    return [first, next(filter(_ON_THE_ARM.search, others), others[0])]
+    return [first, next(filter(is_on_the_arm, others), others[0])]
 
 
 def _scene_rank(name: str) -> tuple[bool, int, str]:

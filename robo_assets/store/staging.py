@@ -71,7 +71,7 @@ def _root(home: Home, group: str) -> Path:
 
 def leftovers(home: Home) -> list[str]:
     """The groups that have a staging folder."""
-    return [path.name for path in (home.records / "staging").glob("*")]
+    return [path.name for path in (home.records / "staging").glob("*") if path.is_dir()]
 
 
 def files(home: Home, group: str) -> Iterator[str]:

@@ -59,5 +59,5 @@ def command_runs(config: Config, command: str, token: str) -> Iterator[CommandRu
     os.environ[HOME_VARIABLE] = str(config.home.root)  # where the IO managers look, as under `ui`
     with open_instance(config) as instance:
         fail_dead_runs(instance, config)
-        delete_some_old_runs(instance, config.general.keep_runs)
+        delete_some_old_runs(instance, config)
         yield CommandRuns(config, instance, {tags.COMMAND: command, tags.TOKEN: token})

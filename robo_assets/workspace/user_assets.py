@@ -6,6 +6,7 @@ from itertools import product
 
 import dagster as dg
 
+from robo_assets.catalog.assets import RECIPES
 from robo_assets.config.loading import Config
 from robo_assets.core.errors import UsageError, did_you_mean
 from robo_assets.core.findings import error
@@ -18,7 +19,7 @@ from robo_assets.defs.io_managers import JsonIOManager, current_manifest
 from robo_assets.defs.partitions import register_partitions
 from robo_assets.defs.resources import HomeResource
 from robo_assets.execution.values import staged_value
-from robo_assets.planning.inventory import RECIPES, Inventory, Partition
+from robo_assets.planning.inventory import Inventory, Partition
 from robo_assets.planning.selection import PartitionSelection
 from robo_assets.planning.staleness import State
 from robo_assets.planning.status import PartitionStatus

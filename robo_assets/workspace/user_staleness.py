@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import dagster as dg
 
+from robo_assets.catalog.assets import RECIPES
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Manifest
 from robo_assets.defs.dagster_internals import AssetGraph, DagsterStaleness, parent_partitions
 from robo_assets.defs.io_managers import UNPARTITIONED, current_manifest
 from robo_assets.execution.values import value_fingerprint
-from robo_assets.planning.inventory import RECIPES, Partition
+from robo_assets.planning.inventory import Partition
 from robo_assets.planning.stale_reasons import differences, naming
 from robo_assets.planning.status import PartitionStatus
 from robo_assets.store import manifests

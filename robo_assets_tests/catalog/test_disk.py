@@ -54,6 +54,8 @@ def test_gc_frees_what_it_said_and_nothing_that_is_needed(folding):
     folding.do("snapshot", "create", "a")
     folding.record("fold/ep_2", 20)
     folding.build()
+    (folding.home.records / "staging").mkdir(exist_ok=True)
+    (folding.home.records / "staging/.DS_Store").touch()
     assert folding.do("gc").stdout == "Nothing to free.\n"
     before, paths = tree(folding.root), litter(folding)
     os.link(folding.episode_file(0), paths[1].with_name("linked"))  # removing it frees nothing
@@ -90,3 +92,10 @@ def test_prune_tells_the_bytes_that_it_really_frees(folding):
     freed = human_bytes(before - used_bytes(*places) - kept.stat().st_size)
     told = f"{freed}; snapshots or other hard links keep {human_bytes(kept.stat().st_size)}."
     assert f"would free {told}" in said and f"freed {told}" in done.stdout
+
+
+def test_files_that_stay_in_an_old_folder_are_not_freed(folding):
+    folding.configure("[yor]\nimg_size = 16\nout = 'elsewhere'")
+    units = used_bytes(folding.home.records / "units")
+    assert f"freed {human_bytes(units)}." in folding.do("build", "--prune").stdout
+    assert folding.episode_file(0).exists()

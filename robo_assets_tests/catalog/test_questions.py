@@ -62,6 +62,28 @@ def test_changes_are_dated(folding):
     assert news() == []
 
 
+def test_a_deletion_that_renumbers_names_the_deleted_episode(folding):
+    task = folding.raw / "yor/fold"
+    shutil.rmtree(task / "ep_1")
+    (task / "ep_2").rename(task / "ep_1")
+    folding.build()
+    query = "SELECT change, episode_id, reason FROM episode_changes WHERE change <> 'arrived'"
+    assert sorted(folding.sql(query)) == [
+        ("removed", "yor/fold/ep_1", None),
+        ("renumbered", "yor/fold/ep_1", "It was yor/fold/ep_2."),
+    ]
+
+
+def test_a_variants_own_recordings_arrive_too(folding):
+    shutil.copytree(folding.raw / "yor/fold/ep_1", folding.root / "june/wipe/ep_1")
+    variants = "[yor.variants.june]\nraw = 'june'\n[yor.variants.dense]\nstride = 1"
+    folding.configure(f"[yor]\nimg_size = 48\n{variants}")
+    folding.build()
+    assert folding.sql("SELECT change, episode_id FROM episode_changes ORDER BY ALL") == [
+        ("arrived", name) for name in ("june:yor/wipe/ep_1", "yor/fold/ep_1", "yor/fold/ep_2")
+    ]
+
+
 def test_findings_of_one_dataset_or_episode(lab):
     lab.configure(recordings.SMALL)
     for name, seed in (("fold/ep_1", 1), ("fold/ep_2", 2), ("wipe/ep_1", 3), ("wipe/ep_2", 4)):

@@ -20,11 +20,11 @@ from robo_assets.sources.yor.layout import ACTION_COLUMNS
 )
 def test_episode_names_the_outputs_and_snapshots_that_hold_it(folding, name):
     folding.do("snapshot", "create", "before")
-    (fate,) = folding.rows("why", name)
-    assert (fate["episode_id"], fate["status"]) == ("yor/fold/ep_1", "ok")
-    assert fate["snapshots"] == ["before"]
-    assert folding.home.relative(folding.episode_file(0)) in fate["outputs"]
-    assert folding.home.relative(folding.episode_file(1)) not in fate["outputs"]
+    (row,) = folding.rows("why", name)
+    assert (row["episode_id"], row["status"]) == ("yor/fold/ep_1", "ok")
+    assert row["snapshots"] == ["before"]
+    assert folding.home.relative(folding.episode_file(0)) in row["outputs"]
+    assert folding.home.relative(folding.episode_file(1)) not in row["outputs"]
 
 
 def test_quarantined_episode_gives_its_reason_and_finding_and_that_nothing_holds_it(demo):
@@ -48,13 +48,13 @@ def test_deleted_episode_is_gone_but_for_its_snapshot(folding, name):
     folding.do("snapshot", "create", "before")
     shutil.rmtree(folding.raw / "yor/fold/ep_1")
     folding.build(prune=True)
-    (fate,) = folding.rows("why", name)
-    assert (fate["status"], fate["outputs"], fate["snapshots"]) == ("gone", [], ["before"])
+    (row,) = folding.rows("why", name)
+    assert (row["status"], row["outputs"], row["snapshots"]) == ("gone", [], ["before"])
 
 
 def test_episode_that_no_build_has_read_says_so(folding):
-    (fate,) = folding.rows("why", folding.record("fold/ep_3", 3))
-    assert (fate["path"], fate["status"]) == ("raw/yor/fold/ep_3", "unread")
+    (row,) = folding.rows("why", folding.record("fold/ep_3", 3))
+    assert (row["path"], row["status"]) == ("raw/yor/fold/ep_3", "unread")
 
 
 def test_strip_cut_after_a_good_build_is_not_called_ok(lab):
@@ -75,7 +75,7 @@ def test_demos_of_a_worker_that_was_cut_after_a_good_build_are_broken(lab):
     merged = next((lab.raw / "mimicgen").rglob("demo.hdf5"))
     merged.write_bytes(merged.read_bytes()[:3000])
     lab.build()
-    assert [fate["status"] for fate in lab.rows("why", merged)] == [*["broken"] * 2, "quarantined"]
+    assert [row["status"] for row in lab.rows("why", merged)] == [*["broken"] * 2, "quarantined"]
 
 
 def test_sound_episode_that_was_not_taken_names_what_passed_it_over(lab):
@@ -84,9 +84,9 @@ def test_sound_episode_that_was_not_taken_names_what_passed_it_over(lab):
     lab.configure('[mimicgen]\nn_keep = 2\n[so100]\nwhere = "episode_index = 0"\n')
     lab.build()
     for name, hint in (("raw/mimicgen#demo_2", "n_keep = 2"), ("lerobot/a#1", "where")):
-        (fate,) = lab.rows("why", name)
-        assert (fate["status"], fate["outputs"]) == ("ok", [])
-        assert hint in fate["not_in"][0]
+        (row,) = lab.rows("why", name)
+        assert (row["status"], row["outputs"]) == ("ok", [])
+        assert hint in row["not_in"][0]
     assert lab.rows("why", "lerobot/a#0")[0]["not_in"] == []
 
 
@@ -96,8 +96,8 @@ def test_episode_that_a_set_left_out_is_given_its_own_reason(lab):
     lab.configure('[sets.mugs]\nwhere = "episode_index = 0"\ncameras = { scene = "top" }')
     lab.build("training_set")
     for name, reason in (("a#1", "not chosen by `where`"), ("b#0", "no camera for scene")):
-        (fate,) = lab.rows("why", f"lerobot/{name}")
-        assert fate["not_in"] == [f"training_set [mugs], which left it out: {reason}"]
+        (row,) = lab.rows("why", f"lerobot/{name}")
+        assert row["not_in"] == [f"training_set [mugs], which left it out: {reason}"]
 
 
 def test_yor_action_leads_to_its_row_of_the_log_in_a_snapshot_too(folding):

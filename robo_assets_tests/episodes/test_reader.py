@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from robo_assets import SO100Dataset
+from robo_assets.catalog.assets import RECIPES
 from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.episodes.record import ACTION, Episode
-from robo_assets.planning.inventory import RECIPES
 from robo_assets.samples import mimicgen
 from robo_assets.samples.scene import read_number
 from robo_assets.store import manifests

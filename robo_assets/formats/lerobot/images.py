@@ -6,7 +6,7 @@ from av.video.frame import VideoFrame
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath
-from robo_assets.formats.video.probing import MAX_PIXELS
+from robo_assets.formats.video.opening import MAX_PIXELS
 
 _MARKS = {"png": (b"\x89PNG\r\n\x1a\n", b"IEND"), "jpeg": (b"\xff\xd8\xff", b"\xff\xd9")}
 _TAIL_BYTES = 4096  # some cameras pad a picture after its end

@@ -1,17 +1,13 @@
-"""Opening a video, and finding out which frames it really holds.
+"""Finding out which frames a video really holds.
 
 A frame's position counts the frames that a player shows, from 0. It comes from the file's
 packets, never from the count in its header or from a frame rate. A player starts at the first
 frame that can be decoded, and so do positions.
 """
 
-import errno
-import os
-import struct
 from array import array
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import chain, islice
@@ -27,31 +23,23 @@ from numpy.typing import NDArray
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath, Finding, info, warning
 from robo_assets.core.names import counted
-from robo_assets.formats.files import check_file, reading
 from robo_assets.formats.video.colours import depends_on_library
-from robo_assets.formats.video.keyframes import is_keyframe, is_recovery_point, lenient
+from robo_assets.formats.video.keyframes import is_keyframe
+from robo_assets.formats.video.opening import (
+    COPY_AGAIN,
+    MAX_REORDER,
+    damaged,
+    decoding,
+    missing_bytes,
+    open_video,
+    packets_to_decode,
+    unplayable,
+)
 from robo_assets.formats.video.orientation import orientation
 
-MAX_PIXELS = 8192 * 8192
 MAX_FRAMES = 20_000_000
-MAX_REORDER = 16  # frames; the limit of H.264 and HEVC
-
-
-_OPTIONS = {
-    # FFmpeg goes by content, so a playlist named .mp4 would have it open other files or URLs.
-    "format_whitelist": "mov,matroska,avi,mpegts,ivf,h264,hevc",
-    "protocol_whitelist": "file",
-    "max_pixels": str(MAX_PIXELS),
-}
-# PyAV 19 takes tags in any encoding by itself, and refuses the option.
-_LENIENT_TAGS: dict[str, Any] = (
-    {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
-)
-_PLAYLISTS = (b"ffconcat", b"#EXTM3U", b"<?xml", b"<MPD", b"v=0")
-_MACHINE_FAULTS = (errno.EIO, errno.ESTALE, errno.EMFILE, errno.ENFILE, errno.EACCES)
 _ORDER_SAMPLE = 60  # frames decoded to see whether doubtful timestamps follow the pictures
 _NO_STAMP = -(1 << 63)
-_COPY_AGAIN = "Copy the video again."
 
 
 @dataclass(frozen=True)
@@ -94,63 +82,6 @@ class VideoInfo:
         return turned[:, ::-1] if self.mirrored else turned
 
 
-def open_video(
-    path: AnyPath, *, sniff: bool = True, parse: bool = True
-) -> tuple[InputContainer, VideoStream]:
-    """The container, which the caller closes, and its first video stream, set to one thread.
-
-    Without `sniff` FFmpeg decodes nothing while it opens the file. That is ten times quicker,
-    but the stream then describes itself from the header alone. Without `parse` the packets
-    are flagged as the container has them, whatever they hold.
-    """
-    check_file(path)
-    options = {} if sniff else {"codec_whitelist": "none"}
-    try:
-        container = av.open(
-            f"file:{os.path.abspath(path)}",
-            options=_OPTIONS,
-            container_options=options if parse else options | {"fflags": "+noparse+nofillin"},
-            **_LENIENT_TAGS,
-        )
-    except av.FFmpegError as failure:
-        _raise_if_disk_fault(path, failure)
-        raise _unplayable(path, failure.strerror) from None
-    try:
-        return container, _video_stream(path, container)
-    except BadInput:
-        container.close()
-        raise
-
-
-@contextmanager
-def decoding(path: AnyPath) -> Iterator[None]:
-    """Turns FFmpeg's errors into BadInput, unless the disk is at fault."""
-    try:
-        yield
-    except av.FFmpegError as failure:
-        _raise_if_disk_fault(path, failure)
-        raise damaged(path, f"The decoder gave up ({failure.strerror}).") from None
-
-
-def damaged(path: AnyPath, detail: str) -> BadInput:
-    return BadInput("video_damaged", path, f"The video is damaged. {detail}", _COPY_AGAIN)
-
-
-def packets_to_decode(
-    container: InputContainer, stream: VideoStream, first_keyframe: int
-) -> "tuple[Iterator[av.Packet[Any]], bool]":
-    """Those from the first keyframe on, and whether the stream's decoder can stay strict."""
-    packets = (
-        packet
-        for packet in islice(container.demux(stream), first_keyframe, None)
-        if not packet.is_corrupt
-    )
-    head, decoder = list(islice(packets, 1)), stream.codec_context
-    if not (strict := not any(is_recovery_point(decoder, packet) for packet in head)):
-        decoder.options = lenient(decoder.options)
-    return chain(head, packets), strict
-
-
 def probe(path: AnyPath) -> VideoInfo:
     """Reads every packet and decodes the first frame. Raises BadInput if there is no frame."""
     container, stream = open_video(path)
@@ -162,13 +93,13 @@ def probe(path: AnyPath) -> VideoInfo:
         codec = stream.codec_context.codec.canonical_name
         may_reorder = stream.codec_context.has_b_frames
     if not packets.pts:
-        raise _unplayable(path, "no frames")
+        raise unplayable(path, "no frames")
 
     start = _read_start(path, packets, may_reorder)
     stamps = np.delete(np.array(packets.pts, np.int64), start.passed_over)
     pts = np.unique(stamps)
     stamped = bool(pts[0] != _NO_STAMP) and len(pts) == len(stamps)
-    cut = packets.broken_off or (is_mp4 and _missing_bytes(path) > 0)
+    cut = packets.broken_off or (is_mp4 and missing_bytes(path) > 0)
     if not stamped:
         pts, time_base = np.arange(len(stamps), dtype=np.int64), 1 / rate
     elif may_reorder and len(pts) > 1 and (cut or not is_mp4):
@@ -182,7 +113,7 @@ def probe(path: AnyPath) -> VideoInfo:
     findings = [_late_start(path, len(start.passed_over))] if start.passed_over else []
     if cut or len(pts) < len(stamps):
         cause = f"The file is cut off; it holds {counted(len(pts), 'whole frame')}."
-        findings.append(warning("video_cut_off", path, cause, _COPY_AGAIN))
+        findings.append(warning("video_cut_off", path, cause, COPY_AGAIN))
     elif declared and declared != len(packets.pts):
         cause = f"Its header counts {declared:,} frames, but it shows {len(pts):,}, as if trimmed."
         findings.append(info("video_header_count", path, cause))
@@ -205,20 +136,6 @@ def probe(path: AnyPath) -> VideoInfo:
         passed_over=len(start.passed_over),
         findings=tuple(findings),
     )
-
-
-def _video_stream(path: AnyPath, container: InputContainer) -> VideoStream:
-    stream = next(iter(container.streams.video), None)
-    if stream is None or stream.codec_context is None:
-        raise _unplayable(path, "no video stream in a known codec")
-    decoder = stream.codec_context
-    if decoder.width * decoder.height > MAX_PIXELS:
-        cause = f"Its frames are {decoder.width} x {decoder.height}: over {MAX_PIXELS:,} pixels."
-        raise BadInput("video_too_large", path, cause, "Scale the video down.")
-    decoder.thread_count = 1
-    # Left to itself a decoder paints over damage and carries on.
-    decoder.options = {"max_pixels": str(MAX_PIXELS), "err_detect": "explode"}
-    return stream
 
 
 @dataclass
@@ -352,40 +269,3 @@ def _time_gaps(path: AnyPath, pts: NDArray[np.int64]) -> list[Finding]:
         "If damage took frames there, the later ones are numbered too low."
     )
     return [warning("video_time_gaps", path, cause, "Compare it with the original recording.")]
-
-
-def _missing_bytes(path: AnyPath) -> int:
-    """How far an MP4's last box reaches past the end of the file."""
-    with reading(path), open(path, "rb") as file:
-        end, position = file.seek(0, os.SEEK_END), 0
-        while position + 16 <= end:
-            file.seek(position)
-            size, kind, long_size = struct.unpack(">I4sQ", file.read(16))
-            size = long_size if size == 1 else size
-            if size < 8 or not kind.isalnum():
-                return 0
-            position += size
-    return max(position - end, 0)
-
-
-def _unplayable(path: AnyPath, reason: str | None) -> BadInput:
-    head = check_file(path)
-    if head.lstrip().startswith(_PLAYLISTS):
-        cause = "This is a playlist that names other files, not a video."
-        return BadInput("video_playlist", path, cause, "Put the video itself here.")
-    if head[4:8] != b"ftyp":
-        cause = f"It is not a readable MP4, MOV, Matroska, AVI or MPEG-TS video ({reason})."
-    elif missing := _missing_bytes(path):
-        cause = f"The file is cut off: at least {counted(missing, 'byte')} are missing at its end."
-        return BadInput("video_cut_off", path, cause, _COPY_AGAIN)
-    else:
-        cause = f"This MP4 cannot be played ({reason}). Was its recorder stopped mid-write?"
-    return BadInput("video_unreadable", path, cause, _COPY_AGAIN)
-
-
-def _raise_if_disk_fault(path: AnyPath, failure: av.FFmpegError) -> None:
-    if failure.errno in _MACHINE_FAULTS:
-        # Demuxers also answer EIO for a file that ends early: only a real read can tell.
-        with reading(path), open(path, "rb") as file:
-            while file.read(1 << 20):
-                pass

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from robo_assets.core.findings import AnyPath
 from robo_assets.formats.video.encoding import exact_rate
 from robo_assets.formats.video.keyframes import is_recovery_point
-from robo_assets.formats.video.probing import MAX_REORDER, VideoInfo, decoding, open_video
+from robo_assets.formats.video.opening import MAX_REORDER, decoding, open_video
+from robo_assets.formats.video.probing import VideoInfo
 
 _ON_TIME_SECONDS = 1e-5
 

@@ -21,7 +21,7 @@ from cachetools import LRUCache
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath
 from robo_assets.formats.video.keyframes import is_keyframe, is_recovery_point, lenient
-from robo_assets.formats.video.probing import MAX_REORDER, damaged, decoding, open_video
+from robo_assets.formats.video.opening import MAX_REORDER, damaged, decoding, open_video
 
 OPEN_VIDEOS = 16
 SAME_TIME_SECONDS = 1e-3  # above the rounding of float32 stamps, and below any frame period

@@ -11,13 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from robo_assets.core.findings import AnyPath, Finding, warning
 from robo_assets.formats.video.colours import RgbConverter
-from robo_assets.formats.video.probing import (
-    VideoInfo,
-    damaged,
-    decoding,
-    open_video,
-    packets_to_decode,
-)
+from robo_assets.formats.video.opening import damaged, decoding, open_video, packets_to_decode
+from robo_assets.formats.video.probing import VideoInfo
 
 
 def read_frames(

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from robo_assets.core.digest import digest
-from robo_assets.core.edit import EDIT_INVALID, Edit, misfit
+from robo_assets.core.edit import EDIT_INVALID, Edit, range_problem
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.inputs import Input
@@ -72,7 +72,7 @@ def _prepare(request: Request[ClipSettings], source: Input) -> _Entry:
         frames = list(chain.from_iterable(numbering.runs))
         entry.episode = replace(episode, num_frames=len(frames))
         entry.findings += _numbering_findings(source.path, numbering)
-        if problem := misfit(edit.keep, len(frames)):
+        if problem := range_problem(edit.keep, len(frames)):
             raise edit.refusal(request.scope.home.edits_file, problem)
         kept = range(len(frames))[edit.keep or slice(None)]
         starts = choose_starts(

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
-from msgspec.structs import replace
 
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.manifest import Frames, Origin
@@ -26,7 +25,7 @@ from robo_assets.episodes.cache_index import (
 )
 from robo_assets.episodes.set_index import Member, camera_key, feature_key
 from robo_assets.outputs.frame_cache.contents import SetContents
-from robo_assets.outputs.frame_cache.jobs import RECORDS, WriteFrames, WriteRows, Written
+from robo_assets.outputs.frame_cache.jobs import RECORDS, CachedTrack, WriteFrames, WriteRows
 
 
 def finish_cache(
@@ -43,7 +42,7 @@ def finish_cache(
     owners = [number for number, tracks in enumerate(contents.tracks) for _ in tracks]
     faults = [outcome.rejected for _, outcome in rows if outcome.rejected]
     for owner, (_, outcome) in zip(owners, filmed, strict=True):
-        faults += [_excludable(outcome.rejected, contents.ids[owner])] if outcome.rejected else []
+        faults += [outcome.rejected.or_exclude(contents.ids[owner])] if outcome.rejected else []
     if faults:
         return Result([], findings=faults, failure=faults[0])
 
@@ -63,14 +62,14 @@ def finish_cache(
             places.append([Place.sealed(group.key, record, 1, content)])
             start += member.num_steps
     findings: list[Finding] = []
-    tracks: dict[str, tuple[int, Written]] = {}
+    tracks: dict[str, tuple[int, CachedTrack]] = {}
     for owner, (job, outcome) in zip(owners, filmed, strict=True):
         episode_id, track, first = contents.ids[owner], job.track, job.positions.start
         paths[file := job.key + FRAMES_SUFFIX], count = outcome.files[RECORDS], len(job.positions)
         lineage[file] += [Frames(camera_key(track.camera), 0, count, episode_id, track.path, first)]
         content = frames_content(track, job.size, hash_of)
         places[owner].append(Place.sealed(job.key, first, count, content))
-        written = msgspec.convert(outcome.data, Written)
+        written = msgspec.convert(outcome.data, CachedTrack)
         tracks[job.key] = count - len(written.undecodable), written
         findings += _undecodable(job, written, contents.steps[owner], episode_id)
 
@@ -101,12 +100,8 @@ def _row_lineage(episode_id: str, member: Member, start: int) -> Iterator[Frames
         yield Frames(feature_key(name), start, len(steps), episode_id, signal.path, first, listed)
 
 
-def _excludable(fault: Finding, episode_id: str) -> Finding:
-    return replace(fault, remedy=f"{fault.remedy} Or exclude {episode_id}.").about(episode_id)
-
-
 def _undecodable(
-    job: WriteFrames, written: Written, steps: Sequence[int], episode_id: str
+    job: WriteFrames, written: CachedTrack, steps: Sequence[int], episode_id: str
 ) -> Iterator[Finding]:
     """Those that a trim has cut off do not count."""
     lost = {job.positions[record] for record in written.undecodable}

@@ -10,19 +10,19 @@ import numpy as np
 from msgspec import Struct
 
 from robo_assets.core.plan import JobResult
-from robo_assets.episodes.fitting import FrameSource, fit
+from robo_assets.episodes.letterbox import FrameSource, letterbox
 from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.episodes.record import Track
 from robo_assets.episodes.set_index import Member
 from robo_assets.formats.cache.codecs import decode_picture, encode_picture, encode_rows
 from robo_assets.formats.cache.records import write_records
 from robo_assets.formats.video.colours import RgbConverter
-from robo_assets.sets.reading import Files, as_checked, member_signals
+from robo_assets.sets.reading import Files, member_signals, verifying_unchanged
 
 RECORDS = "records"
 
 
-class Written(Struct, omit_defaults=True):
+class CachedTrack(Struct, omit_defaults=True):
     undecodable: list[int] = []  # records that were left empty
     # Mean squared errors of jpeg:
     summed_error: float = 0
@@ -39,20 +39,20 @@ class WriteFrames:
     files: Files
 
     def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
-        written = Written()
-        with as_checked([self.track.path], self.files), closing(EpisodeReader()) as reader:
+        written = CachedTrack()
+        with verifying_unchanged([self.track.path], self.files), closing(EpisodeReader()) as reader:
             records = self._records(FrameSource(reader.videos, reader), written)
             write_records(folder / RECORDS, self.key, len(self.positions), records)
         return JobResult(written)
 
-    def _records(self, source: FrameSource, written: Written) -> Iterator[bytes]:
+    def _records(self, source: FrameSource, written: CachedTrack) -> Iterator[bytes]:
         picture, converter = np.empty((*self.size, 3), np.uint8), RgbConverter()
         for number, frame in enumerate(source.frames(self.track, self.positions)):
             if frame is None:
                 written.undecodable.append(number)
                 yield b""
                 continue
-            fit(picture.transpose(2, 0, 1), frame, converter)
+            letterbox(picture.transpose(2, 0, 1), frame, converter)
             yield (record := encode_picture(picture, self.codec))
             if self.codec == "jpeg":
                 off = np.subtract(decode_picture(record, self.codec), picture, dtype=np.int32)

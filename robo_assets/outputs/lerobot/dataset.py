@@ -23,14 +23,14 @@ from robo_assets.outputs.lerobot.statistics import (
     episode_statistics,
     picture_statistics,
 )
-from robo_assets.outputs.lerobot.videos import Written
+from robo_assets.outputs.lerobot.videos import ExportedVideo
 
 
 @dataclass(frozen=True)
 class ExportedEpisode:
     member: Member
     videos: Sequence[Path]  # in the order of the set's cameras
-    written: Sequence[Written]
+    written: Sequence[ExportedVideo]
 
 
 def write_datasets(

@@ -13,7 +13,7 @@ from robo_assets.episodes.record import ACTION, STATE
 from robo_assets.episodes.set_index import Member, SetIndex, camera_key, feature_key
 from robo_assets.formats.lerobot.info import BOOKKEEPING, INFO_FILE, SOURCE_EPISODE
 from robo_assets.outputs.lerobot.statistics import Stats
-from robo_assets.outputs.lerobot.videos import Written
+from robo_assets.outputs.lerobot.videos import ExportedVideo
 
 _CHUNKS_SIZE = 1000
 _GR00T_MEASURES = ("mean", "std", "min", "max", "q01", "q99")  # any other breaks its loader
@@ -52,7 +52,7 @@ class ListedEpisode:
     tasks: list[str]
     first_row: int  # in the dataset
     data_file: int
-    videos: dict[str, Written]  # by feature
+    videos: dict[str, ExportedVideo]  # by feature
     stats: Stats
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
-from msgspec.structs import replace
 
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
@@ -23,7 +22,7 @@ from robo_assets.episodes.set_index import Member, SetIndex, read_set
 from robo_assets.formats.so100_index import STATS_FILE
 from robo_assets.outputs.lerobot.dataset import ExportedEpisode, write_datasets
 from robo_assets.outputs.lerobot.rows import ROWS, WriteRows, read_episodes
-from robo_assets.outputs.lerobot.videos import VIDEO, Target, WriteVideo, Written
+from robo_assets.outputs.lerobot.videos import VIDEO, ExportedVideo, Target, WriteVideo
 from robo_assets.sets.reading import content_key, signals_only, track_content, unit_groups
 from robo_assets.sets.slow_reads import SLOW_KEYFRAME_INTERVAL
 from robo_assets.sets.weights import is_weighted
@@ -66,7 +65,9 @@ def plan_export(
         faults = [outcome.rejected for outcome in rows if outcome.rejected]
         findings = []
         for member, cameras in zip(index.episodes, filmed, strict=True):
-            faults += [_excludable(one.rejected, member) for one in cameras if one.rejected]
+            faults += [
+                one.rejected.or_exclude(member.episode.id) for one in cameras if one.rejected
+            ]
             findings += [f.about(member.episode.id) for one in cameras for f in one.findings]
         if faults:
             return Result([], findings=faults, failure=faults[0])
@@ -74,7 +75,7 @@ def plan_export(
             ExportedEpisode(
                 member,
                 [outcome.files[VIDEO] for outcome in cameras],
-                [msgspec.convert(outcome.data, Written) for outcome in cameras],
+                [msgspec.convert(outcome.data, ExportedVideo) for outcome in cameras],
             )
             for member, cameras in zip(index.episodes, filmed, strict=True)
         ]
@@ -171,11 +172,6 @@ def _video_unit(member: Member, track: Track, index: SetIndex, target: Target) -
     )
 
 
-def _excludable(fault: Finding, member: Member) -> Finding:
-    remedy = f"{fault.remedy} Or exclude {member.episode.id}."
-    return replace(fault, remedy=remedy, episode_id=member.episode.id)
-
-
 def _uneven_clock(index: SetIndex, distances: Sequence[float]) -> Iterator[Finding]:
     uneven = [
         pair for pair in zip(distances, index.episodes, strict=True) if pair[0] > _EVEN_SECONDS
@@ -191,7 +187,7 @@ def _uneven_clock(index: SetIndex, distances: Sequence[float]) -> Iterator[Findi
         yield report("clock_evened", member.episode.paths[0], cause, remedy)
 
 
-def _about_videos(written: Sequence[Written], version: str, root: Path) -> Iterator[Finding]:
+def _about_videos(written: Sequence[ExportedVideo], version: str, root: Path) -> Iterator[Finding]:
     if spare := sum(video.frames_before + video.frames_after for video in written):
         cause = f"Its videos keep {counted(spare, 'frame')} of their recordings that no row shows."
         yield warning("trimmed_frames_kept", root, cause, "`exact_cuts = true` removes them.")
@@ -207,7 +203,7 @@ def _about_videos(written: Sequence[Written], version: str, root: Path) -> Itera
 
 
 def _summary(
-    index: SetIndex, written: Sequence[Written], version: str, root: str
+    index: SetIndex, written: Sequence[ExportedVideo], version: str, root: str
 ) -> dict[str, object]:
     methods = Counter(f"{v.method} ({v.why})" if v.why else v.method for v in written)
     done = ", ".join(f"{count:,} {method}" for method, count in methods.most_common()) or "none"

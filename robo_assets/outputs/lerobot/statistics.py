@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robo_assets.outputs.lerobot.rows import Columns
-from robo_assets.outputs.lerobot.videos import MEASURES, Written
+from robo_assets.outputs.lerobot.videos import MEASURES, ExportedVideo
 from robo_assets.sets.statistics import Tally, exact_statistics
 
 Stats = dict[str, dict[str, list[Any]]]  # by feature, and then by measure
 
 
-def episode_statistics(columns: Columns, videos: Mapping[str, Written]) -> Stats:
+def episode_statistics(columns: Columns, videos: Mapping[str, ExportedVideo]) -> Stats:
     stats: Stats = {}
     for name, values in _numeric(columns).items():
         if not np.isfinite(numbers := values.astype(np.float64)).all():
@@ -25,7 +25,7 @@ def episode_statistics(columns: Columns, videos: Mapping[str, Written]) -> Stats
     return stats | {name: picture_statistics([video]) for name, video in videos.items()}
 
 
-def picture_statistics(videos: Sequence[Written]) -> dict[str, list[Any]]:
+def picture_statistics(videos: Sequence[ExportedVideo]) -> dict[str, list[Any]]:
     """Of the sampled frames, each (3, 1, 1)."""
     colours = {key: np.array([video.colours[key] for video in videos]) for key in MEASURES}
     weights = [video.sampled for video in videos]

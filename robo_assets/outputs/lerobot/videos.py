@@ -20,7 +20,7 @@ from robo_assets.episodes.record import Track, VideoTrack
 from robo_assets.formats.video.encoding import Encoding, encode_video
 from robo_assets.formats.video.probing import VideoInfo, probe
 from robo_assets.formats.video.remuxing import Cut, find_cut, is_on_time, remux
-from robo_assets.sets.reading import Files, as_checked
+from robo_assets.sets.reading import Files, verifying_unchanged
 from robo_assets.store.atomic_io import reflink
 
 VIDEO = "video"
@@ -43,7 +43,7 @@ class Target(Struct, frozen=True):
     exact_end: bool
 
 
-class Written(Struct, frozen=True):
+class ExportedVideo(Struct, frozen=True):
     method: Literal["copied", "remuxed", "encoded"]
     why: str  # it was encoded
     frames_before: int  # of the recording, that the episode does not use
@@ -66,7 +66,7 @@ class WriteVideo:
         path, positions = folder / VIDEO, [self.track.position(step) for step in self.steps]
         findings: list[Finding] = []
         method: Literal["copied", "remuxed", "encoded"]
-        with as_checked([self.track.path], self.files):
+        with verifying_unchanged([self.track.path], self.files):
             if isinstance(cut := self._cut(positions), str):
                 self._encode(path, positions, findings)
                 method, why, frames = "encoded", cut, range(len(positions))
@@ -81,7 +81,7 @@ class WriteVideo:
         after = len(frames) - before - len(positions)
         stream = video.codec, video.pixel_format, _longest_run(video, range(video.num_frames))
         return JobResult(
-            Written(method, why, before, after, *stream, *_colours(path, video)), findings
+            ExportedVideo(method, why, before, after, *stream, *_colours(path, video)), findings
         )
 
     @property
@@ -157,15 +157,15 @@ def _fitted(picture: Picture, size: tuple[int, int]) -> Picture:
         return picture
     import cv2
 
-    (height, width), (own_height, own_width) = size, picture.shape[:2]
-    scale = min(height / own_height, width / own_width)
-    rows, columns = max(1, round(own_height * scale)), max(1, round(own_width * scale))
-    top, left = (height - rows) // 2, (width - columns) // 2
-    fitted = np.zeros((height, width, 3), np.uint8)
+    from robo_assets.episodes.letterbox import placement
+
+    top, left, rows, columns = placement(picture.shape[:2], size)
+    shrinks = picture.shape[0] > size[0] or picture.shape[1] > size[1]
+    fitted = np.zeros((*size, 3), np.uint8)
     fitted[top : top + rows, left : left + columns] = cv2.resize(
         np.ascontiguousarray(picture),
         (columns, rows),
-        interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR,
+        interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR,
     )
     return fitted
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from robo_assets.core.errors import BadInput, did_you_mean
 from robo_assets.core.findings import Finding, warning
-from robo_assets.core.plan import Plan
+from robo_assets.core.plan import Plan, Result
 from robo_assets.core.recipe import Request
 from robo_assets.episodes.record import ACTION, STATE, ParquetSignal, Track, VideoTrack
 from robo_assets.episodes.set_index import Member
@@ -34,7 +34,7 @@ from robo_assets.sets.membership import Candidate, Membership, Objection
 from robo_assets.sets.reading import Files
 from robo_assets.sets.slow_reads import slow_reads
 from robo_assets.settings.sets import SetSettings
-from robo_assets.settings.so100 import So100Settings
+from robo_assets.settings.so100 import DEFAULT_SET, So100Settings
 from robo_assets.settings.so100_cameras import choose_cameras, matches, short_name
 from robo_assets.sources.lerobot.arms import is_so_arm
 from robo_assets.sources.lerobot.recipe import So100Episodes
@@ -48,7 +48,12 @@ def plan_index(request: Request[So100Settings], folder: Path, data_root: str) ->
     preset = _Preset(request)
     settings = preset.settings
     membership = Membership(request, [So100Episodes()], folder, settings.where)
-    membership.sift(preset.objection)
+    offered = len(membership.candidates)
+    membership.filter(preset.objection)
+    if offered and not membership.candidates and not _is_asked_for(request):
+        findings, entries = list(membership.findings(0)), membership.entries([], [])
+        nothing = Result([], findings=findings, set_entries=entries, may_be_empty=True)
+        return Plan([], lambda outcomes, scratch: nothing)
     candidates, share = membership.candidates, settings.validation_share
     members = [
         Member(one.episode, one.dataset, 0, one.split(share)).taking(one.kept_steps)
@@ -68,6 +73,18 @@ def plan_index(request: Request[So100Settings], folder: Path, data_root: str) ->
     names = dict.fromkeys((so100_index.STATE, so100_index.ACTION), JOINTS)
     chosen = ChosenSet(folder, membership, members, _CAMERAS, names, findings, summary)
     return plan_set(chosen, partial(preset.index, data_root, candidates))
+
+
+def _is_asked_for(request: Request[So100Settings]) -> bool:
+    """Every home with a LeRobot dataset has the set `all`, whatever its robots."""
+    settings = request.scope.settings
+    return bool(
+        request.name != DEFAULT_SET
+        or settings.flat
+        or settings.cache_of(DEFAULT_SET)
+        or settings.training_set(DEFAULT_SET) != So100Settings().training_set(DEFAULT_SET)
+        or (request.previous and request.previous.files)
+    )
 
 
 def _joint_units(candidates: Sequence[Candidate]) -> dict[str, int]:

@@ -1,16 +1,14 @@
-"""First frames of a few episodes, to show what a training set holds."""
+"""First frames of a few episodes, to show what an SO-100 set holds."""
 
 import msgspec
 
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.recipe import Scope
 from robo_assets.episodes.lerobot_records import indexed_track
-from robo_assets.episodes.reader import Picture, first_pictures
+from robo_assets.episodes.reader import Picture, evenly_spread, first_pictures
 from robo_assets.episodes.record import Episode
 from robo_assets.formats.so100_index import INDEX_FILE, Index
 from robo_assets.settings.so100 import So100Settings
-
-_EPISODES = 3
 
 
 def set_pictures(scope: Scope[So100Settings], manifest: Manifest) -> list[Picture]:
@@ -18,7 +16,7 @@ def set_pictures(scope: Scope[So100Settings], manifest: Manifest) -> list[Pictur
         return []
     path = scope.home.absolute(manifest.fingerprint.folder) / INDEX_FILE
     index, episodes = msgspec.json.decode(path.read_bytes(), type=Index), []
-    for episode in index.episodes[:: max(1, len(index.episodes) // _EPISODES)][:_EPISODES]:
+    for episode in evenly_spread(index.episodes):
         files = [index.files[footage.file] for footage in episode.footage]
         tracks = [
             indexed_track(episode, camera, str(scope.raw / file.path), file, index.datasets)

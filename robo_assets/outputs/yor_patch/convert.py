@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from robo_assets.core.edit import EDIT_INVALID, misfit
+from robo_assets.core.edit import EDIT_INVALID, range_problem
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
 from robo_assets.core.plan import JobResult
@@ -92,7 +92,7 @@ def assemble_episode(
 
 def _steps(episode: Path, rows: int, stride: int, keep: slice | None) -> slice:
     """Those of the whole episode whose rows an edit keeps."""
-    if problem := misfit(keep, rows):
+    if problem := range_problem(keep, rows):
         raise BadInput(EDIT_INVALID, episode, problem, "")
     first, stop, _ = (keep or slice(None)).indices(rows)
     steps = slice(-(-first // stride), -(-stop // stride))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from robo_assets.episodes.hdf5_records import Described, Steps, named
+from robo_assets.episodes.hdf5_records import Hdf5Episode, Steps, named
 from robo_assets.episodes.record import ACTION, STATE, Episode, Signal
 from robo_assets.formats import hdf5
 from robo_assets.settings.hdf5 import FileSettings
@@ -24,7 +24,7 @@ _COLUMNS = {
 }
 
 
-def aloha_episode(path: Path, file: hdf5.Node, settings: FileSettings) -> Described:
+def aloha_episode(path: Path, file: hdf5.Node, settings: FileSettings) -> Hdf5Episode:
     steps = Steps(path, file, "", "action")
     present = {
         *steps.members(""),
@@ -56,4 +56,4 @@ def aloha_episode(path: Path, file: hdf5.Node, settings: FileSettings) -> Descri
     )
     assumed = ["bgr", "control", "fps", "robot_type", "state", "upside_down"]
     simulated = str(file.attrs.get("sim")) == "True"
-    return Described(episode, "aloha", assumed, steps.findings, ["action", _QPOS], simulated)
+    return Hdf5Episode(episode, "aloha", assumed, steps.findings, ["action", _QPOS], simulated)

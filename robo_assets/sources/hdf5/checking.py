@@ -15,7 +15,7 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted, some
 from robo_assets.episodes.checking import check_episode
-from robo_assets.episodes.hdf5_records import Described, arrays_hash, without_column
+from robo_assets.episodes.hdf5_records import Hdf5Episode, arrays_hash, without_column
 from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.episodes.record import ACTION, STATE, Episode, ReplayTrack
 from robo_assets.episodes.robomimic_records import DemoFile
@@ -105,7 +105,11 @@ def _demo(reader: EpisodeReader, file: DemoFile, name: str, settings: FileSettin
 
 
 def _checked(
-    reader: EpisodeReader, path: Path, file: hdf5.Node, described: Described, settings: FileSettings
+    reader: EpisodeReader,
+    path: Path,
+    file: hdf5.Node,
+    described: Hdf5Episode,
+    settings: FileSettings,
 ) -> Checked:
     episode, findings = described.episode, list(described.findings)
     action = episode.signals[ACTION]

@@ -24,7 +24,7 @@ class Rules(Struct, frozen=True):
     tolerance: int
 
 
-class Shown(Struct, frozen=True, array_like=True):
+class CameraFrames(Struct, frozen=True, array_like=True):
     first: int
     positions: list[int] | None
     clock: tuple[float, float] | None
@@ -49,7 +49,7 @@ class CheckedEpisode(Struct, frozen=True, array_like=True):
     content_hash: str | None  # None if a camera is at fault
     units: Units
     facts: dict[str, Fact]
-    shown: dict[str, Shown]  # by camera feature, less those at fault
+    shown: dict[str, CameraFrames]  # by camera feature, less those at fault
     tasks: list[tuple[int, int]]  # each frame at which a `task_index` starts, and that index
     stored: list[StoredColumn]
 

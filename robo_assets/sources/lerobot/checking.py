@@ -35,10 +35,10 @@ from robo_assets.formats.parquet import (
 from robo_assets.settings.so100_cameras import short_name
 from robo_assets.sources.lerobot.arms import likely_units
 from robo_assets.sources.lerobot.check_records import (
+    CameraFrames,
     CheckedEpisode,
     EpisodeGroup,
     Rules,
-    Shown,
     StoredColumn,
 )
 from robo_assets.sources.lerobot.footage import CheckedCamera, Video, check_images
@@ -257,10 +257,10 @@ def _task_runs(table: pa.Table, path: Path) -> list[tuple[int, int]]:
     return list(zip(starts.tolist(), tasks[starts].tolist(), strict=True))
 
 
-def _shown(camera: CheckedCamera) -> Shown:
+def _shown(camera: CheckedCamera) -> CameraFrames:
     positions, size = camera.positions, (camera.height, camera.width)
     listed = None if (np.diff(positions) == 1).all() else positions.tolist()
-    return Shown(
+    return CameraFrames(
         int(positions[0]),
         listed,
         camera.clock,

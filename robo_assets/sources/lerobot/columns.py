@@ -59,14 +59,14 @@ def _recognised(stored: Sequence[str], patterns: Sequence[str]) -> str | None:
 
 
 def _misordered_joints(declared: DatasetInfo, columns: Columns) -> Iterator[Finding]:
-    """Training sets pool joints by position, whatever their names."""
+    """An SO-100 set pools joints by position, whatever their names."""
     for keys in (columns.state, columns.action):
         names = declared_vector(declared, keys).names
         joints = [joint for name in names for joint in JOINTS if joint in name.lower()]
         if sorted(joints) == sorted(JOINTS) and tuple(joints) != JOINTS:
             cause = (
                 f"{' and '.join(keys)} names its joints in the order {', '.join(joints)}. They are "
-                f"read as stored, and a training set takes them for {', '.join(JOINTS)}."
+                f"read as stored, and an SO-100 set takes them for {', '.join(JOINTS)}."
             )
-            remedy = "Reorder the values and names, or leave the dataset out with `where`."
+            remedy = "Leave the dataset out with `where`, or reorder them in a set's `convert`."
             yield warning("joint_order", declared.path, cause, remedy)

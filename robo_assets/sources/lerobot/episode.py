@@ -11,7 +11,7 @@ from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.episodes.lerobot_records import lerobot_signals, lerobot_track
-from robo_assets.episodes.reader import Picture, first_pictures
+from robo_assets.episodes.reader import Picture, evenly_spread, first_pictures
 from robo_assets.episodes.record import (
     ACTION,
     STATE,
@@ -22,7 +22,7 @@ from robo_assets.episodes.record import (
     Track,
     VideoTrack,
 )
-from robo_assets.episodes.source import kept_for_lookups
+from robo_assets.episodes.source import cached_by_manifest
 from robo_assets.formats import parquet
 from robo_assets.formats.lerobot.info import INFO_FILE, read_info
 from robo_assets.formats.lerobot.lists import read_episodes
@@ -32,9 +32,8 @@ from robo_assets.sources.lerobot.arms import is_so_arm
 from robo_assets.sources.lerobot.description import Description
 from robo_assets.sources.lerobot.table import CameraReading, Reading, read_readings
 
-_PICTURED_EPISODES = 3
 _SO_ARM_PARTS = {"single_arm": (0, 5), "gripper": (5, 6)}  # as GR00T names them
-_kept_readings = kept_for_lookups(read_readings)
+_kept_readings = cached_by_manifest(read_readings)
 
 
 def read_episode(home: Home, row: EpisodeRow, manifest: Manifest | None) -> Episode:
@@ -52,7 +51,7 @@ def read_episode(home: Home, row: EpisodeRow, manifest: Manifest | None) -> Epis
 
 def dataset_pictures(home: Home, manifest: Manifest) -> list[Picture]:
     rows = [row for row in manifest.episodes if row.status == "ok"]
-    spread = rows[:: max(1, len(rows) // _PICTURED_EPISODES)][:_PICTURED_EPISODES]
+    spread = evenly_spread(rows)
     return first_pictures(list(checked_episodes(home, manifest, spread).values()))
 
 

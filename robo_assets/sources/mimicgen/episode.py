@@ -62,7 +62,7 @@ def demo_episode(
         for key, stream in streams.items()
     ]
     episode = Episode(
-        robot_type=robosuite_env.robot_name(environment),
+        robot_type=robosuite_env.robot_type(environment),
         fps=robosuite_env.control_hertz(environment) or robosuite_env.DEFAULT_HERTZ,
         num_steps=num_steps,
         signals=signals,
@@ -73,7 +73,7 @@ def demo_episode(
 
 
 def read_episode(path: Path, name: str) -> Episode:
-    """Empty where the demo or its actions are absent."""
+    """Upright, as in a set. Empty where the demo or its actions are absent."""
     with hdf5.open_hdf5(path) as file:
         demo = hdf5.group_at(path, file, f"data/{name}")
         actions = None if demo is None else hdf5.array_at(path, demo, "actions")
@@ -81,7 +81,16 @@ def read_episode(path: Path, name: str) -> Episode:
             return Episode()
         hdf5.check_self_contained(path, demo)
         environment = hdf5.json_attribute(file["data"], "env_args")
-        return demo_episode(path, demo, name, actions.shape, environment)[0]
+        episode = demo_episode(path, demo, name, actions.shape, environment)[0]
+        upside_down = DemoFile(path, file["data"]).is_upside_down
+        return replace(
+            episode,
+            cameras=[
+                replace(t, upside_down=upside_down)
+                for t in episode.cameras
+                if isinstance(t, Hdf5Track)
+            ],
+        )
 
 
 def set_episodes(path: Path, rows: Sequence[EpisodeRow]) -> Iterator[Episode]:

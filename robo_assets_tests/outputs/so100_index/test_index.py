@@ -120,8 +120,21 @@ def test_a_bad_where_fails_only_its_set_with_a_message(lab, where, words):
     assert words in built.found("where_invalid")[0].cause
 
 
+@pytest.mark.parametrize("other", [{"fps": 15}, {"robot_type": "koch"}, {"cameras": ["top"]}])
+def test_a_home_without_so_arms_builds_without_failure(lab, other):
+    Written(lab, **other)
+    assert lab.cli("build").exit_code == 0
+    assert set(lab.status().values()) == {"fresh"} and not (lab.out / "so100_index").exists()
+    assert lab.sql("SELECT count(reason) FROM set_episodes") == [(2,)]
+    assert "warning" not in lab.cli("snapshot", "create", "a").stderr
+    Written(lab, "grace/arm", seed=7)
+    lab.build()
+    assert (lab.out / "so100_index/all/index.json").exists()
+
+
 def test_an_empty_set_fails_and_says_why(lab):
     Written(lab, fps=15)
+    lab.configure("[so100]\nheight = 240")
     assert "15 fps, not 30 (2)" in lab.build().found("set_empty")[0].cause
     assert not (lab.out / "so100_index/all/index.json").exists()
 

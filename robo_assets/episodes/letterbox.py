@@ -52,12 +52,17 @@ def _as_frame(pixels: Picture) -> VideoFrame:
     return VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
 
 
-def fit(picture: NDArray[Any], frame: VideoFrame, converter: RgbConverter) -> None:
+def placement(own_size: tuple[int, int], size: tuple[int, int]) -> tuple[int, int, int, int]:
+    """Top, left, height and width of a picture between centred black bars."""
+    scale = min(size[0] / own_size[0], size[1] / own_size[1])
+    rows, columns = (max(1, round(side * scale)) for side in own_size)
+    return (size[0] - rows) // 2, (size[1] - columns) // 2, rows, columns
+
+
+def letterbox(picture: NDArray[Any], frame: VideoFrame, converter: RgbConverter) -> None:
     """Fills `picture`, (3, H, W), with the frame between centred black bars."""
     _, height, width = picture.shape
-    scale = min(height / frame.height, width / frame.width)
-    rows, columns = max(1, round(frame.height * scale)), max(1, round(frame.width * scale))
-    top, left = (height - rows) // 2, (width - columns) // 2
+    top, left, rows, columns = placement((frame.height, frame.width), (height, width))
     if (rows, columns) != (height, width):
         picture.fill(0)
     inner = picture[:, top : top + rows, left : left + columns]

@@ -13,14 +13,14 @@ from robo_assets.catalog.queries import ask, listed
 from robo_assets.core.home import Home
 
 
-class Spoiled(NamedTuple):
+class RawStatus(NamedTuple):
     status: Literal["broken", "changed"]
     reason: str
 
 
-def spoiled(
+def changed_or_broken(
     catalog: DuckDBPyConnection, home: Home, episode_ids: list[str] | None = None
-) -> dict[str, Spoiled]:
+) -> dict[str, RawStatus]:
     """By id, among `episode_ids` or all. A file is judged by its size: only `verify` reads it."""
     among = "true" if episode_ids is None else f"episode_id IN {listed('ids')}"
     parameters = {} if episode_ids is None else {"ids": episode_ids}
@@ -49,13 +49,13 @@ def spoiled(
             reason = (
                 f"{path} is gone, or cannot be reached. Restore it, or see `robo-assets status`."
             )
-            result[episode_id] = Spoiled("changed", reason)
+            result[episode_id] = RawStatus("changed", reason)
         elif now not in sizes:
             reason = (
                 f"{path} had {sizes[0]:,} bytes at its last good build, and has {now:,} now. "
                 "Run `robo-assets build` to check it."
             )
-            result[episode_id] = Spoiled("changed", reason)
+            result[episode_id] = RawStatus("changed", reason)
 
     query = f"""
         {own_files}, errors AS (
@@ -70,5 +70,5 @@ def spoiled(
         ) SEMI JOIN usable USING (episode_id, asset, partition_key) GROUP BY ALL
     """
     for episode_id, message in ask(catalog, query, **parameters).rows:
-        result[episode_id] = Spoiled("broken", message)
+        result[episode_id] = RawStatus("broken", message)
     return result

@@ -1,0 +1,59 @@
+"""The config lines or flags that would mend a set, as its user would type them."""
+
+import json
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from robo_assets.core.names import sql_literal
+from robo_assets.sets.membership import Candidate
+from robo_assets.settings.sets import SetSettings
+
+
+class Remedies:
+    def __init__(self, name: str | None, settings: SetSettings) -> None:
+        self._name, self._settings = name, settings
+
+    def line(self, key: str, value: Any) -> str:
+        if self._name is not None:
+            return f"{key} = {as_toml(value)}"
+        if isinstance(value, dict):
+            pairs = (shlex.quote(f"{name}={','.join(its)}") for name, its in value.items())
+            return (
+                " ".join(f"--camera {pair}" for pair in pairs)
+                or "--config FILE, with cameras = {} under [sets.export]"
+            )
+        text = "x".join(map(str, value)) if isinstance(value, list) else str(value)
+        return f"--{key} {shlex.quote(text)}"
+
+    def under(self, key: str, value: Any) -> str:
+        return f"under [sets.{self._name}], " * (self._name is not None) + self.line(key, value)
+
+    def condition(self, condition: str) -> str:
+        where = self._settings.where.strip()
+        return f"({where}) AND {condition}" if where else condition
+
+    def narrow(self, condition: str) -> str:
+        line = self.under("where", self.condition(condition))
+        return f"Give each group a set of its own. For the first: {line}."
+
+    def only(self, groups: Mapping[Any, Sequence[Candidate]]) -> str:
+        first, *rest = groups.values()
+        return self.narrow(by_ids(first, [one for group in rest for one in group]))
+
+
+def by_ids(wanted: Sequence[Candidate], others: Sequence[Candidate]) -> str:
+    """A condition on ids, which every source has: on how they start, where that is enough."""
+    ids = [one.row.episode_id for one in wanted]
+    starts = tuple(dict.fromkeys(re.sub(r"[^#/]*$", "", name) for name in ids))
+    if any(one.row.episode_id.startswith(starts) for one in others):
+        return f"episode_id IN ({', '.join(map(sql_literal, ids))})"
+    conditions = " OR ".join(f"starts_with(episode_id, {sql_literal(start)})" for start in starts)
+    return f"({conditions})"
+
+
+def as_toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key} = {as_toml(its)}' for key, its in value.items())}}}"
+    return json.dumps(value, ensure_ascii=False)
