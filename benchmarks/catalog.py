@@ -25,9 +25,9 @@ from benchmarks.measure import (
     table,
 )
 from robo_assets import open_catalog
-from robo_assets.catalog.snapshot_records import RECORD_NAME, FrozenFile, Snapshot
+from robo_assets.catalog.snapshot_records import FrozenFile, Snapshot
 from robo_assets.core.digest import digest
-from robo_assets.core.home import Home
+from robo_assets.core.home import SNAPSHOT_FILE, Home
 from robo_assets.core.manifest import (
     EpisodeRow,
     Fact,
@@ -75,7 +75,7 @@ def run(work: Path, shared: Path, quick: bool) -> str:
     for name in questions["demo"]:
         demo_s, large_s = times[f"{name} demo"].wall_s, times[f"{name} large"].wall_s
         answers.append(
-            [f"`{name}`", f"{demo_s:.2f} s", f"{large_s:.2f} s", f"{large_s / demo_s:.1f}x", "2x"]
+            [f"`{name}`", f"{demo_s:.2f} s", f"{large_s:.2f} s", f"{large_s / demo_s:.1f}x"]
         )
 
     numbers = count(tasks)
@@ -89,7 +89,7 @@ def run(work: Path, shared: Path, quick: bool) -> str:
             "## Catalog",
             f"Whole processes, on the demo and on a synthetic home of {episodes:,} episodes and "
             f"{frames:,} frames, whose catalog takes {size_mb:.0f} MB.",
-            table(["command", "demo", "large", "ratio", "target"], answers),
+            table(["command", "demo", "large", "ratio"], answers),
             "One small `sql` query on the large home, with the refresh that precedes it:",
             table(
                 ["state", "wall", "CPU", "peak memory"],
@@ -133,7 +133,7 @@ def write_home(home: Home, tasks: int) -> None:
         for file in (output.file for output in manifest.files)
     ]
     snapshot = Snapshot(created_at=datetime.now(UTC).isoformat(), files=frozen)
-    write_atomically(home.snapshots / "all" / RECORD_NAME, msgspec.json.encode(snapshot))
+    write_atomically(home.snapshots / "all" / SNAPSHOT_FILE, msgspec.json.encode(snapshot))
 
 
 def write_task(home: Home, number: int) -> Manifest:
