@@ -119,7 +119,7 @@ def test_a_mixed_set_fails_with_its_groups_and_the_line_that_settles_it(
 
 def test_other_robot_names_and_numbered_joints_are_warnings(lab):
     Written(lab, "a")
-    with_joints(Written(lab, "b", robot_type="so-100", seed=5), 6, [f"motor_{n}" for n in range(6)])
+    with_joints(Written(lab, "b", robot_type="so101", seed=5), 6, [f"motor_{n}" for n in range(6)])
     rules = {found.rule for found in build(lab).findings if found.severity == "warning"}
     assert rules == {"set_robots", "set_joint_names"}
     assert index(lab).features["action"].names[0] == "shoulder_pan.pos"

@@ -8,7 +8,7 @@ import pytest
 from robo_assets.core.errors import BadInput
 from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.episodes.record import VideoTrack
-from robo_assets.formats.video import probing
+from robo_assets.formats.video import opening, probing
 from robo_assets.formats.video.colours import HAS_NEW_SCALER
 from robo_assets.formats.video.probing import probe
 from robo_assets.formats.video.sequential import read_frames
@@ -237,5 +237,5 @@ def test_what_is_no_video_is_refused_by_name(path, content, rule):
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_PIXELS", 80 * 64 - 1), ("MAX_FRAMES", 24)])
 def test_video_past_a_limit_is_refused(source, monkeypatch, limit, value):
-    monkeypatch.setattr(probing, limit, value)
+    monkeypatch.setattr(opening if limit == "MAX_PIXELS" else probing, limit, value)
     assert refusal(source).rule == "video_too_large"
