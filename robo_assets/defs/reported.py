@@ -73,7 +73,10 @@ def _has_ended(inventory: Inventory, partition: Partition) -> bool:
 
 
 def _wiped_assets(dagster_folder: Path) -> set[str]:
-    query = "SELECT asset_key FROM asset_keys WHERE last_materialization IS NULL"
+    query = """
+        SELECT asset_key FROM asset_keys
+        WHERE last_materialization IS NULL OR wipe_timestamp > last_materialization_timestamp
+    """
     address = f"{(dagster_folder / 'history/runs/index.db').as_uri()}?mode=rw"
     with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as database:
         return {key for (key,) in database.execute(query)}

@@ -53,7 +53,7 @@ def test_with_raw_it_loads_verifies_and_answers_why(built):
         dataset = RobotDataset.open(copy / "sets" / name, chunk_size=1, uint8=True)
         assert read_number(first_picture(dataset, 2)) == 2
     assert len(SO100Dataset.open(copy / "so100_index/all", chunk_size=1)) == 7
-    assert re.match(r"Read \d\d files", built.do("verify", "--home", copy).stderr)
+    assert re.search(r"Read \d\d files", built.do("verify", "--home", copy).stderr)
     for command in ("findings",), ("impact", "yor/fold/ep_1"), ("why", "yor/fold/ep_1"):
         built.do(*command, "--home", copy)
     assert built.rows("sql", "SELECT count(*) AS n FROM episodes", "--home", copy) == [{"n": 4}]

@@ -7,7 +7,7 @@ import torch
 
 from robo_assets.samples.yor import SampleEpisode
 from robo_assets_tests.lab import tree
-from robo_assets_tests.videos import stream_copy
+from robo_assets_tests.videos import set_orientation, stream_copy
 from robo_assets_tests.yor_recordings import ASSET, Dataset, set_column
 
 
@@ -53,7 +53,8 @@ def test_samples_of_every_kind_of_video_give_the_scripts_output(lab, compare):
     SampleEpisode(ticks=5, pixel_format="yuv420p10le").write(task / "ep_3")
     video = SampleEpisode(ticks=1).write(task / "ep_4") / "odin.mp4"
     upright = video.rename(lab.root / "upright.mp4")
-    stream_copy(upright, video, prepare=lambda stream: stream.set_display_rotation(90))
+    stream_copy(upright, video)
+    set_orientation(video, 90)
     compare("fold")
 
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from robo_assets_tests.videos import numbered_video, stream_copy
+from robo_assets_tests.videos import numbered_video, set_orientation, stream_copy
 from robo_assets_tests.yor_recordings import ASSET, Dataset, set_column
 
 TABLE_FORMS = {
@@ -25,7 +25,8 @@ def test_build_reads_tables_videos_and_folders_as_labs_have_them(lab, add, datas
     stream_copy(longer, add("ep_trimmed") / head.name, retime=lambda time: time - 5)
     stream_copy(head, add("ep_uneven") / head.name, retime=lambda time: 150 + time + max(time, 6))
     turned = add("ep_turned") / head.name
-    stream_copy(head, turned, prepare=lambda stream: stream.set_display_rotation(180))
+    stream_copy(head, turned)
+    set_orientation(turned, 180)
     numbered_video(add("ep_av1") / head.name, range(13), codec="av1", gop=2)
     numbered_video(add("ep_short") / head.name, range(12))
     small = numbered_video(tmp_path / "small.h264", range(6))
