@@ -18,12 +18,10 @@ def numbered_video(path, numbers, height=64, width=80, **options):
     return path
 
 
-def stream_copy(source, target, *, retime=None, prepare=None, **opening):
-    """Copies the packets. `retime` maps a time in frames of 1/30 s; `prepare` gets the stream."""
+def stream_copy(source, target, *, retime=None, **opening):
+    """Copies the packets. `retime` maps a time in frames of 1/30 s."""
     with av.open(source) as old, av.open(target, "w", **opening) as new:
         stream = new.add_stream_from_template(old.streams.video[0])
-        if prepare:
-            prepare(stream)
         for packet in old.demux(video=0):
             if not packet.size:
                 continue
