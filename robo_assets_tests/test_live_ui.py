@@ -195,7 +195,7 @@ def test_one_click_builds_a_new_home_and_the_users_asset_without_sensors(lab, pa
         browser.shows(page_of("gen_shards", "Jar023"), "Materialized (2)")
     rows = json.loads(lab.cli("status", "--format", "json").stdout)
     assert [row["state"] for row in rows] == ["fresh"] * 11
-    assert len(log.read_text().splitlines()) == 1, log.read_text()
+    assert len(log.read_text().splitlines()) == 2, log.read_text()
 
 
 def test_the_ui_tells_of_a_quarantine_a_break_and_a_mend(lab, page, tmp_path):
