@@ -10,6 +10,7 @@ from msgspec import Raw, Struct, field, json
 from msgspec.structs import force_setattr
 
 from robo_assets.core.findings import Finding
+from robo_assets.core.home import Home
 from robo_assets.core.names import split_key
 
 FORMAT_VERSION = 1
@@ -181,6 +182,15 @@ class Manifest(Struct, frozen=True, kw_only=True, weakref=True):
     @property
     def variant_and_name(self) -> tuple[str, str]:
         return ("", self.partition_key) if self.plain_key else split_key(self.partition_key)
+
+    def input_files(self, home: Home) -> dict[str, tuple[int, str]]:
+        """The bytes and the hash of each raw file, by its absolute path."""
+        root = home.root
+        return {
+            path if path.startswith("/") else f"{root}/{path}": (size, content)
+            for source in self.inputs
+            for path, size, content in source.files
+        }
 
 
 class FailedAttempt(Struct, frozen=True, kw_only=True):

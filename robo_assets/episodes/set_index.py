@@ -8,16 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Manifest
-from robo_assets.core.regular_files import read_regular
 from robo_assets.episodes.record import ACTION, STATE, Episode, relocated
 from robo_assets.formats import so100_index
 from robo_assets.formats.so100_index import Split
+from robo_assets.store import manifests
 
 FORMAT_VERSION = 1
 KIND = "training_set"
@@ -94,7 +93,7 @@ class SetIndex(Struct, frozen=True, kw_only=True):
 def read_set(home: Home, manifest: Manifest) -> SetIndex:
     """The index that a build of `training_set` published, with absolute paths."""
     path = home.absolute(manifest.fingerprint.folder) / so100_index.INDEX_FILE
-    index = msgspec.json.decode(read_regular(path), type=SetIndex)
+    index = manifests.read(path, SetIndex)
     return replace(
         index,
         episodes=[replace(m, episode=relocated(m.episode, home.absolute)) for m in index.episodes],

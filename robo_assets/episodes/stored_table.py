@@ -23,6 +23,7 @@ from robo_assets.core.recipe import Request, S, Scope
 from robo_assets.episodes.record import Episode, ReplayTrack, relocated
 from robo_assets.episodes.source import EpisodeSource, cached_by_manifest
 from robo_assets.formats.files import reading
+from robo_assets.store import manifests
 
 if TYPE_CHECKING:
     from robo_assets.episodes.reader import Picture
@@ -210,7 +211,7 @@ def _results(raw: Input, outcome: Outcome | None) -> Iterator[Checked]:
 def _records(home: Home, manifest: Manifest) -> dict[str, msgspec.Raw]:
     path = home.absolute(manifest.fingerprint.folder) / TABLE_FILE
     with reading(path):
-        return msgspec.json.decode(path.read_bytes(), type=_Table).episodes
+        return manifests.read(path, _Table).episodes
 
 
 _kept_records = cached_by_manifest(_records)

@@ -16,6 +16,7 @@ from robo_assets.core.home import Home
 from robo_assets.core.names import sql_literal
 from robo_assets.report.statuses import create_shown
 from robo_assets.review.live_catalog import SUMMARY_SECONDS, records
+from robo_assets.sets.where import one_line, verdicts
 
 PAGE = 60
 _MOST_VALUES = 1000  # of one facet
@@ -210,20 +211,14 @@ def _apply_where(catalog: DuckDBPyConnection, where: str) -> None:
     if not where:
         return
     try:
-        verdicts = catalog.table("episodes").select(
-            duckdb.ColumnExpression("episode_id"), duckdb.SQLExpression(where)
+        verdicts(catalog, where)
+        catalog.execute(
+            f"CREATE TEMP TABLE matched AS SELECT episode_id FROM episodes WHERE ({where}\n)"
         )
-        if (kinds := [str(kind) for kind in verdicts.types[1:]]) == ["BOOLEAN"]:
-            catalog.execute(
-                f"CREATE TEMP TABLE matched AS SELECT episode_id FROM episodes WHERE ({where}\n)"
-            )
-            return
-        problem = f"It gives {', '.join(kinds[:3])}, not true or false."
     except duckdb.InterruptException:
         raise
     except duckdb.Error as failure:
-        problem = " ".join(str(failure).partition("\n\nLINE")[0].split())
-    raise UsageError(
-        f"The condition cannot be used. {problem} Write one condition on the columns of "
-        "`episodes`, with text in 'quotes', such as: idle_share > 0.3 AND task ILIKE '%mug%'"
-    )
+        raise UsageError(
+            f"The condition cannot be used. {one_line(failure)} Write one condition on the columns "
+            "of `episodes`, with text in 'quotes', such as: idle_share > 0.3 AND task ILIKE '%mug%'"
+        ) from None

@@ -173,16 +173,10 @@ class Membership:
 
     def files(self) -> dict[str, tuple[int, str]]:
         """The bytes and the hash of each raw file of the candidates, by its absolute path."""
-        root = self._request.scope.home.root
-        tables = {
-            candidate.table.materialization_id: candidate.table for candidate in self.candidates
-        }
-        known = {
-            path if path.startswith("/") else f"{root}/{path}": (size, content)
-            for table in tables.values()
-            for source in table.inputs
-            for path, size, content in source.files
-        }
+        tables = {one.table.materialization_id: one.table for one in self.candidates}
+        known: dict[str, tuple[int, str]] = {}
+        for table in tables.values():
+            known |= table.input_files(self._request.scope.home)
         return {path: known[path] for one in self.candidates for path in one.episode.paths}
 
     def entries(self, members: Sequence[Member], with_idle: Sequence[Member]) -> list[SetEntry]:

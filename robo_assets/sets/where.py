@@ -45,18 +45,27 @@ def matching_ids(where: str, rows: Iterable[dict[str, Any]], folder: Path) -> se
             connection.execute(insert, [msgspec.json.encode(batch).decode()])
         connection.execute("UPDATE episodes SET duration_s = num_frames / nullif(fps, 0)")
         try:
-            verdicts = connection.table("episodes").select(
-                duckdb.ColumnExpression("episode_id"), duckdb.SQLExpression(where)
-            )
-            kinds = [str(kind) for kind in verdicts.types[1:]]
-            if kinds == ["BOOLEAN"]:
-                return {episode_id for episode_id, holds in verdicts.fetchall() if holds}
-            problem = f"It gives {', '.join(kinds[:3])}, not true or false."
+            return {name for name, holds in verdicts(connection, where).fetchall() if holds}
         except duckdb.Error as failure:
-            problem = " ".join(str(failure).partition("\n\nLINE")[0].split())
+            problem = one_line(failure)
     raise BadInput(
         "where_invalid",
         folder,
         f"The set's `where` cannot be used: {where.strip()}. {problem}",
         f"Write one condition, with text in 'quotes', on: {', '.join(COLUMNS)}.",
     )
+
+
+def verdicts(connection: duckdb.DuckDBPyConnection, where: str) -> duckdb.DuckDBPyRelation:
+    """Each id of `episodes`, and whether `where` holds. Raises unless that is one condition."""
+    relation = connection.table("episodes").select(
+        duckdb.ColumnExpression("episode_id"), duckdb.SQLExpression(where)
+    )
+    if (kinds := [str(kind) for kind in relation.types[1:]]) != ["BOOLEAN"]:
+        raise duckdb.Error(f"It gives {', '.join(kinds[:3])}, not true or false.")
+    return relation
+
+
+def one_line(failure: duckdb.Error) -> str:
+    """Without DuckDB's excerpt of the query, which the user did not write."""
+    return " ".join(str(failure).partition("\n\nLINE")[0].split())

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 
@@ -212,3 +213,24 @@ def test_a_failed_set_says_that_it_still_holds_what_is_excluded(lab):
     lab.cli("exclude", "lerobot/a#1", "--reason", "a face")
     printed = " ".join(lab.cli("build").output.split())
     assert re.search(r"lerobot/a#1 is excluded, but out/\S+ still holds it", printed)
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [(b'"format_version":9', "Upgrade robo-assets"), (b'"format_version";1', "is damaged")],
+)
+@pytest.mark.parametrize("name", ["episodes.json", "index.json"])
+def test_an_upstream_file_that_cannot_be_read_is_named(lab, name, change, said):
+    recordings.yor(lab, "fold/ep_1", 1)
+    build(lab)
+    (path,) = lab.out.rglob(name)
+    before = path.stat()
+    path.write_bytes(path.read_bytes().replace(b'"format_version":1', change))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    more = "trim_idle = true" if name == "episodes.json" else ""
+    lab.configure(f'[sets.s]\nexport = ["lerobot_v3"]\n{more}')
+    done = lab.cli("build", "lerobot_v3")
+    assert done.exit_code == 1
+    assert f"{name} " in done.output and said in done.output
+    path.unlink()
+    assert lab.cli("build", "lerobot_v3").exit_code == 0

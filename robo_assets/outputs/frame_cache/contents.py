@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from robo_assets.core.errors import TransientError
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.recipe import Scope
-from robo_assets.core.regular_files import read_regular
 from robo_assets.episodes.lerobot_records import lerobot_signals
 from robo_assets.episodes.record import Episode, Track
 from robo_assets.episodes.set_index import Member, read_set
@@ -49,7 +47,7 @@ def of_general_set(scope: Scope[Any], built: Manifest) -> SetContents:
 def of_so100_set(scope: Scope[Any], built: Manifest) -> SetContents:
     """Its index has only the frames that trims keep, so the tracks come from the checked tables."""
     path = scope.home.absolute(built.fingerprint.folder) / INDEX_FILE
-    index = msgspec.json.decode(read_regular(path), type=Index)
+    index = manifests.read(path, Index)
     paths = [os.path.join(scope.raw, file.path) for file in index.files]
     files = {name: (file.bytes, file.hash) for name, file in zip(paths, index.files, strict=True)}
     ids = [f"{index.datasets[e.dataset].id}#{e.episode_index}" for e in index.episodes]
@@ -75,11 +73,7 @@ def _checked_tracks(scope: Scope[Any], ids: set[str], files: Files) -> dict[str,
     for table in manifests.all_current(scope.home, So100Episodes.asset):
         rows = [row for row in table.episodes if row.episode_id in ids]
         if rows and table.variant_and_name[0] == scope.variant:
-            known = {
-                os.path.join(scope.home.root, path): (size, content)
-                for source in table.inputs
-                for path, size, content in source.files
-            }
+            known = table.input_files(scope.home)
             for episode_id, episode in checked_episodes(scope.home, table, rows).items():
                 same = (one for one in episode.cameras if files.get(one.path) == known[one.path])
                 tracks[episode_id] = {track.camera: track for track in same}

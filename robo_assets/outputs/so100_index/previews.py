@@ -1,7 +1,5 @@
 """First frames of a few episodes, to show what an SO-100 set holds."""
 
-import msgspec
-
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.recipe import Scope
 from robo_assets.episodes.lerobot_records import indexed_track
@@ -9,13 +7,14 @@ from robo_assets.episodes.reader import Picture, evenly_spread, first_pictures
 from robo_assets.episodes.record import Episode
 from robo_assets.formats.so100_index import INDEX_FILE, Index
 from robo_assets.settings.so100 import So100Settings
+from robo_assets.store import manifests
 
 
 def set_pictures(scope: Scope[So100Settings], manifest: Manifest) -> list[Picture]:
     if not manifest.files:
         return []
     path = scope.home.absolute(manifest.fingerprint.folder) / INDEX_FILE
-    index, episodes = msgspec.json.decode(path.read_bytes(), type=Index), []
+    index, episodes = manifests.read(path, Index), []
     for episode in evenly_spread(index.episodes):
         files = [index.files[footage.file] for footage in episode.footage]
         tracks = [
