@@ -1,5 +1,6 @@
 """Encoding RGB pictures as an MP4 at a constant rate from time 0."""
 
+import ctypes
 import os
 import sys
 from collections.abc import Iterable
@@ -35,6 +36,9 @@ def open_encoder(stream: av.VideoStream) -> None:
     if stream.codec_context.name != _ENCODERS["av1"] or sys.platform != "linux":
         return  # the first frame opens it
     policy = os.sched_getscheduler(0), os.sched_getparam(0)
+    # glibc keeps an earlier encoder's freed pages, and a new one touches others: 60 MB in all.
+    if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        malloc_trim(0)
     stream.codec_context.open()
     for thread in map(int, os.listdir("/proc/self/task")):
         with suppress(OSError):  # it has ended
