@@ -148,6 +148,10 @@ class Recipe(ABC, Generic[S]):
     def folder(self, scope: Scope[S], name: str) -> Path:
         """Where the partition's outputs go."""
 
+    def roots(self, scope: Scope[S], name: str) -> Sequence[Path]:
+        """Where `folder` is only a parent: the folders in which a build replaces its own files."""
+        return ()
+
     def sources(
         self, scope: Scope[S], name: str, previous: Manifest | None
     ) -> Sequence[InputFiles]:

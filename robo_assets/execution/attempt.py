@@ -173,9 +173,9 @@ class Attempt:
         plan_units = {unit.key: units[unit.key] for unit in assessment.plan.units}
         trusted = {} if self.policy.force else assessment.intact
         draft = drafts.draft(home, started, result, plan_units, assessment.previous, trusted)
-        return replace(
-            draft, intact=assessment.intact
-        )  # else --force would set touched files aside
+        roots = assessment.partition.recipe.roots(request.scope, request.name)
+        # Without all that is intact, --force would set touched files aside.
+        return replace(draft, intact=assessment.intact, roots=roots)
 
 
 def _dropped_overrides(assessment: Assessment, folder: Path) -> list[Finding]:

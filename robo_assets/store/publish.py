@@ -15,6 +15,7 @@ from robo_assets.core.findings import Finding, info
 from robo_assets.core.home import Home
 from robo_assets.core.inputs import RawFile
 from robo_assets.core.manifest import Manifest, StoredFile
+from robo_assets.core.names import some
 from robo_assets.store import atomic_io, journal, manifests, ownership
 from robo_assets.store.integrity import owned_files
 from robo_assets.store.staging import Staging, is_as_written
@@ -30,6 +31,7 @@ class Draft:
     contents: Mapping[str, Path]  # target -> where its bytes are now, in order of arrival
     entries: frozenset[str] = frozenset()  # targets that consumers open first
     intact: Mapping[str, StoredFile] = field(default_factory=dict)  # of `previous`'s files
+    roots: Sequence[Path] = ()  # as `Recipe.roots`
 
 
 @dataclass
@@ -67,6 +69,7 @@ def publish(staged: StagedOutputs, run_id: str) -> None:
         folders = {home.absolute(path).parent for path, _ in moves + staged_manifests}
         for folder in (*folders, staging.root / "units", staging.root, staging.root.parent):
             atomic_io.sync(folder)
+        earlier = [draft.previous for draft in drafts if draft.previous]
         hidden = staged.shared_folder if moves or removals else None
         journal.commit(
             home,
@@ -78,7 +81,7 @@ def publish(staged: StagedOutputs, run_id: str) -> None:
                 removals=removals,
                 moves=moves,
                 manifests=staged_manifests,
-                tidy_below=[named_folder(manifest) for manifest in stamped],
+                tidy_below=sorted({named_folder(manifest) for manifest in stamped + earlier}),
                 hidden_folder=home.relative(hidden) if hidden else None,
                 tripwire=_tripwire(drafts) if hidden else None,
             ),
@@ -201,19 +204,14 @@ class _Change:
             for name in dict.fromkeys(file.path for file in owned_files(previous))
             if name in self.set_aside
         ]
-        if (
-            previous
-            and previous.files
-            and previous.fingerprint.folder != manifest.fingerprint.folder
-        ):
-            notes.append(
-                info(
-                    "output_moved",
-                    previous.fingerprint.folder,
-                    "The outputs now go to another folder, and the files here were left.",
-                    "Delete them once nothing reads them.",
-                )
-            )
+        ours = {file.path for file in _still_ours(self._home, draft)}
+        if previous and (left := {output.file.path for output in previous.files} - ours):
+            # The folder may hold the user's own files too.
+            folder = self._home.absolute(previous.fingerprint.folder)
+            names = {os.path.relpath(self._home.absolute(n), folder).split("/")[0] for n in left}
+            cause = f"The outputs now go elsewhere, and these were left: {some(sorted(names))}."
+            remedy = "Delete them once nothing reads them."
+            notes.append(info("output_moved", previous.fingerprint.folder, cause, remedy))
         return replace(manifest, findings=manifest.findings + notes)
 
     def stage(self, manifest: Manifest) -> tuple[str, str]:
@@ -235,13 +233,18 @@ def _is_kept_unit_file(home: Home, recorded: str) -> bool:
 
 def _still_ours(home: Home, draft: Draft) -> list[StoredFile]:
     """The last build's files, less those in an output folder that the config has left."""
-    moved = (
-        draft.previous and draft.previous.fingerprint.folder != draft.manifest.fingerprint.folder
-    )
+    files = list(owned_files(draft.previous))
+    if not draft.previous or (
+        not draft.roots and draft.previous.fingerprint.folder == draft.manifest.fingerprint.folder
+    ):
+        return files
+    roots = tuple(os.path.join(root, "") for root in draft.roots)
     return [
         file
-        for file in owned_files(draft.previous)
-        if not moved or _is_kept_unit_file(home, file.path)
+        for file in files
+        if file.path in draft.contents
+        or _is_kept_unit_file(home, file.path)
+        or os.path.join(home.root, file.path).startswith(roots)
     ]
 
 

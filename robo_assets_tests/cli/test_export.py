@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -62,11 +63,35 @@ def test_flags_and_a_config_file_set_the_set(export, two, tmp_path):
     assert (exported.column("source.step"), exported.info["fps"]) == ([0, 2, 4], 15)
 
 
-def test_the_held_out_share_goes_beside_the_dataset(export, tmp_path):
-    dataset = SampleDataset(lengths=(2,) * 6, cameras=("top",)).write(tmp_path / "pick")
-    export(dataset, "--validation-share", 0.5)
-    shares = [Exported(tmp_path / name).sources for name in ("merged", "merged_validation")]
+@pytest.fixture
+def six(tmp_path):
+    return SampleDataset(lengths=(2,) * 6, cameras=("top",)).write(tmp_path / "pick")
+
+
+@pytest.mark.parametrize("to", ["lerobot_v3", "lerobot_v21"])
+def test_the_held_out_share_comes_and_goes_beside_the_dataset(lab, export, six, tmp_path, to):
+    out, held_out = tmp_path / "merged", tmp_path / "merged_validation"
+    export(six, to=to)
+    whole = _dataset_files(out)
+    assert "were left" not in export(six, "--validation-share", 0.5, to=to).stdout
+    shares = [Exported(folder).sources for folder in (out, held_out)]
     assert all(shares) and sum(map(len, shares)) == 6
+    assert lab.cli("verify", "--home", out).exit_code == 0
+    export(six, to=to)
+    assert (_dataset_files(out), held_out.exists()) == (whole, False)
+
+
+def test_a_copy_of_an_export_leaves_the_originals_held_out_share_alone(export, six, tmp_path):
+    export(six, "--validation-share", 0.5)
+    held_out = tree(tmp_path / "merged_validation")
+    shutil.copytree(tmp_path / "merged", tmp_path / "copy")
+    done = export(six, "--validation-share", 0.5, out=tmp_path / "copy")
+    assert "were left: merged_validation." in done.output
+    assert tree(tmp_path / "copy_validation") == tree(tmp_path / "merged_validation") == held_out
+
+
+def _dataset_files(root):
+    return {name: file for name, file in tree(root).items() if ".robo-assets" not in str(name)}
 
 
 def test_a_dry_run_and_a_refusal_write_nothing(lab, export, two, tmp_path):

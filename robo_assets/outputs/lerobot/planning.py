@@ -26,7 +26,7 @@ from robo_assets.outputs.lerobot.videos import VIDEO, ExportedVideo, Target, Wri
 from robo_assets.sets.reading import content_key, signals_only, track_content, unit_groups
 from robo_assets.sets.slow_reads import SLOW_KEYFRAME_INTERVAL
 from robo_assets.sets.weights import is_weighted
-from robo_assets.settings.sets import VALIDATION_SUFFIX, SetSettings, SetsSettings
+from robo_assets.settings.sets import SetSettings, SetsSettings
 
 _VERSION = 1
 _ENCODED_BYTES_PER_PIXEL = 0.04
@@ -36,7 +36,11 @@ _SMALLEST_AV1_SIDE = 16
 
 
 def plan_export(
-    request: Request[SetsSettings], version: Literal["v2.1", "v3.0"], folder: Path, root: Path
+    request: Request[SetsSettings],
+    version: Literal["v2.1", "v3.0"],
+    folder: Path,
+    root: Path,
+    held_out: Path,
 ) -> Plan:
     home, settings = request.scope.home, request.scope.settings.sets[request.name]
     built = next((p.manifest for parents in request.upstream.values() for p in parents), None)
@@ -53,7 +57,7 @@ def plan_export(
         for member in index.episodes
         for track in member.episode.cameras
     ]
-    roots = {"train": root, "validation": root.with_name(root.name + VALIDATION_SUFFIX)}
+    roots = {"train": root, "validation": held_out}
     _require_no_feedback(index, roots.values())
     places = {split: os.path.relpath(path, folder) for split, path in roots.items()}
     # Trainers open videos by an episode's position.

@@ -8,7 +8,7 @@ from robo_assets.core.manifest import Manifest
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Recipe, Request, Scope, Upstream
 from robo_assets.sets.recipe import TrainingSet
-from robo_assets.settings.sets import SetsSettings
+from robo_assets.settings.sets import VALIDATION_SUFFIX, SetsSettings
 
 if TYPE_CHECKING:
     import numpy as np
@@ -38,17 +38,25 @@ class _Export(Recipe[SetsSettings]):
         table, root = scope.settings.sets.get(name), self._root(scope, name)
         return root if table and table.out and not table.validation_share else root.parent
 
+    def roots(self, scope: Scope[SetsSettings], name: str) -> Sequence[Path]:
+        root = self._root(scope, name)
+        return root, root.with_name(root.name + VALIDATION_SUFFIX)
+
     def settings(self, scope: Scope[SetsSettings], name: str) -> Mapping[str, Any]:
         return {key: getattr(scope.settings.sets[name], key) for key in _USED}
 
     def context(self, scope: Scope[SetsSettings], name: str) -> Mapping[str, Any]:
-        return {"the dataset's folder": scope.home.relative(self._root(scope, name))}
+        root, held_out = map(scope.home.relative, self.roots(scope, name))
+        context = {"the dataset's folder": root}
+        if root == "." and scope.settings.sets[name].validation_share:  # a copy has another
+            context["the held-out share's folder"] = held_out
+        return context
 
     def plan(self, request: Request[SetsSettings]) -> Plan:
         from robo_assets.outputs.lerobot.planning import plan_export
 
-        folder, root = (place(request.scope, request.name) for place in (self.folder, self._root))
-        return plan_export(request, self.codebase_version, folder, root)
+        place = request.scope, request.name
+        return plan_export(request, self.codebase_version, self.folder(*place), *self.roots(*place))
 
     def pictures(
         self, scope: Scope[SetsSettings], manifest: Manifest
