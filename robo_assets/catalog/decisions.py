@@ -1,7 +1,7 @@
 """Excluding, including and editing episodes, for the commands and the review page alike."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,13 +9,14 @@ from duckdb import DuckDBPyConnection
 from msgspec.structs import replace
 
 from robo_assets.catalog import curation
+from robo_assets.catalog.changed_raw import changed_or_broken
 from robo_assets.catalog.edits import EDITS, add_edits, parse_labels, remove_edits
 from robo_assets.catalog.episode_list import Change, EpisodeList
 from robo_assets.catalog.exclusions import EXCLUSIONS, Exclusion, change_exclusions, read_exclusions
 from robo_assets.core.edit import Edit
 from robo_assets.core.errors import UsageError
 from robo_assets.core.home import Home
-from robo_assets.core.names import printable
+from robo_assets.core.names import printable, some
 
 
 @dataclass
@@ -43,6 +44,7 @@ def exclude_episodes(
         lines = {name: Exclusion(printable(reason), hashes.get(name)) for name in episode_ids}
         moved = curation.moved_lines(catalog, "exclusions")
         change_exclusions(home, add=lines, moved=moved, log=decision.changes)
+        decision.warnings += _changed_since_build(catalog, home, episode_ids)
     return decision
 
 
@@ -79,12 +81,26 @@ def edit_episodes(
     moved, outdated = curation.moved_lines(catalog, "edits"), set(curation.outdated_edits(catalog))
     for name, old in add_edits(home, edits, moved, outdated, decision.changes).items():
         decision.warnings.append(f"Dropped what was made on another recording than {name}: {old}.")
+    decision.warnings += _changed_since_build(catalog, home, episode_ids)
     return decision
 
 
 def take_edits_back(catalog: DuckDBPyConnection, home: Home, episode_ids: list[str]) -> Decision:
     edited = remove_edits(home, episode_ids, curation.moved_lines(catalog, "edits"))
     return Decision(EDITS, home.edits_file, edited)
+
+
+def _changed_since_build(
+    catalog: DuckDBPyConnection, home: Home, episode_ids: list[str]
+) -> Iterator[str]:
+    """After a renumbering, a file's name and the catalog mean different episodes."""
+    states = changed_or_broken(catalog, home, episode_ids)
+    if changed := sorted(name for name, state in states.items() if state.status == "changed"):
+        yield (
+            f"The raw files of {some(changed)} have changed since the last build. This decision is "
+            "on what was built then, and follows it. If you mean what is there now, take the "
+            "decision back, build, and decide again."
+        )
 
 
 def _one_line(text: str) -> str:

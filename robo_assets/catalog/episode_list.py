@@ -106,7 +106,8 @@ class EpisodeList:
 
     def _as_text(self, old_text: str, extra: list[str], lines: Mapping[str, Line]) -> str:
         text = io.StringIO()
-        text.writelines(f"{line}\n" for line in old_text.splitlines() if line.startswith("# "))
+        comments = (line for line in old_text.splitlines() if line.startswith(("# ", '"# ')))
+        text.writelines(f"{line}\n" for line in comments)
         writer = csv.writer(text, lineterminator="\n")
         writer.writerow(["episode_id", *self.columns, *extra])
         hash_column = _hash_column(extra)

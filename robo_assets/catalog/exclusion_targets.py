@@ -92,6 +92,14 @@ def _namespace(episode_id: str) -> str:
     return episode_id.partition("/")[0]
 
 
+class _History(NamedTuple):
+    """Of one partition, by trajectory hash."""
+
+    ids: dict[str | None, set[str]]
+    builds: dict[str | None, set[int]]  # that had it, numbered in order
+    last_build: int
+
+
 class _Resolver:
     def __init__(self, home: Home, lines: Lines, present: Mapping[str, Present]) -> None:
         self._home, self._lines, self._present = home, lines, present
@@ -100,7 +108,7 @@ class _Resolver:
         self._holders: dict[tuple[str, str | None], list[str]] = defaultdict(list)
         for episode_id, episode in sorted(present.items(), key=lambda item: item[0]):
             self._holders[_namespace(episode_id), episode.trajectory_hash].append(episode_id)
-        self._ids_by_hash: dict[tuple[str, str], dict[str | None, set[str]]] = {}
+        self._histories: dict[tuple[str, str], _History] = {}
 
     def by_id(self, listed: str) -> Target:
         """For a line that was typed, or written by release 1.0.0."""
@@ -131,14 +139,16 @@ class _Resolver:
             if holder not in self._lines or self._lines[holder].trajectory_hash != content
         ]
         episode = self._present.get(listed)
-        if len(holders) == len(unclaimed) == 1 and not self._is_copy(holders[0], listed):
-            cause = f"The episode that was excluded as {listed} is now {holders[0]}, and stays out."
+        same = self._without_copies(holders, listed)
+        if len(same) == 1 and same[0] in unclaimed and not self._is_copy(same[0], listed, content):
+            cause = f"The episode that was excluded as {listed} is now {same[0]}, and stays out."
             remedy = "The next `exclude` or `include` updates the line."
-            return Target(holders[0], info("exclusion_followed", self._path, cause, remedy))
+            return Target(same[0], info("exclusion_followed", self._path, cause, remedy))
         if not unclaimed and not (episode and episode.trajectory_hash):
             return Target(listed)
         where = f"are those of {some(holders)}" if holders else "are gone"
         cause = f"The states and actions that were excluded as {listed} {where}."
+        cause += f" This line does not keep {some(unclaimed)} out." if unclaimed else ""
         if episode and self._had_another_id(listed, episode):
             cause += " Another episode has moved to that id, and is not excluded."
             remedy = _AGAIN if unclaimed else "Delete the line."
@@ -146,22 +156,41 @@ class _Resolver:
         cause += " What now has that id is new, and stays out." if episode else ""
         return Target(listed, warning("exclusion_outdated", self._path, cause, _AGAIN), holders)
 
-    def _is_copy(self, holder: str, listed: str) -> bool:
-        """It lies elsewhere, while the listed episode was recorded again in its place."""
+    def _without_copies(self, holders: list[str], listed: str) -> list[str]:
+        """Those first built under the listed id, and then those that only changed their root."""
+        holders = [one for one in holders if self._present[one].first_id == listed] or holders
+        return [one for one in holders if _differ_by_root(one, listed)] or holders
+
+    def _is_copy(self, holder: str, listed: str, content: str) -> bool:
+        """It lies elsewhere, while the listed episode was recorded again among its old fellows."""
         episode = self._present.get(listed)
         if not episode or episode.partition_key == self._present[holder].partition_key:
             return False
-        return not self._had_another_id(listed, episode)
+        _, builds, last = self._history(episode)
+        then = max(builds.get(content, ()), default=last)
+        has_fellows = any({then, last} <= numbers for key, numbers in builds.items() if key)
+        return has_fellows and not self._had_another_id(listed, episode)
 
     def _had_another_id(self, episode_id: str, episode: Present) -> bool:
+        return bool(self._history(episode).ids[episode.trajectory_hash] - {episode_id})
+
+    def _history(self, episode: Present) -> _History:
         place = episode.asset, episode.partition_key
-        if place not in self._ids_by_hash:
-            self._ids_by_hash[place] = defaultdict(set)
-            for entry in manifests.history(self._home, *place):
+        if place not in self._histories:
+            ids, builds, number = defaultdict(set), defaultdict(set), 0
+            for number, entry in enumerate(manifests.history(self._home, *place)):
                 hashes = trajectory_hashes(manifests.read_manifest(entry.path))
                 for earlier_id, content in hashes.items():
-                    self._ids_by_hash[place][content].add(earlier_id)
-        return bool(self._ids_by_hash[place][episode.trajectory_hash] - {episode_id})
+                    ids[content].add(earlier_id)
+                    builds[content].add(number)
+            self._histories[place] = _History(ids, builds, number)
+        return self._histories[place]
+
+
+def _differ_by_root(one: str, other: str) -> bool:
+    """As when `export` is given a further folder, and its ids start higher up."""
+    shorter, longer = sorted((name.partition("/")[2] for name in (one, other)), key=len)
+    return longer.endswith(f"/{shorter}")
 
 
 def _dataset(episode_id: str) -> str:

@@ -118,8 +118,9 @@ def _list_file(home: Home, path: Path) -> dict[str, str]:
 
 def edit_rows(home: Home, edits: Mapping[str, Edit]) -> Rows:
     file = _list_file(home, home.edits_file) if edits else {}
-    for listed, now, edit, finding in edit_targets(home, edits, _present(home, edits)):
-        row = {"listed_as": listed, "episode_id": now, **file}
+    present = _present(home, edits)
+    for listed, now, edit, finding in edit_targets(home, edits, present):
+        row = {"listed_as": listed, "episode_id": now, "has_files": now in present, **file}
         yield (
             "edits",
             {**(asdict(finding) if finding else {}), **row, **asdict(edit), "words": str(edit)},
@@ -128,9 +129,10 @@ def edit_rows(home: Home, edits: Mapping[str, Edit]) -> Rows:
 
 def exclusion_rows(home: Home, lines: Mapping[str, Exclusion]) -> Rows:
     file = _list_file(home, home.exclusions_file) if lines else {}
-    for listed, target in exclusion_targets(home, lines, _present(home, lines)).items():
-        row = {"listed_as": listed, "episode_id": target.episode_id, **file}
-        doubt = asdict(target.finding) if target.finding else {}
+    present = _present(home, lines)
+    for listed, (now, finding, _) in exclusion_targets(home, lines, present).items():
+        row = {"listed_as": listed, "episode_id": now, "has_files": now in present, **file}
+        doubt = asdict(finding) if finding else {}
         yield "exclusions", {**doubt, **row, **lines[listed]._asdict()}
 
 

@@ -78,14 +78,14 @@ CREATE TABLE stored.findings (
 CREATE TABLE stored.exclusions (
     record VARCHAR, episode_id VARCHAR, reason VARCHAR, path VARCHAR, listed_as VARCHAR,
     trajectory_hash VARCHAR, rule VARCHAR, severity VARCHAR, cause VARCHAR, remedy VARCHAR,
-    saved_at TIMESTAMPTZ
+    saved_at TIMESTAMPTZ, has_files BOOLEAN
 );
 
 CREATE TABLE stored.edits (
     record VARCHAR, episode_id VARCHAR, keep_from BIGINT, keep_to BIGINT, task VARCHAR,
     labels MAP(VARCHAR, VARCHAR), is_outdated BOOLEAN, listed_as VARCHAR, trajectory_hash VARCHAR,
     line BIGINT, words VARCHAR, path VARCHAR, rule VARCHAR, severity VARCHAR, cause VARCHAR,
-    remedy VARCHAR, saved_at TIMESTAMPTZ
+    remedy VARCHAR, saved_at TIMESTAMPTZ, has_files BOOLEAN
 );
 
 CREATE TABLE stored.snapshots (
@@ -310,12 +310,12 @@ SELECT NULL, NULL, episode_id, path, rule, severity, cause, remedy
 FROM stored.exclusions WHERE rule IS NOT NULL
 UNION ALL
 SELECT
-    NULL, NULL, episode_id, path, 'exclusion_unmatched', 'warning',
+    NULL, NULL, episode_id, x.path, 'exclusion_unmatched', 'warning',
     'No present episode has the id ' || episode_id || '.',
     'If it is misspelt or was renamed, the episode is still served: mend or delete the line.'
-FROM stored.exclusions
+FROM stored.exclusions x LEFT JOIN stored.chosen_episodes e USING (episode_id)
 WHERE rule IS NULL
-    AND episode_id NOT IN (SELECT episode_id FROM stored.episodes JOIN stored.present USING (record))
+    AND (e.asset IS NULL OR (NOT has_files AND e.trajectory_hash = x.trajectory_hash))
 UNION ALL
 SELECT
     NULL, NULL, episode_id, path, 'exclusion_refused', 'warning',
@@ -339,12 +339,12 @@ SELECT NULL, NULL, episode_id, path, rule, severity, cause, remedy
 FROM stored.edits WHERE rule IS NOT NULL
 UNION ALL
 SELECT
-    NULL, NULL, episode_id, path, 'edit_unmatched', 'warning',
+    NULL, NULL, episode_id, x.path, 'edit_unmatched', 'warning',
     'Line ' || line || ': no present episode has the id ' || episode_id || '.',
     'If it is misspelt or was renamed, the episode is served unedited: mend or delete the line.'
-FROM stored.edits
+FROM stored.edits x LEFT JOIN stored.chosen_episodes e USING (episode_id)
 WHERE rule IS NULL
-    AND episode_id NOT IN (SELECT episode_id FROM stored.episodes JOIN stored.present USING (record))
+    AND (e.asset IS NULL OR (NOT has_files AND e.trajectory_hash = x.trajectory_hash))
 UNION ALL
 SELECT
     NULL, NULL, episode_id, d.path, 'edit_without_hash', 'warning',

@@ -22,11 +22,15 @@ def require_some(episodes: Sequence[str], query: str | None) -> None:
         raise click.UsageError("Name an EPISODE, or give --query.")
 
 
-def report_change(home: "Home", episode_ids: Sequence[str], summary: str) -> None:
+def report_change(
+    home: "Home", episode_ids: Sequence[str], summary: str, warnings: Sequence[str] = ()
+) -> None:
     from robo_assets.catalog import open_catalog
     from robo_assets.cli.rows import harmless
 
     for episode_id in episode_ids:
         click.echo(harmless(episode_id))
+    for warning in warnings:
+        click.echo(harmless(f"warning: {warning}"), err=True)
     click.echo(summary, err=True)
     open_catalog(home).close()  # so that a plain DuckDB shell sees the change too

@@ -62,7 +62,6 @@ def edit(
     from robo_assets.catalog import open_catalog
     from robo_assets.catalog.curation import chosen_episodes
     from robo_assets.catalog.decisions import edit_episodes, take_edits_back, typed_edit
-    from robo_assets.cli.rows import harmless
     from robo_assets.core.home import Home
     from robo_assets.core.names import counted
 
@@ -76,8 +75,7 @@ def edit(
             decision = take_edits_back(catalog, robo_home, chosen)
         else:
             decision = edit_episodes(catalog, robo_home, chosen, change)
-    for warning in decision.warnings:
-        click.echo(harmless(f"warning: {warning}"), err=True)
     chosen = decision.episode_ids
     done = f"{'Took back the edits of' if undo else 'Edited'} {counted(len(chosen), 'episode')}."
-    report_change(robo_home, chosen, done + " Run `robo-assets build` next." * bool(chosen))
+    done += " Run `robo-assets build` next." * bool(chosen)
+    report_change(robo_home, chosen, done, decision.warnings)

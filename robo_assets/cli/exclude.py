@@ -52,13 +52,13 @@ def exclude(
             catalog, robo_home, episodes, query, several=several, unbuilt=unbuilt
         )
         held_in = [snapshot for _, snapshot, *_ in holders(catalog, chosen).rows]
-        exclude_episodes(catalog, robo_home, chosen, reason)
+        decision = exclude_episodes(catalog, robo_home, chosen, reason)
     summary = f"Excluded {counted(len(chosen), 'episode')}."
     if None in held_in:
         summary += " Run `robo-assets build` to update the datasets."
     if snapshots := sorted(set(filter(None, held_in))):
         summary += f" Snapshots never change, and these are affected: {', '.join(snapshots)}."
-    report_change(robo_home, chosen, summary)
+    report_change(robo_home, chosen, summary, decision.warnings)
 
 
 @click.command()

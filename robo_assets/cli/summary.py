@@ -37,6 +37,7 @@ _NOTES_TO_PRINT |= {
     "launchpad_dropped",
     "exclusion_followed",
     "edit_followed",
+    "copy_of_excluded",
     "hub_commit",
     "columns_mapped",
     "slow_to_read",

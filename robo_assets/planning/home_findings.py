@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
-from robo_assets.core.errors import RoboAssetsError
+from robo_assets.core.errors import BadInput, RoboAssetsError
 from robo_assets.core.findings import Finding, warning
-from robo_assets.core.home import Home
+from robo_assets.core.home import Home, relative_findings
 from robo_assets.core.listing import list_folder
 from robo_assets.core.manifest import EpisodeRow, FailedAttempt, Manifest
+from robo_assets.formats.text import read_text
 from robo_assets.pipelines import PIPELINES
 from robo_assets.planning.inventory import Inventory
 from robo_assets.planning.status import PartitionStatus
@@ -20,7 +22,7 @@ def home_findings(
 ) -> list[Finding]:
     """`thorough` asks the catalog for duplicates and leaks too, which costs loading DuckDB."""
     findings = [*_unreachable_raw_folders(inventory), *_bypassed_exclusions(inventory, statuses)]
-    findings += unrecognised(inventory, statuses)
+    findings += [*unrecognised(inventory, statuses), *_guessed_encodings(inventory.home)]
     if statuses and (thorough or inventory.exclusions or inventory.edits):
         from robo_assets.catalog.findings import spanning_findings
 
@@ -48,6 +50,14 @@ def _unreachable_raw_folders(inventory: Inventory) -> Iterator[Finding]:
                     f"{problem.cause} So [{table}] has nothing to build.",
                     "Check `raw` in the config, the mount and its permissions.",
                 )
+
+
+def _guessed_encodings(home: Home) -> list[Finding]:
+    findings: list[Finding] = []
+    for path in filter(os.path.isfile, (home.exclusions_file, home.edits_file)):
+        with suppress(BadInput):  # whatever reads its lines reports that
+            read_text(path, findings)
+    return relative_findings(home, findings)
 
 
 def _can_list(folder: os.PathLike[str]) -> bool:

@@ -63,7 +63,8 @@ class Candidate:
             return self.original.split(validation_share)
         facts, key = self.row.facts, digest(self.trajectory_hash or self.row.episode_id)
         if self.row.source == "lerobot":  # as release 1.0.0 drew it
-            name = facts.get("first_seen_as") or f"{facts['dataset']}#{facts['episode_index']}"
+            own = f"{facts['dataset']}#{facts['episode_index']}"
+            name = facts.get("copy_of") or facts.get("first_seen_as") or own
             dataset, _, index = str(name).rpartition("#")
             key = digest(dataset, int(index))
         return "validation" if int(key, 16) / 2**128 < validation_share else "train"
@@ -226,6 +227,7 @@ class Membership:
             )
             yield info("episodes_left_out", self._folder, cause, remedy)
         yield from self._duplicates()
+        yield from self._copies_of_excluded()
         splits = {
             candidate.split(validation_share) for candidate in self.candidates if validation_share
         }
@@ -246,6 +248,24 @@ class Membership:
                 remedy = "Exclude one of them, or leave a copied dataset out with `where`."
                 path = self._request.scope.home.absolute(candidate.row.path)
                 yield warning("duplicate_in_set", path, cause, remedy).about(episode_id)
+
+    def _copies_of_excluded(self) -> Iterator[Finding]:
+        """A note, since excluding one of two copies is how a lab keeps the other."""
+        excluded = {
+            _trajectory_hash(row): row.episode_id
+            for _, parent in self._parents
+            if parent.manifest and self._request.excluded
+            for row in parent.manifest.episodes
+            if row.episode_id in self._request.excluded
+        }
+        if pairs := [
+            f"{one.row.episode_id} (as {excluded[one.trajectory_hash]})"
+            for one in self.candidates
+            if one.trajectory_hash and one.trajectory_hash in excluded
+        ]:
+            cause = f"It holds the same states and actions as were excluded: {some(pairs)}."
+            remedy = "Exclude these too, unless the others were excluded only for being copies."
+            yield info("copy_of_excluded", self._folder, cause, remedy)
 
     def headline(self, members: Sequence[Member], cameras: Sequence[str]) -> str:
         """What `build` says of the set."""

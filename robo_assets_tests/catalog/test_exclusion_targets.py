@@ -84,3 +84,49 @@ def test_it_is_carried_across_a_rename_in_every_source(lab, episode_id, old, new
     assert lab.sql(query, renamed) == []
     assert lab.sql("SELECT status FROM episodes WHERE episode_id = ?", renamed) == [("excluded",)]
     assert "exclusion_bypassed" not in lab.do("status").stderr
+
+
+def test_it_keeps_to_the_episode_that_it_followed_when_a_copy_arrives(lab, rewrite):
+    rewrite(4, 5, 6)
+    write_episodes(lab.raw / "lerobot/merged", (7, 4))
+    (note,) = lab.build().found("copy_of_excluded")
+    assert "lerobot/merged#1 (as lerobot/pick#0)" in note.cause
+    assert lengths_served(lab) == [7, 4, 6]
+
+
+def test_it_follows_a_dataset_whose_name_a_new_one_takes(lab, rewrite):
+    (lab.raw / "lerobot/pick").rename(lab.raw / "lerobot/pick_june")
+    rewrite(7, 8, 9)
+    assert lengths_served(lab) == [7, 8, 9, 3, 6]
+
+
+def test_it_stays_on_a_new_recording_and_says_that_a_copy_of_the_old_is_served(lab, rewrite):
+    write_episodes(lab.raw / "lerobot/merged", (4,))
+    rewrite(3, 9, 5, 6)
+    assert lengths_served(lab) == [4, 3, 6]
+    ((message,),) = lab.sql("SELECT message FROM findings WHERE rule = 'exclusion_outdated'")
+    assert "does not keep lerobot/merged#0 out" in message
+
+
+def test_a_line_that_loses_the_episode_that_it_followed_is_told(lab, rewrite):
+    renamed = (lab.raw / "lerobot/pick").rename(lab.raw / "lerobot/lift")
+    lab.build()
+    write_episodes(renamed, (3, 9, 5, 6))
+    lab.build()
+    assert lab.sql(RULES) == [("exclusion_followed",), ("exclusion_unmatched",)]
+
+
+@pytest.mark.parametrize("words", [("exclude", "--reason", "x"), ("edit", "--keep", "1:")])
+def test_a_decision_on_files_that_changed_since_the_build_is_warned_of(lab, rewrite, words):
+    assert "have changed" not in lab.do(*words, "lerobot/pick#0").stderr
+    write_episodes(lab.raw / "lerobot/pick", (4, 5, 6, 7))
+    assert "lerobot/pick#3 have changed since" in lab.do(*words, "lerobot/pick#3").stderr
+
+
+def test_a_guessed_encoding_is_told_and_a_quoted_comment_is_kept(lab, rewrite):
+    text = '"# checked, by Ada",\nepisode_id,reason\nlerobot/pick#1,cassé\n'
+    lab.home.exclusions_file.write_text(text, "cp1252")
+    assert "exclusions.csv: Line 3 is not valid UTF-8" in lab.do("status").stderr
+    lab.home.exclusions_file.write_text(text, "utf-8")
+    lab.do("exclude", "lerobot/pick#0", "--reason", "dropped")
+    assert lab.home.exclusions_file.read_text().startswith('"# checked, by Ada",\n')

@@ -118,3 +118,11 @@ def test_each_folders_kind_is_told_by_itself(lab, export, tmp_path):
     export(recordings.yor(lab, "wipe/ep_1", 1).parent)
     exported = Exported(tmp_path / "merged")
     assert (exported.sources, "observation.state" in exported.rows[0]) == (["yor/wipe/ep_1"], False)
+
+
+def test_an_exclusion_outlasts_a_further_folder_that_holds_a_copy(lab, export, two, tmp_path):
+    export(two[0])
+    lab.cli("exclude", "lerobot/pick#1", "--reason", "a face", "--home", tmp_path / "merged")
+    done = export(two[0], shutil.copytree(two[0], tmp_path / "in/eve/mirror"))
+    assert "lerobot/ada/pick#1" not in Exported(tmp_path / "merged").sources
+    assert "lerobot/eve/mirror#1 (as lerobot/ada/pick#1)" in done.stderr

@@ -5,6 +5,7 @@ The validation split is drawn from the first such name, so that an episode never
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,38 +16,50 @@ from robo_assets.core.recipe import Request, Scope
 from robo_assets.sources.lerobot.discovery import collection
 from robo_assets.store import manifests
 
-FIRST_SEEN_AS = "first_seen_as"
+FIRST_SEEN_AS, COPY_OF = "first_seen_as", "copy_of"
 
 
 def with_first_names(
     request: Request[Any], asset: str, episodes: Sequence[EpisodeRow]
 ) -> list[EpisodeRow]:
-    """Adds the fact `first_seen_as`, `<dataset>#<index>`, where that is not the present name."""
+    """Adds the fact `first_seen_as`, `<dataset>#<index>`, where that is not the present name.
+
+    A newcomer whose like was built in another dataset gets that one's name as `copy_of`.
+    """
     scope, previous = request.scope, request.previous
     folder = scope.home.relative(request.inputs[0].path)
     tables = [previous] if previous else []
     if not previous or not all(map(_hashes, previous.episodes)):
         tables += scope.once("former", lambda: _former_tables(scope, asset))
-    by_hash: dict[str, list[str]] = defaultdict(list)
+    by_hash: dict[str, list[EpisodeRow]] = defaultdict(list)
     # Of several commits that were built, the one that is read now counts.
     for table in sorted(
         tables, key=lambda one: (one is not previous, one.inputs[0].path != folder)
     ):
         for episode in table.episodes:
             for content in _hashes(episode):
-                by_hash[content].append(_first_name(episode))
+                by_hash[content].append(episode)
     before = {episode.episode_id: episode for episode in previous.episodes} if previous else {}
 
     named = []
     for episode in episodes:
         earlier = before.get(episode.episode_id)
         in_place = _first_name(earlier or episode)
-        known = [name for content in _hashes(episode) for name in by_hash.get(content, ())]
-        name = known[0] if known and in_place not in known else in_place
-        if not known and earlier and _hashes(earlier) and _hashes(episode):  # recorded anew
-            name = _first_name(episode)
-        renamed = {FIRST_SEEN_AS: name} if name != _first_name(episode) else {}
-        named.append(replace(episode, facts={**episode.facts, **renamed}))
+        known = [row for content in _hashes(episode) for row in by_hash.get(content, ())]
+        same = min(
+            known,
+            key=lambda row: (_first_name(row) != in_place, COPY_OF in row.facts),
+            default=None,
+        )
+        if not _hashes(episode) or (not same and earlier and not _hashes(earlier)):
+            same = earlier  # it is quarantined, or was
+        if same:
+            facts = {FIRST_SEEN_AS: _first_name(same), COPY_OF: same.facts.get(COPY_OF)}
+        else:
+            others = scope.once("built", lambda: _split_names(scope, asset))
+            facts = {COPY_OF: next(filter(None, map(others.get, _hashes(episode))), None)}
+        new = {key: name for key, name in facts.items() if name not in (None, _first_name(episode))}
+        named.append(replace(episode, facts={**episode.facts, **new}))
     return named
 
 
@@ -73,3 +86,16 @@ def _former_tables(scope: Scope[Any], asset: str) -> list[Manifest]:
                 tables[slot] = table
     ours = (table for table in tables.values() if table.variant_and_name[0] == scope.variant)
     return sorted(ours, key=lambda table: table.finished_at, reverse=True)
+
+
+def _split_names(scope: Scope[Any], asset: str) -> dict[str, str]:
+    """By hash. A dataset's table before the last counts too: this build may have replaced it."""
+    names: dict[str, str] = {}
+    for _, entries in groupby(manifests.entries(scope.home, asset), lambda one: one.path.parent):
+        for table in (manifests.read_manifest(entry.path) for entry in list(entries)[-2:]):
+            for episode in table.episodes if table.variant_and_name[0] == scope.variant else ():
+                for content in _hashes(episode):
+                    names.setdefault(
+                        content, str(episode.facts.get(COPY_OF) or _first_name(episode))
+                    )
+    return names

@@ -122,3 +122,26 @@ def test_the_episode_that_was_deleted_is_the_one_that_is_named(lab):
     (dataset / "meta/episodes.jsonl").write_text("\n".join(entries[:2]))
     removed = lab.build().found("episode_removed")
     assert [found.episode_id for found in removed] == ["lerobot/pick#0"]
+
+
+def test_no_copy_or_namesake_moves_an_episode_across_the_split(lab):
+    def after_build(**policy):
+        lab.build(**policy)
+        query = """
+            SELECT DISTINCT num_frames FROM set_episodes JOIN episodes USING (episode_id)
+            WHERE set_name = 's' AND split = 'validation' AND num_frames < 11 ORDER BY 1
+        """
+        return lab.sql(query)
+
+    lab.configure("[sets.s]\nvalidation_share = 0.5")
+    dataset = write_episodes(lab.raw / "lerobot/pick", range(3, 11))
+    before = after_build()
+    mirror = shutil.copytree(dataset, dataset.with_name("a_mirror"))
+    assert after_build() == before != []
+    shutil.rmtree(mirror)
+    assert after_build(prune=True) == before
+    dataset = dataset.rename(dataset.with_name("lift"))
+    assert after_build(prune=True) == before
+    dataset.rename(dataset.with_name("lift_june"))
+    write_episodes(dataset, (11, 12))
+    assert after_build() == before
