@@ -126,3 +126,11 @@ def test_an_exclusion_outlasts_a_further_folder_that_holds_a_copy(lab, export, t
     done = export(two[0], shutil.copytree(two[0], tmp_path / "in/eve/mirror"))
     assert "lerobot/ada/pick#1" not in Exported(tmp_path / "merged").sources
     assert "lerobot/eve/mirror#1 (as lerobot/ada/pick#1)" in done.stderr
+
+
+def test_a_backup_is_exported_only_if_it_is_named_without_its_dataset(export, two, tmp_path):
+    backup = shutil.copytree(two[0], two[0].with_name("pick_old"))
+    assert "[dataset_backup]" in export(two[0], backup).stderr
+    assert Exported(tmp_path / "merged").sources == ["lerobot/pick#0", "lerobot/pick#1"]
+    export(backup)
+    assert Exported(tmp_path / "merged").sources[0] == "lerobot/pick_old#0"

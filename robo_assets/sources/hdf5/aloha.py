@@ -1,9 +1,13 @@
 """A file of ALOHA's or ACT's recorder as an episode."""
 
+import math
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 from msgspec.structs import replace
 
+from robo_assets.core.errors import BadInput
 from robo_assets.episodes.hdf5_records import Hdf5Episode, Steps, named
 from robo_assets.episodes.record import ACTION, STATE, Episode, Signal
 from robo_assets.formats import hdf5
@@ -45,15 +49,27 @@ def aloha_episode(path: Path, file: hdf5.Node, settings: FileSettings) -> Hdf5Ep
         upside_down=bool(settings.upside_down),
         bgr=settings.bgr,
     )
+    stated = _stated_rate(path, file) if not settings.fps else None
     episode = Episode(
         robot_type="mobile_aloha" if "base_action" in present else "aloha",
-        fps=FPS,
+        fps=stated or FPS,
         num_steps=steps.count,
         signals=signals,
         cameras=tracks,
         broken_cameras=steps.broken_cameras,
         unread_columns=steps.unread,
     )
-    assumed = ["bgr", "control", "fps", "robot_type", "state", "upside_down"]
+    assumed = ["bgr", "control", "robot_type", "state", "upside_down", *["fps"] * (not stated)]
     simulated = str(file.attrs.get("sim")) == "True"
     return Hdf5Episode(episode, "aloha", assumed, steps.findings, ["action", _QPOS], simulated)
+
+
+def _stated_rate(path: Path, file: hdf5.Node) -> float | None:
+    """ALOHA's own recorder states none, but many that copy its layout do."""
+    if (stated := file.attrs.get("fps")) is None:
+        return None
+    with suppress(TypeError, ValueError):
+        if 0 < (rate := float(np.asarray(stated).item())) < math.inf:
+            return rate
+    cause = f"Its attribute `fps` is {stated!r:.40}, which is no rate."
+    raise BadInput("hdf5_rate", path, cause, "Give `fps` in [hdf5.files].")

@@ -126,17 +126,17 @@ class _Checker:
         return table.slice(start - first, stop - start)
 
     @cached_property
-    def _frame_per_row(self) -> bool:
-        """Whether any camera of these episodes proves that the recorder writes one for each row."""
+    def _proven_pace(self) -> float | None:
+        """Of a camera here that proves the recorder to write a frame for each row."""
         for episode in self._job.episodes:
             with suppress(BadInput):  # its own check reports that
                 path = self._job.dataset / episode.data_file
                 stamps = _timestamps(self._table(path, episode), path)
                 for span in episode.videos.values():
-                    if self._video(span.file).clocks(span, stamps).prove_frame_per_row:
-                        return True
+                    if (clocks := self._video(span.file).clocks(span, stamps)).prove_frame_per_row:
+                        return clocks.pace
         alone = (EpisodeGroup(self._job.dataset, self._rules, [one]) for one in self._job.witnesses)
-        return any(_Checker(job, self._reader)._frame_per_row for job in alone)
+        return next(filter(None, (_Checker(job, self._reader)._proven_pace for job in alone)), None)
 
     def _rate(
         self, episode: PlacedEpisode, stamps: NDArray[np.float64]
@@ -151,7 +151,7 @@ class _Checker:
         for span in episode.videos.values():
             with suppress(BadInput):  # the camera's own check reports that
                 rates.append(1 / self._video(span.file).period)
-        nominal = rates and np.allclose(rates, declared, FPS_TOLERANCE) and self._frame_per_row
+        nominal = rates and np.allclose(rates, declared, FPS_TOLERANCE) and self._proven_pace
         if nominal and abs(measured - declared) <= WALL_CLOCK_SHARE * declared:
             cause = (
                 f"Its timestamps run at {measured:.4g} fps. It counts as {declared:g} fps, which "
@@ -199,7 +199,8 @@ class _Checker:
         clocks = video.clocks(span, stamps)
         # Asking the other episodes costs reading them, so only where it can matter.
         in_doubt = len(clocks.times) not in (0, len(stamps)) and not clocks.agree
-        return video.check(span, stamps, self._rules.tolerance, in_doubt and self._frame_per_row)
+        proven_pace = self._proven_pace if in_doubt else None
+        return video.check(span, stamps, self._rules.tolerance, proven_pace)
 
     def _video(self, name: str) -> Video:
         if name not in self._videos:

@@ -61,11 +61,9 @@ def _find_datasets(scope: Scope[So100Settings]) -> Collection:
     backups = {}
     for name, copy in datasets.items():
         for suffix, what in _LEFT_BESIDE.items():
-            if (
-                (base := name.removesuffix(suffix)) == name
-                or copy.repository
-                or copy.folder in roots
-            ):
+            base = name.removesuffix(suffix)
+            # One that was asked for by name is read, unless a shell's glob named both.
+            if base == name or copy.repository or (copy.folder in roots and base not in datasets):
                 continue
             if base in datasets:
                 cause = f"lerobot's tools give this name to {what} of {base}, so it is not read."
@@ -99,7 +97,7 @@ def _in_cache(repository: Path) -> Iterator[Dataset]:
     if repository.name.startswith(("models--", "spaces--")):
         return
     try:
-        snapshot, notes = hub_cache.current_commit(repository)
+        snapshot, notes = hub_cache.current_commit(repository, lambda one: any(_below(one)))
     except BadInput as bad:
         if next(_below(repository / "snapshots"), None):
             yield Dataset(repository, repository, problem=bad.finding)

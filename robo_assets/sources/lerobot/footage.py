@@ -75,14 +75,16 @@ class Video:
         return frames_between(self._elapsed, span.start, span.stop, self.period)
 
     def check(
-        self, span: VideoSpan, stamps: NDArray[np.float64], tolerance: int, frame_per_row: bool
+        self,
+        span: VideoSpan,
+        stamps: NDArray[np.float64],
+        tolerance: int,
+        proven_pace: float | None,
     ) -> CheckedCamera:
         video, path = self._info, self.path
         frames = own = self._frames(span)
         doubts = self._check_ranges(span, len(stamps), tolerance)
-        match = match_rows(
-            self.clocks(span, stamps), tolerance=tolerance, frame_per_row=frame_per_row
-        )
+        match = match_rows(self.clocks(span, stamps), tolerance=tolerance, proven_pace=proven_pace)
         findings = [*video.findings, *doubts, *match.findings]
         # Another take's frames are not examined.
         if len(frames) - 1 - match.positions[-1] > tolerance:
@@ -150,7 +152,7 @@ class Video:
             )
         elif overrun > 0 and not span.gap and self._frames(span).stop < len(self._elapsed):
             off, fault = 0, f"Frames were lost here or in another episode, as {too_short}"
-        elif unclaimed > tolerance and span.start > 0:
+        elif unclaimed > 0 and span.start > 0:
             off, fault = 0, f"No range holds the video's last {counted(unclaimed, 'frame')}"
         else:
             return []

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,10 +11,11 @@ from natsort import natsorted
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info
 from robo_assets.core.listing import Listing, list_folder
-from robo_assets.core.names import counted
+from robo_assets.core.names import counted, some
 from robo_assets.core.regular_files import read_regular
 
 _PREFIX = "datasets--"
+_NAME_ONE = "Download the dataset again, or write the commit that you want into refs/main."
 _WITH_COMMIT = re.compile(r"(?s)(?:(.*)/)?snapshots/[0-9a-f]{40}(?:/(.*))?")
 
 
@@ -34,25 +36,33 @@ def without_commit(dataset: str) -> list[str]:
     return dataset_names(path[1] or ".", path[2] or ".") if path else []
 
 
-def current_commit(repository: Path) -> tuple[Path, list[Finding]]:
+def current_commit(
+    repository: Path, holds_dataset: Callable[[Path], bool]
+) -> tuple[Path, list[Finding]]:
     """The snapshot that `main` names, else the one of the highest tag, else the only one."""
     commits = list_folder(repository / "snapshots").folders
+    # Fetching a README alone makes a snapshot, and moves a ref to it.
+    usable = [commit for commit in commits if holds_dataset(repository / "snapshots" / commit)]
     refs = natsorted(list_folder(repository / "refs").files, reverse=True)
     for ref in sorted(refs, key=lambda ref: ref != "main"):
         with suppress(OSError):
             commit = read_regular(repository / "refs" / ref).decode(errors="replace").strip()
-            if commit in commits:
+            if commit in commits and commit not in usable and len(usable) > 1:
+                cause = f"refs/{ref} names {commit[:7]}, which holds no dataset. {some(usable)} do."
+                raise BadInput("hub_commit", repository, cause, _NAME_ONE)
+            if commit in usable:
                 cause = (
                     f"It holds {counted(len(commits), 'commit')}. Only {commit[:7]} is read, "
                     f"which refs/{ref} names."
                 )
+                if empty := len(commits) - len(usable):
+                    cause += f" No dataset has been downloaded for {empty:,} of them."
                 notes = [info("hub_commit", repository, cause)] if len(commits) > 1 else []
                 return repository / "snapshots" / commit, notes
     if len(commits) == 1:
         return repository / "snapshots" / commits[0], []
-    cause = f"It holds {counted(len(commits), 'commit')}, and refs/ names none of them."
-    remedy = "Download the dataset again, or write the commit that you want into refs/main."
-    raise BadInput("hub_commit", repository, cause, remedy)
+    cause = f"It holds {counted(len(commits), 'commit')}, and refs/ names none that has a dataset."
+    raise BadInput("hub_commit", repository, cause, _NAME_ONE)
 
 
 def unfinished_download(dataset: Path, repository: Path | None) -> Path | None:

@@ -63,11 +63,16 @@ class Clocks:
         return float(np.median(np.diff(self.stamps)))
 
     @property
+    def pace(self) -> float:
+        """Frames to a row, by the clocks."""
+        return self.row_period / self.period
+
+    @property
     def spare_by_time(self) -> int:
         """Frames after the last row's; below 0, the number that are lacking."""
         spare = len(self.times) - 1 - int(self.nearest[-1])
         # A video at a higher rate than the rows has frames between them, and so after the last.
-        between = max(1, round(self.row_period / self.period)) - 1
+        between = max(1, round(self.pace)) - 1
         return max(spare - between, min(spare, 0))
 
     @property
@@ -101,20 +106,20 @@ def frames_between(
     return range(first, max(first, end))
 
 
-def match_rows(clocks: Clocks, *, tolerance: int, frame_per_row: bool = False) -> Match:
+def match_rows(clocks: Clocks, *, tolerance: int, proven_pace: float | None = None) -> Match:
     """`tolerance` is the number of frames that the video may lack.
 
-    `frame_per_row` says that another camera or episode proves the recorder to write one.
+    `proven_pace` is that of another camera or episode that is proven to have a frame for each row.
     """
     if not len(clocks.times):
         cause = "It has no frame in the time that the list of episodes gives."
         raise BadInput("video_too_short", clocks.video, cause, "Copy the dataset again.")
-    if _pairs_in_order(clocks, tolerance, frame_per_row):
+    if _pairs_in_order(clocks, tolerance, proven_pace):
         return _in_order(clocks, tolerance)
     return _by_time(clocks, tolerance)
 
 
-def _pairs_in_order(clocks: Clocks, tolerance: int, frame_per_row: bool) -> bool:
+def _pairs_in_order(clocks: Clocks, tolerance: int, proven_pace: float | None) -> bool:
     stamps, times, nearest = clocks.stamps, clocks.times, clocks.nearest
     if clocks.agree or len(times) == len(stamps):
         return not clocks.agree
@@ -123,11 +128,13 @@ def _pairs_in_order(clocks: Clocks, tolerance: int, frame_per_row: bool) -> bool
     # Stamps that fall on the frames' own times, where there are frames, were taken from them.
     missed = (distances > _ON_A_FRAME) & (distances < _IN_A_HOLE)
     on_frames = filmed.sum() > 1 and not missed.any()
-    other_rate = abs(clocks.row_period / clocks.period - 1) > WALL_CLOCK_SHARE
+    other_rate = abs(clocks.pace - 1) > WALL_CLOCK_SHARE
+    if proven_pace and abs(clocks.spare_by_time) > tolerance:  # it is no camera on its own clock
+        other_rate &= abs(clocks.pace / proven_pace - 1) > WALL_CLOCK_SHARE
     if other_rate or (on_frames and (np.diff(nearest[filmed]) != 1).any()):
         return False
-    if frame_per_row or on_frames:
-        return frame_per_row
+    if proven_pace or on_frames:
+        return bool(proven_pace)
     by_count, by_time = abs(len(times) - len(stamps)), abs(clocks.spare_by_time)
     if min(by_count, by_time) <= tolerance or len(times) < len(stamps):
         return by_count < by_time

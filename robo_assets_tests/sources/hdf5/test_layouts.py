@@ -116,6 +116,15 @@ def test_aloha_has_named_joints_and_further_columns(built):
         assert np.array_equal(values["observation.velocity"], file["observations/qvel"])
 
 
+@pytest.mark.parametrize(("stated", "fps"), [(30, 30), ([29.97], 29.97), ("fast", None), (0, None)])
+def test_an_aloha_file_may_state_its_rate(lab, stated, fps):
+    samples.write_aloha(path := lab.raw / ALOHA, cameras=["top"])
+    with h5py.File(path, "r+") as file:
+        file.attrs["fps"] = stated
+    assert bool(lab.build().found("hdf5_rate")) == (fps is None)
+    assert lab.sql("SELECT fps FROM episodes") == [(fps,)]
+
+
 def test_a_table_is_read_without_raw_files_from_a_home_that_moved(built, tmp_path):
     moved = Lab(shutil.copytree(built.root, tmp_path / "moved"))
     shutil.rmtree(moved.raw)

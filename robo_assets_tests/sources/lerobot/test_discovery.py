@@ -145,3 +145,15 @@ def test_no_copy_or_namesake_moves_an_episode_across_the_split(lab):
     dataset.rename(dataset.with_name("lift_june"))
     write_episodes(dataset, (11, 12))
     assert after_build() == before
+
+
+def test_a_commit_of_which_only_the_readme_was_fetched_is_passed_over(lab, cache):
+    download(cache, "a", (3, 4), ref="v2.1")
+    (cache / "snapshots" / ("b" * 40)).mkdir()
+    (cache / "snapshots" / ("b" * 40) / "README.md").write_text("Picking.")
+    (cache / "refs/main").write_text("b" * 40)
+    assert "No dataset has been downloaded for 1" in lab.build().found("hub_commit")[0].cause
+    assert lengths_served(lab) == [3, 4]
+    download(cache, "c", (3,), ref=None)
+    assert "which holds no dataset" in lab.build().found("hub_commit")[0].cause
+    assert lengths_served(lab) == [3, 4]

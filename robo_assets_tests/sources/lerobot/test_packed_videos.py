@@ -96,8 +96,9 @@ def test_a_tail_on_the_last_episode_hides_no_shift(dataset):
     assert served(dataset) == [0]
 
 
-def test_spare_frames_that_the_list_does_not_know_put_later_episodes_in_doubt(dataset):
-    film(dataset, [*range(8), *[999] * 5, *range(8, 40)])
+@pytest.mark.parametrize("spare", [1, 5])
+def test_spare_frames_that_the_list_does_not_know_put_later_episodes_in_doubt(dataset, spare):
+    film(dataset, [*range(8), *[999] * spare, *range(8, 40)])
     dataset.check()
     assert [dataset.rules(episode) for episode in range(5)] == [set(), *[{"video_ranges"}] * 4]
 
