@@ -76,6 +76,7 @@ def open_cache(
     sizes: list[tuple[int, int]],
     *,
     is_resized: bool,
+    codecs: Sequence[str],
 ) -> FrameCache | None:
     """Warns of all that it cannot serve. `is_resized`: `sizes` are the caller's, not the set's."""
     try:
@@ -85,6 +86,10 @@ def open_cache(
     except FindingError as failure:
         finding = failure.finding
         _warn(finding.rule, finding.path, finding.cause, finding.remedy)
+        return None
+    if codecs and index.codec not in ("lossless", *codecs):
+        cause = f"It holds {index.codec} pictures, and the config asks for {codecs[-1]} ones."
+        _warn("cache_stale", folder, cause, _BUILD)
         return None
     if is_resized and sizes != index.sizes:
         held, asked = ("x".join(map(str, own[0])) for own in (index.sizes or sizes, sizes))

@@ -7,26 +7,29 @@ from pathlib import Path
 from typing import Any
 
 from robo_assets.core.errors import BadInput
-from robo_assets.core.home import Home
+from robo_assets.core.home import SNAPSHOT_FILE, Home
 from robo_assets.episodes.cache_index import CACHE_FILE, FOLDER
 from robo_assets.episodes.set_index import SetIndex
 from robo_assets.formats.so100_index import Index
 from robo_assets.formats.text import read_text
 
 
-def cache_folder(index_path: Path, index: Index | SetIndex) -> Path | None:
-    """None unless there is a cache, or the home's config asks for one."""
+def cache_folder(index_path: Path, index: Index | SetIndex) -> tuple[Path | None, list[str]]:
+    """None unless there is a cache or the config asks for one, and the codecs that it asks for."""
     if not index.format_version:  # the script's index names no content
-        return None
+        return None, []
     # The set's folder may be a link, or be reached through one.
     folders = [Path(os.path.abspath(index_path)).parent, index_path.resolve().parent]
     is_general = isinstance(index, SetIndex)
     places = [f.parent.parent / FOLDER / index.name if is_general else f / FOLDER for f in folders]
     built = next((place for place in places if os.path.lexists(place / CACHE_FILE)), None)
-    return built or (places[0] if _is_asked_for(folders[0], index.name, is_general) else None)
+    asked = _codecs_asked_for(folders[0], index.name, is_general)
+    is_frozen = any((parent / SNAPSHOT_FILE).is_file() for parent in folders[1].parents)
+    return built or (places[0] if asked else None), [] if is_frozen else asked
 
 
-def _is_asked_for(folder: Path, name: str, is_general: bool) -> bool:
+def _codecs_asked_for(folder: Path, name: str, is_general: bool) -> list[str]:
+    """By any table that may apply to this set."""
     variant = ("variants", folder.parent.parent.name)  # a variant's outputs lie under its name
     own = ("sets", name)
     if is_general:
@@ -37,8 +40,8 @@ def _is_asked_for(folder: Path, name: str, is_general: bool) -> bool:
     for file in filter(os.path.isfile, files):
         with suppress(BadInput, OSError, ValueError):  # `build` reports on the config
             config = tomllib.loads(read_text(file))
-            return any(_value(config, *table, "cache") for table in tables)
-    return False
+            return [codec for table in tables if (codec := _value(config, *table, "cache"))]
+    return []
 
 
 def _value(table: Any, *keys: str) -> Any:

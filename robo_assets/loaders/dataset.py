@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from torch.utils.data import Dataset
 
 from robo_assets.core.errors import BadInput, FindingError, RoboAssetsError, did_you_mean
+from robo_assets.core.names import counted
 from robo_assets.episodes.record import ACTION, TIMESTAMP, PngTrack, VideoTrack
 from robo_assets.episodes.set_index import SetIndex, feature_key
 from robo_assets.formats.so100_index import INDEX_FILE, STATS_FILE, Index
@@ -129,6 +130,13 @@ class RobotDataset(Dataset[Sample]):
             raise ValueError(f"{index_path} holds out no episode, so {split=} would be empty.")
         unused = 0 if episode_ends else chunk_size
         sampled = [place for place in chosen if listed.lengths[place] > unused]
+        if short := [place for place in chosen if listed.lengths[place] <= unused]:
+            warnings.warn(
+                f"{index_path}: {len(short):,} of {counted(len(chosen), 'episode')} give no "
+                f"sample, having no more steps than {chunk_size=}. The first is at position "
+                f"{short[0]:,}. Pass episode_ends=True to sample every step.",
+                stacklevel=2,
+            )
         self._entries = listed.entries(sampled)
         self._bounds = np.cumsum([0, *(listed.lengths[place] - unused for place in sampled)])
         weights = np.array([listed.weights[place] for place in sampled], np.float64)
@@ -161,13 +169,13 @@ class RobotDataset(Dataset[Sample]):
         )
         self._files = listed.files
         fitted = [own if size or listed.is_sized else None for own in sizes.values()]
-        folder = cache_folder(Path(index_path), index) if cache is True else cache
+        folder, codecs = cache_folder(Path(index_path), index) if cache is True else (cache, [])
         self.cache = None
         if folder:
             folder, wanted = Path(folder).absolute(), list(sizes.values())
             is_resized = sizes != listed.sizes
             self.cache = open_cache(
-                folder, self._entries, self._files, wanted, is_resized=is_resized
+                folder, self._entries, self._files, wanted, is_resized=is_resized, codecs=codecs
             )
         self._readers = Readers(
             ReaderSettings(self._files, seeker_class(video_backend), fitted, uint8, self.cache)

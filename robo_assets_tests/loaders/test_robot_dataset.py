@@ -243,3 +243,11 @@ def test_every_kind_of_track_is_upright_and_follows_the_steps(tmp_path, video_ba
     (tmp_path / "stills/3.png").write_bytes((tmp_path / "stills/4.png").read_bytes())
     with pytest.raises(SampleError, match=r"frame 3 of toy.*3\.png: .*changed"):
         dataset[1]
+
+
+def test_episodes_too_short_for_a_chunk_are_told_of(lab):
+    write(lab, SampleDataset(lengths=(9, 4)))
+    lab.configure("[sets.s]")
+    lab.build("training_set")
+    with pytest.warns(UserWarning, match="1 of 2 episodes give no sample.*position 1"):
+        assert len(RobotDataset.open(lab.out / "sets/s", chunk_size=4)) == 5

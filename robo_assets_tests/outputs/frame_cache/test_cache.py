@@ -350,3 +350,15 @@ def test_slow_set_says_so_until_it_has_a_cache(lab):
     assert sorted(note.path for note in notes) == ["out/sets/slow", "out/so100_index/all"]
     assert all("keyframes are over 30 frames apart in 1 episode." in n.cause for n in notes)
     assert any('`cache = "lossless"` or "jpeg" under [sets.slow]' in n.remedy for n in notes)
+
+
+def test_a_jpeg_cache_is_not_served_for_a_lossless_one_unless_it_is_frozen(lab):
+    cached = CachedSet(lab)
+    lab.configure(LOSSLESS.replace("lossless", "jpeg"))
+    cached.build()
+    assert lab.cli("snapshot", "create", "then").exit_code == 0
+    lab.configure(LOSSLESS)
+    with pytest.warns(CacheWarning, match="holds jpeg pictures"):
+        assert cached.open().cache is None
+    (index,) = lab.home.snapshots.rglob("sets/s/index.json")
+    assert RobotDataset.open(index.parent, chunk_size=1).cache
