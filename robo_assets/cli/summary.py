@@ -40,6 +40,7 @@ _NOTES_TO_PRINT |= {
     "copy_of_excluded",
     "hub_commit",
     "columns_mapped",
+    "column_types_mixed",
     "slow_to_read",
 }
 _NOT_IN_CATALOG = {"unrecognised", "raw_unreachable", "exclusion_bypassed"}

@@ -200,6 +200,12 @@ class Agreement:
             if left_out:
                 cause = f"These further columns are left out: {some(sorted(left_out), 20)}. {why}"
                 self.findings.append(warning("columns_left_out", self._folder, cause, remedy))
+        for name in sorted(shared):
+            dtypes = {candidate.episode.signals[name].dtype for candidate in candidates}
+            if dtypes & {"int64", "uint64"} and np.result_type(*dtypes).kind == "f":
+                cause = f"{name} is {' and '.join(sorted(dtypes))}, and becomes float64."
+                remedy = "That rounds whole numbers above 2^53. Narrow `where` if it holds such."
+                self.findings.append(info("column_types_mixed", self._folder, cause, remedy))
         return sorted(shared)
 
     def robot_type(self, candidates: Sequence[Candidate]) -> str | None:

@@ -4,6 +4,7 @@ import re
 import shutil
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from robo_assets.episodes.set_index import read_set
@@ -234,3 +235,14 @@ def test_an_upstream_file_that_cannot_be_read_is_named(lab, name, change, said):
     assert f"{name} " in done.output and said in done.output
     path.unlink()
     assert lab.cli("build", "lerobot_v3").exit_code == 0
+
+
+def test_whole_numbers_that_are_pooled_with_fractions_are_told_of(lab):
+    for name, dtype in (("ada/whole", "int64"), ("ada/fractions", "float32")):
+        dataset = Written(lab, name, lengths=(4,))
+        table = pq.read_table(dataset.data(0)).append_column("clock", [np.arange(4, dtype=dtype)])
+        pq.write_table(table, dataset.data(0))
+        column = {"clock": {"dtype": dtype, "shape": [1], "names": None}}
+        dataset.edit_info(features=dataset.info()["features"] | column)
+    (note,) = build(lab).found("column_types_mixed")
+    assert note.cause == "clock is float32 and int64, and becomes float64."

@@ -80,9 +80,8 @@ class WriteVideo:
             raise BadInput("export_video", self.track.path, cause, "Set `codec` to encode it.")
         after = len(frames) - before - len(positions)
         stream = video.codec, video.pixel_format, _longest_run(video, range(video.num_frames))
-        return JobResult(
-            ExportedVideo(method, why, before, after, *stream, *_colours(path, video)), findings
-        )
+        colours = _colours(path, video, range(before, before + len(positions)))
+        return JobResult(ExportedVideo(method, why, before, after, *stream, *colours), findings)
 
     @property
     def _source(self) -> VideoInfo:
@@ -175,13 +174,14 @@ def _longest_run(video: VideoInfo, frames: range) -> int:
     return int(np.diff([frames.start, *inside, frames.stop]).max())
 
 
-def _colours(path: Path, video: VideoInfo) -> tuple[dict[str, list[float]], int]:
+def _colours(path: Path, video: VideoInfo, shown: range) -> tuple[dict[str, list[float]], int]:
     """From keyframes, which cost the least to decode."""
-    keyframes = video.keyframes[:: -(-len(video.keyframes) // _SAMPLED_FRAMES)]
+    keyframes = [at for at in video.keyframes.tolist() if at in shown] or [shown.start]
+    keyframes = keyframes[:: -(-len(keyframes) // _SAMPLED_FRAMES)]
     step = max(1, min(video.height, video.width) // _SAMPLED_SIDE)
     track = VideoTrack(camera="", path=str(path), clock=(0, 1 / (video.fps or 1)))
     with closing(EpisodeReader()) as reader:
-        sampled = [reader.picture(track, int(at))[::step, ::step] for at in keyframes]
+        sampled = [reader.picture(track, at)[::step, ::step] for at in keyframes]
     pixels = np.concatenate([picture.reshape(-1, 3) for picture in sampled]) / 255
 
     return {name: getattr(pixels, name)(axis=0).tolist() for name in MEASURES}, len(sampled)

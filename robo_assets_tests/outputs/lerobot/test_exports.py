@@ -238,3 +238,17 @@ def test_pictures_in_a_packed_table_are_encoded_once(lab):
         Written(lab, version="v3.0", storage="image", lengths=lengths, cameras=("image",))
         export(lab, f"exact_cuts = {str(len(lengths) == 3).lower()}", ["lerobot_v3"])
     assert videos_written(lab) == 1
+
+
+@pytest.mark.parametrize("keep_to", [18, 24])
+def test_picture_statistics_leave_out_trimmed_frames_that_the_file_keeps(lab, keep_to):
+    dataset = Written(lab, lengths=(30,), cameras=("image",), gop=10)
+    greys = [40 if 13 <= step < keep_to else 60 for step in range(30)]
+    dataset.film(0, [np.full((48, 64, 3), grey, np.uint8) for grey in greys])
+    lab.home.edits_file.write_text(
+        f"episode_id,keep_from,keep_to,task,labels\nlerobot/ada/blocks#0,13,{keep_to},,\n"
+    )
+    export(lab, formats=["lerobot_v3"])
+    stats = json.loads((lab.out / "lerobot_v3/s/meta/stats.json").read_text())
+    assert lab.built.found("trimmed_frames_kept")
+    np.testing.assert_allclose(stats["observation.images.image"]["max"], 40 / 255, atol=0.02)
