@@ -4,13 +4,17 @@
 """
 
 import os
+from contextlib import suppress
 from functools import cache
 from typing import Literal, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
 from robo_assets.catalog.queries import ask, listed
+from robo_assets.core.digest import hash_file
 from robo_assets.core.home import Home
+
+_QUICK_TO_HASH_BYTES = 128 << 20
 
 
 class RawStatus(NamedTuple):
@@ -72,3 +76,20 @@ def changed_or_broken(
     for episode_id, message in ask(catalog, query, **parameters).rows:
         result[episode_id] = RawStatus("broken", message)
     return result
+
+
+def rewritten(catalog: DuckDBPyConnection, home: Home, episode_ids: list[str]) -> set[str]:
+    """Those whose own file is small, was touched since its build, and has other content."""
+    query = f"""
+        SELECT path, hash, epoch(finished_at), list(episode_id)
+        FROM episodes JOIN raw_files USING (path, asset, partition_key)
+        JOIN stored.materializations ON record = materialization_id
+        WHERE episode_id IN {listed("ids")} AND bytes <= {_QUICK_TO_HASH_BYTES} GROUP BY ALL
+    """
+    found = set()
+    for name, content, built_at, ids in ask(catalog, query, ids=episode_ids).rows:
+        path = home.absolute(name)
+        with suppress(OSError):  # `changed_or_broken` tells of a file that is gone
+            if path.is_file() and path.stat().st_ctime > built_at and hash_file(path) != content:
+                found.update(ids)
+    return found

@@ -86,11 +86,14 @@ def test_it_is_carried_across_a_rename_in_every_source(lab, episode_id, old, new
     assert "exclusion_bypassed" not in lab.do("status").stderr
 
 
-def test_it_keeps_to_the_episode_that_it_followed_when_a_copy_arrives(lab, rewrite):
-    rewrite(4, 5, 6)
+@pytest.mark.parametrize("name", ["pick", "pick_train"])
+def test_it_keeps_to_the_episode_that_it_followed_when_a_copy_arrives(lab, rewrite, name):
+    shutil.rmtree(lab.raw / "lerobot/pick")
+    write_episodes(lab.raw / "lerobot" / name, (4, 5, 6))
+    lab.build(prune=True)
     write_episodes(lab.raw / "lerobot/merged", (7, 4))
     (note,) = lab.build().found("copy_of_excluded")
-    assert "lerobot/merged#1 (as lerobot/pick#0)" in note.cause
+    assert f"lerobot/merged#1 (as lerobot/{name}#0)" in note.cause
     assert lengths_served(lab) == [7, 4, 6]
 
 
@@ -121,6 +124,10 @@ def test_a_decision_on_files_that_changed_since_the_build_is_warned_of(lab, rewr
     assert "have changed" not in lab.do(*words, "lerobot/pick#0").stderr
     write_episodes(lab.raw / "lerobot/pick", (4, 5, 6, 7))
     assert "lerobot/pick#3 have changed since" in lab.do(*words, "lerobot/pick#3").stderr
+    lab.build()
+    data = lab.raw / "lerobot/pick/data/chunk-000/episode_000002.parquet"
+    data.write_bytes(data.read_bytes()[::-1])
+    assert "lerobot/pick#2 have changed since" in lab.do(*words, "lerobot/pick#2").stderr
 
 
 def test_a_guessed_encoding_is_told_and_a_quoted_comment_is_kept(lab, rewrite):

@@ -53,6 +53,10 @@ def with_first_names(
         )
         if not _hashes(episode) or (not same and earlier and not _hashes(earlier)):
             same = earlier  # it is quarantined, or was
+        elif same and same is not before.get(same.episode_id):
+            taken = scope.once("taken", lambda: _names_in_use(scope, asset))
+            if (_hashes(same)[-1], _first_name(same)) in taken:
+                same = None  # that episode lives on in another dataset, and this is its copy
         if same:
             facts = {FIRST_SEEN_AS: _first_name(same), COPY_OF: same.facts.get(COPY_OF)}
         else:
@@ -86,6 +90,14 @@ def _former_tables(scope: Scope[Any], asset: str) -> list[Manifest]:
                 tables[slot] = table
     ours = (table for table in tables.values() if table.variant_and_name[0] == scope.variant)
     return sorted(ours, key=lambda table: table.finished_at, reverse=True)
+
+
+def _names_in_use(scope: Scope[Any], asset: str) -> set[tuple[str, str]]:
+    """Each hash of the present datasets' episodes, with its first name."""
+    keys = (partition_key(scope.variant, name) for name in collection(scope).datasets)
+    tables = filter(None, (manifests.current(scope.home, asset, key) for key in keys))
+    rows = (episode for table in tables for episode in table.episodes)
+    return {(content, _first_name(row)) for row in rows for content in _hashes(row)}
 
 
 def _split_names(scope: Scope[Any], asset: str) -> dict[str, str]:
