@@ -4,6 +4,7 @@
 """
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from typing import Literal, NamedTuple
@@ -13,6 +14,7 @@ from duckdb import DuckDBPyConnection
 from robo_assets.catalog.queries import ask, listed
 from robo_assets.core.digest import hash_file
 from robo_assets.core.home import Home
+from robo_assets.store.hashing import Hasher
 
 _QUICK_TO_HASH_BYTES = 128 << 20
 
@@ -25,7 +27,7 @@ class RawStatus(NamedTuple):
 def changed_or_broken(
     catalog: DuckDBPyConnection, home: Home, episode_ids: list[str] | None = None
 ) -> dict[str, RawStatus]:
-    """By id, among `episode_ids` or all. A file is judged by its size: only `verify` reads it."""
+    """By id, among `episode_ids` or all. Among all, a file is judged by its size alone."""
     among = "true" if episode_ids is None else f"episode_id IN {listed('ids')}"
     parameters = {} if episode_ids is None else {"ids": episode_ids}
     own_files = f"""
@@ -35,7 +37,7 @@ def changed_or_broken(
             UNION SELECT episode_id, source_path FROM lineage SEMI JOIN usable USING (episode_id)
         )
     """
-    result, root = {}, str(home.root)
+    result, root = dict(_rewritten(catalog, home, episode_ids or [])), str(home.root)
 
     @cache
     def size(path: str) -> int | None:
@@ -78,18 +80,22 @@ def changed_or_broken(
     return result
 
 
-def rewritten(catalog: DuckDBPyConnection, home: Home, episode_ids: list[str]) -> set[str]:
-    """Those whose own file is small, was touched since its build, and has other content."""
+def _rewritten(
+    catalog: DuckDBPyConnection, home: Home, episode_ids: list[str]
+) -> Iterator[tuple[str, RawStatus]]:
+    """Those whose own file was touched since its build, and is not known to be the same."""
     query = f"""
-        SELECT path, hash, epoch(finished_at), list(episode_id)
-        FROM episodes JOIN raw_files USING (path, asset, partition_key)
-        JOIN stored.materializations ON record = materialization_id
-        WHERE episode_id IN {listed("ids")} AND bytes <= {_QUICK_TO_HASH_BYTES} GROUP BY ALL
+        SELECT asset, partition_key, path, hash, epoch(finished_at), list(episode_id)
+        FROM episodes e JOIN raw_files USING (path, asset, partition_key)
+        JOIN (SELECT record AS materialization_id, finished_at FROM stored.materializations)
+            USING (materialization_id)
+        WHERE episode_id IN {listed("ids")} AND status = 'ok' GROUP BY ALL
     """
-    found = set()
-    for name, content, built_at, ids in ask(catalog, query, ids=episode_ids).rows:
-        path = home.absolute(name)
-        with suppress(OSError):  # `changed_or_broken` tells of a file that is gone
-            if path.is_file() and path.stat().st_ctime > built_at and hash_file(path) != content:
-                found.update(ids)
-    return found
+    hasher = cache(lambda asset, key: Hasher(home, asset, key, "raw"))
+    for asset, key, name, content, built_at, ids in ask(catalog, query, ids=episode_ids).rows:
+        with suppress(OSError):  # a file that is gone has no size either
+            if (status := (path := home.absolute(name)).stat()).st_ctime > built_at:
+                is_small = path.is_file() and status.st_size <= _QUICK_TO_HASH_BYTES
+                if (hasher(asset, key).known(path) or (is_small and hash_file(path))) != content:
+                    reason = f"{name} was touched after its last build. Run `robo-assets build`."
+                    yield from ((one, RawStatus("changed", reason)) for one in ids)

@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 from msgspec.structs import replace
 
 from robo_assets.catalog import curation
-from robo_assets.catalog.changed_raw import changed_or_broken, rewritten
+from robo_assets.catalog.changed_raw import changed_or_broken
 from robo_assets.catalog.edits import EDITS, add_edits, parse_labels, remove_edits
 from robo_assets.catalog.episode_list import Change, EpisodeList
 from robo_assets.catalog.exclusions import EXCLUSIONS, Exclusion, change_exclusions, read_exclusions
@@ -95,8 +95,7 @@ def _changed_since_build(
 ) -> Iterator[str]:
     """After a renumbering, a file's name and the catalog mean different episodes."""
     states = changed_or_broken(catalog, home, episode_ids)
-    resized = {name for name, state in states.items() if state.status == "changed"}
-    if changed := sorted(resized | rewritten(catalog, home, episode_ids)):
+    if changed := sorted(name for name, state in states.items() if state.status == "changed"):
         yield (
             f"The raw files of {some(changed)} have changed since the last build. This decision is "
             "on what was built then, and follows it. If you mean what is there now, take the "

@@ -29,6 +29,7 @@ class CatalogEpisode:
     asset: str
     partition_key: str
     status: str
+    content_hash: str | None
 
 
 EPISODE_COLUMNS = ", ".join(f"e.{column.name}" for column in fields(CatalogEpisode))

@@ -32,6 +32,7 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True):
     keep: tuple[int, int | None] | None = None
     task: str | None = None
     labels: list[str] = []
+    content: dict[str, str | None] = {}  # the content hash of each that the page showed
     seen: dict[str, Any] = {}  # of a single episode: what the page showed of what it overwrites
 
 
@@ -102,6 +103,13 @@ def _count_replaced(catalog: DuckDBPyConnection, episode_ids: list[str], edit: E
 
 
 def _require_as_seen(catalog: DuckDBPyConnection, request: Request) -> None:
+    query = f"SELECT episode_id, content_hash FROM episodes WHERE episode_id IN {listed('ids')}"
+    for episode_id, content in ask(catalog, query, ids=list(request.content)).rows:
+        if content != request.content[episode_id]:
+            raise UsageError(
+                f"{episode_id} is no longer the recording that this page showed, so nothing was "
+                "saved. Reload the page, and decide again."
+            )
     for episode_id in request.episode_ids[:1] if request.seen else ():
         now = decided(catalog, episode_id)
         now |= {f"label {key}": value for key, value in now["labels"].items()}

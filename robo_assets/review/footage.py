@@ -91,6 +91,7 @@ class Recording:
                 notes.append(failure_note(self._home, failure))
         return {
             "version": self.version,
+            "content_hash": self.listed.content_hash,
             "num_steps": self.num_steps,
             "fps": episode.fps,
             "cameras": [

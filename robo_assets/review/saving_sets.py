@@ -48,7 +48,8 @@ def proposed_where(
             return {"where": wanted.condition, "note": " ".join(notes)}
     notes.append(
         "A set cannot ask about findings, sets or outputs, so this lists the "
-        f"{counted(len(ids), 'episode')} by id, and no new one will join it."
+        f"{counted(len(ids), 'episode')} by id. Ids move when a dataset is renumbered; to keep to "
+        "these very episodes, label them, and save a filter on that label."
     )
     where = f"episode_id IN ({', '.join(map(sql_literal, ids))})" if ids else "false"
     return {"where": where, "note": " ".join(notes)}

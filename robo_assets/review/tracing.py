@@ -4,6 +4,7 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
+from robo_assets.catalog.changed_raw import changed_or_broken
 from robo_assets.catalog.queries import ask, column
 from robo_assets.catalog.why import OUTPUTS, Output, chain, doubt
 from robo_assets.catalog.why_frame import frame_origins
@@ -69,8 +70,9 @@ def trace(
     origins = [dict(zip(columns, row, strict=True)) for row in rows]
     for origin in origins:
         origin["step"] = None
-        if _is_as_built(catalog, output, origin["episode_id"]):
-            recording, raw = footage.recording(origin["episode_id"]), origin["source_path"]
+        name = origin["episode_id"]
+        if _is_as_built(catalog, output, name) and not changed_or_broken(catalog, home, [name]):
+            recording, raw = footage.recording(name), origin["source_path"]
             origin["step"] = step_of(
                 recording.episode,
                 recording.positions,

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from threading import Event, Lock
 
@@ -106,6 +107,16 @@ class Hasher:
         if self._budget.stop.is_set():
             raise Cancelled
         return hashed
+
+    def known(self, path: Path) -> str | None:
+        """Its hash, if that needs no reading."""
+        status, entry = path.stat(), self._at_start.get(self._home.relative(path))
+        is_same = entry and entry[:4] == (*Stamp.from_status(status), status.st_ino)
+        return entry[4] if entry and is_same else None
+
+    @cached_property
+    def _at_start(self) -> _Cached:
+        return self._load()
 
     def inputs(self, sources: Sequence[InputFiles]) -> list[Input]:
         hashed = self.files(path for source in sources for path in source.files)

@@ -125,9 +125,9 @@ def test_a_decision_on_files_that_changed_since_the_build_is_warned_of(lab, rewr
     write_episodes(lab.raw / "lerobot/pick", (4, 5, 6, 7))
     assert "lerobot/pick#3 have changed since" in lab.do(*words, "lerobot/pick#3").stderr
     lab.build()
-    data = lab.raw / "lerobot/pick/data/chunk-000/episode_000002.parquet"
+    data = lab.raw / "lerobot/pick/data/chunk-000/episode_000003.parquet"
     data.write_bytes(data.read_bytes()[::-1])
-    assert "lerobot/pick#2 have changed since" in lab.do(*words, "lerobot/pick#2").stderr
+    assert "lerobot/pick#3 have changed since" in lab.do(*words, "lerobot/pick#3").stderr
 
 
 def test_a_guessed_encoding_is_told_and_a_quoted_comment_is_kept(lab, rewrite):

@@ -14,6 +14,7 @@ from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.scene import read_number
 from robo_assets_tests import recordings
 from robo_assets_tests.lab import Lab, tree
+from robo_assets_tests.lerobot_datasets import write_episodes
 
 MARKUP = "<img src=x onerror=\"document.title='run'\"> it's"
 SIZE = {"height": 96, "width": 128}
@@ -304,3 +305,15 @@ def test_empty_and_failed_states_say_what_to_do(lab, serve, page):
     lab.home.edits_file.write_text("episode_id,keep_from,keep_to,task,labels\na,soon,,,\n")
     server.visit(page)
     page.get_by_text("Line 2: 'soon' is not a step").wait_for()
+
+
+def test_a_decision_is_refused_once_its_id_stands_for_another_recording(lab, serve, page):
+    write_episodes(lab.raw / "lerobot/pick", (3, 4, 5))
+    lab.build()
+    serve(lab).visit(page, "/episode", id="lerobot/pick#1")
+    showing(page, "lerobot/pick#1")
+    write_episodes(lab.raw / "lerobot/pick", (4, 5))
+    lab.build()
+    page.keyboard.press("f")
+    page.get_by_text("no longer the recording that this page showed").wait_for()
+    assert not lab.home.edits_file.exists()

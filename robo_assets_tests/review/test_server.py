@@ -285,3 +285,11 @@ def test_the_command_listens_on_loopback_and_ends_with_the_ui(lab):
                 assert review.returncode == 0
             finally:
                 review.send_signal(signal.SIGKILL)
+
+
+def test_a_file_that_is_swapped_for_one_of_its_size_is_shown_as_changed(lab, server):
+    data = lab.raw / "lerobot/ada/blocks/data/chunk-000/episode_000000.parquet"
+    data.touch()
+    assert server.get("episode", id=FIRST)["status"] == "ok"
+    data.write_bytes(data.read_bytes().replace(b"parquet-cpp", b"parquet-cxx"))
+    assert server.get("episode", id=FIRST)["status"] == "changed"

@@ -1,6 +1,6 @@
 // The list of episodes. Its filter, order and page are all in the address.
 import { events, get, go, post } from "./api.js";
-import { dialog, exclude, include, label, mayDecide, reword, saved } from "./decide.js";
+import { dialog, exclude, include, label, mayDecide, reword, saved, shownContent } from "./decide.js";
 import { address, button, counted, duration, fill, h, link, number, rememberFocus, state, tag, thumbnail, whole } from "./dom.js";
 import { startQueue } from "./queue.js";
 
@@ -69,6 +69,7 @@ export async function browse(view) {
 
   function episodeCard(episode) {
     const id = episode.episode_id;
+    if (!selection.has(id)) shownContent.set(id, episode.content_hash);
     const onchange = ({ target }) => (target.checked ? selection.add(id) : selection.delete(id), showSelection());
     const isTrimmed = episode.keep_from || episode.keep_to;
     return h(
@@ -96,7 +97,11 @@ export async function browse(view) {
   const cards = () => [...main.querySelectorAll(".episode > a")];
   const focusedBox = () => document.activeElement.closest(".episode")?.querySelector("input");
   const select = (ids) => (selection.clear(), ids.forEach((id) => selection.add(id)), showSelection());
-  const selectAll = async () => select(await get("ids", filter, signal));
+  const selectAll = async () => {
+    const onScreen = new Set(list.episodes.map((episode) => episode.episode_id));
+    for (const id of shownContent.keys()) if (!onScreen.has(id)) shownContent.delete(id);
+    select(await get("ids", filter, signal));
+  };
   const onChosen = (decision) => async () => {
     const ids = selection.size ? [...selection] : [focusedBox()?.value].filter(Boolean);
     if (ids.length && (await decision(ids))) select([]);

@@ -7,6 +7,8 @@ const typedBefore = { reason: [], label: [] };
 let saving = Promise.resolve();
 let unsaved = 0;
 
+// The content that each id last stood for on the screen. A build elsewhere may renumber episodes.
+export const shownContent = new Map();
 export const saved = () => saving;
 export const isSaving = () => unsaved > 0;
 addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
@@ -35,11 +37,12 @@ const naming = (ids, count = ids.length) => (ids.length === 1 ? episodeLink(ids[
 
 // `done` names it in the past tense.
 export function decide(done, ids, request) {
+  const content = Object.fromEntries(ids.map((id) => [id, shownContent.get(id)]));
   inTurn(async () => {
     // Also one that fails takes its turn, or Undo would reach an earlier one unawares.
     const made = { token: null, done, ids };
     undoable.push(made);
-    const answer = await post("decide", { episode_ids: ids, ...request });
+    const answer = await post("decide", { episode_ids: ids, content, ...request });
     made.token = answer.undo;
     if (answer.count) notify("ok", `${done}: `, naming(ids, answer.count));
     else if (!answer.warnings.length) notify("ok", "Nothing needed changing.");

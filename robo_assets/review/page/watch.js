@@ -1,7 +1,7 @@
 // One episode: watching it, deciding on it, and going on to the next.
 import { events, get, go, notify } from "./api.js";
 import { changed } from "./browse.js";
-import { decide, dialog, exclude, include, isSaving, label, mayDecide, reword, saved } from "./decide.js";
+import { decide, dialog, exclude, include, isSaving, label, mayDecide, reword, saved, shownContent } from "./decide.js";
 import { address, button, fill, h, key, link, percent, table, whole } from "./dom.js";
 import { facts } from "./facts.js";
 import { Frames } from "./frames.js";
@@ -39,6 +39,7 @@ export async function watch(view) {
   signal.throwIfAborted();
   const { recording } = frames;
   const { num_steps } = recording;
+  shownContent.set(id, recording.content_hash);
   const player = new Player(frames, signal);
 
   let episode; // as the catalog has it, with this page's trims laid over it
