@@ -1,11 +1,13 @@
 """Changes that sensors leave to a person, as they would trip a running trainer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from robo_assets.core.findings import Finding, info
 from robo_assets.core.manifest import Layout, Manifest
 from robo_assets.core.recipe import Request
+from robo_assets.sets.membership import EXCLUDED
+from robo_assets.store import manifests
 
 _BY_HAND = "Run `robo-assets build` when no trainer is reading it."
 
@@ -46,9 +48,28 @@ def _newly_broken(
         for finding in findings
         if finding.severity == "error" and finding.episode_id in taken
     ]
+    broken += _lost_to_the_set(request, previous)
     return broken + [
         parent.failure
         for parents in request.upstream.values()
         for parent in parents
         if parent.failure and parent.manifest
     ]
+
+
+def _lost_to_the_set(request: Request[Any], previous: Manifest) -> Iterator[Finding]:
+    """An export's set builds without a broken episode, so only the episode's table says why."""
+    held = {origin.episode_id for output in previous.files for origin in output.origins}
+    parents = (parent.manifest for group in request.upstream.values() for parent in group)
+    for built in filter(None, parents):
+        lost = held & {
+            entry.episode_id
+            for entry in built.set_entries
+            if entry.reason not in (None, EXCLUDED.reason)
+        }
+        for name in built.fingerprint.upstream if lost else ():
+            asset, _, key = name.partition("/")
+            table = manifests.current(request.scope.home, asset, key)
+            for finding in table.findings if table else ():
+                if finding.severity == "error" and finding.episode_id in lost:
+                    yield finding

@@ -1,5 +1,6 @@
 """Clicks, backfills, sensors and commands all run the real assets through the IO managers."""
 
+import json
 from collections import Counter
 
 import dagster as dg
@@ -99,6 +100,19 @@ def test_sensors_append_to_an_export_and_hold_a_renumbering(lab, daemon):
         daemon.settle()
         assert lab.status()["lerobot_v21/s"] == state
         daemon.assert_agrees_with_status()
+
+
+def test_a_held_export_names_the_video_that_broke(lab, daemon):
+    lab.configure('[sets.s]\nexport = ["lerobot_v3"]')
+    recordings.dataset(lab, "a", 1)
+    daemon.settle()
+    video = min(lab.raw.rglob("*.mp4"))
+    video.write_bytes(video.read_bytes()[:100])
+    daemon.settle()
+    rows = json.loads(lab.cli("status", "--format", "json").stdout)
+    (row,) = (row for row in rows if row["asset"] == "lerobot_v3")
+    assert row["state"] == "held" and str(video.relative_to(lab.root)) in row["why"]
+    daemon.assert_agrees_with_status()
 
 
 def test_previews_wait_for_a_click_or_for_their_setting(lab, daemon, campaign):
