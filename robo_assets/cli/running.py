@@ -117,7 +117,7 @@ def run_build(
             runs().sync_status(build)
         selection.require_matched(build.partitions)
         if user_assets:
-            statuses += user_assets.build(runs(), force=options.force, prune=options.prune)
+            statuses += user_assets.build(runs(), policy)
     return summary.print_summary(config, statuses, policy, time.monotonic() - started)
 
 

@@ -44,6 +44,7 @@ _NOTES_TO_PRINT |= {
     "slow_to_read",
 }
 _NOT_IN_CATALOG = {"unrecognised", "raw_unreachable", "exclusion_bypassed"}
+_ONLY_PRINTED = {"asset_failed", "upstream_unbuilt"}
 
 
 def print_findings(findings: Iterable[Finding], *, is_status: bool = False) -> None:
@@ -56,6 +57,7 @@ def print_findings(findings: Iterable[Finding], *, is_status: bool = False) -> N
         label = click.style(f"{severity}:", fg=colour, bold=True)
         for (_, rule), same in ((k, v) for k, v in by_kind.items() if k[0] == severity):
             many = len(same) > _SHOWN_SINGLY and not (is_status and rule in _NOT_IN_CATALOG)
+            many &= rule not in _ONLY_PRINTED
             where = "`robo-assets status`" if rule in _NOT_IN_CATALOG else "`robo-assets findings`"
             more = f", and {len(same) - 1:,} more like it in {where}" if many else ""
             for finding in same[:1] if many else same:
@@ -135,7 +137,10 @@ def _closing_line(statuses: Sequence[PartitionStatus], seconds: float) -> str:
     parts = [f"Ran {units} in {seconds:.1f} s." if attempted else "Nothing to build."]
     parts += _left_out(statuses)
     severities: Counter[str] = Counter(
-        finding.severity for status in statuses for finding in status.findings
+        finding.severity
+        for status in statuses
+        for finding in status.findings
+        if finding.rule not in _ONLY_PRINTED
     )
     if severities:
         nouns = {"error": "error", "warning": "warning", "info": "note"}

@@ -18,6 +18,7 @@ from dagster._core.definitions.data_version import CachingStaleStatusResolver, S
 from dagster._core.definitions.partitions.mapping import UpstreamPartitionsResult
 from dagster._core.definitions.partitions.subset import PartitionsSubset
 from dagster._core.definitions.temporal_context import TemporalContext
+from dagster._core.errors import DagsterAssetCheckFailedError
 from dagster._core.events import (
     AssetMaterializationPlannedData,
     AssetObservationData,
@@ -33,7 +34,12 @@ from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
 from dagster._core.storage.event_log.sqlite.sqlite_event_log import SqliteEventLogStorage
 from dagster._time import get_current_datetime
 
-__all__ = ["AssetGraph", "PartitionsSubset", "UpstreamPartitionsResult"]
+__all__ = [
+    "AssetGraph",
+    "DagsterAssetCheckFailedError",
+    "PartitionsSubset",
+    "UpstreamPartitionsResult",
+]
 
 DATA_VERSION_TAG = "dagster/data_version"
 PARTITION_TAG = "dagster/partition"

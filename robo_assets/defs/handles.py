@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     import h5py
     import pyarrow.dataset
 
+_LEROBOT_METADATA = ("meta/tasks.parquet", "meta/episodes/chunk-*/file-*.parquet")
+
 
 @dataclass(frozen=True)
 class JsonFiles:
@@ -70,7 +72,15 @@ class ParquetFiles(JsonFiles):
     suffixes = (".parquet",)
 
     def dataset(self) -> "pyarrow.dataset.Dataset":
-        """All the files as one table that is read on demand: `.to_table()`, `.to_batches()`."""
-        import pyarrow.dataset
+        """All the files as one table that is read on demand: `.to_table()`, `.to_batches()`.
 
-        return pyarrow.dataset.dataset([str(path) for path in self.paths], format="parquet")
+        Of a LeRobot export, it takes the rows and not the metadata. A column that some files lack
+        is null there.
+        """
+        import pyarrow.dataset
+        import pyarrow.parquet
+
+        files = [str(path) for path in self.paths if not any(map(path.match, _LEROBOT_METADATA))]
+        schemas = [pyarrow.parquet.read_schema(file) for file in files]
+        schema = pyarrow.unify_schemas(schemas, promote_options="permissive") if files else None
+        return pyarrow.dataset.dataset(files, schema, format="parquet")

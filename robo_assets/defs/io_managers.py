@@ -18,7 +18,7 @@ from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import some
-from robo_assets.defs import dagster_internals, handles
+from robo_assets.defs import dagster_internals, handles, tags
 from robo_assets.defs.metadata import ID_KEY
 from robo_assets.defs.partitions import PARTITIONS
 from robo_assets.defs.resources import HomeResource
@@ -109,6 +109,7 @@ class _CommitIOManager(dg.ConfigurableIOManager):
             code_version=node.code_version or "",
             plain_key=node.partitions_def not in PARTITIONS.values(),
         ) as staged:
+            staged.replace_foreign = tags.REPLACE in context.step_context.run_tags
             publish(staged, context.run_id)
         (manifest,) = staged.published
         metadata: dict[str, Any] = {ID_KEY: manifest.materialization_id}
@@ -170,10 +171,13 @@ class JsonIOManager(_CommitIOManager):
     write_value = values.write_json_value
 
 
+IO_MANAGERS: dict[str, type[_CommitIOManager]] = {
+    "hdf5_io_manager": Hdf5IOManager,
+    "pt_io_manager": PtIOManager,
+    "parquet_io_manager": ParquetIOManager,
+    "json_io_manager": JsonIOManager,
+}
+
+
 def io_managers(home: HomeResource) -> dict[str, _CommitIOManager]:
-    return {
-        "hdf5_io_manager": Hdf5IOManager(home=home),
-        "pt_io_manager": PtIOManager(home=home),
-        "parquet_io_manager": ParquetIOManager(home=home),
-        "json_io_manager": JsonIOManager(home=home),
-    }
+    return {key: kind(home=home) for key, kind in IO_MANAGERS.items()}

@@ -9,9 +9,12 @@ import dagster as dg
 from robo_assets.catalog.assets import RECIPES
 from robo_assets.config.loading import Config
 from robo_assets.core.errors import UsageError, did_you_mean
-from robo_assets.core.findings import error
+from robo_assets.core.findings import Finding, error, warning
+from robo_assets.core.names import some
+from robo_assets.defs import tags
 from robo_assets.defs.dagster_internals import (
     DATA_VERSION_TAG,
+    DagsterAssetCheckFailedError,
     latest_materialization,
 )
 from robo_assets.defs.instance import open_instance
@@ -20,6 +23,7 @@ from robo_assets.defs.partitions import register_partitions
 from robo_assets.defs.resources import HomeResource
 from robo_assets.execution.values import staged_value
 from robo_assets.planning.inventory import Inventory, Partition
+from robo_assets.planning.policy import Policy
 from robo_assets.planning.selection import PartitionSelection
 from robo_assets.planning.staleness import State
 from robo_assets.planning.status import PartitionStatus
@@ -90,21 +94,24 @@ class UserAssets:
             for key in judge.keys(asset_key):
                 manifest = current_manifest(self._config.home, asset_key, key)
                 if manifest and not latest_materialization(instance, asset_key, key):
-                    tags = {DATA_VERSION_TAG: manifest.data_version}
-                    event = dg.AssetMaterialization(asset_key, partition=key, tags=tags)
+                    version = {DATA_VERSION_TAG: manifest.data_version}
+                    event = dg.AssetMaterialization(asset_key, partition=key, tags=version)
                     instance.report_runless_asset_event(event)
 
-    def build(self, runs: CommandRuns, *, force: bool, prune: bool) -> Iterator[PartitionStatus]:
+    def build(self, runs: CommandRuns, policy: Policy) -> Iterator[PartitionStatus]:
         """One run for each partition that is not fresh, upstream first."""
         self.restore(runs.instance)
+        if policy.replace:
+            runs = replace(runs, run_tags={**runs.run_tags, tags.REPLACE: "true"})
         judge = UserStaleness(self._config.home, self._graph, runs.instance)
         ran: dict[AssetPartition, Exception | set[dg.AssetKey | None]] = {}  # or what it yielded
         unbuilt: set[AssetPartition] = set()
+        refused: set[AssetPartition] = set()  # stored, but failed by a blocking check
         for pair in self._partitions(judge):
             (asset_key, key), status = pair, judge.status(pair)
-            is_due = status.state != "fresh" or (force and asset_key in self._named)
+            is_due = status.state != "fresh" or (policy.force and asset_key in self._named)
             if is_due and pair not in ran:
-                if blocker := judge.blocker(pair, unbuilt):
+                if blocker := judge.blocker(pair, unbuilt, refused):
                     status = replace(
                         status, outcome="blocked", reasons=[f"{blocker} has no good build"]
                     )
@@ -114,15 +121,18 @@ class UserAssets:
                     judge = UserStaleness(self._config.home, self._graph, runs.instance)
             if isinstance(result := ran.get(pair), Exception):
                 status = self._failed(status, result)
+                if isinstance(result, DagsterAssetCheckFailedError):
+                    refused.add(pair)
             elif result and asset_key in result:
                 manifest = current_manifest(self._config.home, *pair)
                 status = replace(status, outcome="built", manifest=manifest, attempted=True)
+                status = replace(status, findings=self._gaps(judge, pair))
             if status.outcome in ("failed", "blocked", "missing"):
                 unbuilt.add(pair)
             yield status
         for orphan in (status for key in self._named for status in judge.orphans(key)):
             is_named = not self._keys or bool({*orphan.partition.spellings} & {*self._keys})
-            yield self._prune(orphan) if prune and is_named else orphan
+            yield self._prune(orphan) if policy.prune and is_named else orphan
 
     def _run(
         self, runs: CommandRuns, assets: Collection[dg.AssetKey], key: str | None
@@ -143,6 +153,12 @@ class UserAssets:
         return replace(
             status, outcome="failed", reasons=[finding.message], findings=[finding], attempted=True
         )
+
+    def _gaps(self, judge: UserStaleness, pair: AssetPartition) -> list[Finding]:
+        lacking = [str(as_partition(parent)) for parent in judge.unbuilt_parents(pair)]
+        cause = f"It was built without {some(lacking, 20)}, of which there is no build."
+        place, remedy = str(as_partition(pair)), "It turns stale once there is one."
+        return [warning("upstream_unbuilt", place, cause, remedy)] if lacking else []
 
     def _prune(self, orphan: PartitionStatus) -> PartitionStatus:
         assert orphan.manifest

@@ -9,7 +9,7 @@ from robo_assets.catalog.assets import RECIPES
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Manifest
 from robo_assets.defs.dagster_internals import AssetGraph, DagsterStaleness, parent_partitions
-from robo_assets.defs.io_managers import UNPARTITIONED, current_manifest
+from robo_assets.defs.io_managers import IO_MANAGERS, UNPARTITIONED, current_manifest
 from robo_assets.execution.values import value_fingerprint
 from robo_assets.planning.inventory import Partition
 from robo_assets.planning.stale_reasons import differences, naming
@@ -63,6 +63,11 @@ class UserStaleness:
         intact = intact_files(home, last)
         damaged = [output.file.path for output in last.files if output.file.path not in intact]
         reasons = differences(last.fingerprint, fingerprint)
+        manager = IO_MANAGERS.get(self._graph.get(pair[0]).io_manager_key)
+        if manager and any(
+            not one.file.path.endswith(manager.handle.suffixes) for one in last.files
+        ):
+            reasons.append("its IO manager has changed")
         return reasons + ([naming("output missing or damaged", damaged)] if damaged else [])
 
     def orphans(self, asset_key: dg.AssetKey) -> list[PartitionStatus]:
@@ -80,10 +85,26 @@ class UserStaleness:
             if manifest.files and manifest.partition_key not in keys
         ]
 
-    def blocker(self, pair: AssetPartition, unbuilt: Collection[AssetPartition]) -> str | None:
-        """An upstream asset of which no partition that `pair` reads has a good build."""
+    def unbuilt_parents(self, pair: AssetPartition) -> list[AssetPartition]:
+        return [
+            parent
+            for parent in self.parents(pair)
+            if self._graph.get(parent[0]).is_materializable
+            and self._graph.get(parent[0]).io_manager_key in IO_MANAGERS
+            and not current_manifest(self._home, *parent)
+        ]
+
+    def blocker(
+        self,
+        pair: AssetPartition,
+        unbuilt: Collection[AssetPartition],
+        refused: Collection[AssetPartition],
+    ) -> str | None:
+        """A refused parent, or an asset with no good build of any partition that `pair` reads."""
         is_good: dict[str, bool] = {}
         for parent in self.parents(pair):
+            if parent in refused:
+                return str(as_partition(parent))
             name = parent[0].to_user_string()
             never_built = name in RECIPES and not current_manifest(self._home, *parent)
             is_good[name] = is_good.get(name, False) or not (never_built or parent in unbuilt)

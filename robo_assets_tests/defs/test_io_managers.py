@@ -6,6 +6,7 @@ import sys
 import dagster as dg
 import h5py
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import torch
@@ -269,3 +270,13 @@ def test_tensors_of_any_type_and_arrays_load_as_weights(lab, run_alone):
     loaded = torch.load(path := lab.out / "mixed/default.pt", weights_only=True, mmap=True)
     assert loaded["half"].dtype == torch.bfloat16 and loaded["half"].tolist() == [0, 1, 2]
     assert loaded["inner"]["array"].tolist() == [3, 2, 1, 0] and path.stat().st_size < 10_000
+
+
+def test_a_dataset_has_every_column_and_none_of_an_exports_metadata(tmp_path):
+    tables = {"data/a": {"x": [1]}, "data/b": {"x": [2], "y": [True]}, "meta/tasks": {"t": ["."]}}
+    paths = [tmp_path / f"{name}.parquet" for name in tables]
+    for path, columns in zip(paths, tables.values(), strict=True):
+        path.parent.mkdir(exist_ok=True)
+        pq.write_table(pa.table(columns), path)
+    table = ParquetFiles({"s": paths}).dataset().to_table()
+    assert table.to_pydict() == {"x": [1, 2], "y": [None, True]}

@@ -216,3 +216,46 @@ def test_many_runs_leave_no_databases_open(lab):
     )
     counts = re.findall(r"open (\d+)", lab.cli("build", "counts").stdout)
     assert len(counts) == 10 and int(counts[-1]) <= int(counts[4])
+
+
+GATHERING = """
+import dagster as dg
+
+KEYS = dg.StaticPartitionsDefinition(["x", "y"])
+
+@dg.asset(partitions_def=KEYS, io_manager_key="json_io_manager")
+def part(context):
+    return 1 / (context.partition_key == "x" or RUNS)
+
+@dg.asset_check(asset=part, blocking=True)
+def sound(context):
+    return dg.AssetCheckResult(passed=context.run.tags["dagster/partition"] == "x" or PASSES)
+
+@dg.asset(io_manager_key="json_io_manager")
+def whole(part):
+    return list(part.by_partition)
+"""
+
+
+def test_one_refused_partition_blocks_an_asset_that_reads_all(lab):
+    (lab.root / "mine.py").write_text(GATHERING + "RUNS, PASSES = True, False")
+    assert "whole/default is blocked: part/y" in lab.cli("build", "whole").stderr
+    assert not (lab.out / "whole/default.json").exists()
+
+
+def test_a_partition_that_is_gone_without_is_named(lab):
+    (lab.root / "mine.py").write_text(GATHERING + "RUNS, PASSES = False, True")
+    assert "built without part/y" in lab.cli("build", "whole").stderr
+
+
+def test_another_io_manager_makes_it_stale_and_replace_reaches_it(lab):
+    text = "import dagster as dg, numpy\n@dg.asset(io_manager_key='{}_io_manager')\n"
+    text += "def ones():\n    return dict(a=numpy.ones(2))"
+    (lab.root / "mine.py").write_text(text.format("pt"))
+    lab.cli("build", "ones")
+    (lab.root / "mine.py").write_text(text.format("hdf5"))
+    assert states(lab) == {"ones/default": "stale"}
+    (lab.out / "ones/default.hdf5").write_text("foreign")
+    assert "--replace" in lab.cli("build", "ones").stderr
+    assert lab.cli("build", "ones", "--replace").exit_code == 0
+    assert [path.name for path in (lab.out / "ones").iterdir()] == ["default.hdf5"]
