@@ -170,6 +170,7 @@ class Manifest(Struct, frozen=True, kw_only=True, weakref=True):
     inputs: list[InputRecord] = []
     files: list[OutputFile] = []
     claims: list[str] = []  # globs under `fingerprint.folder` that only our files may match
+    roots: list[str] = []  # as `Recipe.roots`
     units: dict[str, UnitRecord] = {}
     episodes: list[EpisodeRow] = []
     findings: list[Finding] = []

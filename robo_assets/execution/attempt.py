@@ -159,6 +159,7 @@ class Attempt:
         assert request and assessment.fingerprint
         result, findings = self._finish(assessment, units, staging, folder)
         parents = [parent.manifest for group in request.upstream.values() for parent in group]
+        roots = assessment.partition.recipe.roots(request.scope, request.name)
         started = drafts.new_manifest(
             assessment.partition.asset,
             assessment.partition.key,
@@ -168,14 +169,14 @@ class Attempt:
             parents=[manifest.materialization_id for manifest in parents if manifest],
             inputs=drafts.recorded_inputs(home, request.inputs),
             claims=list(assessment.plan.claims),
+            roots=[home.relative(root) for root in roots],
             findings=relative_findings(home, findings),
         )
         plan_units = {unit.key: units[unit.key] for unit in assessment.plan.units}
         trusted = {} if self.policy.force else assessment.intact
         draft = drafts.draft(home, started, result, plan_units, assessment.previous, trusted)
-        roots = assessment.partition.recipe.roots(request.scope, request.name)
         # Without all that is intact, --force would set touched files aside.
-        return replace(draft, intact=assessment.intact, roots=roots)
+        return replace(draft, intact=assessment.intact)
 
 
 def _dropped_overrides(assessment: Assessment, folder: Path) -> list[Finding]:

@@ -1,16 +1,18 @@
 """Keeps a commit from overwriting or deleting a file that it did not write."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
 from robo_assets.core.digest import hash_file
-from robo_assets.core.errors import TransientError
+from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import caseless, counted
 from robo_assets.store import manifests
+
+_ANOTHER_FOLDER = "Choose another output folder."
 
 
 def claimed(folder: Path, claims: Sequence[str]) -> list[Path]:
@@ -73,30 +75,51 @@ def strangers(
 def taken_over(home: Home, asset: str, partition_keys: Sequence[str], names: set[str]) -> set[str]:
     """Those that another partition has written too, which it can once ours were deleted."""
     others = _others(home, asset, partition_keys, names) if names else ()
-    return names & {output.file.path for manifest in others for output in manifest.files}
+    theirs = _real_places(home, (output.file.path for one in others for output in one.files))
+    return {name for real, name in _real_places(home, names).items() if real in theirs}
 
 
 def _others(
     home: Home, asset: str, partition_keys: Sequence[str], names: set[str]
 ) -> Iterator[Manifest]:
     """The other partitions that read or write in the folders of these files."""
-    folders = {caseless(os.path.dirname(name)) for name in names}
+    folders = {caseless(os.path.dirname(real)) for real in _real_places(home, names)}
     for entry in manifests.entries(home):
-        if entry.is_last and not folders.isdisjoint(_folders_of(entry.path)):
+        if entry.is_last and not folders.isdisjoint(_folders_of(home, entry.path)):
             manifest = manifests.read_manifest(entry.path)
             if manifest.asset != asset or manifest.partition_key not in partition_keys:
                 yield manifest
 
 
 @cache  # else replacing a script's outputs would read every manifest for every partition
-def _folders_of(path: Path) -> frozenset[str]:
-    folders = set(map(os.path.dirname, _used_by(manifests.read_manifest(path))))
+def _folders_of(home: Home, path: Path) -> frozenset[str]:
+    folders = set(map(os.path.dirname, _used_by(home, manifests.read_manifest(path))))
     return frozenset(map(caseless, folders))
 
 
-def _used_by(manifest: Manifest) -> set[str]:
-    raw = {path for source in manifest.inputs for path, _, _ in source.files}
-    return raw | {output.file.path for output in manifest.files}
+def _real_places(home: Home, names: Iterable[str]) -> dict[str, str]:
+    """Each name by where it lies, whatever links lead to its folder."""
+    real = cache(lambda folder: os.path.realpath(os.path.join(home.root, folder)))
+    return {os.path.join(real(os.path.dirname(n)), os.path.basename(n)): n for n in names}
+
+
+def _raw_places(home: Home, manifest: Manifest) -> dict[str, str]:
+    """Of its raw files, and of what those that are links lead to."""
+    places = _real_places(home, (path for one in manifest.inputs for path, _, _ in one.files))
+    return places | {os.path.realpath(p): name for p, name in places.items() if os.path.islink(p)}
+
+
+def _used_by(home: Home, manifest: Manifest) -> dict[str, str]:
+    outputs = _real_places(home, (output.file.path for output in manifest.files))
+    return _raw_places(home, manifest) | outputs
+
+
+def refuse_own_raw(home: Home, manifest: Manifest, targets: Collection[str]) -> None:
+    raw = _raw_places(home, manifest) if targets else {}
+    for real, name in sorted(_real_places(home, targets).items()):
+        if real in raw:
+            cause = "An output would take this raw file's place."
+            raise BadInput("output_is_raw", home.absolute(name), cause, _ANOTHER_FOLDER)
 
 
 def _refuse_what_is_in_use(
@@ -107,24 +130,27 @@ def _refuse_what_is_in_use(
     spelling: Callable[[str], str],
 ) -> None:
     """Not even --replace takes a folder, a raw file or another partition's output."""
-    remedy = "Choose another output folder."
     for name in sorted(existing):
         if home.absolute(name).is_dir():
             raise TransientError(
-                "foreign_file", home.absolute(name), "A folder is in this file's place.", remedy
-            )
-    for manifest in _others(home, asset, partition_keys, existing):
-        if clash := existing & _used_by(manifest):
-            raise TransientError(
                 "foreign_file",
-                home.absolute(min(clash)),
-                f"It belongs to {manifest.asset} {manifest.partition_key}.",
-                remedy,
+                home.absolute(name),
+                "A folder is in this file's place.",
+                _ANOTHER_FOLDER,
             )
-        theirs = {spelling(name): name for name in _used_by(manifest)}
-        for name in sorted(existing):
-            if other := theirs.get(spelling(name)):
+    places = sorted(_real_places(home, existing).items())
+    for manifest in _others(home, asset, partition_keys, existing):
+        theirs = {spelling(real): name for real, name in _used_by(home, manifest).items()}
+        for real, name in places:
+            if (other := theirs.get(spelling(real))) is None:
+                continue
+            if other != name and caseless(other) == caseless(name):
                 raise _case_clash(home, name, other)
+            remedy = _ANOTHER_FOLDER
+            if any(output.file.path == other for output in manifest.files):
+                remedy += " If that has left the config, build with --prune and then again."
+            cause = f"It belongs to {manifest.asset} {manifest.partition_key}."
+            raise TransientError("foreign_file", home.absolute(name), cause, remedy)
 
 
 def _written_earlier(

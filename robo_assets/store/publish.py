@@ -10,7 +10,7 @@ from threading import Event
 
 from msgspec.structs import replace
 
-from robo_assets.core.errors import BadInput, Cancelled, TransientError
+from robo_assets.core.errors import Cancelled, TransientError
 from robo_assets.core.findings import Finding, info
 from robo_assets.core.home import Home
 from robo_assets.core.inputs import RawFile
@@ -31,7 +31,6 @@ class Draft:
     contents: Mapping[str, Path]  # target -> where its bytes are now, in order of arrival
     entries: frozenset[str] = frozenset()  # targets that consumers open first
     intact: Mapping[str, StoredFile] = field(default_factory=dict)  # of `previous`'s files
-    roots: Sequence[Path] = ()  # as `Recipe.roots`
 
 
 @dataclass
@@ -150,7 +149,6 @@ class _Change:
 
     def removals(self, replace_foreign: bool) -> list[str]:
         home, manifests = self._home, [draft.manifest for draft in self._drafts]
-        self._refuse_raw_targets()
         if ownership.ignores_case(self._scratch.parent):
             ownership.require_distinct(home, self._new)
         watched = [home.absolute(name) for name in self._new if not _is_kept_unit_file(home, name)]
@@ -158,6 +156,11 @@ class _Change:
             (manifest.fingerprint.folder, tuple(manifest.claims)) for manifest in manifests
         }:
             watched += ownership.claimed(home.absolute(folder), claims)
+        unknown = {home.relative(path) for path in watched} - self._old.keys()
+        unknown = {name for name in unknown if os.path.lexists(home.absolute(name))}
+        for manifest in manifests:
+            raw = {path for source in manifest.inputs for path, _, _ in source.files}
+            ownership.refuse_own_raw(home, manifest, unknown | (raw & self._new))
         foreign = ownership.strangers(
             home, self._asset, self._keys, watched, set(self._old), replace=replace_foreign
         )
@@ -167,17 +170,6 @@ class _Change:
             names.update(self._arriving)
         positions = {name: index for index, name in enumerate(self._old)}
         return sorted(names, key=lambda name: (name not in self._entries, -positions.get(name, 0)))
-
-    def _refuse_raw_targets(self) -> None:
-        for draft in self._drafts:
-            raw = {path for source in draft.manifest.inputs for path, _, _ in source.files}
-            if clash := raw & self._new:
-                raise BadInput(
-                    "output_is_raw",
-                    self._home.absolute(min(clash)),
-                    "An output would take this raw file's place.",
-                    "Choose another output folder.",
-                )
 
     def moves(self) -> list[tuple[str, str]]:
         """Each target gets a staged name of its own; a published file gets there by a link."""
@@ -233,12 +225,14 @@ def _is_kept_unit_file(home: Home, recorded: str) -> bool:
 
 def _still_ours(home: Home, draft: Draft) -> list[StoredFile]:
     """The last build's files, less those in an output folder that the config has left."""
-    files = list(owned_files(draft.previous))
-    if not draft.previous or (
-        not draft.roots and draft.previous.fingerprint.folder == draft.manifest.fingerprint.folder
+    previous, manifest = draft.previous, draft.manifest
+    files = list(owned_files(previous))
+    if not previous or (
+        not manifest.roots and previous.fingerprint.folder == manifest.fingerprint.folder
     ):
         return files
-    roots = tuple(os.path.join(root, "") for root in draft.roots)
+    kept = set(previous.roots) & set(manifest.roots)
+    roots = tuple(os.path.join(home.absolute(root), "") for root in kept)
     return [
         file
         for file in files

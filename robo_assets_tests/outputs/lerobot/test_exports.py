@@ -252,3 +252,34 @@ def test_picture_statistics_leave_out_trimmed_frames_that_the_file_keeps(lab, ke
     stats = json.loads((lab.out / "lerobot_v3/s/meta/stats.json").read_text())
     assert lab.built.found("trimmed_frames_kept")
     np.testing.assert_allclose(stats["observation.images.image"]["max"], 40 / 255, atol=0.02)
+
+
+@pytest.mark.parametrize("share", [0, 0.5])
+@pytest.mark.parametrize("out", ["exports", "exports/july"])
+def test_pointing_out_elsewhere_leaves_the_old_export(lab, out, share):
+    write_episodes(lab.raw / "lerobot/pick", range(3, 9))
+    table = f'[sets.s]\nexport = ["lerobot_v3"]\nvalidation_share = {share}\nout = '
+    lab.configure(f'{table}"exports/june"')
+    lab.build("lerobot_v3")
+    before = tree(lab.root / "exports")
+    lab.configure(f'{table}"{out}"')
+    assert "june" in lab.build("lerobot_v3").found("output_moved")[0].message
+    assert tree(lab.root / "exports").items() >= before.items()
+
+
+@pytest.mark.parametrize("linked", ["folder", "files"])
+def test_not_even_replace_takes_raw_files_that_are_reached_by_a_link(lab, tmp_path, linked):
+    write_episodes(tmp_path / "data/pick", (3, 4)), write_episodes(tmp_path / "data/lift", (5, 6))
+    if linked == "folder":
+        shutil.rmtree(lab.raw / "lerobot", ignore_errors=True)
+        (lab.raw / "lerobot").symlink_to(tmp_path / "data")
+    else:
+        shutil.copytree(
+            tmp_path / "data", lab.raw / "lerobot", copy_function=os.symlink, dirs_exist_ok=True
+        )
+    before = tree(tmp_path / "data")
+    out = json.dumps(str(tmp_path / "data/lift"))
+    lab.configure(f'[sets.s]\nexport = ["lerobot_v21"]\nwhere = "dataset = \'pick\'"\nout = {out}')
+    (refusal,) = lab.build("lerobot_v21", replace=True).found("foreign_file")
+    assert "belongs to so100_episodes lift" in refusal.cause
+    assert tree(tmp_path / "data") == before
