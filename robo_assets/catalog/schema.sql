@@ -327,7 +327,8 @@ UNION ALL
 SELECT
     NULL, NULL, x.episode_id, x.path, 'exclusion_pending', 'warning',
     x.episode_id || ' is excluded, but ' || min(l.output_path) || ' still holds it.',
-    'Run `robo-assets build`. An orphaned output changes only when its raw data is back.'
+    'Run `robo-assets build`, naming ' || arg_min(l.asset, l.output_path)
+        || ' if it is built only when named. An orphaned output changes only when its raw data is back.'
 FROM stored.exclusions x JOIN main.lineage l ON l.episode_id = x.episode_id
 WHERE l.asset NOT IN (SELECT asset FROM stored.assets WHERE is_episode_table)
     AND x.episode_id NOT IN (

@@ -18,6 +18,16 @@ from robo_assets.store import manifests
 from robo_assets.store.locks import lock
 
 SET_NAME = "export"
+_OF_THE_SO100_INDEX = {
+    "where",
+    "fps",
+    "height",
+    "width",
+    "validation_share",
+    "cache",
+    "cameras",
+    "sets",
+}
 
 Tables = dict[str, dict[str, Any]]  # settings, by pipeline
 
@@ -75,6 +85,10 @@ def _given_tables(file: Path, sources: Sequence[Pipeline]) -> Tables:
     for name in tables.keys() - known:
         raise UsageError(f"{file}: `export` takes no table [{name}]. {did_you_mean(name, known)}")
     sets = checked(tables.get(SETS.name, {}), Tables, f"{file} [sets]")
+    if "variants" in sets:
+        raise UsageError(f"{file}: `export` takes no variants. Put their settings into the set.")
+    for key in sorted(tables.get("so100", {}).keys() & _OF_THE_SO100_INDEX):
+        raise UsageError(f"{file}: [so100] {key} has no effect on an export. Use [sets.export].")
     if len(sets) > 1:
         raise UsageError(f"{file}: It has the sets {', '.join(sets)}. Give `export` only one.")
     for pipeline in sources:

@@ -183,7 +183,32 @@ class Inventory:
 
     def _is_superseded(self, partition: Partition) -> bool:
         scope = self.scope(partition.asset, partition.variant)
-        return scope is not None and partition.recipe.is_superseded(scope, partition.name)
+        return scope is not None and (
+            partition.recipe.is_superseded(scope, partition.name)
+            or self._is_renamed(partition, scope)
+        )
+
+    def _is_renamed(self, table: Partition, scope: Scope[Any]) -> bool:
+        """Whether its very files are read under another name, as `raw` has moved up or down."""
+        recipe, listed = table.recipe, self.listed(table.asset, table.variant)
+        if (
+            not recipe.is_episode_table
+            or table.name in listed
+            or not (built := self.current(table))
+        ):
+            return False
+        paths = {self.home.absolute(source.path) for source in built.inputs}
+        if not (paths and all(map(os.path.exists, paths))):
+            return False
+
+        def read_now() -> set[Path]:
+            found: set[Path] = set()
+            for name in listed:
+                with suppress(FindingError):  # its own build reports that
+                    found.update(source.path for source in recipe.sources(scope, name, None))
+            return found
+
+        return paths <= scope.once(f"inputs of {table.asset}", read_now)
 
     def _parent(self, partition: Partition) -> Parent | None:
         if self._is_superseded(partition):

@@ -134,3 +134,33 @@ def test_a_backup_is_exported_only_if_it_is_named_without_its_dataset(export, tw
     assert Exported(tmp_path / "merged").sources == ["lerobot/pick#0", "lerobot/pick#1"]
     export(backup)
     assert Exported(tmp_path / "merged").sources[0] == "lerobot/pick_old#0"
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "name", "now"), [("in/ada", "in", "", "ada/"), ("in", "in/ada", "ada/", "")]
+)
+@pytest.mark.parametrize("kind", ["lerobot", "hdf5"])
+def test_an_exclusion_outlasts_a_higher_or_lower_folder(
+    lab, export, tmp_path, first, then, name, now, kind
+):
+    if kind == "lerobot":
+        SampleDataset(lengths=(4, 6)).write(tmp_path / "in/ada/pick")
+        kept, excluded = "pick#0", "pick#1"
+    else:
+        kept, excluded = "pick/episode_0.hdf5", "pick/episode_1.hdf5"
+        for seed, file in enumerate((kept, excluded)):
+            write_aloha(tmp_path / "in/ada" / file, cameras=["top"], seed=seed)
+    out = tmp_path / "merged"
+    export(tmp_path / first, "--task", "Pick.")
+    lab.cli("exclude", f"{kind}/{name}{excluded}", "--reason", "a face", "--home", out)
+    assert "gone" not in export(tmp_path / then, "--task", "Pick.").stderr
+    assert Exported(out).sources == [f"{kind}/{now}{kept}"]
+
+
+def test_settings_that_would_do_nothing_are_told_of(export, tmp_path):
+    write_aloha(tmp_path / "in/episode_0.hdf5", cameras=["top"])
+    words = tmp_path / "in", "--task", "Pick.", "--config", (config := tmp_path / "more.toml")
+    config.write_text("[so100]\nfps = 10")
+    assert "[so100] fps has no effect" in export(*words, exit_code=2).stderr
+    config.write_text('[hdf5.files."typo"]\nfps = 10')
+    assert "[glob_unmatched]" in export(*words).stderr

@@ -312,7 +312,7 @@ def test_a_decision_is_refused_once_its_id_stands_for_another_recording(lab, ser
     lab.build()
     serve(lab).visit(page, "/episode", id="lerobot/pick#1")
     showing(page, "lerobot/pick#1")
-    write_episodes(lab.raw / "lerobot/pick", (4, 5))
+    write_episodes(lab.raw / "lerobot/pick", (4, 5, 6))
     lab.build()
     page.keyboard.press("f")
     page.get_by_text("no longer the recording that this page showed").wait_for()

@@ -130,8 +130,9 @@ def _patterns(scope: Hdf5Scope, files: Iterable[Path]) -> set[str]:
 
 
 def _unmatched(scope: Hdf5Scope, name: str) -> list[str]:
-    """The first partition tells of them for all. `only` leaves out files on purpose."""
-    if scope.settings.only or name != next(iter(folders(scope)), None):
+    """The first partition tells of them for all. In a home, `only` leaves out files on purpose."""
+    is_narrowed = scope.settings.only and not scope.home.embedded
+    if is_narrowed or name != next(iter(folders(scope)), None):
         return []
     used = _patterns(scope, (path for folder in folders(scope).values() for path in folder.files))
     return [pattern for pattern in scope.settings.files if pattern not in used]

@@ -42,7 +42,7 @@ from robo_assets.sources.lerobot.check_records import (
     StoredColumn,
 )
 from robo_assets.sources.lerobot.footage import CheckedCamera, Video, check_images
-from robo_assets.sources.lerobot.matching import WALL_CLOCK_SHARE, check_timestamps
+from robo_assets.sources.lerobot.matching import WALL_CLOCK_SHARE, Proof, check_timestamps
 from robo_assets.sources.lerobot.placement import PlacedEpisode
 
 FEWEST_FRAMES = 2
@@ -126,17 +126,23 @@ class _Checker:
         return table.slice(start - first, stop - start)
 
     @cached_property
-    def _proven_pace(self) -> float | None:
-        """Of a camera here that proves the recorder to write a frame for each row."""
+    def _proven_paces(self) -> dict[str, float]:
+        """Of each camera that proves, here or in a witness, to write a frame for each row."""
+        paces: dict[str, float] = {}
         for episode in self._job.episodes:
+            if episode.videos.keys() <= paces.keys():
+                continue
             with suppress(BadInput):  # its own check reports that
                 path = self._job.dataset / episode.data_file
                 stamps = _timestamps(self._table(path, episode), path)
-                for span in episode.videos.values():
+                for key, span in episode.videos.items():
                     if (clocks := self._video(span.file).clocks(span, stamps)).prove_frame_per_row:
-                        return clocks.pace
-        alone = (EpisodeGroup(self._job.dataset, self._rules, [one]) for one in self._job.witnesses)
-        return next(filter(None, (_Checker(job, self._reader)._proven_pace for job in alone)), None)
+                        paces.setdefault(key, clocks.pace)
+        for witness in self._job.witnesses:
+            if not witness.videos.keys() <= paces.keys():
+                alone = EpisodeGroup(self._job.dataset, self._rules, [witness])
+                paces = _Checker(alone, self._reader)._proven_paces | paces
+        return paces
 
     def _rate(
         self, episode: PlacedEpisode, stamps: NDArray[np.float64]
@@ -151,7 +157,7 @@ class _Checker:
         for span in episode.videos.values():
             with suppress(BadInput):  # the camera's own check reports that
                 rates.append(1 / self._video(span.file).period)
-        nominal = rates and np.allclose(rates, declared, FPS_TOLERANCE) and self._proven_pace
+        nominal = rates and np.allclose(rates, declared, FPS_TOLERANCE) and self._proven_paces
         if nominal and abs(measured - declared) <= WALL_CLOCK_SHARE * declared:
             cause = (
                 f"Its timestamps run at {measured:.4g} fps. It counts as {declared:g} fps, which "
@@ -186,7 +192,7 @@ class _Checker:
         for key in (*episode.videos, *self._rules.images):
             try:
                 cameras[key] = (
-                    self._footage(episode.videos[key], stamps)
+                    self._footage(key, episode.videos[key], stamps)
                     if key in episode.videos
                     else check_images(path, key, rows, fps)
                 )
@@ -194,13 +200,15 @@ class _Checker:
                 faults.append(replace(bad.finding, camera=short_name(key)))
         return cameras, faults
 
-    def _footage(self, span: VideoSpan, stamps: NDArray[np.float64]) -> CheckedCamera:
+    def _footage(self, key: str, span: VideoSpan, stamps: NDArray[np.float64]) -> CheckedCamera:
         video = self._video(span.file)
         clocks = video.clocks(span, stamps)
         # Asking the other episodes costs reading them, so only where it can matter.
         in_doubt = len(clocks.times) not in (0, len(stamps)) and not clocks.agree
-        proven_pace = self._proven_pace if in_doubt else None
-        return video.check(span, stamps, self._rules.tolerance, proven_pace)
+        proof = None
+        if in_doubt and (paces := self._proven_paces):
+            proof = Proof(paces.get(key, min(paces.values())), same_camera=key in paces)
+        return video.check(span, stamps, self._rules.tolerance, proof)
 
     def _video(self, name: str) -> Video:
         if name not in self._videos:

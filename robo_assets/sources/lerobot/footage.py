@@ -23,7 +23,7 @@ from robo_assets.formats.lerobot.spans import VideoSpan
 from robo_assets.formats.parquet import iter_images
 from robo_assets.formats.video.colours import RgbConverter
 from robo_assets.formats.video.remuxing import packet_hashes
-from robo_assets.sources.lerobot.matching import Clocks, frames_between, match_rows
+from robo_assets.sources.lerobot.matching import Clocks, Proof, frames_between, match_rows
 
 PICTURES_EXAMINED = 4
 
@@ -79,12 +79,12 @@ class Video:
         span: VideoSpan,
         stamps: NDArray[np.float64],
         tolerance: int,
-        proven_pace: float | None,
+        proof: Proof | None,
     ) -> CheckedCamera:
         video, path = self._info, self.path
         frames = own = self._frames(span)
         doubts = self._check_ranges(span, len(stamps), tolerance)
-        match = match_rows(self.clocks(span, stamps), tolerance=tolerance, proven_pace=proven_pace)
+        match = match_rows(self.clocks(span, stamps), tolerance=tolerance, proof=proof)
         findings = [*video.findings, *doubts, *match.findings]
         # Another take's frames are not examined.
         if len(frames) - 1 - match.positions[-1] > tolerance:

@@ -32,6 +32,14 @@ class Match:
 
 
 @dataclass(frozen=True)
+class Proof:
+    """From another episode or camera, that the recorder writes a frame for each row."""
+
+    pace: float
+    same_camera: bool
+
+
+@dataclass(frozen=True)
 class Clocks:
     """One camera of one episode. Times ascend, in seconds from the episode's start."""
 
@@ -106,20 +114,17 @@ def frames_between(
     return range(first, max(first, end))
 
 
-def match_rows(clocks: Clocks, *, tolerance: int, proven_pace: float | None = None) -> Match:
-    """`tolerance` is the number of frames that the video may lack.
-
-    `proven_pace` is that of another camera or episode that is proven to have a frame for each row.
-    """
+def match_rows(clocks: Clocks, *, tolerance: int, proof: Proof | None = None) -> Match:
+    """`tolerance` is the number of frames that the video may lack."""
     if not len(clocks.times):
         cause = "It has no frame in the time that the list of episodes gives."
         raise BadInput("video_too_short", clocks.video, cause, "Copy the dataset again.")
-    if _pairs_in_order(clocks, tolerance, proven_pace):
+    if _pairs_in_order(clocks, tolerance, proof):
         return _in_order(clocks, tolerance)
     return _by_time(clocks, tolerance)
 
 
-def _pairs_in_order(clocks: Clocks, tolerance: int, proven_pace: float | None) -> bool:
+def _pairs_in_order(clocks: Clocks, tolerance: int, proof: Proof | None) -> bool:
     stamps, times, nearest = clocks.stamps, clocks.times, clocks.nearest
     if clocks.agree or len(times) == len(stamps):
         return not clocks.agree
@@ -129,12 +134,12 @@ def _pairs_in_order(clocks: Clocks, tolerance: int, proven_pace: float | None) -
     missed = (distances > _ON_A_FRAME) & (distances < _IN_A_HOLE)
     on_frames = filmed.sum() > 1 and not missed.any()
     other_rate = abs(clocks.pace - 1) > WALL_CLOCK_SHARE
-    if proven_pace and abs(clocks.spare_by_time) > tolerance:  # it is no camera on its own clock
-        other_rate &= abs(clocks.pace / proven_pace - 1) > WALL_CLOCK_SHARE
+    if proof and proof.same_camera:  # another may run on its own clock, at that very pace
+        other_rate &= abs(clocks.pace / proof.pace - 1) > WALL_CLOCK_SHARE
     if other_rate or (on_frames and (np.diff(nearest[filmed]) != 1).any()):
         return False
-    if proven_pace or on_frames:
-        return bool(proven_pace)
+    if proof or on_frames:
+        return bool(proof)
     by_count, by_time = abs(len(times) - len(stamps)), abs(clocks.spare_by_time)
     if min(by_count, by_time) <= tolerance or len(times) < len(stamps):
         return by_count < by_time

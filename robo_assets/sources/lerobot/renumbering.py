@@ -62,7 +62,9 @@ def with_first_names(
         else:
             others = scope.once("built", lambda: _split_names(scope, asset))
             facts = {COPY_OF: next(filter(None, map(others.get, _hashes(episode))), None)}
-        new = {key: name for key, name in facts.items() if name not in (None, _first_name(episode))}
+        own = _first_name(episode)
+        defaults = {FIRST_SEEN_AS: own, COPY_OF: facts.get(FIRST_SEEN_AS, own)}
+        new = {key: name for key, name in facts.items() if name not in (None, defaults[key])}
         named.append(replace(episode, facts={**episode.facts, **new}))
     return named
 

@@ -140,6 +140,12 @@ def test_no_copy_or_namesake_moves_an_episode_across_the_split(lab):
     assert after_build() == before != []
     shutil.rmtree(mirror)
     assert after_build(prune=True) == before
+    shutil.copytree(dataset, mirror)
+    assert after_build() == before
+    shutil.rmtree(dataset)
+    assert after_build(prune=True) == before
+    mirror.rename(dataset)
+    assert after_build(prune=True) == before
     dataset = dataset.rename(dataset.with_name("lift"))
     assert after_build(prune=True) == before
     dataset.rename(dataset.with_name("lift_june"))

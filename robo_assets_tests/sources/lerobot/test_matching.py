@@ -6,7 +6,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from robo_assets.core.errors import BadInput
-from robo_assets.sources.lerobot.matching import Clocks, frames_between, match_rows
+from robo_assets.sources.lerobot.matching import Clocks, Proof, frames_between, match_rows
 
 PERIOD = 1 / 30
 
@@ -48,15 +48,15 @@ def test_a_drifting_clock_and_spare_frames_need_other_evidence():
     with pytest.raises(BadInput, match="Neither the counts nor the clocks agree"):
         match(stamps, ticks(640))
     for frames in (604, 640):
-        assert match(stamps, ticks(frames), proven_pace=30 / 29.8)[0] == list(range(600))
+        assert match(stamps, ticks(frames), proof=Proof(30 / 29.8, False))[0] == list(range(600))
     assert match(stamps, ticks(601))[0] == list(range(600))
 
 
-def test_a_slow_recorders_proof_counts_for_a_tail_but_not_for_a_free_or_faster_camera():
-    stamps = np.arange(40) / 24
-    assert match(stamps, ticks(70), proven_pace=1.25)[0] == list(range(40))
-    assert match(stamps, ticks(50), proven_pace=1.25)[0][-1] == 49
-    assert match(stamps, np.arange(140) / 60, 1 / 60, proven_pace=1.25)[0][2] == 5
+def test_a_slow_recorders_proof_counts_only_for_its_own_camera_at_that_pace():
+    stamps, own, other = np.arange(40) / 24, Proof(1.25, True), Proof(1.25, False)
+    assert match(stamps, ticks(70), proof=own)[0] == list(range(40))
+    assert match(stamps, ticks(70), proof=other)[0][-1] == 49
+    assert match(stamps, np.arange(140) / 60, 1 / 60, proof=own)[0][2] == 5
 
 
 def test_any_number_of_spare_frames_is_harmless():
