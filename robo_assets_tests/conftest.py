@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -5,10 +6,14 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from robo_assets_tests.lab import Lab
+from robo_assets.execution import scheduler
+from robo_assets_tests.lab import InlineEngine, Lab
 
 # As in a worker: `lab.build` runs units in this process.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+gc.set_threshold(50_000)  # as the command does; a full search takes long with torch loaded
+
+_WITH_WORKERS = {"engine", "execution", "store", "releases", "test_build.py", "test_failing.py"}
 
 settings.register_profile(
     "seeded",
@@ -18,6 +23,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def inline_engine(request, monkeypatch):
+    """Starting workers takes seconds, so only the tests about running builds do it."""
+    if _WITH_WORKERS.isdisjoint(request.path.parts[-2:]):
+        monkeypatch.setattr(scheduler, "open_engine", lambda *given: InlineEngine())
 
 
 @pytest.fixture

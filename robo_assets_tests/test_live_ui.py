@@ -76,6 +76,7 @@ def copy_slowly(source, target):
             time.sleep(0.6)
 
 
+@pytest.mark.slow
 def test_a_click_and_a_slow_copy_each_build_once(lab, page, tmp_path):
     general = f"settle_seconds = {SETTLE_SECONDS}\nsensor_interval_seconds = 2\n"
     review_port = free_port()

@@ -46,6 +46,7 @@ def test_the_demo_builds_everything_and_its_suggestions_work(tmp_path):
     assert "Nothing to build." in lab.cli("demo").stdout
 
 
+@pytest.mark.slow
 def test_the_demo_needs_no_torch(tmp_path):
     (tmp_path / "torch.py").write_text("raise ImportError")
     lab = Lab(tmp_path / "demo")

@@ -287,7 +287,7 @@ class RandomLab:
             self.daemon.backfill(asset)
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_dagster_agrees_with_status_after_each_random_step(lab, daemon, seed):
     steps = RandomLab(lab, daemon, seed)
     changes = [steps.add, steps.add, steps.cut_a_file, steps.cut_a_file, steps.mend]

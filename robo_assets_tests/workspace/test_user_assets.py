@@ -15,10 +15,8 @@ from robo_assets.config.loading import load_config
 from robo_assets.definitions import defs
 from robo_assets.defs.dagster_internals import data_versions
 from robo_assets.defs.instance import open_instance
-from robo_assets.execution import scheduler
 from robo_assets.workspace.user_definitions import load_definitions
 from robo_assets_tests import recordings
-from robo_assets_tests.lab import InlineEngine
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLE = ROOT / "examples/action_range.py"
@@ -38,8 +36,7 @@ def announced() -> None:
 
 
 @pytest.fixture(autouse=True)
-def two_tasks(lab, monkeypatch):
-    monkeypatch.setattr(scheduler, "open_engine", lambda *given: InlineEngine())
+def two_tasks(lab):
     lab.configure('definitions = "mine.py"\n' + recordings.SMALL)
     shutil.copy(EXAMPLE, lab.root / "mine.py")
     recordings.yor(lab, "fold/ep_1", 1)

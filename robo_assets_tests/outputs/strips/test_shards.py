@@ -190,7 +190,9 @@ def test_the_sample_builds_with_no_finding_and_has_pictures(lab, raw):
     assert list(map(read_number, pictures)) == [0, 4, 8, 12, 16, 20]
 
 
-@pytest.mark.parametrize(("size", "shard_size"), [(224, 4096), (100, 32)])
+@pytest.mark.parametrize(
+    ("size", "shard_size"), [pytest.param(224, 4096, marks=pytest.mark.slow), (100, 32)]
+)
 def test_shards_equal_the_scripts(lab, raw, shared, tmp_path, size, shard_size):
     for file in (shared / "real/raw/strips").iterdir():
         shutil.copyfile(file, raw / file.name)
