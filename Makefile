@@ -30,7 +30,7 @@ test-slow: .venv/installed-all
 # lerobot pins an old PyAV, whose scaler and decoders behave differently.
 test-oldest-pyav: .venv/installed-all $(OLDEST_PYAV_FOLDER)
 	PYTHONPATH=$(OLDEST_PYAV_FOLDER) $(BIN)/python -c 'import av; assert av.__version__ == "$(OLDEST_PYAV)"'
-	PYTHONPATH=$(OLDEST_PYAV_FOLDER) $(BIN)/pytest robo_assets_tests/formats/video robo_assets_tests/loaders/test_pictures.py
+	PYTHONPATH=$(OLDEST_PYAV_FOLDER) $(BIN)/pytest -n 2 robo_assets_tests/formats/video robo_assets_tests/loaders/test_pictures.py
 
 lint: .venv/installed-all
 	$(BIN)/ruff check .

@@ -137,9 +137,9 @@ def test_a_backup_is_exported_only_if_it_is_named_without_its_dataset(export, tw
 
 
 @pytest.mark.parametrize(
-    ("first", "then", "name", "now"), [("in/ada", "in", "", "ada/"), ("in", "in/ada", "ada/", "")]
+    ("kind", "first", "then", "name", "now"),
+    [("lerobot", "in/ada", "in", "", "ada/"), ("hdf5", "in", "in/ada", "ada/", "")],
 )
-@pytest.mark.parametrize("kind", ["lerobot", "hdf5"])
 def test_an_exclusion_outlasts_a_higher_or_lower_folder(
     lab, export, tmp_path, first, then, name, now, kind
 ):

@@ -127,6 +127,7 @@ def test_one_frame_episode_shifts_no_other(lab):
     assert all_shown(every_frame(build(lab))) == [0, 1, 2, 3, 5, 6, 7, 8, 9]
 
 
+@pytest.mark.slow
 def test_shuffling_over_500_videos_keeps_memory_and_open_files_bounded(tmp_path, backend):
     first = SampleDataset(lengths=(4,), height=240, width=320).write(tmp_path / "first")
     for path in first.rglob("episode_000000.*"):

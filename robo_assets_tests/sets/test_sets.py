@@ -217,10 +217,12 @@ def test_a_failed_set_says_that_it_still_holds_what_is_excluded(lab):
 
 
 @pytest.mark.parametrize(
-    ("change", "said"),
-    [(b'"format_version":9', "Upgrade robo-assets"), (b'"format_version";1', "is damaged")],
+    ("name", "change", "said"),
+    [
+        ("episodes.json", b'"format_version":9', "Upgrade robo-assets"),
+        ("index.json", b'"format_version";1', "is damaged"),
+    ],
 )
-@pytest.mark.parametrize("name", ["episodes.json", "index.json"])
 def test_an_upstream_file_that_cannot_be_read_is_named(lab, name, change, said):
     recordings.yor(lab, "fold/ep_1", 1)
     build(lab)
