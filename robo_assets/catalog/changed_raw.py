@@ -37,7 +37,8 @@ def changed_or_broken(
             UNION SELECT episode_id, source_path FROM lineage SEMI JOIN usable USING (episode_id)
         )
     """
-    result, root = dict(_rewritten(catalog, home, episode_ids or [])), str(home.root)
+    result = dict(_rewritten(catalog, home, episode_ids)) if episode_ids else {}
+    root = str(home.root)
 
     @cache
     def size(path: str) -> int | None:

@@ -190,12 +190,10 @@ class Inventory:
 
     def _is_renamed(self, table: Partition, scope: Scope[Any]) -> bool:
         """Whether its very files are read under another name, as `raw` has moved up or down."""
-        recipe, listed = table.recipe, self.listed(table.asset, table.variant)
-        if (
-            not recipe.is_episode_table
-            or table.name in listed
-            or not (built := self.current(table))
-        ):
+        if not (recipe := table.recipe).is_episode_table:
+            return False
+        listed = self.listed(table.asset, table.variant)
+        if table.name in listed or not (built := self.current(table)):
             return False
         paths = {self.home.absolute(source.path) for source in built.inputs}
         if not (paths and all(map(os.path.exists, paths))):

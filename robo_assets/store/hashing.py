@@ -48,6 +48,11 @@ class HashBudget:
     stop: Event = field(default_factory=Event)
 
 
+def _cached_hash(cached: _Cached, name: str, stamp: Stamp, inode: int) -> str | None:
+    entry = cached.get(name)
+    return entry[4] if entry and entry[:3] == stamp and entry[3] == inode else None
+
+
 def _cache_path(home: Home, asset: str, partition_key: str, role: str) -> Path:
     return home.records / "hashes" / asset / f"{manifests.slot(partition_key)}-{role}.v1.json"
 
@@ -90,9 +95,9 @@ class Hasher:
                 hashed[path] = cause
                 continue
             name, stamp = relative(path), Stamp.from_status(status)
-            if (entry := cached.get(name)) and entry[:3] == stamp and entry[3] == status.st_ino:
-                hashed[path] = RawFile(path, entry[4], stamp)
-                kept[name] = entry
+            if content := _cached_hash(cached, name, stamp, status.st_ino):
+                hashed[path] = RawFile(path, content, stamp)
+                kept[name] = cached[name]
             else:
                 unread.append((path, stamp))
                 inodes[path] = status.st_ino
@@ -110,9 +115,8 @@ class Hasher:
 
     def known(self, path: Path) -> str | None:
         """Its hash, if that needs no reading."""
-        status, entry = path.stat(), self._at_start.get(self._home.relative(path))
-        is_same = entry and entry[:4] == (*Stamp.from_status(status), status.st_ino)
-        return entry[4] if entry and is_same else None
+        status, name = path.stat(), self._home.relative(path)
+        return _cached_hash(self._at_start, name, Stamp.from_status(status), status.st_ino)
 
     @cached_property
     def _at_start(self) -> _Cached:

@@ -161,8 +161,9 @@ class _Change:
         for manifest in manifests:
             raw = {path for source in manifest.inputs for path, _, _ in source.files}
             ownership.refuse_own_raw(home, manifest, unknown | (raw & self._new))
+        paths = map(home.absolute, unknown)
         foreign = ownership.strangers(
-            home, self._asset, self._keys, watched, set(self._old), replace=replace_foreign
+            home, self._asset, self._keys, paths, set(self._old), replace=replace_foreign
         )
         names = {*self._leaving, *foreign, *self.set_aside}
         if self._entries and self._visible([*self._arriving, *self._leaving]) > 1:

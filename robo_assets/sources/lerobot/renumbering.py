@@ -80,10 +80,13 @@ def _first_name(episode: EpisodeRow) -> str:
     return str(facts.get(FIRST_SEEN_AS) or f"{facts['dataset']}#{facts['episode_index']}")
 
 
+def _present_keys(scope: Scope[Any]) -> list[str]:
+    return [partition_key(scope.variant, name) for name in collection(scope).datasets]
+
+
 def _former_tables(scope: Scope[Any], asset: str) -> list[Manifest]:
     """The last table of each dataset that is no longer there by its name, the latest first."""
-    keys = (partition_key(scope.variant, name) for name in collection(scope).datasets)
-    present = set(map(manifests.slot, keys))
+    present = set(map(manifests.slot, _present_keys(scope)))
     tables = {}
     for entry in reversed(list(manifests.entries(scope.home, asset))):
         if (slot := entry.path.parent.name) not in present and slot not in tables:
@@ -96,9 +99,8 @@ def _former_tables(scope: Scope[Any], asset: str) -> list[Manifest]:
 
 def _names_in_use(scope: Scope[Any], asset: str) -> set[tuple[str, str]]:
     """Each hash of the present datasets' episodes, with its first name."""
-    keys = (partition_key(scope.variant, name) for name in collection(scope).datasets)
-    tables = filter(None, (manifests.current(scope.home, asset, key) for key in keys))
-    rows = (episode for table in tables for episode in table.episodes)
+    tables = (manifests.current(scope.home, asset, key) for key in _present_keys(scope))
+    rows = (episode for table in tables if table for episode in table.episodes)
     return {(content, _first_name(row)) for row in rows for content in _hashes(row)}
 
 
