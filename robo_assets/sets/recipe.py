@@ -23,7 +23,7 @@ _USED += ["trim_idle", "idle_margin_s", "weights", "convert"]
 class TrainingSet(Recipe[SetsSettings]):
     asset = "training_set"
     description = "A set of episodes of any source, left in place: its index and statistics."
-    version = 1
+    version = 2
     format = "json"
     partitioned_by = "set"
     needs_each_upstream = False

@@ -71,11 +71,14 @@ class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
         Folder | None, Meta(description="The root of its one export; else out/<format>/<set>.")
     ] = None
     exact_cuts: Annotated[
-        bool, Meta(description="Encode where a copied video would keep trimmed-off frames.")
+        bool, Meta(description="false lets a video keep trimmed-off frames, to spare an encoding.")
+    ] = True
+    without_weights: Annotated[
+        bool, Meta(description="Export a set that has `weights`, which an export cannot hold.")
     ] = False
     codec: Annotated[
         Literal["h264", "av1"] | None,
-        Meta(description='"h264" or "av1" for all videos; else as recorded, or H.264 if encoded.'),
+        Meta(description='"h264" or "av1" for all videos; else the commonest of each camera.'),
     ] = None
     crf: Annotated[
         Annotated[int, Meta(ge=0, le=63)] | None,
