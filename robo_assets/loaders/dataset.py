@@ -28,6 +28,7 @@ from robo_assets.loaders.listing import listing
 from robo_assets.loaders.meta import DatasetMeta
 from robo_assets.loaders.raw_files import RawFiles
 from robo_assets.loaders.readers import Readers, ReaderSettings, Rows, seeker_class
+from robo_assets.loaders.repeats import Repeats
 from robo_assets.loaders.shared_batch import SharedBatch
 from robo_assets.loaders.weights import EpisodeWeights
 
@@ -53,7 +54,9 @@ class RobotDataset(Dataset[Sample]):
 
     It reads any training set: `RobotDataset.open("data/out/sets/mugs")`. Values are not
     normalised; `meta.stats` has what a policy needs for that. See docs/training.md.
-    A set's weights take effect through `RunSampler`, and not through a DataLoader's own shuffle.
+
+    The first `num_frames` indices give each sample once. A set with weights goes on to repeat its
+    heavier samples, so that any uniform shuffle of `len(dataset)` indices follows the weights.
 
     A sample is a dict:
         observation.images.<camera>: (3, H, W), float32 in [0, 1].
@@ -70,6 +73,7 @@ class RobotDataset(Dataset[Sample]):
         image_transforms: applied to each camera's tensor.
         split: which episodes of the training set.
         episode_ends: also give an episode's last `chunk_size` frames, with padded actions.
+        weighted: False ignores the set's weights, and lists each sample once.
         uint8: pictures from 0 to 255, not float32 from 0 to 1.
         size: the pictures' (height, width), in place of the set's.
         action_offsets: the frames of the actions, relative to the sample's, in place of the chunk.
@@ -92,6 +96,7 @@ class RobotDataset(Dataset[Sample]):
         *,
         split: Literal["train", "validation", "all"] = "train",
         episode_ends: bool = False,
+        weighted: bool = True,
         uint8: bool = False,
         size: tuple[int, int] | None = None,
         action_offsets: Sequence[int] | None = None,
@@ -143,8 +148,10 @@ class RobotDataset(Dataset[Sample]):
         if not (np.isfinite(weights) & (weights > 0)).all():
             cause = "An episode's `weight` is not a finite number above 0."
             raise BadInput("index_invalid", index_path, cause, REBUILD)
-        weighted = EpisodeWeights(np.diff(self._bounds), weights)
-        self.episode_weights = None if split == "validation" or weighted.are_equal else weighted
+        episode_weights = EpisodeWeights(np.diff(self._bounds), weights)
+        is_weighted = weighted and split != "validation" and not episode_weights.are_equal
+        self.episode_weights = episode_weights if is_weighted else None
+        self._repeats: Repeats | tuple[int, ...] = Repeats(episode_weights) if is_weighted else ()
 
         self.fps = int(index.fps) if index.fps == int(index.fps) else index.fps
         self.tasks = index.tasks
@@ -206,7 +213,8 @@ class RobotDataset(Dataset[Sample]):
 
     @property
     def num_frames(self) -> int:
-        return len(self)
+        """The distinct samples, which is `len(self)` unless the set has weights."""
+        return int(self._bounds[-1])
 
     @property
     def features(self) -> dict[str, dict[str, Any]]:
@@ -221,12 +229,13 @@ class RobotDataset(Dataset[Sample]):
         return self.meta.camera_keys
 
     def __len__(self) -> int:
-        return int(self._bounds[-1])
+        return self.num_frames + len(self._repeats)
 
     def __repr__(self) -> str:
         return (
             f"{self._NAME}(data_root={str(self.data_root)!r}, episodes={self.num_episodes}, "
-            f"frames={len(self):,}, tasks={len(self.tasks)}, video_backend={self.video_backend!r})"
+            f"frames={self.num_frames:,}, tasks={len(self.tasks)}, "
+            f"video_backend={self.video_backend!r})"
         )
 
     def __getitem__(self, index: SupportsIndex) -> Sample:
@@ -237,7 +246,7 @@ class RobotDataset(Dataset[Sample]):
             except SampleError as failure:
                 if self.on_error == "raise":
                     raise
-                number = random.Random(requested * _RESAMPLES + attempt).randrange(len(self))
+                number = random.Random(requested * _RESAMPLES + attempt).randrange(self.num_frames)
                 warnings.warn(f"{failure} Sample {number} takes its place.", stacklevel=2)
         return self._sample(number)
 
@@ -279,10 +288,14 @@ class RobotDataset(Dataset[Sample]):
         return frame / self.fps, entry.position
 
     def _number(self, index: SupportsIndex) -> int:
+        """The sample's own number, also where `index` is that of a repeat."""
         number = operator.index(index)
+        if 0 <= number < self.num_frames:
+            return number
         if not -len(self) <= number < len(self):
             raise IndexError(f"There is no sample {number}: the dataset has {len(self):,}.")
-        return number % len(self)
+        number %= len(self)
+        return number if number < self.num_frames else self._repeats[number - self.num_frames]
 
     def _locate(self, number: int) -> tuple[Entry, int]:
         place = int(self._bounds.searchsorted(number, side="right")) - 1

@@ -163,6 +163,10 @@ def _check_stats(path: Path, meta: DatasetMeta, policy: Any) -> None:
 class _TrainerDataset(RobotDataset):
     """lerobot's policies read `observation.state` even where the dataset lists none."""
 
+    def __len__(self) -> int:
+        """Without the repeats, as `_TrainerRuns` applies the weights."""
+        return self.num_frames
+
     def _sample(self, number: int) -> Sample:
         history = self._observation_offsets.shape if self._has_history else ()
         return {OBS_STATE: torch.empty(*history, 0)} | super()._sample(number)

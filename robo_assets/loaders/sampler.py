@@ -1,12 +1,11 @@
 """A shuffle that keeps a few neighbours together, so that they share their decoding."""
 
-import warnings
 from collections.abc import Iterator, Mapping, Sized
 
 import numpy as np
 import torch.distributed
 from numpy.typing import NDArray
-from torch.utils.data import ConcatDataset, Sampler, Subset
+from torch.utils.data import Sampler
 
 from robo_assets.loaders.weights import EpisodeWeights
 
@@ -19,8 +18,8 @@ class RunSampler(Sampler[int]):
     The order depends only on the arguments and the epoch, and runs begin at other samples in each
     epoch. With a batch size that is a multiple of `run_length`, no run is split between workers.
 
-    Of a set with weights, an epoch is as long, but has each sample in proportion to its weight:
-    heavy ones several times, and light ones not in every epoch.
+    Of a set with weights, an epoch has `dataset.num_frames` draws, in proportion to the weights:
+    heavy samples several times, and light ones not in every epoch.
 
     Args:
         dataset: What to sample from. Only its length and its `episode_weights` are read.
@@ -53,14 +52,9 @@ class RunSampler(Sampler[int]):
         if run_length < 1 or seed < 0:
             raise ValueError(f"{run_length=} must be 1 or more, and {seed=} must be 0 or more.")
         self.run_length, self.seed, self.drop_last = run_length, seed, drop_last
-        self._samples = len(dataset)
         self._weights: EpisodeWeights | None = getattr(dataset, "episode_weights", None)
-        if self._weights is None and _holds_weights(dataset):
-            warnings.warn(
-                f"A {type(dataset).__name__} hides the set's weights, so all samples are drawn "
-                "alike. Give RunSampler the set itself, and choose its episodes with `where`.",
-                stacklevel=2,
-            )
+        # Drawing by weight from the dataset's repeats too would apply the weights twice.
+        self._samples = int(self._weights.lengths.sum()) if self._weights else len(dataset)
         self.set_epoch(0)
 
     def __len__(self) -> int:
@@ -160,11 +154,3 @@ class RunSampler(Sampler[int]):
         leftover = np.arange(origin - rest, origin) % self._samples
         share = np.array_split(leftover, self.world_size)[self.rank]
         yield share[: len(self) - rounds * self.run_length]
-
-
-def _holds_weights(dataset: object) -> bool:
-    if isinstance(dataset, Subset):
-        return _holds_weights(dataset.dataset)
-    if isinstance(dataset, ConcatDataset):
-        return any(map(_holds_weights, dataset.datasets))
-    return getattr(dataset, "episode_weights", None) is not None

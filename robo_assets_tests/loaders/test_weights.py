@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from torch.utils.data import Subset
+from torch.utils.data import ConcatDataset, DataLoader, DistributedSampler, Subset
 
 from robo_assets import RobotDataset, RunSampler
-from robo_assets.core.errors import BadInput
+from robo_assets.core.errors import BadInput, RoboAssetsError
+from robo_assets.loaders.repeats import Repeats
 from robo_assets.loaders.weights import EpisodeWeights
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets_tests.lab import Lab
@@ -96,8 +97,65 @@ def test_sampler_draws_a_set_by_its_weights(home):
     dataset = opened(home[0].out / "sets/heavy")
     drawn = [dataset.source(number).episode_id for number in RunSampler(dataset, run_length=4)]
     assert (len(drawn), sum("ada/pick" in episode_id for episode_id in drawn)) == (80, 40)
-    with pytest.warns(UserWarning, match="Subset hides the set's weights"):
-        RunSampler(Subset(dataset, range(10)))
+
+
+def test_plain_shuffle_follows_the_weights_and_reaches_every_sample(home):
+    dataset = opened(home[0].out / "sets/heavy")
+    drawn = [number for batch in DataLoader(dataset, 16, shuffle=True) for number in batch["index"]]
+    assert np.bincount(drawn).tolist() == [3] * 20 + [1] * 60
+    assert (len(dataset), dataset.num_frames) == (120, 80)
+
+
+def test_repeat_leads_back_to_the_frame_that_it_shows(home):
+    dataset = opened(home[0].out / "sets/heavy")
+    for index in (79, 80, 101, 119, -1):
+        sample = dataset[index]
+        assert dataset.source(sample["index"]) == dataset.source(index)
+        assert dataset.source(index).frame_index == sample["frame_index"]
+        assert dataset[sample["index"]]["action"].equal(sample["action"])
+    with pytest.raises(IndexError, match="the dataset has 120"):
+        dataset[120]
+
+
+@pytest.mark.parametrize("sampler", [DistributedSampler, RunSampler])
+@pytest.mark.parametrize(
+    "wrap", [lambda d: d, lambda d: Subset(d, range(len(d))), lambda d: ConcatDataset([d])]
+)
+def test_weights_apply_once_across_ranks_with_any_sampler_or_wrapper(home, sampler, wrap):
+    dataset = opened(home[0].out / "sets/heavy")
+    if sampler is RunSampler:
+        ranks = shares(wrap(dataset), 2, run_length=1)
+    else:
+        ranks = [list(DistributedSampler(wrap(dataset), 2, rank)) for rank in range(2)]
+    heavy = ["ada/pick" in dataset.source(index).episode_id for index in chain(*ranks)]
+    assert np.mean(heavy) == 0.5
+
+
+def test_weighted_false_lists_each_sample_once(home):
+    dataset = opened(home[0].out / "sets/heavy", weighted=False)
+    assert sorted(RunSampler(dataset)) == list(range(len(dataset))) == list(range(80))
+
+
+@given(st.lists(st.tuples(st.integers(1, 40), st.floats(0.2, 5)), min_size=1, max_size=6))
+def test_repeats_give_each_episode_its_weight_and_its_samples_equal_parts(episodes):
+    lengths, weights = map(np.array, zip(*episodes, strict=True))
+    repeats = Repeats(EpisodeWeights(lengths, weights))
+    repeated = np.array([repeats[n] for n in range(len(repeats))], int)
+    counts = np.split(1 + np.bincount(repeated, minlength=lengths.sum()), np.cumsum(lengths)[:-1])
+    for own, weight in zip(counts, weights / weights.min(), strict=True):
+        assert own.sum() == pytest.approx(len(own) * weight, abs=1.001)
+        assert np.ptp(own) <= 1
+
+
+def test_weights_too_far_apart_to_list_need_the_run_sampler(home, tmp_path):
+    folder = shutil.copytree(home[0].out / "sets/heavy", tmp_path / "set")
+    text = (folder / "index.json").read_text()
+    (folder / "index.json").write_text(text.replace('"weight":3.0', '"weight":1e300'))
+    dataset = opened(folder, data_root=home[0].root)
+    with pytest.raises(RoboAssetsError, match=r"weights run from 1 to 1e\+300.*RunSampler"):
+        DataLoader(dataset, shuffle=True)
+    [batch] = DataLoader(dataset, 80, sampler=RunSampler(dataset, run_length=1))
+    assert set(batch["index"].tolist()) == set(range(20))
 
 
 def test_set_without_weights_keeps_its_order_and_its_saved_state(home):
