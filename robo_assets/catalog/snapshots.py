@@ -20,7 +20,7 @@ from robo_assets.core.errors import RoboAssetsError, UsageError, did_you_mean
 from robo_assets.core.home import SNAPSHOT_FILE, Home
 from robo_assets.core.listing import is_system_file
 from robo_assets.core.manifest import Manifest, StoredFile
-from robo_assets.store import atomic_io, journal, manifests
+from robo_assets.store import atomic_io, home_copies, journal, manifests
 from robo_assets.store.integrity import intact_files
 from robo_assets.store.locks import lock
 
@@ -116,6 +116,11 @@ def delete_snapshot(home: Home, name: str) -> None:
     record = read_snapshot(home, name)
     if folder.is_symlink():
         raise RoboAssetsError(f"{folder} is a link. Delete it, and its target, yourself.")
+    if home_copies.is_originals_folder(home, home.snapshots):
+        raise RoboAssetsError(
+            f"{folder.resolve()} lies among the snapshots of the home that this one is a copy of. "
+            "Delete it from there."
+        )
     if strays := strays_in(folder, record):
         raise RoboAssetsError(
             f"{strays[0]} is not part of the snapshot, so nothing was deleted. Move it away."
@@ -145,15 +150,21 @@ def strays_in(folder: Path, record: Snapshot) -> list[Path]:
 
 def unfinished(home: Home) -> list[Path]:
     """What a crash left of a snapshot, or what NFS kept of a deleted one while it was open."""
+    if home_copies.is_originals_folder(home, home.snapshots):  # it may be at work there
+        return []
     return sorted(home.snapshots.glob(f"{_WORK_FOLDER}*"))
 
 
 def remove_unfinished(home: Home) -> None:
     """The caller holds the lock `snapshots`."""
     for folder in unfinished(home):
-        for inner, _, _ in os.walk(folder):
-            os.chmod(inner, stat.S_IRWXU)
-        atomic_io.remove_tree(folder)
+        _remove(folder)
+
+
+def _remove(folder: Path) -> None:
+    for inner, _, _ in os.walk(folder):
+        os.chmod(inner, stat.S_IRWXU)
+    atomic_io.remove_tree(folder)
 
 
 @contextmanager
@@ -162,10 +173,11 @@ def _work_folder(home: Home) -> Iterator[Path]:
     try:
         with lock(home, "snapshots"):
             remove_unfinished(home)
+            folder = home.snapshots / f"{_WORK_FOLDER}-{uuid.uuid4().hex[:8]}"
             try:
-                yield home.snapshots / f"{_WORK_FOLDER}-{uuid.uuid4().hex[:8]}"
+                yield folder
             finally:
-                remove_unfinished(home)
+                _remove(folder)
     except OSError as cause:
         raise RoboAssetsError(
             f"{cause.filename2 or cause.filename or home.snapshots}: {cause.strerror}. "

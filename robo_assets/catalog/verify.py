@@ -139,6 +139,8 @@ class Verifier:
             for manifest in manifests.all_current(home, asset):
                 owned.update(output.file.path for output in manifest.files)
                 owned.update(path for source in manifest.inputs for path, _, _ in source.files)
+                if ownership.of_original(home, manifest):
+                    continue  # what else lies there may be the original's later work
                 if manifest.claims:
                     places[manifest.fingerprint.folder, tuple(manifest.claims)] = _owner(manifest)
                 elif asset in _SHARED_GLOBS:

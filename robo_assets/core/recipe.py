@@ -152,6 +152,14 @@ class Recipe(ABC, Generic[S]):
         """Where `folder` is only a parent: the folders in which a build replaces its own files."""
         return ()
 
+    def derived_files(self) -> Mapping[str, Sequence[str]]:
+        """Files that a trainer computes from the outputs, keeps among them and never renews.
+
+        Each comes with the files or folders that it is computed from, and a commit that changes
+        those sets it aside. All paths start at each of `roots`, or else at `folder`.
+        """
+        return {}
+
     def sources(
         self, scope: Scope[S], name: str, previous: Manifest | None
     ) -> Sequence[InputFiles]:

@@ -76,7 +76,14 @@ class Attempt:
             if assessment.previous and not assessment.request and assessment.is_due(self.policy)
         ]
         return StagedOutputs(
-            home, staged, staging, reads, shared, self.policy.replace, stop=self.inventory.stop
+            home,
+            staged,
+            staging,
+            reads,
+            shared,
+            self.policy.replace,
+            first.recipe.derived_files(),
+            stop=self.inventory.stop,
         )
 
     def _run_units(

@@ -13,6 +13,7 @@ from robo_assets.planning.staleness import Assessment, refusal_message
 from robo_assets.planning.status import GraphWalk, selected_groups
 from robo_assets.planning.work import Work, plan_work
 from robo_assets.store.integrity import owned_files
+from robo_assets.store.ownership import of_original
 
 
 @dataclass(frozen=True)
@@ -54,13 +55,15 @@ def _planned(
         return
     for assessment in due:
         foreign = work.in_the_way if work and assessment is due[0] else []
-        estimate = _estimate(inventory.home, assessment, work, foreign) if work else None
+        estimate = _estimate(inventory.home, assessment, work, foreign, policy) if work else None
         yield PlannedBuild(
             assessment.partition, "; ".join(assessment.reasons) or "forced", estimate
         )
 
 
-def _estimate(home: Home, assessment: Assessment, work: Work, foreign: Sequence[str]) -> Estimate:
+def _estimate(
+    home: Home, assessment: Assessment, work: Work, foreign: Sequence[str], policy: Policy
+) -> Estimate:
     previous, fingerprint = assessment.previous, assessment.fingerprint
     units = write_bytes = 0
     kept: set[str] = set()
@@ -73,8 +76,10 @@ def _estimate(home: Home, assessment: Assessment, work: Work, foreign: Sequence[
         write_bytes = sum(unit.output_bytes for unit in missing) + assessment.plan.finish_bytes
         if previous and fingerprint and previous.fingerprint.folder != fingerprint.folder:
             previous = None  # its files are left where they are
+    theirs = of_original(home, previous, replace=policy.replace)
+    gone = {file.path for file in owned_files(previous) if file.hash not in kept} - theirs
     published = [output.file for output in previous.files] if previous else []
-    remove_bytes = sum(file.bytes for file in published if file.hash not in kept)
+    remove_bytes = sum(file.bytes for file in published if file.path in gone)
     remove_bytes += sum(home.absolute(name).lstat().st_size for name in foreign)
-    leaving = [*foreign, *(file.path for file in owned_files(previous) if file.hash not in kept)]
+    leaving = [*foreign, *sorted(gone)]
     return Estimate(units, write_bytes, remove_bytes, list(map(home.absolute, leaving)))

@@ -32,13 +32,17 @@ def plan_work(inventory: Inventory, group: Sequence[Assessment], policy: Policy)
             raise assessment.refusal
     home, building = inventory.home, [assessment for assessment in group if assessment.request]
     claims = {claim for assessment in building for claim in assessment.plan.claims}
+    ours: set[str] = set()
+    for assessment in group:
+        ours |= {file.path for file in owned_files(assessment.previous)}
+        ours -= ownership.of_original(home, assessment.previous, replace=policy.replace)
     # The commit checks again, and for every name, but that may be hours from now.
     in_the_way = ownership.strangers(
         home,
         group[0].partition.asset,
         [assessment.partition.key for assessment in group],
         ownership.claimed(output_folder(inventory, group), sorted(claims)),
-        {file.path for assessment in group for file in owned_files(assessment.previous)},
+        ours,
         replace=policy.replace,
     )
     reusable: dict[str, UnitRecord] = {}

@@ -123,7 +123,7 @@ def link_or_copy(source: Path, target: Path) -> None:
     try:
         os.link(source, target)
     except OSError:
-        _copy(source, target)
+        copy(source, target)
 
 
 def move(source: Path, target: Path) -> None:
@@ -135,13 +135,14 @@ def move(source: Path, target: Path) -> None:
         if cause.errno != errno.EXDEV:
             raise
         draft = draft_of(target)
-        _copy(source, draft)
+        copy(source, draft)
         os.replace(draft, target)
         sync(target.parent)
     source.unlink(missing_ok=True)  # a rename between two links to one file leaves both
 
 
-def _copy(source: Path, target: Path) -> None:
+def copy(source: Path, target: Path) -> None:
+    """A durable copy that keeps the mtime."""
     target.unlink(missing_ok=True)
     try:
         shutil.copyfile(source, target)

@@ -15,7 +15,7 @@ import msgspec
 from robo_assets.core.errors import TransientError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import FORMAT_VERSION
-from robo_assets.store import atomic_io, manifests
+from robo_assets.store import atomic_io, home_copies, manifests
 from robo_assets.store.locks import Busy, give_up, lock
 
 
@@ -51,6 +51,7 @@ def commit(home: Home, journal: Journal) -> None:
 
 def recover(home: Home) -> None:
     """Finishes interrupted commits. One that cannot be finished here stays `pending`."""
+    home_copies.note_place(home)
     for path in _paths(home):
         with suppress(OSError, TransientError):
             _finish(home, path)
@@ -99,8 +100,36 @@ def _read(path: Path) -> Journal | None:
 
 def _finish(home: Home, path: Path) -> None:
     with commit_lock(home, _asset_of(path)):
-        if journal := _read(path):
+        if not (journal := _read(path)):
+            return
+        if not _is_inherited(home, journal):
             _apply(home, journal, path)
+        elif home_copies.shared(home, [journal.staging]):
+            path.unlink()  # the staged files are the original's, which finishes the commit
+        else:
+            _apply(home, _own_part(home, journal), path)
+
+
+def _is_inherited(home: Home, journal: Journal) -> bool:
+    """Whether it came along when the home was copied."""
+    for path in map(home.absolute, journal.manifests[0]):  # staged, or in its place
+        if path.exists():
+            return home_copies.is_inherited(home, manifests.finished_at(path))
+    # Either another home has taken the manifest, or the staging folder's disk is away.
+    return home.absolute(journal.staging).is_dir() or home_copies.original(home) is not None
+
+
+def _own_part(home: Home, journal: Journal) -> Journal:
+    """Without the steps that would change the original's outputs."""
+    hidden = f"{journal.hidden_folder or '.'}/"
+    targets = [target for _, target in journal.moves]
+    theirs = home_copies.shared(home, [*journal.removals, *targets, hidden])
+    return msgspec.structs.replace(
+        journal,
+        removals=[name for name in journal.removals if name not in theirs],
+        moves=[move for move in journal.moves if move[1] not in theirs],
+        hidden_folder=None if hidden in theirs else journal.hidden_folder,
+    )
 
 
 def _apply(home: Home, journal: Journal, path: Path) -> None:

@@ -27,6 +27,7 @@ from robo_assets.store.atomic_io import write_atomically
 T = TypeVar("T")
 _in_memory: WeakValueDictionary[tuple[str, Stamp], Manifest] = WeakValueDictionary()
 _SUFFIX = ".json.gz"
+_GZIP = b"\x1f\x8b"  # a staged manifest has no suffix to tell by
 
 
 class _Versioned(msgspec.Struct):
@@ -35,6 +36,10 @@ class _Versioned(msgspec.Struct):
 
 class _Child(msgspec.Struct):
     parents: list[str] = []
+
+
+class _Dated(msgspec.Struct):
+    finished_at: str
 
 
 class Entry(NamedTuple):
@@ -57,7 +62,7 @@ def read(path: Path, kind: type[T]) -> T:
     """Reads a versioned record. `kind` may be a struct with only the fields that are needed."""
     content = read_regular(path)
     try:
-        text = gzip.decompress(content) if path.suffix == ".gz" else content
+        text = gzip.decompress(content) if content.startswith(_GZIP) else content
         version = msgspec.json.decode(text, type=_Versioned).format_version
         if version > FORMAT_VERSION:
             raise RoboAssetsError(
@@ -78,6 +83,10 @@ def read_manifest(path: Path) -> Manifest:
     if (manifest := _in_memory.get(key)) is None:
         manifest = _in_memory[key] = read(path, Manifest)
     return manifest
+
+
+def finished_at(path: Path) -> str:
+    return read(path, _Dated).finished_at
 
 
 def _names(folder: Path) -> list[str]:

@@ -10,7 +10,8 @@ from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import caseless, counted
-from robo_assets.store import manifests
+from robo_assets.store import home_copies, manifests
+from robo_assets.store.integrity import owned_files
 
 _ANOTHER_FOLDER = "Choose another output folder."
 
@@ -42,6 +43,18 @@ def _case_clash(home: Home, name: str, other: str) -> TransientError:
     )
 
 
+def of_original(home: Home, manifest: Manifest | None, *, replace: bool = False) -> set[str]:
+    """In a copy of a home, those of a build's files that the original built and still shares.
+
+    `replace` takes them over, unless the original can still be found.
+    """
+    if manifest is None or not home_copies.is_inherited(home, manifest.finished_at):
+        return set()
+    if replace and home_copies.original(home) is None:
+        return set()
+    return home_copies.shared(home, (file.path for file in owned_files(manifest)))
+
+
 def strangers(
     home: Home,
     asset: str,
@@ -59,6 +72,7 @@ def strangers(
     ours = set(map(spelling, ours))
     existing = {name for name in existing if spelling(name) not in ours}
     _refuse_what_is_in_use(home, asset, partition_keys, existing, spelling)
+    _refuse_the_originals(home, asset, partition_keys, existing, replace=replace)
     unknown = sorted(existing - _written_earlier(home, asset, partition_keys, existing))
     if unknown and not replace:
         others = len(unknown) - 1
@@ -151,6 +165,30 @@ def _refuse_what_is_in_use(
                 remedy += " If that has left the config, build with --prune and then again."
             cause = f"It belongs to {manifest.asset} {manifest.partition_key}."
             raise TransientError("foreign_file", home.absolute(name), cause, remedy)
+
+
+def _refuse_the_originals(
+    home: Home, asset: str, partition_keys: Sequence[str], existing: set[str], *, replace: bool
+) -> None:
+    """What the original of a copied home built, before the copy was made or since."""
+    theirs: set[str] = set()
+    for key in partition_keys:
+        for entry in manifests.history(home, asset, key):
+            manifest = manifests.read_manifest(entry.path)
+            theirs |= existing & of_original(home, manifest, replace=replace)
+    if original := home_copies.original(home):
+        places = _real_places(home, existing)
+        for manifest in _others(original, "", (), set(places)):
+            theirs |= {places[real] for real in places.keys() & _used_by(original, manifest)}
+    if not theirs:
+        return
+    if original:
+        cause = f"It belongs to {original.root}, of which this folder is a copy."
+        remedy = f"{_ANOTHER_FOLDER} Or build in the original."
+    else:
+        cause = "It was built before this home was copied here, and the original may still use it."
+        remedy = f"{_ANOTHER_FOLDER} If no other copy is in use, take it over with --replace."
+    raise TransientError("foreign_file", home.absolute(min(theirs)), cause, remedy)
 
 
 def _written_earlier(

@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,7 +16,7 @@ from robo_assets.core.home import Home
 from robo_assets.core.inputs import RawFile
 from robo_assets.core.manifest import Manifest, StoredFile
 from robo_assets.core.names import some
-from robo_assets.store import atomic_io, journal, manifests, ownership
+from robo_assets.store import atomic_io, home_copies, journal, manifests, ownership
 from robo_assets.store.integrity import owned_files
 from robo_assets.store.staging import Staging, is_as_written
 from robo_assets.store.unit_calls import require_unchanged
@@ -43,6 +43,7 @@ class StagedOutputs:
     reads: Sequence[RawFile] = ()  # the drafts are void if one of these has changed
     shared_folder: Path | None = None
     replace_foreign: bool = False
+    derived: Mapping[str, Sequence[str]] = field(default_factory=dict)  # `Recipe.derived_files`
     published: Sequence[Manifest] = ()  # set by `publish`: the manifests as stored
     stop: Event = field(default_factory=Event)  # ends the wait for the commit's lock
 
@@ -56,11 +57,12 @@ def publish(staged: StagedOutputs, run_id: str) -> None:
     home, drafts, staging = staged.home, staged.drafts, staged.staging
     asset = drafts[0].manifest.asset
     require_unchanged(staged.reads)
+    home_copies.note_place(home)
     stamp = {"run_id": run_id, "finished_at": datetime.now(UTC).isoformat()}
     with journal.commit_lock(home, asset, staged.check_cancelled):
         _require_untouched(home, drafts)
-        change = _Change(home, drafts, staging.new_folder())
-        removals = change.removals(staged.replace_foreign)
+        change = _Change(staged, staging.new_folder())
+        removals = change.removals()
         moves = change.moves()
         stamped = [replace(change.with_notes(draft), **stamp) for draft in drafts]
         staged_manifests = [change.stage(manifest) for manifest in stamped]
@@ -76,7 +78,7 @@ def publish(staged: StagedOutputs, run_id: str) -> None:
                 asset=asset,
                 partition_keys=[manifest.partition_key for manifest in stamped],
                 staging=home.relative(staging.root),
-                set_aside=list(change.set_aside.items()),
+                set_aside=[*change.set_aside.items(), *change.outdated.items()],
                 removals=removals,
                 moves=moves,
                 manifests=staged_manifests,
@@ -118,12 +120,18 @@ def _tripwire(drafts: Sequence[Draft]) -> str | None:
 class _Change:
     """The difference between the published files and the drafts."""
 
-    def __init__(self, home: Home, drafts: Sequence[Draft], scratch: Path) -> None:
+    def __init__(self, staged: StagedOutputs, scratch: Path) -> None:
+        home, drafts = staged.home, staged.drafts
         self._home, self._drafts, self._scratch = home, drafts, scratch
+        self._replace = staged.replace_foreign
         self._intact = {name: file for draft in drafts for name, file in draft.intact.items()}
         self._asset = drafts[0].manifest.asset
         self._keys = [draft.manifest.partition_key for draft in drafts]
         old = {file.path: file for draft in drafts for file in _still_ours(home, draft)}
+        self._of_original: set[str] = set()
+        for draft in drafts:
+            self._of_original |= ownership.of_original(home, draft.previous, replace=self._replace)
+        old = {name: file for name, file in old.items() if name not in self._of_original}
         rewritten = {name for name, file in old.items() if _rewritten(home.absolute(name), file)}
         lost = ownership.taken_over(home, self._asset, self._keys, rewritten)
         self._old = {name: file for name, file in old.items() if name not in lost}
@@ -137,17 +145,40 @@ class _Change:
         if self._visible([*self._arriving, *self._leaving]) > 1:
             self._arriving |= {name: contents[name] for name in contents if name in self._entries}
         self.set_aside = {
-            name: home.relative(home.records / "set-aside" / uuid.uuid4().hex[:8] / Path(name).name)
+            name: _place_aside(home, name)
             for name in self._old
             if name in rewritten and name not in self._intact
         }
+        self.outdated = {name: _place_aside(home, name) for name in self._outdated(staged.derived)}
+
+    def _outdated(self, derived: Mapping[str, Sequence[str]]) -> list[str]:
+        """The files that a trainer computed from outputs whose content now changes."""
+        if not derived:
+            return []
+        home, built = self._home, [draft.manifest for draft in self._drafts]
+        new = {output.file.path: output.file.hash for one in built for output in one.files}
+        changed = [name for name in new if name not in self._old or name in self.set_aside]
+        changed += [name for name, file in self._old.items() if new.get(name) != file.hash]
+        built += [draft.previous for draft in self._drafts if draft.previous]
+        roots = {root for one in built for root in one.roots or [one.fingerprint.folder]}
+        return [
+            home.relative(root / file)
+            for root in map(home.absolute, sorted(roots))
+            for file, sources in derived.items()
+            if (root / file).is_file()
+            and any(
+                home.absolute(name).is_relative_to(root / source)
+                for source in sources
+                for name in changed
+            )
+        ]
 
     def _visible(self, names: Sequence[str]) -> int:
         """How many steps a consumer could tell apart. Replacing an entry file alone is one."""
         outputs = [name for name in names if not _is_kept_unit_file(self._home, name)]
         return len(outputs) + any(name not in self._entries for name in outputs)
 
-    def removals(self, replace_foreign: bool) -> list[str]:
+    def removals(self) -> list[str]:
         home, manifests = self._home, [draft.manifest for draft in self._drafts]
         if ownership.ignores_case(self._scratch.parent):
             ownership.require_distinct(home, self._new)
@@ -163,9 +194,9 @@ class _Change:
             ownership.refuse_own_raw(home, manifest, unknown | (raw & self._new))
         paths = map(home.absolute, unknown)
         foreign = ownership.strangers(
-            home, self._asset, self._keys, paths, set(self._old), replace=replace_foreign
+            home, self._asset, self._keys, paths, set(self._old), replace=self._replace
         )
-        names = {*self._leaving, *foreign, *self.set_aside}
+        names = {*self._leaving, *foreign, *self.set_aside, *self.outdated}
         if self._entries and self._visible([*self._arriving, *self._leaving]) > 1:
             # All that changes goes before anything comes, so even a glob never meets a mix.
             names.update(self._arriving)
@@ -178,7 +209,9 @@ class _Change:
         taken: set[Path] = set()
         for index, name in enumerate(sorted(self._arriving, key=self._entries.__contains__)):
             staged = self._arriving[name]
-            if staged in taken or staged.parent.parent != self._scratch.parent:
+            if self._home.relative(staged) in self._of_original:  # an edit must not reach it
+                atomic_io.copy(staged, staged := self._scratch / str(index))
+            elif staged in taken or staged.parent.parent != self._scratch.parent:
                 atomic_io.link_or_copy(staged, staged := self._scratch / str(index))
             taken.add(staged)
             moves.append((self._home.relative(staged), name))
@@ -197,15 +230,28 @@ class _Change:
             for name in dict.fromkeys(file.path for file in owned_files(previous))
             if name in self.set_aside
         ]
-        ours = {file.path for file in _still_ours(self._home, draft)}
-        if previous and (left := {output.file.path for output in previous.files} - ours):
-            # The folder may hold the user's own files too.
-            folder = self._home.absolute(previous.fingerprint.folder)
-            names = {os.path.relpath(self._home.absolute(n), folder).split("/")[0] for n in left}
-            cause = f"The outputs now go elsewhere, and these were left: {some(sorted(names))}."
-            remedy = "Delete them once nothing reads them."
-            notes.append(info("output_moved", previous.fingerprint.folder, cause, remedy))
+        for name, kept in self.outdated.items() if draft is self._drafts[0] else ():
+            cause = "A trainer computed it from data that has now changed, and would not renew it."
+            notes.append(info("output_changed", name, cause, f"It is kept as {kept}."))
+        if previous:
+            notes += self._left_behind(draft, previous)
         return replace(manifest, findings=manifest.findings + notes)
+
+    def _left_behind(self, draft: Draft, previous: Manifest) -> Iterator[Finding]:
+        home, folder = self._home, previous.fingerprint.folder
+
+        def listed(names: set[str]) -> str:  # the folder may hold the user's own files too
+            below = (os.path.relpath(home.absolute(name), home.absolute(folder)) for name in names)
+            return some(sorted({path.split("/")[0] for path in below}))
+
+        outputs = {output.file.path for output in previous.files}
+        theirs = outputs & ownership.of_original(home, previous) - self._old.keys() - self._new
+        if theirs:
+            cause = f"These were built before this home was copied, and stay: {listed(theirs)}."
+            yield info("output_moved", folder, cause, "They belong to the original.")
+        if left := outputs - theirs - {file.path for file in _still_ours(home, draft)}:
+            cause = f"The outputs now go elsewhere, and these were left: {listed(left)}."
+            yield info("output_moved", folder, cause, "Delete them once nothing reads them.")
 
     def stage(self, manifest: Manifest) -> tuple[str, str]:
         staged = self._scratch / manifest.materialization_id
@@ -218,6 +264,10 @@ class _Change:
 def kept_unit_file(home: Home, asset: str, partition_key: str, name: str) -> Path:
     """Where a unit's file that is no output waits for the next build."""
     return home.records / "units" / asset / manifests.slot(partition_key) / name
+
+
+def _place_aside(home: Home, name: str) -> str:
+    return home.relative(home.records / "set-aside" / uuid.uuid4().hex[:8] / Path(name).name)
 
 
 def _is_kept_unit_file(home: Home, recorded: str) -> bool:
