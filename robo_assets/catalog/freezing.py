@@ -1,4 +1,7 @@
-"""Puts read-only files into a snapshot's folder, sharing their bytes where that is safe."""
+"""Puts read-only files into a snapshot's folder, as reflinks or as copies.
+
+Never as hard links: users and trainers rewrite cards, statistics, tables and HDF5 files in place.
+"""
 
 import os
 import shutil
@@ -12,7 +15,7 @@ from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.home import SNAPSHOT_FILE, Home
 from robo_assets.store import atomic_io
 
-Method = Literal["reflink", "hard link", "copy"]
+Method = Literal["reflink", "copy"]
 
 
 class Freezer:
@@ -23,7 +26,6 @@ class Freezer:
     def freeze(
         self, recorded: str, expected_hash: str, place: str, *, is_raw: bool = False
     ) -> None:
-        """A raw file is never linked: it would turn read-only, and its owner may write to it."""
         source, target = self._home.absolute(recorded), self._folder / place
         if os.path.lexists(target) or place == SNAPSHOT_FILE:
             raise RoboAssetsError(
@@ -35,9 +37,6 @@ class Freezer:
         method: Method = "copy"
         if not self._copy and atomic_io.reflink(source, target):
             method = "reflink"
-        elif not self._copy and not is_raw and _hard_link(source, target):
-            self.bytes_by_method["hard link"] += status.st_size
-            return
         else:
             shutil.copyfile(source, target)
         if (is_raw or method == "copy") and hash_file(target) != expected_hash:
@@ -53,17 +52,6 @@ def damaged(recorded: str) -> RoboAssetsError:
         f"{recorded} is missing, or is not as the last build left it. Run `robo-assets verify` "
         "and `robo-assets build`, then try again."
     )
-
-
-def _hard_link(source: Path, target: Path) -> bool:
-    """The output becomes read-only too. Builds replace files, and never write into one."""
-    try:
-        os.link(source, target)
-        protect(target)
-    except OSError:  # another disk, or another account's file
-        target.unlink(missing_ok=True)
-        return False
-    return True
 
 
 def protect(path: Path) -> None:

@@ -22,7 +22,7 @@ def snapshot() -> None:
 @click.argument("name")
 @click.argument("assets", nargs=-1, metavar="[ASSET]...")
 @click.option("--partition", "keys", multiple=True, metavar="KEY", help="Only this partition.")
-@click.option("--copy", is_flag=True, help="Copy the bytes instead of sharing them.")
+@click.option("--copy", is_flag=True, help="Copy the bytes even where reflinks could share them.")
 @click.option("--with-raw", is_flag=True, help="Also copy the raw files behind the outputs.")
 @home_option
 def create(

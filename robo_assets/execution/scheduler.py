@@ -9,6 +9,7 @@ from functools import partial
 from queue import SimpleQueue
 
 from robo_assets.catalog.refresh import refresh, refresh_or_warn
+from robo_assets.catalog.snapshot_links import unlink_outputs
 from robo_assets.core.errors import Cancelled
 from robo_assets.engine import Engine, open_engine
 from robo_assets.execution.partition_build import Commit, PartitionBuilder, sweep_staging
@@ -180,6 +181,8 @@ def running_build(
     """A build on the engine that the arguments or the config choose. Refreshes the catalog last."""
     general = inventory.config.general
     scheduler = scheduler or (None if workers else general.scheduler)
+    with suppress(OSError):  # without write access; the build says so if it has work
+        unlink_outputs(inventory.home, progress.note)
     # It starts while Dagster stores the last events. If that fails, the second try says why.
     refresh_early = partial(refresh, inventory.home)
     try:

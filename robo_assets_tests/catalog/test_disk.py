@@ -27,11 +27,11 @@ def test_du_counts_each_file_once(folding):
 
 def test_du_says_what_a_snapshot_keeps(folding):
     folding.do("snapshot", "create", "a")
-    before, size = usage(folding)["snapshot", "a"]["bytes"], folding.episode_file(0).stat().st_size
+    size = used_bytes(folding.out)
     folding.do("exclude", "yor/fold/ep_1", "--reason", "dark")
     folding.build()
     row = usage(folding)["snapshot", "a"]
-    assert row["bytes"] >= before + size
+    assert row["bytes"] >= size
     held = used_bytes(folding.out, folding.home.snapshots, folding.home.records)
     folding.do("snapshot", "delete", "a")
     freed = held - used_bytes(folding.out, folding.home.snapshots, folding.home.records)

@@ -47,8 +47,35 @@ def test_a_snapshot_stays_as_it_was_while_builds_go_on(folding):
     assert folding.sql(query) == [("yor/fold/ep_1",), ("yor/fold/ep_2",)]
 
 
-def test_it_is_read_only_and_shares_bytes_unless_copied(folding):
-    assert "by copy" not in folding.do("snapshot", "create", "shared").stderr
+def rewrite_in_place(folder):
+    for path in filter(os.path.isfile, folder.rglob("*")):
+        assert path.stat().st_mode & 0o200
+        with path.open("r+b") as file:
+            file.write(b"edited")
+
+
+def test_a_snapshot_stays_as_it_was_when_outputs_are_rewritten_in_place(folding):
+    folding.do("snapshot", "create", "a")
+    before = frozen(folding, "a")
+    rewrite_in_place(folding.out)
+    assert frozen(folding, "a") == before
+
+
+def test_a_build_parts_outputs_from_a_snapshot_of_hard_links(folding):
+    folding.do("snapshot", "create", "a")
+    before = frozen(folding, "a")
+    for name in before:  # as 1.1.0 left them
+        (folding.out / name).unlink()
+        (folding.out / name).hardlink_to(folding.home.snapshots / "a" / name)
+    done = folding.do("build")
+    assert "cannot reach a snapshot" in done.stderr and "fresh" in done.stdout
+    assert tree(folding.out) == before
+    rewrite_in_place(folding.out)
+    assert frozen(folding, "a") == before
+
+
+def test_it_is_read_only(folding):
+    folding.do("snapshot", "create", "shared")
     folding.do("snapshot", "create", "copied", "--copy")
     copied = folding.root / "snapshots/copied/yor_patch_dataset/fold/obses/episode_00000.pth"
     assert not copied.samefile(folding.episode_file(0))
@@ -60,7 +87,6 @@ def test_it_copies_and_says_so_where_nothing_can_be_shared(folding, monkeypatch)
     def refuse(*arguments):
         raise OSError(errno.EXDEV, "Invalid cross-device link")
 
-    monkeypatch.setattr(os, "link", refuse)
     monkeypatch.setattr(fcntl, "ioctl", refuse)
     assert "by copy" in folding.do("snapshot", "create", "a").stderr
     assert frozen(folding, "a") == tree(folding.out)
