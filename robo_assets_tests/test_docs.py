@@ -44,7 +44,7 @@ def test_rules_and_settings_explain_themselves(lab):
     assert (rule["topic"], rule["severity"]) == ("input", "error")
     keys = json.loads(lab.cli("settings", "--format", "json").stdout)
     assert {(key["table"], key["key"], key["default"]) for key in keys} > {
-        ("top", "keep_runs", "200"),
+        ("top", "review_port", "3001"),
         ("sets.<name>", "size", None),
         ("hdf5.files.<glob>", "bgr", None),
     }

@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 def gc(dry_run: bool, home: Path | None) -> None:
     """Free the space that nothing needs.
 
-    That is what interrupted builds and snapshots left, work that no build can reuse, and Dagster's
-    runs beyond `keep_runs`. Outputs, their lineage and snapshots stay: see `build --prune` and
-    `snapshot delete`.
+    That is what interrupted builds and snapshots left, work that no build can reuse, and the old
+    runs of sensors, or all runs beyond `keep_runs`. Outputs, their lineage and snapshots stay: see
+    `build --prune` and `snapshot delete`.
     """
     from robo_assets.cli.rows import print_rows
     from robo_assets.config.loading import load_config

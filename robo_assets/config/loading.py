@@ -59,9 +59,12 @@ class General(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     review_port: Annotated[
         int, Meta(ge=1, le=65535, description="Of the review page, to which the Dagster UI links.")
     ] = 3001
-    keep_runs: Annotated[
-        int, Meta(ge=1, description="Dagster runs to keep. The catalog keeps every build.")
-    ] = 200
+    keep_runs: (
+        Annotated[
+            int, Meta(ge=1, description="Dagster runs to keep; else all that a user launched.")
+        ]
+        | None
+    ) = None
     dagster_home: Annotated[Folder | None, Meta(description="Folder for Dagster's own state.")] = (
         None
     )

@@ -2,6 +2,7 @@
 
 import dagster as dg
 
+from robo_assets.defs import retention, tags
 from robo_assets_tests import recordings
 
 
@@ -35,6 +36,27 @@ def test_builds_drop_old_runs_but_never_a_users_own(lab, daemon):
         recordings.yor(lab, f"fold/ep_{number}", number)
         assert lab.cli("build").exit_code == 0
     assert daemon.instance.get_run_ids()[2:] == [run_id]
+
+
+def test_without_keep_runs_only_the_runs_of_sensors_go(lab, daemon, monkeypatch):
+    monkeypatch.setattr(retention, "_AUTOMATIC_RUNS_KEPT", 1)
+
+    def finished(run_tags, **fields):
+        run = dg.DagsterRun("job", tags=run_tags, status=dg.DagsterRunStatus.SUCCESS, **fields)
+        return daemon.instance.add_run(run).run_id
+
+    ours = {tags.ASSET: "yor_patch_dataset"}
+    sensed = finished(ours | {tags.AUTOMATIC: "true"})
+    finished({tags.MARKS: "stale"})
+    launched = {
+        finished(ours | {tags.COMMAND: "build"}),
+        finished(ours | {"dagster/backfill": "abc"}),
+        finished(ours | {tags.AUTOMATIC: "true"}, parent_run_id=sensed, root_run_id=sensed),
+        finished({}, asset_selection={dg.AssetKey("yor_patch_dataset")}),
+        finished(ours),
+    }
+    assert lab.cli("gc").exit_code == 0
+    assert set(daemon.instance.get_run_ids()) == launched
 
 
 def test_a_cursor_does_not_grow_with_the_home(lab, daemon):
