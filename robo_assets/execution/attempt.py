@@ -14,7 +14,7 @@ from robo_assets.engine import Engine, EngineUnusable
 from robo_assets.execution import drafts
 from robo_assets.execution.progress import ProgressListener
 from robo_assets.execution.units import UnitRunner
-from robo_assets.planning.holds import hold_findings
+from robo_assets.planning.holds import hold_findings, moved_frames
 from robo_assets.planning.inventory import Inventory, group_name
 from robo_assets.planning.policy import Policy
 from robo_assets.planning.staleness import Assessment
@@ -131,8 +131,11 @@ class Attempt:
         if reason := self._fault(assessment, result, folder, findings):
             raise Unpublished([reason, *findings], result.episodes)
         guarded = self.policy.automatic and not self.inventory.config.general.publish_held
-        if guarded and (hold := hold_findings(assessment.request, result.layout, result.findings)):
-            raise Held([*hold, *result.findings], ())
+        if guarded:
+            hold = hold_findings(assessment.request, result.layout, result.findings)
+            hold = hold or moved_frames(assessment.request, result.outputs, folder)
+            if hold:
+                raise Held([*hold, *result.findings], ())
         return result, findings + _dropped_overrides(assessment, folder)
 
     def _fault(

@@ -1,10 +1,15 @@
 """Changes that sensors leave to a person, as they would trip a running trainer."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
+from msgspec import json
+from msgspec.structs import replace
+
 from robo_assets.core.findings import Finding, info
-from robo_assets.core.manifest import Layout, Manifest
+from robo_assets.core.manifest import Frames, Layout, Manifest
+from robo_assets.core.plan import Output
 from robo_assets.core.recipe import Request
 from robo_assets.sets.membership import EXCLUDED
 from robo_assets.store import manifests
@@ -30,6 +35,27 @@ def hold_findings(
         cause = f"{broken[0].cause} The last output stays, as leaving this out would {harm}."
         return [info("held", broken[0].path, cause, broken[0].remedy), *broken]
     return [info("held", previous.fingerprint.folder, f"The change would {harm}.", _BY_HAND)]
+
+
+def moved_frames(request: Request[Any], outputs: Sequence[Output], folder: Path) -> list[Finding]:
+    """Holds a change after which a place in a file shows another frame, as a trim or a stride.
+
+    A trainer keeps the actions in memory and reads pictures as it goes, so it would mismatch them.
+    """
+    previous, home = request.previous, request.scope.home
+    if not (previous and previous.layout and previous.layout.promise == "append"):
+        return []
+    new = {home.relative(folder / output.name): output.frames for output in outputs}
+    for old in previous.files:
+        if old.file.path in new and not _places(old.frames) <= _places(new[old.file.path]):
+            cause = "The change would put other frames in the places that a trainer knows."
+            return [info("held", old.file.path, cause, _BY_HAND)]
+    return []
+
+
+def _places(ranges: Sequence[Frames]) -> set[bytes]:
+    """Without the raw files' names, which may change while the frames stay."""
+    return {json.encode(replace(one, episode_id="", source_path="")) for one in ranges}
 
 
 def reason(held: Finding) -> str:

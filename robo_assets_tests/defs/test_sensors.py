@@ -130,6 +130,16 @@ def test_a_change_that_would_trip_a_trainer_is_held_until_someone_builds(lab, da
     assert lab.status() == {FOLD: "fresh"}
 
 
+def test_other_frames_in_the_same_places_are_held(lab, daemon, fold):
+    before = tree(lab.out)
+    lab.configure(recordings.SMALL.replace("[yor]", "[yor]\nstride = 1"))
+    daemon.settle("yor")
+    assert daemon.settle("yor", after=10_000) == []
+    assert (lab.status(), tree(lab.out)) == ({FOLD: "held"}, before)
+    built = lab.build()
+    assert (built.outcomes, built.units_run) == ({FOLD: "built"}, 0)
+
+
 def test_the_ui_is_told_of_a_hold(lab, daemon, fold):
     recordings.yor(lab, "fold/ep_2", 2)
     daemon.ahead = 20
@@ -221,7 +231,7 @@ def test_launchpad_settings_are_kept_until_the_config_changes_or_build_runs(lab,
     lab.build()
     assert stride() == 3
     daemon.materialize("yor_patch_dataset", "fold", stride=1)
-    lab.configure("[yor]\nimg_size = 32")
+    lab.configure("publish_held = true\n[yor]\nimg_size = 32")
     assert (daemon.settle("yor"), stride()) == ([FOLD], 3)
 
 
