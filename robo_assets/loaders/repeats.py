@@ -39,6 +39,6 @@ class Repeats:
     def __getitem__(self, repeat: int) -> int:
         """The number of the sample that is repeated."""
         episode = int(self._bounds.searchsorted(repeat, side="right")) - 1
-        first, stop = self._bounds[episode : episode + 2].tolist()
+        first, stop = map(int, self._bounds[episode : episode + 2])
         frame = int(self._lengths[episode]) * (2 * (repeat - first) + 1) // (2 * (stop - first))
         return int(self._first_samples[episode]) + frame
