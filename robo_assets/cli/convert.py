@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from robo_assets.cli.running import BuildOptions, F, build_options, run_build
-from robo_assets.core.home import HOME_VARIABLE
+from robo_assets.core.errors import BadInput, UsageError
+from robo_assets.core.home import HOME_VARIABLE, Home
+from robo_assets.core.names import split_key
 
 _RAW = click.Path(exists=True, file_okay=False, path_type=Path)
 _OUT = click.Path(file_okay=False, path_type=Path)
@@ -29,7 +32,13 @@ def _common(command: F) -> F:
         metavar="DIR",
         help="Keep the records in this home.  [default: .robo-assets/ in the output folder]",
     )
-    return build_options(home(command))
+    config = click.option(
+        "--config",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        metavar="FILE",
+        help="Further settings: this pipeline's table, as in robo_assets.toml.",
+    )
+    return config(build_options(home(command)))
 
 
 class _SpacedTasks(click.Command):
@@ -91,7 +100,7 @@ def clips(data_root: Path, cache_dir: Path, **flags: Any) -> None:
 @_flag("stride", default=3)
 @_flag("img_size", default=224)
 @_flag("frame_tolerance", default=2, help="Frames that a video may be short or long by.")
-@_flag("max_sync_gap_ms", default=200.0, help="A camera further from its action is a finding.")
+@_flag("max_sync_gap_ms", default=200.0, help="How far a picture may lie from its action.")
 @_common
 def yor(raw_root: Path, out_dir: Path, **flags: Any) -> None:
     """YOR recordings to a patch-policy dataset."""
@@ -126,18 +135,55 @@ def so100(data_root: Path, out_dir: Path, **flags: Any) -> None:
 
 def _convert(pipeline_name: str, raw: Path, out: Path, flags: dict[str, Any]) -> None:
     from robo_assets.config.conversions import conversion
-    from robo_assets.core.home import Home
     from robo_assets.planning.selection import PartitionSelection
 
     options = BuildOptions.pop_from(flags)
-    named_home = flags.pop("home")
+    named_home, file = flags.pop("home"), flags.pop("config")
     home = Home.find(named_home) if named_home else Home.at(out)
     values = {
         name: home.relative(os.path.realpath(value)) if isinstance(value, Path) else value
         for name, value in (flags | {"raw": raw, "out": out}).items()
         if value is not None
     }
+    if file:
+        values |= _from_file(file, pipeline_name, values)
     config, variant, assets = conversion(home, pipeline_name, values, record=not options.dry_run)
     keys = [f"{variant}:{key.removeprefix(f'{variant}:')}" for key in options.partition]
     selection = PartitionSelection(assets, keys, variant, on_request="never")
-    sys.exit(run_build(config, selection, options, f"convert {pipeline_name}"))
+    status = run_build(config, selection, options, f"convert {pipeline_name}")
+    if not (status or options.dry_run or options.prune):
+        _require_episodes(home, assets[0], variant, raw)
+    sys.exit(status)
+
+
+def _from_file(file: Path, pipeline_name: str, values: dict[str, Any]) -> dict[str, Any]:
+    """Its settings outrank the flags' defaults, but no flag that was given."""
+    from robo_assets.config.loading import checked, read_toml
+    from robo_assets.pipelines import PIPELINES
+
+    tables = checked(read_toml(file), dict[str, dict[str, Any]], str(file))
+    table = tables.pop(pipeline_name, {})
+    if tables:
+        raise UsageError(f"{file}: This command reads [{pipeline_name}], not [{min(tables)}].")
+    settings = next(pipeline.settings for pipeline in PIPELINES if pipeline.name == pipeline_name)
+    where = f"{file} [{pipeline_name}]"
+    checked(table, settings, where)
+    context = click.get_current_context()
+    if fixed := sorted(table.keys() & values.keys() - context.params.keys()):
+        raise UsageError(f"{where}: `convert` sets {fixed[0]} itself. Leave it out.")
+    return {
+        name: value
+        for name, value in table.items()
+        if context.get_parameter_source(name) in (None, ParameterSource.DEFAULT)
+    }
+
+
+def _require_episodes(home: Home, asset: str, variant: str, raw: Path) -> None:
+    """A home may wait for its recordings, but a script that names a folder relies on it."""
+    from robo_assets.store import manifests
+
+    built = manifests.all_current(home, asset)
+    ours = (manifest for manifest in built if split_key(manifest.partition_key)[0] == variant)
+    if not any(row.status == "ok" for manifest in ours for row in manifest.episodes):
+        remedy = "Wait for its recordings, mend what the findings name, or undo its exclusions."
+        raise BadInput("nothing_usable", raw, "It gave no episode.", remedy)

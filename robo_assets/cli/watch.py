@@ -71,6 +71,8 @@ def _campaign_folder(folder: Path | None, variant: str) -> Path:
     if not home.exists:
         raise UsageError(f"{home.root} is not a home. Name the workers' folder with --run-root.")
     scopes = load_config(home).scopes(MIMICGEN)
+    if not variant and len(scopes) == 1:  # a folder of `convert` has no default campaign
+        (variant,) = scopes
     if variant not in scopes:
         raise UsageError(
             f"{home.root} has no {variant or 'default'} MimicGen campaign. Name one with "

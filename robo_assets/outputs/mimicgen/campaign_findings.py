@@ -7,6 +7,7 @@ from robo_assets.core.errors import BadInput, did_you_mean
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.names import printable, some
 from robo_assets.core.recipe import Parent
+from robo_assets.settings.advice import under
 from robo_assets.sources.mimicgen import campaign
 from robo_assets.sources.mimicgen.campaign import MERGED_FILE, TIMES_FILE, MimicGenScope
 from robo_assets.sources.mimicgen.clock import times_file
@@ -78,7 +79,7 @@ def remarks(
             f"Left out {some(workers.unprefixed)}: laid out like a worker, but not named "
             f"{' or '.join(f'{prefix}*' for prefix in scope.settings.worker_prefixes)}."
         )
-        remedy = "Add a prefix to `worker_prefixes` to take them in."
+        remedy = f"To take them in, add a prefix to `worker_prefixes` {under('mimicgen')}."
         findings.append(info("worker_not_prefixed", scope.raw, cause, remedy))
     sources = sorted({worker.dataset_path for worker in built if worker.dataset_path})
     if len(sources) > 1:

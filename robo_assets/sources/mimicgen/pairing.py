@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.names import counted
+from robo_assets.settings.advice import under
 from robo_assets.sources.mimicgen.campaign import TIMES_FILE
 from robo_assets.sources.mimicgen.clock import Doubt, WorkerTimes
 
@@ -67,7 +68,7 @@ def _timezone_finding(path: Path, doubt: Doubt) -> Finding:
             path,
             f"The mtimes in {TIMES_FILE} do not show the workers' time zone, so their local "
             "times were read as UTC.",
-            "Set `timezone` under [mimicgen].",
+            f"Set `timezone` {under('mimicgen')}.",
         )
     if doubt == "zone_contradicted":
         cause = f"`timezone` was used, but the mtimes in {TIMES_FILE} show another zone."

@@ -8,6 +8,7 @@ import msgspec
 from robo_assets.core.errors import BadInput
 from robo_assets.formats.files import reading
 from robo_assets.formats.json_files import read_json
+from robo_assets.settings.advice import under
 from robo_assets.sources.mimicgen.records import SourceRule
 
 CONFIG_FILE = "mg_config.json"
@@ -36,7 +37,7 @@ def read_source_rule(files: Mapping[str, str], default_filter_key: str) -> Sourc
                 "mg_config_invalid",
                 config,
                 f"It does not say which source demos the run used: {cause}.",
-                "Restore MimicGen's file, or delete it and set `filter_key`.",
+                f"Restore MimicGen's file, or delete it and set `filter_key` {under('mimicgen')}.",
             ) from None
     dropped: set[bytes] = set()
     if log := files.get(LOG_FILE):
