@@ -25,8 +25,18 @@ class YorSettings(Settings, frozen=True, kw_only=True):
     ] = 2
     max_sync_gap_ms: Annotated[
         float,
-        Meta(gt=0, le=1e9, description="Warn when a tick is further than this from its frame."),
+        Meta(gt=0, le=1e9, description="A tick further from its frame quarantines the episode."),
     ] = 200.0
+    zero_columns: Annotated[
+        list[str],
+        Meta(
+            description="Action columns that are 0 where a log lacks them, or until their first "
+            "value. * matches any text."
+        ),
+    ] = field(default_factory=list)
+    fill_blanks: Annotated[
+        bool, Meta(description="Let a blank action cell repeat the value of the kept row above.")
+    ] = False
     task: Annotated[
         Annotated[str, Meta(pattern=r"^(?!\.\.?$)[^/\x00]+$")] | None,
         Meta(

@@ -16,16 +16,16 @@ from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import check_actions, check_clock
 from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.episodes.record import ACTION, episode_facts
+from robo_assets.episodes.signal_reading import fill_columns
 from robo_assets.formats.pt.tensors import PtWriter, TensorSpec, write_pt
 from robo_assets.formats.video.colours import LIBRARY
 from robo_assets.outputs.yor_patch.layout import UNIT_OBSERVATIONS, UNIT_STEPS, CameraReport
-from robo_assets.outputs.yor_patch.libraries import pixels_may_vary
 from robo_assets.outputs.yor_patch.square import CentreSquares
 from robo_assets.settings.yor import YorSettings
-from robo_assets.sources.yor.actions import action_signal, fill_actions
+from robo_assets.sources.yor.actions import action_signal, check_logged
 from robo_assets.sources.yor.clocks import NS_PER_SECOND, read_ticks
 from robo_assets.sources.yor.episode import camera_track, yor_episode
-from robo_assets.sources.yor.layout import CAMERAS, ROBOT_LOG, Camera
+from robo_assets.sources.yor.layout import ACTION_COLUMNS, CAMERAS, ROBOT_LOG, Camera
 
 
 def convert_camera(
@@ -50,7 +50,7 @@ def convert_camera(
             for place in places[position]:
                 observations.write_at(place * picture.nbytes, picture.reshape(-1).data)
     quality = combine(QualityResult(clocks.facts, findings), monitor.assess())
-    library = LIBRARY if pixels_may_vary(video) else None
+    library = LIBRARY if video.depends_on_library else None
     return CameraReport(track, reader.picture_format(track), quality, library)
 
 
@@ -64,12 +64,13 @@ def assemble_episode(
     log = recording_folder / ROBOT_LOG
     findings: list[Finding] = []
     ticks = read_ticks(log, settings.stride, findings)
-    signal = action_signal(log, settings.stride, findings)
+    signal = action_signal(log, settings.stride)
     tracks = [camera.track for camera in cameras]
     episode = yor_episode(ticks, signal, tracks)
     logged = EpisodeReader().signals(episode)[ACTION]
     steps = _steps(recording_folder, ticks.rows, settings.stride, keep)
-    actions = fill_actions(signal, logged, findings)[steps]
+    findings += check_logged(signal, logged, settings)
+    actions = fill_columns(logged, signal.names, ACTION_COLUMNS)[steps]
     frames = np.array([track.positions for track in tracks], np.int64)
     with _observations(folder, frames.shape[1], settings) as observations:
         observations.seal_written()

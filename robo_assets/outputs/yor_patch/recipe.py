@@ -33,10 +33,17 @@ class YorPatchDataset(EpisodeSource[YorSettings]):
         "One patch-policy dataset per task: three square views and a 58-dimensional action for "
         "each kept tick of each episode."
     )
-    version = 1
+    version = 2
     format = "pt"
     partitioned_by = "task"
-    uses = ("stride", "img_size", "frame_tolerance", "max_sync_gap_ms")
+    uses = (
+        "stride",
+        "img_size",
+        "frame_tolerance",
+        "max_sync_gap_ms",
+        "zero_columns",
+        "fill_blanks",
+    )
     honours_exclusions = True
     honours_edits = ("keep",)
 

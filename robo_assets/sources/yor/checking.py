@@ -15,7 +15,7 @@ from robo_assets.episodes.record import ACTION
 from robo_assets.episodes.signature import signature
 from robo_assets.episodes.stored_table import Checked
 from robo_assets.settings.yor import YorSettings
-from robo_assets.sources.yor.actions import action_signal, filled_cells
+from robo_assets.sources.yor.actions import action_signal, check_logged
 from robo_assets.sources.yor.clocks import NS_PER_SECOND, read_ticks
 from robo_assets.sources.yor.episode import camera_track, yor_episode
 from robo_assets.sources.yor.layout import ACTION_COLUMNS, ACTION_PARTS, CAMERAS, ROBOT_LOG
@@ -25,14 +25,15 @@ def check_recording(folder: Path, settings: YorSettings) -> Checked:
     log = folder / ROBOT_LOG
     findings: list[Finding] = []
     ticks = read_ticks(log, 1, findings)
-    signal = action_signal(log, 1, findings)
+    signal = action_signal(log, 1)
     episode = yor_episode(ticks, signal, [])
     if episode.fps is None:
         cause = "It has one tick, or its clock does not run, so it has no rate."
         raise BadInput("rate_unknown", log, cause, "Restore the log, or exclude the episode.")
     with closing(EpisodeReader()) as reader:
         logged = reader.signals(episode)[ACTION]
-        findings += filled_cells(log, list(signal.names), logged)
+        fills = check_logged(signal, logged, settings)
+        findings += fills
         results = [
             check_clock(log, ticks.times, per_second=NS_PER_SECOND),
             check_actions(log, logged, names=signal.names, fps=episode.fps),
@@ -50,7 +51,9 @@ def check_recording(folder: Path, settings: YorSettings) -> Checked:
         episode = replace(
             episode,
             signals={
-                ACTION: replace(signal, names=ACTION_COLUMNS, parts=ACTION_PARTS, filled=True)
+                ACTION: replace(
+                    signal, names=ACTION_COLUMNS, parts=ACTION_PARTS, filled=bool(fills)
+                )
             },
             cameras=tracks,
             broken_cameras=broken,

@@ -23,6 +23,7 @@ from robo_assets.sources.yor.layout import (
 
 NS_PER_SECOND = 10**9
 _FRAMES_AT_ONE_TIME = 5  # more than any coarse clock explains
+_CHECK_ORDER = "Check that the file was not sorted and that the recorder did not restart."
 
 
 @dataclass(frozen=True)
@@ -71,13 +72,16 @@ def read_ticks(path: Path, stride: int, findings: list[Finding]) -> Ticks:
         findings.append(warning("tick_unreadable", path, cause, first_bad.remedy))
     ticks = Ticks(rows, *(np.frombuffer(column, np.int64) for column in (times, frames, kept)))
     _check_running(path, TICK_CLOCK, ticks.times)
-    findings += _stalled(path, ticks)
-    findings += _backwards(path, TICK_CLOCK, ticks.times, "The rows keep the file's order.")
-    findings += _backwards(path, FRAME_NUMBER, ticks.head_frames, "Each row shows its own frame.")
+    _refuse_stall(path, ticks)
+    for column, values in ((TICK_CLOCK, ticks.times), (FRAME_NUMBER, ticks.head_frames)):
+        if fall := _backwards(column, values):
+            raise BadInput("log_out_of_order", path, fall, _CHECK_ORDER)
     return ticks
 
 
-def read_frame_times(path: Path, findings: list[Finding]) -> NDArray[np.int64]:
+def read_frame_times(
+    path: Path, num_frames: int, max_gap_ms: float, findings: list[Finding]
+) -> NDArray[np.int64]:
     """Row n of a camera's index is the time of frame n."""
     stamps, numbers = array("q"), array("q")
     with open_table(path, [FRAME_CLOCK], findings, optional=[FRAME_NUMBER]) as table:
@@ -87,15 +91,28 @@ def read_frame_times(path: Path, findings: list[Finding]) -> NDArray[np.int64]:
                 numbers.append(int(number[0]))
     times = np.frombuffer(stamps, np.int64)
     _check_running(path, FRAME_CLOCK, times)
-    findings += _backwards(path, FRAME_CLOCK, times, "Each tick still gets the nearest frame.")
-    if len(breaks := np.flatnonzero(np.diff(numbers) != 1)):
-        cause = (
-            f"{FRAME_NUMBER} goes from {numbers[breaks[0]]} to {numbers[breaks[0] + 1]}. "
-            "Rows are paired with frames by their order, not by this column."
-        )
-        remedy = "If rows were sorted or deleted, restore the recorder's file."
-        findings.append(warning("index_numbering", path, cause, remedy))
+    findings += _check_numbering(path, np.array(numbers), lacks_rows=len(times) < num_frames)
+    if cause := _backwards(FRAME_CLOCK, times):
+        # Stamps of arrival jitter. After a larger fall, two parts of the video claim one time.
+        if (np.maximum.accumulate(times) - times).max() / 1e6 > max_gap_ms:
+            raise BadInput("log_out_of_order", path, cause, _CHECK_ORDER)
+        cause += " Each tick still gets the nearest frame."
+        findings.append(warning("log_out_of_order", path, cause, _CHECK_ORDER))
     return times
+
+
+def _check_numbering(path: Path, numbers: NDArray[np.int64], *, lacks_rows: bool) -> list[Finding]:
+    """A camera's own counter skips the frames that it dropped, and then no row is missing."""
+    steps = np.diff(numbers)
+    if not len(breaks := np.flatnonzero(steps != 1)):
+        return []
+    cause = f"{FRAME_NUMBER} goes from {numbers[breaks[0]]} to {numbers[breaks[0] + 1]}."
+    remedy = "If rows were sorted or deleted, restore the recorder's file."
+    if lacks_rows or steps.min() < 0:
+        cause += " Later rows would be paired with other frames than their own."
+        raise BadInput("index_numbering", path, cause, remedy)
+    cause += " Rows are paired with frames by their order, not by this column."
+    return [warning("index_numbering", path, cause, remedy)]
 
 
 def _check_running(path: Path, column: str, times: NDArray[np.int64]) -> None:
@@ -111,26 +128,24 @@ def _check_running(path: Path, column: str, times: NDArray[np.int64]) -> None:
         )
 
 
-def _stalled(path: Path, ticks: Ticks) -> list[Finding]:
+def _refuse_stall(path: Path, ticks: Ticks) -> None:
     """Ticks with one time share a wrist frame that looks close, so no check of skew sees it."""
     _, first_tick, of_tick = np.unique(ticks.times, return_index=True, return_inverse=True)
     advances = np.abs(ticks.head_frames - ticks.head_frames[first_tick[of_tick]])
     if (most := int(advances.max())) <= _FRAMES_AT_ONE_TIME:
-        return []
+        return
     cause = (
         f"{TICK_CLOCK} stays at {ticks.times[advances.argmax()]} while {FRAME_NUMBER} moves by "
-        f"{most:,}, so the wrist views stand still there."
+        f"{most:,}, so the wrist views would stand still there."
     )
-    return [warning("clock_stalled", path, cause, "Restore the log, or exclude the episode.")]
+    raise BadInput("clock_stalled", path, cause, "Restore the log, or exclude the episode.")
 
 
-def _backwards(path: Path, column: str, values: NDArray[np.int64], outcome: str) -> list[Finding]:
+def _backwards(column: str, values: NDArray[np.int64]) -> str | None:
     falls = np.flatnonzero(np.diff(values) < 0)
     if not len(falls):
-        return []
-    cause = (
+        return None
+    return (
         f"{column} goes backwards {counted(len(falls), 'time')}, first from {values[falls[0]]} "
-        f"to {values[falls[0] + 1]}. {outcome}"
+        f"to {values[falls[0] + 1]}."
     )
-    remedy = "Check that the file was not sorted and that the recorder did not restart."
-    return [warning("log_out_of_order", path, cause, remedy)]

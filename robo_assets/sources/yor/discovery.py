@@ -39,7 +39,10 @@ def list_task(folder: Path) -> TaskFolder:
     ]
     if _holds_recording(listing):
         cause = "This folder stands for a task, but an episode's files lie directly in it."
-        remedy = "Move them into <task>/ep_<number>/, or set `task` if ep_* lie directly in `raw`."
+        remedy = (
+            "Move them into <task>/ep_<number>/. If ep_* lie directly in `raw`, set `task` under "
+            "[yor], or give that folder to `convert yor`."
+        )
         misplaced.append(_misplaced(folder, cause, remedy))
     for name in listing.folders:
         if not _is_episode_name(name) and (recording := _first_recording(folder / name)):

@@ -1,17 +1,21 @@
 """A YOR recording as an episode: a step for each kept tick of the robot's log."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
+from robo_assets.core.names import counted
 from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import LATE_TICK, check_clock, check_skew
 from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.episodes.record import ACTION, CsvSignal, Episode, VideoTrack
+from robo_assets.settings.advice import under
 from robo_assets.settings.yor import YorSettings
 from robo_assets.sources.yor.actions import action_signal
 from robo_assets.sources.yor.clocks import NS_PER_SECOND, Ticks, read_frame_times, read_ticks
@@ -26,9 +30,12 @@ def camera_track(
     path, tolerance = folder / camera.video, settings.frame_tolerance
     video = reader.videos.info(str(path))
     findings: list[Finding] = list(video.findings)
+    _refuse_late_start(path, video.passed_over)
     clock = QualityResult()
     if camera.times:
-        times = read_frame_times(folder / camera.times, findings)
+        times = read_frame_times(
+            folder / camera.times, video.num_frames, settings.max_sync_gap_ms, findings
+        )
         clock = check_clock(folder / camera.times, times, per_second=NS_PER_SECOND)
         match = match_by_time(
             path, video.num_frames, camera.times, times, ticks, tolerance, findings
@@ -36,11 +43,26 @@ def camera_track(
     else:
         match = match_by_number(path, video.num_frames, ticks, tolerance, findings)
     skew = check_skew(path, match.offsets_ns / 1e6, limit_ms=settings.max_sync_gap_ms)
+    for finding in skew.findings:
+        remedy = f"{finding.remedy} To accept such pairs, raise `max_sync_gap_ms` {under('yor')}."
+        raise BadInput(finding.rule, path, finding.cause, remedy)
     positions = match.frames.tolist()
     track = VideoTrack(
         camera=camera.view, path=str(path), count=len(positions), positions=positions, upright=True
     )
     return track, combine(QualityResult(findings=findings), clock, skew)
+
+
+def _refuse_late_start(video: Path, passed_over: int) -> None:
+    """The logs count frames from the first that was recorded."""
+    if passed_over:
+        raise BadInput(
+            "video_starts_late",
+            video,
+            f"Its first {counted(passed_over, 'frame')} cannot be decoded without earlier ones, "
+            "which it lacks, so every tick would show a later frame than its own.",
+            "Copy the video as the recorder wrote it, or exclude the episode.",
+        )
 
 
 def yor_episode(ticks: Ticks, actions: CsvSignal, cameras: Sequence[VideoTrack]) -> Episode:
@@ -65,10 +87,11 @@ def read_episode(folder: Path, settings: YorSettings) -> Episode:
         VideoTrack(camera=camera.view, path=str(folder / camera.video), upright=True)
         for camera in CAMERAS
     ]
+    settings = replace(settings, max_sync_gap_ms=math.inf)  # whoever looks should see the skew
     with suppress(BadInput):
         ticks = read_ticks(log, 1, [])
         for place, camera in enumerate(CAMERAS):
             with suppress(BadInput):
                 tracks[place] = camera_track(reader, folder, camera, ticks, settings)[0]
-        return yor_episode(ticks, action_signal(log, 1, []), tracks)
+        return yor_episode(ticks, action_signal(log, 1), tracks)
     return Episode(robot_type="yor", cameras=tracks)

@@ -24,9 +24,9 @@ from robo_assets.sources.yor.tasks import YorScope
 class YorEpisodes(StoredTable[YorSettings]):
     asset = "yor_episodes"
     description = "Each YOR episode of a task with every tick, checked. Built only for sets."
-    version = 2
+    version = 3
     partitioned_by = "task"
-    uses = ("frame_tolerance", "max_sync_gap_ms")
+    uses = ("frame_tolerance", "max_sync_gap_ms", "zero_columns", "fill_blanks")
 
     def partitions(self, scope: YorScope, upstream: Upstream) -> Sequence[str]:
         return tasks.task_names(scope) if scope.feeds_sets else []

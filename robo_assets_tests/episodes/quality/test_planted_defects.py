@@ -22,13 +22,12 @@ MEASURED = {
     "frozen_camera": "frozen_share > 0.9",
     "clock_gap": "max_gap_ms BETWEEN 400 AND 500",
     "dropped_frames": "dropped_frames = 8",
-    "camera_skew": "max_skew_ms > 900",
     "constant_action": "len(constant_dims) = 1",
     "action_jump": "jumps = 1",
     "mostly_idle": "idle_share > 0.6",
     "length_outlier": "num_frames = 15",
 }
-IN_LEROBOT = [rule for rule in MEASURED if rule not in ("camera_skew", "dropped_frames")]
+IN_LEROBOT = [rule for rule in MEASURED if rule != "dropped_frames"]
 
 
 def spoil_actions(actions, rule):
@@ -50,10 +49,6 @@ def write_yor(folder, rule, seed):
     log[ACTION_COLUMNS] = spoil_actions(log[ACTION_COLUMNS].to_numpy(copy=True), rule)
     lost = {"clock_gap": range(40, 52), "dropped_frames": range(5, 85, 10)}.get(rule, [])
     log.drop(lost).to_csv(folder / "robot_data.csv", index=False)
-    if rule == "camera_skew":
-        index = pd.read_csv(folder / "wrist_left_index.csv")
-        index["img_recv_ts_ns"] += 10**9
-        index.to_csv(folder / "wrist_left_index.csv", index=False)
 
 
 def spoil_lerobot(folder, sample, episode, rule):

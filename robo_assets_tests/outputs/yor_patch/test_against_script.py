@@ -18,13 +18,14 @@ def compare(lab, shared, tmp_path, monkeypatch):
     script = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(script)
 
-    def compare(task, **settings):
+    def compare(task, more_config="", **settings):
         theirs, ours = tmp_path / "theirs", lab.out / ASSET / task
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
         folders = [f"--raw-root={lab.raw / 'yor' / task}", f"--out-dir={theirs}"]
         monkeypatch.setattr(sys, "argv", ["convert_yor.py", *folders, *flags])
         script.main()
-        lab.configure("[yor]\n" + "".join(f"{key} = {value}\n" for key, value in settings.items()))
+        lines = [f"{key} = {value}" for key, value in settings.items()]
+        lab.configure("\n".join(["[yor]", *lines, more_config]))
         built = lab.build(ASSET)
 
         assert list(tree(ours)) == list(tree(theirs))
@@ -59,11 +60,11 @@ def test_samples_of_every_kind_of_video_give_the_scripts_output(lab, compare):
 
 
 @pytest.mark.parametrize("stride", [1, 2])
-def test_flaws_that_the_script_passes_give_its_output(add, compare, stride):
+def test_flaws_that_the_script_passes_give_its_output_on_request(add, compare, stride):
     episode = add()
     log = episode / "robot_data.csv"
     set_column(log, "lift", {0: "", 3: "n/a", 4: "", 6: "nan", 8: "1e-50"})
-    set_column(log, "frame_idx", {0: -2, 2: "2.7", 4: "9.0", 6: 1, 12: 14})
+    set_column(log, "frame_idx", {0: -2, 2: "2.7", 4: "5.0", 12: 14})
     log.write_text(log.read_text().replace("left_hand_qpos_3,", "other,"))
-    set_column(episode / "wrist_left_index.csv", "frame_idx", {2: 7})
-    compare("fold", stride=stride, img_size=48)
+    set_column(episode / "wrist_left_index.csv", "frame_idx", {12: 17})
+    compare("fold", 'zero_columns = ["*"]\nfill_blanks = true', stride=stride, img_size=48)

@@ -1,7 +1,9 @@
 """Where the result differs from the original script's, and what is found on the way."""
 
+import re
 import shutil
 
+import av
 import numpy as np
 import pytest
 
@@ -30,6 +32,13 @@ def quarantine(lab, add):
     return finding
 
 
+def follow(lab, finding):
+    """Builds again with the config lines that the remedy gives."""
+    lines = re.findall(r"`(\w+ = [^`]+)`", finding.remedy)
+    lab.configure("\n".join(["[yor]", "img_size = 56", *lines]))
+    return lab.build(ASSET)
+
+
 def test_tables_saved_by_a_spreadsheet_give_the_same_dataset(lab, add):
     episode = add()
     lab.build(ASSET)
@@ -44,12 +53,32 @@ def test_tables_saved_by_a_spreadsheet_give_the_same_dataset(lab, add):
     assert {found.rule for found in built.findings} == {"title_skipped"}
 
 
-def test_misspelt_column_is_zeros_with_a_warning_that_names_it(lab, add, dataset):
+def test_misspelt_column_is_quarantined_until_zeros_are_asked_for(lab, add, dataset):
     log = add() / "robot_data.csv"
     log.write_text(log.read_text().replace("lift", "lifft"))
-    warning = only(lab.build(ASSET), "action_column_absent")
-    assert "1 absent column: lift. If the column 'lifft' is lift" in warning.message
+    refusal = quarantine(lab, add)
+    assert "1 action column: lift. If the column 'lifft' is lift" in refusal.message
+    assert only(follow(lab, refusal), "action_column_absent").severity == "warning"
     assert dataset().actions[0].any(dim=0).tolist() == [name != "lift" for name in ACTION_COLUMNS]
+
+
+def test_zeros_for_an_absent_part_do_not_cover_another_column(lab, add, dataset):
+    log = add() / "robot_data.csv"
+    log.write_text(log.read_text().replace("base_pose_target", "other"))
+    refusal = quarantine(lab, add)
+    assert '`zero_columns = ["base_pose_target_*"]`' in refusal.remedy
+    set_column(log, "lift", {0: ""})
+    refusal = only(follow(lab, refusal), "action_cells_filled")
+    assert (refusal.severity, dataset().meta["episodes"]) == ("error", ["ep_2"])
+    assert '`zero_columns = ["base_pose_target_*", "lift"]`' in refusal.remedy
+
+
+@pytest.mark.parametrize(("cell", "rule"), [("", "action_cells_filled"), (0, "action_rows_zero")])
+def test_rows_that_no_command_reached_are_quarantined(lab, add, cell, rule):
+    unwritten = dict.fromkeys(ACTION_COLUMNS, cell)
+    edit_table(add() / "robot_data.csv", lambda rows: [row.update(unwritten) for row in rows[8:]])
+    refusal = quarantine(lab, add)
+    assert (refusal.rule, "in row 9" in refusal.cause) == (rule, True)
 
 
 def test_log_without_any_action_column_is_quarantined(lab, add):
@@ -59,11 +88,11 @@ def test_log_without_any_action_column_is_quarantined(lab, add):
     assert quarantine(lab, add).rule == "no_action_columns"
 
 
-def test_blank_text_and_infinite_cells_are_filled_from_kept_rows_and_counted(lab, add, dataset):
+def test_blank_text_and_infinite_cells_are_filled_only_on_request(lab, add, dataset):
     log = add() / "robot_data.csv"
     set_column(log, "lift", {0: "", 3: "0.5", 5: "7", 6: "oops", 9: "inf", 12: "1e39"})
     set_column(log, "left_hand_qpos_0", {3: "-inf", 4: ""})
-    warning = only(lab.build(ASSET), "action_cells_filled")
+    warning = only(follow(lab, quarantine(lab, add)), "action_cells_filled")
     assert "in 5 kept rows: left_hand_qpos_0 1, lift 4." in warning.cause
     assert dataset().actions[0, :, LIFT].tolist() == [0, 0.5, 0.5, 0.5, 0.5]
 
@@ -114,38 +143,69 @@ def test_log_that_ends_long_before_its_video_is_a_warning(lab, add, dataset):
     assert dataset().lengths == [3]
 
 
-def test_unsorted_stamps_still_match_the_nearest_frame(lab, add, dataset):
-    backwards = {row: START_NS + (12 - row) * 10**9 // 30 for row in range(13)}
-    set_column(add() / "wrist_left_index.csv", "img_recv_ts_ns", backwards)
+def test_stamps_that_jitter_out_of_order_still_match_the_nearest_frame(lab, add, dataset):
+    swapped = {3: START_NS + 4 * 10**9 // 30, 4: START_NS + 3 * 10**9 // 30}
+    set_column(add() / "wrist_left_index.csv", "img_recv_ts_ns", swapped)
     assert only(lab.build(ASSET), "log_out_of_order").path.endswith("wrist_left_index.csv")
-    assert dataset().shown(0, 1) == [12, 9, 6, 3, 0]
+    assert dataset().shown(0, 1) == [0, 4, 6, 9, 12]
 
 
-def test_index_whose_rows_were_reordered_is_a_warning(lab, add):
-    edit_table(add() / "wrist_left_index.csv", list.reverse)
-    assert "from 12 to 11" in only(lab.build(ASSET), "index_numbering").cause
+@pytest.mark.parametrize(
+    ("name", "column", "cells"),
+    [
+        ("robot_data.csv", "t1_ns", {7: START_NS + 1}),
+        ("robot_data.csv", "frame_idx", {6: 1}),
+        ("wrist_left_index.csv", "img_recv_ts_ns", {12: START_NS}),
+    ],
+)
+def test_table_that_starts_over_is_quarantined(lab, add, name, column, cells):
+    set_column(add() / name, column, cells)
+    assert quarantine(lab, add).rule == "log_out_of_order"
 
 
-def test_match_across_a_gap_is_a_warning_past_the_configured_limit(lab, add):
+@pytest.mark.parametrize("change", [list.reverse, lambda rows: rows.pop(4)])
+def test_index_whose_rows_were_reordered_or_deleted_is_quarantined(lab, add, change):
+    edit_table(add() / "wrist_left_index.csv", change)
+    assert quarantine(lab, add).rule == "index_numbering"
+
+
+def test_counter_that_skips_dropped_frames_is_only_a_warning(lab, add, dataset):
+    set_column(add() / "wrist_left_index.csv", "frame_idx", {11: 13, 12: 14})
+    assert only(lab.build(ASSET), "index_numbering").severity == "warning"
+    assert dataset().shown(0, 1) == [0, 3, 6, 9, 12]
+
+
+def test_match_across_a_gap_is_quarantined_past_the_configured_limit(lab, add):
     late = {row: START_NS + 250 * 10**6 + row * 10**9 // 30 for row in range(13)}
     set_column(add() / "wrist_right_index.csv", "img_recv_ts_ns", late)
-    assert "one is 250 ms from it" in only(lab.build(ASSET), "camera_skew").cause
-    assert lab.manifest(ASSET, "fold").episodes[0].facts["max_skew_ms"] == 250
+    assert "one is 250 ms from it" in quarantine(lab, add).cause
     lab.configure("[yor]\nimg_size = 56\nmax_sync_gap_ms = 250\n")
     assert not lab.build(ASSET).found("camera_skew")
+    assert lab.manifest(ASSET, "fold").episodes[0].facts["max_skew_ms"] == 250
 
 
-def test_head_camera_that_stalls_is_a_warning(lab, add):
+def test_head_camera_that_stalls_is_quarantined(lab, add):
     set_column(add() / "robot_data.csv", "frame_idx", dict.fromkeys(range(1, 12), 1))
-    assert only(lab.build(ASSET), "camera_skew").path.endswith("odin.mp4")
+    refusal = quarantine(lab, add)
+    assert (refusal.rule, refusal.path) == ("camera_skew", "raw/yor/fold/ep_1/odin.mp4")
 
 
-def test_clock_that_stands_still_while_the_head_camera_runs_is_a_warning(lab, add):
+def test_video_that_lost_its_first_keyframe_is_quarantined(lab, add):
+    whole = numbered_video(lab.root / "whole.mp4", range(20), gop=4)
+    with av.open(whole) as old, av.open(add() / "odin.mp4", "w") as new:
+        stream = new.add_stream_from_template(old.streams.video[0])
+        for packet in [packet for packet in old.demux(video=0) if packet.size][1:]:
+            packet.stream = stream
+            new.mux(packet)
+    assert quarantine(lab, add).rule == "video_starts_late"
+
+
+def test_clock_that_stands_still_while_the_head_camera_runs_is_quarantined(lab, add):
     log = add() / "robot_data.csv"
     set_column(log, "t1_ns", dict.fromkeys(range(6), START_NS))
     assert not lab.build(ASSET).found("clock_stalled")
     set_column(log, "t1_ns", {6: START_NS})
-    assert "frame_idx moves by 6" in only(lab.build(ASSET), "clock_stalled").cause
+    assert "frame_idx moves by 6" in quarantine(lab, add).cause
 
 
 def test_fraction_of_a_frame_is_cut_off_with_a_warning(lab, add, dataset):

@@ -45,9 +45,9 @@ def test_dataset_holds_each_kept_ticks_frames_and_action(lab, add, dataset):
 
 
 def test_lineage_names_the_frame_in_each_picture_and_all_six_files(lab, add, dataset):
-    set_column(add() / "robot_data.csv", "frame_idx", {3: 10, 6: 0})
+    set_column(add() / "robot_data.csv", "frame_idx", {3: 4, 6: 5})
     lab.build(ASSET)
-    assert dataset().shown(0, 0) == [0, 10, 0, 9, 12]
+    assert dataset().shown(0, 0) == [0, 4, 5, 9, 12]
     for view, camera in enumerate(CAMERAS):
         rows = lab.sql(
             "SELECT source_path, source_frame FROM frame_lineage WHERE stream = ? "
@@ -75,14 +75,14 @@ def test_new_episode_decodes_only_itself_though_it_renumbers_the_rest(lab, add, 
 
 def test_renamed_and_copied_episodes_are_not_decoded_again(lab, add, dataset):
     episode = add()
-    set_column(episode / "robot_data.csv", "lift", {3: ""})
+    set_column(episode / "robot_data.csv", "frame_idx", {3: 3.5})
     lab.build(ASSET)
     shutil.copytree(episode, episode.with_name("ep_3"))
     episode.rename(episode.with_name("ep_2"))
     built = lab.build(ASSET)
     assert built.calls == []
     assert dataset().meta["episodes"] == ["ep_2", "ep_3"]
-    logs = [found.path for found in built.found("action_cells_filled")]
+    logs = [found.path for found in built.found("frame_number_fraction")]
     assert logs == [f"raw/yor/fold/ep_{n}/robot_data.csv" for n in (2, 3)]
 
 

@@ -18,35 +18,18 @@ def untouched(episode):
     pass
 
 
-def with_another_library(patch):
-    patch.setattr(convert, "LIBRARY", "PyAV 1")
-
-
-def with_no_record(patch):
-    assemble = convert.assemble_episode
-
-    def as_in_1_0_0(*arguments):
-        result = assemble(*arguments)
-        del result.data["libraries"]
-        return result
-
-    patch.setattr(convert, "assemble_episode", as_in_1_0_0)
-
-
-@pytest.mark.parametrize("earlier", [with_another_library, with_no_record])
 @pytest.mark.parametrize(
     ("old", "new", "mixed"),
     [
         (in_ten_bits, in_ten_bits, True),
-        (mirror, mirror, True),
         (untouched, in_ten_bits, False),
         (untouched, untouched, False),
     ],
 )
-def test_pixels_of_two_libraries_do_not_mix_unremarked(lab, add, earlier, old, new, mixed):
+def test_pixels_of_two_libraries_do_not_mix_unremarked(lab, add, old, new, mixed):
     old(add("ep_1"))
     with pytest.MonkeyPatch.context() as patch:
-        earlier(patch)
+        patch.setattr(convert, "LIBRARY", "PyAV 1")
         assert not lab.build(ASSET).found("decoders_mixed")
     new(add("ep_2", seed=1))
     built = lab.build(ASSET)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from robo_assets.core.errors import UsageError
-from robo_assets.samples.yor import ACTION_COLUMNS, SampleEpisode
+from robo_assets.samples.yor import ACTION_COLUMNS, START_NS, SampleEpisode
 from robo_assets_tests.episode_tables import numbers, signals, table_episodes
 from robo_assets_tests.exports import Exported
 from robo_assets_tests.yor_recordings import Dataset, edit_table, set_column
@@ -30,7 +30,7 @@ def test_it_agrees_with_the_patch_dataset(lab):
     log = record(lab.raw / "yor/fold/ep_1") / "robot_data.csv"
     set_column(log, "left_hand_qpos_3", {0: "", 4: "inf", 5: "x"})
     edit_table(log, lambda rows: [row.pop("lift") for row in rows])
-    lab.configure("[yor]\nstride = 1\n" + SET)
+    lab.configure('[yor]\nstride = 1\nzero_columns = ["*"]\nfill_blanks = true\n' + SET)
     lab.build()
     [episode] = table_episodes(lab, ASSET).values()
     assert list(episode.signals) == ["action"] and (episode.task, episode.fps) == ("fold", 30)
@@ -60,6 +60,17 @@ def test_both_exports_show_each_ticks_frames_and_no_state(lab):
         assert exported.shown(0, "wrist_right") == [0, *range(11)]
         assert np.allclose(exported.column("action"), SampleEpisode(ticks=12).actions(), atol=1e-6)
         assert "observation.state" not in exported.info["features"]
+
+
+def test_no_made_up_action_and_no_far_picture_reaches_an_export(lab):
+    folders = [record(lab.raw / f"yor/fold/ep_{seed}", seed=seed) for seed in range(4)]
+    set_column(folders[0] / "robot_data.csv", "lift", {4: ""})
+    edit_table(folders[1] / "robot_data.csv", lambda rows: [row.pop("lift") for row in rows])
+    late = {row: START_NS + 10**9 + row * 10**9 // 30 for row in range(12)}
+    set_column(folders[2] / "wrist_left_index.csv", "img_recv_ts_ns", late)
+    lab.configure(SET + 'export = ["lerobot_v3"]')
+    lab.build("lerobot_v3")
+    assert Exported(lab.out / "lerobot_v3/all").sources == ["yor/fold/ep_3"]
 
 
 def test_a_camera_that_is_short_or_missing_costs_only_itself(lab):
