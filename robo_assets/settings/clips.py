@@ -4,7 +4,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from robo_assets.core.names import human_bytes
 from robo_assets.core.settings import Settings
+
+_MAX_CLIP_BYTES = 2_000_000_000
 
 
 class ClipSettings(Settings, frozen=True, kw_only=True):
@@ -25,3 +28,13 @@ class ClipSettings(Settings, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if "/" in self.frame_glob:
             raise ValueError("frame_glob matches file names, so it cannot hold a /")
+        if self.clip_bytes > _MAX_CLIP_BYTES:
+            raise ValueError(
+                f"A clip of {self.num_frames:,} frames at size {self.size:,} takes "
+                f"{human_bytes(self.clip_bytes)} of memory, and the limit is "
+                f"{human_bytes(_MAX_CLIP_BYTES)}. Lower num_frames or size"
+            )
+
+    @property
+    def clip_bytes(self) -> int:
+        return 3 * self.num_frames * self.size**2 * 4

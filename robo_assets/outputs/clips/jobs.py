@@ -1,14 +1,18 @@
 """The work on one episode, which runs in a worker."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.plan import JobResult
 from robo_assets.episodes.record import MAX_PNG_PIXELS, PictureFormat, episode_facts
 from robo_assets.formats.png.chunks import Header, read_header
+
+_ROUNDED_SHAPE = 0.02  # 854 x 480 and 1280 x 720 are one shape
 
 
 @dataclass(frozen=True)
@@ -20,10 +24,6 @@ class ExtractClips:
     starts: Sequence[int]
     num_frames: int
     size: int
-
-    @property
-    def clip_bytes(self) -> int:
-        return 3 * self.num_frames * self.size**2 * 4
 
     def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
         import numpy as np
@@ -37,6 +37,7 @@ class ExtractClips:
         # All headers are read, so that the seed does not decide whether a bad file is noticed.
         paths = [self.episode / name for name in self.frames]
         headers = [read_header(path, max_pixels=MAX_PNG_PIXELS) for path in paths]
+        _require_one_shape(paths, headers)
         episode, reader = png_episode(self.episode, self.frames), EpisodeReader()
         monitor = CameraMonitor(self.episode)
         clip = np.empty((3, self.num_frames, self.size, self.size), np.float32)
@@ -55,6 +56,21 @@ class ExtractClips:
         picture = PictureFormat(headers[0].width, headers[0].height, "png")
         facts = episode_facts(episode, picture) | quality.facts
         return JobResult(facts, [*_size_change(paths, headers), *quality.findings])
+
+
+def _require_one_shape(paths: Sequence[Path], headers: Sequence[Header]) -> None:
+    """Each frame is stretched to the square, so a clip would jump where the shape changes."""
+    first = headers[0]
+    for path, header in zip(paths, headers, strict=True):
+        widths = header.width * first.height, first.width * header.height  # at one height
+        if not math.isclose(*widths, rel_tol=_ROUNDED_SHAPE):
+            raise BadInput(
+                "frame_size_changes",
+                path,
+                f"It has {header.width} x {header.height} pixels, but the first frame has "
+                f"{first.width} x {first.height}, which is another shape.",
+                "Move away the pictures that are not this camera's, or exclude the episode.",
+            )
 
 
 def _size_change(paths: Sequence[Path], headers: Sequence[Header]) -> list[Finding]:

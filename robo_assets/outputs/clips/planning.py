@@ -46,7 +46,8 @@ class _Entry:
 
 def plan_task(request: Request[ClipSettings], version: int) -> Plan:
     entries = [_prepare(request, source) for source in request.inputs]
-    units = [_unit(entry.source, entry.job, version) for entry in entries if entry.job]
+    clip_bytes = request.scope.settings.clip_bytes
+    units = [_unit(entry.source, entry.job, clip_bytes, version) for entry in entries if entry.job]
     return Plan(units, lambda outcomes, scratch: _finish(request, entries, outcomes))
 
 
@@ -131,14 +132,14 @@ def _numbering_findings(folder: Path, numbering: Numbering) -> list[Finding]:
     return findings
 
 
-def _unit(source: Input, job: ExtractClips, version: int) -> Unit:
+def _unit(source: Input, job: ExtractClips, clip_bytes: int, version: int) -> Unit:
     return Unit(
         digest("clips", version, source.content_hash, job.starts, job.num_frames, job.size),
         source.path,
         job,
         source.files,
-        output_bytes=len(job.starts) * job.clip_bytes,
-        memory_bytes=_WORKER_BYTES + 2 * job.clip_bytes + _BYTES_PER_PIXEL * _frame_pixels(job),
+        output_bytes=len(job.starts) * clip_bytes,
+        memory_bytes=_WORKER_BYTES + 2 * clip_bytes + _BYTES_PER_PIXEL * _frame_pixels(job),
     )
 
 

@@ -25,7 +25,7 @@ _PICTURES = 6
 class ClipCache(EpisodeSource[ClipSettings]):
     asset = "clip_cache"
     description = "Short clips of consecutive frames from each episode, as float32 tensors."
-    version = 1
+    version = 2
     format = "pt"
     partitioned_by = "task"
     uses = ("clips_per_episode", "num_frames", "size", "seed", "frame_glob")

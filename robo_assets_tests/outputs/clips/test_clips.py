@@ -186,6 +186,19 @@ def test_a_frame_of_another_size_is_resized_and_reported(lab, raw):
     assert clips(lab) == [[0, 1, 2], [1, 2, 3]]
 
 
+def test_a_frame_of_another_shape_quarantines_its_episode(lab, raw):
+    record(raw / "grip/ep0", 4)
+    record(raw / "grip/ep0", [2], height=64, width=96)
+    [refusal] = lab.build().found("frame_size_changes")
+    assert (refusal.severity, list(lab.out.glob("clip_cache/*.pt"))) == ("error", [])
+
+
+def test_a_clip_too_large_for_memory_is_refused_before_any_work(lab, raw):
+    lab.configure("[clips]\nsize = 4096\nnum_frames = 100")
+    done = lab.cli("build")
+    assert (done.exit_code, "takes 20.1 GB of memory" in done.stderr) == (2, True)
+
+
 def test_a_black_camera_is_reported_and_kept(lab, raw):
     for frame in record(raw / "grip/ep0").iterdir():
         Image.new("RGB", (64, 64)).save(frame)
