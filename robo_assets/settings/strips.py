@@ -25,6 +25,9 @@ class StripSettings(Settings, frozen=True, kw_only=True):
         Meta(description="Build only the tasks of an MMBench preset: trained, unseen or all."),
     ] = None
     splits: Annotated[bool, Meta(description="Build each sub-folder too, as a split.")] = True
+    unchecked_labels: Annotated[
+        bool, Meta(description="Build a task even if the rows of its .pt file cannot be counted.")
+    ] = False
 
     def __post_init__(self) -> None:
         if self.tasks == []:

@@ -13,6 +13,7 @@ from robo_assets.core.names import counted
 from robo_assets.core.plan import JobResult
 from robo_assets.episodes.quality.lengths import unequal_lengths
 from robo_assets.formats.files import check_file, reading
+from robo_assets.settings.advice import under
 
 _COLUMNS = ("episode", "action", "reward")
 # These have a row for each frame too, but a trainer may not read them, so they fail no task.
@@ -49,7 +50,7 @@ class CountRows:
             import torch
         except ImportError:
             cause = "It holds more than plain tensors, which only PyTorch can read."
-            remedy = "Install torch: in a clone, run `make torch`."
+            remedy = "Run `pip install torch`, or in a clone `make torch`."
             raise TransientError("torch_missing", self.path, cause, remedy) from None
 
         try:
@@ -80,14 +81,16 @@ def _has_rows(column: object) -> bool:
     return isinstance(column, list | tuple) or bool(getattr(column, "ndim", None))
 
 
-def compare(path: Path, rows: Mapping[str, int] | Finding, frames: int) -> Finding | None:
+def compare(
+    path: Path, rows: Mapping[str, int] | Finding, frames: int, *, may_skip: bool
+) -> Finding | None:
     """An error if the counts differ. `rows` may be the reason why they could not be counted."""
     if isinstance(rows, Finding):
-        return _not_compared(path, rows.cause, rows.remedy)
+        return _not_compared(path, rows.cause, rows.remedy, may_skip)
     needed = {name: rows[name] for name in _COLUMNS if name in rows}
     if not needed:
         cause = f"It is not a dict with rows under any of {', '.join(_COLUMNS)}."
-        return _not_compared(path, cause, "Check that it is this task's file of labels.")
+        return _not_compared(path, cause, "Check that it is this task's file of labels.", may_skip)
     if len(set(needed.values())) > 1:
         counts = ", ".join(f"{counted(count, 'row')} of {name}" for name, count in needed.items())
         return error(
@@ -110,7 +113,10 @@ def compare(path: Path, rows: Mapping[str, int] | Finding, frames: int) -> Findi
     return next(iter(unequal_lengths(path, rows, frames, "labelled frame", remedy)), None)
 
 
-def _not_compared(path: Path, cause: str, remedy: str) -> Finding:
-    return warning(
-        "labels_not_compared", path, f"{cause} Its rows were not compared with the frames.", remedy
-    )
+def _not_compared(path: Path, cause: str, remedy: str, may_skip: bool) -> Finding:
+    if may_skip:
+        cause += " Its rows were not compared with the frames."
+        return warning("labels_not_compared", path, cause, remedy)
+    cause += " So nothing shows that the frames would get the right labels."
+    remedy += f" To build without that check, set `unchecked_labels = true` {under('strips')}."
+    return error("labels_not_compared", path, cause, remedy)

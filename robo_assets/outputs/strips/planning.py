@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 import msgspec
@@ -89,11 +89,15 @@ class TaskPlanner:
         path = self._labels.path
         rows = self._labels.problem or labels.count_plain_rows(path)
         if rows is not None:
-            self._add(labels.compare(path, rows, sum(self._lengths.values())))
+            self._add(self._compare(path, rows))
             return []
         job = labels.CountRows(path, self._labels.files[0].stamp.size)
         key = digest("labels", self._version, self._labels.content_hash)
         return [Unit(key, path, job, self._labels.files, memory_bytes=job.memory_bytes)]
+
+    def _compare(self, path: Path, rows: Mapping[str, int] | Finding) -> Finding | None:
+        frames = sum(self._lengths.values())
+        return labels.compare(path, rows, frames, may_skip=self._settings.unchecked_labels)
 
     def _shard_units(self, shards: list[list[Piece]], headers: list[Header]) -> list[Unit]:
         size = self._settings.target_size
@@ -144,7 +148,7 @@ class TaskPlanner:
         findings = [*self._findings, *self._faults.values()]
         if self._labels and counts:
             rows = counts[0].rejected or counts[0].data
-            findings += filter(None, [labels.compare(self._labels.path, rows, total)])
+            findings += filter(None, [self._compare(self._labels.path, rows)])
         if failure := _first_error(findings):
             return self._failed(findings, failure)
 

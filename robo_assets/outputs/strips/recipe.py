@@ -35,15 +35,15 @@ class FrameShards(EpisodeSource[StripSettings]):
     version = 1
     format = "pt"
     partitioned_by = "task"
-    uses = ("target_size", "shard_size")
+    uses = ("target_size", "shard_size", "unchecked_labels")
     settles_whole = True
     read_in_place = (".pt",)
     splits_by_folder = True
     why_not_excludable = (
         "is a strip, and a strip cannot be excluded: the task's .pt file matches its rows to "
         "frames by position alone, so every later frame would get the wrong action and reward. "
-        "Leave the whole task out with `tasks` under [strips], or add source <> 'strips' to a "
-        "query."
+        "Leave the whole task out with `tasks` under [strips] (for `convert`, --tasks), or add "
+        "source <> 'strips' to a query."
     )
 
     def partitions(self, scope: Scope[StripSettings], upstream: Upstream) -> Sequence[str]:

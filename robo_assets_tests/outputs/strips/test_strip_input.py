@@ -84,7 +84,7 @@ def test_the_command_reads_past_a_million_pixels_but_no_bomb_and_no_code(lab, tm
     (raw / "wide-0.png").write_bytes(assemble(4465 * 224, 224, grey, colour_type=0))
     (raw / "bomb-0.png").write_bytes(assemble(224 * 10**6, 224, b"x"))
     torch.save(columns(reward=MakesFolder(tmp_path / "ran")), raw / "wide.pt")
-    lab.configure("[strips]\ntarget_size = 1\nshard_size = 5000")
+    lab.configure("[strips]\ntarget_size = 1\nshard_size = 5000\nunchecked_labels = true")
     result = lab.cli("build")
     assert result.exit_code == 1
     assert "bomb-0.png: It has 224,000,000 x 224 pixels; the limit" in result.stderr
@@ -135,7 +135,7 @@ def test_labels_are_compared_wherever_torch_could_read_them_safely(
     torch.save(content, raw / "walk.pt", **options)
     built = lab.build()
     assert [one.rule for one in built.findings] == ([rule] if rule else [])
-    assert built.outcomes["frame_shards/walk"] == ("failed" if "mismatch" in str(rule) else "built")
+    assert built.outcomes["frame_shards/walk"] == ("failed" if rule else "built")
     assert any(isinstance(call.job, CountRows) for call in built.calls) == needs_torch
     assert not (tmp_path / "ran").exists()
 
@@ -149,8 +149,11 @@ def test_labels_are_compared_wherever_torch_could_read_them_safely(
         (lambda path: path.write_bytes(path.read_bytes()[:500]), "labels_not_compared"),
     ],
 )
-def test_shards_are_built_without_readable_labels_and_say_so(lab, raw, spoil, rule):
+def test_labels_that_cannot_be_counted_fail_the_task_until_that_is_allowed(lab, raw, spoil, rule):
     spoil(raw / "walk.pt")
+    is_absent = rule == "labels_missing"
+    assert lab.build().outcomes == {"frame_shards/walk": "built" if is_absent else "failed"}
+    lab.configure("[strips]\nunchecked_labels = true")
     built = lab.build()
     assert built.outcomes == {"frame_shards/walk": "built"}
     assert [(one.rule, one.path) for one in built.findings] == [(rule, "raw/strips/walk.pt")]
