@@ -10,6 +10,8 @@ from msgspec import Meta, field
 from robo_assets.core.settings import Folder, Settings
 
 _FolderName = Annotated[str, Meta(pattern=r"^[^./\\\x00][^/\\\x00]*$")]
+# A stored demo has its own model and states, so these change neither its replay nor its pictures.
+_HARMLESS_ENV_ARGS = ("env_kwargs.seed", "env_kwargs.render_gpu_device_id")
 
 
 class MimicGenSettings(Settings, frozen=True, kw_only=True):
@@ -39,6 +41,10 @@ class MimicGenSettings(Settings, frozen=True, kw_only=True):
         dict[str, _FolderName],
         Meta(description="A target's category, where the one derived from its name is wrong."),
     ] = field(default_factory=dict)
+    ignored_env_args: Annotated[
+        list[str],
+        Meta(description="Keys of `env_args` in which the workers of one shard may differ."),
+    ] = field(default_factory=lambda: list(_HARMLESS_ENV_ARGS))
     previews: Annotated[
         bool, Meta(description="Build `previews` with the rest, and not only when it is named.")
     ] = False

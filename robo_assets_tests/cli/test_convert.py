@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 
+import h5py
 import pytest
 
 from robo_assets.samples import mimicgen
@@ -143,3 +144,55 @@ def test_a_wrong_command_creates_nothing(lab, tmp_path, words, exit_code, said):
     done = lab.cli("convert", *words, lab.raw, "--out-dir", tmp_path / "out", home=False)
     assert (done.exit_code, (tmp_path / "out").exists()) == (exit_code, False)
     assert said in done.stderr
+
+
+def test_a_config_file_gives_settings_that_have_no_flag_and_yields_to_flags(lab, tmp_path):
+    log = recordings.yor(lab, "fold/ep_1", 1) / "robot_data.csv"
+    log.write_text(log.read_text().replace("lift", "other"))
+    file, out = tmp_path / "more.toml", tmp_path / "out"
+    words = ["yor", "--raw-root", lab.raw / "yor/fold", "--out-dir", out, "--img-size", 48]
+    assert lab.cli("convert", *words, home=False).exit_code == 1
+    for text, said in (('[yor]\nout = "elsewhere"', "sets out itself"), ("[clips]", "not [clips]")):
+        file.write_text(text)
+        assert said in lab.cli("convert", *words, "--config", file, home=False).stderr
+    file.write_text('[yor]\nzero_columns = ["lift"]\nstride = 2\nimg_size = 64')
+    convert(lab, *words, "--config", file)
+    meta = json.loads((out / "meta.json").read_text())
+    assert (meta["stride"], meta["img_size"]) == (2, 48)
+
+
+def test_a_named_task_without_strips_fails_the_command(lab, tmp_path):
+    recordings.strip_task(lab, "a", (1,))
+    words = ["strips", "--filedir", lab.raw / "strips", "--outdir", tmp_path / "shards"]
+    done = lab.cli("convert", *words, "--tasks", "a", "b", home=False)
+    assert (done.exit_code, "[task_without_strips]" in done.stderr) == (1, True)
+
+
+def test_a_campaign_with_no_success_yet_fails_the_command(lab, campaign, tmp_path):
+    mimicgen.SampleWorker(campaign.root, "nat_teapot_6_w0").start()
+    idle = mimicgen.SampleWorker(campaign.root, "nat_teapot_6_w1")
+    idle.start()
+    idle.merge(mimicgen.START)
+    campaign.tsv.touch()
+    words = ["select", "--run-root", campaign.root, "--source", campaign.source]
+    done = lab.cli("convert", *words, "--out-dir", tmp_path / "out", home=False)
+    assert (done.exit_code, "It gave no episode" in done.stderr) == (1, True)
+    watched = Lab(tmp_path / "out").cli("watch", "--once")
+    assert "nat_teapot_6_w0: running" in watched.stdout
+
+
+def test_no_name_in_a_recording_leads_a_write_out_of_the_folder(lab, campaign):
+    for task in ("..", "../..", "a/.."):
+        recordings.strip_task(lab, task.replace("/", "\\"), (1,))
+    recordings.strip_task(lab, "%2E%2E", (1,))
+    campaign.finished("nat_.._w0", [1], picture_size=48)
+    with h5py.File(campaign.source, "a") as file:
+        objects = [{"name": "obj", "info": {"cat": "x/../../../../escaped"}}]
+        file["data/demo_0"].attrs["ep_meta"] = json.dumps({"object_cfgs": objects})
+    lab.configure("[mimicgen]\npreviews = true\n[strips]\ntarget_size = 8")
+    before = tree(lab.root.parent).keys()
+    assert set(lab.build().outcomes.values()) == {"built"}
+    folders = ("out/mimicgen/", "out/frame_shards/", ".robo-assets/")
+    written = {name.removeprefix("home/") for name in tree(lab.root.parent).keys() - before}
+    assert [name for name in written if not name.startswith(folders)] == []
+    assert "out/mimicgen/previews/ep0_x_.._.._.._.._escaped_...mp4" in written

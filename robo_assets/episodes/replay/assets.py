@@ -11,6 +11,7 @@ from robo_assets.episodes.replay.demo import SimulatedDemo
 
 # robosuite requires opencv-python, which would overwrite our headless OpenCV.
 INSTALL_MESHES = "pip install --no-deps robosuite==1.4.1"
+_SETTING = "`asset_folders` under [mimicgen] or [hdf5] (for `export`, in a --config file)"
 _PACKAGES = ("robosuite", "robocasa", "mimicgen")  # each keeps its files below `models/`
 
 
@@ -74,11 +75,11 @@ def _not_found(
     if absent := [folder for folder in folders if not os.path.isdir(folder)]:
         cause += f" Of `asset_folders`, these are no folders: {some(absent)}."
     if not any("robosuite/models/assets/" in file for file in missing):
-        remedy = "Add the folder of those assets to `asset_folders`, or exclude the demo."
+        remedy = f"Add the folder of those assets to {_SETTING}, or exclude the demo."
     elif installed["robosuite"]:
         remedy = (
             "The installed robosuite is not the version that recorded it. Run `pip install "
-            "--no-deps --target FOLDER robosuite==VERSION`, and add FOLDER to `asset_folders`."
+            f"--no-deps --target FOLDER robosuite==VERSION`, and add FOLDER to {_SETTING}."
         )
     else:
         remedy = f"Run `{INSTALL_MESHES}`, or name the version that recorded it."

@@ -20,6 +20,7 @@ from robo_assets.episodes.replay.demo import (
     read_demo,
 )
 from robo_assets.episodes.replay.opengl import no_opengl, open_context
+from robo_assets.episodes.replay.sizes import limit_sizes
 
 _DEFAULT_SIZE = 256
 _MOST_DECORATIONS = 10_000  # shapes in a scene besides the geoms, such as a tendon's segments
@@ -109,10 +110,8 @@ class _Scene:
 def _compile(demo: SimulatedDemo, asset_folders: Sequence[str]) -> Any:
     import mujoco
 
+    limit_sizes(demo)
     files = localise(demo, asset_folders)
-    for size in demo.model.iter("size"):  # room for contacts, of which we compute none
-        for key in ("memory", "njmax", "nconmax", "nstack"):
-            size.attrib.pop(key, None)
     try:
         return mujoco.MjModel.from_xml_string(ElementTree.tostring(demo.model, "unicode"))
     except (ValueError, mujoco.FatalError) as cause:

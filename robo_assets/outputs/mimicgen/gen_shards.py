@@ -1,12 +1,12 @@
 """`gen_shards`: the kept demos of one target, copied into the trees that the converter globs."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
-from robo_assets.core.findings import Finding, warning
 from robo_assets.core.manifest import Frames, Manifest
 from robo_assets.core.names import counted, some
 from robo_assets.core.plan import Outcome, Output, Plan, Result, SharedStep, Unit
@@ -14,6 +14,7 @@ from robo_assets.core.recipe import Recipe, Request, Upstream
 from robo_assets.outputs.mimicgen.jobs import SHARD, ConfirmRun, WriteShard, reads
 from robo_assets.outputs.mimicgen.order import Shard, cut_shards
 from robo_assets.outputs.mimicgen.selection import selected
+from robo_assets.settings.advice import under
 from robo_assets.settings.mimicgen import MimicGenSettings
 from robo_assets.sources.mimicgen import campaign
 from robo_assets.sources.mimicgen.campaign import MERGED_FILE, MimicGenScope
@@ -30,7 +31,7 @@ class GenShards(Recipe[MimicGenSettings]):
     version = 1
     format = "hdf5"
     partitioned_by = "target"
-    uses = ("n_conv_shards", "categories")
+    uses = ("n_conv_shards", "categories", "ignored_env_args")
     upstream = ("selection",)
     shared_folder = "gen"
     copies_demos = True
@@ -80,7 +81,7 @@ class GenShards(Recipe[MimicGenSettings]):
             )
 
         def finish(outcomes: Sequence[Outcome], scratch: Path) -> Result:
-            outputs, findings = [], []
+            outputs = []
             for shard, outcome in zip(shards, outcomes, strict=True):
                 if outcome.rejected:
                     raise BadInput.of(outcome.rejected)
@@ -98,7 +99,7 @@ class GenShards(Recipe[MimicGenSettings]):
                 name = f"gen/shard_{shard.number:02d}/{tree}/{tree}_gen/{MERGED_FILE}"
                 origins = selection.origins(successes)
                 outputs.append(Output(name, outcome.files[SHARD], origins, frames))
-                findings += _mixed_environments(shard, outcome.data, paths)
+                _require_one_environment(shard, outcome.data, paths, scope.settings)
             streams = [stream for output in outputs for stream in output.frames]
             summary = {
                 "demos": len(streams),
@@ -107,7 +108,7 @@ class GenShards(Recipe[MimicGenSettings]):
                 "shards_in_campaign": len(all_shards),
                 "headline": _headline(scope, all_shards),
             }
-            return Result(outputs, findings=findings, summary=summary)
+            return Result(outputs, summary=summary)
 
         return Plan(list(map(unit, shards)), finish, claims=[f"gen/shard_*/*/*/{MERGED_FILE}"])
 
@@ -138,17 +139,19 @@ def _attributes(success: Success) -> dict[str, str]:
     }
 
 
-def _mixed_environments(
-    shard: Shard, differences: list[list[str]], paths: dict[str, Path]
-) -> list[Finding]:
-    return [
-        warning(
-            "env_args_differ",
-            paths[worker],
-            f"Shard {shard.number:02d} holds its demos under the `env_args` of "
-            f"{next(iter(shard.runs))}, which differ in {some(settings)}.",
-            "If that changes how they replay, give these workers a target of their own.",
-        )
-        for worker, settings in zip(shard.runs, differences, strict=True)
-        if settings
-    ]
+def _require_one_environment(
+    shard: Shard, differences: list[list[str]], paths: dict[str, Path], settings: MimicGenSettings
+) -> None:
+    """A file has one `env_args`, by which the converter replays all of its demos."""
+    for worker, places in zip(shard.runs, differences, strict=True):
+        keys = [place.removeprefix("env_args.") for place in places]
+        if keys := [key for key in keys if key not in settings.ignored_env_args]:
+            ignored = json.dumps([*settings.ignored_env_args, *keys], ensure_ascii=False)
+            raise BadInput(
+                "env_args_differ",
+                paths[worker],
+                f"Shard {shard.number:02d} would hold its demos under the `env_args` of "
+                f"{next(iter(shard.runs))}, which differ in {some(keys)}.",
+                "Exclude the demos of one of the two. If they replay alike, set "
+                f"`ignored_env_args = {ignored}` {under('mimicgen')}.",
+            )

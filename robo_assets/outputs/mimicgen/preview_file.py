@@ -8,13 +8,15 @@ import numpy as np
 
 from robo_assets.core.errors import BadInput, did_you_mean
 from robo_assets.episodes.reader import EpisodeReader, Picture
-from robo_assets.episodes.record import Episode, ReplayTrack, Track
+from robo_assets.episodes.record import Episode, PictureFormat, ReplayTrack, Track
 from robo_assets.episodes.replay.demo import read_demo
 from robo_assets.formats.video.encoding import Encoding, encode_video
 from robo_assets.outputs.mimicgen.preview_records import Preview, PreviewRequest
+from robo_assets.settings.advice import under
 from robo_assets.sources.mimicgen.episode import read_episode
 
 _REPLAY_STRIDE = 5
+_MAX_WIDTH = 16_384  # the encoder's
 # robosuite's and RoboCasa's views of the whole task, the best first.
 _OVERVIEWS = ("agentview", "robot0_agentview_center", "robot0_agentview_left", "frontview")
 
@@ -27,6 +29,7 @@ def write_preview(path: Path, request: PreviewRequest) -> Preview:
     num_steps = min(track.count or 0 for track in tracks.values())
     steps = range(0, num_steps, stride)
     with closing(EpisodeReader()) as reader:
+        _require_narrow(request, [reader.picture_format(track) for track in tracks.values()])
         streams = [reader.pictures(track, steps, []) for track in tracks.values()]
         pictures = (
             np.hstack([_scaled(picture, request.size) for _, picture in views])
@@ -79,14 +82,29 @@ def _require_cameras(request: PreviewRequest, names: list[str], known: list[str]
         remedy = "Generate it again with a camera, or exclude the demo."
     elif unknown := [name for name in names if name not in known]:
         cause = f"It has no camera {unknown[0]!r}."
-        remedy = f"Change `preview_cameras`. {did_you_mean(unknown[0], known)}"
+        remedy = f"Change `preview_cameras` {under('mimicgen')}. {did_you_mean(unknown[0], known)}"
     else:
         return
     raise BadInput("replay_camera_missing", request.path, cause, remedy)
 
 
+def _require_narrow(request: PreviewRequest, cameras: list[PictureFormat]) -> None:
+    width = sum(_width(camera.width, camera.height, request.size) for camera in cameras)
+    if width > _MAX_WIDTH:
+        raise BadInput(
+            "video_too_large",
+            request.path,
+            f"Its cameras side by side are {width:,} pixels wide, and the limit is {_MAX_WIDTH:,}.",
+            f"Lower `preview_size`, or name fewer `preview_cameras`, {under('mimicgen')}.",
+        )
+
+
+def _width(width: int, height: int, new_height: int) -> int:
+    """An even one, as browsers play no other."""
+    return 2 * max(1, round(width * new_height / height / 2))
+
+
 def _scaled(picture: Picture, height: int) -> Picture:
-    """To an even width, as browsers play no other."""
-    width = 2 * max(1, round(picture.shape[1] * height / picture.shape[0] / 2))
+    width = _width(picture.shape[1], picture.shape[0], height)
     method = cv2.INTER_AREA if height < picture.shape[0] else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(picture, (width, height), interpolation=method), np.uint8)

@@ -52,7 +52,16 @@ def test_a_demos_own_cameras_stand_side_by_side(lab, campaign):
     campaign.configure(preview_cameras=["wrist"], preview_stride=4, preview_size=96)
     [skipped] = lab.build("previews").found("preview_skipped")
     assert [read_number(frame) for frame in decoded(campaign)[0]] == [100, 104, 108]
-    assert "no camera 'wrist'. Change `preview_cameras`. Choose from: agentview" in skipped.message
+    assert "no camera 'wrist'. Change `preview_cameras`" in skipped.message
+    assert skipped.message.endswith("Choose from: agentview.")
+
+
+def test_an_absurd_width_costs_only_its_preview(lab, campaign):
+    with h5py.File(campaign.finished(B, [20, 30], picture_size=48).merged, "a") as file:
+        file["data/demo_0/obs/line_image"] = np.ones((12, 8, 2000, 3), np.uint8)
+    [skipped] = lab.build("previews").found("preview_skipped")
+    assert "48,192 pixels wide" in skipped.cause
+    assert len(videos(campaign)) == 1
 
 
 def test_a_demo_without_pictures_is_replayed_and_traced(lab, campaign):

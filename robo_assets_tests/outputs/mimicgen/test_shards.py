@@ -113,11 +113,14 @@ def test_files_are_the_same_from_build_to_build(six, lab):
     assert tree(six.out) == first
 
 
-def test_runs_of_one_shard_that_differ_are_a_finding(six, lab):
-    six.finished("r2_Jar023_w3", [45], env_kwargs={"control_freq": 10})
-    (found,) = lab.build().found("env_args_differ")
-    assert "r2_Jar023_w3" in found.path
-    assert "env_args.env_kwargs.control_freq" in found.cause
+def test_no_demo_is_filed_under_another_runs_environment(six, lab):
+    six.finished("r2_Jar023_w3", [45], env_kwargs={"control_freq": 10, "seed": 3})
+    found = lab.build().found("env_args_differ")[0]
+    assert "r2_Jar023_w3" in found.path and six.shards == {}
+    assert found.cause.endswith("differ in env_kwargs.control_freq.")
+    lab.configure("[mimicgen]\nn_conv_shards = 2\n" + found.remedy.split("`")[1])
+    assert set(lab.build().outcomes.values()) <= {"built", "fresh"}
+    assert six.shards["shard_01/jar_Jar023"] == [40, 50, 45]
 
 
 def test_shard_that_needs_a_deleted_worker_fails_and_the_old_ones_stay(six, lab):
