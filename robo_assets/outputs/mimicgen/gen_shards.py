@@ -11,9 +11,9 @@ from robo_assets.core.manifest import Frames, Manifest
 from robo_assets.core.names import counted, some
 from robo_assets.core.plan import Outcome, Output, Plan, Result, SharedStep, Unit
 from robo_assets.core.recipe import Recipe, Request, Upstream
-from robo_assets.outputs.mimicgen.jobs import SHARD, ConfirmRun, WriteShard, reads
+from robo_assets.outputs.mimicgen.jobs import ORIGIN_STEPS, SHARD, ConfirmRun, WriteShard, reads
 from robo_assets.outputs.mimicgen.order import Shard, cut_shards
-from robo_assets.outputs.mimicgen.selection import selected
+from robo_assets.outputs.mimicgen.selection import Selection, kept_steps, selected
 from robo_assets.settings.advice import under
 from robo_assets.settings.mimicgen import MimicGenSettings
 from robo_assets.sources.mimicgen import campaign
@@ -35,6 +35,7 @@ class GenShards(Recipe[MimicGenSettings]):
     upstream = ("selection",)
     shared_folder = "gen"
     copies_demos = True
+    honours_edits = Selection.honours_edits
 
     def partitions(self, scope: MimicGenScope, upstream: Upstream) -> Sequence[str]:
         if any(parent.is_unbuilt for parent in upstream["selection"]):
@@ -49,6 +50,7 @@ class GenShards(Recipe[MimicGenSettings]):
     def plan(self, request: Request[MimicGenSettings]) -> Plan:
         scope, target = request.scope, request.name
         selection = selected(request.upstream)
+        trims = kept_steps(request.upstream)
         all_shards = cut_shards(selection, scope.settings.n_conv_shards)
         shards = [shard for shard in all_shards if shard.target == target]
         tree = f"{campaign.category_of(target, scope.settings.categories)}_{target}"
@@ -62,7 +64,8 @@ class GenShards(Recipe[MimicGenSettings]):
             runs = [selection.runs[worker] for worker in shard.runs]
             parts = [
                 RunPart(
-                    paths[worker], {success.demo: _attributes(success) for success in successes}
+                    paths[worker],
+                    {success.demo: _attributes(success, trims) for success in successes},
                 )
                 for worker, successes in shard.runs.items()
             ]
@@ -86,15 +89,17 @@ class GenShards(Recipe[MimicGenSettings]):
                 if outcome.rejected:
                     raise BadInput.of(outcome.rejected)
                 successes = [success for run in shard.runs.values() for success in run]
+                kept = [trims.get(one.episode_id, range(one.num_frames)) for one in successes]
                 frames = [
                     Frames(
                         f"demo_{j}",
                         0,
-                        success.num_frames,
+                        len(steps),
                         success.episode_id,
                         str(paths[success.worker]),
+                        steps.start,
                     )
-                    for j, success in enumerate(successes)
+                    for j, (success, steps) in enumerate(zip(successes, kept, strict=True))
                 ]
                 name = f"gen/shard_{shard.number:02d}/{tree}/{tree}_gen/{MERGED_FILE}"
                 origins = selection.origins(successes)
@@ -130,13 +135,16 @@ def _headline(scope: MimicGenScope, shards: Sequence[Shard]) -> str:
     )
 
 
-def _attributes(success: Success) -> dict[str, str]:
-    return {
+def _attributes(success: Success, trims: dict[str, range]) -> dict[str, str]:
+    attributes = {
         "origin_episode_id": success.episode_id,
         "origin_worker": success.worker,
         "origin_demo": success.demo,
         "origin_source_demo": success.source_demo,
     }
+    if steps := trims.get(success.episode_id):
+        attributes[ORIGIN_STEPS] = f"{steps.start}:{steps.stop}"
+    return attributes
 
 
 def _require_one_environment(

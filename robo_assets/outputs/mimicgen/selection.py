@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from robo_assets.core.digest import digest
+from robo_assets.core.edit import range_problem
 from robo_assets.core.findings import error, warning
 from robo_assets.core.manifest import Layout
 from robo_assets.core.names import counted, printable
@@ -19,9 +20,10 @@ from robo_assets.outputs.mimicgen.order import episode_names, in_generation_orde
 from robo_assets.settings.mimicgen import MimicGenSettings
 from robo_assets.sources.mimicgen import campaign
 from robo_assets.sources.mimicgen.campaign import CAMPAIGN, MimicGenScope
-from robo_assets.sources.mimicgen.records import SelectionMemory, WorkerMemory, recall
+from robo_assets.sources.mimicgen.records import SelectionMemory, Success, WorkerMemory, recall
 
 _ROW_BYTES = 250  # of either file, roughly
+_TRIMS = "trims"
 
 
 class _CampaignFile(Recipe[MimicGenSettings]):
@@ -42,6 +44,7 @@ class Selection(_CampaignFile):
     uses = ("n_keep",)
     upstream = ("episode_times",)
     honours_exclusions = True
+    honours_edits = ("keep",)  # it hands them on to the shards
     keeps_orphans = True
 
     def partitions(self, scope: MimicGenScope, upstream: Upstream) -> Sequence[str]:
@@ -71,6 +74,7 @@ class Selection(_CampaignFile):
             kept, {success.worker: runs[success.worker] for success in kept}
         )
 
+        trims = _trims(request, kept)
         awaited = campaign_findings.awaited(scope, parents)
         findings = [*awaited, *campaign_findings.remarks(scope, parents, workers, selection)]
         if len(kept) < n_keep:
@@ -84,7 +88,8 @@ class Selection(_CampaignFile):
                 )
             )
         # More than ids: a worker that ran again has other demos under the same names.
-        layout = Layout([digest(success, runs[success.worker].hash) for success in kept], "final")
+        items = [digest(one, runs[one.worker].hash, *trims.get(one.episode_id, ())) for one in kept]
+        layout = Layout(items, "final")
         # A worker that starts later must not lift the hold on what was final.
         was_final = request.previous is not None and request.previous.layout == layout
         if len(kept) < n_keep or (awaited and not was_final):
@@ -107,7 +112,7 @@ class Selection(_CampaignFile):
                     "final": layout.promise == "final",
                     "objects": dict(targets.most_common()),
                 },
-                memory=msgspec.to_builtins(selection),
+                memory=msgspec.to_builtins(selection) | ({_TRIMS: trims} if trims else {}),
             )
 
         return Plan([], finish, layout, finish_bytes=len(kept) * _ROW_BYTES)
@@ -118,6 +123,7 @@ class RenderPlan(_CampaignFile):
     description = "Where each selected demo is, and the name of its preview video."
     version = 1
     upstream = ("selection",)
+    honours_edits = Selection.honours_edits  # it holds no steps
 
     def partitions(self, scope: MimicGenScope, upstream: Upstream) -> Sequence[str]:
         return [CAMPAIGN] if upstream["selection"] else []
@@ -140,6 +146,24 @@ def selected(upstream: Upstream) -> SelectionMemory:
         if parent.manifest:
             return recall(parent.manifest, SelectionMemory)
     return SelectionMemory([], {})
+
+
+def kept_steps(upstream: Upstream) -> dict[str, range]:
+    """Of each selected demo that an edit trims, by its id."""
+    memories = (parent.manifest.memory for parent in upstream["selection"] if parent.manifest)
+    trims = next(memories, {}).get(_TRIMS, {})
+    return {episode_id: range(*ends) for episode_id, ends in trims.items()}
+
+
+def _trims(request: Request[MimicGenSettings], kept: Sequence[Success]) -> dict[str, list[int]]:
+    trims = {}
+    for success in kept:
+        if (edit := request.edits.get(success.episode_id)) and edit.keep:
+            if problem := range_problem(edit.keep, success.num_frames):
+                raise edit.refusal(request.scope.home.edits_file, problem)
+            steps = range(success.num_frames)[edit.keep]
+            trims[success.episode_id] = [steps.start, steps.stop]
+    return trims
 
 
 def _rows(scope: MimicGenScope, selection: SelectionMemory) -> list[dict[str, Any]]:

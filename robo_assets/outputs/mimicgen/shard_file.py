@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robo_assets.formats import hdf5
+from robo_assets.outputs.mimicgen.jobs import ORIGIN_STEPS
+from robo_assets.outputs.mimicgen.trimming import copy_steps
 from robo_assets.sources.mimicgen.demos import num_samples
 from robo_assets.sources.mimicgen.records import RunPart
 
@@ -25,13 +27,20 @@ def write_shard(path: Path, parts: Sequence[RunPart]) -> list[list[str]]:
                 text = hdf5.text_attribute(run_data, "env_args")
                 environments.append(hdf5.json_attribute(run_data, "env_args") or text)
                 for name, attributes in part.demos.items():
-                    copy = hdf5.copy_group(run_data[name], data, f"demo_{len(data)}")
+                    copy = _copy_demo(run_data[name], data, attributes.get(ORIGIN_STEPS))
                     copy.attrs.update(attributes)
                     if (samples := num_samples(copy)) is None:
                         copy.attrs["num_samples"] = samples = len(copy["actions"])
                     total += samples
         data.attrs["total"] = total
     return [_differences("env_args", environments[0], environment) for environment in environments]
+
+
+def _copy_demo(demo: hdf5.Node, data: hdf5.Node, steps: str | None) -> hdf5.Node:
+    name = f"demo_{len(data)}"
+    if steps is None:
+        return hdf5.copy_group(demo, data, name)
+    return copy_steps(demo, data, name, range(*map(int, steps.split(":"))))
 
 
 def _differences(name: str, first: Any, second: Any) -> list[str]:

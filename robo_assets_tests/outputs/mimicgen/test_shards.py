@@ -70,6 +70,24 @@ def test_each_demo_is_traced_to_its_worker_and_its_source_demo(six, lab):
     assert (f"raw/mimicgen/{C}/{C}/log.txt",) in raw
 
 
+def test_a_trimmed_demo_holds_only_its_kept_steps(six, lab):
+    lab.build()
+    assert lab.cli("edit", f"mimicgen/{A}#demo_1", "--keep", "3:8").exit_code == 0
+    assert copies(lab.build()) == 1
+    with h5py.File(six.out / FIRST) as file, h5py.File(six.root / A / A / "demo.hdf5") as raw:
+        demo, recorded = file["data/demo_1"], raw["data/demo_1"]
+        assert list(map(read_number, demo["obs/agentview_image"])) == [3, 4, 5, 6, 7]
+        for name in ("actions", "states"):
+            assert demo[name][()].tolist() == recorded[name][3:8].tolist()
+        assert demo["src_demo_inds"][()].tolist() == recorded["src_demo_inds"][()].tolist()
+        assert dict(recorded.attrs).keys() < dict(demo.attrs).keys()
+        assert (demo.attrs["num_samples"], demo.attrs["origin_steps"]) == (5, "3:8")
+        assert file["data"].attrs["total"] == 29
+    query = "SELECT source_frame FROM frame_lineage WHERE output_path = ? AND stream = 'demo_1'"
+    assert sorted(lab.sql(query, f"out/mimicgen/{FIRST}")) == [(3,), (4,), (5,), (6,), (7,)]
+    assert lab.sql("SELECT asset FROM findings WHERE rule = 'edit_not_honoured'") == []
+
+
 def test_smaller_selection_leaves_no_old_shard(six, lab):
     lab.build()
     six.configure(n_keep=2, n_conv_shards=1)
