@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,13 +11,14 @@ from msgspec.structs import replace
 
 from robo_assets.catalog import curation
 from robo_assets.catalog.changed_raw import changed_or_broken
-from robo_assets.catalog.edits import EDITS, add_edits, parse_labels, remove_edits
-from robo_assets.catalog.episode_list import Change, EpisodeList
+from robo_assets.catalog.edits import EDITS, add_edits, as_edit, parse_labels, remove_edits
+from robo_assets.catalog.episode_list import Change, EpisodeList, Line
 from robo_assets.catalog.exclusions import EXCLUSIONS, Exclusion, change_exclusions, read_exclusions
 from robo_assets.core.edit import Edit
 from robo_assets.core.errors import UsageError
 from robo_assets.core.home import Home
 from robo_assets.core.names import printable, some
+from robo_assets.store.locks import lock
 
 
 @dataclass
@@ -32,6 +34,34 @@ class Decision:
     def undo(self, home: Home) -> None:
         if self.changes:
             self.episode_list.undo(home, self.path, self.changes)
+
+    def overwritten(self) -> list[str]:
+        """A sentence for each episode of which it replaced or removed something."""
+        sentences = []
+        for episode_id, before, after in sorted(self.changes, key=lambda one: one.episode_id):
+            old, new = self._parts(before), self._parts(after)
+            removed = [words for part, words in old.items() if part not in new]
+            replaced = [words for part, words in old.items() if new.get(part, words) != words]
+            verbs = {"replaced": replaced, "removed": removed}
+            if clauses := [f"{verb} {', '.join(lost)}" for verb, lost in verbs.items() if lost]:
+                sentences.append(f"{episode_id}: {'; '.join(clauses)}.")
+        return sentences
+
+    def _parts(self, line: Line | None) -> dict[str, str]:
+        if line is None:
+            return {}
+        if self.episode_list is EDITS:
+            parts = as_edit(self.path, line).parts
+        else:
+            parts = {"reason": f"the reason {line.cells[0]!r}"}
+        return parts | {f"note {name}": f"the {name} {cell!r}" for name, cell in line.notes.items()}
+
+
+@contextmanager
+def in_turn(home: Home) -> Iterator[None]:
+    """Keeps other decisions out. Open the catalog inside it, so that it has all earlier ones."""
+    with lock(home, "decisions"):
+        yield
 
 
 def exclude_episodes(
@@ -86,8 +116,9 @@ def edit_episodes(
 
 
 def take_edits_back(catalog: DuckDBPyConnection, home: Home, episode_ids: list[str]) -> Decision:
-    edited = remove_edits(home, episode_ids, curation.moved_lines(catalog, "edits"))
-    return Decision(EDITS, home.edits_file, edited)
+    changes: list[Change] = []
+    edited = remove_edits(home, episode_ids, curation.moved_lines(catalog, "edits"), changes)
+    return Decision(EDITS, home.edits_file, edited, changes)
 
 
 def _changed_since_build(

@@ -21,7 +21,7 @@ _LABEL = re.compile(r"\s*(\w[\w.-]*)\s*=\s*(.*?)\s*")
 def read_edits(home: Home) -> dict[str, Edit]:
     """By the id that each line lists. Raises BadInput for a malformed file."""
     lines = EDITS.read(home.edits_file).items()
-    edits = {listed: _as_edit(home.edits_file, line) for listed, line in lines}
+    edits = {listed: as_edit(home.edits_file, line) for listed, line in lines}
     return {listed: edit for listed, edit in edits.items() if str(edit)}
 
 
@@ -36,7 +36,7 @@ def add_edits(
     dropped = {}
     with EDITS.changing(home, home.edits_file, moved, log) as lines:
         for episode_id, new in edits.items():
-            old = _as_edit(home.edits_file, lines[episode_id]) if episode_id in lines else Edit()
+            old = as_edit(home.edits_file, lines[episode_id]) if episode_id in lines else Edit()
             content = new.trajectory_hash or old.trajectory_hash
             if old.trajectory_hash not in (None, content) or episode_id in outdated:
                 dropped[episode_id], old = old, Edit()
@@ -52,11 +52,13 @@ def add_edits(
     return dropped
 
 
-def remove_edits(home: Home, episode_ids: Iterable[str], moved: Moves) -> list[str]:
+def remove_edits(
+    home: Home, episode_ids: Iterable[str], moved: Moves, log: list[Change]
+) -> list[str]:
     """Gives those that had one."""
     if not home.edits_file.exists():
         return []
-    with EDITS.changing(home, home.edits_file, moved, None) as lines:
+    with EDITS.changing(home, home.edits_file, moved, log) as lines:
         return [episode_id for episode_id in episode_ids if lines.pop(episode_id, None)]
 
 
@@ -71,7 +73,7 @@ def parse_labels(typed: Iterable[str]) -> dict[str, str]:
     return labels
 
 
-def _as_edit(path: Path, line: Line) -> Edit:
+def as_edit(path: Path, line: Line) -> Edit:
     first, stop, task, labels = line.cells
     edit = Edit(task=task or None, trajectory_hash=line.trajectory_hash, line=line.number)
     try:

@@ -40,6 +40,12 @@ class Line(NamedTuple):
     number: int = 0
     further: Mapping[str, str] = {}  # the cells of a lab's own columns
 
+    @property
+    def notes(self) -> dict[str, str]:
+        """What a lab has written in its own columns."""
+        cells = self.further.items()
+        return {column: cell for column, cell in cells if cell and not _hash_column([column])}
+
 
 class Change(NamedTuple):
     """Of one line. None stands for no line."""
@@ -98,7 +104,7 @@ class EpisodeList:
                     )
                 if before:
                     lines[episode_id] = before._replace(further=(now or before).further)
-                elif now and any(v for k, v in now.further.items() if not _hash_column([k])):
+                elif now and now.notes:
                     raise UsageError(
                         f"{path}: The line of {episode_id} has gained a note since, so nothing "
                         "was undone. Delete the line to undo it."

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
+    from robo_assets.catalog.decisions import Decision
     from robo_assets.core.home import Home
 
 episodes_argument = click.argument("episodes", nargs=-1, metavar="[EPISODE]...")
@@ -22,15 +23,15 @@ def require_some(episodes: Sequence[str], query: str | None) -> None:
         raise click.UsageError("Name an EPISODE, or give --query.")
 
 
-def report_change(
-    home: "Home", episode_ids: Sequence[str], summary: str, warnings: Sequence[str] = ()
-) -> None:
+def report_change(home: "Home", decision: "Decision", summary: str) -> None:
     from robo_assets.catalog import open_catalog
     from robo_assets.cli.rows import harmless
 
-    for episode_id in episode_ids:
+    for episode_id in decision.episode_ids:
         click.echo(harmless(episode_id))
-    for warning in warnings:
+    for sentence in decision.overwritten():
+        click.echo(harmless(sentence), err=True)
+    for warning in decision.warnings:
         click.echo(harmless(f"warning: {warning}"), err=True)
     click.echo(summary, err=True)
     open_catalog(home).close()  # so that a plain DuckDB shell sees the change too

@@ -61,7 +61,7 @@ def edit(
     """
     from robo_assets.catalog import open_catalog
     from robo_assets.catalog.curation import chosen_episodes
-    from robo_assets.catalog.decisions import edit_episodes, take_edits_back, typed_edit
+    from robo_assets.catalog.decisions import edit_episodes, in_turn, take_edits_back, typed_edit
     from robo_assets.core.home import Home
     from robo_assets.core.names import counted
 
@@ -69,7 +69,7 @@ def edit(
     if undo == (keep is not None or task is not None or bool(labels)):
         raise click.UsageError("Give --keep, --task or --label; or else --undo alone.")
     robo_home, change = Home.find(home), typed_edit(keep, task, labels)
-    with open_catalog(robo_home) as catalog:
+    with in_turn(robo_home), open_catalog(robo_home) as catalog:
         chosen = chosen_episodes(catalog, robo_home, episodes, query, several=several)
         if undo:
             decision = take_edits_back(catalog, robo_home, chosen)
@@ -78,4 +78,4 @@ def edit(
     chosen = decision.episode_ids
     done = f"{'Took back the edits of' if undo else 'Edited'} {counted(len(chosen), 'episode')}."
     done += " Run `robo-assets build` next." * bool(chosen)
-    report_change(robo_home, chosen, done, decision.warnings)
+    report_change(robo_home, decision, done)

@@ -37,7 +37,7 @@ def exclude(
     """
     from robo_assets.catalog import open_catalog
     from robo_assets.catalog.curation import chosen_episodes
-    from robo_assets.catalog.decisions import exclude_episodes
+    from robo_assets.catalog.decisions import exclude_episodes, in_turn
     from robo_assets.catalog.impact import holders
     from robo_assets.core.home import Home
     from robo_assets.core.names import counted
@@ -46,7 +46,7 @@ def exclude(
     if not reason.strip():
         raise click.UsageError("--reason is blank. Say why, for whoever reads it next year.")
     robo_home = Home.find(home)
-    with open_catalog(robo_home) as catalog:
+    with in_turn(robo_home), open_catalog(robo_home) as catalog:
         unbuilt = partial(_unbuilt_episodes, robo_home)
         chosen = chosen_episodes(
             catalog, robo_home, episodes, query, several=several, unbuilt=unbuilt
@@ -58,7 +58,7 @@ def exclude(
         summary += " Run `robo-assets build` to update the datasets."
     if snapshots := sorted(set(filter(None, held_in))):
         summary += f" Snapshots never change, and these are affected: {', '.join(snapshots)}."
-    report_change(robo_home, chosen, summary, decision.warnings)
+    report_change(robo_home, decision, summary)
 
 
 @click.command()
@@ -70,22 +70,22 @@ def include(episodes: Sequence[str], query: str | None, several: bool, home: Pat
     """Put excluded episodes back."""
     from robo_assets.catalog import open_catalog
     from robo_assets.catalog.curation import chosen_episodes
-    from robo_assets.catalog.decisions import include_episodes
+    from robo_assets.catalog.decisions import in_turn, include_episodes
     from robo_assets.core.home import Home
     from robo_assets.core.names import counted
 
     require_some(episodes, query)
     robo_home = Home.find(home)
-    with open_catalog(robo_home) as catalog:
+    with in_turn(robo_home), open_catalog(robo_home) as catalog:
         unbuilt = partial(_unbuilt_episodes, robo_home)
         named = chosen_episodes(
             catalog, robo_home, episodes, query, several=several, unbuilt=unbuilt
         )
-        chosen = include_episodes(catalog, robo_home, named).episode_ids
+        decision = include_episodes(catalog, robo_home, named)
     summary = "No such episode is excluded, so nothing changed."
-    if chosen:
+    if chosen := decision.episode_ids:
         summary = f"Included {counted(len(chosen), 'episode')}. Run `robo-assets build` next."
-    report_change(robo_home, chosen, summary)
+    report_change(robo_home, decision, summary)
 
 
 def _unbuilt_episodes(home: "Home", typed: str) -> list[str]:

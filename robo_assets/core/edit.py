@@ -27,9 +27,25 @@ class Edit(Struct, frozen=True, kw_only=True):
         is_whole = not self.keep_from and self.keep_to is None
         return None if is_whole else slice(self.keep_from or 0, self.keep_to)
 
+    @property
+    def _range(self) -> str:
+        return f"{self.keep_from or 0}:{'' if self.keep_to is None else self.keep_to}"
+
+    @property
+    def parts(self) -> dict[str, str]:
+        """In words, each part that can be changed alone: by "keep", "task" or "label KEY"."""
+        parts = {}
+        if self.keep:
+            parts["keep"] = f"the range {self._range}"
+        if self.task:
+            parts["task"] = f"the wording {self.task!r}"
+        for key, value in sorted(self.labels.items()):
+            if value:
+                parts[f"label {key}"] = f"the label {key}={value}"
+        return parts
+
     def __str__(self) -> str:
-        ends = ("" if end is None else str(end) for end in (self.keep_from or 0, self.keep_to))
-        parts = [f"keep {':'.join(ends)}"] * bool(self.keep)
+        parts = [f"keep {self._range}"] * bool(self.keep)
         parts += [f"task {self.task!r}"] * bool(self.task)
         parts += [f"{key}={value}" for key, value in sorted(self.labels.items())]
         return "; ".join(parts + ["outdated"] * self.is_outdated)

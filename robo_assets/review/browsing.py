@@ -16,6 +16,7 @@ from robo_assets.core.home import Home
 from robo_assets.core.names import sql_literal
 from robo_assets.report.statuses import create_shown
 from robo_assets.review.live_catalog import SUMMARY_SECONDS, records
+from robo_assets.review.seen import as_now
 from robo_assets.sets.where import one_line, verdicts
 
 PAGE = 60
@@ -180,6 +181,11 @@ def listing(catalog: DuckDBPyConnection, wanted: Filter, page: int) -> dict[str,
             flags, keep_from, keep_to, facet_label AS labels, {order.measure} AS measure
         {ordered} LIMIT {PAGE} OFFSET {(page - 1) * PAGE}
     """
+    # Also of other pages, as "Select all" may overwrite only what had been decided by now.
+    decided = f"""
+        SELECT episode_id {wanted.rows()}
+        INTERSECT (SELECT episode_id FROM exclusions UNION SELECT episode_id FROM edits)
+    """
     return {
         "count": count,
         "seconds": seconds,
@@ -187,6 +193,7 @@ def listing(catalog: DuckDBPyConnection, wanted: Filter, page: int) -> dict[str,
         "page": page,
         "page_size": PAGE,
         "episodes": records(catalog, cards),
+        "decided": as_now(catalog, column(catalog, decided)),
         "unit": order.unit,
         "orders": {name: order.title for name, order in ORDERS.items()},
         "facets": {name: _counts(catalog, wanted, name) for name in FACETS},
@@ -196,6 +203,12 @@ def listing(catalog: DuckDBPyConnection, wanted: Filter, page: int) -> dict[str,
 def matching_ids(catalog: DuckDBPyConnection, wanted: Filter) -> list[str]:
     _apply_where(catalog, wanted.where)
     return column(catalog, f"SELECT episode_id {wanted.ordered}")
+
+
+def matching_contents(catalog: DuckDBPyConnection, wanted: Filter) -> dict[str, str | None]:
+    """The content hash of each, by its id."""
+    _apply_where(catalog, wanted.where)
+    return dict(ask(catalog, f"SELECT episode_id, content_hash {wanted.ordered}").rows)
 
 
 def _counts(catalog: DuckDBPyConnection, wanted: Filter, facet: str) -> list[tuple[Any, ...]]:

@@ -9,26 +9,20 @@ from robo_assets.catalog.findings import SEVERITY_ORDER
 from robo_assets.core.home import Home
 from robo_assets.review.footage import NotFound, Recording
 from robo_assets.review.live_catalog import records
+from robo_assets.review.seen import as_now
 from robo_assets.review.timeline import finding_span
 from robo_assets.review.tracing import holders
 
 
-def decided(catalog: DuckDBPyConnection, episode_id: str) -> dict[str, Any]:
-    """The episode as decisions have left it."""
+def details(catalog: DuckDBPyConnection, home: Home, recording: Recording) -> dict[str, Any]:
+    episode_id = recording.listed.episode_id
     query = """
-        SELECT episode_id, source, e.task, path, status, reason, robot_type, num_frames, duration_s,
-            keep_from, keep_to, d.task IS NOT NULL AS is_reworded, e.labels
-        FROM episodes e LEFT JOIN (FROM edits WHERE NOT is_outdated) d USING (episode_id)
-        WHERE episode_id = $id
+        SELECT episode_id, source, task, path, status, reason, robot_type, num_frames, duration_s
+        FROM episodes WHERE episode_id = $id
     """
     if not (rows := records(catalog, query, id=episode_id)):
         raise NotFound(f"This home no longer has an episode {episode_id}.")
-    return rows[0]
-
-
-def details(catalog: DuckDBPyConnection, home: Home, recording: Recording) -> dict[str, Any]:
-    episode_id = recording.listed.episode_id
-    episode = decided(catalog, episode_id)
+    episode = rows[0] | {"seen": as_now(catalog, [episode_id])[episode_id]}
     if state := changed_or_broken(catalog, home, [episode_id]).get(episode_id):
         episode |= state._asdict()
     query = f"""

@@ -166,11 +166,18 @@ class Footage:
         return history[-1].materialization_id if history else ""
 
     def _listed(self, episode_id: str) -> CatalogEpisode:
-        query = f"SELECT {EPISODE_COLUMNS} FROM episodes e WHERE episode_id = $id"
+        """The catalog as it was last seen will do, unless the episode has been built since."""
+        query = f"""
+            SELECT record, {EPISODE_COLUMNS}
+            FROM episodes e LEFT JOIN stored.served USING (asset, partition_key)
+            WHERE episode_id = $id
+        """
         for fresh in (False, True):
             with self._catalog.cursor(fresh=fresh) as catalog:
-                if rows := ask(catalog, query, id=episode_id).rows:
-                    return CatalogEpisode(*rows[0])
+                for build, *columns in ask(catalog, query, id=episode_id).rows:
+                    listed = CatalogEpisode(*columns)
+                    if fresh or (build or "") == self._build(listed):
+                        return listed
         raise NotFound(
             f"This home has no episode {episode_id}. It may have been renamed, or not been built."
         )

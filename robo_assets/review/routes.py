@@ -75,6 +75,10 @@ class _Api:
         with self._catalog.summarised(browsing.summarise) as catalog:
             return browsing.matching_ids(catalog, _filter(request))
 
+    def contents(self, request: Request, query: _Query) -> object:
+        with self._catalog.summarised(browsing.summarise) as catalog:
+            return browsing.matching_contents(catalog, _filter(request))
+
     def where(self, request: Request, query: _Query) -> object:
         with self._catalog.summarised(browsing.summarise) as catalog:
             return saving_sets.proposed_where(catalog, self._home, _filter(request))
@@ -122,7 +126,7 @@ class _Api:
     def routes(self) -> list[BaseRoute]:
         reads = [self.home, self.episodes, self.ids, self.where, self.episode, self.recording]
         reads += [self.frames, self.thumbnail, self.sets, self.set, self.outputs, self.trace]
-        reads += [self.status, self.progress]
+        reads += [self.contents, self.status, self.progress]
         return [
             *(Route(f"/{read.__name__}", self._reading(read)) for read in reads),
             self._writing("/decide", deciding.Request, self._decisions.make),

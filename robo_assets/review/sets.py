@@ -88,6 +88,7 @@ def _built(catalog: DuckDBPyConnection, home: Home, key: dict[str, str]) -> dict
         )
         SELECT *, count(*) OVER () AS pairs
         FROM near_duplicates JOIN members USING (episode_id)
+        JOIN (SELECT episode_id, content_hash FROM episodes) USING (episode_id)
         JOIN members AS originals (original_id, original_dataset) USING (original_id)
         ORDER BY share DESC, episode_id LIMIT {_MOST_PAIRS}
     """

@@ -261,3 +261,21 @@ def test_a_new_recording_stays_out_though_the_old_one_has_a_copy(lab):
     assert served(lab, 4, 9, dataset="a") == [4, 5, 7]
     [(message,)] = lab.sql("SELECT message FROM findings WHERE rule = 'edit_outdated'")
     assert "lerobot/b#0, served unedited" in message
+
+
+def test_the_commands_say_what_they_replace_and_remove(folding):
+    def told(*words):
+        return [line for line in folding.do(*words).stderr.splitlines() if line.startswith("yor/")]
+
+    first, every = "yor/fold/ep_1", ("--query", "FROM episodes")
+    assert told("edit", first, "--keep", "1:4", "--task", "Fold", "--label", "by=ada") == []
+    assert told("edit", *every, "--keep", "2:", "--task", "", "--label", "by=ada") == [
+        f"{first}: replaced the range 1:4; removed the wording 'Fold'."
+    ]
+    assert told("edit", first, "--undo") == [f"{first}: removed the range 2:, the label by=ada."]
+    folding.home.exclusions_file.write_text(f"episode_id,reason,reviewer\n{first},dark,Lin\n")
+    assert told("exclude", *every, "--reason", "old") == [f"{first}: replaced the reason 'dark'."]
+    assert told("include", *every) == [
+        f"{first}: removed the reason 'old', the reviewer 'Lin'.",
+        "yor/fold/ep_2: removed the reason 'old'.",
+    ]

@@ -16,7 +16,7 @@ from robo_assets.review import live_catalog
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.scene import draw, read_number
 from robo_assets_tests import recordings
-from robo_assets_tests.lerobot_datasets import Written, set_column
+from robo_assets_tests.lerobot_datasets import Written, set_column, write_episodes
 
 FIRST, SECOND = "lerobot/ada/blocks#0", "lerobot/ada/blocks#1"
 
@@ -104,7 +104,7 @@ def test_it_serves_only_what_the_catalog_lists(lab, server):
 
 
 def test_a_change_made_elsewhere_is_kept(lab, server):
-    trim = {"kind": "edit", "episode_ids": [FIRST], "keep": [1, 3], "seen": {"keep_from": None}}
+    trim = {"kind": "edit", "episode_ids": [FIRST], "keep": [1, 3]}
     lab.cli("edit", FIRST, "--label", "by=ada")
     token = server.post("decide", **trim)["undo"]
     assert lab.sql("SELECT keep_from, labels FROM edits") == [(1, {"by": "ada"})]
@@ -114,17 +114,32 @@ def test_a_change_made_elsewhere_is_kept(lab, server):
     assert lab.sql("SELECT keep_from, labels FROM edits") == [(2, {"by": "ada"})]
 
 
-def test_a_label_that_replaces_an_unseen_one_says_so(lab, server):
+def test_a_label_replaces_only_one_that_was_seen_and_says_so(lab, server):
     lab.cli("edit", FIRST, "--label", "by=ada")
-    answer = server.post("decide", kind="edit", episode_ids=[FIRST, SECOND], labels=["by=lin"])
-    assert ["label of 1 episode." in warning for warning in answer["warnings"]] == [True]
+    relabel = {"kind": "edit", "episode_ids": [FIRST, SECOND], "labels": ["by=lin"]}
+    assert "has the label by=ada" in server.post("decide", **relabel)["error"]
+    answer = server.post("decide", **relabel, seen=server.get("episodes")["decided"])
+    assert answer["warnings"] == [f"{FIRST}: replaced the label by=ada. Undo brings that back."]
+
+
+def test_after_a_renumbering_undo_is_refused_and_a_reload_decides_on_what_is_there(lab, serve):
+    write_episodes(lab.raw / "lerobot/pick", (3, 4))
+    lab.build("so100_episodes")
+    server, name = serve(lab), "lerobot/pick#0"
+    token = server.post("decide", kind="exclude", episode_ids=[name], reason="dark")["undo"]
+    write_episodes(lab.raw / "lerobot/pick", (4, 3))
+    lab.build("so100_episodes")
+    seen = {name: {"content_hash": server.get("recording", id=name)["content_hash"]}}
+    assert "no longer the recording" in server.post("undo", token=token)["error"]
+    assert server.post("decide", kind="edit", episode_ids=[name], task="x", seen=seen)["count"] == 1
 
 
 def test_undo_restores_a_line_whole_and_leaves_the_others(lab, server):
     lab.home.exclusions_file.write_text(f"episode_id,reason,who\n{FIRST},blurred,ada\n")
     answer = server.post("decide", kind="exclude", episode_ids=[FIRST], reason="other")
     assert (answer["count"], len(answer["warnings"])) == (0, 1)
-    token = server.post("decide", kind="include", episode_ids=[FIRST])["undo"]
+    seen = server.get("episodes")["decided"]
+    token = server.post("decide", kind="include", episode_ids=[FIRST], seen=seen)["undo"]
     lab.cli("exclude", SECOND, "--reason", "dark")
     assert server.post("undo", token=token) is None
     lines = lab.home.exclusions_file.read_text().splitlines()

@@ -4,6 +4,7 @@ import { browse } from "./browse.js";
 import { build } from "./build.js";
 import { undo } from "./decide.js";
 import { button, fill, rememberFocus, state } from "./dom.js";
+import { pauseKeys, resumeKeys } from "./keys.js";
 import { oneSet, sets } from "./sets.js";
 import { followStaleness } from "./staleness.js";
 import { trace } from "./trace.js";
@@ -12,17 +13,16 @@ import { watch } from "./watch.js";
 const VIEWS = { "/": browse, "/episode": watch, "/sets": sets, "/set": oneSet, "/trace": trace, "/build": build };
 const SECTIONS = { "/episode": "/", "/set": "/sets" };
 
-const NAVIGATING = ["Enter", "n", "p", "Escape"];
-
 const scrolled = new Map(); // by address
 const main = document.querySelector("main");
 let leaving = new AbortController();
-let view = { keys: {} };
+let view = {};
 let shownPath = null;
 
 async function show() {
   leaving.abort();
-  for (const dialog of document.querySelectorAll("dialog")) dialog.dispatchEvent(new Event("cancel"));
+  pauseKeys();
+  for (const dialog of document.querySelectorAll("dialog:not(.held)")) dialog.dispatchEvent(new Event("cancel"));
   const restoreFocus = rememberFocus();
   scrolled.set(view.url, scrollY);
   leaving = new AbortController();
@@ -35,7 +35,7 @@ async function show() {
   shownPath = path;
   main.ariaBusy = "true";
   for (const leftOver of main.children) leftOver.inert = true;
-  const own = (view = { main, signal, url: location.href, query: new URLSearchParams(location.search), keys: null, early: [] });
+  const own = (view = { main, signal, url: location.href, query: new URLSearchParams(location.search), keys: {}, loading });
   try {
     await VIEWS[path](own);
   } catch (failure) {
@@ -44,34 +44,25 @@ async function show() {
   }
   if (signal.aborted) return;
   main.ariaBusy = null;
-  own.keys ??= {};
   scrollTo(0, path === "/" ? (scrolled.get(own.url) ?? 0) : 0);
   restoreFocus();
-  for (const event of own.early) press(event);
+  resumeKeys(own.keys);
 }
 
-function press(event) {
-  if (!view.keys) {
-    // No decision is made on what is not on the screen yet.
-    if (NAVIGATING.includes(event.key)) view.early.push(event);
-    else if (event.key.length === 1) notify("ok", "Still loading, so that key did nothing.");
-    return;
+// The view counts as loading until `task` is done, as the next key is meant for what it brings.
+async function loading(task) {
+  const own = view;
+  pauseKeys();
+  main.ariaBusy = "true";
+  try {
+    await task();
+  } finally {
+    if (view === own) {
+      main.ariaBusy = null;
+      resumeKeys(own.keys);
+    }
   }
-  const action = { u: undo, ...view.keys }[event.key.length === 1 ? event.key.toLowerCase() : event.key];
-  if (!action || document.querySelector("dialog")) return;
-  event.preventDefault();
-  action(event);
 }
-
-addEventListener("keydown", (event) => {
-  const { target } = event;
-  if (target.closest("dialog, textarea, select, input:not([type=checkbox])")) return;
-  if ((event.ctrlKey || event.metaKey) && event.key === "z") return event.repeat || undo();
-  // AltGr, which some keyboards need for [ and ], arrives as Ctrl and Alt, or as Alt on a Mac.
-  if ((event.ctrlKey || event.metaKey || event.altKey) && !("[]".includes(event.key) && event.altKey)) return;
-  if (["Enter", " "].includes(event.key) && target.closest("a, button, input, summary")) return;
-  if (!event.repeat || event.key.startsWith("Arrow")) press(event);
-});
 
 addEventListener("click", (event) => {
   // After a click with the mouse, Space and Enter are shortcuts again.

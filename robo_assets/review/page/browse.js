@@ -1,13 +1,14 @@
 // The list of episodes. Its filter, order and page are all in the address.
-import { events, get, go, post } from "./api.js";
-import { dialog, exclude, include, label, mayDecide, reword, saved, shownContent } from "./decide.js";
+import { events, get, go, notify, post } from "./api.js";
+import { dialog, exclude, include, label, mayDecide, reword, saved } from "./decide.js";
 import { address, button, counted, duration, fill, h, link, number, rememberFocus, state, tag, thumbnail, whole } from "./dom.js";
+import { takeText } from "./keys.js";
 import { startQueue } from "./queue.js";
 
 const SHOWN_VALUES = 6;
 const WIDE = matchMedia("(min-width: 900px)");
 
-const selection = new Set();
+const selection = new Map(); // by id: what the list showed of each when it was selected
 let selectedUnder = "";
 
 export async function browse(view) {
@@ -34,11 +35,13 @@ export async function browse(view) {
   const tools = h(".row", search, sort, button("Save as a set…", () => saveAsSet(filter), "", { className: "decides" }));
   const page = h(".browse", h("details.facets", { open: WIDE.matches }, h("summary", "Filters"), facets), h(".stack", tools, results));
   let list;
+  let seen = new Map(); // by id: the cards, and other pages' episodes that have a decision
 
   async function load() {
     await saved();
+    let latest;
     try {
-      list = await get("episodes", query, signal);
+      latest = await get("episodes", query, signal);
     } catch (failure) {
       if (signal.aborted || !query.size) throw failure;
       sort.hidden = true;
@@ -46,8 +49,11 @@ export async function browse(view) {
     }
     if (selection.size) {
       const matching = new Set(await get("ids", filter, signal));
-      for (const id of selection) if (!matching.has(id)) selection.delete(id);
+      for (const id of selection.keys()) if (!matching.has(id)) selection.delete(id);
     }
+    list = latest;
+    seen = new Map(Object.entries(list.decided));
+    for (const { episode_id, content_hash } of list.episodes) if (!seen.has(episode_id)) seen.set(episode_id, { content_hash });
     const restoreFocus = rememberFocus();
     fill(sort, Object.entries(list.orders).map(([value, text]) => h("option", { value }, text))).value = query.get("sort") ?? "worst";
     if (!document.activeElement.matches(".facets input")) {
@@ -69,8 +75,7 @@ export async function browse(view) {
 
   function episodeCard(episode) {
     const id = episode.episode_id;
-    if (!selection.has(id)) shownContent.set(id, episode.content_hash);
-    const onchange = ({ target }) => (target.checked ? selection.add(id) : selection.delete(id), showSelection());
+    const onchange = ({ target }) => (target.checked ? selection.set(id, seen.get(id)) : selection.delete(id), showSelection());
     const isTrimmed = episode.keep_from || episode.keep_to;
     return h(
       `article.episode.${episode.status}`,
@@ -96,16 +101,24 @@ export async function browse(view) {
 
   const cards = () => [...main.querySelectorAll(".episode > a")];
   const focusedBox = () => document.activeElement.closest(".episode")?.querySelector("input");
-  const select = (ids) => (selection.clear(), ids.forEach((id) => selection.add(id)), showSelection());
-  const selectAll = async () => {
-    const onScreen = new Set(list.episodes.map((episode) => episode.episode_id));
-    for (const id of shownContent.keys()) if (!onScreen.has(id)) shownContent.delete(id);
-    select(await get("ids", filter, signal));
+  const select = (pairs) => (selection.clear(), pairs.forEach((pair) => selection.set(...pair)), showSelection());
+  const selectAll = () =>
+    view.loading(async () => {
+      const shown = seen;
+      const contents = Object.entries(await get("contents", filter, signal));
+      select(contents.map(([id, content_hash]) => [id, shown.get(id) ?? { content_hash }]));
+    });
+  const onChosen = (decision) => async (_, typed) => {
+    const focused = focusedBox()?.value;
+    const chosen = new Map(selection.size || !focused ? selection : [[focused, seen.get(focused)]]);
+    if (!chosen.size && decision === include) notify("ok", "No episode is selected.");
+    else if (!chosen.size) takeText("No episode is selected", "Nothing is saved. Tick some, or select all.", typed);
+    else if (await decision(chosen, typed)) select([]);
   };
-  const onChosen = (decision) => async () => {
-    const ids = selection.size ? [...selection] : [focusedBox()?.value].filter(Boolean);
-    if (ids.length && (await decision(ids))) select([]);
-  };
+  function rewordShown(chosen, typed) {
+    const card = chosen.size === 1 ? list.episodes.find(({ episode_id }) => chosen.has(episode_id)) : null;
+    return reword(chosen, typed, card?.task ?? "");
+  }
   const move = (by) => () => cards()[Math.max(0, cards().indexOf(document.activeElement) + by)]?.focus();
 
   function showSelection() {
@@ -116,7 +129,7 @@ export async function browse(view) {
       h("b", `${whole(selection.size)} selected`),
       button("Exclude…", onChosen(exclude), "X"),
       button("Include", onChosen(include), "I"),
-      button("Reword…", onChosen(reword), "R"),
+      button("Reword…", onChosen(rewordShown), "R"),
       button("Label…", onChosen(label), "L"),
       button("Clear", () => select([]), "Esc"),
     );
@@ -127,7 +140,10 @@ export async function browse(view) {
   fill(main, page);
   showSelection();
   view.keys = {
-    "/": () => where.focus(),
+    "/": (_, typed = "") => {
+      where.focus();
+      where.value += typed;
+    },
     Enter: () => cards()[0]?.click(),
     ArrowRight: move(1),
     ArrowLeft: move(-1),
@@ -136,7 +152,7 @@ export async function browse(view) {
     Escape: () => select([]),
     x: onChosen(exclude),
     i: onChosen(include),
-    r: onChosen(reword),
+    r: onChosen(rewordShown),
     l: onChosen(label),
   };
 }
@@ -184,15 +200,25 @@ function pager({ page, page_size, count }, filter) {
 
 async function saveAsSet(filter) {
   if (!mayDecide()) return;
-  const { where, note } = await get("where", filter);
+  // The dialog opens before its condition is known, or the name's letters would run as shortcuts.
+  const where = h("textarea", { rows: 4, readOnly: true, placeholder: "Loading…" });
+  const note = h("p.small");
+  const proposed = get("where", filter).then((answer) => {
+    Object.assign(where, { value: answer.where, readOnly: false, placeholder: "All" });
+    fill(note, answer.note, " Excluded and quarantined episodes stay out.");
+  });
+  proposed.catch((failure) => fill(note, h("span.problem", failure.message)));
   const formats = { "": "None", lerobot_v3: "LeRobot v3.0", lerobot_v21: "LeRobot v2.1, for openpi and GR00T" };
   const fields = [
     h("label", "Name", h("input", { name: "name", required: true, autocomplete: "off", placeholder: "mugs" })),
-    h("label", "Its episodes", h("textarea", { name: "where", rows: 4, value: where, placeholder: "All" })),
-    h("p.small", note, " Excluded and quarantined episodes stay out."),
+    h("label", "Its episodes", where),
+    note,
     h("label", "Export", h("select", { name: "export" }, Object.entries(formats).map(([value, text]) => h("option", { value }, text)))),
   ];
-  const save = (values) => post("save", { ...values, export: [values.export].filter(Boolean) });
+  async function save(values) {
+    await proposed;
+    await post("save", { name: values.name, where: where.value, export: [values.export].filter(Boolean) });
+  }
   const values = await dialog("Save as a set in robo_assets.toml", fields, "Save", save);
   if (!values) return;
   go(address("/set", { name: values.name }));

@@ -1,14 +1,13 @@
 // Decisions are saved in turn and in the background, so that the next episode need not wait.
+// Each is made on `chosen`, a Map from an episode's id to what the page showed of it: see seen.py.
 import { events, notify, post } from "./api.js";
 import { button, counted, episodeLink, h } from "./dom.js";
 
 const undoable = [];
-const typedBefore = { reason: [], label: [] };
+const typedBefore = { reason: [], wording: [], label: [] };
 let saving = Promise.resolve();
 let unsaved = 0;
 
-// The content that each id last stood for on the screen. A build elsewhere may renumber episodes.
-export const shownContent = new Map();
 export const saved = () => saving;
 export const isSaving = () => unsaved > 0;
 addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
@@ -35,18 +34,20 @@ export function mayDecide() {
 
 const naming = (ids, count = ids.length) => (ids.length === 1 ? episodeLink(ids[0]) : counted(count, "episode"));
 
-// `done` names it in the past tense.
-export function decide(done, ids, request) {
-  const content = Object.fromEntries(ids.map((id) => [id, shownContent.get(id)]));
+// `done` names it in the past tense. `apply` lays it over what was seen, for the next decision.
+export function decide(done, chosen, request, apply) {
+  const ids = [...chosen.keys()];
+  const seen = structuredClone(Object.fromEntries(chosen));
+  for (const shown of chosen.values()) apply(shown);
   inTurn(async () => {
     // Also one that fails takes its turn, or Undo would reach an earlier one unawares.
     const made = { token: null, done, ids };
     undoable.push(made);
-    const answer = await post("decide", { episode_ids: ids, content, ...request });
+    const answer = await post("decide", { episode_ids: ids, seen, ...request });
     made.token = answer.undo;
-    if (answer.count) notify("ok", `${done}: `, naming(ids, answer.count));
-    else if (!answer.warnings.length) notify("ok", "Nothing needed changing.");
-    for (const warning of answer.warnings) notify("warning", warning);
+    const outcome = answer.count ? [`${done}: `, naming(ids, answer.count)] : "Nothing needed changing";
+    if (answer.warnings.length) notify("warning", outcome, ". ", answer.warnings.join(" "));
+    else notify("ok", outcome, !answer.count && ".");
   }, ["Not saved for ", naming(ids), ". "]);
 }
 
@@ -95,50 +96,65 @@ export function dialog(title, contents, action, submit = () => {}) {
   });
 }
 
-async function askText(title, hint, action, { remembered = [], value = remembered[0] ?? "", ...properties }) {
+// `typed` is what the user has typed for it while the page was loading. `also` is a further button.
+async function askText(title, hint, action, { typed, also, remembered, value = remembered[0] ?? "", ...properties }) {
   if (!mayDecide()) return null;
-  const input = h("input", { name: "text", value, autocomplete: "off", ariaLabel: hint, ...properties });
-  const earlier = remembered.slice(1, 6).map((text) => button(text, () => (input.value = text)));
-  const text = (await dialog(title, [input, h(".row", earlier), h("p.small", hint)], action))?.text.trim() ?? null;
+  const input = h("input", { name: "text", value: typed || value, autocomplete: "off", ariaLabel: hint, ...properties });
+  const offered = remembered.filter((text) => text !== input.value).slice(0, 5);
+  const earlier = offered.map((text) => button(text, () => (input.value = text)));
+  const answer = dialog(title, [input, h(".row", earlier), h("p.small", hint), also], action);
+  if (typed) input.setSelectionRange(typed.length, typed.length);
+  const values = await answer;
+  if (!values) return null;
+  const text = values.text.trim();
   if (text) remembered.splice(0, Infinity, ...new Set([text, ...remembered]));
-  return text;
+  return { ...values, text };
 }
 
-const subject = (ids) => (ids.length === 1 ? ids[0] : counted(ids.length, "episode"));
+const subject = (chosen) => (chosen.size === 1 ? [...chosen.keys()][0] : counted(chosen.size, "episode"));
 
 // Each gives whether the user went through with it.
-export async function exclude(ids) {
-  const options = { remembered: typedBefore.reason, required: true, pattern: ".*\\S.*" };
-  const reason = await askText(`Exclude ${subject(ids)}`, "Why? The raw files stay as they are.", "Exclude", options);
-  if (reason) decide("Excluded", ids, { kind: "exclude", reason });
-  return Boolean(reason);
+export async function exclude(chosen, typed) {
+  const options = { typed, remembered: typedBefore.reason, required: true, pattern: ".*\\S.*" };
+  const answer = await askText(`Exclude ${subject(chosen)}`, "Why? The raw files stay as they are.", "Exclude", options);
+  if (!answer) return false;
+  const reason = answer.text.replace(/\s+/g, " ");
+  decide("Excluded", chosen, { kind: "exclude", reason }, (seen) => (seen.exclusion ??= reason));
+  return true;
 }
 
-// `shown` is one episode as its page shows it, if it does yet. The server keeps what has changed since.
-export async function include(ids, shown) {
+export async function include(chosen) {
   if (!mayDecide()) return false;
-  const question = h("p", "Those that are excluded lose their reasons, and go back into the datasets.");
-  if (ids.length > 1 && !(await dialog(`Include ${subject(ids)}`, question, "Include"))) return false;
-  decide("Included", ids, { kind: "include", seen: shown && { reason: shown.reason } });
+  const count = [...chosen.values()].filter((seen) => seen.exclusion !== undefined).length;
+  const question = h("p", `Excluded among them: ${count}. They lose their reasons, and go back into the datasets.`);
+  if (chosen.size > 1 && !(await dialog(`Include ${subject(chosen)}`, question, "Include"))) return false;
+  decide("Included", chosen, { kind: "include" }, (seen) => delete seen.exclusion);
   return true;
 }
 
-export async function reword(ids, shown) {
-  const hint = "The task's text. Leave it blank to bring back the recorded one.";
-  const task = await askText(`Reword ${subject(ids)}`, hint, "Reword", { value: shown?.task ?? "" });
-  if (task === null || task === shown?.task) return task !== null;
-  decide("Reworded", ids, { kind: "edit", task, seen: shown && { task: shown.task } });
+// `shown` is the text of a single episode. A box that is left as it was opened changes nothing.
+export async function reword(chosen, typed, shown = "") {
+  const hint = `The task's text.${shown && " Clear it to bring back the recorded one."}`;
+  const also = chosen.size > 1 && h("label.row", h("input", { type: "checkbox", name: "recorded" }), "If this is blank, bring back the recorded texts");
+  const answer = await askText(`Reword ${subject(chosen)}`, hint, "Reword", { typed, also, remembered: typedBefore.wording, value: shown });
+  if (!answer) return false;
+  const task = answer.text;
+  if (task !== shown.trim() || answer.recorded) decide("Reworded", chosen, { kind: "edit", task }, (seen) => (seen.wording = task || null));
+  else notify("ok", "No new text was given, so nothing changed.");
   return true;
 }
 
-export async function label(ids, shown, given) {
+export async function label(chosen, typed) {
   const hint = "KEY=VALUE, such as success=false. KEY= removes the label.";
-  const options = { remembered: typedBefore.label, required: true, pattern: "[^=]+=.*" };
-  const text = given ?? (await askText(`Label ${subject(ids)}`, hint, "Label", options));
-  if (!text || !mayDecide()) return false;
+  const options = { typed, remembered: typedBefore.label, required: true, pattern: "[^=]+=.*" };
+  const answer = await askText(`Label ${subject(chosen)}`, hint, "Label", options);
+  return Boolean(answer) && setLabel(chosen, answer.text);
+}
+
+export function setLabel(chosen, text) {
+  if (!mayDecide()) return false;
   const [name, value] = text.split(/=(.*)/).map((part) => part.trim());
-  const seen = shown && { [`label ${name}`]: shown.labels.get(name) ?? null };
-  shown?.labels.set(name, value || null);
-  decide(value ? `Labelled ${text}` : `Removed ${name}`, ids, { kind: "edit", labels: [text], seen });
+  const apply = (seen) => (seen.labels = { ...seen.labels, [name]: value });
+  decide(value ? `Labelled ${text}` : `Removed ${name}`, chosen, { kind: "edit", labels: [text] }, apply);
   return true;
 }

@@ -30,7 +30,7 @@ export function facts(episode, recording, { seek, unlabel }) {
   return [
     h(
       "section.stack.tight",
-      h(".row", tag(episode.status), episode.is_reworded && tag("edited", "reworded"), [...episode.labels].map(labelTag), h("span.small", size.filter(Boolean).join(" · "))),
+      h(".row", tag(episode.status), episode.seen.wording && tag("edited", "reworded"), Object.entries(episode.seen.labels ?? {}).map(labelTag), h("span.small", size.filter(Boolean).join(" · "))),
       episode.reason && h("p.text", { id: "reason" }, episode.reason),
       recording.notes.map((note) => h("p.problem.text", note)),
     ),

@@ -111,12 +111,12 @@ function ranges(signal, joints) {
   return joints.length > 0 && h("div", h("h4", signal), h(".plots.ranges", joints.map(figure)));
 }
 
-function pair({ episode_id, original_id, share, dataset, original_dataset }, cameras) {
+function pair({ episode_id, content_hash, original_id, share, dataset, original_dataset }, cameras) {
   const side = (id, its, ...rest) => {
     const names = cameras.find(([other]) => other === its)?.slice(1) ?? [];
     const film = (name) => h(".film", MOMENTS.map((at) => thumbnail(id, { share: at, name })));
     return h(".stack.tight", names.slice(0, MOST_FILMS).map(film), h(".row", episodeLink(id), rest));
   };
-  const remove = button("Exclude…", () => exclude([episode_id]), "", { className: "decides" });
+  const remove = button("Exclude…", () => exclude(new Map([[episode_id, { content_hash }]])), "", { className: "decides" });
   return h(".pair.copies", side(original_id, original_dataset), side(episode_id, dataset, h("span.small", `${whole(100 * share)}% of its motion is the same`), remove));
 }

@@ -1,7 +1,7 @@
 // One episode: watching it, deciding on it, and going on to the next.
 import { events, get, go, notify } from "./api.js";
 import { changed } from "./browse.js";
-import { decide, dialog, exclude, include, isSaving, label, mayDecide, reword, saved, shownContent } from "./decide.js";
+import { decide, dialog, exclude, include, isSaving, label, mayDecide, reword, saved, setLabel } from "./decide.js";
 import { address, button, fill, h, key, link, percent, table, whole } from "./dom.js";
 import { facts } from "./facts.js";
 import { Frames } from "./frames.js";
@@ -39,10 +39,14 @@ export async function watch(view) {
   signal.throwIfAborted();
   const { recording } = frames;
   const { num_steps } = recording;
-  shownContent.set(id, recording.content_hash);
   const player = new Player(frames, signal);
 
-  let episode; // as the catalog has it, with this page's trims laid over it
+  // The pictures say which recording is meant. Until the side panel is there, no decision has been seen.
+  const { content_hash } = recording;
+  let seen = { content_hash };
+  const chosen = () => new Map([[id, seen]]);
+  let episode; // as the catalog has it
+  let loads = 0;
   let keep = [0, num_steps];
   const [heading, panel, kept, place] = [h(".title"), h(".stack", h("p.soft", "Loading…")), h("span", { id: "kept" }), h("span.soft")];
 
@@ -54,18 +58,14 @@ export async function watch(view) {
     fill(kept, isWhole ? h("span.small.decides", "Drag a handle to trim") : h("b", `Keeps ${range[0]}:${range[1]}, ${whole(range[1] - range[0])} steps`));
   }
 
-  async function trim(range) {
+  function trim(range) {
     if (!mayDecide()) return;
-    await firstLoad;
-    const [start, stop] = [range[0] ?? episode.keep_from ?? 0, range[1] ?? episode.keep_to ?? num_steps];
+    const [start, stop] = [range[0] ?? seen.keep_from ?? 0, range[1] ?? seen.keep_to ?? num_steps];
     if (stop <= start) return notify("ok", "That would keep no step. Move the other end first.");
-    const seen = { keep_from: episode.keep_from, keep_to: episode.keep_to };
     showKeep([start, stop]);
-    if (start === (seen.keep_from ?? 0) && stop === (seen.keep_to ?? num_steps)) return;
     const end = stop === num_steps ? null : stop;
-    const isWhole = start === 0 && end === null;
-    Object.assign(episode, { keep_from: isWhole ? null : start, keep_to: end });
-    decide(isWhole ? "Kept whole" : `Trimmed to ${start}:${stop}`, [id], { kind: "edit", keep: [start, end], seen });
+    const done = start === 0 && end === null ? "Kept whole" : `Trimmed to ${start}:${stop}`;
+    decide(done, chosen(), { kind: "edit", keep: [start, end] }, (shown) => Object.assign(shown, { keep_from: start, keep_to: end }));
   }
 
   const startHere = async () => trim([await player.onScreen(), null]);
@@ -79,24 +79,25 @@ export async function watch(view) {
   }
 
   async function load() {
+    const number = ++loads;
     await saved();
-    // The first is needed even once the page is left, by a trim that waits for it.
-    const latest = await get("episode", { id }, episode && signal);
-    if (episode && isSaving()) return; // it is out of date already
-    episode = { ...latest, labels: new Map(Object.entries(latest.labels)) };
-    if (!line.isDragged()) showKeep([episode.keep_from ?? 0, episode.keep_to ?? num_steps]);
+    const latest = await get("episode", { id }, signal);
+    if (number < loads || isSaving()) return; // it is out of date already, and another load follows
+    episode = latest;
+    seen = { ...latest.seen, content_hash };
+    if (!line.isDragged()) showKeep([seen.keep_from ?? 0, seen.keep_to ?? num_steps]);
     line.showFindings(episode.findings);
     fill(heading, h("h3.clipped", { title: episode.task }, episode.task || "No task"), h("code.soft", id));
-    fill(panel, decisions(), facts(episode, recording, { seek, unlabel: (name) => label([id], episode, `${name}=`) }));
+    fill(panel, decisions(), facts(episode, recording, { seek, unlabel: (name) => setLabel(chosen(), `${name}=`) }));
   }
 
   const act = {
-    x: () => exclude([id]),
-    i: () => include([id], episode),
-    r: () => reword([id], episode),
-    l: () => label([id], episode),
-    s: () => label([id], episode, "success=true"),
-    f: () => label([id], episode, "success=false"),
+    x: (_, typed) => exclude(chosen(), typed),
+    i: () => include(chosen()),
+    r: (_, typed) => reword(chosen(), typed, seen.wording ?? episode?.task ?? ""),
+    l: (_, typed) => label(chosen(), typed),
+    s: () => setLabel(chosen(), "success=true"),
+    f: () => setLabel(chosen(), "success=false"),
   };
 
   function decisions() {
@@ -115,12 +116,15 @@ export async function watch(view) {
     );
   }
 
-  async function move(by) {
-    const all = await ids;
-    const next = all.includes(id) && all[all.indexOf(id) + by];
+  function move(by) {
     if (signal.aborted) return;
-    if (next) go(address("/episode", changed(filter, { id: next })));
-    else notify("ok", `This is the ${by > 0 ? "last" : "first"} episode of the list.`);
+    view.loading(async () => {
+      const all = await ids;
+      const next = all.includes(id) && all[all.indexOf(id) + by];
+      if (signal.aborted) return;
+      if (next) go(address("/episode", changed(filter, { id: next })));
+      else notify("ok", `This is the ${by > 0 ? "last" : "first"} episode of the list.`);
+    });
   }
 
   function setSpeed(value) {
@@ -173,8 +177,7 @@ export async function watch(view) {
   else player.toggle();
   player.run();
 
-  const firstLoad = load();
-  firstLoad.catch((failure) => fill(panel, h("p.problem.text", failure.message)));
+  load().catch((failure) => fill(panel, h("p.problem.text", failure.message)));
   events.addEventListener("changed", load, { signal });
   ids.then((all) => {
     const at = all.indexOf(id);
@@ -183,7 +186,7 @@ export async function watch(view) {
     if (all[at + 1]) (upcoming = { id: all[at + 1], frames: Frames.open(all[at + 1]) }).frames.catch(() => {});
   });
 
-  const thenNext = (name) => async () => (await act[name]()) && move(1);
+  const thenNext = (name) => async (...given) => (await act[name](...given)) && move(1);
   view.keys = {
     ...Object.fromEntries(Object.keys(act).map((name) => [name, thenNext(name)])),
     " ": () => player.toggle(),
