@@ -110,6 +110,17 @@ def outdated_edits(catalog: DuckDBPyConnection) -> list[str]:
     return column(catalog, "SELECT episode_id FROM edits WHERE is_outdated")
 
 
+def missing_exclusion_hashes(catalog: DuckDBPyConnection) -> dict[str, str]:
+    """Of the episodes whose line in exclusions.csv has none, and is in no doubt."""
+    query = """
+        SELECT episode_id, e.trajectory_hash
+        FROM stored.exclusions x JOIN episodes e USING (episode_id)
+        WHERE x.trajectory_hash IS NULL AND e.trajectory_hash IS NOT NULL
+            AND severity IS DISTINCT FROM 'warning'
+    """
+    return dict(ask(catalog, query).rows)
+
+
 def missing_hashes(catalog: DuckDBPyConnection) -> dict[str, str]:
     """Of the episodes whose line in edits.csv was typed without one."""
     query = """

@@ -73,7 +73,8 @@ def exclude_episodes(
         hashes = curation.trajectory_hashes_of(catalog, episode_ids)
         lines = {name: Exclusion(printable(reason), hashes.get(name)) for name in episode_ids}
         moved = curation.moved_lines(catalog, "exclusions")
-        change_exclusions(home, add=lines, moved=moved, log=decision.changes)
+        missing = curation.missing_exclusion_hashes(catalog)
+        change_exclusions(home, add=lines, moved=moved, hashes=missing, log=decision.changes)
         decision.warnings += _changed_since_build(catalog, home, episode_ids)
     return decision
 
@@ -83,7 +84,10 @@ def include_episodes(catalog: DuckDBPyConnection, home: Home, episode_ids: list[
     excluded = {moved.get((listed, line.trajectory_hash), listed) for listed, line in lines}
     decision = Decision(EXCLUSIONS, home.exclusions_file, sorted(excluded & {*episode_ids}))
     if decision.episode_ids:
-        change_exclusions(home, remove=decision.episode_ids, moved=moved, log=decision.changes)
+        missing = curation.missing_exclusion_hashes(catalog)
+        change_exclusions(
+            home, remove=decision.episode_ids, moved=moved, hashes=missing, log=decision.changes
+        )
     return decision
 
 

@@ -26,9 +26,14 @@ def change_exclusions(
     add: Mapping[str, Exclusion] | None = None,
     remove: Iterable[str] = (),
     moved: Moves | None = None,
+    hashes: Mapping[str, str] | None = None,
     log: list[Change] | None = None,
 ) -> None:
+    """`hashes` are for the lines that have none."""
     with EXCLUSIONS.changing(home, home.exclusions_file, moved or {}, log) as lines:
+        for episode_id, missing in (hashes or {}).items():
+            if episode_id in lines and not lines[episode_id].trajectory_hash:
+                lines[episode_id] = lines[episode_id]._replace(trajectory_hash=missing)
         for episode_id, (reason, content) in (add or {}).items():
             line, cells = lines.get(episode_id, Line([])), [" ".join(reason.split())]
             lines[episode_id] = line._replace(cells=cells, trajectory_hash=content)

@@ -16,7 +16,6 @@ from robo_assets.catalog.exclusion_targets import (
     Present,
     exclusion_targets,
     present_episodes,
-    trajectory_hashes,
 )
 from robo_assets.catalog.exclusions import Exclusion
 from robo_assets.core.edit import Edit
@@ -25,6 +24,7 @@ from robo_assets.core.findings import Finding, in_variant
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow
 from robo_assets.core.names import printable, split_key
+from robo_assets.episodes.following import trajectory_hashes
 from robo_assets.episodes.near_duplicates import SIGNATURE
 from robo_assets.episodes.robots import robot_of
 from robo_assets.episodes.source import EpisodeSource
@@ -52,6 +52,7 @@ def manifest_rows(path: Path) -> Rows:
             "edits": manifest.fingerprint.edits,
             "excluded": manifest.fingerprint.excluded,
             "summary": manifest.summary,
+            "layout": manifest.layout and manifest.layout.items,
         },
     )
     for output in manifest.files:
@@ -72,7 +73,7 @@ def manifest_rows(path: Path) -> Rows:
     yield from _observations(
         manifest.episodes,
         in_variant(manifest.variant_and_name[0], manifest.findings),
-        trajectory_hashes(manifest),
+        trajectory_hashes(manifest, RECIPES),
     )
 
 

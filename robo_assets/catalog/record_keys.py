@@ -41,13 +41,14 @@ def list_records(home: Home) -> RecordKeys:
     keys[f"heads {digest(heads)}"] = partial(loading.head_rows, heads)
 
     exclusions = read_exclusions(home)
-    # A line follows its episode, so what it stands for can change with any build.
-    keys[f"exclusions {digest(exclusions, bool(exclusions) and heads)}"] = partial(
-        loading.exclusion_rows, home, exclusions
-    )
+    # A line follows its episode, so what it stands for can change with any build. One without
+    # a hash also depends on when its file was saved.
+    state = digest(exclusions, heads, home.exclusions_file.stat().st_mtime_ns) if exclusions else ""
+    keys[f"exclusions {state}"] = partial(loading.exclusion_rows, home, exclusions)
 
     edits = read_edits(home)
-    keys[f"edits {digest(edits, bool(edits) and heads)}"] = partial(loading.edit_rows, home, edits)
+    state = digest(edits, heads, home.edits_file.stat().st_mtime_ns) if edits else ""
+    keys[f"edits {state}"] = partial(loading.edit_rows, home, edits)
 
     keys |= _changeable(home, manifests.failed_attempt_paths(home), loading.failed_attempt_rows)
     return keys | _changeable(home, snapshots, partial(loading.snapshot_rows, home))

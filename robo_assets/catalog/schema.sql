@@ -22,7 +22,7 @@ CREATE TABLE stored.materializations (
     record VARCHAR, asset VARCHAR, partition_key VARCHAR, variant VARCHAR, run_id VARCHAR,
     finished_at TIMESTAMPTZ, settings JSON, code_version VARCHAR, data_version VARCHAR,
     retired BOOLEAN, folder VARCHAR, parents VARCHAR[], summary JSON, edits MAP(VARCHAR, VARCHAR),
-    excluded MAP(VARCHAR, VARCHAR)
+    excluded MAP(VARCHAR, VARCHAR), layout VARCHAR[]
 );
 
 -- Manifests that this home has only from the lineage of a snapshot.
@@ -349,7 +349,7 @@ WHERE rule IS NULL
 UNION ALL
 SELECT
     NULL, NULL, episode_id, d.path, 'edit_without_hash', 'warning',
-    'Line ' || line || ' has no trajectory_hash, so it would also be applied to a new recording.',
+    'Line ' || line || ' has no trajectory_hash, so it could come to be applied to a new recording.',
     'The next `robo-assets edit` of any episode fills it in.'
 FROM stored.edits d JOIN stored.chosen_episodes e USING (episode_id)
 WHERE d.trajectory_hash IS NULL AND NOT is_outdated AND e.trajectory_hash IS NOT NULL
@@ -407,10 +407,18 @@ JOIN main.lineage_history l ON l.materialization_id = s.materialization_id;
 
 CREATE VIEW snapshot_episodes AS
 SELECT DISTINCT
-    o.snapshot, o.asset, o.partition_key, o.materialization_id, o.episode_id, e.content_hash
+    o.snapshot, o.asset, o.partition_key, o.materialization_id, o.episode_id, e.content_hash,
+    e.trajectory_hash
 FROM stored.snapshot_origins o
 JOIN stored.ancestors a ON a.record = o.materialization_id
 JOIN stored.episodes e ON e.record = a.ancestor AND e.episode_id = o.episode_id;
+
+-- Each episode of a snapshot that has another id now, as it was renamed or renumbered since.
+CREATE VIEW stored.moved_since_snapshot AS
+SELECT DISTINCT s.materialization_id, s.episode_id AS former_id, e.episode_id
+FROM main.snapshot_episodes s
+ANTI JOIN main.episodes same USING (episode_id, trajectory_hash)
+JOIN main.episodes e ON e.trajectory_hash = s.trajectory_hash;
 
 -- A trainer reads these from the raw folders.
 CREATE VIEW snapshot_pins AS

@@ -245,6 +245,8 @@ def test_a_line_that_moves_displaces_no_other(lab):
 def test_a_typed_line_gets_its_hash_unless_it_is_outdated(lab):
     lab.home.edits_file.write_text(f"{HEADER}lerobot/pick#1,0,2,,\n")
     assert (served(lab, 4, 5, 6), lab.sql(RULES)) == ([4, 2, 6], [("edit_without_hash",)])
+    assert served(lab, 5, 6) == [2, 6]
+    lab.home.edits_file.touch()  # now nothing tells which of the two it was typed for
     assert served(lab, 5, 6) == [5]
     assert "Dropped" in lab.cli("edit", "lerobot/pick#1", "--label", "a=b").stderr
     assert served(lab, 5, 6) == [5, 6]

@@ -54,10 +54,39 @@ def test_it_does_not_choose_between_two_copies(lab, rewrite):
     assert "are those of lerobot/pick#0, lerobot/pick#3" in message
 
 
-def test_a_typed_line_goes_by_its_id_and_a_renumbering_is_told(lab, rewrite):
+def test_a_typed_line_follows_what_had_its_id_and_the_next_command_adds_the_hash(lab, rewrite):
     lab.home.exclusions_file.write_text("episode_id,reason\nlerobot/pick#1,typed\n")
     rewrite(4, 5, 6)
+    assert (lengths_served(lab), lab.sql(RULES)) == ([5, 6], [("exclusion_followed",)])
+    lab.do("exclude", "lerobot/pick#2", "--reason", "dropped")
+    lab.build()
+    assert lab.sql("SELECT count(trajectory_hash) FROM exclusions") == [(2,)]
+    assert (lab.sql(EXCLUDED), lab.sql(RULES)) == ([(4,), (6,)], [])
+
+
+def test_a_line_that_is_typed_after_a_renumbering_goes_by_its_id_and_that_is_told(lab, rewrite):
+    write_episodes(lab.raw / "lerobot/pick", (4, 5, 6))
+    lab.home.exclusions_file.write_text("episode_id,reason\nlerobot/pick#1,typed\n")
+    lab.build()
     assert (lengths_served(lab), lab.sql(RULES)) == ([4, 6], [("exclusion_outdated",)])
+
+
+def test_a_renamed_task_escapes_no_exclusion_made_before_its_build_or_on_a_copy(lab):
+    lab.configure(recordings.SMALL)
+    recordings.yor(lab, "fold/ep_1", 1), recordings.yor(lab, "fold/ep_2", 2)
+    shutil.copytree(lab.raw / "yor/fold/ep_2", lab.raw / "yor/fold/ep_3")
+    lab.do("exclude", "raw/yor/fold/ep_1", "raw/yor/fold/ep_3", "--reason", "dropped")
+    lab.build()
+    (lab.raw / "yor/fold").rename(lab.raw / "yor/towel")
+    lab.build(prune=True)
+    assert lab.sql("SELECT DISTINCT episode_id FROM lineage") == [("yor/towel/ep_2",)]
+
+
+def test_a_snapshot_is_affected_by_an_episode_that_it_holds_under_another_id(lab, rewrite):
+    lab.build()
+    lab.do("snapshot", "create", "paper")
+    rewrite(4, 6)
+    assert "affected: paper" in lab.do("exclude", "lerobot/pick#1", "--reason", "dark").stderr
 
 
 @pytest.mark.parametrize(

@@ -137,7 +137,7 @@ def test_an_excluded_episode_that_is_still_served_is_a_finding(folding):
     shutil.move(away, folding.raw / "yor")
     assert rules_after_a_build() == []
     shutil.move(folding.raw / "yor/fold/ep_1", folding.raw / "yor/fold/ep_01")
-    assert rules_after_a_build() == [("exclusion_unmatched", "yor/fold/ep_1")]
+    assert rules_after_a_build() == [("exclusion_followed", "yor/fold/ep_01")]
 
 
 @pytest.mark.parametrize(
