@@ -20,6 +20,7 @@ from robo_assets.episodes.robots import robot_of
 from robo_assets.episodes.set_index import Member
 from robo_assets.episodes.source import EpisodeSource
 from robo_assets.formats.so100_index import Split
+from robo_assets.sets.named_episodes import NamedEpisodes
 
 _CAMERA_LINES = 10
 _UNEDITED = Edit()
@@ -33,6 +34,7 @@ class Objection(NamedTuple):
 EXCLUDED = Objection("excluded", "`robo-assets include` puts them back.")
 QUARANTINED = Objection("quarantined", "Mend what their own findings name.")
 _EDIT_OUTDATED = Objection("its edit may be of another recording", "`edit` them again, or undo it.")
+_ID_REUSED = Objection("its id is named for another recording", "See the finding set_id_missing.")
 _NOT_CHOSEN = Objection("not chosen by `where`", "Widen `where` to take them.")
 _NOT_SELECTED = Objection("not in the MimicGen selection", "Leave `selection` out.")
 
@@ -92,6 +94,7 @@ class Membership:
         self._parents = [(s, parent) for s in sources for parent in request.upstream[s.asset]]
         self._left_out: dict[Objection, list[tuple[str, str]]] = defaultdict(list)  # id, dataset
         self.candidates: list[Candidate] = []
+        self._named = NamedEpisodes(request, sources, folder, where)
         chosen = self.matching(where)
         order = {episode_id: place for place, episode_id in enumerate(selection or ())}
         for source, parent in self._parents:
@@ -102,6 +105,8 @@ class Membership:
             for row in table.episodes:
                 if chosen is not None and row.episode_id not in chosen:
                     self._leave_out(_NOT_CHOSEN, row, parent.name)
+                elif row.episode_id in self._named.in_doubt:
+                    self._leave_out(_ID_REUSED, row, parent.name)
                 elif request.edits.get(row.episode_id, _UNEDITED).is_outdated:
                     self._leave_out(_EDIT_OUTDATED, row, parent.name)
                 elif row.episode_id in request.excluded:
@@ -147,7 +152,7 @@ class Membership:
             for table in tables
             for row in table.episodes
         )
-        return matching_ids(where, rows, self._folder)
+        return matching_ids(self._named.as_now(where), rows, self._folder)
 
     def _leave_out(self, objection: Objection, row: EpisodeRow, partition: str) -> None:
         self._left_out[objection].append((row.episode_id, _dataset(row, partition)))
@@ -226,6 +231,7 @@ class Membership:
                 f"Left out {counted(len(episodes), 'episode')} of {_datasets(episodes)}: {reason}."
             )
             yield info("episodes_left_out", self._folder, cause, remedy)
+        yield from self._named.findings
         yield from self._duplicates()
         yield from self._copies_of_excluded()
         splits = {

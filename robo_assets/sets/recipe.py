@@ -10,6 +10,7 @@ from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Pipeline, Recipe, Request, Scope, Upstream
 from robo_assets.episodes.set_index import read_set, relative_data_root
 from robo_assets.episodes.source import EpisodeSource
+from robo_assets.sets.id_literals import id_context
 from robo_assets.settings.sets import SetsSettings
 
 if TYPE_CHECKING:
@@ -56,7 +57,8 @@ class TrainingSet(Recipe[SetsSettings]):
     def context(self, scope: Scope[SetsSettings], name: str) -> Mapping[str, Any]:
         way = relative_data_root(scope.home.root, self.folder(scope, name))
         cameras = list(scope.settings.sets[name].cameras or ())
-        return {"the way from the index to the data": way, "the order of `cameras`": cameras}
+        context = {"the way from the index to the data": way, "the order of `cameras`": cameras}
+        return context | id_context(self.settings(scope, name))
 
     def plan(self, request: Request[SetsSettings]) -> Plan:
         from robo_assets.sets.planning import plan_training_set
