@@ -32,9 +32,7 @@ def frame_origins(
     catalog: DuckDBPyConnection, home: Home, output: Output, frame: int, stream: str | None = None
 ) -> Answer:
     """A row in the columns of `frame_lineage` for each stream that has this frame."""
-    build = _Build(catalog, home, output, frame)
-    ranges = build.pictures(output.output_path)
-    ranges += _SIGNALS[build.asset](build) if build.asset in _SIGNALS else []
+    ranges = frame_ranges(catalog, home, output, frame)
     lengths: dict[str, int] = defaultdict(int)
     for frames in ranges:
         lengths[frames.stream] = max(lengths[frames.stream], frames.output_start + frames.count)
@@ -53,6 +51,15 @@ def frame_origins(
             source = frames.episode_id, frames.source_path, place
             rows.append((*output.key.values(), frames.stream, frame, *source))
     return Answer(ask(catalog, "FROM frame_lineage_history LIMIT 0").columns, rows)
+
+
+def frame_ranges(
+    catalog: DuckDBPyConnection, home: Home, output: Output, frame: int
+) -> list[Frames]:
+    """All of the file's. In an index, only those that have `frame` are sure to have positions."""
+    build = _Build(catalog, home, output, frame)
+    ranges = build.pictures(output.output_path)
+    return [*ranges, *(_SIGNALS[build.asset](build) if build.asset in _SIGNALS else ())]
 
 
 class _Build:

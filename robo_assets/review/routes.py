@@ -47,7 +47,9 @@ class _Query(Struct, frozen=True):
     asset: str = TrainingSet.asset
     name: str = ""
     path: str = ""
+    episode: Count | None = None
     frame: Count | None = None
+    frame_index: Count | None = None
 
 
 class _Undo(Struct, frozen=True):
@@ -114,14 +116,22 @@ class _Api:
             return tracing.outputs_like(catalog, query.path)
 
     def trace(self, request: Request, query: _Query) -> object:
+        if query.frame_index is not None and query.episode is None:
+            raise UsageError("A frame_index counts within an episode. Give the episode too.")
+        frame = query.frame if query.frame_index is None else query.frame_index
         with self._catalog.cursor() as catalog:
-            return tracing.trace(catalog, self._home, self._footage, query.path, query.frame)
+            place = query.path, query.episode, frame
+            return tracing.trace(catalog, self._home, self._footage, *place)
 
     def status(self, request: Request, query: _Query) -> object:
         return self.builds.not_fresh()
 
     def progress(self, request: Request, query: _Query) -> object:
         return self.builds.progress()
+
+    def _save(self, new: saving_sets.NewSet) -> None:
+        with self._catalog.cursor() as catalog:
+            saving_sets.save_set(catalog, self._home, new)
 
     def routes(self) -> list[BaseRoute]:
         reads = [self.home, self.episodes, self.ids, self.where, self.episode, self.recording]
@@ -131,9 +141,7 @@ class _Api:
             *(Route(f"/{read.__name__}", self._reading(read)) for read in reads),
             self._writing("/decide", deciding.Request, self._decisions.make),
             self._writing("/undo", _Undo, lambda undo: self._decisions.undo(undo.token)),
-            self._writing(
-                "/save", saving_sets.NewSet, lambda n: saving_sets.save_set(self._home, n)
-            ),
+            self._writing("/save", saving_sets.NewSet, self._save),
             self._writing("/build", dict, lambda _: self.builds.start()),
             self._writing("/stop", dict, lambda _: self.builds.stop()),
         ]

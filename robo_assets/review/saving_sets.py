@@ -9,12 +9,14 @@ import tomlkit
 from duckdb import DuckDBPyConnection
 from msgspec import Struct
 
+from robo_assets.catalog.curation import trajectory_hashes_of
 from robo_assets.catalog.queries import column, listed
 from robo_assets.config.loading import checked, load_config, read_toml
 from robo_assets.core.errors import BadInput, UsageError
 from robo_assets.core.home import Home
 from robo_assets.core.names import counted, sql_literal
 from robo_assets.review import browsing
+from robo_assets.sets.id_literals import IdLiteral, id_literals, with_literals
 from robo_assets.sets.where import matching_ids
 from robo_assets.settings.sets import ExportFormat, SetsSettings
 from robo_assets.store.atomic_io import write_atomically
@@ -45,22 +47,33 @@ def proposed_where(
         if {"changed", "broken"}.isdisjoint(wanted.chosen.get("status", ())):
             _require_usable(home, wanted.condition)
             notes.append("New episodes that match will join it.")
-            return {"where": wanted.condition, "note": " ".join(notes)}
+            return {"where": _with_hashes(catalog, wanted.condition), "note": " ".join(notes)}
     notes.append(
         "A set cannot ask about findings, sets or outputs, so this lists the "
-        f"{counted(len(ids), 'episode')} by id. Ids move when a dataset is renumbered; to keep to "
-        "these very episodes, label them, and save a filter on that label."
+        f"{counted(len(ids), 'episode')} by id. The hash beside each id lets the set follow "
+        "that very recording when its dataset is renumbered or renamed."
     )
     where = f"episode_id IN ({', '.join(map(sql_literal, ids))})" if ids else "false"
-    return {"where": where, "note": " ".join(notes)}
+    return {"where": _with_hashes(catalog, where), "note": " ".join(notes)}
 
 
-def save_set(home: Home, new: NewSet) -> None:
+def _with_hashes(catalog: DuckDBPyConnection, where: str) -> str:
+    """Each id then says which recording it means."""
+    hashes = trajectory_hashes_of(catalog, [literal.episode_id for literal in id_literals(where)])
+    return with_literals(
+        where,
+        lambda one: IdLiteral(one.episode_id, one.trajectory_hash or hashes.get(one.episode_id)),
+    )
+
+
+def save_set(catalog: DuckDBPyConnection, home: Home, new: NewSet) -> None:
     """It only adds lines at the end of the file."""
     if home.embedded:
         raise UsageError(f"{home.root} is a command's output, which takes no sets. Use a home.")
     _require_usable(home, new.where)
-    values = {"where": new.where.strip()} | ({"export": new.export} if new.export else {})
+    values = {"where": _with_hashes(catalog, new.where.strip())} | (
+        {"export": new.export} if new.export else {}
+    )
     path = Path(os.path.realpath(home.config_file))
     with lock(home, "config"):
         load_config(home)

@@ -1,5 +1,6 @@
 """From an episode to the outputs that hold it, and from an output's frame to the raw one."""
 
+import posixpath
 from typing import Any
 
 from duckdb import DuckDBPyConnection
@@ -7,8 +8,10 @@ from duckdb import DuckDBPyConnection
 from robo_assets.catalog.changed_raw import changed_or_broken
 from robo_assets.catalog.queries import ask, column
 from robo_assets.catalog.why import OUTPUTS, Output, chain, doubt
+from robo_assets.catalog.why_episode_frame import ENTRY_FILES, episode_frame_origins
 from robo_assets.catalog.why_frame import frame_origins
 from robo_assets.core.home import Home
+from robo_assets.formats.lerobot.info import INFO_FILE
 from robo_assets.review.footage import Footage, NotFound
 from robo_assets.review.live_catalog import records
 from robo_assets.review.timeline import step_of
@@ -50,23 +53,36 @@ def holders(catalog: DuckDBPyConnection, episode_id: str) -> list[dict[str, Any]
 
 
 def outputs_like(catalog: DuckDBPyConnection, typed: str) -> list[str]:
+    """Exports' folders first, and then the files that hold frames."""
     query = f"""
-        SELECT path FROM ({OUTPUTS}) WHERE contains(lower(path), lower($typed))
-        ORDER BY output_path NOT IN (SELECT output_path FROM stored.frames), path
+        SELECT path FROM (
+            SELECT path, 1 + (output_path NOT IN (SELECT output_path FROM stored.frames))::INT
+            FROM ({OUTPUTS})
+            UNION ALL
+            SELECT path[:-length($entry) - 1], 0 FROM ({OUTPUTS}) WHERE ends_with(path, $entry)
+        ) t(path, rank)
+        WHERE contains(lower(path), lower($typed)) ORDER BY rank, path
         LIMIT {_SUGGESTIONS}
     """
-    return column(catalog, query, typed=typed)
+    return column(catalog, query, typed=typed, entry=f"/{INFO_FILE}")
 
 
 def trace(
-    catalog: DuckDBPyConnection, home: Home, footage: Footage, path: str, frame: int | None
+    catalog: DuckDBPyConnection,
+    home: Home,
+    footage: Footage,
+    path: str,
+    episode: int | None,
+    frame: int | None,
 ) -> dict[str, Any]:
     """Unlike `why`, it looks at no file that the catalog does not list."""
-    found = ask(catalog, f"FROM ({OUTPUTS}) WHERE path = $path", path=home.relative(path)).rows
-    if not found:
-        raise NotFound(f"{path} is no output of this home. Type a part of its name, and choose.")
-    output = Output(*found[0])
-    columns, rows = ([], []) if frame is None else frame_origins(catalog, home, output, frame)
+    output = _listed_output(catalog, home, path)
+    if episode is not None:
+        columns, rows = episode_frame_origins(catalog, home, output, episode, frame or 0)
+    elif frame is not None:
+        columns, rows = frame_origins(catalog, home, output, frame)
+    else:
+        columns, rows = [], []
     origins = [dict(zip(columns, row, strict=True)) for row in rows]
     for origin in origins:
         origin["step"] = None
@@ -80,6 +96,15 @@ def trace(
                 origin["source_frame"],
             )
     return {"origins": origins, "chain": list(chain(catalog, output)), "doubt": doubt(home, output)}
+
+
+def _listed_output(catalog: DuckDBPyConnection, home: Home, typed: str) -> Output:
+    """A dataset's folder stands for its entry file."""
+    for name in ("", *ENTRY_FILES):
+        path = home.relative(posixpath.normpath(posixpath.join(typed, name)))
+        if found := ask(catalog, f"FROM ({OUTPUTS}) WHERE path = $path", path=path).rows:
+            return Output(*found[0])
+    raise NotFound(f"{typed} is no output of this home. Type a part of its name, and choose.")
 
 
 def _is_as_built(catalog: DuckDBPyConnection, output: Output, episode_id: str) -> bool:

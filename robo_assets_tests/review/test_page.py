@@ -158,6 +158,20 @@ def test_find_the_worst_episode_trim_it_and_see_the_export_change(three, serve, 
     assert (page.title(), tree(three.raw)) == ("home · robo-assets review", raw)
 
 
+def test_trace_takes_an_exports_episode_and_frame_index(three, serve, page):
+    serve(three).visit(page, "/trace")
+    page.get_by_label("File").fill("out/lerobot_v3/mine")
+    expect(page.locator("datalist option").first).to_have_attribute("value", "out/lerobot_v3/mine")
+    page.get_by_label("Episode").fill("1")
+    page.get_by_label("Frame").fill("9")
+    page.keyboard.press("Enter")
+    page.wait_for_url("**episode=1&frame=9")
+    expect(page.get_by_role("link", name="lerobot/ada#1, step 9")).to_have_count(4)
+    page.get_by_role("link", name="lerobot/ada#1, step 9").first.click()
+    at_step(page, 9)
+    assert numbers_on_screen(page) == [29, 29]
+
+
 def test_decisions_by_keyboard_move_on_and_can_be_undone(three, serve, page):
     def answer(key, text):
         page.keyboard.press(key)

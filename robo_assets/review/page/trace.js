@@ -9,12 +9,15 @@ export async function trace({ main, query, signal }) {
     const paths = await get("outputs", { path: typed }, signal);
     if (typed === path.value) fill(suggestions, paths.map((value) => h("option", { value })));
   }
-  const path = h("input", { value: query.get("path") ?? "", placeholder: "An output's file: type a part of its name", ariaLabel: "File", required: true, oninput: suggest });
+  const path = h("input", { value: query.get("path") ?? "", placeholder: "An output's file or folder: type a part of its name", ariaLabel: "File", required: true, oninput: suggest });
   path.setAttribute("list", suggestions.id);
-  const frame = h("input.short", { type: "number", min: 0, value: query.get("frame") ?? "", placeholder: "Frame", ariaLabel: "Frame" });
-  const onsubmit = (event) => (event.preventDefault(), go(address("/trace", { path: path.value, frame: frame.value || null })));
-  const result = h(".stack", state("Where did a frame come from?", "Choose a file of an export, a set or a snapshot, and a frame in it, counted from 0."));
-  fill(main, h(".narrow.stack", h("h2", "Trace"), h("form.search", { onsubmit }, path, frame, h("button.primary", "Trace"), suggestions), result));
+  const count = (name, value) => h("input.short", { type: "number", min: 0, value: value ?? "", placeholder: name, ariaLabel: name });
+  const episode = count("Episode", query.get("episode"));
+  const frame = count("Frame", query.get("frame_index") ?? query.get("frame"));
+  const title = episode.value ? `Episode ${episode.value}, frame ${frame.value || 0}` : `Frame ${frame.value}`;
+  const onsubmit = (event) => (event.preventDefault(), go(address("/trace", { path: path.value, episode: episode.value || null, frame: frame.value || null })));
+  const result = h(".stack", state("Where did a frame come from?", "Choose the folder of an export or a set, an episode_index and a frame_index. Or choose any output's file, and a frame of that file, counted from 0."));
+  fill(main, h(".narrow.stack", h("h2", "Trace"), h("form.search", { onsubmit }, path, episode, frame, h("button.primary", "Trace"), suggestions), result));
   suggest();
   if (!query.has("path")) return;
 
@@ -30,7 +33,7 @@ export async function trace({ main, query, signal }) {
     fill(
       result,
       doubt && h("p.problem.text", doubt),
-      origins.length > 0 && card(`Frame ${query.get("frame")}`, table(["Stream", "Raw file", "Its frame or row", "Watch it"], origins.map(origin))),
+      origins.length > 0 && card(title, table(["Stream", "Raw file", "Its frame or row", "Watch it"], origins.map(origin))),
       card("How the file was made", h("pre", chain.join("\n"))),
     );
   } catch (failure) {
