@@ -155,6 +155,7 @@ def test_answers_are_current_without_write_access(folding, monkeypatch):
         raise OSError(errno.EROFS, "Read-only file system")
 
     monkeypatch.setattr(refreshing, "lock", refuse)
+    monkeypatch.setattr("robo_assets.store.home_copies.lock", refuse)
     before = tree(folding.root)
     assert folding.sql("SELECT status FROM episodes ORDER BY 1") == [("excluded",), ("ok",)]
     assert tree(folding.root) == before
