@@ -42,6 +42,10 @@ class _Export(Recipe[SetsSettings]):
         root = self._root(scope, name)
         return root, root.with_name(root.name + VALIDATION_SUFFIX)
 
+    def derived_files(self) -> Mapping[str, Sequence[str]]:
+        """GR00T N1.6 computes these from the rows, by the slices that modality.json names."""
+        return {"meta/relative_stats.json": ("data", "meta/modality.json")}
+
     def settings(self, scope: Scope[SetsSettings], name: str) -> Mapping[str, Any]:
         return {key: getattr(scope.settings.sets[name], key) for key in _USED}
 
