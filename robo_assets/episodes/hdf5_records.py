@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
+from robo_assets.core.limits import MAX_COLUMN_DIM, MAX_STEPS, MAX_VALUES
 from robo_assets.core.names import counted, printable, some
 from robo_assets.episodes.quality.lengths import unequal_lengths
 from robo_assets.episodes.record import Episode, Hdf5Signal, Hdf5Track
@@ -50,6 +51,7 @@ class Steps:
         if actions is None or not _is_numeric(actions):
             cause = f"It has no numeric `{self.actions}`, or they are empty."
             raise BadInput("demo_without_actions", self.path, cause, _WRITE_AGAIN)
+        require_sane_shape(self.path, self.actions, actions.shape)
         self.count = len(actions)
 
     def dataset(self, name: str) -> hdf5.Node | None:
@@ -68,6 +70,7 @@ class Steps:
                 others = some(self.members(folder), 12) or "nothing"
                 cause = f"It has no numeric {name}; {folder or 'the episode'} holds {others}."
                 raise BadInput("signal_missing", self.path, cause, remedy)
+            require_sane_shape(self.path, name, dataset.shape)
             self._require_rows(name, len(dataset))
             width = math.prod(dataset.shape[1:])
             short = name.rpartition("/")[2]
@@ -122,7 +125,10 @@ class Steps:
             return None
         if dataset is None or not (is_raw or hdf5.is_encoded_stream(dataset)):
             held = "no array" if dataset is None else f"{dataset.dtype} of shape {dataset.shape}"
-            cause = f"{name} holds {held}, not (steps, height, width, 3) bytes or JPEG pictures."
+            cause = (
+                f"{name} holds {held}, not JPEG pictures or (steps, height, width, 3) bytes of up "
+                f"to {hdf5.MAX_PIXELS:,} pixels."
+            )
             remedy = "Write the file again, or use a set that does without this camera."
             raise BadInput("camera_unusable", self.path, cause, remedy)
         self._require_rows(name, len(dataset))
@@ -142,6 +148,22 @@ class Steps:
             raise BadInput("rows_missing", self.path, cause, _WRITE_AGAIN)
         remedy = "The rows after the last action are not used. Exclude it if they came first."
         self.findings += unequal_lengths(self.path, {name: rows}, self.count, "action", remedy)
+
+
+def require_sane_shape(path: Path, name: str, shape: Sequence[int]) -> None:
+    """A tiny file can declare any shape."""
+    if (
+        shape[0] > MAX_STEPS
+        or math.prod(shape[1:]) > MAX_COLUMN_DIM
+        or math.prod(shape) > MAX_VALUES
+    ):
+        cause = (
+            f"{name} declares {counted(shape[0], 'step')} of "
+            f"{counted(math.prod(shape[1:]), 'number')}, whether or not they were written. The "
+            f"limits are {MAX_STEPS:,} steps, {MAX_COLUMN_DIM:,} numbers a step and "
+            f"{MAX_VALUES:,} in all."
+        )
+        raise hdf5.too_large(path, cause)
 
 
 def without_column(column: str, fault: Finding) -> Finding:

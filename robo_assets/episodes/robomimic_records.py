@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from itertools import count, takewhile
+from itertools import count
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -12,12 +12,14 @@ from msgspec.structs import replace
 from robo_assets.core.errors import BadInput
 from robo_assets.core.names import some
 from robo_assets.episodes import robosuite_env
+from robo_assets.episodes.grippers import as_deltas
 from robo_assets.episodes.hdf5_records import Hdf5Episode, Steps, named, text
 from robo_assets.episodes.record import ACTION, STATE, Episode, Hdf5Signal, ReplayTrack, Signal
 from robo_assets.formats import hdf5
 from robo_assets.formats.hdf5 import Node
 
 REPLAY_SIDE = 256
+GIVE_FPS = "Give `fps` in [hdf5.files]."
 
 _POSITION, _AXIS_ANGLE = ("x", "y", "z"), ("rx", "ry", "rz")
 _QUATERNION, _FINGERS = ("qx", "qy", "qz", "qw"), ("finger_0", "finger_1")
@@ -85,6 +87,7 @@ class DemoFile:
         columns: Mapping[str, str] | None = None,
         upside_down: bool | None = None,
         bgr: bool | None = None,
+        fps: float | None = None,
     ) -> Hdf5Episode:
         """One that can be replayed and has no pictures gets a ReplayTrack for each camera."""
         if (demo := hdf5.group_at(self.path, self.data, name)) is None:
@@ -96,7 +99,7 @@ class DemoFile:
         layout = self._layout(observed, meta, action)
         keys, parts = _usual_state(layout, observed)
         usual = [f"obs/{key}" for key in keys]
-        signals: dict[str, Signal] = {ACTION: self._action(layout, action)}
+        signals: dict[str, Signal] = {ACTION: self._action(layout, action, observed)}
         lacks, assumed = {}, []
         if state:
             signals[STATE] = steps.signal(state, "Correct `state` in the config.")
@@ -113,7 +116,7 @@ class DemoFile:
             upside_down = self.is_upside_down if self._convention else layout == "libero"
             assumed += [] if self._convention else ["upside_down"]
         tracks = steps.tracks("obs", all_cameras=False, upside_down=upside_down, bgr=bgr)
-        hertz = robosuite_env.control_hertz(self._environment)
+        hertz = fps or robosuite_env.control_hertz(self.path, self._environment, GIVE_FPS)
         task = self._language(meta)
         assumed += [setting for setting, said in (("fps", hertz), ("task", task)) if not said]
         episode = Episode(
@@ -149,16 +152,22 @@ class DemoFile:
         )
         return "robocasa" if in_kitchen and action.dim == len(_ROBOCASA_ORDER) else "robomimic"
 
-    def _action(self, layout: str, action: Hdf5Signal) -> Hdf5Signal:
+    def _action(self, layout: str, action: Hdf5Signal, observed: list[str]) -> Hdf5Signal:
+        robots = max(robosuite_env.robot_count(self._environment), _robots_observed(observed))
         environment = self._environment or (None if layout == "robomimic" else {})
-        if robosuite_env.is_robosuite(environment):
-            is_absolute = robosuite_env.has_absolute_control(environment)
-            action = replace(action, control="absolute" if is_absolute else "delta")
         if layout == "robocasa":
-            return replace(named(action, _ROBOCASA_ACTION), order=_ROBOCASA_ORDER)
-        return (
-            named(action, _ARM_ACTION) if robosuite_env.moves_end_effector(environment) else action
-        )
+            action = replace(named(action, _ROBOCASA_ACTION), order=_ROBOCASA_ORDER)
+        elif robosuite_env.moves_end_effector(environment):
+            action = named(action, _arms_action(robots))
+        if not robosuite_env.is_robosuite(environment):
+            return action
+        if robosuite_env.has_absolute_control(environment):
+            return replace(action, control="absolute")
+        each, rest = divmod(action.dim or 0, robots)
+        if action.parts or rest or "robot0_gripper_qpos" not in observed:
+            return as_deltas(action)
+        # Whatever its controller, a robot's gripper comes last.
+        return as_deltas(action, range(each - 1, each * robots, each))
 
     def _language(self, meta: Any) -> str:
         match meta, self._problem:
@@ -177,14 +186,29 @@ class DemoFile:
         )
 
 
+def _arms_action(robots: int) -> Mapping[str, Sequence[str]]:
+    """robosuite puts its robots' actions one after the other."""
+    if robots == 1:
+        return _ARM_ACTION
+    return {
+        f"robot{number}_{part}": [f"robot{number}_{name}" for name in names]
+        for number in range(robots)
+        for part, names in _ARM_ACTION.items()
+    }
+
+
 def _usual_state(layout: str, observed: list[str]) -> tuple[Sequence[str], Mapping[str, Any]]:
     """The keys in `obs`, and their parts."""
     if layout == "libero":
         return _LIBERO_KEYS, _LIBERO_STATE
     if layout == "robocasa":
         return _ROBOCASA_KEYS, _ROBOCASA_STATE
-    further = takewhile(lambda number: f"robot{number}_eef_pos" in observed, count(1))
-    return [f"robot{number}_{key}" for number in (0, *further) for key in _ARM_KEYS], _ARM_STATE
+    robots = range(_robots_observed(observed))
+    return [f"robot{number}_{key}" for number in robots for key in _ARM_KEYS], _ARM_STATE
+
+
+def _robots_observed(observed: list[str]) -> int:
+    return next(number for number in count(1) if f"robot{number}_eef_pos" not in observed)
 
 
 def _replayed(steps: Steps) -> list[ReplayTrack]:

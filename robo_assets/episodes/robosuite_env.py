@@ -1,6 +1,10 @@
 """What robomimic's `env_args` says of a simulator."""
 
+from pathlib import Path
 from typing import Any
+
+from robo_assets.core.errors import BadInput
+from robo_assets.core.limits import RATES, is_rate
 
 DEFAULT_HERTZ = 20  # robosuite's
 _NOT_ARMS = ("torso", "head", "base", "legs")
@@ -41,11 +45,22 @@ def _is_absolute(controller: Any) -> bool:
     return False  # robosuite's default
 
 
-def control_hertz(environment: Any) -> float | None:
+def control_hertz(path: Path, environment: Any, remedy: str) -> float | None:
+    """None where the file states none. The default never stands in for a senseless one."""
     match environment:
-        case {"env_kwargs": {"control_freq": int(hertz) | float(hertz)}} if 0 < hertz < 1e6:
-            return float(hertz)
+        case {"env_kwargs": {"control_freq": hertz}} if hertz is not None:
+            if is_rate(hertz):
+                return float(hertz)
+            cause = f"Its `control_freq` is {hertz!r:.40}, not a rate {RATES}."
+            raise BadInput("hdf5_rate", path, cause, remedy)
     return None
+
+
+def robot_count(environment: Any) -> int:
+    match environment:
+        case {"env_kwargs": {"robots": [_, *others]}}:
+            return 1 + len(others)
+    return 1
 
 
 def moves_end_effector(environment: Any) -> bool:

@@ -19,6 +19,8 @@ from robo_assets.core.names import human_bytes, printable
 from robo_assets.formats.files import check_file
 
 MAX_ARRAY_BYTES = 256 << 20
+MAX_CHUNK_BYTES = 1 << 30  # a compressed chunk is unpacked whole
+MAX_PIXELS = 8192 * 8192
 MAX_MEMBERS = 100_000  # groups and datasets below one group
 _MAX_SOFT_LINKS = 16  # in a row, as in HDF5 itself
 
@@ -145,18 +147,24 @@ def array_at(path: AnyPath, parent: Node, name: str) -> NDArray[Any] | None:
     """The whole dataset `name`, if there is one. Its size is checked before it is read."""
     if (dataset := _dataset_id(path, parent, name)) is None:
         return None
-    shape, dtype = dataset.shape, dataset.dtype
-    if (size := math.prod(shape) * dtype.itemsize) > MAX_ARRAY_BYTES:
-        raise BadInput(
-            "hdf5_too_large",
+    require_readable_size(path, dataset)
+    values = np.zeros(dataset.shape, dataset.dtype)
+    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
+    return values
+
+
+def require_readable_size(path: AnyPath, dataset: Node) -> None:
+    """`dataset` is a low-level one, the `id` of the other kind."""
+    if (size := math.prod(dataset.shape) * dataset.dtype.itemsize) > MAX_ARRAY_BYTES:
+        raise too_large(
             path,
             f"{_name(dataset)} would take {human_bytes(size)}, and the limit is "
             f"{human_bytes(MAX_ARRAY_BYTES)}.",
-            "Check that the file is what you think it is.",
         )
-    values = np.zeros(shape, dtype)
-    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
-    return values
+
+
+def too_large(path: AnyPath, cause: str) -> BadInput:
+    return BadInput("hdf5_too_large", path, cause, "Check that the file is what you think it is.")
 
 
 def picture_streams(path: AnyPath, parent: Node, name: str) -> dict[str, Node]:
@@ -170,7 +178,7 @@ def is_picture_stream(node: Node) -> bool:
         getattr(node, "ndim", 0) == 4
         and (node.shape[3], node.dtype) == (3, np.uint8)
         and all(node.shape)
-        and math.prod(node.shape[1:]) <= MAX_ARRAY_BYTES
+        and math.prod(node.shape[1:3]) <= MAX_PIXELS
     )
 
 
@@ -203,28 +211,28 @@ def json_attribute(node: Node, name: str) -> Any:
         return None
 
 
-def check_self_contained(path: AnyPath, group: Node) -> None:
-    """Refuses a group that `copy_group` could not copy whole from this file alone."""
+def check_self_contained(path: AnyPath, group: Node) -> list[Node]:
+    """Refuses a group that `copy_group` could not copy whole from this file alone.
+
+    Gives the datasets below it.
+    """
     list(group.attrs.values())  # damage among them would show only in the copy
-    pending, seen = [group.id], {group.id}
+    pending, seen, datasets = [group.id], {group.id}, []
     for count, (parent, name) in enumerate(
         (group_id, name) for group_id in pending for name in group_id
     ):
         if count == MAX_MEMBERS:
-            raise BadInput(
-                "hdf5_too_large",
-                path,
-                f"{_name(group.id)} has more than {MAX_MEMBERS:,} members.",
-                "Check that the file is what you think it is.",
-            )
+            raise too_large(path, f"{_name(group.id)} has more than {MAX_MEMBERS:,} members.")
         member = _follow(path, parent, name)
         if member is None:
             raise _not_contained(path, _name(parent, name), "is a link that leads nowhere")
         if isinstance(member, h5py.h5d.DatasetID):
             _check_storage(path, member)
+            datasets.append(h5py.Dataset(member, readonly=True))
         elif isinstance(member, h5py.h5g.GroupID) and member not in seen:
             seen.add(member)
             pending.append(member)
+    return datasets
 
 
 def copy_group(group: Node, parent: Node, name: str) -> Node:
@@ -266,6 +274,14 @@ def _check_storage(path: AnyPath, dataset: Node) -> None:
         raise _not_contained(path, _name(dataset), "keeps its data in another file")
     if dataset.get_type().detect_class(h5py.h5t.REFERENCE):
         raise _not_contained(path, _name(dataset), "holds references, which a copy would lose")
+    if properties.get_nfilters():
+        size = math.prod(properties.get_chunk()) * dataset.get_type().get_size()
+        if size > MAX_CHUNK_BYTES:
+            raise too_large(
+                path,
+                f"{_name(dataset)} has chunks of {human_bytes(size)}, and the limit is "
+                f"{human_bytes(MAX_CHUNK_BYTES)}.",
+            )
 
 
 def _check_filters(path: AnyPath, dataset: Node) -> None:

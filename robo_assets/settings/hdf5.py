@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 from msgspec.structs import asdict
 
+from robo_assets.core.limits import MAX_FPS, MIN_FPS
 from robo_assets.core.settings import Folder, Only, Settings, require_below_raw
 
 _Text = Annotated[str, Meta(pattern=r"\S")]
@@ -19,7 +20,7 @@ class FileSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     task: Annotated[_Text | None, Meta(description="The task's text.")] = None
     robot_type: Annotated[_Text | None, Meta(description="The robot's name.")] = None
     license: Annotated[_Text | None, Meta(description="For an export's dataset card.")] = None
-    fps: Annotated[float, Meta(gt=0, le=10_000, description="Steps a second.")] | None = None
+    fps: Annotated[float, Meta(ge=MIN_FPS, le=MAX_FPS, description="Steps a second.")] | None = None
     control: Annotated[
         Literal["absolute", "delta", "unknown"] | None,
         Meta(description='The kind of action: "absolute", "delta" or "unknown".'),
@@ -36,6 +37,10 @@ class FileSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     ] = None
     bgr: Annotated[
         bool | None, Meta(description="Whether red and blue are stored in each other's place.")
+    ] = None
+    zeros_recorded: Annotated[
+        bool | None,
+        Meta(description="Whether poses and pictures of all zeros were really recorded."),
     ] = None
 
     def __post_init__(self) -> None:

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info, warning
+from robo_assets.core.limits import MAX_FPS as MAX_FPS
+from robo_assets.core.limits import RATES, is_rate
 from robo_assets.formats.json_files import read_json
 
 INFO_FILE = "meta/info.json"
 VERSIONS = ("v2.0", "v2.1", "v3.0")
-MAX_FPS = 10_000
 SOURCE_EPISODE, SOURCE_STEP = "source.episode_id", "source.step"  # the lineage in our exports
 # Columns that place a row in its dataset. An export writes its own.
 BOOKKEEPING = (
@@ -88,9 +89,9 @@ def read_info(dataset: Path, findings: list[Finding]) -> DatasetInfo:
     features = declared.get("features")
     if not isinstance(features, dict) or not all(isinstance(f, dict) for f in features.values()):
         raise invalid_metadata(path, "`features` must give an object for each feature.")
-    fps = declared.get("fps")
-    if isinstance(fps, bool) or not isinstance(fps, int | float) or not 0 < fps <= MAX_FPS:
-        raise invalid_metadata(path, f"`fps` is {fps!r:.60}, not a rate up to {MAX_FPS:,}.")
+    fps: Any = declared.get("fps")
+    if not is_rate(fps):
+        raise invalid_metadata(path, f"`fps` is {fps!r:.60}, not a rate {RATES}.")
     robot_type = declared.get("robot_type")
     if not isinstance(robot_type, str | None):
         raise invalid_metadata(path, f"`robot_type` is {robot_type!r:.60}, not text.")

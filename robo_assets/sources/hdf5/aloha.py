@@ -1,6 +1,5 @@
 """A file of ALOHA's or ACT's recorder as an episode."""
 
-import math
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,8 +7,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from robo_assets.core.errors import BadInput
+from robo_assets.core.limits import RATES, is_rate
 from robo_assets.episodes.hdf5_records import Hdf5Episode, Steps, named
 from robo_assets.episodes.record import ACTION, STATE, Episode, Signal
+from robo_assets.episodes.robomimic_records import GIVE_FPS
 from robo_assets.formats import hdf5
 from robo_assets.settings.hdf5 import FileSettings
 
@@ -69,7 +70,7 @@ def _stated_rate(path: Path, file: hdf5.Node) -> float | None:
     if (stated := file.attrs.get("fps")) is None:
         return None
     with suppress(TypeError, ValueError):
-        if 0 < (rate := float(np.asarray(stated).item())) < math.inf:
+        if is_rate(rate := float(np.asarray(stated).item())):
             return rate
-    cause = f"Its attribute `fps` is {stated!r:.40}, which is no rate."
-    raise BadInput("hdf5_rate", path, cause, "Give `fps` in [hdf5.files].")
+    cause = f"Its attribute `fps` is {stated!s:.40}, not a rate {RATES}."
+    raise BadInput("hdf5_rate", path, cause, GIVE_FPS)

@@ -15,9 +15,11 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted, some
 from robo_assets.episodes.checking import check_episode
+from robo_assets.episodes.grippers import as_deltas
 from robo_assets.episodes.hdf5_records import Hdf5Episode, arrays_hash, without_column
+from robo_assets.episodes.hdf5_written import WrittenRows
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import ACTION, STATE, Episode, ReplayTrack
+from robo_assets.episodes.record import ACTION, STATE, Episode, Hdf5Track, ReplayTrack
 from robo_assets.episodes.robomimic_records import DemoFile
 from robo_assets.episodes.stored_table import Checked
 from robo_assets.formats import hdf5
@@ -25,6 +27,8 @@ from robo_assets.settings.hdf5 import FileSettings
 from robo_assets.sources.hdf5.aloha import aloha_episode
 
 _DEMO_NAME = re.compile(r"demo_([0-9]{1,18})")
+_UNWRITTEN = "Write the file again with only the steps that were recorded, or exclude the episode."
+_IF_RECORDED = " If those values were recorded, set zeros_recorded = true for it in [hdf5.files]."
 
 
 def check_file(path: Path, settings: FileSettings) -> Iterator[Checked | Finding]:
@@ -92,6 +96,7 @@ def _demo(reader: EpisodeReader, file: DemoFile, name: str, settings: FileSettin
         columns=settings.columns,
         upside_down=settings.upside_down,
         bgr=settings.bgr,
+        fps=settings.fps,
     )
     checked = _checked(reader, file.path, file.data.file, described, settings)
     assert checked.episode
@@ -113,18 +118,22 @@ def _checked(
 ) -> Checked:
     episode, findings = described.episode, list(described.findings)
     action = episode.signals[ACTION]
-    signals = episode.signals | {
-        ACTION: replace(action, control=settings.control or action.control)
-    }
-    replayed = [track for track in episode.cameras if isinstance(track, ReplayTrack)]
+    if settings.control == "delta":
+        action = as_deltas(action)
+    elif settings.control:
+        action = replace(action, control=settings.control, absolute_parts=())
     episode = replace(
-        episode,
-        fps=settings.fps or episode.fps,
-        signals=signals,
-        cameras=[] if replayed else episode.cameras,
+        episode, fps=settings.fps or episode.fps, signals=episode.signals | {ACTION: action}
     )
+    written = WrittenRows(
+        path, file, episode, _UNWRITTEN, _IF_RECORDED, bool(settings.zeros_recorded)
+    )
+    episode = _with_readable_columns(reader, written, episode, findings)
+    replayed = [track for track in episode.cameras if isinstance(track, ReplayTrack)]
+    if replayed:
+        written.require_states(f"{replayed[0].demo}/states")
     episode, quality = check_episode(
-        reader, _with_readable_columns(reader, episode, findings), simulated=described.simulated
+        reader, _with_written_cameras(written, episode, findings), simulated=described.simulated
     )
     trajectory = arrays_hash(*(hdf5.array_at(path, file, name) for name in described.trajectory))
     facts: dict[str, Any] = quality.facts | {
@@ -137,12 +146,14 @@ def _checked(
 
 
 def _with_readable_columns(
-    reader: EpisodeReader, episode: Episode, findings: list[Finding]
+    reader: EpisodeReader, written: WrittenRows, episode: Episode, findings: list[Finding]
 ) -> Episode:
     """A fault in the state or the action costs the episode, and in another column only that."""
     signals, unread = dict(episode.signals), list(episode.unread_columns)
     for name, signal in episode.signals.items():
         try:
+            with hdf5.decoding(signal.path):
+                written.require_signal(name)
             is_bad = ~np.isfinite(reader.signals(episode, name)[name])
             if is_bad.any():
                 cause = (
@@ -157,3 +168,19 @@ def _with_readable_columns(
             unread.append(name)
             del signals[name]
     return replace(episode, signals=signals, unread_columns=unread)
+
+
+def _with_written_cameras(
+    written: WrittenRows, episode: Episode, findings: list[Finding]
+) -> Episode:
+    """Without replayed ones, too."""
+    tracks, broken = [], dict(episode.broken_cameras)
+    for track in (track for track in episode.cameras if isinstance(track, Hdf5Track)):
+        try:
+            with hdf5.decoding(track.path):
+                written.require_track(track)
+            tracks.append(track)
+        except BadInput as failure:
+            broken[track.camera] = failure.finding.cause
+            findings.append(replace(failure.finding, camera=track.camera))
+    return replace(episode, cameras=tracks, broken_cameras=broken)

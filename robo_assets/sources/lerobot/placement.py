@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from robo_assets.core.errors import BadInput, FindingError
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.inputs import Input, RawFile
+from robo_assets.core.limits import MAX_STEPS
 from robo_assets.core.names import counted
 from robo_assets.formats.files import check_file
 from robo_assets.formats.lerobot.info import DatasetInfo, read_info
@@ -102,6 +103,13 @@ def place_episodes(
         cause = f"It counts {declared.total_episodes:,} episodes, but {len(episodes):,} are listed."
         findings.append(info("episode_total", declared.path, cause))
     return placement
+
+
+def require_sane_length(path: Path, rows: int) -> None:
+    """Of one episode. A tiny file can hold millions of equal rows."""
+    if rows > MAX_STEPS:
+        cause = f"The episode has {rows:,} rows; the limit is {MAX_STEPS:,}."
+        raise BadInput("parquet_too_large", path, cause, "Split it into shorter episodes.")
 
 
 def still_listed(source: Input, gone: Sequence[str], *, changed: bool) -> list[str]:
@@ -209,6 +217,7 @@ class _RowSearch:
             cause = f"Its rows lie in {len(runs):,} separate places."
             remedy = "Give each episode its own episode_index, and keep its rows together."
             raise BadInput("rows_scattered", self._dataset / runs[0].file, cause, remedy)
+        require_sane_length(self._dataset / runs[0].file, runs[0].stop - runs[0].start)
         if runs[0].file != listed_file:
             cause = f"It is listed in {listed_file}, but is read from {runs[0].file}, where it is."
             notes[episode.index] = warning("wrong_data_file", episode.listed_in, cause, _MEND_LIST)

@@ -13,9 +13,10 @@ from robo_assets.core.errors import BadInput, TransientError, did_you_mean
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.names import counted, printable, some
 from robo_assets.episodes.checking import check_motion
-from robo_assets.episodes.hdf5_records import arrays_hash
+from robo_assets.episodes.hdf5_records import arrays_hash, require_sane_shape
+from robo_assets.episodes.hdf5_written import WrittenRows
 from robo_assets.episodes.quality.lengths import unequal_lengths
-from robo_assets.episodes.record import STATE, Episode, Hdf5Signal, episode_facts
+from robo_assets.episodes.record import STATE, Episode, Hdf5Signal, Hdf5Track, episode_facts
 from robo_assets.formats import hdf5
 from robo_assets.formats.hdf5 import Node
 from robo_assets.sources.mimicgen.episode import demo_episode
@@ -160,14 +161,17 @@ def _scan_demo(path: Path, data: Node, name: str, environment: Any) -> ScannedDe
 
 def _read_demo(path: Path, data: Node, name: str, environment: Any) -> ScannedDemo:
     group = hdf5.group_at(path, data, name)
-    actions = None if group is None else hdf5.array_at(path, group, "actions")
+    actions = None if group is None else hdf5.dataset_at(path, group, "actions")
     if actions is None or not actions.ndim or not actions.size or actions.dtype.kind not in "fiub":
         remedy = "Copy the file again, or exclude the demo."
         raise BadInput("demo_without_actions", path, "It has no numeric `actions`.", remedy)
-    hdf5.check_self_contained(path, group)
+    require_sane_shape(path, "actions", actions.shape)
+    actions = actions[()]
+    datasets = hdf5.check_self_contained(path, group)
 
     episode, picture = demo_episode(path, group, name, actions.shape, environment)
     states = hdf5.array_at(path, group, "states")
+    _require_written(path, group, name, episode, datasets)
     quality = check_motion(episode, actions, _observed(path, group, episode), _simulated(states))
     remedy = "Generate or extract the demo again, or exclude it."
     findings = [
@@ -187,6 +191,26 @@ def _read_demo(path: Path, data: Node, name: str, environment: Any) -> ScannedDe
         episode_facts(episode, picture) | quality.facts,
         [_about_demo(name, finding) for finding in findings],
     )
+
+
+def _require_written(
+    path: Path, demo: Node, name: str, episode: Episode, datasets: list[Node]
+) -> None:
+    """A shard copies every dataset, so none may have rows that were never written."""
+    written = WrittenRows(path, demo.file, episode, "Generate the demo again, or exclude it.")
+    for dataset in datasets:
+        written.require_stored(dataset, len(dataset) if dataset.shape else 1)
+    if isinstance(state := episode.signals.get(STATE), Hdf5Signal):
+        for place in state.datasets:
+            require_sane_shape(path, place, demo.file[place].shape)
+    if getattr(demo.get("states"), "ndim", 0) == 2:
+        written.require_states(f"data/{name}/states")
+    for signal in episode.signals:
+        with suppress(TransientError):  # observations can be copied without their filter's plugin
+            written.require_signal(signal)
+    for track in (track for track in episode.cameras if isinstance(track, Hdf5Track)):
+        with suppress(TransientError):
+            written.require_track(track)
 
 
 def _observed(path: Path, demo: Node, episode: Episode) -> NDArray[Any] | None:

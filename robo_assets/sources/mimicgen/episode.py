@@ -61,9 +61,10 @@ def demo_episode(
         Hdf5Track(camera=key, path=str(path), count=len(stream), dataset=f"{place}/obs/{key}")
         for key, stream in streams.items()
     ]
+    hertz = robosuite_env.control_hertz(path, environment, "Mend its `env_args`.")
     episode = Episode(
         robot_type=robosuite_env.robot_type(environment),
-        fps=robosuite_env.control_hertz(environment) or robosuite_env.DEFAULT_HERTZ,
+        fps=hertz or robosuite_env.DEFAULT_HERTZ,
         num_steps=num_steps,
         signals=signals,
         cameras=cameras,

@@ -45,7 +45,7 @@ _UNKNOWN = "unknown"
 class EpisodeTimes(EpisodeSource[MimicGenSettings]):
     asset = "episode_times"
     description = "Each success of one MimicGen worker, with its true time and its source demo."
-    version = 1
+    version = 2
     format = "parquet"
     partitioned_by = "worker"
     uses = ("source", "filter_key", "timezone", "worker_prefixes")
