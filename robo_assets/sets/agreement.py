@@ -2,22 +2,30 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import combinations
 from pathlib import Path
 from statistics import median
 from typing import TypeVar
 
 import numpy as np
+from msgspec.structs import replace
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info, warning
+from robo_assets.core.limits import MAX_COLUMN_DIM, MAX_DIM, MAX_FPS, RATES, is_rate
 from robo_assets.core.names import counted, some
+from robo_assets.episodes.grippers import as_deltas, usual_grippers
 from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, ReplayTrack, Signal
 from robo_assets.episodes.robots import robot_name
 from robo_assets.episodes.set_index import Feature
 from robo_assets.sets.cameras import camera_names
-from robo_assets.sets.joints import are_named, names_as_read, plain_name
-from robo_assets.sets.membership import Candidate
-from robo_assets.sets.remedies import Remedies, as_toml, by_ids
+from robo_assets.sets.extents import SignalExtents, state_follows_action
+from robo_assets.sets.joints import are_misplaced, are_named, names_as_read, plain_name
+from robo_assets.sets.membership import Candidate, Membership
+from robo_assets.sets.remedies import Remedies, by_ids
+from robo_assets.sets.unit_rules import is_converted, only_these, unit_rules
+from robo_assets.sets.units import misfits
+from robo_assets.settings.convert_rules import SAME_UNITS
 from robo_assets.settings.sets import SetSettings
 from robo_assets.settings.so100_cameras import choose_cameras
 
@@ -26,15 +34,22 @@ T = TypeVar("T")
 SAME_RATE = 0.02  # a recorder's clock wanders by less
 
 _GROUPS_SHOWN = 8
+_LARGEST_ENLARGED = 2048 * 2048  # pixels
 
 
 class Agreement:
     """Each method raises BadInput if the candidates disagree, and adds warnings to `findings`."""
 
-    def __init__(self, name: str | None, settings: SetSettings, folder: Path) -> None:
-        """`name` is None for the set of the `export` command, whose settings are flags."""
-        self._name, self._settings, self._folder = name, settings, folder
-        self._remedies = Remedies(name, settings)
+    def __init__(
+        self, name: str | None, settings: SetSettings, folder: Path, *, is_preset: bool = False
+    ) -> None:
+        """`name` is None for the set of the `export` command, whose settings are flags.
+
+        The SO-100 preset has no `convert`.
+        """
+        self._settings, self._folder, self._is_preset = settings, folder, is_preset
+        self._remedies = Remedies(name, settings, "so100.sets" if is_preset else "sets")
+        self._thinned_of_unknown_kind: set[str] = set()
         self.findings: list[Finding] = []
 
     def require_complete(self, candidates: Sequence[Candidate]) -> None:
@@ -47,6 +62,9 @@ class Agreement:
                     f" Or, for all: {self._remedies.under('task', '…')}." if what == "task" else ""
                 )
                 raise BadInput("set_incomplete", lacking[0].episode.paths[0], cause, remedy)
+        for candidate in candidates:
+            for name, signal in candidate.episode.signals.items():
+                _require_slices_fit(candidate, name, signal)
 
     def shared_cameras(self, candidates: Sequence[Candidate]) -> list[str]:
         groups = _grouped(candidates, lambda one: tuple(sorted(camera_names(one.episode))))
@@ -81,10 +99,26 @@ class Agreement:
                 remedy = f"Fit them to one: {self._remedies.under('size', list(min(groups)))}."
                 raise self._mixed(f"several sizes of the camera {track.camera}", described, remedy)
             recorded = next(iter(groups), (track.height or 0, track.width or 0))
-            sizes[track.camera] = self._settings.size or recorded
+            sizes[track.camera] = height, width = self._settings.size or recorded
+            if height * width > max(_LARGEST_ENLARGED, *(h * w for h, w in (*groups, recorded))):
+                cause = (
+                    f"`size` would enlarge the camera {track.camera} from {recorded[0]}x"
+                    f"{recorded[1]} to {height}x{width}. The limit for that is "
+                    f"{_LARGEST_ENLARGED:,} pixels."
+                )
+                remedy = f"Give a smaller one: {self._remedies.under('size', list(recorded))}."
+                raise BadInput("set_too_large", self._folder, cause, remedy)
         return sizes
 
     def rate(self, candidates: Sequence[Candidate]) -> float:
+        # A LeRobot episode whose timestamps run even faster is listed with the highest rate.
+        if absurd := [
+            one for one in candidates if not is_rate(_rate(one)) or _rate(one) == MAX_FPS
+        ]:
+            fault = "too fast" if _rate(absurd[0]) >= MAX_FPS else "too slowly"
+            cause = f"The clock of {_described(absurd)} runs {fault} for a rate {RATES} fps."
+            remedy = "Mend their timestamps, which may be in other units than seconds."
+            raise BadInput("set_rate", absurd[0].episode.paths[0], cause, remedy)
         groups: dict[float, list[Candidate]] = {}
         for candidate in sorted(candidates, key=_rate):
             lowest = next(reversed(groups), 0.0)
@@ -99,6 +133,7 @@ class Agreement:
             fault = "several rates" if len(rates) > 1 else f"a lower rate than {fps:g} fps"
             raise self._mixed(fault, described, remedy)
         thinned = [one for one in candidates if is_thinned(_rate(one), fps)]
+        self._require_steps_left(thinned, fps)
         by_control = _grouped(thinned, lambda one: one.episode.signals[ACTION].control)
         if deltas := by_control.get("delta"):
             cause = (
@@ -106,13 +141,23 @@ class Agreement:
                 "so that would shrink the motion."
             )
             raise BadInput("set_rate", self._folder, cause, "Leave `fps` out, or narrow `where`.")
-        if unknown := by_control.get("unknown"):
-            cause = (
-                f"{fps:g} fps drops steps of {_described(unknown)}. If their actions are deltas, "
-                "that shrinks the motion."
-            )
-            self.findings.append(warning("set_rate", self._folder, cause, "Check what they are."))
+        self._thinned_of_unknown_kind = {
+            one.row.episode_id for one in by_control.get("unknown", ())
+        }
         return fps
+
+    def _require_steps_left(self, thinned: Sequence[Candidate], fps: float) -> None:
+        if not is_rate(fps):
+            cause = f"`fps` is {fps:g}, not a rate {RATES}."
+            raise BadInput("set_rate", self._folder, cause, "Give the steps a second.")
+        # The second step that is taken is the one nearest to 1 / fps seconds.
+        if short := [one for one in thinned if 1 < len(one.kept_steps) <= _rate(one) / fps + 0.5]:
+            cause = (
+                f"{fps:g} fps would leave only a single step of {_described(short)}, such as "
+                f"{short[0].row.episode_id}, which lasts "
+                f"{len(short[0].kept_steps) / _rate(short[0]):.3g} s."
+            )
+            raise BadInput("set_rate", self._folder, cause, "Raise `fps`, or exclude them.")
 
     def features(self, candidates: Sequence[Candidate]) -> dict[str, Feature]:
         def shape(candidate: Candidate) -> str:
@@ -122,6 +167,11 @@ class Agreement:
 
         if len(shapes := _grouped(candidates, shape)) > 1:
             raise self._mixed("several shapes", shapes, self._remedies.narrow(next(iter(shapes))))
+        for name, signal in candidates[0].episode.signals.items():
+            if name in (STATE, ACTION) and (signal.dim or 0) > MAX_DIM:
+                cause = f"Its {name} has {signal.dim:,} numbers a step; the limit is {MAX_DIM:,}."
+                remedy = f"Check that the right columns are read as the {name}."
+                raise BadInput("set_too_large", signal.path, cause, remedy)
         controls = _grouped(candidates, lambda one: one.episode.signals[ACTION].control)
         if "absolute" in controls and "delta" in controls:
             described = {str(kind): group for kind, group in controls.items()}
@@ -135,10 +185,28 @@ class Agreement:
             self._require_same_order(name, candidates, _slices)
         for name in vectors:
             self._compare_joints(name, candidates)
-        return {
+        features = {
             name: _feature([candidate.episode.signals[name] for candidate in candidates])
             for name in names
         }
+        return features | {ACTION: self._with_gripper(features[ACTION], candidates[0])}
+
+    def _with_gripper(self, action: Feature, candidate: Candidate) -> Feature:
+        """For deltas that have no names. Only the slices follow the custom, and never a value."""
+        is_stated = any(rule.grippers is not None for rule in self._settings.convert)
+        if action.control != "delta" or action.parts or are_named(action.names) or is_stated:
+            return action
+        places = usual_grippers(action.dim)
+        sliced = as_deltas(candidate.episode.signals[ACTION], places)
+        names = [action.names[place] if action.names else str(place) for place in places]
+        taken = f"{' and '.join(names)} as a gripper, by custom" if names else "none as a gripper"
+        cause = (
+            "The actions are deltas, and do not say which joint is a gripper, whose commands are "
+            f"absolute. The set takes {taken}."
+        )
+        remedy = f"Name them, or [] for none, {self._remedies.convert([{'grippers': names}])}"
+        self.findings.append(warning("gripper_unnamed", self._folder, cause, remedy))
+        return replace(action, parts=sliced.parts, absolute_parts=sliced.absolute_parts)
 
     def _require_same_order(
         self,
@@ -170,11 +238,16 @@ class Agreement:
             signals = candidate.episode.signals
             if STATE in signals and labels(signals[STATE]) != labels(signals[ACTION]):
                 rule["only"] = signal
-        table = f"[sets.{self._name}]" if self._name else "[sets.export] in a --config FILE"
-        return f"To put them in one order, add to {table}: convert = [{as_toml(rule)}]. Or: "
+        return f"To put them in one order, write {self._remedies.convert([rule])}. Or: "
 
     def _compare_joints(self, signal: str, candidates: Sequence[Candidate]) -> None:
         groups = _grouped(candidates, lambda one: _joints(one.episode.signals[signal]))
+        if any(are_misplaced(one, other) for one, other in combinations(groups, 2)):
+            remedy = (
+                "If they are the same joints, give them one `order` in the set's `convert`. Or: "
+            )
+            fault = f"other joints in the same places of the {signal}"
+            raise self._mixed(fault, _by_joints(groups), remedy + self._remedies.only(groups))
         if len(groups) > 1:
             cause = f"The {signal}'s joints are pooled by position. {_listed(_by_joints(groups))}"
             remedy = "Check that they are the same joints in the same order."
@@ -189,12 +262,16 @@ class Agreement:
         shared = {name for name, *_ in frozenset.intersection(*groups)} - {STATE, ACTION, TIMESTAMP}
         others = {name for group in groups for name, *_ in group} - {STATE, ACTION, TIMESTAMP}
         unread = {name for candidate in candidates for name in candidate.episode.unread_columns}
+        signals = candidates[0].episode.signals
+        too_wide = {name for name in shared if (signals[name].dim or 0) > MAX_COLUMN_DIM}
+        in_raw = "Read them from the raw rows that `source.episode_id` and `source.step` name."
         for left_out, why, remedy in (
+            (too_wide, f"They have over {MAX_COLUMN_DIM:,} numbers a step.", in_raw),
             (others - shared, "Not every episode has them in one shape.", "Narrow `where`."),
             (
                 unread - others,
                 "They are no plain vectors, or hold numbers of their own dataset's tasks.",
-                "Read them from the raw rows that `source.episode_id` and `source.step` name.",
+                in_raw,
             ),
         ):
             if left_out:
@@ -206,7 +283,7 @@ class Agreement:
                 cause = f"{name} is {' and '.join(sorted(dtypes))}, and becomes float64."
                 remedy = "That rounds whole numbers above 2^53. Narrow `where` if it holds such."
                 self.findings.append(info("column_types_mixed", self._folder, cause, remedy))
-        return sorted(shared)
+        return sorted(shared - too_wide)
 
     def robot_type(self, candidates: Sequence[Candidate]) -> str | None:
         robots = _grouped(candidates, lambda one: robot_name(one.episode.robot_type))
@@ -220,6 +297,9 @@ class Agreement:
         return next(iter(spellings if len(spellings) == 1 else robots))
 
     def compare_units(self, candidates: Sequence[Candidate], *, can_convert: bool = False) -> None:
+        """A suspicion, from the catalog. `compare_values` refuses what is plain."""
+        if any(SAME_UNITS in rule.unit_changes for rule in self._settings.convert):
+            return
         # The guess was made of the recorded values.
         as_recorded = [one for one in candidates if not _has_other_units(one)]
         units = _grouped(as_recorded, lambda one: one.row.facts.get("joint_units"))
@@ -238,6 +318,84 @@ class Agreement:
         remedy += " Or state their units in the set's `convert`." * can_convert
         self.findings.append(warning("mixed_joint_units", self._folder, cause, remedy))
 
+    def vouched_for(self, membership: Membership) -> set[str]:
+        """The episodes whose units the user says are the set's."""
+        wheres = [rule.where for rule in self._settings.convert if SAME_UNITS in rule.unit_changes]
+        if self._is_preset and "joint_units" in self._settings.where:
+            wheres.append("")
+        everything = {one.row.episode_id for one in membership.candidates}
+        return set().union(*(membership.matching(where) or everything for where in wheres))
+
+    def compare_values(self, membership: Membership, extents: SignalExtents) -> list[Finding]:
+        """Once they have been read. `extents` have a row for each candidate."""
+        candidates, vouched = membership.candidates, self.vouched_for(membership)
+        if rows := [at for at, one in enumerate(candidates) if one.row.episode_id not in vouched]:
+            compared = {name: own[rows] for name, own in extents.items()}
+            self._require_same_units([candidates[at] for at in rows], compared, candidates)
+        return self._require_thinned_positions(candidates, extents)
+
+    def _require_same_units(
+        self, compared: Sequence[Candidate], extents: SignalExtents, candidates: Sequence[Candidate]
+    ) -> None:
+        if not (odd := misfits(compared, extents)):
+            return
+        shown = [f"In {_described(one.candidates)}, {one.evidence[0]}." for one in odd]
+        if more := len(shown[_GROUPS_SHOWN:]):
+            shown[_GROUPS_SHOWN:] = [f"And {counted(more, 'more group')}."]
+        cause = f"The set's episodes are in different units. {' '.join(shown)}"
+        if self._is_preset:
+            ids = only_these([one for misfit in odd for one in misfit.candidates], candidates)
+            remedy = (
+                "A set under [sets.<name>] can `convert` them. If the units are the same after "
+                "all, name the `joint_units` to take in `where`. To leave them out, write "
+                + self._remedies.under("where", self._remedies.condition(f"NOT {ids}"))
+            )
+        elif any(map(is_converted, odd)):
+            remedy = (
+                "Those values are as the set's `convert` leaves them, so mend its rules. If they "
+                f'are right, add a rule with units = "{SAME_UNITS}" for these episodes.'
+            )
+        else:
+            remedy = (
+                f'If the units are the same after all, give them units = "{SAME_UNITS}" in a rule '
+                "of `convert`. Otherwise check that this is how they differ, and write "
+                + self._remedies.convert(unit_rules(odd, candidates))
+            )
+        raise BadInput("set_mixed", self._folder, cause, remedy)
+
+    def _require_thinned_positions(
+        self, candidates: Sequence[Candidate], extents: SignalExtents
+    ) -> list[Finding]:
+        """Dropping steps of deltas would shrink their motion."""
+        datasets = defaultdict(list)
+        for row, candidate in enumerate(candidates):
+            if candidate.row.episode_id in self._thinned_of_unknown_kind:
+                datasets[candidate.dataset].append(row)
+        if doubted := [
+            candidates[row]
+            for rows in datasets.values()
+            if not (
+                STATE in extents
+                and state_follows_action(*(extents[s][rows] for s in (STATE, ACTION)))
+            )
+            for row in rows
+        ]:
+            cause = (
+                f"`fps` would drop steps of {_described(doubted)}. They do not say whether their "
+                "actions are deltas, whose motion that would shrink, and no state follows them."
+            )
+            rule = {"where": only_these(doubted, candidates), "control": "absolute"}
+            remedy = (
+                "Leave `fps` out. Or, if the actions are positions or velocities, write "
+                + self._remedies.convert([rule])
+            )
+            raise BadInput("set_rate", self._folder, cause, remedy)
+        cause = (
+            f"`fps` drops steps of {some([*datasets])}. Their actions are taken for positions, as "
+            "the state follows them."
+        )
+        return [info("set_rate", self._folder, cause)] if datasets else []
+
     def note_given_task(self, candidates: Sequence[Candidate]) -> None:
         if untitled := [one for one in candidates if not one.episode.task]:
             cause = f"The set's `task` is used for {_described(untitled)}, which have none."
@@ -248,6 +406,17 @@ class Agreement:
     ) -> BadInput:
         cause = f"The set's episodes have {fault}. {_listed(groups)}"
         return BadInput("set_mixed", self._folder, cause, remedy)
+
+
+def _require_slices_fit(candidate: Candidate, name: str, signal: Signal) -> None:
+    for part, (start, end) in signal.parts.items():
+        if signal.dim and not 0 <= start < end <= signal.dim:
+            cause = (
+                f"In {candidate.dataset}, the slice {part} is {start:,} to {end:,} of a {name} of "
+                f"{counted(signal.dim, 'number')}."
+            )
+            remedy = "Mend the dataset's meta/modality.json, or remove it."
+            raise BadInput("slice_invalid", signal.path, cause, remedy)
 
 
 def _has_other_units(candidate: Candidate) -> bool:
@@ -324,7 +493,7 @@ def _by_joints(groups: Mapping[tuple[str, ...], T]) -> dict[str, T]:
 
 def _feature(signals: Sequence[Signal]) -> Feature:
     dtypes, controls = {one.dtype for one in signals}, {one.control for one in signals}
-    sliced = next((one for one in signals if one.parts), signals[0])
+    sliced = max(signals, key=lambda one: (bool(one.absolute_parts), bool(one.parts)))
     return Feature(
         dtype=dtypes.pop() if len(dtypes) == 1 else np.result_type(*dtypes).name,
         dim=signals[0].dim or 0,

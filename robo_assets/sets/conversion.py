@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from robo_assets.core.errors import BadInput, did_you_mean
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.names import counted, some
+from robo_assets.episodes.grippers import as_deltas
 from robo_assets.episodes.record import ACTION, STATE, Conversion, Episode, Signal
 from robo_assets.formats.so100_index import JOINTS
 from robo_assets.sets.joints import are_named, names_as_read, plain_name
@@ -148,7 +149,13 @@ class _Converter:
                 if rule.control and known not in ("unknown", rule.control):
                     cause = f"Its source or an earlier rule says {known}, not {rule.control}."
                     raise _Misfit(cause, "Leave `control` out, or narrow the rule's `where`.")
+                if rule.control == "delta" and known != "delta":
+                    signals[ACTION] = as_deltas(signals[ACTION])
                 signals[ACTION] = replace(signals[ACTION], control=rule.control or known)
+        for number, rule in self._rules.items():
+            if rule.grippers is not None:
+                with self._applying(number, ACTION):
+                    signals[ACTION] = _with_grippers(signals[ACTION], rule.grippers)
         return {name: self._changes(name, one, len(signals) == 1) for name, one in signals.items()}
 
     def _changes(self, name: str, signal: Signal, is_alone: bool) -> dict[str, Any]:
@@ -188,6 +195,7 @@ class _Converter:
         return {
             "conversion": None if conversion == Conversion() else conversion,
             "parts": parts,
+            "absolute_parts": signal.absolute_parts,
             "control": signal.control,
             "dtype": "float32" if is_whole else signal.dtype,
         }
@@ -200,6 +208,14 @@ class _Converter:
             cause, remedy = range_problem.args
             subject = f"Rule {number} of `convert` does not fit the {signal} of {self._episode_id}."
             raise BadInput("convert_invalid", self._folder, f"{subject} {cause}", remedy) from None
+
+
+def _with_grippers(action: Signal, names: Sequence[str]) -> Signal:
+    if action.control != "delta":
+        cause = f"`grippers` is for deltas, and its kind is {action.control}."
+        raise _Misfit(cause, 'Add control = "delta" if that is true, or leave `grippers` out.')
+    joints = _Joints(action)
+    return as_deltas(action, [place for name in names for place in joints.find(name)])
 
 
 def _contradiction(earlier: int, fault: str) -> _Misfit:

@@ -7,18 +7,20 @@ from typing import Any
 
 import msgspec
 
+from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info
 from robo_assets.core.manifest import Origin
 from robo_assets.core.plan import Outcome, Output, Plan, Result
 from robo_assets.episodes.record import ACTION, STATE
 from robo_assets.episodes.set_index import Member
 from robo_assets.formats.so100_index import INDEX_FILE, STATS_FILE
+from robo_assets.sets.agreement import Agreement
 from robo_assets.sets.idle import IdleRule, idle_findings, trimmed
 from robo_assets.sets.membership import Membership
 from robo_assets.sets.ranges import ranges_apart, ranges_by_dataset
 from robo_assets.sets.reading import Files, unit_groups
 from robo_assets.sets.statistics import flat_quantiles
-from robo_assets.sets.tallies import set_statistics, tally_units
+from robo_assets.sets.tallies import episode_extents, set_statistics, tally_units
 from robo_assets.sets.weights import dataset_shares, share_lines
 
 _INDEX_BYTES_PER_EPISODE = 1500
@@ -41,11 +43,11 @@ def plan_set(
     index: Callable[[Sequence[Member], Files], object],
     *,
     compare_ranges: bool = False,
+    agreement: Agreement | None = None,
 ) -> Plan:
-    """`index` gives the content of index.json."""
+    """`index` gives the content of index.json. `agreement` judges the values once they are read."""
     membership, files = chosen.membership, chosen.membership.files()
-    # Held-out episodes are read only to find their cuts.
-    groups = list(unit_groups([m for m in chosen.members if chosen.idle or m.split == "train"]))
+    groups = list(unit_groups(chosen.members))
 
     def finish(outcomes: Sequence[Outcome], scratch: Path) -> Result:
         members, findings = chosen.members, [*chosen.findings]
@@ -56,6 +58,13 @@ def plan_set(
             return Result(
                 [], findings=findings, failure=rejected or membership.nothing_to_train_on()
             )
+        if agreement:
+            try:
+                findings += agreement.compare_values(
+                    membership, episode_extents(members[0], outcomes)
+                )
+            except BadInput as refusal:
+                return Result([], findings=_without_guesses(findings), failure=refusal.finding)
         if chosen.idle:
             cuts = [cut for outcome in outcomes for cut in outcome.data["cuts"]]
             findings += idle_findings(chosen.folder, members, cuts)
@@ -74,7 +83,10 @@ def plan_set(
         flat = flat_quantiles(chosen.folder / STATS_FILE, stats, chosen.joint_names)
         shares, datasets = dataset_shares(members), [group[0].dataset for group in groups]
         ranges = ranges_by_dataset(datasets, outcomes)
-        apart = ranges_apart(chosen.folder, ranges, chosen.joint_names)
+        vouched = agreement.vouched_for(membership) if agreement else set()
+        doubted = {member.dataset for member in members if member.episode.id not in vouched}
+        compared = {dataset: own for dataset, own in ranges.items() if dataset in doubted}
+        apart = ranges_apart(chosen.folder, compared, chosen.joint_names)
         return Result(
             outputs=[
                 Output(STATS_FILE, scratch / STATS_FILE, behind_stats),
@@ -110,6 +122,11 @@ def plan_set(
 
     units = list(tally_units(groups, files, chosen.idle))
     return Plan(units, finish, finish_bytes=len(chosen.members) * _INDEX_BYTES_PER_EPISODE)
+
+
+def _without_guesses(findings: Sequence[Finding]) -> list[Finding]:
+    """A refusal has the better advice on units."""
+    return [finding for finding in findings if finding.rule != "mixed_joint_units"]
 
 
 def task_texts(members: Sequence[Member]) -> list[str]:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from robo_assets.episodes.grippers import named_grippers
 from robo_assets.episodes.record import Signal
 
 _NUMBERED = re.compile(r"(?i)(motor|joint|action|state|dim|j|m)?[_ \[]?\d+\]?")
 _AFFIXES = re.compile(r"^(main|follower|leader)_|\.pos$")
+_LENGTH = re.compile(r"(^|[._])[xyz]$")
 
 
 def plain_name(name: str) -> str:
@@ -16,6 +18,26 @@ def plain_name(name: str) -> str:
 def are_named(names: Sequence[str]) -> bool:
     """Not if they are only numbered, as `motor_1` is."""
     return not all(map(_NUMBERED.fullmatch, names))
+
+
+def is_length(name: str) -> bool:
+    return bool(_LENGTH.search(name))
+
+
+def are_misplaced(names: Sequence[str], others: Sequence[str]) -> bool:
+    """Whether two lists of plain names show that they are not the same joints in one order."""
+    if not (names and others):
+        return False
+    for short, long in ((names, others), (others, names)):
+        for place, name in enumerate(short):
+            # `elbow` is `left_elbow` or `elbow_joint`.
+            same = [at for at, other in enumerate(long) if f"_{name}_" in f"_{other}_"]
+            if same and place not in same and are_named([name]):
+                return True
+    grippers, their_grippers = named_grippers(names, {}), named_grippers(others, {})
+    if grippers and their_grippers and grippers != their_grippers:
+        return True
+    return (sum(map(is_length, names)) >= 3) != (sum(map(is_length, others)) >= 3)
 
 
 def names_as_read(signal: Signal) -> Sequence[str]:

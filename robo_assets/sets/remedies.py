@@ -6,14 +6,16 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import msgspec
+
 from robo_assets.core.names import sql_literal
 from robo_assets.sets.membership import Candidate
 from robo_assets.settings.sets import SetSettings
 
 
 class Remedies:
-    def __init__(self, name: str | None, settings: SetSettings) -> None:
-        self._name, self._settings = name, settings
+    def __init__(self, name: str | None, settings: SetSettings, table: str = "sets") -> None:
+        self._name, self._settings, self._table = name, settings, table
 
     def line(self, key: str, value: Any) -> str:
         if self._name is not None:
@@ -28,7 +30,16 @@ class Remedies:
         return f"--{key} {shlex.quote(text)}"
 
     def under(self, key: str, value: Any) -> str:
-        return f"under [sets.{self._name}], " * (self._name is not None) + self.line(key, value)
+        return f"under [{self._table}.{self._name}], " * (self._name is not None) + self.line(
+            key, value
+        )
+
+    def convert(self, rules: Sequence[Mapping[str, Any]]) -> str:
+        """The whole setting with these further rules, since TOML takes a key only once."""
+        place = f"[sets.{self._name}]" if self._name else "[sets.export] in a file for --config"
+        earlier = msgspec.to_builtins(self._settings.convert)
+        instead = ", in place of its present rules" if earlier else ""
+        return f"under {place}{instead}: convert = {as_toml([*earlier, *rules])}"
 
     def condition(self, condition: str) -> str:
         where = self._settings.where.strip()
@@ -55,5 +66,12 @@ def by_ids(wanted: Sequence[Candidate], others: Sequence[Candidate]) -> str:
 
 def as_toml(value: Any) -> str:
     if isinstance(value, dict):
-        return f"{{{', '.join(f'{key} = {as_toml(its)}' for key, its in value.items())}}}"
+        pairs = (f"{_toml_key(key)} = {as_toml(its)}" for key, its in value.items())
+        return f"{{{', '.join(pairs)}}}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(as_toml, value))}]"
     return json.dumps(value, ensure_ascii=False)
+
+
+def _toml_key(key: str) -> str:
+    return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else as_toml(key)

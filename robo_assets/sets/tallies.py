@@ -1,4 +1,4 @@
-"""The units of a set: each tallies the states and actions of some training episodes."""
+"""The units of a set: each tallies the states and actions of some episodes."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,14 +13,16 @@ from robo_assets.core.plan import JobResult, Outcome, Unit
 from robo_assets.episodes.record import ACTION, STATE
 from robo_assets.episodes.set_index import Member, feature_key
 from robo_assets.formats.so100_index import Stats
+from robo_assets.sets.extents import Extents
 from robo_assets.sets.idle import IdleRule
 from robo_assets.sets.reading import Files, content_key, member_signals, signals_only
 from robo_assets.sets.statistics import Tally, exact_statistics
 
-_VERSION = 3
+_VERSION = 4
 _RANGE = (0.05, 0.95)  # quantiles, so that a glitch or a short reach does not widen it
 _RANGE_FRAMES = 20_000  # about as many of a unit's frames are kept to find it
 _BYTES_PER_VALUE = 10  # if none ever repeats
+_EXTENTS = "_extents.npy"
 
 
 def tally_units(
@@ -51,9 +53,21 @@ def set_statistics(member: Member, outcomes: Sequence[Outcome]) -> Stats:
     }
 
 
+def episode_extents(member: Member, outcomes: Sequence[Outcome]) -> dict[str, Extents]:
+    """With a row for each of the set's members. `member` is any of them."""
+    extents = {}
+    for name in (name for name in (STATE, ACTION) if name in member.episode.signals):
+        ends = np.concatenate([np.load(outcome.files[name + _EXTENTS]) for outcome in outcomes])
+        extents[name] = Extents(ends[:, 0].astype(np.float64), ends[:, 1].astype(np.float64))
+    return extents
+
+
 @dataclass(frozen=True)
 class TallyRows:
-    """Its data: each member's cut, the frames tallied, and their joints' low and high ends."""
+    """Its data: each member's cut, the frames tallied, and their joints' low and high ends.
+
+    Only training episodes are tallied, but each member's own ends go to a file.
+    """
 
     members: Sequence[Member]
     files: Files
@@ -63,18 +77,24 @@ class TallyRows:
     def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
         tallies = {name: Tally(folder / name) for name in self.members[0].episode.signals}
         samples: dict[str, list[Any]] = defaultdict(list)
+        extents: dict[str, list[Any]] = defaultdict(list)
         stride = 1 + sum(member.num_steps for member in self.members) // _RANGE_FRAMES
         cuts, frames, signals = [], 0, member_signals(self.members, self.files)
         for member, values, is_tallied in zip(self.members, signals, self.is_tallied, strict=True):
             cuts.append(cut := self.idle.cut(member, values) if self.idle else None)
+            for name in tallies:
+                rising = np.sort(values[name], axis=0)
+                fringe = int(_RANGE[0] * len(rising))
+                extents[name].append(rising[[fringe, -1 - fringe]])
             if is_tallied:
                 kept = slice(*cut or (None,))
                 frames += len(values[ACTION][kept])
                 for name, tally in tallies.items():
                     tally.add(values[name][kept])
                     samples[name].append(values[name][kept][::stride].astype(np.float64))
-        for tally in tallies.values():
+        for name, tally in tallies.items():
             tally.flush()
+            np.save(folder / (name + _EXTENTS), np.array(extents[name]))
         ranges = {
             name: np.quantile(np.vstack(its), _RANGE, axis=0).tolist()
             for name, its in samples.items()

@@ -5,7 +5,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+SAME_UNITS = "same"  # the user's word that they are the rest of the set's, whatever their ranges
 _UNIT_CHANGES = (
+    SAME_UNITS,
     "radians_to_degrees",
     "degrees_to_radians",
     "so100_old_to_new_degrees",
@@ -27,10 +29,15 @@ class ConvertRule(
     skip: list[str] = []  # joints whose values stay as they are
     only: Literal["state", "action"] | None = None
     control: Literal["absolute", "delta"] | None = None  # of actions whose source does not say
+    grippers: list[str] | None = None  # the joints of a delta action that are no deltas
 
     def __post_init__(self) -> None:
-        if not (self.units or self.order) and self.scale is None and self.offset is None:
-            raise ValueError("A rule of `convert` needs `units`, `scale`, `offset` or `order`")
+        stated = (self.scale, self.offset, self.control, self.grippers)
+        if not (self.units or self.order) and all(value is None for value in stated):
+            raise ValueError(
+                "A rule of `convert` needs `units`, `scale`, `offset` or `order`, or else "
+                "`control` or `grippers`"
+            )
         if unknown := [change for change in self.unit_changes if change not in _UNIT_CHANGES]:
             raise ValueError(f"`units` cannot be {unknown[0]!r}, only {', '.join(_UNIT_CHANGES)}")
         if not all(math.isfinite(factor) and factor for factor in _numbers(self.scale)):

@@ -46,7 +46,7 @@ def test_statistics_exports_and_the_loader_agree_and_no_video_is_written_again(l
     lab.configure(exports)
     lab.build()
     plain = Exported(lab.out / "lerobot_v3/s").rows
-    rule = 'where = "episode_index = 1", units = "radians_to_degrees", skip = ["gripper"]'
+    rule = 'where = "episode_index = 1", units = ["radians_to_degrees", "same"], skip = ["gripper"]'
     lab.configure(exports + f"convert = [{{ {rule} }}]")  # of three that share a file
     built = lab.build()
     assert not any(isinstance(call.job, WriteVideo) for call in built.calls)
@@ -120,14 +120,18 @@ def test_a_scale_follows_its_joint_through_a_reordering(lab):
     np.testing.assert_array_equal(read(lab, 0, "state"), sample.state(0))
 
 
-@pytest.mark.parametrize(("control", "offset"), [("absolute", 10), ("delta", 0)])
-def test_an_offset_needs_the_kind_of_action_and_spares_deltas(lab, control, offset):
+@pytest.mark.parametrize(("control", "offset"), [("absolute", 10), ("delta", [0] * 5 + [10])])
+def test_an_offset_needs_the_kind_of_action_and_spares_all_deltas_but_the_gripper(
+    lab, control, offset
+):
     sample = Written(lab, robot_type="panda").sample
     [unknown] = convert(lab, "scale = 2, offset = 10").found("convert_invalid")
     assert 'control = "delta"' in unknown.remedy
     convert(lab, f'scale = 2, offset = 10, control = "{control}"')
     np.testing.assert_allclose(read(lab, 0, "state"), sample.state(0) * 2 + 10, atol=1e-4)
-    np.testing.assert_allclose(read(lab, 0, "action"), sample.action(0) * 2 + offset, atol=1e-4)
+    np.testing.assert_allclose(
+        read(lab, 0, "action"), sample.action(0) * 2 + np.array(offset), atol=1e-4
+    )
     assert index(lab).features["action"].control == control
 
 
@@ -149,7 +153,9 @@ def test_hdf5_deltas_are_scaled_and_refuse_an_offset_of_their_own(lab):
     recorded = read(lab, 0, "action")
     convert(lab, 'only = "action", scale = { base_motion = 2 }')
     np.testing.assert_array_equal(read(lab, 0, "action"), recorded * ([2] * 4 + [1] * 8))
-    [refused] = convert(lab, 'only = "action", offset = 1').found("convert_invalid")
+    [refused] = convert(lab, 'only = "action", offset = { base_motion = 1 }').found(
+        "convert_invalid"
+    )
     assert "Deltas take no offset" in refused.cause
 
 
@@ -211,8 +217,7 @@ def test_converted_units_are_no_longer_called_mixed(lab):
     long(lab, "a", lengths=(120,))
     long(lab, "b", units="radians", seed=3)
     for built in (build(lab), convert(lab, "where = \"dataset = 'b'\", scale = { gripper = 44 }")):
-        assert built.found("mixed_joint_units")
-        assert "The range of b" in built.found("range_apart")[0].cause
+        assert "different units. In 1 episode of b" in built.found("set_mixed")[0].cause
     built = convert(lab, "where = \"dataset = 'b'\", scale = 44")
     assert not built.found("mixed_joint_units") and not built.found("range_apart")
 

@@ -127,10 +127,10 @@ def test_other_robot_names_and_numbered_joints_are_warnings(lab):
     assert index(lab).features["action"].names[0] == "shoulder_pan.pos"
 
 
-@pytest.mark.parametrize(("robot", "warned"), [("so100", False), ("panda", True)])
-def test_a_lower_rate_takes_the_nearest_steps(lab, robot, warned):
+@pytest.mark.parametrize(("robot", "noted"), [("so100", False), ("panda", True)])
+def test_a_lower_rate_takes_the_nearest_steps(lab, robot, noted):
     Written(lab, lengths=(9,), robot_type=robot)
-    assert bool(build(lab, "fps = 20").found("set_rate")) == warned
+    assert bool(build(lab, "fps = 20").found("set_rate")) == noted
     assert index(lab).episodes[0].steps == [0, 2, 3, 5, 6, 8]
     assert "a lower rate than 60 fps" in build(lab, "fps = 60").found("set_mixed")[0].cause
 

@@ -59,7 +59,7 @@ def plan_index(request: Request[So100Settings], folder: Path, data_root: str) ->
         Member(one.episode, one.dataset, 0, one.split(share)).taking(one.kept_steps)
         for one in candidates
     ]
-    agreement = Agreement(request.name, SetSettings(where=settings.where), folder)
+    agreement = Agreement(request.name, SetSettings(where=settings.where), folder, is_preset=True)
     agreement.compare_units(candidates)
     findings = [*membership.findings(share), *preset.unused_patterns(folder), *agreement.findings]
     findings += check_copies(request, candidates, share, move=False)  # its split is that of 1.0.0
@@ -72,7 +72,12 @@ def plan_index(request: Request[So100Settings], folder: Path, data_root: str) ->
     }
     names = dict.fromkeys((so100_index.STATE, so100_index.ACTION), JOINTS)
     chosen = ChosenSet(folder, membership, members, _CAMERAS, names, findings, summary)
-    return plan_set(chosen, partial(preset.index, data_root, candidates))
+    # Every home has the set `all`, and it must not fail a build that has no use for it.
+    is_implicit = (
+        request.name not in request.scope.settings.sets and not request.scope.settings.flat
+    )
+    index = partial(preset.index, data_root, candidates)
+    return plan_set(chosen, index, agreement=None if is_implicit else agreement)
 
 
 def _is_asked_for(request: Request[So100Settings]) -> bool:

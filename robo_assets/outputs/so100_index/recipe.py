@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class So100Index(Recipe[So100Settings]):
     asset = "so100_index"
     description = "A training set of SO-100 episodes, left in place: its index and statistics."
-    version = 2
+    version = 3
     format = "json"
     partitioned_by = "training set"
     uses = ("where", "fps", "height", "width", "validation_share")
