@@ -19,7 +19,7 @@ _UNITS = {"radians_to_degrees": DEGREES, "degrees_to_radians": 1 / DEGREES}
 def unit_rules(misfits: Sequence[Misfit], candidates: Sequence[Candidate]) -> list[Rule]:
     """Episodes that need the same rule share it."""
     rules: dict[str, Rule] = {}
-    matched = defaultdict(list)
+    matched: dict[str, list[Candidate]] = defaultdict(list)
     for misfit in misfits:
         for rule in _rules(misfit):
             rules[repr(rule)] = rule

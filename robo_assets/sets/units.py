@@ -123,6 +123,9 @@ class _Joints:
         is_alike = (large.sizes <= _MOST_NORMALIZED) & (ratio > 0.5) & (ratio < 2)
         if 2 * differs.sum() > (self.is_arm & (ratio > 0)).sum():
             scale[self.is_arm & ~is_alike] = factor
+            # A gripper often has units of its own, which both sides then share.
+            is_opened = (large.sizes > _MOST_NORMALIZED) & (ratio > 3)
+            scale[is_opened & (small.sizes <= _MOST_RADIANS)] = factor
         scale[ratio > math.sqrt(factor)] = factor
         lengths, angles = differs & (ratio > _MILLI), differs & (ratio <= _MILLI)
         if lengths.sum() >= 3 and angles.sum() >= 3:  # a pose in millimetres and degrees
@@ -130,10 +133,11 @@ class _Joints:
         return Change(scale, offset)
 
     def _factor(self, differs: Flags, large: Extents, small: Extents) -> float:
-        ratio = float(np.median(_ratio(large.sizes, small.sizes)[differs]))
+        ratios = _ratio(large.sizes, small.sizes)[differs]
+        ratio = float(np.median(ratios))
         most, least = large.sizes[differs].max(), small.sizes[differs].max()
         are_lengths = all(is_length(self.labels[at]) for at in np.flatnonzero(differs))
-        in_percent = least <= _MOST_NORMALIZED and most <= 100 * _MOST_NORMALIZED and ratio > 85
+        in_percent = least <= _MOST_NORMALIZED and np.allclose(ratios, 100, rtol=0.15)
         may_be_angles = least <= _MOST_RADIANS and most <= _MOST_DEGREES and ratio <= _MILLI
         if may_be_angles and not are_lengths and not in_percent:
             return DEGREES
