@@ -104,6 +104,16 @@ def require_editable(
             raise UsageError(f"No present episode has the id {episode_id}. Nothing was edited.")
         if problem := range_problem(keep, lengths[episode_id]):
             raise UsageError(f"{episode_id}: {problem} Nothing was edited.")
+    query = f"""
+        SELECT min(episode_id) FROM episodes JOIN stored.unexcludable USING (source)
+        WHERE episode_id IN {listed("ids")}
+    """
+    [whole] = column(catalog, query, ids=episode_ids)
+    if whole and keep not in (None, slice(0, None)):
+        raise UsageError(
+            f"{whole} cannot be trimmed, as every later frame would get the wrong label. Nothing "
+            "was edited. Leave its whole task out with `tasks` under [strips]."
+        )
 
 
 def outdated_edits(catalog: DuckDBPyConnection) -> list[str]:

@@ -51,7 +51,7 @@ def find_output(catalog: DuckDBPyConnection, home: Home, typed: str) -> Output |
             return Output(*rows[0])
         query = f"SELECT min(path) FROM ({OUTPUTS}) WHERE starts_with(path, $path || '/')"
         example = column(catalog, query, path=path)[0]
-        raise UsageError(f"{path} is a folder. Name one file, such as {example}")
+        raise UsageError(f"{path} is a folder. Give --episode, or name one file, such as {example}")
     if raw_path(catalog, home, typed) or episodes_by_name(catalog, home, typed):
         return None
     path = typed_path(home, typed)

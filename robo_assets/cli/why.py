@@ -62,7 +62,7 @@ def why(
         raise click.UsageError("--stream needs --frame.")
     home = home or _snapshot_around(Path(file))
     if home is None and episode is not None:  # else it may be meant as another home's raw data
-        home = _export_around(Path(file))
+        home = _home_around(Path(file))
     robo_home = Home.find_to_read(home)
     with open_catalog(robo_home) as catalog:
         output = (find_output if episode is None else find_dataset)(catalog, robo_home, file)
@@ -95,8 +95,8 @@ def why(
             print_rows(*origins(catalog, output), format)
 
 
-def _export_around(file: Path) -> Path | None:
-    """The folder of an `export` is its own home, and that of the held-out share beside it."""
+def _home_around(file: Path) -> Path | None:
+    """The folder of an `export` is a home too, also to the held-out share beside it."""
     from robo_assets.core.home import Home
     from robo_assets.settings.sets import VALIDATION_SUFFIX
 
@@ -105,7 +105,7 @@ def _export_around(file: Path) -> Path | None:
     roots = (
         Path(str(folder).removesuffix(end)) for folder in above for end in ("", VALIDATION_SUFFIX)
     )
-    return next((root for root in roots if Home(root).embedded), None)
+    return next((root for root in roots if Home(root).records.is_dir()), None)
 
 
 def _snapshot_around(file: Path) -> Path | None:

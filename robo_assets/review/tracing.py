@@ -23,10 +23,14 @@ def holders(catalog: DuckDBPyConnection, episode_id: str) -> list[dict[str, Any]
     """Each present output and each snapshot, with its files and the episode's frames in them."""
     query = """
         WITH
+            former AS MATERIALIZED (
+                SELECT materialization_id, former_id FROM stored.moved_since_snapshot
+                WHERE episode_id = $id
+            ),
             held AS MATERIALIZED (
                 SELECT DISTINCT materialization_id, output_path, asset, partition_key
-                FROM lineage_history
-                WHERE episode_id = $id
+                FROM lineage_history LEFT JOIN former USING (materialization_id)
+                WHERE episode_id = coalesce(former_id, $id)
                     AND asset NOT IN (SELECT asset FROM stored.assets WHERE is_episode_table)
             ),
             spans AS (
@@ -34,7 +38,8 @@ def holders(catalog: DuckDBPyConnection, episode_id: str) -> list[dict[str, Any]
                 FROM (
                     SELECT record AS materialization_id, output_path, min(output_start) AS frame,
                         sum("count")::BIGINT AS frames
-                    FROM stored.frames WHERE episode_id = $id GROUP BY record, output_path, stream
+                    FROM stored.frames LEFT JOIN former ON materialization_id = record
+                    WHERE episode_id = coalesce(former_id, $id) GROUP BY record, output_path, stream
                 ) GROUP BY ALL
             ),
             places AS (

@@ -281,3 +281,10 @@ def test_the_commands_say_what_they_replace_and_remove(folding):
         f"{first}: removed the reason 'old', the reviewer 'Lin'.",
         "yor/fold/ep_2: removed the reason 'old'.",
     ]
+
+
+def test_a_strip_cannot_be_trimmed_as_no_output_would_honour_it(lab):
+    recordings.strip_task(lab, "push", (3, 3))
+    lab.build()
+    assert "cannot be trimmed" in lab.refusal("edit", "strips/push-1.png", "--keep", "1:")
+    assert not lab.home.edits_file.exists()

@@ -124,7 +124,8 @@ def test_a_label_replaces_only_one_that_was_seen_and_says_so(lab, server):
 
 def test_after_a_renumbering_undo_is_refused_and_a_reload_decides_on_what_is_there(lab, serve):
     write_episodes(lab.raw / "lerobot/pick", (3, 4))
-    lab.build("so100_episodes")
+    lab.build()
+    lab.cli("snapshot", "create", "paper")
     server, name = serve(lab), "lerobot/pick#0"
     token = server.post("decide", kind="exclude", episode_ids=[name], reason="dark")["undo"]
     write_episodes(lab.raw / "lerobot/pick", (4, 3))
@@ -132,6 +133,8 @@ def test_after_a_renumbering_undo_is_refused_and_a_reload_decides_on_what_is_the
     seen = {name: {"content_hash": server.get("recording", id=name)["content_hash"]}}
     assert "no longer the recording" in server.post("undo", token=token)["error"]
     assert server.post("decide", kind="edit", episode_ids=[name], task="x", seen=seen)["count"] == 1
+    held = server.get("episode", id=name)["holders"]
+    assert "paper" in [holder["snapshot"] for holder in held]
 
 
 def test_undo_restores_a_line_whole_and_leaves_the_others(lab, server):
