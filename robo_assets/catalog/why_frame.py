@@ -128,7 +128,7 @@ def _label_rows(build: _Build) -> Iterator[Frames]:
 
 
 def _demo_rows(build: _Build) -> Iterator[Frames]:
-    """Demos are copied whole, so each array keeps its rows. Only the file tells their lengths."""
+    """A demo's arrays all start at its first kept step. Only the file tells their lengths."""
     from robo_assets.formats import hdf5
 
     demos = build.pictures(build.output.output_path)

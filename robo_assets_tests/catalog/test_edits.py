@@ -121,7 +121,7 @@ def test_yor_datasets_and_clips_keep_the_range_and_others_say_that_they_cannot(l
     raw = sorted(path.name for path in (lab.raw / "keygrip/grip/a").iterdir())
     assert sorted(path.rpartition("/")[2] for (path,) in lab.sql(frames)) == raw[2:]
     told = {a for (a,) in lab.sql("SELECT asset FROM findings WHERE rule = 'edit_not_honoured'")}
-    assert {"yor_patch_dataset", "gen_shards"} <= told and "clip_cache" not in told
+    assert told == {"yor_patch_dataset"}  # it holds no task's text
     lab.do("edit", "yor/fold/ep_1", "--task", "Fold the towel.")
     assert lab.status()["yor_patch_dataset/fold"] == "fresh"
 
