@@ -35,6 +35,7 @@ class RawFiles:
         self._check_content = check_content
         self._indexed_ns = index_path.stat().st_mtime_ns
         self._hashed_at_ns = np.zeros(len(self.listed), np.int64)  # the file's ctime then
+        self._placed_at_ns: dict[str, int] = {}  # by folder
 
     def signals(self, episode: Episode) -> Episode:
         """With checked, absolute paths, and without its cameras."""
@@ -79,13 +80,25 @@ class RawFiles:
             status = os.stat(path)
             if status.st_size != file.bytes:
                 raise _changed(path, f"from {file.bytes:,} to {status.st_size:,} bytes")
-            touched_ns = status.st_ctime_ns
+            touched_ns = max(status.st_ctime_ns, self._placed_ns(os.path.dirname(path)))
             doubtful = touched_ns >= self._indexed_ns and touched_ns != self._hashed_at_ns[number]
             if doubtful and self._check_content:
                 if hash_file(path) != file.hash:
                     raise _changed(path, "in content, though not in size")
                 self._hashed_at_ns[number] = touched_ns
         return path
+
+    def _placed_ns(self, folder: str) -> int:
+        """When it or a folder above was last renamed or linked, which its files do not show."""
+        if folder in (self.root, os.path.dirname(folder)):
+            return 0
+        if folder not in self._placed_at_ns:
+            status = os.lstat(folder)
+            # A new entry sets both times, and a rename only the ctime.
+            is_placed = os.path.islink(folder) or status.st_ctime_ns != status.st_mtime_ns
+            own_ns = status.st_ctime_ns if is_placed else 0
+            self._placed_at_ns[folder] = max(own_ns, self._placed_ns(os.path.dirname(folder)))
+        return self._placed_at_ns[folder]
 
 
 def _key(path: str) -> int:

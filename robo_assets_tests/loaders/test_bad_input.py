@@ -1,6 +1,8 @@
 import json
 import os
+import shutil
 import sys
+import time
 
 import pytest
 from torch.utils.data import DataLoader
@@ -52,6 +54,19 @@ def test_changed_file_is_noticed_even_while_it_is_open(built, file, harm, cause)
     with pytest.raises(SampleError, match=f"sample 8, frame 2 of .*#1. .*{file}: .*{cause}"):
         dataset[8]
     assert shown(dataset[2]) == 2
+
+
+def test_folder_of_older_files_put_in_the_place_of_the_indexed_one_is_noticed(built, tmp_path):
+    raw, folder = built
+    video = raw / ONE.video_file(0, "image")
+    other = shutil.copytree(video.parent, tmp_path / "other")
+    flip_last_byte(other / video.name)
+    time.sleep(0.02)  # a tick of the file system's clock
+    (folder / "index.json").touch()
+    video.parent.rename(tmp_path / "indexed")
+    other.rename(video.parent)
+    with pytest.raises(SampleError, match="in content, though not in size"):
+        every_frame(folder)[0]
 
 
 def test_touched_file_is_hashed_once_and_accepted(built, monkeypatch):
