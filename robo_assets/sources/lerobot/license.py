@@ -1,21 +1,47 @@
-"""A dataset's licence, from its card or its LICENSE file."""
+"""A dataset's licence, from its card and its LICENSE file."""
 
 import re
-from contextlib import suppress
 from pathlib import Path
 
 from robo_assets.core.regular_files import read_regular
 
-_IN_CARD = re.compile(r"""(?ms)\A\W*?---\s*$(?:(?!^---).)*?^license:[\s-]*["']?([\w.+-]+)""")
-_TITLES = {r"Apache License\s+Version 2\.0": "apache-2.0", r"\bMIT License": "mit"}
+_FRONT_MATTER = re.compile(r"\s*---[ \t\r]*\n(.*?)^---", re.DOTALL | re.MULTILINE)
+# How each starts, and how it ends. A file that adds terms of its own is neither.
+_KNOWN_TEXTS = {
+    "apache-2.0": r"Apache License Version 2\.0.*"
+    r"(END OF TERMS AND CONDITIONS|limitations under the License\.)",
+    "mit": r"(The )?MIT License.{0,400}Permission is hereby granted, free of charge, "
+    r".{0,1000}DEALINGS IN THE SOFTWARE\.",
+}
 
 
 def dataset_license(dataset: Path) -> str | None:
-    """By the Hub's name for it; "other" for a LICENSE file that is not known."""
-    with suppress(OSError):
-        if named := _IN_CARD.match(read_regular(dataset / "README.md").decode(errors="replace")):
-            return named[1]
-    with suppress(OSError):
-        start = read_regular(dataset / "LICENSE")[:400].decode(errors="replace")
-        return next((name for title, name in _TITLES.items() if re.search(title, start)), "other")
-    return None
+    """By the Hub's names, joined by commas where there are several."""
+    names = _in_card(_text(dataset / "README.md"))
+    if text := " ".join(_text(dataset / "LICENSE").split()):
+        known = [name for name, pattern in _KNOWN_TEXTS.items() if re.fullmatch(pattern, text)]
+        # A text that is not known here is most likely the one that the card names.
+        names += known or ([] if names else ["other"])
+    return ", ".join(dict.fromkeys(names)) or None
+
+
+def _text(path: Path) -> str:
+    try:
+        return read_regular(path).decode("utf-8-sig", errors="replace")
+    except OSError:
+        return ""
+
+
+def _in_card(card: str) -> list[str]:
+    if not (front_matter := _FRONT_MATTER.match(card)):
+        return []
+    import yaml
+
+    try:
+        fields = yaml.load(front_matter[1], yaml.BaseLoader)  # every value stays text
+    except (yaml.YAMLError, RecursionError):
+        return ["unknown"]
+    stated = fields.get("license", []) if isinstance(fields, dict) else []
+    names = stated if isinstance(stated, list) else [stated]
+    texts = (name.strip().lower() if isinstance(name, str) else "other" for name in names)
+    return [text for text in texts if text not in ("", "~", "null")]
