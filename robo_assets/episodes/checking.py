@@ -14,7 +14,15 @@ from robo_assets.episodes.quality.lengths import unequal_lengths
 from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import check_actions, check_clock, check_state
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, Episode, Signal, episode_facts
+from robo_assets.episodes.record import (
+    ACTION,
+    STATE,
+    TIMESTAMP,
+    Episode,
+    Signal,
+    VideoTrack,
+    episode_facts,
+)
 from robo_assets.episodes.signature import signature
 
 
@@ -55,6 +63,8 @@ def check_cameras(
         try:
             size = reader.picture_format(track)
             track = replace(track, height=size.height, width=size.width)
+            if isinstance(track, VideoTrack):
+                track = replace(track, format=reader.videos.info(track.path).format)
             for position, picture in reader.pictures(track, reader.positions(track), findings):
                 monitor.see(picture, position - track.first)
                 if not in_own_files:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from robo_assets.core.findings import AnyPath
 from robo_assets.core.manifest import Fact
+from robo_assets.formats.video.format import VideoFormat
 
 STATE, ACTION, TIMESTAMP = "state", "action", "timestamp"  # the usual names of signals
 MAX_PNG_PIXELS = 8192 * 8192
@@ -87,6 +88,7 @@ class VideoTrack(_Track, frozen=True):
     clock: tuple[float, float] | None = None
     seconds: Sequence[float] | None = None  # each step's time, where only that is known
     own_frames: tuple[int, int] | None = None  # from and to, where others' episodes share the file
+    format: VideoFormat | None = None  # a set needs it
 
 
 class ParquetTrack(_Track, frozen=True):
@@ -142,7 +144,8 @@ class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # What a set needs and the recording does not say, "state" or "task", each with its remedy.
     lacks: dict[str, str] = {}
     unread_columns: Sequence[str] = ()  # further columns that no signal can hold
-    license: str | None = None
+    license: str | None = None  # several are joined by commas
+    only_keyframes_checked: bool = False
 
     @property
     def paths(self) -> list[str]:

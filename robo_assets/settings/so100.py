@@ -1,6 +1,6 @@
 """The [so100] table, and its training sets."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
@@ -76,6 +76,10 @@ class So100Settings(Settings, frozen=True, kw_only=True):
     frame_tolerance: Annotated[
         int, Meta(ge=0, le=10**6, description="Frames that a video may lack, and so be off by.")
     ] = 2
+    check_frames: Annotated[
+        Literal["all", "keyframes"],
+        Meta(description='"keyframes" decodes four of each video, and can miss damage.'),
+    ] = "all"
     only: Only = field(default_factory=list)
     episodes_out: Annotated[
         Folder | None, Meta(description="Folder for the tables of checked episodes.")

@@ -12,6 +12,7 @@ GRID = 32  # pixels a side
 BLACK_LEVEL = 24  # of 255; video's own black is 16
 BLACK_PIXELS = 0.99
 BLACK_WARNING_SHARE = 0.05
+BLACK_WARNING_SECONDS = 0.2  # of one spell, however long the episode
 FROZEN_SECONDS = 2.0
 SHORTEST_FROZEN_EPISODE = 10  # frames
 FEWEST_FROZEN_SAMPLES = 3
@@ -36,6 +37,7 @@ class CameraMonitor:
         self._span = Stretch(0, -1)
         self._black = 0
         self._first_black = 0
+        self._black_in_a_row = self._longest_black = 0
         self._stillness: Stillness | None = None  # of the frames that are not black
 
     def see(self, frame: NDArray[np.uint8], position: int | None = None) -> None:
@@ -51,7 +53,10 @@ class CameraMonitor:
 
         down, across = (max(1, side // GRID) for side in frame.shape[:2])
         grid = frame[down // 2 :: down, across // 2 :: across].astype(np.int16, order="C")
-        if np.count_nonzero(grid <= BLACK_LEVEL) >= BLACK_PIXELS * grid.size:
+        is_black = np.count_nonzero(grid <= BLACK_LEVEL) >= BLACK_PIXELS * grid.size
+        self._black_in_a_row = self._black_in_a_row + 1 if is_black else 0
+        self._longest_black = max(self._longest_black, self._black_in_a_row)
+        if is_black:
             self._first_black = self._first_black if self._black else position
             self._black += 1
         elif self._stillness:
@@ -76,7 +81,7 @@ class CameraMonitor:
             f"first at frame {self._first_black}."
         )
         findings = []
-        if share >= BLACK_WARNING_SHARE:
+        if share >= BLACK_WARNING_SHARE or self._longest_black >= BLACK_WARNING_SECONDS * self._fps:
             remedy = "Check the lens, the light and the cable; exclude the episode if it matters."
             findings.append(warning("black_camera", self._path, cause, remedy))
         elif share:

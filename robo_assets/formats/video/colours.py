@@ -11,13 +11,15 @@ from av.video.reformatter import VideoReformatter
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
+from robo_assets.formats.video.format import BT601, BT709, VideoFormat
+
 LIBRARY = f"PyAV {av.__version__} with FFmpeg {av.ffmpeg_version_info}"
 # PyAV 17 brought a scaler that heeds a frame's tags, maps HDR, and takes every core.
 HAS_NEW_SCALER = int(av.__version__.partition(".")[0]) >= 17
 
 # Code points of ITU-T H.273. The old scaler numbers its matrices alike.
-_BT709, _BT601 = 1, 6
-_USUAL_MATRICES = (0, _BT709, 2, 5, _BT601)  # with none (RGB), untagged and PAL's BT.601
+_READ_AS_BT601 = (2, 5, BT601)  # with untagged video, and PAL's
+_USUAL_MATRICES = (0, BT709, *_READ_AS_BT601)  # 0 is none, for RGB
 _HDR_CURVES = (16, 18)
 _WIDE_PRIMARIES = (8, 9, 10, 11, 12, 22)
 _FULL_RANGE = 2  # FFmpeg's own
@@ -37,8 +39,8 @@ class RgbConverter:
         if HAS_NEW_SCALER:
             hdr, wide = frame.color_trc in _HDR_CURVES, frame.color_primaries in _WIDE_PRIMARIES
             if hdr or wide:
-                options["dst_color_trc"] = _BT709 if hdr else frame.color_trc
-                options["dst_color_primaries"] = _BT709 if wide else frame.color_primaries
+                options["dst_color_trc"] = BT709 if hdr else frame.color_trc
+                options["dst_color_primaries"] = BT709 if wide else frame.color_primaries
         # OpenCV asks for BGR, which FFmpeg rounds differently from RGB past 8 bits.
         if _is_deep(frame):
             return self._packed(frame, "bgr24", **options)[..., ::-1]
@@ -47,6 +49,10 @@ class RgbConverter:
     def thumbnail(self, frame: VideoFrame, height: int, width: int) -> NDArray[np.uint8]:
         """(height, width, 3): the means of areas."""
         return self._packed(frame, "rgb24", height=height, width=width, interpolation="AREA")
+
+    def grid(self, frame: VideoFrame, height: int, width: int) -> NDArray[np.uint8]:
+        """(height, width, 3): single pixels, evenly spread."""
+        return self._packed(frame, "rgb24", height=height, width=width, interpolation="POINT")
 
     def planes(self, frame: VideoFrame, height: int, width: int) -> Sequence[NDArray[np.uint8]]:
         """Red, green and blue, each (height, width): the pixels that lerobot's reader gives."""
@@ -69,6 +75,15 @@ class RgbConverter:
             self._reformatters[key] = VideoReformatter()
         options |= {"threads": 1} if HAS_NEW_SCALER else _tags_for_old_scaler(frame)
         return self._reformatters[key].reformat(frame, format=layout, **options)
+
+
+def format_of(codec: str, frame: VideoFrame) -> VideoFormat:
+    matrix = BT601 if frame.colorspace in _READ_AS_BT601 else int(frame.colorspace)
+    return VideoFormat(codec, frame.format.name, matrix, _has_full_range(frame))
+
+
+def _has_full_range(frame: VideoFrame) -> bool:
+    return frame.color_range == _FULL_RANGE or frame.format.name.startswith("yuvj")
 
 
 def depends_on_library(frame: VideoFrame, decoder: VideoCodecContext) -> bool:
@@ -104,8 +119,7 @@ def _tags_for_old_scaler(frame: VideoFrame) -> dict[str, Any]:
     """It takes all for limited BT.601, unless it is told of a target that differs."""
     if frame.format.is_rgb:
         return {}
-    full = frame.color_range == _FULL_RANGE or frame.format.name.startswith("yuvj")
     return {
-        "dst_colorspace": _BT601 if frame.colorspace == _BT709 else _BT709,
-        "src_color_range": "JPEG" if full else None,
+        "dst_colorspace": BT601 if frame.colorspace == BT709 else BT709,
+        "src_color_range": "JPEG" if _has_full_range(frame) else None,
     }

@@ -23,7 +23,8 @@ from numpy.typing import NDArray
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath, Finding, info, warning
 from robo_assets.core.names import counted
-from robo_assets.formats.video.colours import depends_on_library
+from robo_assets.formats.video.colours import depends_on_library, format_of
+from robo_assets.formats.video.format import VideoFormat
 from robo_assets.formats.video.keyframes import is_keyframe
 from robo_assets.formats.video.opening import (
     COPY_AGAIN,
@@ -54,12 +55,15 @@ class VideoInfo:
     height: int
     rotation: int  # 0, 90, 180 or 270 degrees counterclockwise, to be applied for display
     mirrored: bool  # for display, left and right change places after the rotation
-    codec: str
-    pixel_format: str
+    format: VideoFormat
     depends_on_library: bool  # another PyAV may give other colours
     first_keyframe: int  # how many packets precede it
     passed_over: int  # frames before position 0 that need others from before the file's start
     findings: tuple[Finding, ...]
+
+    @property
+    def codec(self) -> str:
+        return self.format.codec
 
     @property
     def num_frames(self) -> int:
@@ -129,8 +133,7 @@ def probe(path: AnyPath) -> VideoInfo:
         height=start.frame.height,
         rotation=rotation,
         mirrored=mirrored,
-        codec=codec,
-        pixel_format=start.frame.format.name,
+        format=format_of(codec, start.frame),
         depends_on_library=start.depends_on_library,
         first_keyframe=packets.first_keyframe or 0,
         passed_over=len(start.passed_over),

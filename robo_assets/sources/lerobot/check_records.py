@@ -1,14 +1,16 @@
 """What the check of some episodes is given, and what it reports."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec import Struct
 
+from robo_assets.core.findings import Finding
 from robo_assets.core.manifest import Fact
 from robo_assets.formats.lerobot.info import Vector
 from robo_assets.formats.so100_index import Columns
+from robo_assets.formats.video.format import VideoFormat
 from robo_assets.sources.lerobot.arms import Units
 from robo_assets.sources.lerobot.placement import PlacedEpisode
 
@@ -22,6 +24,16 @@ class Rules(Struct, frozen=True):
     state: Vector
     action: Vector
     tolerance: int
+    every_frame: bool
+
+
+class Examined(Struct, frozen=True, array_like=True):
+    """What the pictures of one camera of one episode showed. Its findings have no path."""
+
+    key: str  # of the stored frames, and of how they were examined
+    pictures_hash: str
+    facts: dict[str, Fact]
+    findings: list[Finding]
 
 
 class CameraFrames(Struct, frozen=True, array_like=True):
@@ -32,6 +44,7 @@ class CameraFrames(Struct, frozen=True, array_like=True):
     size: tuple[int, int]  # height and width
     own_frames: tuple[int, int] | None
     content_hash: str | None
+    format: VideoFormat | None
 
 
 class StoredColumn(Struct, frozen=True, gc=False):
@@ -52,6 +65,7 @@ class CheckedEpisode(Struct, frozen=True, array_like=True):
     shown: dict[str, CameraFrames]  # by camera feature, less those at fault
     tasks: list[tuple[int, int]]  # each frame at which a `task_index` starts, and that index
     stored: list[StoredColumn]
+    examined: list[tuple[str, Examined]]  # each with its file
 
 
 @dataclass(frozen=True)
@@ -60,3 +74,4 @@ class EpisodeGroup:
     rules: Rules
     episodes: Sequence[PlacedEpisode]
     witnesses: Sequence[PlacedEpisode] = ()  # the dataset's first, which show how it was recorded
+    earlier: Mapping[str, Examined] = field(default_factory=dict)  # by key

@@ -43,6 +43,7 @@ from robo_assets.sources.lerobot.check_records import (
 )
 from robo_assets.sources.lerobot.footage import CheckedCamera, Video, check_images
 from robo_assets.sources.lerobot.matching import WALL_CLOCK_SHARE, Proof, check_timestamps
+from robo_assets.sources.lerobot.pictures import PictureCheck
 from robo_assets.sources.lerobot.placement import PlacedEpisode
 
 FEWEST_FRAMES = 2
@@ -70,6 +71,7 @@ class _Checker:
 
     def __init__(self, job: EpisodeGroup, reader: EpisodeReader) -> None:
         self._job, self._rules, self._reader = job, job.rules, reader
+        self._pictures = PictureCheck(reader, job.earlier, every_frame=job.rules.every_frame)
         self._videos: dict[str, Video | BadInput] = {}
         self._shared_rows: tuple[int, pa.Table] | None = None  # the first row, and the rows
 
@@ -110,6 +112,10 @@ class _Checker:
             shown={key: _shown(camera) for key, camera in cameras.items()},
             tasks=_task_runs(table, path),
             stored=_stored_columns(table, path),
+            examined=[
+                (span.file if (span := episode.videos.get(key)) else episode.data_file, c.examined)
+                for key, c in cameras.items()
+            ],
         )
         return checked, [*quality.findings, *faults]
 
@@ -194,7 +200,7 @@ class _Checker:
                 cameras[key] = (
                     self._footage(key, episode.videos[key], stamps)
                     if key in episode.videos
-                    else check_images(path, key, rows, fps)
+                    else check_images(path, key, rows, fps, self._pictures)
                 )
             except BadInput as bad:
                 faults.append(replace(bad.finding, camera=short_name(key)))
@@ -208,7 +214,7 @@ class _Checker:
         proof = None
         if in_doubt and (paces := self._proven_paces):
             proof = Proof(paces.get(key, min(paces.values())), same_camera=key in paces)
-        return video.check(span, stamps, self._rules.tolerance, proof)
+        return video.check(span, stamps, self._rules.tolerance, proof, self._pictures)
 
     def _video(self, name: str) -> Video:
         if name not in self._videos:
@@ -277,6 +283,7 @@ def _shown(camera: CheckedCamera) -> CameraFrames:
         size,
         camera.own_frames,
         camera.packets_hash,
+        camera.format,
     )
 
 
@@ -295,5 +302,5 @@ def _stored_columns(table: pa.Table, path: Path) -> list[StoredColumn]:
 
 def _content_hash(numbers: bytes, cameras: Sequence[CheckedCamera]) -> str:
     """Of values and not of files, so that it survives renumbering and conversion to v3.0."""
-    pictures = "".join(sorted(camera.pictures_hash for camera in cameras))
+    pictures = "".join(sorted(camera.examined.pictures_hash for camera in cameras))
     return xxhash.xxh3_128_hexdigest(numbers + pictures.encode())

@@ -23,6 +23,7 @@ class Description(Struct, frozen=True):
     camera_features: list[str] = []
     license: str | None = None
     delta_parts: list[str] = []  # of the action
+    only_keyframes_checked: bool = False
 
 
 class _Slice(Struct):

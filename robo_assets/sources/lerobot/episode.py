@@ -91,6 +91,7 @@ def _checked(dataset: str, shared: Description, reading: Reading, row: EpisodeRo
         broken_cameras=dict(reading.broken_cameras),
         unread_columns=[column.name for column in reading.stored if not column.dtype],
         license=shared.license,
+        only_keyframes_checked=shared.only_keyframes_checked,
     )
 
 
@@ -137,7 +138,9 @@ def _track(dataset: str, reading: Reading, camera: CameraReading) -> Track:
     )
     height, width = camera.size or (None, None)
     track = replace(track, height=height, width=width, content_hash=camera.content_hash)
-    return replace(track, own_frames=camera.own_frames) if isinstance(track, VideoTrack) else track
+    if isinstance(track, VideoTrack):
+        return replace(track, own_frames=camera.own_frames, format=camera.format)
+    return track
 
 
 def _as_listed(data_file: Path, row: EpisodeRow) -> Episode:

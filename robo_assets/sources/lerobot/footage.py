@@ -1,31 +1,27 @@
-"""Checks one camera of one episode: its frames against the rows, and a few of its pictures."""
+"""Checks one camera of one episode: its frames against the rows, and its pictures."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import xxhash
-from av.video.frame import VideoFrame
 from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted
-from robo_assets.episodes.quality.frames import FROZEN_SECONDS, GRID, CameraMonitor
 from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import check_skew
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import VideoTrack
 from robo_assets.formats.lerobot.images import decode_image, image_codec
 from robo_assets.formats.lerobot.spans import VideoSpan
 from robo_assets.formats.parquet import iter_images
-from robo_assets.formats.video.colours import RgbConverter
+from robo_assets.formats.video.format import VideoFormat
 from robo_assets.formats.video.remuxing import packet_hashes
+from robo_assets.sources.lerobot.check_records import Examined
 from robo_assets.sources.lerobot.matching import Clocks, Proof, frames_between, match_rows
-
-PICTURES_EXAMINED = 4
+from robo_assets.sources.lerobot.pictures import PictureCheck, quality_of
 
 _STEADY = 1 / 8  # of a period
 
@@ -38,16 +34,17 @@ class CheckedCamera:
     height: int
     codec: str
     quality: QualityResult
-    pictures_hash: str  # of those examined
+    examined: Examined
     own_frames: tuple[int, int] | None = None  # in a packed video
     packets_hash: str | None = None  # of all that those decode from
+    format: VideoFormat | None = None
 
 
 class Video:
     """One file, which may hold many episodes."""
 
     def __init__(self, path: Path, declared_fps: float, reader: EpisodeReader) -> None:
-        self.path, self._reader = path, reader
+        self.path = path
         self._info = reader.videos.info(str(path))
         if not self._info.timed:
             cause = "Its frames have no usable timestamps, so a loader cannot seek in it."
@@ -80,6 +77,7 @@ class Video:
         stamps: NDArray[np.float64],
         tolerance: int,
         proof: Proof | None,
+        pictures: PictureCheck,
     ) -> CheckedCamera:
         video, path = self._info, self.path
         frames = own = self._frames(span)
@@ -101,7 +99,10 @@ class Video:
         runs = np.diff([*video.keyframes[:first][-1:], *keyframes, frames.stop])
         if len(keyframes) and keyframes[0] == frames.start:
             runs = runs[-len(keyframes) :]
-        picture_quality, pictures_hash = self._check_pictures(frames, keyframes)
+        examined = pictures.of_video(
+            path, self._packets_hash(frames), frames, keyframes.tolist(), 1 / self.period
+        )
+        picture_quality = quality_of(examined, path)
         video_quality = QualityResult({"keyframe_interval": int(runs.max(initial=1))}, findings)
         return CheckedCamera(
             positions=match.positions + frames.start,
@@ -110,9 +111,10 @@ class Video:
             height=video.height,
             codec=video.codec,
             quality=combine(video_quality, picture_quality, check_skew(path, match.skew_ms)),
-            pictures_hash=pictures_hash,
+            examined=examined,
             own_frames=(own.start, own.stop) if span.listed_end else None,
             packets_hash=self._packets_hash(own) if span.listed_end else None,
+            format=video.format,
         )
 
     @cached_property
@@ -165,65 +167,27 @@ class Video:
     def _frames_past_end(self, seconds: float) -> int:
         return round(float(seconds - self._elapsed[-1]) / self.period) - 1
 
-    def _check_pictures(
-        self, frames: range, keyframes: NDArray[np.int64]
-    ) -> tuple[QualityResult, str]:
-        def examine(positions: Iterable[int]) -> tuple[QualityResult, str]:
-            track = VideoTrack(camera="", path=str(self.path))
-            pictures = (
-                (at - frames.start, self._reader.videos.frame(track, at)) for at in positions
-            )
-            return _examine(CameraMonitor(track.path, fps=1 / self.period), pictures)
 
-        if len(keyframes) > 1:
-            return examine(keyframes[_spread(len(keyframes))].tolist())
-        early_frame = min(frames.start + round(FROZEN_SECONDS / self.period), frames[-1])
-        picture_quality, pictures_hash = examine([frames.start, early_frame])
-        # An arm often waits at the start. Only then is it worth decoding to the end.
-        if picture_quality.facts.get("frozen_share") and early_frame < frames[-1]:
-            return examine([frames.start, frames[-1]])
-        return picture_quality, pictures_hash
-
-
-def check_images(path: Path, feature: str, rows: range, fps: float) -> CheckedCamera:
+def check_images(
+    path: Path, feature: str, rows: range, fps: float, pictures: PictureCheck
+) -> CheckedCamera:
     """For a camera whose pictures are in these rows of the data file."""
-    examined, pictures, codec = set(_spread(len(rows))), [], ""
-    stored = xxhash.xxh3_128()
+    stored, codec, size = xxhash.xxh3_128(), "", (0, 0)
     for number, cell in enumerate(iter_images(path, feature, rows.start, rows.stop)):
         place = f"Frame {number:,} of {feature}"
         codec = image_codec(path, cell, place)
         stored.update(cell or b"")
-        if number in examined:
-            pictures.append((number, decode_image(path, cell, place)))
-    picture_quality, pictures_hash = _examine(
-        CameraMonitor(path, fps=fps, camera=feature), pictures
-    )
-    first = pictures[0][1]
+        if not number:
+            first = decode_image(path, cell, place)
+            size = first.width, first.height
+    examined = pictures.of_images(path, stored.hexdigest(), rows, feature, fps)
     return CheckedCamera(
         positions=np.arange(rows.start, rows.stop),
         clock=None,
-        width=first.width,
-        height=first.height,
+        width=size[0],
+        height=size[1],
         codec=codec,
-        quality=combine(QualityResult({"keyframe_interval": 1}), picture_quality),
-        pictures_hash=pictures_hash,
+        quality=combine(QualityResult({"keyframe_interval": 1}), quality_of(examined, path)),
+        examined=examined,
         packets_hash=stored.hexdigest(),
     )
-
-
-def _spread(count: int) -> list[int]:
-    return [round(at) for at in np.linspace(0, count - 1, min(count, PICTURES_EXAMINED))]
-
-
-def _examine(
-    monitor: CameraMonitor, pictures: Iterable[tuple[int, VideoFrame]]
-) -> tuple[QualityResult, str]:
-    hasher, converter = xxhash.xxh3_128(), RgbConverter()
-    for number, frame in pictures:
-        # Each keyframe encodes a frozen picture afresh; averaging takes that noise out.
-        monitor.see(converter.thumbnail(frame, GRID, GRID), number)
-        # Decoders agree to the bit on any machine; scalers do not.
-        plane = frame.planes[0]
-        lines = np.ndarray((plane.height, plane.line_size), np.uint8, memoryview(plane))
-        hasher.update(lines[:, : plane.width].tobytes())
-    return monitor.assess(), hasher.hexdigest()

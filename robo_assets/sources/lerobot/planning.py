@@ -29,6 +29,7 @@ from robo_assets.sources.lerobot.check_records import CheckedEpisode, Rules
 from robo_assets.sources.lerobot.columns import choose_columns, declared_vector, how_to_choose
 from robo_assets.sources.lerobot.description import describe
 from robo_assets.sources.lerobot.discovery import EPISODES_FILE, collection
+from robo_assets.sources.lerobot.earlier_checks import EarlierChecks
 from robo_assets.sources.lerobot.hub_cache import unfinished_download
 from robo_assets.sources.lerobot.placement import PlacedEpisode, place_episodes
 from robo_assets.sources.lerobot.renumbering import with_first_names
@@ -47,7 +48,8 @@ _WITNESSES = 2
 def plan_episodes(request: Request[So100Settings], asset: str, version: int) -> Plan:
     dataset = _Dataset(request, asset)
     groups = dataset.groups()
-    units = [dataset.unit(group, version) for group in groups]
+    earlier = EarlierChecks(request, asset, version)
+    units = [dataset.unit(group, version, earlier) for group in groups]
     return Plan(units, lambda outcomes, scratch: dataset.finish(groups, outcomes, scratch))
 
 
@@ -70,7 +72,10 @@ class _Dataset:
         )
         chosen = request.scope.settings.columns_of(request.name)
         self._columns = choose_columns(self._info, self._stored_names(), chosen, findings)
-        self._description = describe(self._path, self._info, self._columns, findings)
+        self._description = replace(
+            describe(self._path, self._info, self._columns, findings),
+            only_keyframes_checked=request.scope.settings.check_frames == "keyframes",
+        )
         if not self._listed:
             cause = "It lists no episode."
             findings.append(
@@ -103,22 +108,29 @@ class _Dataset:
             grouped[key].append(episode)
         return list(grouped.values())
 
-    def unit(self, group: Sequence[PlacedEpisode], version: int) -> Unit:
-        declared, tolerance = self._info, self._request.scope.settings.frame_tolerance
+    def unit(self, group: Sequence[PlacedEpisode], version: int, earlier: EarlierChecks) -> Unit:
+        declared, settings = self._info, self._request.scope.settings
         state, action = (declared_vector(declared, names) for names in astuple(self._columns))
-        rules = Rules(declared.fps, declared.images, self._columns, state, action, tolerance)
+        rules = Rules(
+            declared.fps,
+            declared.images,
+            self._columns,
+            state,
+            action,
+            settings.frame_tolerance,
+            every_frame=settings.check_frames == "all",
+        )
         first = islice(self._placement.placed.values(), _WITNESSES)
         witnesses = [episode for episode in first if episode not in group]
         names = {name for episode in (*group, *witnesses) for name in episode.files}
-        reads = [self._files[name] for name in sorted(names)]
-        return Unit(
-            key=digest(
-                version, rules, self._placement.videos, group, witnesses, [f.hash for f in reads]
-            ),
-            base=self._path,
-            job=CheckEpisodes(self._path, rules, group, witnesses),
-            reads=reads,
-        )
+        files = {name: self._files[name] for name in sorted(names)}
+        hashes = [file.hash for file in files.values()]
+        key = digest(version, rules, self._placement.videos, group, witnesses, hashes)
+        # A unit that the last build has runs only under --force, which reuses nothing.
+        is_new = not (self._request.previous and key in self._request.previous.units)
+        known = earlier.of_files(files) if is_new else {}
+        job = CheckEpisodes(self._path, rules, group, witnesses, known)
+        return Unit(key=key, base=self._path, job=job, reads=list(files.values()))
 
     def finish(
         self, groups: Sequence[Sequence[PlacedEpisode]], outcomes: Sequence[Outcome], scratch: Path

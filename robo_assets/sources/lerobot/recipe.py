@@ -24,10 +24,10 @@ if TYPE_CHECKING:
 class So100Episodes(EpisodeSource[So100Settings]):
     asset = ASSET
     description = "One row for each episode of a LeRobot dataset, checked against its files."
-    version = 3
+    version = 4
     format = "parquet"
     partitioned_by = "dataset"
-    uses = ("frame_tolerance",)
+    uses = ("frame_tolerance", "check_frames")
     settles_whole = True
     is_episode_table = True
 

@@ -13,6 +13,7 @@ from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.formats.parquet import read_rows
 from robo_assets.formats.so100_index import Columns
+from robo_assets.formats.video.format import VideoFormat
 from robo_assets.sources.lerobot.check_records import StoredColumn
 
 READING = "reading"
@@ -37,6 +38,7 @@ class CameraReading(Struct, frozen=True, gc=False):
     size: tuple[int, int] | None = None
     own_frames: tuple[int, int] | None = None
     content_hash: str | None = None
+    format: VideoFormat | None = None
 
 
 class TaskChange(Struct, frozen=True, gc=False):
@@ -62,6 +64,9 @@ _FILE = pa.struct({"path": _TEXT, "bytes": _WHOLE, "hash": _TEXT})
 _CAMERA = {"feature": _TEXT, "file": _FILE, "first": _WHOLE}
 _CAMERA |= {"positions": pa.list_(_WHOLE), "clock": pa.list_(_REAL), "count": _WHOLE}
 _CAMERA |= dict.fromkeys(["size", "own_frames"], pa.list_(_WHOLE)) | {"content_hash": _TEXT}
+_CAMERA["format"] = pa.struct(
+    {"codec": _TEXT, "pixel_format": _TEXT, "matrix": _WHOLE, "full_range": pa.bool_()}
+)
 SCHEMA = pa.schema(
     {
         **dict.fromkeys(["episode_id", "source", "task", "path"], _TEXT),
