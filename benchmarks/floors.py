@@ -68,10 +68,11 @@ def _encode_cameras(episode: Path) -> None:
     import h5py
 
     from robo_assets.formats.video.encoding import Encoding, encode_video
+    from robo_assets.formats.video.format import VideoFormat
 
     with h5py.File(episode) as file, tempfile.NamedTemporaryFile() as video:
         for film in file["observations/images"].values():
-            encode_video(video.name, film, 50, Encoding("av1"))
+            encode_video(video.name, film, 50, Encoding(VideoFormat("av1")))
 
 
 _JOBS: dict[str, tuple[str, Callable[[Path], None]]] = {

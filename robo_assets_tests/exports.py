@@ -1,4 +1,4 @@
-"""Reads an exported dataset back with nothing of ours, as its metadata says to."""
+"""Builds exports, and reads one back with nothing of ours, as its metadata says to."""
 
 import json
 from pathlib import Path
@@ -6,7 +6,34 @@ from pathlib import Path
 import av
 import pyarrow.parquet as pq
 
+from robo_assets.outputs.lerobot.videos import WriteVideo
 from robo_assets.samples.scene import read_number
+
+FORMATS = ["lerobot_v3", "lerobot_v21"]
+
+
+def export(lab, settings="", formats=FORMATS, **policy):
+    """Of the set `s`. What the build reported is kept as `lab.built`."""
+    lab.configure(f"[sets.s]\nexport = {json.dumps(formats)}\n{settings}")
+    lab.built = lab.build(*formats, **policy)
+    assert {lab.built.outcomes[f"{name}/s"] for name in formats} <= {"built", "fresh"}, [
+        found.message for found in lab.built.findings
+    ]
+    return [Exported(lab.out / name / "s") for name in formats]
+
+
+def keep(lab, ranges, dataset="ada/blocks"):
+    """`ranges` are "from,to", by episode."""
+    lines = [f"lerobot/{dataset}#{episode},{steps},,\n" for episode, steps in ranges.items()]
+    lab.home.edits_file.write_text("".join(["episode_id,keep_from,keep_to,task,labels\n", *lines]))
+
+
+def methods(lab, asset="lerobot_v3"):
+    return lab.manifest(asset, "s").summary["videos"]
+
+
+def videos_written(lab):
+    return sum(isinstance(call.job, WriteVideo) for call in lab.built.calls)
 
 
 def decoded(path):

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from robo_assets import __version__
+from robo_assets.cli.advice import advise_for, with_home
 from robo_assets.cli.rows import harmless
 from robo_assets.core.errors import RoboAssetsError, UsageError
 from robo_assets.core.regular_files import NotAFile
@@ -35,6 +36,7 @@ class _Commands(click.Group):
         return command
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
+        advise_for(None)
         try:
             return super().main(*args, **kwargs)
         except RoboAssetsError as cause:
@@ -55,7 +57,7 @@ def _describe(cause: OSError) -> str:
 
 
 def _complain(text: str) -> None:
-    click.echo("error: " + harmless(text, keep="\n"), err=True)
+    click.echo("error: " + harmless(with_home(text), keep="\n"), err=True)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -8,7 +8,12 @@ from typing import Any
 
 import click
 
-from robo_assets.cli.running import BuildOptions, build_options, run_build
+from robo_assets.cli.advice import advise_for
+from robo_assets.cli.running import BuildOptions, build_options, build_statuses, run_build
+from robo_assets.core.errors import RoboAssetsError
+
+# After these faults of the machine, a first export keeps its finished units.
+_WORTH_RESUMING = ("disk_full", "io_error", "out_of_memory", "worker_died", "input_changed")
 
 
 def _cameras(
@@ -58,6 +63,9 @@ def _size(_: click.Context, __: click.Parameter, typed: str | None) -> list[int]
 @click.option("--trim-idle", is_flag=True, default=None, help="Cut each still start and end.")
 @click.option("--validation-share", type=float, metavar="X", help="Of episodes, to hold out.")
 @click.option(
+    "--without-weights", is_flag=True, default=None, help="Export a set that has weights."
+)
+@click.option(
     "--config",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     metavar="FILE",
@@ -73,14 +81,38 @@ def export(
     and only what changed is written. The records are kept in OUT/.robo-assets, so `why`, `sql`
     and `exclude` work with --home OUT.
     """
+    from robo_assets.cli.summary import print_refusal, print_summary
+    from robo_assets.config.export_attempt import ExportAttempt
     from robo_assets.config.exporting import export_config
     from robo_assets.core.home import Home
     from robo_assets.planning.selection import PartitionSelection
 
-    options = BuildOptions.pop_from(flags)
+    advise_for(out_dir)
+    options, home = BuildOptions.pop_from(flags), Home.at(out_dir)
     settings = {name: value for name, value in flags.items() if value is not None}
     real = list(dict.fromkeys(path.resolve() for path in paths))
-    made = export_config(
-        Home.at(out_dir), real, settings | {"export": [to]}, config, record=not options.dry_run
-    )
-    sys.exit(run_build(made, PartitionSelection([to], options.partition, ""), options, "export"))
+    selection, attempt = PartitionSelection([to], options.partition, ""), ExportAttempt(home, to)
+    try:
+        made = export_config(
+            home, real, settings | {"export": [to]}, config, record=not options.dry_run
+        )
+        if options.dry_run:
+            sys.exit(run_build(made, selection, options, "export"))
+        statuses, seconds = build_statuses(made, selection, options, "export")
+    except RoboAssetsError:
+        attempt.restore_settings()
+        attempt.remove_records()
+        raise
+    outcomes = [status.outcome for status in statuses if status.partition.asset == to]
+    if outcomes in (["built"], ["fresh"]):
+        if outcomes == ["fresh"]:
+            click.echo("No episode came or went.", err=True)
+        sys.exit(print_summary(made, statuses, options.policy, seconds))
+    rules = {finding.rule for status in statuses for finding in status.findings}
+    if attempt.is_first and not attempt.has_committed and rules.isdisjoint(_WORTH_RESUMING):
+        print_refusal(made, statuses)
+        attempt.remove_records()
+    else:
+        print_summary(made, statuses, options.policy, seconds)
+        attempt.restore_settings()
+    sys.exit(1)

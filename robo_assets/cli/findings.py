@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from robo_assets.cli.advice import with_home
 from robo_assets.cli.options import format_option, home_option
 
 
@@ -35,6 +36,6 @@ def findings(name: str | None, rules: Sequence[str], format: str, home: Path | N
         print_rows(*answer, format)
         return
     for severity, rule, _, message in answer.rows:
-        click.echo(harmless(f"{severity}: {message} [{rule}]"))
+        click.echo(harmless(with_home(f"{severity}: {message} [{rule}]")))
     if not answer.rows:
         click.echo("No findings.", err=True)

@@ -15,9 +15,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from robo_assets.planning.policy import Policy
+
 if TYPE_CHECKING:
     from robo_assets.config.loading import Config
     from robo_assets.planning.selection import PartitionSelection
+    from robo_assets.planning.status import PartitionStatus
     from robo_assets.workspace.command_runs import CommandRuns
     from robo_assets.workspace.user_assets import UserAssets
 
@@ -29,7 +32,9 @@ _OPTIONS = (
     click.option("--dry-run", is_flag=True, help="Say what would be built, why, and its size."),
     click.option("--strict", is_flag=True, help="Publish nothing that has a warning."),
     click.option("--replace", is_flag=True, help="Overwrite files that robo-assets did not write."),
-    click.option("--prune", is_flag=True, help="Remove outputs whose inputs are gone."),
+    click.option(
+        "--prune", is_flag=True, help="Remove outputs and exported episodes whose inputs are gone."
+    ),
     click.option(
         "--workers",
         type=click.IntRange(min=1),
@@ -59,6 +64,16 @@ class BuildOptions:
     scheduler: str | None = None
     progress_lines: bool = False
 
+    @property
+    def policy(self) -> Policy:
+        return Policy(
+            force=self.force,
+            strict=self.strict,
+            replace=self.replace,
+            prune=self.prune,
+            reset_overrides=True,
+        )
+
     @classmethod
     def pop_from(cls, flags: dict[str, Any]) -> "BuildOptions":
         return cls(**{field.name: flags.pop(field.name) for field in fields(cls)})
@@ -73,25 +88,33 @@ def run_build(
 ) -> int:
     """Builds, prints what happened, and gives the exit status."""
     from robo_assets.cli import summary
+    from robo_assets.planning.inventory import Inventory
+
+    if options.dry_run:
+        selection = selection.resolved(config)
+        summary.print_dry_run(Inventory(config), selection, options.policy, user_assets)
+        return 0
+    statuses, seconds = build_statuses(config, selection, options, command, user_assets)
+    return summary.print_summary(config, statuses, options.policy, seconds)
+
+
+def build_statuses(
+    config: "Config",
+    selection: "PartitionSelection",
+    options: BuildOptions,
+    command: str,
+    user_assets: "UserAssets | None" = None,
+) -> "tuple[list[PartitionStatus], float]":
+    """Builds, and also gives the seconds that it took."""
+    from robo_assets.cli import summary
     from robo_assets.cli.progress import progress_bars
     from robo_assets.defs.reported import is_behind
     from robo_assets.execution.scheduler import running_build
     from robo_assets.planning.inventory import Inventory
-    from robo_assets.planning.policy import Policy
     from robo_assets.store.liveness import present
 
-    started = time.monotonic()
-    policy = Policy(
-        force=options.force,
-        strict=options.strict,
-        replace=options.replace,
-        prune=options.prune,
-        reset_overrides=True,
-    )
+    started, policy = time.monotonic(), options.policy
     selection, inventory = selection.resolved(config), Inventory(config)
-    if options.dry_run:
-        summary.print_dry_run(inventory, selection, policy, user_assets)
-        return 0
     with ExitStack() as stack:
         stack.enter_context(_stoppable())
         if options.prune:
@@ -118,7 +141,7 @@ def run_build(
         selection.require_matched(build.partitions)
         if user_assets:
             statuses += user_assets.build(runs(), policy)
-    return summary.print_summary(config, statuses, policy, time.monotonic() - started)
+    return statuses, time.monotonic() - started
 
 
 def _dagster_runs(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from robo_assets.cli.advice import with_home
 from robo_assets.cli.options import format_option, home_option
 from robo_assets.cli.rows import print_rows
 from robo_assets.core.errors import RoboAssetsError
@@ -56,7 +57,13 @@ def status(every: bool, format: str, home: Path | None) -> None:
 
 
 def _row(status: "PartitionStatus", findings: object) -> tuple[object, ...]:
-    return status.partition.asset, status.partition.key, status.state, findings, status.why
+    return (
+        status.partition.asset,
+        status.partition.key,
+        status.state,
+        findings,
+        with_home(status.why),
+    )
 
 
 def _tally(counts: Counter[str]) -> str:
@@ -100,7 +107,7 @@ def _print_kinds(kinds: Counter[tuple[str, str]]) -> None:
     order = sorted(kinds, key=lambda kind: (kind[0] == "info", kind))
     _print_table(("severity", "rule", "findings"), [(*kind, kinds[kind]) for kind in order])
     if kinds:
-        click.echo("`robo-assets findings` lists them.")
+        click.echo(with_home("`robo-assets findings` lists them."))
 
 
 def _print_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

@@ -10,6 +10,7 @@ import click
 from msgspec.structs import replace
 
 from robo_assets.catalog.assets import RECIPES
+from robo_assets.cli.advice import with_home
 from robo_assets.cli.rows import harmless, print_rows
 from robo_assets.config.loading import Config
 from robo_assets.core.findings import Finding, in_variant
@@ -34,6 +35,8 @@ _SHOWN_SINGLY = 3  # of one rule; more make one line
 # Other notes describe the data, and wait in the catalog. These describe what the build did.
 _NOTES_TO_PRINT = {"renumbered", "episode_removed", "output_changed", "output_moved"}
 _NOTES_TO_PRINT |= {
+    "episodes_changed",
+    "steps_joined",
     "launchpad_dropped",
     "exclusion_followed",
     "edit_followed",
@@ -47,7 +50,9 @@ _NOT_IN_CATALOG = {"unrecognised", "raw_unreachable", "exclusion_bypassed"}
 _ONLY_PRINTED = {"asset_failed", "upstream_unbuilt"}
 
 
-def print_findings(findings: Iterable[Finding], *, is_status: bool = False) -> None:
+def print_findings(
+    findings: Iterable[Finding], *, is_status: bool = False, are_recorded: bool = True
+) -> None:
     """`status` lists in full those that can be looked up nowhere else."""
     by_kind: dict[tuple[str, str], list[Finding]] = {}
     # Two assets that read one file find the same, though only one may name the camera.
@@ -59,10 +64,10 @@ def print_findings(findings: Iterable[Finding], *, is_status: bool = False) -> N
             many = len(same) > _SHOWN_SINGLY and not (is_status and rule in _NOT_IN_CATALOG)
             many &= rule not in _ONLY_PRINTED
             where = "`robo-assets status`" if rule in _NOT_IN_CATALOG else "`robo-assets findings`"
-            more = f", and {len(same) - 1:,} more like it in {where}" if many else ""
+            more = f", and {len(same) - 1:,} more like it" + f" in {where}" * are_recorded
             for finding in same[:1] if many else same:
                 text = harmless(finding.message, keep="\n" if rule == "internal_error" else "")
-                click.echo(f"{label} {text} [{rule}{more}]", err=True)
+                click.echo(with_home(f"{label} {text} [{rule}{more * many}]"), err=True)
 
 
 def print_summary(
@@ -107,10 +112,18 @@ def print_summary(
         if status.outcome in ("orphaned", "blocked"):
             advice = " Its output is kept until --prune." if status.outcome == "orphaned" else ""
             line = f"{status.partition} is {status.outcome}: {status.reasons[0]}.{advice}"
-            click.echo(harmless(line), err=True)
-    click.echo(_closing_line(statuses, seconds))
+            click.echo(harmless(with_home(line)), err=True)
+    click.echo(with_home(_closing_line(statuses, seconds)))
     failed = any(status.outcome in ("failed", "blocked") for status in statuses)
     return int(failed or too_lax)
+
+
+def print_refusal(config: Config, statuses: Sequence[PartitionStatus]) -> None:
+    """For a command that keeps no records, so that nothing can be looked up afterwards."""
+    findings = [finding for status in statuses for finding in status.findings]
+    findings += home_findings(Inventory(config), statuses, thorough=True)
+    print_findings((one for one in findings if one.severity != "info"), are_recorded=False)
+    click.echo("Nothing was exported.", err=True)
 
 
 def _of_asset(statuses: Sequence[PartitionStatus], asset: str) -> list[PartitionStatus]:

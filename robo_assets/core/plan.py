@@ -94,6 +94,9 @@ class Result:
     set_entries: Sequence[SetEntry] = ()  # of a set: every episode that it considered
     failure: Finding | None = None  # publish nothing, but record the episodes and findings
     may_be_empty: bool = False  # nobody asked for this partition, so no output is no failure
+    # By key, units whose one file has become part of an output: that output's content, and the
+    # unit's new data. The next `finish` gets these in its outcome, so nothing is stored twice.
+    packed_units: Mapping[str, tuple[Path, Any]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ def frames_content(track: Track, size: tuple[int, int], hash_of: Callable[[str],
     """All that decides the picture at a position, as either kind of index has it."""
     bare = replace(track, camera="", path="", count=None, first=0, positions=None)
     if isinstance(bare, VideoTrack):
-        bare = replace(bare, own_frames=None)
+        bare = replace(bare, own_frames=None, format=None)
     if not isinstance(bare, ReplayTrack):  # which is rendered at its own size
         bare = replace(bare, height=None, width=None, content_hash=None)
     return bare, hash_of(track.path), size
@@ -66,8 +66,9 @@ def rows_content(
     signals: Mapping[str, Signal],
     steps: Sequence[int] | int,
     count: int,
+    span: tuple[int, int] | None,
     hash_of: Callable[[str], object],
 ) -> object:
     """All that decides an episode's rows. `steps` are listed, or the first of consecutive ones."""
     bare = {name: (replace(one, path=""), hash_of(one.path)) for name, one in signals.items()}
-    return bare, steps, count
+    return (bare, steps, count, span) if span else (bare, steps, count)

@@ -56,10 +56,17 @@ class Member(Struct, frozen=True, omit_defaults=True):
     steps: list[int] | None = None  # the episode's step at each of those, unless consecutive
     first_step: int = 0  # of consecutive ones
     weight: float = 1.0  # multiplies each frame's chance to be drawn
+    # From and to, the steps whose rewards and flags its rows carry, if it has such columns.
+    span: tuple[int, int] | None = None
+    truncated: bool = False  # an edit has cut its end off
 
     @property
     def source_steps(self) -> Sequence[int]:
         return self.steps or range(self.first_step, self.first_step + self.num_steps)
+
+    @property
+    def joins_steps(self) -> bool:
+        return self.span is not None and len(range(*self.span)) > self.num_steps
 
     def taking(self, steps: Sequence[int]) -> "Member":
         """With only these of the episode's steps, and the tasks that they have."""

@@ -90,6 +90,11 @@ def draft(
     ]
     recorded_units = {}
     for key, unit in units.items():
+        if key in result.packed_units:
+            content, data = result.packed_units[key]
+            holder = dict.fromkeys(unit.files, placed[str(content)])
+            recorded_units[key] = replace(unit, packed_data=packed(data), files=holder)
+            continue
         for name, file in unit.files.items():
             if file.path not in placed:
                 kept = kept_unit_file(home, started.asset, started.partition_key, f"{key}-{name}")

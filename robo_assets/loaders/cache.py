@@ -104,7 +104,9 @@ def open_cache(
     for entry in map(entries.__getitem__, range(len(entries))):
         episode, cached = entry.episode, index.episodes.get(entry.episode.id, CachedEpisode())
         places = dict(enumerate(cached.cameras))
-        rows = rows_content(episode.signals, entry.steps, entry.num_frames, files.hash_of)
+        rows = rows_content(
+            episode.signals, entry.steps, entry.num_frames, entry.span, files.hash_of
+        )
         cameras = (
             valid(places.get(n), FRAMES_SUFFIX, frames_content(track, sizes[n], files.hash_of))
             for n, track in enumerate(episode.cameras)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from robo_assets.episodes.lerobot_records import indexed_track, lerobot_signals
 from robo_assets.episodes.record import Episode, Track, VideoTrack
-from robo_assets.episodes.set_index import SetIndex
+from robo_assets.episodes.set_index import Member, SetIndex
 from robo_assets.formats.so100_index import CAMERAS, Index, IndexedEpisode
 from robo_assets.loaders.packed import Packed
 from robo_assets.loaders.raw_files import RawFiles
@@ -28,6 +28,21 @@ class Entry(Struct, frozen=True, array_like=True):
     tasks: list[tuple[int, str, int]]  # from this frame on: the task, and its number
     own_index: int | None = None  # within its dataset, where the index tells
     steps_before: int = 0  # of the raw episode, where `episode` starts within it
+    span: tuple[int, int] | None = None  # this and the next are as a Member's
+    truncated: bool = False
+
+    @property
+    def member(self) -> Member:
+        steps, first = (None, self.steps) if isinstance(self.steps, int) else (self.steps, 0)
+        return Member(
+            self.episode,
+            "",
+            self.num_frames,
+            steps=steps,
+            first_step=first,
+            span=self.span,
+            truncated=self.truncated,
+        )
 
     def step(self, frame: int) -> int:
         return self.steps + frame if isinstance(self.steps, int) else self.steps[frame]
@@ -44,10 +59,20 @@ def set_entries(index: SetIndex, positions: Sequence[int]) -> Packed[Entry]:
         steps = member.source_steps if member.episode.task_changes else [0]
         runs = groupby(enumerate(steps), lambda pair: member.task_at(pair[1]))
         tasks = [(next(run)[0], task, task_numbers[task]) for task, run in runs]
-        signals = {name: member.episode.signals[name] for name in index.features}
+        signals = {
+            name: one for name, one in member.episode.signals.items() if name in index.features
+        }
         episode = replace(member.episode, signals=signals, seconds=None)
         kept = member.steps or member.source_steps[0]
-        return Entry(episode, position, member.num_steps, kept, tasks)
+        return Entry(
+            episode,
+            position,
+            member.num_steps,
+            kept,
+            tasks,
+            span=member.span,
+            truncated=member.truncated,
+        )
 
     return Packed(map(entry, positions), Entry)
 

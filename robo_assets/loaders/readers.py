@@ -27,6 +27,7 @@ from robo_assets.episodes.record import (
     Track,
     VideoTrack,
 )
+from robo_assets.episodes.rewards import TRUNCATED, at_steps, steps_to_read, truncated_column
 from robo_assets.episodes.video_reading import Seeker, keep
 from robo_assets.formats.video.seeking import VideoSeeker
 from robo_assets.loaders.cache import FrameCache
@@ -129,9 +130,10 @@ class Reader:
 
     def _read_rows(self, entry: Entry, episode: Episode) -> Rows:
         if not (rows := self._cache and self._cache.rows(self._cached(entry).rows)):
-            steps = entry.steps
-            frames = slice(steps, steps + entry.num_frames) if isinstance(steps, int) else steps
-            rows = {name: values[frames] for name, values in self._reader.signals(episode).items()}
+            whole = replace(episode, num_steps=steps_to_read(entry.member))
+            rows = at_steps(entry.member, self._reader.signals(whole))
+        if entry.span:
+            rows.setdefault(TRUNCATED, truncated_column(entry.member))
         rows |= {name: rows[name].astype(np.float32) for name in rows.keys() & {STATE, ACTION}}
         for name in rows.keys() & {STATE, ACTION, TIMESTAMP}:
             if not np.isfinite(rows[name]).all():

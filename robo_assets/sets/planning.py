@@ -27,11 +27,15 @@ from robo_assets.sets.conversion import convert_candidates
 from robo_assets.sets.copies import check_copies
 from robo_assets.sets.finishing import ChosenSet, plan_set, task_texts
 from robo_assets.sets.idle import IdleRule
-from robo_assets.sets.membership import Candidate, Membership, Objection
+from robo_assets.sets.membership import _NOT_CHOSEN, EXCLUDED, Candidate, Membership, Objection
+from robo_assets.sets.named_inputs import require_episodes_of_each
 from robo_assets.sets.reading import Files
+from robo_assets.sets.rewards import reward_notes, with_room_for_rewards, with_span
 from robo_assets.sets.slow_reads import slow_reads
 from robo_assets.sets.weights import weigh
 from robo_assets.settings.sets import SetSettings, SetsSettings
+
+_OWN_CHOICES = (EXCLUDED.reason, _NOT_CHOSEN.reason)
 
 
 def plan_training_set(
@@ -46,21 +50,33 @@ def plan_training_set(
         request, sources, folder, settings.where, selection=selection, replay=settings.replay
     )
     membership.filter(_lacks_action_or_rate)
+    # A camera that ends early shortens its episode, whose last rewards must still count.
+    lengths = {one.row.episode_id: one.episode.num_steps or 0 for one in membership.candidates}
     agreement = Agreement(None if home.embedded else request.name, settings, folder)
     agreement.require_complete(membership.candidates)
     findings = _choose_cameras(membership, settings, agreement, folder)
-    candidates = membership.candidates
-    findings += check_copies(request, candidates, settings.validation_share, move=True)
-    findings += membership.findings(settings.validation_share)
+    candidates, validation_share = membership.candidates, settings.validation_share or 0
+    findings += check_copies(request, candidates, validation_share, move=True)
+    findings += membership.findings(validation_share)
     if not candidates:
         return plan_set(ChosenSet(folder, membership, [], [], {}, findings, {}), lambda *_: None)
 
+    if home.embedded:
+        parents = [parent for source in sources for parent in request.upstream[source.asset]]
+        require_episodes_of_each(parents, membership.entries([], []), _OWN_CHOICES)
     findings += convert_candidates(candidates, settings.convert, membership.matching, folder)
     features, fps = agreement.features(candidates), agreement.rate(candidates)
     sizes, robot_type = agreement.sizes(candidates), agreement.robot_type(candidates)
     agreement.compare_units(candidates, can_convert=True)
     agreement.note_given_task(candidates if settings.task else [])
-    members = [_member(candidate, settings, fps, sizes, features) for candidate in candidates]
+    members = [
+        with_span(
+            _member(one, settings, fps, sizes, features), one.keep, lengths[one.row.episode_id]
+        )
+        for one in candidates
+    ]
+    findings += reward_notes(folder, features, members, trims_idle=settings.trim_idle)
+    features = with_room_for_rewards(features, members, trims_idle=settings.trim_idle)
     members, unused_weights = weigh(members, settings.weights, membership.matching, folder)
 
     def index(members: Sequence[Member], files: Files) -> SetIndex:
@@ -178,5 +194,5 @@ def _member(
     if is_thinned(episode.fps or 0, fps):
         nearest = np.floor(np.arange(len(steps)) * ((episode.fps or 0) / fps) + 0.5).astype(int)
         steps = (steps[0] + nearest[nearest < len(steps)]).tolist()
-    split = candidate.split(settings.validation_share)
+    split = candidate.split(settings.validation_share or 0)
     return Member(episode, candidate.dataset, 0, split).taking(steps)

@@ -24,6 +24,7 @@ from robo_assets.episodes.record import (
     VideoTrack,
     relocated,
 )
+from robo_assets.episodes.rewards import at_steps, combination, steps_to_read
 from robo_assets.episodes.set_index import Member
 
 Files = Mapping[str, tuple[int, str]]  # bytes and hash, by path
@@ -44,7 +45,10 @@ def signals_only(member: Member, names: Iterable[str]) -> Member:
     episode = member.episode
     signals = {name: episode.signals[name] for name in names if name in episode.signals}
     bare = type(episode)(num_steps=episode.num_steps, signals=signals, seconds=episode.seconds)
-    return Member(bare, "", member.num_steps, steps=member.steps, first_step=member.first_step)
+    own = Member(bare, "", member.num_steps, steps=member.steps, first_step=member.first_step)
+    if any(map(combination, signals)):
+        return replace(own, span=member.span, truncated=member.truncated)
+    return own
 
 
 def content_key(members: Sequence[Member], files: Files) -> str:
@@ -61,8 +65,10 @@ def track_content(track: Track, file_hash: str) -> tuple[Track, int]:
     content = replace(
         track, camera="", path=track.content_hash or file_hash, first=0, positions=None
     )
-    if isinstance(content, VideoTrack) and (own := content.own_frames):
-        return replace(content, own_frames=(0, own[1] - own[0]), clock=None), own[0]
+    if isinstance(content, VideoTrack):
+        content = replace(content, format=None)  # the content decides it
+        if own := content.own_frames:
+            return replace(content, own_frames=(0, own[1] - own[0]), clock=None), own[0]
     return content, track.first if track.content_hash else 0
 
 
@@ -73,12 +79,13 @@ def member_signals(members: Sequence[Member], files: Files) -> Iterator[dict[str
         group = [member for _, member in run]
         starts = [member.episode.signals[ACTION].first_row for member in group]
         first = group[int(np.argmin(starts))].episode
-        end = max(at + (m.episode.num_steps or 0) for at, m in zip(starts, group, strict=True))
+        end = max(at + steps_to_read(m) for at, m in zip(starts, group, strict=True))
         with verifying_unchanged(first.paths, files):
             values = reader.signals(replace(first, num_steps=end - min(starts)))
         for start, member in zip(starts, group, strict=True):
-            rows = np.asarray(member.source_steps) + (start - min(starts))
-            own = {name: array[rows] for name, array in values.items()}
+            own = at_steps(
+                member, {name: rows[start - min(starts) :] for name, rows in values.items()}
+            )
             for name in own.keys() & {STATE, ACTION}:
                 _require_finite(member.episode.signals[name], own[name])
             yield own

@@ -41,7 +41,9 @@ class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     fps: Annotated[
         Rate | None, Meta(description="A lower rate than the recorded one takes the nearest steps.")
     ] = None
-    validation_share: Annotated[Share, Meta(description="Share of episodes held out.")] = 0.0
+    validation_share: Annotated[
+        Share | None, Meta(description="Share of episodes held out; else none.")
+    ] = None
     task: Annotated[
         Annotated[str, Meta(min_length=1)] | None,
         Meta(description="The task's text, for recordings that name none."),

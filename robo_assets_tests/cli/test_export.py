@@ -1,4 +1,6 @@
 import json
+import re
+import shlex
 import shutil
 
 import pytest
@@ -39,7 +41,7 @@ def test_datasets_are_merged_traced_and_curated_without_a_home(lab, export, two,
         "videos",
     ]
     video, _ = Exported(out).video(1, "scene")
-    why = lab.cli("why", video, "--frame", 2, "--format", "json", "--home", out)
+    why = lab.cli("why", video, "--frame", 6, "--format", "json", "--home", out)
     assert json.loads(why.stdout)[0]["episode_id"] == "lerobot/ada/pick#1"
     states = json.loads(lab.cli("status", "--format", "json", "--home", out).stdout)
     assert {row["state"] for row in states} == {"fresh"}
@@ -77,7 +79,11 @@ def test_the_held_out_share_comes_and_goes_beside_the_dataset(lab, export, six, 
     shares = [Exported(folder).sources for folder in (out, held_out)]
     assert all(shares) and sum(map(len, shares)) == 6
     assert lab.cli("verify", "--home", out).exit_code == 0
-    export(six, to=to)
+    before = _dataset_files(out)
+    refusal = export(six, to=to, exit_code=1).stderr
+    assert "To keep them out: --validation-share 0.5." in refusal
+    assert _dataset_files(out) == before
+    export(six, "--validation-share", 0, to=to)
     assert (_dataset_files(out), held_out.exists()) == (whole, False)
 
 
@@ -101,13 +107,16 @@ def test_a_dry_run_and_a_refusal_write_nothing(lab, export, two, tmp_path):
     assert "is a home" in export(two[0], out=lab.root, exit_code=2).stderr
     assert "holds no recordings" in export(two[0], lab.raw, exit_code=1).stderr
     assert "240x320" in export(two[0], "--size", "big", exit_code=2).stderr
+    deep = tmp_path / "new/merged"
+    refusal = export(*two, "--validation-share", 0.5, out=deep, exit_code=1).output
+    assert "[set_mixed]" in refusal and "robo-assets findings" not in refusal
     assert sorted(tmp_path.rglob("*")) == before
 
 
 def test_another_dataset_in_the_output_folder_is_never_overwritten(export, two):
     before = tree(two[1])
     assert "[foreign_file]" in export(two[0], out=two[1], exit_code=1).stderr
-    assert {name: content for name, content in tree(two[1]).items() if name in before} == before
+    assert tree(two[1]) == before
 
 
 def test_each_folders_kind_is_told_by_itself(lab, export, tmp_path):
@@ -164,3 +173,55 @@ def test_settings_that_would_do_nothing_are_told_of(export, tmp_path):
     assert "[so100] fps has no effect" in export(*words, exit_code=2).stderr
     config.write_text('[hdf5.files."typo"]\nfps = 10')
     assert "[glob_unmatched]" in export(*words).stderr
+
+
+def test_an_export_that_is_the_only_copy_is_kept_until_prune(export, two, tmp_path):
+    out = tmp_path / "merged"
+    export(two[0])
+    before = _dataset_files(out)
+    shutil.rmtree(two[0])
+    assert "only copy: lerobot/pick#0" in export(two[1], exit_code=1).stderr
+    assert _dataset_files(out) == before
+    assert "1 episode came, 2 went and 0 stayed" in export(two[1], "--prune").stderr
+
+
+def test_a_failed_export_leaves_build_to_the_last_good_one(lab, export, two, tmp_path):
+    out = tmp_path / "merged"
+    export(two[0])
+    before = _dataset_files(out)
+    aloha = write_aloha(tmp_path / "runs/fold/episode_0.hdf5", cameras=("top",)).parent
+    export(*two, aloha, exit_code=1)
+    assert lab.cli("build", "--home", out).exit_code == 0
+    assert _dataset_files(out) == before
+
+
+def test_a_named_folder_that_gives_nothing_fails_the_command(export, two, tmp_path):
+    cameras = "--camera", "scene=top,front"
+    assert (
+        "grace/lift: It gives the export no episode"
+        in export(*two, "--camera", "top", exit_code=1).stderr
+    )
+    export(*two, *cameras, "--where", "dataset = 'ada/pick'")
+    shutil.rmtree(two[1] / "data")
+    assert "[input_unused]" in export(*two, *cameras, out=tmp_path / "other", exit_code=1).stderr
+
+
+def test_advised_commands_name_the_home(lab, export, tmp_path):
+    aloha = write_aloha(tmp_path / "runs/fold/episode_0.hdf5", cameras=("top",)).parent
+    done = export(aloha, "--task", "Fold.", out=tmp_path / "Ada's export")
+    [advice] = set(re.findall(r"`robo-assets (findings.*?)`", done.output))
+    assert "[task_given]" in lab.cli(*shlex.split(advice), home=False).stdout
+
+
+def test_no_camera_name_leads_out_of_the_folder(export, tmp_path):
+    dataset = SampleDataset(lengths=(2,) * 3, cameras=("top",)).write(tmp_path / "in/pick")
+    name, info = "x/../../../escaped", dataset / "meta/info.json"
+    info.write_text(info.read_text().replace("images.top", f"images.{name}"))
+    videos = dataset / "videos/chunk-000"
+    (videos / "observation.images.top").rename(dataset / "escaped")
+    (videos / "observation.images.x").mkdir()
+    out = tmp_path / "exports/merged"
+    refusal = export(dataset, "--validation-share", 0.01, out=out, exit_code=1).stderr
+    assert not out.parent.exists()
+    export(dataset, *shlex.split(re.search(r"--camera \S+(?=\.)", refusal)[0]), out=out)
+    assert Exported(out).shown(1, "scene") == [2, 3]

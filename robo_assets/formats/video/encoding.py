@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from fractions import Fraction
-from typing import Literal
+from typing import Any
 
 import av
 import numpy as np
@@ -16,14 +16,26 @@ from numpy.typing import NDArray
 
 from robo_assets.core.findings import AnyPath
 from robo_assets.formats.video.colours import HAS_NEW_SCALER
+from robo_assets.formats.video.format import BT601, BT709, VideoFormat
 
-_ENCODERS = {"h264": "libx264", "av1": "libsvtav1"}
-_BT601, _LIMITED_RANGE = 6, 1
+SMALLEST_SIDE = {"h264": 1, "hevc": 16, "av1": 16}  # below it, an encoder fails or crashes
+
+_ENCODERS = {"h264": "libx264", "hevc": "libx265", "av1": "libsvtav1"}
+_OPTIONS = {
+    "h264": {"preset": "superfast", "crf": "23", "bf": "0", "sc_threshold": "0"},
+    "hevc": {
+        "preset": "superfast",
+        "crf": "23",
+        "x265-params": "bframes=0:scenecut=0:open-gop=0:pools=none:frame-threads=1:log-level=none",
+    },
+    "av1": {"preset": "12", "crf": "30", "svtav1-params": "lp=1"},
+}
+_LIMITED_RANGE, _FULL_RANGE = 1, 2
 
 
 class Encoding(Struct, frozen=True):
-    codec: Literal["h264", "av1"] = "h264"
-    crf: int | None = None  # None: 23 for H.264, and lerobot's 30 for AV1
+    format: VideoFormat = VideoFormat()  # or the nearest that its encoder can write
+    crf: int | None = None  # None: 23, or lerobot's 30 for AV1
     keyframe_interval: int = 2  # lerobot's
 
 
@@ -48,32 +60,40 @@ def open_encoder(stream: av.VideoStream) -> None:
 
 def encode_video(
     path: AnyPath, pictures: Iterable[NDArray[np.uint8]], fps: float, encoding: Encoding
-) -> str:
-    """Takes (H, W, 3) pictures of one size as they come, on one thread. Gives the pixel format."""
+) -> None:
+    """Takes (H, W, 3) pictures of one size as they come, on one thread."""
     os.environ.setdefault("SVT_LOG", "1")  # the AV1 encoder otherwise prints a banner
-    options = (
-        {"preset": "superfast", "crf": "23", "bf": "0", "sc_threshold": "0"}
-        if encoding.codec == "h264"
-        else {"preset": "12", "crf": "30", "svtav1-params": "lp=1"}
-    )
-    options |= {} if encoding.crf is None else {"crf": str(encoding.crf)}
-    converter, threads = VideoReformatter(), {"threads": 1} if HAS_NEW_SCALER else {}
+    wanted = encoding.format
+    options = _OPTIONS[wanted.codec] | ({} if encoding.crf is None else {"crf": str(encoding.crf)})
+    matrix = BT709 if wanted.matrix == BT709 else BT601
+    converter = VideoReformatter()
+    conversion: dict[str, Any] = {"threads": 1} if HAS_NEW_SCALER else {}
+    if wanted.full_range or matrix != BT601:
+        conversion["dst_colorspace"] = matrix
+        conversion["dst_color_range"] = "JPEG" if wanted.full_range else "MPEG"
     with av.open(f"file:{os.path.abspath(path)}", "w", format="mp4") as container:
-        stream = container.add_stream(_ENCODERS[encoding.codec], exact_rate(fps), options)
+        stream = container.add_stream(_ENCODERS[wanted.codec], exact_rate(fps), options)
         assert isinstance(stream, av.VideoStream)
         encoder = stream.codec_context
         encoder.thread_count, encoder.gop_size = 1, encoding.keyframe_interval
         # Tagged, as players take untagged HD video for BT.709.
-        encoder.colorspace, encoder.color_range = _BT601, _LIMITED_RANGE
+        encoder.colorspace = matrix
+        encoder.color_range = _FULL_RANGE if wanted.full_range else _LIMITED_RANGE
         for number, picture in enumerate(pictures):
             if not number:
                 stream.height, stream.width = picture.shape[:2]
-                is_odd = encoding.codec == "h264" and (stream.height % 2 or stream.width % 2)
-                stream.pix_fmt = "yuv444p" if is_odd else "yuv420p"
+                stream.pix_fmt = _pixel_format(stream, wanted)
                 open_encoder(stream)
             rgb = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
-            frame = converter.reformat(rgb, format=stream.pix_fmt, **threads)
+            frame = converter.reformat(rgb, format=stream.pix_fmt, **conversion)
             frame.pts = number
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
-        return str(stream.pix_fmt)
+
+
+def _pixel_format(stream: av.VideoStream, wanted: VideoFormat) -> str:
+    known = [one.name for one in stream.codec_context.codec.video_formats or ()]
+    is_usable = wanted.pixel_format in known and wanted.pixel_format.startswith("yuv")
+    name = wanted.pixel_format if is_usable else "yuv420p"
+    is_odd = wanted.codec != "av1" and (stream.height % 2 or stream.width % 2)
+    return name.replace("420", "444") if is_odd else name

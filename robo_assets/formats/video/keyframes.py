@@ -8,7 +8,7 @@ import av
 from av.video.codeccontext import VideoCodecContext
 
 _PLAIN_SLICE, _IDR_SLICE = 1, 5
-_HEVC_SLICES, _HEVC_KEY_SLICES = range(32), range(16, 24)
+_HEVC_SLICES, _HEVC_KEY_SLICES, _HEVC_IDR_SLICES = range(32), range(16, 24), (19, 20)
 _START_CODE = re.compile(b"\0\0\1(.)", re.DOTALL)
 
 
@@ -31,6 +31,13 @@ def is_recovery_point(decoder: VideoCodecContext, keyframe: "av.Packet[Any]") ->
         return False
     kinds = (header & 0x1F for header in _nal_headers(decoder, keyframe))
     return next((kind for kind in kinds if kind in (_PLAIN_SLICE, _IDR_SLICE)), 0) == _PLAIN_SLICE
+
+
+def can_follow_any_video(decoder: VideoCodecContext, keyframe: "av.Packet[Any]") -> bool:
+    """Whether it makes a decoder forget all that came before, as only an IDR picture does."""
+    if decoder.name == "hevc":
+        return any(header >> 1 in _HEVC_IDR_SLICES for header in _nal_headers(decoder, keyframe))
+    return not is_recovery_point(decoder, keyframe)
 
 
 def lenient(options: dict[str, str]) -> dict[str, str]:

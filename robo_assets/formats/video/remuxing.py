@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from robo_assets.core.findings import AnyPath
 from robo_assets.formats.video.encoding import exact_rate
-from robo_assets.formats.video.keyframes import is_recovery_point
+from robo_assets.formats.video.keyframes import can_follow_any_video
 from robo_assets.formats.video.opening import MAX_REORDER, decoding, open_video
 from robo_assets.formats.video.probing import VideoInfo
 
@@ -29,6 +29,11 @@ class Cut:
     order: list[int]  # their positions, as the packets come
     is_whole_file: bool  # and the file is an MP4 that holds nothing else
 
+    @property
+    def delay(self) -> int:
+        """The most frames by which a packet comes after its picture's turn."""
+        return max(number - (at - self.frames.start) for number, at in enumerate(self.order))
+
 
 def find_cut(path: AnyPath, video: VideoInfo, wanted: range) -> Cut | None:
     """The fewest frames that hold `wanted`, or None if they lean on frames outside any such run."""
@@ -42,7 +47,7 @@ def find_cut(path: AnyPath, video: VideoInfo, wanted: range) -> Cut | None:
     container, stream = open_video(path, sniff=False)
     with container, decoding(path):
         for position, packet in _packets(container, stream, video, start):
-            is_open = not order and is_recovery_point(stream.codec_context, packet)
+            is_open = not order and not can_follow_any_video(stream.codec_context, packet)
             if position is None or position < start or is_open or packet.is_corrupt:
                 return None
             order.append(position)
@@ -62,7 +67,7 @@ def is_on_time(video: VideoInfo, fps: float) -> bool:
 def remux(source: AnyPath, video: VideoInfo, cut: Cut, target: AnyPath, fps: float) -> None:
     """Writes the cut's packets at a constant rate from time 0."""
     start, tick = cut.frames.start, 1 / exact_rate(fps)
-    delay = max(number - (position - start) for number, position in enumerate(cut.order))
+    delay = cut.delay
     container, stream = open_video(source)
     with container, av.open(f"file:{os.path.abspath(target)}", "w", format="mp4") as output:
         copy = output.add_stream_from_template(stream, opaque=True)

@@ -58,7 +58,8 @@ def finish_cache(
         for record, member in enumerate(group.members):
             lineage[file] += _row_lineage(contents.ids[len(places)], member, start)
             steps = member.steps or member.first_step
-            content = rows_content(member.episode.signals, steps, member.num_steps, hash_of)
+            signals = member.episode.signals
+            content = rows_content(signals, steps, member.num_steps, member.span, hash_of)
             places.append([Place.sealed(group.key, record, 1, content)])
             start += member.num_steps
     findings: list[Finding] = []

@@ -1,9 +1,9 @@
 """The last step of an export: numbers its episodes and rows, and names every file."""
 
-import os
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 from uuid import uuid4
 
@@ -16,6 +16,7 @@ from robo_assets.episodes.set_index import Member, SetIndex, camera_key, feature
 from robo_assets.formats.lerobot.info import INFO_FILE, SOURCE_EPISODE, SOURCE_STEP
 from robo_assets.outputs.lerobot import card, metadata
 from robo_assets.outputs.lerobot.metadata import LAYOUTS, ListedEpisode
+from robo_assets.outputs.lerobot.packing import StoredVideo, packed
 from robo_assets.outputs.lerobot.rows import Columns, as_table, write_tables
 from robo_assets.outputs.lerobot.statistics import (
     ColumnTallies,
@@ -23,14 +24,32 @@ from robo_assets.outputs.lerobot.statistics import (
     episode_statistics,
     picture_statistics,
 )
-from robo_assets.outputs.lerobot.videos import ExportedVideo
 
 
 @dataclass(frozen=True)
 class ExportedEpisode:
     member: Member
-    videos: Sequence[Path]  # in the order of the set's cameras
-    written: Sequence[ExportedVideo]
+    videos: Sequence[StoredVideo]  # in the order of the set's cameras
+    video_files: Sequence[int] = ()  # their numbers in the dataset, once they are placed
+
+
+def place_videos(
+    episodes: Sequence[ExportedEpisode], version: str, fps: float, scratch: Path
+) -> list[ExportedEpisode]:
+    """With each video in the file that its dataset will publish."""
+    placed: list[list[tuple[StoredVideo, int]]] = [[] for _ in episodes]
+    for split in {episode.member.split for episode in episodes}:
+        numbers = [at for at, episode in enumerate(episodes) if episode.member.split == split]
+        for videos in zip(*(episodes[at].videos for at in numbers), strict=True):
+            is_packed = LAYOUTS[version].packs_videos
+            files = packed(videos, fps, scratch) if is_packed else [[video] for video in videos]
+            in_files = ((video, number) for number, file in enumerate(files) for video in file)
+            for at, pair in zip(numbers, in_files, strict=True):
+                placed[at].append(pair)
+    return [
+        ExportedEpisode(episode.member, [video for video, _ in own], [file for _, file in own])
+        for episode, own in zip(episodes, placed, strict=True)
+    ]
 
 
 def write_datasets(
@@ -79,6 +98,9 @@ class _Dataset:
     scratch: Path
     listed: list[ListedEpisode] = field(default_factory=list)
     _outputs: list[Output] = field(default_factory=list)
+    _footage: dict[tuple[str, Path], list[Frames]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
     # Of the data file that is being filled:
     _tables: list[pa.Table] = field(default_factory=list)
     _frames: list[Frames] = field(default_factory=list)
@@ -105,16 +127,20 @@ class _Dataset:
             SOURCE_STEP: np.asarray(member.source_steps),
         }
         columns = signals | {name: values[:, None] for name, values in counters.items()}
-        videos = dict(zip(map(camera_key, self.index.cameras), episode.written, strict=True))
+        keys = list(map(camera_key, self.index.cameras))
+        videos = {key: one.video for key, one in zip(keys, episode.videos, strict=True)}
+        files = dict(zip(keys, episode.video_files, strict=True))
         stats = episode_statistics(columns, videos)
-        entry = [*dict.fromkeys(tasks)], first_row, self._file_number, videos, stats
+        entry = [*dict.fromkeys(tasks)], first_row, self._file_number, videos, files, stats
         self.listed.append(ListedEpisode(member, *entry))
 
-        for track, path in zip(member.episode.cameras, episode.videos, strict=True):
+        for track, stored in zip(member.episode.cameras, episode.videos, strict=True):
             key, positions = camera_key(track.camera), map(track.position, member.source_steps)
-            shown = _frames(key, videos[key].frames_before, member, track.path, positions)
-            self._publish(layout.file(layout.video_path, number, key), path, frames=[shown])
-        for name in self.index.features:
+            shown = _frames(key, stored.video.first_shown, member, track.path, positions)
+            self._footage[layout.file(layout.video_path, files[key], key), stored.path].append(
+                shown
+            )
+        for name in (name for name in self.index.features if name in member.episode.signals):
             signal = member.episode.signals[name]
             rows = map(signal.row, member.source_steps)
             self._frames.append(_frames(feature_key(name), self._rows, member, signal.path, rows))
@@ -135,9 +161,11 @@ class _Dataset:
             self._file_number += 1
 
     def _publish(self, name: str, path: Path, **details: Any) -> None:
-        self._outputs.append(Output(os.path.normpath(f"{self.place}/{name}"), path, **details))
+        self._outputs.append(Output(str(PurePosixPath(self.place, name)), path, **details))
 
     def finish(self, stats: Stats, *, held_out: bool) -> list[Output]:
+        for (name, path), frames in self._footage.items():
+            self._publish(name, path, frames=frames)
         self._close_data_file()
         files = metadata.files(self.index, self.version, self.listed, stats, held_out=held_out)
         files["README.md"] = card.text(self.index, self.version, self.listed, held_out).encode()

@@ -13,7 +13,10 @@ from robo_assets.episodes.record import ACTION, STATE
 from robo_assets.episodes.set_index import Member, SetIndex, camera_key, feature_key
 from robo_assets.formats.lerobot.info import BOOKKEEPING, INFO_FILE, SOURCE_EPISODE
 from robo_assets.outputs.lerobot.statistics import Stats
-from robo_assets.outputs.lerobot.videos import ExportedVideo
+from robo_assets.outputs.lerobot.videos import QUANTILES, ExportedVideo
+
+VIDEO_FILE_MB = 200  # lerobot's limit, in MiB
+TOLERANCE_SECONDS = 1e-4  # lerobot's, between a time and what it should be
 
 _CHUNKS_SIZE = 1000
 _GR00T_MEASURES = ("mean", "std", "min", "max", "q01", "q99")  # any other breaks its loader
@@ -23,8 +26,9 @@ _OPENPI_MEASURES = ("mean", "std", "q01", "q99")
 @dataclass(frozen=True)
 class FileLayout:
     data_path: str
-    video_path: str  # one file for each episode, so that none is ever written twice
+    video_path: str
     data_file_bytes: int
+    packs_videos: bool
 
     def file(self, template: str, number: int, video_key: str = "") -> str:
         chunk, file = divmod(number, _CHUNKS_SIZE)
@@ -37,11 +41,13 @@ LAYOUTS = {
         "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet",
         "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4",
         0,
+        packs_videos=False,
     ),
     "v3.0": FileLayout(
         "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet",
         "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4",
         100_000_000,
+        packs_videos=True,
     ),
 }
 
@@ -53,6 +59,7 @@ class ListedEpisode:
     first_row: int  # in the dataset
     data_file: int
     videos: dict[str, ExportedVideo]  # by feature
+    video_files: dict[str, int]
     stats: Stats
 
 
@@ -77,10 +84,7 @@ def files(
             **info,
         }
     # The v2.1 reader pools the episodes' statistics, so held-out ones must carry the training's.
-    pooled = {
-        name: {measure: stats[name][measure] for measure in measures}
-        for name, measures in episodes[0].stats.items()
-    }
+    pooled = _without_quantiles({name: stats[name] for name in episodes[0].stats})
     vectors = {STATE: "state", ACTION: "actions"}
     return {
         "meta/episodes.jsonl": _json_lines(
@@ -88,8 +92,11 @@ def files(
             for number, entry in enumerate(episodes)
         ),
         "meta/episodes_stats.jsonl": _json_lines(
-            {"episode_index": number, "stats": pooled if held_out else entry.stats}
-            for number, entry in enumerate(episodes)
+            {
+                "episode_index": number,
+                "stats": pooled if held_out else _without_quantiles(one.stats),
+            }
+            for number, one in enumerate(episodes)
         ),
         "meta/tasks.jsonl": _json_lines(
             {"task_index": number, "task": task} for number, task in enumerate(index.tasks)
@@ -110,6 +117,14 @@ def files(
     }
 
 
+def _without_quantiles(stats: Stats) -> Stats:
+    """The v2.1 reader knows none."""
+    return {
+        name: {measure: value for measure, value in own.items() if measure not in QUANTILES}
+        for name, own in stats.items()
+    }
+
+
 def _only(stats: dict[str, Any], measures: Sequence[str]) -> dict[str, Any]:
     return {measure: stats[measure] for measure in measures}
 
@@ -122,8 +137,8 @@ def _info(index: SetIndex, version: str, episodes: Sequence[ListedEpisode]) -> d
     }
     for camera, (height, width) in index.cameras.items():
         video = episodes[0].videos[camera_key(camera)]
-        stream = {"height": height, "width": width, "codec": video.codec, "fps": fps}
-        stream |= {"pix_fmt": video.pixel_format, "channels": 3, "is_depth_map": False}
+        stream = {"height": height, "width": width, "codec": video.format.codec, "fps": fps}
+        stream |= {"pix_fmt": video.format.pixel_format, "channels": 3, "is_depth_map": False}
         features[camera_key(camera)] = {
             "dtype": "video",
             "shape": [height, width, 3],
@@ -135,7 +150,10 @@ def _info(index: SetIndex, version: str, episodes: Sequence[ListedEpisode]) -> d
         dtype = {"timestamp": "float32", SOURCE_EPISODE: "string"}.get(name, "int64")
         features[name] = {"dtype": dtype, "shape": [1], "names": None}
     sizes = (
-        {"data_files_size_in_mb": layout.data_file_bytes // 10**6, "video_files_size_in_mb": 200}
+        {
+            "data_files_size_in_mb": layout.data_file_bytes // 10**6,
+            "video_files_size_in_mb": VIDEO_FILE_MB,
+        }
         if version == "v3.0"
         else {
             "total_videos": len(episodes) * len(index.cameras),
@@ -170,9 +188,9 @@ def _packed_list(index: SetIndex, episodes: Sequence[ListedEpisode]) -> bytes:
         row |= place("data", entry.data_file)
         row |= {"dataset_from_index": entry.first_row, "dataset_to_index": entry.first_row + length}
         for key, video in entry.videos.items():
-            row |= place(f"videos/{key}", number)
-            row[f"videos/{key}/from_timestamp"] = video.frames_before / index.fps
-            row[f"videos/{key}/to_timestamp"] = (video.frames_before + length) / index.fps
+            row |= place(f"videos/{key}", entry.video_files[key])
+            row[f"videos/{key}/from_timestamp"] = video.first_shown / index.fps
+            row[f"videos/{key}/to_timestamp"] = (video.first_shown + length) / index.fps
         for name, measures in entry.stats.items():
             row |= {f"stats/{name}/{measure}": value for measure, value in measures.items()}
         rows.append(row | place("meta/episodes", 0))

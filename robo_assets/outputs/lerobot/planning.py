@@ -3,7 +3,7 @@
 import glob
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +12,7 @@ import msgspec
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info, warning
-from robo_assets.core.manifest import Layout
+from robo_assets.core.manifest import Layout, Manifest
 from robo_assets.core.names import counted
 from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
 from robo_assets.core.recipe import Request
@@ -20,19 +20,23 @@ from robo_assets.core.regular_files import read_regular
 from robo_assets.episodes.record import TIMESTAMP, Track, VideoTrack
 from robo_assets.episodes.set_index import Member, SetIndex, read_set
 from robo_assets.formats.so100_index import STATS_FILE
-from robo_assets.outputs.lerobot.dataset import ExportedEpisode, write_datasets
+from robo_assets.formats.video.format import VideoFormat
+from robo_assets.outputs.lerobot import refusals
+from robo_assets.outputs.lerobot.changes import episode_changes
+from robo_assets.outputs.lerobot.dataset import ExportedEpisode, place_videos, write_datasets
+from robo_assets.outputs.lerobot.metadata import LAYOUTS, VIDEO_FILE_MB
+from robo_assets.outputs.lerobot.packing import StoredVideo
 from robo_assets.outputs.lerobot.rows import ROWS, WriteRows, read_episodes
+from robo_assets.outputs.lerobot.video_formats import camera_formats
 from robo_assets.outputs.lerobot.videos import VIDEO, ExportedVideo, Target, WriteVideo
 from robo_assets.sets.reading import content_key, signals_only, track_content, unit_groups
 from robo_assets.sets.slow_reads import SLOW_KEYFRAME_INTERVAL
-from robo_assets.sets.weights import is_weighted
 from robo_assets.settings.sets import SetSettings, SetsSettings
 
-_VERSION = 1
+_VERSION = 2
 _ENCODED_BYTES_PER_PIXEL = 0.04
 _ENCODER_BYTES, _ENCODER_BYTES_PER_PIXEL = 100 << 20, 200
 _EVEN_SECONDS = 2e-3  # float32 stamps are this far off after some hours
-_SMALLEST_AV1_SIDE = 16
 
 
 def plan_export(
@@ -46,19 +50,29 @@ def plan_export(
     built = next((p.manifest for parents in request.upstream.values() for p in parents), None)
     if built is None:
         raise BadInput("set_empty", root, "Its set has not been built.", "Build training_set.")
+    changes = episode_changes(request, built, root)
     if not built.files:  # exclusions have emptied it
-        return Plan([], lambda outcomes, scratch: Result([]))
+        return Plan([], lambda outcomes, scratch: Result([], findings=changes))
     index = read_set(home, built)
+    roots = {"train": root, "validation": held_out}
+    refusals.require_no_feedback(index, roots.values())
+    refusals.require_plain_camera_names(index, by_flags=home.embedded)
+    if not settings.without_weights:
+        refusals.require_no_weights(index, root, by_flags=home.embedded)
+    if version == "v2.1":
+        refusals.require_even_float32_clock(index, root)
+
     stats = msgspec.json.decode(read_regular(home.absolute(built.fingerprint.folder) / STATS_FILE))
     dtypes = {name: feature.dtype for name, feature in index.features.items()}
     row_units = [_row_unit(group, index, dtypes) for group in unit_groups(index.episodes)]
+    formats = camera_formats(index, settings.codec, _settled_formats(request.previous, index))
     video_units = [
-        _video_unit(member, track, index, _target(settings, index, track, version))
+        _video_unit(
+            member, track, index, _target(settings, index, track, version, formats[track.camera])
+        )
         for member in index.episodes
         for track in member.episode.cameras
     ]
-    roots = {"train": root, "validation": held_out}
-    _require_no_feedback(index, roots.values())
     places = {split: os.path.relpath(path, folder) for split, path in roots.items()}
     # Trainers open videos by an episode's position.
     layout = Layout([f"{member.episode.id} {member.split}" for member in index.episodes], "append")
@@ -75,14 +89,12 @@ def plan_export(
             findings += [f.about(member.episode.id) for one in cameras for f in one.findings]
         if faults:
             return Result([], findings=faults, failure=faults[0])
+        keys = (unit.key for unit in video_units)
         episodes = [
-            ExportedEpisode(
-                member,
-                [outcome.files[VIDEO] for outcome in cameras],
-                [msgspec.convert(outcome.data, ExportedVideo) for outcome in cameras],
-            )
+            ExportedEpisode(member, [_stored(next(keys), outcome) for outcome in cameras])
             for member, cameras in zip(index.episodes, filmed, strict=True)
         ]
+        episodes = place_videos(episodes, version, index.fps, scratch)
         values = read_episodes([outcome.files[ROWS] for outcome in rows], dtypes)
         outputs, not_finite = write_datasets(
             index, stats, version, episodes, values, places, scratch
@@ -98,15 +110,17 @@ def plan_export(
             outputs.append(
                 Output(os.path.normpath(f"{places['train']}/.gitignore"), scratch / "ignore")
             )
-        written = [video for episode in episodes for video in episode.written]
+        stored = [video for episode in episodes for video in episode.videos]
+        written = [one.video for one in stored]
         distances = [seconds for outcome in rows for seconds in outcome.data]
         findings += [*_uneven_clock(index, distances), *_about_videos(written, version, root)]
-        if is_weighted(index.episodes):
-            cause = "An export cannot hold the set's `weights`, so all its frames are drawn alike."
-            remedy = "To draw by them, train on the set in place, as with `robo-assets-train`."
-            findings.append(warning("weights_not_exported", root, cause, remedy))
         return Result(
-            outputs, (), findings, layout, _summary(index, written, version, home.relative(root))
+            outputs,
+            findings=[*changes, *findings],
+            layout=layout,
+            summary=_summary(index, written, version, home.relative(root)),
+            memory={"formats": formats},
+            packed_units={one.key: (one.path, one.video) for one in stored},
         )
 
     claims = [
@@ -116,16 +130,13 @@ def plan_export(
         for pattern in ("data/*/*.parquet", "meta/episodes/*/*.parquet", "videos/*/*/*.mp4")
     ]
     finish_bytes = sum(unit.output_bytes for unit in row_units)
+    if LAYOUTS[version].packs_videos:
+        finish_bytes += _packing_bytes(video_units, request.previous, len(index.cameras))
     return Plan([*row_units, *video_units], finish, layout, claims, finish_bytes)
 
 
-def _require_no_feedback(index: SetIndex, roots: Iterable[Path]) -> None:
-    real_roots = [os.path.realpath(root) for root in roots]
-    for dataset, path in {m.dataset: m.episode.paths[0] for m in index.episodes}.items():
-        if any(map(Path(os.path.realpath(path)).is_relative_to, real_roots)):
-            cause = f"The set takes {dataset}, which is its own export, so it would grow each time."
-            remedy = "Move the export, or the link to it, out of raw; or narrow `where`."
-            raise BadInput("export_in_own_set", path, cause, remedy)
+def _stored(key: str, outcome: Outcome) -> StoredVideo:
+    return StoredVideo(key, outcome.files[VIDEO], msgspec.convert(outcome.data, ExportedVideo))
 
 
 def _row_unit(group: Sequence[Member], index: SetIndex, dtypes: dict[str, str]) -> Unit:
@@ -140,22 +151,35 @@ def _row_unit(group: Sequence[Member], index: SetIndex, dtypes: dict[str, str]) 
     )
 
 
-def _target(settings: SetSettings, index: SetIndex, track: Track, version: str) -> Target:
+def _target(
+    settings: SetSettings, index: SetIndex, track: Track, version: str, video_format: VideoFormat
+) -> Target:
     size = index.cameras[track.camera]
-    if settings.codec == "av1" and min(size) < _SMALLEST_AV1_SIDE:  # its encoder would crash
-        cause = f"AV1 needs pictures of at least {_SMALLEST_AV1_SIDE} pixels a side."
-        raise BadInput("export_video", track.path, cause, 'Raise `size`, or set `codec = "h264"`.')
     may_be_cut = isinstance(track, VideoTrack) and (track.height, track.width) == size
     return Target(
         size=size,
         fps=index.fps,
-        codec=settings.codec,
+        format=video_format,
         crf=settings.crf,
         keyframe_interval=settings.keyframe_interval,
         # v2.1 has no from_timestamp.
         exact_start=may_be_cut and (settings.exact_cuts or version == "v2.1"),
         exact_end=may_be_cut and settings.exact_cuts,
     )
+
+
+def _settled_formats(previous: Manifest | None, index: SetIndex) -> dict[str, VideoFormat]:
+    """Those of the last build, unless episodes have been added since."""
+    if not (previous and previous.layout) or len(index.episodes) > len(previous.layout.items):
+        return {}
+    return msgspec.convert(previous.memory.get("formats", {}), dict[str, VideoFormat])
+
+
+def _packing_bytes(units: Sequence[Unit], previous: Manifest | None, cameras: int) -> int:
+    """New videos are written again when they are packed, and so is a file of each camera."""
+    kept = sum(unit.output_bytes for unit in units if previous and unit.key in previous.units)
+    new = sum(unit.output_bytes for unit in units) - kept
+    return new + min(kept, cameras * VIDEO_FILE_MB << 20)
 
 
 def _video_unit(member: Member, track: Track, index: SetIndex, target: Target) -> Unit:
@@ -194,14 +218,14 @@ def _uneven_clock(index: SetIndex, distances: Sequence[float]) -> Iterator[Findi
 def _about_videos(written: Sequence[ExportedVideo], version: str, root: Path) -> Iterator[Finding]:
     if spare := sum(video.frames_before + video.frames_after for video in written):
         cause = f"Its videos keep {counted(spare, 'frame')} of their recordings that no row shows."
-        yield warning("trimmed_frames_kept", root, cause, "`exact_cuts = true` removes them.")
+        yield warning("trimmed_frames_kept", root, cause, "Leave `exact_cuts` out to cut them.")
     longest = max((video.keyframe_interval for video in written), default=0)
     if longest > SLOW_KEYFRAME_INTERVAL:
         cause = (
             f"Its videos have up to {longest:,} frames to a keyframe, so shuffled reads are slow."
         )
         yield info("long_keyframe_interval", root, cause, "`keyframe_interval = 2` encodes them.")
-    if version == "v2.1" and (others := {video.codec for video in written} - {"h264"}):
+    if version == "v2.1" and (others := {video.format.codec for video in written} - {"h264"}):
         cause = f"It has {' and '.join(sorted(others))} video, which GR00T's decoder may lack."
         yield info("codec_not_h264", root, cause, '`codec = "h264"` encodes it.')
 

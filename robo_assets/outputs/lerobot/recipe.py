@@ -14,12 +14,12 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-_USED = ("exact_cuts", "codec", "crf", "keyframe_interval")
+_USED = ("exact_cuts", "codec", "crf", "keyframe_interval", "without_weights")
 _PICTURES = 6
 
 
 class _Export(Recipe[SetsSettings]):
-    version = 1
+    version = 2
     format = "parquet"
     partitioned_by = TrainingSet.partitioned_by
     upstream = (TrainingSet.asset,)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from robo_assets.core.plan import JobResult
 from robo_assets.episodes.record import TIMESTAMP
+from robo_assets.episodes.rewards import TRUNCATED, truncated_column
 from robo_assets.episodes.set_index import Member, feature_key
 from robo_assets.formats.parquet import side_by_side
 from robo_assets.sets.reading import Files, member_signals
@@ -34,6 +35,7 @@ class WriteRows:
         tables, distances = [], []
         signals = member_signals(self.members, self.files)
         for member, values in zip(self.members, signals, strict=True):
+            values.setdefault(TRUNCATED, truncated_column(member))
             typed = {
                 feature_key(name): values[name] if dtype == "string" else values[name].astype(dtype)
                 for name, dtype in self.dtypes.items()

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robo_assets.outputs.lerobot.rows import Columns
-from robo_assets.outputs.lerobot.videos import MEASURES, ExportedVideo
+from robo_assets.outputs.lerobot.videos import MEASURES, ExportedVideo, measures
 from robo_assets.sets.statistics import Tally, exact_statistics
 
 Stats = dict[str, dict[str, list[Any]]]  # by feature, and then by measure
@@ -20,9 +20,11 @@ def episode_statistics(columns: Columns, videos: Mapping[str, ExportedVideo]) ->
     for name, values in _numeric(columns).items():
         if not np.isfinite(numbers := values.astype(np.float64)).all():
             continue
-        stats[name] = {key: getattr(numbers, key)(axis=0).tolist() for key in MEASURES}
-        stats[name]["count"] = [len(values)]
-    return stats | {name: picture_statistics([video]) for name, video in videos.items()}
+        stats[name] = {**measures(numbers), "count": [len(values)]}
+    for name, video in videos.items():
+        shaped = {key: [[[value]] for value in rgb] for key, rgb in video.colours.items()}
+        stats[name] = {**shaped, "count": [video.sampled]}
+    return stats
 
 
 def picture_statistics(videos: Sequence[ExportedVideo]) -> dict[str, list[Any]]:

@@ -5,28 +5,31 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby, pairwise
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
 from robo_assets.core.plan import JobResult
 from robo_assets.episodes.reader import EpisodeReader, Picture
 from robo_assets.episodes.record import Track, VideoTrack
-from robo_assets.formats.video.encoding import Encoding, encode_video
+from robo_assets.formats.video.encoding import SMALLEST_SIDE, Encoding, encode_video
+from robo_assets.formats.video.format import VideoFormat
 from robo_assets.formats.video.probing import VideoInfo, probe
 from robo_assets.formats.video.remuxing import Cut, find_cut, is_on_time, remux
+from robo_assets.outputs.lerobot.video_formats import are_consecutive
 from robo_assets.sets.reading import Files, verifying_unchanged
 from robo_assets.store.atomic_io import reflink
 
 VIDEO = "video"
 MEASURES = ("min", "max", "mean", "std")
+QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}  # lerobot's
 
-_READABLE_CODECS = ("h264", "hevc", "av1")  # by lerobot
 _SAMPLED_FRAMES = 6
 _SAMPLED_SIDE = 64
 
@@ -36,7 +39,7 @@ class Target(Struct, frozen=True):
 
     size: tuple[int, int]
     fps: float
-    codec: Literal["h264", "av1"] | None  # None: any that lerobot reads
+    format: VideoFormat
     crf: int | None
     keyframe_interval: int | None  # at most
     exact_start: bool  # no frame may precede the episode's first
@@ -47,12 +50,25 @@ class ExportedVideo(Struct, frozen=True):
     method: Literal["copied", "remuxed", "encoded"]
     why: str  # it was encoded
     frames_before: int  # of the recording, that the episode does not use
+    frames_shown: int
     frames_after: int
-    codec: str
-    pixel_format: str
+    format: VideoFormat
     keyframe_interval: int
-    colours: dict[str, list[float]]  # min, max, mean and std of R, G and B in a few frames
+    delay: int  # as `Cut.delay`
+    num_bytes: int
+    colours: dict[str, list[float]]  # each measure and quantile of R, G and B in a few frames
     sampled: int
+    # Of the file that holds it, perhaps among other episodes:
+    frames_in_file: int
+    first_frame: int = 0
+
+    @property
+    def num_frames(self) -> int:
+        return self.frames_before + self.frames_shown + self.frames_after
+
+    @property
+    def first_shown(self) -> int:
+        return self.first_frame + self.frames_before
 
 
 @dataclass(frozen=True)
@@ -70,18 +86,31 @@ class WriteVideo:
             if isinstance(cut := self._cut(positions), str):
                 self._encode(path, positions, findings)
                 method, why, frames = "encoded", cut, range(len(positions))
-                before = 0
+                before = delay = 0
             else:
                 method, why, frames = self._transfer(cut, path), "", cut.frames
-                before = positions[0] - frames.start
+                before, delay = positions[0] - frames.start, cut.delay
         video = probe(path)
         if video.num_frames != len(frames) or not is_on_time(video, self.target.fps):
             cause = f"Its frames could not be {method} exactly."
-            raise BadInput("export_video", self.track.path, cause, "Set `codec` to encode it.")
-        after = len(frames) - before - len(positions)
-        stream = video.codec, video.pixel_format, _longest_run(video, range(video.num_frames))
-        colours = _colours(path, video, range(before, before + len(positions)))
-        return JobResult(ExportedVideo(method, why, before, after, *stream, *colours), findings)
+            remedy = "Set `keyframe_interval = 1` to encode it."
+            raise BadInput("export_video", self.track.path, cause, remedy)
+        colours, sampled = _colours(path, video, range(before, before + len(positions)))
+        exported = ExportedVideo(
+            method=method,
+            why=why,
+            frames_before=before,
+            frames_shown=len(positions),
+            frames_after=len(frames) - before - len(positions),
+            format=video.format,
+            keyframe_interval=_longest_run(video, range(video.num_frames)),
+            delay=delay,
+            num_bytes=path.stat().st_size,
+            colours=colours,
+            sampled=sampled,
+            frames_in_file=len(frames),
+        )
+        return JobResult(exported, findings)
 
     @property
     def _source(self) -> VideoInfo:
@@ -94,13 +123,13 @@ class WriteVideo:
             return "source"
         if (track.height, track.width) != target.size:
             return "size"
-        if any(later - earlier != 1 for earlier, later in pairwise(positions)):
+        if not are_consecutive(positions):
             return "rate"
         video, wanted = self._source, range(positions[0], positions[-1] + 1)
         if video.rotation or video.mirrored:
             return "rotation"
-        if video.codec not in ([target.codec] if target.codec else _READABLE_CODECS):
-            return "codec"
+        if video.format != target.format:
+            return "pixel format" if video.codec == target.format.codec else "codec"
         if target.keyframe_interval and _longest_run(video, wanted) > target.keyframe_interval:
             return "keyframe_interval"
         first, stop = track.own_frames or (0, video.num_frames)
@@ -123,7 +152,11 @@ class WriteVideo:
 
     def _encode(self, path: Path, positions: Sequence[int], findings: list[Finding]) -> None:
         target = self.target
-        encoding = Encoding(target.codec or "h264", target.crf, target.keyframe_interval or 2)
+        if min(target.size) < (least := SMALLEST_SIDE[target.format.codec]):
+            cause = f"{target.format.codec.upper()} needs at least {least} pixels a side."
+            remedy = 'Raise `size`, or set `codec = "h264"`.'
+            raise BadInput("export_video", self.track.path, cause, remedy)
+        encoding = Encoding(target.format, target.crf, target.keyframe_interval or 2)
         with closing(EpisodeReader()) as reader:
             pictures = _pictures(reader, self.track, positions, findings)
             encode_video(
@@ -183,5 +216,11 @@ def _colours(path: Path, video: VideoInfo, shown: range) -> tuple[dict[str, list
     with closing(EpisodeReader()) as reader:
         sampled = [reader.picture(track, at)[::step, ::step] for at in keyframes]
     pixels = np.concatenate([picture.reshape(-1, 3) for picture in sampled]) / 255
+    return measures(pixels), len(sampled)
 
-    return {name: getattr(pixels, name)(axis=0).tolist() for name in MEASURES}, len(sampled)
+
+def measures(values: NDArray[np.float64]) -> dict[str, list[float]]:
+    """Of each column."""
+    quantiles = np.quantile(values, list(QUANTILES.values()), axis=0).tolist()
+    plain = {name: getattr(values, name)(axis=0).tolist() for name in MEASURES}
+    return plain | dict(zip(QUANTILES, quantiles, strict=True))

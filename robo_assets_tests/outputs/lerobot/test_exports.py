@@ -6,30 +6,18 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from robo_assets.outputs.lerobot.videos import WriteVideo
 from robo_assets.samples.scene import draw, read_number
-from robo_assets_tests.exports import Exported, decoded
+from robo_assets_tests.exports import (
+    FORMATS,
+    Exported,
+    decoded,
+    export,
+    keep,
+    methods,
+    videos_written,
+)
 from robo_assets_tests.lab import tree
 from robo_assets_tests.lerobot_datasets import EPISODE_LIST, Written, set_column, write_episodes
-
-FORMATS = ["lerobot_v3", "lerobot_v21"]
-
-
-def export(lab, settings="", formats=FORMATS):
-    lab.configure(f"[sets.s]\nexport = {json.dumps(formats)}\n{settings}")
-    lab.built = lab.build(*formats)
-    assert {lab.built.outcomes[f"{name}/s"] for name in formats} <= {"built", "fresh"}, [
-        found.message for found in lab.built.findings
-    ]
-    return [Exported(lab.out / name / "s") for name in formats]
-
-
-def methods(lab, asset="lerobot_v3"):
-    return lab.manifest(asset, "s").summary["videos"]
-
-
-def videos_written(lab):
-    return sum(isinstance(call.job, WriteVideo) for call in lab.built.calls)
 
 
 @pytest.mark.parametrize(
@@ -69,14 +57,16 @@ def test_no_frame_of_an_excluded_episode_is_in_any_file(lab, settings):
         assert exported.held() == {*range(7), *range(14, 21)}
 
 
-def test_trimmed_off_frames_are_told_until_exact_cuts_removes_them(lab):
-    dataset = Written(lab, lengths=(6,), cameras=("image",))
-    dataset.film(0, (draw(number, 48, 64) for number in range(9)), gop=250, b_frames=3)
-    [exported] = export(lab, formats=["lerobot_v3"])
+def test_trimmed_off_frames_stay_only_on_request(lab):
+    Written(lab, lengths=(30,), cameras=("image",), gop=250, b_frames=3)
+    keep(lab, {0: "24,28"})
+    for exported in export(lab):
+        assert exported.held() == {24, 25, 26, 27}
+    [exported] = export(lab, "exact_cuts = false", ["lerobot_v3"])
+    assert (exported.shown(0), methods(lab)) == ([24, 25, 26, 27], {"remuxed": 1})
     assert lab.built.found("trimmed_frames_kept")
-    assert "They keep 3 frames" in (exported.root / "README.md").read_text()
-    [exported] = export(lab, "exact_cuts = true", ["lerobot_v3"])
-    assert (exported.held(), methods(lab)) == (set(range(6)), {"encoded (cut)": 1})
+    spare = len(exported.held()) - 4
+    assert f"They keep {spare} frames" in (exported.root / "README.md").read_text()
 
 
 def test_a_size_and_a_rate_are_encoded_between_bars_at_the_nearest_steps(lab):
@@ -99,7 +89,7 @@ def test_excluding_encodes_nothing_and_adding_encodes_only_that(lab, version):
     Written(lab, version=version, gop=1, lengths=(4, 4, 4, 6), cameras=("image",))
     [exported] = export(lab, "size = [24, 32]", ["lerobot_v3"])
     assert (videos_written(lab), len(exported.sources)) == (1, 3)
-    assert len(list(exported.root.rglob("*.mp4"))) == 3
+    assert len(list(exported.root.rglob("*.mp4"))) == 1
 
 
 def test_a_round_trip_loses_no_value(lab):
@@ -137,14 +127,16 @@ def test_the_held_out_share_is_a_dataset_with_the_trainings_statistics(lab):
         mean = np.mean(train.column("action"), axis=0)
         np.testing.assert_allclose(train.json("meta/stats.json")["action"]["mean"], mean)
         assert set(held_out.column("episode_index")) == set(range(len(held_out.sources)))
-    export(lab)
+    lab.configure('[sets.s]\nexport = ["lerobot_v3", "lerobot_v21"]')
+    assert "validation_share = 0.5" in lab.build().found("held_out_moves")[0].remedy
+    export(lab, "validation_share = 0")
     assert os.listdir(lab.out / "lerobot_v3") == ["s"]
 
 
 def test_an_export_stands_alone_and_shares_no_file_with_the_raw_data(lab):
     dataset = Written(lab)
     raw = tree(lab.raw)
-    exported, _ = export(lab)
+    _, exported = export(lab)
     exported.video(0, "image")[0].write_bytes(b"overwritten")
     assert tree(lab.raw) == raw
     shutil.rmtree(dataset.folder)
@@ -163,7 +155,7 @@ def test_lineage_names_the_raw_frame_and_row(lab):
     dataset = Written(lab, version="v3.0")
     exported, _ = export(lab)
     video, _ = exported.video(1, "image2")
-    [picture] = json.loads(lab.cli("why", video, "--frame", 3, "--format", "json").stdout)
+    [picture] = json.loads(lab.cli("why", video, "--frame", 9, "--format", "json").stdout)
     assert (lab.root / picture["source_path"], picture["source_frame"]) == (
         dataset.video(1, "image2"),
         9,
@@ -248,7 +240,7 @@ def test_picture_statistics_leave_out_trimmed_frames_that_the_file_keeps(lab, ke
     lab.home.edits_file.write_text(
         f"episode_id,keep_from,keep_to,task,labels\nlerobot/ada/blocks#0,13,{keep_to},,\n"
     )
-    export(lab, formats=["lerobot_v3"])
+    export(lab, "exact_cuts = false", ["lerobot_v3"])
     stats = json.loads((lab.out / "lerobot_v3/s/meta/stats.json").read_text())
     assert lab.built.found("trimmed_frames_kept")
     np.testing.assert_allclose(stats["observation.images.image"]["max"], 40 / 255, atol=0.02)

@@ -1,0 +1,43 @@
+"""Chooses the one format of each of an export's cameras."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+from robo_assets.episodes.record import Track, VideoTrack
+from robo_assets.episodes.set_index import Member, SetIndex
+from robo_assets.formats.video.format import VideoFormat
+
+_READABLE_CODECS = ("h264", "hevc", "av1")  # by lerobot
+
+
+def camera_formats(
+    index: SetIndex, codec: str | None, settled: Mapping[str, VideoFormat]
+) -> dict[str, VideoFormat]:
+    """That in which most frames can be kept as they are.
+
+    A camera stays in its `settled` format while any episode has that, so that leaving episodes out
+    never has the others encoded.
+    """
+    formats = {}
+    for place, (camera, size) in enumerate(index.cameras.items()):
+        frames: Counter[VideoFormat] = Counter()
+        for member in index.episodes:
+            own = _keepable_format(member, member.episode.cameras[place], size)
+            if own and own.codec in ([codec] if codec else _READABLE_CODECS):
+                frames[own] += member.num_steps
+        commonest = max(frames, key=frames.__getitem__, default=VideoFormat(codec or "h264"))
+        formats[camera] = settled[camera] if settled.get(camera) in frames else commonest
+    return formats
+
+
+def _keepable_format(member: Member, track: Track, size: tuple[int, int]) -> VideoFormat | None:
+    if not isinstance(track, VideoTrack) or (track.height, track.width) != size:
+        return None
+    is_plain = track.positions is None and member.steps is None
+    positions = () if is_plain else [track.position(step) for step in member.source_steps]
+    return track.format if are_consecutive(positions) else None
+
+
+def are_consecutive(positions: Sequence[int]) -> bool:
+    return all(later - earlier == 1 for earlier, later in pairwise(positions))

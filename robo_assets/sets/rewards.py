@@ -1,0 +1,56 @@
+"""Tells each episode of a set which steps' rewards and flags it carries."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from robo_assets.core.findings import Finding, info
+from robo_assets.episodes.rewards import TRUNCATED, combination, marks_truncation
+from robo_assets.episodes.set_index import Feature, Member
+
+
+def with_span(member: Member, keep: slice, recorded_steps: int) -> Member:
+    """Only a user's own cut leaves rewards behind. `keep` is that of the episode's edit."""
+    if not any(map(combination, member.episode.signals)):
+        return member
+    kept = range(recorded_steps)[keep]
+    return replace(member, span=(kept.start, kept.stop), truncated=kept.stop < recorded_steps)
+
+
+def with_room_for_rewards(
+    features: Mapping[str, Feature], members: Sequence[Member], *, trims_idle: bool
+) -> dict[str, Feature]:
+    """Sums need a type that holds them, and a cut needs a column that tells of it."""
+    widened = dict(features)
+    if trims_idle or any(member.joins_steps for member in members):
+        for name, feature in features.items():
+            if combination(name) is np.add and feature.dtype != "string":
+                widened[name] = replace(feature, dtype=np.zeros(1, feature.dtype).sum().dtype.name)
+    if any(member.truncated for member in members) and not any(map(marks_truncation, features)):
+        widened[TRUNCATED] = Feature("bool", 1)
+    return widened
+
+
+def reward_notes(
+    folder: Path, features: Mapping[str, Feature], members: Sequence[Member], *, trims_idle: bool
+) -> Iterator[Finding]:
+    if (trims_idle or any(member.joins_steps for member in members)) and (
+        sentence := how_joined(features)
+    ):
+        yield info("steps_joined", folder, sentence)
+
+
+def how_joined(features: Mapping[str, Feature]) -> str:
+    words: dict[np.ufunc, str] = {
+        np.add: "the sum",
+        np.maximum: "the largest",
+        np.multiply: "the product",
+    }
+    parts = [
+        f"{words[combine]} of {name}"
+        for name, feature in features.items()
+        if feature.dtype != "string" and (combine := combination(name))
+    ]
+    return f"A row that stands for several steps has {', '.join(parts)}." if parts else ""
