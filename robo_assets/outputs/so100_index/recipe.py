@@ -10,6 +10,7 @@ from robo_assets.core.manifest import Manifest
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Recipe, Request, Scope, Upstream
 from robo_assets.episodes.set_index import relative_data_root
+from robo_assets.sets.id_literals import id_context
 from robo_assets.settings.so100 import DEFAULT_SET, So100Settings
 from robo_assets.sources.lerobot.recipe import So100Episodes
 
@@ -45,11 +46,8 @@ class So100Index(Recipe[So100Settings]):
         return {key: value for key, value in values.items() if value or key in self.uses}
 
     def context(self, scope: Scope[So100Settings], name: str) -> Mapping[str, Any]:
-        return {
-            "the way from the index to the data": relative_data_root(
-                scope.raw, self.folder(scope, name)
-            )
-        }
+        way = relative_data_root(scope.raw, self.folder(scope, name))
+        return {"the way from the index to the data": way} | id_context(self.settings(scope, name))
 
     def plan(self, request: Request[So100Settings]) -> Plan:
         from robo_assets.outputs.so100_index.index import plan_index
