@@ -105,6 +105,7 @@ def plan_training_set(
         ChosenSet(folder, membership, members, [*sizes], names, findings, summary, idle),
         index,
         compare_ranges=True,
+        agreement=agreement,
     )
 
 

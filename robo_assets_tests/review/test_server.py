@@ -250,7 +250,8 @@ def test_a_set_shows_ranges_cameras_and_copies_by_dataset(lab, serve):
     SampleDataset(lengths=(80,), cameras=("top",)).write(lab.raw / "lerobot/b")
     SampleDataset(lengths=(90,), units="radians", seed=4).write(lab.raw / "lerobot/c")
     SampleDataset(lengths=(9,), cameras=("side",), seed=9).write(lab.raw / "lerobot/d")
-    lab.configure('[sets.mix]\ncameras = { scene = ["image", "top"] }\n')
+    same = 'convert = [{ units = "same" }]'
+    lab.configure(f'[sets.mix]\ncameras = {{ scene = ["image", "top"] }}\n{same}')
     lab.build("training_set")
     shown = serve(lab).get("set", name="mix")
     assert shown["recorded_cameras"] == [["a", "image"], ["b", "top"], ["c", "image"]]

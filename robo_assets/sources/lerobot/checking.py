@@ -44,7 +44,7 @@ from robo_assets.sources.lerobot.check_records import (
 from robo_assets.sources.lerobot.footage import CheckedCamera, Video, check_images
 from robo_assets.sources.lerobot.matching import WALL_CLOCK_SHARE, Proof, check_timestamps
 from robo_assets.sources.lerobot.pictures import PictureCheck
-from robo_assets.sources.lerobot.placement import PlacedEpisode
+from robo_assets.sources.lerobot.placement import PlacedEpisode, require_sane_length
 
 FEWEST_FRAMES = 2
 FPS_TOLERANCE = 0.05
@@ -122,6 +122,8 @@ class _Checker:
     def _table(self, path: Path, episode: PlacedEpisode) -> pa.Table:
         needed = [*self._rules.columns.state, *self._rules.columns.action, "timestamp"]
         if episode.rows is None:
+            with open_parquet(path) as file:
+                require_sane_length(path, file.metadata.num_rows)
             return read_rows(path, needed, optional=_without_pictures(path, self._rules))
         if self._shared_rows is None:
             bounds = [row for placed in self._job.episodes for row in placed.rows or ()]
