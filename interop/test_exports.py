@@ -1,7 +1,6 @@
 """Our exports in lerobot's own reader and trainer: v3.0 in 0.6.1, and v2.1 in 0.3.3."""
 
 import json
-from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -77,18 +76,29 @@ def test_both_shares_are_normalised_with_the_training_statistics(samples, export
 
 
 @pytest.mark.skipif(FORMAT != "lerobot_v3", reason="0.3.3 has no streaming reader")
-@pytest.mark.parametrize("export", ["single", "copied", "remuxed", "stateless"])
-def test_card_says_whether_the_streaming_reader_gives_the_right_frames(samples, export):
+@pytest.mark.parametrize("export", ["single", "copied", "remuxed", "cut", "mixed", "stateless"])
+def test_the_streaming_reader_gives_the_right_frames(samples, export):
     from lerobot.datasets.streaming_dataset import StreamingLeRobotDataset
 
     root = folder(samples, export)
     dataset = StreamingLeRobotDataset(f"local/{export}", root, buffer_size=1)
-    shown = {}
-    with suppress(IndexError, RuntimeError):  # it asks for a frame past a video's end
-        for sample in dataset:
-            shown[int(sample["index"])] = numbers_in(sample, dataset.meta.camera_keys)
+    shown = {int(one["index"]): numbers_in(one, dataset.meta.camera_keys) for one in dataset}
     right = {index: {row[0]} for index, row in enumerate(expected(samples, export))}
-    assert (shown == right) == ("streaming reader can read" in (root / "README.md").read_text())
+    assert shown == right
+    assert "streaming reader can read" in (root / "README.md").read_text()
+
+
+@pytest.mark.skipif(FORMAT != "lerobot_v3", reason="0.3.3 has no such tools")
+def test_lerobots_own_tools_keep_the_frames_and_the_quantiles(samples, tmp_path):
+    from lerobot.datasets.dataset_tools import delete_episodes, merge_datasets
+
+    parts = [opened(samples, "cut"), opened(samples, "copied")]
+    merged = merge_datasets(parts, "local/merged", tmp_path / "merged")
+    numbers = [{row[0]} for name in ("cut", "copied") for row in expected(samples, name)]
+    cameras = merged.meta.camera_keys
+    assert [numbers_in(merged[index], cameras) for index in range(len(merged))] == numbers
+    fewer = delete_episodes(parts[1], [0], tmp_path / "fewer", "local/fewer")
+    assert "q01" in fewer.meta.stats[ACTION]
 
 
 @pytest.mark.parametrize("export", ["copied", "remuxed", "encoded", "mixed", "held_out", "columns"])

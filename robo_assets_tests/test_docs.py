@@ -13,7 +13,7 @@ from robo_assets.core.rules import all_rules
 from robo_assets_tests import tutorial
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FINDING_MAKERS = {"BadInput", "TransientError", "info", "warning", "error"}
 
 
