@@ -23,7 +23,10 @@ __all__ = ["Lines", "Present", "exclusion_targets", "present_episodes", "present
 
 Lines = Mapping[str, Exclusion | Edit]  # by the id that each lists
 
-_AGAIN = "Check which episode is meant, and run `exclude` or `include` on it."
+_AGAIN = (
+    "Check which episode is meant, and run `robo-assets exclude EPISODE --reason TEXT` or "
+    "`robo-assets include EPISODE`."
+)
 
 
 class Target(NamedTuple):

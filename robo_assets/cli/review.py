@@ -47,7 +47,8 @@ def review(
             raise
         listener = listen("The review page", host, 0)
         note = f"warning: Port {port} is taken, and the UI's links to the review page lead there."
-        click.echo(f"{note} Unless it serves this home, set review_port in the config.", err=True)
+        remedy = f"Unless it serves this home, set review_port in {config.home.config_file}."
+        click.echo(f"{note} {remedy}", err=True)
 
     import uvicorn
 

@@ -87,6 +87,9 @@ def print_summary(
         for finding in findings
         if finding.severity != "info" or (reported and finding.rule in _NOTES_TO_PRINT)
     )
+    if not statuses and config.home.embedded:  # it has no raw/, and reads none
+        click.echo("Nothing to build: this folder of `convert` or `export` has no such output.")
+        return int(too_lax)
     if not statuses:
         click.echo(
             f"Nothing to build: there are no recordings yet. Put them in {config.home.root}/raw."

@@ -113,7 +113,10 @@ def load_config(home: Home) -> Config:
     tables = {pipeline.name: document.pop(pipeline.name, {}) for pipeline in PIPELINES}
     general = checked(document, General, where, also_known=list(tables))
     if home.embedded and any(tables.values()):
-        raise UsageError(f"{where}: Pipelines take no settings here: give them to `convert`.")
+        raise UsageError(
+            f"{where}: Pipelines take no settings here: give them to `convert` or `export`, "
+            "in a --config file."
+        )
     conversions = stored_conversions(home)
     variants = {}
     for pipeline in PIPELINES:

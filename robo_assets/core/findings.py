@@ -1,5 +1,6 @@
 """Something wrong or odd in the data: the file, the cause and the remedy."""
 
+import shlex
 from collections.abc import Iterable
 from os import PathLike, fspath
 from typing import Literal
@@ -30,7 +31,8 @@ class Finding(Struct, frozen=True, omit_defaults=True):
         return replace(self, episode_id=episode_id)
 
     def or_exclude(self, episode_id: str) -> "Finding":
-        return replace(self, remedy=f"{self.remedy} Or exclude {episode_id}.").about(episode_id)
+        command = f"robo-assets exclude {shlex.quote(episode_id)} --reason broken"
+        return replace(self, remedy=f"{self.remedy} Or run `{command}`.").about(episode_id)
 
 
 def info(rule: str, path: AnyPath, cause: str, remedy: str = "") -> Finding:

@@ -131,7 +131,7 @@ class Recipe(ABC, Generic[S]):
     shared_globs: ClassVar[
         tuple[str, ...]
     ] = ()  # what a trainer takes from a folder of many partitions
-    copies_demos: ClassVar[bool] = False  # each stream of an output is a whole raw demo
+    copies_demos: ClassVar[bool] = False  # each stream of an output is one raw demo
     has_validation_share: ClassVar[bool] = False  # its manifest lists the held-out episodes
     splits_by_folder: ClassVar[bool] = False  # each raw folder is a split, such as train or val
     why_not_excludable: ClassVar[str] = ""  # follows an episode's path, where none may be left out

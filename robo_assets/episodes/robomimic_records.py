@@ -17,9 +17,10 @@ from robo_assets.episodes.hdf5_records import Hdf5Episode, Steps, named, text
 from robo_assets.episodes.record import ACTION, STATE, Episode, Hdf5Signal, ReplayTrack, Signal
 from robo_assets.formats import hdf5
 from robo_assets.formats.hdf5 import Node
+from robo_assets.settings.advice import under
 
 REPLAY_SIDE = 256
-GIVE_FPS = "Give `fps` in [hdf5.files]."
+GIVE_FPS = "Give `fps` " + under('hdf5.files."GLOB"') + "."
 
 _POSITION, _AXIS_ANGLE = ("x", "y", "z"), ("rx", "ry", "rz")
 _QUATERNION, _FINGERS = ("qx", "qy", "qz", "qw"), ("finger_0", "finger_1")

@@ -76,8 +76,8 @@ class Agreement:
                 f"Say which are the same. By their names, which can mislead: "
                 f"{self._remedies.under('cameras', likely)}."
                 if likely
-                else "For simulated demos, render them with `replay = true`. For a set without "
-                f"pictures: {self._remedies.under('cameras', {})}."
+                else f"For simulated demos, render them: {self._remedies.under('replay', True)}. "
+                f"For a set without pictures: {self._remedies.under('cameras', {})}."
             )
             raise self._mixed("no camera in common", described, remedy)
         if unused := sorted(set().union(*groups) - set(shared)):

@@ -31,9 +31,12 @@ class Objection(NamedTuple):
     remedy: str  # what would bring such episodes in
 
 
-EXCLUDED = Objection("excluded", "`robo-assets include` puts them back.")
+EXCLUDED = Objection("excluded", "`robo-assets include EPISODE` puts one back.")
 QUARANTINED = Objection("quarantined", "Mend what their own findings name.")
-_EDIT_OUTDATED = Objection("its edit may be of another recording", "`edit` them again, or undo it.")
+_EDIT_OUTDATED = Objection(
+    "its edit may be of another recording",
+    "Edit each again, or run `robo-assets edit EPISODE --undo`.",
+)
 _ID_REUSED = Objection("its id is named for another recording", "See the finding set_id_missing.")
 _NOT_CHOSEN = Objection("not chosen by `where`", "Widen `where` to take them.")
 _NOT_SELECTED = Objection("not in the MimicGen selection", "Leave `selection` out.")

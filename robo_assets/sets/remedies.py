@@ -26,6 +26,8 @@ class Remedies:
                 " ".join(f"--camera {pair}" for pair in pairs)
                 or "--config FILE, with cameras = {} under [sets.export]"
             )
+        if isinstance(value, bool):  # `export` has no flag for it
+            return f"--config FILE, with {key} = {as_toml(value)} under [sets.export]"
         text = "x".join(map(str, value)) if isinstance(value, list) else str(value)
         return f"--{key} {shlex.quote(text)}"
 

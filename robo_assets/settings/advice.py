@@ -1,8 +1,10 @@
 """How a message says where a setting goes."""
 
-_COMMANDS = {"yor": "`convert` or `export`", "so100": "`convert` or `export`", "hdf5": "`export`"}
+_COMMANDS = dict.fromkeys(("yor", "so100"), "`convert` or `export`")
+_COMMANDS |= dict.fromkeys(("hdf5", "sets"), "`export`")
 
 
 def under(table: str) -> str:
     """Findings are stored and shown later, so the words must hold for every kind of folder."""
-    return f"under [{table}] (for {_COMMANDS.get(table, '`convert`')}, in a --config file)"
+    commands = _COMMANDS.get(table.partition(".")[0], "`convert`")
+    return f"under [{table}] (for {commands}, in a --config file)"

@@ -22,7 +22,8 @@ def timeout_finding(path: AnyPath, limit_seconds: float, timeout_seconds: float)
         path,
         f"Reading it was stopped twice, each time after {round(limit_seconds, 1):,g} s.",
         "Copy or encode it again. If it is only slow, raise `decoder_timeout_seconds` in "
-        f"robo_assets.toml above {timeout_seconds:g} and build again.",
+        f"robo_assets.toml above {timeout_seconds:g} and build again. A folder of `convert` or "
+        "`export` reads that file in its .robo-assets/.",
     )
 
 

@@ -126,6 +126,7 @@ def test_shard_frame_leads_to_its_row_of_the_labels(lab):
         ("action", "raw/strips/push.pt", 6),
     ]
     (lab.raw / "strips/push.pt").write_bytes(b"not labels")
+    lab.configure("[strips]\nshard_size = 4\nunchecked_labels = true\n")
     lab.build()
     assert [row["stream"] for row in lab.rows("why", shard, "--frame", 2)] == ["frames"]
 

@@ -70,26 +70,27 @@ def test_a_record_from_a_later_version_is_refused_with_the_remedy(released):
     assert (done.exit_code, "Upgrade robo-assets" in done.stderr) == (1, True)
 
 
-def test_it_is_still_fresh_but_for_lerobot_and_what_holds_the_homes_path(first):
+def test_what_was_built_under_older_checks_is_stale(first):
     not_fresh = {name: state for name, state in first.status().items() if state != "fresh"}
-    assert not_fresh.pop("yor_patch_dataset/wipe") == "failed"
     assert {name.split("/")[0] for name in not_fresh} == {
         "selection",
         "render_plan",
         "gen_shards",
+        "episode_times",
+        "clip_cache",
+        "frame_shards",
+        "yor_patch_dataset",
         "so100_episodes",
         "so100_index",
     }
     rows = json.loads(first.cli("status", "--format", "json").stdout)
-    assert [row["why"] for row in rows if row["asset"] == "selection"] == [
-        "the home's path changed"
-    ]
+    assert "code version 1 → 2" in next(row["why"] for row in rows if row["asset"] == "clip_cache")
 
 
 def test_only_new_episodes_are_decoded(first):
     shutil.rmtree(first.raw / "yor/wipe")  # it failed, and would be tried again
-    checked_again = [type(call.job).__name__ for call in first.build().calls]
-    assert checked_again == ["CheckEpisodes", "TallyRows"]
+    done_again = {type(call.job).__name__ for call in first.build().calls}
+    assert "CheckEpisodes" in done_again and done_again.isdisjoint({"DecodeStrip", "WriteShard"})
     assert first.build().units_run == 0
     recordings.yor(first, "fold/ep_4", 4)
     recordings.png_episode(first, "grip/b", 2)

@@ -31,6 +31,7 @@ from robo_assets.outputs.lerobot.video_formats import camera_formats
 from robo_assets.outputs.lerobot.videos import VIDEO, ExportedVideo, Target, WriteVideo
 from robo_assets.sets.reading import content_key, signals_only, track_content, unit_groups
 from robo_assets.sets.slow_reads import SLOW_KEYFRAME_INTERVAL
+from robo_assets.settings.advice import under
 from robo_assets.settings.sets import SetSettings, SetsSettings
 
 _VERSION = 2
@@ -224,10 +225,17 @@ def _about_videos(written: Sequence[ExportedVideo], version: str, root: Path) ->
         cause = (
             f"Its videos have up to {longest:,} frames to a keyframe, so shuffled reads are slow."
         )
-        yield info("long_keyframe_interval", root, cause, "`keyframe_interval = 2` encodes them.")
+        yield info(
+            "long_keyframe_interval",
+            root,
+            cause,
+            f"`keyframe_interval = 2` {under('sets.<name>')} encodes them.",
+        )
     if version == "v2.1" and (others := {video.format.codec for video in written} - {"h264"}):
         cause = f"It has {' and '.join(sorted(others))} video, which GR00T's decoder may lack."
-        yield info("codec_not_h264", root, cause, '`codec = "h264"` encodes it.')
+        yield info(
+            "codec_not_h264", root, cause, f'`codec = "h264"` {under("sets.<name>")} encodes it.'
+        )
 
 
 def _summary(

@@ -43,6 +43,9 @@ FPS_TOLERANCE = 0.002  # 29.97 is 30
 
 _CAMERAS = [short_name(key) for key in CAMERAS]
 
+_SO100 = "[so100] or one of its sets (for `convert`, in a --config file)"
+_ANY_SET = "`export`, or a set under [sets.<name>] in a home, can take them."
+
 
 def plan_index(request: Request[So100Settings], folder: Path, data_root: str) -> Plan:
     preset = _Preset(request)
@@ -113,19 +116,17 @@ class _Preset:
         episode, robot_type = candidate.episode, candidate.episode.robot_type or ""
         if not is_so_arm(robot_type) and robot_type not in self.settings.robot_types:
             reason = f"robot type {robot_type!r}, which is not an SO arm"
-            return Objection(
-                reason, "Add that to `robot_types`, or take them into a [sets.<name>]."
-            )
-        any_set = "A set under [sets.<name>] can take them."
+            return Objection(reason, f"Add that to `robot_types` under {_SO100}. {_ANY_SET}")
         dims = [episode.signals[name].dim for name in (STATE, ACTION)]
         if dims != [len(JOINTS)] * 2:
             return Objection(
-                f"{dims[0]} state and {dims[1]} action dimensions, not 6 and 6", any_set
+                f"{dims[0]} state and {dims[1]} action dimensions, not 6 and 6", _ANY_SET
             )
         if not math.isclose(fps := episode.fps or 0, self.fps, rel_tol=FPS_TOLERANCE):
-            return Objection(f"{fps:g} fps, not {self.fps:g}", f"Give a set fps = {fps:g}.")
+            remedy = f"Set `fps = {fps:g}` under {_SO100}."
+            return Objection(f"{fps:g} fps, not {self.fps:g}", remedy)
         if len(names := camera_names(episode)) < 2:
-            return Objection("fewer than two cameras", any_set)
+            return Objection("fewer than two cameras", _ANY_SET)
         if candidate.dataset not in self._chosen:
             chosen = self._camera_names(candidate.dataset, names)
             self._chosen[candidate.dataset] = dict(zip(_CAMERAS, chosen, strict=True))

@@ -12,6 +12,7 @@ from robo_assets.episodes.hdf5_records import Hdf5Episode, Steps, named
 from robo_assets.episodes.record import ACTION, STATE, Episode, Signal
 from robo_assets.episodes.robomimic_records import GIVE_FPS
 from robo_assets.formats import hdf5
+from robo_assets.settings.advice import under
 from robo_assets.settings.hdf5 import FileSettings
 
 FPS = 50.0
@@ -40,7 +41,8 @@ def aloha_episode(path: Path, file: hdf5.Node, settings: FileSettings) -> Hdf5Ep
     if settings.state:
         signals[STATE] = steps.signal(settings.state, "Correct `state` in the config.")
     elif settings.state is None:
-        remedy = "Write the file again, or name its state's datasets with `state` in [hdf5.files]."
+        remedy = "Write the file again, or name its state's datasets with `state` "
+        remedy += under('hdf5.files."GLOB"') + "."
         signals[STATE] = named(steps.signal([_QPOS], remedy), _PARTS)
     usual = {column: name for column, name in _COLUMNS.items() if name in present}
     signals |= steps.columns(usual if settings.columns is None else settings.columns)

@@ -19,6 +19,7 @@ from robo_assets.episodes.quality.lengths import unequal_lengths
 from robo_assets.episodes.record import STATE, Episode, Hdf5Signal, Hdf5Track, episode_facts
 from robo_assets.formats import hdf5
 from robo_assets.formats.hdf5 import Node
+from robo_assets.settings.advice import under
 from robo_assets.sources.mimicgen.episode import demo_episode
 from robo_assets.sources.mimicgen.records import ScannedDemo, SourceDemo, SourceRule
 
@@ -111,7 +112,7 @@ def _mask(path: Path, file: Node, key: str) -> list[str]:
             f"It has no mask/{key}, so the source demo of each episode cannot be named. "
             + (did_you_mean(key, known) if known else "It has no mask at all."),
             "Set `source` to the file that the workers read; for runs without mg_config.json, set "
-            '`filter_key` to the one they used, or to "" for none.',
+            f'`filter_key` {under("mimicgen")} to the one they used, or to "" for none.',
         )
     _check_count(path, mask.size)
     return [
@@ -142,7 +143,7 @@ def _check_names(path: Path, names: list[str], others: list[str]) -> list[Findin
                 f"Its {counted(len(names), 'demo')} run from {names[0]} to {names[-1]}, where "
                 "MimicGen counts from 0 without a gap. They take the recorded times in order.",
                 "If demos were deleted, later ones have times that are too early: restore the "
-                "file, and use `robo-assets exclude` instead.",
+                "file, and use `robo-assets exclude EPISODE --reason TEXT` instead.",
             )
         )
     if others:
@@ -174,14 +175,19 @@ def _read_demo(path: Path, data: Node, name: str, environment: Any) -> ScannedDe
     _require_written(path, group, name, episode, datasets)
     quality = check_motion(episode, actions, _observed(path, group, episode), _simulated(states))
     remedy = "Generate or extract the demo again, or exclude it."
+    lengths = _signal_lengths(group)
+    # The converter makes all else anew from the states. The last may follow the last action.
+    if (rows := lengths.get("states")) and rows - len(actions) not in (0, 1):
+        [finding] = unequal_lengths(path, {"states": rows}, len(actions), "action", remedy)
+        raise BadInput(finding.rule, path, finding.cause, remedy)
     findings = [
         *quality.findings,
         *_check_length(path, group, len(actions)),
-        *unequal_lengths(path, _signal_lengths(group), len(actions), "action", remedy),
+        *unequal_lengths(path, lengths, len(actions), "action", remedy),
     ]
     if unusable := np.count_nonzero(~np.isfinite(actions)):
         cause = f"Its actions hold {counted(int(unusable), 'value')} of NaN or infinity."
-        findings.append(warning("actions_not_finite", path, cause, "Exclude the demo."))
+        raise BadInput("actions_not_finite", path, cause, remedy)
 
     return ScannedDemo(
         name,
@@ -261,7 +267,7 @@ def _check_length(path: Path, group: Node, rows: int) -> list[Finding]:
         return [info("num_samples_missing", path, cause)]
     if declared != rows:
         cause = f"Its `num_samples` is {declared:,}, but it has {counted(rows, 'action')}."
-        return [warning("num_samples_wrong", path, cause, "Mend it, or exclude the demo.")]
+        raise BadInput("num_samples_wrong", path, cause, "Mend it, or exclude the demo.")
     return []
 
 

@@ -287,7 +287,7 @@ def _no_source(path: Path) -> Finding:
         "source_missing",
         path,
         "The source demos are not here, so the source of each episode cannot be named.",
-        "Copy or link them here, or set `source` under [mimicgen].",
+        "Copy or link them here, or set `source` under [mimicgen] (for `convert`, --source).",
     )
 
 

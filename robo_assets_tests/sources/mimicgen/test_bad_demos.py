@@ -82,7 +82,7 @@ def test_worker_without_a_usable_demo_fails(campaign, lab, merged):
     assert campaign.seconds == [25]
 
 
-def test_odd_demos_are_kept_with_a_finding_each(campaign, lab, merged):
+def test_odd_demos_get_a_finding_each_and_only_sound_ones_are_kept(campaign, lab, merged):
     campaign.configure(n_conv_shards=1)
     with h5py.File(merged, "a") as file:
         del file["data/demo_0"].attrs["num_samples"]
@@ -95,7 +95,7 @@ def test_odd_demos_are_kept_with_a_finding_each(campaign, lab, merged):
     assert campaign.column("source_demo")[0] == "idx-1"
     with h5py.File(next(campaign.out.rglob("*.hdf5"))) as file:
         assert file["data/demo_0"].attrs["num_samples"] == 40
-        assert file["data"].attrs["total"] == 40 + 41 + 40 + 12
+        assert file["data"].attrs["total"] == 40 + 12
 
 
 def test_delta_actions_are_idle_at_zero_and_not_at_a_steady_pace(lab, merged):
@@ -137,7 +137,8 @@ def test_signal_of_another_length_is_named_with_both_lengths(lab, merged, name, 
         file["data/demo_1"][name] = np.random.default_rng(0).normal(size=(rows, 3))
         file["data/demo_2/controller_info/counters"] = np.arange(95)  # on a clock of its own
     (found,) = lab.build("episode_times").found("signal_lengths_differ")
-    assert (found.episode_id, found.severity) == (f"mimicgen/{A}#demo_1", "warning")
+    severity = "error" if (name, rows) == ("states", 31) else "warning"
+    assert (found.episode_id, found.severity) == (f"mimicgen/{A}#demo_1", severity)
     assert found.cause.startswith(f"demo_1: It has 40 actions, but {rows} rows of {name},")
 
 

@@ -55,13 +55,14 @@ def test_a_short_state_or_camera_is_told_to_the_set(lab):
     assert list(second.broken_cameras) == ["agentview"]
 
 
-def test_a_demo_with_nan_fails_the_set_until_it_is_excluded(lab):
+def test_a_demo_with_nan_is_quarantined_and_the_set_takes_the_rest(lab):
     with h5py.File(worker(lab, samples.write_robomimic), "a") as file:
         file["data/demo_1/actions"][3, 0] = float("nan")
     lab.configure("[sets.s]")
-    assert "data/demo_1/actions holds NaN" in lab.build().found("not_finite")[0].cause
-    lab.cli("exclude", "mimicgen/nat_mug_w0#demo_1", "--reason", "NaN")
-    assert lab.build().outcomes["training_set/s"] == "built"
+    built = lab.build()
+    assert built.found("actions_not_finite")[0].episode_id == "mimicgen/nat_mug_w0#demo_1"
+    assert built.outcomes["training_set/s"] == "built"
+    assert list(table_episodes(lab, ASSET)) == ["mimicgen/nat_mug_w0#demo_0"]
 
 
 def test_delta_actions_are_neither_thinned_nor_mixed_with_absolute_ones(lab):
