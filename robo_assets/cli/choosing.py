@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from robo_assets.cli.advice import with_home
+
 if TYPE_CHECKING:
     from robo_assets.catalog.decisions import Decision
     from robo_assets.core.home import Home
@@ -32,6 +34,6 @@ def report_change(home: "Home", decision: "Decision", summary: str) -> None:
     for sentence in decision.overwritten():
         click.echo(harmless(sentence), err=True)
     for warning in decision.warnings:
-        click.echo(harmless(f"warning: {warning}"), err=True)
-    click.echo(summary, err=True)
+        click.echo(harmless(with_home(f"warning: {warning}")), err=True)
+    click.echo(with_home(summary), err=True)
     open_catalog(home).close()  # so that a plain DuckDB shell sees the change too

@@ -9,6 +9,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from robo_assets.cli.advice import advise_for
 from robo_assets.cli.running import BuildOptions, F, build_options, run_build
 from robo_assets.core.errors import BadInput, UsageError
 from robo_assets.core.home import HOME_VARIABLE, Home
@@ -140,6 +141,7 @@ def _convert(pipeline_name: str, raw: Path, out: Path, flags: dict[str, Any]) ->
     options = BuildOptions.pop_from(flags)
     named_home, file = flags.pop("home"), flags.pop("config")
     home = Home.find(named_home) if named_home else Home.at(out)
+    advise_for(named_home or out)
     values = {
         name: home.relative(os.path.realpath(value)) if isinstance(value, Path) else value
         for name, value in (flags | {"raw": raw, "out": out}).items()

@@ -11,9 +11,16 @@ import click
 from robo_assets.cli.advice import advise_for
 from robo_assets.cli.running import BuildOptions, build_options, build_statuses, run_build
 from robo_assets.core.errors import RoboAssetsError
+from robo_assets.core.findings import Finding
 
 # After these faults of the machine, a first export keeps its finished units.
 _WORTH_RESUMING = ("disk_full", "io_error", "out_of_memory", "worker_died", "input_changed")
+
+
+def _needs_records(finding: Finding) -> bool:
+    """Whether the way on is to resume, or to run a command on the records."""
+    is_command = finding.severity != "info" and "`robo-assets " in finding.remedy
+    return is_command or finding.rule in _WORTH_RESUMING
 
 
 def _cameras(
@@ -108,8 +115,8 @@ def export(
         if outcomes == ["fresh"]:
             click.echo("No episode came or went.", err=True)
         sys.exit(print_summary(made, statuses, options.policy, seconds))
-    rules = {finding.rule for status in statuses for finding in status.findings}
-    if attempt.is_first and not attempt.has_committed and rules.isdisjoint(_WORTH_RESUMING):
+    findings = (finding for status in statuses for finding in status.findings)
+    if attempt.is_first and not (attempt.has_committed or any(map(_needs_records, findings))):
         print_refusal(made, statuses)
         attempt.remove_records()
     else:

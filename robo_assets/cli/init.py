@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from robo_assets.cli.advice import with_home
 from robo_assets.cli.options import home_option
 from robo_assets.core.errors import UsageError
 
@@ -53,9 +54,8 @@ def init(home: Path | None) -> None:
     else:
         write_atomically(robo_home.config_file, commented_config().encode())
         click.echo(f"Wrote {robo_home.config_file}.")
-    click.echo(
-        f"Put recordings in the folders of {robo_home.root / 'raw'}, then run `robo-assets build`."
-    )
+    then = with_home("run `robo-assets build`")
+    click.echo(f"Put recordings in the folders of {robo_home.root / 'raw'}, then {then}.")
 
 
 def commented_config() -> str:

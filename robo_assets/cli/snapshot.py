@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from robo_assets.cli.advice import with_home
 from robo_assets.cli.options import format_option, home_option
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ def create(
     if excluded:
         click.echo(
             f"warning: It holds {counted(len(excluded), 'excluded episode')}, such as "
-            f"{harmless(excluded[0])}. Run `robo-assets build` and make another.",
+            f"{harmless(excluded[0])}. Run {with_home('`robo-assets build`')} and make another.",
             err=True,
         )
     _warn_of(outdated)
@@ -88,7 +89,7 @@ def _warn_of(outdated: Sequence[str]) -> None:
     if outdated:
         click.echo(
             f"warning: {counted(len(outdated), 'partition')} had not been brought up to date: "
-            f"{harmless(some(outdated))}. `robo-assets status` says why.",
+            f"{harmless(some(outdated))}. {with_home('`robo-assets status`')} says why.",
             err=True,
         )
 

@@ -38,7 +38,7 @@ _EDIT_OUTDATED = Objection(
     "Edit each again, or run `robo-assets edit EPISODE --undo`.",
 )
 _ID_REUSED = Objection("its id is named for another recording", "See the finding set_id_missing.")
-_NOT_CHOSEN = Objection("not chosen by `where`", "Widen `where` to take them.")
+NOT_CHOSEN = Objection("not chosen by `where`", "Widen `where` to take them.")
 _NOT_SELECTED = Objection("not in the MimicGen selection", "Leave `selection` out.")
 
 
@@ -107,7 +107,7 @@ class Membership:
             rows = []
             for row in table.episodes:
                 if chosen is not None and row.episode_id not in chosen:
-                    self._leave_out(_NOT_CHOSEN, row, parent.name)
+                    self._leave_out(NOT_CHOSEN, row, parent.name)
                 elif row.episode_id in self._named.in_doubt:
                     self._leave_out(_ID_REUSED, row, parent.name)
                 elif request.edits.get(row.episode_id, _UNEDITED).is_outdated:

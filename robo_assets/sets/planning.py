@@ -27,7 +27,7 @@ from robo_assets.sets.conversion import convert_candidates
 from robo_assets.sets.copies import check_copies
 from robo_assets.sets.finishing import ChosenSet, plan_set, task_texts
 from robo_assets.sets.idle import IdleRule
-from robo_assets.sets.membership import _NOT_CHOSEN, EXCLUDED, Candidate, Membership, Objection
+from robo_assets.sets.membership import EXCLUDED, NOT_CHOSEN, Candidate, Membership, Objection
 from robo_assets.sets.named_inputs import require_episodes_of_each
 from robo_assets.sets.reading import Files
 from robo_assets.sets.rewards import reward_notes, with_room_for_rewards, with_span
@@ -35,7 +35,7 @@ from robo_assets.sets.slow_reads import slow_reads
 from robo_assets.sets.weights import weigh
 from robo_assets.settings.sets import SetSettings, SetsSettings
 
-_OWN_CHOICES = (EXCLUDED.reason, _NOT_CHOSEN.reason)
+_OWN_CHOICES = (EXCLUDED.reason, NOT_CHOSEN.reason)
 
 
 def plan_training_set(

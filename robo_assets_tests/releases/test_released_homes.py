@@ -9,10 +9,12 @@ from pathlib import Path
 import pytest
 
 from robo_assets import RobotDataset, SO100Dataset, __version__
+from robo_assets.outputs.frame_cache.jobs import WriteFrames
 from robo_assets.samples.mimicgen import START, SampleWorker
 from robo_assets.samples.scene import read_number
 from robo_assets.store.unit_calls import UnitCall
 from robo_assets_tests import recordings
+from robo_assets_tests.exports import Exported
 from robo_assets_tests.lab import Lab
 from robo_assets_tests.releases.freeze import catalog_rows
 
@@ -109,9 +111,13 @@ def test_an_upgrade_is_no_change_of_an_episode(released):
 
 
 def test_its_sets_keep_their_edits_cache_and_exports(with_sets):
-    status = with_sets.build().outcomes
-    assets = ("frame_cache", "lerobot_v3", "lerobot_v21")
-    assert {status[f"{asset}/blocks"] for asset in assets} == {"fresh"}
+    roots = [with_sets.out / asset / "blocks" for asset in ("lerobot_v3", "lerobot_v21")]
+    before = [(Exported(root).rows, Exported(root).shown(1)) for root in roots]
+    assert RobotDataset.open(with_sets.out / "sets/blocks", episode_ends=True).cache
+    built = with_sets.build()
+    assert not any(isinstance(call.job, WriteFrames) for call in built.calls)
+    assert [built.outcomes[f"{root.parent.name}/blocks"] for root in roots] == ["built"] * 2
+    assert [(Exported(root).rows, Exported(root).shown(1)) for root in roots] == before
     dataset = RobotDataset.open(with_sets.out / "sets/blocks", episode_ends=True, uint8=True)
     sample = dataset[4]
     assert (dataset.cache.codec, sample["task"]) == ("lossless", "Push.")

@@ -225,17 +225,12 @@ def _about_videos(written: Sequence[ExportedVideo], version: str, root: Path) ->
         cause = (
             f"Its videos have up to {longest:,} frames to a keyframe, so shuffled reads are slow."
         )
-        yield info(
-            "long_keyframe_interval",
-            root,
-            cause,
-            f"`keyframe_interval = 2` {under('sets.<name>')} encodes them.",
-        )
+        remedy = f"`keyframe_interval = 2` {under('sets.<name>')} encodes them."
+        yield info("long_keyframe_interval", root, cause, remedy)
     if version == "v2.1" and (others := {video.format.codec for video in written} - {"h264"}):
         cause = f"It has {' and '.join(sorted(others))} video, which GR00T's decoder may lack."
-        yield info(
-            "codec_not_h264", root, cause, f'`codec = "h264"` {under("sets.<name>")} encodes it.'
-        )
+        remedy = f'`codec = "h264"` {under("sets.<name>")} encodes it.'
+        yield info("codec_not_h264", root, cause, remedy)
 
 
 def _summary(
