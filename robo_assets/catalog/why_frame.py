@@ -97,17 +97,21 @@ class _Build:
 def _yor_rows(build: _Build) -> Iterator[Frames]:
     """actions.pth has a stream for each episode, named as its file of observations."""
     query = """
-        SELECT output_path, "count", episode_id, source_path FROM stored.frames
+        SELECT output_path, "count", episode_id, source_path,
+            try_cast(regexp_extract(edits[episode_id], '^keep ([0-9]+):', 1) AS BIGINT)
+        FROM stored.frames JOIN stored.materializations USING (record)
         WHERE record = $id AND stream = $camera ORDER BY length(output_path), output_path
     """
     stride = build.settings["stride"]
     episodes = ask(build.catalog, query, id=build.id, camera=CAMERAS[0].view).rows
-    for path, count, episode_id, video in episodes:
+    for path, count, episode_id, video, keep_from in episodes:
         if build.file_name == "actions.pth" or path == build.output.output_path:
             name = posixpath.basename(path).removesuffix(".pth")
             stream = _ACTION if path == build.output.output_path else name
             log = posixpath.join(posixpath.dirname(video), ROBOT_LOG)
-            yield Frames(stream, 0, count, episode_id, log, 0, [*range(0, count * stride, stride)])
+            first = -(-(keep_from or 0) // stride) * stride
+            rows = [*range(first, first + count * stride, stride)]
+            yield Frames(stream, 0, count, episode_id, log, first, rows)
 
 
 def _label_rows(build: _Build) -> Iterator[Frames]:

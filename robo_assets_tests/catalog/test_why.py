@@ -104,6 +104,7 @@ def test_yor_action_leads_to_its_row_of_the_log_in_a_snapshot_too(folding):
     folding.do("snapshot", "create", "before")
     folding.record("fold/ep_0", 9)
     folding.configure("[yor]\nimg_size = 48\nstride = 2\n")
+    assert folding.cli("edit", "yor/fold/ep_2", "--keep", "1:").exit_code == 0
     folding.build()
     for folder, episodes in (("snapshots/before", 2), ("out", 3)):
         path = folding.root / folder / "yor_patch_dataset/fold/actions.pth"
