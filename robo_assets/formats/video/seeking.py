@@ -192,7 +192,16 @@ class _Cursor:
         return self._packets[number]
 
     def _nearest(self, time: float, slack: float) -> int | None:
-        nearest, distance, later, number = None, inf, 0, 0
+        # Who reads in order finds it near the decoder's place, however far back the keyframe is.
+        recent = self._sent - _RECENT_FRAMES
+        if 0 < recent < len(self._packets) and self._packets[recent].pts <= time:
+            nearest = self._nearest_from(recent, time, slack)
+            if nearest is not None and abs(nearest - time) <= slack:
+                return nearest
+        return self._nearest_from(0, time, slack)
+
+    def _nearest_from(self, number: int, time: float, slack: float) -> int | None:
+        nearest, distance, later = None, inf, 0
         while distance > slack and later <= MAX_REORDER and (packet := self._packet(number)):
             if abs(packet.pts - time) < distance and not packet.data.is_discard:
                 nearest, distance = packet.pts, abs(packet.pts - time)
