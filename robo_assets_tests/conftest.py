@@ -1,19 +1,24 @@
 import gc
 import os
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from robo_assets.catalog import database
+from robo_assets.cli import running
 from robo_assets.execution import scheduler
-from robo_assets_tests.lab import InlineEngine, Lab
+from robo_assets_tests.lab import DirectCommits, InlineEngine, Lab
 
 # As in a worker: `lab.build` runs units in this process.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 gc.set_threshold(50_000)  # as the command does; a full search takes long with torch loaded
 
 _WITH_WORKERS = {"engine", "execution", "store", "releases", "test_build.py", "test_failing.py"}
+_WITH_DAGSTER = {"defs", "workspace", "engine", "releases", "test_build.py", "test_failing.py"}
+_WITH_DAGSTER |= {"test_live_ui.py", "test_new_source.py", "test_names.py"}
 
 settings.register_profile(
     "seeded",
@@ -30,6 +35,37 @@ def inline_engine(request, monkeypatch):
     """Starting workers takes seconds, so only the tests about running builds do it."""
     if _WITH_WORKERS.isdisjoint(request.path.parts[-2:]):
         monkeypatch.setattr(scheduler, "open_engine", lambda *given: InlineEngine())
+
+
+@pytest.fixture(autouse=True)
+def direct_commits(request, monkeypatch):
+    """A Dagster run takes a second, so other tests' commands commit as `lab.build` does."""
+    is_marked = request.node.get_closest_marker("dagster")
+    if _WITH_DAGSTER.isdisjoint(request.path.parts[-2:]) and not is_marked:
+        monkeypatch.setattr(running, "_dagster_runs", lambda *given: nullcontext(DirectCommits()))
+
+
+@pytest.fixture(autouse=True)
+def no_fsync(request, monkeypatch):
+    """Only the tests of crashes can tell, and waiting for the disk would slow all others."""
+    if request.path.parent.name != "store":
+        monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _catalogs_start_from_an_empty_one(tmp_path_factory):
+    """Creating its views takes longer than loading a small home."""
+    empty, update = tmp_path_factory.mktemp("catalog") / "empty.duckdb", database.update
+    update(empty, {})
+
+    def update_a_copy(path, records):
+        if not path.exists():
+            shutil.copyfile(empty, path)
+        update(path, records)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(database, "update", update_a_copy)
+        yield
 
 
 @pytest.fixture

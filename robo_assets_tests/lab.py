@@ -32,6 +32,16 @@ def commit(staged):
     publish(staged, "test-run")
 
 
+class DirectCommits:
+    """Stands in for a command's Dagster runs."""
+
+    def materialize(self, build, first):
+        list(build.results(first.asset, commit))
+
+    def sync_status(self, build):
+        pass
+
+
 class InlineEngine:
     """Runs calls in this process, one at a time, after the pickling that a worker needs."""
 

@@ -29,6 +29,7 @@ def two(tmp_path):
     return first, second.write(tmp_path / "in/grace/lift")
 
 
+@pytest.mark.dagster
 def test_datasets_are_merged_traced_and_curated_without_a_home(lab, export, two, tmp_path):
     out, raw = tmp_path / "merged", tree(tmp_path / "in")
     assert "--camera scene=top,front" in export(*two, exit_code=1).stderr
@@ -100,6 +101,7 @@ def _dataset_files(root):
     return {name: file for name, file in tree(root).items() if ".robo-assets" not in str(name)}
 
 
+@pytest.mark.dagster
 def test_a_dry_run_and_a_refusal_write_nothing(lab, export, two, tmp_path):
     before = sorted(tmp_path.rglob("*"))
     assert "so100_episodes" in export(two[0], "--dry-run").stdout

@@ -11,14 +11,14 @@ from robo_assets.core.manifest import Frames, Manifest
 from robo_assets.core.names import counted, some
 from robo_assets.core.plan import Outcome, Output, Plan, Result, SharedStep, Unit
 from robo_assets.core.recipe import Recipe, Request, Upstream
-from robo_assets.outputs.mimicgen.jobs import ORIGIN_STEPS, SHARD, ConfirmRun, WriteShard, reads
+from robo_assets.outputs.mimicgen.jobs import SHARD, ConfirmRun, WriteShard, reads
 from robo_assets.outputs.mimicgen.order import Shard, cut_shards
 from robo_assets.outputs.mimicgen.selection import Selection, kept_steps, selected
 from robo_assets.settings.advice import under
 from robo_assets.settings.mimicgen import MimicGenSettings
 from robo_assets.sources.mimicgen import campaign
 from robo_assets.sources.mimicgen.campaign import MERGED_FILE, MimicGenScope
-from robo_assets.sources.mimicgen.records import RunPart, Success
+from robo_assets.sources.mimicgen.records import ORIGIN_STEPS, RunPart, Success
 
 if TYPE_CHECKING:
     import numpy as np

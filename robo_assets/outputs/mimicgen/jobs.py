@@ -16,7 +16,6 @@ from robo_assets.outputs.mimicgen.preview_records import PreviewRequest
 from robo_assets.sources.mimicgen.records import RunPart
 
 SHARD, PREVIEW = "shard", "preview"
-ORIGIN_STEPS = "origin_steps"  # the attribute of a trimmed demo, as "from:to"
 
 
 @dataclass(frozen=True)

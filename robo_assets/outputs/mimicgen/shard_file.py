@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robo_assets.formats import hdf5
-from robo_assets.outputs.mimicgen.jobs import ORIGIN_STEPS
 from robo_assets.outputs.mimicgen.trimming import copy_steps
 from robo_assets.sources.mimicgen.demos import num_samples
-from robo_assets.sources.mimicgen.records import RunPart
+from robo_assets.sources.mimicgen.records import ORIGIN_STEPS, RunPart
 
 
 def write_shard(path: Path, parts: Sequence[RunPart]) -> list[list[str]]:

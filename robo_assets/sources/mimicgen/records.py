@@ -11,6 +11,8 @@ from robo_assets.core.manifest import Manifest, Origin
 
 T = TypeVar("T")
 
+ORIGIN_STEPS = "origin_steps"  # the attribute of a trimmed demo in a shard, as "from:to"
+
 
 class SourceRule(Struct, frozen=True):
     """Which of the source demos a run drew from."""
