@@ -4,7 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from robo_assets.core.findings import AnyPath, info, warning
+from robo_assets.core.findings import AnyPath, Finding, info, warning
 from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.stillness import Stillness, Stretch
 
@@ -62,7 +62,7 @@ class CameraMonitor:
         elif self._stillness:
             self._stillness.see(grid, position)
         else:
-            self._stillness = Stillness(grid, position)
+            self._stillness = Stillness(grid, position, FROZEN_SECONDS * self._fps)
 
     def assess(self) -> QualityResult:
         both = combine(self._blackness(), self._frozenness())
@@ -88,20 +88,34 @@ class CameraMonitor:
             findings.append(info("black_camera", self._path, cause))
         return QualityResult({"black_share": round(share, 4)}, findings)
 
+    def frozen_spells(self) -> list[tuple[Stretch, Finding]]:
+        """The longest first."""
+        remedy = "If anything moved in its view then, the camera hung: exclude the episode."
+        spells = [self._span] if self._is_frozen_throughout() else []
+        spells = spells or (self._stillness.long if self._stillness else [])
+        found = []
+        for spell in sorted(spells, key=lambda spell: -spell.steps):
+            cause = f"{self._subject} stands still from frame {spell.first} to {spell.last}."
+            found.append((spell, warning("frozen_camera", self._path, cause, remedy)))
+        return found
+
+    def _is_one_picture(self) -> bool:
+        """Sampled keyframes each differ mildly, and have no still spells between them."""
+        enough = self._seen >= FEWEST_FROZEN_SAMPLES and self._span.steps >= self._fps
+        return (
+            bool(self._stillness and self._stillness.is_one_picture) and enough and not self._black
+        )
+
+    def _is_frozen_throughout(self) -> bool:
+        is_still = self._stillness is not None and self._stillness.longest == self._span
+        is_long = self._span.steps + 1 >= min(
+            SHORTEST_FROZEN_EPISODE, FROZEN_SECONDS * self._fps + 1
+        )
+        return is_long and (is_still or self._is_one_picture())
+
     def _frozenness(self) -> QualityResult:
         if self._stillness is None or not self._span.steps:
             return QualityResult()
-        stretch, still_steps = self._stillness.longest, self._stillness.steps
-        # Sampled keyframes each differ mildly, and have no still spells between them.
-        enough = self._seen >= FEWEST_FROZEN_SAMPLES and self._span.steps >= self._fps
-        if enough and self._stillness.is_one_picture and not self._black:
-            stretch, still_steps = self._span, self._span.steps
-        throughout = stretch == self._span and stretch.steps + 1 >= SHORTEST_FROZEN_EPISODE
-        finding = warning(
-            "frozen_camera",
-            self._path,
-            f"{self._subject} stands still from frame {stretch.first} to {stretch.last}.",
-            "If anything moved in its view then, the camera hung: exclude the episode.",
-        )
-        findings = [finding] if throughout or stretch.steps >= FROZEN_SECONDS * self._fps else []
+        still_steps = self._span.steps if self._is_one_picture() else self._stillness.steps
+        findings = [finding for _, finding in self.frozen_spells()[:1]]
         return QualityResult({"frozen_share": round(still_steps / self._span.steps, 4)}, findings)

@@ -30,7 +30,9 @@ class Stillness:
     _latest: Grid  # the picture when it last changed
     _changed_at: int
 
-    def __init__(self, grid: Grid, position: int) -> None:
+    def __init__(self, grid: Grid, position: int, long_steps: float) -> None:
+        self.long: list[Stretch] = []  # those of at least `long_steps`
+        self._long_steps = long_steps
         self.longest = Stretch(position, position)
         self.steps = 0  # in all still stretches
         self.is_one_picture = True  # no frame differs more than mildly from the first
@@ -44,6 +46,9 @@ class Stillness:
             self._stretch.last = position
             if self._stretch.steps > self.longest.steps:
                 self.longest = self._stretch
+            is_listed = self.long and self.long[-1] is self._stretch
+            if self._stretch.steps >= self._long_steps and not is_listed:
+                self.long.append(self._stretch)
             if position - self._changed_at >= KEYFRAME_SPELL:
                 self._changes_allowed = KEYFRAME_CHANGES
         elif self._changes_allowed and _is_mild(self._opening, grid):

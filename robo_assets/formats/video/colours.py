@@ -50,10 +50,6 @@ class RgbConverter:
         """(height, width, 3): the means of areas."""
         return self._packed(frame, "rgb24", height=height, width=width, interpolation="AREA")
 
-    def grid(self, frame: VideoFrame, height: int, width: int) -> NDArray[np.uint8]:
-        """(height, width, 3): single pixels, evenly spread."""
-        return self._packed(frame, "rgb24", height=height, width=width, interpolation="POINT")
-
     def planes(self, frame: VideoFrame, height: int, width: int) -> Sequence[NDArray[np.uint8]]:
         """Red, green and blue, each (height, width): the pixels that lerobot's reader gives."""
         # Other readers convert to packed RGB. Only for this input is planar RGB the same values.

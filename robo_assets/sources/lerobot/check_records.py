@@ -33,7 +33,8 @@ class Examined(Struct, frozen=True, array_like=True):
     key: str  # of the stored frames, and of how they were examined
     pictures_hash: str
     facts: dict[str, Fact]
-    findings: list[Finding]
+    findings: list[Finding]  # but for these:
+    frozen: list[tuple[int, int, Finding]]  # each spell's first and last frame, the longest first
 
 
 class CameraFrames(Struct, frozen=True, array_like=True):

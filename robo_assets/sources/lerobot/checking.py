@@ -18,6 +18,7 @@ from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted
 from robo_assets.core.plan import JobResult
 from robo_assets.episodes.checking import trajectory_hash
+from robo_assets.episodes.quality.motion import moving_steps
 from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import LATE_TICK, check_actions, check_clock, check_state
 from robo_assets.episodes.reader import EpisodeReader
@@ -43,7 +44,7 @@ from robo_assets.sources.lerobot.check_records import (
 )
 from robo_assets.sources.lerobot.footage import CheckedCamera, Video, check_images
 from robo_assets.sources.lerobot.matching import WALL_CLOCK_SHARE, Proof, check_timestamps
-from robo_assets.sources.lerobot.pictures import PictureCheck
+from robo_assets.sources.lerobot.pictures import PictureCheck, frozen_in_motion
 from robo_assets.sources.lerobot.placement import PlacedEpisode, require_sane_length
 
 FEWEST_FRAMES = 2
@@ -97,6 +98,7 @@ class _Checker:
             check_state(path, state, action, names=self._rules.state.names),
             signature(state, action),
             *(camera.quality for camera in cameras.values()),
+            self._frozen_cameras(episode, cameras, state, fps),
         )
         numbers = state.tobytes() + action.tobytes()
         facts = quality.facts | {"trajectory_hash": trajectory_hash(state, action)}
@@ -112,10 +114,7 @@ class _Checker:
             shown={key: _shown(camera) for key, camera in cameras.items()},
             tasks=_task_runs(table, path),
             stored=_stored_columns(table, path),
-            examined=[
-                (span.file if (span := episode.videos.get(key)) else episode.data_file, c.examined)
-                for key, c in cameras.items()
-            ],
+            examined=[(_file_of(episode, key), one.examined) for key, one in cameras.items()],
         )
         return checked, [*quality.findings, *faults]
 
@@ -208,6 +207,22 @@ class _Checker:
                 faults.append(replace(bad.finding, camera=short_name(key)))
         return cameras, faults
 
+    def _frozen_cameras(
+        self,
+        episode: PlacedEpisode,
+        cameras: dict[str, CheckedCamera],
+        state: NDArray[np.float32],
+        fps: float,
+    ) -> QualityResult:
+        findings = []
+        for key, camera in cameras.items():
+            if camera.examined.frozen:
+                path = self._job.dataset / _file_of(episode, key)
+                shown = camera.positions - camera.first_examined
+                moving = moving_steps(state, self._rules.state.names, is_delta=False)
+                findings += frozen_in_motion(camera.examined, path, shown, moving, fps)
+        return QualityResult(findings=findings)
+
     def _footage(self, key: str, span: VideoSpan, stamps: NDArray[np.float64]) -> CheckedCamera:
         video = self._video(span.file)
         clocks = video.clocks(span, stamps)
@@ -227,6 +242,10 @@ class _Checker:
         if isinstance(video := self._videos[name], BadInput):
             raise video
         return video
+
+
+def _file_of(episode: PlacedEpisode, camera: str) -> str:
+    return episode.videos[camera].file if camera in episode.videos else episode.data_file
 
 
 def _without_pictures(path: Path, rules: Rules) -> list[str]:

@@ -35,6 +35,7 @@ class CheckedCamera:
     codec: str
     quality: QualityResult
     examined: Examined
+    first_examined: int  # the position that `examined` counts from
     own_frames: tuple[int, int] | None = None  # in a packed video
     packets_hash: str | None = None  # of all that those decode from
     format: VideoFormat | None = None
@@ -112,6 +113,7 @@ class Video:
             codec=video.codec,
             quality=combine(video_quality, picture_quality, check_skew(path, match.skew_ms)),
             examined=examined,
+            first_examined=frames.start,
             own_frames=(own.start, own.stop) if span.listed_end else None,
             packets_hash=self._packets_hash(own) if span.listed_end else None,
             format=video.format,
@@ -189,5 +191,6 @@ def check_images(
         codec=codec,
         quality=combine(QualityResult({"keyframe_interval": 1}), quality_of(examined, path)),
         examined=examined,
+        first_examined=rows.start,
         packets_hash=stored.hexdigest(),
     )

@@ -1,14 +1,17 @@
 """Decodes the pictures of one camera of one episode, and looks for black and frozen spells."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import xxhash
 from av.video.frame import VideoFrame
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from robo_assets.core.digest import digest
+from robo_assets.core.findings import Finding
 from robo_assets.episodes.quality.frames import FROZEN_SECONDS, GRID, CameraMonitor
 from robo_assets.episodes.quality.result import QualityResult
 from robo_assets.episodes.reader import EpisodeReader
@@ -49,16 +52,16 @@ class PictureCheck:
                     held[at] = frame
                 yield at - frames.start, frame
 
-        def examine() -> tuple[QualityResult, str]:
-            whole = None
-            if self._every_frame:
-                whole = self._watch_all(CameraMonitor(path, fps=fps), decoded(frames))
-            sampled, identity = self._watch_few(CameraMonitor(path, fps=fps), decoded(samples))
+        def examine() -> tuple[CameraMonitor, str]:
+            whole, sampled = CameraMonitor(path, fps=fps), CameraMonitor(path, fps=fps)
+            self._watch(whole, decoded(frames if self._every_frame else ()))
+            identity = self._watch(sampled, decoded(samples), identify=True)
+            is_still = sampled.assess().facts.get("frozen_share")
             # An arm often waits at the start, so the end tells more.
-            if len(keyframes) < 2 and sampled.facts.get("frozen_share") and early < frames[-1]:
-                ends = decoded([frames.start, frames[-1]])
-                sampled, identity = self._watch_few(CameraMonitor(path, fps=fps), ends)
-            return whole or sampled, identity
+            if len(keyframes) < 2 and is_still and early < frames[-1]:
+                sampled = CameraMonitor(path, fps=fps)
+                identity = self._watch(sampled, decoded([frames.start, frames[-1]]), identify=True)
+            return whole if self._every_frame else sampled, identity
 
         return self._once((content_hash, len(frames), round(fps, 3)), examine)
 
@@ -72,45 +75,64 @@ class PictureCheck:
                 if number in numbers:
                     yield number, decode_image(path, cell, f"Frame {number:,} of {feature}")
 
-        def examine() -> tuple[QualityResult, str]:
+        def examine() -> tuple[CameraMonitor, str]:
             monitor = CameraMonitor(path, fps=fps, camera=feature)
-            quality, identity = self._watch_few(monitor, decoded(_spread(len(rows))))
+            identity = self._watch(monitor, decoded(_spread(len(rows))), identify=True)
             if self._every_frame:
                 monitor = CameraMonitor(path, fps=fps, camera=feature)
-                quality = self._watch_all(monitor, decoded(range(len(rows))))
-            return quality, identity
+                self._watch(monitor, decoded(range(len(rows))))
+            return monitor, identity
 
         return self._once((content_hash, feature, round(fps, 3)), examine)
 
-    def _once(self, content: object, examine: Callable[[], tuple[QualityResult, str]]) -> Examined:
+    def _once(self, content: object, examine: Callable[[], tuple[CameraMonitor, str]]) -> Examined:
         key = digest(content, self._every_frame)
         if known := self._earlier.get(key):
             return known
-        quality, identity = examine()
-        findings = [replace(finding, path="") for finding in quality.findings]
-        return Examined(key, identity, dict(quality.facts), findings)
+        monitor, identity = examine()
+        quality, spells = monitor.assess(), monitor.frozen_spells()
+        others = [one for one in quality.findings if one.rule != "frozen_camera"]
+        return Examined(
+            key,
+            identity,
+            dict(quality.facts),
+            [replace(finding, path="") for finding in others],
+            [(spell.first, spell.last, replace(finding, path="")) for spell, finding in spells],
+        )
 
-    def _watch_all(self, monitor: CameraMonitor, pictures: Numbered) -> QualityResult:
-        for number, frame in pictures:
-            monitor.see(self._converter.grid(frame, GRID, GRID), number)
-        return monitor.assess()
-
-    def _watch_few(self, monitor: CameraMonitor, pictures: Numbered) -> tuple[QualityResult, str]:
-        """Also gives the hash of these pictures, by which an episode is known in any file."""
+    def _watch(self, monitor: CameraMonitor, pictures: Numbered, *, identify: bool = False) -> str:
+        """To `identify` them is to hash them, so that their episode is known in any file."""
         hasher = xxhash.xxh3_128()
         for number, frame in pictures:
             # Each keyframe encodes a frozen picture afresh; averaging takes that noise out.
             monitor.see(self._converter.thumbnail(frame, GRID, GRID), number)
-            # Decoders agree to the bit on any machine; scalers do not.
-            plane = frame.planes[0]
-            lines = np.ndarray((plane.height, plane.line_size), np.uint8, memoryview(plane))
-            hasher.update(lines[:, : plane.width].tobytes())
-        return monitor.assess(), hasher.hexdigest()
+            if identify:  # decoders agree to the bit on any machine; scalers do not
+                plane = frame.planes[0]
+                lines = np.ndarray((plane.height, plane.line_size), np.uint8, memoryview(plane))
+                hasher.update(lines[:, : plane.width].tobytes())
+        return hasher.hexdigest()
 
 
 def quality_of(examined: Examined, path: Path) -> QualityResult:
     findings = [replace(finding, path=str(path)) for finding in examined.findings]
     return QualityResult(examined.facts, findings)
+
+
+def frozen_in_motion(
+    examined: Examined, path: Path, shown: NDArray[np.int64], moving: range | None, fps: float
+) -> list[Finding]:
+    """The longest spell, unless the robot was waiting to start or had finished.
+
+    `shown` is the frame of each row, and `moving` the rows from its first motion to its last.
+    """
+    start, end = (shown[min(row, len(shown) - 1)] for row in _ends(moving, len(shown)))
+    least = min(FROZEN_SECONDS * fps / 2, end - start)
+    spells = (one for one in examined.frozen if min(one[1], end) - max(one[0], start) >= least)
+    return [replace(finding, path=str(path)) for _, _, finding in islice(spells, 1)]
+
+
+def _ends(moving: range | None, rows: int) -> tuple[int, int]:
+    return (moving[0], moving[-1]) if moving else (0, rows - 1)
 
 
 def _spread(count: int) -> list[int]:

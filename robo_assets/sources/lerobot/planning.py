@@ -42,6 +42,7 @@ from robo_assets.sources.lerobot.table import (
 )
 
 EPISODES_PER_UNIT = 8  # where each has its own files
+_PACKED_EPISODES_PER_UNIT = 16  # more, as each unit first reads all of a shared video's packets
 _WITNESSES = 2
 
 
@@ -101,11 +102,12 @@ class _Dataset:
         return list(self._info.vectors)
 
     def groups(self) -> list[list[PlacedEpisode]]:
-        """By index or by shared files, so that a new episode leaves other groups alone."""
+        """By index and by shared files, so that a new episode leaves other groups alone."""
         grouped = defaultdict(list)
         for episode in self._placement.placed.values():
-            key = tuple(episode.files) if self._info.packed else episode.index // EPISODES_PER_UNIT
-            grouped[key].append(episode)
+            files = tuple(episode.files) if self._info.packed else ()
+            size = _PACKED_EPISODES_PER_UNIT if self._info.packed else EPISODES_PER_UNIT
+            grouped[files, episode.index // size].append(episode)
         return list(grouped.values())
 
     def unit(self, group: Sequence[PlacedEpisode], version: int, earlier: EarlierChecks) -> Unit:

@@ -292,8 +292,8 @@ def test_both_assets_show_first_frames(lab, storage):
 
 @pytest.mark.parametrize(("still", "rules"), [(25, set()), (30, {"frozen_camera"})])
 def test_with_one_keyframe_a_wait_at_the_start_is_no_frozen_camera(lab, still, rules):
-    dataset = Written(lab, lengths=(30,), fps=10, cameras=("image",))
+    dataset = Written(lab, lengths=(30,), fps=10, cameras=("image",), idle_steps={0: 25})
     numbers = [0] * still + list(range(still, 30))
     dataset.film(0, (draw(number, 240, 320) for number in numbers), fps=10, gop=250)
     dataset.check()
-    assert dataset.rules(0) == rules
+    assert dataset.rules(0) == {"mostly_idle", *rules}
