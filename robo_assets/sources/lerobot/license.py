@@ -13,16 +13,25 @@ _KNOWN_TEXTS = {
     "mit": r"(The )?MIT License.{0,400}Permission is hereby granted, free of charge, "
     r".{0,1000}DEALINGS IN THE SOFTWARE\.",
 }
+_FILES = ("LICENSE", "LICENSE.md", "LICENSE.txt", "LICENCE", "LICENCE.md", "LICENCE.txt")
 
 
 def dataset_license(dataset: Path) -> str | None:
     """By the Hub's names, joined by commas where there are several."""
-    names = _in_card(_text(dataset / "README.md"))
-    if text := " ".join(_text(dataset / "LICENSE").split()):
-        known = [name for name, pattern in _KNOWN_TEXTS.items() if re.fullmatch(pattern, text)]
-        # A text that is not known here is most likely the one that the card names.
-        names += known or ([] if names else ["other"])
-    return ", ".join(dict.fromkeys(names)) or None
+    in_card = _in_card(_text(dataset / "README.md"))
+    texts = filter(None, (" ".join(_text(dataset / name).split()) for name in _FILES))
+    in_files = [name for text in texts for name in _in_file(text.lstrip("# "), in_card)]
+    return ", ".join(dict.fromkeys([*in_card, *in_files])) or None
+
+
+def _in_file(text: str, in_card: list[str]) -> list[str]:
+    if known := [name for name, pattern in _KNOWN_TEXTS.items() if re.fullmatch(pattern, text)]:
+        return known
+    # A text that is not known here is that of the card's licence, unless it cannot be.
+    possible = [name for name in in_card if name not in _KNOWN_TEXTS]
+    if re.search(r"non-?commercial", text[:500], re.IGNORECASE):
+        possible = [name for name in possible if "-nc" in name or name == "other"]
+    return [] if possible else ["other"]
 
 
 def _text(path: Path) -> str:
