@@ -152,6 +152,16 @@ class Inventory:
             for asset, parents in self.upstream(partition.asset, partition.variant).items()
         }
 
+    def blocked_by(self, partition: Partition) -> str | None:
+        """An upstream asset that it cannot do without, and that has no good build."""
+        conditions = {
+            asset: {parent.condition for parent in parents} - {"orphaned"}
+            for asset, parents in self.upstream_of(partition).items()
+        }
+        if partition.recipe.needs_each_upstream or "ok" not in set().union(*conditions.values()):
+            return next((asset for asset in conditions if conditions[asset] == {"failed"}), None)
+        return None
+
     def upstream_variant(self, upstream: str, variant: str) -> str:
         """A set's variant reads a source's default, unless that has a variant of the same name."""
         return variant if self.scope(upstream, variant) else ""
@@ -231,6 +241,11 @@ class Inventory:
         if manifest is None:
             pruned = manifests.history(self.home, partition.asset, partition.key)
             return None if pruned else Parent(partition.name, None, "failed")
+        # What it holds may be of other settings, so nothing is to be built on it.
+        if blocker := self.blocked_by(partition):
+            failures = (parent.failure for parent in self.upstream_of(partition)[blocker])
+            if failure := next(filter(None, failures), None):
+                return Parent(partition.name, manifest, "failed", failure)
         return Parent(partition.name, manifest)
 
     def _emptied(self, partition: Partition, manifest: Manifest) -> bool:

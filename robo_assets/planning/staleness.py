@@ -97,15 +97,8 @@ def assess(inventory: Inventory, partition: Partition, policy: Policy) -> Assess
     if inventory.is_abandoned(partition):
         return _with_failed_attempt(inventory, _orphaned(inventory, assessment))
     upstream = inventory.upstream_of(partition)
-    conditions = {
-        asset: {parent.condition for parent in parents} - {"orphaned"}
-        for asset, parents in upstream.items()
-    }
-    failed = [asset for asset in upstream if conditions[asset] == {"failed"}]
-    if failed and (
-        partition.recipe.needs_each_upstream or "ok" not in set().union(*conditions.values())
-    ):
-        return replace(assessment, state="blocked", reasons=[f"{failed[0]} has no good build"])
+    if blocker := inventory.blocked_by(partition):
+        return replace(assessment, state="blocked", reasons=[f"{blocker} has no good build"])
     if partition.name not in inventory.listed(partition.asset, partition.variant):
         superseded = partition.recipe.is_superseded(scope, partition.name)
         reason = "another partition stands for it" if superseded else "it is no longer selected"
