@@ -50,6 +50,7 @@ def leave_out(work: Path, shared: Path, quick: bool) -> str:
     commands = {
         f"{_PEER}, delete_episodes": _peer(work, "delete", packed),
         _OURS: _export(work / "ours", packed, *where),
+        f"{_OURS}, checking keyframes": _export(work / "quick", packed, *where, *_keyframes(work)),
         f"{_OURS}, after an export of all": Command(
             [*whole.arguments, *where], lambda: measure(whole)
         ),
@@ -76,10 +77,12 @@ def merge(work: Path, shared: Path, quick: bool) -> str:
     commands = {
         f"{_PEER}, its two tools": Command(arguments, prepare, _offline(work)),
         _OURS: _export(work / "ours", packed, older),
+        f"{_OURS}, checking keyframes": _export(work / "quick", packed, older, *_keyframes(work)),
+        f"{_FLOOR}: decoding alone": _floor(work, "decode", both),
         f"{_FLOOR}: a copy": _floor(work, "copy", both),
     }
     title = f"A v2.1 and a v3.0 dataset into one: {episodes} episodes of {steps} steps each"
-    return _contest(title, work, commands, 1 if quick else 3, 2 * episodes * steps)
+    return _contest(title, work, commands, 1, 2 * episodes * steps)
 
 
 def real(work: Path, shared: Path, quick: bool) -> str:
@@ -90,6 +93,7 @@ def real(work: Path, shared: Path, quick: bool) -> str:
         # With --workers, its output holds only one of the episodes.
         "forge": Command(forge, lambda: clear(work / "theirs"), _offline(work)),
         _OURS: _export(work / "ours", raw),
+        f"{_FLOOR}: decoding alone": _floor(work, "decode", raw),
         f"{_FLOOR}: a copy": _floor(work, "copy", raw),
     }
     frames = json.loads((raw / "meta/info.json").read_text())["total_frames"]
@@ -99,6 +103,12 @@ def real(work: Path, shared: Path, quick: bool) -> str:
 def _export(out: Path, *arguments: str | Path) -> Command:
     words = robo_assets("export", *arguments, "--to", "lerobot_v3", "--out-dir", out)
     return Command(words, lambda: clear(out))
+
+
+def _keyframes(work: Path) -> tuple[str, Path]:
+    """lerobot's tools check no frame."""
+    (config := work / "keyframes.toml").write_text('[so100]\ncheck_frames = "keyframes"\n')
+    return "--config", config
 
 
 def _peer(work: Path, job: str, source: Path) -> Command:
@@ -134,7 +144,7 @@ def _contest(
     has_peer = Path(program).exists()
     results = interleaved(commands if has_peer else dict(others), rounds)
     verdict = apart(_compare, work / "ours", work / "theirs" if has_peer else None, rows)
-    clear(*(work / name for name in ("ours", "theirs", "floor", "again", "h264")))
+    clear(*(work / name for name in ("ours", "theirs", "floor", "again", "h264", "quick")))
     base = next(iter(results.values())).wall_s
     lines = [[name, *costs(cost), f"{base / cost.wall_s:.1f}x"] for name, cost in results.items()]
     skipped = "" if has_peer else f" {peer} was skipped: `make bench-peers` sets it up."

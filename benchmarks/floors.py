@@ -77,6 +77,7 @@ def _encode_cameras(episode: Path) -> None:
 
 _JOBS: dict[str, tuple[str, Callable[[Path], None]]] = {
     "encode": ("*.hdf5", _encode_cameras),
+    "decode": ("**/*.mp4", _decode_video),
     "yor": ("ep_*/*.mp4", _decode_video),
     "strips": ("*.png", _inflate_strip),
     "clips": ("*/*", _decode_clip_frames),
