@@ -21,7 +21,9 @@ review: demo
 ui: demo
 	$(BIN)/robo-assets ui --home data/demo
 
+# Tests start many processes, and where Python may write no bytecode each would compile all anew.
 test: .venv/installed-all
+	$(BIN)/python -m compileall -q robo_assets
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder -m "not slow"
 
 test-slow: .venv/installed-all

@@ -26,6 +26,7 @@ class Daemon:
             if pipelines and sensor.name.removesuffix("_sensor") not in pipelines:
                 continue
             with dg.build_sensor_context(
+                instance=self.instance,  # or each tick would open it anew
                 instance_ref=self.instance.get_ref(),
                 cursor=self.cursors.get(sensor.name),
                 definitions=defs,
