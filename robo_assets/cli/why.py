@@ -58,6 +58,8 @@ def why(
         frame = frame_index
     if episode is not None and frame is None:
         frame = 0
+    if episode is None and frame is not None and os.path.isfile(Path(file, "meta/info.json")):
+        raise click.UsageError(f"{harmless(file)} is a whole dataset. Add --episode E.")
     if stream is not None and frame is None:
         raise click.UsageError("--stream needs --frame.")
     home = home or _snapshot_around(Path(file))

@@ -42,7 +42,10 @@ def export_config(
     settings = given.pop(SETS.name, {}) | dict(flags) | {"out": "."}
     if "cache" in settings:
         raise UsageError(f"{file}: `cache` is for training on a set in a home. Leave it out here.")
-    _require_same_format(home, checked(settings, SetSettings, "export"))
+    whole = checked(settings, SetSettings, "export")
+    _require_same_format(home, whole)
+    if "validation_share" not in flags:
+        _require_same_share(home, whole.validation_share)
     tables = _source_tables(home, paths, sources, given) | {
         SETS.name: {"sets": {SET_NAME: settings}}
     }
@@ -77,6 +80,18 @@ def _require_same_format(home: Home, settings: SetSettings) -> None:
     for asset in set(get_args(ExportFormat)) - set(settings.export):
         if manifests.current(home, asset, SET_NAME):
             raise UsageError(f"{home.root} holds a {asset} export. Choose another --out-dir.")
+
+
+def _require_same_share(home: Home, from_file: float | None) -> None:
+    """A file's smaller share may only show that the flag which outranked it was forgotten."""
+    stored = stored_conversions(home).get(SETS.name, {}).get("", {})
+    last = stored.get("sets", {}).get(SET_NAME, {}).get("validation_share")
+    if last and from_file is not None and from_file < last:
+        raise UsageError(
+            f"The last export to {home.root} held out a share of {last}, and this one would train "
+            f"on some of it. To keep it out: --validation-share {last}. To lower the share: "
+            f"--validation-share {from_file}."
+        )
 
 
 def _given_tables(file: Path, sources: Sequence[Pipeline]) -> Tables:

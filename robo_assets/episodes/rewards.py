@@ -17,29 +17,36 @@ _TERMINATIONS = {"terminated", "termination", "terminations", "terminal", "termi
 _DONES = {"done", "dones"}
 _FLAGS = {*_TRUNCATIONS, *_TERMINATIONS, *_DONES, "success", "successes", "is_first", "is_last"}
 _DISCOUNTS = {"discount", "discounts"}
-# Such a column holds a sum or a verdict already, and has it on every row.
-_TOTALS = {"cum", "cumulative", "cumsum", "total", "sum", "return", "returns", "to", "max", "mean"}
+_NEGATIONS = {"not", "non", "no"}
+# Such a column may hold a sum already.
+_TOTALS = {"cum", "cumulative", "cumsum", "total", "sum", "return", "returns", "go", "max", "mean"}
 
 
 def combination(column: str) -> np.ufunc | None:
     """How the values of several steps become one row's, by the words in the column's name."""
     words = _words(column)
-    if words & _TOTALS or column.startswith(("observation", "action")):
+    if words & _TOTALS or column.startswith(("observation.", "action.")):
         return None
     if words & _REWARDS:
         return np.add
     if words & _FLAGS:
-        return np.maximum
+        return np.minimum if words & _NEGATIONS else np.maximum
     return np.multiply if words & _DISCOUNTS else None
+
+
+def is_left_alone(column: str) -> bool:
+    """Whether its name speaks of rewards or flags, and its steps are not joined all the same."""
+    return bool(_words(column) & (_REWARDS | _FLAGS)) and combination(column) is None
 
 
 def marks_truncation(column: str) -> bool:
     return combination(column) is np.maximum and bool(_words(column) & _TRUNCATIONS)
 
 
-def steps_to_read(member: Member) -> int:
+def steps_to_read(member: Member) -> int | None:
     """A camera that ends early has shortened the episode, but not its span."""
-    return max(member.episode.num_steps or 0, member.span[1] if member.span else 0)
+    steps = member.episode.num_steps
+    return max(steps or 0, member.span[1]) if member.span else steps
 
 
 def at_steps(member: Member, recorded: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 from msgspec.structs import replace
 
+from robo_assets.core.advice import under
 from robo_assets.core.errors import BadInput
 from robo_assets.core.names import some
 from robo_assets.episodes import robosuite_env
@@ -17,7 +18,6 @@ from robo_assets.episodes.hdf5_records import Hdf5Episode, Steps, named, text
 from robo_assets.episodes.record import ACTION, STATE, Episode, Hdf5Signal, ReplayTrack, Signal
 from robo_assets.formats import hdf5
 from robo_assets.formats.hdf5 import Node
-from robo_assets.settings.advice import under
 
 REPLAY_SIDE = 256
 GIVE_FPS = "Give `fps` " + under('hdf5.files."GLOB"') + "."

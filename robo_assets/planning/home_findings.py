@@ -75,6 +75,15 @@ def _bypassed_exclusions(
     applied = {*inventory.exclusions}.union(
         *(status.manifest.fingerprint.excluded for status in statuses if status.manifest)
     )
+    # A line that has followed its episode is applied, and says nothing of that one's copies.
+    followed = {
+        episode.content_hash
+        for status in statuses
+        if by_content and status.manifest and status.outcome != "orphaned"
+        for episode in status.manifest.episodes
+        if episode.episode_id in applied and episode.episode_id not in inventory.exclusions
+    }
+    by_content = {content: row for content, row in by_content.items() if content not in followed}
     live = (status.manifest for status in statuses if by_content and status.outcome != "orphaned")
     for episode in (episode for manifest in live if manifest for episode in manifest.episodes):
         duplicate = by_content.get(episode.content_hash or "")

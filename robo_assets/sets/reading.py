@@ -24,7 +24,7 @@ from robo_assets.episodes.record import (
     VideoTrack,
     relocated,
 )
-from robo_assets.episodes.rewards import at_steps, combination, steps_to_read
+from robo_assets.episodes.rewards import at_steps, combination, is_left_alone, steps_to_read
 from robo_assets.episodes.set_index import Member
 
 Files = Mapping[str, tuple[int, str]]  # bytes and hash, by path
@@ -46,7 +46,7 @@ def signals_only(member: Member, names: Iterable[str]) -> Member:
     signals = {name: episode.signals[name] for name in names if name in episode.signals}
     bare = type(episode)(num_steps=episode.num_steps, signals=signals, seconds=episode.seconds)
     own = Member(bare, "", member.num_steps, steps=member.steps, first_step=member.first_step)
-    if any(map(combination, signals)):
+    if any(combination(name) or is_left_alone(name) for name in signals):
         return replace(own, span=member.span, truncated=member.truncated)
     return own
 
@@ -79,7 +79,7 @@ def member_signals(members: Sequence[Member], files: Files) -> Iterator[dict[str
         group = [member for _, member in run]
         starts = [member.episode.signals[ACTION].first_row for member in group]
         first = group[int(np.argmin(starts))].episode
-        end = max(at + steps_to_read(m) for at, m in zip(starts, group, strict=True))
+        end = max(at + (steps_to_read(m) or 0) for at, m in zip(starts, group, strict=True))
         with verifying_unchanged(first.paths, files):
             values = reader.signals(replace(first, num_steps=end - min(starts)))
         for start, member in zip(starts, group, strict=True):
@@ -116,13 +116,16 @@ def verifying_unchanged(paths: Iterable[str], files: Files) -> Iterator[None]:
         yield
     finally:  # a file that has changed explains any failure to read it
         for path in paths:
-            try:
-                is_same = _hash_once(path, Stamp.of(path)) == files[path][1]
-            except FileNotFoundError:
-                is_same = False
-            if not is_same:
+            if not is_unchanged(path, files[path][1]):
                 cause = "It has changed or gone since its episodes were checked."
                 raise TransientError("changed_since_check", path, cause, "Run `robo-assets build`.")
+
+
+def is_unchanged(path: str, content_hash: str) -> bool:
+    try:
+        return _hash_once(path, Stamp.of(path)) == content_hash
+    except (FileNotFoundError, NotADirectoryError):
+        return False
 
 
 @lru_cache(maxsize=256)

@@ -12,6 +12,8 @@ from robo_assets.core.names import sql_literal
 from robo_assets.sets.membership import Candidate
 from robo_assets.settings.sets import SetSettings
 
+_ITS_SET = "the one set's table, or else a new [sets.export]"
+
 
 class Remedies:
     def __init__(self, name: str | None, settings: SetSettings, table: str = "sets") -> None:
@@ -24,10 +26,10 @@ class Remedies:
             pairs = (shlex.quote(f"{name}={','.join(its)}") for name, its in value.items())
             return (
                 " ".join(f"--camera {pair}" for pair in pairs)
-                or "--config FILE, with cameras = {} under [sets.export]"
+                or f"--config FILE, with cameras = {{}} under {_ITS_SET}"
             )
         if isinstance(value, bool):  # `export` has no flag for it
-            return f"--config FILE, with {key} = {as_toml(value)} under [sets.export]"
+            return f"--config FILE, with {key} = {as_toml(value)} under {_ITS_SET}"
         text = "x".join(map(str, value)) if isinstance(value, list) else str(value)
         return f"--{key} {shlex.quote(text)}"
 
@@ -38,7 +40,7 @@ class Remedies:
 
     def convert(self, rules: Sequence[Mapping[str, Any]]) -> str:
         """The whole setting with these further rules, since TOML takes a key only once."""
-        place = f"[sets.{self._name}]" if self._name else "[sets.export] in a file for --config"
+        place = f"[sets.{self._name}]" if self._name else f"{_ITS_SET} in a file for --config"
         earlier = msgspec.to_builtins(self._settings.convert)
         instead = ", in place of its present rules" if earlier else ""
         return f"under {place}{instead}: convert = {as_toml([*earlier, *rules])}"

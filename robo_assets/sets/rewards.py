@@ -7,13 +7,20 @@ import numpy as np
 from msgspec.structs import replace
 
 from robo_assets.core.findings import Finding, info
-from robo_assets.episodes.rewards import TRUNCATED, combination, marks_truncation
+from robo_assets.episodes.rewards import TRUNCATED, combination, is_left_alone, marks_truncation
 from robo_assets.episodes.set_index import Feature, Member
+
+_WORDS: dict[np.ufunc, str] = {
+    np.add: "the sum",
+    np.maximum: "the largest",
+    np.minimum: "the smallest",
+    np.multiply: "the product",
+}
 
 
 def with_span(member: Member, keep: slice, recorded_steps: int) -> Member:
     """Only a user's own cut leaves rewards behind. `keep` is that of the episode's edit."""
-    if not any(map(combination, member.episode.signals)):
+    if not any(combination(name) or is_left_alone(name) for name in member.episode.signals):
         return member
     kept = range(recorded_steps)[keep]
     return replace(member, span=(kept.start, kept.stop), truncated=kept.stop < recorded_steps)
@@ -28,7 +35,8 @@ def with_room_for_rewards(
         for name, feature in features.items():
             if combination(name) is np.add and feature.dtype != "string":
                 widened[name] = replace(feature, dtype=np.zeros(1, feature.dtype).sum().dtype.name)
-    if any(member.truncated for member in members) and not any(map(marks_truncation, features)):
+    is_cut = any(member.truncated for member in members) and any(map(combination, features))
+    if is_cut and not any(map(marks_truncation, features)):
         widened[TRUNCATED] = Feature("bool", 1)
     return widened
 
@@ -43,14 +51,7 @@ def reward_notes(
 
 
 def how_joined(features: Mapping[str, Feature]) -> str:
-    words: dict[np.ufunc, str] = {
-        np.add: "the sum",
-        np.maximum: "the largest",
-        np.multiply: "the product",
-    }
-    parts = [
-        f"{words[combine]} of {name}"
-        for name, feature in features.items()
-        if feature.dtype != "string" and (combine := combination(name))
-    ]
+    numbers = [name for name, feature in features.items() if feature.dtype != "string"]
+    parts = [f"{_WORDS[combine]} of {name}" for name in numbers if (combine := combination(name))]
+    parts += [f"only its own step's {name}" for name in numbers if is_left_alone(name)]
     return f"A row that stands for several steps has {', '.join(parts)}." if parts else ""

@@ -57,8 +57,8 @@ def test_with_raw_it_loads_verifies_and_answers_why(built):
     for command in ("findings",), ("impact", "yor/fold/ep_1"), ("why", "yor/fold/ep_1"):
         built.do(*command, "--home", copy)
     assert built.rows("sql", "SELECT count(*) AS n FROM episodes", "--home", copy) == [{"n": 4}]
-    video = "lerobot_v3/blocks/videos/observation.images.image/chunk-000/file-001.mp4"
-    (row,) = built.rows("why", copy / video, "--frame", 3, "--home", copy)
+    video = "lerobot_v3/blocks/videos/observation.images.image/chunk-000/file-000.mp4"
+    (row,) = built.rows("why", copy / video, "--episode", 1, "--frame", 3, "--home", copy)
     assert (row["episode_id"], row["source_frame"]) == ("lerobot/ada/blocks#1", 3)
     assert tree(copy) == before and not (copy / ".robo-assets").exists()
 

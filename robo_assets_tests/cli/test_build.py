@@ -167,7 +167,10 @@ def test_an_excluded_episode_that_returns_under_another_id_is_told_but_a_duplica
     yor.configure(recordings.SMALL + "[yor.variants.b]\nraw = 'raw/yor/fold'\ntask = 'fold'")
     assert told() == ["b:yor/ep_2"]
     (yor.raw / "yor/fold").rename(yor.raw / "yor/towel")
-    assert "yor/towel/ep_2" in told()
+    assert told() == []
+    assert yor.manifest("yor_patch_dataset", "towel").fingerprint.excluded == {
+        "yor/towel/ep_2": "twice"
+    }
 
 
 def test_a_bad_episode_is_a_message_and_exit_0_but_strict_publishes_nothing(yor):

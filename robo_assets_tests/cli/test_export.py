@@ -93,7 +93,7 @@ def test_a_copy_of_an_export_leaves_the_originals_held_out_share_alone(export, s
     held_out = tree(tmp_path / "merged_validation")
     shutil.copytree(tmp_path / "merged", tmp_path / "copy")
     done = export(six, "--validation-share", 0.5, out=tmp_path / "copy")
-    assert "were left: merged_validation." in done.output
+    assert "They belong to the original." in done.output and "Delete" not in done.output
     assert tree(tmp_path / "copy_validation") == tree(tmp_path / "merged_validation") == held_out
 
 
@@ -182,7 +182,7 @@ def test_an_export_that_is_the_only_copy_is_kept_until_prune(export, two, tmp_pa
     export(two[0])
     before = _dataset_files(out)
     shutil.rmtree(two[0])
-    assert "only copy: lerobot/pick#0" in export(two[1], exit_code=1).stderr
+    assert "only copy of 2 episodes: lerobot/pick#0" in export(two[1], exit_code=1).stderr
     assert _dataset_files(out) == before
     assert "1 episode came, 2 went and 0 stayed" in export(two[1], "--prune").stderr
 
@@ -227,3 +227,24 @@ def test_no_camera_name_leads_out_of_the_folder(export, tmp_path):
     assert not out.parent.exists()
     export(dataset, *shlex.split(re.search(r"--camera \S+(?=\.)", refusal)[0]), out=out)
     assert Exported(out).shown(1, "scene") == [2, 3]
+
+
+def test_files_of_the_same_size_and_a_camera_less_are_losses_too(export, two, tmp_path):
+    path = tmp_path / "runs/fold/episode_0.hdf5"
+    words = write_aloha(path, cameras=("top", "low")).parent, "--task", "Fold."
+    export(*words)
+    write_aloha(path, cameras=("top", "low"), seed=3)
+    assert "[export_only_copy]" in export(two[0], exit_code=1).stderr
+    write_aloha(path, cameras=("top",))
+    assert "[export_only_copy]" in export(*words, exit_code=1).stderr
+    assert "no longer has the cameras low" in export(*words, "--prune").stderr
+
+
+def test_the_set_of_a_refused_export_is_never_exported_later(export, six, tmp_path):
+    export(six, "--validation-share", 0.5)
+    export(six, exit_code=1)
+    (config := tmp_path / "less.toml").write_text("[sets.mine]\nvalidation_share = 0.1")
+    assert "--validation-share 0.5." in export(six, "--config", config, exit_code=2).stderr
+    shutil.rmtree(six / "videos")
+    refusal = export(six, "--validation-share", 0.5, exit_code=1).stderr
+    assert "[input_unreachable]" in refusal and "[held_out_moves]" not in refusal

@@ -102,7 +102,7 @@ def test_sensors_append_to_an_export_and_hold_a_renumbering(lab, daemon):
         daemon.assert_agrees_with_status()
 
 
-def test_a_held_export_names_the_video_that_broke(lab, daemon):
+def test_an_export_that_would_lose_an_episode_names_the_video_that_broke(lab, daemon):
     lab.configure('[sets.s]\nexport = ["lerobot_v3"]')
     recordings.dataset(lab, "a", 1)
     daemon.settle()
@@ -111,7 +111,7 @@ def test_a_held_export_names_the_video_that_broke(lab, daemon):
     daemon.settle()
     rows = json.loads(lab.cli("status", "--format", "json").stdout)
     (row,) = (row for row in rows if row["asset"] == "lerobot_v3")
-    assert row["state"] == "held" and str(video.relative_to(lab.root)) in row["why"]
+    assert row["state"] == "failed" and str(video.relative_to(lab.root)) in row["why"]
     daemon.assert_agrees_with_status()
 
 

@@ -53,6 +53,7 @@ def test_ctrl_c_ends_the_hashing_of_a_retry(lab):
         until(lambda: has_open("00009.png"))
 
 
+@pytest.mark.dagster
 def test_ctrl_c_while_a_run_ends_starts_no_further_run(lab, monkeypatch):
     write_clips(lab, episodes=1)
     write_strips(lab)

@@ -24,6 +24,7 @@ export = ["lerobot_v3"]
 [sets.heavy]
 weights = [{ where = "dataset = 'ada/pick'", weight = 3 }]
 export = ["lerobot_v3"]
+without_weights = true
 
 [sets.rules]
 validation_share = 0.4
@@ -86,10 +87,9 @@ def test_rules_multiply_and_leave_validation_alone(home):
     assert sorted(RunSampler(held_out)) == list(range(len(held_out)))
 
 
-def test_unused_rule_and_weighted_export_are_warnings(home):
-    [export], [unused] = map(home[1].found, ("weights_not_exported", "weight_unused"))
-    assert export.severity == unused.severity == "warning"
-    assert "lerobot_v3/heavy: An export cannot hold the set's `weights`" in export.message
+def test_unused_rule_is_a_warning(home):
+    [unused] = home[1].found("weight_unused")
+    assert unused.severity == "warning"
     assert "Rule 3 of `weights` matches no training episode: dataset = 'ada/pik'." in unused.cause
 
 

@@ -59,7 +59,9 @@ def test_its_snapshot_can_be_trained_on(released):
 
 def test_it_builds_on_and_keeps_its_exclusion(released):
     outcomes = released.build().outcomes
-    assert {name.split("/")[1] for name in outcomes if outcomes[name] == "failed"} == {"wipe"}
+    failed = {name for name in outcomes if outcomes[name] == "failed"}
+    weighted_exports = {"lerobot_v3/blocks", "lerobot_v21/blocks"} & outcomes.keys()
+    assert failed == {"yor_patch_dataset/wipe", *weighted_exports}
     meta = json.loads((released.out / "yor_patch_dataset/fold/meta.json").read_text())
     assert meta["episodes"] == ["ep_3"]
 
@@ -114,6 +116,8 @@ def test_its_sets_keep_their_edits_cache_and_exports(with_sets):
     roots = [with_sets.out / asset / "blocks" for asset in ("lerobot_v3", "lerobot_v21")]
     before = [(Exported(root).rows, Exported(root).shown(1)) for root in roots]
     assert RobotDataset.open(with_sets.out / "sets/blocks", episode_ends=True).cache
+    config = with_sets.home.config_file.read_text()
+    with_sets.configure(config.replace("[sets.blocks]", "[sets.blocks]\nwithout_weights = true"))
     built = with_sets.build()
     assert not any(isinstance(call.job, WriteFrames) for call in built.calls)
     assert [built.outcomes[f"{root.parent.name}/blocks"] for root in roots] == ["built"] * 2

@@ -96,6 +96,7 @@ def test_keys_before_the_side_panel_has_loaded_replace_nothing(lab, server, page
         page.keyboard.type("r\n")
         page.locator(".notice").first.wait_for()
         for keys, kept in (("w", "1:"), ("s", "success=false"), ("rLift it\n", "Stack it")):
+            page.locator("main:not([aria-busy])").wait_for()
             page.keyboard.type(keys)
             assert kept in refusal(page)
     expect(page.locator(".title h3")).to_have_text("Stack it")

@@ -37,10 +37,12 @@ def columns(lab, settings, *names):
     "settings", ["fps = 10", "trim_idle = true", 'fps = 10\ntrim_idle = true\ncache = "jpeg"']
 )
 def test_dropped_steps_hand_their_rewards_and_flags_on(lab, dataset, settings):
+    set_column(dataset.data(0), "total_reward", STEPS)
     reward, done = columns(lab, settings, "next.reward", "next.done")
     assert len(reward) < 60
     assert (sum(reward), reward[-1], sum(done), done[-1]) == (300, 100, 1, True)
-    assert "the sum of next.reward" in lab.built.found("steps_joined")[0].cause
+    note = lab.built.found("steps_joined")[0].cause
+    assert "the sum of next.reward, only its own step's total_reward." in note
 
 
 def test_a_camera_that_ends_early_does_not_cost_the_last_reward(lab, dataset):
@@ -66,5 +68,7 @@ def test_a_cut_sets_the_recordings_own_marks(lab, dataset):
 def test_columns_are_known_by_their_words():
     assert {combination(name) for name in ("rewards", "next.reward", "sparseReward")} == {np.add}
     assert {combination(name) for name in ("dones", "is_success", "is_terminal")} == {np.maximum}
+    assert {combination(name) for name in ("action_reward", "reward.time_to_goal")} == {np.add}
+    assert combination("not_done") is np.minimum
     others = ("reward_to_go", "cumulative_reward", "observation.done", "screw", "abandoned")
     assert {combination(name) for name in others} == {None}

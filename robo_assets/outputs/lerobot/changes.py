@@ -1,8 +1,7 @@
 """Compares an export with the one that it replaces, which may be the only copy of an episode."""
 
-import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.core.names import counted, some
 from robo_assets.core.recipe import Request
+from robo_assets.sets.reading import is_unchanged
 from robo_assets.sets.remedies import Remedies
 from robo_assets.settings.sets import SetsSettings
 from robo_assets.store import manifests
@@ -28,6 +28,7 @@ class _Contents:
         self.rows = {row.episode_id: row for table in tables for row in table.episodes}
         self.files = {path: file for t in tables for path, file in t.input_files(home).items()}
         self.splits = {one.episode_id: one.split for one in self.set.set_entries if one.split}
+        self.cameras = self.set.memory.get("cameras", [])
         self.validation_share = self.set.fingerprint.settings["validation_share"]
 
 
@@ -40,13 +41,23 @@ def episode_changes(request: Request[SetsSettings], built: Manifest, root: Path)
     successors = _successors(old, new)
     _require_held_out_kept(request, old, new, successors, root)
     leaving = [name for name in old.splits if name not in successors]
-    if leaving and not request.prune:
-        _require_other_copies(home, previous, old, new, leaving, root)
+    lost_cameras = [camera for camera in old.cameras if camera not in new.cameras]
+    at_risk = set(_in_no_table(old, new, leaving))
+    if lost_cameras:  # the user's choice, unless the recordings no longer have them
+        at_risk |= {
+            name
+            for name, successor in successors.items()
+            if old.rows[name].content_hash != new.rows[successor].content_hash
+        }
+    if at_risk and not request.prune:
+        _require_raw_files(home, previous, old, new, at_risk)
     coming = len(new.splits) - len(successors)
     cause = (
         f"{counted(coming, 'episode')} came, {len(leaving):,} went and {len(successors):,} stayed."
     )
-    return [info("episodes_changed", root, cause + f" Gone: {some(leaving)}." * bool(leaving))]
+    cause += f" Gone: {some(leaving)}." * bool(leaving)
+    cause += f" It no longer has the cameras {some(lost_cameras)}." * bool(lost_cameras)
+    return [info("episodes_changed", root, cause)]
 
 
 def _identities(row: EpisodeRow) -> list[tuple[Any, ...]]:
@@ -101,46 +112,39 @@ def _require_held_out_kept(
         raise BadInput("held_out_moves", root, cause, remedy)
 
 
-def _require_other_copies(
-    home: Home,
-    previous: Manifest,
-    old: _Contents,
-    new: _Contents,
-    leaving: Sequence[str],
-    root: Path,
-) -> None:
+def _in_no_table(old: _Contents, new: _Contents, leaving: Sequence[str]) -> list[str]:
+    """Less those that the user has excluded."""
     usable = (row for row in new.rows.values() if row.status != "quarantined")
     elsewhere = {identity for row in usable for identity in _identities(row)}
-    raw_paths = defaultdict(set)
-    for output in previous.files:
-        for frames in output.frames:
-            raw_paths[frames.episode_id].add(str(home.absolute(frames.source_path)))
 
     def is_excluded(name: str) -> bool:
         same_recording = name not in new.rows or new.rows[name].status == "quarantined"
         return name in new.set.fingerprint.excluded and same_recording
 
-    lost = [
+    return [
         name
         for name in leaving
-        if elsewhere.isdisjoint(_identities(old.rows[name]))
-        and not is_excluded(name)
-        and not _are_unchanged(raw_paths[name], old, new)
+        if elsewhere.isdisjoint(_identities(old.rows[name])) and not is_excluded(name)
     ]
+
+
+def _require_raw_files(
+    home: Home, previous: Manifest, old: _Contents, new: _Contents, episode_ids: set[str]
+) -> None:
+    def is_there(path: str) -> bool:
+        if path in new.files:
+            return new.files[path] == old.files[path]
+        return is_unchanged(path, old.files[path][1])
+
+    lost: dict[str, str] = {}  # a file of each episode
+    for frames in (frames for output in previous.files for frames in output.frames):
+        if frames.episode_id in episode_ids and frames.episode_id not in lost:
+            path = str(home.absolute(frames.source_path))
+            lost |= {} if is_there(path) else {frames.episode_id: path}
     if lost:
         cause = (
-            f"It holds {counted(len(lost), 'episode')} whose raw files are gone or damaged, and "
-            f"may be the only copy: {some(lost)}."
+            f"This raw file is gone or has changed, so the export may hold the only copy of "
+            f"{counted(len(lost), 'episode')}: {some(sorted(lost))}."
         )
-        remedy = "Bring the files back, or export to another folder. To drop them, pass --prune."
-        raise TransientError("export_only_copy", root, cause, remedy)
-
-
-def _are_unchanged(paths: Iterable[str], old: _Contents, new: _Contents) -> bool:
-    """A file that this build did not read is judged by its size."""
-    return all(
-        new.files[path] == old.files[path]
-        if path in new.files
-        else os.path.isfile(path) and os.path.getsize(path) == old.files[path][0]
-        for path in paths
-    )
+        remedy = "Bring the files back, or export to another folder. To do without, pass --prune."
+        raise TransientError("export_only_copy", lost[min(lost)], cause, remedy)

@@ -9,6 +9,7 @@ from typing import Literal
 
 import msgspec
 
+from robo_assets.core.advice import under
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info, warning
@@ -31,7 +32,6 @@ from robo_assets.outputs.lerobot.video_formats import camera_formats
 from robo_assets.outputs.lerobot.videos import VIDEO, ExportedVideo, Target, WriteVideo
 from robo_assets.sets.reading import content_key, signals_only, track_content, unit_groups
 from robo_assets.sets.slow_reads import SLOW_KEYFRAME_INTERVAL
-from robo_assets.settings.advice import under
 from robo_assets.settings.sets import SetSettings, SetsSettings
 
 _VERSION = 2

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from robo_assets.core.advice import under
 from robo_assets.core.errors import BadInput, did_you_mean
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.names import printable, some
 from robo_assets.core.recipe import Parent
-from robo_assets.settings.advice import under
 from robo_assets.sources.mimicgen import campaign
 from robo_assets.sources.mimicgen.campaign import MERGED_FILE, TIMES_FILE, MimicGenScope
 from robo_assets.sources.mimicgen.clock import times_file

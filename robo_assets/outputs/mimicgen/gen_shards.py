@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from robo_assets.core.advice import under
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.core.manifest import Frames, Manifest
@@ -14,7 +15,6 @@ from robo_assets.core.recipe import Recipe, Request, Upstream
 from robo_assets.outputs.mimicgen.jobs import SHARD, ConfirmRun, WriteShard, reads
 from robo_assets.outputs.mimicgen.order import Shard, cut_shards
 from robo_assets.outputs.mimicgen.selection import Selection, kept_steps, selected
-from robo_assets.settings.advice import under
 from robo_assets.settings.mimicgen import MimicGenSettings
 from robo_assets.sources.mimicgen import campaign
 from robo_assets.sources.mimicgen.campaign import MERGED_FILE, MimicGenScope

@@ -6,13 +6,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from robo_assets.core.advice import under
 from robo_assets.core.errors import BadInput, did_you_mean
 from robo_assets.episodes.reader import EpisodeReader, Picture
 from robo_assets.episodes.record import Episode, PictureFormat, ReplayTrack, Track
 from robo_assets.episodes.replay.demo import read_demo
 from robo_assets.formats.video.encoding import Encoding, encode_video
 from robo_assets.outputs.mimicgen.preview_records import Preview, PreviewRequest
-from robo_assets.settings.advice import under
 from robo_assets.sources.mimicgen.episode import read_episode
 
 _REPLAY_STRIDE = 5

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from robo_assets.core.advice import under
 from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.findings import Finding, error, warning
 from robo_assets.core.names import counted
 from robo_assets.core.plan import JobResult
 from robo_assets.episodes.quality.lengths import unequal_lengths
 from robo_assets.formats.files import check_file, reading
-from robo_assets.settings.advice import under
 
 _COLUMNS = ("episode", "action", "reward")
 # These have a row for each frame too, but a trainer may not read them, so they fail no task.

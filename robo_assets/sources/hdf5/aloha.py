@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
+from robo_assets.core.advice import under
 from robo_assets.core.errors import BadInput
 from robo_assets.core.limits import RATES, is_rate
 from robo_assets.episodes.hdf5_records import Hdf5Episode, Steps, named
 from robo_assets.episodes.record import ACTION, STATE, Episode, Signal
 from robo_assets.episodes.robomimic_records import GIVE_FPS
 from robo_assets.formats import hdf5
-from robo_assets.settings.advice import under
 from robo_assets.settings.hdf5 import FileSettings
 
 FPS = 50.0

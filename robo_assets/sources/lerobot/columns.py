@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
+from robo_assets.core.advice import under
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.formats.lerobot.info import BOOKKEEPING, DatasetInfo, Vector
 from robo_assets.formats.so100_index import ACTION, JOINTS, STATE, Columns
-from robo_assets.settings.advice import under
 from robo_assets.settings.so100 import ColumnChoice
 
 # By preference. A pattern counts only if exactly one column fits it.

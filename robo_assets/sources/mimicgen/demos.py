@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from robo_assets.core.advice import under
 from robo_assets.core.errors import BadInput, TransientError, did_you_mean
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.names import counted, printable, some
@@ -19,7 +20,6 @@ from robo_assets.episodes.quality.lengths import unequal_lengths
 from robo_assets.episodes.record import STATE, Episode, Hdf5Signal, Hdf5Track, episode_facts
 from robo_assets.formats import hdf5
 from robo_assets.formats.hdf5 import Node
-from robo_assets.settings.advice import under
 from robo_assets.sources.mimicgen.episode import demo_episode
 from robo_assets.sources.mimicgen.records import ScannedDemo, SourceDemo, SourceRule
 

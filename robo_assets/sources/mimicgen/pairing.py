@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from robo_assets.core.advice import under
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.names import counted
-from robo_assets.settings.advice import under
 from robo_assets.sources.mimicgen.campaign import TIMES_FILE
 from robo_assets.sources.mimicgen.clock import Doubt, WorkerTimes
 

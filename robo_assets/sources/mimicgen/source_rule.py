@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 import msgspec
 
+from robo_assets.core.advice import under
 from robo_assets.core.errors import BadInput
 from robo_assets.formats.files import reading
 from robo_assets.formats.json_files import read_json
-from robo_assets.settings.advice import under
 from robo_assets.sources.mimicgen.records import SourceRule
 
 CONFIG_FILE = "mg_config.json"

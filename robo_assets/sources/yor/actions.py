@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from robo_assets.core.advice import under
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted, some
 from robo_assets.episodes.record import CsvSignal
-from robo_assets.settings.advice import under
 from robo_assets.settings.yor import YorSettings
 from robo_assets.sources.yor.clocks import open_log
 from robo_assets.sources.yor.layout import ACTION_COLUMNS, TICK_COLUMNS

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
+from robo_assets.core.advice import under
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
 from robo_assets.core.names import counted
@@ -15,7 +16,6 @@ from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import LATE_TICK, check_clock, check_skew
 from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.episodes.record import ACTION, CsvSignal, Episode, VideoTrack
-from robo_assets.settings.advice import under
 from robo_assets.settings.yor import YorSettings
 from robo_assets.sources.yor.actions import action_signal
 from robo_assets.sources.yor.clocks import NS_PER_SECOND, Ticks, read_frame_times, read_ticks

@@ -43,7 +43,7 @@ def test_several_candidates_are_not_guessed_and_the_remedy_works(lab):
     parts = {"action.arm": slice(5), "action.gripper": slice(5, 6)}
     dataset = with_columns(lab, {"qpos": slice(6)}, parts)
     [absent] = lab.build().found("column_absent")
-    assert '[so100.columns]: "ada/blocks" = { state = ["…"], action = ["…"] }' in absent.remedy
+    assert 'file): "ada/blocks" = { state = ["…"], action = ["…"] }' in absent.remedy
     assert "qpos, action.arm, action.gripper" in absent.remedy
     choice = '{ state = ["qpos"], action = ["action.arm", "action.gripper"] }'
     lab.configure(f'[so100.columns]\n"ada/*" = {choice}')
