@@ -92,9 +92,9 @@ def test_the_streaming_reader_gives_the_right_frames(samples, export):
 def test_lerobots_own_tools_keep_the_frames_and_the_quantiles(samples, tmp_path):
     from lerobot.datasets.dataset_tools import delete_episodes, merge_datasets
 
-    parts = [opened(samples, "cut"), opened(samples, "copied")]
+    parts = [opened(samples, "copied"), opened(samples, "cut")]
     merged = merge_datasets(parts, "local/merged", tmp_path / "merged")
-    numbers = [{row[0]} for name in ("cut", "copied") for row in expected(samples, name)]
+    numbers = [{row[0]} for name in ("copied", "cut") for row in expected(samples, name)]
     cameras = merged.meta.camera_keys
     assert [numbers_in(merged[index], cameras) for index in range(len(merged))] == numbers
     fewer = delete_episodes(parts[1], [0], tmp_path / "fewer", "local/fewer")
@@ -112,9 +112,23 @@ def test_real_merged_export_shows_what_the_raw_files_show(home):
     for index in [*range(0, 4984, 499), *range(4984, len(raw), 53)]:
         theirs, mine = dataset[index], raw[index]
         assert torch.equal(theirs[ACTION], mine[ACTION][0])
-        # The v2.0 episodes were scaled and encoded; the v3.0 ones keep their pixels.
-        limit = 0.02 if index < 4984 else 0
+        # The v2.0 episodes keep their pixels; the few in AV1 were encoded to match their codec.
+        limit = 0 if index < 4984 else 0.02
         assert all((theirs[key] - mine[key]).abs().mean() <= limit for key in raw.camera_keys)
+
+
+@pytest.mark.skipif(FORMAT != "lerobot_v3", reason="0.3.3 has no streaming reader")
+def test_real_merged_export_streams_every_row_with_its_own_frames(home):
+    from lerobot.datasets.streaming_dataset import StreamingLeRobotDataset
+
+    raw = RobotDataset.open(home / "out/sets/merged", chunk_size=1, episode_ends=True)
+    streamed = set()
+    for theirs in StreamingLeRobotDataset("local/merged", folder(home, "merged"), buffer_size=1):
+        mine = raw[index := int(theirs["index"])]
+        limit = 0 if index < 4984 else 0.02
+        assert all((theirs[key] - mine[key]).abs().mean() <= limit for key in raw.camera_keys)
+        streamed.add(index)
+    assert len(streamed) == len(raw)
 
 
 def test_act_trains_on_real_v2_and_v3_recordings_merged(home, tmp_path):
