@@ -1,8 +1,10 @@
 import json
 import shutil
+import signal
 import subprocess
 import sys
 import zipfile
+from functools import partial
 
 import numpy as np
 import pytest
@@ -201,7 +203,9 @@ def test_shards_equal_the_scripts(lab, raw, shared, tmp_path, size, shard_size):
     script = [sys.executable, "-B", shared / "baselines/preprocess_strips.py", "--tasks", *tasks]
     script += ["--filedir", raw, "--outdir", tmp_path / "old", "--num_workers=1"]
     script += [f"--target_size={size}", f"--shard_size={shard_size}"]
-    subprocess.run(script, check=True, capture_output=True)
+    # It ends its pool by SIGTERM, and would wait for ever where that is inherited as ignored.
+    heed_sigterm = partial(signal.signal, signal.SIGTERM, signal.SIG_DFL)
+    subprocess.run(script, check=True, capture_output=True, preexec_fn=heed_sigterm, timeout=300)
     lab.configure(f"[strips]\ntarget_size = {size}\nshard_size = {shard_size}")
     assert lab.build().findings == []
     for task in tasks:
