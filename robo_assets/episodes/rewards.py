@@ -39,6 +39,10 @@ def is_left_alone(column: str) -> bool:
     return bool(_words(column) & (_REWARDS | _FLAGS)) and combination(column) is None
 
 
+def has_rewards_or_flags(columns: Collection[str]) -> bool:
+    return any(combination(name) or is_left_alone(name) for name in columns)
+
+
 def marks_truncation(column: str) -> bool:
     return combination(column) is np.maximum and bool(_words(column) & _TRUNCATIONS)
 

@@ -24,7 +24,7 @@ from robo_assets.episodes.record import (
     VideoTrack,
     relocated,
 )
-from robo_assets.episodes.rewards import at_steps, combination, is_left_alone, steps_to_read
+from robo_assets.episodes.rewards import at_steps, has_rewards_or_flags, steps_to_read
 from robo_assets.episodes.set_index import Member
 
 Files = Mapping[str, tuple[int, str]]  # bytes and hash, by path
@@ -46,7 +46,7 @@ def signals_only(member: Member, names: Iterable[str]) -> Member:
     signals = {name: episode.signals[name] for name in names if name in episode.signals}
     bare = type(episode)(num_steps=episode.num_steps, signals=signals, seconds=episode.seconds)
     own = Member(bare, "", member.num_steps, steps=member.steps, first_step=member.first_step)
-    if any(combination(name) or is_left_alone(name) for name in signals):
+    if has_rewards_or_flags(signals):
         return replace(own, span=member.span, truncated=member.truncated)
     return own
 

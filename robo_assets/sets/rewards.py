@@ -7,7 +7,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from robo_assets.core.findings import Finding, info
-from robo_assets.episodes.rewards import TRUNCATED, combination, is_left_alone, marks_truncation
+from robo_assets.episodes.rewards import (
+    TRUNCATED,
+    combination,
+    has_rewards_or_flags,
+    is_left_alone,
+    marks_truncation,
+)
 from robo_assets.episodes.set_index import Feature, Member
 
 _WORDS: dict[np.ufunc, str] = {
@@ -20,7 +26,7 @@ _WORDS: dict[np.ufunc, str] = {
 
 def with_span(member: Member, keep: slice, recorded_steps: int) -> Member:
     """Only a user's own cut leaves rewards behind. `keep` is that of the episode's edit."""
-    if not any(combination(name) or is_left_alone(name) for name in member.episode.signals):
+    if not has_rewards_or_flags(member.episode.signals):
         return member
     kept = range(recorded_steps)[keep]
     return replace(member, span=(kept.start, kept.stop), truncated=kept.stop < recorded_steps)

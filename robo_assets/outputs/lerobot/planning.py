@@ -25,8 +25,8 @@ from robo_assets.formats.video.format import VideoFormat
 from robo_assets.outputs.lerobot import refusals
 from robo_assets.outputs.lerobot.changes import episode_changes
 from robo_assets.outputs.lerobot.dataset import ExportedEpisode, place_videos, write_datasets
-from robo_assets.outputs.lerobot.metadata import LAYOUTS, VIDEO_FILE_MB
-from robo_assets.outputs.lerobot.packing import StoredVideo
+from robo_assets.outputs.lerobot.metadata import LAYOUTS
+from robo_assets.outputs.lerobot.packing import MOST_BYTES, StoredVideo
 from robo_assets.outputs.lerobot.rows import ROWS, WriteRows, read_episodes
 from robo_assets.outputs.lerobot.video_formats import camera_formats
 from robo_assets.outputs.lerobot.videos import VIDEO, ExportedVideo, Target, WriteVideo
@@ -180,7 +180,7 @@ def _packing_bytes(units: Sequence[Unit], previous: Manifest | None, cameras: in
     """New videos are written again when they are packed, and so is a file of each camera."""
     kept = sum(unit.output_bytes for unit in units if previous and unit.key in previous.units)
     new = sum(unit.output_bytes for unit in units) - kept
-    return new + min(kept, cameras * VIDEO_FILE_MB << 20)
+    return new + min(kept, cameras * MOST_BYTES)
 
 
 def _video_unit(member: Member, track: Track, index: SetIndex, target: Target) -> Unit:
