@@ -19,12 +19,9 @@ from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, ReplayTrack, S
 from robo_assets.episodes.robots import robot_name
 from robo_assets.episodes.set_index import Feature
 from robo_assets.sets.cameras import camera_names
-from robo_assets.sets.extents import SignalExtents, state_follows_action
 from robo_assets.sets.joints import are_misplaced, are_named, names_as_read, plain_name
-from robo_assets.sets.membership import Candidate, Membership
+from robo_assets.sets.membership import Candidate
 from robo_assets.sets.remedies import Remedies, by_ids
-from robo_assets.sets.unit_rules import is_converted, only_these, unit_rules
-from robo_assets.sets.units import misfits
 from robo_assets.settings.convert_rules import SAME_UNITS
 from robo_assets.settings.sets import SetSettings
 from robo_assets.settings.so100_cameras import choose_cameras
@@ -43,20 +40,16 @@ class Agreement:
     def __init__(
         self, name: str | None, settings: SetSettings, folder: Path, *, is_preset: bool = False
     ) -> None:
-        """`name` is None for the set of the `export` command, whose settings are flags.
-
-        The SO-100 preset has no `convert`.
-        """
-        self._settings, self._folder, self._is_preset = settings, folder, is_preset
+        """`name` is None for the set of the `export` command, whose settings are flags."""
+        self._settings, self._folder = settings, folder
         self._remedies = Remedies(name, settings, "so100.sets" if is_preset else "sets")
-        self._thinned_of_unknown_kind: set[str] = set()
         self.findings: list[Finding] = []
 
     def require_complete(self, candidates: Sequence[Candidate]) -> None:
         for what in ("state", "task"):
             lacking = [one for one in candidates if what in one.episode.lacks]
             if lacking and not (what == "task" and self._settings.task):
-                cause = f"There is no {what} for {_described(lacking)}."
+                cause = f"There is no {what} for {describe_group(lacking)}."
                 remedy = lacking[0].episode.lacks[what]
                 remedy += (
                     f" Or, for all: {self._remedies.under('task', '…')}." if what == "task" else ""
@@ -116,7 +109,7 @@ class Agreement:
             one for one in candidates if not is_rate(_rate(one)) or _rate(one) == MAX_FPS
         ]:
             fault = "too fast" if _rate(absurd[0]) >= MAX_FPS else "too slowly"
-            cause = f"The clock of {_described(absurd)} runs {fault} for a rate {RATES} fps."
+            cause = f"The clock of {describe_group(absurd)} runs {fault} for a rate {RATES} fps."
             remedy = "Mend their timestamps, which may be in other units than seconds."
             raise BadInput("set_rate", absurd[0].episode.paths[0], cause, remedy)
         groups: dict[float, list[Candidate]] = {}
@@ -137,13 +130,10 @@ class Agreement:
         by_control = _grouped(thinned, lambda one: one.episode.signals[ACTION].control)
         if deltas := by_control.get("delta"):
             cause = (
-                f"{fps:g} fps would drop steps of {_described(deltas)}. Their actions are deltas, "
-                "so that would shrink the motion."
+                f"{fps:g} fps would drop steps of {describe_group(deltas)}. Their actions are "
+                "deltas, so that would shrink the motion."
             )
             raise BadInput("set_rate", self._folder, cause, "Leave `fps` out, or narrow `where`.")
-        self._thinned_of_unknown_kind = {
-            one.row.episode_id for one in by_control.get("unknown", ())
-        }
         return fps
 
     def _require_steps_left(self, thinned: Sequence[Candidate], fps: float) -> None:
@@ -153,7 +143,7 @@ class Agreement:
         # The second step that is taken is the one nearest to 1 / fps seconds.
         if short := [one for one in thinned if 1 < len(one.kept_steps) <= _rate(one) / fps + 0.5]:
             cause = (
-                f"{fps:g} fps would leave only a single step of {_described(short)}, such as "
+                f"{fps:g} fps would leave only a single step of {describe_group(short)}, such as "
                 f"{short[0].row.episode_id}, which lasts "
                 f"{len(short[0].kept_steps) / _rate(short[0]):.3g} s."
             )
@@ -297,7 +287,7 @@ class Agreement:
         return next(iter(spellings if len(spellings) == 1 else robots))
 
     def compare_units(self, candidates: Sequence[Candidate], *, can_convert: bool = False) -> None:
-        """A suspicion, from the catalog. `compare_values` refuses what is plain."""
+        """A suspicion, from the catalog. `ValueAgreement` refuses what is plain."""
         if any(SAME_UNITS in rule.unit_changes for rule in self._settings.convert):
             return
         # The guess was made of the recorded values.
@@ -318,87 +308,9 @@ class Agreement:
         remedy += " Or state their units in the set's `convert`." * can_convert
         self.findings.append(warning("mixed_joint_units", self._folder, cause, remedy))
 
-    def vouched_for(self, membership: Membership) -> set[str]:
-        """The episodes whose units the user says are the set's."""
-        wheres = [rule.where for rule in self._settings.convert if SAME_UNITS in rule.unit_changes]
-        if self._is_preset and "joint_units" in self._settings.where:
-            wheres.append("")
-        everything = {one.row.episode_id for one in membership.candidates}
-        return set().union(*(membership.matching(where) or everything for where in wheres))
-
-    def compare_values(self, membership: Membership, extents: SignalExtents) -> list[Finding]:
-        """Once they have been read. `extents` have a row for each candidate."""
-        candidates, vouched = membership.candidates, self.vouched_for(membership)
-        if rows := [at for at, one in enumerate(candidates) if one.row.episode_id not in vouched]:
-            compared = {name: own[rows] for name, own in extents.items()}
-            self._require_same_units([candidates[at] for at in rows], compared, candidates)
-        return self._require_thinned_positions(candidates, extents)
-
-    def _require_same_units(
-        self, compared: Sequence[Candidate], extents: SignalExtents, candidates: Sequence[Candidate]
-    ) -> None:
-        if not (odd := misfits(compared, extents)):
-            return
-        shown = [f"In {_described(one.candidates)}, {one.evidence[0]}." for one in odd]
-        if more := len(shown[_GROUPS_SHOWN:]):
-            shown[_GROUPS_SHOWN:] = [f"And {counted(more, 'more group')}."]
-        cause = f"The set's episodes are in different units. {' '.join(shown)}"
-        if self._is_preset:
-            ids = only_these([one for misfit in odd for one in misfit.candidates], candidates)
-            remedy = (
-                "A set under [sets.<name>] can `convert` them. If the units are the same after "
-                "all, name the `joint_units` to take in `where`. To leave them out, write "
-                + self._remedies.under("where", self._remedies.condition(f"NOT {ids}"))
-            )
-        elif any(map(is_converted, odd)):
-            remedy = (
-                "Those values are as the set's `convert` leaves them, so mend its rules. If they "
-                f'are right, add a rule with units = "{SAME_UNITS}" for these episodes.'
-            )
-        else:
-            remedy = (
-                f'If the units are the same after all, give them units = "{SAME_UNITS}" in a rule '
-                "of `convert`. Otherwise check that this is how they differ, and write "
-                + self._remedies.convert(unit_rules(odd, candidates))
-            )
-        raise BadInput("set_mixed", self._folder, cause, remedy)
-
-    def _require_thinned_positions(
-        self, candidates: Sequence[Candidate], extents: SignalExtents
-    ) -> list[Finding]:
-        """Dropping steps of deltas would shrink their motion."""
-        datasets = defaultdict(list)
-        for row, candidate in enumerate(candidates):
-            if candidate.row.episode_id in self._thinned_of_unknown_kind:
-                datasets[candidate.dataset].append(row)
-        if doubted := [
-            candidates[row]
-            for rows in datasets.values()
-            if not (
-                STATE in extents
-                and state_follows_action(*(extents[s][rows] for s in (STATE, ACTION)))
-            )
-            for row in rows
-        ]:
-            cause = (
-                f"`fps` would drop steps of {_described(doubted)}. They do not say whether their "
-                "actions are deltas, whose motion that would shrink, and no state follows them."
-            )
-            rule = {"where": only_these(doubted, candidates), "control": "absolute"}
-            remedy = (
-                "Leave `fps` out. Or, if the actions are positions or velocities, write "
-                + self._remedies.convert([rule])
-            )
-            raise BadInput("set_rate", self._folder, cause, remedy)
-        cause = (
-            f"`fps` drops steps of {some([*datasets])}. Their actions are taken for positions, as "
-            "the state follows them."
-        )
-        return [info("set_rate", self._folder, cause)] if datasets else []
-
     def note_given_task(self, candidates: Sequence[Candidate]) -> None:
         if untitled := [one for one in candidates if not one.episode.task]:
-            cause = f"The set's `task` is used for {_described(untitled)}, which have none."
+            cause = f"The set's `task` is used for {describe_group(untitled)}, which have none."
             self.findings.append(info("task_given", self._folder, cause))
 
     def _mixed(
@@ -460,17 +372,22 @@ def _grouped(
     return dict(sorted(groups.items(), key=lambda item: -len(item[1])))
 
 
-def _described(group: Sequence[Candidate]) -> str:
+def describe_group(group: Sequence[Candidate]) -> str:
     datasets = list(dict.fromkeys(candidate.dataset for candidate in group))
     return f"{counted(len(group), 'episode')} of {some(datasets)}"
 
 
 def _listed(groups: Mapping[str, Sequence[Candidate]]) -> str:
-    shown = [f"{name:.200}: {_described(group)}." for name, group in groups.items()]
-    more = [f"And {counted(len(shown) - _GROUPS_SHOWN, 'more group')}."] * (
-        len(shown) > _GROUPS_SHOWN
+    return first_groups(
+        [f"{name:.200}: {describe_group(group)}." for name, group in groups.items()]
     )
-    return " ".join(shown[:_GROUPS_SHOWN] + more)
+
+
+def first_groups(sentences: Sequence[str]) -> str:
+    """Each sentence is about one group."""
+    more = len(sentences[_GROUPS_SHOWN:])
+    rest = [f"And {counted(more, 'more group')}."] if more else []
+    return " ".join([*sentences[:_GROUPS_SHOWN], *rest])
 
 
 def _joints(signal: Signal) -> tuple[str, ...]:

@@ -14,13 +14,13 @@ from robo_assets.core.plan import Outcome, Output, Plan, Result
 from robo_assets.episodes.record import ACTION, STATE
 from robo_assets.episodes.set_index import Member
 from robo_assets.formats.so100_index import INDEX_FILE, STATS_FILE
-from robo_assets.sets.agreement import Agreement
 from robo_assets.sets.idle import IdleRule, idle_findings, trimmed
 from robo_assets.sets.membership import Membership
 from robo_assets.sets.ranges import ranges_apart, ranges_by_dataset
 from robo_assets.sets.reading import Files, unit_groups
 from robo_assets.sets.statistics import flat_quantiles
 from robo_assets.sets.tallies import episode_extents, set_statistics, tally_units
+from robo_assets.sets.value_agreement import ValueAgreement
 from robo_assets.sets.weights import dataset_shares, share_lines
 
 _INDEX_BYTES_PER_EPISODE = 1500
@@ -43,7 +43,7 @@ def plan_set(
     index: Callable[[Sequence[Member], Files], object],
     *,
     compare_ranges: bool = False,
-    agreement: Agreement | None = None,
+    agreement: ValueAgreement | None = None,
 ) -> Plan:
     """`index` gives the content of index.json. `agreement` judges the values once they are read."""
     membership, files = chosen.membership, chosen.membership.files()
@@ -58,10 +58,11 @@ def plan_set(
             return Result(
                 [], findings=findings, failure=rejected or membership.nothing_to_train_on()
             )
+        vouched = agreement.vouched_for(membership) if agreement else set()
         if agreement:
             try:
                 findings += agreement.compare_values(
-                    membership, episode_extents(members[0], outcomes)
+                    membership.candidates, episode_extents(members[0], outcomes), vouched
                 )
             except BadInput as refusal:
                 return Result([], findings=_without_guesses(findings), failure=refusal.finding)
@@ -83,7 +84,6 @@ def plan_set(
         flat = flat_quantiles(chosen.folder / STATS_FILE, stats, chosen.joint_names)
         shares, datasets = dataset_shares(members), [group[0].dataset for group in groups]
         ranges = ranges_by_dataset(datasets, outcomes)
-        vouched = agreement.vouched_for(membership) if agreement else set()
         doubted = {member.dataset for member in members if member.episode.id not in vouched}
         compared = {dataset: own for dataset, own in ranges.items() if dataset in doubted}
         apart = ranges_apart(chosen.folder, compared, chosen.joint_names)

@@ -32,6 +32,7 @@ from robo_assets.sets.named_inputs import require_episodes_of_each
 from robo_assets.sets.reading import Files
 from robo_assets.sets.rewards import reward_notes, with_room_for_rewards, with_span
 from robo_assets.sets.slow_reads import slow_reads
+from robo_assets.sets.value_agreement import ValueAgreement
 from robo_assets.sets.weights import weigh
 from robo_assets.settings.sets import SetSettings, SetsSettings
 
@@ -52,7 +53,8 @@ def plan_training_set(
     membership.filter(_lacks_action_or_rate)
     # A camera that ends early shortens its episode, whose last rewards must still count.
     lengths = {one.row.episode_id: one.episode.num_steps or 0 for one in membership.candidates}
-    agreement = Agreement(None if home.embedded else request.name, settings, folder)
+    table_name = None if home.embedded else request.name
+    agreement = Agreement(table_name, settings, folder)
     agreement.require_complete(membership.candidates)
     findings = _choose_cameras(membership, settings, agreement, folder)
     candidates, validation_share = membership.candidates, settings.validation_share or 0
@@ -105,7 +107,7 @@ def plan_training_set(
         ChosenSet(folder, membership, members, [*sizes], names, findings, summary, idle),
         index,
         compare_ranges=True,
-        agreement=agreement,
+        agreement=ValueAgreement(table_name, settings, folder, fps),
     )
 
 

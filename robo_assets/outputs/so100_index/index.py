@@ -33,6 +33,7 @@ from robo_assets.sets.finishing import ChosenSet, plan_set, task_texts
 from robo_assets.sets.membership import Candidate, Membership, Objection
 from robo_assets.sets.reading import Files
 from robo_assets.sets.slow_reads import slow_reads
+from robo_assets.sets.value_agreement import ValueAgreement
 from robo_assets.settings.sets import SetSettings
 from robo_assets.settings.so100 import DEFAULT_SET, So100Settings
 from robo_assets.settings.so100_cameras import choose_cameras, matches, short_name
@@ -62,7 +63,8 @@ def plan_index(request: Request[So100Settings], folder: Path, data_root: str) ->
         Member(one.episode, one.dataset, 0, one.split(share)).taking(one.kept_steps)
         for one in candidates
     ]
-    agreement = Agreement(request.name, SetSettings(where=settings.where), folder, is_preset=True)
+    as_set = SetSettings(where=settings.where)
+    agreement = Agreement(request.name, as_set, folder, is_preset=True)
     agreement.compare_units(candidates)
     findings = [*membership.findings(share), *preset.unused_patterns(folder), *agreement.findings]
     findings += check_copies(request, candidates, share, move=False)  # its split is that of 1.0.0
@@ -80,7 +82,8 @@ def plan_index(request: Request[So100Settings], folder: Path, data_root: str) ->
         request.name not in request.scope.settings.sets and not request.scope.settings.flat
     )
     index = partial(preset.index, data_root, candidates)
-    return plan_set(chosen, index, agreement=None if is_implicit else agreement)
+    values = ValueAgreement(request.name, as_set, folder, fps=None, is_preset=True)
+    return plan_set(chosen, index, agreement=None if is_implicit else values)
 
 
 def _is_asked_for(request: Request[So100Settings]) -> bool:
