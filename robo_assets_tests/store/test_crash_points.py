@@ -1,7 +1,11 @@
-"""A failure at every step of a commit in turn, as SQLite tests its own."""
+"""A failure at every step of a commit in turn, as SQLite tests its own.
+
+`make test-slow` tries every step, and `make test` a seeded sample of them.
+"""
 
 import errno
 import os
+import random
 import shutil
 import tempfile
 from contextlib import suppress
@@ -31,6 +35,13 @@ either_fault = pytest.mark.parametrize("fault_at", [error_at, death_at])
 @pytest.fixture(autouse=True)
 def no_waiting_for_the_disk(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda file: None)
+
+
+@pytest.fixture(params=[10, pytest.param(1, marks=pytest.mark.slow)], ids=["sampled", "all"])
+def steps(request):
+    """One step of every ten, which each test draws with a seed of its own, or all steps."""
+    chance, stride = random.Random(request.node.name), request.param
+    return (first + chance.randrange(stride) for first in count(0, stride))
 
 
 @pytest.fixture
@@ -165,7 +176,19 @@ def so100_index(lab):
     return Change(lab, "so100_index", lab.out / "so100_index/all", ("index.json",))
 
 
-def fail_at_every_step(change, fault_at, *elsewhere, action=None, units_finished=True):
+def faulted(steps, fault_at, action, saved):
+    """Fails `action` at each of `steps` that it reaches, each time from the saved state."""
+    faults = 0
+    for step in steps:
+        saved.restore()
+        if not fault_at(step, action):
+            break
+        faults += 1
+        yield step
+    assert faults and step > 3
+
+
+def fail_at(steps, change, fault_at, *elsewhere, action=None, units_finished=True):
     lab, old = change.lab, change.view()
     if units_finished:
         change.finish_units()
@@ -175,10 +198,7 @@ def fail_at_every_step(change, fault_at, *elsewhere, action=None, units_finished
     new, clean = change.view(), litter(lab, *elsewhere)
     assert new != old
     assert all(path.name == change.asset for path in clean)  # the named folder may be empty
-    for step in count():
-        saved.restore()
-        if not fault_at(step, action):
-            break
+    for step in faulted(steps, fault_at, action, saved):
         change.assert_no_mix(old, new)
         change.assert_records_are_true()
         repairs = change.build()
@@ -187,18 +207,17 @@ def fail_at_every_step(change, fault_at, *elsewhere, action=None, units_finished
         assert {report.outcome for report in repairs} <= {"built", "removed", "fresh"}, step
         assert not (units_finished and any(report.units_run for report in repairs)), step
         assert litter(lab, *elsewhere) == clean, step
-    assert step > 3
 
 
 @either_fault
 @pytest.mark.parametrize("changed", [yor, pruned, clip_cache, gen, episode_times, so100_index])
-def test_commit_survives_a_fault_at_every_step(lab, changed, fault_at):
-    fail_at_every_step(changed(lab), fault_at)
+def test_commit_survives_a_fault_at_every_step(lab, steps, changed, fault_at):
+    fail_at(steps, changed(lab), fault_at)
 
 
 @either_fault
-def test_whole_build_survives_a_fault_at_every_step(lab, fault_at):
-    fail_at_every_step(shards(lab), fault_at, units_finished=False)
+def test_whole_build_survives_a_fault_at_every_step(lab, steps, fault_at):
+    fail_at(steps, shards(lab), fault_at, units_finished=False)
 
 
 @either_fault
@@ -211,16 +230,12 @@ def test_value_of_a_users_own_asset_survives_a_fault_at_every_step(lab, fault_at
 
     publish("1")
     saved, output = Saved(lab.home.records, lab.out), lab.out / "mine/key.json"
-    for step in count():
-        saved.restore()
-        if not fault_at(step, partial(publish, "22")):
-            break
+    for step in faulted(count(), fault_at, partial(publish, "22"), saved):
         assert output.read_text() in ("1", "22")
         journal.recover(lab.home)
         assert lab.manifest("mine", "key").files[0].file.hash == hash_file(output)
         publish("333")
         assert output.read_text() == "333" and not litter(lab), step
-    assert step > 3
 
 
 def die_in_mid_commit(change):
@@ -241,35 +256,35 @@ def die_in_mid_commit(change):
 
 @either_fault
 @pytest.mark.parametrize("changed", [yor, gen])
-def test_recovery_survives_a_fault_at_every_step(lab, changed, fault_at):
-    fail_at_every_step(changed(lab), fault_at, action=die_in_mid_commit)
+def test_recovery_survives_a_fault_at_every_step(lab, steps, changed, fault_at):
+    fail_at(steps, changed(lab), fault_at, action=die_in_mid_commit)
 
 
 @either_fault
-def test_commit_survives_without_hard_links(lab, fault_at, monkeypatch):
+def test_commit_survives_without_hard_links(lab, steps, fault_at, monkeypatch):
     monkeypatch.setattr(os, "link", partial(refuse, code=errno.EPERM))
-    fail_at_every_step(yor(lab), fault_at)
+    fail_at(steps, yor(lab), fault_at)
 
 
 @either_fault
-def test_commit_survives_with_outputs_on_another_file_system(lab, other_disk, fault_at):
+def test_commit_survives_with_outputs_on_another_file_system(lab, steps, other_disk, fault_at):
     lab.out.symlink_to(other_disk)
-    fail_at_every_step(shards(lab), fault_at)
+    fail_at(steps, shards(lab), fault_at)
 
 
-def test_gen_may_be_a_link_to_another_file_system(lab, other_disk):
+def test_gen_may_be_a_link_to_another_file_system(lab, steps, other_disk):
     (lab.out / "mimicgen").mkdir(parents=True)
     (lab.out / "mimicgen/gen").symlink_to(other_disk)
     change = gen(lab)
     change.folder = other_disk  # a consumer may know it by its real name
-    fail_at_every_step(change, death_at, other_disk)
+    fail_at(steps, change, death_at, other_disk)
     assert (lab.out / "mimicgen/gen").is_symlink()
 
 
-def test_gen_may_be_a_mount_point(lab):
+def test_gen_may_be_a_mount_point(lab, steps):
     def test(mount):
         mount(lab.out / "mimicgen/gen")
-        fail_at_every_step(gen(lab), death_at)
+        fail_at(steps, gen(lab), death_at)
         shutil.rmtree(lab.raw / "mimicgen")
         assert set(lab.build(prune=True).outcomes.values()) == {"removed"}
         assert os.listdir(lab.out / "mimicgen/gen") == ["notes.txt"]
