@@ -1,5 +1,6 @@
 """The DuckDB file itself: creating it, loading rows into it, and opening it to read."""
 
+import json
 import os
 import tempfile
 import tomllib
@@ -106,16 +107,12 @@ class _Tables:
         self._connection = connection
         self._encoder = msgspec.json.Encoder()
         self._batches: defaultdict[str, bytearray] = defaultdict(bytearray)
-        self._shapes: dict[str, str] = dict(
-            connection.execute(
-                """SELECT table_name, json_array(json_group_object(column_name, data_type))
-                FROM duckdb_columns()
-                WHERE table_oid IN (SELECT table_oid FROM duckdb_tables()) GROUP BY table_name"""
-            ).fetchall()
-        )
 
     def delete(self, keys: set[str]) -> None:
-        for table in self._shapes if keys else ():
+        if not keys:
+            return
+        tables = self._connection.execute("SELECT table_name FROM duckdb_tables()").fetchall()
+        for (table,) in tables:
             self._connection.execute(
                 f"""DELETE FROM stored.{table}
                 WHERE record IN (SELECT unnest(from_json(?, '["VARCHAR"]')))""",
@@ -134,8 +131,11 @@ class _Tables:
             self._insert(table)
 
     def _insert(self, table: str) -> None:
+        # Asking `duckdb_columns()` for the types would take longer than a small update.
+        stored = self._connection.table(f"stored.{table}")
+        shape = json.dumps([dict(zip(stored.columns, map(str, stored.types), strict=True))])
         self._connection.execute(
             f"""INSERT INTO stored.{table} BY NAME
-            SELECT unnest(from_json(?, {sql_literal(self._shapes[table])}), max_depth := 2)""",
+            SELECT unnest(from_json(?, {sql_literal(shape)}), max_depth := 2)""",
             [self._batches.pop(table).decode() + "]"],
         )
