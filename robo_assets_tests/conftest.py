@@ -20,6 +20,16 @@ _WITH_WORKERS = {"engine", "execution", "store", "releases", "test_build.py", "t
 _WITH_DAGSTER = {"defs", "workspace", "engine", "releases", "test_build.py", "test_failing.py"}
 _WITH_DAGSTER |= {"test_live_ui.py", "test_new_source.py", "test_names.py"}
 
+_UNUSED_IN_CHROMIUM = [
+    # These cost a second for each new window, mostly for its address bar.
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup"),
+    *("PreloadTopChromeWebUI", "SpareRendererForSitePerProcess"),
+    # This list replaces Playwright's own, which keeps the browser steady and off the network.
+    *("AvoidUnnecessaryBeforeUnloadCheckSync", "DestroyProfileOnBrowserClose", "PaintHolding"),
+    *("HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable", "LensOverlay", "MediaRouter"),
+    *("OptimizationHints", "NetworkTimeServiceQuerying", "AimEnabled", "PreconnectToSearch"),
+]
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -99,19 +109,27 @@ def demo_home(tmp_path_factory):
     return lab
 
 
-@pytest.fixture
-def page():
-    """A page in headless Chromium."""
+@pytest.fixture(scope="module")
+def _browser():
+    """It ends with the module, since Playwright's event loop would get in the way of others."""
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
         pytest.skip("needs chromium on PATH")
     from playwright.sync_api import sync_playwright
 
     flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+    flags.append(f"--disable-features={','.join(_UNUSED_IN_CHROMIUM)}")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=flags)
-        yield browser.new_page(viewport={"width": 1600, "height": 1000})
+        yield browser
         browser.close()
+
+
+@pytest.fixture
+def page(_browser):
+    """A page in headless Chromium, which shares no storage with any other."""
+    with _browser.new_context(viewport={"width": 1600, "height": 1000}) as context:
+        yield context.new_page()
 
 
 @pytest.hookimpl(optionalhook=True)
