@@ -12,6 +12,9 @@ from robo_assets.samples.scene import read_number
 
 SIZE = "[so100]\nheight = 48\nwidth = 64\n"
 
+# As in a DataLoader's worker. On pictures this small, torch's other threads would only spin.
+torch.set_num_threads(1)
+
 
 def write(lab, sample, name="lab/set"):
     return sample.write(lab.raw / "lerobot" / name)

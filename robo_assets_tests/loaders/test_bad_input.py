@@ -136,7 +136,7 @@ def test_bad_or_absent_statistics_are_not_taken_for_none(tmp_path, action):
     if action:
         (tmp_path / "stats.json").write_text(json.dumps({"action": action}))
     with pytest.raises(BadInput, match=r"stats\.json: "):
-        SO100Dataset(tmp_path, script_index(tmp_path, (6,)), tmp_path / "stats.json")
+        SO100Dataset(tmp_path, script_index(tmp_path, (60,)), tmp_path / "stats.json")
 
 
 def test_unknown_data_root_is_named(tmp_path):

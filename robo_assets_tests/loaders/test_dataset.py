@@ -80,7 +80,8 @@ def test_back_ends_give_the_same_pixels(mix):
 
 
 def test_only_frames_with_a_whole_chunk_after_them_count_by_default(mix):
-    dataset = SO100Dataset.open(mix, chunk_size=7)
+    with pytest.warns(UserWarning, match="5 of 10 episodes give no sample"):
+        dataset = SO100Dataset.open(mix, chunk_size=7)
     lengths = [one.lengths[e] - 7 for _, one, e in EPISODES if one.lengths[e] > 7]
     assert (len(dataset), dataset.num_episodes) == (sum(lengths), len(lengths))
     assert dataset.meta.episodes["dataset_to_index"].tolist() == np.cumsum(lengths).tolist()
@@ -134,13 +135,13 @@ def test_source_leads_back_to_the_raw_files(mix):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("start_method", ["fork", "spawn"])
-def test_workers_are_exact_after_the_parent_has_read(mix, start_method):
+@pytest.mark.parametrize(("start_method", "workers"), [("fork", 2), ("spawn", 1)])
+def test_workers_are_exact_after_the_parent_has_read(mix, start_method, workers):
     dataset = every_frame(mix, uint8=True)
     assert shown(dataset[20]) == NUMBERS[20]
     sampler = RunSampler(dataset, run_length=4)
     loader = DataLoader(
-        dataset, 16, sampler=sampler, num_workers=2, multiprocessing_context=start_method
+        dataset, 16, sampler=sampler, num_workers=workers, multiprocessing_context=start_method
     )
     seen = [
         (int(number), number_in(picture))
@@ -217,7 +218,7 @@ def test_task_is_that_of_the_frame(lab):
 
 def test_statistics_are_the_true_ones(mix):
     actions = np.concatenate([one.action(episode) for _, one, episode in EPISODES])
-    stats = SO100Dataset.open(mix).meta.stats[ACTION]
+    stats = every_frame(mix).meta.stats[ACTION]
     assert np.array_equal(stats["min"], actions.min(axis=0))
     assert np.allclose(stats["q99"], np.quantile(actions, 0.99, axis=0), atol=1e-3)
 

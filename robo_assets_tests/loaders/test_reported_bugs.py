@@ -13,6 +13,7 @@ from robo_assets import SO100Dataset
 from robo_assets.formats.so100_index import ACTION
 from robo_assets.formats.video.seeking import OPEN_VIDEOS
 from robo_assets.samples.lerobot import SampleDataset
+from robo_assets_tests.lab import Lab
 from robo_assets_tests.loaders.sets import (
     all_shown,
     build,
@@ -63,7 +64,10 @@ def test_from_timestamp_slightly_off(lab, backend, error_seconds):
     assert all_shown(every_frame(build(lab), **backend)) == list(range(24))
 
 
-def test_episode_deep_in_a_long_video(lab, backend):
+@pytest.fixture(scope="module")
+def deep_in_a_long_video(tmp_path_factory):
+    """A set's folder, and how many frames of each video come before its episodes."""
+    lab = Lab.create(tmp_path_factory.mktemp("deep") / "home")
     one, before = SampleDataset(version="v3.0", lengths=(7, 9), gop=1), 30 * 1100 + 1
     raw = write(lab, one)
     for camera in one.cameras:
@@ -71,14 +75,25 @@ def test_episode_deep_in_a_long_video(lab, backend):
             raw / one.video_file(0, camera), lambda all: enumerate(all[-1:] * before + all)
         )
     shift_episodes(raw, before / 30, np.float32)
-    dataset = every_frame(build(lab), **backend)
+    return build(lab), before
+
+
+def test_episode_deep_in_a_long_video(deep_in_a_long_video, backend):
+    folder, before = deep_in_a_long_video
+    dataset = every_frame(folder, **backend)
     assert all_shown(dataset) == list(range(16))
     assert {position for _, position in dataset.source(9).pictures.values()} == {before + 9}
 
 
-def test_last_frame_before_a_boundary_at_373_frames_is_not_the_next_episodes(lab, backend):
+@pytest.fixture(scope="module")
+def split_at_373(tmp_path_factory):
+    lab = Lab.create(tmp_path_factory.mktemp("boundary") / "home")
     write(lab, SampleDataset(version="v3.0", lengths=(373, 4)))
-    dataset = every_frame(build(lab), **backend)
+    return build(lab)
+
+
+def test_last_frame_before_a_boundary_at_373_frames_is_not_the_next_episodes(split_at_373, backend):
+    dataset = every_frame(split_at_373, **backend)
     found = [(shown(dataset[n]), dataset[n]["episode_index"]) for n in (373, 372, 371)]
     assert found == [(373, 1), (372, 0), (371, 0)]
 

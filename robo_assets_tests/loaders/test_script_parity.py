@@ -1,13 +1,8 @@
 import json
 import runpy
-import shutil
 
-import av
-import numpy as np
-import pyarrow.parquet as pq
 import pytest
 import torch
-from torch.utils.data import DataLoader
 
 from robo_assets import SO100Dataset
 from robo_assets.formats.so100_index import ACTION, CAMERAS, STATE
@@ -38,7 +33,9 @@ def test_samples_equal_the_scripts_where_its_seek_is_right(lab, script, index_by
         index = build(lab, "fps = 16") / "index.json"
     else:
         index = script_index(lab.root, one.lengths)
-    ours, theirs = (kind(lab.raw / "lerobot", index, **options) for kind in (SO100Dataset, script))
+    with pytest.warns(UserWarning, match="1 of 3 episodes give no sample"):
+        ours = SO100Dataset(lab.raw / "lerobot", index, **options)
+    theirs = script(lab.raw / "lerobot", index, **options)
     assert len(ours) == len(theirs) > 0
     for number in range(0, len(theirs), 3):
         mine, expected = ours[number], theirs[number]
@@ -50,7 +47,9 @@ def test_samples_equal_the_scripts_where_its_seek_is_right(lab, script, index_by
 def test_attributes_and_meta_equal_the_scripts(tmp_path, script):
     (tmp_path / "stats.json").write_text(json.dumps(STATS))
     arguments = (tmp_path, script_index(tmp_path, (60, 9, 70)), tmp_path / "stats.json")
-    ours, theirs = SO100Dataset(*arguments), script(*arguments)
+    with pytest.warns(UserWarning, match="1 of 3 episodes give no sample"):
+        ours = SO100Dataset(*arguments)
+    theirs = script(*arguments)
     for name in public(theirs) - {"meta", "features"}:
         assert getattr(ours, name) == getattr(theirs, name), name
     for name in public(theirs.meta) - {"stats", "tasks", "features"}:
@@ -88,25 +87,3 @@ def test_scripts_index_reaches_past_the_first_chunk(tmp_path):
         path.rename(moved)
     index = script_index(tmp_path, (5,), first_episode=1000)
     assert all_shown(SO100Dataset(tmp_path, index, chunk_size=1)) == [0, 1, 2, 3]
-
-
-def test_real_set_is_exact_through_two_workers(lab, shared):
-    shutil.copytree(shared / "real/raw/lerobot", lab.raw / "lerobot")
-    lab.build("so100_index")
-    folder = lab.out / "so100_index" / "all"
-    dataset = SO100Dataset.open(folder)
-    assert (len(dataset), dataset.meta.total_frames) == (4984 - 20 * 50, 4984)
-    assert dataset[0][CAMERAS[0]].shape == (3, 480, 640)
-
-    dataset = SO100Dataset.open(folder, size=(240, 320), uint8=True)
-    raw = lab.raw / "lerobot/phospho/bounding-box-test1"
-    start = int(dataset.meta.episodes["dataset_from_index"][3])
-    frames = [90, 3, 4, 57, 1, 0, 88, 31]
-    loader = DataLoader(dataset, 4, sampler=[start + frame for frame in frames], num_workers=2)
-    batches = list(loader)
-    with av.open(raw / "videos/chunk-000/observation.images.main/episode_000003.mp4") as video:
-        main = np.stack([frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)])
-    pictures = torch.cat([batch[CAMERAS[0]] for batch in batches]).permute(0, 2, 3, 1)
-    assert np.array_equal(pictures, main[frames])
-    actions = pq.read_table(raw / "data/chunk-000/episode_000003.parquet")[ACTION].to_pylist()
-    assert np.array_equal(batches[0][ACTION][0], np.float32(actions[90:140]))

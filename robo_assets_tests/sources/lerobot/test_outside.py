@@ -2,10 +2,17 @@
 
 import runpy
 
+import av
 import numpy as np
 import pyarrow.parquet as pq
+import pytest
+import torch
+from torch.utils.data import DataLoader
 
+from robo_assets import SO100Dataset
+from robo_assets.formats.so100_index import ACTION, CAMERAS
 from robo_assets.samples.scene import read_number
+from robo_assets_tests.lab import Lab
 from robo_assets_tests.lerobot_datasets import Written, read_index, read_stats
 
 
@@ -25,9 +32,16 @@ def test_the_original_class_reads_our_index(lab, shared):
     )
 
 
-def test_the_real_so100_set_is_indexed_whole(lab, shared):
+@pytest.fixture(scope="module")
+def real(tmp_path_factory, shared):
+    """A home with the real SO-100 set, and what building it gave."""
+    lab = Lab.create(tmp_path_factory.mktemp("real") / "home")
     (lab.raw / "lerobot").symlink_to(shared / "real/raw/lerobot")
-    built = lab.build()
+    return lab, lab.build()
+
+
+def test_the_real_so100_set_is_indexed_whole(real, shared):
+    lab, built = real
     assert not [found.message for found in built.findings if found.severity != "info"]
     summary = read_index(lab).summary
     assert (summary.episodes, summary.total_frames) == (20, 4984)
@@ -37,6 +51,27 @@ def test_the_real_so100_set_is_indexed_whole(lab, shared):
     np.testing.assert_allclose(
         read_stats(lab)["action"]["q99"], np.quantile(actions, 0.99, 0), 1e-6
     )
+
+
+def test_real_set_is_exact_through_two_workers(real):
+    lab, _ = real
+    folder = lab.out / "so100_index" / "all"
+    dataset = SO100Dataset.open(folder)
+    assert (len(dataset), dataset.meta.total_frames) == (4984 - 20 * 50, 4984)
+    assert dataset[0][CAMERAS[0]].shape == (3, 480, 640)
+
+    dataset = SO100Dataset.open(folder, size=(240, 320), uint8=True)
+    raw = lab.raw / "lerobot/phospho/bounding-box-test1"
+    start = int(dataset.meta.episodes["dataset_from_index"][3])
+    frames = [90, 3, 4, 57, 1, 0, 88, 31]
+    loader = DataLoader(dataset, 4, sampler=[start + frame for frame in frames], num_workers=2)
+    batches = list(loader)
+    with av.open(raw / "videos/chunk-000/observation.images.main/episode_000003.mp4") as video:
+        main = np.stack([frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)])
+    pictures = torch.cat([batch[CAMERAS[0]] for batch in batches]).permute(0, 2, 3, 1)
+    assert np.array_equal(pictures, main[frames])
+    actions = pq.read_table(raw / "data/chunk-000/episode_000003.parquet")[ACTION].to_pylist()
+    assert np.array_equal(batches[0][ACTION][0], np.float32(actions[90:140]))
 
 
 def test_odd_real_datasets_are_read_or_turned_down_with_their_reason(lab, shared):
