@@ -1,5 +1,8 @@
 import os
+import sys
+import tempfile
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -71,18 +74,24 @@ def test_wrong_rows_never_give_a_file_that_loads(tmp_path, rows, complaint):
         read_pt(tmp_path / "a")
 
 
-def test_a_tensor_may_pass_four_gigabytes(tmp_path):
-    size = 2**32 + 5  # the file is sparse
+@pytest.fixture
+def sparse_file(tmp_path):
+    """In memory if it can be: reading the holes of a file on a disk fills the page cache."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm" if sys.platform == "linux" else tmp_path) as at:
+        yield Path(at, "a.pt")
+
+
+def test_a_tensor_may_pass_four_gigabytes(sparse_file):
+    size = 2**32 + 5
     specs = {"big": TensorSpec((size,), np.uint8), "after": TensorSpec((2,), np.uint8)}
-    with PtWriter(tmp_path / "a.pt", specs, seal=False) as writer:
+    with PtWriter(sparse_file, specs, seal=False) as writer:
         writer.write_at(size - 1, memoryview(b"\x07"), "big")
         writer.write_at(0, memoryview(b"\x08\x09"), "after")
         writer.seal_written()
-    mapped = torch.load(tmp_path / "a.pt", weights_only=True, mmap=True)
-    for loaded in (mapped, read_pt(tmp_path / "a.pt")):
+    mapped = torch.load(sparse_file, weights_only=True, mmap=True)
+    for loaded in (mapped, read_pt(sparse_file)):
         assert (len(loaded["big"]), loaded["big"][-1]) == (size, 7)
         assert loaded["after"].tolist() == [8, 9]
-    (tmp_path / "a.pt").unlink()
 
 
 def test_views_saved_by_torch_are_read(tmp_path):
