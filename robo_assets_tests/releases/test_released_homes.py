@@ -1,5 +1,6 @@
 import gzip
 import json
+import runpy
 import shutil
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from robo_assets.samples.scene import read_number
 from robo_assets.store.unit_calls import UnitCall
 from robo_assets_tests import recordings
 from robo_assets_tests.exports import Exported
-from robo_assets_tests.lab import Lab
+from robo_assets_tests.lab import COMMAND, Lab
 from robo_assets_tests.releases.freeze import catalog_rows
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
@@ -134,8 +135,19 @@ def test_its_snapshot_with_raw_files_needs_no_home(with_sets, tmp_path):
     assert RobotDataset.open(copy / "sets/blocks", episode_ends=True)[4]["task"] == "Push."
 
 
-def test_a_program_written_against_1_0_0_runs(lab):
+def test_a_program_written_against_1_0_0_runs(lab, monkeypatch):
+    """It and its commands run in this process, which has loaded Dagster and torch."""
+
+    def run(line, real=subprocess.run, **options):
+        if line[: len(COMMAND)] != COMMAND:
+            return real(line, **options)
+        done = lab.cli(*line[len(COMMAND) :])
+        assert done.exit_code == 0, done.stderr
+        return done
+
     recordings.everything(lab)
-    program = Path(__file__).with_name("program_1_0_0.py")
-    done = subprocess.run([sys.executable, program, lab.root], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr[-3000:]
+    program = str(Path(__file__).with_name("program_1_0_0.py"))
+    monkeypatch.setattr(subprocess, "run", run)
+    monkeypatch.setattr(sys, "argv", [program, str(lab.root)])
+    monkeypatch.setenv("ROBO_ASSETS_HOME", "")  # the program sets it, and this undoes that
+    runpy.run_path(program, run_name="__main__")

@@ -1,7 +1,5 @@
 import hashlib
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -16,6 +14,7 @@ from robo_assets.planning.inventory import Inventory
 from robo_assets.samples.clips import write_episode, write_sample
 from robo_assets.samples.scene import read_number
 from robo_assets_tests.lab import Lab, tree
+from robo_assets_tests.outputs.scripts import run_script
 from robo_assets_tests.pngs import random_png
 
 SMALL = "[clips]\nsize = 64\nnum_frames = 3\nclips_per_episode = 2\n"
@@ -297,8 +296,7 @@ def test_convert_gives_the_scripts_names_and_values(lab, raw, shared, tmp_path, 
             shutil.copyfile(episode / f"{number:02d}.png", copy / f"{number:02d}.png")
     record(raw / "sample/ep0", length, height=270, width=481, noise=0.05)
     flags = [*flags, "--data-root", raw, "--clips-per-episode=1", "--cache-dir"]
-    script = [sys.executable, "-B", shared / "baselines/extract_clips.py"]
-    subprocess.run([*script, *flags, tmp_path / "old"], check=True, capture_output=True)
+    run_script(shared / "baselines/extract_clips.py", *flags, tmp_path / "old")
     result = lab.cli("convert", "clips", *flags, tmp_path / "new", home=False)
     assert result.exit_code == 0, result.stderr
     names = sorted(path.name for path in (tmp_path / "new").rglob("*.pt"))

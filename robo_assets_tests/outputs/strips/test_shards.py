@@ -1,10 +1,6 @@
 import json
 import shutil
-import signal
-import subprocess
-import sys
 import zipfile
-from functools import partial
 
 import numpy as np
 import pytest
@@ -21,6 +17,7 @@ from robo_assets.outputs.strips.recipe import FrameShards
 from robo_assets.samples.scene import read_number
 from robo_assets.samples.strips import write_labels, write_sample, write_strip, write_task
 from robo_assets_tests.lab import tree
+from robo_assets_tests.outputs.scripts import run_script
 from robo_assets_tests.pngs import random_png
 
 
@@ -200,12 +197,9 @@ def test_shards_equal_the_scripts(lab, raw, shared, tmp_path, size, shard_size):
         shutil.copyfile(file, raw / file.name)
     write_task(raw, "walk", (30, 5), noise=0.02)
     tasks = ["move-towel", "pick-block", "walk"]
-    script = [sys.executable, "-B", shared / "baselines/preprocess_strips.py", "--tasks", *tasks]
-    script += ["--filedir", raw, "--outdir", tmp_path / "old", "--num_workers=1"]
-    script += [f"--target_size={size}", f"--shard_size={shard_size}"]
-    # It ends its pool by SIGTERM, and would wait for ever where that is inherited as ignored.
-    heed_sigterm = partial(signal.signal, signal.SIGTERM, signal.SIG_DFL)
-    subprocess.run(script, check=True, capture_output=True, preexec_fn=heed_sigterm, timeout=300)
+    flags = ["--tasks", *tasks, "--filedir", raw, "--outdir", tmp_path / "old", "--num_workers=1"]
+    flags += [f"--target_size={size}", f"--shard_size={shard_size}"]
+    run_script(shared / "baselines/preprocess_strips.py", *flags)
     lab.configure(f"[strips]\ntarget_size = {size}\nshard_size = {shard_size}")
     assert lab.build().findings == []
     for task in tasks:
