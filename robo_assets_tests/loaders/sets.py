@@ -9,6 +9,7 @@ import torch
 from robo_assets import SO100Dataset
 from robo_assets.formats.so100_index import CAMERAS
 from robo_assets.samples.scene import read_number
+from robo_assets_tests.lerobot_datasets import write_dataset
 
 SIZE = "[so100]\nheight = 48\nwidth = 64\n"
 
@@ -17,7 +18,7 @@ torch.set_num_threads(1)
 
 
 def write(lab, sample, name="lab/set"):
-    return sample.write(lab.raw / "lerobot" / name)
+    return write_dataset(sample, lab.raw / "lerobot" / name)
 
 
 def build(lab, config=""):
