@@ -23,6 +23,7 @@ _ENTRIES_AT_ONCE = 250_000
 _VALUES_AT_ONCE = 3_000_000
 _COLUMNS_AT_ONCE = 32  # each takes 8 MB
 _HALF = 16  # bits of a value that one pass settles
+_LOWER = (1 << _HALF) - 1
 _SIGN = np.uint32(1 << 31)
 
 
@@ -69,9 +70,11 @@ def _block_statistics(tallies: Sequence[Path], first: int, columns: int) -> Feat
     bits, and the second the lower half, only for the upper halves that hold a wanted rank.
     """
     upper = np.zeros((columns, 1 << _HALF), np.int64)
+    occurs = np.zeros(1 << _HALF, bool)  # of the lower halves, so that few values need few bins
     sums = np.zeros(columns)
     for column, value, count, key in _read(tallies, first, columns):
         np.add.at(upper.ravel(), column << _HALF | key >> _HALF, count)
+        occurs[key & _LOWER] = True
         sums += np.bincount(column, value * count, columns)
     total = int(upper[0].sum())
     mean = sums / total
@@ -83,17 +86,18 @@ def _block_statistics(tallies: Sequence[Path], first: int, columns: int) -> Feat
     slots = np.full(upper.shape, -1)  # where `lower` counts each wanted bucket
     for number, wanted in enumerate(buckets):
         slots[number, wanted] = number * len(ranks) + np.arange(len(ranks))
-    lower = np.zeros((columns * len(ranks), 1 << _HALF), np.int64)
+    halves, bins = np.flatnonzero(occurs), np.cumsum(occurs) - 1
+    lower = np.zeros((columns * len(ranks), len(halves)), np.int64)
     squares = np.zeros(columns)
     for column, value, count, key in _read(tallies, first, columns):
         squares += np.bincount(column, (value - mean[column]) ** 2 * count, columns)
         slot = slots[column, key >> _HALF]
         hit = slot >= 0
-        np.add.at(lower, (slot[hit], key[hit] % (1 << _HALF)), count[hit])
+        np.add.at(lower, (slot[hit], bins[key[hit] & _LOWER]), count[hit])
 
     keys = [
         [
-            bucket << _HALF | _locate(lower[slots[number, bucket]], rank)[0]
+            bucket << _HALF | halves[_locate(lower[slots[number, bucket]], rank)[0]]
             for bucket, rank in zip(buckets[number], ranks_within[number], strict=True)
         ]
         for number in range(columns)
