@@ -25,6 +25,8 @@ _BLOCKS = [(222, 56, 62), (52, 168, 92), (140, 84, 204), (226, 84, 160)]
 _STEEL = (58, 64, 78)
 _SUBPIXEL_BITS = 4
 _DRIFT = 64  # pixels by which texture and grain wander
+_TURN = np.linspace(0, 2 * math.pi, 24, endpoint=False)
+_CIRCLE = np.c_[np.cos(_TURN), np.sin(_TURN), 0 * _TURN]
 
 
 def draw(
@@ -97,19 +99,24 @@ class _Canvas:
         cv2.fillConvexPoly(self.rgb, self._project(corners), colour, cv2.LINE_AA, _SUBPIXEL_BITS)
 
     def disc(self, centre: Point, radius: float, colour: Colour) -> None:
-        turn = np.linspace(0, 2 * math.pi, 24, endpoint=False)
-        self.polygon(centre + radius * np.c_[np.cos(turn), np.sin(turn), 0 * turn], colour)
+        self.polygon(centre + radius * _CIRCLE, colour)
 
     def rod(self, start: Point, end: Point, diameter: float, colour: Colour) -> None:
         a, b = self._project([start, end]).tolist()
-        thickness = max(1, round(diameter * self._focal / self.depth(start)))
-        cv2.line(self.rgb, a, b, colour, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
+        self._line(a, b, diameter, self.depth(start), colour)
 
     def limb(self, start: Point, end: Point, diameter: float, colour: Colour) -> None:
-        self.rod(start, end, diameter, _shade(colour, 0.72))
-        self.rod(start, end, diameter * 0.72, colour)
-        self.rod(start, start, diameter * 1.05, _STEEL)
-        self.rod(start, start, diameter * 0.35, (190, 196, 206))
+        (a, b), depth = self._project([start, end]).tolist(), self.depth(start)
+        self._line(a, b, diameter, depth, _shade(colour, 0.72))
+        self._line(a, b, diameter * 0.72, depth, colour)
+        self._line(a, a, diameter * 1.05, depth, _STEEL)
+        self._line(a, a, diameter * 0.35, depth, (190, 196, 206))
+
+    def _line(
+        self, a: Sequence[int], b: Sequence[int], diameter: float, depth: float, colour: Colour
+    ) -> None:
+        thickness = max(1, round(diameter * self._focal / depth))
+        cv2.line(self.rgb, a, b, colour, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
 
     def box(self, place: Sequence[float], size: Sequence[float], colour: Colour) -> None:
         """Upright at (bearing, distance, height), and turned to its bearing."""
@@ -174,6 +181,7 @@ def _place(bearing: float, distance: float, height: float) -> Point:
     return np.array([distance * math.cos(bearing), distance * math.sin(bearing), height])
 
 
+@lru_cache(maxsize=64)
 def _shade(colour: Colour, light: float) -> Colour:
     red, green, blue = (min(255, round(channel * light)) for channel in colour)
     return red, green, blue

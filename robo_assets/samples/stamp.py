@@ -4,6 +4,7 @@ The code is two rows of dark and light cells along the foot of the picture's cen
 """
 
 import zlib
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -22,7 +23,7 @@ def stamp(rgb: NDArray[np.uint8], number: int) -> None:
     if not 0 <= number <= LARGEST_NUMBER:
         raise ValueError(f"number is {number}; it must lie between 0 and {LARGEST_NUMBER}.")
     height, width = rgb.shape[:2]
-    ys, xs = (np.rint(edges).astype(int).tolist() for edges in _cell_edges(height, width))
+    ys, xs = _cell_pixels(height, width)
     cv2.rectangle(rgb, (0, ys[0]), (width, ys[-1] - 1), _DARK, cv2.FILLED)
     word = _with_check(number)
     for bit in range(_ROWS * _COLUMNS):
@@ -64,6 +65,11 @@ def read_number(
 def _with_check(number: int) -> int:
     check = zlib.crc32(number.to_bytes(4)) % (1 << _CHECK_BITS)
     return number | check << _NUMBER_BITS
+
+
+@lru_cache(maxsize=8)
+def _cell_pixels(height: int, width: int) -> list[list[int]]:
+    return [np.rint(edges).astype(int).tolist() for edges in _cell_edges(height, width)]
 
 
 def _cell_edges(height: int, width: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
