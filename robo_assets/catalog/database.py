@@ -18,6 +18,10 @@ from robo_assets.catalog.record_keys import SCHEMA_FILES, RecordKeys
 from robo_assets.core.names import sql_literal
 
 _BATCH_BYTES = 1 << 20
+_WRITING: dict[str, str | bool | int | float | list[str]] = {
+    "storage_compatibility_version": "v1.0.0",
+    "threads": 1,
+}
 
 
 class Unusable(OSError):
@@ -55,11 +59,7 @@ def attach(path: Path) -> DuckDBPyConnection:
 def update(path: Path, wanted: RecordKeys) -> None:
     """Makes the file, which need not exist, hold just the wanted records."""
     is_new = not path.exists()
-    settings: dict[str, str | bool | int | float | list[str]] = {
-        "storage_compatibility_version": "v1.0.0",
-        "threads": 1,
-        "temp_directory": f"{path}.spill",
-    }
+    settings = _WRITING | {"temp_directory": f"{path}.spill"}
     try:
         with duckdb.connect(config=settings) as connection, interruptible(connection):
             connection.execute(f"ATTACH {sql_literal(str(path))} AS catalog; USE catalog; BEGIN")
@@ -112,12 +112,9 @@ class _Tables:
         if not keys:
             return
         tables = self._connection.execute("SELECT table_name FROM duckdb_tables()").fetchall()
+        listed = ", ".join(map(sql_literal, keys))  # a subquery takes longer to plan than to run
         for (table,) in tables:
-            self._connection.execute(
-                f"""DELETE FROM stored.{table}
-                WHERE record IN (SELECT unnest(from_json(?, '["VARCHAR"]')))""",
-                [msgspec.json.encode(keys).decode()],
-            )
+            self._connection.execute(f"DELETE FROM stored.{table} WHERE record IN ({listed})")
 
     def add(self, table: str, row: dict[str, object]) -> None:
         batch = self._batches[table]
