@@ -1,3 +1,4 @@
+import fcntl
 import gc
 import os
 import shutil
@@ -10,10 +11,13 @@ from hypothesis import HealthCheck, settings
 from robo_assets.catalog import database
 from robo_assets.cli import running
 from robo_assets.execution import scheduler
+from robo_assets.samples import write_samples
 from robo_assets_tests.lab import DirectCommits, InlineEngine, Lab
 
 # As in a worker: `lab.build` runs units in this process.
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+for library in ("OMP", "OPENBLAS", "MKL"):
+    os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 gc.set_threshold(50_000)  # as the command does; a full search takes long with torch loaded
 
 _WITH_WORKERS = {"engine", "execution", "store", "releases", "test_build.py", "test_failing.py"}
@@ -64,7 +68,7 @@ def no_fsync(request, monkeypatch):
 
 @pytest.fixture(scope="session", autouse=True)
 def _catalogs_start_from_an_empty_one(tmp_path_factory):
-    """Creating its views takes longer than loading a small home."""
+    """Creating the views, or choosing a compression, takes longer than loading a small home."""
     empty, update = tmp_path_factory.mktemp("catalog") / "empty.duckdb", database.update
     update(empty, {})
 
@@ -75,6 +79,29 @@ def _catalogs_start_from_an_empty_one(tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(database, "update", update_a_copy)
+        patch.setitem(database._WRITING, "force_compression", "uncompressed")
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _small_datasets_are_encoded_once(tmp_path_factory):
+    """The same settings give the same bytes, and hundreds of tests ask for the same few."""
+    from robo_assets.samples.lerobot import SampleDataset
+
+    originals, write = {}, SampleDataset.write
+
+    def write_a_copy(sample, folder):
+        if sum(sample.lengths) * sample.height * sample.width > 2_000_000:
+            return write(sample, folder)
+        if repr(sample) not in originals:
+            originals[repr(sample)] = write(sample, tmp_path_factory.mktemp("dataset"))
+        shutil.copytree(
+            originals[repr(sample)], folder, copy_function=shutil.copyfile, dirs_exist_ok=True
+        )
+        return folder
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(SampleDataset, "write", write_a_copy)
         yield
 
 
@@ -100,12 +127,16 @@ def shared():
 
 @pytest.fixture(scope="session")
 def demo_home(tmp_path_factory):
-    """The demo, built once, as a Lab. Copy it before changing anything."""
-    from robo_assets.samples import write_samples
-
-    lab = Lab.create(tmp_path_factory.mktemp("demo") / "home")
-    write_samples(lab.raw)
-    assert set(lab.build().outcomes.values()) == {"built"}
+    """The demo, as a Lab, built once for all of xdist's workers. Copy it before any change."""
+    base = tmp_path_factory.getbasetemp()
+    folder = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    lab, built = Lab(folder / "demo" / "home"), folder / "demo.built"
+    with open(folder / "demo.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not built.exists():
+            write_samples(lab.raw)
+            assert set(lab.build().outcomes.values()) == {"built"}
+            built.touch()
     return lab
 
 

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 from concurrent.futures import Future
@@ -103,6 +104,11 @@ class Lab:
         lab = cls(root)
         lab.raw.mkdir(parents=True)
         return lab
+
+    def copy_to(self, other):
+        """Fills another Lab's home with this one, which is quicker than building it again."""
+        shutil.copytree(self.root, other.root, symlinks=True, dirs_exist_ok=True)
+        return other
 
     def configure(self, toml):
         self.home.config_file.write_text(toml)
