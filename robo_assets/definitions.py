@@ -7,6 +7,7 @@ from robo_assets.defs.handles import Hdf5Files, JsonFiles, ParquetFiles, PtFiles
 from robo_assets.defs.io_managers import io_managers
 from robo_assets.defs.resources import HomeResource
 from robo_assets.defs.sensors import sensors
+from robo_assets.defs.status_check import check_status
 
 __all__ = ["Hdf5Files", "JsonFiles", "ParquetFiles", "PtFiles", "defs"]
 
@@ -14,7 +15,7 @@ _home = HomeResource()
 
 defs = dg.Definitions(
     assets=[*RAW_ASSETS, *ASSETS.values()],
-    jobs=list(JOBS.values()),
+    jobs=[*JOBS.values(), check_status],
     sensors=sensors(_home),
     resources={"robo_home": _home, **io_managers(_home)},
     # A process for each step costs seconds; the units have workers of their own.

@@ -1,8 +1,12 @@
 """Does with sensors' results and with clicks what Dagster's daemon and UI do, in this process."""
 
 import time
+from datetime import UTC, datetime
 
 import dagster as dg
+from dagster._core.asset_graph_view.asset_graph_view import AssetGraphView
+from dagster._core.definitions.data_version import CachingStaleStatusResolver
+from dagster._core.definitions.temporal_context import TemporalContext
 from dagster._core.storage.asset_check_state import AssetCheckState, bulk_update_asset_check_state
 
 from robo_assets.definitions import defs
@@ -46,17 +50,21 @@ class Daemon:
         )
 
     def settle(self, *pipelines, after=20):
-        """Lets time pass, then ticks and launches until nothing is due. Gives what was run."""
+        """Lets time pass, then ticks and launches until nothing is due. Gives what was built."""
         self.ahead += after
         launched = []
-        while requests := self.tick(*pipelines):
+        for _ in range(12):
+            if not (requests := self.tick(*pipelines)):
+                return launched
             for request in requests:
-                self.launch(request)
-                launched.append(
-                    f"{request.tags['robo-assets/asset']}/{request.partition_key or '*'}"
-                )
-            assert len(launched) < 30
-        return launched
+                run = self.launch(request)
+                if asset := request.tags.get("robo-assets/asset"):
+                    launched.append(
+                        f"{asset}/{'*' if request.run_config else request.partition_key}"
+                    )
+                else:
+                    assert run.success
+        raise AssertionError(f"The sensors do not come to rest: {launched}")
 
     def materialize(self, asset, key, **config):
         """A click on one partition."""
@@ -111,23 +119,60 @@ class Daemon:
         return shown
 
     def assert_agrees_with_status(self):
+        """The checks say what `status` says, and only a run that really failed leaves red."""
         shown, expected = self.shown(), {}
         for status in statuses(Inventory.of(self.lab.home)):
             name, words = str(status.partition), {True: "SUCCEEDED", False: "FAILED"}
-            colour = "MATERIALIZED" if status.manifest else "MISSING"
             results = {
                 "findings": words[all(one.severity == "info" for one in status.findings)],
                 "up_to_date": words[status.state == "fresh"],
             }
             if status.state == "missing" and shown.get(name) == ("MISSING", {}):
                 results = {}
-            if not status.manifest and status.partition.key in self._ever_built(status.partition):
+            if self._last_run_failed_on(status.partition):
                 colour = "FAILED"
-            expected[name] = colour if status.state in ("fresh", "missing") else "FAILED", results
+            else:
+                colour = (
+                    "MATERIALIZED" if status.manifest or self._ever_built(status) else "MISSING"
+                )
+            expected[name] = colour, results
+            if status.state == "fresh":
+                assert not self.unsynced(status.partition.asset, status.partition.key), name
         assert shown == expected
 
-    def _ever_built(self, partition):
-        return self.instance.get_materialized_partitions(dg.AssetKey(partition.asset))
+    def _ever_built(self, status):
+        asset_key = dg.AssetKey(status.partition.asset)
+        return status.partition.key in self.instance.get_materialized_partitions(asset_key)
+
+    def _last_run_failed_on(self, partition):
+        asset_key = dg.AssetKey(partition.asset)
+        planned = self.instance.get_latest_planned_materialization_info(asset_key, partition.key)
+        if not planned or not self.instance.get_run_by_id(planned.run_id).is_failure:
+            return False
+        events = [entry.dagster_event for entry in self.instance.all_logs(planned.run_id)]
+        events = [event for event in events if event]
+        assert any(event.is_step_failure for event in events)
+        built = [(one.asset_key, one.partition) for one in events if one.is_step_materialization]
+        return (asset_key, partition.key) not in built
+
+    def unsynced(self, asset, key):
+        """The assets whose new data versions the partition's page names."""
+        graph, now = defs.resolve_asset_graph(), datetime.now(UTC)
+        moment = TemporalContext(effective_dt=now, last_event_id=None)
+        view = AssetGraphView(temporal_context=moment, instance=self.instance, asset_graph=graph)
+        resolver = CachingStaleStatusResolver(self.instance, graph, view)
+        causes = resolver.get_stale_root_causes(dg.AssetKey(asset), key)
+        return sorted({cause.asset_key.to_user_string() for cause in causes})
+
+    def observed(self, asset, key):
+        """The metadata on the partition's page: each key from the last event that has it."""
+        wanted = dg.AssetRecordsFilter(dg.AssetKey(asset), asset_partitions=[key])
+        records = self.instance.fetch_materializations(wanted, 1).records
+        since = records[0].storage_id if records else 0
+        later = self.instance.fetch_observations(wanted, 100, ascending=True).records
+        records = [*records, *(record for record in later if record.storage_id > since)]
+        events = (one.asset_materialization or one.asset_observation for one in records)
+        return {name: value.value for event in events for name, value in event.metadata.items()}
 
     def check(self, asset, key, name):
         """The partition's latest evaluation."""

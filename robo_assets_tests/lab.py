@@ -39,7 +39,7 @@ class DirectCommits:
     def materialize(self, build, first):
         list(build.results(first.asset, commit))
 
-    def sync_status(self, build):
+    def check_after(self, build):
         pass
 
 

@@ -137,7 +137,7 @@ def build_statuses(
         statuses = list(build.statuses)
         attempted = any(status.attempted for status in statuses)
         if attempted or user_assets or is_behind(inventory, build.assets, statuses):
-            runs().sync_status(build)
+            runs().check_after(build)
         selection.require_matched(build.partitions)
         if user_assets:
             statuses += user_assets.build(runs(), policy)

@@ -31,22 +31,23 @@ def ui(port: int, host: str, no_sensors: bool, home: Path | None) -> None:
     """Run the Dagster UI with its sensors, and the review page, on this home."""
     from robo_assets.config.loading import NO_SENSORS_VARIABLE, load_config
     from robo_assets.core.home import HOME_VARIABLE, Home
+    from robo_assets.store.liveness import present
     from robo_assets.store.locks import Busy, give_up, lock
 
     config = load_config(Home.find(home))
     try:
         with lock(config.home, "ui", give_up) as descriptor:
             listen("The UI", host, port).close()
-            from robo_assets.defs.instance import fail_dead_runs, open_instance
-            from robo_assets.defs.status_sync import sync_status
+            from robo_assets.defs.instance import fail_dead_runs
+            from robo_assets.workspace.command_runs import command_runs
             from robo_assets.workspace.user_assets import UserAssets
 
             user_assets = UserAssets(config)  # a fault in the user's file reads best here
             click.echo(f"Starting the UI for {config.home.root} at http://{host}:{port}")
-            with open_instance(config) as instance:
-                fail_dead_runs(instance, config, of_ui=True)
-                sync_status(instance, config)
-                user_assets.restore(instance)
+            with present(config.home, ()) as token, command_runs(config, "ui", token) as runs:
+                fail_dead_runs(runs.instance, config, of_ui=True)
+                runs.check()
+                user_assets.restore(runs.instance)
             os.set_inheritable(descriptor, True)  # Dagster takes over this process, and its lock
             # After `&` a shell ignores SIGINT, and Dagster would then ignore SIGTERM too.
             signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -6,14 +6,15 @@ from typing import Any
 import dagster as dg
 
 from robo_assets.config.loading import described, load_config
-from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.recipe import Pipeline, Recipe
 from robo_assets.defs import tags
 from robo_assets.defs.asset_run import FLAGS, KEYS_FIELD, run_asset
 from robo_assets.defs.checks import check_specs
 from robo_assets.defs.dagster_internals import unstable_api
-from robo_assets.defs.partitions import PARTITIONS, partition_mapping
-from robo_assets.defs.status_sync import sync_status
+from robo_assets.defs.event_storage import pooled_connections
+from robo_assets.defs.failures import as_failure
+from robo_assets.defs.partitions import PARTITIONS, dependencies, raw_key, raw_partitions_name
+from robo_assets.defs.status_check import status_events
 from robo_assets.pipelines import PIPELINES
 
 _FIELD_TYPES = {"integer": int, "number": float, "string": str, "boolean": bool}
@@ -40,10 +41,6 @@ def _launchpad(pipeline: Pipeline, recipe: Recipe[Any]) -> dict[str, dg.Field]:
 
 def _asset(pipeline: Pipeline, recipe: Recipe[Any]) -> dg.AssetsDefinition:
     io_manager_key = f"{recipe.format}_io_manager"
-    upstream = [
-        dg.AssetDep(name, partition_mapping=partition_mapping(recipe.asset, name))
-        for name in recipe.upstream
-    ]
     spec = dg.AssetSpec(
         recipe.asset,
         description=recipe.description,
@@ -51,7 +48,7 @@ def _asset(pipeline: Pipeline, recipe: Recipe[Any]) -> dg.AssetsDefinition:
         kinds={_KINDS[recipe.format]},
         code_version=str(recipe.version),
         partitions_def=PARTITIONS[recipe.asset],
-        deps=upstream or [dg.AssetDep(["raw", pipeline.source])],
+        deps=dependencies(recipe.asset),
         skippable=True,
     )
 
@@ -73,20 +70,19 @@ def _asset(pipeline: Pipeline, recipe: Recipe[Any]) -> dg.AssetsDefinition:
 
 def _raw_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
     spec = dg.AssetSpec(
-        ["raw", pipeline.source],
+        raw_key(pipeline),
         description=f"{pipeline.description} Observe it to find changes while sensors are off.",
         group_name=pipeline.name,
         kinds={"file"},
+        partitions_def=dg.DynamicPartitionsDefinition(name=raw_partitions_name(pipeline)),
     )
 
-    def observe(context: dg.AssetExecutionContext) -> Iterator[dg.ObserveResult]:
-        try:
+    def observe(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        with as_failure(), pooled_connections(context.instance):
             config = load_config(context.resources.robo_home.find())
-            sync_status(
-                context.instance, config, config.affected_assets(pipeline), read_limit_bytes=None
-            )
-        except RoboAssetsError as cause:
-            raise dg.Failure(str(cause), allow_retries=False) from None
+            assets = config.affected_assets(pipeline)
+            step = context.op_execution_context
+            yield from status_events(step, config, assets, read_limit_bytes=None)
         yield dg.ObserveResult(spec.key)
 
     with unstable_api():

@@ -6,7 +6,7 @@ from typing import Any
 import dagster as dg
 
 from robo_assets.core.findings import Finding
-from robo_assets.core.names import counted
+from robo_assets.core.names import counted, some
 from robo_assets.defs.dagster_internals import unstable_api
 from robo_assets.defs.partitions import PARTITIONS
 from robo_assets.planning.status import PartitionStatus
@@ -40,8 +40,8 @@ def evaluations(status: PartitionStatus, target: Any) -> Iterator[dg.AssetCheckE
     """`target` is the partition's latest materialization."""
     failed = status.state == "failed"
     details: dict[str, tuple[str, dict[str, Any]]] = {
-        FINDINGS: (_tally(status.findings), findings_metadata(status.findings)),
-        UP_TO_DATE: (f"It is {status.state}.", state_metadata(status)),
+        FINDINGS: (_tally(status.findings), {"findings": _table(status.findings)}),
+        UP_TO_DATE: (f"It is {status.state}.", {"state": status.state, "why": _why(status)}),
     }
     for name, passed in verdicts(status).items():
         description, metadata = details[name]
@@ -57,19 +57,32 @@ def evaluations(status: PartitionStatus, target: Any) -> Iterator[dg.AssetCheckE
         )
 
 
-def state_metadata(status: PartitionStatus) -> dict[str, Any]:
-    return {"state": status.state} | ({"why": status.why} if status.why else {})
+def state(status: PartitionStatus) -> dict[str, Any]:
+    """Metadata for the partition's page. Dagster merges it key by key, so no key is left out."""
+    return {"state": status.state, "why": _why(status), "findings": _table(status.findings)}
 
 
-def findings_metadata(findings: Sequence[Finding]) -> dict[str, Any]:
+def _why(status: PartitionStatus) -> str:
+    if status.state == "orphaned" and status.manifest:
+        paths = [source.path for source in status.manifest.inputs]
+        lost = some(paths or list(status.manifest.fingerprint.upstream))
+        return (
+            f"{status.why}. It was built from {lost}. Put back what is gone, or remove its outputs "
+            "with `prune` in the Launchpad or with `robo-assets build --prune`."
+        )
+    return status.why or "Nothing that it is built from has changed."
+
+
+def _table(findings: Sequence[Finding]) -> dg.MetadataValue[Any]:
     """The gravest first, in one column so that it fits a laptop. The catalog has them all."""
+    if not findings:
+        return dg.MetadataValue.text("none")
     shown = sorted(findings, key=lambda finding: _ORDER[finding.severity])[:_MOST_FINDINGS]
     rows = [
         dg.TableRecord({"message": f"{finding.severity}: {finding.message} [{finding.rule}]"})
         for finding in shown
     ]
-    schema = dg.TableSchema([dg.TableColumn("message")])
-    return {"findings": dg.MetadataValue.table(rows, schema)} if rows else {}
+    return dg.MetadataValue.table(rows, dg.TableSchema([dg.TableColumn("message")]))
 
 
 def _tally(findings: Sequence[Finding]) -> str:

@@ -1,5 +1,10 @@
-"""Stores Dagster's events at a third of their usual cost. This leans on Dagster's internals."""
+"""Stores Dagster's events in a third of the usual CPU time, and with fewer waits for the disk.
 
+It needs a private import, as Dagster has no setting for this. A partition takes five events, so
+without it a build of many small partitions spends most of its time here. It stores the same.
+"""
+
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,6 +39,7 @@ def pooled_connections(instance: dg.DagsterInstance) -> Iterator[None]:
 class _Pool:
     def __init__(self, storage: SqliteEventLogStorage) -> None:
         self._storage = storage
+        self._lock = threading.Lock()
         self._empty_database: bytes | None = None
         self.engines: dict[str, sqlalchemy.Engine] = {}  # by shard: the index, or a run's id
 
@@ -43,7 +49,7 @@ class _Pool:
         self.engines[shard] = engine  # the last to be used comes last
         if len(self.engines) > _OPEN_DATABASES:
             self.engines.pop(next(iter(self.engines))).dispose()
-        with self._storage._db_lock, engine.begin() as connection:
+        with self._lock, engine.begin() as connection:
             yield connection
 
     def _engine(self, shard: str) -> sqlalchemy.Engine:
@@ -58,7 +64,7 @@ class _Pool:
                 self._empty_database = path.read_bytes()
         address = self._storage.conn_string_for_shard(shard)
         engine = sqlalchemy.create_engine(address, connect_args={"timeout": _BUSY_SECONDS})
-        # A power cut can then lose the last events, which the next status sync reports again.
+        # A power cut can then lose the last events, which the next check reports again.
         sqlalchemy.event.listen(
             engine,
             "connect",

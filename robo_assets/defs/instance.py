@@ -11,7 +11,7 @@ from robo_assets.config.loading import Config
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.regular_files import read_regular
 from robo_assets.defs import tags
-from robo_assets.defs.dagster_internals import PARTITION_TAG
+from robo_assets.defs.dagster_internals import report_run_failed
 from robo_assets.defs.event_storage import pooled_connections
 from robo_assets.planning.inventory import Partition
 from robo_assets.store.atomic_io import write_atomically
@@ -70,19 +70,24 @@ def _instance(config: Config) -> dg.DagsterInstance:
         return dg.DagsterInstance.local_temp(str(folder), overrides=_NO_LOG_CAPTURE)
 
 
+def _runs(instance: dg.DagsterInstance, statuses: list[dg.DagsterRunStatus]) -> list[dg.DagsterRun]:
+    records = instance.get_run_records(dg.RunsFilter(statuses=statuses))
+    return [record.dagster_run for record in records]
+
+
 def fail_dead_runs(instance: dg.DagsterInstance, config: Config, *, of_ui: bool = False) -> None:
     """A killed process leaves its run "started" for ever, where it takes a place in the queue.
 
     `of_ui`: no UI is running, so the runs that one launched are dead too.
     """
-    runs = instance.get_runs(dg.RunsFilter(statuses=_UNDER_WAY))
+    runs = _runs(instance, _UNDER_WAY)
     living = living_tokens(config.home)
     for run in runs:
         token = not run.parent_run_id and run.tags.get(tags.TOKEN)  # Re-execute copies the tags
         dead = token not in living if token else of_ui
         # It may have ended in good order since it was listed.
         if dead and (now := instance.get_run_by_id(run.run_id)) and not now.is_finished:
-            instance.report_run_failed(now, "Its process ended before the run did.")
+            report_run_failed(instance, now, "Its process ended before the run did.")
 
 
 def partitions_under_way(
@@ -91,12 +96,12 @@ def partitions_under_way(
     """Ask before looking at the home: a run that ends in between has then left its manifest."""
     statuses = [*_UNDER_WAY, dg.DagsterRunStatus.QUEUED]
     taken: set[tuple[str, str | None]] = set()
-    for run in instance.get_runs(dg.RunsFilter(statuses=statuses)):
+    for run in _runs(instance, statuses):
         if run.run_id == but:
             continue
         if asset := run.tags.get(tags.ASSET):  # it may build more partitions than it names
             taken.add((asset, None))
-        key = run.tags.get(PARTITION_TAG)
+        key = run.tags.get(tags.PARTITION)
         taken |= {(selected.to_user_string(), key) for selected in run.asset_selection or ()}
     return lambda partition: (
         not taken.isdisjoint([(partition.asset, partition.key), (partition.asset, None)])

@@ -76,7 +76,7 @@ class _CommitIOManager(dg.ConfigurableIOManager):
             if not built:
                 raise dg.Failure(f"{message} Materialize it first.")
             context.log.warning(message)
-        loaded = _LOADED.setdefault(context.step_context.run_id, {})
+        loaded = _LOADED.setdefault(dagster_internals.run_of(context).run_id, {})
         loaded |= {(asset_key, key): manifest for key, manifest in built.items()}
         paths = {
             key: [home.absolute(output.file.path) for output in manifest.files]
@@ -109,7 +109,7 @@ class _CommitIOManager(dg.ConfigurableIOManager):
             code_version=node.code_version or "",
             plain_key=node.partitions_def not in PARTITIONS.values(),
         ) as staged:
-            staged.replace_foreign = tags.REPLACE in context.step_context.run_tags
+            staged.replace_foreign = tags.REPLACE in dagster_internals.run_of(context).tags
             publish(staged, context.run_id)
         (manifest,) = staged.published
         metadata: dict[str, Any] = {ID_KEY: manifest.materialization_id}
@@ -124,7 +124,7 @@ class _CommitIOManager(dg.ConfigurableIOManager):
 
     def _write_op_output(self, context: dg.OutputContext, value: Any) -> None:
         """A step inside a graph or a job is no asset, so its value stays in Dagster's folder."""
-        path = self._op_output_path(context, context.step_context.instance)
+        path = self._op_output_path(context, dagster_internals.graph_and_instance(context)[1])
         path.parent.mkdir(parents=True, exist_ok=True)
         path.unlink(missing_ok=True)
         if value is not None:

@@ -1,8 +1,7 @@
 """What a Dagster instance was last told of each partition. It is a cache, and loads no Dagster."""
 
-import sqlite3
 from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -16,8 +15,17 @@ from robo_assets.store.locks import lock
 
 
 class Reported(msgspec.Struct, frozen=True, array_like=True):
-    status: str  # see `status_hash`
-    upstream: str = ""  # hash of the upstream's data versions, when it was last materialized
+    status: str = ""  # see `status_hash`
+    upstream: str = ""  # a hash of its upstream's `changed_in`, when it was last materialized
+    # The ids of the runs that last did these to it. The UI needs them, so retention keeps them.
+    changed_in: str = ""  # gave it a new data version
+    materialized_in: str = ""
+    failed_in: str = ""
+    checked_in: str = ""
+
+    @property
+    def run_ids(self) -> set[str]:
+        return {self.materialized_in, self.failed_in, self.checked_in}
 
 
 def status_hash(status: PartitionStatus) -> str:
@@ -26,7 +34,7 @@ def status_hash(status: PartitionStatus) -> str:
 
 
 def _path(dagster_folder: Path, asset: str) -> Path:
-    return dagster_folder / "robo-assets" / f"{asset}.v1.json"
+    return dagster_folder / "robo-assets" / f"{asset}.v2.json"
 
 
 def read_reported(dagster_folder: Path, asset: str) -> dict[str, Reported]:
@@ -56,12 +64,9 @@ def is_behind(
     if not folder.is_dir():
         return False
     reported = {asset: read_reported(folder, asset) for asset in assets}
-    wiped = _wiped_assets(folder)
     for status in statuses:
         last = reported[status.partition.asset].pop(status.partition.key, None)
         if last is None or last.status != status_hash(status):
-            return True
-        if status.manifest and f'["{status.partition.asset}"]' in wiped:
             return True
     unseen = (Partition(asset, key) for asset in assets for key in reported[asset])
     return any(_has_ended(inventory, partition) for partition in unseen)
@@ -70,14 +75,3 @@ def is_behind(
 def _has_ended(inventory: Inventory, partition: Partition) -> bool:
     is_listed = partition.name in inventory.listed(partition.asset, partition.variant)
     return not (is_listed or inventory.current(partition) or inventory.failed_attempt(partition))
-
-
-def _wiped_assets(dagster_folder: Path) -> set[str]:
-    query = """
-        SELECT asset_key FROM asset_keys
-        WHERE last_materialization IS NULL OR wipe_timestamp > last_materialization_timestamp
-    """
-    address = f"{(dagster_folder / 'history/runs/index.db').as_uri()}?mode=rw"
-    with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as database:
-        return {key for (key,) in database.execute(query)}
-    return set()

@@ -1,11 +1,14 @@
 """The home, as a Dagster resource."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import dagster as dg
 
+from robo_assets.config.loading import Config
 from robo_assets.core.home import Home
 from robo_assets.execution.scheduler import Build
+from robo_assets.planning.status import PartitionStatus
 
 
 class HomeResource(dg.ConfigurableResource["HomeResource"]):
@@ -20,3 +23,12 @@ class CommandBuild:
     """Stands in for the home in a command's runs, whose build began while Dagster was loading."""
 
     build: Build
+
+
+@dataclass(frozen=True)
+class CommandStatuses:
+    """Stands in for the home in a command's run of the checks, with what it has already found."""
+
+    config: Config
+    assets: Sequence[str]
+    statuses: Sequence[PartitionStatus]

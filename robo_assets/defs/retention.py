@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
+from pathlib import Path
 
 import dagster as dg
 
 from robo_assets.catalog.assets import RECIPES
 from robo_assets.config.loading import Config
-from robo_assets.defs import dagster_internals, tags
+from robo_assets.defs import tags
+from robo_assets.defs.dagster_internals import backfill_states
+from robo_assets.defs.reported import read_reported
 from robo_assets.pipelines import PIPELINES
 from robo_assets.planning.garbage import Garbage
 from robo_assets.store.atomic_io import remove_tree
@@ -31,50 +34,50 @@ def old_runs(
     instance: dg.DagsterInstance, config: Config, limit: int | None = None
 ) -> Iterator[Garbage]:
     """Under a lock, and not at all while another process deletes them."""
-    if is_originals_folder(config.home, config.dagster_folder):
+    folder = config.dagster_folder
+    if is_originals_folder(config.home, folder):
         return
     with suppress(Busy), lock(config.home, "retention", give_up):
-        run_ids = list(islice(_old_run_ids(instance, config.general.keep_runs), limit))
-        paths = (path for one in run_ids for path in dagster_internals.files_of_run(instance, one))
+        run_ids = list(islice(_old_run_ids(instance, config), limit))
+        paths = (path for run_id in run_ids for path in _files_of_run(folder, run_id))
         files = [file for path in paths for file in files_below(path)]
-        yield Garbage("old Dagster runs", files, partial(_delete, instance, run_ids))
+        yield Garbage("old Dagster runs", files, partial(_delete, instance, folder, run_ids))
 
 
-def _old_run_ids(instance: dg.DagsterInstance, keep: int | None) -> Iterator[str]:
-    """Ours before the last `keep`, but for those from which the UI takes a colour or a check."""
-    run_ids = list(instance.get_run_ids())[keep or _AUTOMATIC_RUNS_KEPT :]
-    if run_ids and keep is None:
-        automatic = _automatic_run_ids(instance)
-        run_ids = [run_id for run_id in run_ids if run_id in automatic]
-    if run_ids and not dagster_internals.backfill_under_way(instance):
-        in_use = dagster_internals.runs_with_latest_events(instance)
-        for run_id in reversed(run_ids):
-            run = None if run_id in in_use else instance.get_run_by_id(run_id)
-            # Re-execute is a click, and copies the tags of a sensor's run.
-            if run and run.is_finished and _is_ours(run) and (keep or not run.parent_run_id):
-                yield run_id
-
-
-def _automatic_run_ids(instance: dg.DagsterInstance) -> set[str]:
-    """Those that our sensors launched, and those that only set a colour."""
-    return {
-        run_id
-        for tag, values in instance.get_run_tags([tags.AUTOMATIC, tags.MARKS])
-        for run_id in instance.get_run_ids(dg.RunsFilter(tags={tag: list(values)}))
-    }
+def _old_run_ids(instance: dg.DagsterInstance, config: Config) -> Iterator[str]:
+    """Ours before the last `keep_runs`, but for those that give the UI a colour or a check."""
+    keep = config.general.keep_runs
+    kept = instance.get_run_records(limit=keep or _AUTOMATIC_RUNS_KEPT)
+    if len(kept) < (keep or _AUTOMATIC_RUNS_KEPT) or any(backfill_states(instance).values()):
+        return
+    wanted = dg.RunsFilter(tags=None if keep else {tags.AUTOMATIC: "true"})
+    reported = (read_reported(config.dagster_folder, asset).values() for asset in RECIPES)
+    in_use = {run_id for of_asset in reported for last in of_asset for run_id in last.run_ids}
+    for record in reversed(instance.get_run_records(wanted, cursor=kept[-1].dagster_run.run_id)):
+        run = record.dagster_run
+        # Re-execute is a click, and copies the tags of a sensor's run.
+        may_go = run.is_finished and _is_ours(run) and (keep or not run.parent_run_id)
+        if may_go and run.run_id not in in_use:
+            yield run.run_id
 
 
 def _is_ours(run: dg.DagsterRun) -> bool:
     """Users' own assets and jobs may be judged by their runs alone."""
     if assets := {key.to_user_string() for key in run.asset_selection or ()}:
         return assets <= _OUR_ASSETS
-    return tags.ASSET in run.tags or tags.MARKS in run.tags
+    return tags.ASSET in run.tags or tags.CHECKS in run.tags
 
 
-def _delete(instance: dg.DagsterInstance, run_ids: list[str]) -> None:
+def _files_of_run(dagster_folder: Path, run_id: str) -> list[Path]:
+    """Its logs and its own database of events, which outlast `delete_run`."""
+    events = (dagster_folder / f"history/runs/{run_id}.db{end}" for end in ("", "-wal", "-shm"))
+    return [dagster_folder / "storage" / run_id, *events]
+
+
+def _delete(instance: dg.DagsterInstance, dagster_folder: Path, run_ids: list[str]) -> None:
     for run_id in run_ids:
-        dagster_internals.delete_run(instance, run_id)
-        for path in dagster_internals.files_of_run(instance, run_id):
+        instance.delete_run(run_id)
+        for path in _files_of_run(dagster_folder, run_id):
             if path.is_dir():
                 remove_tree(path)
             else:

@@ -1,43 +1,49 @@
-"""One sensor for each pipeline. It launches what is due, and keeps the UI level with the home."""
+"""One sensor for each pipeline. It launches the builds that are due, and the checks."""
 
 import os
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import groupby
 
 import dagster as dg
 
+from robo_assets.catalog.assets import RECIPES
 from robo_assets.config.loading import NO_SENSORS_VARIABLE, General, load_config
+from robo_assets.core.digest import digest
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.recipe import Pipeline
 from robo_assets.defs import tags
 from robo_assets.defs.asset_run import KEYS_FIELD
 from robo_assets.defs.assets import JOBS
+from robo_assets.defs.dagster_internals import backfill_states
+from robo_assets.defs.events import ShownAsset
 from robo_assets.defs.instance import fail_dead_runs, partitions_under_way
-from robo_assets.defs.partitions import nominal_key, register_partitions
+from robo_assets.defs.partitions import register_partitions
+from robo_assets.defs.reported import Reported, status_hash
 from robo_assets.defs.resources import HomeResource
 from robo_assets.defs.retention import delete_some_old_runs
 from robo_assets.defs.sensor_cursors import CursorFile
-from robo_assets.defs.status_sync import report_statuses
+from robo_assets.defs.status_check import check_status
 from robo_assets.pipelines import PIPELINES
 from robo_assets.planning.inventory import Inventory, Partition
 from robo_assets.planning.selection import PartitionSelection
-from robo_assets.planning.sensor_scan import Scan, scan
+from robo_assets.planning.sensor_scan import Cursor, Scan, scan
 from robo_assets.planning.stale_reasons import naming
-from robo_assets.planning.staleness import Assessment
+from robo_assets.planning.staleness import NOT_READ_YET, Assessment
 from robo_assets.planning.status import PartitionStatus
 from robo_assets.store.liveness import command_is_building
 
-_REPORT_SECONDS = 15.0  # of a tick, after its scan
+_BACKFILL_INTERVAL_SECONDS = 10
 
 
 def sensors(home: HomeResource) -> list[dg.SensorDefinition]:
     if os.environ.get(NO_SENSORS_VARIABLE):
-        return []
+        return [_after_backfills(home)]
     general = General()
     with suppress(RoboAssetsError):  # each tick reports it, until it is mended
         general = load_config(home.find()).general
-    return [_sensor(home, pipeline, general.sensor_interval_seconds) for pipeline in PIPELINES]
+    building = [_sensor(home, pipeline, general.sensor_interval_seconds) for pipeline in PIPELINES]
+    return [*building, _after_backfills(home)]
 
 
 def _sensor(home: HomeResource, pipeline: Pipeline, interval_seconds: int) -> dg.SensorDefinition:
@@ -46,7 +52,7 @@ def _sensor(home: HomeResource, pipeline: Pipeline, interval_seconds: int) -> dg
         description=f"Builds what is new or changed in raw/{pipeline.source}, once it is quiet."
         if pipeline.source
         else "Builds the sets, their exports and their caches, once their sources are built.",
-        jobs=[JOBS[asset] for asset in pipeline.assets],
+        jobs=[*(JOBS[asset] for asset in pipeline.assets), check_status],
         minimum_interval_seconds=interval_seconds,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
@@ -54,9 +60,42 @@ def _sensor(home: HomeResource, pipeline: Pipeline, interval_seconds: int) -> dg
         try:
             return _tick(context, Inventory.of(home.find()), pipeline)
         except RoboAssetsError as cause:
-            raise dg.Failure(str(cause)) from None
+            return _paused(context, cause)
 
     return reconcile
+
+
+def _after_backfills(home: HomeResource) -> dg.SensorDefinition:
+    """Dagster fails a backfill that loses a partition, so its own runs cannot delete one."""
+
+    @dg.sensor(
+        name="ended_partitions_sensor",
+        description="Takes partitions that a backfill removed off the lists. It builds nothing.",
+        minimum_interval_seconds=_BACKFILL_INTERVAL_SECONDS,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def delete_ended(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        backfills = backfill_states(context.instance)
+        cursor = digest(sorted(backfills))
+        if not backfills or any(backfills.values()) or cursor == context.cursor:
+            return dg.SensorResult(skip_reason="No backfill has ended since the last look.")
+        try:
+            inventory = Inventory.of(home.find())
+            for asset in RECIPES:
+                register_partitions(context.instance, inventory, asset)
+        except RoboAssetsError as cause:
+            return dg.SensorResult(skip_reason=str(cause))
+        return dg.SensorResult(skip_reason="The lists are up to date.", cursor=cursor)
+
+    return delete_ended
+
+
+def _paused(context: dg.SensorEvaluationContext, cause: RoboAssetsError) -> dg.SensorResult:
+    """A failed tick would bury the message in a stack trace, and print it again at each tick."""
+    message = f"Nothing is built until this is mended: {cause}"
+    if context.cursor != digest(message):
+        context.log.error(message)
+    return dg.SensorResult(skip_reason=message, cursor=digest(message))
 
 
 def _tick(
@@ -77,9 +116,17 @@ def _tick(
     )
     for asset in set(pipeline.assets) - commanded:
         register_partitions(instance, inventory, asset)
-    deadline = time.monotonic() + _REPORT_SECONDS
-    report_statuses(instance, inventory, _worth_reporting(result), deadline=deadline)
-    if requests := list(_run_requests(result.due)):
+    requests = list(_build_requests(result.due))
+    if _needs_checks(instance, result, cursor):
+        assets = {"assets": list(inventory.config.affected_assets(pipeline))}
+        requests.append(
+            dg.RunRequest(
+                job_name=check_status.name,
+                run_config={"ops": {"check_partitions": {"config": assets}}},
+                tags={tags.AUTOMATIC: "true"},
+            )
+        )
+    if requests:
         delete_some_old_runs(instance, inventory.config)
     return dg.SensorResult(
         run_requests=requests,
@@ -88,39 +135,57 @@ def _tick(
     )
 
 
-def _run_requests(due: Sequence[Partition]) -> Iterator[dg.RunRequest]:
+def _build_requests(due: Sequence[Partition]) -> Iterator[dg.RunRequest]:
     """One run for each asset. A range of partitions would take in the fresh ones between."""
     for asset in dict.fromkeys(partition.asset for partition in due):
-        partitions = [partition for partition in due if partition.asset == asset]
-        keys = [partition.key for partition in partitions]
-        listed = {"ops": {asset: {"config": {KEYS_FIELD: keys}}}}
+        first, *others = (partition.key for partition in due if partition.asset == asset)
         yield dg.RunRequest(
             job_name=JOBS[asset].name,
-            partition_key=keys[0] if len(keys) == 1 else nominal_key(partitions[0]),
-            run_config=None if len(keys) == 1 else listed,
+            partition_key=first,
+            run_config={"ops": {asset: {"config": {KEYS_FIELD: others}}}} if others else None,
             tags={tags.AUTOMATIC: "true", tags.ASSET: asset},
         )
 
 
-def _worth_reporting(result: Scan) -> Iterator[PartitionStatus]:
+def _needs_checks(instance: dg.DagsterInstance, result: Scan, cursor: Cursor) -> bool:
+    """Whether Dagster shows something else than the scan saw, and no run has looked into that.
+
+    A sensor passes over a stalled copy, for which `status` calls all that stands on it stale. There
+    the two differ for good, so the checks run once for each situation.
+    """
+    is_needed = False
+    for asset, of_asset in groupby(_settled(result), lambda one: one.partition.asset):
+        shown = ShownAsset(instance, asset)
+        stalled = [cursor.stalled.get(above) for above in PartitionSelection([asset]).needed()]
+        for status in map(PartitionStatus.of, of_asset):
+            name = str(status.partition)
+            if not (shown.differs_from(status) or any(stalled)):
+                cursor.checked.pop(name, None)
+                continue
+            failed_in = shown.reported.get(status.partition.key, Reported()).failed_in
+            situation = digest(status_hash(status), stalled, shown.lacks_build(status), failed_in)
+            is_needed |= cursor.checked.get(name) != situation
+            cursor.checked[name] = situation
+    return is_needed
+
+
+def _settled(result: Scan) -> Iterator[Assessment]:
     """Leaves out what a run is about to change, and what cannot be judged until it is quiet."""
     due = set(result.due)
     for assessment in result.seen:
         if assessment.partition in due or (assessment.follows_upstream and (due or result.is_busy)):
             continue
-        previous = assessment.previous
-        built = {source.id for source in previous.inputs} if previous else set()
-        if not assessment.waiting:
-            yield PartitionStatus.of(assessment)
-        elif not built.issuperset(assessment.waiting) and not assessment.failed_attempt:
-            why, findings = ["new recordings are still arriving"], assessment.findings
-            yield PartitionStatus(assessment.partition, "waiting", why, previous, findings)
+        is_arriving = len(assessment.waiting) > len(assessment.stalled)
+        if not is_arriving and NOT_READ_YET not in assessment.reasons:
+            yield assessment
 
 
 def _summary(seen: Sequence[Assessment]) -> str:
     lines = [f"{sum(assessment.state == 'fresh' for assessment in seen)} fresh."]
     if arriving := [source for assessment in seen for source in assessment.waiting]:
         lines.append(f"{naming('Not yet complete and quiet', arriving)}.")
+    gaps = [finding.message for assessment in seen for finding in assessment.incomplete]
+    lines += list(dict.fromkeys(gaps))[:10]
     others = [assessment for assessment in seen if assessment.state not in ("fresh", "waiting")]
     lines += [
         f"{assessment.partition} is {assessment.state}: {assessment.reasons[0]}"

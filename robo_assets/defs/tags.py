@@ -1,8 +1,16 @@
-"""Tags on our Dagster runs."""
+"""Tags on Dagster's runs and events: ours, and those of Dagster that we read or set."""
 
 AUTOMATIC = "robo-assets/automatic"  # a sensor launched it
 ASSET = "robo-assets/asset"  # on a run of a `build_<asset>` job: what it builds
+CHECKS = "robo-assets/checks"  # on a run of the `check_status` job
 COMMAND = "robo-assets/command"  # the command line ran it
 TOKEN = "robo-assets/token"  # tells whether that command is still alive
-MARKS = "robo-assets/marks"  # the state that a run which executes nothing tells the UI of
 REPLACE = "robo-assets/replace"  # `build --replace`, for the IO managers of users' assets
+
+PARTITION = "dagster/partition"
+BACKFILL = "dagster/backfill"
+DATA_VERSION = "dagster/data_version"
+CODE_VERSION = "dagster/code_version"
+VERSION_IS_OURS = "dagster/data_version_is_user_provided"
+INPUT_VERSION = "dagster/input_data_version/"  # each is followed by the upstream asset's key
+INPUT_POINTER = "dagster/input_event_pointer/"

@@ -214,6 +214,7 @@ def _unbuilt(
             assessment.previous,
             findings,
             attempted=True,
+            unbuilt_inputs=assessment.inputs,
         )
         for assessment in group
     ]

@@ -26,6 +26,8 @@ class Cursor(msgspec.Struct):
     resume_at: str = ""  # the first partition that the last slice did not reach
     changing: set[str] = set()  # see GraphWalk
     launches: dict[str, tuple[str, int, float]] = {}  # partition -> situation, count, last time
+    checked: dict[str, str] = {}  # partition -> the situation in which its checks were launched
+    stalled: dict[str, str] = {}  # asset -> a hash of its copies that have stopped short
 
 
 @dataclass
@@ -48,7 +50,10 @@ def scan(
     cursor.resume_at = ""
     if not start:
         cursor.changing.clear()
+        cursor.stalled.clear()
         cursor.launches = {name: cursor.launches[name] for name in cursor.launches.keys() & names}
+        listed = {str(partition) for partitions in groups for partition in partitions}
+        cursor.checked = {name: cursor.checked[name] for name in cursor.checked.keys() & listed}
     policy = Policy(automatic=True, read_limit_bytes=READ_LIMIT_BYTES)
     walk, result = GraphWalk(inventory, policy, cursor.changing), Scan()
     for name, partitions in zip(names[start:], groups[start:], strict=True):
@@ -60,7 +65,10 @@ def scan(
             result.is_busy = True
             continue
         group = walk.assess(partitions)
-        if partitions[0].asset not in pipeline.assets:  # it is another sensor's to build
+        asset = partitions[0].asset
+        if stalled := [(one.stalled, one.incomplete) for one in group if one.stalled]:
+            cursor.stalled[asset] = digest(cursor.stalled.get(asset), stalled)[:16]
+        if asset not in pipeline.assets:  # it is another sensor's to build
             result.is_busy |= is_due(group, policy)
             continue
         result.seen += group

@@ -15,6 +15,7 @@ class Arrivals:
     settled: Sequence[InputFiles]
     waiting: Sequence[InputFiles] = ()
     blocks: bool = False  # the partition cannot be built without what is waiting
+    stalled: Sequence[InputFiles] = ()  # those of `waiting` that are quiet, but incomplete
 
 
 def sort_arrivals(
@@ -30,15 +31,20 @@ def sort_arrivals(
     quiet_before = time.time() - settle_seconds
     settled: list[InputFiles] = []
     waiting: list[InputFiles] = []
+    stalled: list[InputFiles] = []
     for source in sources:
-        ready = (source.complete or source.id in known) and _last_change(source) <= quiet_before
-        (settled if ready else waiting).append(source)
+        is_quiet = _last_change(source) <= quiet_before
+        if is_quiet and (source.complete or source.id in known):
+            settled.append(source)
+        else:
+            waiting.append(source)
+            stalled += [source] * is_quiet
     needed = any(
         whole or source.supporting or (source.id in known and source.id not in left_out)
         for source in waiting
     )
     nothing_else = all(source.supporting for source in settled)
-    return Arrivals(settled, waiting, bool(waiting) and (needed or nothing_else))
+    return Arrivals(settled, waiting, bool(waiting) and (needed or nothing_else), stalled)
 
 
 def _last_change(source: InputFiles) -> float:

@@ -47,6 +47,8 @@ class Assessment:
     overrides: Mapping[str, Any] = field(default_factory=dict)
     configured: str = ""
     waiting: Sequence[str] = ()  # ids of sources that are still arriving
+    stalled: Sequence[str] = ()  # those of them that have stopped short of complete
+    incomplete: Sequence[Finding] = ()  # what its new sources lack
     hold: Sequence[Finding] = ()  # why it is held, where that is known without a run
     follows_upstream: bool = False  # what it needs is known only once its upstream is built
 
@@ -58,6 +60,10 @@ class Assessment:
     @cached_property
     def fingerprint_hash(self) -> str:
         return digest(self.fingerprint, self.refusal and printable(str(self.refusal)))
+
+    @property
+    def inputs(self) -> Mapping[str, str] | None:
+        return self.fingerprint.inputs if self.fingerprint else None
 
     @property
     def findings(self) -> Sequence[Finding]:
@@ -178,12 +184,16 @@ def _compare(
     sources = recipe.sources(scope, name, previous)
     if previous and lost_inputs.all_gone(sources, previous):
         return _orphaned(inventory, assessment)
+    known = {record.id for record in previous.inputs} if previous else ()
+    new = (source for source in sources if not source.complete and source.id not in known)
+    assessment.incomplete = relative_findings(home, [one.problem for one in new if one.problem])
     if policy.automatic:
         settle_seconds = inventory.config.general.settle_seconds
         arrived = settling.sort_arrivals(
             sources, previous, settle_seconds, whole=recipe.settles_whole
         )
         sources, assessment.waiting = arrived.settled, [source.id for source in arrived.waiting]
+        assessment.stalled = [source.id for source in arrived.stalled]
         if arrived.blocks:
             return replace(
                 assessment, state="waiting", reasons=[naming("arriving", assessment.waiting)]

@@ -1,6 +1,6 @@
 """Each partition's state without building anything: for `status`, dry runs, sensors and the UI."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -10,6 +10,8 @@ from robo_assets.planning.inventory import Inventory, Partition, commit_groups
 from robo_assets.planning.policy import Policy
 from robo_assets.planning.selection import PartitionSelection
 from robo_assets.planning.staleness import Assessment, State, assess, with_hold
+
+_MOST_INCOMPLETE = 3  # named in a reason
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class PartitionStatus:
     findings: Sequence[Finding] = ()
     attempted: bool = False
     units_run: int = 0  # for the whole commit, on its first partition
+    incomplete: Sequence[Finding] = ()  # what its new recordings lack
+    unbuilt_inputs: Mapping[str, str] | None = None  # see `inputs`
 
     @classmethod
     def of(cls, assessment: Assessment) -> "PartitionStatus":
@@ -32,7 +36,16 @@ class PartitionStatus:
             assessment.reasons,
             assessment.previous,
             assessment.findings,
+            incomplete=assessment.incomplete if assessment.state in ("stale", "missing") else (),
+            unbuilt_inputs=assessment.inputs,
         )
+
+    @property
+    def inputs(self) -> Mapping[str, str] | None:
+        """The hash of each of its recordings as it is now, where that is known."""
+        if self.state == "fresh" and self.manifest:
+            return self.manifest.fingerprint.inputs
+        return {} if self.state == "orphaned" else self.unbuilt_inputs
 
     @property
     def state(self) -> str:
@@ -52,7 +65,10 @@ class PartitionStatus:
         reasons = () if self.outcome == "built" else self.reasons
         overrides = self.manifest.overrides if self.manifest else {}
         notes = [f"{name} = {value!r} from the Launchpad" for name, value in overrides.items()]
-        return "; ".join(filter(None, [*reasons, *notes, self.caveat])).replace(".; ", "; ")
+        gaps = [finding.message for finding in self.incomplete[:_MOST_INCOMPLETE]]
+        if (more := len(self.incomplete) - _MOST_INCOMPLETE) > 0:
+            gaps.append(f"{more:,} more are incomplete")
+        return "; ".join(filter(None, [*reasons, *gaps, *notes, self.caveat])).replace(".; ", "; ")
 
 
 class GraphWalk:
@@ -116,3 +132,27 @@ def statuses(
             yield from (built[partition] for partition in partitions)
         else:
             yield from map(PartitionStatus.of, walk.assess(partitions))
+
+
+def stale_parents(
+    inventory: Inventory, partitions: Sequence[Partition]
+) -> dict[Partition, PartitionStatus]:
+    """For each of one asset's partitions, an upstream partition that must be built before it."""
+    upstream = partitions[0].recipe.upstream if partitions else ()
+    behind = [
+        status
+        for status in (statuses(inventory, upstream) if upstream else ())
+        if status.partition.asset in upstream and status.outcome in ("stale", "missing")
+    ]
+
+    def is_parent(other: Partition, partition: Partition) -> bool:
+        is_alike = other.recipe.partitioned_by == partition.recipe.partitioned_by
+        variant = inventory.upstream_variant(other.asset, partition.variant)
+        return other.variant == variant and (other.name == partition.name or not is_alike)
+
+    return {
+        partition: status
+        for partition in partitions
+        for status in reversed(behind)
+        if is_parent(status.partition, partition)
+    }

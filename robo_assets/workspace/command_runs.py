@@ -1,7 +1,7 @@
 """The Dagster runs of `build`, `convert` and `demo`: one for each asset that has work."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -12,15 +12,16 @@ from robo_assets.config.loading import Config
 from robo_assets.core.home import HOME_VARIABLE
 from robo_assets.definitions import defs
 from robo_assets.defs import tags
-from robo_assets.defs.asset_run import PartitionsFailed
 from robo_assets.defs.assets import JOBS
+from robo_assets.defs.failures import PartitionsFailed
 from robo_assets.defs.instance import fail_dead_runs, open_instance
-from robo_assets.defs.partitions import add_partitions, nominal_key
-from robo_assets.defs.resources import CommandBuild
+from robo_assets.defs.partitions import add_partitions
+from robo_assets.defs.resources import CommandBuild, CommandStatuses
 from robo_assets.defs.retention import delete_some_old_runs
-from robo_assets.defs.status_sync import sync_status
+from robo_assets.defs.status_check import check_status, look, unreported
 from robo_assets.execution.scheduler import Build
-from robo_assets.planning.inventory import PIPELINE_OF, Partition
+from robo_assets.planning.inventory import PIPELINE_OF, Inventory, Partition
+from robo_assets.planning.status import PartitionStatus
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -37,7 +38,7 @@ class CommandRuns:
         with suppress(PartitionsFailed):  # the build's statuses tell of them
             job = defs.resolve_job_def(JOBS[first.asset].name)
             resources = {"robo_home": CommandBuild(build)}
-            self.execute(job, resources=resources, partition_key=nominal_key(first))
+            self.execute(job, resources=resources, partition_key=first.key)
 
     def execute(self, job: dg.JobDefinition, **options: Any) -> dg.ExecuteInProcessResult:
         try:
@@ -45,13 +46,20 @@ class CommandRuns:
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
 
-    def sync_status(self, build: Build) -> None:
+    def check_after(self, build: Build) -> None:
         assets = {
             other: None
             for asset in build.assets
             for other in self.config.affected_assets(PIPELINE_OF[asset])
         }
-        sync_status(self.instance, self.config, list(assets), known=build.statuses)
+        self.check(list(assets), build.statuses)
+
+    def check(self, assets: Sequence[str] = (), known: Sequence[PartitionStatus] = ()) -> None:
+        """Runs the checks of `assets` (all, if empty), unless Dagster already shows their state."""
+        found = look(self.instance, Inventory(self.config), assets, known)
+        if unreported(self.instance, found):
+            job = defs.resolve_job_def(check_status.name)
+            self.execute(job, resources={"robo_home": CommandStatuses(self.config, assets, found)})
 
 
 @contextmanager

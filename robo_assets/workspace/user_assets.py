@@ -12,14 +12,11 @@ from robo_assets.core.errors import UsageError, did_you_mean
 from robo_assets.core.findings import Finding, error, warning
 from robo_assets.core.names import some
 from robo_assets.defs import tags
-from robo_assets.defs.dagster_internals import (
-    DATA_VERSION_TAG,
-    DagsterAssetCheckFailedError,
-    latest_materialization,
-)
+from robo_assets.defs.dagster_internals import asset_graph
 from robo_assets.defs.instance import open_instance
 from robo_assets.defs.io_managers import JsonIOManager, current_manifest
 from robo_assets.defs.partitions import register_partitions
+from robo_assets.defs.records import latest_materialization
 from robo_assets.defs.resources import HomeResource
 from robo_assets.execution.values import staged_value
 from robo_assets.planning.inventory import Inventory, Partition
@@ -38,7 +35,7 @@ class UserAssets:
     def __init__(self, config: Config, names: Sequence[str] = (), keys: Sequence[str] = ()) -> None:
         self._config, self._names, self._keys = config, names, keys
         self._definitions = load_definitions(config)
-        self._graph = graph = self._definitions.resolve_asset_graph()
+        self._graph = graph = asset_graph(self._definitions)
         self._user_keys = [
             key
             for key in graph.toposorted_asset_keys
@@ -94,7 +91,7 @@ class UserAssets:
             for key in judge.keys(asset_key):
                 manifest = current_manifest(self._config.home, asset_key, key)
                 if manifest and not latest_materialization(instance, asset_key, key):
-                    version = {DATA_VERSION_TAG: manifest.data_version}
+                    version = {tags.DATA_VERSION: manifest.data_version}
                     event = dg.AssetMaterialization(asset_key, partition=key, tags=version)
                     instance.report_runless_asset_event(event)
 
@@ -121,7 +118,7 @@ class UserAssets:
                     judge = UserStaleness(self._config.home, self._graph, runs.instance)
             if isinstance(result := ran.get(pair), Exception):
                 status = self._failed(status, result)
-                if isinstance(result, DagsterAssetCheckFailedError):
+                if judge.is_refused(pair):
                     refused.add(pair)
             elif result and asset_key in result:
                 manifest = current_manifest(self._config.home, *pair)

@@ -8,7 +8,7 @@ import dagster as dg
 from robo_assets.catalog.assets import RECIPES
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Manifest
-from robo_assets.defs.dagster_internals import AssetGraph, DagsterStaleness, parent_partitions
+from robo_assets.defs.dagster_internals import AssetGraph, parent_partitions
 from robo_assets.defs.io_managers import IO_MANAGERS, UNPARTITIONED, current_manifest
 from robo_assets.execution.values import value_fingerprint
 from robo_assets.planning.inventory import Partition
@@ -17,6 +17,7 @@ from robo_assets.planning.status import PartitionStatus
 from robo_assets.store import manifests
 from robo_assets.store.asset_names import stored_name
 from robo_assets.store.integrity import intact_files
+from robo_assets.workspace.user_history import UserHistory
 
 AssetPartition = tuple[dg.AssetKey, str | None]  # None for an asset without partitions
 
@@ -31,30 +32,34 @@ class UserStaleness:
 
     def __init__(self, home: Home, graph: AssetGraph, instance: dg.DagsterInstance) -> None:
         self._home, self._graph, self._instance = home, graph, instance
-        self._dagster = DagsterStaleness(graph, instance)
+        self._history = UserHistory(graph, instance)
 
     def keys(self, asset_key: dg.AssetKey) -> Sequence[str | None]:
         if partitions := self._graph.get(asset_key).partitions_def:
-            return partitions.get_partition_keys(dynamic_partitions_store=self._instance)
+            return list(partitions.get_partition_keys(dynamic_partitions_store=self._instance))
         return [None]
 
     def parents(self, pair: AssetPartition) -> list[AssetPartition]:
         return list(parent_partitions(self._graph, self._instance, *pair))
 
     def status(self, pair: AssetPartition) -> PartitionStatus:
-        manifest, shown = current_manifest(self._home, *pair), self._dagster.of(*pair)
+        manifest = current_manifest(self._home, *pair)
         status = PartitionStatus(as_partition(pair), "fresh", manifest=manifest)
-        if shown.failure:
-            return replace(status, outcome="failed", reasons=[shown.failure])
-        if shown.is_missing and not manifest:
+        if failure := self._history.failure(*pair):
+            return replace(status, outcome="failed", reasons=[failure])
+        if not (manifest or self._history.latest(*pair)):
             return replace(status, outcome="missing", reasons=["it has never been built"])
         reasons = self._changes(pair, manifest) if manifest else []
         unrecorded = (
             parent for parent in self.parents(pair) if not current_manifest(self._home, *parent)
         )
         if not reasons and (not manifest or any(unrecorded)):
-            reasons = list(shown.stale_reasons)
+            reasons = self._history.changes(*pair)
         return replace(status, outcome="stale", reasons=reasons) if reasons else status
+
+    def is_refused(self, pair: AssetPartition) -> bool:
+        """Whether it was stored, and a blocking check then failed."""
+        return self._history.failed_check(*pair) is not None
 
     def _changes(self, pair: AssetPartition, last: Manifest) -> list[str]:
         home, code_version = self._home, self._graph.get(pair[0]).code_version or ""

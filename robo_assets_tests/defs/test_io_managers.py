@@ -207,6 +207,7 @@ def test_any_partition_key_is_stored_as_it_is(lab, run_alone, partitions, key):
     assert lab.sql(query) == [(key, "", 0), (key, "", 1)]
 
 
+@pytest.mark.filterwarnings("ignore:Parameter `backfill_policy`:dagster.BetaWarning")
 @pytest.mark.parametrize("last", ["a", "c"])
 def test_a_range_run_stores_each_partition_with_its_own_parent(lab, run_alone, last):
     options = {

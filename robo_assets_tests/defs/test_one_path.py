@@ -1,11 +1,14 @@
 """Clicks, backfills, sensors and commands all run the real assets through the IO managers."""
 
 import json
+import re
 from collections import Counter
+from pathlib import Path
 
 import dagster as dg
 import pytest
 
+import robo_assets
 from robo_assets.definitions import defs
 from robo_assets.defs.assets import ASSETS
 from robo_assets.defs.partitions import PARTITIONS
@@ -168,7 +171,7 @@ def test_a_backfill_of_a_new_home_passes_over_a_target_that_is_not_selected(lab,
     daemon.observe("mimicgen")
     offered = daemon.keys("gen_shards")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("robo_assets.defs.partitions.backfill_under_way", lambda instance: True)
+        patch.setattr("robo_assets.defs.partitions.backfill_states", lambda instance: {"a": True})
         for asset in ("episode_times", "selection", "render_plan", "gen_shards"):
             assert daemon.backfill(asset).success
     assert sorted(event.partition for event in daemon.materializations("gen_shards")) == offered
@@ -180,15 +183,11 @@ def test_a_backfill_of_a_new_home_passes_over_a_target_that_is_not_selected(lab,
 def test_a_partition_reads_only_the_upstream_of_its_own_variant(lab, daemon):
     recordings.campaign(lab)
     lab.configure("[mimicgen.variants.few]\nn_keep = 2")
-    daemon.observe("mimicgen")
-    graph = defs.resolve_asset_graph()
+    lab.build()
 
     def parents(asset, key, upstream):
-        with dg.partition_loading_context(dynamic_partitions_store=daemon.instance):
-            found = graph.get_parent_partition_keys_for_child(
-                key, dg.AssetKey(upstream), dg.AssetKey(asset)
-            )
-            return sorted(found.partitions_subset.get_partition_keys())
+        read = lab.manifest(asset, key).fingerprint.upstream
+        return sorted(name.removeprefix(f"{upstream}/") for name in read)
 
     workers = ["nat_Jar023_w1", "nat_teapot_6_w0"]
     assert parents("selection", "default", "episode_times") == workers
@@ -197,6 +196,7 @@ def test_a_partition_reads_only_the_upstream_of_its_own_variant(lab, daemon):
     assert parents("gen_shards", "Jar023", "selection") == ["default"]
 
 
+@pytest.mark.filterwarnings("ignore:.* materializes assets with varying BackfillPolicies")
 def test_a_users_asset_follows_ours_in_the_same_run(lab, daemon):
     @dg.asset(partitions_def=PARTITIONS["yor_patch_dataset"], io_manager_key="json_io_manager")
     def lengths(yor_patch_dataset):
@@ -213,3 +213,32 @@ def test_a_users_asset_follows_ours_in_the_same_run(lab, daemon):
     )
     assert (lab.out / "lengths/fold.json").read_text().split() == ["[", "3", "]"]
     assert len(daemon.materializations("yor_patch_dataset")) == 1
+
+
+def test_a_users_asset_follows_a_range_of_ours_and_each_keeps_its_data_version(lab, daemon):
+    @dg.asset(io_manager_key="json_io_manager")
+    def tasks(yor_patch_dataset):
+        return list(yor_patch_dataset.by_partition)
+
+    for number, task in enumerate("ab"):
+        recordings.yor(lab, f"{task}/ep_1", number)
+    daemon.observe("yor")
+    dg.materialize(
+        [*defs.assets, tasks],
+        selection=["yor_patch_dataset", "tasks"],
+        tags={"dagster/asset_partition_range_start": "a", "dagster/asset_partition_range_end": "b"},
+        resources=defs.resources,
+        instance=daemon.instance,
+    )
+    assert json.loads((lab.out / "tasks/default.json").read_text()) == ["a", "b"]
+    events = daemon.materializations("yor_patch_dataset")
+    assert {event.partition: event.tags["dagster/data_version"] for event in events} == {
+        task: lab.manifest("yor_patch_dataset", task).data_version for task in "ab"
+    }
+    daemon.assert_agrees_with_status()
+
+
+def test_no_more_than_three_imports_reach_into_dagster():
+    sources = Path(robo_assets.__file__).parent.rglob("*.py")
+    private = re.compile(r"^\s*(?:from|import) dagster\._\S+", re.MULTILINE)
+    assert len([line for path in sources for line in private.findall(path.read_text())]) <= 3

@@ -47,7 +47,7 @@ def test_without_keep_runs_only_the_runs_of_sensors_go(lab, daemon, monkeypatch)
 
     ours = {tags.ASSET: "yor_patch_dataset"}
     sensed = finished(ours | {tags.AUTOMATIC: "true"})
-    finished({tags.MARKS: "stale"})
+    finished({tags.CHECKS: "true", tags.AUTOMATIC: "true"})
     launched = {
         finished(ours | {tags.COMMAND: "build"}),
         finished(ours | {"dagster/backfill": "abc"}),

@@ -33,9 +33,19 @@ def served(lab):
 
 def test_sensors_are_on_by_default():
     sensors = defs.get_repository_def().sensor_defs
-    assert [one.default_status for one in sensors] == [dg.DefaultSensorStatus.RUNNING] * len(
-        PIPELINES
-    )
+    assert {one.name for one in sensors} > {f"{pipeline.name}_sensor" for pipeline in PIPELINES}
+    assert {one.default_status for one in sensors} == {dg.DefaultSensorStatus.RUNNING}
+
+
+def test_a_typo_in_the_config_is_the_reason_of_each_skipped_tick(lab, daemon, fold, capfd):
+    lab.configure("[yor]\nimg_sise = 32")
+    for is_first in (True, False):
+        assert daemon.tick("yor") == []
+        assert "robo_assets.toml" in daemon.result.skip_message
+        assert "img_sise" in daemon.result.skip_message
+        assert ("img_sise" in capfd.readouterr().err) == is_first
+    lab.configure("[yor]\nimg_size = 32")
+    assert daemon.settle("yor") == [FOLD]
 
 
 def test_sensors_build_every_chain_once_and_as_the_command_line_would(lab, daemon):
@@ -62,14 +72,12 @@ def test_a_home_built_from_the_command_line_is_shown_but_not_built_again(lab, da
     recordings.everything(lab)
     recordings.yor(lab, "fold/ep_2", 2).joinpath("odin.mp4").unlink()
     lab.build()
-    assert daemon.tick() == []
+    assert daemon.settle(after=0) == []
     assert daemon.settle() == []
     shown = daemon.instance.get_materialized_partitions(dg.AssetKey("yor_patch_dataset"))
     assert shown == {"fold"}
     daemon.assert_agrees_with_status()
-    runs = daemon.instance.get_runs_count()
-    daemon.tick()
-    assert daemon.instance.get_runs_count() == runs
+    assert daemon.tick() == []
 
 
 def test_sensors_keep_off_what_a_command_is_building(lab, daemon):
@@ -142,12 +150,9 @@ def test_other_frames_in_the_same_places_are_held(lab, daemon, fold):
 
 def test_the_ui_is_told_of_a_hold(lab, daemon, fold):
     recordings.yor(lab, "fold/ep_2", 2)
-    daemon.ahead = 20
-    daemon.tick("yor")
-    records = daemon.instance.fetch_observations(dg.AssetKey("yor_patch_dataset"), 1).records
-    told = records[0].asset_observation
-    assert (told.partition, told.metadata["state"].value) == ("fold", "held")
-    assert "new: yor/fold/ep_2" in told.metadata["why"].value
+    daemon.settle("yor")
+    told = daemon.observed("yor_patch_dataset", "fold")
+    assert told["state"] == "held" and "new: yor/fold/ep_2" in told["why"]
 
 
 def test_the_config_can_opt_in_to_what_would_be_held(lab, daemon, fold):

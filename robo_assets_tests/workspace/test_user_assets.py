@@ -8,13 +8,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import dagster as dg
 import pytest
 import torch
 
 from robo_assets.config.loading import load_config
 from robo_assets.definitions import defs
-from robo_assets.defs.dagster_internals import data_versions
 from robo_assets.defs.instance import open_instance
+from robo_assets.defs.records import data_version, latest_materialization
 from robo_assets.workspace.user_definitions import load_definitions
 from robo_assets_tests import recordings
 
@@ -183,7 +184,10 @@ def test_definitions_that_take_only_our_assets_keep_our_sensors(lab):
 def test_its_data_version_follows_its_content_and_outlasts_dagsters_folder(lab):
     def versions():
         with open_instance(load_config(lab.home)) as instance:
-            return data_versions(instance, "action_range")
+            asset = dg.AssetKey("action_range")
+            return {
+                key: data_version(latest_materialization(instance, asset, key)) for key in stored
+            }
 
     lab.cli("build")
     stored = {key: lab.manifest("action_range", key).data_version for key in ("fold", "wipe")}
@@ -256,3 +260,27 @@ def test_another_io_manager_makes_it_stale_and_replace_reaches_it(lab):
     assert "--replace" in lab.cli("build", "ones").stderr
     assert lab.cli("build", "ones", "--replace").exit_code == 0
     assert [path.name for path in (lab.out / "ones").iterdir()] == ["default.hdf5"]
+
+
+UNSTORED = """
+import dagster as dg
+
+@dg.asset(deps=["yor_patch_dataset"] + MORE, code_version=VERSION)
+def uploaded() -> None:
+    pass
+"""
+
+
+def test_an_asset_that_stores_nothing_is_judged_by_dagsters_records(lab):
+    def state_with(more="[]", version="1"):
+        (lab.root / "mine.py").write_text(f"MORE, VERSION = {more}, '{version}'" + UNSTORED)
+        return states(lab)["uploaded/default"]
+
+    assert state_with() == "missing"
+    lab.cli("build")
+    lab.cli("build", "yor_patch_dataset", "--force")
+    assert state_with() == "fresh"
+    assert state_with(version="2") == state_with(more="['elsewhere']") == "stale"
+    recordings.yor(lab, "fold/ep_2", 2)
+    lab.cli("build", "yor_patch_dataset")
+    assert state_with() == "stale"

@@ -1,4 +1,4 @@
-"""Dagster's colours and checks against `status`."""
+"""Dagster's checks, data versions and colours against `status`."""
 
 import json
 import random
@@ -9,10 +9,9 @@ import sys
 import dagster as dg
 import pytest
 
-from robo_assets.config.loading import load_config
 from robo_assets.definitions import defs
-from robo_assets.defs.dagster_internals import DagsterStaleness
-from robo_assets.defs.status_sync import sync_status
+from robo_assets.defs.status_check import look
+from robo_assets.planning.inventory import Inventory
 from robo_assets_tests import recordings
 
 YOR, FOLD = "yor_patch_dataset", "yor_patch_dataset/fold"
@@ -80,6 +79,7 @@ def test_a_file_that_is_cut_short_is_named_until_it_is_put_back(
     put_back()
     daemon.settle()
     assert daemon.shown()[f"{asset}/{key}"] == FRESH
+    assert file not in str(daemon.observed(asset, key))
     daemon.assert_agrees_with_status()
 
 
@@ -114,23 +114,27 @@ def test_a_build_with_nothing_to_do_or_tell_does_not_load_dagster(lab, daemon):
 
 
 @pytest.mark.parametrize("is_built", [True, False])
-def test_a_refused_launchpad_value_fails_the_run_but_leaves_no_red(lab, daemon, is_built):
+def test_a_refused_launchpad_value_fails_the_run_and_is_red_until_the_next_look(
+    lab, daemon, is_built
+):
     recordings.yor(lab, "fold/ep_1", 1)
     if is_built:
         lab.cli("build")
     daemon.observe("yor")
     assert not daemon.materialize(YOR, "fold", stride=0).success
-    assert daemon.shown()[FOLD][0] == ("MATERIALIZED" if is_built else "MISSING")
+    assert daemon.shown()[FOLD][0] == "FAILED"
     daemon.assert_agrees_with_status()
+    assert lab.cli("build").exit_code == 0
+    assert daemon.shown() == {FOLD: FRESH}
 
 
 @pytest.mark.parametrize(
-    "look", [lambda lab, daemon: daemon.settle("yor"), lambda lab, _: lab.cli("build")]
+    "look", [lambda daemon: daemon.settle("yor"), lambda daemon: daemon.observe("yor")]
 )
 def test_wiped_materializations_come_back(lab, daemon, fold, look):
     daemon.instance.wipe_assets([dg.AssetKey(YOR)])
     assert daemon.shown() == {FOLD: ("MISSING", {})}
-    look(lab, daemon)
+    look(daemon)
     assert daemon.shown() == {FOLD: FRESH}
 
 
@@ -142,11 +146,79 @@ def test_wiped_materializations_come_back(lab, daemon, fold, look):
         ("orphaned", lambda lab: shutil.rmtree(lab.raw / "yor/fold")),
     ],
 )
-def test_what_is_not_fresh_is_red_and_a_check_says_why(lab, daemon, fold, state, change):
+def test_what_is_not_fresh_is_unsynced_and_a_check_says_why(lab, daemon, fold, state, change):
     change(lab)
     daemon.observe("yor")
-    assert daemon.shown()[FOLD] == ("FAILED", {"findings": "SUCCEEDED", "up_to_date": "FAILED"})
+    assert daemon.shown()[FOLD] == (
+        "MATERIALIZED",
+        {"findings": "SUCCEEDED", "up_to_date": "FAILED"},
+    )
     assert daemon.check(YOR, "fold", "up_to_date").metadata["state"].value == state
+    assert daemon.unsynced(YOR, "fold") == ["raw/yor"]
+    assert "yor/fold/ep_" in daemon.observed(YOR, "fold")["why"]
+
+
+def test_new_recordings_unsync_only_their_own_task_and_only_while_they_are_there(lab, daemon, fold):
+    recordings.yor(lab, "wipe/ep_1", 1)
+    lab.cli("build")
+    episode = recordings.yor(lab, "fold/ep_4", 4)
+    daemon.observe("yor")
+    assert (daemon.unsynced(YOR, "fold"), daemon.unsynced(YOR, "wipe")) == (["raw/yor"], [])
+    shutil.rmtree(episode)
+    daemon.observe("yor")
+    assert daemon.unsynced(YOR, "fold") == []
+    assert daemon.shown() == {FOLD: FRESH, f"{YOR}/wipe": FRESH}
+
+
+def test_a_reverted_setting_leaves_no_word_of_itself(lab, daemon, fold):
+    before = daemon.observed(YOR, "fold")
+    lab.configure(recordings.SMALL.replace("[yor]", "[yor]\nstride = 1"))
+    daemon.observe("yor")
+    assert "stride 3 → 1" in daemon.observed(YOR, "fold")["why"]
+    lab.configure(recordings.SMALL)
+    daemon.observe("yor")
+    assert daemon.observed(YOR, "fold") == before
+
+
+def test_a_stalled_copy_is_named_and_the_sets_on_it_are_not_up_to_date(lab, daemon):
+    lab.configure('[sets.s]\nwhere = "true"\n' + recordings.SMALL)
+    recordings.yor(lab, "fold/ep_1", 1)
+    lab.build()
+    daemon.settle("yor", "sets")
+    for path in sorted(recordings.yor(lab, "fold/ep_4", 4).iterdir())[2:]:
+        path.unlink()
+    for built in ([], [FOLD, "yor_episodes/fold", "training_set/s"]):
+        assert daemon.settle("yor", "sets") == built
+        assert "raw/yor/fold/ep_4: It lacks " in why(daemon, YOR, "fold")
+        assert daemon.shown()["training_set/s"][1]["up_to_date"] == "FAILED"
+        daemon.assert_agrees_with_status()
+        recordings.yor(lab, "fold/ep_2", 2)
+
+
+def test_a_mistyped_key_in_the_launchpad_fails_the_run_before_any_work(lab, daemon, fold):
+    recordings.yor(lab, "wipe/ep_1", 1)
+    run = daemon.materialize(YOR, "fold", partitions=["wipe", "wpie"])
+    message = run.failure_data_for_node(YOR).error.message
+    assert "There is no partition 'wpie'. Did you mean 'wipe'?" in message
+    assert lab.status()[f"{YOR}/wipe"] == "missing"
+    assert daemon.materialize(YOR, "fold", partitions=["wipe"]).success
+    assert daemon.shown() == {FOLD: FRESH, f"{YOR}/wipe": FRESH}
+
+
+def test_an_export_is_not_built_from_a_stale_set(lab, daemon):
+    lab.configure('[sets.s]\nexport = ["lerobot_v3"]')
+    recordings.dataset(lab, "a", 1)
+    lab.build()
+    built = lab.manifest("lerobot_v3", "s").materialization_id
+    lab.configure('[sets.s]\nexport = ["lerobot_v3"]\nwhere = "num_frames > 4"')
+    daemon.observe("lerobot")
+    message = (
+        daemon.materialize("lerobot_v3", "s").failure_data_for_node("lerobot_v3").error.message
+    )
+    assert "training_set/s is stale" in message and "Materialize training_set first" in message
+    assert lab.manifest("lerobot_v3", "s").materialization_id == built
+    assert daemon.observed("lerobot_v3", "s")["state"] == "stale"
+    daemon.assert_agrees_with_status()
 
 
 def test_a_new_size_is_not_held_for_an_episode_that_is_quarantined_anyway(lab, daemon, fold):
@@ -175,8 +247,7 @@ def test_a_plain_click_keeps_a_launchpad_setting_and_build_says_that_it_drops_it
 
 def test_dagster_calls_a_partition_unsynced_only_while_its_own_parent_has_changed(lab, daemon):
     def unsynced():
-        staleness = DagsterStaleness(defs.resolve_asset_graph(), daemon.instance)
-        return bool(staleness.of(dg.AssetKey("so100_index"), "all").stale_reasons)
+        return daemon.unsynced("so100_index", "all")
 
     recordings.dataset(lab, "ada/blocks", 1)
     lab.cli("build")
@@ -191,12 +262,13 @@ def test_dagster_calls_a_partition_unsynced_only_while_its_own_parent_has_change
     assert not unsynced()
 
 
-def test_a_new_task_under_a_pruned_name_does_not_look_built(lab, daemon, fold):
+def test_a_new_task_under_a_pruned_name_is_not_up_to_date(lab, daemon, fold):
     shutil.rmtree(lab.raw / "yor/fold")
     lab.cli("build", "--prune")
     recordings.yor(lab, "fold/ep_9", 2)
     daemon.observe("yor")
-    assert (lab.status(), daemon.shown()[FOLD][0]) == ({FOLD: "missing"}, "FAILED")
+    assert (lab.status(), daemon.shown()[FOLD][1]["up_to_date"]) == ({FOLD: "missing"}, "FAILED")
+    assert daemon.observed(YOR, "fold")["state"] == "missing"
 
 
 def test_a_failed_task_that_is_deleted_leaves_the_ui_at_the_next_build(lab, daemon, fold):
@@ -207,10 +279,10 @@ def test_a_failed_task_that_is_deleted_leaves_the_ui_at_the_next_build(lab, daem
     assert daemon.shown() == {FOLD: FRESH}
 
 
-def test_files_that_have_not_been_read_again_turn_nothing_red(lab, daemon, fold):
+def test_files_that_have_not_been_read_again_fail_no_check(lab, daemon, fold):
     for path in lab.raw.rglob("*.mp4"):
         path.touch()
-    sync_status(daemon.instance, load_config(lab.home), read_limit_bytes=1)
+    assert look(daemon.instance, Inventory.of(lab.home), [], read_limit_bytes=1) == []
     assert daemon.shown() == {FOLD: FRESH}
 
 
