@@ -79,7 +79,8 @@ def manifest_rows(path: Path) -> Rows:
 
 def failed_attempt_rows(path: Path) -> Rows:
     if failed_attempt := manifests.read_failed_attempt(path):
-        yield "setbacks", _partition(failed_attempt.asset, failed_attempt.partition_key)
+        partition = _partition(failed_attempt.asset, failed_attempt.partition_key)
+        yield "setbacks", {**partition, "held": failed_attempt.kind == "held"}
         yield from _observations(
             failed_attempt.episodes,
             in_variant(split_key(failed_attempt.partition_key)[0], failed_attempt.findings),

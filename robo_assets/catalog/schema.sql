@@ -31,8 +31,9 @@ CREATE TABLE stored.borrowed (record VARCHAR, materialization_id VARCHAR);
 -- Each partition's last manifest. While it is `changing`, a commit is replacing its files.
 CREATE TABLE stored.heads (record VARCHAR, materialization_id VARCHAR, changing BOOLEAN);
 
+-- Attempts that published nothing. One that is `held` did not fail: it waits for a person.
 CREATE TABLE stored.setbacks (
-    record VARCHAR, asset VARCHAR, partition_key VARCHAR, variant VARCHAR
+    record VARCHAR, asset VARCHAR, partition_key VARCHAR, variant VARCHAR, held BOOLEAN
 );
 
 CREATE TABLE stored.files (record VARCHAR, path VARCHAR, bytes BIGINT, hash VARCHAR);

@@ -50,7 +50,7 @@ class CloseUp:
 def rules(home: Home, catalog: DuckDBPyConnection) -> list[Rule]:
     """The gravest first. Each rule's first example gets its pictures before any second one."""
     groups = catalog.execute(
-        "SELECT rule, severity, count(*), count(DISTINCT episode_id) FROM findings "
+        "SELECT rule, severity, count(*), count(DISTINCT episode_id) FROM shown_findings "
         f"GROUP BY rule, severity ORDER BY {SEVERITY_ORDER}, count(*) DESC, rule"
     ).fetchall()
     by_name = {group[:2]: Rule(*group) for group in groups}
@@ -58,7 +58,7 @@ def rules(home: Home, catalog: DuckDBPyConnection) -> list[Rule]:
     chosen = catalog.execute(
         f"""
         SELECT f.rule, f.severity, f.path, f.message, {EPISODE_COLUMNS}
-        FROM findings f LEFT JOIN shown e USING (episode_id)
+        FROM shown_findings f LEFT JOIN shown e USING (episode_id)
         QUALIFY {turn} <= {EXAMPLES_PER_RULE}
         ORDER BY {turn}, {SEVERITY_ORDER}, f.rule
         """

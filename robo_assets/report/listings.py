@@ -48,7 +48,7 @@ def episodes(catalog: DuckDBPyConnection) -> Listing:
         FROM shown LEFT JOIN (
             SELECT episode_id, count(*) FILTER (severity = 'error') AS errors,
                 count(*) FILTER (severity = 'warning') AS warnings
-            FROM findings GROUP BY ALL
+            FROM shown_findings GROUP BY ALL
         ) USING (episode_id)
         ORDER BY {STATUS_ORDER}, coalesce(errors, 0) DESC, coalesce(warnings, 0) DESC,
             CASE WHEN warnings > 0 THEN greatest(black_share, frozen_share, idle_share) END DESC,
@@ -65,7 +65,7 @@ def findings(catalog: DuckDBPyConnection) -> Listing:
         Column("Message", "text", "message"),
     ]
     rows = f"""
-        FROM findings f LEFT JOIN shown e USING (episode_id)
+        FROM shown_findings f LEFT JOIN shown e USING (episode_id)
         ORDER BY {SEVERITY_ORDER}, rule, {WORST_FIRST}
     """
     return _listing(catalog, "findings", columns, rows)

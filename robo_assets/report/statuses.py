@@ -1,4 +1,4 @@
-"""The table `shown`: the catalog's `episodes` with the status that the page gives each."""
+"""The tables `shown` and `shown_findings`: episodes and findings as the page gives them."""
 
 from collections.abc import Mapping
 
@@ -18,8 +18,8 @@ def create_shown(catalog: DuckDBPyConnection, changed_or_broken: Mapping[str, Ra
         CREATE TEMP TABLE shown AS
         WITH
             changed_or_broken AS (SELECT unnest(from_json($rows, '[["VARCHAR"]]')) AS cells),
-            failed AS (
-                SELECT asset, partition_key, min(rule) AS rule
+            unpublished AS (
+                SELECT asset, partition_key, held, min(rule) AS rule
                 FROM stored.setbacks JOIN stored.findings USING (record)
                 WHERE severity = 'error' GROUP BY ALL
             )
@@ -27,10 +27,17 @@ def create_shown(catalog: DuckDBPyConnection, changed_or_broken: Mapping[str, Ra
             coalesce(cells[2], e.status) AS status,
             coalesce(
                 cells[3], e.reason,
-                'The last build of ' || partition_key || ' failed (' || rule || ').'
+                CASE WHEN held THEN 'A change to ' || partition_key || ' is held'
+                    ELSE 'The last build of ' || partition_key || ' failed'
+                END || ' (' || rule || ').'
             ) AS reason
         FROM episodes e
-        LEFT JOIN failed USING (asset, partition_key)
+        LEFT JOIN unpublished USING (asset, partition_key)
         LEFT JOIN changed_or_broken ON cells[1] = e.episode_id AND e.status = 'ok'
     """
     ask(catalog, query, rows=rows)
+    # Each asset that reads a bad file finds its fault, which is still one fault.
+    catalog.execute(
+        "CREATE TEMP TABLE shown_findings AS "
+        "SELECT DISTINCT episode_id, path, rule, severity, message FROM findings"
+    )

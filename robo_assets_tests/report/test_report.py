@@ -19,6 +19,7 @@ from robo_assets.samples.scene import draw, joints, read_number
 from robo_assets.samples.strips import write_task
 from robo_assets.samples.video import write_video
 from robo_assets.samples.yor import SampleEpisode
+from robo_assets_tests import recordings
 
 MARKUP = "<img src=x onerror=\"document.title='run'\"><script>"
 
@@ -185,6 +186,30 @@ def test_strip_cut_after_a_good_build_comes_first_and_shows_no_picture(
     assert page.locator(".close-up .heading code").all_inner_texts() == ["strips/push-0.png"]
     assert page.locator("[id^=rule-png] img").count() == 0
     assert page.locator("[id^=rule-png]").count() == built_again
+
+
+def hold_for_a_cut_video(lab, config=""):
+    lab.configure(f"settle_seconds = 0\n{config}{recordings.SMALL}")
+    recordings.yor(lab, "fold/ep_1", 1)
+    video = recordings.yor(lab, "fold/ep_3", 3) / "odin.mp4"
+    lab.build()
+    video.write_bytes(video.read_bytes()[:2000])
+    assert lab.build(automatic=True).outcomes["yor_patch_dataset/fold"] == "held"
+
+
+def test_bad_video_counts_once_though_a_set_reads_it_too(lab, page):
+    hold_for_a_cut_video(lab, '[sets.s]\nwhere = "true"\n')
+    assert lab.sql("SELECT count(*) FROM findings WHERE rule = 'video_cut_off'") == [(2,)]
+    visit(page, report(lab, lab.root / "report.html"))
+    assert column(page, "findings", 2).count("video_cut_off") == 1
+    assert "of them 1 error," in page.inner_text("body")
+
+
+def test_hold_is_not_called_a_failure(lab, page):
+    hold_for_a_cut_video(lab)
+    visit(page, report(lab, lab.root / "report.html"))
+    assert "A change to fold is held (video_cut_off)." in page.inner_text("#all-episodes")
+    assert "failed" not in page.inner_text("body")
 
 
 @pytest.mark.parametrize("width", [390, 800])
