@@ -115,13 +115,12 @@ class AssetEvents:
     def of_look(self, status: PartitionStatus, *, may_materialize: bool) -> Iterator[AssetEvent]:
         """For a partition that this run has only looked at."""
         key, manifest = status.partition.key, status.manifest
-        observations = list(self._raw_observation(status))
-        yield from observations
+        yield from self._raw_observation(status)
         materialized = False
         if manifest and may_materialize:
             materialized = (
                 self.shown.lacks_build(status)
-                or (status.state == "fresh" and bool(observations))
+                or (status.state == "fresh" and self._precedes_raw_observation(key))
                 or records.data_version(self._latest(key)) != manifest.data_version
             )
             if materialized:
@@ -155,6 +154,15 @@ class AssetEvents:
                 metadata={"recordings": len(status.inputs)},
                 tags={tags.DATA_VERSION: version, tags.VERSION_IS_OURS: "true"},
             )
+
+    def _precedes_raw_observation(self, key: str) -> bool:
+        """Whether its recordings were observed anew after it was last materialized."""
+        if RECIPES[self._asset].upstream:
+            return False
+        raw = raw_key(PIPELINE_OF[self._asset])
+        observed = records.latest_observation(self._context.instance, raw, key)
+        latest = self._latest(key)
+        return bool(observed and latest and latest.storage_id < observed.storage_id)
 
     def _materialization(
         self, status: PartitionStatus, manifest: Manifest, *, is_result: bool

@@ -93,9 +93,10 @@ def _after_backfills(home: HomeResource) -> dg.SensorDefinition:
 def _paused(context: dg.SensorEvaluationContext, cause: RoboAssetsError) -> dg.SensorResult:
     """A failed tick would bury the message in a stack trace, and print it again at each tick."""
     message = f"Nothing is built until this is mended: {cause}"
-    if context.cursor != digest(message):
+    if context.cursor != message:
         context.log.error(message)
-    return dg.SensorResult(skip_reason=message, cursor=digest(message))
+    # The sensor's page shows the cursor, and the reason only after a click.
+    return dg.SensorResult(skip_reason=message, cursor=message)
 
 
 def _tick(

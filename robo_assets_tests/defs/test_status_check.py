@@ -170,6 +170,22 @@ def test_new_recordings_unsync_only_their_own_task_and_only_while_they_are_there
     assert daemon.shown() == {FOLD: FRESH, f"{YOR}/wipe": FRESH}
 
 
+def test_a_file_that_was_mended_while_a_setting_differed_leaves_nothing_unsynced(lab, daemon):
+    config = '[sets.s]\nwhere = "true"\n' + recordings.SMALL
+    lab.configure(config)
+    video = recordings.yor(lab, "fold/ep_1", 1) / "odin.mp4"
+    lab.build()
+    put_back = cut_short(video)
+    daemon.observe("yor")
+    put_back()
+    lab.configure(config.replace("[yor]", "[yor]\nstride = 1"))
+    daemon.observe("yor")
+    lab.configure(config)
+    daemon.observe("yor")
+    assert set(lab.status().values()) == {"fresh"}
+    daemon.assert_agrees_with_status()
+
+
 def test_a_reverted_setting_leaves_no_word_of_itself(lab, daemon, fold):
     before = daemon.observed(YOR, "fold")
     lab.configure(recordings.SMALL.replace("[yor]", "[yor]\nstride = 1"))
