@@ -39,6 +39,7 @@ class Command:
     arguments: Sequence[str | Path]
     prepare: Callable[[], object] | None = None  # runs before each round, and is not timed
     environment: Mapping[str, str] = field(default_factory=dict)
+    exit_status: int = 0
 
 
 def robo_assets(*arguments: str | Path) -> list[str | Path]:
@@ -73,7 +74,7 @@ def measure(command: Command) -> Measurement:
         process.returncode = os.waitstatus_to_exitcode(status)
         stdout.seek(0)
         stderr.seek(0)
-        if process.returncode:
+        if process.returncode != command.exit_status:
             line = " ".join(map(str, command.arguments))
             raise BenchmarkError(f"{line} exited with {process.returncode}:\n{stderr.read()}")
         # The kernel's CPU total is exact, but omits processes that nobody waited for.

@@ -141,25 +141,25 @@ def demo_home(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def _browser():
+def chromium():
     """It ends with the module, since Playwright's event loop would get in the way of others."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
         pytest.skip("needs chromium on PATH")
     from playwright.sync_api import sync_playwright
 
     flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
     flags.append(f"--disable-features={','.join(_UNUSED_IN_CHROMIUM)}")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+        browser = playwright.chromium.launch(executable_path=program, args=flags)
         yield browser
         browser.close()
 
 
 @pytest.fixture
-def page(_browser):
+def page(chromium):
     """A page in headless Chromium, which shares no storage with any other."""
-    with _browser.new_context(viewport={"width": 1600, "height": 1000}) as context:
+    with chromium.new_context(viewport={"width": 1600, "height": 1000}) as context:
         yield context.new_page()
 
 

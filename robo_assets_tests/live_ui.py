@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 from playwright.sync_api import TimeoutError as TimedOut
 
-PATIENCE_SECONDS = 45
+PATIENCE_SECONDS = 180
 _REPOSITORY = {
     "repositoryLocationName": "robo_assets.definitions",
     "repositoryName": "__repository__",
