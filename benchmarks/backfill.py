@@ -79,7 +79,7 @@ def _running_ui(home: Path) -> Iterator[tuple[psutil.Process, int]]:
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     command = robo_assets("ui", "--no-sensors", "--port", str(port), "--home", home)
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as ui:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as ui:
         try:
             while not _answers(port):
                 if ui.poll() is not None:

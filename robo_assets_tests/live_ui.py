@@ -19,7 +19,9 @@ _START_SENSOR = """mutation($selector: SensorSelector!) {
     startSensor(sensorSelector: $selector) { ... on Sensor { id } }
 }"""
 _SENSOR_STATE = """query($selector: SensorSelector!) {
-    sensorOrError(sensorSelector: $selector) { ... on Sensor { sensorState { id } } }
+    sensorOrError(sensorSelector: $selector) {
+        ... on Sensor { state: sensorState { id ticks(limit: 1) { id } } }
+    }
 }"""
 _STOP_SENSOR = """mutation($id: String!) {
     stopSensor(id: $id) { ... on StopSensorMutationResult { instigationState { status } } }
@@ -118,9 +120,12 @@ class Browser:
         assert self._ask(_START_SENSOR, selector=_REPOSITORY | {"sensorName": name})["id"]
 
     def stop_sensor(self, name):
-        state = self._ask(_SENSOR_STATE, selector=_REPOSITORY | {"sensorName": name})["sensorState"]
-        # It is refused if the daemon stores the sensor's first state at the same moment.
-        until(lambda: self._ask(_STOP_SENSOR, id=state["id"]))
+        def state():
+            return self._ask(_SENSOR_STATE, selector=_REPOSITORY | {"sensorName": name})["state"]
+
+        until(lambda: state()["ticks"])  # else the daemon and we would both store its first state
+        stopped = self._ask(_STOP_SENSOR, id=state()["id"])
+        assert stopped == {"instigationState": {"status": "STOPPED"}}
 
     def _ask(self, query, **variables):
         sent = {"query": query, "variables": variables}

@@ -158,7 +158,7 @@ def test_a_new_task_whose_only_episode_is_broken_leads_to_the_file(lab, browser,
     assert lab.cli("build", YOR, "--partition", "wipe").exit_code == 1
     browser.shows(page_of(YOR, "wipe"), FAILED_BANNER)
     browser.page.get_by_text("View logs").click()
-    browser.sees("wipe is failed: raw/yor/wipe/ep_1/odin.mp4: ")
+    browser.sees(re.compile("wipe is failed: .* raw/yor/wipe/ep_1/odin.mp4: .* Copy the video"))
     assert daemon.shown()[f"{YOR}/wipe"][0] == "FAILED"
     shutil.rmtree(episode.parent)
 
