@@ -131,7 +131,10 @@ class _AssetRun:
     def events(self, build: Build) -> Iterator[Any]:
         """Lets `build` commit under this run, and tells Dagster of each partition as it ends."""
         context, asset = self._context, self._asset
-        output = dg.build_output_context(run_id=context.run.run_id, asset_key=asset)
+        # Without the run's resources, Dagster would create an instance to make others.
+        output = dg.build_output_context(
+            run_id=context.run.run_id, asset_key=asset, resources=context.resources
+        )
         add_partitions(context.instance, asset, build.inventory.partitions(asset))
         events = AssetEvents(
             context.op_execution_context, build.inventory, asset, _MOST_PICTURES, self._planned

@@ -7,7 +7,9 @@ without it a build of many small partitions spends most of its time here. It sto
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+from typing import ClassVar
 
 import dagster as dg
 import sqlalchemy
@@ -27,20 +29,21 @@ def pooled_connections(instance: dg.DagsterInstance) -> Iterator[None]:
         yield
         return
     pool = _Pool(storage)
-    vars(storage)["_connect"] = pool.connect
+    vars(storage).update(_connect=pool.connect, has_table=cache(storage.has_table))
     try:
         yield
     finally:
-        del vars(storage)["_connect"]
+        del vars(storage)["_connect"], vars(storage)["has_table"]
         for engine in pool.engines.values():
             engine.dispose()
 
 
 class _Pool:
+    _empty_database: ClassVar[bytes | None] = None
+
     def __init__(self, storage: SqliteEventLogStorage) -> None:
         self._storage = storage
         self._lock = threading.Lock()
-        self._empty_database: bytes | None = None
         self.engines: dict[str, sqlalchemy.Engine] = {}  # by shard: the index, or a run's id
 
     @contextmanager
@@ -61,7 +64,7 @@ class _Pool:
             with SqliteEventLogStorage._connect(self._storage, shard):  # creates its tables
                 pass
             if is_new and not path.with_name(f"{path.name}-wal").exists():
-                self._empty_database = path.read_bytes()
+                _Pool._empty_database = path.read_bytes()
         address = self._storage.conn_string_for_shard(shard)
         engine = sqlalchemy.create_engine(address, connect_args={"timeout": _BUSY_SECONDS})
         # A power cut can then lose the last events, which the next check reports again.
