@@ -3,8 +3,6 @@
 import json
 import os
 import shutil
-import tempfile
-from pathlib import Path
 
 import av
 import msgspec
@@ -16,28 +14,15 @@ from robo_assets.formats.so100_index import Index
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.scene import read_number
 from robo_assets.samples.video import write_video
-from robo_assets_tests.lab import tree
 
 EPISODE_LIST = "meta/episodes/chunk-000/file-000.parquet"
-_FILES = {}  # of each sample that was written, by its settings
-
-
-def write_dataset(sample, folder):
-    """As `sample.write`, but draws and encodes each sample once, as many tests use the same."""
-    if (settings := repr(sample)) not in _FILES:
-        with tempfile.TemporaryDirectory() as scratch:
-            _FILES[settings] = tree(sample.write(Path(scratch)))
-    for name, content in _FILES[settings].items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
-    return folder
 
 
 class Written:
     def __init__(self, lab, name="ada/blocks", **settings):
         self.lab, self.name = lab, name
         self.sample = SampleDataset(**{"lengths": (6, 8)} | settings)
-        self.folder = write_dataset(self.sample, lab.raw / "lerobot" / name)
+        self.folder = self.sample.write(lab.raw / "lerobot" / name)
 
     def data(self, episode):
         return self.folder / self.sample.data_file(episode)
@@ -106,7 +91,7 @@ def write_episodes(folder, seeds):
     """
     shutil.rmtree(folder, ignore_errors=True)
     sample = SampleDataset(lengths=seeds)
-    write_dataset(sample, folder)
+    sample.write(folder)
     for episode, seed in enumerate(seeds):
         own = SampleDataset(lengths=(seed,), seed=seed)
         set_column(folder / sample.data_file(episode), "action", own.action(0).tolist())

@@ -9,16 +9,12 @@ import torch
 from robo_assets import SO100Dataset
 from robo_assets.formats.so100_index import CAMERAS
 from robo_assets.samples.scene import read_number
-from robo_assets_tests.lerobot_datasets import write_dataset
 
 SIZE = "[so100]\nheight = 48\nwidth = 64\n"
 
-# As in a DataLoader's worker. On pictures this small, torch's other threads would only spin.
-torch.set_num_threads(1)
-
 
 def write(lab, sample, name="lab/set"):
-    return write_dataset(sample, lab.raw / "lerobot" / name)
+    return sample.write(lab.raw / "lerobot" / name)
 
 
 def build(lab, config=""):
