@@ -12,8 +12,9 @@ from robo_assets.core.errors import BadInput
 from robo_assets.formats.video.probing import probe
 from robo_assets.formats.video.seeking import VideoSeeker
 from robo_assets.formats.video.sequential import read_frames
-from robo_assets.samples.scene import read_number
-from robo_assets_tests.videos import ffmpeg, numbered_video, overwrite, packet_spans
+from robo_assets.samples.scene import draw, read_number
+from robo_assets.samples.video import write_video
+from robo_assets_tests.videos import ffmpeg, overwrite, packet_spans
 
 COUNT = 40
 X264 = "scenecut=0:b-adapt=0:"
@@ -40,10 +41,13 @@ LATE = "video_starts_late"
 
 @pytest.fixture(scope="module")
 def whole(tmp_path_factory):
+    frames = [draw(number, 128, 160) for number in range(COUNT)]
+
     @cache
     def encode(name):
         path = tmp_path_factory.mktemp(name) / "whole.mp4"
-        return numbered_video(path, range(COUNT), 128, 160, **{"gop": 10} | ENCODINGS[name])
+        write_video(path, frames, **{"gop": 10} | ENCODINGS[name])
+        return path
 
     return encode
 
@@ -68,9 +72,12 @@ def pictures(path, stride=1):
     return [frame for _, frame in read_frames(path, video, range(0, video.num_frames, stride), [])]
 
 
+sound_pictures = cache(pictures)  # for the files of `whole` and `cut`, which never change
+
+
 def assert_shows(path, original, first, seeker):
     """Every way of reading gives the original's pixels, from its frame `first` to its end."""
-    video, expected = probe(path), pictures(original)[first:]
+    video, expected = probe(path), sound_pictures(original)[first:]
     assert read_number(expected[0]) == first
     assert np.array_equal(pictures(path), expected)
     assert np.array_equal(pictures(path, 3), expected[::3])
@@ -161,7 +168,7 @@ def test_a_cut_hides_no_damage_that_the_whole_video_shows(whole, cut, tmp_path, 
         path = shutil.copy(source, tmp_path / "a.mp4")
         overwrite(path, (start + end) // 2, bytes((end - start) // 2))
         try:
-            return not np.array_equal(pictures(path), pictures(source))
+            return not np.array_equal(pictures(path), sound_pictures(source))
         except BadInput:
             return False
 

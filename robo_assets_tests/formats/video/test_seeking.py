@@ -62,14 +62,17 @@ def wandering():
     return [*range(FRAMES), *reversed(range(FRAMES)), *shuffled, *runs]
 
 
-@pytest.mark.parametrize("encoding", ENCODINGS)
-def test_any_order_gives_the_pixels_of_a_plain_decode(tmp_path, seeker, encoding):
-    path = film(tmp_path / "a.mp4", **ENCODINGS[encoding])
-    with av.open(path) as container:
+@pytest.fixture(scope="module", params=ENCODINGS)
+def encoded(request, tmp_path_factory):
+    return film(tmp_path_factory.mktemp("video") / "a.mp4", **ENCODINGS[request.param])
+
+
+def test_any_order_gives_the_pixels_of_a_plain_decode(encoded, seeker):
+    with av.open(encoded) as container:
         plain = [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
     assert [read_number(rgb) for rgb in plain] == list(range(FRAMES))
     for number in wandering():
-        frame = seeker.frame_at(path, float(np.float32(number / 30)), TOLERANCE)
+        frame = seeker.frame_at(encoded, float(np.float32(number / 30)), TOLERANCE)
         assert np.array_equal(frame.to_ndarray(format="rgb24"), plain[number]), number
 
 

@@ -16,10 +16,15 @@ from robo_assets_tests.lab import tree
 from robo_assets_tests.pngs import assemble
 
 
+@pytest.fixture(scope="module")
+def walk(tmp_path_factory):
+    write_task(folder := tmp_path_factory.mktemp("strips"), "walk", (2, 2, 2))
+    return folder
+
+
 @pytest.fixture
-def raw(lab):
-    write_task(lab.raw / "strips", "walk", (2, 2, 2))
-    return lab.raw / "strips"
+def raw(lab, walk):
+    return shutil.copytree(walk, lab.raw / "strips")
 
 
 def flip_a_byte(path):

@@ -12,7 +12,7 @@ SET = "[sets.all]\n"
 
 
 def record(folder, **options):
-    return SampleEpisode(ticks=12, **options).write(folder)
+    return SampleEpisode(ticks=12, height=48, width=64, **options).write(folder)
 
 
 def test_it_is_built_only_while_there_is_a_set(lab):
