@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from robo_assets.cli import main
 from robo_assets.config.loading import load_config
 from robo_assets.core.rules import all_rules
 from robo_assets_tests import tutorial
+from robo_assets_tests.lab import Lab
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -61,9 +63,35 @@ def test_every_command_topic_and_table_that_it_names_exists(lab, page):
             assert lab.cli(command, word).exit_code == 0
 
 
-def test_the_tutorial_ends_in_a_frozen_export(tmp_path):
-    done = tutorial.follow(tmp_path)
-    info = (tmp_path / "data/lab/snapshots/first/lerobot_v3/blocks/meta/info.json").read_text()
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """The demo and what it printed. It lies where the tutorial would otherwise make it again."""
+    lab = Lab(tmp_path_factory.mktemp("tutorial") / "data/demo")
+    with lab.spawn("demo") as command:
+        printed, told = command.communicate()
+    assert command.returncode == 0, told
+    return lab, printed, told
+
+
+def test_the_demo_builds_everything_and_its_suggestions_work(demo):
+    lab, printed, told = demo
+    assert re.findall(r"^(?:error|warning): (\S+):", told, re.M) == [
+        "raw/lerobot/lin/move_block/data/chunk-000/episode_000000.parquet",
+        "raw/yor/fold_towel/ep_0002/odin.mp4",
+    ]
+    rows = json.loads(lab.cli("status", "--format", "json").stdout)
+    assert len({row["asset"] for row in rows}) == 14
+    query = "SELECT num_steps FROM set_episodes WHERE set_name = 'blocks' AND episode_id = $1"
+    assert lab.sql(query, "lerobot/lin/move_block#1") == [(84,)]
+    suggestions = re.findall(r"^  robo-assets (?!ui|report|review)(.*)", printed, re.M)
+    assert [lab.cli(*shlex.split(words)).exit_code for words in suggestions] == [0, 0, 0]
+    assert "Nothing to build." in lab.cli("demo").stdout
+
+
+def test_the_tutorial_ends_in_a_frozen_export(demo):
+    folder = demo[0].root.parents[1]
+    done = tutorial.follow(folder)
+    info = (folder / "data/lab/snapshots/first/lerobot_v3/blocks/meta/info.json").read_text()
     assert json.loads(info)["total_episodes"] == 5
     for shown in blocks(tutorial.PAGE, "text"):
         assert shown.strip() in done.stdout + done.stderr

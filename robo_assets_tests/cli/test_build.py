@@ -30,22 +30,6 @@ def status(lab):
     return {f"{row['asset']}/{row['partition']}": row for row in rows}
 
 
-def test_the_demo_builds_everything_and_its_suggestions_work(tmp_path):
-    lab = Lab(tmp_path / "demo")
-    done = lab.cli("demo")
-    assert done.exit_code == 0
-    assert re.findall(r"^(?:error|warning): (\S+):", done.stderr, re.M) == [
-        "raw/lerobot/lin/move_block/data/chunk-000/episode_000000.parquet",
-        "raw/yor/fold_towel/ep_0002/odin.mp4",
-    ]
-    assert len({name.split("/")[0] for name in status(lab)}) == 14
-    query = "SELECT num_steps FROM set_episodes WHERE set_name = 'blocks' AND episode_id = $1"
-    assert lab.sql(query, "lerobot/lin/move_block#1") == [(84,)]
-    suggestions = re.findall(r"^  robo-assets (?!ui|report|review)(.*)", done.stdout, re.M)
-    assert [lab.cli(*shlex.split(words)).exit_code for words in suggestions] == [0, 0, 0]
-    assert "Nothing to build." in lab.cli("demo").stdout
-
-
 @pytest.mark.slow
 def test_the_demo_needs_no_torch(tmp_path):
     (tmp_path / "torch.py").write_text("raise ImportError")
