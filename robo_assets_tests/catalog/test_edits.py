@@ -10,12 +10,13 @@ import pytest
 
 from robo_assets import RobotDataset, SO100Dataset
 from robo_assets.catalog.edits import add_edits, read_edits
+from robo_assets.catalog.refresh import refresh
 from robo_assets.core.edit import Edit
 from robo_assets.formats.pt.tensors import read_pt
 from robo_assets.outputs.lerobot.videos import WriteVideo
 from robo_assets_tests import recordings
 from robo_assets_tests.exports import Exported
-from robo_assets_tests.lab import tree
+from robo_assets_tests.lab import Lab, tree
 from robo_assets_tests.lerobot_datasets import (
     Written,
     lengths_served,
@@ -158,6 +159,18 @@ def test_it_follows_a_renamed_task_and_holds_out_a_new_recording(lab):
     assert lab.sql(RULES) == [("edit_outdated",)]
 
 
+@pytest.fixture(scope="module")
+def three_sources(tmp_path_factory):
+    lab = Lab.create(tmp_path_factory.mktemp("sources") / "home")
+    Written(lab)
+    lab.configure(recordings.SMALL)
+    recordings.yor(lab, "fold/ep_1", 1)
+    recordings.png_episode(lab, "grip/a", 1)
+    lab.build()
+    refresh(lab.home)
+    return lab
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -171,9 +184,8 @@ def test_it_follows_a_renamed_task_and_holds_out_a_new_recording(lab):
         (["lerobot/ada/blocks#7", "--task", "x"], "blocks#7"),
     ],
 )
-def test_a_bad_command_changes_nothing(lab, arguments, words):
-    Written(lab)
-    lab.build()
+def test_a_bad_command_changes_nothing(three_sources, lab, arguments, words):
+    three_sources.copy_to(lab)
     done = lab.cli("edit", *arguments)
     assert (done.exit_code, words in done.stderr) == (2, True), done.stderr
     assert not lab.home.edits_file.exists()
@@ -194,12 +206,8 @@ def test_a_bad_command_changes_nothing(lab, arguments, words):
         ("lerobot/ada/block#0,1,,,", "Line 2: no present episode"),
     ],
 )
-def test_a_bad_line_is_named_and_changes_nothing(lab, lines, words):
-    Written(lab)
-    lab.configure(recordings.SMALL)
-    recordings.yor(lab, "fold/ep_1", 1)
-    recordings.png_episode(lab, "grip/a", 1)
-    lab.build()
+def test_a_bad_line_is_named_and_changes_nothing(three_sources, lab, lines, words):
+    three_sources.copy_to(lab)
     before = tree(lab.out)
     lab.home.edits_file.write_text(f"{HEADER}{lines}\n")
     assert words in " ".join(lab.cli("build", "--workers", "1").output.split())

@@ -4,23 +4,33 @@ import shutil
 
 import pytest
 
+from robo_assets.catalog.refresh import refresh
 from robo_assets_tests import recordings
+from robo_assets_tests.catalog.conftest import Asking
 from robo_assets_tests.lerobot_datasets import lengths_served, write_episodes
 
 EXCLUDED = "SELECT num_frames FROM episodes WHERE status = 'excluded' ORDER BY 1"
 RULES = "SELECT rule FROM findings WHERE rule LIKE 'exclusion%' ORDER BY 1"
 
 
+@pytest.fixture(scope="module")
+def _two_excluded(tmp_path_factory):
+    lab = Asking.create(tmp_path_factory.mktemp("excluded") / "home")
+    write_episodes(lab.raw / "lerobot/pick", (3, 4, 5, 6))
+    lab.build()
+    lab.do("exclude", "lerobot/pick#1", "lerobot/pick#2", "--reason", "dropped")
+    return lab
+
+
 @pytest.fixture
-def rewrite(lab):
+def rewrite(_two_excluded, lab):
     """Of a dataset whose episodes 1 and 2, of 4 and 5 frames, are excluded."""
 
     def rewrite(*seeds):
         write_episodes(lab.raw / "lerobot/pick", seeds)
         lab.build()
 
-    rewrite(3, 4, 5, 6)
-    lab.do("exclude", "lerobot/pick#1", "lerobot/pick#2", "--reason", "dropped")
+    _two_excluded.copy_to(lab)
     return rewrite
 
 
@@ -89,6 +99,18 @@ def test_a_snapshot_is_affected_by_an_episode_that_it_holds_under_another_id(lab
     assert "affected: paper" in lab.do("exclude", "lerobot/pick#1", "--reason", "dark").stderr
 
 
+@pytest.fixture(scope="module")
+def every_source(tmp_path_factory):
+    lab = Asking.create(tmp_path_factory.mktemp("sources") / "home")
+    lab.configure(recordings.SMALL)
+    recordings.yor(lab, "fold/ep_1", 1), recordings.yor(lab, "fold/ep_3", 3)
+    recordings.png_episode(lab, "grip/a", 1), recordings.png_episode(lab, "grip/b", 2)
+    recordings.dataset(lab, "ada/blocks", 1)
+    lab.build()
+    refresh(lab.home)
+    return lab
+
+
 @pytest.mark.parametrize(
     ("episode_id", "old", "new"),
     [
@@ -98,12 +120,8 @@ def test_a_snapshot_is_affected_by_an_episode_that_it_holds_under_another_id(lab
         ("lerobot/ada/blocks#1", "lerobot/ada", "lerobot/grace"),
     ],
 )
-def test_it_is_carried_across_a_rename_in_every_source(lab, episode_id, old, new):
-    lab.configure(recordings.SMALL)
-    recordings.yor(lab, "fold/ep_1", 1), recordings.yor(lab, "fold/ep_3", 3)
-    recordings.png_episode(lab, "grip/a", 1), recordings.png_episode(lab, "grip/b", 2)
-    recordings.dataset(lab, "ada/blocks", 1)
-    lab.build()
+def test_it_is_carried_across_a_rename_in_every_source(every_source, lab, episode_id, old, new):
+    every_source.copy_to(lab)
     lab.do("exclude", episode_id, "--reason", "dropped")
     lab.build()
     shutil.move(lab.raw / old, lab.raw / new)

@@ -57,12 +57,10 @@ def test_promised_columns_come_first_and_every_column_has_a_comment(lab):
 
 
 def test_every_fact_of_the_demo_fills_a_typed_column(demo):
-    query = "SELECT DISTINCT unnest(json_keys(facts)) FROM episodes"
-    for (fact,) in demo.sql(query):
-        lost = (
-            f"SELECT count(*) FROM episodes WHERE {fact} IS NULL AND (facts->>'{fact}') <> 'null'"
-        )
-        assert demo.sql(lost) == [(0,)], fact
+    facts = [fact for (fact,) in demo.sql("SELECT DISTINCT unnest(json_keys(facts)) FROM episodes")]
+    lost = (f"count(*) FILTER ({fact} IS NULL AND (facts->>'{fact}') <> 'null')" for fact in facts)
+    [counts] = demo.sql(f"SELECT {', '.join(lost)} FROM episodes")
+    assert dict(zip(facts, counts, strict=True)) == dict.fromkeys(facts, 0)
 
 
 def test_updates_give_what_a_rebuild_gives(folding):

@@ -10,6 +10,7 @@ from robo_assets.core.errors import BadInput
 from robo_assets.samples.hdf5 import write_aloha
 from robo_assets.samples.scene import read_number
 from robo_assets_tests import recordings
+from robo_assets_tests.catalog.conftest import Asking
 from robo_assets_tests.lab import tree
 
 SETS = """
@@ -24,14 +25,20 @@ task = "Fold."
 """
 
 
-@pytest.fixture
-def built(lab):
+@pytest.fixture(scope="module")
+def _built(tmp_path_factory):
+    lab = Asking.create(tmp_path_factory.mktemp("built") / "home")
     recordings.dataset(lab, "ada/blocks", 1)
     lab.record("fold/ep_1", 1)
     write_aloha(lab.raw / "hdf5/fold/episode_0.hdf5", steps=6)
     lab.configure(recordings.SMALL + SETS)
     assert set(lab.build().outcomes.values()) == {"built"}
     return lab
+
+
+@pytest.fixture
+def built(_built, lab):
+    return _built.copy_to(lab)
 
 
 def carried_away(lab, *flags):

@@ -9,7 +9,7 @@ from functools import partial
 
 import pytest
 
-from robo_assets_tests.lab import tree
+from robo_assets_tests.lab import Lab, tree
 from robo_assets_tests.meddling import write_clips
 
 ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
@@ -37,12 +37,18 @@ def visible(lab):
     return {name: data for name, data in tree(lab.root).items() if ".robo-assets/" not in name}
 
 
-@pytest.fixture
-def built(lab):
+@pytest.fixture(scope="module")
+def _built(tmp_path_factory):
+    lab = Lab.create(tmp_path_factory.mktemp("built") / "home")
     write_clips(lab, episodes=1)
     lab.build()
     lab.sql("SELECT 1")
     return lab
+
+
+@pytest.fixture
+def built(_built, lab):
+    return _built.copy_to(lab)
 
 
 @pytest.mark.parametrize(

@@ -14,10 +14,17 @@ from robo_assets_tests import recordings
 from robo_assets_tests.lab import Lab, tree
 
 
-@pytest.fixture
-def built(lab):
+@pytest.fixture(scope="module")
+def _built(tmp_path_factory):
+    lab = Lab.create(tmp_path_factory.mktemp("built") / "home")
     recordings.everything(lab)
     assert set(lab.build().outcomes.values()) == {"built"}
+    return lab
+
+
+@pytest.fixture
+def built(_built, lab):
+    _built.copy_to(lab).build()  # This notes the copy's paths and file stamps.
     return lab
 
 

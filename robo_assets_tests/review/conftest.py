@@ -9,6 +9,7 @@ from urllib.request import Request, urlopen
 import pytest
 import uvicorn
 
+from robo_assets.review.builds import Builds
 from robo_assets.review.routes import create_app
 
 
@@ -56,6 +57,12 @@ def serving(lab, read_only=False):
 def serve():
     with ExitStack() as stack:
         yield lambda lab, **options: stack.enter_context(serving(lab, **options))
+
+
+@pytest.fixture
+def outputs_unchecked(monkeypatch):
+    """The header's word on the outputs costs a process after each visit and each decision."""
+    monkeypatch.setattr(Builds, "not_fresh", lambda builds: [])
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import Error, expect
 
 from robo_assets import RobotDataset
+from robo_assets.catalog.refresh import refresh
 from robo_assets.samples import hdf5, mimicgen
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.scene import read_number
@@ -67,16 +68,24 @@ def every_source(tmp_path_factory):
     return lab
 
 
-@pytest.fixture
-def three(lab):
-    """The middle episode is idle for its first 50 steps."""
+@pytest.fixture(scope="module")
+def _three(tmp_path_factory):
+    lab = Lab.create(tmp_path_factory.mktemp("three") / "home")
     dataset = SampleDataset(lengths=(20, 80, 20), idle_steps={1: 50}, tasks=(MARKUP,), **SIZE)
     dataset.write(lab.raw / "lerobot/ada")
     lab.configure('[sets.mine]\nexport = ["lerobot_v3"]\n')
     lab.build()
+    refresh(lab.home)
     return lab
 
 
+@pytest.fixture
+def three(_three, lab):
+    """The middle episode is idle for its first 50 steps."""
+    return _three.copy_to(lab)
+
+
+@pytest.mark.usefixtures("outputs_unchecked")
 def test_the_screen_shows_each_steps_own_frame_for_every_source(every_source, serve, page):
     server = serve(every_source)
     demo = every_source.sql("SELECT min(episode_id) FROM episodes WHERE source = 'mimicgen'")[0][0]
@@ -100,6 +109,7 @@ def test_the_screen_shows_each_steps_own_frame_for_every_source(every_source, se
     }
 
 
+@pytest.mark.usefixtures("outputs_unchecked")
 def test_playing_stepping_and_scrubbing_show_what_the_loader_gives(every_source, serve, page):
     dataset = RobotDataset.open(every_source.out / "sets/packed", episode_ends=True, uint8=True)
 
@@ -158,6 +168,7 @@ def test_find_the_worst_episode_trim_it_and_see_the_export_change(three, serve, 
     assert (page.title(), tree(three.raw)) == ("home · robo-assets review", raw)
 
 
+@pytest.mark.usefixtures("outputs_unchecked")
 def test_trace_takes_an_exports_episode_and_frame_index(three, serve, page):
     serve(three).visit(page, "/trace")
     page.get_by_label("File").fill("out/lerobot_v3/mine")
@@ -172,6 +183,7 @@ def test_trace_takes_an_exports_episode_and_frame_index(three, serve, page):
     assert numbers_on_screen(page) == [29, 29]
 
 
+@pytest.mark.usefixtures("outputs_unchecked")
 def test_decisions_by_keyboard_move_on_and_can_be_undone(three, serve, page):
     def answer(key, text):
         page.keyboard.press(key)
@@ -201,6 +213,7 @@ def test_decisions_by_keyboard_move_on_and_can_be_undone(three, serve, page):
     assert three.sql("FROM exclusions") == []
 
 
+@pytest.mark.usefixtures("outputs_unchecked")
 def test_quick_hands_on_a_slow_server_decide_only_what_they_see(three, serve, page):
     held = []
 
@@ -275,6 +288,7 @@ def test_a_selection_is_labelled_and_its_filter_becomes_a_set(three, serve, page
     expect(page.locator(".bars .name")).to_have_text([MARKUP, "ada", "so100"])
 
 
+@pytest.mark.usefixtures("outputs_unchecked")
 def test_a_finding_is_marked_and_a_missing_picture_is_never_another(lab, serve, page):
     recordings.yor(lab, "fold/ep_1", 1)
     recordings.yor(lab, "fold/ep_2", 2, broken=True)
@@ -321,6 +335,7 @@ def test_empty_and_failed_states_say_what_to_do(lab, serve, page):
     page.get_by_text("Line 2: 'soon' is not a step").wait_for()
 
 
+@pytest.mark.usefixtures("outputs_unchecked")
 def test_a_decision_is_refused_once_its_id_stands_for_another_recording(lab, serve, page):
     write_episodes(lab.raw / "lerobot/pick", (3, 4, 5))
     lab.build()

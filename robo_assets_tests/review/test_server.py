@@ -12,20 +12,29 @@ import cv2
 import numpy as np
 import pytest
 
+from robo_assets.catalog.refresh import refresh
 from robo_assets.review import live_catalog
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.scene import draw, read_number
 from robo_assets_tests import recordings
+from robo_assets_tests.lab import Lab
 from robo_assets_tests.lerobot_datasets import Written, set_column, write_episodes
 
 FIRST, SECOND = "lerobot/ada/blocks#0", "lerobot/ada/blocks#1"
 
 
-@pytest.fixture
-def server(lab, serve):
+@pytest.fixture(scope="module")
+def _built(tmp_path_factory):
+    lab = Lab.create(tmp_path_factory.mktemp("built") / "home")
     recordings.dataset(lab, "ada/blocks", 1)
     lab.build()
-    return serve(lab)
+    refresh(lab.home)
+    return lab
+
+
+@pytest.fixture
+def server(_built, lab, serve):
+    return serve(_built.copy_to(lab))
 
 
 def numbers(server, episode_id, camera, count):

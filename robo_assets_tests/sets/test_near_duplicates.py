@@ -130,15 +130,15 @@ def test_trimmed_hdf5_and_yor_recordings_are_found(lab):
 
 def test_copies_take_their_originals_side_and_move_no_other(lab):
     originals = [motion(seed, 60) for seed in range(8)]
-    write(lab, "zoe/z", originals)
+    write(lab, "zoe/z", originals, cameras=())
     lab.configure(HALF_HELD_OUT)
     lab.build("training_set")
     before = splits(lab)
     assert set(before.values()) == {"train", "validation"}
 
-    write(lab, "amy/cut", [steps[10:] for steps in originals])
-    write(lab, "zoe/z_again", originals)
-    unrelated = write(lab, "bob/other", [motion(99, 70)])
+    write(lab, "amy/cut", [steps[10:] for steps in originals], cameras=())
+    write(lab, "zoe/z_again", originals, cameras=())
+    unrelated = write(lab, "bob/other", [motion(99, 70)], cameras=())
     lab.build("training_set")
     expected = {
         name.replace("zoe/z", dataset): side
