@@ -11,9 +11,10 @@ import pytest
 
 from robo_assets.config.loading import load_config
 from robo_assets.defs.instance import open_instance
+from robo_assets.execution import scheduler
 from robo_assets.store import hashing
 from robo_assets_tests import recordings
-from robo_assets_tests.lab import Lab, tree
+from robo_assets_tests.lab import InlineEngine, Lab, tree
 
 FOLD = "yor_patch_dataset/fold"
 
@@ -23,6 +24,12 @@ def yor(lab):
     lab.configure(recordings.SMALL)
     recordings.yor(lab, "fold/ep_1", 1)
     return lab
+
+
+@pytest.fixture
+def no_workers(monkeypatch):
+    """For tests of what a build says and records, which is the same wherever its units run."""
+    monkeypatch.setattr(scheduler, "open_engine", lambda *given: InlineEngine())
 
 
 def status(lab):
@@ -66,6 +73,7 @@ def test_init_writes_a_config_whose_every_line_is_a_true_default(tmp_path):
     assert (done.exit_code, "no recordings yet" in done.stdout) == (0, True)
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_a_build_is_a_dagster_run_in_a_folder_that_the_config_chooses(yor, tmp_path):
     yor.configure(f"dagster_home = '{tmp_path / 'local disk'}'\n{recordings.SMALL}")
     assert yor.cli("build").exit_code == 0
@@ -157,6 +165,7 @@ def test_an_excluded_episode_that_returns_under_another_id_is_told_but_a_duplica
     }
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_a_bad_episode_is_a_message_and_exit_0_but_strict_publishes_nothing(yor):
     recordings.yor(yor, "fold/ep_2", 2, broken=True)
     strict = yor.cli("build", "--strict")
@@ -253,6 +262,7 @@ def test_a_terminal_gets_progress_bars(yor):
     assert b"yor_patch_dataset" in shown and b"1/1" in shown
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_a_build_tells_the_real_number_of_shards_and_of_a_leak_across_splits(lab):
     recordings.campaign(lab)
     recordings.strip_task(lab, "push", (2,))
