@@ -87,7 +87,8 @@ def test_trainer_draws_by_the_sets_weights(samples, tmp_path):
     heavy, *others = index["episodes"]
     heavy["weight"] = 1e9
     for member in others:  # drawing one of these would stop the run
-        member["episode"]["signals"]["action"]["path"] = "absent.parquet"
+        [action] = (one for one in member["episode"]["streams"] if one["name"] == "action")
+        action["data"]["uri"] = "absent.parquet"
     (folder / "index.json").write_text(json.dumps(index))
     flags = [f"--dataset.root={samples}", "--save_checkpoint=false", f"--output_dir={tmp_path}/run"]
     log = launch(folder, *SMALL_RUN, *ACT, *flags)

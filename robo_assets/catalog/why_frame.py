@@ -8,9 +8,9 @@ import json
 import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from duckdb import DuckDBPyConnection
-from msgspec import json as typed_json
 from msgspec.structs import replace
 
 from robo_assets.catalog.queries import Answer, ask, column
@@ -20,10 +20,11 @@ from robo_assets.core.errors import RoboAssetsError, UsageError, did_you_mean
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Frames
 from robo_assets.core.names import printable
-from robo_assets.episodes.record import PngTrack
-from robo_assets.episodes.set_index import SetIndex, camera_key, feature_key
+from robo_assets.episodes.reader import places_of
+from robo_assets.episodes.set_index import SetIndex, camera_key, feature_key, upgraded_index
 from robo_assets.formats import so100_index
 from robo_assets.sources.yor.layout import CAMERAS, ROBOT_LOG
+from robo_assets.store import manifests
 
 _ACTION = "action"
 
@@ -85,13 +86,13 @@ class _Build:
         path = self.home.absolute(self.output.path)
         return path.is_file() and hash_file(path) == self.output.hash
 
-    def index(self) -> bytes:
+    def index_path(self) -> Path:
         if not self.is_intact():
             raise RoboAssetsError(
                 f"{self.output.path} is not as it was built, and only it says where its frames "
                 "are. Run `robo-assets verify`."
             )
-        return self.home.absolute(self.output.path).read_bytes()
+        return self.home.absolute(self.output.path)
 
 
 def _yor_rows(build: _Build) -> Iterator[Frames]:
@@ -149,7 +150,7 @@ def _indexed_rows(build: _Build) -> Iterator[Frames]:
     """Frames count through all episodes of the set, in the index's order."""
     if build.file_name != so100_index.INDEX_FILE:
         return
-    index = typed_json.decode(build.index(), type=so100_index.Index)
+    index = manifests.read(build.index_path(), so100_index.Index)
     paths = [f"/{printable(file.path)}" for file in index.files]
     query = """
         SELECT source_path FROM stored.origins WHERE record = $id AND ends_with(source_path, $path)
@@ -174,23 +175,19 @@ def _set_rows(build: _Build) -> Iterator[Frames]:
     """As `_indexed_rows`. The index's paths start at the home, as the catalog's do."""
     if build.file_name != so100_index.INDEX_FILE:
         return
-    index, start = typed_json.decode(build.index(), type=SetIndex), 0
+    index, start = manifests.read(build.index_path(), SetIndex, upgraded_index), 0
     for member in index.episodes:
         episode, steps = member.episode, member.source_steps
         span = start, member.num_steps, episode.id
         # Only the episode that is asked about needs its positions.
         if not 0 <= (frame := build.frame - start) < member.num_steps:
             steps = []
-        for track in episode.cameras:
-            key, positions = camera_key(track.camera), [track.position(step) for step in steps]
-            if isinstance(track, PngTrack) and steps:
-                picture = f"{track.path}/{track.files[positions[frame]]}"
-                yield Frames(key, *span, picture, 0, [0] * len(steps))
-            else:
-                yield Frames(key, *span, track.path, 0, positions)
-        for name in index.features:
-            signal = episode.signals[name]
-            yield Frames(feature_key(name), *span, signal.path, 0, [*map(signal.row, steps)])
+        streams = {camera_key(camera.name): camera for camera in episode.cameras}
+        streams |= {feature_key(name): episode.signals[name] for name in index.features}
+        for key, stream in streams.items():
+            places = places_of(stream, [stream.position(step) for step in steps]) if steps else []
+            path = places[frame][0] if places else stream.path
+            yield Frames(key, *span, path, 0, [position for _, position in places])
         start += member.num_steps
 
 

@@ -13,7 +13,7 @@ from robo_assets.core.findings import Finding
 from robo_assets.core.home import Home
 from robo_assets.core.names import split_key
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Fact = str | int | float | bool | None | list[str]
 

@@ -7,7 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from robo_assets.core.digest import digest
-from robo_assets.episodes.record import ReplayTrack, Signal, Track, VideoTrack
+from robo_assets.episodes.stream import Stream
+from robo_assets.episodes.version_1 import hashed_form
 
 FORMAT_VERSION = 1
 FOLDER = "frame_cache"
@@ -52,23 +53,23 @@ class CacheIndex(Struct, frozen=True, kw_only=True):
     episodes: dict[str, CachedEpisode]  # by id
 
 
-def frames_content(track: Track, size: tuple[int, int], hash_of: Callable[[str], object]) -> object:
+def frames_content(
+    camera: Stream, size: tuple[int, int], hash_of: Callable[[str], object]
+) -> object:
     """All that decides the picture at a position, as either kind of index has it."""
-    bare = replace(track, camera="", path="", count=None, first=0, positions=None)
-    if isinstance(bare, VideoTrack):
-        bare = replace(bare, own_frames=None, format=None)
-    if not isinstance(bare, ReplayTrack):  # which is rendered at its own size
-        bare = replace(bare, height=None, width=None, content_hash=None)
-    return bare, hash_of(track.path), size
+    bare = replace(camera, name="", count=None, first=0, positions=None, own_frames=None)
+    if not bare.is_rendered:  # the size of a rendered camera decides what is drawn
+        bare = replace(bare, shape=None, content_hash=None)
+    return hashed_form(bare), hash_of(camera.path), size
 
 
 def rows_content(
-    signals: Mapping[str, Signal],
+    signals: Mapping[str, Stream],
     steps: Sequence[int] | int,
     count: int,
     span: tuple[int, int] | None,
     hash_of: Callable[[str], object],
 ) -> object:
     """All that decides an episode's rows. `steps` are listed, or the first of consecutive ones."""
-    bare = {name: (replace(one, path=""), hash_of(one.path)) for name, one in signals.items()}
+    bare = {name: (hashed_form(one), hash_of(one.path)) for name, one in signals.items()}
     return (bare, steps, count, span) if span else (bare, steps, count)

@@ -14,16 +14,9 @@ from robo_assets.episodes.quality.lengths import unequal_lengths
 from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import check_actions, check_clock, check_state
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import (
-    ACTION,
-    STATE,
-    TIMESTAMP,
-    Episode,
-    Signal,
-    VideoTrack,
-    episode_facts,
-)
+from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, Episode, episode_facts
 from robo_assets.episodes.signature import signature
+from robo_assets.episodes.stream import Stream
 
 
 def check_episode(
@@ -57,27 +50,25 @@ def check_cameras(
     """
     tracks, formats, results, broken = [], [], [], dict(episode.broken_cameras)
     for track in episode.cameras:
-        name, content = "" if in_own_files else track.camera, xxh3_128()
+        name, content = "" if in_own_files else track.name, xxh3_128()
         monitor = CameraMonitor(track.path, fps=episode.fps, camera=name, simulated=simulated)
         findings: list[Finding] = []
         try:
             size = reader.picture_format(track)
-            track = replace(track, height=size.height, width=size.width)
-            if isinstance(track, VideoTrack):
-                track = replace(track, format=reader.videos.info(track.path).format)
+            track = reader.of(track).measured(track, size)
             for position, picture in reader.pictures(track, reader.positions(track), findings):
                 monitor.see(picture, position - track.first)
                 if not in_own_files:
                     content.update(np.ascontiguousarray(picture).data)
         except BadInput as failure:
-            broken[track.camera] = failure.finding.cause
-            results.append(of_camera(track.camera, QualityResult(findings=[failure.finding])))
+            broken[track.name] = failure.finding.cause
+            results.append(of_camera(track.name, QualityResult(findings=[failure.finding])))
             continue
         tracks.append(track if in_own_files else replace(track, content_hash=content.hexdigest()))
         formats.append(size)
         quality = combine(QualityResult(findings=findings), monitor.assess())
-        results.append(of_camera(track.camera, quality))
-    episode = replace(episode, cameras=tracks, broken_cameras=broken)
+        results.append(of_camera(track.name, quality))
+    episode = replace(episode.with_cameras(tracks), broken_cameras=broken)
     facts = episode_facts(episode, formats[0] if formats else None)
     return episode, combine(QualityResult(facts), *results)
 
@@ -109,7 +100,7 @@ def _check_lengths(episode: Episode, values: dict[str, NDArray[Any]]) -> Quality
     if episode.num_steps is None:
         return QualityResult()
     streams = [(episode.signals[name].path, name, len(rows)) for name, rows in values.items()]
-    streams += [(t.path, t.camera, t.count) for t in episode.cameras if t.count is not None]
+    streams += [(t.path, t.name, t.count) for t in episode.cameras if t.count is not None]
     findings: list[Finding] = []
     for path, name, rows in streams:
         remedy = "Copy the file again, or exclude the episode."
@@ -117,7 +108,7 @@ def _check_lengths(episode: Episode, values: dict[str, NDArray[Any]]) -> Quality
     return QualityResult(findings=findings)
 
 
-def commanded_positions(signal: Signal, actions: NDArray[Any]) -> NDArray[Any]:
+def commanded_positions(signal: Stream, actions: NDArray[Any]) -> NDArray[Any]:
     """Sums the steps that a delta controller takes. A gripper's open or shut stays as it is."""
     if signal.control != "delta":
         return actions

@@ -8,9 +8,9 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from robo_assets.episodes.record import Signal
+from robo_assets.episodes.stream import Stream
 
-S = TypeVar("S", bound=Signal)
+S = TypeVar("S", bound=Stream)
 
 _GRIPPER = re.compile(r"grip|finger|jaw|claw|(^|[._ ])hand$", re.IGNORECASE)
 # The pose of a gripper, or a command that says it is a change.

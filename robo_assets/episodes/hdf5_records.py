@@ -16,7 +16,9 @@ from robo_assets.core.findings import Finding
 from robo_assets.core.limits import MAX_COLUMN_DIM, MAX_STEPS, MAX_VALUES
 from robo_assets.core.names import counted, printable, some
 from robo_assets.episodes.quality.lengths import unequal_lengths
-from robo_assets.episodes.record import Episode, Hdf5Signal, Hdf5Track
+from robo_assets.episodes.readers.hdf5 import Hdf5Datasets, Hdf5Pictures
+from robo_assets.episodes.record import Episode
+from robo_assets.episodes.stream import Locator, Stream, camera_stream
 from robo_assets.formats import hdf5
 
 _CAMERA_SUFFIXES = ("_image", "_rgb")
@@ -60,7 +62,7 @@ class Steps:
     def members(self, name: str) -> list[str]:
         return hdf5.members(hdf5.group_at(self.path, self.group, name))
 
-    def signal(self, names: Sequence[str], remedy: str = _WRITE_AGAIN) -> Hdf5Signal:
+    def signal(self, signal: str, names: Sequence[str], remedy: str = _WRITE_AGAIN) -> Stream:
         """The datasets side by side, each as a part."""
         parts, dim = {}, 0
         for name in names:
@@ -76,19 +78,15 @@ class Steps:
             short = name.rpartition("/")[2]
             parts[name if short in parts else short] = dim, dim + width
             dim += width
-        return Hdf5Signal(
-            path=str(self.path),
-            dim=dim,
-            parts=parts,
-            datasets=[self.prefix + name for name in names],
-        )
+        data = Locator.of(self.path, Hdf5Datasets([self.prefix + name for name in names]))
+        return Stream(name=signal, data=data, shape=(dim,), parts=parts)
 
-    def columns(self, datasets: Mapping[str, str]) -> dict[str, Hdf5Signal]:
+    def columns(self, datasets: Mapping[str, str]) -> dict[str, Stream]:
         """Further columns. One that cannot be read costs only itself."""
         signals = {}
         for column, name in datasets.items():
             try:
-                signals[column] = replace(self.signal([name]), parts={})
+                signals[column] = replace(self.signal(column, [name]), parts={})
             except BadInput as failure:
                 self.unread.append(column)
                 self.findings.append(without_column(column, failure.finding))
@@ -96,7 +94,7 @@ class Steps:
 
     def tracks(
         self, folder: str, *, all_cameras: bool, upside_down: bool, bgr: bool | None
-    ) -> list[Hdf5Track]:
+    ) -> list[Stream]:
         """`bgr` is by default true of encoded pictures, which OpenCV was given as RGB."""
         keys, tracks = self.members(folder), []
         shorts = [_camera_name(key) for key in keys]
@@ -112,11 +110,13 @@ class Steps:
                     self.findings.append(replace(failure.finding, camera=camera))
                 continue
             if track:
-                swapped = track.encoded if bgr is None else bgr
-                tracks.append(replace(track, upside_down=upside_down, bgr=swapped))
+                swapped = track.options(Hdf5Pictures).encoded if bgr is None else bgr
+                tracks.append(
+                    track.with_options(Hdf5Pictures, upside_down=upside_down, bgr=swapped)
+                )
         return tracks
 
-    def _track(self, camera: str, name: str, is_meant: bool) -> Hdf5Track | None:
+    def _track(self, camera: str, name: str, is_meant: bool) -> Stream | None:
         dataset = self.dataset(name)
         is_raw = dataset is not None and hdf5.is_picture_stream(dataset)
         if not is_meant and (not is_raw or "depth" in name.lower()):
@@ -132,15 +132,8 @@ class Steps:
             remedy = "Write the file again, or use a set that does without this camera."
             raise BadInput("camera_unusable", self.path, cause, remedy)
         self._require_rows(name, len(dataset))
-        return Hdf5Track(
-            camera=camera,
-            path=str(self.path),
-            count=self.count,
-            height=dataset.shape[1] if is_raw else None,
-            width=dataset.shape[2] if is_raw else None,
-            dataset=self.prefix + name,
-            encoded=not is_raw,
-        )
+        data = Locator.of(self.path, Hdf5Pictures(self.prefix + name, encoded=not is_raw))
+        return camera_stream(camera, data, dataset.shape[1:3] if is_raw else None, count=self.count)
 
     def _require_rows(self, name: str, rows: int) -> None:
         if rows < self.count:
@@ -170,7 +163,7 @@ def without_column(column: str, fault: Finding) -> Finding:
     return replace(fault, severity="warning", cause=f"{fault.cause} So {column} is left out.")
 
 
-def named(signal: Hdf5Signal, parts: Mapping[str, Sequence[str]]) -> Hdf5Signal:
+def named(signal: Stream, parts: Mapping[str, Sequence[str]]) -> Stream:
     """With these parts and the names of their dimensions, if it has just that many."""
     names: list[str] = []
     slices = {}

@@ -8,7 +8,9 @@ import numpy as np
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.names import printable
-from robo_assets.episodes.record import ACTION, STATE, Episode, Hdf5Signal, Hdf5Track
+from robo_assets.episodes.readers.hdf5 import Hdf5Datasets, Hdf5Pictures
+from robo_assets.episodes.record import ACTION, STATE, Episode
+from robo_assets.episodes.stream import Stream
 from robo_assets.formats import hdf5, hdf5_unwritten
 
 _FEWEST_JOINTS = 3  # a gripper's one or two do reach zero
@@ -28,11 +30,11 @@ class WrittenRows:
 
     def require_signal(self, name: str) -> None:
         signal = self.episode.signals[name]
-        assert isinstance(signal, Hdf5Signal)
-        for place in signal.datasets:
+        datasets = signal.options(Hdf5Datasets).datasets
+        for place in datasets:
             dataset = self._stored(place)
             rows = self._rows(dataset)
-            fewest = _FEWEST_JOINTS if len(signal.datasets) > 1 or name != STATE else 2
+            fewest = _FEWEST_JOINTS if len(datasets) > 1 or name != STATE else 2
             if self.zeros_recorded or dataset.dtype.kind != "f":
                 continue
             if not rows or dataset.size < fewest * len(dataset):
@@ -47,9 +49,10 @@ class WrittenRows:
                 start = hdf5_unwritten.blank_tail(dataset, rows)
                 self._refuse_blank(dataset, start if start and self._moves_from(start) else None)
 
-    def require_track(self, track: Hdf5Track) -> None:
-        if not track.encoded:  # a blank JPEG picture fails to decode
-            dataset = self._stored(track.dataset)
+    def require_track(self, track: Stream) -> None:
+        pictures = track.options(Hdf5Pictures)
+        if not pictures.encoded:  # a blank JPEG picture fails to decode
+            dataset = self._stored(pictures.dataset)
             if not self.zeros_recorded:
                 start = hdf5_unwritten.first_blank_picture(dataset, self._rows(dataset))
                 self._refuse_blank(dataset, start, "a black picture of zeros")
@@ -81,9 +84,9 @@ class WrittenRows:
     def _moves_from(self, step: int) -> bool:
         """Whether the robot moves in each step from there on. Velocities are zero at rest."""
         state, steps = self.episode.signals.get(STATE), self.episode.num_steps or 0
-        if not isinstance(state, Hdf5Signal) or step > steps - 2:
+        if state is None or step > steps - 2:
             return False
-        poses = self._stored(state.datasets[0])[step:steps]
+        poses = self._stored(state.options(Hdf5Datasets).datasets[0])[step:steps]
         return bool(np.all((poses[1:] != poses[:-1]).reshape(len(poses) - 1, -1).any(axis=1)))
 
     def _refuse_blank(self, dataset: hdf5.Node, row: int | None, what: str = "all zeros") -> None:

@@ -1,27 +1,25 @@
 """Signals and tracks in LeRobot's files, for its source and for the indexes that point into it."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 
-from robo_assets.episodes.record import (
-    ACTION,
-    STATE,
-    TIMESTAMP,
-    ParquetSignal,
-    ParquetTrack,
-    Signal,
-    VideoTrack,
-)
+from robo_assets.episodes.readers.parquet import ParquetColumns, ParquetPictures
+from robo_assets.episodes.readers.video_file import VideoFile
+from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP
+from robo_assets.episodes.stream import Locator, Regular, Stream, camera_stream
 from robo_assets.formats import so100_index
 from robo_assets.formats.so100_index import Columns, IndexedDataset, IndexedEpisode, IndexedFile
 
 
-def lerobot_signals(path: str, first_row: int, columns: Columns | None) -> dict[str, Signal]:
-    columns, rows = columns or Columns(), partial(ParquetSignal, path=path, first_row=first_row)
+def lerobot_signals(path: str, first_row: int, columns: Columns | None) -> dict[str, Stream]:
+    columns = columns or Columns()
+    options = {
+        STATE: ParquetColumns(columns.state),
+        ACTION: ParquetColumns(columns.action),
+        TIMESTAMP: ParquetColumns(["timestamp"], is_clock=True),
+    }
     return {
-        STATE: rows(columns=columns.state),
-        ACTION: rows(columns=columns.action),
-        TIMESTAMP: rows(columns=["timestamp"], is_clock=True),
+        name: Stream(name=name, data=Locator.of(path, own), first=first_row)
+        for name, own in options.items()
     }
 
 
@@ -33,12 +31,18 @@ def lerobot_track(
     first: int,
     positions: Sequence[int] | None,
     clock: tuple[float, float] | None,
-) -> VideoTrack | ParquetTrack:
+) -> Stream:
     """`column` is given where the pictures are in the data file. Videos are read as stored."""
     if column is not None:
-        return ParquetTrack(camera=camera, path=path, count=count, first=first, column=column)
-    return VideoTrack(
-        camera=camera, path=path, count=count, first=first, positions=positions, clock=clock
+        data = Locator.of(path, ParquetPictures(column))
+        return camera_stream(camera, data, count=count, first=first)
+    return camera_stream(
+        camera,
+        Locator.of(path, VideoFile()),
+        count=count,
+        first=first,
+        positions=positions,
+        clock=Regular(*clock) if clock else None,
     )
 
 
@@ -48,7 +52,7 @@ def indexed_track(
     path: str,
     file: IndexedFile,
     datasets: Mapping[str, IndexedDataset],
-) -> VideoTrack | ParquetTrack:
+) -> Stream:
     """One camera of an episode in index.json. `file` is its entry there, and lies at `path`."""
     key, footage = so100_index.CAMERAS[camera], episode.footage[camera]
     column = datasets[episode.dataset].cameras[key] if footage.file == episode.data_file else None

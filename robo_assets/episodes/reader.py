@@ -1,146 +1,111 @@
 """The one reader of episodes, so that checks, the report and trainers all see the same picture."""
 
-import os
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from robo_assets.core.findings import Finding
-from robo_assets.episodes.record import (
-    MAX_PNG_PIXELS,
-    Episode,
-    Hdf5Track,
-    ParquetTrack,
-    PictureFormat,
-    PngTrack,
-    ReplayTrack,
-    ShardTrack,
-    Track,
-    VideoTrack,
-)
-from robo_assets.episodes.signal_reading import read_signals
-from robo_assets.formats.files import reading
-from robo_assets.formats.png.chunks import read_header
+from robo_assets.episodes.readers import reader_class
+from robo_assets.episodes.readers.base import Picture, Reader
+from robo_assets.episodes.record import Episode, PictureFormat
+from robo_assets.episodes.stream import Stream
 
 if TYPE_CHECKING:
-    from robo_assets.episodes.hdf5_reading import Hdf5Reader
-    from robo_assets.episodes.replay.renderer import ReplayReader
-    from robo_assets.episodes.video_reading import Seeker, VideoReader
+    from robo_assets.episodes.readers.video import VideoReader
 
 T = TypeVar("T")
 _PICTURED_EPISODES = 3
 
-Picture = NDArray[np.uint8]  # (H, W, 3), RGB
-
 
 class EpisodeReader:
-    """Keeps files open, so use one for each stream of requests, in one thread of one process.
+    """Hands each stream to its container's reader, which is made when it is first needed.
 
-    A format's library is loaded when it is first needed. Every method raises BadInput rather than
-    give a damaged frame, or another frame in its place.
+    Readers keep files open, so use one of these for each series of requests, in one thread of one
+    process. `readers` are ready-made ones, by name.
     """
 
-    def __init__(self, seeker: "Seeker | None" = None) -> None:
-        self._seeker = seeker
+    def __init__(self, readers: Mapping[str, Reader] | None = None) -> None:
+        self._readers = dict(readers or {})
 
-    @cached_property
+    def of(self, stream: Stream) -> Reader:
+        return self._named(stream.data.reader)
+
+    @property
     def videos(self) -> "VideoReader":
-        """For those who want frames as the decoder gives them, or a video's timestamps."""
-        from robo_assets.episodes.video_reading import VideoReader
-
-        return VideoReader(self._seeker)
-
-    @cached_property
-    def _replays(self) -> "ReplayReader":
-        from robo_assets.episodes.replay.renderer import ReplayReader
-
-        return ReplayReader()
-
-    @cached_property
-    def _hdf5(self) -> "Hdf5Reader":
-        from robo_assets.episodes.hdf5_reading import Hdf5Reader
-
-        return Hdf5Reader()
+        """For a source that matches the frames of videos to steps by their timestamps."""
+        return cast("VideoReader", self._named("video"))
 
     def close(self) -> None:
-        if "_replays" in vars(self):
-            self._replays.close()
-        if "_hdf5" in vars(self):
-            self._hdf5.close()
-        if "videos" in vars(self):
-            self.videos.close()
+        for reader in self._readers.values():
+            reader.close()
 
     def signals(self, episode: Episode, *names: str) -> dict[str, NDArray[Any]]:
         """The named signals, or all: each (steps, D) in its `dtype`, and a clock (steps,)."""
-        wanted = {name: episode.signals[name] for name in names or episode.signals}
-        return read_signals(wanted, episode.num_steps)
+        signals = episode.signals
+        together: dict[tuple[str, str, int, int | None], list[Stream]] = defaultdict(list)
+        for stream in (signals[name] for name in names or signals):
+            together[stream.data.reader, stream.path, *_span(stream, episode)].append(stream)
+        values = {}
+        for (reader, _, start, stop), streams in together.items():
+            read = self._named(reader).rows(streams, start, stop)
+            for stream, rows in zip(streams, read, strict=True):
+                if stream.positions is not None:
+                    rows = rows[_up_to_the_end(stream.positions[: episode.num_steps], len(rows))]
+                values[stream.name] = _converted(stream, rows)
+        return values
 
-    def positions(self, track: Track) -> Sequence[int]:
+    def positions(self, camera: Stream) -> Sequence[int]:
         """The position that each step shows, or all that the file has if steps were not matched."""
-        if track.positions is not None:
-            return track.positions
-        if track.count is None and isinstance(track, VideoTrack):
-            return range(track.first, self.videos.info(track.path).num_frames)
-        return range(track.first, track.first + (track.count or 0))
+        if camera.positions is not None:
+            return camera.positions
+        if camera.count is None:
+            return range(camera.first, self.of(camera).num_frames(camera))
+        return range(camera.first, camera.first + camera.count)
 
-    def picture(self, track: Track, position: int) -> Picture:
-        """One frame, in any order. `track.position(step)` gives a step's position."""
-        return eight_bits(self.pixels(track, position))
-
-    def pixels(self, track: Track, position: int) -> NDArray[Any]:
-        """As `picture`, but uint16 for a PNG that has 16 bits a channel."""
-        match track:
-            case VideoTrack() | ParquetTrack():
-                return self.videos.picture(track, position)
-            case PngTrack():
-                from robo_assets.formats.png.decoding import read_rgb
-
-                path = os.path.join(track.path, track.files[position])
-                return read_rgb(path, read_header(path, max_pixels=MAX_PNG_PIXELS))
-            case Hdf5Track():
-                return self._hdf5.picture(track, position)
-            case ReplayTrack():
-                return self._replays.picture(track, position)
-            case ShardTrack():
-                return _from_shards(track, position)
+    def picture(self, camera: Stream, position: int) -> Picture:
+        """One frame, in any order. `camera.position(step)` gives a step's position."""
+        return self.of(camera).picture(camera, position)
 
     def pictures(
-        self, track: Track, positions: Sequence[int], findings: list[Finding]
+        self, camera: Stream, positions: Sequence[int], findings: list[Finding]
     ) -> Iterator[tuple[int, Picture]]:
-        """Each distinct position, ascending, with its frame. A video is read in one pass."""
-        if isinstance(track, VideoTrack):
-            return self.videos.pictures(track, positions, findings)
-        return ((position, self.picture(track, position)) for position in sorted(set(positions)))
+        """Each distinct position, ascending, with its frame."""
+        return self.of(camera).pictures(camera, positions, findings)
 
-    def picture_format(self, track: Track) -> PictureFormat:
-        if isinstance(track, VideoTrack):
-            video = self.videos.info(track.path)
-            turned = track.upright and video.rotation % 180
-            width, height = (video.height, video.width) if turned else (video.width, video.height)
-            return PictureFormat(width, height, video.codec)
-        height, width, _ = self.pixels(track, track.position(0)).shape
-        if isinstance(track, Hdf5Track) and track.encoded:
-            return PictureFormat(width, height, "image")
-        return PictureFormat(
-            width, height, {PngTrack: "png", ParquetTrack: "image"}.get(type(track), "raw")
-        )
+    def picture_format(self, camera: Stream) -> PictureFormat:
+        return self.of(camera).picture_format(camera)
+
+    def _named(self, name: str) -> Reader:
+        if name not in self._readers:
+            self._readers[name] = reader_class(name)()
+        return self._readers[name]
 
 
-def eight_bits(pixels: NDArray[Any]) -> Picture:
-    return pixels if pixels.itemsize == 1 else (pixels >> 8).astype(np.uint8)
+def files_of(stream: Stream, positions: Sequence[int]) -> list[str]:
+    """Those that reading these positions opens."""
+    return reader_class(stream.data.reader).files(stream, positions)
+
+
+def places_of(stream: Stream, positions: Sequence[int]) -> list[tuple[str, int]]:
+    """For each position the raw file, and the frame or row by which a user finds it there."""
+    return reader_class(stream.data.reader).places(stream, positions)
+
+
+def rows_of(signal: Stream, steps: Sequence[int]) -> list[int]:
+    """The row of its file that each of these steps has."""
+    return [row for _, row in places_of(signal, [signal.position(step) for step in steps])]
 
 
 def first_pictures(episodes: Sequence[Episode]) -> list[Picture]:
     """The first step of each episode, from up to two cameras."""
-    reader = EpisodeReader()
-    try:
-        tracks = (track for episode in episodes for track in episode.cameras[:2])
-        return [reader.picture(track, track.position(0)) for track in tracks]
-    finally:
-        reader.close()
+    with closing(EpisodeReader()) as reader:
+        cameras = (camera for episode in episodes for camera in episode.cameras[:2])
+        return [reader.picture(camera, camera.position(0)) for camera in cameras]
 
 
 def evenly_spread(episodes: Sequence[T]) -> Sequence[T]:
@@ -148,13 +113,25 @@ def evenly_spread(episodes: Sequence[T]) -> Sequence[T]:
     return episodes[:: max(1, len(episodes) // _PICTURED_EPISODES)][:_PICTURED_EPISODES]
 
 
-def _from_shards(track: ShardTrack, position: int) -> Picture:
-    from robo_assets.formats.pt.tensors import read_pt
+def _span(signal: Stream, episode: Episode) -> tuple[int, int | None]:
+    """From which position to which its rows must be read."""
+    if signal.positions is not None:
+        return 0, max(signal.positions, default=-1) + 1
+    return signal.first, None if episode.num_steps is None else signal.first + episode.num_steps
 
-    for path, first_row, count in track.pieces:
-        if position < count:
-            with reading(path):
-                frame = read_pt(path)[track.key][first_row + position]
-            return np.asarray(frame, np.uint8).transpose(1, 2, 0)
-        position -= count
-    raise IndexError(position)
+
+def _up_to_the_end(positions: Sequence[int], count: int) -> list[int]:
+    """A file that ends early gives fewer steps, as it does for consecutive ones. Checks see it."""
+    return list(takewhile(lambda position: position < count, positions))
+
+
+def _converted(signal: Stream, values: NDArray[Any]) -> NDArray[Any]:
+    """The one place that converts, so that statistics, exports and the loader agree."""
+    if not (conversion := signal.conversion):
+        return values
+    if conversion.order:
+        values = values[:, list(conversion.order)]
+    with np.errstate(over="ignore"):  # what does not fit becomes infinite, which sets look for
+        if conversion.scale:
+            values = values * np.array(conversion.scale) + np.array(conversion.offset)
+        return np.ascontiguousarray(values, signal.dtype)

@@ -15,7 +15,10 @@ from robo_assets.core.names import some
 from robo_assets.episodes import robosuite_env
 from robo_assets.episodes.grippers import as_deltas
 from robo_assets.episodes.hdf5_records import Hdf5Episode, Steps, named, text
-from robo_assets.episodes.record import ACTION, STATE, Episode, Hdf5Signal, ReplayTrack, Signal
+from robo_assets.episodes.readers.hdf5 import Hdf5Datasets
+from robo_assets.episodes.readers.replay.options import ReplayCamera, rendered_camera
+from robo_assets.episodes.record import ACTION, STATE, Episode
+from robo_assets.episodes.stream import Stream
 from robo_assets.formats import hdf5
 from robo_assets.formats.hdf5 import Node
 
@@ -90,22 +93,22 @@ class DemoFile:
         bgr: bool | None = None,
         fps: float | None = None,
     ) -> Hdf5Episode:
-        """One that can be replayed and has no pictures gets a ReplayTrack for each camera."""
+        """One that can be replayed and has no pictures gets each camera of its model, rendered."""
         if (demo := hdf5.group_at(self.path, self.data, name)) is None:
             cause, remedy = "It is not a group.", "Write the file again, or exclude the demo."
             raise BadInput("demo_without_actions", self.path, cause, remedy)
         steps = Steps(self.path, demo, f"data/{name}/", "actions")
         observed, meta = steps.members("obs"), hdf5.json_attribute(demo, "ep_meta")
-        action = replace(steps.signal(["actions"]), parts={})
+        action = replace(steps.signal(ACTION, ["actions"]), parts={})
         layout = self._layout(observed, meta, action)
         keys, parts = _usual_state(layout, observed)
         usual = [f"obs/{key}" for key in keys]
-        signals: dict[str, Signal] = {ACTION: self._action(layout, action, observed)}
+        signals: dict[str, Stream] = {ACTION: self._action(layout, action, observed)}
         lacks, assumed = {}, []
         if state:
-            signals[STATE] = steps.signal(state, "Correct `state` in the config.")
+            signals[STATE] = steps.signal(STATE, state, "Correct `state` in the config.")
         elif state is None and set(keys) <= set(observed):
-            signals[STATE] = named(steps.signal(usual), parts)
+            signals[STATE] = named(steps.signal(STATE, usual), parts)
             assumed.append("state")
         elif state is None:
             lacks["state"] = self._state_remedy(
@@ -117,6 +120,7 @@ class DemoFile:
             upside_down = self.is_upside_down if self._convention else layout == "libero"
             assumed += [] if self._convention else ["upside_down"]
         tracks = steps.tracks("obs", all_cameras=False, upside_down=upside_down, bgr=bgr)
+        cameras = tracks if tracks or steps.broken_cameras else _replayed(steps)
         hertz = fps or robosuite_env.control_hertz(self.path, self._environment, GIVE_FPS)
         task = self._language(meta)
         assumed += [setting for setting, said in (("fps", hertz), ("task", task)) if not said]
@@ -125,8 +129,7 @@ class DemoFile:
             robot_type=robosuite_env.robot_type(self._environment),
             fps=float(hertz or robosuite_env.DEFAULT_HERTZ),
             num_steps=steps.count,
-            signals=signals,
-            cameras=tracks if tracks or steps.broken_cameras else _replayed(steps),
+            streams=[*signals.values(), *cameras],
             broken_cameras=steps.broken_cameras,
             lacks=lacks,
             unread_columns=steps.unread,
@@ -143,7 +146,7 @@ class DemoFile:
                 return text(name)
         return ""
 
-    def _layout(self, observed: list[str], meta: Any, action: Hdf5Signal) -> str:
+    def _layout(self, observed: list[str], meta: Any, action: Stream) -> str:
         if self._problem or set(_LIBERO_KEYS) <= set(observed):
             return "libero"
         in_kitchen = (
@@ -153,11 +156,12 @@ class DemoFile:
         )
         return "robocasa" if in_kitchen and action.dim == len(_ROBOCASA_ORDER) else "robomimic"
 
-    def _action(self, layout: str, action: Hdf5Signal, observed: list[str]) -> Hdf5Signal:
+    def _action(self, layout: str, action: Stream, observed: list[str]) -> Stream:
         robots = max(robosuite_env.robot_count(self._environment), _robots_observed(observed))
         environment = self._environment or (None if layout == "robomimic" else {})
         if layout == "robocasa":
-            action = replace(named(action, _ROBOCASA_ACTION), order=_ROBOCASA_ORDER)
+            action = named(action, _ROBOCASA_ACTION)
+            action = action.with_options(Hdf5Datasets, order=_ROBOCASA_ORDER)
         elif robosuite_env.moves_end_effector(environment):
             action = named(action, _arms_action(robots))
         if not robosuite_env.is_robosuite(environment):
@@ -212,21 +216,14 @@ def _robots_observed(observed: list[str]) -> int:
     return next(number for number in count(1) if f"robot{number}_eef_pos" not in observed)
 
 
-def _replayed(steps: Steps) -> list[ReplayTrack]:
+def _replayed(steps: Steps) -> list[Stream]:
     states, names = steps.dataset("states"), []
     if states is not None and states.ndim == 2 and len(states) >= steps.count:
         with suppress(ElementTree.ParseError, UnicodeError):
             model = ElementTree.fromstring(hdf5.text_attribute(steps.group, "model_file") or "")
             names = [name for camera in model.iter("camera") if (name := camera.get("name"))]
+    demo, size = steps.prefix.rstrip("/"), (REPLAY_SIDE, REPLAY_SIDE)
     return [
-        ReplayTrack(
-            camera=name,
-            path=str(steps.path),
-            count=steps.count,
-            height=REPLAY_SIDE,
-            width=REPLAY_SIDE,
-            demo=steps.prefix.rstrip("/"),
-            model_camera=name,
-        )
+        rendered_camera(steps.path, ReplayCamera(demo, name), size, steps.count)
         for name in dict.fromkeys(names)
     ]

@@ -6,19 +6,19 @@ Its stats.json is as `formats.so100_index.Stats`, for the state and the action.
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from robo_assets.core.home import Home
-from robo_assets.core.manifest import Manifest
+from robo_assets.core.manifest import FORMAT_VERSION, Manifest
 from robo_assets.episodes.record import ACTION, STATE, Episode, relocated
+from robo_assets.episodes.version_1 import upgraded_episode
 from robo_assets.formats import so100_index
 from robo_assets.formats.so100_index import Split
 from robo_assets.store import manifests
 
-FORMAT_VERSION = 1
 KIND = "training_set"
 
 
@@ -97,10 +97,16 @@ class SetIndex(Struct, frozen=True, kw_only=True):
     files: dict[str, tuple[int, str]]  # each raw file's bytes and hash
 
 
+def upgraded_index(stored: dict[str, Any]) -> dict[str, Any]:
+    """The JSON of an index of version 1, as version 2 stores it."""
+    members = [one | {"episode": upgraded_episode(one["episode"])} for one in stored["episodes"]]
+    return stored | {"episodes": members}
+
+
 def read_set(home: Home, manifest: Manifest) -> SetIndex:
     """The index that a build of `training_set` published, with absolute paths."""
     path = home.absolute(manifest.fingerprint.folder) / so100_index.INDEX_FILE
-    index = manifests.read(path, SetIndex)
+    index = manifests.read(path, SetIndex, upgraded_index)
     return replace(
         index,
         episodes=[replace(m, episode=relocated(m.episode, home.absolute)) for m in index.episodes],

@@ -31,8 +31,8 @@ class EpisodeSource(Recipe[S]):
         """For a set, by id: those of an episode table's `rows` that can be read.
 
         Each has a rate, an action, and the size and count of each track. A quarantined one is
-        among them if only some of its cameras are at fault. `replay` asks for a ReplayTrack of
-        each camera of a simulated episode that has no pictures.
+        among them if only some of its cameras are at fault. `replay` asks for the rendered
+        cameras of a simulated episode that has no pictures.
         """
         raise NotImplementedError(f"{self.asset} is no episode table")
 

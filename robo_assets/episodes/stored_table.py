@@ -16,17 +16,19 @@ from robo_assets.core.digest import digest
 from robo_assets.core.findings import Finding
 from robo_assets.core.home import Home
 from robo_assets.core.inputs import Input
-from robo_assets.core.manifest import EpisodeRow, Fact, Manifest, Origin
+from robo_assets.core.manifest import FORMAT_VERSION, EpisodeRow, Fact, Manifest, Origin
 from robo_assets.core.names import printable
 from robo_assets.core.plan import JobResult, Outcome, Output, Plan, Result, Unit
 from robo_assets.core.recipe import Request, S, Scope
-from robo_assets.episodes.record import Episode, ReplayTrack, relocated
+from robo_assets.episodes.readers.replay.options import ReplayCamera
+from robo_assets.episodes.record import Episode, relocated
 from robo_assets.episodes.source import EpisodeSource, cached_by_manifest
+from robo_assets.episodes.version_1 import upgraded_episode
 from robo_assets.formats.files import reading
 from robo_assets.store import manifests
 
 if TYPE_CHECKING:
-    from robo_assets.episodes.reader import Picture
+    from robo_assets.episodes.readers.base import Picture
 
 TABLE_FILE = "episodes.json"
 _UNIT_FILE = "episodes"
@@ -44,7 +46,7 @@ class Checked(Struct, frozen=True, omit_defaults=True):
 class _Table(Struct, frozen=True):
     rows: list[EpisodeRow]
     episodes: dict[str, msgspec.Raw]  # by id; only those that are asked for are parsed
-    format_version: int = 1
+    format_version: int = FORMAT_VERSION
 
 
 class StoredTable(EpisodeSource[S]):
@@ -158,15 +160,14 @@ def for_set(scope: Scope[Any], episode: Episode, *, replay: bool) -> Episode:
     if not replay:
         return _recorded(episode)
     folders = [str(scope.path(folder)) for folder in getattr(scope.settings, "asset_folders", ())]
-    cameras = [
-        replace(track, asset_folders=folders) if isinstance(track, ReplayTrack) else track
-        for track in episode.cameras
-    ]
-    return replace(episode, cameras=cameras)
+    return episode.with_cameras(
+        camera.with_options(ReplayCamera, asset_folders=folders) if camera.is_rendered else camera
+        for camera in episode.cameras
+    )
 
 
 def _recorded(episode: Episode) -> Episode:
-    return replace(episode, cameras=[t for t in episode.cameras if not isinstance(t, ReplayTrack)])
+    return episode.with_cameras(camera for camera in episode.cameras if not camera.is_rendered)
 
 
 @dataclass(frozen=True)
@@ -211,7 +212,13 @@ def _results(raw: Input, outcome: Outcome | None) -> Iterator[Checked]:
 def _records(home: Home, manifest: Manifest) -> dict[str, msgspec.Raw]:
     path = home.absolute(manifest.fingerprint.folder) / TABLE_FILE
     with reading(path):
-        return manifests.read(path, _Table).episodes
+        table = manifests.read(path, _Table)
+    if table.format_version > 1:
+        return table.episodes
+    return {
+        name: msgspec.Raw(msgspec.json.encode(upgraded_episode(msgspec.json.decode(record))))
+        for name, record in table.episodes.items()
+    }
 
 
 _kept_records = cached_by_manifest(_records)

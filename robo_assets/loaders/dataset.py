@@ -16,10 +16,11 @@ from torch.utils.data import Dataset
 
 from robo_assets.core.errors import BadInput, FindingError, RoboAssetsError, did_you_mean
 from robo_assets.core.names import counted
-from robo_assets.episodes.record import ACTION, TIMESTAMP, PngTrack, VideoTrack
+from robo_assets.episodes.reader import places_of
+from robo_assets.episodes.record import ACTION, TIMESTAMP
 from robo_assets.episodes.set_index import SetIndex, feature_key
+from robo_assets.episodes.stream import Stream
 from robo_assets.formats.so100_index import INDEX_FILE, STATS_FILE, Index
-from robo_assets.formats.video.probing import probe
 from robo_assets.loaders.cache import open_cache
 from robo_assets.loaders.cache_folder import cache_folder
 from robo_assets.loaders.entries import Entry
@@ -270,15 +271,9 @@ class RobotDataset(Dataset[Sample]):
         step, pictures = entry.step(frame), {}
         for key, listed in zip(self._camera_keys, self._readers.mine().tracks(entry), strict=True):
             position = listed.position(step)
-            track = self._files.track(listed, [position])
-            if isinstance(track, VideoTrack) and track.seconds is not None:
-                position = int(np.abs(probe(track.path).seconds - track.seconds[position]).argmin())
-            if isinstance(track, PngTrack):
-                pictures[key] = (Path(track.path, track.files[position]), 0)
-            else:
-                pictures[key] = (Path(track.path), position)
+            pictures[key] = _place(self._files.track(listed, [position]), position)
         actions = self._files.signals(entry.episode).signals[ACTION]
-        row = (Path(actions.path), actions.row(step))
+        row = _place(actions, actions.position(step))
         return SampleSource(entry.episode.id, entry.raw_step(frame), row, pictures)
 
     def _read_index(self, path: Path) -> Index | SetIndex:
@@ -383,3 +378,8 @@ def _offsets(
     if offsets.ndim != 1 or offsets.dtype.kind != "i":
         raise ValueError(f"{name}={requested!r} must be one or more whole numbers of frames.")
     return offsets
+
+
+def _place(stream: Stream, position: int) -> tuple[Path, int]:
+    [(path, frame_or_row)] = places_of(stream, [position])
+    return Path(path), frame_or_row

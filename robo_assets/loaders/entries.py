@@ -9,8 +9,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from robo_assets.episodes.lerobot_records import indexed_track, lerobot_signals
-from robo_assets.episodes.record import Episode, Track, VideoTrack
+from robo_assets.episodes.readers.video_file import VideoFile
+from robo_assets.episodes.record import Episode
 from robo_assets.episodes.set_index import Member, SetIndex
+from robo_assets.episodes.stream import Locator, Regular, Stream, camera_stream
 from robo_assets.formats.so100_index import CAMERAS, Index, IndexedEpisode
 from robo_assets.loaders.packed import Packed
 from robo_assets.loaders.raw_files import RawFiles
@@ -30,6 +32,7 @@ class Entry(Struct, frozen=True, array_like=True):
     steps_before: int = 0  # of the raw episode, where `episode` starts within it
     span: tuple[int, int] | None = None  # this and the next are as a Member's
     truncated: bool = False
+    is_matched: bool = True  # else its videos' frames are found by the rows' timestamps
 
     @property
     def member(self) -> Member:
@@ -59,10 +62,11 @@ def set_entries(index: SetIndex, positions: Sequence[int]) -> Packed[Entry]:
         steps = member.source_steps if member.episode.task_changes else [0]
         runs = groupby(enumerate(steps), lambda pair: member.task_at(pair[1]))
         tasks = [(next(run)[0], task, task_numbers[task]) for task, run in runs]
-        signals = {
-            name: one for name, one in member.episode.signals.items() if name in index.features
-        }
-        episode = replace(member.episode, signals=signals, seconds=None)
+        signals = member.episode.signals
+        # Samples are timed by the set's rate, and a time for each step would swell the entry.
+        episode = member.episode.with_signals(
+            replace(signals[name], clock=None) for name in signals if name in index.features
+        )
         kept = member.steps or member.source_steps[0]
         return Entry(
             episode,
@@ -99,11 +103,12 @@ class So100Entries:
             table = self._by_convention(listed, "data", ".parquet")
         else:
             table = self._files[listed.data_file].path
+        signals = lerobot_signals(table, listed.first_row, dataset.columns if dataset else None)
+        cameras = [self._track(listed, camera) for camera in range(len(CAMERAS))]
         episode = Episode(
             id=f"{dataset.id if dataset else listed.dataset}#{listed.episode_index}",
             num_steps=listed.num_frames,
-            signals=lerobot_signals(table, listed.first_row, dataset.columns if dataset else None),
-            cameras=[self._track(listed, camera) for camera in range(len(CAMERAS))],
+            streams=[*signals.values(), *cameras],
         )
         tasks = [(0, listed.task, listed.task_index)]
         tasks += [(frame, self._tasks[task], task) for frame, task in listed.task_changes]
@@ -116,19 +121,16 @@ class So100Entries:
             tasks,
             listed.episode_index,
             listed.first_step,
+            is_matched=bool(listed.footage),
         )
 
-    def _track(self, listed: IndexedEpisode, camera: int) -> Track:
+    def _track(self, listed: IndexedEpisode, camera: int) -> Stream:
         if listed.footage:
             file = self._files[listed.footage[camera].file]
             return indexed_track(listed, camera, file.path, file, self._datasets)
-        return VideoTrack(
-            camera=CAMERAS[camera],
-            path=self._by_convention(listed, "videos", ".mp4", CAMERAS[camera]),
-            count=listed.num_frames,
-            clock=(0, self._period_seconds),
-            seconds=(),  # the rows' timestamps, once they are read
-        )
+        path = self._by_convention(listed, "videos", ".mp4", CAMERAS[camera])
+        data, clock = Locator.of(path, VideoFile()), Regular(0, self._period_seconds)
+        return camera_stream(CAMERAS[camera], data, count=listed.num_frames, clock=clock)
 
     def _by_convention(self, listed: IndexedEpisode, top: str, suffix: str, key: str = "") -> str:
         """An index with only the script's keys names no files: they lie as in LeRobot v2."""

@@ -8,6 +8,7 @@ import torch
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.home import SNAPSHOT_FILE
+from robo_assets.core.manifest import FORMAT_VERSION as SET_FORMAT_VERSION
 from robo_assets.core.names import some
 from robo_assets.episodes import set_index
 from robo_assets.episodes.set_index import SetIndex
@@ -83,9 +84,11 @@ def read_index(path: Path) -> Index | SetIndex:
     header = _decode(path, content, _Version)
     version = header.format_version
     is_general = bool(version) and header.kind == set_index.KIND
-    if version > (newest := set_index.FORMAT_VERSION if is_general else FORMAT_VERSION):
+    if version > (newest := SET_FORMAT_VERSION if is_general else FORMAT_VERSION):
         cause = f"Its format is version {version}; this robo-assets reads up to {newest}."
         raise BadInput("index_too_new", path, cause, "Upgrade robo-assets in this environment.")
+    if is_general and version < SET_FORMAT_VERSION:
+        return _upgraded(path)
     if is_general:
         return _decode(path, content, SetIndex)
     if version:
@@ -98,6 +101,14 @@ def read_index(path: Path) -> Index | SetIndex:
             IndexedEpisode(*msgspec.structs.astuple(episode)) for episode in script_index.episodes
         ],
     )
+
+
+def _upgraded(path: Path) -> SetIndex:
+    try:
+        stored = set_index.upgraded_index(read_json(path))
+    except (LookupError, TypeError, AttributeError, ValueError) as failure:
+        raise _invalid(path, f"an episode is not as version 1 stored it ({failure!r})") from None
+    return _convert(path, stored, SetIndex)
 
 
 def read_data_root(path: Path) -> Path:
@@ -197,5 +208,9 @@ def _convert(path: Path, value: Any, kind: type[T]) -> T:
     try:
         return msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError as failure:
-        cause = f"It is not a training set's index or statistics: {failure}."
-        raise BadInput("index_invalid", path, cause, REBUILD) from None
+        raise _invalid(path, str(failure)) from None
+
+
+def _invalid(path: Path, fault: str) -> BadInput:
+    cause = f"It is not a training set's index or statistics: {fault}."
+    return BadInput("index_invalid", path, cause, REBUILD)

@@ -1,17 +1,18 @@
 """Where a set's raw files are, and whether they are still the indexed ones."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import BadInput
 from robo_assets.core.home import RECORDINGS_FOLDER, SNAPSHOT_FILE
-from robo_assets.episodes.record import Episode, PngTrack, Track, relocated
+from robo_assets.episodes.reader import files_of
+from robo_assets.episodes.record import Episode, relocated
+from robo_assets.episodes.stream import Stream
 from robo_assets.formats.files import reading
 from robo_assets.formats.so100_index import IndexedFile
 from robo_assets.loaders.index_file import REBUILD
@@ -39,16 +40,14 @@ class RawFiles:
 
     def signals(self, episode: Episode) -> Episode:
         """With checked, absolute paths, and without its cameras."""
-        episode = replace(episode, cameras=())
+        episode = episode.with_cameras([])
         return relocated(episode, {path: self._checked(path) for path in episode.paths}.__getitem__)
 
-    def track(self, track: Track, positions: Iterable[int]) -> Track:
+    def track(self, track: Stream, positions: Sequence[int]) -> Stream:
         """With an absolute path, once the files that hold these positions are checked."""
-        if not isinstance(track, PngTrack):
-            return replace(track, path=self._checked(track.path))
-        for position in positions:
-            self._checked(f"{track.path}/{track.files[position]}")
-        return replace(track, path=self._place(track.path))
+        for path in files_of(track, positions):
+            self._checked(path)
+        return track.relocated(self._place)
 
     def hash_of(self, listed_path: str) -> str | None:
         file = self._find(listed_path)[1]

@@ -16,19 +16,14 @@ from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput
 from robo_assets.episodes.cache_index import CachedEpisode, Place
-from robo_assets.episodes.letterbox import FrameSource
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import (
-    ACTION,
-    STATE,
-    TIMESTAMP,
-    Episode,
-    ParquetTrack,
-    Track,
-    VideoTrack,
-)
+from robo_assets.episodes.readers import reader_class
+from robo_assets.episodes.readers.base import keep
+from robo_assets.episodes.readers.video import Seeker, VideoReader
+from robo_assets.episodes.readers.video_file import VideoFile
+from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, Episode
 from robo_assets.episodes.rewards import TRUNCATED, at_steps, steps_to_read, truncated_column
-from robo_assets.episodes.video_reading import Seeker, keep
+from robo_assets.episodes.stream import Stream
 from robo_assets.formats.video.seeking import VideoSeeker
 from robo_assets.loaders.cache import FrameCache
 from robo_assets.loaders.entries import Entry
@@ -83,7 +78,7 @@ class Reader:
     def __init__(self, settings: ReaderSettings) -> None:
         self._files, self._cache = settings.files, settings.cache
         self._rows: LRUCache[int, Rows] = LRUCache(_ROWS_BYTES, _held_bytes)
-        self._reader = EpisodeReader()  # for all but videos, so that cameras share a scene
+        self._reader = EpisodeReader()  # shared, so that rendered cameras load one scene
         self._cameras = [_Camera(settings, size, self._reader) for size in settings.sizes]
         self._decode_threads = ThreadPoolExecutor(
             max(1, len(self._cameras) - 1), "robo-assets-decode"
@@ -95,14 +90,12 @@ class Reader:
             keep(self._rows, entry.position, rows := self._read_rows(entry, episode))
         return rows
 
-    def tracks(self, entry: Entry) -> list[Track]:
+    def tracks(self, entry: Entry) -> list[Stream]:
         """Those of the script's index find their frames by the rows' timestamps."""
-        return [
-            replace(track, seconds=self.rows(entry)[TIMESTAMP].tolist())
-            if isinstance(track, VideoTrack) and track.seconds == ()
-            else track
-            for track in entry.episode.cameras
-        ]
+        if entry.is_matched:
+            return entry.episode.cameras
+        seconds = self.rows(entry)[TIMESTAMP].tolist()
+        return [one.with_options(VideoFile, seconds=seconds) for one in entry.episode.cameras]
 
     def pictures(self, entry: Entry, frames: Sequence[int]) -> list[torch.Tensor]:
         """(len(frames), 3, H, W) for each camera."""
@@ -115,7 +108,7 @@ class Reader:
             for camera, track, place in views[1:]
             if place is None  # a cached picture is not worth the handover
             and torch.get_num_threads() > 1
-            and isinstance(track, VideoTrack | ParquetTrack)
+            and _decodes_in_parallel(track)
         }
         try:
             return [
@@ -145,18 +138,23 @@ class Reader:
 
 class _Camera:
     def __init__(
-        self, settings: ReaderSettings, size: tuple[int, int] | None, others: EpisodeReader
+        self, settings: ReaderSettings, size: tuple[int, int] | None, shared: EpisodeReader
     ) -> None:
         self._files, self._cache = settings.files, settings.cache
-        self._source = FrameSource(EpisodeReader(settings.seeker()).videos, others)
+        self._own, self._shared = EpisodeReader({"video": VideoReader(settings.seeker())}), shared
         self._maker = PictureMaker(size, uint8=settings.uint8)
 
-    def tensor(self, track: Track, steps: Sequence[int], place: Place | None) -> torch.Tensor:
+    def tensor(self, track: Stream, steps: Sequence[int], place: Place | None) -> torch.Tensor:
         positions = [track.position(step) for step in steps]
         track = self._files.track(track, positions)  # a cache is stale once its raw file changes
         if self._cache and place and (cached := self._cache.pictures(place, positions)):
             return self._maker.tensor_of_fitted(cached)
-        return self._maker.tensor([self._source.frame(track, position) for position in positions])
+        reader = (self._own if _decodes_in_parallel(track) else self._shared).of(track)
+        return self._maker.tensor([reader.frame(track, position) for position in positions])
+
+
+def _decodes_in_parallel(camera: Stream) -> bool:
+    return reader_class(camera.data.reader).decodes_in_parallel
 
 
 def _held_bytes(rows: Rows) -> int:

@@ -9,7 +9,8 @@ from robo_assets.catalog.assets import RECIPES
 from robo_assets.core.errors import FindingError, RoboAssetsError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow, Manifest
-from robo_assets.episodes.record import Episode, ShardTrack
+from robo_assets.episodes.readers import reader_class
+from robo_assets.episodes.record import Episode
 from robo_assets.episodes.source import EpisodeSource
 from robo_assets.store import manifests
 
@@ -44,8 +45,8 @@ def open_episode(home: Home, listed: CatalogEpisode) -> Episode:
         listed.episode_id, listed.source, listed.task, listed.path, listed.num_frames, None
     )
     episode = source.episode(home, rows.get(listed.episode_id, unbuilt), manifest)
-    is_cut = (track for track in episode.cameras if isinstance(track, ShardTrack))
-    if any(not track.pieces or listed.status not in ("ok", "excluded") for track in is_cut):
+    cut = (camera for camera in episode.cameras if reader_class(camera.data.reader).reads_outputs)
+    if any(not camera.count or listed.status not in ("ok", "excluded") for camera in cut):
         raise RoboAssetsError(
             f"{listed.path}: A strip's pictures come from its shards, "
             "and no shard holds this file as it is now."

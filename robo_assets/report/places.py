@@ -6,16 +6,16 @@ They are read from its message, which is all that the records of earlier builds 
 import re
 from collections.abc import Sequence
 
-from robo_assets.episodes.record import Track
+from robo_assets.episodes.stream import Stream
 
 _NUMBER = r"(\d+(?:,\d{3})*)"
 
 
-def named_camera(cameras: Sequence[Track], path: str, text: str) -> Track | None:
+def named_camera(cameras: Sequence[Stream], path: str, text: str) -> Stream | None:
     """`path` is the finding's, absolute. Where cameras share that file, the text decides."""
 
-    def evidence(track: Track) -> tuple[bool, bool]:
-        return track.path == path, bool(re.search(rf"\b{re.escape(track.camera)}\b", text))
+    def evidence(track: Stream) -> tuple[bool, bool]:
+        return track.path == path, bool(re.search(rf"\b{re.escape(track.name)}\b", text))
 
     return max((track for track in cameras if any(evidence(track))), key=evidence, default=None)
 

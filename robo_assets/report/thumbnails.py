@@ -9,8 +9,10 @@ import cv2
 import numpy as np
 
 from robo_assets.core.home import Home
-from robo_assets.episodes.reader import EpisodeReader, Picture
-from robo_assets.episodes.record import ACTION, Episode, Track
+from robo_assets.episodes.reader import EpisodeReader
+from robo_assets.episodes.readers.base import Picture
+from robo_assets.episodes.record import ACTION, Episode
+from robo_assets.episodes.stream import Stream
 from robo_assets.report.charts import Trace, traces
 from robo_assets.report.opening import (
     READ_FAILURES,
@@ -55,7 +57,7 @@ class Viewer:
         with self._noting_failure():
             self.episode = open_episode(home, listed)
 
-    def add_film(self, track: Track, *, including: int | None = None) -> None:
+    def add_film(self, track: Stream, *, including: int | None = None) -> None:
         """Evenly spread frames, of which the nearest gives way to the frame `including`.
 
         Frames count from the episode's first in its file, as in findings.
@@ -71,7 +73,7 @@ class Viewer:
                 picture = self._reader.picture(track, track.first + frame)
                 film.append(Thumbnail(frame, as_uri(as_jpeg(picture))))
         if film:
-            self.preview.films.append(Film(track.camera, film))
+            self.preview.films.append(Film(track.name, film))
 
     def add_actions(self, named_in: str = "") -> None:
         if signal := self.episode.signals.get(ACTION):

@@ -15,8 +15,8 @@ from robo_assets.core.digest import digest
 from robo_assets.core.errors import UsageError
 from robo_assets.core.home import Home
 from robo_assets.core.inputs import Stamp
-from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import ACTION, STATE, Episode, ShardTrack
+from robo_assets.episodes.reader import EpisodeReader, files_of
+from robo_assets.episodes.record import ACTION, STATE, Episode
 from robo_assets.report.opening import (
     EPISODE_COLUMNS,
     READ_FAILURES,
@@ -78,7 +78,7 @@ class Recording:
 
     def describe(self) -> dict[str, Any]:
         episode, positions, notes = self.episode, self.positions, [*self.notes]
-        unmatched = (track.camera for track in episode.cameras if track.count is None)
+        unmatched = (track.name for track in episode.cameras if track.count is None)
         notes += [
             f"{name}: Its frames fit no steps, so they are shown in turn." for name in unmatched
         ]
@@ -95,7 +95,7 @@ class Recording:
             "num_steps": self.num_steps,
             "fps": episode.fps,
             "cameras": [
-                {"name": track.camera, "steps": len(own)}
+                {"name": track.name, "steps": len(own)}
                 for track, own in zip(episode.cameras, positions, strict=True)
             ],
             "signals": {
@@ -152,9 +152,7 @@ class Footage:
         listed = self._listed(episode_id)
         with suppress(*READ_FAILURES):
             cameras = open_episode(self._home, listed).cameras
-            for track in sorted(
-                cameras, key=lambda t: (t.camera != camera, is_on_the_arm(t.camera))
-            ):
+            for track in sorted(cameras, key=lambda t: (t.name != camera, is_on_the_arm(t.name))):
                 with suppress(*READ_FAILURES), closing(EpisodeReader()) as reader:
                     positions = reader.positions(track)
                     picture = reader.picture(track, positions[round(share * (len(positions) - 1))])
@@ -184,9 +182,9 @@ class Footage:
 
 
 def _stamps(episode: Episode) -> list[Stamp | None]:
-    shards = (t.pieces for t in episode.cameras if isinstance(t, ShardTrack))
+    further = (path for camera in episode.cameras for path in files_of(camera, []))
     stamps: list[Stamp | None] = []
-    for path in (*episode.paths, *(piece[0] for pieces in shards for piece in pieces)):
+    for path in dict.fromkeys([*episode.paths, *further]):
         try:
             stamps.append(Stamp.of(path))
         except OSError:

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from robo_assets.episodes.checking import commanded_positions
 from robo_assets.episodes.quality.frames import ASSUMED_FPS
 from robo_assets.episodes.quality.signals import still_steps
-from robo_assets.episodes.record import ACTION, Episode, PngTrack
+from robo_assets.episodes.reader import places_of
+from robo_assets.episodes.record import ACTION, Episode
 from robo_assets.episodes.set_index import Feature, Member
 from robo_assets.report.places import named_camera, named_frames, named_rows
 from robo_assets.sets.idle import IdleRule
@@ -83,12 +84,12 @@ def step_of(
     episode: Episode, positions: Sequence[Sequence[int]], path: str, position: int
 ) -> int | None:
     """The first step that shows this frame, or has this row, of a raw file."""
-    for track, shown in zip(episode.cameras, positions, strict=True):
-        if isinstance(track, PngTrack) and Path(path).name in track.files:
-            return track.files.index(Path(path).name)
-        if track.path == path and position in shown:
-            return shown.index(position)
-    for signal in episode.signals.values():
-        if signal.path == path and 0 <= position - signal.first_row < (episode.num_steps or 0):
-            return position - signal.first_row
+    steps = range(episode.num_steps or 0)
+    shown = list(zip(episode.cameras, positions, strict=True))
+    shown += [(one, [one.position(step) for step in steps]) for one in episode.signals.values()]
+    for stream, own in shown:
+        for step, (file, frame_or_row) in enumerate(places_of(stream, own)):
+            # A picture that is a file of its own is known by that alone.
+            if file == path and (frame_or_row == position or file != stream.path):
+                return step
     return None

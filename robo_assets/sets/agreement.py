@@ -15,9 +15,10 @@ from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.limits import MAX_COLUMN_DIM, MAX_DIM, MAX_FPS, RATES, is_rate
 from robo_assets.core.names import counted, some
 from robo_assets.episodes.grippers import as_deltas, usual_grippers
-from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, ReplayTrack, Signal
+from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP
 from robo_assets.episodes.robots import robot_name
 from robo_assets.episodes.set_index import Feature
+from robo_assets.episodes.stream import Stream
 from robo_assets.sets.cameras import camera_names
 from robo_assets.sets.joints import are_misplaced, are_named, names_as_read, plain_name
 from robo_assets.sets.membership import Candidate
@@ -85,17 +86,17 @@ class Agreement:
             groups: dict[tuple[int, int], list[Candidate]] = defaultdict(list)
             for candidate in candidates:
                 own = candidate.episode.cameras[place]
-                if not isinstance(own, ReplayTrack):  # that is rendered at any size
-                    groups[own.height or 0, own.width or 0].append(candidate)
+                if not own.is_rendered:  # that is rendered at any size
+                    groups[own.size or (0, 0)].append(candidate)
             if len(groups) > 1 and not self._settings.size:
                 described = {f"{h}x{w}": group for (h, w), group in groups.items()}
                 remedy = f"Fit them to one: {self._remedies.under('size', list(min(groups)))}."
-                raise self._mixed(f"several sizes of the camera {track.camera}", described, remedy)
-            recorded = next(iter(groups), (track.height or 0, track.width or 0))
-            sizes[track.camera] = height, width = self._settings.size or recorded
+                raise self._mixed(f"several sizes of the camera {track.name}", described, remedy)
+            recorded = next(iter(groups), track.size or (0, 0))
+            sizes[track.name] = height, width = self._settings.size or recorded
             if height * width > max(_LARGEST_ENLARGED, *(h * w for h, w in (*groups, recorded))):
                 cause = (
-                    f"`size` would enlarge the camera {track.camera} from {recorded[0]}x"
+                    f"`size` would enlarge the camera {track.name} from {recorded[0]}x"
                     f"{recorded[1]} to {height}x{width}. The limit for that is "
                     f"{_LARGEST_ENLARGED:,} pixels."
                 )
@@ -202,7 +203,7 @@ class Agreement:
         self,
         signal: str,
         candidates: Sequence[Candidate],
-        labels: Callable[[Signal], tuple[str, ...]],
+        labels: Callable[[Stream], tuple[str, ...]],
     ) -> None:
         groups = _grouped(candidates, lambda one: labels(one.episode.signals[signal]))
         if len(set(map(frozenset, groups))) < len(groups):
@@ -214,7 +215,7 @@ class Agreement:
         self,
         signal: str,
         groups: Mapping[tuple[str, ...], Sequence[Candidate]],
-        labels: Callable[[Signal], tuple[str, ...]],
+        labels: Callable[[Stream], tuple[str, ...]],
     ) -> str:
         """Offers the rule that gives the others the commonest order, where names can tell it."""
         order = next(one for one in groups if sum(set(one) == set(its) for its in groups) > 1)
@@ -320,7 +321,7 @@ class Agreement:
         return BadInput("set_mixed", self._folder, cause, remedy)
 
 
-def _require_slices_fit(candidate: Candidate, name: str, signal: Signal) -> None:
+def _require_slices_fit(candidate: Candidate, name: str, signal: Stream) -> None:
     for part, (start, end) in signal.parts.items():
         if signal.dim and not 0 <= start < end <= signal.dim:
             cause = (
@@ -390,16 +391,16 @@ def first_groups(sentences: Sequence[str]) -> str:
     return " ".join([*sentences[:_GROUPS_SHOWN], *rest])
 
 
-def _joints(signal: Signal) -> tuple[str, ...]:
+def _joints(signal: Stream) -> tuple[str, ...]:
     """Empty where they are unnamed or only numbered."""
     return _plain_names(signal) if are_named(signal.names) else ()
 
 
-def _plain_names(signal: Signal) -> tuple[str, ...]:
+def _plain_names(signal: Stream) -> tuple[str, ...]:
     return tuple(map(plain_name, names_as_read(signal)))
 
 
-def _slices(signal: Signal) -> tuple[str, ...]:
+def _slices(signal: Stream) -> tuple[str, ...]:
     """Their names, in the order in which they lie."""
     return tuple(sorted(signal.parts, key=signal.parts.__getitem__))
 
@@ -408,7 +409,7 @@ def _by_joints(groups: Mapping[tuple[str, ...], T]) -> dict[str, T]:
     return {", ".join(joints) or "unnamed": group for joints, group in groups.items()}
 
 
-def _feature(signals: Sequence[Signal]) -> Feature:
+def _feature(signals: Sequence[Stream]) -> Feature:
     dtypes, controls = {one.dtype for one in signals}, {one.control for one in signals}
     sliced = max(signals, key=lambda one: (bool(one.absolute_parts), bool(one.parts)))
     return Feature(

@@ -15,7 +15,8 @@ from robo_assets.core.errors import BadInput, did_you_mean
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.names import counted, some
 from robo_assets.episodes.grippers import as_deltas
-from robo_assets.episodes.record import ACTION, STATE, Conversion, Episode, Signal
+from robo_assets.episodes.record import ACTION, STATE, Episode
+from robo_assets.episodes.stream import Conversion, Stream
 from robo_assets.formats.so100_index import JOINTS
 from robo_assets.sets.joints import are_named, names_as_read, plain_name
 from robo_assets.sets.membership import Candidate
@@ -63,7 +64,7 @@ def convert_candidates(
         if key not in changes:
             changes[key] = _Converter(candidate.row.episode_id, own, folder).changes(vectors)
         vectors = {name: replace(one, **changes[key][name]) for name, one in vectors.items()}
-        candidate.episode = replace(candidate.episode, signals=signals | vectors)
+        candidate.episode = candidate.episode.with_signals((signals | vectors).values())
         if key not in sentences:
             names = {name: names_as_read(signal) for name, signal in vectors.items()}
             sentences[key] = described(candidate.episode, names)
@@ -106,7 +107,7 @@ def described(episode: Episode, names: Mapping[str, Sequence[str]]) -> str:
     return " ".join(f"{' and '.join(its).capitalize()}: {text}." for text, its in signals.items())
 
 
-def _layout(signal: Signal) -> tuple[object, ...]:
+def _layout(signal: Stream) -> tuple[object, ...]:
     """All of a signal that decides its conversion."""
     slices = signal.parts, signal.absolute_parts
     return signal.dim, signal.names, signal.control, signal.dtype, *slices
@@ -138,7 +139,7 @@ class _Converter:
     def __init__(self, episode_id: str, rules: Rules, folder: Path) -> None:
         self._episode_id, self._rules, self._folder = episode_id, rules, folder
 
-    def changes(self, signals: Mapping[str, Signal]) -> dict[str, dict[str, Any]]:
+    def changes(self, signals: Mapping[str, Stream]) -> dict[str, dict[str, Any]]:
         """For each signal, the fields to replace."""
         signals = dict(signals)
         for number, rule in self._rules.items():
@@ -158,7 +159,7 @@ class _Converter:
                     signals[ACTION] = _with_grippers(signals[ACTION], rule.grippers)
         return {name: self._changes(name, one, len(signals) == 1) for name, one in signals.items()}
 
-    def _changes(self, name: str, signal: Signal, is_alone: bool) -> dict[str, Any]:
+    def _changes(self, name: str, signal: Stream, is_alone: bool) -> dict[str, Any]:
         rules = {number: rule for number, rule in self._rules.items() if rule.only in (None, name)}
         joints = _Joints(signal)
         order, parts, ordered_by = joints.places, signal.parts, 0
@@ -210,7 +211,7 @@ class _Converter:
             raise BadInput("convert_invalid", self._folder, f"{subject} {cause}", remedy) from None
 
 
-def _with_grippers(action: Signal, names: Sequence[str]) -> Signal:
+def _with_grippers(action: Stream, names: Sequence[str]) -> Stream:
     if action.control != "delta":
         cause = f"`grippers` is for deltas, and its kind is {action.control}."
         raise _Misfit(cause, 'Add control = "delta" if that is true, or leave `grippers` out.')
@@ -226,7 +227,7 @@ def _contradiction(earlier: int, fault: str) -> _Misfit:
 class _Joints:
     """Finds what a rule names in one signal."""
 
-    def __init__(self, signal: Signal) -> None:
+    def __init__(self, signal: Stream) -> None:
         self._signal = signal
         self.places = list(range(signal.dim or 0))
         has_names = len(signal.names) == signal.dim

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from robo_assets.episodes.grippers import named_grippers
-from robo_assets.episodes.record import Signal
+from robo_assets.episodes.stream import Stream
 
 _NUMBERED = re.compile(r"(?i)(motor|joint|action|state|dim|j|m)?[_ \[]?\d+\]?")
 _AFFIXES = re.compile(r"^(main|follower|leader)_|\.pos$")
@@ -40,7 +40,7 @@ def are_misplaced(names: Sequence[str], others: Sequence[str]) -> bool:
     return (sum(map(is_length, names)) >= 3) != (sum(map(is_length, others)) >= 3)
 
 
-def names_as_read(signal: Signal) -> Sequence[str]:
+def names_as_read(signal: Stream) -> Sequence[str]:
     """Joints that were only numbered have no names once they have changed places."""
     if not (signal.conversion and signal.conversion.order):
         return signal.names

@@ -12,7 +12,7 @@ from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted, some
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Request
-from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, CsvSignal, ReplayTrack, relocated
+from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, relocated
 from robo_assets.episodes.set_index import (
     Feature,
     Member,
@@ -171,25 +171,21 @@ def _member(
     features: dict[str, Feature],
 ) -> Member:
     episode = candidate.episode
-    signals = {
-        name: episode.signals[name] for name in (*features, TIMESTAMP) if name in episode.signals
-    }
+    recorded = episode.signals
+    # The set's features hold the names and the parts once.
+    signals = [
+        replace(recorded[name], names=(), parts={})
+        for name in dict.fromkeys((*features, TIMESTAMP))
+        if name in recorded
+    ]
+    cameras = [
+        camera.sized(sizes[camera.name]) if camera.is_rendered else camera
+        for camera in episode.cameras
+    ]
     episode = replace(
         episode,
         task=episode.task or settings.task or "",
-        # The set's features hold the names once. A CSV file's columns are found by theirs.
-        signals={
-            name: replace(
-                signal, names=signal.names if isinstance(signal, CsvSignal) else (), parts={}
-            )
-            for name, signal in signals.items()
-        },
-        cameras=[
-            replace(track, height=sizes[track.camera][0], width=sizes[track.camera][1])
-            if isinstance(track, ReplayTrack)
-            else track
-            for track in episode.cameras
-        ],
+        streams=[*signals, *cameras],
         lacks={},
         unread_columns=(),
     )

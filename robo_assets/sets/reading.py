@@ -14,18 +14,12 @@ from robo_assets.core.digest import digest, hash_file
 from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.inputs import Stamp
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import (
-    ACTION,
-    STATE,
-    Hdf5Signal,
-    ParquetSignal,
-    Signal,
-    Track,
-    VideoTrack,
-    relocated,
-)
+from robo_assets.episodes.readers import reader_class
+from robo_assets.episodes.record import ACTION, STATE, Episode, relocated
 from robo_assets.episodes.rewards import at_steps, has_rewards_or_flags, steps_to_read
 from robo_assets.episodes.set_index import Member
+from robo_assets.episodes.stream import Stream
+from robo_assets.episodes.version_1 import hashed_form
 
 Files = Mapping[str, tuple[int, str]]  # bytes and hash, by path
 
@@ -42,9 +36,9 @@ def unit_groups(members: Sequence[Member]) -> Iterator[list[Member]]:
 
 def signals_only(member: Member, names: Iterable[str]) -> Member:
     """With nothing but what reading these signals takes."""
-    episode = member.episode
-    signals = {name: episode.signals[name] for name in names if name in episode.signals}
-    bare = type(episode)(num_steps=episode.num_steps, signals=signals, seconds=episode.seconds)
+    recorded = member.episode.signals
+    signals = {name: recorded[name] for name in names if name in recorded}
+    bare = Episode(num_steps=member.episode.num_steps, streams=list(signals.values()))
     own = Member(bare, "", member.num_steps, steps=member.steps, first_step=member.first_step)
     if has_rewards_or_flags(signals):
         return replace(own, span=member.span, truncated=member.truncated)
@@ -57,27 +51,24 @@ def content_key(members: Sequence[Member], files: Files) -> str:
     return digest(list(by_hash))
 
 
-def track_content(track: Track, file_hash: str) -> tuple[Track, int]:
+def track_content(track: Stream, file_hash: str) -> tuple[object, int]:
     """The same wherever the file lies, and wherever the episode lies in a packed video.
 
     Also gives the position from which that content counts its frames.
     """
-    content = replace(
-        track, camera="", path=track.content_hash or file_hash, first=0, positions=None
-    )
-    if isinstance(content, VideoTrack):
-        content = replace(content, format=None)  # the content decides it
-        if own := content.own_frames:
-            return replace(content, own_frames=(0, own[1] - own[0]), clock=None), own[0]
-    return content, track.first if track.content_hash else 0
+    content = replace(track, name="", first=0, positions=None)
+    origin = track.first if track.content_hash else 0
+    if own := track.own_frames:
+        content, origin = replace(content, own_frames=(0, own[1] - own[0]), clock=None), own[0]
+    return hashed_form(content, track.content_hash or file_hash), origin
 
 
 def member_signals(members: Sequence[Member], files: Files) -> Iterator[dict[str, NDArray[Any]]]:
-    """Of each member, at its steps. Episodes that share a parquet file are read together."""
+    """Of each member, at its steps. Episodes that share their columns are read together."""
     reader = EpisodeReader()
-    for _, run in groupby(enumerate(members), key=lambda pair: _shared_file(pair[1]) or pair[0]):
+    for _, run in groupby(enumerate(members), key=lambda pair: _shared_columns(pair[1]) or pair[0]):
         group = [member for _, member in run]
-        starts = [member.episode.signals[ACTION].first_row for member in group]
+        starts = [member.episode.signals[ACTION].first for member in group]
         first = group[int(np.argmin(starts))].episode
         end = max(at + (steps_to_read(m) or 0) for at, m in zip(starts, group, strict=True))
         with verifying_unchanged(first.paths, files):
@@ -91,22 +82,23 @@ def member_signals(members: Sequence[Member], files: Files) -> Iterator[dict[str
             yield own
 
 
-def _require_finite(signal: Signal, values: NDArray[Any]) -> None:
+def _require_finite(signal: Stream, values: NDArray[Any]) -> None:
     """MimicGen's selection keeps such a demo, with a warning."""
     if not np.isfinite(values).all():
-        place = signal.datasets[0] if isinstance(signal, Hdf5Signal) else "An episode"
+        place = reader_class(signal.data.reader).name_in_file(signal) or "An episode"
         cause = f"{place} holds NaN or infinity, which would spoil the set's statistics."
         remedy = "Mend it, or exclude that episode."
         remedy += " Or `convert` has made it too large." * bool(signal.conversion)
         raise BadInput("not_finite", signal.path, cause, remedy)
 
 
-def _shared_file(member: Member) -> tuple[object, ...] | None:
-    """A rule of `convert` may name only some of a file's episodes."""
+def _shared_columns(member: Member) -> list[Stream] | None:
+    """It is equal for episodes whose signals differ only in the row at which they start."""
     signals = member.episode.signals
-    if not isinstance(signals[ACTION], ParquetSignal):
+    if any(signal.positions is not None for signal in signals.values()):
         return None
-    return signals[ACTION].path, *((name, one.conversion) for name, one in signals.items())
+    start = signals[ACTION].first
+    return [replace(signal, first=signal.first - start) for signal in signals.values()]
 
 
 @contextmanager

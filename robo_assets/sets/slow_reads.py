@@ -6,7 +6,7 @@ from pathlib import Path
 
 from robo_assets.core.findings import Finding, info
 from robo_assets.core.names import counted
-from robo_assets.episodes.record import ParquetTrack, ReplayTrack
+from robo_assets.episodes.readers import reader_class
 from robo_assets.sets.membership import Candidate
 
 SLOW_KEYFRAME_INTERVAL = 30
@@ -22,12 +22,11 @@ def slow_reads(folder: Path, candidates: Sequence[Candidate], table: str) -> Ite
 
 
 def _why_slow(candidate: Candidate) -> str | None:
-    kinds = {type(track) for track in candidate.episode.cameras}
+    cameras = candidate.episode.cameras
     interval = candidate.row.facts.get("keyframe_interval")
-    if ReplayTrack in kinds:
-        return "each picture is rendered"
-    if ParquetTrack in kinds:
-        return "pictures lie in parquet"
-    if kinds and isinstance(interval, int) and interval > SLOW_KEYFRAME_INTERVAL:
+    for camera in cameras:
+        if why := reader_class(camera.data.reader).why_slow:
+            return why
+    if cameras and isinstance(interval, int) and interval > SLOW_KEYFRAME_INTERVAL:
         return f"keyframes are over {SLOW_KEYFRAME_INTERVAL} frames apart"
     return None

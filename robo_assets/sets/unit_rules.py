@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from robo_assets.episodes.record import ACTION, STATE, Signal
+from robo_assets.episodes.record import ACTION, STATE
+from robo_assets.episodes.stream import Stream
 from robo_assets.sets.membership import Candidate
 from robo_assets.sets.remedies import by_ids
 from robo_assets.sets.units import DEGREES, Change, Misfit
@@ -59,7 +60,7 @@ def _rules(misfit: Misfit) -> Iterator[Rule]:
         yield rule | {"only": name} | (control if name == ACTION else {})
 
 
-def _rule(change: Change, signal: Signal) -> Rule:
+def _rule(change: Change, signal: Stream) -> Rule:
     dim = signal.dim or 0
     recorded = signal.names if len(signal.names) == dim else [str(at) for at in range(dim)]
     order = (signal.conversion and signal.conversion.order) or range(dim)

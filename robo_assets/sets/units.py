@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robo_assets.episodes.grippers import named_grippers
-from robo_assets.episodes.record import ACTION, STATE, Signal
+from robo_assets.episodes.record import ACTION, STATE
+from robo_assets.episodes.stream import Stream
 from robo_assets.formats.so100_index import JOINTS
 from robo_assets.sets.extents import Extents, Floats, SignalExtents
 from robo_assets.sets.joints import are_named, is_length, names_as_read, plain_name
@@ -74,7 +75,7 @@ def misfits(candidates: Sequence[Candidate], extents: SignalExtents) -> list[Mis
 class _Joints:
     """What the names of one signal's joints tell, and how sizes of them compare."""
 
-    def __init__(self, signals: Sequence[Signal]) -> None:
+    def __init__(self, signals: Sequence[Stream]) -> None:
         named = next((one for one in signals if are_named(one.names)), signals[0])
         dim, names = named.dim or 0, [plain_name(name) for name in names_as_read(named)]
         self.names = names if are_named(names) else []

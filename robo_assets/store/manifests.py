@@ -9,9 +9,9 @@ A slot is a hash of the partition key, since a key may be any text of any length
 import gzip
 import os
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -58,8 +58,11 @@ def encode(record: object) -> bytes:
     return gzip.compress(msgspec.json.encode(record), compresslevel=1, mtime=0)
 
 
-def read(path: Path, kind: type[T]) -> T:
-    """Reads a versioned record. `kind` may be a struct with only the fields that are needed."""
+def read(path: Path, kind: type[T], upgrade: Callable[[Any], Any] | None = None) -> T:
+    """Reads a versioned record. `kind` may be a struct with only the fields that are needed.
+
+    `upgrade` turns the JSON of an earlier version into that of this one.
+    """
     content = read_regular(path)
     try:
         text = gzip.decompress(content) if content.startswith(_GZIP) else content
@@ -69,6 +72,8 @@ def read(path: Path, kind: type[T]) -> T:
                 f"{path} has format version {version}, and this robo-assets reads up to "
                 f"{FORMAT_VERSION}. Upgrade robo-assets."
             )
+        if upgrade and version < FORMAT_VERSION:
+            return msgspec.convert(upgrade(msgspec.json.decode(text)), kind)
         return msgspec.json.decode(text, type=kind)
     except (msgspec.DecodeError, gzip.BadGzipFile, zlib.error, EOFError) as cause:
         raise RoboAssetsError(

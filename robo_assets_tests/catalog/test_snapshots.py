@@ -226,7 +226,7 @@ def test_a_record_from_a_newer_version_is_a_finding_and_stops_no_query(folding):
     folding.do("snapshot", "create", "a")
     record = folding.home.snapshots / "a/snapshot.json"
     record.chmod(0o644)
-    record.write_text(record.read_text().replace('"format_version":1', '"format_version":99'))
+    record.write_text(record.read_text().replace('"format_version":2', '"format_version":99'))
     query = "SELECT path FROM findings WHERE rule = 'snapshot_unreadable'"
     assert folding.sql(query) == [("snapshots/a/snapshot.json",)]
     assert "newer robo-assets" in folding.refusal("snapshot", "diff", "a", "a", exit_code=1)

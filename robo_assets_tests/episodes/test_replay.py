@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import ReplayTrack
+from robo_assets.episodes.readers.replay.options import ReplayCamera, rendered_camera
 from robo_assets_tests.tiny_model import (
     MODEL,
     RECORDED,
@@ -25,16 +25,8 @@ from robo_assets_tests.tiny_model import (
 @pytest.fixture
 def track(tmp_path):
     simulate(tmp_path / "demo.hdf5", "demo_0")
-    return ReplayTrack(
-        camera="scene",
-        path=str(tmp_path / "demo.hdf5"),
-        count=STEPS,
-        height=96,
-        width=128,
-        demo="data/demo_0",
-        model_camera="agentview",
-        asset_folders=[str(write_mesh(tmp_path / "download"))],
-    )
+    camera = ReplayCamera("data/demo_0", "agentview", [str(write_mesh(tmp_path / "download"))])
+    return replace(rendered_camera(tmp_path / "demo.hdf5", camera, (96, 128), STEPS), name="scene")
 
 
 @pytest.fixture
@@ -47,16 +39,20 @@ def test_each_step_is_shown_upright_in_any_order_from_one_load(reader, track):
     assert step_shown(reader.picture(track, 7)) == 7
     os.remove(track.path)
     assert [step_shown(reader.picture(track, step)) for step in (11, 0, 3)] == [11, 0, 3]
-    assert step_shown(reader.picture(replace(track, model_camera="below"), 2)) == 9
+    assert (
+        step_shown(reader.picture(track.with_options(ReplayCamera, model_camera="below"), 2)) == 9
+    )
     for size in ((700, 900), (64, 64)):
-        picture = reader.picture(replace(track, height=size[0], width=size[1]), 10)
+        picture = reader.picture(track.sized(size), 10)
         assert (picture.shape, step_shown(picture)) == ((*size, 3), 10)
 
 
 def test_collision_shapes_and_sites_are_hidden_unless_nothing_else_would_show(reader, track):
     assert reader.picture(track, 0)[..., 1:].max() < 60
     simulate(track.path, "demo_1", MODEL.replace('group="1"', ""))
-    assert reader.picture(replace(track, demo="data/demo_1"), 0)[..., 1].max() > 100
+    assert (
+        reader.picture(track.with_options(ReplayCamera, demo="data/demo_1"), 0)[..., 1].max() > 100
+    )
 
 
 @pytest.mark.parametrize("end", [EpisodeReader.close, lambda reader: None])
@@ -81,7 +77,9 @@ def test_the_end_of_one_reader_leaves_anothers_pictures_alone(reader, track, end
 def test_a_mesh_is_found_by_the_end_of_its_path(reader, track, tmp_path, recorded, place):
     simulate(track.path, "demo_0", MODEL.replace(RECORDED, recorded))
     folders = [str(write_mesh(tmp_path / "other", place))]
-    assert step_shown(reader.picture(replace(track, asset_folders=folders), 5)) == 5
+    assert (
+        step_shown(reader.picture(track.with_options(ReplayCamera, asset_folders=folders), 5)) == 5
+    )
 
 
 @pytest.mark.parametrize(
@@ -152,7 +150,8 @@ def _in_a_new_process(track, prelude="", afterwards="", **environment):
 import os, sys
 {prelude}
 from robo_assets.core.errors import TransientError
-from robo_assets.episodes.reader import EpisodeReader, ReplayTrack
+from robo_assets.episodes.reader import EpisodeReader
+from robo_assets.episodes.stream import Locator, Stream
 try:
     EpisodeReader().picture({track!r}, 0)
     {afterwards}
@@ -187,7 +186,7 @@ def test_what_is_not_installed_is_named_with_its_command(track):
 
 def test_a_real_demo_finds_robosuites_meshes(reader, track, shared):
     path = str(shared / "real/odd/robosuite_lift.hdf5")
-    lift = replace(track, path=path, demo="data/demo_1", asset_folders=())
+    lift = rendered_camera(path, ReplayCamera("data/demo_1", "agentview"), track.size, STEPS)
     picture = reader.picture(lift, 0).astype(int)
     rows, columns = np.nonzero(picture[..., 0] - picture[..., 1] > 100)
     assert (np.median(rows), np.median(columns)) == pytest.approx((51, 63), abs=3)  # the red cube

@@ -1,10 +1,42 @@
-"""A whole new source: `raw/toy/<task>/<episode>.h5`, with a camera and the joints' targets."""
+"""A whole new source in a container of its own: `raw/toy/<task>/<episode>.npz`."""
 
+from zipfile import BadZipFile
+
+import numpy as np
+
+from robo_assets.core.errors import BadInput
 from robo_assets.core.recipe import Pipeline
 from robo_assets.core.settings import Settings
 from robo_assets.episodes.episode_table import EpisodeTable
-from robo_assets.episodes.record import ACTION, Episode, Hdf5Signal, Hdf5Track
-from robo_assets.formats.hdf5 import open_hdf5
+from robo_assets.episodes.readers import READERS
+from robo_assets.episodes.readers.base import Reader
+from robo_assets.episodes.record import ACTION, STATE, Episode
+from robo_assets.episodes.stream import Locator, ReaderOptions, Stream, camera_stream
+
+
+class NpzArray(ReaderOptions, frozen=True):
+    reader = "npz"
+
+    key: str
+
+
+def load(path, key):
+    try:
+        with np.load(path) as arrays:
+            return arrays[key]
+    except (BadZipFile, KeyError, ValueError):
+        raise BadInput("signal_missing", path, f"It has no {key!r}.", "Copy it again.") from None
+
+
+class NpzReader(Reader):
+    def rows(self, streams, start, stop):
+        return [self._array(stream)[start:stop].astype(stream.dtype) for stream in streams]
+
+    def pixels(self, stream, position):
+        return self._array(stream)[position]
+
+    def _array(self, stream):
+        return load(stream.path, stream.options(NpzArray).key)
 
 
 class ToyEpisodes(EpisodeTable[Settings]):
@@ -13,15 +45,20 @@ class ToyEpisodes(EpisodeTable[Settings]):
     version = 1
 
     def describe(self, path):
-        with open_hdf5(path) as file:
-            steps, joints = file["targets"].shape
-        return Episode(
-            robot_type="toy",
-            fps=10.0,
-            num_steps=steps,
-            signals={ACTION: Hdf5Signal(path=str(path), dim=joints, datasets=["targets"])},
-            cameras=[Hdf5Track(camera="eye", path=str(path), count=steps, dataset="eye")],
-        )
+        steps, joints = load(path, "targets").shape
+
+        def at(key):
+            return Locator.of(path, NpzArray(key))
+
+        # The joints are measured ten times in each step.
+        measured = list(range(0, 10 * steps, 10))
+        streams = [
+            Stream(name=ACTION, data=at("targets"), shape=(joints,)),
+            Stream(name=STATE, data=at("joints"), shape=(joints,), positions=measured),
+            camera_stream("eye", at("eye"), count=steps),
+        ]
+        return Episode(robot_type="toy", fps=10.0, num_steps=steps, streams=streams)
 
 
-TOY = Pipeline("toy", "toy", "`<task>/<episode>.h5`", Settings, [ToyEpisodes()])
+READERS["npz"] = f"{__name__}:NpzReader"
+TOY = Pipeline("toy", "toy", "`<task>/<episode>.npz`", Settings, [ToyEpisodes()])

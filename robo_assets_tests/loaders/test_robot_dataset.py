@@ -1,6 +1,5 @@
 import json
 import pickle
-from functools import partial
 
 import cv2
 import h5py
@@ -8,20 +7,20 @@ import msgspec
 import numpy as np
 import pytest
 import torch
+from msgspec.structs import replace
 from torch.utils.data import DataLoader
 
 from robo_assets import RobotDataset, SO100Dataset
 from robo_assets.core.digest import hash_file
+from robo_assets.episodes.readers.png import PngFiles
+from robo_assets.episodes.readers.replay.options import ReplayCamera, rendered_camera
+from robo_assets.episodes.readers.video_file import VideoFile
 from robo_assets.episodes.record import (
     ACTION,
     Episode,
-    Hdf5Signal,
-    Hdf5Track,
-    PngTrack,
-    ReplayTrack,
-    VideoTrack,
 )
 from robo_assets.episodes.set_index import Feature, Member, SetIndex
+from robo_assets.episodes.stream import Locator, camera_stream
 from robo_assets.formats.so100_index import CAMERAS, STATE
 from robo_assets.loaders import SampleError
 from robo_assets.samples.lerobot import SampleDataset
@@ -30,6 +29,7 @@ from robo_assets.samples.video import write_video
 from robo_assets_tests.lab import Lab
 from robo_assets_tests.lerobot_datasets import set_column
 from robo_assets_tests.loaders.sets import build, number_in, write
+from robo_assets_tests.streams import hdf5_camera, hdf5_signal
 from robo_assets_tests.tiny_model import simulate, step_shown, write_mesh
 from robo_assets_tests.videos import set_orientation
 
@@ -190,19 +190,11 @@ def three_steps(folder, episode, sizes, video_backend="pyav"):
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_replayed_cameras_are_rendered_here_and_then_in_a_worker(tmp_path):
     simulate(tmp_path / "demo.h5", "demo_0")
-    track = partial(
-        ReplayTrack,
-        path="demo.h5",
-        demo="data/demo_0",
-        model_camera="agentview",
-        height=96,
-        width=128,
-        asset_folders=[str(write_mesh(tmp_path / "meshes"))],
-    )
-    signals = {ACTION: Hdf5Signal(path="demo.h5", datasets=["data/demo_0/states"])}
-    episode = Episode(
-        task="A", signals=signals, cameras=[track(camera="scene"), track(camera="eye")]
-    )
+    camera = ReplayCamera("data/demo_0", "agentview", [str(write_mesh(tmp_path / "meshes"))])
+    rendered = rendered_camera("demo.h5", camera, (96, 128), count=6)
+    cameras = [replace(rendered, name=name) for name in ("scene", "eye")]
+    action = hdf5_signal(ACTION, "demo.h5", "data/demo_0/states")
+    episode = Episode(task="A", streams=[action, *cameras])
     dataset = three_steps(tmp_path, episode, {"scene": (96, 128), "eye": (96, 128)})
     for workers in (0, 1, 0):
         [batch] = DataLoader(dataset, 3, num_workers=workers, timeout=60 * workers)
@@ -223,15 +215,14 @@ def test_every_kind_of_track_is_upright_and_follows_the_steps(tmp_path, video_ba
     (tmp_path / "stills").mkdir()
     for number, rgb in enumerate(pictures):
         cv2.imwrite(tmp_path / f"stills/{number}.png", rgb[..., ::-1])
-    cameras = [
-        Hdf5Track(camera="eye", path="demo.h5", count=6, dataset="eye"),
-        VideoTrack(camera="side", path="side.mp4", count=6, upright=True),
-        PngTrack(camera="still", path="stills", count=6, files=[f"{n}.png" for n in range(6)]),
+    stills = PngFiles([f"{number}.png" for number in range(6)])
+    streams = [
+        hdf5_signal(ACTION, "demo.h5", "targets"),
+        hdf5_camera("eye", "demo.h5", count=6),
+        camera_stream("side", Locator.of("side.mp4", VideoFile(upright=True)), count=6),
+        camera_stream("still", Locator.of("stills", stills), count=6),
     ]
-    signals = {ACTION: Hdf5Signal(path="demo.h5", datasets=["targets"])}
-    episode = Episode(
-        id="toy", task="A", num_steps=6, signals=signals, cameras=cameras, task_changes=[(2, "B")]
-    )
+    episode = Episode(id="toy", task="A", num_steps=6, streams=streams, task_changes=[(2, "B")])
     sizes = {"eye": (96, 128), "side": (48, 64), "still": (48, 64)}
     dataset = three_steps(tmp_path, episode, sizes, video_backend)
     for key in dataset.camera_keys:

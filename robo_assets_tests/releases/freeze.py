@@ -1,13 +1,15 @@
 """Writes a tiny home with this version, for later versions to open."""
 
+import hashlib
 import json
 import shutil
 import sys
 import tarfile
 from pathlib import Path
 
-from robo_assets import __version__
-from robo_assets.samples.hdf5 import write_aloha
+from robo_assets import RobotDataset, __version__
+from robo_assets.samples.hdf5 import write_aloha, write_robomimic
+from robo_assets.samples.lerobot import SampleDataset
 from robo_assets_tests import recordings
 from robo_assets_tests.lab import Lab
 
@@ -29,25 +31,80 @@ def catalog_rows(lab):
     }
 
 
+SO100 = """
+[so100]
+height = 24
+width = 32
+cache = "lossless"
+"""
 SETS = """
 [sets.blocks]
-where = "source = 'lerobot'"
+where = "dataset = 'ada/blocks'"
 export = ["lerobot_v3", "lerobot_v21"]
 cache = "lossless"
 weights = [{ where = "episode_index = 0", weight = 2 }]
 convert = [{ scale = 2 }]
 [sets.aloha]
-where = "source = 'hdf5'"
+where = "source = 'hdf5' AND dataset = 'fold'"
 task = "Fold."
+cache = "lossless"
+size = [24, 32]
+[sets.packed]
+where = "dataset = 'ada/packed'"
+export = ["lerobot_v3", "lerobot_v21"]
+cache = "lossless"
+size = [24, 32]
+validation_share = 0.4
+[sets.stills]
+where = "dataset = 'ada/stills'"
+cache = "lossless"
+size = [24, 32]
+fps = 15
+[sets.towels]
+where = "source = 'yor' AND task = 'fold'"
+cache = "lossless"
+size = [24, 32]
+[sets.lift]
+where = "dataset = 'lift/image.hdf5'"
+cache = "lossless"
+size = [16, 16]
 """
+
+
+def samples(lab, **options):
+    """Of each set in the home and in its snapshots, by split: every sample, and its origin."""
+    found = {}
+    for index in sorted(lab.root.glob("**/sets/*/index.json")):
+        splits = {
+            member.get("split", "train") for member in json.loads(index.read_text())["episodes"]
+        }
+        for split in sorted(splits):
+            dataset = RobotDataset.open(
+                index.parent, split=split, chunk_size=2, episode_ends=True, uint8=True, **options
+            )
+            name = f"{index.parent.relative_to(lab.root)} {split}"
+            found[name] = [_sample(dataset, number) for number in range(dataset.num_frames)]
+    return found
+
+
+def _sample(dataset, number):
+    sample, source = dataset[number], dataset.source(number)
+    content = hashlib.sha256(sample.pop("task").encode())
+    for key in sorted(sample):
+        content.update(key.encode() + sample[key].numpy().tobytes())
+    places = [[path.name, position] for path, position in [source.row, *source.pictures.values()]]
+    return [source.episode_id, source.frame_index, places, content.hexdigest()[:16]]
 
 
 def _fill(lab):
     """Sets, a variant, snapshots, history, a quarantine, an edit, an exclusion and a failure."""
     recordings.everything(lab)
     write_aloha(lab.raw / "hdf5/fold/episode_0.hdf5", steps=4, jpeg=True)
+    write_robomimic(lab.raw / "hdf5/lift/image.hdf5", steps=4, size=(48, 48))
+    SampleDataset(version="v3.0", lengths=[4] * 5, seed=10).write(lab.raw / "lerobot/ada/packed")
+    SampleDataset(storage="image", lengths=[4], seed=20).write(lab.raw / "lerobot/ada/stills")
     variant = "[strips.variants.px8]\ntarget_size = 8\n"
-    lab.configure("version = 1\n" + recordings.SMALL + variant + SETS)
+    lab.configure("version = 1\n" + recordings.SMALL + variant + SO100 + SETS)
     assert lab.cli("build").exit_code == lab.cli("snapshot", "create", "first").exit_code == 0
     recordings.yor(lab, "fold/ep_2", 2, broken=True)
     recordings.yor(lab, "wipe/ep_1", 4, broken=True)
@@ -57,6 +114,7 @@ def _fill(lab):
     chosen = "training_set", "--partition", "blocks", "--with-raw"
     assert lab.cli("snapshot", "create", "whole", *chosen).exit_code == 0
     (lab.root / "rows.json").write_text(json.dumps(catalog_rows(lab)))
+    (lab.root / "samples.json").write_text(json.dumps(samples(lab)))
     shutil.rmtree(lab.home.records / "dagster")
 
 

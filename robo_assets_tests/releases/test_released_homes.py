@@ -17,7 +17,7 @@ from robo_assets.store.unit_calls import UnitCall
 from robo_assets_tests import recordings
 from robo_assets_tests.exports import Exported
 from robo_assets_tests.lab import COMMAND, Lab
-from robo_assets_tests.releases.freeze import catalog_rows
+from robo_assets_tests.releases.freeze import catalog_rows, samples
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 
@@ -127,6 +127,18 @@ def test_its_sets_keep_their_edits_cache_and_exports(with_sets):
     sample = dataset[4]
     assert (dataset.cache.codec, sample["task"]) == ("lossless", "Push.")
     assert read_number(sample["observation.images.image"].permute(1, 2, 0).numpy()) == 5
+
+
+@pytest.mark.filterwarnings("ignore:.*snapshots/whole.* no frame cache")
+@pytest.mark.filterwarnings("error:.*stale or incomplete")
+def test_its_sets_give_the_same_splits_and_samples_from_their_caches(with_sets):
+    frozen = json.loads((with_sets.root / "samples.json").read_text())
+    assert {"out/sets/packed validation", "snapshots/first/sets/towels train"} <= frozen.keys()
+    assert samples(with_sets) == frozen
+    with_sets.configure(with_sets.home.config_file.read_text().replace("weights = ", "# "))
+    built = with_sets.build()
+    assert not any(isinstance(call.job, WriteFrames) for call in built.calls)
+    assert samples(with_sets) == frozen
 
 
 def test_its_snapshot_with_raw_files_needs_no_home(with_sets, tmp_path):

@@ -203,7 +203,7 @@ def test_the_order_of_the_cameras_counts(lab):
     Written(lab, cameras=("front", "top"))
     build(lab, 'cameras = { a = "*", b = "*" }')
     build(lab, 'cameras = { b = "*", a = "*" }')
-    tracks = {track.camera: track.path for track in index(lab).episodes[0].episode.cameras}
+    tracks = {track.name: track.path for track in index(lab).episodes[0].episode.cameras}
     assert "front" in tracks["b"]
 
 
@@ -220,7 +220,7 @@ def test_a_failed_set_says_that_it_still_holds_what_is_excluded(lab):
     ("name", "change", "said"),
     [
         ("episodes.json", b'"format_version":9', "Upgrade robo-assets"),
-        ("index.json", b'"format_version";1', "is damaged"),
+        ("index.json", b'"format_version";2', "is damaged"),
     ],
 )
 def test_an_upstream_file_that_cannot_be_read_is_named(lab, name, change, said):
@@ -228,7 +228,7 @@ def test_an_upstream_file_that_cannot_be_read_is_named(lab, name, change, said):
     build(lab)
     (path,) = lab.out.rglob(name)
     before = path.stat()
-    path.write_bytes(path.read_bytes().replace(b'"format_version":1', change))
+    path.write_bytes(path.read_bytes().replace(b'"format_version":2', change))
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     more = "trim_idle = true" if name == "episodes.json" else ""
     lab.configure(f'[sets.s]\nexport = ["lerobot_v3"]\n{more}')

@@ -9,7 +9,8 @@ from typing import Any
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.plan import JobResult
-from robo_assets.episodes.record import MAX_PNG_PIXELS, PictureFormat, episode_facts
+from robo_assets.episodes.readers.png import MAX_PNG_PIXELS
+from robo_assets.episodes.record import PictureFormat, episode_facts
 from robo_assets.formats.png.chunks import Header, read_header
 
 _ROUNDED_SHAPE = 0.02  # 854 x 480 and 1280 x 720 are one shape
@@ -29,7 +30,8 @@ class ExtractClips:
         import numpy as np
 
         from robo_assets.episodes.quality.frames import CameraMonitor
-        from robo_assets.episodes.reader import EpisodeReader, eight_bits
+        from robo_assets.episodes.reader import EpisodeReader
+        from robo_assets.episodes.readers.base import eight_bits
         from robo_assets.formats.pt.tensors import write_pt
         from robo_assets.outputs.clips.resizing import resize_into
         from robo_assets.sources.png.episode import png_episode
@@ -39,6 +41,7 @@ class ExtractClips:
         headers = [read_header(path, max_pixels=MAX_PNG_PIXELS) for path in paths]
         _require_one_shape(paths, headers)
         episode, reader = png_episode(self.episode, self.frames), EpisodeReader()
+        [camera] = episode.cameras
         monitor = CameraMonitor(self.episode)
         clip = np.empty((3, self.num_frames, self.size, self.size), np.float32)
         decoded_until = 0
@@ -48,7 +51,7 @@ class ExtractClips:
                 planes[:shared] = planes[self.num_frames - shared :]
             decoded_until = start + self.num_frames
             for position in range(start + shared, decoded_until):
-                rgb = reader.pixels(episode.cameras[0], position)
+                rgb = reader.of(camera).pixels(camera, position)
                 monitor.see(eight_bits(rgb), position)
                 resize_into(rgb, clip[:, position - start])
             write_pt(folder / str(number), clip[None])

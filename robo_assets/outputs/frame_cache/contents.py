@@ -11,8 +11,9 @@ from robo_assets.core.errors import TransientError
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.recipe import Scope
 from robo_assets.episodes.lerobot_records import lerobot_signals
-from robo_assets.episodes.record import Episode, Track
+from robo_assets.episodes.record import Episode
 from robo_assets.episodes.set_index import Member, read_set
+from robo_assets.episodes.stream import Stream
 from robo_assets.formats.so100_index import CAMERAS, INDEX_FILE, Index
 from robo_assets.sets.reading import Files, signals_only
 from robo_assets.settings.so100_cameras import short_name
@@ -25,7 +26,7 @@ from robo_assets.store import manifests
 class SetContents:
     ids: Sequence[str]
     rows: Sequence[Member]  # of each episode: the signals and the steps that the loader reads
-    tracks: Sequence[Sequence[Track]]  # of each episode, whole
+    tracks: Sequence[Sequence[Stream]]  # of each episode, whole
     steps: Sequence[Sequence[int]]  # those of each episode's tracks that the set shows
     sizes: list[tuple[int, int]]
     files: Files
@@ -60,14 +61,14 @@ def of_so100_set(scope: Scope[Any], built: Manifest) -> SetContents:
             cause = f"{episode_id} has changed since this index was built."
             raise TransientError("changed_since_check", path, cause, "Run `robo-assets build`.")
         signals = lerobot_signals(paths[listed.data_file], listed.first_row, dataset.columns)
-        episode = Episode(num_steps=listed.num_frames, signals=signals)
+        episode = Episode(num_steps=listed.num_frames, streams=list(signals.values()))
         rows.append(Member(episode, listed.dataset, listed.num_frames))
-        tracks.append([replace(by_name[theirs], camera=ours) for ours, theirs in chosen.items()])
+        tracks.append([replace(by_name[theirs], name=ours) for ours, theirs in chosen.items()])
     steps = [range(e.first_step, e.first_step + e.num_frames) for e in index.episodes]
     return SetContents(ids, rows, tracks, steps, [(index.height, index.width)] * 2, files)
 
 
-def _checked_tracks(scope: Scope[Any], ids: set[str], files: Files) -> dict[str, dict[str, Track]]:
+def _checked_tracks(scope: Scope[Any], ids: set[str], files: Files) -> dict[str, dict[str, Stream]]:
     """By episode and camera: those that were checked in the very files that the index names."""
     tracks = {}
     for table in manifests.all_current(scope.home, So100Episodes.asset):
@@ -76,5 +77,5 @@ def _checked_tracks(scope: Scope[Any], ids: set[str], files: Files) -> dict[str,
             known = table.input_files(scope.home)
             for episode_id, episode in checked_episodes(scope.home, table, rows).items():
                 same = (one for one in episode.cameras if files.get(one.path) == known[one.path])
-                tracks[episode_id] = {track.camera: track for track in same}
+                tracks[episode_id] = {track.name: track for track in same}
     return tracks

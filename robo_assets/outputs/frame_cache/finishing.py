@@ -23,6 +23,7 @@ from robo_assets.episodes.cache_index import (
     frames_content,
     rows_content,
 )
+from robo_assets.episodes.reader import rows_of
 from robo_assets.episodes.set_index import Member, camera_key, feature_key
 from robo_assets.outputs.frame_cache.contents import SetContents
 from robo_assets.outputs.frame_cache.jobs import RECORDS, CachedTrack, WriteFrames, WriteRows
@@ -67,7 +68,7 @@ def finish_cache(
     for owner, (job, outcome) in zip(owners, filmed, strict=True):
         episode_id, track, first = contents.ids[owner], job.track, job.positions.start
         paths[file := job.key + FRAMES_SUFFIX], count = outcome.files[RECORDS], len(job.positions)
-        lineage[file] += [Frames(camera_key(track.camera), 0, count, episode_id, track.path, first)]
+        lineage[file] += [Frames(camera_key(track.name), 0, count, episode_id, track.path, first)]
         content = frames_content(track, job.size, hash_of)
         places[owner].append(Place.sealed(job.key, first, count, content))
         written = msgspec.convert(outcome.data, CachedTrack)
@@ -96,8 +97,9 @@ def finish_cache(
 def _row_lineage(episode_id: str, member: Member, start: int) -> Iterator[Frames]:
     steps = member.source_steps
     for name, signal in member.episode.signals.items():
-        first, last = signal.row(steps[0]), signal.row(steps[-1])
-        listed = None if last - first + 1 == len(steps) else list(map(signal.row, steps))
+        first, last = rows_of(signal, [steps[0], steps[-1]])
+        is_consecutive = signal.positions is None and last - first + 1 == len(steps)
+        listed = None if is_consecutive else rows_of(signal, steps)
         yield Frames(feature_key(name), start, len(steps), episode_id, signal.path, first, listed)
 
 

@@ -10,10 +10,11 @@ import numpy as np
 from msgspec import Struct
 
 from robo_assets.core.plan import JobResult
-from robo_assets.episodes.letterbox import FrameSource, letterbox
+from robo_assets.episodes.letterbox import letterbox
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import Track
+from robo_assets.episodes.readers.base import Reader
 from robo_assets.episodes.set_index import Member
+from robo_assets.episodes.stream import Stream
 from robo_assets.formats.cache.codecs import decode_picture, encode_picture, encode_rows
 from robo_assets.formats.cache.records import write_records
 from robo_assets.formats.video.colours import RgbConverter
@@ -32,7 +33,7 @@ class CachedTrack(Struct, omit_defaults=True):
 @dataclass(frozen=True)
 class WriteFrames:
     key: str
-    track: Track
+    track: Stream
     positions: range
     size: tuple[int, int]
     codec: str
@@ -41,13 +42,13 @@ class WriteFrames:
     def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
         written = CachedTrack()
         with verifying_unchanged([self.track.path], self.files), closing(EpisodeReader()) as reader:
-            records = self._records(FrameSource(reader.videos, reader), written)
+            records = self._records(reader.of(self.track), written)
             write_records(folder / RECORDS, self.key, len(self.positions), records)
         return JobResult(written)
 
-    def _records(self, source: FrameSource, written: CachedTrack) -> Iterator[bytes]:
+    def _records(self, reader: Reader, written: CachedTrack) -> Iterator[bytes]:
         picture, converter = np.empty((*self.size, 3), np.uint8), RgbConverter()
-        for number, frame in enumerate(source.frames(self.track, self.positions)):
+        for number, frame in enumerate(reader.frames(self.track, self.positions)):
             if frame is None:
                 written.undecodable.append(number)
                 yield b""

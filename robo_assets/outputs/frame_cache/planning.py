@@ -15,8 +15,8 @@ from robo_assets.core.names import partition_key
 from robo_assets.core.plan import Plan, Result, Unit
 from robo_assets.core.recipe import Recipe, Request, Scope
 from robo_assets.episodes.cache_index import FORMAT_VERSION
-from robo_assets.episodes.record import Track
 from robo_assets.episodes.set_index import Member
+from robo_assets.episodes.stream import Stream
 from robo_assets.outputs.frame_cache.contents import SetContents
 from robo_assets.outputs.frame_cache.finishing import finish_cache
 from robo_assets.outputs.frame_cache.jobs import WriteFrames, WriteRows
@@ -60,7 +60,7 @@ def _row_unit(group: Sequence[Member], all_files: Files) -> Unit:
     return Unit(key, Path(next(iter(files))), job, output_bytes=values * _ROW_BYTES_PER_SIGNAL)
 
 
-def _frame_unit(track: Track, size: tuple[int, int], codec: str, files: Files) -> Unit:
+def _frame_unit(track: Stream, size: tuple[int, int], codec: str, files: Files) -> Unit:
     """All of the track, whatever the set keeps of it, so that no edit changes the key."""
     shown = track.positions or (track.first, track.first + (track.count or 0) - 1)
     positions = range(min(shown), max(shown) + 1)

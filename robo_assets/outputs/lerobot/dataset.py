@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from robo_assets.core.manifest import Frames, Origin
 from robo_assets.core.plan import Output
+from robo_assets.episodes.reader import rows_of
 from robo_assets.episodes.set_index import Member, SetIndex, camera_key, feature_key
 from robo_assets.formats.lerobot.info import INFO_FILE, SOURCE_EPISODE, SOURCE_STEP
 from robo_assets.outputs.lerobot import card, metadata
@@ -135,14 +136,14 @@ class _Dataset:
         self.listed.append(ListedEpisode(member, *entry))
 
         for track, stored in zip(member.episode.cameras, episode.videos, strict=True):
-            key, positions = camera_key(track.camera), map(track.position, member.source_steps)
+            key, positions = camera_key(track.name), map(track.position, member.source_steps)
             shown = _frames(key, stored.video.first_shown, member, track.path, positions)
             self._footage[layout.file(layout.video_path, files[key], key), stored.path].append(
                 shown
             )
         for name in (name for name in self.index.features if name in member.episode.signals):
             signal = member.episode.signals[name]
-            rows = map(signal.row, member.source_steps)
+            rows = rows_of(signal, member.source_steps)
             self._frames.append(_frames(feature_key(name), self._rows, member, signal.path, rows))
         self._tables.append(as_table(columns))
         self._rows, self._bytes = self._rows + len(steps), self._bytes + self._tables[-1].nbytes

@@ -18,8 +18,9 @@ from robo_assets.core.names import counted
 from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
 from robo_assets.core.recipe import Request
 from robo_assets.core.regular_files import read_regular
-from robo_assets.episodes.record import TIMESTAMP, Track, VideoTrack
+from robo_assets.episodes.record import TIMESTAMP
 from robo_assets.episodes.set_index import Member, SetIndex, read_set
+from robo_assets.episodes.stream import Stream
 from robo_assets.formats.so100_index import STATS_FILE
 from robo_assets.formats.video.format import VideoFormat
 from robo_assets.outputs.lerobot import refusals
@@ -28,7 +29,7 @@ from robo_assets.outputs.lerobot.dataset import ExportedEpisode, place_videos, w
 from robo_assets.outputs.lerobot.metadata import LAYOUTS
 from robo_assets.outputs.lerobot.packing import MOST_BYTES, StoredVideo
 from robo_assets.outputs.lerobot.rows import ROWS, WriteRows, read_episodes
-from robo_assets.outputs.lerobot.video_formats import camera_formats
+from robo_assets.outputs.lerobot.video_formats import camera_formats, is_video_of_size
 from robo_assets.outputs.lerobot.videos import VIDEO, ExportedVideo, Target, WriteVideo
 from robo_assets.sets.reading import content_key, signals_only, track_content, unit_groups
 from robo_assets.sets.slow_reads import SLOW_KEYFRAME_INTERVAL
@@ -69,7 +70,7 @@ def plan_export(
     formats = camera_formats(index, settings.codec, _settled_formats(request.previous, index))
     video_units = [
         _video_unit(
-            member, track, index, _target(settings, index, track, version, formats[track.camera])
+            member, track, index, _target(settings, index, track, version, formats[track.name])
         )
         for member in index.episodes
         for track in member.episode.cameras
@@ -153,10 +154,10 @@ def _row_unit(group: Sequence[Member], index: SetIndex, dtypes: dict[str, str]) 
 
 
 def _target(
-    settings: SetSettings, index: SetIndex, track: Track, version: str, video_format: VideoFormat
+    settings: SetSettings, index: SetIndex, track: Stream, version: str, video_format: VideoFormat
 ) -> Target:
-    size = index.cameras[track.camera]
-    may_be_cut = isinstance(track, VideoTrack) and (track.height, track.width) == size
+    size = index.cameras[track.name]
+    may_be_cut = is_video_of_size(track, size)
     return Target(
         size=size,
         fps=index.fps,
@@ -183,15 +184,12 @@ def _packing_bytes(units: Sequence[Unit], previous: Manifest | None, cameras: in
     return new + min(kept, cameras * MOST_BYTES)
 
 
-def _video_unit(member: Member, track: Track, index: SetIndex, target: Target) -> Unit:
+def _video_unit(member: Member, track: Stream, index: SetIndex, target: Target) -> Unit:
     size, file_hash = index.files[track.path]
     content, origin = track_content(track, file_hash)
     positions = [track.position(step) - origin for step in member.source_steps]
-    own = track.own_frames if isinstance(track, VideoTrack) else None
     pixels = target.size[0] * target.size[1]
-    is_copy = (
-        isinstance(track, VideoTrack) and not own and (track.height, track.width) == target.size
-    )
+    is_copy = is_video_of_size(track, target.size) and not track.own_frames
     return Unit(
         key=digest("video", _VERSION, content, positions, target),
         base=Path(track.path),

@@ -66,13 +66,12 @@ class _Export(Recipe[SetsSettings]):
         self, scope: Scope[SetsSettings], manifest: Manifest
     ) -> "Sequence[NDArray[np.uint8]]":
         from robo_assets.episodes.reader import first_pictures
-        from robo_assets.episodes.record import Episode, VideoTrack
+        from robo_assets.episodes.readers.video_file import whole_video
+        from robo_assets.episodes.record import Episode
 
         paths = [output.file.path for output in manifest.files if output.file.path.endswith(".mp4")]
-        tracks = [
-            VideoTrack(camera="", path=str(scope.home.absolute(p))) for p in paths[:_PICTURES]
-        ]
-        return first_pictures([Episode(cameras=[track]) for track in tracks])
+        videos = [whole_video(scope.home.absolute(path)) for path in paths[:_PICTURES]]
+        return first_pictures([Episode(streams=[video]) for video in videos])
 
 
 class LeRobotV3(_Export):

@@ -11,9 +11,10 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from robo_assets.core.plan import JobResult
-from robo_assets.episodes.record import TIMESTAMP
+from robo_assets.episodes.record import ACTION, TIMESTAMP
 from robo_assets.episodes.rewards import TRUNCATED, truncated_column
 from robo_assets.episodes.set_index import Member, feature_key
+from robo_assets.episodes.stream import Stamped
 from robo_assets.formats.parquet import side_by_side
 from robo_assets.sets.reading import Files, member_signals
 
@@ -43,8 +44,10 @@ class WriteRows:
             tables.append(as_table(typed))
             even = np.arange(member.num_steps) / self.fps
             seconds = values.get(TIMESTAMP, even).ravel()
-            if member.episode.seconds:
-                seconds = np.asarray(member.episode.seconds)[member.source_steps]
+            action = member.episode.signals[ACTION]
+            if isinstance(action.clock, Stamped):
+                positions = [action.position(step) for step in member.source_steps]
+                seconds = np.asarray(action.clock.seconds)[positions]
             distances.append(float(np.abs(seconds - seconds[0] - even).max()))
         write_tables(folder / ROWS, tables)
         return JobResult(distances)

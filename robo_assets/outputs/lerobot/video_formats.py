@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-from robo_assets.episodes.record import Track, VideoTrack
 from robo_assets.episodes.set_index import Member, SetIndex
+from robo_assets.episodes.stream import Stream
 from robo_assets.formats.video.format import VideoFormat
 
 _READABLE_CODECS = ("h264", "hevc", "av1")  # by lerobot
@@ -31,12 +31,17 @@ def camera_formats(
     return formats
 
 
-def _keepable_format(member: Member, track: Track, size: tuple[int, int]) -> VideoFormat | None:
-    if not isinstance(track, VideoTrack) or (track.height, track.width) != size:
+def _keepable_format(member: Member, track: Stream, size: tuple[int, int]) -> VideoFormat | None:
+    if not is_video_of_size(track, size):
         return None
     is_plain = track.positions is None and member.steps is None
     positions = () if is_plain else [track.position(step) for step in member.source_steps]
-    return track.format if are_consecutive(positions) else None
+    return track.video_format if are_consecutive(positions) else None
+
+
+def is_video_of_size(camera: Stream, size: tuple[int, int]) -> bool:
+    """Only then may its frames be kept without encoding them again."""
+    return camera.video_format is not None and camera.size == size
 
 
 def are_consecutive(positions: Sequence[int]) -> bool:

@@ -16,8 +16,10 @@ from numpy.typing import NDArray
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
 from robo_assets.core.plan import JobResult
-from robo_assets.episodes.reader import EpisodeReader, Picture
-from robo_assets.episodes.record import Track, VideoTrack
+from robo_assets.episodes.reader import EpisodeReader
+from robo_assets.episodes.readers.base import Picture
+from robo_assets.episodes.readers.video_file import whole_video
+from robo_assets.episodes.stream import Regular, Stream
 from robo_assets.formats.video.encoding import SMALLEST_SIDE, Encoding, encode_video
 from robo_assets.formats.video.format import VideoFormat
 from robo_assets.formats.video.probing import VideoInfo, probe
@@ -73,7 +75,7 @@ class ExportedVideo(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class WriteVideo:
-    track: Track
+    track: Stream
     steps: Sequence[int]
     target: Target
     files: Files
@@ -119,9 +121,9 @@ class WriteVideo:
     def _cut(self, positions: Sequence[int]) -> Cut | str:
         """Or else what forces an encoding."""
         track, target = self.track, self.target
-        if not isinstance(track, VideoTrack):
+        if track.video_format is None:
             return "source"
-        if (track.height, track.width) != target.size:
+        if track.size != target.size:
             return "size"
         if not are_consecutive(positions):
             return "rate"
@@ -171,11 +173,10 @@ def _probe_once(path: str, content_hash: str) -> VideoInfo:
 
 
 def _pictures(
-    reader: EpisodeReader, track: Track, positions: Sequence[int], findings: list[Finding]
+    reader: EpisodeReader, track: Stream, positions: Sequence[int], findings: list[Finding]
 ) -> Iterator[Picture]:
     """One pass from the start is quickest, but for an episode deep in a packed video."""
-    is_packed = isinstance(track, VideoTrack) and track.own_frames
-    if is_packed or list(positions) != sorted(positions):
+    if track.own_frames or list(positions) != sorted(positions):
         yield from (reader.picture(track, position) for position in positions)
         return
     distinct = reader.pictures(track, positions, findings)
@@ -212,7 +213,7 @@ def _colours(path: Path, video: VideoInfo, shown: range) -> tuple[dict[str, list
     keyframes = [at for at in video.keyframes.tolist() if at in shown] or [shown.start]
     keyframes = keyframes[:: -(-len(keyframes) // _SAMPLED_FRAMES)]
     step = max(1, min(video.height, video.width) // _SAMPLED_SIDE)
-    track = VideoTrack(camera="", path=str(path), clock=(0, 1 / (video.fps or 1)))
+    track = whole_video(path, Regular(0, 1 / (video.fps or 1)))
     with closing(EpisodeReader()) as reader:
         sampled = [reader.picture(track, at)[::step, ::step] for at in keyframes]
     pixels = np.concatenate([picture.reshape(-1, 3) for picture in sampled]) / 255

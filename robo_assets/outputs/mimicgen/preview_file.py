@@ -8,9 +8,12 @@ import numpy as np
 
 from robo_assets.core.advice import under
 from robo_assets.core.errors import BadInput, did_you_mean
-from robo_assets.episodes.reader import EpisodeReader, Picture
-from robo_assets.episodes.record import Episode, PictureFormat, ReplayTrack, Track
-from robo_assets.episodes.replay.demo import read_demo
+from robo_assets.episodes.reader import EpisodeReader
+from robo_assets.episodes.readers.base import Picture
+from robo_assets.episodes.readers.replay.demo import read_demo
+from robo_assets.episodes.readers.replay.options import ReplayCamera, rendered_camera
+from robo_assets.episodes.record import Episode, PictureFormat
+from robo_assets.episodes.stream import Stream
 from robo_assets.formats.video.encoding import Encoding, encode_video
 from robo_assets.outputs.mimicgen.preview_records import Preview, PreviewRequest
 from robo_assets.sources.mimicgen.episode import read_episode
@@ -24,7 +27,7 @@ _OVERVIEWS = ("agentview", "robot0_agentview_center", "robot0_agentview_left", "
 def write_preview(path: Path, request: PreviewRequest) -> Preview:
     episode = read_episode(request.path, request.demo)
     tracks = _tracks(episode, request)
-    is_replayed = any(isinstance(track, ReplayTrack) for track in tracks.values())
+    is_replayed = any(track.is_rendered for track in tracks.values())
     stride = request.stride or (_REPLAY_STRIDE if is_replayed else 1)
     num_steps = min(track.count or 0 for track in tracks.values())
     steps = range(0, num_steps, stride)
@@ -40,12 +43,12 @@ def write_preview(path: Path, request: PreviewRequest) -> Preview:
     return Preview(list(tracks), num_steps, stride, is_replayed)
 
 
-def _tracks(episode: Episode, request: PreviewRequest) -> dict[str, Track]:
+def _tracks(episode: Episode, request: PreviewRequest) -> dict[str, Stream]:
     """By camera: the demo's own pictures where it has them, else a replay."""
     own = {
-        track.camera.removesuffix("_image"): track
+        track.name.removesuffix("_image"): track
         for track in episode.cameras
-        if not isinstance(track, ReplayTrack)
+        if not track.is_rendered
     }
     names = [name.removesuffix("_image") for name in request.cameras] or list(own)
     if names and own.keys() >= set(names):
@@ -60,20 +63,12 @@ def _tracks(episode: Episode, request: PreviewRequest) -> dict[str, Track]:
     overviews = [name for name in (*_OVERVIEWS, *demo.cameras) if name in demo.cameras]
     names = names or overviews[:1]
     _require_cameras(request, names, list({*own, *demo.cameras}))
-    return {
-        name: own.get(name)
-        or ReplayTrack(
-            camera=name,
-            path=demo.path,
-            count=len(demo.states),
-            height=request.size,
-            width=request.size,
-            demo=f"data/{request.demo}",
-            model_camera=name,
-            asset_folders=request.asset_folders,
-        )
-        for name in names
-    }
+
+    def rendered(name: str) -> Stream:
+        camera = ReplayCamera(f"data/{request.demo}", name, request.asset_folders)
+        return rendered_camera(demo.path, camera, (request.size, request.size), len(demo.states))
+
+    return {name: own.get(name) or rendered(name) for name in names}
 
 
 def _require_cameras(request: PreviewRequest, names: list[str], known: list[str]) -> None:

@@ -11,6 +11,7 @@ from robo_assets.core.findings import warning
 from robo_assets.core.manifest import Frames, Manifest
 from robo_assets.core.plan import Outcome, Output, Plan, Result, SharedStep, Unit
 from robo_assets.core.recipe import Recipe, Request, Upstream
+from robo_assets.episodes.readers.video_file import whole_video
 from robo_assets.outputs.mimicgen.jobs import PREVIEW, ConfirmRun, WritePreview, reads
 from robo_assets.outputs.mimicgen.order import episode_names
 from robo_assets.outputs.mimicgen.preview_records import Preview, PreviewRequest
@@ -98,7 +99,7 @@ class Previews(Recipe[MimicGenSettings]):
 
     def pictures(self, scope: MimicGenScope, manifest: Manifest) -> "Sequence[NDArray[np.uint8]]":
         from robo_assets.episodes.reader import first_pictures
-        from robo_assets.episodes.record import Episode, VideoTrack
+        from robo_assets.episodes.record import Episode
 
         paths = [str(scope.home.absolute(output.file.path)) for output in manifest.files[:6]]
-        return first_pictures([Episode(cameras=[VideoTrack(camera="", path=p)]) for p in paths])
+        return first_pictures([Episode(streams=[whole_video(path)]) for path in paths])

@@ -7,12 +7,16 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import astuple
+
 from robo_assets.core.errors import BadInput, did_you_mean
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.plan import Plan, Result
 from robo_assets.core.recipe import Request
-from robo_assets.episodes.record import ACTION, STATE, ParquetSignal, Track, VideoTrack
+from robo_assets.episodes.readers.parquet import ParquetColumns
+from robo_assets.episodes.record import ACTION, STATE
 from robo_assets.episodes.set_index import Member
+from robo_assets.episodes.stream import Regular, Stream
 from robo_assets.formats import so100_index
 from robo_assets.formats.so100_index import (
     CAMERAS,
@@ -169,8 +173,9 @@ class _Preset:
                 IndexedFile(path.removeprefix(below), *raw[path], clock), len(files)
             )
 
-        def footage(track: Track, steps: Sequence[int]) -> Footage:
-            file = file_number(track.path, track.clock if isinstance(track, VideoTrack) else None)
+        def footage(track: Stream, steps: Sequence[int]) -> Footage:
+            clock = astuple(track.clock) if isinstance(track.clock, Regular) else None
+            file = file_number(track.path, clock)
             first = track.position(steps[0]) if steps[0] else track.first
             positions = list(track.positions[steps[0] : steps[-1] + 1]) if track.positions else None
             consecutive = positions == list(range(first, first + len(steps))) if positions else True
@@ -191,7 +196,7 @@ class _Preset:
                     num_frames=member.num_steps,
                     split=member.split,
                     data_file=file_number(episode.signals[ACTION].path, None),
-                    first_row=episode.signals[ACTION].row(member.first_step),
+                    first_row=episode.signals[ACTION].position(member.first_step),
                     footage=tuple(footage(track, member.source_steps) for track in episode.cameras),
                     first_step=member.first_step,
                     task_changes=tuple((step, tasks[text]) for step, text in changes),
@@ -220,8 +225,8 @@ class _Preset:
 
     def _dataset(self, candidate: Candidate) -> IndexedDataset:
         features = {short_name(key): key for key in candidate.table.memory["camera_features"]}
-        state, action = (candidate.episode.signals[name] for name in (STATE, ACTION))
-        assert isinstance(state, ParquetSignal) and isinstance(action, ParquetSignal)
+        signals = candidate.episode.signals
+        state, action = (signals[name].options(ParquetColumns) for name in (STATE, ACTION))
         columns = Columns(tuple(state.columns), tuple(action.columns))
         return IndexedDataset(
             id=self._request.scope.episode_id(candidate.dataset),

@@ -3,7 +3,8 @@
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.recipe import Scope
 from robo_assets.episodes.lerobot_records import indexed_track
-from robo_assets.episodes.reader import Picture, evenly_spread, first_pictures
+from robo_assets.episodes.reader import evenly_spread, first_pictures
+from robo_assets.episodes.readers.base import Picture
 from robo_assets.episodes.record import Episode
 from robo_assets.formats.so100_index import INDEX_FILE, Index
 from robo_assets.settings.so100 import So100Settings
@@ -21,5 +22,5 @@ def set_pictures(scope: Scope[So100Settings], manifest: Manifest) -> list[Pictur
             indexed_track(episode, camera, str(scope.raw / file.path), file, index.datasets)
             for camera, file in enumerate(files)
         ]
-        episodes.append(Episode(cameras=tracks))
+        episodes.append(Episode(streams=tracks))
     return first_pictures(episodes)

@@ -2,26 +2,20 @@
 
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow, Manifest
-from robo_assets.episodes.record import (
-    ACTION,
-    Episode,
-    PictureFormat,
-    PtSignal,
-    ShardTrack,
-    Signal,
-    episode_facts,
-)
+from robo_assets.episodes.readers.pt import PtShards, PtTensor
+from robo_assets.episodes.record import ACTION, Episode, PictureFormat, episode_facts
+from robo_assets.episodes.stream import Locator, Stream, camera_stream
 from robo_assets.outputs.strips.cutting import FRAME_SIDE
 from robo_assets.outputs.strips.shards import SHARD_KEY
 
 
-def _track(path: str, pieces: list[tuple[str, int, int]]) -> ShardTrack:
+def _track(path: str, pieces: list[tuple[str, int, int]]) -> Stream:
     count = sum(rows for _, _, rows in pieces)
-    return ShardTrack(camera="image", path=path, count=count, key=SHARD_KEY, pieces=pieces)
+    return camera_stream("image", Locator.of(path, PtShards(SHARD_KEY, pieces)), count=count)
 
 
 STRIP_FACTS = episode_facts(
-    Episode(cameras=[_track("", [])]), PictureFormat(FRAME_SIDE, FRAME_SIDE, "png")
+    Episode(streams=[_track("", [])]), PictureFormat(FRAME_SIDE, FRAME_SIDE, "png")
 )
 
 
@@ -38,9 +32,8 @@ def read_episode(home: Home, row: EpisodeRow, manifest: Manifest | None) -> Epis
                 first_row += frames.count
     path = home.absolute(row.path)
     track, labels = _track(str(path), pieces), path.with_name(f"{row.task}.pt")
-    signals: dict[str, Signal] = {}
+    signals = []
     if pieces and labels.exists():
-        signals[ACTION] = PtSignal(
-            path=str(labels), first_row=first_row, dtype="float64", key="action"
-        )
-    return Episode(num_steps=track.count, signals=signals, cameras=[track])
+        data = Locator.of(labels, PtTensor("action"))
+        signals.append(Stream(name=ACTION, data=data, dtype="float64", first=first_row))
+    return Episode(num_steps=track.count, streams=[*signals, track])

@@ -15,8 +15,8 @@ from robo_assets.episodes.quality.frames import CameraMonitor
 from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import check_actions, check_clock
 from robo_assets.episodes.reader import EpisodeReader
+from robo_assets.episodes.readers.csv import CsvColumns, fill_columns
 from robo_assets.episodes.record import ACTION, episode_facts
-from robo_assets.episodes.signal_reading import fill_columns
 from robo_assets.formats.pt.tensors import PtWriter, TensorSpec, write_pt
 from robo_assets.formats.video.colours import LIBRARY
 from robo_assets.outputs.yor_patch.layout import UNIT_OBSERVATIONS, UNIT_STEPS, CameraReport
@@ -84,7 +84,7 @@ def assemble_episode(
         *(camera.quality for camera in cameras),
     )
     # The catalog describes the recording, whatever the stride.
-    recording = yor_episode(ticks, replace(signal, stride=1), tracks)
+    recording = yor_episode(ticks, signal.with_options(CsvColumns, stride=1), tracks)
     facts = episode_facts(recording, cameras[0].picture) | quality.facts
     libraries = sorted({camera.library for camera in cameras if camera.library})
     data = {"length": len(actions), "ticks": ticks.rows, "facts": facts, "libraries": libraries}

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from robo_assets.episodes.quality.result import QualityResult
-from robo_assets.episodes.record import PictureFormat, VideoTrack
+from robo_assets.episodes.record import PictureFormat
+from robo_assets.episodes.stream import Stream
 
 OBSERVATIONS_GLOB = "obses/episode_*.pth"
 
@@ -19,7 +20,7 @@ def observations_name(position: int) -> str:
 class CameraReport(NamedTuple):
     """What a camera's job hands to its episode's, beside the file of its pictures."""
 
-    track: VideoTrack
+    track: Stream
     picture: PictureFormat
     quality: QualityResult
     library: str | None  # that decoded it, where another may give other pixels

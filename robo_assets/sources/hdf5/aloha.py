@@ -10,8 +10,9 @@ from robo_assets.core.advice import under
 from robo_assets.core.errors import BadInput
 from robo_assets.core.limits import RATES, is_rate
 from robo_assets.episodes.hdf5_records import Hdf5Episode, Steps, named
-from robo_assets.episodes.record import ACTION, STATE, Episode, Signal
+from robo_assets.episodes.record import ACTION, STATE, Episode
 from robo_assets.episodes.robomimic_records import GIVE_FPS
+from robo_assets.episodes.stream import Stream
 from robo_assets.formats import hdf5
 from robo_assets.settings.hdf5 import FileSettings
 
@@ -36,14 +37,14 @@ def aloha_episode(path: Path, file: hdf5.Node, settings: FileSettings) -> Hdf5Ep
         *steps.members(""),
         *(f"observations/{key}" for key in steps.members("observations")),
     }
-    action = replace(steps.signal(["action"]), parts={}, control="absolute")
-    signals: dict[str, Signal] = {ACTION: named(action, _PARTS)}
+    action = replace(steps.signal(ACTION, ["action"]), parts={}, control="absolute")
+    signals: dict[str, Stream] = {ACTION: named(action, _PARTS)}
     if settings.state:
-        signals[STATE] = steps.signal(settings.state, "Correct `state` in the config.")
+        signals[STATE] = steps.signal(STATE, settings.state, "Correct `state` in the config.")
     elif settings.state is None:
         remedy = "Write the file again, or name its state's datasets with `state` "
         remedy += under('hdf5.files."GLOB"') + "."
-        signals[STATE] = named(steps.signal([_QPOS], remedy), _PARTS)
+        signals[STATE] = named(steps.signal(STATE, [_QPOS], remedy), _PARTS)
     usual = {column: name for column, name in _COLUMNS.items() if name in present}
     signals |= steps.columns(usual if settings.columns is None else settings.columns)
     tracks = steps.tracks(
@@ -57,8 +58,7 @@ def aloha_episode(path: Path, file: hdf5.Node, settings: FileSettings) -> Hdf5Ep
         robot_type="mobile_aloha" if "base_action" in present else "aloha",
         fps=stated or FPS,
         num_steps=steps.count,
-        signals=signals,
-        cameras=tracks,
+        streams=[*signals.values(), *tracks],
         broken_cameras=steps.broken_cameras,
         unread_columns=steps.unread,
     )

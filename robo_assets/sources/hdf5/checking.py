@@ -19,7 +19,8 @@ from robo_assets.episodes.grippers import as_deltas
 from robo_assets.episodes.hdf5_records import Hdf5Episode, arrays_hash, without_column
 from robo_assets.episodes.hdf5_written import WrittenRows
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import ACTION, STATE, Episode, Hdf5Track, ReplayTrack
+from robo_assets.episodes.readers.replay.options import ReplayCamera
+from robo_assets.episodes.record import ACTION, STATE, Episode
 from robo_assets.episodes.robomimic_records import DemoFile
 from robo_assets.episodes.stored_table import Checked
 from robo_assets.formats import hdf5
@@ -122,16 +123,15 @@ def _checked(
         action = as_deltas(action)
     elif settings.control:
         action = replace(action, control=settings.control, absolute_parts=())
-    episode = replace(
-        episode, fps=settings.fps or episode.fps, signals=episode.signals | {ACTION: action}
-    )
+    episode = episode.with_signals((episode.signals | {ACTION: action}).values())
+    episode = replace(episode, fps=settings.fps or episode.fps)
     written = WrittenRows(
         path, file, episode, _UNWRITTEN, _IF_RECORDED, bool(settings.zeros_recorded)
     )
     episode = _with_readable_columns(reader, written, episode, findings)
-    replayed = [track for track in episode.cameras if isinstance(track, ReplayTrack)]
+    replayed = [track for track in episode.cameras if track.is_rendered]
     if replayed:
-        written.require_states(f"{replayed[0].demo}/states")
+        written.require_states(f"{replayed[0].options(ReplayCamera).demo}/states")
     episode, quality = check_episode(
         reader, _with_written_cameras(written, episode, findings), simulated=described.simulated
     )
@@ -141,7 +141,7 @@ def _checked(
         "assumed": sorted(described.assumed),
         "trajectory_hash": trajectory,
     }
-    episode = replace(episode, cameras=replayed or episode.cameras)
+    episode = episode.with_cameras(replayed or episode.cameras)
     return Checked(episode, facts, findings + quality.findings)
 
 
@@ -167,7 +167,7 @@ def _with_readable_columns(
             findings.append(without_column(name, failure.finding))
             unread.append(name)
             del signals[name]
-    return replace(episode, signals=signals, unread_columns=unread)
+    return replace(episode.with_signals(signals.values()), unread_columns=unread)
 
 
 def _with_written_cameras(
@@ -175,12 +175,12 @@ def _with_written_cameras(
 ) -> Episode:
     """Without replayed ones, too."""
     tracks, broken = [], dict(episode.broken_cameras)
-    for track in (track for track in episode.cameras if isinstance(track, Hdf5Track)):
+    for track in (track for track in episode.cameras if not track.is_rendered):
         try:
             with hdf5.decoding(track.path):
                 written.require_track(track)
             tracks.append(track)
         except BadInput as failure:
-            broken[track.camera] = failure.finding.cause
-            findings.append(replace(failure.finding, camera=track.camera))
-    return replace(episode, cameras=tracks, broken_cameras=broken)
+            broken[track.name] = failure.finding.cause
+            findings.append(replace(failure.finding, camera=track.name))
+    return replace(episode.with_cameras(tracks), broken_cameras=broken)

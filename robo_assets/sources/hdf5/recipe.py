@@ -26,7 +26,7 @@ Hdf5Scope = Scope[Hdf5Settings]
 class Hdf5Episodes(StoredTable[Hdf5Settings]):
     asset = "hdf5_episodes"
     description = "Each episode of a folder's robomimic, LIBERO, RoboCasa or ALOHA files, checked."
-    version = 3
+    version = 4
     partitioned_by = "folder"
     uses = ("asset_folders",)
 

@@ -11,18 +11,13 @@ from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.episodes.lerobot_records import lerobot_signals, lerobot_track
-from robo_assets.episodes.reader import Picture, evenly_spread, first_pictures
-from robo_assets.episodes.record import (
-    ACTION,
-    STATE,
-    Episode,
-    ParquetSignal,
-    ParquetTrack,
-    Signal,
-    Track,
-    VideoTrack,
-)
+from robo_assets.episodes.reader import evenly_spread, first_pictures
+from robo_assets.episodes.readers.base import Picture
+from robo_assets.episodes.readers.parquet import ParquetColumns, ParquetPictures
+from robo_assets.episodes.readers.video_file import VideoFile
+from robo_assets.episodes.record import ACTION, STATE, Episode
 from robo_assets.episodes.source import cached_by_manifest
+from robo_assets.episodes.stream import Locator, Regular, Stream, camera_stream
 from robo_assets.formats import parquet
 from robo_assets.formats.lerobot.info import INFO_FILE, read_info
 from robo_assets.formats.lerobot.lists import read_episodes
@@ -45,8 +40,8 @@ def read_episode(home: Home, row: EpisodeRow, manifest: Manifest | None) -> Epis
     if not episode:
         return listed
     # A set can still take the sound cameras, so those are shown as it would get them.
-    sound = {track.camera: track for track in episode.cameras}
-    return replace(episode, cameras=[sound.get(track.camera, track) for track in listed.cameras])
+    sound = {track.name: track for track in episode.cameras}
+    return episode.with_cameras(sound.get(track.name, track) for track in listed.cameras)
 
 
 def dataset_pictures(home: Home, manifest: Manifest) -> list[Picture]:
@@ -77,6 +72,7 @@ def _records(
 def _checked(dataset: str, shared: Description, reading: Reading, row: EpisodeRow) -> Episode:
     fps, robot_type = row.facts.get("fps"), row.facts.get("robot_type")
     robot_type = robot_type if isinstance(robot_type, str) else None
+    signals = _signals(f"{dataset}/{reading.data_file.path}", shared, reading, robot_type)
     tracks = [_track(dataset, reading, camera) for camera in reading.cameras]
     return Episode(
         id=row.episode_id,
@@ -85,8 +81,7 @@ def _checked(dataset: str, shared: Description, reading: Reading, row: EpisodeRo
         robot_type=robot_type,
         fps=float(fps) if isinstance(fps, int | float) else None,
         num_steps=row.num_frames if reading.stored else reading.num_frames,
-        signals=_signals(f"{dataset}/{reading.data_file.path}", shared, reading, robot_type),
-        cameras=tracks,
+        streams=[*signals.values(), *tracks],
         task_changes=[(change.frame, change.task) for change in reading.task_changes],
         broken_cameras=dict(reading.broken_cameras),
         unread_columns=[column.name for column in reading.stored if not column.dtype],
@@ -97,7 +92,7 @@ def _checked(dataset: str, shared: Description, reading: Reading, row: EpisodeRo
 
 def _signals(
     path: str, shared: Description, reading: Reading, robot_type: str | None
-) -> dict[str, Signal]:
+) -> dict[str, Stream]:
     columns = reading.columns or Columns()
     stored = {column.name: column for column in reading.stored if column.dtype}
     groups = {STATE: columns.state, ACTION: columns.action}
@@ -110,12 +105,14 @@ def _signals(
             dtypes = {"float64" if "float64" in dtypes else "float32"}
         dim, names = sum(stored[column].dim for column in group), shared.names.get(name, ())
         is_arm = name in (STATE, ACTION) and dim == len(JOINTS) and is_so_arm(robot_type)
-        signals[name] = ParquetSignal(
-            path=path,
-            first_row=reading.first_row,
-            columns=group,
-            dtype=dtypes.pop(),
-            dim=dim,
+        dtype = dtypes.pop()
+        signals[name] = Stream(
+            name=name,
+            data=Locator.of(path, ParquetColumns(group)),
+            kind="text" if dtype == "string" else "vector",
+            dtype=dtype,
+            shape=(dim,),
+            first=reading.first_row,
             names=names if len(names) == dim else (),
             parts=shared.parts.get(name) or (_SO_ARM_PARTS if is_arm else {}),
             control="absolute" if is_arm and name == ACTION else "unknown",
@@ -126,7 +123,7 @@ def _signals(
     return signals
 
 
-def _track(dataset: str, reading: Reading, camera: CameraReading) -> Track:
+def _track(dataset: str, reading: Reading, camera: CameraReading) -> Stream:
     track = lerobot_track(
         short_name(camera.feature),
         f"{dataset}/{camera.file.path}",
@@ -136,11 +133,12 @@ def _track(dataset: str, reading: Reading, camera: CameraReading) -> Track:
         camera.positions,
         camera.clock,
     )
-    height, width = camera.size or (None, None)
-    track = replace(track, height=height, width=width, content_hash=camera.content_hash)
-    if isinstance(track, VideoTrack):
-        return replace(track, own_frames=camera.own_frames, format=camera.format)
-    return track
+    return replace(
+        track.sized(camera.size),
+        content_hash=camera.content_hash,
+        own_frames=camera.own_frames,
+        video_format=camera.format,
+    )
 
 
 def _as_listed(data_file: Path, row: EpisodeRow) -> Episode:
@@ -158,19 +156,22 @@ def _as_listed(data_file: Path, row: EpisodeRow) -> Episode:
         first_row = int(
             np.argmax(parquet.integers(table, "episode_index", data_file) == listed.index)
         )
-    cameras: list[Track] = [
-        VideoTrack(
-            camera=short_name(key),
-            path=str(dataset / span.file),
+    cameras = [
+        camera_stream(
+            short_name(key),
+            Locator.of(dataset / span.file, VideoFile()),
             count=count,
-            clock=(span.start, 1 / info.fps),
+            clock=Regular(span.start, 1 / info.fps),
         )
         for key, span in listed.videos.items()
     ]
     cameras += [
-        ParquetTrack(
-            camera=short_name(key), path=str(data_file), count=count, first=first_row, column=key
+        camera_stream(
+            short_name(key),
+            Locator.of(data_file, ParquetPictures(key)),
+            count=count,
+            first=first_row,
         )
         for key in info.images
     ]
-    return Episode(robot_type=info.robot_type, fps=info.fps, cameras=cameras)
+    return Episode(robot_type=info.robot_type, fps=info.fps, streams=cameras)

@@ -15,7 +15,7 @@ from robo_assets.core.findings import Finding
 from robo_assets.episodes.quality.frames import FROZEN_SECONDS, GRID, CameraMonitor
 from robo_assets.episodes.quality.result import QualityResult
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import VideoTrack
+from robo_assets.episodes.readers.video_file import whole_video
 from robo_assets.formats.lerobot.images import decode_image
 from robo_assets.formats.parquet import iter_images
 from robo_assets.formats.video.colours import RgbConverter
@@ -39,7 +39,7 @@ class PictureCheck:
         self, path: Path, content_hash: str, frames: range, keyframes: Sequence[int], fps: float
     ) -> Examined:
         """`keyframes` are those among `frames`."""
-        track = VideoTrack(camera="", path=str(path))
+        track = whole_video(path)
         early = min(frames.start + round(FROZEN_SECONDS * fps), frames[-1])
         samples = [keyframes[at] for at in _spread(len(keyframes))]
         samples = samples if len(samples) > 1 else [frames.start, early]
@@ -47,7 +47,7 @@ class PictureCheck:
 
         def decoded(positions: Iterable[int]) -> Numbered:
             for at in positions:
-                frame = held.get(at) or self._reader.videos.frame(track, at)
+                frame = held.get(at) or self._reader.videos.stored_frame(track, at)
                 if at in samples or at == frames[-1]:
                     held[at] = frame
                 yield at - frames.start, frame

@@ -17,7 +17,8 @@ from robo_assets.episodes.checking import check_motion
 from robo_assets.episodes.hdf5_records import arrays_hash, require_sane_shape
 from robo_assets.episodes.hdf5_written import WrittenRows
 from robo_assets.episodes.quality.lengths import unequal_lengths
-from robo_assets.episodes.record import STATE, Episode, Hdf5Signal, Hdf5Track, episode_facts
+from robo_assets.episodes.readers.hdf5 import Hdf5Datasets
+from robo_assets.episodes.record import STATE, Episode, episode_facts
 from robo_assets.formats import hdf5
 from robo_assets.formats.hdf5 import Node
 from robo_assets.sources.mimicgen.episode import demo_episode
@@ -206,24 +207,25 @@ def _require_written(
     written = WrittenRows(path, demo.file, episode, "Generate the demo again, or exclude it.")
     for dataset in datasets:
         written.require_stored(dataset, len(dataset) if dataset.shape else 1)
-    if isinstance(state := episode.signals.get(STATE), Hdf5Signal):
-        for place in state.datasets:
+    if state := episode.signals.get(STATE):
+        for place in state.options(Hdf5Datasets).datasets:
             require_sane_shape(path, place, demo.file[place].shape)
     if getattr(demo.get("states"), "ndim", 0) == 2:
         written.require_states(f"data/{name}/states")
     for signal in episode.signals:
         with suppress(TransientError):  # observations can be copied without their filter's plugin
             written.require_signal(signal)
-    for track in (track for track in episode.cameras if isinstance(track, Hdf5Track)):
+    for track in episode.cameras:
         with suppress(TransientError):
             written.require_track(track)
 
 
 def _observed(path: Path, demo: Node, episode: Episode) -> NDArray[Any] | None:
     """The robot's state in `obs`, as far as all its parts reach."""
-    if isinstance(signal := episode.signals.get(STATE), Hdf5Signal):
+    if signal := episode.signals.get(STATE):
+        datasets = signal.options(Hdf5Datasets).datasets
         with suppress(TransientError):  # observations can be copied without their filter's plugin
-            stored = [hdf5.array_at(path, demo.file, name) for name in signal.datasets]
+            stored = [hdf5.array_at(path, demo.file, name) for name in datasets]
             parts = [p for p in stored if p is not None and p.size and p.dtype.kind in "fiu"]
             if len(parts) == len(stored):
                 rows = min(map(len, parts))

@@ -13,17 +13,11 @@ from robo_assets.core.manifest import EpisodeRow
 from robo_assets.episodes import robosuite_env
 from robo_assets.episodes.checking import check_cameras
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import (
-    ACTION,
-    STATE,
-    Episode,
-    Hdf5Signal,
-    Hdf5Track,
-    PictureFormat,
-    Signal,
-)
+from robo_assets.episodes.readers.hdf5 import Hdf5Datasets, Hdf5Pictures
+from robo_assets.episodes.record import ACTION, STATE, Episode, PictureFormat
 from robo_assets.episodes.robomimic_records import DemoFile
 from robo_assets.episodes.source import identified
+from robo_assets.episodes.stream import Locator, Stream, camera_stream
 from robo_assets.formats import hdf5
 
 _STATE_PARTS = ("robot0_eef_pos", "robot0_eef_quat", "robot0_gripper_qpos")
@@ -37,15 +31,14 @@ def demo_episode(
     `environment` is its file's `env_args`.
     """
     num_steps, place = actions_shape[0], f"data/{name}"
-    signals: dict[str, Signal] = {
-        ACTION: Hdf5Signal(
-            path=str(path),
-            dim=math.prod(actions_shape[1:]),
-            control="absolute" if robosuite_env.has_absolute_control(environment) else "delta",
-            dtype="float64",
-            datasets=[f"{place}/actions"],
-        )
-    }
+    action = Stream(
+        name=ACTION,
+        data=Locator.of(path, Hdf5Datasets([f"{place}/actions"])),
+        dtype="float64",
+        shape=(math.prod(actions_shape[1:]),),
+        control="absolute" if robosuite_env.has_absolute_control(environment) else "delta",
+    )
+    streams = [action]
     observed = hdf5.group_at(path, demo, "obs")
     shapes = (
         [getattr(observed.get(part), "shape", None) for part in _STATE_PARTS]
@@ -54,22 +47,20 @@ def demo_episode(
     )
     if all(shapes):
         dim = sum(math.prod(shape[1:]) for shape in shapes if shape)
-        datasets = [f"{place}/obs/{part}" for part in _STATE_PARTS]
-        signals[STATE] = Hdf5Signal(path=str(path), dim=dim, dtype="float64", datasets=datasets)
-    streams = hdf5.picture_streams(path, demo, "obs") if observed else {}
-    cameras = [
-        Hdf5Track(camera=key, path=str(path), count=len(stream), dataset=f"{place}/obs/{key}")
-        for key, stream in streams.items()
-    ]
+        data = Locator.of(path, Hdf5Datasets([f"{place}/obs/{part}" for part in _STATE_PARTS]))
+        streams.append(Stream(name=STATE, data=data, dtype="float64", shape=(dim,)))
+    cameras = hdf5.picture_streams(path, demo, "obs") if observed else {}
+    for key, pictures in cameras.items():
+        data = Locator.of(path, Hdf5Pictures(f"{place}/obs/{key}"))
+        streams.append(camera_stream(key, data, count=len(pictures)))
     hertz = robosuite_env.control_hertz(path, environment, "Mend its `env_args`.")
     episode = Episode(
         robot_type=robosuite_env.robot_type(environment),
         fps=hertz or robosuite_env.DEFAULT_HERTZ,
         num_steps=num_steps,
-        signals=signals,
-        cameras=cameras,
+        streams=streams,
     )
-    sizes = (PictureFormat(stream.shape[2], stream.shape[1], "raw") for stream in streams.values())
+    sizes = (PictureFormat(own.shape[2], own.shape[1], "raw") for own in cameras.values())
     return episode, next(sizes, None)
 
 
@@ -84,13 +75,8 @@ def read_episode(path: Path, name: str) -> Episode:
         environment = hdf5.json_attribute(file["data"], "env_args")
         episode = demo_episode(path, demo, name, actions.shape, environment)[0]
         upside_down = DemoFile(path, file["data"]).is_upside_down
-        return replace(
-            episode,
-            cameras=[
-                replace(t, upside_down=upside_down)
-                for t in episode.cameras
-                if isinstance(t, Hdf5Track)
-            ],
+        return episode.with_cameras(
+            camera.with_options(Hdf5Pictures, upside_down=upside_down) for camera in episode.cameras
         )
 
 
@@ -109,6 +95,6 @@ def set_episodes(path: Path, rows: Sequence[EpisodeRow]) -> Iterator[Episode]:
                 )
                 lacks = {"state": f"{name}: {failure.finding.cause} {remedy}"}
                 episode = replace(demos.describe(name, state=[]).episode, lacks=lacks)
-            if not all(track.height for track in episode.cameras):  # JPEG pictures
+            if not all(track.size for track in episode.cameras):  # JPEG pictures
                 episode = check_cameras(reader, episode)[0]
             yield replace(identified(episode, row), task=episode.task or row.task)

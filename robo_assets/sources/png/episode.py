@@ -7,7 +7,9 @@ from pathlib import Path
 from natsort import natsorted
 
 from robo_assets.core.errors import BadInput
-from robo_assets.episodes.record import Episode, PngTrack
+from robo_assets.episodes.readers.png import PngFiles
+from robo_assets.episodes.record import Episode
+from robo_assets.episodes.stream import Locator, camera_stream
 from robo_assets.sources.png.numbering import number_frames
 
 CAMERA = "image"
@@ -15,8 +17,8 @@ CAMERA = "image"
 
 def png_episode(folder: Path, frames: Sequence[str]) -> Episode:
     """`frames` are the files' names, in order."""
-    track = PngTrack(camera=CAMERA, path=str(folder), count=len(frames), files=frames)
-    return Episode(num_steps=len(frames), cameras=[track])
+    track = camera_stream(CAMERA, Locator.of(folder, PngFiles(frames)), count=len(frames))
+    return Episode(num_steps=len(frames), streams=[track])
 
 
 def read_episode(folder: Path, names: Sequence[str]) -> Episode:

@@ -14,7 +14,9 @@ from robo_assets.core.advice import under
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted, some
-from robo_assets.episodes.record import CsvSignal
+from robo_assets.episodes.readers.csv import CsvColumns
+from robo_assets.episodes.record import ACTION
+from robo_assets.episodes.stream import Locator, Stream
 from robo_assets.settings.yor import YorSettings
 from robo_assets.sources.yor.clocks import open_log
 from robo_assets.sources.yor.layout import ACTION_COLUMNS, TICK_COLUMNS
@@ -22,7 +24,7 @@ from robo_assets.sources.yor.layout import ACTION_COLUMNS, TICK_COLUMNS
 _ROTATIONS = [{f"{side}_ee_target_wxyz_xyz_{i}" for i in range(4)} for side in ("left", "right")]
 
 
-def action_signal(path: Path, stride: int) -> CsvSignal:
+def action_signal(path: Path, stride: int) -> Stream:
     """The action columns that the log has."""
     with open_log(path, []) as table:  # `read_ticks` reports on the table itself
         names = table.columns[len(TICK_COLUMNS) :]
@@ -31,18 +33,17 @@ def action_signal(path: Path, stride: int) -> CsvSignal:
             cause = f"It has none of the {count} action columns, such as {first}."
             remedy = _header_remedy(ACTION_COLUMNS, table.other_columns)
             raise BadInput("no_action_columns", path, cause, remedy)
-    return CsvSignal(
-        path=str(path),
-        dim=len(ACTION_COLUMNS),
+    return Stream(
+        name=ACTION,
+        data=Locator.of(path, CsvColumns(names, TICK_COLUMNS, stride)),
+        shape=(len(ACTION_COLUMNS),),
         names=names,
         control="absolute",
-        other_columns=TICK_COLUMNS,
-        stride=stride,
     )
 
 
 def check_logged(
-    signal: CsvSignal, logged: NDArray[np.float32], settings: YorSettings
+    signal: Stream, logged: NDArray[np.float32], settings: YorSettings
 ) -> list[Finding]:
     """Raises BadInput unless the settings allow all that `fill_columns` would make up.
 
@@ -56,6 +57,10 @@ def check_logged(
     findings += _blank_cells(signal, logged, zeroed, settings)
     _refuse_zero_rows(signal, logged, zeroed)
     return findings
+
+
+def _row(signal: Stream, step: int) -> int:
+    return step * signal.options(CsvColumns).stride
 
 
 def _absent_columns(
@@ -83,7 +88,7 @@ def _header_remedy(absent: Sequence[str], unused: Sequence[str]) -> str:
 
 
 def _blank_cells(
-    signal: CsvSignal, logged: NDArray[np.float32], zeroed: set[str], settings: YorSettings
+    signal: Stream, logged: NDArray[np.float32], zeroed: set[str], settings: YorSettings
 ) -> list[Finding]:
     blank = ~np.isfinite(logged)
     if not blank.any():
@@ -101,7 +106,7 @@ def _blank_cells(
     if needed := [name for name in blank_at_start if name not in zeroed]:
         lines.append(_zero_line(needed, settings))
     if lines:
-        row = signal.row(int(blank.any(axis=1).argmax()))
+        row = _row(signal, int(blank.any(axis=1).argmax()))
         remedy = (
             "Mend them, or exclude the episode. If a blank means that the last command holds, or "
             f"0 before the first, set {' and '.join(lines)} {under('yor')}."
@@ -114,7 +119,7 @@ def _blank_cells(
     return [warning("action_cells_filled", signal.path, cause, remedy)]
 
 
-def _refuse_zero_rows(signal: CsvSignal, logged: NDArray[np.float32], zeroed: set[str]) -> None:
+def _refuse_zero_rows(signal: Stream, logged: NDArray[np.float32], zeroed: set[str]) -> None:
     """No rotation is all zeros, so such a row is a buffer that no command had reached."""
     if not any(rotation <= set(signal.names) - zeroed for rotation in _ROTATIONS):
         return
@@ -123,7 +128,7 @@ def _refuse_zero_rows(signal: CsvSignal, logged: NDArray[np.float32], zeroed: se
             "action_rows_zero",
             signal.path,
             f"Every action is 0 in {counted(len(steps), 'kept row')}, first in row "
-            f"{signal.row(int(steps[0])):,}. No pose has a quaternion of zeros, so no command "
+            f"{_row(signal, int(steps[0])):,}. No pose has a quaternion of zeros, so no command "
             "was written there.",
             "Delete those rows from a copy of the log and use that, or exclude the episode.",
         )

@@ -11,9 +11,11 @@ from robo_assets.episodes.checking import check_cameras, of_camera
 from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import check_actions, check_clock
 from robo_assets.episodes.reader import EpisodeReader
+from robo_assets.episodes.readers.csv import CsvColumns
 from robo_assets.episodes.record import ACTION
 from robo_assets.episodes.signature import signature
 from robo_assets.episodes.stored_table import Checked
+from robo_assets.episodes.stream import Stamped
 from robo_assets.settings.yor import YorSettings
 from robo_assets.sources.yor.actions import action_signal, check_logged
 from robo_assets.sources.yor.clocks import NS_PER_SECOND, read_ticks
@@ -48,17 +50,13 @@ def check_recording(folder: Path, settings: YorSettings) -> Checked:
                 broken[camera.view] = failure.finding.cause
                 quality = QualityResult(findings=[failure.finding])
             results.append(of_camera(camera.view, quality))
-        episode = replace(
-            episode,
-            signals={
-                ACTION: replace(
-                    signal, names=ACTION_COLUMNS, parts=ACTION_PARTS, filled=bool(fills)
-                )
-            },
-            cameras=tracks,
-            broken_cameras=broken,
-            seconds=((ticks.times - ticks.times[0]) / NS_PER_SECOND).tolist(),
+        action = replace(
+            signal.with_options(CsvColumns, names=ACTION_COLUMNS, filled=bool(fills)),
+            names=ACTION_COLUMNS,
+            parts=ACTION_PARTS,
+            clock=Stamped(((ticks.times - ticks.times[0]) / NS_PER_SECOND).tolist()),
         )
+        episode = replace(episode, streams=[action, *tracks], broken_cameras=broken)
         episode, pictures = check_cameras(reader, episode, in_own_files=True)
     quality = combine(*results, pictures)
     return Checked(episode, quality.facts, findings + quality.findings)

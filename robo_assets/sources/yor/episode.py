@@ -15,7 +15,10 @@ from robo_assets.core.names import counted
 from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import LATE_TICK, check_clock, check_skew
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import ACTION, CsvSignal, Episode, VideoTrack
+from robo_assets.episodes.readers.csv import CsvColumns
+from robo_assets.episodes.readers.video_file import VideoFile
+from robo_assets.episodes.record import Episode
+from robo_assets.episodes.stream import Locator, Stream, camera_stream
 from robo_assets.settings.yor import YorSettings
 from robo_assets.sources.yor.actions import action_signal
 from robo_assets.sources.yor.clocks import NS_PER_SECOND, Ticks, read_frame_times, read_ticks
@@ -25,7 +28,7 @@ from robo_assets.sources.yor.matching import match_by_number, match_by_time
 
 def camera_track(
     reader: EpisodeReader, folder: Path, camera: Camera, ticks: Ticks, settings: YorSettings
-) -> tuple[VideoTrack, QualityResult]:
+) -> tuple[Stream, QualityResult]:
     """The frame that each kept tick shows, and how well the clocks agree."""
     path, tolerance = folder / camera.video, settings.frame_tolerance
     video = reader.videos.info(str(path))
@@ -47,10 +50,12 @@ def camera_track(
         remedy = f"{finding.remedy} To accept such pairs, raise `max_sync_gap_ms` {under('yor')}."
         raise BadInput(finding.rule, path, finding.cause, remedy)
     positions = match.frames.tolist()
-    track = VideoTrack(
-        camera=camera.view, path=str(path), count=len(positions), positions=positions, upright=True
-    )
+    track = replace(_unmatched(folder, camera), count=len(positions), positions=positions)
     return track, combine(QualityResult(findings=findings), clock, skew)
+
+
+def _unmatched(folder: Path, camera: Camera) -> Stream:
+    return camera_stream(camera.view, Locator.of(folder / camera.video, VideoFile(upright=True)))
 
 
 def _refuse_late_start(video: Path, passed_over: int) -> None:
@@ -65,28 +70,25 @@ def _refuse_late_start(video: Path, passed_over: int) -> None:
         )
 
 
-def yor_episode(ticks: Ticks, actions: CsvSignal, cameras: Sequence[VideoTrack]) -> Episode:
+def yor_episode(ticks: Ticks, actions: Stream, cameras: Sequence[Stream]) -> Episode:
     """It has no state: the log holds only what was commanded."""
     steps = np.diff(ticks.times)
     # The mean evens out jitter; leaving out the long steps, dropped ticks.
     usual = steps[(steps > 0) & (steps < LATE_TICK * np.median(steps))] if len(steps) else steps
     period_ns = float(usual.mean()) if len(usual) else 0
+    stride = actions.options(CsvColumns).stride
     return Episode(
         robot_type="yor",
-        fps=float(f"{NS_PER_SECOND / period_ns / actions.stride:.4g}") if period_ns > 0 else None,
+        fps=float(f"{NS_PER_SECOND / period_ns / stride:.4g}") if period_ns > 0 else None,
         num_steps=len(ticks.kept),
-        signals={ACTION: actions},
-        cameras=cameras,
+        streams=[actions, *cameras],
     )
 
 
 def read_episode(folder: Path, settings: YorSettings) -> Episode:
     """With every tick. A camera whose frames cannot be matched to them has its whole video."""
     log, reader = folder / ROBOT_LOG, EpisodeReader()
-    tracks = [
-        VideoTrack(camera=camera.view, path=str(folder / camera.video), upright=True)
-        for camera in CAMERAS
-    ]
+    tracks = [_unmatched(folder, camera) for camera in CAMERAS]
     settings = replace(settings, max_sync_gap_ms=math.inf)  # whoever looks should see the skew
     with suppress(BadInput):
         ticks = read_ticks(log, 1, [])
@@ -94,4 +96,4 @@ def read_episode(folder: Path, settings: YorSettings) -> Episode:
             with suppress(BadInput):
                 tracks[place] = camera_track(reader, folder, camera, ticks, settings)[0]
         return yor_episode(ticks, action_signal(log, 1), tracks)
-    return Episode(robot_type="yor", cameras=tracks)
+    return Episode(robot_type="yor", streams=tracks)

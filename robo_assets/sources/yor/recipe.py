@@ -24,7 +24,7 @@ from robo_assets.sources.yor.tasks import YorScope
 class YorEpisodes(StoredTable[YorSettings]):
     asset = "yor_episodes"
     description = "Each YOR episode of a task with every tick, checked. Built only for sets."
-    version = 3
+    version = 4
     partitioned_by = "task"
     uses = ("frame_tolerance", "max_sync_gap_ms", "zero_columns", "fill_blanks")
 

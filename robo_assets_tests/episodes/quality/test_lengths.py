@@ -5,8 +5,9 @@ from robo_assets.core.manifest import EpisodeRow
 from robo_assets.episodes.checking import check_episode
 from robo_assets.episodes.quality.lengths import length_outliers
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import Episode, Hdf5Signal, Hdf5Track
+from robo_assets.episodes.record import Episode
 from robo_assets.samples.scene import draw, joints
+from robo_assets_tests.streams import hdf5_camera, hdf5_signal
 
 
 def episodes(lengths, task="fold", source="yor", status="ok"):
@@ -50,8 +51,10 @@ def test_any_source_warns_of_a_camera_or_a_signal_that_is_shorter_than_the_episo
         file["eye"] = np.stack([draw(number, 48, 48) for number in range(9)])
     episode = Episode(
         num_steps=12,
-        signals={name: Hdf5Signal(path=path, datasets=[name]) for name in ("action", "state")},
-        cameras=[Hdf5Track(camera="eye", path=path, count=9, dataset="eye")],
+        streams=[
+            *(hdf5_signal(name, path, name) for name in ("action", "state")),
+            hdf5_camera("eye", path, count=9),
+        ],
     )
     findings = check_episode(EpisodeReader(), episode)[1].findings
     assert [found.rule for found in findings] == [*["signal_lengths_differ"] * 2, "state_dead"]

@@ -7,7 +7,8 @@ import pytest
 
 from robo_assets.core.errors import BadInput
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import VideoTrack
+from robo_assets.episodes.readers.video_file import VideoFile
+from robo_assets.episodes.stream import Locator, camera_stream
 from robo_assets.formats.video import opening, probing
 from robo_assets.formats.video.colours import HAS_NEW_SCALER
 from robo_assets.formats.video.probing import probe
@@ -126,7 +127,7 @@ def test_upright_is_what_a_player_shows_and_stored_is_untouched(source, path, de
     played = ffmpeg("-i", path, "-frames:v", 1, "-pix_fmt", "rgb24", "-f", "rawvideo", "-")
     stored = next(read_frames(source, probe(source), [0], []))[1]
     for upright in (True, False):
-        track = VideoTrack(camera="eye", path=str(path), upright=upright)
+        track = camera_stream("eye", Locator.of(path, VideoFile(upright)))
         reader = EpisodeReader()
         for picture in (reader.picture(track, 0), next(reader.pictures(track, [0], []))[1]):
             expected = np.frombuffer(played, np.uint8) if upright else stored.ravel()

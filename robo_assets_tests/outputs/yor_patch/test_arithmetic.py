@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robo_assets.episodes.signal_reading import forward_fill
+from robo_assets.episodes.readers.csv import forward_fill
 from robo_assets.outputs.yor_patch.square import CentreSquares
 from robo_assets.samples.yor import START_NS
 from robo_assets.sources.yor.matching import nearest

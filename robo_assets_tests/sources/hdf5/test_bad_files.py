@@ -94,7 +94,7 @@ def test_a_bad_camera_leaves_the_others_to_a_set(lab, jpeg, value, rule, cause):
     assert lab.sql("SELECT status FROM episodes") == [("quarantined",)]
     [episode] = table_episodes(lab, ASSET).values()
     assert episode.broken_cameras == {"top": finding.cause}
-    assert [(t.camera, numbers(t)) for t in episode.cameras] == [("wrist", list(range(12)))]
+    assert [(t.name, numbers(t)) for t in episode.cameras] == [("wrist", list(range(12)))]
 
 
 def test_a_damaged_chunk_breaks_only_its_camera(lab):

@@ -9,12 +9,13 @@ import pytest
 
 from robo_assets.catalog.assets import RECIPES
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import Hdf5Track, ReplayTrack
+from robo_assets.episodes.readers.replay.options import ReplayCamera, rendered_camera
 from robo_assets.planning.inventory import Inventory
 from robo_assets.samples import hdf5 as samples
 from robo_assets.samples.scene import draw, read_number
 from robo_assets_tests.episode_tables import film, signals, table_episodes
 from robo_assets_tests.lab import Lab
+from robo_assets_tests.streams import hdf5_camera
 
 ASSET = "hdf5_episodes"
 ALOHA, JPEG = "hdf5/fold/episode_0.hdf5", "hdf5/a/b/episode_1.h5"
@@ -48,9 +49,9 @@ def built(tmp_path_factory):
 )
 def test_pictures_are_upright_and_in_their_colours(built, name, cameras, error):
     episode = table_episodes(built, ASSET)[name]
-    assert [track.camera for track in episode.cameras] == list(cameras)
+    assert [track.name for track in episode.cameras] == list(cameras)
     for view, track in enumerate(episode.cameras):
-        drawn = [draw(step, track.height, track.width, view=view) for step in range(track.count)]
+        drawn = [draw(step, *track.size, view=view) for step in range(track.count)]
         assert track.count == episode.num_steps
         assert np.abs(np.array(film(track), int) - drawn).mean() <= error
         reader = EpisodeReader()
@@ -208,15 +209,11 @@ def test_a_demo_without_observations_names_the_script_and_can_be_replayed(lab):
     episode = table_episodes(lab, ASSET)[LIFT]
     assert "dataset_states_to_obs.py" in episode.lacks["state"] and not episode.cameras
     assert table_episodes(lab, ASSET, replay=True)[LIFT].cameras == [
-        ReplayTrack(
-            camera=camera,
-            path=str(lab.raw / "hdf5/lift.hdf5"),
+        rendered_camera(
+            lab.raw / "hdf5/lift.hdf5",
+            ReplayCamera("data/demo_0", camera, [str(lab.root / "meshes")]),
+            size=(256, 256),
             count=12,
-            height=256,
-            width=256,
-            demo="data/demo_0",
-            model_camera=camera,
-            asset_folders=[str(lab.root / "meshes")],
         )
         for camera in samples.ROBOMIMIC_CAMERAS
     ]
@@ -230,7 +227,7 @@ def test_a_file_of_robosuites_own_recorder(lab, shared):
     assert list(episodes) == [f"hdf5/lift.hdf5#demo_{number}" for number in (1, 2, 3)]
     episode = episodes["hdf5/lift.hdf5#demo_1"]
     assert (episode.task, episode.robot_type, episode.num_steps) == ("Lift", "Panda", 482)
-    assert "agentview" in [track.camera for track in episode.cameras]
+    assert "agentview" in [track.name for track in episode.cameras]
     assert "convert_robosuite.py" in episode.lacks["state"]
 
 
@@ -267,7 +264,7 @@ def test_a_reader_keeps_few_files_open_and_closes_them(tmp_path):
     for number in range(12):
         with h5py.File(path := tmp_path / f"{number}.h5", "w") as file:
             file["eye"] = np.full((2, 4, 4, 3), number, np.uint8)
-        track = Hdf5Track(camera="eye", path=str(path), dataset="eye")
+        track = hdf5_camera("eye", path)
         assert reader.picture(track, 1).max() == number
     assert open_files() == 8
     reader.close()
@@ -278,7 +275,7 @@ def test_a_reader_keeps_few_files_open_and_closes_them(tmp_path):
 def test_memory_does_not_grow_with_an_episodes_length(tmp_path, rows, limit):
     with h5py.File(path := tmp_path / "long.h5", "w") as file:  # 390 MB when it is read
         file.create_dataset("eye", (2000, 256, 256, 3), np.uint8, chunks=(rows, 256, 256, 3))
-    track, reader = Hdf5Track(camera="eye", path=str(path), dataset="eye"), EpisodeReader()
+    track, reader = hdf5_camera("eye", path), EpisodeReader()
     reader.picture(track, 0)
     tracemalloc.start()
     try:

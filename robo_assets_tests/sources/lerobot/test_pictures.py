@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
-from robo_assets.episodes.video_reading import VideoReader
+from robo_assets.episodes.readers.video import VideoReader
 from robo_assets.samples.scene import draw
 from robo_assets_tests.exports import export
 from robo_assets_tests.lerobot_datasets import Written, set_column

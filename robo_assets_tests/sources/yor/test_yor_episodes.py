@@ -34,7 +34,7 @@ def test_it_agrees_with_the_patch_dataset(lab):
     lab.build()
     [episode] = table_episodes(lab, ASSET).values()
     assert list(episode.signals) == ["action"] and (episode.task, episode.fps) == ("fold", 30)
-    assert np.allclose(episode.seconds, np.arange(12) / 30)
+    assert np.allclose(episode.signals["action"].clock.seconds, np.arange(12) / 30)
     assert np.array_equal(
         signals(episode)["action"], Dataset.at(lab.out / PATCH / "fold").actions[0]
     )

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 from robo_assets.core.errors import TransientError
 from robo_assets.core.names import counted, some
-from robo_assets.episodes.replay.demo import SimulatedDemo
+from robo_assets.episodes.readers.replay.demo import SimulatedDemo
 
 # robosuite requires opencv-python, which would overwrite our headless OpenCV.
 INSTALL_MESHES = "pip install --no-deps robosuite==1.4.1"

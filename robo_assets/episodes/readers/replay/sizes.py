@@ -3,7 +3,7 @@
 import math
 from xml.etree.ElementTree import Element
 
-from robo_assets.episodes.replay.demo import SimulatedDemo, invalid_model
+from robo_assets.episodes.readers.replay.demo import SimulatedDemo, invalid_model
 
 _MAX_PIXELS = 1 << 27  # of generated textures and height fields together
 _MAX_ELEMENTS = 200_000  # after repetition; a RoboCasa kitchen has some thousands

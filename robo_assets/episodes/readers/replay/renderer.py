@@ -11,34 +11,39 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput, TransientError, did_you_mean
-from robo_assets.episodes.record import ReplayTrack
-from robo_assets.episodes.replay.assets import localise
-from robo_assets.episodes.replay.demo import (
+from robo_assets.episodes.readers.base import Picture, Reader
+from robo_assets.episodes.readers.replay.assets import localise
+from robo_assets.episodes.readers.replay.demo import (
     EXTRACT_PICTURES,
     SimulatedDemo,
     invalid_model,
     read_demo,
 )
-from robo_assets.episodes.replay.opengl import no_opengl, open_context
-from robo_assets.episodes.replay.sizes import limit_sizes
+from robo_assets.episodes.readers.replay.opengl import no_opengl, open_context
+from robo_assets.episodes.readers.replay.options import ReplayCamera
+from robo_assets.episodes.readers.replay.sizes import limit_sizes
+from robo_assets.episodes.stream import Stream
 
 _DEFAULT_SIZE = 256
 _MOST_DECORATIONS = 10_000  # shapes in a scene besides the geoms, such as a tendon's segments
 
 
-class ReplayReader:
+class ReplayReader(Reader):
     """Keeps the last demo loaded: loading a model takes as long as dozens of frames."""
+
+    why_slow = "each picture is rendered"
 
     def __init__(self) -> None:
         self._loaded: tuple[tuple[str, ...], _Scene] | None = None
 
-    def picture(self, track: ReplayTrack, position: int) -> NDArray[np.uint8]:
-        key = (track.path, track.demo, *track.asset_folders)
+    def pixels(self, stream: Stream, position: int) -> Picture:
+        camera = stream.options(ReplayCamera)
+        key = (stream.path, camera.demo, *camera.asset_folders)
         if not self._loaded or self._loaded[0] != key:
             self.close()
-            self._loaded = key, _Scene(read_demo(track.path, track.demo), track.asset_folders)
-        size = track.height or _DEFAULT_SIZE, track.width or _DEFAULT_SIZE
-        return self._loaded[1].render(track.model_camera, position, *size)
+            self._loaded = key, _Scene(read_demo(stream.path, camera.demo), camera.asset_folders)
+        size = stream.size or (_DEFAULT_SIZE, _DEFAULT_SIZE)
+        return self._loaded[1].render(camera.model_camera, position, *size)
 
     def close(self) -> None:
         if self._loaded:

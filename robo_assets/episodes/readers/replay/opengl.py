@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from robo_assets.core.errors import TransientError
-from robo_assets.episodes.replay.assets import INSTALL_MESHES
+from robo_assets.episodes.readers.replay.assets import INSTALL_MESHES
 
 _HEADLESS = ("egl", "osmesa")
 

@@ -1,0 +1,29 @@
+"""One reader for each container. Nothing else knows how a container holds its samples."""
+
+from functools import cache
+from pkgutil import resolve_name
+
+from robo_assets.core.errors import RoboAssetsError
+from robo_assets.episodes.readers.base import Reader
+
+# They are named, not imported, so that a format's library is loaded only when it is needed.
+READERS = {
+    "csv": "robo_assets.episodes.readers.csv:CsvReader",
+    "hdf5": "robo_assets.episodes.readers.hdf5:Hdf5Reader",
+    "parquet": "robo_assets.episodes.readers.parquet:ParquetReader",
+    "png": "robo_assets.episodes.readers.png:PngReader",
+    "pt": "robo_assets.episodes.readers.pt:PtReader",
+    "replay": "robo_assets.episodes.readers.replay.renderer:ReplayReader",
+    "video": "robo_assets.episodes.readers.video:VideoReader",
+}
+
+
+@cache
+def reader_class(name: str) -> type[Reader]:
+    if name not in READERS:
+        raise RoboAssetsError(
+            f"A stream needs the reader {name!r}, which this robo-assets does not have. "
+            "Upgrade robo-assets in this environment."
+        )
+    found: type[Reader] = resolve_name(READERS[name])
+    return found

@@ -1,0 +1,125 @@
+"""One thing that was recorded, and where it lies. A stream holds none of its samples."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Literal, TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from robo_assets.core.findings import AnyPath
+from robo_assets.formats.video.format import VideoFormat
+
+
+class ReaderOptions(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What a reader needs besides the URI to find a stream. Each reader declares its own."""
+
+    reader: ClassVar[str]  # the name under which that reader is registered
+
+
+Options = TypeVar("Options", bound=ReaderOptions)
+
+
+class Locator(Struct, frozen=True, omit_defaults=True):
+    """Where a stream's samples lie. The options are stored as plain values, so any reader fits."""
+
+    uri: str
+    reader: str
+    options: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, uri: AnyPath, options: ReaderOptions) -> "Locator":
+        return cls(str(uri), options.reader, msgspec.to_builtins(options))
+
+
+class Regular(Struct, frozen=True, tag=True):
+    """The sample at position `i` was taken at `start_seconds + i * period_seconds`."""
+
+    start_seconds: float
+    period_seconds: float
+
+
+class Stamped(Struct, frozen=True, tag=True):
+    """Each sample has a time of its own."""
+
+    seconds: Sequence[float]  # by position
+
+
+class Conversion(Struct, frozen=True, omit_defaults=True):
+    """Joint `i` is read as `recorded[order[i]] * scale[i] + offset[i]`. Empty: no such change."""
+
+    order: tuple[int, ...] = ()
+    scale: tuple[float, ...] = ()
+    offset: tuple[float, ...] = ()  # given wherever `scale` is
+
+
+class Stream(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A camera, a vector of joints, a reward or a text.
+
+    A *position* counts the samples in the stream's file from 0. A *step* counts those of the
+    episode, which all of its streams share.
+    """
+
+    name: str
+    data: Locator
+    kind: Literal["vector", "text", "image"] = "vector"
+    dtype: str = "float32"  # as it is read: numpy's name, or "string"
+    shape: tuple[int, ...] | None = None  # of one sample; None where only reading it would tell
+    names: Sequence[str] = ()  # of a vector's dimensions, if they are known
+    clock: Regular | Stamped | None = None  # None where only the file or the episode's rate tells
+
+    # Which sample each step shows.
+    first: int = 0  # the position of step 0
+    positions: Sequence[int] | None = None  # of each step, where they are not consecutive
+    count: int | None = None  # of a camera's steps; None if its frames could not be matched to any
+
+    # What a vector means.
+    control: Literal["absolute", "delta", "unknown"] = "unknown"  # of an action
+    parts: dict[str, tuple[int, int]] = {}  # named slices, such as an arm and its gripper
+    absolute_parts: Sequence[str] = ()  # of a delta action, the slices that are no deltas
+    conversion: Conversion | None = None  # by a set's `convert`; `names` stay in the recorded order
+
+    # Where the file also holds other episodes, and may grow.
+    own_frames: tuple[int, int] | None = None  # the positions that are this episode's, from and to
+    content_hash: str | None = None  # of its own pictures; elsewhere the file's hash counts
+
+    video_format: VideoFormat | None = None  # of a checked video file, which an export may copy
+    is_rendered: bool = False  # its pictures are not stored, but drawn at any size when read
+
+    def position(self, step: int) -> int:
+        return self.first + step if self.positions is None else self.positions[step]
+
+    @property
+    def path(self) -> str:
+        return self.data.uri
+
+    @property
+    def dim(self) -> int | None:
+        """How many numbers a vector has."""
+        return self.shape[0] if self.shape else None
+
+    @property
+    def size(self) -> tuple[int, int] | None:
+        """A picture's height and width."""
+        return (self.shape[0], self.shape[1]) if self.shape else None
+
+    def sized(self, size: tuple[int, int] | None) -> "Stream":
+        """A camera with pictures of this height and width."""
+        return replace(self, shape=(*size, 3) if size else None)
+
+    def options(self, kind: type[Options]) -> Options:
+        """For its reader, and for a source that knows its own container."""
+        return msgspec.convert(self.data.options, kind)
+
+    def with_options(self, kind: type[ReaderOptions], **changes: Any) -> "Stream":
+        return replace(self, data=Locator.of(self.path, replace(self.options(kind), **changes)))
+
+    def relocated(self, move: Callable[[str], AnyPath]) -> "Stream":
+        return replace(self, data=replace(self.data, uri=str(move(self.path))))
+
+
+def camera_stream(
+    name: str, data: Locator, size: tuple[int, int] | None = None, **fields: Any
+) -> Stream:
+    """Of colour pictures. `size` is their height and width, and `fields` are those of Stream."""
+    return Stream(name=name, data=data, kind="image", dtype="uint8", **fields).sized(size)
