@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from robo_assets.samples.mimicgen import write_sample
+from robo_assets.episodes.readers.hdf5 import Hdf5Pictures
 from robo_assets.sources.mimicgen.episode import read_episode
 from robo_assets_tests.lab import tree
 from robo_assets_tests.mimicgen_campaign import A, B
@@ -184,4 +185,5 @@ def test_pictures_stored_bottom_up_are_shown_as_a_set_gets_them(campaign, lab):
     path = campaign.root / A / A / "demo.hdf5"
     with h5py.File(path, "a") as file:
         file["data"].attrs["macros_image_convention"] = "opengl"
-    assert [track.upside_down for track in read_episode(path, "demo_0").cameras] == [True]
+    [camera] = read_episode(path, "demo_0").cameras
+    assert camera.options(Hdf5Pictures).upside_down

@@ -3,6 +3,7 @@ from itertools import product
 import h5py
 
 from robo_assets import RobotDataset
+from robo_assets.episodes.readers.replay.options import ReplayCamera
 from robo_assets.samples import hdf5 as samples
 from robo_assets.samples.mimicgen import START, SampleWorker, write_source
 from robo_assets_tests import tiny_model
@@ -42,7 +43,8 @@ def test_demos_without_observations_lack_a_state_and_are_replayed_on_request(lab
     assert episode.task == lab.manifest(ASSET, "nat_mug_w0").episodes[0].task
     assert "dataset_states_to_obs.py" in episode.lacks["state"] and not episode.cameras
     episode, _ = table_episodes(lab, ASSET, replay=True).values()
-    assert [track.model_camera for track in episode.cameras] == list(samples.ROBOMIMIC_CAMERAS)
+    rendered = [camera.options(ReplayCamera).model_camera for camera in episode.cameras]
+    assert rendered == list(samples.ROBOMIMIC_CAMERAS)
 
 
 def test_a_short_state_or_camera_is_told_to_the_set(lab):
