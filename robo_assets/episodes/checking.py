@@ -44,31 +44,33 @@ def check_cameras(
     simulated: bool = False,
     in_own_files: bool = False,
 ) -> tuple[Episode, QualityResult]:
-    """Gives each track its size, and moves those that cannot be read to `broken_cameras`.
+    """Gives each camera its size, and moves those that cannot be read to `broken_cameras`.
 
     Unless they are `in_own_files`, which can stand for them, it also hashes each one's pictures.
     """
-    tracks, formats, results, broken = [], [], [], dict(episode.broken_cameras)
-    for track in episode.cameras:
-        name, content = "" if in_own_files else track.name, xxh3_128()
-        monitor = CameraMonitor(track.path, fps=episode.fps, camera=name, simulated=simulated)
+    cameras, formats, results, broken = [], [], [], dict(episode.broken_cameras)
+    for camera in episode.cameras:
+        name, content = "" if in_own_files else camera.name, xxh3_128()
+        monitor = CameraMonitor(camera.path, fps=episode.fps, camera=name, simulated=simulated)
         findings: list[Finding] = []
         try:
-            size = reader.picture_format(track)
-            track = reader.of(track).measured(track, size)
-            for position, picture in reader.pictures(track, reader.positions(track), findings):
-                monitor.see(picture, position - track.first)
+            size = reader.picture_format(camera)
+            camera = reader.of(camera).measured(camera, size)
+            for position, picture in reader.pictures(camera, reader.positions(camera), findings):
+                monitor.see(picture, position - camera.first)
                 if not in_own_files:
                     content.update(np.ascontiguousarray(picture).data)
         except BadInput as failure:
-            broken[track.name] = failure.finding.cause
-            results.append(of_camera(track.name, QualityResult(findings=[failure.finding])))
+            broken[camera.name] = failure.finding.cause
+            results.append(of_camera(camera.name, QualityResult(findings=[failure.finding])))
             continue
-        tracks.append(track if in_own_files else replace(track, content_hash=content.hexdigest()))
+        cameras.append(
+            camera if in_own_files else replace(camera, content_hash=content.hexdigest())
+        )
         formats.append(size)
         quality = combine(QualityResult(findings=findings), monitor.assess())
-        results.append(of_camera(track.name, quality))
-    episode = replace(episode.with_cameras(tracks), broken_cameras=broken)
+        results.append(of_camera(camera.name, quality))
+    episode = replace(episode.with_cameras(cameras), broken_cameras=broken)
     facts = episode_facts(episode, formats[0] if formats else None)
     return episode, combine(QualityResult(facts), *results)
 

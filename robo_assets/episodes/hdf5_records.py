@@ -1,4 +1,4 @@
-"""What all HDF5 layouts share: arrays with a row for each step, as signals and tracks."""
+"""What all HDF5 layouts share: arrays with a row for each step, as signals and cameras."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -92,31 +92,31 @@ class Steps:
                 self.findings.append(without_column(column, failure.finding))
         return signals
 
-    def tracks(
+    def cameras(
         self, folder: str, *, all_cameras: bool, upside_down: bool, bgr: bool | None
     ) -> list[Stream]:
         """`bgr` is by default true of encoded pictures, which OpenCV was given as RGB."""
-        keys, tracks = self.members(folder), []
+        keys, cameras = self.members(folder), []
         shorts = [_camera_name(key) for key in keys]
         for key, short in zip(keys, shorts, strict=True):
             camera, name = key if shorts.count(short) > 1 else short, f"{folder}/{key}"
             is_meant = (all_cameras or short != key) and "depth" not in key.lower()
             try:
                 with hdf5.decoding(self.path):
-                    track = self._track(camera, name, is_meant)
+                    stream = self._camera(camera, name, is_meant)
             except BadInput as failure:
                 if is_meant:
                     self.broken_cameras[camera] = failure.finding.cause
                     self.findings.append(replace(failure.finding, camera=camera))
                 continue
-            if track:
-                swapped = track.options(Hdf5Pictures).encoded if bgr is None else bgr
-                tracks.append(
-                    track.with_options(Hdf5Pictures, upside_down=upside_down, bgr=swapped)
+            if stream:
+                swapped = stream.options(Hdf5Pictures).encoded if bgr is None else bgr
+                cameras.append(
+                    stream.with_options(Hdf5Pictures, upside_down=upside_down, bgr=swapped)
                 )
-        return tracks
+        return cameras
 
-    def _track(self, camera: str, name: str, is_meant: bool) -> Stream | None:
+    def _camera(self, camera: str, name: str, is_meant: bool) -> Stream | None:
         dataset = self.dataset(name)
         is_raw = dataset is not None and hdf5.is_picture_stream(dataset)
         if not is_meant and (not is_raw or "depth" in name.lower()):

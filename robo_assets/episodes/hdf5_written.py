@@ -49,8 +49,8 @@ class WrittenRows:
                 start = hdf5_unwritten.blank_tail(dataset, rows)
                 self._refuse_blank(dataset, start if start and self._moves_from(start) else None)
 
-    def require_track(self, track: Stream) -> None:
-        pictures = track.options(Hdf5Pictures)
+    def require_camera(self, camera: Stream) -> None:
+        pictures = camera.options(Hdf5Pictures)
         if not pictures.encoded:  # a blank JPEG picture fails to decode
             dataset = self._stored(pictures.dataset)
             if not self.zeros_recorded:

@@ -1,4 +1,4 @@
-"""Signals and tracks in LeRobot's files, for its source and for the indexes that point into it."""
+"""Signals and cameras in LeRobot's files, for its source and for the indexes that point into it."""
 
 from collections.abc import Mapping, Sequence
 
@@ -23,7 +23,7 @@ def lerobot_signals(path: str, first_row: int, columns: Columns | None) -> dict[
     }
 
 
-def lerobot_track(
+def lerobot_camera(
     camera: str,
     path: str,
     column: str | None,
@@ -46,7 +46,7 @@ def lerobot_track(
     )
 
 
-def indexed_track(
+def indexed_camera(
     episode: IndexedEpisode,
     camera: int,
     path: str,
@@ -56,6 +56,6 @@ def indexed_track(
     """One camera of an episode in index.json. `file` is its entry there, and lies at `path`."""
     key, footage = so100_index.CAMERAS[camera], episode.footage[camera]
     column = datasets[episode.dataset].cameras[key] if footage.file == episode.data_file else None
-    return lerobot_track(
+    return lerobot_camera(
         key, path, column, episode.num_frames, footage.first, footage.positions, file.clock
     )

@@ -119,8 +119,8 @@ class DemoFile:
         if upside_down is None:
             upside_down = self.is_upside_down if self._convention else layout == "libero"
             assumed += [] if self._convention else ["upside_down"]
-        tracks = steps.tracks("obs", all_cameras=False, upside_down=upside_down, bgr=bgr)
-        cameras = tracks if tracks or steps.broken_cameras else _replayed(steps)
+        streams = steps.cameras("obs", all_cameras=False, upside_down=upside_down, bgr=bgr)
+        cameras = streams if streams or steps.broken_cameras else _replayed(steps)
         hertz = fps or robosuite_env.control_hertz(self.path, self._environment, GIVE_FPS)
         task = self._language(meta)
         assumed += [setting for setting, said in (("fps", hertz), ("task", task)) if not said]

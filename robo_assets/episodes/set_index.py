@@ -90,7 +90,7 @@ class SetIndex(Struct, frozen=True, kw_only=True):
     selection: bool = False
     fps: float
     robot_type: str | None  # None unless all episodes name the same
-    cameras: dict[str, tuple[int, int]]  # height and width; a track of another size is fitted
+    cameras: dict[str, tuple[int, int]]  # height and width; a camera of another size is fitted
     features: dict[str, Feature]  # by signal: ACTION, STATE unless there is none, and others
     tasks: list[str]
     episodes: list[Member]

@@ -30,7 +30,7 @@ class EpisodeSource(Recipe[S]):
     ) -> dict[str, Episode]:
         """For a set, by id: those of an episode table's `rows` that can be read.
 
-        Each has a rate, an action, and the size and count of each track. A quarantined one is
+        Each has a rate, an action, and the size and count of each camera. A quarantined one is
         among them if only some of its cameras are at fault. `replay` asks for the rendered
         cameras of a simulated episode that has no pictures.
         """

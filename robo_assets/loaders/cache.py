@@ -108,8 +108,8 @@ def open_cache(
             episode.signals, entry.steps, entry.num_frames, entry.span, files.hash_of
         )
         cameras = (
-            valid(places.get(n), FRAMES_SUFFIX, frames_content(track, sizes[n], files.hash_of))
-            for n, track in enumerate(episode.cameras)
+            valid(places.get(n), FRAMES_SUFFIX, frames_content(camera, sizes[n], files.hash_of))
+            for n, camera in enumerate(episode.cameras)
         )
         served[entry.position] = CachedEpisode(valid(cached.rows, ROWS_SUFFIX, rows), (*cameras,))
     if stale := sum(not (one.rows and all(one.cameras)) for one in served.values()):

@@ -269,9 +269,9 @@ class RobotDataset(Dataset[Sample]):
         """
         entry, frame = self._locate(self._number(index))
         step, pictures = entry.step(frame), {}
-        for key, listed in zip(self._camera_keys, self._readers.mine().tracks(entry), strict=True):
+        for key, listed in zip(self._camera_keys, self._readers.mine().cameras(entry), strict=True):
             position = listed.position(step)
-            pictures[key] = _place(self._files.track(listed, [position]), position)
+            pictures[key] = _place(self._files.camera(listed, [position]), position)
         actions = self._files.signals(entry.episode).signals[ACTION]
         row = _place(actions, actions.position(step))
         return SampleSource(entry.episode.id, entry.raw_step(frame), row, pictures)

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from robo_assets.episodes.lerobot_records import indexed_track, lerobot_signals
+from robo_assets.episodes.lerobot_records import indexed_camera, lerobot_signals
 from robo_assets.episodes.readers.video_file import VideoFile
 from robo_assets.episodes.record import Episode
 from robo_assets.episodes.set_index import Member, SetIndex
@@ -104,7 +104,7 @@ class So100Entries:
         else:
             table = self._files[listed.data_file].path
         signals = lerobot_signals(table, listed.first_row, dataset.columns if dataset else None)
-        cameras = [self._track(listed, camera) for camera in range(len(CAMERAS))]
+        cameras = [self._camera(listed, camera) for camera in range(len(CAMERAS))]
         episode = Episode(
             id=f"{dataset.id if dataset else listed.dataset}#{listed.episode_index}",
             num_steps=listed.num_frames,
@@ -124,10 +124,10 @@ class So100Entries:
             is_matched=bool(listed.footage),
         )
 
-    def _track(self, listed: IndexedEpisode, camera: int) -> Stream:
+    def _camera(self, listed: IndexedEpisode, camera: int) -> Stream:
         if listed.footage:
             file = self._files[listed.footage[camera].file]
-            return indexed_track(listed, camera, file.path, file, self._datasets)
+            return indexed_camera(listed, camera, file.path, file, self._datasets)
         path = self._by_convention(listed, "videos", ".mp4", CAMERAS[camera])
         data, clock = Locator.of(path, VideoFile()), Regular(0, self._period_seconds)
         return camera_stream(CAMERAS[camera], data, count=listed.num_frames, clock=clock)

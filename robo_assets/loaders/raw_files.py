@@ -43,11 +43,11 @@ class RawFiles:
         episode = episode.with_cameras([])
         return relocated(episode, {path: self._checked(path) for path in episode.paths}.__getitem__)
 
-    def track(self, track: Stream, positions: Sequence[int]) -> Stream:
+    def camera(self, camera: Stream, positions: Sequence[int]) -> Stream:
         """With an absolute path, once the files that hold these positions are checked."""
-        for path in files_of(track, positions):
+        for path in files_of(camera, positions):
             self._checked(path)
-        return track.relocated(self._place)
+        return camera.relocated(self._place)
 
     def hash_of(self, listed_path: str) -> str | None:
         file = self._find(listed_path)[1]

@@ -90,7 +90,7 @@ class Reader:
             keep(self._rows, entry.position, rows := self._read_rows(entry, episode))
         return rows
 
-    def tracks(self, entry: Entry) -> list[Stream]:
+    def cameras(self, entry: Entry) -> list[Stream]:
         """Those of the script's index find their frames by the rows' timestamps."""
         if entry.is_matched:
             return entry.episode.cameras
@@ -101,19 +101,19 @@ class Reader:
         """(len(frames), 3, H, W) for each camera."""
         steps = [entry.step(frame) for frame in frames]
         places = self._cached(entry).cameras or [None] * len(self._cameras)
-        views = list(zip(self._cameras, self.tracks(entry), places, strict=True))
+        views = list(zip(self._cameras, self.cameras(entry), places, strict=True))
         # A DataLoader's worker has one thread, and a renderer is bound to its own.
         beside = {
-            camera: self._decode_threads.submit(camera.tensor, track, steps, None)
-            for camera, track, place in views[1:]
+            camera: self._decode_threads.submit(camera.tensor, stream, steps, None)
+            for camera, stream, place in views[1:]
             if place is None  # a cached picture is not worth the handover
             and torch.get_num_threads() > 1
-            and _decodes_in_parallel(track)
+            and _decodes_in_parallel(stream)
         }
         try:
             return [
-                beside[camera].result() if camera in beside else camera.tensor(track, steps, place)
-                for camera, track, place in views
+                beside[camera].result() if camera in beside else camera.tensor(stream, steps, place)
+                for camera, stream, place in views
             ]
         finally:
             wait(beside.values())
@@ -144,13 +144,13 @@ class _Camera:
         self._own, self._shared = EpisodeReader({"video": VideoReader(settings.seeker())}), shared
         self._maker = PictureMaker(size, uint8=settings.uint8)
 
-    def tensor(self, track: Stream, steps: Sequence[int], place: Place | None) -> torch.Tensor:
-        positions = [track.position(step) for step in steps]
-        track = self._files.track(track, positions)  # a cache is stale once its raw file changes
+    def tensor(self, camera: Stream, steps: Sequence[int], place: Place | None) -> torch.Tensor:
+        positions = [camera.position(step) for step in steps]
+        camera = self._files.camera(camera, positions)  # a cache is stale once its raw file changes
         if self._cache and place and (cached := self._cache.pictures(place, positions)):
             return self._maker.tensor_of_fitted(cached)
-        reader = (self._own if _decodes_in_parallel(track) else self._shared).of(track)
-        return self._maker.tensor([reader.frame(track, position) for position in positions])
+        reader = (self._own if _decodes_in_parallel(camera) else self._shared).of(camera)
+        return self._maker.tensor([reader.frame(camera, position) for position in positions])
 
 
 def _decodes_in_parallel(camera: Stream) -> bool:

@@ -75,7 +75,7 @@ def rules(home: Home, catalog: DuckDBPyConnection) -> list[Rule]:
 
 def _evidence(home: Home, viewer: Viewer, rule: str, path: str, text: str) -> Preview:
     """Shows the camera and the frame that the finding speaks of, where it names them."""
-    if cameras := [track for track in viewer.episode.cameras if os.path.exists(track.path)]:
+    if cameras := [stream for stream in viewer.episode.cameras if os.path.exists(stream.path)]:
         camera = named_camera(cameras, str(home.absolute(path)), text) or cameras[0]
         frames = named_frames(text)
         viewer.add_film(camera, including=frames[0] if frames else None)

@@ -14,10 +14,10 @@ _NUMBER = r"(\d+(?:,\d{3})*)"
 def named_camera(cameras: Sequence[Stream], path: str, text: str) -> Stream | None:
     """`path` is the finding's, absolute. Where cameras share that file, the text decides."""
 
-    def evidence(track: Stream) -> tuple[bool, bool]:
-        return track.path == path, bool(re.search(rf"\b{re.escape(track.name)}\b", text))
+    def evidence(camera: Stream) -> tuple[bool, bool]:
+        return camera.path == path, bool(re.search(rf"\b{re.escape(camera.name)}\b", text))
 
-    return max((track for track in cameras if any(evidence(track))), key=evidence, default=None)
+    return max((camera for camera in cameras if any(evidence(camera))), key=evidence, default=None)
 
 
 def named_frames(text: str) -> tuple[int, int] | None:

@@ -57,23 +57,23 @@ class Viewer:
         with self._noting_failure():
             self.episode = open_episode(home, listed)
 
-    def add_film(self, track: Stream, *, including: int | None = None) -> None:
+    def add_film(self, camera: Stream, *, including: int | None = None) -> None:
         """Evenly spread frames, of which the nearest gives way to the frame `including`.
 
         Frames count from the episode's first in its file, as in findings.
         """
         film = []
         with self._noting_failure():
-            shown = np.unique(self._reader.positions(track)) - track.first
+            shown = np.unique(self._reader.positions(camera)) - camera.first
             spread = np.linspace(0, len(shown) - 1, min(FILM_FRAMES, len(shown)))
             frames = shown[spread.round().astype(int)]
             if including is not None and len(shown) and including <= shown[-1]:
                 frames[np.abs(frames - including).argmin()] = including
             for frame in frames.tolist():
-                picture = self._reader.picture(track, track.first + frame)
+                picture = self._reader.picture(camera, camera.first + frame)
                 film.append(Thumbnail(frame, as_uri(as_jpeg(picture))))
         if film:
-            self.preview.films.append(Film(track.name, film))
+            self.preview.films.append(Film(camera.name, film))
 
     def add_actions(self, named_in: str = "") -> None:
         if signal := self.episode.signals.get(ACTION):

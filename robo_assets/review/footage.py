@@ -63,10 +63,10 @@ class Recording:
     def positions(self) -> list[Sequence[int]]:
         """Of each camera: the frame that each step shows."""
         found: list[Sequence[int]] = []
-        for track, (reader, turn) in zip(self.episode.cameras, self._readers, strict=True):
+        for camera, (reader, turn) in zip(self.episode.cameras, self._readers, strict=True):
             try:
                 with turn:
-                    found.append(reader.positions(track))
+                    found.append(reader.positions(camera))
             except READ_FAILURES as failure:
                 found.append(())
                 self.notes.append(failure_note(self._home, failure))
@@ -78,7 +78,7 @@ class Recording:
 
     def describe(self) -> dict[str, Any]:
         episode, positions, notes = self.episode, self.positions, [*self.notes]
-        unmatched = (track.name for track in episode.cameras if track.count is None)
+        unmatched = (stream.name for stream in episode.cameras if stream.count is None)
         notes += [
             f"{name}: Its frames fit no steps, so they are shown in turn." for name in unmatched
         ]
@@ -95,8 +95,8 @@ class Recording:
             "num_steps": self.num_steps,
             "fps": episode.fps,
             "cameras": [
-                {"name": track.name, "steps": len(own)}
-                for track, own in zip(episode.cameras, positions, strict=True)
+                {"name": stream.name, "steps": len(own)}
+                for stream, own in zip(episode.cameras, positions, strict=True)
             ],
             "signals": {
                 name: {
@@ -113,7 +113,7 @@ class Recording:
 
     def frames(self, camera: int, start: int, count: int) -> list[dict[str, str]]:
         """For each step its `picture`, or else a `note`: no other frame stands in."""
-        track, positions = self.episode.cameras[camera], self.positions[camera]
+        stream, positions = self.episode.cameras[camera], self.positions[camera]
         reader, turn = self._readers[camera]
         frames = []
         with turn:
@@ -122,7 +122,7 @@ class Recording:
                     frames.append({"note": "This camera has no picture for this step."})
                     continue
                 try:
-                    jpeg = as_jpeg(reader.picture(track, positions[step]), *_FRAME_SIZE, 88)
+                    jpeg = as_jpeg(reader.picture(stream, positions[step]), *_FRAME_SIZE, 88)
                     frames.append({"picture": as_uri(jpeg)})
                 except READ_FAILURES as failure:
                     frames.append({"note": failure_note(self._home, failure)})
@@ -152,10 +152,10 @@ class Footage:
         listed = self._listed(episode_id)
         with suppress(*READ_FAILURES):
             cameras = open_episode(self._home, listed).cameras
-            for track in sorted(cameras, key=lambda t: (t.name != camera, is_on_the_arm(t.name))):
+            for stream in sorted(cameras, key=lambda t: (t.name != camera, is_on_the_arm(t.name))):
                 with suppress(*READ_FAILURES), closing(EpisodeReader()) as reader:
-                    positions = reader.positions(track)
-                    picture = reader.picture(track, positions[round(share * (len(positions) - 1))])
+                    positions = reader.positions(stream)
+                    picture = reader.picture(stream, positions[round(share * (len(positions) - 1))])
                     return as_jpeg(picture, *_THUMBNAIL_SIZE)
         raise NotFound(f"{episode_id} has no picture that can be read.")
 

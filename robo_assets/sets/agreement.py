@@ -82,7 +82,7 @@ class Agreement:
 
     def sizes(self, candidates: Sequence[Candidate]) -> dict[str, tuple[int, int]]:
         sizes = {}
-        for place, track in enumerate(candidates[0].episode.cameras):
+        for place, camera in enumerate(candidates[0].episode.cameras):
             groups: dict[tuple[int, int], list[Candidate]] = defaultdict(list)
             for candidate in candidates:
                 own = candidate.episode.cameras[place]
@@ -91,12 +91,12 @@ class Agreement:
             if len(groups) > 1 and not self._settings.size:
                 described = {f"{h}x{w}": group for (h, w), group in groups.items()}
                 remedy = f"Fit them to one: {self._remedies.under('size', list(min(groups)))}."
-                raise self._mixed(f"several sizes of the camera {track.name}", described, remedy)
-            recorded = next(iter(groups), track.size or (0, 0))
-            sizes[track.name] = height, width = self._settings.size or recorded
+                raise self._mixed(f"several sizes of the camera {camera.name}", described, remedy)
+            recorded = next(iter(groups), camera.size or (0, 0))
+            sizes[camera.name] = height, width = self._settings.size or recorded
             if height * width > max(_LARGEST_ENLARGED, *(h * w for h, w in (*groups, recorded))):
                 cause = (
-                    f"`size` would enlarge the camera {track.name} from {recorded[0]}x"
+                    f"`size` would enlarge the camera {camera.name} from {recorded[0]}x"
                     f"{recorded[1]} to {height}x{width}. The limit for that is "
                     f"{_LARGEST_ENLARGED:,} pixels."
                 )

@@ -12,7 +12,7 @@ from robo_assets.settings.so100_cameras import short_name
 
 def camera_names(episode: Episode) -> list[str]:
     """With those that are at fault, so that a fault never makes another stand in."""
-    return [*(track.name for track in episode.cameras), *episode.broken_cameras]
+    return [*(camera.name for camera in episode.cameras), *episode.broken_cameras]
 
 
 def first_matches(patterns: Mapping[str, Sequence[str]], names: Sequence[str]) -> dict[str, str]:
@@ -30,14 +30,14 @@ def first_matches(patterns: Mapping[str, Sequence[str]], names: Sequence[str]) -
 def take_cameras(candidate: Candidate, chosen: Mapping[str, str]) -> Objection | None:
     """Leaves the candidate only these cameras, under the set's names."""
     episode = candidate.episode
-    tracks = {track.name: track for track in episode.cameras}
-    if len(tracks) < len(episode.cameras):
+    streams = {camera.name: camera for camera in episode.cameras}
+    if len(streams) < len(episode.cameras):
         return Objection("two cameras with the same name", "Rename one of them in the dataset.")
-    if not tracks.keys() >= set(chosen.values()):
+    if not streams.keys() >= set(chosen.values()):
         return QUARANTINED
-    cameras = [replace(tracks[theirs], name=ours) for ours, theirs in chosen.items()]
+    cameras = [replace(streams[theirs], name=ours) for ours, theirs in chosen.items()]
     # The last steps are left out where a camera has no picture for them.
-    num_steps = min([episode.num_steps or 0, *(track.count or 0 for track in cameras)])
+    num_steps = min([episode.num_steps or 0, *(camera.count or 0 for camera in cameras)])
     candidate.episode = replace(
         episode.with_cameras(cameras), num_steps=num_steps, broken_cameras={}
     )

@@ -51,16 +51,16 @@ def content_key(members: Sequence[Member], files: Files) -> str:
     return digest(list(by_hash))
 
 
-def track_content(track: Stream, file_hash: str) -> tuple[object, int]:
+def camera_content(camera: Stream, file_hash: str) -> tuple[object, int]:
     """The same wherever the file lies, and wherever the episode lies in a packed video.
 
     Also gives the position from which that content counts its frames.
     """
-    content = replace(track, name="", first=0, positions=None)
-    origin = track.first if track.content_hash else 0
-    if own := track.own_frames:
+    content = replace(camera, name="", first=0, positions=None)
+    origin = camera.first if camera.content_hash else 0
+    if own := camera.own_frames:
         content, origin = replace(content, own_frames=(0, own[1] - own[0]), clock=None), own[0]
-    return hashed_form(content, track.content_hash or file_hash), origin
+    return hashed_form(content, camera.content_hash or file_hash), origin
 
 
 def member_signals(members: Sequence[Member], files: Files) -> Iterator[dict[str, NDArray[Any]]]:

@@ -26,8 +26,8 @@ from robo_assets.store import manifests
 class SetContents:
     ids: Sequence[str]
     rows: Sequence[Member]  # of each episode: the signals and the steps that the loader reads
-    tracks: Sequence[Sequence[Stream]]  # of each episode, whole
-    steps: Sequence[Sequence[int]]  # those of each episode's tracks that the set shows
+    cameras: Sequence[Sequence[Stream]]  # of each episode, whole
+    steps: Sequence[Sequence[int]]  # those of each episode's cameras that the set shows
     sizes: list[tuple[int, int]]
     files: Files
 
@@ -38,7 +38,7 @@ def of_general_set(scope: Scope[Any], built: Manifest) -> SetContents:
     return SetContents(
         ids=[member.episode.id for member in members],
         rows=[replace(signals_only(m, index.features), dataset=m.dataset) for m in members],
-        tracks=[member.episode.cameras for member in members],
+        cameras=[member.episode.cameras for member in members],
         steps=[member.source_steps for member in members],
         sizes=list(index.cameras.values()),
         files=index.files,
@@ -46,14 +46,14 @@ def of_general_set(scope: Scope[Any], built: Manifest) -> SetContents:
 
 
 def of_so100_set(scope: Scope[Any], built: Manifest) -> SetContents:
-    """Its index has only the frames that trims keep, so the tracks come from the checked tables."""
+    """Its index has only the frames that trims keep, so the cameras come from the tables."""
     path = scope.home.absolute(built.fingerprint.folder) / INDEX_FILE
     index = manifests.read(path, Index)
     paths = [os.path.join(scope.raw, file.path) for file in index.files]
     files = {name: (file.bytes, file.hash) for name, file in zip(paths, index.files, strict=True)}
     ids = [f"{index.datasets[e.dataset].id}#{e.episode_index}" for e in index.episodes]
-    checked = _checked_tracks(scope, set(ids), files)
-    rows, tracks = [], []
+    checked = _checked_cameras(scope, set(ids), files)
+    rows, cameras = [], []
     for episode_id, listed in zip(ids, index.episodes, strict=True):
         dataset, by_name = index.datasets[listed.dataset], checked.get(episode_id, {})
         chosen = {short_name(key): short_name(dataset.cameras[key]) for key in CAMERAS}
@@ -63,19 +63,21 @@ def of_so100_set(scope: Scope[Any], built: Manifest) -> SetContents:
         signals = lerobot_signals(paths[listed.data_file], listed.first_row, dataset.columns)
         episode = Episode(num_steps=listed.num_frames, streams=list(signals.values()))
         rows.append(Member(episode, listed.dataset, listed.num_frames))
-        tracks.append([replace(by_name[theirs], name=ours) for ours, theirs in chosen.items()])
+        cameras.append([replace(by_name[theirs], name=ours) for ours, theirs in chosen.items()])
     steps = [range(e.first_step, e.first_step + e.num_frames) for e in index.episodes]
-    return SetContents(ids, rows, tracks, steps, [(index.height, index.width)] * 2, files)
+    return SetContents(ids, rows, cameras, steps, [(index.height, index.width)] * 2, files)
 
 
-def _checked_tracks(scope: Scope[Any], ids: set[str], files: Files) -> dict[str, dict[str, Stream]]:
+def _checked_cameras(
+    scope: Scope[Any], ids: set[str], files: Files
+) -> dict[str, dict[str, Stream]]:
     """By episode and camera: those that were checked in the very files that the index names."""
-    tracks = {}
+    cameras = {}
     for table in manifests.all_current(scope.home, So100Episodes.asset):
         rows = [row for row in table.episodes if row.episode_id in ids]
         if rows and table.variant_and_name[0] == scope.variant:
             known = table.input_files(scope.home)
             for episode_id, episode in checked_episodes(scope.home, table, rows).items():
                 same = (one for one in episode.cameras if files.get(one.path) == known[one.path])
-                tracks[episode_id] = {track.name: track for track in same}
-    return tracks
+                cameras[episode_id] = {camera.name: camera for camera in same}
+    return cameras

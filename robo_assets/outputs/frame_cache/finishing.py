@@ -26,7 +26,7 @@ from robo_assets.episodes.cache_index import (
 from robo_assets.episodes.reader import rows_of
 from robo_assets.episodes.set_index import Member, camera_key, feature_key
 from robo_assets.outputs.frame_cache.contents import SetContents
-from robo_assets.outputs.frame_cache.jobs import RECORDS, CachedTrack, WriteFrames, WriteRows
+from robo_assets.outputs.frame_cache.jobs import RECORDS, CachedFrames, WriteFrames, WriteRows
 
 
 def finish_cache(
@@ -40,7 +40,7 @@ def finish_cache(
     done = [(unit.job, outcome) for unit, outcome in zip(units, outcomes, strict=True)]
     rows = [(job, outcome) for job, outcome in done if isinstance(job, WriteRows)]
     filmed = [(job, outcome) for job, outcome in done if isinstance(job, WriteFrames)]
-    owners = [number for number, tracks in enumerate(contents.tracks) for _ in tracks]
+    owners = [number for number, cameras in enumerate(contents.cameras) for _ in cameras]
     faults = [outcome.rejected for _, outcome in rows if outcome.rejected]
     for owner, (_, outcome) in zip(owners, filmed, strict=True):
         faults += [outcome.rejected.or_exclude(contents.ids[owner])] if outcome.rejected else []
@@ -64,22 +64,22 @@ def finish_cache(
             places.append([Place.sealed(group.key, record, 1, content)])
             start += member.num_steps
     findings: list[Finding] = []
-    tracks: dict[str, tuple[int, CachedTrack]] = {}
+    cameras: dict[str, tuple[int, CachedFrames]] = {}
     for owner, (job, outcome) in zip(owners, filmed, strict=True):
-        episode_id, track, first = contents.ids[owner], job.track, job.positions.start
+        episode_id, camera, first = contents.ids[owner], job.camera, job.positions.start
         paths[file := job.key + FRAMES_SUFFIX], count = outcome.files[RECORDS], len(job.positions)
-        lineage[file] += [Frames(camera_key(track.name), 0, count, episode_id, track.path, first)]
-        content = frames_content(track, job.size, hash_of)
+        lineage[file] += [Frames(camera_key(camera.name), 0, count, episode_id, camera.path, first)]
+        content = frames_content(camera, job.size, hash_of)
         places[owner].append(Place.sealed(job.key, first, count, content))
-        written = msgspec.convert(outcome.data, CachedTrack)
-        tracks[job.key] = count - len(written.undecodable), written
+        written = msgspec.convert(outcome.data, CachedFrames)
+        cameras[job.key] = count - len(written.undecodable), written
         findings += _undecodable(job, written, contents.steps[owner], episode_id)
 
-    frames = sum(count for count, _ in tracks.values())
+    frames = sum(count for count, _ in cameras.values())
     psnr = None
     if codec == "jpeg" and frames:
-        overall = sum(written.summed_error for _, written in tracks.values()) / frames
-        worst = max(written.worst_error for _, written in tracks.values())
+        overall = sum(written.summed_error for _, written in cameras.values()) / frames
+        worst = max(written.worst_error for _, written in cameras.values())
         psnr = Psnr(_decibels(overall), _decibels(worst))
     episodes = {
         episode_id: CachedEpisode(own[0], tuple(own[1:]))
@@ -104,17 +104,17 @@ def _row_lineage(episode_id: str, member: Member, start: int) -> Iterator[Frames
 
 
 def _undecodable(
-    job: WriteFrames, written: CachedTrack, steps: Sequence[int], episode_id: str
+    job: WriteFrames, written: CachedFrames, steps: Sequence[int], episode_id: str
 ) -> Iterator[Finding]:
     """Those that a trim has cut off do not count."""
     lost = {job.positions[record] for record in written.undecodable}
-    if shown := lost and lost.intersection(map(job.track.position, steps)):
+    if shown := lost and lost.intersection(map(job.camera.position, steps)):
         cause = (
             f"{counted(len(shown), 'frame')} from frame {min(shown):,} on cannot be decoded, so "
             "the cache lacks them, and their samples fail as they would without it."
         )
         remedy = f"Copy the video again, or trim or exclude {episode_id}."
-        yield warning("frames_not_cached", job.track.path, cause, remedy).about(episode_id)
+        yield warning("frames_not_cached", job.camera.path, cause, remedy).about(episode_id)
 
 
 def _decibels(squared_error: float) -> float | None:

@@ -23,7 +23,7 @@ from robo_assets.sets.reading import Files, member_signals, verifying_unchanged
 RECORDS = "records"
 
 
-class CachedTrack(Struct, omit_defaults=True):
+class CachedFrames(Struct, omit_defaults=True):
     undecodable: list[int] = []  # records that were left empty
     # Mean squared errors of jpeg:
     summed_error: float = 0
@@ -33,22 +33,25 @@ class CachedTrack(Struct, omit_defaults=True):
 @dataclass(frozen=True)
 class WriteFrames:
     key: str
-    track: Stream
+    camera: Stream
     positions: range
     size: tuple[int, int]
     codec: str
     files: Files
 
     def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
-        written = CachedTrack()
-        with verifying_unchanged([self.track.path], self.files), closing(EpisodeReader()) as reader:
-            records = self._records(reader.of(self.track), written)
+        written = CachedFrames()
+        with (
+            verifying_unchanged([self.camera.path], self.files),
+            closing(EpisodeReader()) as reader,
+        ):
+            records = self._records(reader.of(self.camera), written)
             write_records(folder / RECORDS, self.key, len(self.positions), records)
         return JobResult(written)
 
-    def _records(self, reader: Reader, written: CachedTrack) -> Iterator[bytes]:
+    def _records(self, reader: Reader, written: CachedFrames) -> Iterator[bytes]:
         picture, converter = np.empty((*self.size, 3), np.uint8), RgbConverter()
-        for number, frame in enumerate(reader.frames(self.track, self.positions)):
+        for number, frame in enumerate(reader.frames(self.camera, self.positions)):
             if frame is None:
                 written.undecodable.append(number)
                 yield b""

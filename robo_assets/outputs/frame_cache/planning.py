@@ -1,4 +1,4 @@
-"""Plans one cache: a unit for each track and for each run of rows, then cache.json."""
+"""Plans one cache: a unit for each camera and for each run of rows, then cache.json."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ from robo_assets.episodes.stream import Stream
 from robo_assets.outputs.frame_cache.contents import SetContents
 from robo_assets.outputs.frame_cache.finishing import finish_cache
 from robo_assets.outputs.frame_cache.jobs import WriteFrames, WriteRows
-from robo_assets.sets.reading import Files, content_key, track_content, unit_groups
+from robo_assets.sets.reading import Files, camera_content, content_key, unit_groups
 
 _BYTES_PER_PIXEL = {"lossless": 1.3, "jpeg": 0.27}  # of real footage
 _ROW_BYTES_PER_SIGNAL = 32
@@ -42,9 +42,9 @@ def plan_cache(
     contents, codec = read_contents(scope, built), recipe.settings(scope, request.name)["cache"]
     row_units = [_row_unit(group, contents.files) for group in unit_groups(contents.rows)]
     frame_units = [
-        _frame_unit(track, size, codec, contents.files)
-        for tracks in contents.tracks
-        for track, size in zip(tracks, contents.sizes, strict=True)
+        _frame_unit(camera, size, codec, contents.files)
+        for cameras in contents.cameras
+        for camera, size in zip(cameras, contents.sizes, strict=True)
     ]
     units, key = [*row_units, *frame_units], partition_key(scope.variant, request.name)
     index_bytes = _INDEX_BYTES_PER_PLACE * (len(contents.ids) + len(frame_units))
@@ -60,13 +60,13 @@ def _row_unit(group: Sequence[Member], all_files: Files) -> Unit:
     return Unit(key, Path(next(iter(files))), job, output_bytes=values * _ROW_BYTES_PER_SIGNAL)
 
 
-def _frame_unit(track: Stream, size: tuple[int, int], codec: str, files: Files) -> Unit:
-    """All of the track, whatever the set keeps of it, so that no edit changes the key."""
-    shown = track.positions or (track.first, track.first + (track.count or 0) - 1)
+def _frame_unit(camera: Stream, size: tuple[int, int], codec: str, files: Files) -> Unit:
+    """All of the camera, whatever the set keeps of it, so that no edit changes the key."""
+    shown = camera.positions or (camera.first, camera.first + (camera.count or 0) - 1)
     positions = range(min(shown), max(shown) + 1)
-    content, origin = track_content(track, files[track.path][1])
+    content, origin = camera_content(camera, files[camera.path][1])
     span = positions.start - origin, len(positions)
     key = digest("frames", FORMAT_VERSION, content, span, size, codec)
-    job = WriteFrames(key, track, positions, size, codec, {track.path: files[track.path]})
+    job = WriteFrames(key, camera, positions, size, codec, {camera.path: files[camera.path]})
     estimate = int(len(positions) * math.prod(size) * _BYTES_PER_PIXEL[codec])
-    return Unit(key, Path(track.path), job, output_bytes=estimate)
+    return Unit(key, Path(camera.path), job, output_bytes=estimate)

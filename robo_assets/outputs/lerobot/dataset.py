@@ -135,9 +135,9 @@ class _Dataset:
         entry = [*dict.fromkeys(tasks)], first_row, self._file_number, videos, files, stats
         self.listed.append(ListedEpisode(member, *entry))
 
-        for track, stored in zip(member.episode.cameras, episode.videos, strict=True):
-            key, positions = camera_key(track.name), map(track.position, member.source_steps)
-            shown = _frames(key, stored.video.first_shown, member, track.path, positions)
+        for camera, stored in zip(member.episode.cameras, episode.videos, strict=True):
+            key, positions = camera_key(camera.name), map(camera.position, member.source_steps)
+            shown = _frames(key, stored.video.first_shown, member, camera.path, positions)
             self._footage[layout.file(layout.video_path, files[key], key), stored.path].append(
                 shown
             )

@@ -31,7 +31,7 @@ from robo_assets.outputs.lerobot.packing import MOST_BYTES, StoredVideo
 from robo_assets.outputs.lerobot.rows import ROWS, WriteRows, read_episodes
 from robo_assets.outputs.lerobot.video_formats import camera_formats, is_video_of_size
 from robo_assets.outputs.lerobot.videos import VIDEO, ExportedVideo, Target, WriteVideo
-from robo_assets.sets.reading import content_key, signals_only, track_content, unit_groups
+from robo_assets.sets.reading import camera_content, content_key, signals_only, unit_groups
 from robo_assets.sets.slow_reads import SLOW_KEYFRAME_INTERVAL
 from robo_assets.settings.sets import SetSettings, SetsSettings
 
@@ -70,10 +70,10 @@ def plan_export(
     formats = camera_formats(index, settings.codec, _settled_formats(request.previous, index))
     video_units = [
         _video_unit(
-            member, track, index, _target(settings, index, track, version, formats[track.name])
+            member, camera, index, _target(settings, index, camera, version, formats[camera.name])
         )
         for member in index.episodes
-        for track in member.episode.cameras
+        for camera in member.episode.cameras
     ]
     places = {split: os.path.relpath(path, folder) for split, path in roots.items()}
     # Trainers open videos by an episode's position.
@@ -154,10 +154,10 @@ def _row_unit(group: Sequence[Member], index: SetIndex, dtypes: dict[str, str]) 
 
 
 def _target(
-    settings: SetSettings, index: SetIndex, track: Stream, version: str, video_format: VideoFormat
+    settings: SetSettings, index: SetIndex, camera: Stream, version: str, video_format: VideoFormat
 ) -> Target:
-    size = index.cameras[track.name]
-    may_be_cut = is_video_of_size(track, size)
+    size = index.cameras[camera.name]
+    may_be_cut = is_video_of_size(camera, size)
     return Target(
         size=size,
         fps=index.fps,
@@ -184,16 +184,16 @@ def _packing_bytes(units: Sequence[Unit], previous: Manifest | None, cameras: in
     return new + min(kept, cameras * MOST_BYTES)
 
 
-def _video_unit(member: Member, track: Stream, index: SetIndex, target: Target) -> Unit:
-    size, file_hash = index.files[track.path]
-    content, origin = track_content(track, file_hash)
-    positions = [track.position(step) - origin for step in member.source_steps]
+def _video_unit(member: Member, camera: Stream, index: SetIndex, target: Target) -> Unit:
+    size, file_hash = index.files[camera.path]
+    content, origin = camera_content(camera, file_hash)
+    positions = [camera.position(step) - origin for step in member.source_steps]
     pixels = target.size[0] * target.size[1]
-    is_copy = is_video_of_size(track, target.size) and not track.own_frames
+    is_copy = is_video_of_size(camera, target.size) and not camera.own_frames
     return Unit(
         key=digest("video", _VERSION, content, positions, target),
-        base=Path(track.path),
-        job=WriteVideo(track, member.source_steps, target, {track.path: (size, file_hash)}),
+        base=Path(camera.path),
+        job=WriteVideo(camera, member.source_steps, target, {camera.path: (size, file_hash)}),
         output_bytes=size if is_copy else int(member.num_steps * pixels * _ENCODED_BYTES_PER_PIXEL),
         memory_bytes=_ENCODER_BYTES + _ENCODER_BYTES_PER_PIXEL * pixels,
     )

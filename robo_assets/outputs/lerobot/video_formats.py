@@ -31,12 +31,12 @@ def camera_formats(
     return formats
 
 
-def _keepable_format(member: Member, track: Stream, size: tuple[int, int]) -> VideoFormat | None:
-    if not is_video_of_size(track, size):
+def _keepable_format(member: Member, camera: Stream, size: tuple[int, int]) -> VideoFormat | None:
+    if not is_video_of_size(camera, size):
         return None
-    is_plain = track.positions is None and member.steps is None
-    positions = () if is_plain else [track.position(step) for step in member.source_steps]
-    return track.video_format if are_consecutive(positions) else None
+    is_plain = camera.positions is None and member.steps is None
+    positions = () if is_plain else [camera.position(step) for step in member.source_steps]
+    return camera.video_format if are_consecutive(positions) else None
 
 
 def is_video_of_size(camera: Stream, size: tuple[int, int]) -> bool:

@@ -75,16 +75,16 @@ class ExportedVideo(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class WriteVideo:
-    track: Stream
+    camera: Stream
     steps: Sequence[int]
     target: Target
     files: Files
 
     def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
-        path, positions = folder / VIDEO, [self.track.position(step) for step in self.steps]
+        path, positions = folder / VIDEO, [self.camera.position(step) for step in self.steps]
         findings: list[Finding] = []
         method: Literal["copied", "remuxed", "encoded"]
-        with verifying_unchanged([self.track.path], self.files):
+        with verifying_unchanged([self.camera.path], self.files):
             if isinstance(cut := self._cut(positions), str):
                 self._encode(path, positions, findings)
                 method, why, frames = "encoded", cut, range(len(positions))
@@ -96,7 +96,7 @@ class WriteVideo:
         if video.num_frames != len(frames) or not is_on_time(video, self.target.fps):
             cause = f"Its frames could not be {method} exactly."
             remedy = "Set `keyframe_interval = 1` to encode it."
-            raise BadInput("export_video", self.track.path, cause, remedy)
+            raise BadInput("export_video", self.camera.path, cause, remedy)
         colours, sampled = _colours(path, video, range(before, before + len(positions)))
         exported = ExportedVideo(
             method=method,
@@ -116,14 +116,14 @@ class WriteVideo:
 
     @property
     def _source(self) -> VideoInfo:
-        return _probe_once(self.track.path, self.files[self.track.path][1])
+        return _probe_once(self.camera.path, self.files[self.camera.path][1])
 
     def _cut(self, positions: Sequence[int]) -> Cut | str:
         """Or else what forces an encoding."""
-        track, target = self.track, self.target
-        if track.video_format is None:
+        camera, target = self.camera, self.target
+        if camera.video_format is None:
             return "source"
-        if track.size != target.size:
+        if camera.size != target.size:
             return "size"
         if not are_consecutive(positions):
             return "rate"
@@ -134,16 +134,16 @@ class WriteVideo:
             return "pixel format" if video.codec == target.format.codec else "codec"
         if target.keyframe_interval and _longest_run(video, wanted) > target.keyframe_interval:
             return "keyframe_interval"
-        first, stop = track.own_frames or (0, video.num_frames)
+        first, stop = camera.own_frames or (0, video.num_frames)
         first, stop = (
             (wanted.start if target.exact_start else first),
             (wanted.stop if target.exact_end else stop),
         )
-        cut = find_cut(track.path, video, wanted)
+        cut = find_cut(camera.path, video, wanted)
         return cut if cut and first <= cut.frames.start and cut.frames.stop <= stop else "cut"
 
     def _transfer(self, cut: Cut, path: Path) -> Literal["copied", "remuxed"]:
-        source = Path(self.track.path)
+        source = Path(self.camera.path)
         if not (cut.is_whole_file and is_on_time(self._source, self.target.fps)):
             remux(source, self._source, cut, path, self.target.fps)
             return "remuxed"
@@ -157,10 +157,10 @@ class WriteVideo:
         if min(target.size) < (least := SMALLEST_SIDE[target.format.codec]):
             cause = f"{target.format.codec.upper()} needs at least {least} pixels a side."
             remedy = 'Raise `size`, or set `codec = "h264"`.'
-            raise BadInput("export_video", self.track.path, cause, remedy)
+            raise BadInput("export_video", self.camera.path, cause, remedy)
         encoding = Encoding(target.format, target.crf, target.keyframe_interval or 2)
         with closing(EpisodeReader()) as reader:
-            pictures = _pictures(reader, self.track, positions, findings)
+            pictures = _pictures(reader, self.camera, positions, findings)
             encode_video(
                 path, (_fitted(one, target.size) for one in pictures), target.fps, encoding
             )
@@ -173,13 +173,13 @@ def _probe_once(path: str, content_hash: str) -> VideoInfo:
 
 
 def _pictures(
-    reader: EpisodeReader, track: Stream, positions: Sequence[int], findings: list[Finding]
+    reader: EpisodeReader, camera: Stream, positions: Sequence[int], findings: list[Finding]
 ) -> Iterator[Picture]:
     """One pass from the start is quickest, but for an episode deep in a packed video."""
-    if track.own_frames or list(positions) != sorted(positions):
-        yield from (reader.picture(track, position) for position in positions)
+    if camera.own_frames or list(positions) != sorted(positions):
+        yield from (reader.picture(camera, position) for position in positions)
         return
-    distinct = reader.pictures(track, positions, findings)
+    distinct = reader.pictures(camera, positions, findings)
     for (_, picture), (_, repeats) in zip(distinct, groupby(positions), strict=True):
         yield from (picture for _ in repeats)
 
@@ -213,9 +213,9 @@ def _colours(path: Path, video: VideoInfo, shown: range) -> tuple[dict[str, list
     keyframes = [at for at in video.keyframes.tolist() if at in shown] or [shown.start]
     keyframes = keyframes[:: -(-len(keyframes) // _SAMPLED_FRAMES)]
     step = max(1, min(video.height, video.width) // _SAMPLED_SIDE)
-    track = whole_video(path, Regular(0, 1 / (video.fps or 1)))
+    camera = whole_video(path, Regular(0, 1 / (video.fps or 1)))
     with closing(EpisodeReader()) as reader:
-        sampled = [reader.picture(track, at)[::step, ::step] for at in keyframes]
+        sampled = [reader.picture(camera, at)[::step, ::step] for at in keyframes]
     pixels = np.concatenate([picture.reshape(-1, 3) for picture in sampled]) / 255
     return measures(pixels), len(sampled)
 

@@ -26,29 +26,29 @@ _OVERVIEWS = ("agentview", "robot0_agentview_center", "robot0_agentview_left", "
 
 def write_preview(path: Path, request: PreviewRequest) -> Preview:
     episode = read_episode(request.path, request.demo)
-    tracks = _tracks(episode, request)
-    is_replayed = any(track.is_rendered for track in tracks.values())
+    cameras = _cameras(episode, request)
+    is_replayed = any(camera.is_rendered for camera in cameras.values())
     stride = request.stride or (_REPLAY_STRIDE if is_replayed else 1)
-    num_steps = min(track.count or 0 for track in tracks.values())
+    num_steps = min(camera.count or 0 for camera in cameras.values())
     steps = range(0, num_steps, stride)
     with closing(EpisodeReader()) as reader:
-        _require_narrow(request, [reader.picture_format(track) for track in tracks.values()])
-        streams = [reader.pictures(track, steps, []) for track in tracks.values()]
+        _require_narrow(request, [reader.picture_format(camera) for camera in cameras.values()])
+        streams = [reader.pictures(camera, steps, []) for camera in cameras.values()]
         pictures = (
             np.hstack([_scaled(picture, request.size) for _, picture in views])
             for views in zip(*streams, strict=True)
         )
         assert episode.fps
         encode_video(path, pictures, episode.fps / stride, Encoding(keyframe_interval=30))
-    return Preview(list(tracks), num_steps, stride, is_replayed)
+    return Preview(list(cameras), num_steps, stride, is_replayed)
 
 
-def _tracks(episode: Episode, request: PreviewRequest) -> dict[str, Stream]:
+def _cameras(episode: Episode, request: PreviewRequest) -> dict[str, Stream]:
     """By camera: the demo's own pictures where it has them, else a replay."""
     own = {
-        track.name.removesuffix("_image"): track
-        for track in episode.cameras
-        if not track.is_rendered
+        stream.name.removesuffix("_image"): stream
+        for stream in episode.cameras
+        if not stream.is_rendered
     }
     names = [name.removesuffix("_image") for name in request.cameras] or list(own)
     if names and own.keys() >= set(names):

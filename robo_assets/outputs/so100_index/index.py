@@ -173,11 +173,13 @@ class _Preset:
                 IndexedFile(path.removeprefix(below), *raw[path], clock), len(files)
             )
 
-        def footage(track: Stream, steps: Sequence[int]) -> Footage:
-            clock = astuple(track.clock) if isinstance(track.clock, Regular) else None
-            file = file_number(track.path, clock)
-            first = track.position(steps[0]) if steps[0] else track.first
-            positions = list(track.positions[steps[0] : steps[-1] + 1]) if track.positions else None
+        def footage(camera: Stream, steps: Sequence[int]) -> Footage:
+            clock = astuple(camera.clock) if isinstance(camera.clock, Regular) else None
+            file = file_number(camera.path, clock)
+            first = camera.position(steps[0]) if steps[0] else camera.first
+            positions = (
+                list(camera.positions[steps[0] : steps[-1] + 1]) if camera.positions else None
+            )
             consecutive = positions == list(range(first, first + len(steps))) if positions else True
             return Footage(file, first, None if consecutive else positions)
 
@@ -197,7 +199,9 @@ class _Preset:
                     split=member.split,
                     data_file=file_number(episode.signals[ACTION].path, None),
                     first_row=episode.signals[ACTION].position(member.first_step),
-                    footage=tuple(footage(track, member.source_steps) for track in episode.cameras),
+                    footage=tuple(
+                        footage(camera, member.source_steps) for camera in episode.cameras
+                    ),
                     first_step=member.first_step,
                     task_changes=tuple((step, tasks[text]) for step, text in changes),
                 )

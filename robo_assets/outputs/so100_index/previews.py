@@ -2,7 +2,7 @@
 
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.recipe import Scope
-from robo_assets.episodes.lerobot_records import indexed_track
+from robo_assets.episodes.lerobot_records import indexed_camera
 from robo_assets.episodes.reader import evenly_spread, first_pictures
 from robo_assets.episodes.readers.base import Picture
 from robo_assets.episodes.record import Episode
@@ -18,9 +18,9 @@ def set_pictures(scope: Scope[So100Settings], manifest: Manifest) -> list[Pictur
     index, episodes = manifests.read(path, Index), []
     for episode in evenly_spread(index.episodes):
         files = [index.files[footage.file] for footage in episode.footage]
-        tracks = [
-            indexed_track(episode, camera, str(scope.raw / file.path), file, index.datasets)
+        cameras = [
+            indexed_camera(episode, camera, str(scope.raw / file.path), file, index.datasets)
             for camera, file in enumerate(files)
         ]
-        episodes.append(Episode(streams=tracks))
+        episodes.append(Episode(streams=cameras))
     return first_pictures(episodes)

@@ -9,13 +9,13 @@ from robo_assets.outputs.strips.cutting import FRAME_SIDE
 from robo_assets.outputs.strips.shards import SHARD_KEY
 
 
-def _track(path: str, pieces: list[tuple[str, int, int]]) -> Stream:
+def _camera(path: str, pieces: list[tuple[str, int, int]]) -> Stream:
     count = sum(rows for _, _, rows in pieces)
     return camera_stream("image", Locator.of(path, PtShards(SHARD_KEY, pieces)), count=count)
 
 
 STRIP_FACTS = episode_facts(
-    Episode(streams=[_track("", [])]), PictureFormat(FRAME_SIDE, FRAME_SIDE, "png")
+    Episode(streams=[_camera("", [])]), PictureFormat(FRAME_SIDE, FRAME_SIDE, "png")
 )
 
 
@@ -31,9 +31,9 @@ def read_episode(home: Home, row: EpisodeRow, manifest: Manifest | None) -> Epis
             elif not pieces:
                 first_row += frames.count
     path = home.absolute(row.path)
-    track, labels = _track(str(path), pieces), path.with_name(f"{row.task}.pt")
+    camera, labels = _camera(str(path), pieces), path.with_name(f"{row.task}.pt")
     signals = []
     if pieces and labels.exists():
         data = Locator.of(labels, PtTensor("action"))
         signals.append(Stream(name=ACTION, data=data, dtype="float64", first=first_row))
-    return Episode(num_steps=track.count, streams=[*signals, track])
+    return Episode(num_steps=camera.count, streams=[*signals, camera])

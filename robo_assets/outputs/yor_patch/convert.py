@@ -24,7 +24,7 @@ from robo_assets.outputs.yor_patch.square import CentreSquares
 from robo_assets.settings.yor import YorSettings
 from robo_assets.sources.yor.actions import action_signal, check_logged
 from robo_assets.sources.yor.clocks import NS_PER_SECOND, read_ticks
-from robo_assets.sources.yor.episode import camera_track, yor_episode
+from robo_assets.sources.yor.episode import matched_camera, yor_episode
 from robo_assets.sources.yor.layout import ACTION_COLUMNS, CAMERAS, ROBOT_LOG, Camera
 
 
@@ -34,24 +34,24 @@ def convert_camera(
     """Puts each frame straight into the observations, at every step that shows it."""
     ticks = read_ticks(episode / ROBOT_LOG, settings.stride, [])  # `assemble_episode` reports on it
     reader = EpisodeReader()
-    track, clocks = camera_track(reader, episode, camera, ticks, settings)
-    positions = list(track.positions or ())[_steps(episode, ticks.rows, settings.stride, keep)]
-    track = replace(track, positions=positions, count=len(positions))
-    video = reader.videos.info(track.path)
-    monitor = CameraMonitor(track.path, fps=video.fps)
+    stream, clocks = matched_camera(reader, episode, camera, ticks, settings)
+    positions = list(stream.positions or ())[_steps(episode, ticks.rows, settings.stride, keep)]
+    stream = replace(stream, positions=positions, count=len(positions))
+    video = reader.videos.info(stream.path)
+    monitor = CameraMonitor(stream.path, fps=video.fps)
     squares, findings = CentreSquares(settings.img_size), list(clocks.findings)
     places = defaultdict(list)  # among the observations' pictures, by position
     for step, position in enumerate(positions):
         places[position].append(step * len(CAMERAS) + CAMERAS.index(camera))
     with _observations(folder, len(positions), settings) as observations:
-        for position, frame in reader.pictures(track, reader.positions(track), findings):
+        for position, frame in reader.pictures(stream, reader.positions(stream), findings):
             picture = squares.of(frame)
             monitor.see(picture, position)
             for place in places[position]:
                 observations.write_at(place * picture.nbytes, picture.reshape(-1).data)
     quality = combine(QualityResult(clocks.facts, findings), monitor.assess())
     library = LIBRARY if video.depends_on_library else None
-    return CameraReport(track, reader.picture_format(track), quality, library)
+    return CameraReport(stream, reader.picture_format(stream), quality, library)
 
 
 def assemble_episode(
@@ -65,13 +65,13 @@ def assemble_episode(
     findings: list[Finding] = []
     ticks = read_ticks(log, settings.stride, findings)
     signal = action_signal(log, settings.stride)
-    tracks = [camera.track for camera in cameras]
-    episode = yor_episode(ticks, signal, tracks)
+    streams = [camera.stream for camera in cameras]
+    episode = yor_episode(ticks, signal, streams)
     logged = EpisodeReader().signals(episode)[ACTION]
     steps = _steps(recording_folder, ticks.rows, settings.stride, keep)
     findings += check_logged(signal, logged, settings)
     actions = fill_columns(logged, signal.names, ACTION_COLUMNS)[steps]
-    frames = np.array([track.positions for track in tracks], np.int64)
+    frames = np.array([stream.positions for stream in streams], np.int64)
     with _observations(folder, frames.shape[1], settings) as observations:
         observations.seal_written()
     write_pt(folder / UNIT_STEPS, {"actions": actions, "frames": frames})
@@ -84,7 +84,7 @@ def assemble_episode(
         *(camera.quality for camera in cameras),
     )
     # The catalog describes the recording, whatever the stride.
-    recording = yor_episode(ticks, signal.with_options(CsvColumns, stride=1), tracks)
+    recording = yor_episode(ticks, signal.with_options(CsvColumns, stride=1), streams)
     facts = episode_facts(recording, cameras[0].picture) | quality.facts
     libraries = sorted({camera.library for camera in cameras if camera.library})
     data = {"length": len(actions), "ticks": ticks.rows, "facts": facts, "libraries": libraries}

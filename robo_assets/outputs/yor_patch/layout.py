@@ -20,7 +20,7 @@ def observations_name(position: int) -> str:
 class CameraReport(NamedTuple):
     """What a camera's job hands to its episode's, beside the file of its pictures."""
 
-    track: Stream
+    stream: Stream
     picture: PictureFormat
     quality: QualityResult
     library: str | None  # that decoded it, where another may give other pixels

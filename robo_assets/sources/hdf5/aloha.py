@@ -47,7 +47,7 @@ def aloha_episode(path: Path, file: hdf5.Node, settings: FileSettings) -> Hdf5Ep
         signals[STATE] = named(steps.signal(STATE, [_QPOS], remedy), _PARTS)
     usual = {column: name for column, name in _COLUMNS.items() if name in present}
     signals |= steps.columns(usual if settings.columns is None else settings.columns)
-    tracks = steps.tracks(
+    cameras = steps.cameras(
         "observations/images",
         all_cameras=True,
         upside_down=bool(settings.upside_down),
@@ -58,7 +58,7 @@ def aloha_episode(path: Path, file: hdf5.Node, settings: FileSettings) -> Hdf5Ep
         robot_type="mobile_aloha" if "base_action" in present else "aloha",
         fps=stated or FPS,
         num_steps=steps.count,
-        streams=[*signals.values(), *tracks],
+        streams=[*signals.values(), *cameras],
         broken_cameras=steps.broken_cameras,
         unread_columns=steps.unread,
     )

@@ -103,7 +103,7 @@ def _demo(reader: EpisodeReader, file: DemoFile, name: str, settings: FileSettin
     assert checked.episode
     # Its own content, not its file's: a demo that is added to the file changes no other.
     model = str(file.data[name].attrs.get("model_file")).encode(errors="replace")
-    pictures = [track.content_hash for track in checked.episode.cameras]
+    pictures = [camera.content_hash for camera in checked.episode.cameras]
     content_hash = digest(checked.facts["trajectory_hash"], pictures, model)
     # LIBERO's environments are scenes, each with many tasks.
     task = checked.episode.task or ("" if described.layout == "libero" else file.environment_name)
@@ -129,7 +129,7 @@ def _checked(
         path, file, episode, _UNWRITTEN, _IF_RECORDED, bool(settings.zeros_recorded)
     )
     episode = _with_readable_columns(reader, written, episode, findings)
-    replayed = [track for track in episode.cameras if track.is_rendered]
+    replayed = [camera for camera in episode.cameras if camera.is_rendered]
     if replayed:
         written.require_states(f"{replayed[0].options(ReplayCamera).demo}/states")
     episode, quality = check_episode(
@@ -174,13 +174,13 @@ def _with_written_cameras(
     written: WrittenRows, episode: Episode, findings: list[Finding]
 ) -> Episode:
     """Without replayed ones, too."""
-    tracks, broken = [], dict(episode.broken_cameras)
-    for track in (track for track in episode.cameras if not track.is_rendered):
+    cameras, broken = [], dict(episode.broken_cameras)
+    for camera in (camera for camera in episode.cameras if not camera.is_rendered):
         try:
-            with hdf5.decoding(track.path):
-                written.require_track(track)
-            tracks.append(track)
+            with hdf5.decoding(camera.path):
+                written.require_camera(camera)
+            cameras.append(camera)
         except BadInput as failure:
-            broken[track.name] = failure.finding.cause
-            findings.append(replace(failure.finding, camera=track.name))
-    return replace(episode.with_cameras(tracks), broken_cameras=broken)
+            broken[camera.name] = failure.finding.cause
+            findings.append(replace(failure.finding, camera=camera.name))
+    return replace(episode.with_cameras(cameras), broken_cameras=broken)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow, Manifest
-from robo_assets.episodes.lerobot_records import lerobot_signals, lerobot_track
+from robo_assets.episodes.lerobot_records import lerobot_camera, lerobot_signals
 from robo_assets.episodes.reader import evenly_spread, first_pictures
 from robo_assets.episodes.readers.base import Picture
 from robo_assets.episodes.readers.parquet import ParquetColumns, ParquetPictures
@@ -40,8 +40,8 @@ def read_episode(home: Home, row: EpisodeRow, manifest: Manifest | None) -> Epis
     if not episode:
         return listed
     # A set can still take the sound cameras, so those are shown as it would get them.
-    sound = {track.name: track for track in episode.cameras}
-    return episode.with_cameras(sound.get(track.name, track) for track in listed.cameras)
+    sound = {camera.name: camera for camera in episode.cameras}
+    return episode.with_cameras(sound.get(camera.name, camera) for camera in listed.cameras)
 
 
 def dataset_pictures(home: Home, manifest: Manifest) -> list[Picture]:
@@ -73,7 +73,7 @@ def _checked(dataset: str, shared: Description, reading: Reading, row: EpisodeRo
     fps, robot_type = row.facts.get("fps"), row.facts.get("robot_type")
     robot_type = robot_type if isinstance(robot_type, str) else None
     signals = _signals(f"{dataset}/{reading.data_file.path}", shared, reading, robot_type)
-    tracks = [_track(dataset, reading, camera) for camera in reading.cameras]
+    cameras = [_camera(dataset, reading, camera) for camera in reading.cameras]
     return Episode(
         id=row.episode_id,
         task=row.task,
@@ -81,7 +81,7 @@ def _checked(dataset: str, shared: Description, reading: Reading, row: EpisodeRo
         robot_type=robot_type,
         fps=float(fps) if isinstance(fps, int | float) else None,
         num_steps=row.num_frames if reading.stored else reading.num_frames,
-        streams=[*signals.values(), *tracks],
+        streams=[*signals.values(), *cameras],
         task_changes=[(change.frame, change.task) for change in reading.task_changes],
         broken_cameras=dict(reading.broken_cameras),
         unread_columns=[column.name for column in reading.stored if not column.dtype],
@@ -123,8 +123,8 @@ def _signals(
     return signals
 
 
-def _track(dataset: str, reading: Reading, camera: CameraReading) -> Stream:
-    track = lerobot_track(
+def _camera(dataset: str, reading: Reading, camera: CameraReading) -> Stream:
+    stream = lerobot_camera(
         short_name(camera.feature),
         f"{dataset}/{camera.file.path}",
         camera.feature if camera.file == reading.data_file else None,
@@ -134,7 +134,7 @@ def _track(dataset: str, reading: Reading, camera: CameraReading) -> Stream:
         camera.clock,
     )
     return replace(
-        track.sized(camera.size),
+        stream.sized(camera.size),
         content_hash=camera.content_hash,
         own_frames=camera.own_frames,
         video_format=camera.format,

@@ -39,7 +39,7 @@ class PictureCheck:
         self, path: Path, content_hash: str, frames: range, keyframes: Sequence[int], fps: float
     ) -> Examined:
         """`keyframes` are those among `frames`."""
-        track = whole_video(path)
+        camera = whole_video(path)
         early = min(frames.start + round(FROZEN_SECONDS * fps), frames[-1])
         samples = [keyframes[at] for at in _spread(len(keyframes))]
         samples = samples if len(samples) > 1 else [frames.start, early]
@@ -47,7 +47,7 @@ class PictureCheck:
 
         def decoded(positions: Iterable[int]) -> Numbered:
             for at in positions:
-                frame = held.get(at) or self._reader.videos.stored_frame(track, at)
+                frame = held.get(at) or self._reader.videos.stored_frame(camera, at)
                 if at in samples or at == frames[-1]:
                     held[at] = frame
                 yield at - frames.start, frame

@@ -215,9 +215,9 @@ def _require_written(
     for signal in episode.signals:
         with suppress(TransientError):  # observations can be copied without their filter's plugin
             written.require_signal(signal)
-    for track in episode.cameras:
+    for camera in episode.cameras:
         with suppress(TransientError):
-            written.require_track(track)
+            written.require_camera(camera)
 
 
 def _observed(path: Path, demo: Node, episode: Episode) -> NDArray[Any] | None:

@@ -95,6 +95,6 @@ def set_episodes(path: Path, rows: Sequence[EpisodeRow]) -> Iterator[Episode]:
                 )
                 lacks = {"state": f"{name}: {failure.finding.cause} {remedy}"}
                 episode = replace(demos.describe(name, state=[]).episode, lacks=lacks)
-            if not all(track.size for track in episode.cameras):  # JPEG pictures
+            if not all(camera.size for camera in episode.cameras):  # JPEG pictures
                 episode = check_cameras(reader, episode)[0]
             yield replace(identified(episode, row), task=episode.task or row.task)

@@ -17,8 +17,8 @@ CAMERA = "image"
 
 def png_episode(folder: Path, frames: Sequence[str]) -> Episode:
     """`frames` are the files' names, in order."""
-    track = camera_stream(CAMERA, Locator.of(folder, PngFiles(frames)), count=len(frames))
-    return Episode(num_steps=len(frames), streams=[track])
+    camera = camera_stream(CAMERA, Locator.of(folder, PngFiles(frames)), count=len(frames))
+    return Episode(num_steps=len(frames), streams=[camera])
 
 
 def read_episode(folder: Path, names: Sequence[str]) -> Episode:

@@ -19,7 +19,7 @@ from robo_assets.episodes.stream import Stamped
 from robo_assets.settings.yor import YorSettings
 from robo_assets.sources.yor.actions import action_signal, check_logged
 from robo_assets.sources.yor.clocks import NS_PER_SECOND, read_ticks
-from robo_assets.sources.yor.episode import camera_track, yor_episode
+from robo_assets.sources.yor.episode import matched_camera, yor_episode
 from robo_assets.sources.yor.layout import ACTION_COLUMNS, ACTION_PARTS, CAMERAS, ROBOT_LOG
 
 
@@ -41,11 +41,11 @@ def check_recording(folder: Path, settings: YorSettings) -> Checked:
             check_actions(log, logged, names=signal.names, fps=episode.fps),
             signature(logged),
         ]
-        tracks, broken = [], {}
+        cameras, broken = [], {}
         for camera in CAMERAS:
             try:
-                track, quality = camera_track(reader, folder, camera, ticks, settings)
-                tracks.append(track)
+                stream, quality = matched_camera(reader, folder, camera, ticks, settings)
+                cameras.append(stream)
             except BadInput as failure:
                 broken[camera.view] = failure.finding.cause
                 quality = QualityResult(findings=[failure.finding])
@@ -56,7 +56,7 @@ def check_recording(folder: Path, settings: YorSettings) -> Checked:
             parts=ACTION_PARTS,
             clock=Stamped(((ticks.times - ticks.times[0]) / NS_PER_SECOND).tolist()),
         )
-        episode = replace(episode, streams=[action, *tracks], broken_cameras=broken)
+        episode = replace(episode, streams=[action, *cameras], broken_cameras=broken)
         episode, pictures = check_cameras(reader, episode, in_own_files=True)
     quality = combine(*results, pictures)
     return Checked(episode, quality.facts, findings + quality.findings)

@@ -26,7 +26,7 @@ from robo_assets.sources.yor.layout import CAMERAS, ROBOT_LOG, Camera
 from robo_assets.sources.yor.matching import match_by_number, match_by_time
 
 
-def camera_track(
+def matched_camera(
     reader: EpisodeReader, folder: Path, camera: Camera, ticks: Ticks, settings: YorSettings
 ) -> tuple[Stream, QualityResult]:
     """The frame that each kept tick shows, and how well the clocks agree."""
@@ -50,8 +50,8 @@ def camera_track(
         remedy = f"{finding.remedy} To accept such pairs, raise `max_sync_gap_ms` {under('yor')}."
         raise BadInput(finding.rule, path, finding.cause, remedy)
     positions = match.frames.tolist()
-    track = replace(_unmatched(folder, camera), count=len(positions), positions=positions)
-    return track, combine(QualityResult(findings=findings), clock, skew)
+    stream = replace(_unmatched(folder, camera), count=len(positions), positions=positions)
+    return stream, combine(QualityResult(findings=findings), clock, skew)
 
 
 def _unmatched(folder: Path, camera: Camera) -> Stream:
@@ -88,12 +88,12 @@ def yor_episode(ticks: Ticks, actions: Stream, cameras: Sequence[Stream]) -> Epi
 def read_episode(folder: Path, settings: YorSettings) -> Episode:
     """With every tick. A camera whose frames cannot be matched to them has its whole video."""
     log, reader = folder / ROBOT_LOG, EpisodeReader()
-    tracks = [_unmatched(folder, camera) for camera in CAMERAS]
+    cameras = [_unmatched(folder, camera) for camera in CAMERAS]
     settings = replace(settings, max_sync_gap_ms=math.inf)  # whoever looks should see the skew
     with suppress(BadInput):
         ticks = read_ticks(log, 1, [])
         for place, camera in enumerate(CAMERAS):
             with suppress(BadInput):
-                tracks[place] = camera_track(reader, folder, camera, ticks, settings)[0]
-        return yor_episode(ticks, action_signal(log, 1), tracks)
-    return Episode(robot_type="yor", streams=tracks)
+                cameras[place] = matched_camera(reader, folder, camera, ticks, settings)[0]
+        return yor_episode(ticks, action_signal(log, 1), cameras)
+    return Episode(robot_type="yor", streams=cameras)

@@ -47,7 +47,9 @@ def test_short_spells_are_found_unless_only_keyframes_are_checked(lab):
 @pytest.mark.parametrize("version", ["v2.1", "v3.0"])
 def test_no_frame_is_decoded_again_for_a_new_neighbour_or_name(lab, monkeypatch, version):
     decoded, frame = [], VideoReader.stored_frame
-    monkeypatch.setattr(VideoReader, "stored_frame", lambda *args: decoded.append(1) or frame(*args))
+    monkeypatch.setattr(
+        VideoReader, "stored_frame", lambda *args: decoded.append(1) or frame(*args)
+    )
     settings = {"version": version, "cameras": ("image",), "gop": 1}
     Written(lab, lengths=(6, 8), **settings).check()
     assert len(decoded) == 14

@@ -6,8 +6,8 @@ import h5py
 import numpy as np
 import pytest
 
-from robo_assets.samples.mimicgen import write_sample
 from robo_assets.episodes.readers.hdf5 import Hdf5Pictures
+from robo_assets.samples.mimicgen import write_sample
 from robo_assets.sources.mimicgen.episode import read_episode
 from robo_assets_tests.lab import tree
 from robo_assets_tests.mimicgen_campaign import A, B
