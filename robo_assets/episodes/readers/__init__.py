@@ -2,9 +2,12 @@
 
 from functools import cache
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 from robo_assets.core.errors import RoboAssetsError
-from robo_assets.episodes.readers.base import Reader
+
+if TYPE_CHECKING:
+    from robo_assets.episodes.readers.base import Reader
 
 # They are named, not imported, so that a format's library is loaded only when it is needed.
 READERS = {
@@ -19,7 +22,7 @@ READERS = {
 
 
 @cache
-def reader_class(name: str) -> type[Reader]:
+def reader_class(name: str) -> "type[Reader]":
     if name not in READERS:
         raise RoboAssetsError(
             f"A stream needs the reader {name!r}, which this robo-assets does not have. "

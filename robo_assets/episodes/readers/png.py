@@ -6,11 +6,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from robo_assets.core.limits import MAX_PNG_PIXELS
 from robo_assets.episodes.readers.base import Reader
 from robo_assets.episodes.stream import ReaderOptions, Stream
 from robo_assets.formats.png.chunks import read_header
-
-MAX_PNG_PIXELS = 8192 * 8192
 
 
 class PngFiles(ReaderOptions, frozen=True):

@@ -8,8 +8,8 @@ from typing import Any
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
+from robo_assets.core.limits import MAX_PNG_PIXELS
 from robo_assets.core.plan import JobResult
-from robo_assets.episodes.readers.png import MAX_PNG_PIXELS
 from robo_assets.episodes.record import PictureFormat, episode_facts
 from robo_assets.formats.png.chunks import Header, read_header
 

@@ -13,11 +13,11 @@ from robo_assets.core.edit import EDIT_INVALID, Edit, range_problem
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.inputs import Input
+from robo_assets.core.limits import MAX_PNG_PIXELS
 from robo_assets.core.manifest import EpisodeRow, Frames
 from robo_assets.core.names import counted, printable
 from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
 from robo_assets.core.recipe import Request
-from robo_assets.episodes.readers.png import MAX_PNG_PIXELS
 from robo_assets.formats.png.chunks import read_header
 from robo_assets.outputs.clips.jobs import ExtractClips
 from robo_assets.outputs.clips.naming import first_name

@@ -19,7 +19,6 @@ from robo_assets.core.recipe import Request, Scope, Upstream
 from robo_assets.episodes.record import Episode
 from robo_assets.episodes.source import EpisodeSource, identified
 from robo_assets.outputs.strips.discovery import StripListing, list_strips
-from robo_assets.outputs.strips.episode import read_episode
 from robo_assets.settings.strips import StripSettings
 
 if TYPE_CHECKING:
@@ -118,6 +117,8 @@ class FrameShards(EpisodeSource[StripSettings]):
         return TaskPlanner(request, self.version, left_out).plan()
 
     def episode(self, home: Home, row: EpisodeRow, manifest: Manifest | None) -> Episode:
+        from robo_assets.outputs.strips.episode import read_episode
+
         return identified(read_episode(home, row, manifest), row)
 
     def pictures(
