@@ -6,7 +6,9 @@ from datetime import UTC, datetime
 import dagster as dg
 from dagster._core.asset_graph_view.asset_graph_view import AssetGraphView
 from dagster._core.definitions.data_version import CachingStaleStatusResolver
+from dagster._core.definitions.job_base import InMemoryJob
 from dagster._core.definitions.temporal_context import TemporalContext
+from dagster._core.execution.api import execute_run
 from dagster._core.storage.asset_check_state import AssetCheckState, bulk_update_asset_check_state
 
 from robo_assets.definitions import defs
@@ -79,6 +81,24 @@ class Daemon:
             "dagster/backfill": "test",
         }
         return self._click([asset], {}, tags=tags)
+
+    def execute_again(self, run_id):
+        """The button "Re-execute all"."""
+        run = self.instance.get_run_by_id(run_id)
+        job = defs.resolve_job_def(run.job_name)
+        again = self.instance.create_run_for_job(
+            job,
+            run_config=run.run_config,
+            tags=run.tags,
+            parent_run_id=run_id,
+            root_run_id=run_id,
+        )
+        return execute_run(InMemoryJob(job), again, self.instance)
+
+    def cancel_a_queued_click(self, asset, key):
+        job = defs.resolve_job_def(f"build_{asset}")
+        tags = job.run_tags | {"dagster/partition": key}
+        self.instance.report_run_canceled(self.instance.create_run_for_job(job, tags=tags))
 
     def observe(self, source):
         return self._click([["raw", source]], {})

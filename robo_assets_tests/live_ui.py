@@ -20,7 +20,7 @@ _START_SENSOR = """mutation($selector: SensorSelector!) {
 }"""
 _SENSOR_STATE = """query($selector: SensorSelector!) {
     sensorOrError(sensorSelector: $selector) {
-        ... on Sensor { state: sensorState { id ticks(limit: 1) { id } } }
+        ... on Sensor { state: sensorState { id status ticks(limit: 1) { status } } }
     }
 }"""
 _STOP_SENSOR = """mutation($id: String!) {
@@ -123,9 +123,12 @@ class Browser:
         def state():
             return self._ask(_SENSOR_STATE, selector=_REPOSITORY | {"sensorName": name})["state"]
 
-        until(lambda: state()["ticks"])  # else the daemon and we would both store its first state
-        stopped = self._ask(_STOP_SENSOR, id=state()["id"])
-        assert stopped == {"instigationState": {"status": "STOPPED"}}
+        def is_between_ticks():
+            return [tick["status"] != "STARTED" for tick in state()["ticks"]] == [True]
+
+        # The daemon stores a sensor's state before its first tick, and again as each tick ends.
+        while until(is_between_ticks) and state()["status"] != "STOPPED":
+            self._ask(_STOP_SENSOR, id=state()["id"])
 
     def _ask(self, query, **variables):
         sent = {"query": query, "variables": variables}

@@ -193,4 +193,5 @@ def test_a_typo_in_the_config_pauses_a_sensor_without_a_stack_trace(lab, log, br
         until(lambda: "shard_sise" in log.read_text())
         sensor_page = "/locations/robo_assets.definitions/sensors/strips_sensor"
         browser.comes_to_show(sensor_page, re.compile("Nothing is built until.*shard_sise"))
-    assert "Traceback" not in log.read_text() and log.read_text().count("shard_sise") == 1
+    assert "Traceback" not in log.read_text()
+    assert log.read_text().count("strips_sensor - Nothing is built") == 1

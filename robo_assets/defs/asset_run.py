@@ -67,7 +67,8 @@ class _AssetRun:
         # Dagster expects a materialization of each of these, and else shows them as failed.
         self._planned = set(context.partition_keys if has_keys else ())
         self._told: set[str] = set()
-        self._is_automatic = tags.AUTOMATIC in context.run.tags
+        # Re-execute is a click, though it copies the tags of a sensor's run.
+        self._is_automatic = tags.AUTOMATIC in context.run.tags and not context.run.parent_run_id
         self._is_backfill = tags.BACKFILL in context.run.tags
         self.failures: list[str] = []
 
@@ -102,9 +103,9 @@ class _AssetRun:
         if not automatic:  # a sensor has seen to both, and what it listed may have ended since
             named = PartitionSelection([self._asset], listed)
             named.require_matched(inventory.partitions(self._asset))
-            if (blocked := self._fail_on_stale_parents(inventory, keys)) and blocked >= keys:
+            keys -= self._fail_on_stale_parents(inventory, keys)
+            if self.failures and not keys:
                 return
-            keys -= blocked
         selection = PartitionSelection([self._asset], sorted(keys), with_upstream=False)
         with running_build(inventory, selection, policy, _RunLog(self._context)) as build:
             yield from self.events(build)

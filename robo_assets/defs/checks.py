@@ -70,6 +70,11 @@ def _why(status: PartitionStatus) -> str:
             f"{status.why}. It was built from {lost}. Put back what is gone, or remove its outputs "
             "with `prune` in the Launchpad or with `robo-assets build --prune`."
         )
+    if status.state == "orphaned":
+        return (
+            f"{status.why}, and it was never built. Put its recordings back, or remove it "
+            "with `robo-assets build --prune`."
+        )
     return status.why or "Nothing that it is built from has changed."
 
 

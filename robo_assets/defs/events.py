@@ -11,6 +11,7 @@ from robo_assets.catalog.assets import RECIPES
 from robo_assets.core.digest import digest
 from robo_assets.core.manifest import Manifest
 from robo_assets.defs import checks, dagster_internals, records, tags
+from robo_assets.defs.instance import assets_of
 from robo_assets.defs.metadata import metadata
 from robo_assets.defs.partitions import PARTITIONS, raw_key, reads_namesake
 from robo_assets.defs.reported import Reported, read_reported, status_hash, update_reported
@@ -23,6 +24,7 @@ AssetEvent = (
     | dg.AssetObservation
     | dg.AssetCheckEvaluation
 )
+_MOST_RUNS = 50
 
 
 class ShownAsset:
@@ -38,7 +40,19 @@ class ShownAsset:
         if status.outcome == "missing" and not last and not status.incomplete:
             # Its colour says so, unless an earlier partition had this key.
             return status.partition.key in self._colours
-        return not last or last.status != status_hash(status) or self.lacks_build(status)
+        if not last or last.status != status_hash(status):
+            return True
+        return self.lacks_build(status) or bool(self.run_that_left_checks(status.partition.key))
+
+    def run_that_left_checks(self, key: str) -> str | None:
+        """The id of a run that ended without the checks that it planned, which hides the last."""
+        check_number = self.reported.get(key, Reported()).check_number
+        for record in self._unsuccessful_runs:
+            run = record.dagster_run
+            is_later = record.storage_id > check_number
+            if is_later and (run.tags.get(tags.PARTITION) == key or tags.RANGE_START in run.tags):
+                return run.run_id
+        return None
 
     def lacks_build(self, status: PartitionStatus) -> bool:
         """Whether its files need materializing again, as Dagster would misjudge them."""
@@ -54,6 +68,13 @@ class ShownAsset:
         """Changes whenever the UI would come to call the partition unsynced."""
         namesakes = [changes.get(key) for changes in self._changes_of_namesakes]
         return digest(namesakes, self._changes_of_others)[:16]
+
+    @cached_property
+    def _unsuccessful_runs(self) -> list[dg.RunRecord]:
+        """The latest of this asset."""
+        statuses = [dg.DagsterRunStatus.CANCELED, dg.DagsterRunStatus.FAILURE]
+        latest = self._instance.get_run_records(dg.RunsFilter(statuses=statuses), _MOST_RUNS)
+        return [record for record in latest if self._asset in assets_of(record.dagster_run)]
 
     @cached_property
     def _changes_of_namesakes(self) -> list[dict[str, str]]:
@@ -139,6 +160,12 @@ class AssetEvents:
         if not materialized:
             yield dg.AssetObservation(self._asset, partition=key, metadata=checks.state(status))
         self._remember(key, status=status_hash(status), checked_in=self._context.run_id)
+        self._remember(key, check_number=self._run_number)
+
+    @cached_property
+    def _run_number(self) -> int:
+        [record] = self._context.instance.get_run_records(dg.RunsFilter([self._context.run_id]))
+        return record.storage_id
 
     def _raw_observation(self, status: PartitionStatus) -> Iterator[dg.AssetObservation]:
         """Dagster calls a partition unsynced once its recordings have a new data version."""
@@ -213,6 +240,6 @@ class AssetEvents:
     def _latest(self, key: str) -> dg.EventLogRecord | None:
         return records.latest_materialization(self._context.instance, self._asset_key, key)
 
-    def _remember(self, key: str, **changes: str) -> None:
+    def _remember(self, key: str, **changes: str | int) -> None:
         last = self._updates.get(key) or self.shown.reported.get(key) or Reported()
         self._updates[key] = replace(last, **changes)

@@ -90,6 +90,12 @@ def fail_dead_runs(instance: dg.DagsterInstance, config: Config, *, of_ui: bool 
             report_run_failed(instance, now, "Its process ended before the run did.")
 
 
+def assets_of(run: dg.DagsterRun) -> set[str]:
+    """Those that it was launched to build."""
+    assets = {key.to_user_string() for key in run.asset_selection or ()}
+    return assets | ({run.tags[tags.ASSET]} if tags.ASSET in run.tags else set())
+
+
 def partitions_under_way(
     instance: dg.DagsterInstance, *, but: str | None = None
 ) -> Callable[[Partition], bool]:

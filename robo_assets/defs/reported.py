@@ -22,10 +22,11 @@ class Reported(msgspec.Struct, frozen=True, array_like=True):
     materialized_in: str = ""
     failed_in: str = ""
     checked_in: str = ""
+    check_number: int = 0  # the storage id of that last run, by which later runs are known
 
     @property
     def run_ids(self) -> set[str]:
-        return {self.materialized_in, self.failed_in, self.checked_in}
+        return {self.changed_in, self.materialized_in, self.failed_in, self.checked_in}
 
 
 def status_hash(status: PartitionStatus) -> str:

@@ -12,6 +12,7 @@ from robo_assets.catalog.assets import RECIPES
 from robo_assets.config.loading import Config
 from robo_assets.defs import tags
 from robo_assets.defs.dagster_internals import backfill_states
+from robo_assets.defs.instance import assets_of
 from robo_assets.defs.reported import read_reported
 from robo_assets.pipelines import PIPELINES
 from robo_assets.planning.garbage import Garbage
@@ -22,6 +23,7 @@ from robo_assets.store.locks import Busy, give_up, lock
 
 _RUNS_AT_ONCE = 20  # a build or a tick must not wait long
 _AUTOMATIC_RUNS_KEPT = 200  # without `keep_runs`
+_MARKS = "robo-assets/marks"  # on the runs that 1.1.0 stored to colour partitions
 _OUR_ASSETS = {*RECIPES, *(f"raw/{pipeline.source}" for pipeline in PIPELINES)}
 
 
@@ -63,9 +65,9 @@ def _old_run_ids(instance: dg.DagsterInstance, config: Config) -> Iterator[str]:
 
 def _is_ours(run: dg.DagsterRun) -> bool:
     """Users' own assets and jobs may be judged by their runs alone."""
-    if assets := {key.to_user_string() for key in run.asset_selection or ()}:
+    if assets := assets_of(run):
         return assets <= _OUR_ASSETS
-    return tags.ASSET in run.tags or tags.CHECKS in run.tags
+    return tags.CHECKS in run.tags or _MARKS in run.tags
 
 
 def _files_of_run(dagster_folder: Path, run_id: str) -> list[Path]:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby
 
 import dagster as dg
 
@@ -16,21 +15,19 @@ from robo_assets.defs import tags
 from robo_assets.defs.asset_run import KEYS_FIELD
 from robo_assets.defs.assets import JOBS
 from robo_assets.defs.dagster_internals import backfill_states
-from robo_assets.defs.events import ShownAsset
 from robo_assets.defs.instance import fail_dead_runs, partitions_under_way
 from robo_assets.defs.partitions import register_partitions
-from robo_assets.defs.reported import Reported, status_hash
 from robo_assets.defs.resources import HomeResource
 from robo_assets.defs.retention import delete_some_old_runs
+from robo_assets.defs.sensor_checks import check_request
 from robo_assets.defs.sensor_cursors import CursorFile
 from robo_assets.defs.status_check import check_status
 from robo_assets.pipelines import PIPELINES
 from robo_assets.planning.inventory import Inventory, Partition
 from robo_assets.planning.selection import PartitionSelection
-from robo_assets.planning.sensor_scan import Cursor, Scan, scan
+from robo_assets.planning.sensor_scan import scan
 from robo_assets.planning.stale_reasons import naming
-from robo_assets.planning.staleness import NOT_READ_YET, Assessment
-from robo_assets.planning.status import PartitionStatus
+from robo_assets.planning.staleness import Assessment
 from robo_assets.store.liveness import command_is_building
 
 _BACKFILL_INTERVAL_SECONDS = 10
@@ -118,15 +115,10 @@ def _tick(
     for asset in set(pipeline.assets) - commanded:
         register_partitions(instance, inventory, asset)
     requests = list(_build_requests(result.due))
-    if _needs_checks(instance, result, cursor):
-        assets = {"assets": list(inventory.config.affected_assets(pipeline))}
-        requests.append(
-            dg.RunRequest(
-                job_name=check_status.name,
-                run_config={"ops": {"check_partitions": {"config": assets}}},
-                tags={tags.AUTOMATIC: "true"},
-            )
-        )
+    if checks := check_request(
+        instance, result, cursor, inventory.config.affected_assets(pipeline)
+    ):
+        requests.append(checks)
     if requests:
         delete_some_old_runs(instance, inventory.config)
     return dg.SensorResult(
@@ -146,39 +138,6 @@ def _build_requests(due: Sequence[Partition]) -> Iterator[dg.RunRequest]:
             run_config={"ops": {asset: {"config": {KEYS_FIELD: others}}}} if others else None,
             tags={tags.AUTOMATIC: "true", tags.ASSET: asset},
         )
-
-
-def _needs_checks(instance: dg.DagsterInstance, result: Scan, cursor: Cursor) -> bool:
-    """Whether Dagster shows something else than the scan saw, and no run has looked into that.
-
-    A sensor passes over a stalled copy, for which `status` calls all that stands on it stale. There
-    the two differ for good, so the checks run once for each situation.
-    """
-    is_needed = False
-    for asset, of_asset in groupby(_settled(result), lambda one: one.partition.asset):
-        shown = ShownAsset(instance, asset)
-        stalled = [cursor.stalled.get(above) for above in PartitionSelection([asset]).needed()]
-        for status in map(PartitionStatus.of, of_asset):
-            name = str(status.partition)
-            if not (shown.differs_from(status) or any(stalled)):
-                cursor.checked.pop(name, None)
-                continue
-            failed_in = shown.reported.get(status.partition.key, Reported()).failed_in
-            situation = digest(status_hash(status), stalled, shown.lacks_build(status), failed_in)
-            is_needed |= cursor.checked.get(name) != situation
-            cursor.checked[name] = situation
-    return is_needed
-
-
-def _settled(result: Scan) -> Iterator[Assessment]:
-    """Leaves out what a run is about to change, and what cannot be judged until it is quiet."""
-    due = set(result.due)
-    for assessment in result.seen:
-        if assessment.partition in due or (assessment.follows_upstream and (due or result.is_busy)):
-            continue
-        is_arriving = len(assessment.waiting) > len(assessment.stalled)
-        if not is_arriving and NOT_READ_YET not in assessment.reasons:
-            yield assessment
 
 
 def _summary(seen: Sequence[Assessment]) -> str:

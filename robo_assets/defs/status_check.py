@@ -7,6 +7,7 @@ result of a check for each partition outside of runs.
 
 from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 import dagster as dg
 
@@ -68,20 +69,31 @@ def status_events(
 
     `due`: those whose checks the run must evaluate. `failing`: those that it could not build.
     """
+    instance, run_id = context.instance, context.run_id
     with lock(config.home, "status-check"):  # else an older look could be reported last
         inventory = Inventory(config)
-        found = look(context.instance, inventory, assets, known, read_limit_bytes, context.run_id)
+        found, passed_over = look(instance, inventory, assets, known, read_limit_bytes, run_id)
         for asset, of_asset in groupby(found, lambda status: status.partition.asset):
             events = AssetEvents(context, inventory, asset, _MOST_PICTURES)
-            under_way = partitions_under_way(context.instance, but=context.run_id)
+            under_way = partitions_under_way(instance, but=run_id)
             try:
                 for status in of_asset:
                     partition = status.partition
-                    has_news = events.shown.differs_from(status) and not under_way(partition)
-                    if has_news or partition in due or partition in failing:
+                    if partition in due or partition in failing:
                         yield from events.of_look(status, may_materialize=partition not in failing)
+                    elif under_way(partition):
+                        passed_over.add(asset)
+                    elif events.shown.differs_from(status):
+                        yield from events.of_look(status, may_materialize=True)
             finally:
                 events.save()
+    if passed_over:
+        instance.add_run_tags(run_id, {tags.PASSED_OVER: " ".join(sorted(passed_over))})
+
+
+class Look(NamedTuple):
+    statuses: list[PartitionStatus]
+    passed_over: set[str]  # the assets with further partitions, which cannot be judged now
 
 
 def look(
@@ -91,7 +103,7 @@ def look(
     known: Sequence[PartitionStatus] = (),
     read_limit_bytes: int | None = READ_LIMIT_BYTES,
     own_run_id: str | None = None,
-) -> list[PartitionStatus]:
+) -> Look:
     """Registers the partitions, and gives the statuses of those that no other run is building.
 
     `known`: what a build has just found, which is not looked at again.
@@ -101,12 +113,14 @@ def look(
     found = list(statuses(inventory, assets, known=known, read_limit_bytes=read_limit_bytes))
     for asset in dict.fromkeys([*(assets or RECIPES), *(one.partition.asset for one in found)]):
         register_partitions(instance, inventory, asset)
-    return [
-        status
-        for status in found
+    result = Look([], set())
+    for status in found:
         # One with files that have not been read yet may well be fresh.
-        if not under_way(status.partition) and NOT_READ_YET not in status.reasons
-    ]
+        if under_way(status.partition) or NOT_READ_YET in status.reasons:
+            result.passed_over.add(status.partition.asset)
+        else:
+            result.statuses.append(status)
+    return result
 
 
 def unreported(

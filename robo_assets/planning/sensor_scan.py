@@ -27,6 +27,7 @@ class Cursor(msgspec.Struct):
     changing: set[str] = set()  # see GraphWalk
     launches: dict[str, tuple[str, int, float]] = {}  # partition -> situation, count, last time
     checked: dict[str, str] = {}  # partition -> the situation in which its checks were launched
+    check_id: str = ""  # of the run of those checks, until its outcome has been seen
     stalled: dict[str, str] = {}  # asset -> a hash of its copies that have stopped short
 
 

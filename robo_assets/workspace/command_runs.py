@@ -56,7 +56,7 @@ class CommandRuns:
 
     def check(self, assets: Sequence[str] = (), known: Sequence[PartitionStatus] = ()) -> None:
         """Runs the checks of `assets` (all, if empty), unless Dagster already shows their state."""
-        found = look(self.instance, Inventory(self.config), assets, known)
+        found = look(self.instance, Inventory(self.config), assets, known).statuses
         if unreported(self.instance, found):
             job = defs.resolve_job_def(check_status.name)
             self.execute(job, resources={"robo_home": CommandStatuses(self.config, assets, found)})

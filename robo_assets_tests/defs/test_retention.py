@@ -25,6 +25,15 @@ def test_old_runs_go_and_the_ui_still_agrees(lab, daemon):
     assert lab.sql(query) == [(8,)]
 
 
+def test_the_run_that_last_changed_an_upstream_stays(lab, daemon):
+    lab.configure('keep_runs = 1\n[sets.s]\nexport = ["lerobot_v3"]')
+    recordings.dataset(lab, "a", 1)
+    assert lab.cli("build", "lerobot_v3").exit_code == 0
+    assert daemon.materialize("training_set", "s").success
+    assert lab.cli("gc").exit_code == 0
+    assert daemon.unsynced("lerobot_v3", "s") == []
+
+
 def test_builds_drop_old_runs_but_never_a_users_own(lab, daemon):
     @dg.job
     def mine():
@@ -48,6 +57,7 @@ def test_without_keep_runs_only_the_runs_of_sensors_go(lab, daemon, monkeypatch)
     ours = {tags.ASSET: "yor_patch_dataset"}
     sensed = finished(ours | {tags.AUTOMATIC: "true"})
     finished({tags.CHECKS: "true", tags.AUTOMATIC: "true"})
+    finished({"robo-assets/marks": "stale", tags.AUTOMATIC: "true"})
     launched = {
         finished(ours | {tags.COMMAND: "build"}),
         finished(ours | {"dagster/backfill": "abc"}),

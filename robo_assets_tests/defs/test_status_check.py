@@ -10,6 +10,7 @@ import dagster as dg
 import pytest
 
 from robo_assets.definitions import defs
+from robo_assets.defs import tags
 from robo_assets.defs.status_check import look
 from robo_assets.planning.inventory import Inventory
 from robo_assets_tests import recordings
@@ -237,6 +238,62 @@ def test_an_export_is_not_built_from_a_stale_set(lab, daemon):
     daemon.assert_agrees_with_status()
 
 
+def test_re_executing_a_sensors_run_is_a_click(lab, daemon):
+    lab.configure('[sets.s]\nexport = ["lerobot_v3"]')
+    recordings.dataset(lab, "a", 1)
+    lab.build("training_set")
+    assert daemon.settle("sets") == ["lerobot_v3/s"]
+    [sensed] = daemon.instance.get_runs(dg.RunsFilter(job_name="build_lerobot_v3"))
+    lab.configure('[sets.s]\nexport = ["lerobot_v3"]\nwhere = "num_frames > 4"')
+    assert not daemon.execute_again(sensed.run_id).success
+    assert daemon.observed("lerobot_v3", "s")["state"] == "stale"
+
+
+@pytest.mark.parametrize("mishap", ["dropped", "beside a build"])
+def test_a_sensor_asks_again_for_a_check_that_was_not_made(lab, daemon, fold, mishap):
+    shutil.rmtree(lab.raw / "yor/fold")
+    daemon.ahead += 20
+    [check] = daemon.tick("yor")
+    if mishap == "beside a build":
+        started = dg.DagsterRunStatus.STARTED
+        build = dg.DagsterRun(f"build_{YOR}", tags={tags.ASSET: YOR}, status=started)
+        daemon.instance.add_run(build)
+        assert daemon.launch(check).success
+        daemon.instance.delete_run(build.run_id)
+    assert daemon.shown() == {FOLD: FRESH}
+    daemon.settle("yor")
+    assert daemon.observed(YOR, "fold")["state"] == "orphaned"
+    daemon.assert_agrees_with_status()
+
+
+@pytest.mark.parametrize("mishap", ["cancelled", "typo"])
+def test_a_run_that_ends_before_its_checks_does_not_hide_the_last_ones(lab, daemon, fold, mishap):
+    recordings.yor(lab, "fold/ep_2", 2)
+    daemon.settle("yor")
+    for look_again in (lambda: daemon.observe("yor"), lambda: daemon.settle("yor")):
+        if mishap == "cancelled":
+            daemon.cancel_a_queued_click(YOR, "fold")
+        else:
+            lab.configure("[yor]\nimg_sise = 48")
+            assert not daemon.materialize(YOR, "fold").success
+            lab.configure(recordings.SMALL)
+        assert daemon.shown()[FOLD][1]["up_to_date"] != "FAILED"
+        look_again()
+        assert daemon.shown()[FOLD][1] == {"findings": "SUCCEEDED", "up_to_date": "FAILED"}
+
+
+def test_a_task_that_failed_and_was_deleted_says_how_to_be_rid_of_it(lab, daemon):
+    recordings.strip_task(lab, "push", (3,))
+    cut_short(lab.raw / "strips/push-0.png")
+    lab.cli("build")
+    for path in lab.raw.glob("strips/push*"):
+        path.unlink()
+    daemon.observe("strips")
+    assert "never built" in why(daemon, "frame_shards", "push")
+    lab.cli("build", "--prune")
+    assert daemon.shown() == {}
+
+
 def test_a_new_size_is_not_held_for_an_episode_that_is_quarantined_anyway(lab, daemon, fold):
     recordings.yor(lab, "fold/ep_2", 2, broken=True)
     lab.build()
@@ -298,7 +355,7 @@ def test_a_failed_task_that_is_deleted_leaves_the_ui_at_the_next_build(lab, daem
 def test_files_that_have_not_been_read_again_fail_no_check(lab, daemon, fold):
     for path in lab.raw.rglob("*.mp4"):
         path.touch()
-    assert look(daemon.instance, Inventory.of(lab.home), [], read_limit_bytes=1) == []
+    assert look(daemon.instance, Inventory.of(lab.home), [], read_limit_bytes=1) == ([], {YOR})
     assert daemon.shown() == {FOLD: FRESH}
 
 
