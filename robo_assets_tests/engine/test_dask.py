@@ -227,14 +227,14 @@ def test_scheduler_in_the_config_serves_runs_from_the_ui_and_sensors(cluster, la
     sent, real = [], DaskEngine.submit
     monkeypatch.setattr(DaskEngine, "submit", lambda *a, **k: sent.append(a) or real(*a, **k))
     with dg.DagsterInstance.ephemeral() as instance:
-        instance.add_dynamic_partitions(partitions_name("clip_cache"), ["t0"])
+        instance.add_dynamic_partitions(partitions_name("clip_cache"), ["t0", "t1"])
         selection = [dg.AssetKey("clip_cache")]
         defs.resolve_implicit_global_asset_job_def().execute_in_process(
             instance=instance, asset_selection=selection, partition_key="t0"
         )
         assert len(sent) == 1
-        config = {"ops": {"clip_cache": {"config": {"partitions": ["t1"]}}}}
-        defs.resolve_job_def("build_clip_cache").execute_in_process(config, instance=instance)
+        job = defs.resolve_job_def("build_clip_cache")
+        job.execute_in_process(instance=instance, partition_key="t1")
     assert len(sent) == 2 and set(lab.status().values()) == {"fresh"}
 
 
