@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from robo_assets.catalog.list_encoding import list_encoding
 from robo_assets.core.errors import BadInput, RoboAssetsError, UsageError
 from robo_assets.core.home import Home
 from robo_assets.formats.tables import open_table
@@ -76,7 +77,7 @@ class EpisodeList:
         path = Path(os.path.realpath(path))  # it may be a link into a git checkout
         with lock(home, self.name):
             extra, lines = self._read(path)
-            old_text = read_text(path) if path.exists() else ""
+            old_text = read_text(path, encoding=list_encoding(path)) if path.exists() else ""
             _require_nothing_lost(path, old_text, self._as_text(old_text, extra, lines))
             keys = {name: (name, line.trajectory_hash) for name, line in lines.items()}
             arriving = {moved[key]: lines.pop(name) for name, key in keys.items() if key in moved}
@@ -133,11 +134,14 @@ class EpisodeList:
             len(self.columns),
             f"{self.name}_malformed",
         )
-        with open_table(path, columns, [], ragged="pad") as table:
+        encoding = list_encoding(path)
+        with open_table(path, columns, [], ragged="pad", encoding=encoding) as table:
             extra = [name.strip() for name in table.other_columns if name.strip()]
         lines: dict[str, Line] = {}
         hash_column = _hash_column(extra)
-        with open_table(path, columns, [], optional=extra, ragged="pad") as table:
+        with open_table(
+            path, columns, [], optional=extra, ragged="pad", encoding=encoding
+        ) as table:
             for number, (listed, *cells) in table:
                 if _CONFLICT.fullmatch(listed):
                     cause = f"Line {number:,} is the marker of a merge conflict."

@@ -21,10 +21,10 @@ _UNSTORABLE: dict[type, str] = {
 _MEND = "Mend it (JSON allows no comment, code fence or trailing comma), or copy it again."
 
 
-def read_json(path: AnyPath, findings: list[Finding] | None = None) -> Any:
-    """The file's one value. `findings` is as for `open_text`."""
+def read_json(path: AnyPath) -> Any:
+    """The file's one value."""
     check_file(path)
-    text = read_text(path, findings)
+    text = read_text(path)
     try:
         value, end = _decode(path, text, len(text) - len(text.lstrip()))
         if end < len(text):
@@ -39,7 +39,7 @@ def read_json_lines(path: AnyPath, findings: list[Finding] | None = None) -> lis
 
     A last line that was cut off is left out and told in `findings`; without them it is refused.
     """
-    text = read_text(path, findings)
+    text = read_text(path)
     values: list[Any] = []
     start = len(text) - len(text.lstrip())
     while start < len(text):

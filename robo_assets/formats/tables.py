@@ -44,13 +44,14 @@ def open_table(
     optional: Sequence[str] = (),
     header: bool = True,
     ragged: Ragged = "refuse",
+    encoding: str | None = None,
 ) -> Iterator["Table"]:
     """Finds the separator and the header, and adds what is odd to `findings` as rows are read.
 
     With `header=False` the file holds just `columns`, in that order, and it may be empty.
     """
     check_file(path, allow_empty=not header or ragged == "pad")
-    with open_text(path, findings, max_bytes=MAX_TABLE_BYTES) as file:
+    with open_text(path, encoding=encoding, max_bytes=MAX_TABLE_BYTES) as file:
         yield Table(path, file, columns, optional, header, ragged, findings)
 
 
@@ -117,7 +118,7 @@ class Table:
                 raise BadInput("table_too_large", self._path, cause, "Check or split the file.")
             if not line.endswith("\n"):
                 self._open_line = number
-                line = line.rstrip("\0\x1a\ufffd")  # what a power cut or DOS leaves at the end
+                line = line.rstrip("\0\x1a")  # what a power cut or DOS leaves at the end
             if "\0" in line and self._ragged != "skip":
                 cause = f"Line {number:,} holds zero bytes: the file is damaged, or is not text."
                 raise BadInput("not_text", self._path, cause, "Copy it again.")

@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
-from robo_assets.core.errors import BadInput, RoboAssetsError
+from robo_assets.catalog.list_encoding import encoding_warning
+from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.home import Home, relative_findings
 from robo_assets.core.listing import list_folder
 from robo_assets.core.manifest import EpisodeRow, FailedAttempt, Manifest
-from robo_assets.formats.text import read_text
 from robo_assets.pipelines import PIPELINES
 from robo_assets.planning.inventory import Inventory
 from robo_assets.planning.status import PartitionStatus
@@ -54,9 +53,9 @@ def _unreachable_raw_folders(inventory: Inventory) -> Iterator[Finding]:
 
 def _guessed_encodings(home: Home) -> list[Finding]:
     findings: list[Finding] = []
-    for path in filter(os.path.isfile, (home.exclusions_file, home.edits_file)):
-        with suppress(BadInput):  # whatever reads its lines reports that
-            read_text(path, findings)
+    for path in (home.exclusions_file, home.edits_file):
+        if os.path.isfile(path) and (guess := encoding_warning(path)):
+            findings.append(guess)
     return relative_findings(home, findings)
 
 

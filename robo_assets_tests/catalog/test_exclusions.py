@@ -169,6 +169,19 @@ def test_a_windows_1252_reason_keeps_its_last_letter(lab):
     assert reasons(lab) == {"yor/t/1": "cassé"}
 
 
+def test_a_windows_1252_list_is_written_back_as_utf_8(lab):
+    lab.home.exclusions_file.write_text("# café\nepisode_id,reason\nyor/é/1,cassé\n", "cp1252")
+    write(lab, {"yor/t/2": "dark"})
+    expected = "# café\nepisode_id,reason\nyor/t/2,dark\nyor/é/1,cassé\n"
+    assert lab.home.exclusions_file.read_text("utf-8") == expected
+
+
+def test_a_list_that_is_marked_as_utf_8_is_never_taken_for_windows_1252(lab):
+    lab.home.exclusions_file.write_bytes(b"\xef\xbb\xbfwho,episode_id,reason\n,yor/t/1,cass\xe9\n")
+    with pytest.raises(BadInput, match="Line 2 is not valid UTF-8"):
+        reasons(lab)
+
+
 def test_a_labs_own_columns_comments_and_link_are_kept(lab, tmp_path):
     tracked = tmp_path / "tracked.csv"
     tracked.write_bytes(b"\xef\xbb\xbfWho;Reason;Episode ID\r\n# ask Ada\r\nada;dark;yor/t/2\r\n")

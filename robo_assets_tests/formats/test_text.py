@@ -15,9 +15,9 @@ def path(tmp_path):
     return tmp_path / "file.csv"
 
 
-def refusal(path, *arguments, **options):
+def refusal(path, **options):
     with pytest.raises(BadInput) as caught:
-        read_text(path, *arguments, **options)
+        read_text(path, **options)
     assert caught.value.finding.path == str(path)
     return caught.value.finding
 
@@ -28,16 +28,14 @@ def refusal(path, *arguments, **options):
 )
 def test_unicode_reads_alike_in_any_encoding_and_line_end(path, encoding, line_end):
     path.write_bytes(TEXT.replace("\n", line_end).encode(encoding))
-    findings = []
-    assert (read_text(path, findings), findings) == (TEXT, [])
+    assert read_text(path) == TEXT
 
 
-def test_windows_1252_is_a_guess_that_is_told_or_else_refused(path):
+def test_windows_1252_is_refused_with_its_line_unless_it_is_asked_for(path):
     path.write_bytes(("a\n" + TEXT).encode("cp1252"))
-    findings = []
-    assert read_text(path, findings) == "a\n" + TEXT
-    assert [finding.rule for finding in findings] == ["text_encoding_guessed"]
     assert refusal(path).cause == "Line 2 is not valid UTF-8."
+    assert "CSV UTF-8" in refusal(path).remedy
+    assert read_text(path, encoding="cp1252") == "a\n" + TEXT
 
 
 @pytest.mark.parametrize(
@@ -45,11 +43,10 @@ def test_windows_1252_is_a_guess_that_is_told_or_else_refused(path):
     ["a,cassé", "a,cassée", "cassé\n", "a\tcassé\n" + "\0" * 200, "1,2\n" * 300_000 + "3,pièce\n"],
     ids=["last byte", "last but one", "short", "power cut", "late"],
 )
-def test_one_windows_1252_letter_is_kept_wherever_it_stands(path, text):
+def test_one_windows_1252_letter_is_found_wherever_it_stands(path, text):
     path.write_bytes(text.encode("cp1252"))
-    findings = []
-    assert read_text(path, findings) == text
-    assert [finding.rule for finding in findings] == ["text_encoding_guessed"]
+    line = len(text.rstrip("\0").splitlines())
+    assert refusal(path).cause == f"Line {line:,} is not valid UTF-8."
 
 
 @pytest.mark.parametrize(
@@ -57,19 +54,19 @@ def test_one_windows_1252_letter_is_kept_wherever_it_stands(path, text):
 )
 def test_valid_utf_8_is_never_read_as_anything_else(path, text):
     path.write_bytes(text.encode())
-    findings = []
-    assert (read_text(path, findings), findings) == (text, [])
+    assert read_text(path) == text
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
 def test_utf_16_is_read_up_to_a_power_cut(path, encoding):
-    path.write_bytes(TEXT.encode(encoding) + bytes(201))
-    assert read_text(path) == TEXT + "\0" * 100 + "\ufffd"
+    path.write_bytes(TEXT.encode(encoding) + bytes(200))
+    assert read_text(path) == TEXT + "\0" * 100
 
 
-def test_character_cut_in_two_does_not_turn_the_file_into_windows_1252(path):
-    path.write_bytes("größ".encode()[:-1])
-    assert read_text(path) == "grö\ufffd"
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_character_cut_in_two_is_refused_with_its_line(path, encoding):
+    path.write_bytes("a\ngröß".encode(encoding)[:-1])
+    assert refusal(path).cause == f"Line 2 is not valid {encoding.upper()}."
 
 
 @pytest.mark.parametrize(
@@ -85,7 +82,7 @@ def test_character_cut_in_two_does_not_turn_the_file_into_windows_1252(path):
 )
 def test_what_is_not_text_is_refused_by_name(path, content, rule):
     path.write_bytes(content)
-    assert refusal(path, [], max_bytes=1000).rule == rule
+    assert refusal(path, max_bytes=1000).rule == rule
 
 
 def test_absent_file_dangling_link_and_pipe_are_named(tmp_path):

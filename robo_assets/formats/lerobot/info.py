@@ -76,7 +76,7 @@ class DatasetInfo:
 
 def read_info(dataset: Path, findings: list[Finding]) -> DatasetInfo:
     path = dataset / INFO_FILE
-    declared = read_json(path, findings)
+    declared = read_json(path)
     if not isinstance(declared, dict):
         raise invalid_metadata(path, "It holds no JSON object.")
     for key, meant in _plainly_meant(declared).items():

@@ -42,7 +42,7 @@ def read_times_file(path: Path) -> TimesFile:
     times = TimesFile()
     seen: set[str] = set()  # a poller that repeats every name leaves millions of equal lines
     first_odd, understood = 0, False
-    with open_text(path, times.findings, max_bytes=MAX_TABLE_BYTES) as file:
+    with open_text(path, max_bytes=MAX_TABLE_BYTES) as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), 1):
             if line in seen:
                 continue
