@@ -18,7 +18,7 @@ _ARRIVING = re.compile(
 
 
 @dataclass
-class Listing:
+class FolderListing:
     """One folder's entries by name, each list sorted as text. Symlinks are followed."""
 
     files: list[str] = field(default_factory=list)
@@ -37,9 +37,9 @@ def is_system_file(name: str) -> bool:
     return name.startswith(".nfs") or name == ".DS_Store"
 
 
-def list_folder(folder: Path) -> Listing:
+def list_folder(folder: Path) -> FolderListing:
     """Never raises: a folder that is absent or unreadable is empty and has a `problem`."""
-    listing = Listing()
+    listing = FolderListing()
     try:
         with os.scandir(folder) as scan:
             entries = sorted(scan, key=lambda entry: entry.name)
@@ -54,7 +54,7 @@ def list_folder(folder: Path) -> Listing:
     return listing
 
 
-def _kind(entry: os.DirEntry[str], listing: Listing) -> list[str]:
+def _kind(entry: os.DirEntry[str], listing: FolderListing) -> list[str]:
     try:
         if entry.is_dir():
             return listing.folders
@@ -64,8 +64,8 @@ def _kind(entry: os.DirEntry[str], listing: Listing) -> list[str]:
 
 
 def walk(
-    root: Path, stop: Callable[[Path, Listing], bool] = lambda folder, listing: False
-) -> Iterator[tuple[Path, Listing]]:
+    root: Path, stop: Callable[[Path, FolderListing], bool] = lambda folder, listing: False
+) -> Iterator[tuple[Path, FolderListing]]:
     """Folders from `root` down, but not below one where `stop` is true, nor around a loop."""
     pending: list[tuple[Path, tuple[str, ...]]] = [(root, ())]  # with the real folders above
     while pending:

@@ -22,14 +22,14 @@ class Column(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Listing:
+class PackedTable:
     name: str
     columns: list[Column]
     packed_rows: str  # base64 of gzip of JSON
     is_cut: bool  # at MOST_ROWS
 
 
-def episodes(catalog: DuckDBPyConnection) -> Listing:
+def episodes(catalog: DuckDBPyConnection) -> PackedTable:
     columns = [
         Column("Episode", "path", "episode_id"),
         Column("Task", "name", "task"),
@@ -57,7 +57,7 @@ def episodes(catalog: DuckDBPyConnection) -> Listing:
     return _listing(catalog, "episodes", columns, rows)
 
 
-def findings(catalog: DuckDBPyConnection) -> Listing:
+def findings(catalog: DuckDBPyConnection) -> PackedTable:
     columns = [
         Column("Severity", "tag", "severity"),
         Column("Rule", "word", "rule"),
@@ -71,7 +71,7 @@ def findings(catalog: DuckDBPyConnection) -> Listing:
     return _listing(catalog, "findings", columns, rows)
 
 
-def partitions(catalog: DuckDBPyConnection) -> Listing:
+def partitions(catalog: DuckDBPyConnection) -> PackedTable:
     columns = [
         Column("Asset", "word", "asset"),
         Column("Partition", "text", "partition_key"),
@@ -98,8 +98,10 @@ def partitions(catalog: DuckDBPyConnection) -> Listing:
     return _listing(catalog, "partitions", columns, rows)
 
 
-def _listing(catalog: DuckDBPyConnection, name: str, columns: list[Column], rest: str) -> Listing:
+def _listing(
+    catalog: DuckDBPyConnection, name: str, columns: list[Column], rest: str
+) -> PackedTable:
     selected = ", ".join(column.sql for column in columns)
     rows = catalog.execute(f"SELECT {selected} {rest} LIMIT {MOST_ROWS + 1}").fetchall()
     packed = gzip.compress(msgspec.json.encode(rows[:MOST_ROWS]), compresslevel=6, mtime=0)
-    return Listing(name, columns, base64.b64encode(packed).decode(), len(rows) > MOST_ROWS)
+    return PackedTable(name, columns, base64.b64encode(packed).decode(), len(rows) > MOST_ROWS)

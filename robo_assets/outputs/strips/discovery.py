@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from robo_assets.core.findings import Finding, error
-from robo_assets.core.listing import Listing, unreadable, walk
+from robo_assets.core.listing import FolderListing, unreadable, walk
 
 _STRIP = re.compile(r"(?s)(.+)-([0-9]+)\.(?i:png)")
 _NEAR_MISS = re.compile(r"(?s)(.+)[-_][0-9]+[^-]*\.(?i:png)")  # as in "walk-3 (1).png"
@@ -45,7 +45,7 @@ def list_strips(raw: Path, *, splits: bool) -> StripListing:
     return strip_listing
 
 
-def _tasks_in(folder: Path, listing: Listing) -> dict[str, TaskFiles]:
+def _tasks_in(folder: Path, listing: FolderListing) -> dict[str, TaskFiles]:
     names = {*listing.files, *listing.broken}
     tasks: dict[str, TaskFiles] = defaultdict(TaskFiles)
     for name in sorted(names):

@@ -9,7 +9,7 @@ from pathlib import Path
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.inputs import InputFiles
-from robo_assets.core.listing import Listing, walk
+from robo_assets.core.listing import FolderListing, walk
 from robo_assets.core.names import partition_key
 from robo_assets.core.recipe import Scope
 from robo_assets.settings.so100 import So100Settings
@@ -80,7 +80,7 @@ def _find_datasets(scope: Scope[So100Settings]) -> Collection:
 def _below(root: Path) -> Iterator[Dataset]:
     """A folder that cannot be listed may be a dataset, so it counts."""
 
-    def ends_search(folder: Path, listing: Listing) -> bool:
+    def ends_search(folder: Path, listing: FolderListing) -> bool:
         return _is_dataset(folder, listing) or hub_cache.is_cached_repository(listing)
 
     for folder, listing in walk(root, stop=ends_search):
@@ -105,7 +105,7 @@ def _in_cache(repository: Path) -> Iterator[Dataset]:
     yield from (Dataset(dataset.folder, repository, [*notes]) for dataset in _below(snapshot))
 
 
-def _is_dataset(folder: Path, listing: Listing) -> bool:
+def _is_dataset(folder: Path, listing: FolderListing) -> bool:
     """Also one that has lost its info.json, which must fail aloud and not just be passed over."""
     entries = {*listing.folders, *listing.broken}
     if "meta" in entries and os.path.lexists(folder / "meta" / "info.json"):
@@ -119,7 +119,7 @@ def dataset_source(dataset_id: str, dataset: Dataset) -> InputFiles:
     root, files, problem = dataset.folder, list[str](), None
     arriving = bool(hub_cache.unfinished_download(root, dataset.repository))
 
-    def is_scratch(folder: Path, _: Listing) -> bool:
+    def is_scratch(folder: Path, _: FolderListing) -> bool:
         return folder.parent == root and bool(_LEFT_INSIDE.fullmatch(folder.name))
 
     for folder, listing in walk(root, stop=is_scratch):

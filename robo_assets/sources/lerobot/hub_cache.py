@@ -10,7 +10,7 @@ from natsort import natsorted
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info
-from robo_assets.core.listing import Listing, list_folder
+from robo_assets.core.listing import FolderListing, list_folder
 from robo_assets.core.names import counted, some
 from robo_assets.core.regular_files import read_regular
 
@@ -19,7 +19,7 @@ _NAME_ONE = "Download the dataset again, or write the commit that you want into 
 _WITH_COMMIT = re.compile(r"(?s)(?:(.*)/)?snapshots/[0-9a-f]{40}(?:/(.*))?")
 
 
-def is_cached_repository(listing: Listing) -> bool:
+def is_cached_repository(listing: FolderListing) -> bool:
     return "snapshots" in listing.folders and bool({"refs", "blobs"} & {*listing.folders})
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from robo_assets.core.findings import error
 from robo_assets.core.inputs import InputFiles
-from robo_assets.core.listing import Listing, list_folder
+from robo_assets.core.listing import FolderListing, list_folder
 from robo_assets.core.names import counted
 from robo_assets.core.recipe import Scope
 from robo_assets.settings.clips import ClipSettings
@@ -19,10 +19,10 @@ def cache_folder(scope: Scope[ClipSettings]) -> Path:
     return scope.out(scope.settings.out, "clip_cache")
 
 
-def tasks(scope: Scope[ClipSettings]) -> dict[str, Listing]:
+def tasks(scope: Scope[ClipSettings]) -> dict[str, FolderListing]:
     """In order. A folder with neither episodes nor frames, such as the cache, is no task."""
 
-    def find() -> dict[str, Listing]:
+    def find() -> dict[str, FolderListing]:
         root = list_folder(scope.raw)
         if root.problem and root.problem.rule == "unreadable":
             return {scope.raw.name: root}  # a stand-in, so that the build says why it has no data
@@ -38,7 +38,7 @@ def tasks(scope: Scope[ClipSettings]) -> dict[str, Listing]:
 
 
 def episode_names(scope: Scope[ClipSettings], task: str) -> list[str]:
-    listing = tasks(scope).get(task, Listing())
+    listing = tasks(scope).get(task, FolderListing())
     cache = cache_folder(scope)
     skipped = cache.name if cache.parent == scope.raw / task else None
     names = listing.folders + [name for name in listing.broken if not _is_png(name)]
@@ -94,7 +94,7 @@ def last_episode(scope: Scope[ClipSettings]) -> tuple[str, str] | None:
     return scope.once(f"last episode of {settings}", find) if settings.max_episodes else None
 
 
-def _pngs(listing: Listing) -> list[str]:
+def _pngs(listing: FolderListing) -> list[str]:
     return sorted(filter(_is_png, listing.files + listing.broken))
 
 

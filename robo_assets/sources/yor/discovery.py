@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from robo_assets.core.findings import Finding, error, warning
 from robo_assets.core.inputs import InputFiles
-from robo_assets.core.listing import Listing, list_folder, unreadable, walk
+from robo_assets.core.listing import FolderListing, list_folder, unreadable, walk
 from robo_assets.core.names import printable
 from robo_assets.sources.yor.layout import EPISODE_FILES, EPISODE_PREFIX
 
@@ -67,7 +67,7 @@ def _is_episode_name(name: str) -> bool:
     return name.startswith(EPISODE_PREFIX)
 
 
-def _holds_recording(listing: Listing) -> bool:
+def _holds_recording(listing: FolderListing) -> bool:
     return any(name in listing.files for name in EPISODE_FILES)
 
 
@@ -81,7 +81,7 @@ def _misplaced(path: Path, cause: str, remedy: str) -> Finding:
     return warning("episode_misplaced", path, cause, remedy)
 
 
-def _incomplete(folder: Path, listing: Listing) -> Finding:
+def _incomplete(folder: Path, listing: FolderListing) -> Finding:
     missing = [name for name in EPISODE_FILES if name not in listing.files]
     for name in missing:
         if name in listing.broken:
