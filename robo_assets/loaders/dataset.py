@@ -1,53 +1,41 @@
-"""PyTorch datasets over a training set's index, which read the raw files in place."""
+"""The PyTorch dataset over a training set's index, which reads the raw files in place."""
 
 import operator
 import os
 import random
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self, SupportsIndex
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch.utils.data import Dataset
 
-from robo_assets.core.errors import BadInput, FindingError, RoboAssetsError, did_you_mean
-from robo_assets.core.names import counted
-from robo_assets.episodes.reader import places_of
-from robo_assets.episodes.record import ACTION, TIMESTAMP
+from robo_assets.core.errors import BadInput, FindingError
+from robo_assets.episodes.record import ACTION
 from robo_assets.episodes.set_index import SetIndex, feature_key
-from robo_assets.episodes.stream import Stream
 from robo_assets.formats.so100_index import INDEX_FILE, STATS_FILE, Index
+from robo_assets.loaders.arguments import (
+    check_choice,
+    check_chunk_size,
+    check_size,
+    checked_offsets,
+)
 from robo_assets.loaders.cache import open_cache
 from robo_assets.loaders.cache_folder import cache_folder
 from robo_assets.loaders.entries import Entry
-from robo_assets.loaders.index_file import REBUILD, read_data_root, read_index, read_stats
-from robo_assets.loaders.listing import listing
+from robo_assets.loaders.index_file import read_data_root, read_index, read_stats
 from robo_assets.loaders.meta import DatasetMeta
-from robo_assets.loaders.raw_files import RawFiles
+from robo_assets.loaders.numbering import Numbering
 from robo_assets.loaders.readers import Readers, ReaderSettings, Rows, seeker_class
 from robo_assets.loaders.repeats import Repeats
+from robo_assets.loaders.sample import Sample, SampleError, SampleLayout
+from robo_assets.loaders.sample_source import SampleSource, sample_source
+from robo_assets.loaders.set_contents import set_contents
 from robo_assets.loaders.shared_batch import SharedBatch
 from robo_assets.loaders.weights import EpisodeWeights
 
-Sample = dict[str, Any]
-
 _RESAMPLES = 10
-
-
-class SampleError(RoboAssetsError, RuntimeError):
-    """A sample cannot be read. The message names its episode, its frame and the file."""
-
-
-@dataclass(frozen=True)
-class SampleSource:
-    episode_id: str
-    frame_index: int  # within the raw episode
-    row: tuple[Path, int]  # the file of the actions, and the row in it
-    pictures: dict[str, tuple[Path, int]]  # by camera: the file, and the position in it
 
 
 class RobotDataset(Dataset[Sample]):
@@ -106,87 +94,89 @@ class RobotDataset(Dataset[Sample]):
         check_files: Literal["content", "size"] = "content",
         cache: bool | str | Path = True,
     ) -> None:
-        _check_choice("video_backend", video_backend, "pyav", "torchcodec")
-        _check_choice("split", split, "train", "validation", "all")
-        _check_choice("on_error", on_error, "raise", "resample")
-        _check_choice("check_files", check_files, "content", "size")
-        if operator.index(chunk_size) < 1:
-            raise ValueError(f"{chunk_size=} must be 1 or more.")
-        if size is not None and (np.shape(size) != (2,) or min(size) < 1):
-            raise ValueError(f"{size=} must be (height, width), each 1 or more.")
+        check_choice("video_backend", video_backend, "pyav", "torchcodec")
+        check_choice("split", split, "train", "validation", "all")
+        check_choice("on_error", on_error, "raise", "resample")
+        check_choice("check_files", check_files, "content", "size")
+        check_chunk_size(chunk_size)
+        check_size(size)
+        has_history = observation_offsets is not None
+        if action_offsets is None:
+            action_offsets = range(chunk_size)
+        if observation_offsets is None:
+            observation_offsets = [0]
+        to_actions = checked_offsets("action_offsets", action_offsets)
+        to_observations = checked_offsets("observation_offsets", observation_offsets)
         self.data_root = Path(data_root)
         self.video_backend = video_backend
         self.chunk_size = chunk_size
         self.image_transforms = image_transforms
         self.on_error = on_error
-        self._action_offsets = _offsets("action_offsets", action_offsets, range(chunk_size))
-        self._observation_offsets = _offsets("observation_offsets", observation_offsets, [0])
-        self._has_history = observation_offsets is not None
 
-        index = self._read_index(Path(index_path))
+        index_path = Path(index_path)
+        index = self._read_index(index_path)
         if not self.data_root.is_dir():
             remedy = "Give the folder that the index's paths start at, or mount it."
             raise BadInput("data_root_missing", data_root, "There is no such folder.", remedy)
-        root, hashed = os.path.abspath(data_root), check_files == "content"
-        listed = listing(
-            index, lambda files: RawFiles(root, files, Path(index_path), check_content=hashed)
+        contents = set_contents(
+            index, os.path.abspath(data_root), index_path, check_content=check_files == "content"
         )
-        chosen = [place for place, own in enumerate(listed.splits) if split in ("all", own)]
-        if split == "validation" and not chosen:
-            raise ValueError(f"{index_path} holds out no episode, so {split=} would be empty.")
-        unused = 0 if episode_ends else chunk_size
-        sampled = [place for place in chosen if listed.lengths[place] > unused]
-        if short := [place for place in chosen if listed.lengths[place] <= unused]:
-            warnings.warn(
-                f"{index_path}: {len(short):,} of {counted(len(chosen), 'episode')} give no "
-                f"sample, having no more steps than {chunk_size=}. The first is at position "
-                f"{short[0]:,}. Pass episode_ends=True to sample every step.",
-                stacklevel=2,
-            )
-        self._entries = listed.entries(sampled)
-        self._bounds = np.cumsum([0, *(listed.lengths[place] - unused for place in sampled)])
-        weights = np.array([listed.weights[place] for place in sampled], np.float64)
-        if not (np.isfinite(weights) & (weights > 0)).all():
-            cause = "An episode's `weight` is not a finite number above 0."
-            raise BadInput("index_invalid", index_path, cause, REBUILD)
-        episode_weights = EpisodeWeights(np.diff(self._bounds), weights)
-        is_weighted = weighted and split != "validation" and not episode_weights.are_equal
-        self.episode_weights = episode_weights if is_weighted else None
-        self._repeats: Repeats | tuple[int, ...] = Repeats(episode_weights) if is_weighted else ()
+        self._files = contents.files
+        self._numbering = Numbering(
+            contents, index_path, split=split, chunk_size=chunk_size, episode_ends=episode_ends
+        )
+        self._entries = contents.entries(self._numbering.positions.tolist())
 
+        self.episode_weights: EpisodeWeights | None = None
+        self._repeats: Repeats | tuple[int, ...] = ()
+        if weighted and split != "validation" and not self._numbering.weights.are_equal:
+            self.episode_weights = self._numbering.weights
+            self._repeats = Repeats(self.episode_weights)
+
+        sizes = dict(contents.sizes)
+        if size:
+            sizes = dict.fromkeys(sizes, (size[0], size[1]))
+        self._layout = SampleLayout(
+            camera_keys=list(sizes),
+            column_keys={name: feature_key(name) for name in contents.features if name != ACTION},
+            action_offsets=to_actions,
+            observation_offsets=to_observations,
+            has_history=has_history,
+        )
         self.fps = int(index.fps) if index.fps == int(index.fps) else index.fps
         self.tasks = index.tasks
-        sizes = {key: (size[0], size[1]) if size else own for key, own in listed.sizes.items()}
-        self._camera_keys = list(sizes)
-        self._columns = {name: feature_key(name) for name in listed.features if name != ACTION}
         self.meta = DatasetMeta(
             root=self.data_root,
             stats=read_stats(Path(stats_path)) if stats_path else {},
             task_texts=index.tasks,
             episodes={
-                "dataset_from_index": self._bounds[:-1].copy(),
-                "dataset_to_index": self._bounds[1:].copy(),
+                "dataset_from_index": self._numbering.bounds[:-1].copy(),
+                "dataset_to_index": self._numbering.bounds[1:].copy(),
             },
             fps=self.fps,
             sizes=sizes,
-            columns={feature_key(name): feature for name, feature in listed.features.items()},
-            total_episodes=len(chosen),
-            total_frames=sum(listed.lengths[place] for place in chosen),
+            columns={feature_key(name): feature for name, feature in contents.features.items()},
+            total_episodes=self._numbering.total_episodes,
+            total_frames=self._numbering.total_frames,
             repo_id=f"{self._NAME}/local",
-            robot_type=listed.robot_type,
+            robot_type=contents.robot_type,
         )
-        self._files = listed.files
-        fitted = [own if size or listed.is_sized else None for own in sizes.values()]
-        folder, codecs = cache_folder(Path(index_path), index) if cache is True else (cache, [])
+
         self.cache = None
+        folder, codecs = cache_folder(index_path, index) if cache is True else (cache, [])
         if folder:
-            folder, wanted = Path(folder).absolute(), list(sizes.values())
-            is_resized = sizes != listed.sizes
             self.cache = open_cache(
-                folder, self._entries, self._files, wanted, is_resized=is_resized, codecs=codecs
+                Path(folder).absolute(),
+                self._entries,
+                self._files,
+                list(sizes.values()),
+                is_resized=sizes != contents.sizes,
+                codecs=codecs,
             )
+        # None leaves a camera's pictures at the size that they were recorded in.
+        fit_to = [own if size or contents.is_sized else None for own in sizes.values()]
         self._readers = Readers(
-            ReaderSettings(self._files, seeker_class(video_backend), fitted, uint8, self.cache)
+            ReaderSettings(self._files, seeker_class(video_backend), fit_to, uint8, self.cache)
         )
 
     @classmethod
@@ -202,20 +192,20 @@ class RobotDataset(Dataset[Sample]):
         root = data_root or read_data_root(index_path)
         return cls(root, index_path, Path(folder, STATS_FILE), **options)
 
-    # What lerobot's trainer reads beside `meta`: no subset of episodes, so no map of their rows.
+    # lerobot's trainer reads these beside `meta`. No subset is taken, so no rows are mapped.
     episodes = None
     absolute_to_relative_idx = None
     video = True
 
     @property
     def num_episodes(self) -> int:
-        """Those that give a sample."""
+        """How many episodes give a sample."""
         return len(self._entries)
 
     @property
     def num_frames(self) -> int:
-        """The distinct samples, which is `len(self)` unless the set has weights."""
-        return int(self._bounds[-1])
+        """How many distinct samples there are. It is `len(self)` unless the set has weights."""
+        return self._numbering.num_samples
 
     @property
     def features(self) -> dict[str, dict[str, Any]]:
@@ -240,22 +230,25 @@ class RobotDataset(Dataset[Sample]):
         )
 
     def __getitem__(self, index: SupportsIndex) -> Sample:
-        requested = number = self._number(index)
+        requested = self._number(index)
+        number = requested
         for attempt in range(_RESAMPLES):
             try:
                 return self._sample(number)
             except SampleError as failure:
                 if self.on_error == "raise":
                     raise
-                number = random.Random(requested * _RESAMPLES + attempt).randrange(self.num_frames)
+                # The seed makes every run and every worker take the same substitute.
+                seed = requested * _RESAMPLES + attempt
+                number = random.Random(seed).randrange(self.num_frames)
                 warnings.warn(f"{failure} Sample {number} takes its place.", stacklevel=2)
         return self._sample(number)
 
     def __getitems__(self, indices: Sequence[SupportsIndex]) -> list[Sample]:
-        """A DataLoader's batch, read in order so that neighbours share their decoding."""
+        """Reads a DataLoader's batch in order, so that neighbours share their decoding."""
         order = sorted(range(len(indices)), key=lambda place: self._number(indices[place]))
         if self.image_transforms is None and SharedBatch.is_possible():
-            batch = SharedBatch(len(indices), self._camera_keys)
+            batch = SharedBatch(len(indices), self._layout.camera_keys)
             samples = {place: batch.put(place, self[indices[place]]) for place in order}
         else:
             samples = {place: self[indices[place]] for place in order}
@@ -268,66 +261,52 @@ class RobotDataset(Dataset[Sample]):
             index: A sample's number, such as its own "index".
         """
         entry, frame = self._locate(self._number(index))
-        step, pictures = entry.step(frame), {}
-        for key, listed in zip(self._camera_keys, self._readers.mine().cameras(entry), strict=True):
-            position = listed.position(step)
-            pictures[key] = _place(self._files.camera(listed, [position]), position)
-        actions = self._files.signals(entry.episode).signals[ACTION]
-        row = _place(actions, actions.position(step))
-        return SampleSource(entry.episode.id, entry.raw_step(frame), row, pictures)
+        streams = self._readers.mine().cameras(entry)
+        cameras = dict(zip(self._layout.camera_keys, streams, strict=True))
+        return sample_source(entry, frame, cameras, self._files)
 
     def _read_index(self, path: Path) -> Index | SetIndex:
         return read_index(path)
 
     def _time_and_episode(self, entry: Entry, rows: Rows, frame: int) -> tuple[float, int | None]:
+        """A sample's `timestamp` and `episode_index`."""
         return frame / self.fps, entry.position
 
     def _number(self, index: SupportsIndex) -> int:
-        """The sample's own number, also where `index` is that of a repeat."""
+        """The sample's own number, also where `index` is negative or that of a repeat."""
         number = operator.index(index)
         if 0 <= number < self.num_frames:
             return number
         if not -len(self) <= number < len(self):
             raise IndexError(f"There is no sample {number}: the dataset has {len(self):,}.")
-        number %= len(self)
-        return number if number < self.num_frames else self._repeats[number - self.num_frames]
+        if number < 0:
+            number += len(self)
+        if number < self.num_frames:
+            return number
+        return self._repeats[number - self.num_frames]
 
     def _locate(self, number: int) -> tuple[Entry, int]:
-        place = int(self._bounds.searchsorted(number, side="right")) - 1
-        return self._entries[place], number - int(self._bounds[place])
+        place, frame = self._numbering.locate(number)
+        return self._entries[place], frame
 
     def _sample(self, number: int) -> Sample:
         entry, frame = self._locate(number)
-        seen, acted = frame + self._observation_offsets, frame + self._action_offsets
-        seen_rows, acted_rows = (frames.clip(0, entry.num_frames - 1) for frames in (seen, acted))
         reader = self._readers.mine()
         try:
             rows = reader.rows(entry)
-            pictures = reader.pictures(entry, seen_rows.tolist())
+            observations = self._layout.observations(reader, entry, rows, frame)
         except FindingError as failure:
             where = f"frame {entry.raw_step(frame)} of {entry.episode.id}"
             raise SampleError(f"Cannot read sample {number}, {where}. {failure}") from None
-
-        sample: Sample = dict(zip(self._camera_keys, pictures, strict=True))
-        others: Sample = {}
-        for name, key in self._columns.items():
-            if key.startswith("observation."):
-                sample[key] = _values(rows[name][seen_rows])
-            else:
-                others[key] = _values(rows[name][[frame]])[0]
-        if self._has_history:
-            sample |= {f"{key}_is_pad": torch.from_numpy(seen != seen_rows) for key in sample}
-        else:
-            sample = {key: value[0] for key, value in sample.items()}
         if self.image_transforms is not None:
-            sample |= {key: self.image_transforms(sample[key]) for key in self._camera_keys}
-        _, task, task_index = next(run for run in reversed(entry.tasks) if run[0] <= frame)
+            for key in self._layout.camera_keys:
+                observations[key] = self.image_transforms(observations[key])
+        task, task_index = entry.task_at(frame)
         seconds, episode_index = self._time_and_episode(entry, rows, frame)
         return {
-            **sample,
-            **others,
-            ACTION: torch.from_numpy(rows[ACTION][acted_rows]),
-            f"{ACTION}_is_pad": torch.from_numpy(acted != acted_rows),
+            **observations,
+            **self._layout.further_columns(rows, frame),
+            **self._layout.actions(entry, rows, frame),
             "task": task,
             "task_index": torch.tensor(task_index),
             "timestamp": torch.tensor(seconds),
@@ -335,51 +314,3 @@ class RobotDataset(Dataset[Sample]):
             "episode_index": torch.tensor(episode_index),
             "index": torch.tensor(number),
         }
-
-
-class SO100Dataset(RobotDataset):
-    """`RobotDataset` for an SO-100 set, with the same arguments, as the original script has it.
-
-    Its cameras are `observation.images.image` and `observation.images.image2`. A sample's
-    `timestamp` is the recorded one, and its `episode_index` counts within its own dataset.
-    """
-
-    _NAME = "SO100Dataset"
-
-    def _read_index(self, path: Path) -> Index:
-        if isinstance(index := read_index(path), SetIndex):
-            raise ValueError(
-                f"{path} is the index of a general set, not of an SO-100 set. "
-                f"Use robo_assets.RobotDataset.open({str(path.parent)!r})."
-            )
-        return index
-
-    def _time_and_episode(self, entry: Entry, rows: Rows, frame: int) -> tuple[float, int | None]:
-        return float(rows[TIMESTAMP][frame]), entry.own_index
-
-
-def _values(rows: NDArray[Any]) -> torch.Tensor | list[Any]:
-    """(N, D) numbers as a tensor; texts as a list, in which a blank is "" so that it collates."""
-    if rows.dtype != object:
-        return torch.from_numpy(rows)
-    texts = [[text or "" for text in row] for row in rows]
-    return [row[0] if len(row) == 1 else row for row in texts]
-
-
-def _check_choice(name: str, value: str, *choices: str) -> None:
-    if value not in choices:
-        raise ValueError(f"{name}={value!r} is not known. {did_you_mean(str(value), choices)}")
-
-
-def _offsets(
-    name: str, requested: Sequence[int] | None, default: Sequence[int]
-) -> NDArray[np.int64]:
-    offsets = np.array(default if requested is None else requested)
-    if offsets.ndim != 1 or offsets.dtype.kind != "i":
-        raise ValueError(f"{name}={requested!r} must be one or more whole numbers of frames.")
-    return offsets
-
-
-def _place(stream: Stream, position: int) -> tuple[Path, int]:
-    [(path, frame_or_row)] = places_of(stream, [position])
-    return Path(path), frame_or_row

@@ -53,6 +53,11 @@ class Entry(Struct, frozen=True, array_like=True):
     def raw_step(self, frame: int) -> int:
         return self.steps_before + self.step(frame)
 
+    def task_at(self, frame: int) -> tuple[str, int]:
+        """The task that holds at a frame, and its number in the set."""
+        started = [(task, number) for first, task, number in self.tasks if first <= frame]
+        return started[-1]
+
 
 def set_entries(index: SetIndex, positions: Sequence[int]) -> Packed[Entry]:
     task_numbers = {task: number for number, task in enumerate(index.tasks)}

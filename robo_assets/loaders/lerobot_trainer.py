@@ -18,9 +18,10 @@ from torch.utils.data import Dataset, Subset
 
 from robo_assets.core.errors import RoboAssetsError, UsageError
 from robo_assets.formats.so100_index import INDEX_FILE, STATS_FILE
-from robo_assets.loaders.dataset import RobotDataset, Sample
+from robo_assets.loaders.dataset import RobotDataset
 from robo_assets.loaders.index_file import read_index
 from robo_assets.loaders.meta import DatasetMeta
+from robo_assets.loaders.sample import Sample
 from robo_assets.loaders.sampler import RunSampler
 from robo_assets.loaders.weights import EpisodeWeights
 
@@ -168,7 +169,7 @@ class _TrainerDataset(RobotDataset):
         return self.num_frames
 
     def _sample(self, number: int) -> Sample:
-        history = self._observation_offsets.shape if self._has_history else ()
+        history = self._layout.observation_offsets.shape if self._layout.has_history else ()
         return {OBS_STATE: torch.empty(*history, 0)} | super()._sample(number)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -15,7 +16,7 @@ from robo_assets.loaders.raw_files import RawFiles
 
 
 @dataclass(frozen=True)
-class Listing:
+class SetContents:
     robot_type: str | None
     sizes: dict[str, tuple[int, int]]  # by each camera's key in a sample
     is_sized: bool  # the script's index records no size, and leaves each video at its own
@@ -27,10 +28,13 @@ class Listing:
     entries: Callable[[Sequence[int]], Packed[Entry] | So100Entries]  # of these positions
 
 
-def listing(index: Index | SetIndex, raw_files: Callable[[list[IndexedFile]], RawFiles]) -> Listing:
+def set_contents(
+    index: Index | SetIndex, data_root: str, index_path: Path, *, check_content: bool
+) -> SetContents:
     splits = [episode.split for episode in index.episodes]
     if isinstance(index, SetIndex):
-        return Listing(
+        listed = [IndexedFile(path, *facts) for path, facts in index.files.items()]
+        return SetContents(
             robot_type=index.robot_type,
             sizes={camera_key(camera): size for camera, size in index.cameras.items()},
             is_sized=True,
@@ -41,12 +45,12 @@ def listing(index: Index | SetIndex, raw_files: Callable[[list[IndexedFile]], Ra
             lengths=[member.num_steps for member in index.episodes],
             weights=[member.weight for member in index.episodes],
             splits=splits,
-            files=raw_files([IndexedFile(path, *facts) for path, facts in index.files.items()]),
+            files=RawFiles(data_root, listed, index_path, check_content=check_content),
             entries=partial(set_entries, index),
         )
-    files = raw_files(index.files)
+    files = RawFiles(data_root, index.files, index_path, check_content=check_content)
     arm = Feature("float32", len(JOINTS), [f"{joint}.pos" for joint in JOINTS])
-    return Listing(
+    return SetContents(
         robot_type="so100",
         sizes=dict.fromkeys(CAMERAS, (index.height, index.width)),
         is_sized=bool(index.format_version),

@@ -1,0 +1,33 @@
+"""The dataset of the original SO-100 script."""
+
+from pathlib import Path
+
+from robo_assets.episodes.record import TIMESTAMP
+from robo_assets.episodes.set_index import SetIndex
+from robo_assets.formats.so100_index import Index
+from robo_assets.loaders.dataset import RobotDataset
+from robo_assets.loaders.entries import Entry
+from robo_assets.loaders.index_file import read_index
+from robo_assets.loaders.readers import Rows
+
+
+class SO100Dataset(RobotDataset):
+    """`RobotDataset` for an SO-100 set, with the same arguments, as the original script has it.
+
+    Its cameras are `observation.images.image` and `observation.images.image2`. A sample's
+    `timestamp` is the recorded one, and its `episode_index` counts within its own dataset.
+    """
+
+    _NAME = "SO100Dataset"
+
+    def _read_index(self, path: Path) -> Index:
+        index = read_index(path)
+        if isinstance(index, SetIndex):
+            raise ValueError(
+                f"{path} is the index of a general set, not of an SO-100 set. "
+                f"Use robo_assets.RobotDataset.open({str(path.parent)!r})."
+            )
+        return index
+
+    def _time_and_episode(self, entry: Entry, rows: Rows, frame: int) -> tuple[float, int | None]:
+        return float(rows[TIMESTAMP][frame]), entry.own_index
