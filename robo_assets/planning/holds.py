@@ -11,7 +11,7 @@ from robo_assets.core.findings import Finding, info
 from robo_assets.core.manifest import Frames, Layout, Manifest
 from robo_assets.core.plan import Output
 from robo_assets.core.recipe import Request
-from robo_assets.sets.membership import EXCLUDED
+from robo_assets.sets.objections import EXCLUDED
 from robo_assets.store import manifests
 
 _BY_HAND = "Run `robo-assets build` when no trainer is reading it."

@@ -6,7 +6,8 @@ from fnmatch import fnmatchcase
 from msgspec.structs import replace
 
 from robo_assets.episodes.record import Episode
-from robo_assets.sets.membership import QUARANTINED, Candidate, Objection
+from robo_assets.sets.candidate import Candidate
+from robo_assets.sets.objections import QUARANTINED, Objection
 from robo_assets.settings.so100_cameras import short_name
 
 
@@ -43,3 +44,20 @@ def take_cameras(candidate: Candidate, chosen: Mapping[str, str]) -> Objection |
     )
     candidate.recorded_cameras = list(chosen.values())
     return None
+
+
+def recorded_cameras(candidates: Sequence[Candidate]) -> list[list[str]]:
+    """Lists each dataset, followed by its own names for the set's cameras."""
+    choices = ((candidate.dataset, *candidate.recorded_cameras) for candidate in candidates)
+    return [list(choice) for choice in dict.fromkeys(choices)]
+
+
+def camera_choices(candidates: Sequence[Candidate], cameras: Sequence[str]) -> dict[str, list[str]]:
+    """Puts each choice that renames a camera into words, and lists the datasets that it is for."""
+    choices: dict[str, list[str]] = {}
+    for dataset, *recorded in recorded_cameras(candidates):
+        if recorded != list(cameras):
+            pairs = zip(cameras, recorded, strict=True)
+            words = " and ".join(f"{ours} is {theirs}" for ours, theirs in pairs)
+            choices.setdefault(words, []).append(dataset)
+    return choices

@@ -18,8 +18,8 @@ from robo_assets.episodes.grippers import as_deltas
 from robo_assets.episodes.record import ACTION, STATE, Episode
 from robo_assets.episodes.stream import Conversion, Stream
 from robo_assets.formats.so100_index import JOINTS
+from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.joints import are_named, names_as_read, plain_name
-from robo_assets.sets.membership import Candidate
 from robo_assets.settings.convert_rules import ConvertRule, PerJoint
 
 Rules = Mapping[int, ConvertRule]  # by their place in `convert`, from 1

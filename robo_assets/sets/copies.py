@@ -6,7 +6,7 @@ from typing import Any
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.recipe import Request
 from robo_assets.episodes.near_duplicates import find_copies
-from robo_assets.sets.membership import Candidate
+from robo_assets.sets.candidate import Candidate
 
 
 def check_copies(

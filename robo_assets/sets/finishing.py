@@ -14,8 +14,11 @@ from robo_assets.core.plan import Outcome, Output, Plan, Result
 from robo_assets.episodes.record import ACTION, STATE
 from robo_assets.episodes.set_index import Member
 from robo_assets.formats.so100_index import INDEX_FILE, STATS_FILE
+from robo_assets.sets.cameras import camera_choices, recorded_cameras
+from robo_assets.sets.headline import headline
 from robo_assets.sets.idle import IdleRule, idle_findings, trimmed
 from robo_assets.sets.membership import Membership
+from robo_assets.sets.membership_findings import nothing_to_train_on
 from robo_assets.sets.ranges import ranges_apart, ranges_by_dataset
 from robo_assets.sets.reading import Files, unit_groups
 from robo_assets.sets.statistics import flat_quantiles
@@ -56,7 +59,7 @@ def plan_set(
         rejected = next((outcome.rejected for outcome in outcomes if outcome.rejected), None)
         if rejected or not any(member.split == "train" for member in members):
             return Result(
-                [], findings=findings, failure=rejected or membership.nothing_to_train_on()
+                [], findings=findings, failure=rejected or nothing_to_train_on(membership)
             )
         vouched = agreement.vouched_for(membership) if agreement else set()
         if agreement:
@@ -107,7 +110,7 @@ def plan_set(
                 **chosen.summary,
                 "left_out": membership.left_out,
                 **({"shares": shares} if shares else {}),
-                "headline": membership.headline(members, chosen.cameras) + share_lines(shares),
+                "headline": headline(membership, members, chosen.cameras) + share_lines(shares),
             },
             memory={
                 "validation": held_out,
@@ -115,7 +118,7 @@ def plan_set(
                 "ranges": ranges,
                 "joint_names": {key: list(names) for key, names in chosen.joint_names.items()},
                 "cameras": list(chosen.cameras),
-                "recorded_cameras": membership.recorded_cameras(),
+                "recorded_cameras": recorded_cameras(membership.candidates),
             },
             set_entries=membership.entries(members, chosen.members),
         )
@@ -139,6 +142,6 @@ def _mapped_cameras(chosen: ChosenSet) -> list[Finding]:
     remedy = "The `cameras` setting can change that."
     return [
         info("cameras_mapped", chosen.folder, f"In {dataset}, {choice}.", remedy)
-        for choice, datasets in chosen.membership.camera_choices(chosen.cameras).items()
+        for choice, datasets in camera_choices(chosen.membership.candidates, chosen.cameras).items()
         for dataset in datasets
     ]

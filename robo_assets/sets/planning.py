@@ -21,14 +21,18 @@ from robo_assets.episodes.set_index import (
     relative_data_root,
 )
 from robo_assets.episodes.source import EpisodeSource
-from robo_assets.sets.agreement import Agreement, is_thinned
+from robo_assets.sets.agreement import Agreement
 from robo_assets.sets.cameras import camera_names, first_matches, take_cameras
+from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.conversion import convert_candidates
 from robo_assets.sets.copies import check_copies
 from robo_assets.sets.finishing import ChosenSet, plan_set, task_texts
 from robo_assets.sets.idle import IdleRule
-from robo_assets.sets.membership import EXCLUDED, NOT_CHOSEN, Candidate, Membership, Objection
+from robo_assets.sets.membership import Membership
+from robo_assets.sets.membership_findings import membership_findings
 from robo_assets.sets.named_inputs import require_episodes_of_each
+from robo_assets.sets.objections import EXCLUDED, NOT_CHOSEN, Objection
+from robo_assets.sets.rate import is_thinned
 from robo_assets.sets.reading import Files
 from robo_assets.sets.rewards import reward_notes, with_room_for_rewards, with_span
 from robo_assets.sets.slow_reads import slow_reads
@@ -59,7 +63,7 @@ def plan_training_set(
     findings = _choose_cameras(membership, settings, agreement, folder)
     candidates, validation_share = membership.candidates, settings.validation_share or 0
     findings += check_copies(request, candidates, validation_share, move=True)
-    findings += membership.findings(validation_share)
+    findings += membership_findings(membership, validation_share)
     if not candidates:
         return plan_set(ChosenSet(folder, membership, [], [], {}, findings, {}), lambda *_: None)
 

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from robo_assets.core.names import sql_literal
-from robo_assets.sets.membership import Candidate
+from robo_assets.sets.candidate import Candidate
 from robo_assets.settings.sets import SetSettings
 
 _ITS_SET = "the one set's table, or else a new [sets.export]"
@@ -34,9 +34,10 @@ class Remedies:
         return f"--{key} {shlex.quote(text)}"
 
     def under(self, key: str, value: Any) -> str:
-        return f"under [{self._table}.{self._name}], " * (self._name is not None) + self.line(
-            key, value
-        )
+        line = self.line(key, value)
+        if self._name is None:
+            return line
+        return f"under [{self._table}.{self._name}], {line}"
 
     def convert(self, rules: Sequence[Mapping[str, Any]]) -> str:
         """The whole setting with these further rules, since TOML takes a key only once."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from robo_assets.episodes.record import ACTION, STATE
 from robo_assets.episodes.stream import Stream
-from robo_assets.sets.membership import Candidate
+from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.remedies import by_ids
 from robo_assets.sets.units import DEGREES, Change, Misfit
 

@@ -15,9 +15,9 @@ from robo_assets.episodes.grippers import named_grippers
 from robo_assets.episodes.record import ACTION, STATE
 from robo_assets.episodes.stream import Stream
 from robo_assets.formats.so100_index import JOINTS
+from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.extents import Extents, Floats, SignalExtents
 from robo_assets.sets.joints import are_named, is_length, names_as_read, plain_name
-from robo_assets.sets.membership import Candidate
 from robo_assets.sources.lerobot.arms import is_so_arm
 
 DEGREES = 180 / math.pi  # in a radian

@@ -8,9 +8,11 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info
 from robo_assets.core.names import some
 from robo_assets.episodes.record import ACTION, STATE
-from robo_assets.sets.agreement import describe_group, first_groups, is_thinned
+from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.extents import SignalExtents, state_follows_action
-from robo_assets.sets.membership import Candidate, Membership
+from robo_assets.sets.groups import describe_group, first_groups
+from robo_assets.sets.membership import Membership
+from robo_assets.sets.rate import is_thinned
 from robo_assets.sets.remedies import Remedies
 from robo_assets.sets.unit_rules import is_converted, only_these, unit_rules
 from robo_assets.sets.units import misfits

@@ -32,9 +32,12 @@ from robo_assets.formats.so100_index import (
 )
 from robo_assets.sets.agreement import Agreement
 from robo_assets.sets.cameras import camera_names, take_cameras
+from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.copies import check_copies
 from robo_assets.sets.finishing import ChosenSet, plan_set, task_texts
-from robo_assets.sets.membership import Candidate, Membership, Objection
+from robo_assets.sets.membership import Membership
+from robo_assets.sets.membership_findings import membership_findings
+from robo_assets.sets.objections import Objection
 from robo_assets.sets.reading import Files
 from robo_assets.sets.slow_reads import slow_reads
 from robo_assets.sets.value_agreement import ValueAgreement
@@ -59,7 +62,7 @@ def plan_index(request: Request[So100Settings], folder: Path, data_root: str) ->
     offered = len(membership.candidates)
     membership.filter(preset.objection)
     if offered and not membership.candidates and not _is_asked_for(request):
-        findings, entries = list(membership.findings(0)), membership.entries([], [])
+        findings, entries = membership_findings(membership, 0), membership.entries([], [])
         nothing = Result([], findings=findings, set_entries=entries, may_be_empty=True)
         return Plan([], lambda outcomes, scratch: nothing)
     candidates, share = membership.candidates, settings.validation_share
@@ -70,7 +73,8 @@ def plan_index(request: Request[So100Settings], folder: Path, data_root: str) ->
     as_set = SetSettings(where=settings.where)
     agreement = Agreement(request.name, as_set, folder, is_preset=True)
     agreement.compare_units(candidates)
-    findings = [*membership.findings(share), *preset.unused_patterns(folder), *agreement.findings]
+    findings = membership_findings(membership, share)
+    findings += [*preset.unused_patterns(folder), *agreement.findings]
     findings += check_copies(request, candidates, share, move=False)  # its split is that of 1.0.0
     if not (request.scope.settings.cache_of(request.name) or request.scope.home.embedded):
         findings += slow_reads(folder, candidates, f"so100.sets.{request.name}")

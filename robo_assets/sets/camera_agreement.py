@@ -1,0 +1,99 @@
+"""The cameras that all episodes of a set have, and the one size of each."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import Finding, warning
+from robo_assets.core.names import some
+from robo_assets.sets.cameras import camera_names
+from robo_assets.sets.candidate import Candidate
+from robo_assets.sets.groups import grouped, mixed_set
+from robo_assets.sets.remedies import Remedies
+from robo_assets.settings.so100_cameras import choose_cameras
+
+Size = tuple[int, int]  # height and width
+
+_LARGEST_ENLARGED = 2048 * 2048  # pixels
+
+
+def shared_cameras(
+    candidates: Sequence[Candidate], folder: Path, remedies: Remedies
+) -> tuple[list[str], list[Finding]]:
+    """Returns the names that every episode has a camera of, and a warning about the others."""
+    groups = grouped(candidates, lambda one: tuple(sorted(camera_names(one.episode))))
+    shared = set.intersection(*map(set, groups))
+    if not shared:
+        described = {", ".join(names) or "none": group for names, group in groups.items()}
+        raise mixed_set(folder, "no camera in common", described, _how_to_share(groups, remedies))
+    findings = []
+    unused = {name for names in groups for name in names} - shared
+    if unused:
+        names = some(sorted(unused), 8)
+        cause = f"Not every episode has the cameras {names}, so they are left out."
+        remedy = "`cameras` can map them to shared names."
+        findings.append(warning("cameras_left_out", folder, cause, remedy))
+    return sorted(shared), findings
+
+
+def shared_sizes(
+    candidates: Sequence[Candidate], wanted: Size | None, folder: Path, remedies: Remedies
+) -> dict[str, Size]:
+    """Each camera's size: the one that the settings ask for, or else the recorded one."""
+    sizes = {}
+    for place, camera in enumerate(candidates[0].episode.cameras):
+        groups = _by_recorded_size(candidates, place)
+        if len(groups) > 1 and not wanted:
+            described = {f"{height}x{width}": group for (height, width), group in groups.items()}
+            remedy = f"Fit them to one: {remedies.under('size', list(min(groups)))}."
+            raise mixed_set(folder, f"several sizes of the camera {camera.name}", described, remedy)
+        recorded = list(groups) or [camera.size or (0, 0)]
+        first = recorded[0]
+        size = wanted or first
+        if _pixels(size) > max(_LARGEST_ENLARGED, *map(_pixels, recorded)):
+            cause = (
+                f"`size` would enlarge the camera {camera.name} from {first[0]}x{first[1]} to "
+                f"{size[0]}x{size[1]}. The limit for that is {_LARGEST_ENLARGED:,} pixels."
+            )
+            remedy = f"Give a smaller one: {remedies.under('size', list(first))}."
+            raise BadInput("set_too_large", folder, cause, remedy)
+        sizes[camera.name] = size
+    return sizes
+
+
+def _by_recorded_size(candidates: Sequence[Candidate], place: int) -> dict[Size, list[Candidate]]:
+    """A rendered camera is in no group, since it can be rendered at any size."""
+    groups: dict[Size, list[Candidate]] = defaultdict(list)
+    for candidate in candidates:
+        camera = candidate.episode.cameras[place]
+        if not camera.is_rendered:
+            groups[camera.size or (0, 0)].append(candidate)
+    return groups
+
+
+def _pixels(size: Size) -> int:
+    return size[0] * size[1]
+
+
+def _how_to_share(groups: Iterable[Sequence[str]], remedies: Remedies) -> str:
+    if likely := _likely_cameras(groups):
+        line = remedies.under("cameras", likely)
+        return f"Say which are the same. By their names, which can mislead: {line}."
+    return (
+        f"For simulated demos, render them: {remedies.under('replay', True)}. "
+        f"For a set without pictures: {remedies.under('cameras', {})}."
+    )
+
+
+def _likely_cameras(groups: Iterable[Sequence[str]]) -> dict[str, list[str]]:
+    """Guesses each group's scene and wrist camera from their names, for the user to check.
+
+    No wrist camera is offered unless every group that has cameras has two.
+    """
+    chosen = [choose_cameras(names) if len(names) > 1 else names for names in groups if names]
+    likely = {}
+    for place, role in enumerate(("scene", "wrist")):
+        if chosen and all(place < len(names) for names in chosen):
+            likely[role] = list(dict.fromkeys(names[place] for names in chosen))
+    return likely

@@ -1,0 +1,65 @@
+"""An episode that a set may take, and the side of the split that it falls on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from robo_assets.core.digest import digest
+from robo_assets.core.manifest import EpisodeRow, Manifest
+from robo_assets.core.names import some
+from robo_assets.episodes.record import Episode
+from robo_assets.formats.so100_index import Split
+
+_DIGESTS = 2**128  # how many different ones there are
+
+
+@dataclass(slots=True)
+class Candidate:
+    """An episode that can be read, and that the set has not left out so far."""
+
+    row: EpisodeRow
+    table: Manifest  # of the episode table that lists it
+    dataset: str
+    episode: Episode
+    recorded_cameras: Sequence[str] = ()  # the names that the set's cameras have in the recording
+    keep: slice = field(default_factory=lambda: slice(None))  # the steps that its edit keeps
+    original: "Candidate | None" = None  # the episode that this one is a copy of
+
+    @property
+    def kept_steps(self) -> range:
+        return range(self.episode.num_steps or 0)[self.keep]
+
+    @property
+    def trajectory_hash(self) -> str | None:
+        return trajectory_hash_of(self.row)
+
+    def split(self, validation_share: float) -> Split:
+        """Whether the episode is trained on or held out. A copy goes with its original.
+
+        The side is drawn from a hash of the episode alone, so neither a rename nor the arrival
+        of other episodes changes it.
+        """
+        if self.original:
+            return self.original.split(validation_share)
+        draw = int(self._split_digest(), 16) / _DIGESTS
+        return "validation" if draw < validation_share else "train"
+
+    def _split_digest(self) -> str:
+        if self.row.source != "lerobot":
+            return digest(self.trajectory_hash or self.row.episode_id)
+        # Release 1.0.0 drew by the episode's first name, and users' held-out episodes must stay.
+        facts = self.row.facts
+        own_name = f"{facts['dataset']}#{facts['episode_index']}"
+        first_name = facts.get("copy_of") or facts.get("first_seen_as") or own_name
+        dataset, _, index = str(first_name).rpartition("#")
+        return digest(dataset, int(index))
+
+
+def trajectory_hash_of(row: EpisodeRow) -> str | None:
+    """The hash of an episode's states and actions, or else that of its files."""
+    recorded = row.facts.get("trajectory_hash")
+    return recorded if isinstance(recorded, str) else row.content_hash
+
+
+def some_datasets(datasets: Iterable[str]) -> str:
+    """Names the first few datasets for a message, each of them once."""
+    return some(list(dict.fromkeys(datasets)))

@@ -1,0 +1,97 @@
+"""Whether a set's episodes have the same joints in the same places."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import combinations
+from pathlib import Path
+
+from robo_assets.core.findings import Finding, warning
+from robo_assets.episodes.record import ACTION, STATE
+from robo_assets.episodes.stream import Stream
+from robo_assets.sets.candidate import Candidate
+from robo_assets.sets.groups import describe_groups, grouped, mixed_set
+from robo_assets.sets.joints import are_misplaced, are_named, names_as_read, plain_name
+from robo_assets.sets.remedies import Remedies, by_ids
+
+Names = tuple[str, ...]
+Groups = Mapping[Names, Sequence[Candidate]]
+
+
+def require_same_order(
+    signal: str, candidates: Sequence[Candidate], folder: Path, remedies: Remedies
+) -> None:
+    """Refuses episodes that have the same joints, or the same slices, in another order."""
+    for names_of in (_plain_names, _slice_names):
+        groups = _by_names(signal, candidates, names_of)
+        unordered = {frozenset(names) for names in groups}
+        if len(unordered) < len(groups):
+            fault = f"the same joints of the {signal} in another order"
+            remedy = remedies.only(groups)
+            if rule := _reordering_rule(signal, groups, names_of):
+                remedy = f"To put them in one order, write {remedies.convert([rule])}. Or: {remedy}"
+            raise mixed_set(folder, fault, _described(groups), remedy)
+
+
+def compare_joints(
+    signal: str, candidates: Sequence[Candidate], folder: Path, remedies: Remedies
+) -> list[Finding]:
+    """Refuses joints whose names contradict each other, and warns of names that only differ."""
+    groups = _by_names(signal, candidates, joint_names)
+    if any(are_misplaced(one, other) for one, other in combinations(groups, 2)):
+        fault = f"other joints in the same places of the {signal}"
+        remedy = (
+            "If they are the same joints, give them one `order` in the set's `convert`. "
+            f"Or: {remedies.only(groups)}"
+        )
+        raise mixed_set(folder, fault, _described(groups), remedy)
+    if len(groups) < 2:
+        return []
+    cause = f"The {signal}'s joints are pooled by position. {describe_groups(_described(groups))}"
+    remedy = "Check that they are the same joints in the same order."
+    return [warning("set_joint_names", folder, cause, remedy)]
+
+
+def _reordering_rule(
+    signal: str, groups: Groups, names_of: Callable[[Stream], Names]
+) -> dict[str, object] | None:
+    """The `convert` rule that gives the others the commonest order, where names can tell it."""
+    order = next(names for names in groups if _other_orders(names, groups))
+    has_repeated_names = len(set(order)) < len(order)
+    if signal not in (STATE, ACTION) or has_repeated_names:
+        return None
+    odd_orders = _other_orders(order, groups)
+    moved = [one for names in odd_orders for one in groups[names]]
+    kept = [one for names in groups if names not in odd_orders for one in groups[names]]
+    rule: dict[str, object] = {"where": by_ids(moved, kept), "order": order}
+    for candidate in (*moved, *groups[order]):
+        signals = candidate.episode.signals
+        if STATE in signals and names_of(signals[STATE]) != names_of(signals[ACTION]):
+            rule["only"] = signal
+    return rule
+
+
+def _other_orders(order: Names, groups: Groups) -> list[Names]:
+    return [names for names in groups if names != order and set(names) == set(order)]
+
+
+def _by_names(
+    signal: str, candidates: Sequence[Candidate], names_of: Callable[[Stream], Names]
+) -> Groups:
+    return grouped(candidates, lambda one: names_of(one.episode.signals[signal]))
+
+
+def _described(groups: Groups) -> dict[str, Sequence[Candidate]]:
+    return {", ".join(names) or "unnamed": group for names, group in groups.items()}
+
+
+def joint_names(signal: Stream) -> Names:
+    """The joints' names. There are none where the joints are unnamed or only numbered."""
+    return _plain_names(signal) if are_named(signal.names) else ()
+
+
+def _plain_names(signal: Stream) -> Names:
+    return tuple(map(plain_name, names_as_read(signal)))
+
+
+def _slice_names(signal: Stream) -> Names:
+    """The names of the signal's slices, in the order in which the slices lie."""
+    return tuple(sorted(signal.parts, key=lambda name: signal.parts[name]))
