@@ -6,7 +6,6 @@ import io
 import json
 import math
 import re
-import shutil
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -18,8 +17,6 @@ from rich.cells import cell_len
 from robo_assets.catalog.episode_list import spreadsheet_safe
 
 _MEASURED_ROWS = 10_000  # set the columns' widths; later rows stream
-_DRAWN_ROWS = 1000  # rich holds every row, and takes nearly a millisecond for one
-_DRAWN_COLUMN_WIDTH = 12  # with too little room, rich drops a column's text
 # Control characters, and the marks that reorder text on the screen.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -27,7 +24,7 @@ Row = Sequence[object]
 
 
 def print_rows(columns: Sequence[str], rows: Iterable[Row], format: str) -> None:
-    """No cell is ever cut, and only a terminal's are wrapped."""
+    """No cell is ever cut, and each row of a table takes one line."""
     {"table": _print_table, "csv": _print_csv, "json": _print_json}[format](columns, rows)
     sys.stdout.flush()
 
@@ -38,13 +35,10 @@ def harmless(text: str, keep: str = "") -> str:
 
 
 def _print_table(columns: Sequence[str], rows: Iterable[Row]) -> None:
+    """Pads the cells itself. rich's Table holds every row, and needs a minute for 100,000."""
     rest = iter(rows)
     first = list(islice(rest, _MEASURED_ROWS))
     numeric = [any(_is_number(row[at]) for row in first) for at in range(len(columns))]
-    has_room = len(columns) * _DRAWN_COLUMN_WIDTH <= shutil.get_terminal_size().columns
-    if sys.stdout.isatty() and has_room and len(first) <= _DRAWN_ROWS:
-        _draw_table(columns, first, numeric)
-        return
     widths = [
         max(cell_len(harmless(_text(row[at]))) for row in [columns, *first])
         for at in range(len(columns))
@@ -56,21 +50,6 @@ def _print_table(columns: Sequence[str], rows: Iterable[Row]) -> None:
             padding = " " * (width - cell_len(text))
             cells.append(padding + text if to_the_right else text + padding)
         print("  ".join(cells).rstrip())
-
-
-def _draw_table(columns: Sequence[str], rows: Iterable[Row], numeric: Sequence[bool]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for name, to_the_right in zip(columns, numeric, strict=True):
-        table.add_column(
-            harmless(name), justify="right" if to_the_right else "left", overflow="fold"
-        )
-    for row in rows:
-        table.add_row(*(harmless(_text(value)) for value in row))
-    Console(markup=False, emoji=False, highlight=False).print(table)
 
 
 def _print_csv(columns: Sequence[str], rows: Iterable[Row]) -> None:

@@ -42,11 +42,11 @@ def test_a_terminal_shows_markup_and_control_characters_as_text(on_terminal):
     assert (header, row) == ("[b]a\\x07", "[red]x[/oops] :smile: \\x1b[2J")
 
 
-@pytest.mark.parametrize(("count", "wrapped"), [(1, True), (5, True), (40, False)])
-def test_a_terminal_wraps_cells_if_it_has_room_and_never_cuts_them(on_terminal, count, wrapped):
+@pytest.mark.parametrize("count", [1, 5, 40])
+def test_a_terminal_gets_one_line_for_each_row_and_no_cell_is_cut(on_terminal, count):
     text = on_terminal(["a"] * count, [["x折" * 100] * count])
     assert text.count("x") == text.count("折") == 100 * count
-    assert (len(text.splitlines()) > 3) == wrapped
+    assert len(text.splitlines()) == 3
 
 
 @pytest.mark.parametrize("format", ["table", "csv", "json"])
