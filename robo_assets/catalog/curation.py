@@ -5,7 +5,7 @@ from typing import Literal
 
 from duckdb import DuckDBPyConnection
 
-from robo_assets.catalog.lookup import episodes_named, present_id, unknown_episode
+from robo_assets.catalog.lookup import episodes_named, unknown_episode
 from robo_assets.catalog.queries import ask, column, listed, users_query
 from robo_assets.core.edit import range_problem
 from robo_assets.core.errors import RoboAssetsError, UsageError
@@ -26,13 +26,9 @@ def chosen_episodes(
 
     `unbuilt` looks in the raw folders for a name that the catalog does not know.
     """
-    chosen = {
-        present_id(catalog, name)
-        for name in (_from_query(catalog, query) if query is not None else ())
-    }
+    chosen = set() if query is None else set(_from_query(catalog, query))
     for name in names:
-        named = episodes_named(catalog, home, name) or unbuilt(name)
-        named = sorted({present_id(catalog, episode_id) for episode_id in named})
+        named = sorted(set(episodes_named(catalog, home, name) or unbuilt(name)))
         if not named:
             raise unknown_episode(catalog, name)
         if len(named) > 1 and not several:
@@ -41,7 +37,24 @@ def chosen_episodes(
                 f"to {named[-1]}. Name one by its id, or pass --all."
             )
         chosen.update(named)
-    return sorted(chosen)
+    episode_ids = sorted(chosen)
+    _refuse_former_ids(catalog, episode_ids)
+    return episode_ids
+
+
+def _refuse_former_ids(catalog: DuckDBPyConnection, episode_ids: list[str]) -> None:
+    """A line may still list the id that its episode had. A decision on that id would miss it."""
+    query = f"""
+        SELECT listed_as, episode_id
+        FROM (SELECT listed_as, episode_id FROM exclusions
+            UNION SELECT listed_as, episode_id FROM edits)
+        WHERE listed_as IN {listed("ids")} AND episode_id <> listed_as
+            AND listed_as NOT IN (SELECT episode_id FROM episodes)
+        ORDER BY 1 LIMIT 1
+    """
+    if renamed := ask(catalog, query, ids=episode_ids).rows:
+        former, present = renamed[0]
+        raise UsageError(f"{former} is now {present}. Name it by that id. Nothing was changed.")
 
 
 def moved_lines(

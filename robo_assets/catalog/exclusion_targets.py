@@ -19,7 +19,7 @@ from robo_assets.core.names import some
 from robo_assets.episodes.following import Follower, Present, find_present, hashes_at
 from robo_assets.episodes.source import EpisodeSource
 
-__all__ = ["Lines", "Present", "exclusion_targets", "present_episodes", "present_ids"]
+__all__ = ["Lines", "Present", "exclusion_targets", "present_episodes"]
 
 Lines = Mapping[str, Exclusion | Edit]  # by the id that each lists
 
@@ -35,8 +35,8 @@ class Target(NamedTuple):
     holders: Sequence[str] = ()  # of the line's hash, where it follows none of them
 
 
-def present_ids(episode_id: str) -> list[str]:
-    """What an id that an earlier release gave may have become, the likeliest last."""
+def _present_ids(episode_id: str) -> list[str]:
+    """Migrates a stored line's id from an earlier release. The likeliest present id comes last."""
     return [present for recipe in RECIPES.values() for present in recipe.present_ids(episode_id)]
 
 
@@ -60,7 +60,7 @@ def _meant(home: Home, lines: Lines) -> _Meant:
 
 def present_episodes(home: Home, lines: Lines, current: Iterable[Manifest]) -> dict[str, Present]:
     """Those that a line may stand for."""
-    ids = {*lines, *(present for listed in lines for present in present_ids(listed))}
+    ids = {*lines, *(present for listed in lines for present in _present_ids(listed))}
     wanted = set(filter(None, _meant(home, lines).hashes.values()))
     return find_present(home, RECIPES, current, ids, wanted)
 
@@ -105,8 +105,8 @@ class _Resolver:
             if moved := self._by_first_id.get(listed):
                 cause += f" The episode that had this id is now {moved}, and the line misses it."
             return Target(listed, warning("exclusion_outdated", self._path, cause, _AGAIN))
-        renamed = [now for now in present_ids(listed) if now in self._present]
-        if present_ids(listed) and listed in self._by_first_id:
+        renamed = [now for now in _present_ids(listed) if now in self._present]
+        if _present_ids(listed) and listed in self._by_first_id:
             return Target(self._by_first_id[listed])
         if renamed and _dataset(self._present[renamed[-1]].first_id) != _dataset(listed):
             return Target(renamed[-1])

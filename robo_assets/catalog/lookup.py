@@ -4,7 +4,6 @@ import os
 
 from duckdb import DuckDBPyConnection
 
-from robo_assets.catalog.exclusion_targets import present_ids
 from robo_assets.catalog.queries import column
 from robo_assets.core.errors import UsageError, did_you_mean
 from robo_assets.core.home import Home
@@ -50,22 +49,6 @@ def raw_path(catalog: DuckDBPyConnection, home: Home, typed: str) -> str | None:
     return recorded_path(catalog, home, typed, _RAW_PATHS) if typed else None
 
 
-def present_id(catalog: DuckDBPyConnection, episode_id: str) -> str:
-    """What an id that an earlier release gave has become. Any other stays as it is."""
-    query = """
-        SELECT episode_id
-        FROM (SELECT episode_id, coalesce(first_seen_as, '') AS first FROM episodes)
-        WHERE first = $name OR (
-            list_contains($ids, episode_id)
-            AND NOT starts_with(first, regexp_replace($name, '\\d+$', ''))
-        )
-        ORDER BY first = $name DESC, list_position($ids, episode_id) DESC LIMIT 1
-    """
-    spellings, name = present_ids(episode_id), episode_id.partition("/")[2]
-    renamed = column(catalog, query, ids=spellings, name=name) if spellings else []
-    return str(renamed[0]) if renamed else episode_id
-
-
 def episodes_by_name(catalog: DuckDBPyConnection, home: Home, typed: str) -> list[str]:
     """For an episode id, present or past, or for `path#part` inside a shared file."""
     query = """
@@ -73,9 +56,7 @@ def episodes_by_name(catalog: DuckDBPyConnection, home: Home, typed: str) -> lis
         UNION SELECT listed_as FROM exclusions WHERE listed_as = $id
         UNION SELECT listed_as FROM edits WHERE listed_as = $id
     """
-    typed_id = printable(typed).rstrip("/")
-    spellings = dict.fromkeys((typed_id, present_id(catalog, typed_id)))
-    if episode_ids := [known for name in spellings for known in column(catalog, query, id=name)]:
+    if episode_ids := column(catalog, query, id=printable(typed).rstrip("/")):
         return episode_ids
     shared, mark, part = typed.rpartition("#")
     if not mark or not (path := raw_path(catalog, home, shared)):

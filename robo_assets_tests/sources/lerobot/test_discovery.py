@@ -63,8 +63,11 @@ def test_the_ids_and_the_split_of_release_1_0_0_are_kept(lab, cache, monkeypatch
     assert set(lab.status().values()) == {"fresh"}
     assert lengths_served(lab) == [4, 6, 7, 8, 9, 10]
     assert set() < held_out(lab) == before - {3, 5}
-    assert lab.cli("exclude", f"{old}#3", "--reason", "x").stdout == "lerobot/hub/lab/pick#2\n"
-    assert lab.cli("include", f"{old}#2").stdout == "lerobot/hub/lab/pick#1\n"
+    refused = lab.cli("include", f"{old}#2")
+    assert refused.exit_code == 2 and "is now lerobot/hub/lab/pick#1" in refused.stderr
+    assert lab.cli("include", "lerobot/hub/lab/pick#1").stdout == "lerobot/hub/lab/pick#1\n"
+    # Like any past id, it is stored as it was typed, and the line follows its episode.
+    assert lab.cli("exclude", f"{old}#3", "--reason", "x").stdout == f"{old}#3\n"
     lab.build()
     assert lengths_served(lab) == [4, 5, 7, 8, 9, 10]
 
