@@ -1,7 +1,9 @@
 """Worker processes on this machine.
 
-Each thread here owns one process and gives it one call at a time. A crash therefore names its
-call and spares the others, which a ProcessPoolExecutor cannot do.
+Each thread here owns one process and gives it one call at a time, so a crash names its call and
+spares the others. No library's pool will do: in loky 3.7 one crash fails every running call and
+there is no time limit, and pebble 5.2 counts time under Ctrl-Z towards its limit. Both leave a
+busy worker running when the build is killed, and neither has a memory budget.
 """
 
 import math
