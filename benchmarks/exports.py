@@ -107,7 +107,7 @@ def _export(out: Path, *arguments: str | Path) -> Command:
 
 def _keyframes(work: Path) -> tuple[str, Path]:
     """lerobot's tools check no frame."""
-    (config := work / "keyframes.toml").write_text('[so100]\ncheck_frames = "keyframes"\n')
+    (config := work / "keyframes.toml").write_text('[lerobot]\ncheck_frames = "keyframes"\n')
     return "--config", config
 
 

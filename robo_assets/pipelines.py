@@ -15,11 +15,11 @@ from robo_assets.settings.clips import ClipSettings
 from robo_assets.settings.hdf5 import Hdf5Settings
 from robo_assets.settings.mimicgen import MimicGenSettings
 from robo_assets.settings.sets import SetsSettings
-from robo_assets.settings.so100 import So100Settings
+from robo_assets.settings.so100 import INDEX_KEYS, So100Settings
 from robo_assets.settings.strips import StripSettings
 from robo_assets.settings.yor import YorSettings
 from robo_assets.sources.hdf5.recipe import Hdf5Episodes
-from robo_assets.sources.lerobot.recipe import So100Episodes
+from robo_assets.sources.lerobot.recipe import LeRobotEpisodes
 from robo_assets.sources.mimicgen.episode_times import EpisodeTimes
 from robo_assets.sources.yor.recipe import YorEpisodes
 
@@ -51,12 +51,13 @@ STRIPS = Pipeline(
     settings=StripSettings,
     recipes=(FrameShards(),),
 )
-SO100 = Pipeline(
-    name="so100",
+LEROBOT = Pipeline(
+    name="lerobot",
     source="lerobot",
     description="LeRobot datasets (v2.0, v2.1 or v3.0) at any depth: `**/meta/info.json`.",
     settings=So100Settings,
-    recipes=(So100Episodes(), So100Index(), So100FrameCache(So100Index())),
+    recipes=(LeRobotEpisodes(), So100Index(), So100FrameCache(So100Index())),
+    further_tables={"so100": INDEX_KEYS},
 )
 HDF5 = Pipeline(
     name="hdf5",
@@ -66,7 +67,7 @@ HDF5 = Pipeline(
     recipes=(Hdf5Episodes(),),
 )
 
-PIPELINES = [MIMICGEN, CLIPS, YOR, STRIPS, SO100, HDF5]
+PIPELINES = [MIMICGEN, CLIPS, YOR, STRIPS, LEROBOT, HDF5]
 
 SETS = Pipeline(
     name="sets",

@@ -42,11 +42,11 @@ class Written:
 
     def check(self):
         """Builds the table, and returns its rows."""
-        self.built = self.lab.build("so100_episodes")
+        self.built = self.lab.build("lerobot_episodes")
         return self.rows()
 
     def rows(self):
-        path = self.lab.out / "so100_episodes" / self.name / "episodes.parquet"
+        path = self.lab.out / "lerobot_episodes" / self.name / "episodes.parquet"
         return pq.read_table(path).to_pylist()
 
     def rules(self, episode):

@@ -12,6 +12,7 @@ from duckdb import DuckDBPyConnection
 from robo_assets.catalog.database import interruptible
 from robo_assets.core.errors import RoboAssetsError, UsageError
 from robo_assets.core.names import printable
+from robo_assets.core.old_names import RENAMED, asks_for_old_asset
 
 
 class Answer(NamedTuple):
@@ -42,6 +43,8 @@ def listed(parameter: str) -> str:
 @contextmanager
 def users_query(catalog: DuckDBPyConnection, query: str) -> Iterator[DuckDBPyConnection]:
     """Runs a user's SQL, in the main thread. Errors become messages, also in a fetch."""
+    if asks_for_old_asset(query):
+        raise UsageError(RENAMED)
     # DuckDB can miss Ctrl-C within one long step. The catalog is read-only, so just end.
     handler = signal.getsignal(signal.SIGINT)
     if handler is signal.default_int_handler:

@@ -14,6 +14,7 @@ from robo_assets.catalog.edits import read_edits
 from robo_assets.catalog.exclusions import read_exclusions
 from robo_assets.core.digest import digest
 from robo_assets.core.home import Home
+from robo_assets.core.old_names import present_name
 from robo_assets.store import journal, manifests
 
 SCHEMA_FILES = ("schema.sql", "near_duplicates.sql", "episode_changes.sql")
@@ -27,7 +28,8 @@ def list_records(home: Home) -> RecordKeys:
     for entry in manifests.entries(home):
         keys[entry.materialization_id] = partial(loading.manifest_rows, entry.path)
         if entry.is_last:
-            heads[entry.materialization_id] = entry.path.parts[-3:-1] in pending
+            asset, slot = entry.path.parts[-3:-1]
+            heads[entry.materialization_id] = (present_name(asset), slot) in pending
     snapshots = snapshot_records.paths(home)
     borrowed = []
     for record in snapshots:

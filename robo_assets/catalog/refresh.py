@@ -21,7 +21,13 @@ from robo_assets.store.locks import lock
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_DEFINITION = (*SCHEMA_FILES, "comments.toml", "loading.py", "../episodes/robots.py")
+_DEFINITION = (
+    *SCHEMA_FILES,
+    "comments.toml",
+    "loading.py",
+    "../episodes/robots.py",
+    "../core/old_names.py",
+)
 
 
 def open_catalog(home: Home | AnyPath | None = None) -> "DuckDBPyConnection":

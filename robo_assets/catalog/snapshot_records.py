@@ -9,10 +9,12 @@ from itertools import zip_longest
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from robo_assets.core.errors import BadInput, RoboAssetsError
 from robo_assets.core.home import RECORDINGS_FOLDER, SNAPSHOT_FILE, Home
 from robo_assets.core.manifest import FORMAT_VERSION
+from robo_assets.core.old_names import present_name
 from robo_assets.store import manifests
 
 _LINEAGE_FOLDER = ".lineage"
@@ -50,7 +52,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
 
 def read(path: Path) -> Snapshot:
     try:
-        return manifests.read(path, Snapshot)
+        snapshot = manifests.read(path, Snapshot)
     except (RoboAssetsError, OSError):
         raise BadInput(
             "snapshot_unreadable",
@@ -58,6 +60,7 @@ def read(path: Path) -> Snapshot:
             "It is missing, unreadable or damaged, or a newer robo-assets wrote it.",
             "Restore it, upgrade, or make the folder writable and delete it yourself.",
         ) from None
+    return replace(snapshot, assets=snapshot.assets and list(map(present_name, snapshot.assets)))
 
 
 def paths(home: Home) -> list[Path]:

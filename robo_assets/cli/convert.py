@@ -130,8 +130,8 @@ def strips(filedir: Path, outdir: Path, num_workers: int | None, **flags: Any) -
 @_common
 def so100(data_root: Path, out_dir: Path, **flags: Any) -> None:
     """LeRobot datasets to an SO-100 index and its statistics."""
-    tables = out_dir / ".robo-assets" / "so100_episodes"
-    _convert("so100", data_root, out_dir, flags | {"flat": True, "episodes_out": tables})
+    tables = out_dir / ".robo-assets" / "lerobot_episodes"
+    _convert("lerobot", data_root, out_dir, flags | {"flat": True, "episodes_out": tables})
 
 
 def _convert(pipeline_name: str, raw: Path, out: Path, flags: dict[str, Any]) -> None:
@@ -152,7 +152,8 @@ def _convert(pipeline_name: str, raw: Path, out: Path, flags: dict[str, Any]) ->
     config, variant, assets = conversion(home, pipeline_name, values, record=not options.dry_run)
     keys = [f"{variant}:{key.removeprefix(f'{variant}:')}" for key in options.partition]
     selection = PartitionSelection(assets, keys, variant, on_request="never")
-    status = run_build(config, selection, options, f"convert {pipeline_name}")
+    command = click.get_current_context().info_name
+    status = run_build(config, selection, options, f"convert {command}")
     if not (status or options.dry_run or options.prune):
         _require_episodes(home, assets[0], variant, raw)
     sys.exit(status)
@@ -160,16 +161,17 @@ def _convert(pipeline_name: str, raw: Path, out: Path, flags: dict[str, Any]) ->
 
 def _from_file(file: Path, pipeline_name: str, values: dict[str, Any]) -> dict[str, Any]:
     """Its settings outrank the flags' defaults, but no flag that was given."""
-    from robo_assets.config.loading import checked, read_toml
+    from robo_assets.config.loading import by_pipeline, checked, read_toml
     from robo_assets.pipelines import PIPELINES
 
+    pipeline = next(pipeline for pipeline in PIPELINES if pipeline.name == pipeline_name)
     tables = checked(read_toml(file), dict[str, dict[str, Any]], str(file))
-    table = tables.pop(pipeline_name, {})
-    if tables:
-        raise UsageError(f"{file}: This command reads [{pipeline_name}], not [{min(tables)}].")
-    settings = next(pipeline.settings for pipeline in PIPELINES if pipeline.name == pipeline_name)
-    where = f"{file} [{pipeline_name}]"
-    checked(table, settings, where)
+    if others := tables.keys() - pipeline.tables:
+        read = " and ".join(f"[{name}]" for name in pipeline.tables)
+        raise UsageError(f"{file}: This command reads {read}, not [{min(others)}].")
+    table = by_pipeline(tables, str(file)).get(pipeline_name, {})
+    where = " ".join([str(file), *(f"[{name}]" for name in tables)])
+    checked(table, pipeline.settings, where)
     context = click.get_current_context()
     if fixed := sorted(table.keys() & values.keys() - context.params.keys()):
         raise UsageError(f"{where}: `convert` sets {fixed[0]} itself. Leave it out.")

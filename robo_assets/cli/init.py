@@ -3,16 +3,12 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from robo_assets.cli.advice import with_home
 from robo_assets.cli.options import home_option
 from robo_assets.core.errors import UsageError
-
-if TYPE_CHECKING:
-    from msgspec import Struct
 
 _HEADING = """\
 # Settings of this robo-assets home. Each line shows its default: remove the # to change it.
@@ -59,17 +55,21 @@ def init(home: Path | None) -> None:
 
 
 def commented_config() -> str:
-    from robo_assets.config.loading import General
     from robo_assets.pipelines import PIPELINES
 
-    parts = [_HEADING, *_entries(General)]
+    parts = [_HEADING, *_entries("top")]
     for pipeline in (pipeline for pipeline in PIPELINES if pipeline.source):
-        parts += [f"[{pipeline.name}]  # raw/{pipeline.source}", *_entries(pipeline.settings)]
+        for table in pipeline.tables:
+            parts += [f"[{table}]  # raw/{pipeline.source}", *_entries(table)]
     return "\n".join([*parts, _SET, _VARIANT])
 
 
-def _entries(kind: "type[Struct]") -> Iterator[str]:
+def _entries(table: str) -> Iterator[str]:
+    from robo_assets.config.loading import CONFIG_VERSION
     from robo_assets.config.reference import keys_of
 
-    for name, default, meaning in keys_of(kind):
-        yield f"## {meaning}\n# {name} = {default or '…  (not set)'}\n"
+    for name, default, meaning in keys_of(table):
+        if (table, name) == ("top", "version"):  # a file without it is of version 1
+            yield f"## {meaning}\n{name} = {CONFIG_VERSION}\n"
+        else:
+            yield f"## {meaning}\n# {name} = {default or '…  (not set)'}\n"

@@ -13,7 +13,7 @@ from robo_assets.core.errors import UsageError, did_you_mean
 def settings(table: str | None, format: str) -> None:
     """Explain each key of robo_assets.toml.
 
-    TABLE is such as sets, hdf5 or yor, or top for the keys above the first table.
+    TABLE is such as sets, lerobot or hdf5, or top for the keys above the first table.
     """
     from robo_assets.config.reference import TABLES, keys_of
 
@@ -21,5 +21,5 @@ def settings(table: str | None, format: str) -> None:
     chosen = [heading for heading, name in names.items() if table in (None, name)]
     if table is not None and not chosen:
         raise UsageError(f"There is no table {table!r}. {did_you_mean(table, {*names.values()})}")
-    rows = [(heading, *key) for heading in chosen for key in keys_of(TABLES[heading])]
+    rows = [(heading, *key) for heading in chosen for key in keys_of(heading)]
     print_rows(("table", "key", "default", "meaning"), rows, format)

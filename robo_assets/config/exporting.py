@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from robo_assets.config.conversions import embed
-from robo_assets.config.loading import Config, checked, load_config, read_toml
+from robo_assets.config.loading import Config, by_pipeline, checked, load_config, read_toml
 from robo_assets.config.stored_conversions import store_conversions, stored_conversions
 from robo_assets.core.errors import BadInput, UsageError, did_you_mean
 from robo_assets.core.home import Home
@@ -96,14 +96,18 @@ def _require_same_share(home: Home, from_file: float | None) -> None:
 
 def _given_tables(file: Path, sources: Sequence[Pipeline]) -> Tables:
     tables = checked(read_toml(file), Tables, str(file))
-    known = [*(pipeline.name for pipeline in sources), SETS.name]
+    known = [*(name for pipeline in sources for name in pipeline.tables), SETS.name]
     for name in tables.keys() - known:
         raise UsageError(f"{file}: `export` takes no table [{name}]. {did_you_mean(name, known)}")
+    for name in ("lerobot", "so100"):
+        for key in sorted(tables.get(name, {}).keys() & _OF_THE_SO100_INDEX):
+            raise UsageError(
+                f"{file}: [{name}] {key} has no effect on an export. Use [sets.export]."
+            )
+    tables = by_pipeline(tables, str(file))
     sets = checked(tables.get(SETS.name, {}), Tables, f"{file} [sets]")
     if "variants" in sets:
         raise UsageError(f"{file}: `export` takes no variants. Put their settings into the set.")
-    for key in sorted(tables.get("so100", {}).keys() & _OF_THE_SO100_INDEX):
-        raise UsageError(f"{file}: [so100] {key} has no effect on an export. Use [sets.export].")
     if len(sets) > 1:
         raise UsageError(f"{file}: It has the sets {', '.join(sets)}. Give `export` only one.")
     for pipeline in sources:

@@ -12,9 +12,11 @@ import msgspec
 from msgspec import Meta, Struct
 
 from robo_assets.catalog.assets import RECIPES
+from robo_assets.config.joining import joined
 from robo_assets.config.stored_conversions import stored_conversions
 from robo_assets.core.errors import BadInput, UsageError, did_you_mean
 from robo_assets.core.home import Home
+from robo_assets.core.old_names import upgrade_conditions
 from robo_assets.core.recipe import Pipeline, Scope
 from robo_assets.core.settings import Folder, Settings
 from robo_assets.formats.text import read_text
@@ -22,7 +24,7 @@ from robo_assets.pipelines import PIPELINES, SETS
 from robo_assets.settings.sets import SetSettings, SetsSettings
 
 T = TypeVar("T")
-CONFIG_VERSION = 1
+CONFIG_VERSION = 2
 NO_SENSORS_VARIABLE = "ROBO_ASSETS_NO_SENSORS"  # set by `ui --no-sensors`
 _VARIANT_NAME = re.compile(r"\w[\w-]{0,63}")
 _NEAR_NAMES = ("robo-assets.toml", "robo_assets.toml.txt")
@@ -33,7 +35,7 @@ class General(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     version: Annotated[
         int, Meta(ge=1, le=CONFIG_VERSION, description="Format version of this file.")
-    ] = CONFIG_VERSION
+    ] = 1
     workers: (
         Annotated[int, Meta(ge=1, description="Worker processes; else one for each usable core.")]
         | None
@@ -110,8 +112,10 @@ class Config:
 def load_config(home: Home) -> Config:
     document = _read(home)
     where = str(home.config_file)
-    tables = {pipeline.name: document.pop(pipeline.name, {}) for pipeline in PIPELINES}
-    general = checked(document, General, where, also_known=list(tables))
+    names = [name for pipeline in PIPELINES for name in pipeline.tables]
+    given = {name: document.pop(name) for name in names if name in document}
+    general = checked(document, General, where, also_known=names)
+    tables = by_pipeline(given, where, general.version)
     if home.embedded and any(tables.values()):
         raise UsageError(
             f"{where}: Pipelines take no settings here: give them to `convert` or `export`, "
@@ -120,8 +124,13 @@ def load_config(home: Home) -> Config:
     conversions = stored_conversions(home)
     variants = {}
     for pipeline in PIPELINES:
-        spread = _set_variants if pipeline is SETS else _variants
-        pipeline_variants = {} if home.embedded else spread(pipeline, tables[pipeline.name], where)
+        table = tables.get(pipeline.name, {})
+        if home.embedded:
+            pipeline_variants = {}
+        elif pipeline is SETS:
+            pipeline_variants = _set_variants(pipeline, table, where)
+        else:
+            pipeline_variants = _variants(pipeline, table, where, pipeline.name)
         for name, values in conversions.get(pipeline.name, {}).items():
             if name in pipeline_variants:
                 raise UsageError(
@@ -130,6 +139,20 @@ def load_config(home: Home) -> Config:
             pipeline_variants[name] = checked(values, pipeline.settings, f"convert {pipeline.name}")
         variants[pipeline.name] = pipeline_variants
     return Config(home, general, variants)
+
+
+def by_pipeline(tables: dict[str, Any], file: str, version: int = 1) -> dict[str, Any]:
+    """One table for each pipeline that `tables` mention, as the present version means it."""
+    if version == 1:
+        upgrade_conditions(tables)
+    result = dict(tables)
+    for pipeline in (pipeline for pipeline in PIPELINES if pipeline.further_tables):
+        own = {name: result.pop(name) for name in pipeline.tables if name in result}
+        for name, table in own.items():  # a message then names the table that has the mistake
+            _variants(pipeline, table, file, name)
+        if own:
+            result[pipeline.name] = joined(pipeline, own, file, version)
+    return result
 
 
 def _read(home: Home) -> dict[str, Any]:
@@ -152,15 +175,15 @@ def read_toml(path: Path) -> dict[str, Any]:
         ) from None
 
 
-def _variants(pipeline: Pipeline, table: Any, file: str) -> dict[str, Settings]:
-    where = f"{file} [{pipeline.name}]"
+def _variants(pipeline: Pipeline, table: Any, file: str, heading: str) -> dict[str, Settings]:
+    where = f"{file} [{heading}]"
     base = checked(table, dict[str, Any], where)
     overlays = checked(base.pop("variants", {}), dict[str, dict[str, Any]], f"{where} variants")
     variants = {"": checked(base, pipeline.settings, where, also_known=["variants"])}
     # A variant's outputs are its own, wherever the default's go.
     inherited = {key: value for key, value in base.items() if key.split("_")[-1] != "out"}
     for name, overlay in overlays.items():
-        where = f"{file} [{pipeline.name}.variants.{name}]"
+        where = f"{file} [{heading}.variants.{name}]"
         _check_variant_name(name, where)
         variants[name] = checked(inherited | overlay, pipeline.settings, where)
     return variants

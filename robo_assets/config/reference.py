@@ -1,7 +1,7 @@
 """The config's keys, with their defaults and meanings, for `init` and `settings`."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from msgspec import Struct
 
@@ -10,16 +10,24 @@ from robo_assets.pipelines import PIPELINES
 from robo_assets.settings.hdf5 import FileSettings
 from robo_assets.settings.sets import SetSettings
 
-TABLES: dict[str, type[Struct]] = {
-    "top": General,
-    "sets.<name>": SetSettings,
-    **{pipeline.name: pipeline.settings for pipeline in PIPELINES if pipeline.source},
-    "hdf5.files.<glob>": FileSettings,
+# By heading: the struct that describes a table's keys, and which of its fields they are.
+TABLES: dict[str, tuple[type[Struct], Collection[str]]] = {
+    "top": (General, General.__struct_fields__),
+    "sets.<name>": (SetSettings, SetSettings.__struct_fields__),
+    **{
+        name: (pipeline.settings, keys)
+        for pipeline in PIPELINES
+        if pipeline.source
+        for name, keys in pipeline.tables.items()
+    },
+    "hdf5.files.<glob>": (FileSettings, FileSettings.__struct_fields__),
 }
 
 
-def keys_of(table: type[Struct]) -> Iterator[tuple[str, str | None, str]]:
-    """Each key, its default as TOML if it has one, and its meaning."""
-    for name, schema in described(table).items():
-        default = schema.get("default")
-        yield name, None if default is None else json.dumps(default), schema["description"]
+def keys_of(heading: str) -> Iterator[tuple[str, str | None, str]]:
+    """Each key of a table, its default as TOML if it has one, and its meaning."""
+    kind, keys = TABLES[heading]
+    for name, schema in described(kind).items():
+        if name in keys:
+            default = schema.get("default")
+            yield name, None if default is None else json.dumps(default), schema["description"]

@@ -7,6 +7,7 @@ import msgspec
 
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import FORMAT_VERSION
+from robo_assets.core.old_names import upgraded_conversions
 from robo_assets.store import manifests
 from robo_assets.store.atomic_io import write_atomically
 
@@ -20,7 +21,9 @@ class _Stored(msgspec.Struct):
 
 def stored_conversions(home: Home) -> Conversions:
     path = home.records / "conversions.json"
-    return manifests.read(path, _Stored).variants if os.path.exists(path) else {}
+    if not os.path.exists(path):
+        return {}
+    return manifests.read(path, _Stored, upgraded_conversions).variants
 
 
 def store_conversions(home: Home, conversions: Conversions) -> None:

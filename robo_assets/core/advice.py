@@ -1,6 +1,6 @@
 """How a message says where a setting goes."""
 
-_COMMANDS = dict.fromkeys(("yor", "so100"), "`convert` or `export`")
+_COMMANDS = dict.fromkeys(("yor", "lerobot", "so100"), "`convert` or `export`")
 _COMMANDS |= dict.fromkeys(("hdf5", "sets"), "`export`")
 
 

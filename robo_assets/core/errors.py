@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from robo_assets.core.findings import AnyPath, Finding, error
+from robo_assets.core.old_names import OLD_ASSET, RENAMED
 
 
 class RoboAssetsError(Exception):
@@ -46,6 +47,8 @@ class Cancelled(RoboAssetsError):
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the closest of `known`, or else lists some."""
+    if word == OLD_ASSET:
+        return RENAMED
     choices = sorted(known)
     if close := get_close_matches(word, choices, n=1):
         return f"Did you mean {close[0]!r}?"

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import RLock
@@ -224,6 +224,14 @@ class Pipeline:
     description: str  # of the raw layout
     settings: type[Settings]
     recipes: Sequence[Recipe[Any]]  # upstream first
+    # Keys of `settings` that the config gives in another table, by that table's name.
+    further_tables: Mapping[str, Collection[str]] = field(default_factory=dict)
+
+    @property
+    def tables(self) -> dict[str, Collection[str]]:
+        """The keys of each of its tables in the config."""
+        elsewhere = {key for keys in self.further_tables.values() for key in keys}
+        return {self.name: {*self.settings.__struct_fields__} - elsewhere, **self.further_tables}
 
     @property
     def assets(self) -> list[str]:

@@ -10,6 +10,7 @@ import dagster as dg
 
 from robo_assets.catalog.assets import RECIPES
 from robo_assets.config.loading import Config
+from robo_assets.core.old_names import present_name
 from robo_assets.defs import tags
 from robo_assets.defs.dagster_internals import backfill_states
 from robo_assets.defs.instance import assets_of
@@ -66,7 +67,7 @@ def _old_run_ids(instance: dg.DagsterInstance, config: Config) -> Iterator[str]:
 def _is_ours(run: dg.DagsterRun) -> bool:
     """Users' own assets and jobs may be judged by their runs alone."""
     if assets := assets_of(run):
-        return assets <= _OUR_ASSETS
+        return set(map(present_name, assets)) <= _OUR_ASSETS
     return tags.CHECKS in run.tags or _MARKS in run.tags
 
 

@@ -188,7 +188,7 @@ def sweep_staging(inventory: Inventory, asset: str, settled: Sequence[Partition]
     They are left by a build that was killed after its commit, or whose inputs then went.
     """
     home = inventory.home
-    left = {name for name in staging.leftovers(home) if name.rpartition("-")[0] == asset}
+    left = {name for name in staging.leftovers(home) if staging.asset_of(name) == asset}
     if left:
         left -= set(map(group_name, set(inventory.partitions(asset)).difference(settled)))
     for name in left:

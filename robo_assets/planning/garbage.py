@@ -25,7 +25,7 @@ def garbage(home: Home) -> Iterator[Garbage]:
     """Each is yielded under its lock. What a command is working on is passed over."""
     for group in staging.leftovers(home):
         with suppress(Busy), lock(home, group, give_up):
-            if not _is_committing(home, group.rpartition("-")[0]):
+            if not _is_committing(home, staging.asset_of(group)):
                 files = list(staging.files(home, group))
                 yield Garbage("interrupted builds", files, partial(staging.discard, home, group))
     with suppress(Busy), lock(home, "snapshots", give_up):

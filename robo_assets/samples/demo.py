@@ -9,6 +9,8 @@ from robo_assets.samples.hdf5 import write_aloha, write_robomimic
 from robo_assets.samples.lerobot import SampleDataset
 
 CONFIG = """\
+version = 2
+
 # Two LeRobot datasets as one set. Each of its cameras is the first name that a dataset has.
 [sets.blocks]
 where = "robot_type = 'so100'"

@@ -9,6 +9,7 @@ import duckdb
 import msgspec
 
 from robo_assets.core.errors import BadInput
+from robo_assets.core.old_names import RENAMED, asks_for_old_asset
 
 _SEALED = {
     "enable_external_access": "false",
@@ -58,6 +59,8 @@ def matching_ids(where: str, rows: Iterable[dict[str, Any]], folder: Path) -> se
 
 def verdicts(connection: duckdb.DuckDBPyConnection, where: str) -> duckdb.DuckDBPyRelation:
     """Each id of `episodes`, and whether `where` holds. Raises unless that is one condition."""
+    if asks_for_old_asset(where):
+        raise duckdb.Error(RENAMED)
     relation = connection.table("episodes").select(
         duckdb.ColumnExpression("episode_id"), duckdb.SQLExpression(where)
     )

@@ -1,23 +1,17 @@
-"""The [so100] table, and its training sets."""
+"""The [so100] table: the SO-100 index, and its training sets."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
-from robo_assets.core.settings import Folder, Only, Settings
+from robo_assets.core.settings import Folder
+from robo_assets.settings.lerobot import LeRobotSettings
 from robo_assets.settings.sets import CacheCodec, Rate, Share, Side, check_name
-from robo_assets.settings.so100_cameras import matches, short_name
+from robo_assets.settings.so100_cameras import short_name
 
 DEFAULT_SET = "all"
 
 CameraChoices = dict[str, Annotated[list[str], Meta(min_length=2, max_length=2)]]
-
-
-class ColumnChoice(Struct, frozen=True, forbid_unknown_fields=True):
-    """What it leaves out is recognised by its name."""
-
-    state: list[str] = []
-    action: list[str] = []
 
 
 class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -45,7 +39,10 @@ class TrainingSet(Struct, frozen=True, kw_only=True):
     cameras: list[tuple[str, list[str]]]  # the first pattern that matches counts
 
 
-class So100Settings(Settings, frozen=True, kw_only=True):
+class So100Settings(LeRobotSettings, frozen=True, kw_only=True):
+    """An index reads the datasets of its own variant, so it has the keys of [lerobot] too."""
+
+    out: Annotated[Folder | None, Meta(description="Folder for the SO-100 indexes.")] = None
     where: Annotated[
         str, Meta(description="SQL condition on the episodes, for sets without their own.")
     ] = ""
@@ -66,24 +63,9 @@ class So100Settings(Settings, frozen=True, kw_only=True):
         CameraChoices,
         Meta(description="For a dataset or a glob of them, the cameras to be image and image2."),
     ] = field(default_factory=dict)
-    columns: Annotated[
-        dict[str, ColumnChoice],
-        Meta(description="For a dataset or a glob of them, the columns of its state and action."),
-    ] = field(default_factory=dict)
     sets: Annotated[
         dict[str, SetSettings], Meta(description="Training sets by name, besides `all`.")
     ] = field(default_factory=dict)
-    frame_tolerance: Annotated[
-        int, Meta(ge=0, le=10**6, description="Frames that a video may lack, and so be off by.")
-    ] = 2
-    check_frames: Annotated[
-        Literal["all", "keyframes"],
-        Meta(description='"keyframes" decodes four of each video, and can miss damage.'),
-    ] = "all"
-    only: Only = field(default_factory=list)
-    episodes_out: Annotated[
-        Folder | None, Meta(description="Folder for the tables of checked episodes.")
-    ] = None
     flat: Annotated[
         bool, Meta(description="Put the set `all` straight into `out`, not into out/all.")
     ] = False
@@ -99,10 +81,6 @@ class So100Settings(Settings, frozen=True, kw_only=True):
                 if short_name(first) == short_name(second):
                     raise ValueError(f"cameras names {first!r} twice for {pattern!r}")
 
-    def columns_of(self, dataset: str) -> ColumnChoice:
-        chosen = (choice for pattern, choice in self.columns.items() if matches(pattern, dataset))
-        return next(chosen, ColumnChoice())
-
     def cache_of(self, name: str) -> CacheCodec | None:
         return self.sets.get(name, SetSettings()).cache or self.cache
 
@@ -114,3 +92,7 @@ class So100Settings(Settings, frozen=True, kw_only=True):
         }
         values["cameras"] = [*set_settings.cameras.items(), *self.cameras.items()]
         return TrainingSet(**values)
+
+
+# The keys that the config gives under [so100].
+INDEX_KEYS = {*So100Settings.__struct_fields__} - {*LeRobotSettings.__struct_fields__} | {"out"}

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 
 _KEPT = ("image", "image2")
 _ON_THE_ARM = re.compile("wrist|grip|hand|claw|effector|on_?robot|on_?arm", re.IGNORECASE)
@@ -15,10 +14,6 @@ def short_name(feature: str) -> str:
 
 def is_on_the_arm(camera: str) -> bool:
     return bool(_ON_THE_ARM.search(camera))
-
-
-def matches(pattern: str, dataset: str) -> bool:
-    return dataset == pattern or fnmatchcase(dataset, pattern)
 
 
 def choose_cameras(names: Sequence[str]) -> list[str]:

@@ -9,8 +9,10 @@ from collections.abc import Collection, Sequence
 import msgspec
 
 from robo_assets.core.digest import digest
+from robo_assets.core.errors import UsageError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import FORMAT_VERSION
+from robo_assets.core.old_names import OLD_ASSET, RENAMED
 from robo_assets.store import manifests
 from robo_assets.store.atomic_io import write_atomically
 from robo_assets.store.locks import lock
@@ -24,8 +26,11 @@ class _Owners(msgspec.Struct):
 
 
 def stored_name(home: Home, key: Sequence[str], built_in: Collection[str]) -> str:
+    if list(key) == [OLD_ASSET]:  # its folder holds the records of the asset that had this name
+        raise UsageError(RENAMED)
     name = "__".join(key).replace("-", "_").replace(".", "_")
-    owner = [name] if name in built_in else _read(home).keys.get(name, list(key))
+    is_taken = name in built_in or name == OLD_ASSET
+    owner = [name] if is_taken else _read(home).keys.get(name, list(key))
     return name if owner == list(key) else f"{name}_{digest(key)[:8]}"
 
 

@@ -20,6 +20,7 @@ from robo_assets.core.home import Home
 from robo_assets.core.inputs import Input, InputFiles, RawFile, Stamp
 from robo_assets.core.listing import unreadable
 from robo_assets.core.names import printable
+from robo_assets.core.old_names import record_path
 from robo_assets.core.regular_files import read_regular
 from robo_assets.store import manifests
 from robo_assets.store.atomic_io import write_atomically
@@ -54,7 +55,8 @@ def _cached_hash(cached: _Cached, name: str, stamp: Stamp, inode: int) -> str | 
 
 
 def _cache_path(home: Home, asset: str, partition_key: str, role: str) -> Path:
-    return home.records / "hashes" / asset / f"{manifests.slot(partition_key)}-{role}.v1.json"
+    name = f"{manifests.slot(partition_key)}-{role}.v1.json"
+    return record_path(home.records / "hashes", asset, name)
 
 
 def cache_paths(home: Home, asset: str, partition_key: str) -> list[Path]:

@@ -15,6 +15,7 @@ import msgspec
 from robo_assets.core.errors import TransientError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import FORMAT_VERSION
+from robo_assets.core.old_names import present_name
 from robo_assets.store import atomic_io, home_copies, manifests
 from robo_assets.store.locks import Busy, give_up, lock
 
@@ -88,14 +89,15 @@ def _paths(home: Home) -> list[Path]:
 
 
 def _asset_of(path: Path) -> str:
-    return path.name.removeprefix(".").rpartition("-")[0]
+    return present_name(path.name.removeprefix(".").rpartition("-")[0])
 
 
 def _read(path: Path) -> Journal | None:
     try:
-        return manifests.read(path, Journal)
+        journal = manifests.read(path, Journal)
     except FileNotFoundError:  # finished meanwhile
         return None
+    return msgspec.structs.replace(journal, asset=present_name(journal.asset))
 
 
 def _finish(home: Home, path: Path) -> None:

@@ -3,7 +3,8 @@
     manifests/<asset>/<slot>/<sequence>-<materialization id>.json.gz    the last is current
     setbacks/<asset>/<slot>.json                                        a failed attempt
 
-A slot is a hash of the partition key, since a key may be any text of any length.
+A slot is a hash of the partition key, since a key may be any text of any length. Records that
+were begun under an asset's old name stay in that folder, and are read under its present name.
 """
 
 import gzip
@@ -15,12 +16,14 @@ from typing import Any, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
 import msgspec
+from msgspec.structs import replace
 
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.home import Home
 from robo_assets.core.inputs import Stamp
 from robo_assets.core.manifest import FORMAT_VERSION, FailedAttempt, Manifest
+from robo_assets.core.old_names import present_name, record_path, stored_names
 from robo_assets.core.regular_files import read_regular
 from robo_assets.store.atomic_io import write_atomically
 
@@ -86,8 +89,17 @@ def read_manifest(path: Path) -> Manifest:
     """All who hold one share it, as a large home's manifests are most of a command's memory."""
     key = str(path), Stamp.of(path)
     if (manifest := _in_memory.get(key)) is None:
-        manifest = _in_memory[key] = read(path, Manifest)
+        manifest = _in_memory[key] = _under_present_names(read(path, Manifest))
     return manifest
+
+
+def _under_present_names(manifest: Manifest) -> Manifest:
+    upstream = {}
+    for name, data_version in manifest.fingerprint.upstream.items():
+        asset, slash, key = name.partition("/")
+        upstream[present_name(asset) + slash + key] = data_version
+    fingerprint = replace(manifest.fingerprint, upstream=upstream)
+    return replace(manifest, asset=present_name(manifest.asset), fingerprint=fingerprint)
 
 
 def finished_at(path: Path) -> str:
@@ -114,22 +126,27 @@ def _entries_in(folder: Path) -> list[Entry]:
     return [Entry(folder / name, id_in(name), name == names[-1]) for name in names]
 
 
+def _folder(home: Home, asset: str, partition_key: str) -> Path:
+    return record_path(home.records / "manifests", asset, slot(partition_key))
+
+
 def history(home: Home, asset: str, partition_key: str) -> list[Entry]:
     """One partition's manifests, oldest first."""
-    return _entries_in(home.records / "manifests" / asset / slot(partition_key))
+    return _entries_in(_folder(home, asset, partition_key))
 
 
 def assets(home: Home) -> list[str]:
     """Those that were ever built."""
-    return _names(home.records / "manifests")
+    return sorted({present_name(name) for name in _names(home.records / "manifests")})
 
 
 def entries(home: Home, asset: str | None = None) -> Iterator[Entry]:
     """Every manifest ever written, of one asset or of all."""
     root = home.records / "manifests"
     for name in [asset] if asset else assets(home):
-        for partition in _names(root / name):
-            yield from _entries_in(root / name / partition)
+        slots = {one for stored in stored_names(name) for one in _names(root / stored)}
+        for partition in sorted(slots):
+            yield from _entries_in(record_path(root, name, partition))
 
 
 def current(home: Home, asset: str, partition_key: str) -> Manifest | None:
@@ -159,23 +176,25 @@ def next_path(home: Home, manifest: Manifest) -> Path:
     """Where `manifest` becomes its partition's current one. The caller holds its lock."""
     stored = history(home, manifest.asset, manifest.partition_key)
     sequence = int(stored[-1].path.name.partition("-")[0]) + 1 if stored else 0
-    folder = home.records / "manifests" / manifest.asset / slot(manifest.partition_key)
+    folder = _folder(home, manifest.asset, manifest.partition_key)
     return folder / f"{sequence:08d}-{manifest.materialization_id}{_SUFFIX}"
 
 
 def failed_attempt_path(home: Home, asset: str, partition_key: str) -> Path:
-    return home.records / "setbacks" / asset / f"{slot(partition_key)}.json"
+    return record_path(home.records / "setbacks", asset, f"{slot(partition_key)}.json")
 
 
 def failed_attempt_paths(home: Home, asset: str | None = None) -> list[Path]:
-    return sorted((home.records / "setbacks").glob(f"{asset or '*'}/[!.]*.json"))
+    root, names = home.records / "setbacks", stored_names(asset) if asset else ["*"]
+    return sorted(path for name in names for path in root.glob(f"{name}/[!.]*.json"))
 
 
 def read_failed_attempt(path: Path) -> FailedAttempt | None:
     try:
-        return read(path, FailedAttempt)
+        attempt = read(path, FailedAttempt)
     except FileNotFoundError:
         return None
+    return replace(attempt, asset=present_name(attempt.asset))
 
 
 def write_failed_attempt(home: Home, failed_attempt: FailedAttempt) -> None:

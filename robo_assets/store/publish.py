@@ -16,6 +16,7 @@ from robo_assets.core.home import Home
 from robo_assets.core.inputs import RawFile
 from robo_assets.core.manifest import Manifest, StoredFile
 from robo_assets.core.names import some
+from robo_assets.core.old_names import renamed_folder
 from robo_assets.store import atomic_io, home_copies, journal, manifests, ownership
 from robo_assets.store.integrity import owned_files
 from robo_assets.store.staging import Staging, is_as_written
@@ -70,7 +71,6 @@ def publish(staged: StagedOutputs, run_id: str) -> None:
         folders = {home.absolute(path).parent for path, _ in moves + staged_manifests}
         for folder in (*folders, staging.root / "units", staging.root, staging.root.parent):
             atomic_io.sync(folder)
-        earlier = [draft.previous for draft in drafts if draft.previous]
         hidden = staged.shared_folder if moves or removals else None
         journal.commit(
             home,
@@ -82,7 +82,7 @@ def publish(staged: StagedOutputs, run_id: str) -> None:
                 removals=removals,
                 moves=moves,
                 manifests=staged_manifests,
-                tidy_below=sorted({named_folder(manifest) for manifest in stamped + earlier}),
+                tidy_below=sorted({folder for draft in drafts for folder in _kept_folders(draft)}),
                 hidden_folder=home.relative(hidden) if hidden else None,
                 tripwire=_tripwire(drafts) if hidden else None,
             ),
@@ -94,6 +94,22 @@ def named_folder(manifest: Manifest) -> str:
     """The folder that the user chose, which stays even when empty."""
     _, name = manifest.variant_and_name
     return manifest.fingerprint.folder.removesuffix(f"/{name}") or "/"
+
+
+def _kept_folders(draft: Draft) -> Iterator[str]:
+    """Those below which a commit removes the folders that it has emptied."""
+    yield named_folder(draft.manifest)
+    if old := _folder_of_old_name(draft):
+        yield os.path.dirname(old) or "."
+    elif draft.previous:
+        yield named_folder(draft.previous)
+
+
+def _folder_of_old_name(draft: Draft) -> str | None:
+    """The folder that the outputs leave because their asset was renamed. The commit clears it."""
+    if draft.previous is None:
+        return None
+    return renamed_folder(draft.previous.fingerprint.folder, draft.manifest.fingerprint.folder)
 
 
 def _require_untouched(home: Home, drafts: Sequence[Draft]) -> None:
@@ -278,9 +294,9 @@ def _still_ours(home: Home, draft: Draft) -> list[StoredFile]:
     """The last build's files, less those in an output folder that the config has left."""
     previous, manifest = draft.previous, draft.manifest
     files = list(owned_files(previous))
-    if not previous or (
-        not manifest.roots and previous.fingerprint.folder == manifest.fingerprint.folder
-    ):
+    if not previous or _folder_of_old_name(draft):
+        return files
+    if not manifest.roots and previous.fingerprint.folder == manifest.fingerprint.folder:
         return files
     kept = set(previous.roots) & set(manifest.roots)
     roots = tuple(os.path.join(home.absolute(root), "") for root in kept)

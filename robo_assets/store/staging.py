@@ -16,6 +16,7 @@ from robo_assets.core.errors import TransientError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import StoredFile, UnitRecord
 from robo_assets.core.names import human_bytes
+from robo_assets.core.old_names import present_name
 from robo_assets.core.regular_files import read_regular
 from robo_assets.store import atomic_io
 from robo_assets.store.disk_space import files_below
@@ -72,6 +73,10 @@ def _root(home: Home, group: str) -> Path:
 def leftovers(home: Home) -> list[str]:
     """The groups that have a staging folder."""
     return [path.name for path in (home.records / "staging").glob("*") if path.is_dir()]
+
+
+def asset_of(group: str) -> str:
+    return present_name(group.rpartition("-")[0])
 
 
 def files(home: Home, group: str) -> Iterator[str]:

@@ -12,6 +12,7 @@ import dagster as dg
 
 from robo_assets.config.loading import Config
 from robo_assets.core.errors import UsageError
+from robo_assets.core.old_names import OLD_ASSET, RENAMED
 from robo_assets.definitions import defs as built_in
 
 _MODULE_NAME = "robo_assets_user_definitions"
@@ -29,6 +30,7 @@ def load_definitions(config: Config) -> dg.Definitions:
         )
     try:
         merged = _with_built_in(_imported(path))
+        _refuse_old_name(merged)
         dg.Definitions.validate_loadable(merged)
     except Exception as cause:
         place, description = failure_in(config, cause)
@@ -46,6 +48,20 @@ def failure_in(config: Config, cause: BaseException) -> tuple[str, str]:
     lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
     place = config.home.relative(path) + "".join(lines[-1:])
     return place, f"{type(cause).__name__}: {cause}"
+
+
+def _refuse_old_name(definitions: dg.Definitions) -> None:
+    """Dagster would take a dependency of that name for an external asset, which never changes."""
+    keys: set[dg.AssetKey] = set()
+    for asset in definitions.assets or ():
+        if isinstance(asset, dg.AssetsDefinition):
+            keys |= {*asset.keys, *asset.dependency_keys}
+        elif isinstance(asset, dg.AssetSpec):
+            keys |= {asset.key, *(dependency.asset_key for dependency in asset.deps)}
+    for check in definitions.asset_checks or ():
+        keys |= {key.asset_key for key in check.check_keys}
+    if dg.AssetKey(OLD_ASSET) in keys:
+        raise UsageError(RENAMED)
 
 
 def _imported(path: Path) -> ModuleType:

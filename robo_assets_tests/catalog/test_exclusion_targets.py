@@ -127,7 +127,7 @@ def test_it_is_carried_across_a_rename_in_every_source(every_source, lab, episod
     shutil.move(lab.raw / old, lab.raw / new)
     lab.build()
     renamed = episode_id.replace(old, new)
-    query = "SELECT asset FROM lineage WHERE episode_id = ? AND asset <> 'so100_episodes'"
+    query = "SELECT asset FROM lineage WHERE episode_id = ? AND asset <> 'lerobot_episodes'"
     assert lab.sql(query, renamed) == []
     assert lab.sql("SELECT status FROM episodes WHERE episode_id = ?", renamed) == [("excluded",)]
     assert "exclusion_bypassed" not in lab.do("status").stderr

@@ -19,7 +19,7 @@ def exported(tmp_path_factory):
     lab = Asking.create(tmp_path_factory.mktemp("exported") / "home")
     write_episodes(lab.raw / "lerobot/my pick", (4, 5, 6, 7, 8, 9))
     lab.configure('[sets.mine]\nexport = ["lerobot_v3", "lerobot_v21"]\nvalidation_share = 0.5\n')
-    lab.build("so100_episodes")
+    lab.build("lerobot_episodes")
     lab.do("edit", "--query", "FROM episodes", "--keep", "1:")
     lab.build()
     lab.do("snapshot", "create", "paper")

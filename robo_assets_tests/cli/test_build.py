@@ -67,6 +67,7 @@ def test_init_writes_a_config_whose_every_line_is_a_true_default(tmp_path):
     text = lab.home.config_file.read_text().split("## A set")[0]
     enabled, count = re.subn(r"(?m)^# (\w+ = [^…]*?)$", r"\1", text)
     lab.configure(enabled)
+    assert untouched.general.version == 2
     assert count > 15 and load_config(lab.home) == untouched
     assert "Kept" in lab.cli("init").stdout and lab.home.config_file.read_text() == enabled
     done = lab.cli("build")
@@ -95,9 +96,9 @@ def test_dry_run_and_status_say_what_is_stale_and_why(yor):
     why = {name: (row["state"], row["why"]) for name, row in status(yor).items()}
     assert why == {
         FOLD: ("stale", "img_size 48 → 64; new: yor/fold/ep_2"),
-        "so100_episodes/ada/blocks": ("fresh", ""),
-        "so100_episodes/ada/cups": ("missing", "it has never been built"),
-        "so100_index/all": ("stale", "so100_episodes must be built first"),
+        "lerobot_episodes/ada/blocks": ("fresh", ""),
+        "lerobot_episodes/ada/cups": ("missing", "it has never been built"),
+        "so100_index/all": ("stale", "lerobot_episodes must be built first"),
     }
     done = yor.cli("build", "yor_patch_dataset", "--dry-run")
     assert tree(yor.out) == before
@@ -211,7 +212,10 @@ def test_wrong_usage_exits_2_and_builds_nothing(yor, words, said):
 def test_a_partition_brings_its_upstream_and_nothing_else(lab):
     recordings.everything(lab)
     assert set(lab.build(keys=["fold"]).outcomes) == {FOLD}
-    assert set(lab.build(keys=["all"]).outcomes) == {"so100_episodes/ada/blocks", "so100_index/all"}
+    assert set(lab.build(keys=["all"]).outcomes) == {
+        "lerobot_episodes/ada/blocks",
+        "so100_index/all",
+    }
     built = lab.build("gen_shards", keys=["Jar023"]).outcomes
     assert {name.split("/")[0] for name in built} == {"episode_times", "selection", "gen_shards"}
 
@@ -279,7 +283,7 @@ def test_a_dataset_that_strict_keeps_back_stays_in_the_index_as_it_was(lab):
     lab.build()
     next(folder.rglob("*.mp4")).write_bytes(b"")
     outcomes = lab.build(strict=True).outcomes
-    assert (outcomes["so100_episodes/ada/blocks"], outcomes["so100_index/all"]) == (
+    assert (outcomes["lerobot_episodes/ada/blocks"], outcomes["so100_index/all"]) == (
         "failed",
         "fresh",
     )

@@ -104,7 +104,7 @@ def _dataset_files(root):
 @pytest.mark.dagster
 def test_a_dry_run_and_a_refusal_write_nothing(lab, export, two, tmp_path):
     before = sorted(tmp_path.rglob("*"))
-    assert "so100_episodes" in export(two[0], "--dry-run").stdout
+    assert "lerobot_episodes" in export(two[0], "--dry-run").stdout
     assert "lie in one another" in export(two[0], out=two[0] / "out", exit_code=2).stderr
     assert "is a home" in export(two[0], out=lab.root, exit_code=2).stderr
     assert "holds no recordings" in export(two[0], lab.raw, exit_code=1).stderr

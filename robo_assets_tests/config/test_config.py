@@ -21,7 +21,13 @@ from robo_assets_tests import recordings
         ("[yor.variants.'../up']", "Name a variant with"),
         ("[yor.variants.clip_cache]", "is an asset's folder"),
         ("settle_seconds = 1,5", "not valid TOML"),
-        ("version = 2", "version = 2"),
+        ("version = 3", "version = 3"),
+        ("[so100]\nframe_tolerance = -1", "[so100]: frame_tolerance = -1"),
+        ("[lerobot]\nframe_tolerance = -1", "[lerobot]: frame_tolerance = -1"),
+        ("[lerobot]\nfps = 10", "[lerobot]: fps belongs under [so100]."),
+        ("version = 2\n[so100]\nraw = 'a'", "[so100]: raw belongs under [lerobot]."),
+        ("version = 2\n[so100.variants.a.columns]", "columns belongs under [lerobot.variants.a]."),
+        ("[so100]\nraw = 'a'\n[lerobot]\nraw = 'a'", "raw is under both [lerobot] and [so100]."),
         ('dagster_home = "\\u0000"', "dagster_home"),
         pytest.param("workers = " + "9" * 5000, "not valid TOML", id="endless number"),
     ],
@@ -30,6 +36,41 @@ def test_a_wrong_config_is_a_usage_error_that_names_the_key(lab, toml, said):
     lab.configure(toml)
     with pytest.raises(UsageError, match=re.escape(said)):
         load_config(lab.home)
+
+
+def test_a_config_of_version_1_means_the_same_as_its_upgrade(lab):
+    lab.configure("""
+        [so100]
+        raw = "hub"
+        height = 24
+        out = "indexes"
+        episodes_out = "tables"
+        columns = { "ada/*" = { state = ["qpos"] } }
+        variants.quick = { check_frames = "keyframes", fps = 10 }
+        variants.small = { width = 32 }
+        [sets.a]
+        weights = [{ where = "asset <> 'so100_episodes'", weight = 2 }]
+    """)
+    old = load_config(lab.home).variants
+    lab.configure("""
+        version = 2
+        [lerobot]
+        raw = "hub"
+        episodes_out = "tables"
+        columns = { "ada/*" = { state = ["qpos"] } }
+        variants.quick = { check_frames = "keyframes" }
+        [so100]
+        height = 24
+        out = "indexes"
+        variants.quick = { fps = 10 }
+        variants.small = { width = 32 }
+        [sets.a]
+        weights = [{ where = "asset <> 'lerobot_episodes'", weight = 2 }]
+    """)
+    assert load_config(lab.home).variants == old
+    quick = old["lerobot"]["quick"]
+    assert (quick.raw, quick.check_frames, quick.height, quick.fps) == ("hub", "keyframes", 24, 10)
+    assert (quick.out, quick.episodes_out, old["lerobot"]["small"].raw) == (None, None, "hub")
 
 
 @pytest.mark.parametrize("name", ["robo-assets.toml", "robo_assets.toml.txt"])

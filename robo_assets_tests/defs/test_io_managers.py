@@ -83,12 +83,12 @@ def test_a_downstream_asset_loads_and_streams_hdf5(lab, materialize):
 
 
 def test_a_downstream_asset_loads_and_streams_parquet_and_skips_unbuilt_keys(lab, materialize):
-    materialize.instance.add_dynamic_partitions(partitions_name("so100_episodes"), ["unbuilt"])
+    materialize.instance.add_dynamic_partitions(partitions_name("lerobot_episodes"), ["unbuilt"])
 
     @dg.asset(io_manager_key="parquet_io_manager")
-    def lengths(so100_episodes: ParquetFiles):
-        assert list(so100_episodes.by_partition) == ["ada/blocks"]
-        return dg.Output(iter(so100_episodes.dataset().to_batches(["num_frames"], batch_size=1)))
+    def lengths(lerobot_episodes: ParquetFiles):
+        assert list(lerobot_episodes.by_partition) == ["ada/blocks"]
+        return dg.Output(iter(lerobot_episodes.dataset().to_batches(["num_frames"], batch_size=1)))
 
     for _ in range(2):
         materialize(lengths)

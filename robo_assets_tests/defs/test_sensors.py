@@ -63,7 +63,7 @@ def test_sensors_build_every_chain_once_and_as_the_command_line_would(lab, daemo
 def test_sensors_build_the_caches_that_the_config_asks_for(lab, daemon):
     SampleDataset(lengths=(3,)).write(lab.raw / "lerobot/a")
     lab.configure('[so100]\ncache = "jpeg"\n[sets.s]\ncache = "lossless"')
-    daemon.settle("so100", "sets")
+    daemon.settle("lerobot", "sets")
     status = lab.status()
     assert status["frame_cache/s"] == status["so100_frame_cache/all"] == "fresh"
 
@@ -253,7 +253,7 @@ def test_a_round_that_outlasts_its_tick_goes_on_in_the_next(lab, daemon, monkeyp
     daemon.ahead = 20
     launched = []
     for _ in range(8):
-        requests = daemon.tick("so100")
+        requests = daemon.tick("lerobot")
         assert len(requests) <= 1
         launched += [
             request.partition_key for request in requests if daemon.launch(request).success

@@ -324,14 +324,14 @@ def test_dagster_calls_a_partition_unsynced_only_while_its_own_parent_has_change
 
     recordings.dataset(lab, "ada/blocks", 1)
     lab.cli("build")
-    lab.cli("build", "so100_episodes", "--force")
+    lab.cli("build", "lerobot_episodes", "--force")
     assert not unsynced()
     recordings.dataset(lab, "ada/cups", 2)
-    lab.cli("build", "so100_episodes")
+    lab.cli("build", "lerobot_episodes")
     assert unsynced()
     lab.cli("build")
-    daemon.instance.wipe_assets([dg.AssetKey("so100_episodes")])
-    daemon.settle("so100")
+    daemon.instance.wipe_assets([dg.AssetKey("lerobot_episodes")])
+    daemon.settle("lerobot")
     assert not unsynced()
 
 
@@ -367,8 +367,8 @@ def test_no_description_loses_text_to_markdown():
 class RandomLab:
     """Each method is one step. A step that changes files is followed by a look, as in a lab."""
 
-    PIPELINES = ("yor", "strips", "so100")
-    ASSETS = (YOR, "frame_shards", "so100_episodes", "so100_index")
+    PIPELINES = ("yor", "strips", "lerobot")
+    ASSETS = (YOR, "frame_shards", "lerobot_episodes", "so100_index")
 
     def __init__(self, lab, daemon, seed):
         self.lab, self.daemon, self.random = lab, daemon, random.Random(seed)

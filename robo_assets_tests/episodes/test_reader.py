@@ -15,7 +15,7 @@ from robo_assets_tests import recordings
 from robo_assets_tests.lab import Lab
 from robo_assets_tests.yor_recordings import Dataset
 
-ASSETS = ["so100_episodes", "yor_patch_dataset", "episode_times", "clip_cache", "frame_shards"]
+ASSETS = ["lerobot_episodes", "yor_patch_dataset", "episode_times", "clip_cache", "frame_shards"]
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +53,7 @@ def test_an_episode_is_serialisable_and_reads_alike_in_order_and_at_random(built
             assert np.array_equal(reader.picture(track, position), in_order[position])
 
 
-@pytest.mark.parametrize("asset", ["so100_episodes", "clip_cache"])
+@pytest.mark.parametrize("asset", ["lerobot_episodes", "clip_cache"])
 def test_each_step_shows_its_own_frame(built, asset):
     episode = first_episode(built, asset)
     assert numbers(episode, 0) == list(range(episode.num_steps))
@@ -64,7 +64,7 @@ def test_the_reader_gives_what_the_trainers_get(built):
     episode = first_episode(built, "yor_patch_dataset")
     patches = Dataset.at(built.out / "yor_patch_dataset" / yor.partition_key)
     assert [numbers(episode, view) for view in range(3)] == [patches.shown(0, v) for v in range(3)]
-    episode = first_episode(built, "so100_episodes")
+    episode = first_episode(built, "lerobot_episodes")
     sample = SO100Dataset.open(built.out / "so100_index/all", chunk_size=2)[1]
     assert np.array_equal(EpisodeReader().signals(episode)[ACTION][1:3], sample["action"])
 

@@ -74,7 +74,7 @@ def test_a_new_episode_decodes_only_itself_even_when_it_renumbers_the_rest(built
 
 def test_a_new_dataset_scans_only_itself(built):
     recordings.dataset(built, "grace/cups", 2)
-    assert rebuilt(built.build()) == {"so100_episodes/grace/cups", "so100_index/all"}
+    assert rebuilt(built.build()) == {"lerobot_episodes/grace/cups", "so100_index/all"}
 
 
 def test_an_unchanged_result_stops_the_chain(built):

@@ -104,7 +104,7 @@ def _fill(lab):
     SampleDataset(version="v3.0", lengths=[4] * 5, seed=10).write(lab.raw / "lerobot/ada/packed")
     SampleDataset(storage="image", lengths=[4], seed=20).write(lab.raw / "lerobot/ada/stills")
     variant = "[strips.variants.px8]\ntarget_size = 8\n"
-    lab.configure("version = 1\n" + recordings.SMALL + variant + SO100 + SETS)
+    lab.configure("version = 2\n" + recordings.SMALL + variant + SO100 + SETS)
     assert lab.cli("build").exit_code == lab.cli("snapshot", "create", "first").exit_code == 0
     recordings.yor(lab, "fold/ep_2", 2, broken=True)
     recordings.yor(lab, "wipe/ep_1", 4, broken=True)

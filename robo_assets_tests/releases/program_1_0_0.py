@@ -1,4 +1,6 @@
-"""A lab's program, written against release 1.0.0. It must run unchanged on every later release.
+"""A lab's program, written against release 1.0.0. It must run on every later release.
+
+It changes only by an upgrade step of the changelog: the asset `lerobot_episodes` had another name.
 
 It takes a home that holds `recordings.everything`, and nothing built.
 """
@@ -64,18 +66,18 @@ whole = dg.AssetIn(partition_mapping=dg.AllPartitionMapping())
 @dg.asset(
     partitions_def=tasks,
     io_manager_key="json_io_manager",
-    ins=dict.fromkeys(["gen_shards", "so100_episodes", "selection"], whole),
+    ins=dict.fromkeys(["gen_shards", "lerobot_episodes", "selection"], whole),
 )
 def sizes(
     yor_patch_dataset: PtFiles,
     gen_shards: Hdf5Files,
-    so100_episodes: ParquetFiles,
+    lerobot_episodes: ParquetFiles,
     selection: JsonFiles,
 ):
     return [
         list(yor_patch_dataset.load("actions.pth").shape),
         len(gen_shards.paths),
-        so100_episodes.dataset().count_rows(),
+        lerobot_episodes.dataset().count_rows(),
         len(selection.json("selection.json")),
     ]
 

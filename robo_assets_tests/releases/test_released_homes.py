@@ -48,7 +48,11 @@ def test_this_version_has_left_a_home():
 
 
 def test_its_catalog_opens_whole(released):
-    assert catalog_rows(released) == json.loads((released.root / "rows.json").read_text())
+    text = (released.root / "rows.json").read_text()
+    frozen = json.loads(text.replace('"so100_episodes"', '"lerobot_episodes"'))
+    for view, rows in catalog_rows(released).items():
+        assert sorted(rows, key=str) == sorted(frozen.pop(view), key=str)
+    assert not frozen
     assert released.cli("verify").exit_code == 0
 
 
@@ -85,7 +89,7 @@ def test_what_was_built_under_older_checks_is_stale(first):
         "clip_cache",
         "frame_shards",
         "yor_patch_dataset",
-        "so100_episodes",
+        "lerobot_episodes",
         "so100_index",
     }
     rows = json.loads(first.cli("status", "--format", "json").stdout)

@@ -18,7 +18,7 @@ expect.set_options(timeout=60_000)
 @pytest.fixture
 def server(lab, serve, outputs_unchecked):
     write_episodes(lab.raw / "lerobot/pick", (3, 4, 5))
-    lab.build("so100_episodes")
+    lab.build("lerobot_episodes")
     return serve(lab)
 
 

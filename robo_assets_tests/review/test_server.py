@@ -138,7 +138,7 @@ def test_after_a_renumbering_undo_is_refused_and_a_reload_decides_on_what_is_the
     server, name = serve(lab), "lerobot/pick#0"
     token = server.post("decide", kind="exclude", episode_ids=[name], reason="dark")["undo"]
     write_episodes(lab.raw / "lerobot/pick", (4, 3))
-    lab.build("so100_episodes")
+    lab.build("lerobot_episodes")
     seen = {name: {"content_hash": server.get("recording", id=name)["content_hash"]}}
     assert "no longer the recording" in server.post("undo", token=token)["error"]
     assert server.post("decide", kind="edit", episode_ids=[name], task="x", seen=seen)["count"] == 1
@@ -233,7 +233,7 @@ def test_a_sound_camera_beside_a_broken_one_is_shown_as_a_set_gets_it(lab, serve
     written = Written(lab, lengths=(40,))
     set_column(written.data(0), "timestamp", [n / 27 for n in range(40)])
     written.video(0, "image2").write_bytes(b"cut")
-    lab.build("so100_episodes")
+    lab.build("lerobot_episodes")
     server = serve(lab)
     assert numbers(server, FIRST, 0, 40) == list(range(40))
     recording = server.get("recording", id=FIRST)

@@ -34,7 +34,7 @@ def build(lab, **policy):
 @pytest.fixture
 def lab(lab):
     record(lab, 3, 4, 5, 6)
-    lab.build("so100_episodes")
+    lab.build("lerobot_episodes")
     return lab
 
 
@@ -121,7 +121,7 @@ def test_an_episode_that_is_recorded_again_stays_out_until_the_advice_is_taken(l
 
 def test_the_neighbour_of_a_named_episode_that_could_not_be_read_is_not_taken_for_it(lab):
     (lab.raw / "lerobot/pick/data/chunk-000/episode_000001.parquet").write_bytes(b"cut")
-    lab.build("so100_episodes")
+    lab.build("lerobot_episodes")
     choose(lab, ids(0, 1))
     assert build(lab) == ([3], [])
     record(lab, 3, 5, 6)

@@ -149,7 +149,7 @@ def test_copies_take_their_originals_side_and_move_no_other(lab):
     assert lab.sql("FROM findings WHERE rule = 'split_leak'") == []
 
     shutil.rmtree(unrelated.folder)
-    lab.build("so100_episodes", "training_set", prune=True)
+    lab.build("lerobot_episodes", "training_set", prune=True)
     assert splits(lab) == expected
 
 

@@ -27,6 +27,7 @@ from robo_assets.samples.yor import SampleEpisode
 from robo_assets.store import journal, manifests
 from robo_assets_tests.faults import Saved, death_at, error_at, litter, refuse, with_own_mounts
 from robo_assets_tests.lab import InlineEngine, Lab, commit, tree
+from robo_assets_tests.releases.test_released_homes import ARCHIVES, unpacked
 
 TRIPWIRE = "shard_INCOMPLETE/INCOMPLETE/INCOMPLETE/demo.hdf5"
 either_fault = pytest.mark.parametrize("fault_at", [error_at, death_at])
@@ -172,7 +173,7 @@ def so100_index(lab):
     SampleDataset(lengths=(12,)).write(lab.raw / "lerobot/a/b")
     lab.build()
     SampleDataset(lengths=(12, 10)).write(lab.raw / "lerobot/a/b")
-    lab.build("so100_episodes")
+    lab.build("lerobot_episodes")
     return Change(lab, "so100_index", lab.out / "so100_index/all", ("index.json",))
 
 
@@ -213,6 +214,21 @@ def fail_at(steps, change, fault_at, *elsewhere, action=None, units_finished=Tru
 @pytest.mark.parametrize("changed", [yor, pruned, clip_cache, gen, episode_times, so100_index])
 def test_commit_survives_a_fault_at_every_step(lab, steps, changed, fault_at):
     fail_at(steps, changed(lab), fault_at)
+
+
+@either_fault
+def test_a_table_leaves_its_old_name_despite_a_fault_at_every_step(tmp_path, steps, fault_at):
+    lab = unpacked(ARCHIVES[0], tmp_path)
+    change = Change(lab, "lerobot_episodes", lab.out / "lerobot_episodes")
+    change.finish_units()
+    saved = Saved(lab.home.records, lab.out)
+    change.build()
+    new = change.view()
+    for step in faulted(steps, fault_at, change.build, saved):
+        change.assert_records_are_true()
+        assert {report.outcome for report in change.build()} <= {"built", "fresh"}, step
+        assert change.view() == new and not (lab.out / "so100_episodes").exists(), step
+        assert len(manifests.history(lab.home, change.asset, "ada/blocks")) == 2, step
 
 
 @either_fault

@@ -13,6 +13,7 @@ import pytest
 import torch
 
 from robo_assets.config.loading import load_config
+from robo_assets.core.errors import UsageError
 from robo_assets.definitions import defs
 from robo_assets.defs.instance import open_instance
 from robo_assets.defs.records import data_version, latest_materialization
@@ -53,6 +54,16 @@ def states(lab):
 def builds(lab, asset):
     query = "SELECT partition_key, count(*) FROM materializations WHERE asset = ? GROUP BY 1"
     return dict(lab.sql(query, asset))
+
+
+@pytest.mark.parametrize(
+    "asset",
+    ["@dg.asset\ndef a(so100_episodes): ...", "@dg.asset(deps=['so100_episodes'])\ndef a(): ..."],
+)
+def test_an_asset_that_reads_the_old_name_is_told_the_new_one(lab, asset):
+    (lab.root / "mine.py").write_text(f"import dagster as dg\n{asset}")
+    with pytest.raises(UsageError, match="is now called 'lerobot_episodes'"):
+        load_definitions(load_config(lab.home))
 
 
 def test_the_docs_show_the_example_file():

@@ -18,7 +18,7 @@ from robo_assets.formats.so100_index import CAMERAS, INDEX_FILE, Index
 from robo_assets.sets.reading import Files, signals_only
 from robo_assets.settings.so100_cameras import short_name
 from robo_assets.sources.lerobot.episode import checked_episodes
-from robo_assets.sources.lerobot.recipe import So100Episodes
+from robo_assets.sources.lerobot.recipe import LeRobotEpisodes
 from robo_assets.store import manifests
 
 
@@ -73,7 +73,7 @@ def _checked_cameras(
 ) -> dict[str, dict[str, Stream]]:
     """By episode and camera: those that were checked in the very files that the index names."""
     cameras = {}
-    for table in manifests.all_current(scope.home, So100Episodes.asset):
+    for table in manifests.all_current(scope.home, LeRobotEpisodes.asset):
         rows = [row for row in table.episodes if row.episode_id in ids]
         if rows and table.variant_and_name[0] == scope.variant:
             known = table.input_files(scope.home)

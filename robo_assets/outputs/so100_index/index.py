@@ -41,11 +41,12 @@ from robo_assets.sets.objections import Objection
 from robo_assets.sets.reading import Files
 from robo_assets.sets.slow_reads import slow_reads
 from robo_assets.sets.value_agreement import ValueAgreement
+from robo_assets.settings.lerobot import matches
 from robo_assets.settings.sets import SetSettings
 from robo_assets.settings.so100 import DEFAULT_SET, So100Settings
-from robo_assets.settings.so100_cameras import choose_cameras, matches, short_name
+from robo_assets.settings.so100_cameras import choose_cameras, short_name
 from robo_assets.sources.lerobot.arms import is_so_arm
-from robo_assets.sources.lerobot.recipe import So100Episodes
+from robo_assets.sources.lerobot.recipe import LeRobotEpisodes
 
 FPS_TOLERANCE = 0.002  # 29.97 is 30
 
@@ -58,7 +59,7 @@ _ANY_SET = "`export`, or a set under [sets.<name>] in a home, can take them."
 def plan_index(request: Request[So100Settings], folder: Path, data_root: str) -> Plan:
     preset = _Preset(request)
     settings = preset.settings
-    membership = Membership(request, [So100Episodes()], folder, settings.where)
+    membership = Membership(request, [LeRobotEpisodes()], folder, settings.where)
     offered = len(membership.candidates)
     membership.filter(preset.objection)
     if offered and not membership.candidates and not _is_asked_for(request):
@@ -119,7 +120,7 @@ class _Preset:
             parent.name: os.path.relpath(scope.home.absolute(table.inputs[0].path), scope.raw)
             if (table := parent.manifest)
             else parent.name
-            for parent in request.upstream[So100Episodes.asset]
+            for parent in request.upstream[LeRobotEpisodes.asset]
         }
         self._chosen: dict[str, dict[str, str]] = {}
 

@@ -12,7 +12,7 @@ from robo_assets.core.recipe import Recipe, Request, Scope, Upstream
 from robo_assets.episodes.set_index import relative_data_root
 from robo_assets.sets.id_literals import id_context
 from robo_assets.settings.so100 import DEFAULT_SET, So100Settings
-from robo_assets.sources.lerobot.recipe import So100Episodes
+from robo_assets.sources.lerobot.recipe import LeRobotEpisodes
 
 if TYPE_CHECKING:
     import numpy as np
@@ -26,14 +26,14 @@ class So100Index(Recipe[So100Settings]):
     format = "json"
     partitioned_by = "training set"
     uses = ("where", "fps", "height", "width", "validation_share")
-    upstream = (So100Episodes.asset,)
+    upstream = (LeRobotEpisodes.asset,)
     honours_exclusions = True
     honours_edits = ("keep", "task", "labels")
     read_in_place = ("",)
     has_validation_share = True
 
     def partitions(self, scope: Scope[So100Settings], upstream: Upstream) -> Sequence[str]:
-        if not upstream[So100Episodes.asset]:
+        if not upstream[LeRobotEpisodes.asset]:
             return []
         return list(dict.fromkeys([DEFAULT_SET, *scope.settings.sets]))
 

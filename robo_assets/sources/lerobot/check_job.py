@@ -1,4 +1,4 @@
-"""The unit of `so100_episodes`."""
+"""The unit of `lerobot_episodes`."""
 
 from collections.abc import Sequence
 from pathlib import Path

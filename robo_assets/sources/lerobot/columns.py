@@ -8,7 +8,7 @@ from robo_assets.core.advice import under
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.formats.lerobot.info import BOOKKEEPING, DatasetInfo, Vector
 from robo_assets.formats.so100_index import ACTION, JOINTS, STATE, Columns
-from robo_assets.settings.so100 import ColumnChoice
+from robo_assets.settings.lerobot import ColumnChoice
 
 # By preference. A pattern counts only if exactly one column fits it.
 _STATE_NAMES = (
@@ -49,7 +49,7 @@ def how_to_choose(declared: DatasetInfo, dataset: str) -> str:
     """The remedy for a state or an action that was not found."""
     known = ", ".join(name for name in declared.vectors if name not in BOOKKEEPING)
     line = f'{json.dumps(dataset, ensure_ascii=False)} = {{ state = ["…"], action = ["…"] }}'
-    return f"Name the columns {under('so100.columns')}: {line}. It declares {known}."
+    return f"Name the columns {under('lerobot.columns')}: {line}. It declares {known}."
 
 
 def _recognised(stored: Sequence[str], patterns: Sequence[str]) -> str | None:

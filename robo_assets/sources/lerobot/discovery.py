@@ -12,11 +12,11 @@ from robo_assets.core.inputs import InputFiles
 from robo_assets.core.listing import FolderListing, walk
 from robo_assets.core.names import partition_key
 from robo_assets.core.recipe import Scope
-from robo_assets.settings.so100 import So100Settings
+from robo_assets.settings.lerobot import LeRobotSettings
 from robo_assets.sources.lerobot import hub_cache
 from robo_assets.store import manifests
 
-ASSET = "so100_episodes"
+ASSET = "lerobot_episodes"
 EPISODES_FILE = "episodes.parquet"
 
 _META_SUFFIXES = (".json", ".jsonl", ".parquet")
@@ -43,11 +43,11 @@ class Collection:
     backups: dict[str, Dataset]
 
 
-def collection(scope: Scope[So100Settings]) -> Collection:
+def collection(scope: Scope[LeRobotSettings]) -> Collection:
     return scope.once("datasets", lambda: _find_datasets(scope))
 
 
-def _find_datasets(scope: Scope[So100Settings]) -> Collection:
+def _find_datasets(scope: Scope[LeRobotSettings]) -> Collection:
     raw, roots = scope.raw, scope.roots(scope.settings.only)
     datasets: dict[str, Dataset] = {}
     found = {dataset.folder: dataset for root in roots for dataset in _below(root)}

@@ -21,7 +21,7 @@ from robo_assets.formats.lerobot.info import INFO_FILE, read_info
 from robo_assets.formats.lerobot.lists import ListedEpisode, read_episodes, read_tasks
 from robo_assets.formats.parquet import column_names
 from robo_assets.formats.so100_index import JOINTS, Columns
-from robo_assets.settings.so100 import So100Settings
+from robo_assets.settings.lerobot import LeRobotSettings
 from robo_assets.settings.so100_cameras import short_name
 from robo_assets.sources.lerobot import arms
 from robo_assets.sources.lerobot.check_job import CheckEpisodes
@@ -46,7 +46,7 @@ _PACKED_EPISODES_PER_UNIT = 16  # more, as each unit first reads all of a shared
 _WITNESSES = 2
 
 
-def plan_episodes(request: Request[So100Settings], asset: str, version: int) -> Plan:
+def plan_episodes(request: Request[LeRobotSettings], asset: str, version: int) -> Plan:
     dataset = _Dataset(request, asset)
     groups = dataset.groups()
     earlier = EarlierChecks(request, asset, version)
@@ -55,7 +55,7 @@ def plan_episodes(request: Request[So100Settings], asset: str, version: int) -> 
 
 
 class _Dataset:
-    def __init__(self, request: Request[So100Settings], asset: str) -> None:
+    def __init__(self, request: Request[LeRobotSettings], asset: str) -> None:
         self._request, self._asset = request, asset
         [self._input] = request.inputs
         self._path, problem = self._input.path, self._input.problem

@@ -1,4 +1,4 @@
-"""The asset `so100_episodes`."""
+"""The asset `lerobot_episodes`."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -11,7 +11,7 @@ from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Request, Scope, Upstream
 from robo_assets.episodes.record import Episode
 from robo_assets.episodes.source import EpisodeSource, identified
-from robo_assets.settings.so100 import So100Settings
+from robo_assets.settings.lerobot import LeRobotSettings
 from robo_assets.sources.lerobot.discovery import ASSET, Dataset, collection, dataset_source
 from robo_assets.sources.lerobot.hub_cache import unfinished_download, without_commit
 from robo_assets.sources.lerobot.license import dataset_license
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-class So100Episodes(EpisodeSource[So100Settings]):
+class LeRobotEpisodes(EpisodeSource[LeRobotSettings]):
     asset = ASSET
     description = "One row for each episode of a LeRobot dataset, checked against its files."
     version = 4
@@ -31,14 +31,14 @@ class So100Episodes(EpisodeSource[So100Settings]):
     settles_whole = True
     is_episode_table = True
 
-    def partitions(self, scope: Scope[So100Settings], upstream: Upstream) -> Sequence[str]:
+    def partitions(self, scope: Scope[LeRobotSettings], upstream: Upstream) -> Sequence[str]:
         return list(collection(scope).datasets)
 
-    def recognised(self, scope: Scope[So100Settings]) -> Iterable[Path]:
+    def recognised(self, scope: Scope[LeRobotSettings]) -> Iterable[Path]:
         datasets = (*collection(scope).datasets.values(), *collection(scope).backups.values())
         return [dataset.repository or dataset.folder for dataset in datasets]
 
-    def is_superseded(self, scope: Scope[So100Settings], name: str) -> bool:
+    def is_superseded(self, scope: Scope[LeRobotSettings], name: str) -> bool:
         datasets = collection(scope).datasets
         later = (datasets[present] for present in without_commit(name) if present in datasets)
         is_commit = any(not unfinished_download(one.folder, one.repository) for one in later)
@@ -47,17 +47,17 @@ class So100Episodes(EpisodeSource[So100Settings]):
         )
         return name not in datasets and (is_commit or is_aside)
 
-    def folder(self, scope: Scope[So100Settings], name: str) -> Path:
+    def folder(self, scope: Scope[LeRobotSettings], name: str) -> Path:
         return scope.out(scope.settings.episodes_out, self.asset) / name
 
     def sources(
-        self, scope: Scope[So100Settings], name: str, previous: Manifest | None
+        self, scope: Scope[LeRobotSettings], name: str, previous: Manifest | None
     ) -> Sequence[InputFiles]:
         dataset = collection(scope).datasets.get(name) or Dataset(scope.raw / name)
         return [dataset_source(scope.episode_id(name), dataset)]
 
     def lost_files(
-        self, scope: Scope[So100Settings], source: Input, gone: Sequence[str], *, changed: bool
+        self, scope: Scope[LeRobotSettings], source: Input, gone: Sequence[str], *, changed: bool
     ) -> Sequence[str]:
         from robo_assets.sources.lerobot.placement import still_listed
 
@@ -71,7 +71,7 @@ class So100Episodes(EpisodeSource[So100Settings]):
         dataset, _, index = path.rpartition("#")
         return [f"{namespace}/{name}#{index}" for name in without_commit(dataset)]
 
-    def context(self, scope: Scope[So100Settings], name: str) -> Mapping[str, Any]:
+    def context(self, scope: Scope[LeRobotSettings], name: str) -> Mapping[str, Any]:
         dataset = collection(scope).datasets.get(name)
         return {
             "the choice of columns": scope.settings.columns_of(name),
@@ -79,7 +79,7 @@ class So100Episodes(EpisodeSource[So100Settings]):
             "what lies beside it": dataset and [note.cause for note in dataset.notes],
         }
 
-    def plan(self, request: Request[So100Settings]) -> Plan:
+    def plan(self, request: Request[LeRobotSettings]) -> Plan:
         from robo_assets.sources.lerobot.planning import plan_episodes
 
         return plan_episodes(request, self.asset, self.version)
@@ -91,7 +91,7 @@ class So100Episodes(EpisodeSource[So100Settings]):
 
     def episodes(
         self,
-        scope: Scope[So100Settings],
+        scope: Scope[LeRobotSettings],
         manifest: Manifest,
         rows: Sequence[EpisodeRow],
         *,
@@ -102,7 +102,7 @@ class So100Episodes(EpisodeSource[So100Settings]):
         return checked_episodes(scope.home, manifest, rows)
 
     def pictures(
-        self, scope: Scope[So100Settings], manifest: Manifest
+        self, scope: Scope[LeRobotSettings], manifest: Manifest
     ) -> "Sequence[NDArray[np.uint8]]":
         from robo_assets.sources.lerobot.episode import dataset_pictures
 

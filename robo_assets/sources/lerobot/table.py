@@ -132,7 +132,7 @@ def _from_json(lines: bytes) -> pa.Table:
 
 
 def read_readings(home: Home, manifest: Manifest) -> dict[str, Reading]:
-    """From the table that one materialization of `so100_episodes` published, by episode id."""
+    """From the table that one materialization of `lerobot_episodes` published, by episode id."""
     table = read_rows(home.absolute(manifest.files[0].file.path), ["episode_id", READING])
     cells = zip(table["episode_id"].to_pylist(), table[READING].to_pylist(), strict=True)
     return msgspec.convert({name: cell for name, cell in cells if cell}, dict[str, Reading])

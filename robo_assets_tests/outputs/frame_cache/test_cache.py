@@ -285,7 +285,7 @@ def test_changed_cache_index_gives_no_other_frames(cached, old, new, said):
 def test_frames_that_do_not_decode_are_told_of_unless_a_trim_cuts_them_off(lab):
     sample = SampleDataset(lengths=(9,), gop=4)
     cached = CachedSet(lab, sample=sample)
-    lab.configure(f'{cached.config}\n[so100]\ncheck_frames = "keyframes"')
+    lab.configure(f'{cached.config}\n[lerobot]\ncheck_frames = "keyframes"')
     video = cached.raw / sample.video_file(0, "image")
     start, stop = packet_spans(video)[7]
     overwrite(video, start + 5, b"\xff" * (stop - start - 5))

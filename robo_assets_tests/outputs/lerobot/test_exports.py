@@ -273,5 +273,5 @@ def test_not_even_replace_takes_raw_files_that_are_reached_by_a_link(lab, tmp_pa
     out = json.dumps(str(tmp_path / "data/lift"))
     lab.configure(f'[sets.s]\nexport = ["lerobot_v21"]\nwhere = "dataset = \'pick\'"\nout = {out}')
     (refusal,) = lab.build("lerobot_v21", replace=True).found("foreign_file")
-    assert "belongs to so100_episodes lift" in refusal.cause
+    assert "belongs to lerobot_episodes lift" in refusal.cause
     assert tree(tmp_path / "data") == before

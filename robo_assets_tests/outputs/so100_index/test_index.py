@@ -242,7 +242,7 @@ def test_an_exclusion_changes_the_index_alone_and_the_last_withdraws_it(lab):
     dataset = Written(lab)
     lab.build()
     assert lab.cli("exclude", "lerobot/ada/blocks#0", "--reason", "dropped it").exit_code == 0
-    assert lab.build().outcomes["so100_episodes/ada/blocks"] == "fresh"
+    assert lab.build().outcomes["lerobot_episodes/ada/blocks"] == "fresh"
     assert held(lab) == [("ada/blocks", 1)]
     assert_statistics_of(read_stats(lab)["action"], [dataset.sample.action(1)])
     lab.cli("exclude", "lerobot/ada/blocks#1", "--reason", "that too")

@@ -46,5 +46,5 @@ def test_several_candidates_are_not_guessed_and_the_remedy_works(lab):
     assert 'file): "ada/blocks" = { state = ["…"], action = ["…"] }' in absent.remedy
     assert "qpos, action.arm, action.gripper" in absent.remedy
     choice = '{ state = ["qpos"], action = ["action.arm", "action.gripper"] }'
-    lab.configure(f'[so100.columns]\n"ada/*" = {choice}')
+    lab.configure(f'[lerobot.columns]\n"ada/*" = {choice}')
     assert_trains_on_them(lab, dataset)

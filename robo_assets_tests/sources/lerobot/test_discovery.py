@@ -30,7 +30,7 @@ def test_what_lerobot_leaves_beside_a_dataset_is_named_and_not_read(lab, suffix)
     [backup] = lab.build().findings
     assert (backup.rule, lab.root / backup.path) == ("dataset_backup", copy)
     assert lengths_served(lab) == [3, 5]
-    assert lab.status() == {"so100_episodes/lab/pick": "fresh", "so100_index/all": "fresh"}
+    assert lab.status() == {"lerobot_episodes/lab/pick": "fresh", "so100_index/all": "fresh"}
 
 
 def test_ids_exclusions_and_the_split_outlast_a_commit_that_renumbers(lab, cache):

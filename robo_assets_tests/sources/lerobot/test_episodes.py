@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from robo_assets.pipelines import SO100
+from robo_assets.pipelines import LEROBOT
 from robo_assets.planning.inventory import Inventory
 from robo_assets.samples.scene import draw, read_number
 from robo_assets.sources.lerobot.arms import is_so_arm, likely_units
@@ -51,7 +51,7 @@ def test_the_table_and_the_catalog_have_the_same_columns_and_values(lab):
     [row] = Written(lab, lengths=(12,)).check()
     del row["reading"]
     assert lab.sql(f"SELECT {', '.join(row)} FROM episodes") == [tuple(row.values())]
-    assert lab.manifest("so100_episodes", "ada/blocks").episodes[0].facts.keys() <= row.keys()
+    assert lab.manifest("lerobot_episodes", "ada/blocks").episodes[0].facts.keys() <= row.keys()
 
 
 def _change(column, change):
@@ -143,7 +143,7 @@ def test_frame_tolerance_lets_a_shorter_video_in(lab):
     dataset = Written(lab)
     _film(4)(dataset)
     assert dataset.check()[1]["status"] == "quarantined"
-    lab.configure("[so100]\nframe_tolerance = 4")
+    lab.configure("[lerobot]\nframe_tolerance = 4")
     assert dataset.check()[1]["status"] == "ok"
 
 
@@ -167,11 +167,11 @@ def test_a_dataset_with_no_usable_episode_still_publishes_its_table(lab):
     dataset = Written(lab)
     shutil.rmtree(dataset.folder / "videos")
     assert [row["status"] for row in dataset.check()] == ["quarantined"] * 2
-    assert dataset.built.outcomes == {"so100_episodes/ada/blocks": "built"}
+    assert dataset.built.outcomes == {"lerobot_episodes/ada/blocks": "built"}
     assert dataset.built.found("no_usable_episode")[0].path == "raw/lerobot/ada/blocks"
     [table, _] = json.loads(lab.cli("status", "--format", "json").stdout)
     assert table["why"] == "no episode is usable"
-    assert "ada/blocks: no episode is usable" in lab.cli("build", "so100_episodes").stderr
+    assert "ada/blocks: no episode is usable" in lab.cli("build", "lerobot_episodes").stderr
 
 
 def test_a_camera_that_was_never_recorded_is_left_out(lab):
@@ -216,7 +216,7 @@ def test_the_table_changes_with_a_file_that_no_usable_episode_reads(lab):
     for content in (b"one", b"two"):
         dataset.video(1).write_bytes(content)
         dataset.check()
-        versions.add(lab.manifest("so100_episodes", "ada/blocks").data_version)
+        versions.add(lab.manifest("lerobot_episodes", "ada/blocks").data_version)
     assert len(versions) == 2
 
 
@@ -268,7 +268,9 @@ def test_timestamps_rounded_to_hundredths_keep_their_rate_and_frames(lab):
 
 def test_outputs_inside_the_dataset_are_not_taken_for_its_files(lab):
     Written(lab, ".")
-    lab.configure('[so100]\nout = "raw/lerobot/sets"\nepisodes_out = "raw/lerobot/checked"')
+    lab.configure(
+        '[so100]\nout = "raw/lerobot/sets"\n[lerobot]\nepisodes_out = "raw/lerobot/checked"'
+    )
     lab.build()
     assert set(lab.status().values()) == {"fresh"}
 
@@ -284,7 +286,7 @@ def test_a_dataset_inside_another_is_named(lab):
 def test_both_assets_show_first_frames(lab, storage):
     Written(lab, version="v3.0", storage=storage)
     lab.build()
-    for recipe, key in zip(SO100.recipes[:2], ("ada/blocks", "all"), strict=True):
+    for recipe, key in zip(LEROBOT.recipes[:2], ("ada/blocks", "all"), strict=True):
         scope = Inventory.of(lab.home).scope(recipe.asset, "")
         pictures = recipe.pictures(scope, lab.manifest(recipe.asset, key))
         assert [read_number(picture) for picture in pictures] == [0, 0, 6, 6]

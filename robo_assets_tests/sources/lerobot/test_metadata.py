@@ -106,7 +106,7 @@ def test_indices_that_are_not_cumulative_are_told_and_not_believed(lab):
 )
 def test_a_shared_file_spoils_only_the_episodes_at_fault(lab, file, column, values, rules):
     dataset = Written(lab, version="v3.0", lengths=(3, 3, 3))
-    lab.configure("[so100]\nframe_tolerance = 0")
+    lab.configure("[lerobot]\nframe_tolerance = 0")
     set_column(dataset.folder / file if file else dataset.data(0), column, values)
     dataset.check()
     assert [dataset.rules(episode) - {"length_differs"} for episode in range(3)] == [
@@ -183,8 +183,8 @@ def test_a_depth_map_is_no_camera(lab):
 def test_an_unusable_info_json_fails_its_dataset(lab, values, rule):
     dataset = Written(lab, lengths=(2,), cameras=("image",))
     dataset.edit_info(**values)
-    built = lab.build("so100_episodes")
-    assert built.outcomes == {"so100_episodes/ada/blocks": "failed"}
+    built = lab.build("lerobot_episodes")
+    assert built.outcomes == {"lerobot_episodes/ada/blocks": "failed"}
     assert built.found(rule)[0].path.endswith("meta/info.json")
 
 

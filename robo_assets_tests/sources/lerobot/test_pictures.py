@@ -9,7 +9,7 @@ from robo_assets_tests.exports import export
 from robo_assets_tests.lerobot_datasets import Written, set_column
 from robo_assets_tests.videos import overwrite, packet_spans
 
-KEYFRAMES = '[so100]\ncheck_frames = "keyframes"'
+KEYFRAMES = '[lerobot]\ncheck_frames = "keyframes"'
 
 
 @pytest.mark.parametrize("version", ["v2.1", "v3.0"])
@@ -56,7 +56,7 @@ def test_no_frame_is_decoded_again_for_a_new_neighbour_or_name(lab, monkeypatch,
     dataset = Written(lab, lengths=(6, 8, 4), **settings)
     dataset.check()
     shutil.move(dataset.folder, dataset.folder.with_name("cubes"))
-    assert lab.build("so100_episodes").outcomes["so100_episodes/ada/cubes"] == "built"
+    assert lab.build("lerobot_episodes").outcomes["lerobot_episodes/ada/cubes"] == "built"
     assert len(decoded) == 18
-    lab.build("so100_episodes", force=True)
+    lab.build("lerobot_episodes", force=True)
     assert len(decoded) == 36
