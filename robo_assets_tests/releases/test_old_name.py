@@ -21,6 +21,7 @@ def old(tmp_path):
 
 
 def test_a_build_moves_the_tables_and_goes_on_with_their_history(old):
+    old.configure(f"settle_seconds = 0\n{old.home.config_file.read_text()}")
     snapshots = tree(old.root / "snapshots")
     (old.out / OLD / "ada/stills/notes.txt").write_text("mine")
     built = old.build(NEW, "so100_index", automatic=True)
