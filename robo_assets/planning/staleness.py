@@ -229,13 +229,15 @@ def _compare(
 
 def _with_overrides(assessment: Assessment, scope: Scope[Any], policy: Policy) -> Scope[Any]:
     values = msgspec.to_builtins(scope.settings)
-    assessment.configured = digest(
-        {name: values[name] for name in assessment.partition.recipe.uses}
-    )
+    used = {name: values[name] for name in assessment.partition.recipe.uses}
+    assessment.configured = digest(used)
     overrides = dict(policy.overrides)
     previous = None if policy.reset_overrides else assessment.previous
-    if previous and previous.configured == assessment.configured:
-        overrides = previous.overrides | overrides
+    if previous and previous.overrides:
+        # An earlier release hashed only the settings that the asset had then.
+        used_then = {name: used[name] for name in used if name in previous.fingerprint.settings}
+        if previous.configured in (assessment.configured, digest(used_then)):
+            overrides = previous.overrides | overrides
     assessment.overrides = {key: value for key, value in overrides.items() if value != values[key]}
     if not assessment.overrides:
         return scope

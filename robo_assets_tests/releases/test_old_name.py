@@ -1,11 +1,15 @@
 """Releases up to 1.1.0 called the asset `lerobot_episodes` by another name."""
 
+import gzip
 import json
 import shutil
 
 import pytest
 
 from robo_assets.config.loading import load_config
+from robo_assets.planning.inventory import Inventory, Partition
+from robo_assets.planning.policy import Policy
+from robo_assets.planning.staleness import assess
 from robo_assets.store import manifests
 from robo_assets_tests import recordings
 from robo_assets_tests.lab import tree
@@ -38,6 +42,19 @@ def test_a_build_moves_the_tables_and_goes_on_with_their_history(old):
 def test_the_old_name_is_no_reason_for_a_build(old):
     index = old.manifest("so100_index", "all")
     assert {name.partition("/")[0] for name in index.fingerprint.upstream} == {NEW}
+
+
+def test_a_launchpad_setting_outlasts_the_upgrade_but_no_change_of_the_config(old):
+    [entry] = manifests.history(old.home, NEW, "ada/blocks")
+    stored = json.loads(gzip.decompress(entry.path.read_bytes()))
+    entry.path.write_bytes(manifests.encode(stored | {"overrides": {"frame_tolerance": 7}}))
+
+    def overrides():
+        return assess(Inventory.of(old.home), Partition(NEW, "ada/blocks"), Policy()).overrides
+
+    assert overrides() == {"frame_tolerance": 7}
+    old.configure("[lerobot]\nframe_tolerance = 3")
+    assert overrides() == {}
 
 
 def test_a_dataset_that_was_lost_before_the_upgrade_can_be_pruned(old):
