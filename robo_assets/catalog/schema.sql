@@ -72,7 +72,7 @@ CREATE TABLE stored.episodes (
 
 CREATE TABLE stored.findings (
     record VARCHAR, episode_id VARCHAR, path VARCHAR, rule VARCHAR, severity VARCHAR,
-    message VARCHAR
+    message VARCHAR, camera VARCHAR, frames BIGINT[], rows BIGINT[], measure DOUBLE
 );
 
 -- `episode_id` is the episode that the line stands for now. The last four are a finding about it.
@@ -374,18 +374,21 @@ UNION ALL
 SELECT NULL, NULL, NULL, path, 'snapshot_untraced', 'warning', cause, remedy FROM stored.untraced;
 
 CREATE VIEW findings AS
-SELECT DISTINCT p.asset, p.partition_key, f.episode_id, f.path, f.rule, f.severity, f.message
+SELECT DISTINCT
+    p.asset, p.partition_key, f.episode_id, f.path, f.rule, f.severity, f.message, f.camera,
+    f.frames[1] AS first_frame, f.frames[2] AS last_frame,
+    f.rows[1] AS first_row, f.rows[2] AS last_row, f.measure
 FROM stored.findings f LEFT JOIN stored.present p ON p.record = f.record
 WHERE p.record IS NOT NULL OR f.record IN (SELECT record FROM stored.snapshots)
-UNION ALL
+UNION ALL BY NAME
 SELECT
     asset, partition_key, episode_id, path, rule, severity,
-    rtrim(path || ': ' || cause || ' ' || remedy)
+    rtrim(path || ': ' || cause || ' ' || remedy) AS message
 FROM stored.spanning_findings
-UNION ALL
+UNION ALL BY NAME
 SELECT
-    NULL, NULL, episode_id, path, 'episode_edited', 'info',
-    path || ': Line ' || line || ' edits ' || episode_id || ': ' || words || '.'
+    episode_id, path, 'episode_edited' AS rule, 'info' AS severity,
+    path || ': Line ' || line || ' edits ' || episode_id || ': ' || words || '.' AS message
 FROM stored.edits WHERE NOT is_outdated;
 
 CREATE VIEW snapshot_files AS

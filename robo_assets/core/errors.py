@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, Self, SupportsInt
 
 from robo_assets.core.findings import AnyPath, Finding, error
 from robo_assets.core.old_names import OLD_ASSET, RENAMED
@@ -28,6 +28,14 @@ class FindingError(RoboAssetsError):
         raised = cls(finding.rule, finding.path, finding.cause, finding.remedy)
         raised.finding = finding
         return raised
+
+    def at_frame(self, frame: SupportsInt) -> Self:
+        self.finding = self.finding.at_frame(frame)
+        return self
+
+    def at_row(self, row: SupportsInt) -> Self:
+        self.finding = self.finding.at_row(row)
+        return self
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).of, (self.finding,)

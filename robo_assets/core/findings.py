@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterable
 from os import PathLike, fspath
-from typing import Literal
+from typing import Literal, SupportsFloat, SupportsInt
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -22,6 +22,10 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     remedy: str = ""
     episode_id: str | None = None
     camera: str | None = None  # where it concerns only one
+    # The first and the last that it speaks of, as its cause counts them.
+    frames: tuple[int, int] | None = None
+    rows: tuple[int, int] | None = None
+    measure: float | None = None  # how grave it is among its rule's findings; more is worse
 
     @property
     def message(self) -> str:
@@ -29,6 +33,15 @@ class Finding(Struct, frozen=True, omit_defaults=True):
 
     def about(self, episode_id: str) -> "Finding":
         return replace(self, episode_id=episode_id)
+
+    def at_frame(self, first: SupportsInt, last: SupportsInt | None = None) -> "Finding":
+        return replace(self, frames=(int(first), int(first if last is None else last)))
+
+    def at_row(self, first: SupportsInt, last: SupportsInt | None = None) -> "Finding":
+        return replace(self, rows=(int(first), int(first if last is None else last)))
+
+    def measuring(self, measure: SupportsFloat) -> "Finding":
+        return replace(self, measure=float(measure))
 
     def or_exclude(self, episode_id: str) -> "Finding":
         command = f"robo-assets exclude {shlex.quote(episode_id)} --reason broken"

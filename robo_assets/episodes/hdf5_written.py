@@ -71,7 +71,7 @@ class WrittenRows:
                 f"{_name(dataset)} declares {rows:,} rows, but row {row:,} was never written, "
                 "and would read as zeros."
             )
-            raise BadInput("rows_unwritten", self.path, cause, self.remedy)
+            raise BadInput("rows_unwritten", self.path, cause, self.remedy).at_row(row)
 
     def _stored(self, place: str) -> hdf5.Node:
         dataset = hdf5.dataset_at(self.path, self.file, place)
@@ -93,7 +93,8 @@ class WrittenRows:
         if row is not None:
             what = f"all {dataset.fillvalue:g}, its fill value" if dataset.fillvalue else what
             cause = f"Row {row:,} of {_name(dataset)} is {what}, as one that was never written is."
-            raise BadInput("rows_unwritten", self.path, cause, self.remedy + self.if_recorded)
+            remedy = self.remedy + self.if_recorded
+            raise BadInput("rows_unwritten", self.path, cause, remedy).at_row(row)
 
 
 def _name(dataset: hdf5.Node) -> str:

@@ -8,9 +8,8 @@ from duckdb import DuckDBPyConnection
 from robo_assets.catalog.findings import SEVERITY_ORDER
 from robo_assets.core.home import Home
 from robo_assets.report.opening import EPISODE_COLUMNS, CatalogEpisode
-from robo_assets.report.places import named_camera, named_frames
-from robo_assets.report.ranking import WORST_FIRST
-from robo_assets.report.statuses import USABLE
+from robo_assets.report.places import named_camera
+from robo_assets.report.statuses import USABLE, WORST_FIRST
 from robo_assets.report.thumbnails import Preview, Viewer
 
 EXAMPLES_PER_RULE = 2
@@ -57,32 +56,31 @@ def rules(home: Home, catalog: DuckDBPyConnection) -> list[Rule]:
     turn = f"row_number() OVER (PARTITION BY f.rule, f.severity ORDER BY {WORST_FIRST})"
     chosen = catalog.execute(
         f"""
-        SELECT f.rule, f.severity, f.path, f.message, {EPISODE_COLUMNS}
+        SELECT f.rule, f.severity, f.path, f.message, f.camera, f.first_frame, {EPISODE_COLUMNS}
         FROM shown_findings f LEFT JOIN shown e USING (episode_id)
         QUALIFY {turn} <= {EXAMPLES_PER_RULE}
         ORDER BY {turn}, {SEVERITY_ORDER}, f.rule
         """
     ).fetchall()
     pictured = 0
-    for rule, severity, path, message, *columns in chosen:
+    for rule, severity, path, message, camera, frame, *columns in chosen:
         text, preview = message.removeprefix(f"{path}: "), Preview()
         if columns[0] and pictured < MOST_PICTURED_FINDINGS:
             pictured += 1
-            preview = _evidence(home, Viewer(home, CatalogEpisode(*columns)), rule, path, text)
+            viewer = Viewer(home, CatalogEpisode(*columns))
+            _show_camera(viewer, str(home.absolute(path)), camera, frame)
+            if rule in _ACTION_RULES:
+                viewer.add_actions(named_in=text)
+            preview = viewer.preview
+            preview.notes = [note for note in preview.notes if note not in message]
         by_name[rule, severity].examples.append(Example(columns[0], path, text, preview))
     return list(by_name.values())
 
 
-def _evidence(home: Home, viewer: Viewer, rule: str, path: str, text: str) -> Preview:
-    """Shows the camera and the frame that the finding speaks of, where it names them."""
-    if cameras := [stream for stream in viewer.episode.cameras if os.path.exists(stream.path)]:
-        camera = named_camera(cameras, str(home.absolute(path)), text) or cameras[0]
-        frames = named_frames(text)
-        viewer.add_film(camera, including=frames[0] if frames else None)
-    if rule in _ACTION_RULES:
-        viewer.add_actions(named_in=text)
-    viewer.preview.notes = [note for note in viewer.preview.notes if note not in f"{path}: {text}"]
-    return viewer.preview
+def _show_camera(viewer: Viewer, path: str, name: str | None, frame: int | None) -> None:
+    """Shows the camera and the frame that a finding speaks of, where it names them."""
+    if cameras := [camera for camera in viewer.episode.cameras if os.path.exists(camera.path)]:
+        viewer.add_film(named_camera(cameras, path, name) or cameras[0], including=frame)
 
 
 def close_ups(home: Home, catalog: DuckDBPyConnection, source: str) -> list[CloseUp]:

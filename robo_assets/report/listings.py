@@ -9,8 +9,7 @@ import msgspec
 from duckdb import DuckDBPyConnection
 
 from robo_assets.catalog.findings import SEVERITY_ORDER
-from robo_assets.report.ranking import WORST_FIRST
-from robo_assets.report.statuses import STATUS_ORDER
+from robo_assets.report.statuses import STATUS_ORDER, WORST_FIRST
 
 MOST_ROWS = 100_000
 

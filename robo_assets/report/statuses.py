@@ -10,6 +10,16 @@ from robo_assets.catalog.queries import ask
 # An excluded episode has been dealt with.
 STATUS_ORDER = "list_position(['broken', 'quarantined', 'changed', 'ok', 'excluded'], status)"
 USABLE = "status IN ('ok', 'changed')"  # as far as any build can tell
+# Each asset that reads a bad file finds its fault, which is still one fault.
+DISTINCT_FINDINGS = """
+    SELECT episode_id, path, rule, severity, message,
+        max(COLUMNS(['camera', 'first_frame', 'last_frame', 'first_row', 'last_row', 'measure']))
+    FROM findings GROUP BY episode_id, path, rule, severity, message
+"""
+# Of a finding `f` among those of its rule, with its episode from `shown`.
+WORST_FIRST = f"""
+    status IS NOT DISTINCT FROM 'excluded', f.measure DESC NULLS LAST, {STATUS_ORDER}, f.message
+"""
 
 
 def create_shown(catalog: DuckDBPyConnection, changed_or_broken: Mapping[str, RawStatus]) -> None:
@@ -36,8 +46,4 @@ def create_shown(catalog: DuckDBPyConnection, changed_or_broken: Mapping[str, Ra
         LEFT JOIN changed_or_broken ON cells[1] = e.episode_id AND e.status = 'ok'
     """
     ask(catalog, query, rows=rows)
-    # Each asset that reads a bad file finds its fault, which is still one fault.
-    catalog.execute(
-        "CREATE TEMP TABLE shown_findings AS "
-        "SELECT DISTINCT episode_id, path, rule, severity, message FROM findings"
-    )
+    catalog.execute(f"CREATE TEMP TABLE shown_findings AS {DISTINCT_FINDINGS}")

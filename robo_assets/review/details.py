@@ -7,6 +7,7 @@ from duckdb import DuckDBPyConnection
 from robo_assets.catalog.changed_raw import changed_or_broken
 from robo_assets.catalog.findings import SEVERITY_ORDER
 from robo_assets.core.home import Home
+from robo_assets.report.statuses import DISTINCT_FINDINGS
 from robo_assets.review.footage import NotFound, Recording
 from robo_assets.review.live_catalog import records
 from robo_assets.review.seen import as_now
@@ -26,16 +27,14 @@ def details(catalog: DuckDBPyConnection, home: Home, recording: Recording) -> di
     if state := changed_or_broken(catalog, home, [episode_id]).get(episode_id):
         episode |= state._asdict()
     query = f"""
-        SELECT DISTINCT rule, severity, path, message FROM findings
+        SELECT * EXCLUDE (episode_id) FROM ({DISTINCT_FINDINGS})
         WHERE episode_id = $id AND rule <> 'episode_edited' ORDER BY {SEVERITY_ORDER}, rule, message
     """
     findings = records(catalog, query, id=episode_id)
     for finding in findings:
         finding["message"] = finding["message"].removeprefix(f"{finding['path']}: ")
         path = str(home.absolute(finding["path"]))
-        finding["span"] = finding_span(
-            recording.episode, recording.positions, finding["rule"], path, finding["message"]
-        )
+        finding["span"] = finding_span(recording.episode, recording.positions, finding, path)
     query = """
         SELECT set_name, asset, split, first_step, num_steps, reason FROM set_episodes
         WHERE episode_id = $id ORDER BY reason NULLS FIRST, set_name

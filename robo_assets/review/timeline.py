@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from robo_assets.episodes.checking import commanded_positions
+from robo_assets.episodes.quality.checks import commanded_positions
 from robo_assets.episodes.quality.frames import ASSUMED_FPS
 from robo_assets.episodes.quality.signals import still_steps
 from robo_assets.episodes.reader import places_of
 from robo_assets.episodes.record import ACTION, Episode
 from robo_assets.episodes.set_index import Feature, Member
-from robo_assets.report.places import named_camera, named_frames, named_rows
+from robo_assets.report.places import named_camera
 from robo_assets.sets.idle import IdleRule
 from robo_assets.settings.sets import SetSettings
 
@@ -54,12 +54,18 @@ def idle_spans(episode: Episode, values: Mapping[str, NDArray[Any]]) -> list[Spa
 
 
 def finding_span(
-    episode: Episode, positions: Sequence[Sequence[int]], rule: str, path: str, text: str
+    episode: Episode, positions: Sequence[Sequence[int]], finding: Mapping[str, Any], path: str
 ) -> Span | None:
-    """None for a finding about the whole. `positions` are each camera's, and `path` is absolute."""
-    frames, rows = named_frames(text), named_rows(text)
-    is_of_pictures = rule in _COUNTED_IN_THE_EPISODE
-    camera = named_camera(episode.cameras, path, text)
+    """Of a row of `findings`, whose absolute path is `path`. `positions` are each camera's.
+
+    It is None for a finding about the whole episode.
+    """
+    frames, rows = (
+        None if finding[first] is None else (finding[first], finding[last])
+        for first, last in (("first_frame", "last_frame"), ("first_row", "last_row"))
+    )
+    is_of_pictures = finding["rule"] in _COUNTED_IN_THE_EPISODE
+    camera = named_camera(episode.cameras, path, finding["camera"])
     if not is_of_pictures and any(signal.path == path for signal in episode.signals.values()):
         steps = rows or frames
     elif rows and path in episode.paths:

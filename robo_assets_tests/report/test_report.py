@@ -2,7 +2,6 @@ import base64
 import shutil
 
 import cv2
-import duckdb
 import numpy as np
 import pytest
 
@@ -12,7 +11,6 @@ from robo_assets.episodes.quality.lengths import length_outliers
 from robo_assets.episodes.quality.result import QualityResult
 from robo_assets.episodes.quality.signals import check_clock, check_skew, check_state
 from robo_assets.report.charts import histogram, traces
-from robo_assets.report.ranking import WORST_FIRST
 from robo_assets.samples.clips import write_episode
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.scene import draw, joints, read_number
@@ -123,7 +121,7 @@ def test_rule_shows_its_worst_findings_among_the_episodes_in_use(lab, page):
     ]
 
 
-def test_measures_are_read_from_the_messages_that_the_checks_write():
+def test_the_graver_of_two_findings_has_the_larger_measure():
     def stalled(ticks):
         return check_clock("a", np.delete(np.arange(900) / 30, range(9, 9 + ticks)))
 
@@ -153,17 +151,8 @@ def test_measures_are_read_from_the_messages_that_the_checks_write():
             check_state("a", 0 * moving, moving),
         ),
     ]
-    query = f"""
-        SELECT f.message FROM (SELECT $rule AS rule, 'a' AS path, unnest($messages) AS message) f, (
-            SELECT 'ok' AS status, 30 AS num_frames, [''] AS constant_dims, 0 AS black_share,
-                0 AS frozen_share, 0 AS max_gap_ms, 0 AS dropped_frames, 0 AS max_skew_ms,
-                0 AS jumps, 0 AS idle_share
-        ) ORDER BY {WORST_FIRST}
-    """
     for mild, grave in ((a.findings[0], b.findings[0]) for a, b in pairs):
-        messages = [f"a: 1 {mild.message}", f"a: 2 {grave.message}"]
-        ranked = duckdb.execute(query, {"rule": mild.rule, "messages": messages}).fetchall()
-        assert ranked[0] == (messages[1],)
+        assert mild.rule == grave.rule and mild.measure < grave.measure
 
 
 @pytest.mark.parametrize(("built_again", "status"), [(True, "broken"), (False, "changed")])

@@ -86,6 +86,7 @@ class CameraMonitor:
             findings.append(warning("black_camera", self._path, cause, remedy))
         elif share:
             findings.append(info("black_camera", self._path, cause))
+        findings = [finding.at_frame(self._first_black).measuring(share) for finding in findings]
         return QualityResult({"black_share": round(share, 4)}, findings)
 
     def frozen_spells(self) -> list[tuple[Stretch, Finding]]:
@@ -96,7 +97,9 @@ class CameraMonitor:
         found = []
         for spell in sorted(spells, key=lambda spell: -spell.steps):
             cause = f"{self._subject} stands still from frame {spell.first} to {spell.last}."
-            found.append((spell, warning("frozen_camera", self._path, cause, remedy)))
+            finding = warning("frozen_camera", self._path, cause, remedy)
+            share = (spell.steps + 1) / (self._span.steps + 1)
+            found.append((spell, finding.at_frame(spell.first, spell.last).measuring(share)))
         return found
 
     def _is_one_picture(self) -> bool:

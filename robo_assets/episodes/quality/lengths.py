@@ -43,10 +43,11 @@ def _outliers(group: Sequence[tuple[EpisodeRow, int]]) -> Iterator[Finding]:
     for (episode, length), distance in zip(group, distances, strict=True):
         if distance > limit:
             suspicion = "was cut short" if length < usual else "ran on after the task"
-            yield warning(
+            finding = warning(
                 "length_outlier",
                 episode.path,
                 f"The episode has {counted(length, 'frame')}; "
                 f"the median of its task's {len(group):,} is {usual:,.0f}.",
                 f"Exclude it if the recording {suspicion}.",
-            ).about(episode.episode_id)
+            )
+            yield finding.about(episode.episode_id).measuring(distance)

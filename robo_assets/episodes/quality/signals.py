@@ -55,23 +55,22 @@ def check_clock(path: AnyPath, stamps: ArrayLike, *, per_second: float = 1) -> Q
     findings = []
     gaps = intervals > max(GAP_INTERVALS * usual, GAP_MS)
     if gaps.any():
-        findings.append(
-            warning(
-                "clock_gap",
-                path,
-                f"The clock has {counted(int(gaps.sum()), 'gap')}, the longest {longest:,.0f} ms "
-                f"after row {order[intervals.argmax()]}; a tick usually takes {usual:.1f} ms.",
-                "The recorder stalled. Exclude the episode if the robot moved meanwhile.",
-            )
+        row = order[intervals.argmax()]
+        cause = (
+            f"The clock has {counted(int(gaps.sum()), 'gap')}, the longest {longest:,.0f} ms "
+            f"after row {row}; a tick usually takes {usual:.1f} ms."
         )
+        remedy = "The recorder stalled. Exclude the episode if the robot moved meanwhile."
+        findings.append(warning("clock_gap", path, cause, remedy).at_row(row).measuring(longest))
     if scattered := int(missing[~gaps].sum()):
         due = len(ticks) + scattered
         cause = f"{scattered:,} of {due:,} ticks are missing, at one every {usual:.1f} ms."
         if scattered >= DROPPED_WARNING_SHARE * due:
             remedy = "Time runs unevenly here. Lower the recorder's rate or its load."
-            findings.append(warning("dropped_frames", path, cause, remedy))
+            finding = warning("dropped_frames", path, cause, remedy)
         else:
-            findings.append(info("dropped_frames", path, cause))
+            finding = info("dropped_frames", path, cause)
+        findings.append(finding.measuring(scattered / due))
     return QualityResult({"dropped_frames": dropped, "max_gap_ms": round(longest, 3)}, findings)
 
 
@@ -92,7 +91,7 @@ def check_skew(path: AnyPath, offsets_ms: ArrayLike, *, limit_ms: float = GAP_MS
                 f"more than {limit_ms:g} ms from their frame, and one is {worst:,.0f} ms from it.",
                 "Check that the camera ran throughout and shares the robot's clock, "
                 "or exclude the episode.",
-            )
+            ).measuring(worst)
         )
     return QualityResult({"max_skew_ms": round(worst, 3)}, findings)
 
@@ -155,7 +154,8 @@ def check_state(
     else:
         return QualityResult()
     remedy = "Check that the robot had power and that its sensors were read; exclude the episode."
-    return QualityResult(findings=[warning("state_dead", path, cause, remedy)])
+    finding = warning("state_dead", path, cause, remedy)
+    return QualityResult(findings=[finding.measuring(still.mean())])
 
 
 def _dead_joints(
@@ -199,7 +199,7 @@ def grippers(names: Sequence[str]) -> NDArray[np.bool_]:
 def _constant(path: AnyPath, ranges: NDArray[np.float64], names: Sequence[str]) -> QualityResult:
     constant = [name for name, extent in zip(names, ranges, strict=True) if extent == 0]
     cause = f"No change in {len(constant)} of {len(names)} action dimensions: {some(constant)}."
-    findings = [info("constant_action", path, cause)] if constant else []
+    findings = [info("constant_action", path, cause).measuring(len(constant))] if constant else []
     return QualityResult({"constant_dims": constant}, findings)
 
 
@@ -233,6 +233,7 @@ def _jumps(
         "Look for lost tracking, an angle that wraps or a flipped quaternion; "
         "mend or exclude the episode.",
     )
+    finding = finding.at_row(row * stride, (row + 1) * stride).measuring(count)
     return QualityResult({"jumps": count}, [finding])
 
 
@@ -264,5 +265,5 @@ def _idle(
         f"The action stands still for {share:.0%} of the episode.",
         "A policy learns to wait from this. Trim or exclude the episode.",
     )
-    findings = [finding] if share > IDLE_WARNING_SHARE else []
+    findings = [finding.measuring(share)] if share > IDLE_WARNING_SHARE else []
     return QualityResult({"idle_share": round(share, 4)}, findings)

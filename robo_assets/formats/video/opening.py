@@ -75,8 +75,9 @@ def decoding(path: AnyPath) -> Iterator[None]:
         raise damaged(path, f"The decoder gave up ({failure.strerror}).") from None
 
 
-def damaged(path: AnyPath, detail: str) -> BadInput:
-    return BadInput("video_damaged", path, f"The video is damaged. {detail}", COPY_AGAIN)
+def damaged(path: AnyPath, detail: str, frame: int | None = None) -> BadInput:
+    failure = BadInput("video_damaged", path, f"The video is damaged. {detail}", COPY_AGAIN)
+    return failure if frame is None else failure.at_frame(frame)
 
 
 def packets_to_decode(

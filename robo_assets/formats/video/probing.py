@@ -163,7 +163,8 @@ def _scan(path: AnyPath, container: InputContainer, stream: VideoStream) -> _Pac
             if not packet.size or packet.is_discard:  # the end, or what an edit list hides
                 continue
             if packets.broken_off:
-                raise damaged(path, f"Data is missing near frame {len(packets.pts):,}.")
+                frame = len(packets.pts)
+                raise damaged(path, f"Data is missing near frame {frame:,}.", frame)
             if packet.is_corrupt:
                 packets.broken_off = True
                 continue
@@ -271,4 +272,5 @@ def _time_gaps(path: AnyPath, pts: NDArray[np.int64]) -> list[Finding]:
         f"Its timestamps have {counted(len(gaps), 'gap')}, the first after frame {gaps[0]:,}. "
         "If damage took frames there, the later ones are numbered too low."
     )
-    return [warning("video_time_gaps", path, cause, "Compare it with the original recording.")]
+    remedy = "Compare it with the original recording."
+    return [warning("video_time_gaps", path, cause, remedy).at_frame(gaps[0])]

@@ -51,7 +51,8 @@ def read_frames(
                     f"The picture changes from {size[0]} x {size[1]} to {frame.width} x "
                     f"{frame.height} by frame {position:,}. Each frame is used at its own size."
                 )
-                findings.append(warning("video_size_changes", path, cause, "Check the camera."))
+                finding = warning("video_size_changes", path, cause, "Check the camera.")
+                findings.append(finding.at_frame(position))
             pixels = converter.picture(frame)
             yield position, video.upright(pixels) if upright else pixels
 
@@ -74,9 +75,13 @@ def _by_timestamp(
         for frame in packet.decode():
             position = int(wanted[yielded])
             if frame.is_corrupt:
-                raise damaged(path, f"The picture breaks up at or before frame {position:,}.")
+                raise damaged(
+                    path, f"The picture breaks up at or before frame {position:,}.", position
+                )
             if frame.pts is None or (latest is not None and frame.pts <= latest):
-                raise damaged(path, f"Its frames come out of order near frame {position:,}.")
+                raise damaged(
+                    path, f"Its frames come out of order near frame {position:,}.", position
+                )
             if (latest := frame.pts) > stamps[yielded]:
                 raise damaged(path, f"Frame {position:,} cannot be decoded.")
             if latest == stamps[yielded]:
@@ -94,7 +99,7 @@ def _by_counting(
     for packet in packets:
         for frame in packet.decode():
             if frame.is_corrupt:
-                raise damaged(path, f"The picture breaks up at frame {count:,}.")
+                raise damaged(path, f"The picture breaks up at frame {count:,}.", count)
             yield count, frame
             count += 1
     if count != video.num_frames:

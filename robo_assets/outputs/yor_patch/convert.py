@@ -11,9 +11,11 @@ from robo_assets.core.edit import EDIT_INVALID, range_problem
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
 from robo_assets.core.plan import JobResult
+from robo_assets.episodes.near_duplicates import SIGNATURE
+from robo_assets.episodes.quality.checks import check_signals
 from robo_assets.episodes.quality.frames import CameraMonitor
 from robo_assets.episodes.quality.result import QualityResult, combine
-from robo_assets.episodes.quality.signals import check_actions, check_clock
+from robo_assets.episodes.quality.signals import check_clock
 from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.episodes.readers.csv import CsvColumns, fill_columns
 from robo_assets.episodes.record import ACTION, episode_facts
@@ -80,12 +82,14 @@ def assemble_episode(
     fps = NS_PER_SECOND / step_ns if step_ns > 0 else None
     quality = combine(
         check_clock(log, ticks.times, per_second=NS_PER_SECOND),
-        check_actions(log, logged, names=signal.names, fps=fps, stride=settings.stride),
+        # An edit has trimmed its cameras, while all of its actions are checked.
+        check_signals(replace(episode.with_cameras([]), fps=fps), {ACTION: logged}),
         *(camera.quality for camera in cameras),
     )
     # The catalog describes the recording, whatever the stride.
     recording = yor_episode(ticks, signal.with_options(CsvColumns, stride=1), streams)
     facts = episode_facts(recording, cameras[0].picture) | quality.facts
+    facts.pop(SIGNATURE, None)  # one of every few ticks would not match that of a copy
     libraries = sorted({camera.library for camera in cameras if camera.library})
     data = {"length": len(actions), "ticks": ticks.rows, "facts": facts, "libraries": libraries}
     return JobResult(data, findings + quality.findings)

@@ -17,12 +17,14 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted
 from robo_assets.core.plan import JobResult
-from robo_assets.episodes.checking import trajectory_hash
+from robo_assets.episodes.checking import of_camera, trajectory_hash
+from robo_assets.episodes.lerobot_records import lerobot_signals
+from robo_assets.episodes.quality.checks import check_signals
 from robo_assets.episodes.quality.motion import moving_steps
 from robo_assets.episodes.quality.result import QualityResult, combine
-from robo_assets.episodes.quality.signals import LATE_TICK, check_actions, check_clock, check_state
+from robo_assets.episodes.quality.signals import LATE_TICK
 from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.signature import signature
+from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, Episode
 from robo_assets.formats.lerobot.info import BOOKKEEPING, MAX_FPS
 from robo_assets.formats.lerobot.spans import VideoSpan
 from robo_assets.formats.parquet import (
@@ -93,11 +95,11 @@ class _Checker:
                 {"fps": fps}, [*rate_findings, *_misnumbered(table, episode.index, path)]
             ),
             self._dimensions(path, state, action),
-            check_clock(path, stamps),
-            check_actions(path, action, names=self._rules.action.names, fps=fps),
-            check_state(path, state, action, names=self._rules.state.names),
-            signature(state, action),
-            *(camera.quality for camera in cameras.values()),
+            check_signals(
+                self._as_episode(path, len(table), fps),
+                {STATE: state, ACTION: action, TIMESTAMP: stamps},
+            ),
+            *(of_camera(short_name(key), camera.quality) for key, camera in cameras.items()),
             self._frozen_cameras(episode, cameras, state, fps),
         )
         numbers = state.tobytes() + action.tobytes()
@@ -117,6 +119,13 @@ class _Checker:
             examined=[(_file_of(episode, key), one.examined) for key, one in cameras.items()],
         )
         return checked, [*quality.findings, *faults]
+
+    def _as_episode(self, path: Path, num_steps: int, fps: float) -> Episode:
+        """Its signals. Their rows count from the episode's first, as its findings do."""
+        signals = lerobot_signals(str(path), 0, self._rules.columns)
+        for name, declared in ((STATE, self._rules.state), (ACTION, self._rules.action)):
+            signals[name] = replace(signals[name], names=declared.names)
+        return Episode(fps=fps, num_steps=num_steps, streams=list(signals.values()))
 
     def _table(self, path: Path, episode: PlacedEpisode) -> pa.Table:
         needed = [*self._rules.columns.state, *self._rules.columns.action, "timestamp"]
@@ -220,7 +229,8 @@ class _Checker:
                 path = self._job.dataset / _file_of(episode, key)
                 shown = camera.positions - camera.first_examined
                 moving = moving_steps(state, self._rules.state.names, is_delta=False)
-                findings += frozen_in_motion(camera.examined, path, shown, moving, fps)
+                frozen = frozen_in_motion(camera.examined, path, shown, moving, fps)
+                findings += [replace(finding, camera=short_name(key)) for finding in frozen]
         return QualityResult(findings=findings)
 
     def _footage(self, key: str, span: VideoSpan, stamps: NDArray[np.float64]) -> CheckedCamera:
@@ -270,7 +280,8 @@ def _finite(table: pa.Table, columns: Sequence[str], path: Path) -> NDArray[np.f
             f"{column} is blank, NaN or infinite in {counted(int(bad.sum()), 'frame')}, "
             f"first in frame {bad.argmax():,}."
         )
-        raise BadInput("not_finite", path, cause, "Mend the values, or record the episode again.")
+        remedy = "Mend the values, or record the episode again."
+        raise BadInput("not_finite", path, cause, remedy).at_row(bad.argmax())
     return values
 
 

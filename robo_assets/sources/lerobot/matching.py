@@ -96,13 +96,13 @@ def check_timestamps(path: Path, stamps: NDArray[np.float64]) -> None:
     remedy = "Record the episode again, or write its timestamps afresh."
     if not (finite := np.isfinite(stamps)).all():
         cause = f"The timestamp of frame {finite.argmin():,} is {stamps[finite.argmin()]}."
-        raise BadInput("not_finite", path, cause, remedy)
+        raise BadInput("not_finite", path, cause, remedy).at_row(finite.argmin())
     if (back := np.diff(stamps) <= 0).any():
         row = int(back.argmax()) + 1
         cause = (
             f"The timestamp goes from {stamps[row - 1]:g} s to {stamps[row]:g} s at frame {row:,}."
         )
-        raise BadInput("timestamps_reset", path, cause, remedy)
+        raise BadInput("timestamps_reset", path, cause, remedy).at_row(row)
 
 
 def frames_between(
@@ -170,7 +170,7 @@ def _in_order(clocks: Clocks, tolerance: int) -> Match:
         f"Row {row:,} is stamped {stamps[row]:g} s, and frame {row:,} is shown at "
         f"{times[row]:g} s. As the recorder wrote a frame for each row, they are paired in order."
     )
-    findings.append(warning("wall_clock_timestamps", clocks.video, cause, remedy))
+    findings.append(warning("wall_clock_timestamps", clocks.video, cause, remedy).at_row(row))
     return Match(positions, np.empty(0), findings)
 
 
@@ -190,7 +190,8 @@ def _by_time(clocks: Clocks, tolerance: int) -> Match:
             f"or repeat a frame, first row {uneven.argmax():,}. Each shows its nearest frame."
         )
         remedy = "Check the recorder's frame rate."
-        findings.append(warning("frames_uneven", clocks.video, cause, remedy))
+        finding = warning("frames_uneven", clocks.video, cause, remedy)
+        findings.append(finding.at_row(uneven.argmax()))
     ending = _check_end(clocks, clocks.spare_by_time, len(stamps) - len(positions), tolerance)
     return Match(positions, skew * 1000, [*ending, *findings])
 
@@ -206,8 +207,9 @@ def _check_holes(clocks: Clocks, in_hole: NDArray[np.bool_], tolerance: int) -> 
         f"first row {edges[0]:,}, and up to {longest:,} in a row."
     )
     if longest > tolerance:
-        raise BadInput("frames_lost", clocks.video, cause, _COPY_AGAIN)
-    return [warning("frames_lost", clocks.video, f"{cause} Each shows its nearest.", _COPY_AGAIN)]
+        raise BadInput("frames_lost", clocks.video, cause, _COPY_AGAIN).at_row(edges[0])
+    cause += " Each shows its nearest."
+    return [warning("frames_lost", clocks.video, cause, _COPY_AGAIN).at_row(edges[0])]
 
 
 def _check_end(clocks: Clocks, spare: int, rows_left: int, tolerance: int) -> list[Finding]:

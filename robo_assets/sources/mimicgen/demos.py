@@ -13,12 +13,14 @@ from robo_assets.core.advice import under
 from robo_assets.core.errors import BadInput, TransientError, did_you_mean
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.names import counted, printable, some
-from robo_assets.episodes.checking import check_motion
 from robo_assets.episodes.hdf5_records import arrays_hash, require_sane_shape
 from robo_assets.episodes.hdf5_written import WrittenRows
+from robo_assets.episodes.quality.checks import check_signals, commanded_positions
 from robo_assets.episodes.quality.lengths import unequal_lengths
+from robo_assets.episodes.quality.result import QualityResult, combine
+from robo_assets.episodes.quality.signals import check_state
 from robo_assets.episodes.readers.hdf5 import Hdf5Datasets
-from robo_assets.episodes.record import STATE, Episode, episode_facts
+from robo_assets.episodes.record import ACTION, STATE, Episode, episode_facts
 from robo_assets.formats import hdf5
 from robo_assets.formats.hdf5 import Node
 from robo_assets.sources.mimicgen.episode import demo_episode
@@ -174,7 +176,7 @@ def _read_demo(path: Path, data: Node, name: str, environment: Any) -> ScannedDe
     episode, picture = demo_episode(path, group, name, actions.shape, environment)
     states = hdf5.array_at(path, group, "states")
     _require_written(path, group, name, episode, datasets)
-    quality = check_motion(episode, actions, _observed(path, group, episode), _simulated(states))
+    quality = _check_motion(episode, actions, _observed(path, group, episode), _simulated(states))
     remedy = "Generate or extract the demo again, or exclude it."
     lengths = _signal_lengths(group)
     # The converter makes all else anew from the states. The last may follow the last action.
@@ -197,6 +199,24 @@ def _read_demo(path: Path, data: Node, name: str, environment: Any) -> ScannedDe
         _source_indices(hdf5.array_at(path, group, "src_demo_inds")),
         episode_facts(episode, picture) | quality.facts,
         [_about_demo(name, finding) for finding in findings],
+    )
+
+
+def _check_motion(
+    episode: Episode,
+    actions: NDArray[Any],
+    observed: NDArray[Any] | None,
+    simulated: NDArray[Any] | None,
+) -> QualityResult:
+    """The simulator's state is judged too, unless the observed one is already found dead."""
+    values = {ACTION: actions} if observed is None else {ACTION: actions, STATE: observed}
+    # The lengths of all of a demo's datasets are compared, not only those of its streams.
+    quality = check_signals(replace(episode, num_steps=None), values)
+    if simulated is None or any(finding.rule == "state_dead" for finding in quality.findings):
+        return quality
+    action = episode.signals[ACTION]
+    return combine(
+        quality, check_state(action.path, simulated, commanded_positions(action, actions))
     )
 
 

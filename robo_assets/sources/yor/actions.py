@@ -111,9 +111,8 @@ def _blank_cells(
             "Mend them, or exclude the episode. If a blank means that the last command holds, or "
             f"0 before the first, set {' and '.join(lines)} {under('yor')}."
         )
-        raise BadInput(
-            "action_cells_filled", signal.path, f"{cause} The first is in row {row:,}.", remedy
-        )
+        cause += f" The first is in row {row:,}."
+        raise BadInput("action_cells_filled", signal.path, cause, remedy).at_row(row)
     cause += " Each repeats the value of the kept row before it, or is 0 at the start."
     remedy = "Mend them, or exclude the episode."
     return [warning("action_cells_filled", signal.path, cause, remedy)]
@@ -124,14 +123,15 @@ def _refuse_zero_rows(signal: Stream, logged: NDArray[np.float32], zeroed: set[s
     if not any(rotation <= set(signal.names) - zeroed for rotation in _ROTATIONS):
         return
     if len(steps := np.flatnonzero(~logged.any(axis=1))):
+        row = _row(signal, int(steps[0]))
         raise BadInput(
             "action_rows_zero",
             signal.path,
             f"Every action is 0 in {counted(len(steps), 'kept row')}, first in row "
-            f"{_row(signal, int(steps[0])):,}. No pose has a quaternion of zeros, so no command "
+            f"{row:,}. No pose has a quaternion of zeros, so no command "
             "was written there.",
             "Delete those rows from a copy of the log and use that, or exclude the episode.",
-        )
+        ).at_row(row)
 
 
 def _zero_line(needed: Sequence[str], settings: YorSettings) -> str:

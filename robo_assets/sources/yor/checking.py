@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
 from robo_assets.episodes.checking import check_cameras, of_camera
+from robo_assets.episodes.quality.checks import check_signals
 from robo_assets.episodes.quality.result import QualityResult, combine
-from robo_assets.episodes.quality.signals import check_actions, check_clock
+from robo_assets.episodes.quality.signals import check_clock
 from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.episodes.readers.csv import CsvColumns
 from robo_assets.episodes.record import ACTION
-from robo_assets.episodes.signature import signature
 from robo_assets.episodes.stored_table import Checked
 from robo_assets.episodes.stream import Stamped
 from robo_assets.settings.yor import YorSettings
@@ -38,8 +38,7 @@ def check_recording(folder: Path, settings: YorSettings) -> Checked:
         findings += fills
         results = [
             check_clock(log, ticks.times, per_second=NS_PER_SECOND),
-            check_actions(log, logged, names=signal.names, fps=episode.fps),
-            signature(logged),
+            check_signals(episode, {ACTION: logged}),
         ]
         cameras, broken = [], {}
         for camera in CAMERAS:

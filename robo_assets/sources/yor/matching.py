@@ -45,11 +45,11 @@ def match_by_number(
             verb = "ends" if asked > last else "starts"
             cause = f"It {verb} at frame {edge}, but {ROBOT_LOG} asks for frame {asked}."
             outcome = f"Frame {edge} stands in."
-            findings.append(_mismatch(video, cause, outcome, excess, tolerance))
+            findings.append(_mismatch(video, cause, outcome, excess, tolerance).at_frame(edge))
     if last - highest > tolerance:
         cause = f"It runs to frame {last}, but {ROBOT_LOG} stops at frame {highest}."
         remedy = "If the log was cut off, copy it again."
-        findings.append(warning("log_ends_early", video, cause, remedy))
+        findings.append(warning("log_ends_early", video, cause, remedy).at_frame(highest))
 
     frames = np.clip(ticks.head_frames, 0, last)
     # This camera has no clock: a frame is as old as the first tick that shows it.
