@@ -215,7 +215,7 @@ class _Dataset:
                     content_hash=checked.content_hash,
                     facts=facts,
                 )
-                faults = [finding for finding in findings if finding.camera]
+                faults = [one for one in findings if one.camera and one.severity == "error"]
                 reading = self._reading(placed, checked, tasks[1:], faults)
                 if faults:  # a set that does without these cameras can still take it
                     reason = self._reason(faults[0])
