@@ -165,8 +165,8 @@ def page(chromium):
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    """One more than there are cores, as many tests wait for a server or a sensor."""
-    return (os.cpu_count() or 1) + 1
+    """More than there are cores, as many tests wait for a server or a sensor."""
+    return (os.cpu_count() or 1) + 2
 
 
 @pytest.hookimpl(tryfirst=True)

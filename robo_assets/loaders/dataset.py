@@ -24,6 +24,7 @@ from robo_assets.loaders.arguments import (
 from robo_assets.loaders.cache import open_cache
 from robo_assets.loaders.cache_folder import cache_folder
 from robo_assets.loaders.entries import Entry
+from robo_assets.loaders.index_contents import index_contents
 from robo_assets.loaders.index_file import read_data_root, read_index, read_stats
 from robo_assets.loaders.meta import DatasetMeta
 from robo_assets.loaders.numbering import Numbering
@@ -31,7 +32,6 @@ from robo_assets.loaders.readers import Readers, ReaderSettings, Rows, seeker_cl
 from robo_assets.loaders.repeats import Repeats
 from robo_assets.loaders.sample import Sample, SampleError, SampleLayout
 from robo_assets.loaders.sample_source import SampleSource, sample_source
-from robo_assets.loaders.set_contents import set_contents
 from robo_assets.loaders.shared_batch import SharedBatch
 from robo_assets.loaders.weights import EpisodeWeights
 
@@ -118,7 +118,7 @@ class RobotDataset(Dataset[Sample]):
         if not self.data_root.is_dir():
             remedy = "Give the folder that the index's paths start at, or mount it."
             raise BadInput("data_root_missing", data_root, "There is no such folder.", remedy)
-        contents = set_contents(
+        contents = index_contents(
             index, os.path.abspath(data_root), index_path, check_content=check_files == "content"
         )
         self._files = contents.files

@@ -7,8 +7,8 @@ import numpy as np
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.names import counted
+from robo_assets.loaders.index_contents import IndexContents
 from robo_assets.loaders.index_file import REBUILD
-from robo_assets.loaders.set_contents import SetContents
 from robo_assets.loaders.weights import EpisodeWeights
 
 
@@ -20,7 +20,7 @@ class Numbering:
 
     def __init__(
         self,
-        contents: SetContents,
+        contents: IndexContents,
         index_path: Path,
         *,
         split: str,

@@ -83,12 +83,12 @@ def _by_timestamp(
                     path, f"Its frames come out of order near frame {position:,}.", position
                 )
             if (latest := frame.pts) > stamps[yielded]:
-                raise damaged(path, f"Frame {position:,} cannot be decoded.")
+                raise damaged(path, f"Frame {position:,} cannot be decoded.", position)
             if latest == stamps[yielded]:
                 yield position, frame
                 if (yielded := yielded + 1) == len(stamps):
                     return
-    raise damaged(path, f"Frame {wanted[yielded]:,} cannot be decoded.")
+    raise damaged(path, f"Frame {wanted[yielded]:,} cannot be decoded.", wanted[yielded])
 
 
 def _by_counting(

@@ -45,7 +45,7 @@ def match_by_number(
             verb = "ends" if asked > last else "starts"
             cause = f"It {verb} at frame {edge}, but {ROBOT_LOG} asks for frame {asked}."
             outcome = f"Frame {edge} stands in."
-            findings.append(_mismatch(video, cause, outcome, excess, tolerance).at_frame(edge))
+            findings.append(_mismatch(video, edge, cause, outcome, excess, tolerance))
     if last - highest > tolerance:
         cause = f"It runs to frame {last}, but {ROBOT_LOG} stops at frame {highest}."
         remedy = "If the log was cut off, copy it again."
@@ -73,13 +73,17 @@ def match_by_time(
         held, listed = counted(num_frames, "frame"), counted(len(times), "row")
         cause = f"It holds {held}, but {index_name} has {listed}."
         outcome = "They are paired from the start, and the rest is not used."
-        findings.append(_mismatch(video, cause, outcome, excess, tolerance))
+        findings.append(_mismatch(video, num_frames - 1, cause, outcome, excess, tolerance))
     frames = nearest(times[:num_frames], ticks.kept_times)
     return CameraMatch(frames, times[frames] - ticks.kept_times)
 
 
-def _mismatch(video: Path, cause: str, outcome: str, excess: int, tolerance: int) -> Finding:
+def _mismatch(
+    video: Path, edge: int, cause: str, outcome: str, excess: int, tolerance: int
+) -> Finding:
+    """`edge` is the video's frame next to those that it lacks."""
     if excess > tolerance:
         remedy = f"{_COPY_AGAIN}, or exclude the episode (frame_tolerance is {tolerance})."
-        raise BadInput("frames_mismatch", video, cause, remedy)
-    return warning("frames_within_tolerance", video, f"{cause} {outcome}", f"{_COPY_AGAIN}.")
+        raise BadInput("frames_mismatch", video, cause, remedy).at_frame(edge)
+    finding = warning("frames_within_tolerance", video, f"{cause} {outcome}", f"{_COPY_AGAIN}.")
+    return finding.at_frame(edge)

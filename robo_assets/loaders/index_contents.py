@@ -16,7 +16,7 @@ from robo_assets.loaders.raw_files import RawFiles
 
 
 @dataclass(frozen=True)
-class SetContents:
+class IndexContents:
     robot_type: str | None
     sizes: dict[str, tuple[int, int]]  # by each camera's key in a sample
     is_sized: bool  # the script's index records no size, and leaves each video at its own
@@ -28,13 +28,13 @@ class SetContents:
     entries: Callable[[Sequence[int]], Packed[Entry] | So100Entries]  # of these positions
 
 
-def set_contents(
+def index_contents(
     index: Index | SetIndex, data_root: str, index_path: Path, *, check_content: bool
-) -> SetContents:
+) -> IndexContents:
     splits = [episode.split for episode in index.episodes]
     if isinstance(index, SetIndex):
         listed = [IndexedFile(path, *facts) for path, facts in index.files.items()]
-        return SetContents(
+        return IndexContents(
             robot_type=index.robot_type,
             sizes={camera_key(camera): size for camera, size in index.cameras.items()},
             is_sized=True,
@@ -50,7 +50,7 @@ def set_contents(
         )
     files = RawFiles(data_root, index.files, index_path, check_content=check_content)
     arm = Feature("float32", len(JOINTS), [f"{joint}.pos" for joint in JOINTS])
-    return SetContents(
+    return IndexContents(
         robot_type="so100",
         sizes=dict.fromkeys(CAMERAS, (index.height, index.width)),
         is_sized=bool(index.format_version),
