@@ -9,11 +9,11 @@ from xxhash import xxh3_128
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
-from robo_assets.episodes.quality.checks import check_signals
 from robo_assets.episodes.quality.frames import CameraMonitor
 from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.episodes.record import Episode, episode_facts
+from robo_assets.episodes.signal_checks import check_signals
 
 
 def check_episode(

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from robo_assets.episodes.quality.checks import commanded_positions
 from robo_assets.episodes.quality.frames import ASSUMED_FPS
 from robo_assets.episodes.quality.signals import still_steps
 from robo_assets.episodes.reader import places_of
 from robo_assets.episodes.record import ACTION, Episode
 from robo_assets.episodes.set_index import Feature, Member
+from robo_assets.episodes.signal_checks import commanded_positions
 from robo_assets.report.places import named_camera
 from robo_assets.sets.idle import IdleRule
 from robo_assets.settings.sets import SetSettings

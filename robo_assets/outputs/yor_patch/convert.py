@@ -12,13 +12,13 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
 from robo_assets.core.plan import JobResult
 from robo_assets.episodes.near_duplicates import SIGNATURE
-from robo_assets.episodes.quality.checks import check_signals
 from robo_assets.episodes.quality.frames import CameraMonitor
 from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import check_clock
 from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.episodes.readers.csv import CsvColumns, fill_columns
 from robo_assets.episodes.record import ACTION, episode_facts
+from robo_assets.episodes.signal_checks import check_signals
 from robo_assets.formats.pt.tensors import PtWriter, TensorSpec, write_pt
 from robo_assets.formats.video.colours import LIBRARY
 from robo_assets.outputs.yor_patch.layout import UNIT_OBSERVATIONS, UNIT_STEPS, CameraReport

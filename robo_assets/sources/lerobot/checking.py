@@ -19,12 +19,12 @@ from robo_assets.core.names import counted
 from robo_assets.core.plan import JobResult
 from robo_assets.episodes.checking import of_camera, trajectory_hash
 from robo_assets.episodes.lerobot_records import lerobot_signals
-from robo_assets.episodes.quality.checks import check_signals
 from robo_assets.episodes.quality.motion import moving_steps
 from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import LATE_TICK
 from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, Episode
+from robo_assets.episodes.signal_checks import check_signals
 from robo_assets.formats.lerobot.info import BOOKKEEPING, MAX_FPS
 from robo_assets.formats.lerobot.spans import VideoSpan
 from robo_assets.formats.parquet import (

@@ -15,12 +15,12 @@ from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.names import counted, printable, some
 from robo_assets.episodes.hdf5_records import arrays_hash, require_sane_shape
 from robo_assets.episodes.hdf5_written import WrittenRows
-from robo_assets.episodes.quality.checks import check_signals, commanded_positions
 from robo_assets.episodes.quality.lengths import unequal_lengths
 from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import check_state
 from robo_assets.episodes.readers.hdf5 import Hdf5Datasets
 from robo_assets.episodes.record import ACTION, STATE, Episode, episode_facts
+from robo_assets.episodes.signal_checks import check_signals, commanded_positions
 from robo_assets.formats import hdf5
 from robo_assets.formats.hdf5 import Node
 from robo_assets.sources.mimicgen.episode import demo_episode

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
 from robo_assets.episodes.checking import check_cameras, of_camera
-from robo_assets.episodes.quality.checks import check_signals
 from robo_assets.episodes.quality.result import QualityResult, combine
 from robo_assets.episodes.quality.signals import check_clock
 from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.episodes.readers.csv import CsvColumns
 from robo_assets.episodes.record import ACTION
+from robo_assets.episodes.signal_checks import check_signals
 from robo_assets.episodes.stored_table import Checked
 from robo_assets.episodes.stream import Stamped
 from robo_assets.settings.yor import YorSettings

@@ -73,7 +73,8 @@ def match_by_time(
         held, listed = counted(num_frames, "frame"), counted(len(times), "row")
         cause = f"It holds {held}, but {index_name} has {listed}."
         outcome = "They are paired from the start, and the rest is not used."
-        findings.append(_mismatch(video, num_frames - 1, cause, outcome, excess, tolerance))
+        last_paired = min(num_frames, len(times)) - 1
+        findings.append(_mismatch(video, last_paired, cause, outcome, excess, tolerance))
     frames = nearest(times[:num_frames], ticks.kept_times)
     return CameraMatch(frames, times[frames] - ticks.kept_times)
 
@@ -81,7 +82,7 @@ def match_by_time(
 def _mismatch(
     video: Path, edge: int, cause: str, outcome: str, excess: int, tolerance: int
 ) -> Finding:
-    """`edge` is the video's frame next to those that it lacks."""
+    """`edge` is the frame at which the video and its log part."""
     if excess > tolerance:
         remedy = f"{_COPY_AGAIN}, or exclude the episode (frame_tolerance is {tolerance})."
         raise BadInput("frames_mismatch", video, cause, remedy).at_frame(edge)

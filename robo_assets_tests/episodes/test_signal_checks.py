@@ -3,7 +3,7 @@
 import numpy as np
 
 from robo_assets.core.findings import warning
-from robo_assets.episodes.quality import checks
+from robo_assets.episodes import signal_checks
 from robo_assets.episodes.quality.result import QualityResult
 from robo_assets.episodes.record import ACTION
 from robo_assets.samples.hdf5 import write_aloha
@@ -19,7 +19,7 @@ def largest_command(episode, values):
 
 
 def test_a_toy_check_gives_every_source_its_measure_and_its_finding(lab, monkeypatch):
-    monkeypatch.setattr(checks, "CHECKS", [*checks.CHECKS, largest_command])
+    monkeypatch.setattr(signal_checks, "CHECKS", [*signal_checks.CHECKS, largest_command])
     lab.configure(recordings.SMALL)
     recordings.yor(lab, "fold/ep_1", 1)
     recordings.dataset(lab, "ada/blocks", 1)
