@@ -165,8 +165,8 @@ def page(chromium):
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    """More than there are cores, as many tests wait for a server or a sensor."""
-    return (os.cpu_count() or 1) + 2
+    """One more than there are cores, as many tests wait for a server or a sensor."""
+    return (os.cpu_count() or 1) + 1
 
 
 @pytest.hookimpl(tryfirst=True)
