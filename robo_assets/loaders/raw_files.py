@@ -11,7 +11,7 @@ from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import BadInput
 from robo_assets.core.home import RECORDINGS_FOLDER, SNAPSHOT_FILE
 from robo_assets.episodes.reader import files_of
-from robo_assets.episodes.record import Episode, relocated
+from robo_assets.episodes.record import Episode
 from robo_assets.episodes.stream import Stream
 from robo_assets.formats.files import reading
 from robo_assets.formats.so100_index import IndexedFile
@@ -38,16 +38,18 @@ class RawFiles:
         self._hashed_at_ns = np.zeros(len(self.listed), np.int64)  # the file's ctime then
         self._placed_at_ns: dict[str, int] = {}  # by folder
 
-    def signals(self, episode: Episode) -> Episode:
-        """With checked, absolute paths, and without its cameras."""
-        episode = episode.with_cameras([])
-        return relocated(episode, {path: self._checked(path) for path in episode.paths}.__getitem__)
+    def check_signals(self, episode: Episode) -> None:
+        for path in dict.fromkeys(signal.path for signal in episode.signals.values()):
+            self._check(path)
 
-    def camera(self, camera: Stream, positions: Sequence[int]) -> Stream:
-        """With an absolute path, once the files that hold these positions are checked."""
+    def check_camera(self, camera: Stream, positions: Sequence[int]) -> None:
+        """Only the files that hold these positions."""
         for path in files_of(camera, positions):
-            self._checked(path)
-        return camera.relocated(self._place)
+            self._check(path)
+
+    def placed(self, stream: Stream) -> Stream:
+        """With its absolute path."""
+        return stream.relocated(self._place)
 
     def hash_of(self, listed_path: str) -> str | None:
         file = self._find(listed_path)[1]
@@ -67,11 +69,11 @@ class RawFiles:
                 return number, file
         return -1, None
 
-    def _checked(self, listed_path: str) -> str:
+    def _check(self, listed_path: str) -> None:
         """Every use costs a `stat`. Only a file touched since it was indexed is hashed, once."""
         path = self._place(listed_path)
         if not self.listed:
-            return path
+            return
         number, file = self._find(listed_path)
         if file is None:
             raise BadInput("index_invalid", path, "The index has no hash of this file.", REBUILD)
@@ -85,7 +87,6 @@ class RawFiles:
                 if hash_file(path) != file.hash:
                     raise _changed(path, "in content, though not in size")
                 self._hashed_at_ns[number] = touched_ns
-        return path
 
     def _placed_ns(self, folder: str) -> int:
         """When it or a folder above was last renamed or linked, which its files do not show."""

@@ -21,7 +21,7 @@ from robo_assets.episodes.readers import reader_class
 from robo_assets.episodes.readers.base import keep
 from robo_assets.episodes.readers.video import Seeker, VideoReader
 from robo_assets.episodes.readers.video_file import VideoFile
-from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, Episode
+from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP
 from robo_assets.episodes.rewards import TRUNCATED, at_steps, steps_to_read, truncated_column
 from robo_assets.episodes.stream import Stream
 from robo_assets.formats.video.seeking import VideoSeeker
@@ -85,9 +85,9 @@ class Reader:
         )
 
     def rows(self, entry: Entry) -> Rows:
-        episode = self._files.signals(entry.episode)
+        self._files.check_signals(entry.episode)
         if (rows := self._rows.get(entry.position)) is None:
-            keep(self._rows, entry.position, rows := self._read_rows(entry, episode))
+            keep(self._rows, entry.position, rows := self._read_rows(entry))
         return rows
 
     def cameras(self, entry: Entry) -> list[Stream]:
@@ -121,7 +121,9 @@ class Reader:
     def _cached(self, entry: Entry) -> CachedEpisode:
         return self._cache.episodes[entry.position] if self._cache else CachedEpisode()
 
-    def _read_rows(self, entry: Entry, episode: Episode) -> Rows:
+    def _read_rows(self, entry: Entry) -> Rows:
+        signals = [self._files.placed(signal) for signal in entry.episode.signals.values()]
+        episode = replace(entry.episode, streams=signals)
         if not (rows := self._cache and self._cache.rows(self._cached(entry).rows)):
             whole = replace(episode, num_steps=steps_to_read(entry.member))
             rows = at_steps(entry.member, self._reader.signals(whole))
@@ -146,9 +148,10 @@ class _Camera:
 
     def tensor(self, camera: Stream, steps: Sequence[int], place: Place | None) -> torch.Tensor:
         positions = [camera.position(step) for step in steps]
-        camera = self._files.camera(camera, positions)  # a cache is stale once its raw file changes
+        self._files.check_camera(camera, positions)  # a cache is stale once its raw file changes
         if self._cache and place and (cached := self._cache.pictures(place, positions)):
             return self._maker.tensor_of_fitted(cached)
+        camera = self._files.placed(camera)
         reader = (self._own if _decodes_in_parallel(camera) else self._shared).of(camera)
         return self._maker.tensor([reader.frame(camera, position) for position in positions])
 

@@ -27,8 +27,10 @@ def sample_source(
     pictures = {}
     for key, camera in cameras.items():
         position = camera.position(step)
-        pictures[key] = _place(files.camera(camera, [position]), position)
-    actions = files.signals(entry.episode).signals[ACTION]
+        files.check_camera(camera, [position])
+        pictures[key] = _place(files.placed(camera), position)
+    files.check_signals(entry.episode)
+    actions = files.placed(entry.episode.signals[ACTION])
     row = _place(actions, actions.position(step))
     return SampleSource(entry.episode.id, entry.raw_step(frame), row, pictures)
 
