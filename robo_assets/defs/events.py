@@ -116,6 +116,7 @@ class AssetEvents:
     ) -> None:
         self._context, self._inventory, self._planned = context, inventory, planned
         self._asset, self._asset_key = asset, dg.AssetKey(asset)
+        self._raw_key = raw_key(PIPELINE_OF[asset])  # of an asset that has no upstream
         self._pictures_left = most_pictures  # each may cost a decode
         self._updates: dict[str, Reported] = {}
         self.shown = ShownAsset(context.instance, asset)
@@ -159,8 +160,8 @@ class AssetEvents:
         yield from checks.evaluations(status, dagster_internals.check_target(self._latest(key)))
         if not materialized:
             yield dg.AssetObservation(self._asset, partition=key, metadata=checks.state(status))
-        self._remember(key, status=status_hash(status), checked_in=self._context.run_id)
-        self._remember(key, check_number=self._run_number)
+        run_id, number = self._context.run_id, self._run_number
+        self._remember(key, status=status_hash(status), checked_in=run_id, check_number=number)
 
     @cached_property
     def _run_number(self) -> int:
@@ -171,12 +172,10 @@ class AssetEvents:
         """Dagster calls a partition unsynced once its recordings have a new data version."""
         if RECIPES[self._asset].upstream or status.inputs is None:
             return
-        raw, key = raw_key(PIPELINE_OF[self._asset]), status.partition.key
-        version = digest(sorted(status.inputs.items()))
-        last = records.latest_observation(self._context.instance, raw, key)
-        if records.data_version(last) != version:
+        key, version = status.partition.key, digest(sorted(status.inputs.items()))
+        if records.data_version(self._latest_of_raw(key)) != version:
             yield dg.AssetObservation(
-                raw,
+                self._raw_key,
                 partition=key,
                 metadata={"recordings": len(status.inputs)},
                 tags={tags.DATA_VERSION: version, tags.VERSION_IS_OURS: "true"},
@@ -186,9 +185,7 @@ class AssetEvents:
         """Whether its recordings were observed anew after it was last materialized."""
         if RECIPES[self._asset].upstream:
             return False
-        raw = raw_key(PIPELINE_OF[self._asset])
-        observed = records.latest_observation(self._context.instance, raw, key)
-        latest = self._latest(key)
+        observed, latest = self._latest_of_raw(key), self._latest(key)
         return bool(observed and latest and latest.storage_id < observed.storage_id)
 
     def _materialization(
@@ -219,19 +216,25 @@ class AssetEvents:
 
     def _provenance(self, key: str) -> dict[str, str]:
         """Dagster compares each upstream partition's data version before and after the pointer."""
-        instance, recipe = self._context.instance, RECIPES[self._asset]
-        latest = {
-            asset: records.latest_materialization(instance, dg.AssetKey(asset))
-            for asset in recipe.upstream
+        latest = self._latest_of_upstream or {
+            self._raw_key.to_user_string(): self._latest_of_raw(key)
         }
-        if not recipe.upstream:
-            raw = raw_key(PIPELINE_OF[self._asset])
-            latest[raw.to_user_string()] = records.latest_observation(instance, raw, key)
         provenance = {}
         for asset, record in latest.items():
             provenance[tags.INPUT_VERSION + asset] = records.data_version(record) or "INITIAL"
             provenance[tags.INPUT_POINTER + asset] = str(record.storage_id) if record else "NULL"
         return provenance
+
+    @cached_property
+    def _latest_of_upstream(self) -> dict[str, dg.EventLogRecord | None]:
+        """It is the same for every partition, so it is asked for once."""
+        return {
+            asset: records.latest_materialization(self._context.instance, dg.AssetKey(asset))
+            for asset in RECIPES[self._asset].upstream
+        }
+
+    def _latest_of_raw(self, key: str) -> dg.EventLogRecord | None:
+        return records.latest_observation(self._context.instance, self._raw_key, key)
 
     def _plan(self, key: str) -> None:
         if key not in self._planned:

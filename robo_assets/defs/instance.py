@@ -70,9 +70,9 @@ def _instance(config: Config) -> dg.DagsterInstance:
         return dg.DagsterInstance.local_temp(str(folder), overrides=_NO_LOG_CAPTURE)
 
 
-def _runs(instance: dg.DagsterInstance, statuses: list[dg.DagsterRunStatus]) -> list[dg.DagsterRun]:
-    records = instance.get_run_records(dg.RunsFilter(statuses=statuses))
-    return [record.dagster_run for record in records]
+def find_runs(instance: dg.DagsterInstance, wanted: dg.RunsFilter) -> list[dg.DagsterRun]:
+    """`get_runs` does the same, but is not part of Dagster's public API."""
+    return [record.dagster_run for record in instance.get_run_records(wanted)]
 
 
 def fail_dead_runs(instance: dg.DagsterInstance, config: Config, *, of_ui: bool = False) -> None:
@@ -80,7 +80,7 @@ def fail_dead_runs(instance: dg.DagsterInstance, config: Config, *, of_ui: bool 
 
     `of_ui`: no UI is running, so the runs that one launched are dead too.
     """
-    runs = _runs(instance, _UNDER_WAY)
+    runs = find_runs(instance, dg.RunsFilter(statuses=_UNDER_WAY))
     living = living_tokens(config.home)
     for run in runs:
         token = not run.parent_run_id and run.tags.get(tags.TOKEN)  # Re-execute copies the tags
@@ -102,7 +102,7 @@ def partitions_under_way(
     """Ask before looking at the home: a run that ends in between has then left its manifest."""
     statuses = [*_UNDER_WAY, dg.DagsterRunStatus.QUEUED]
     taken: set[tuple[str, str | None]] = set()
-    for run in _runs(instance, statuses):
+    for run in find_runs(instance, dg.RunsFilter(statuses=statuses)):
         if run.run_id == but:
             continue
         if asset := run.tags.get(tags.ASSET):  # it may build more partitions than it names

@@ -9,6 +9,7 @@ import dagster as dg
 from robo_assets.core.digest import digest
 from robo_assets.defs import tags
 from robo_assets.defs.events import ShownAsset
+from robo_assets.defs.instance import find_runs
 from robo_assets.defs.reported import Reported, status_hash
 from robo_assets.defs.status_check import check_status
 from robo_assets.planning.selection import PartitionSelection
@@ -22,7 +23,7 @@ def check_request(
 ) -> dg.RunRequest | None:
     """Updates `cursor`. There is one check at a time, so that its outcome is known."""
     if cursor.check_id:
-        runs = instance.get_runs(dg.RunsFilter(tags={tags.CHECK_ID: cursor.check_id}))
+        runs = find_runs(instance, dg.RunsFilter(tags={tags.CHECK_ID: cursor.check_id}))
         if not all(run.is_finished for run in runs):
             return None
         _forget_what_was_not_checked(cursor, runs[0] if runs else None)

@@ -212,13 +212,16 @@ def _results(raw: Input, outcome: Outcome | None) -> Iterator[Checked]:
 def _records(home: Home, manifest: Manifest) -> dict[str, msgspec.Raw]:
     path = home.absolute(manifest.fingerprint.folder) / TABLE_FILE
     with reading(path):
-        table = manifests.read(path, _Table)
-    if table.format_version > 1:
-        return table.episodes
-    return {
-        name: msgspec.Raw(msgspec.json.encode(upgraded_episode(msgspec.json.decode(record))))
-        for name, record in table.episodes.items()
+        return manifests.read(path, _Table, _upgraded_table).episodes
+
+
+def _upgraded_table(stored: dict[str, Any]) -> dict[str, Any]:
+    """The JSON of a table of version 1, as version 2 stores it."""
+    episodes = {
+        name: msgspec.Raw(msgspec.json.encode(upgraded_episode(record)))
+        for name, record in stored["episodes"].items()
     }
+    return stored | {"episodes": episodes}
 
 
 _kept_records = cached_by_manifest(_records)

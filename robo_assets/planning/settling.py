@@ -38,7 +38,8 @@ def sort_arrivals(
             settled.append(source)
         else:
             waiting.append(source)
-            stalled += [source] * is_quiet
+            if is_quiet:
+                stalled.append(source)
     needed = any(
         whole or source.supporting or (source.id in known and source.id not in left_out)
         for source in waiting

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 from robo_assets import RobotDataset, SO100Dataset, __version__
+from robo_assets.catalog.assets import RECIPES
+from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.outputs.frame_cache.jobs import WriteFrames
 from robo_assets.samples.mimicgen import START, SampleWorker
 from robo_assets.samples.scene import read_number
@@ -143,6 +145,15 @@ def test_its_sets_give_the_same_splits_and_samples_from_their_caches(with_sets):
     built = with_sets.build()
     assert not any(isinstance(call.job, WriteFrames) for call in built.calls)
     assert samples(with_sets) == frozen
+
+
+def test_its_tables_of_episodes_are_read_before_any_build(with_sets):
+    for asset in ("hdf5_episodes", "yor_episodes"):
+        manifest = with_sets.manifest(asset, "fold")
+        row = next(row for row in manifest.episodes if row.status == "ok")
+        episode = RECIPES[asset].episode(with_sets.home, row, manifest)
+        assert len(EpisodeReader().signals(episode)["action"]) == row.num_frames
+        assert episode.cameras
 
 
 def test_its_snapshot_with_raw_files_needs_no_home(with_sets, tmp_path):

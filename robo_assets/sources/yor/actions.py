@@ -14,6 +14,7 @@ from robo_assets.core.advice import under
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted, some
+from robo_assets.episodes.reader import rows_of
 from robo_assets.episodes.readers.csv import CsvColumns
 from robo_assets.episodes.record import ACTION
 from robo_assets.episodes.stream import Locator, Stream
@@ -59,10 +60,6 @@ def check_logged(
     return findings
 
 
-def _row(signal: Stream, step: int) -> int:
-    return step * signal.options(CsvColumns).stride
-
-
 def _absent_columns(
     path: Path, present: Sequence[str], zeroed: set[str], settings: YorSettings
 ) -> list[Finding]:
@@ -106,7 +103,7 @@ def _blank_cells(
     if needed := [name for name in blank_at_start if name not in zeroed]:
         lines.append(_zero_line(needed, settings))
     if lines:
-        row = _row(signal, int(blank.any(axis=1).argmax()))
+        [row] = rows_of(signal, [int(blank.any(axis=1).argmax())])
         remedy = (
             "Mend them, or exclude the episode. If a blank means that the last command holds, or "
             f"0 before the first, set {' and '.join(lines)} {under('yor')}."
@@ -123,7 +120,7 @@ def _refuse_zero_rows(signal: Stream, logged: NDArray[np.float32], zeroed: set[s
     if not any(rotation <= set(signal.names) - zeroed for rotation in _ROTATIONS):
         return
     if len(steps := np.flatnonzero(~logged.any(axis=1))):
-        row = _row(signal, int(steps[0]))
+        [row] = rows_of(signal, [int(steps[0])])
         raise BadInput(
             "action_rows_zero",
             signal.path,
