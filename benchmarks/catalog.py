@@ -40,8 +40,8 @@ from robo_assets.core.manifest import (
     StoredFile,
     packed,
 )
-from robo_assets.store import manifests
-from robo_assets.store.atomic_io import write_atomically
+from robo_assets.records import manifests
+from robo_assets.records.atomic_io import write_atomically
 
 EPISODES_PER_TASK = 250
 FRAMES_PER_CAMERA = 167

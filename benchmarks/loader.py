@@ -30,10 +30,10 @@ from benchmarks.measure import (
 from benchmarks.workspace import clear, visible_files
 from robo_assets import RunSampler, SO100Dataset
 from robo_assets.core.home import Home
+from robo_assets.exports.frame_cache.codecs import decode_picture, encode_picture
 from robo_assets.formats import parquet
-from robo_assets.formats.cache.codecs import decode_picture, encode_picture
 from robo_assets.loaders.pictures import PictureMaker
-from robo_assets.store import manifests
+from robo_assets.records import manifests
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,28 @@
 """Every kind of recording, with the assets that are built from it. A new one is added here."""
 
 from robo_assets.core.recipe import Pipeline
-from robo_assets.outputs.clips.recipe import ClipCache
-from robo_assets.outputs.frame_cache.recipe import FrameCache, So100FrameCache
-from robo_assets.outputs.lerobot.recipe import LeRobotV3, LeRobotV21
-from robo_assets.outputs.mimicgen.gen_shards import GenShards
-from robo_assets.outputs.mimicgen.previews import Previews
-from robo_assets.outputs.mimicgen.selection import RenderPlan, Selection
-from robo_assets.outputs.so100_index.recipe import So100Index
-from robo_assets.outputs.strips.recipe import FrameShards
-from robo_assets.outputs.yor_patch.recipe import YorPatchDataset
+from robo_assets.exports.frame_cache.recipe import FrameCache
+from robo_assets.exports.lerobot.recipe import LeRobotV3, LeRobotV21
+from robo_assets.labs.clips.recipe import ClipCache
+from robo_assets.labs.clips.settings import ClipSettings
+from robo_assets.labs.mimicgen.episode_times import EpisodeTimes
+from robo_assets.labs.mimicgen.outputs.gen_shards import GenShards
+from robo_assets.labs.mimicgen.outputs.previews import Previews
+from robo_assets.labs.mimicgen.outputs.selection import RenderPlan, Selection
+from robo_assets.labs.mimicgen.settings import MimicGenSettings
+from robo_assets.labs.so100.frame_cache import So100FrameCache
+from robo_assets.labs.so100.recipe import So100Index
+from robo_assets.labs.so100.settings import INDEX_KEYS, So100Settings
+from robo_assets.labs.strips.recipe import FrameShards
+from robo_assets.labs.strips.settings import StripSettings
+from robo_assets.labs.yor.patch_dataset.recipe import YorPatchDataset
+from robo_assets.labs.yor.recipe import YorEpisodes
+from robo_assets.labs.yor.settings import YorSettings
 from robo_assets.sets.recipe import TrainingSet
-from robo_assets.settings.clips import ClipSettings
-from robo_assets.settings.hdf5 import Hdf5Settings
-from robo_assets.settings.mimicgen import MimicGenSettings
-from robo_assets.settings.sets import SetsSettings
-from robo_assets.settings.so100 import INDEX_KEYS, So100Settings
-from robo_assets.settings.strips import StripSettings
-from robo_assets.settings.yor import YorSettings
+from robo_assets.sets.settings import SetsSettings
 from robo_assets.sources.hdf5.recipe import Hdf5Episodes
+from robo_assets.sources.hdf5.settings import Hdf5Settings
 from robo_assets.sources.lerobot.recipe import LeRobotEpisodes
-from robo_assets.sources.mimicgen.episode_times import EpisodeTimes
-from robo_assets.sources.yor.recipe import YorEpisodes
 
 MIMICGEN = Pipeline(
     name="mimicgen",

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from robo_assets.build.execution import scheduler
 from robo_assets.catalog import database
 from robo_assets.cli import running
-from robo_assets.execution import scheduler
 from robo_assets.samples import write_samples
 from robo_assets_tests.lab import DirectCommits, InlineEngine, Lab
 
@@ -20,7 +20,7 @@ for library in ("OMP", "OPENBLAS", "MKL"):
 os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 gc.set_threshold(50_000)  # as the command does; a full search takes long with torch loaded
 
-_WITH_WORKERS = {"engine", "execution", "store", "releases", "test_build.py", "test_failing.py"}
+_WITH_WORKERS = {"engine", "execution", "records", "releases", "test_build.py", "test_failing.py"}
 _WITH_DAGSTER = {"defs", "workspace", "engine", "releases", "test_build.py", "test_failing.py"}
 _WITH_DAGSTER |= {"test_live_ui.py", "test_new_source.py", "test_names.py"}
 
@@ -62,7 +62,7 @@ def direct_commits(request, monkeypatch):
 @pytest.fixture(autouse=True)
 def no_fsync(request, monkeypatch):
     """Only the tests of crashes can tell, and waiting for the disk would slow all others."""
-    if request.path.parent.name != "store":
+    if request.path.parent.name != "records":
         monkeypatch.setattr(os, "fsync", lambda descriptor: None)
 
 

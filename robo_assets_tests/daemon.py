@@ -11,10 +11,10 @@ from dagster._core.definitions.temporal_context import TemporalContext
 from dagster._core.execution.api import execute_run
 from dagster._core.storage.asset_check_state import AssetCheckState, bulk_update_asset_check_state
 
+from robo_assets.build.planning.inventory import Inventory
+from robo_assets.build.planning.status import statuses
 from robo_assets.definitions import defs
 from robo_assets.defs.partitions import PARTITIONS, partitions_name
-from robo_assets.planning.inventory import Inventory
-from robo_assets.planning.status import statuses
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 

@@ -3,11 +3,11 @@
 from contextlib import closing
 from dataclasses import replace
 
+from robo_assets.build.planning.inventory import Inventory
 from robo_assets.catalog.assets import RECIPES
-from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.planning.inventory import Inventory
+from robo_assets.readers.episode_reader import EpisodeReader
+from robo_assets.records import manifests
 from robo_assets.samples.scene import read_number
-from robo_assets.store import manifests
 
 
 def table_episodes(lab, asset, *, replay=False):

@@ -13,17 +13,17 @@ from threading import Lock
 from click.testing import CliRunner
 
 import robo_assets
+from robo_assets.build.engine.worker import sendable
+from robo_assets.build.execution.progress import ProgressListener
+from robo_assets.build.execution.scheduler import Build
+from robo_assets.build.planning.inventory import Inventory
+from robo_assets.build.planning.policy import Policy
+from robo_assets.build.planning.selection import PartitionSelection
+from robo_assets.build.planning.status import statuses
 from robo_assets.cli import main
 from robo_assets.core.home import Home
-from robo_assets.engine.worker import sendable
-from robo_assets.execution.progress import ProgressListener
-from robo_assets.execution.scheduler import Build
-from robo_assets.planning.inventory import Inventory
-from robo_assets.planning.policy import Policy
-from robo_assets.planning.selection import PartitionSelection
-from robo_assets.planning.status import statuses
-from robo_assets.store import manifests
-from robo_assets.store.publish import publish
+from robo_assets.records import manifests
+from robo_assets.records.publish import publish
 
 COMMAND = [sys.executable, "-m", "robo_assets"]
 

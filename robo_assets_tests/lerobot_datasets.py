@@ -9,11 +9,11 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from robo_assets.core.digest import hash_file
 from robo_assets.formats.so100_index import Index
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.scene import read_number
 from robo_assets.samples.video import write_video
+from robo_assets.storage.file_hash import hash_file
 
 EPISODE_LIST = "meta/episodes/chunk-000/file-000.parquet"
 

@@ -1,7 +1,7 @@
 """Streams for tests that describe their files by hand."""
 
-from robo_assets.episodes.readers.hdf5 import Hdf5Datasets, Hdf5Pictures
-from robo_assets.episodes.stream import Locator, Stream, camera_stream
+from robo_assets.episode.stream import Locator, Stream, camera_stream
+from robo_assets.readers.hdf5 import Hdf5Datasets, Hdf5Pictures
 
 
 def hdf5_signal(name, path, dataset):

@@ -12,9 +12,9 @@ from typing import Literal, NamedTuple
 from duckdb import DuckDBPyConnection
 
 from robo_assets.catalog.queries import ask, listed
-from robo_assets.core.digest import hash_file
 from robo_assets.core.home import Home
-from robo_assets.store.hashing import Hasher
+from robo_assets.records.hashing import Hasher
+from robo_assets.storage.file_hash import hash_file
 
 _QUICK_TO_HASH_BYTES = 128 << 20
 

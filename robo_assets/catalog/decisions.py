@@ -18,7 +18,7 @@ from robo_assets.core.edit import Edit
 from robo_assets.core.errors import UsageError
 from robo_assets.core.home import Home
 from robo_assets.core.names import printable, some
-from robo_assets.store.locks import lock
+from robo_assets.records.locks import lock
 
 
 @dataclass

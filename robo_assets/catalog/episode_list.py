@@ -15,8 +15,8 @@ from robo_assets.core.errors import BadInput, RoboAssetsError, UsageError
 from robo_assets.core.home import Home
 from robo_assets.formats.tables import open_table
 from robo_assets.formats.text import read_text
-from robo_assets.store.atomic_io import write_atomically
-from robo_assets.store.locks import lock
+from robo_assets.records.atomic_io import write_atomically
+from robo_assets.records.locks import lock
 
 Moves = Mapping[tuple[str, str | None], str]  # a line's present id, by its id and hash
 

@@ -16,8 +16,8 @@ from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import some
-from robo_assets.episodes.following import Follower, Present, find_present, hashes_at
-from robo_assets.episodes.source import EpisodeSource
+from robo_assets.table.following import Follower, Present, find_present, hashes_at
+from robo_assets.table.source import EpisodeSource
 
 __all__ = ["Lines", "Present", "exclusion_targets", "present_episodes"]
 

@@ -10,10 +10,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Literal
 
-from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.home import SNAPSHOT_FILE, Home
-from robo_assets.store import atomic_io
+from robo_assets.records import atomic_io
+from robo_assets.storage.file_hash import hash_file
 
 Method = Literal["reflink", "copy"]
 

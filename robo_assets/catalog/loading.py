@@ -18,18 +18,18 @@ from robo_assets.catalog.exclusion_targets import (
     present_episodes,
 )
 from robo_assets.catalog.exclusions import Exclusion
+from robo_assets.checks.near_duplicates import SIGNATURE
 from robo_assets.core.edit import Edit
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, in_variant
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow
 from robo_assets.core.names import printable, split_key
-from robo_assets.episodes.following import trajectory_hashes
-from robo_assets.episodes.near_duplicates import SIGNATURE
-from robo_assets.episodes.robots import robot_of
-from robo_assets.episodes.source import EpisodeSource
+from robo_assets.episode.robots import robot_of
 from robo_assets.pipelines import PIPELINES
-from robo_assets.store import manifests
+from robo_assets.records import manifests
+from robo_assets.table.following import trajectory_hashes
+from robo_assets.table.source import EpisodeSource
 
 Rows = Iterator[tuple[str, dict[str, Any]]]  # a table's name, and values by column
 

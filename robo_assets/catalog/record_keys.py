@@ -15,7 +15,7 @@ from robo_assets.catalog.exclusions import read_exclusions
 from robo_assets.core.digest import digest
 from robo_assets.core.home import Home
 from robo_assets.core.old_names import present_name
-from robo_assets.store import journal, manifests
+from robo_assets.records import journal, manifests
 
 SCHEMA_FILES = ("schema.sql", "near_duplicates.sql", "episode_changes.sql")
 RecordKeys = dict[str, Callable[[], loading.Rows]]  # a record's key -> how to read its rows

@@ -14,9 +14,9 @@ from robo_assets.core.digest import digest
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.findings import AnyPath
 from robo_assets.core.home import Home
-from robo_assets.core.regular_files import read_regular
-from robo_assets.store import atomic_io, journal
-from robo_assets.store.locks import lock
+from robo_assets.records import atomic_io, journal
+from robo_assets.records.locks import lock
+from robo_assets.storage.regular_files import read_regular
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -25,7 +25,7 @@ _DEFINITION = (
     *SCHEMA_FILES,
     "comments.toml",
     "loading.py",
-    "../episodes/robots.py",
+    "../episode/robots.py",
     "../core/old_names.py",
 )
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from robo_assets.catalog import snapshot_records
 from robo_assets.core.home import Home
 from robo_assets.core.names import counted, human_bytes
-from robo_assets.store import atomic_io, journal, manifests
-from robo_assets.store.disk_space import files_below
-from robo_assets.store.integrity import owned_files
+from robo_assets.records import atomic_io, journal, manifests
+from robo_assets.records.disk_space import files_below
+from robo_assets.records.integrity import owned_files
 
 _SMALL_BYTES = 1 << 20  # cards and metadata, which are copied however full the disk is
 _KEPT_FREE = 0.1  # of the disk

@@ -15,7 +15,7 @@ from robo_assets.core.errors import BadInput, RoboAssetsError
 from robo_assets.core.home import RECORDINGS_FOLDER, SNAPSHOT_FILE, Home
 from robo_assets.core.manifest import FORMAT_VERSION
 from robo_assets.core.old_names import present_name
-from robo_assets.store import manifests
+from robo_assets.records import manifests
 
 _LINEAGE_FOLDER = ".lineage"
 

@@ -15,14 +15,14 @@ import msgspec
 from robo_assets.catalog import snapshot_records
 from robo_assets.catalog.freezing import Freezer, Method, damaged, protect
 from robo_assets.catalog.snapshot_records import CopiedFile, FrozenFile, Snapshot
-from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import RoboAssetsError, UsageError, did_you_mean
 from robo_assets.core.home import SNAPSHOT_FILE, Home
-from robo_assets.core.listing import is_system_file
 from robo_assets.core.manifest import Manifest, StoredFile
-from robo_assets.store import atomic_io, home_copies, journal, manifests
-from robo_assets.store.integrity import intact_files
-from robo_assets.store.locks import lock
+from robo_assets.records import atomic_io, home_copies, journal, manifests
+from robo_assets.records.integrity import intact_files
+from robo_assets.records.locks import lock
+from robo_assets.storage.file_hash import hash_file
+from robo_assets.storage.listing import is_system_file
 
 _NAME = re.compile(r"\w[\w.+@-]{0,59}")
 _WORK_FOLDER = ".robo-assets-unfinished"

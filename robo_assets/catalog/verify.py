@@ -17,15 +17,15 @@ from robo_assets.catalog.assets import RECIPES
 from robo_assets.catalog.findings import untraced_snapshots
 from robo_assets.catalog.queries import ask
 from robo_assets.catalog.snapshots import strays_in
-from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, error, warning
 from robo_assets.core.home import SNAPSHOT_FILE, Home
-from robo_assets.core.listing import list_folder
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import counted, printable
-from robo_assets.core.regular_files import NotAFile
-from robo_assets.store import hashing, integrity, journal, manifests, ownership
+from robo_assets.records import hashing, integrity, journal, manifests, ownership
+from robo_assets.storage.file_hash import hash_file
+from robo_assets.storage.listing import list_folder
+from robo_assets.storage.regular_files import NotAFile
 
 _READERS = 4
 _BUILD = "Run `robo-assets build`."

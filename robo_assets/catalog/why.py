@@ -12,10 +12,10 @@ from duckdb import DuckDBPyConnection
 from robo_assets.catalog.findings import untraced_snapshots
 from robo_assets.catalog.lookup import episodes_by_name, raw_path, recorded_path, typed_path
 from robo_assets.catalog.queries import Answer, ask, column
-from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import RoboAssetsError, UsageError, did_you_mean
 from robo_assets.core.home import Home
 from robo_assets.core.names import counted, human_bytes, printable
+from robo_assets.storage.file_hash import hash_file
 
 _SHOWN_BUILDS = 3  # of each upstream asset
 _SHOWN_EPISODES = 20

@@ -12,14 +12,14 @@ from robo_assets.catalog.lookup import recorded_path, typed_path
 from robo_assets.catalog.queries import Answer, ask, column
 from robo_assets.catalog.why import OUTPUTS, Output, find_output
 from robo_assets.catalog.why_frame import frame_origins, frame_ranges
-from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import UsageError, did_you_mean
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Frames
 from robo_assets.core.names import printable, some
 from robo_assets.formats.lerobot.info import INFO_FILE
 from robo_assets.formats.so100_index import INDEX_FILE
-from robo_assets.outputs.yor_patch.layout import observations_name
+from robo_assets.labs.yor.patch_dataset.layout import observations_name
+from robo_assets.storage.file_hash import hash_file
 
 # What a folder is known by: an export, a set, and a patch-policy dataset.
 ENTRY_FILES = (INFO_FILE, INDEX_FILE, "actions.pth")

@@ -15,16 +15,16 @@ from msgspec.structs import replace
 
 from robo_assets.catalog.queries import Answer, ask, column
 from robo_assets.catalog.why import Output
-from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import RoboAssetsError, UsageError, did_you_mean
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Frames
 from robo_assets.core.names import printable
-from robo_assets.episodes.reader import places_of
-from robo_assets.episodes.set_index import SetIndex, camera_key, feature_key, upgraded_index
 from robo_assets.formats import so100_index
-from robo_assets.sources.yor.layout import CAMERAS, ROBOT_LOG
-from robo_assets.store import manifests
+from robo_assets.labs.yor.layout import CAMERAS, ROBOT_LOG
+from robo_assets.readers.episode_reader import places_of
+from robo_assets.records import manifests
+from robo_assets.sets.index import SetIndex, camera_key, feature_key, upgraded_index
+from robo_assets.storage.file_hash import hash_file
 
 _ACTION = "action"
 

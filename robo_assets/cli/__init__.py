@@ -10,7 +10,7 @@ from robo_assets import __version__
 from robo_assets.cli.advice import advise_for, with_home
 from robo_assets.cli.rows import harmless
 from robo_assets.core.errors import RoboAssetsError, UsageError
-from robo_assets.core.regular_files import NotAFile
+from robo_assets.storage.regular_files import NotAFile
 
 # In the order of --help: command -> module.
 _COMMANDS = {

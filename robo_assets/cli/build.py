@@ -16,9 +16,9 @@ from robo_assets.cli.running import BuildOptions, build_options, run_build
 @home_option
 def build(assets: tuple[str, ...], home: Path | None, **flags: Any) -> None:
     """Bring assets, and what they depend on, up to date."""
+    from robo_assets.build.planning.selection import PartitionSelection
     from robo_assets.config.loading import load_config
     from robo_assets.core.home import Home
-    from robo_assets.planning.selection import PartitionSelection
 
     options, config = BuildOptions(**flags), load_config(Home.find(home))
     if config.general.definitions is None:

@@ -135,8 +135,8 @@ def so100(data_root: Path, out_dir: Path, **flags: Any) -> None:
 
 
 def _convert(pipeline_name: str, raw: Path, out: Path, flags: dict[str, Any]) -> None:
+    from robo_assets.build.planning.selection import PartitionSelection
     from robo_assets.config.conversions import conversion
-    from robo_assets.planning.selection import PartitionSelection
 
     options = BuildOptions.pop_from(flags)
     named_home, file = flags.pop("home"), flags.pop("config")
@@ -184,7 +184,7 @@ def _from_file(file: Path, pipeline_name: str, values: dict[str, Any]) -> dict[s
 
 def _require_episodes(home: Home, asset: str, variant: str, raw: Path) -> None:
     """A home may wait for its recordings, but a script that names a folder relies on it."""
-    from robo_assets.store import manifests
+    from robo_assets.records import manifests
 
     built = manifests.all_current(home, asset)
     ours = (manifest for manifest in built if split_key(manifest.partition_key)[0] == variant)

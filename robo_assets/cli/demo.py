@@ -29,8 +29,8 @@ _QUERY = "SELECT source, status, count(*) AS episodes FROM episodes GROUP BY ALL
 )
 def demo(home: Path) -> None:
     """Make sample recordings of every kind, an edit and a set, and build everything."""
+    from robo_assets.build.planning.selection import PartitionSelection
     from robo_assets.config.loading import load_config
-    from robo_assets.planning.selection import PartitionSelection
 
     robo_home = Home.at(home)
     _make_samples(robo_home)
@@ -41,7 +41,7 @@ def demo(home: Path) -> None:
 
 
 def _make_samples(home: Home) -> None:
-    from robo_assets.store import atomic_io
+    from robo_assets.records import atomic_io
 
     raw, mark = home.root / "raw", home.records / "demo"
     if not mark.exists() and _holds_recordings(home):
@@ -66,8 +66,8 @@ def _make_samples(home: Home) -> None:
 
 def _write_config_and_edits(home: Home) -> None:
     from robo_assets.catalog.edits import add_edits
+    from robo_assets.records.atomic_io import write_atomically
     from robo_assets.samples.demo import CONFIG, edits
-    from robo_assets.store.atomic_io import write_atomically
 
     if not os.path.lexists(home.config_file):
         write_atomically(home.config_file, CONFIG.encode())
@@ -77,8 +77,8 @@ def _write_config_and_edits(home: Home) -> None:
 
 def _write_in_worker(folder: Path) -> None:
     """After a failed write, HDF5 may crash its process."""
-    from robo_assets.engine import WorkerDied
-    from robo_assets.engine.local import LocalEngine
+    from robo_assets.build.engine import WorkerDied
+    from robo_assets.build.engine.local import LocalEngine
 
     try:
         with closing(LocalEngine(1)) as engine:
@@ -99,8 +99,8 @@ def _write_quietly(folder: Path) -> None:
 
 def _holds_recordings(home: Home) -> bool:
     from robo_assets.config.loading import load_config
-    from robo_assets.core.listing import walk
-    from robo_assets.store import manifests
+    from robo_assets.records import manifests
+    from robo_assets.storage.listing import walk
 
     variants = load_config(home).variants.values()
     elsewhere = any(
@@ -114,7 +114,7 @@ def _holds_recordings(home: Home) -> bool:
 
 
 def _suggest(home: Home, as_given: Path) -> None:
-    from robo_assets.store import manifests
+    from robo_assets.records import manifests
 
     manifest = next(manifests.all_current(home, "yor_patch_dataset"), None)
     traced = [output for output in manifest.files if output.frames] if manifest else []

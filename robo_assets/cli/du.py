@@ -16,11 +16,11 @@ def du(format: str, home: Path | None) -> None:
     A file with several names counts once, in the first row that holds it. Later rows show it as
     linked. So a snapshot's size is what it keeps beyond the present outputs and older rows.
     """
+    from robo_assets.build.planning.disk_usage import Usage, disk_usage
     from robo_assets.cli.rows import print_rows
     from robo_assets.config.loading import load_config
     from robo_assets.core.home import Home
     from robo_assets.core.names import human_bytes
-    from robo_assets.planning.disk_usage import Usage, disk_usage
 
     usage = list(disk_usage(load_config(Home.find(home))))
     if format != "table":

@@ -90,9 +90,9 @@ def include(episodes: Sequence[str], query: str | None, several: bool, home: Pat
 
 def _unbuilt_episodes(home: "Home", typed: str) -> list[str]:
     """An episode folder can be excluded before any build has read it."""
+    from robo_assets.build.planning.inventory import Inventory
     from robo_assets.catalog.assets import RECIPES
     from robo_assets.catalog.lookup import typed_path
-    from robo_assets.planning.inventory import Inventory
 
     inventory, real = Inventory.of(home), os.path.realpath(typed_path(home, typed))
     episode_ids = {

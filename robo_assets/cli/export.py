@@ -88,11 +88,11 @@ def export(
     and only what changed is written. The records are kept in OUT/.robo-assets, so `why`, `sql`
     and `exclude` work with --home OUT.
     """
+    from robo_assets.build.planning.selection import PartitionSelection
     from robo_assets.cli.summary import print_refusal, print_summary
     from robo_assets.config.export_attempt import ExportAttempt
     from robo_assets.config.exporting import export_config
     from robo_assets.core.home import Home
-    from robo_assets.planning.selection import PartitionSelection
 
     advise_for(out_dir)
     options, home = BuildOptions.pop_from(flags), Home.at(out_dir)

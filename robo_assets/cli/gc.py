@@ -10,8 +10,8 @@ import click
 from robo_assets.cli.options import home_option
 
 if TYPE_CHECKING:
+    from robo_assets.build.planning.garbage import Garbage
     from robo_assets.config.loading import Config
-    from robo_assets.planning.garbage import Garbage
 
 
 @click.command()
@@ -28,7 +28,7 @@ def gc(dry_run: bool, home: Path | None) -> None:
     from robo_assets.config.loading import load_config
     from robo_assets.core.home import Home
     from robo_assets.core.names import human_bytes
-    from robo_assets.store.disk_space import Inode, freed_bytes, inodes
+    from robo_assets.records.disk_space import Inode, freed_bytes, inodes
 
     by_kind: dict[str, Counter[Inode]] = defaultdict(Counter)
     for garbage in _all_garbage(load_config(Home.find(home))):
@@ -51,7 +51,7 @@ def gc(dry_run: bool, home: Path | None) -> None:
 
 
 def _all_garbage(config: "Config") -> Iterator["Garbage"]:
-    from robo_assets.planning.garbage import garbage
+    from robo_assets.build.planning.garbage import garbage
 
     yield from garbage(config.home)
     if config.dagster_folder.is_dir():

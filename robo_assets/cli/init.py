@@ -34,7 +34,7 @@ def init(home: Path | None) -> None:
     """Make a home with a commented config."""
     from robo_assets.core.home import Home
     from robo_assets.pipelines import PIPELINES
-    from robo_assets.store.atomic_io import write_atomically
+    from robo_assets.records.atomic_io import write_atomically
 
     robo_home = Home.at(home)
     if robo_home.embedded:

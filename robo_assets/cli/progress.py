@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from robo_assets.build.execution.progress import PROGRESS_MARK, ProgressListener
 from robo_assets.cli.rows import harmless
-from robo_assets.execution.progress import PROGRESS_MARK, ProgressListener
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID

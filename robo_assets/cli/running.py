@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from robo_assets.planning.policy import Policy
+from robo_assets.build.planning.policy import Policy
 
 if TYPE_CHECKING:
+    from robo_assets.build.planning.selection import PartitionSelection
+    from robo_assets.build.planning.status import PartitionStatus
     from robo_assets.config.loading import Config
-    from robo_assets.planning.selection import PartitionSelection
-    from robo_assets.planning.status import PartitionStatus
     from robo_assets.workspace.command_runs import CommandRuns
     from robo_assets.workspace.user_assets import UserAssets
 
@@ -87,8 +87,8 @@ def run_build(
     user_assets: "UserAssets | None" = None,
 ) -> int:
     """Builds, prints what happened, and gives the exit status."""
+    from robo_assets.build.planning.inventory import Inventory
     from robo_assets.cli import summary
-    from robo_assets.planning.inventory import Inventory
 
     if options.dry_run:
         selection = selection.resolved(config)
@@ -106,12 +106,12 @@ def build_statuses(
     user_assets: "UserAssets | None" = None,
 ) -> "tuple[list[PartitionStatus], float]":
     """Builds, and also gives the seconds that it took."""
+    from robo_assets.build.execution.scheduler import running_build
+    from robo_assets.build.planning.inventory import Inventory
     from robo_assets.cli import summary
     from robo_assets.cli.progress import progress_bars
     from robo_assets.defs.reported import is_behind
-    from robo_assets.execution.scheduler import running_build
-    from robo_assets.planning.inventory import Inventory
-    from robo_assets.store.liveness import present
+    from robo_assets.records.liveness import present
 
     started, policy = time.monotonic(), options.policy
     selection, inventory = selection.resolved(config), Inventory(config)

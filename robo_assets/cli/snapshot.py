@@ -96,9 +96,9 @@ def _warn_of(outdated: Sequence[str]) -> None:
 
 def _outdated_partitions(home: "Home", assets: Sequence[str], keys: Sequence[str]) -> list[str]:
     """What a snapshot would lack, or hold as it was before its inputs changed."""
+    from robo_assets.build.planning.inventory import Inventory
+    from robo_assets.build.planning.status import statuses
     from robo_assets.catalog.assets import RECIPES
-    from robo_assets.planning.inventory import Inventory
-    from robo_assets.planning.status import statuses
 
     built_in = [asset for asset in assets if asset in RECIPES]
     return [

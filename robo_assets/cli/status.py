@@ -15,7 +15,7 @@ from robo_assets.core.home import Home
 from robo_assets.core.names import counted
 
 if TYPE_CHECKING:
-    from robo_assets.planning.status import PartitionStatus
+    from robo_assets.build.planning.status import PartitionStatus
 
 _COLUMNS = ("asset", "partition", "state", "findings", "why")
 _MOST_PARTITIONS = 10
@@ -31,10 +31,10 @@ def status(every: bool, format: str, home: Path | None) -> None:
     A partition is fresh, stale, held (stale, but sensors leave it to you), orphaned (its inputs
     are gone), failed or missing.
     """
+    from robo_assets.build.planning.home_findings import home_findings
+    from robo_assets.build.planning.inventory import Inventory
+    from robo_assets.build.planning.status import statuses
     from robo_assets.cli.summary import print_findings
-    from robo_assets.planning.home_findings import home_findings
-    from robo_assets.planning.inventory import Inventory
-    from robo_assets.planning.status import statuses
 
     inventory = Inventory.of(Home.find(home))
     partitions = list(statuses(inventory))

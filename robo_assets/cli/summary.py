@@ -9,6 +9,12 @@ from typing import TYPE_CHECKING
 import click
 from msgspec.structs import replace
 
+from robo_assets.build.planning.dry_run import PlannedBuild, dry_run
+from robo_assets.build.planning.home_findings import home_findings
+from robo_assets.build.planning.inventory import Inventory
+from robo_assets.build.planning.policy import Policy
+from robo_assets.build.planning.selection import PartitionSelection
+from robo_assets.build.planning.status import PartitionStatus
 from robo_assets.catalog.assets import RECIPES
 from robo_assets.cli.advice import with_home
 from robo_assets.cli.rows import harmless, print_rows
@@ -16,16 +22,10 @@ from robo_assets.config.loading import Config
 from robo_assets.core.findings import Finding, in_variant
 from robo_assets.core.home import Home
 from robo_assets.core.names import counted, human_bytes
-from robo_assets.planning.dry_run import PlannedBuild, dry_run
-from robo_assets.planning.home_findings import home_findings
-from robo_assets.planning.inventory import Inventory
-from robo_assets.planning.policy import Policy
-from robo_assets.planning.selection import PartitionSelection
-from robo_assets.planning.status import PartitionStatus
-from robo_assets.store import manifests
-from robo_assets.store.disk_space import Inode, files_below, freed_bytes, inodes
-from robo_assets.store.integrity import owned_files
-from robo_assets.store.publish import named_folder
+from robo_assets.records import manifests
+from robo_assets.records.disk_space import Inode, files_below, freed_bytes, inodes
+from robo_assets.records.integrity import owned_files
+from robo_assets.records.publish import named_folder
 
 if TYPE_CHECKING:
     from robo_assets.workspace.user_assets import UserAssets

@@ -31,8 +31,8 @@ def ui(port: int, host: str, no_sensors: bool, home: Path | None) -> None:
     """Run the Dagster UI with its sensors, and the review page, on this home."""
     from robo_assets.config.loading import NO_SENSORS_VARIABLE, load_config
     from robo_assets.core.home import HOME_VARIABLE, Home
-    from robo_assets.store.liveness import present
-    from robo_assets.store.locks import Busy, give_up, lock
+    from robo_assets.records.liveness import present
+    from robo_assets.records.locks import Busy, give_up, lock
 
     config = load_config(Home.find(home))
     try:

@@ -16,7 +16,7 @@ from robo_assets.core.errors import UsageError, did_you_mean
 from robo_assets.core.names import counted, printable
 
 if TYPE_CHECKING:
-    from robo_assets.sources.mimicgen.poller import Poller, Worker
+    from robo_assets.labs.mimicgen.poller import Poller, Worker
 
 
 @click.command()
@@ -46,7 +46,7 @@ def watch(
     MimicGen deletes the only record of that when a worker finishes. This appends each new name to
     episode_times.tsv, until Ctrl-C. It needs no home, and can be restarted at any time.
     """
-    from robo_assets.sources.mimicgen.poller import Poller
+    from robo_assets.labs.mimicgen.poller import Poller
 
     if run_root and variant:
         raise UsageError("Give --run-root or --variant, not both.")
@@ -103,7 +103,7 @@ def _keep_polling(poller: "Poller", interval: float) -> None:
 
 def _append(poller: "Poller") -> None:
     """A failed write leaves whole lines only: a time that was cut short would be believed."""
-    from robo_assets.store.atomic_io import writing
+    from robo_assets.records.atomic_io import writing
 
     size = poller.file.stat().st_size if poller.file.exists() else 0
     try:

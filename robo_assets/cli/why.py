@@ -100,7 +100,7 @@ def why(
 def _home_around(file: Path) -> Path | None:
     """The folder of an `export` is a home too, also to the held-out share beside it."""
     from robo_assets.core.home import Home
-    from robo_assets.settings.sets import VALIDATION_SUFFIX
+    from robo_assets.sets.settings import VALIDATION_SUFFIX
 
     path = Path(os.path.abspath(file))
     above = (path, *path.parents) if os.path.lexists(path) else ()

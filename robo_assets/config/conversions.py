@@ -9,15 +9,15 @@ from typing import Any
 
 from robo_assets.config.loading import Config, checked, load_config
 from robo_assets.config.stored_conversions import store_conversions, stored_conversions
-from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import BadInput
 from robo_assets.core.home import Home
 from robo_assets.core.names import split_key
 from robo_assets.core.recipe import Pipeline, Scope
 from robo_assets.core.settings import Settings
 from robo_assets.pipelines import PIPELINES
-from robo_assets.store import manifests
-from robo_assets.store.locks import lock
+from robo_assets.records import manifests
+from robo_assets.records.locks import lock
+from robo_assets.storage.file_hash import hash_file
 
 
 def conversion(

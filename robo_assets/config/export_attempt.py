@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from robo_assets.config.stored_conversions import store_conversions, stored_conversions
 from robo_assets.core.home import Home
-from robo_assets.store import journal, manifests
-from robo_assets.store.locks import lock
+from robo_assets.records import journal, manifests
+from robo_assets.records.locks import lock
 
 
 class ExportAttempt:

@@ -13,9 +13,9 @@ from robo_assets.core.errors import BadInput, UsageError, did_you_mean
 from robo_assets.core.home import Home
 from robo_assets.core.recipe import Pipeline, Scope
 from robo_assets.pipelines import PIPELINES, SETS
-from robo_assets.settings.sets import VALIDATION_SUFFIX, ExportFormat, SetSettings
-from robo_assets.store import manifests
-from robo_assets.store.locks import lock
+from robo_assets.records import manifests
+from robo_assets.records.locks import lock
+from robo_assets.sets.settings import VALIDATION_SUFFIX, ExportFormat, SetSettings
 
 SET_NAME = "export"
 _OF_THE_SO100_INDEX = {

@@ -21,7 +21,7 @@ from robo_assets.core.recipe import Pipeline, Scope
 from robo_assets.core.settings import Folder, Settings
 from robo_assets.formats.text import read_text
 from robo_assets.pipelines import PIPELINES, SETS
-from robo_assets.settings.sets import SetSettings, SetsSettings
+from robo_assets.sets.settings import SetSettings, SetsSettings
 
 T = TypeVar("T")
 CONFIG_VERSION = 2

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from robo_assets.config.loading import General, described
 from robo_assets.pipelines import PIPELINES
-from robo_assets.settings.hdf5 import FileSettings
-from robo_assets.settings.sets import SetSettings
+from robo_assets.sets.settings import SetSettings
+from robo_assets.sources.hdf5.settings import FileSettings
 
 # By heading: the struct that describes a table's keys, and which of its fields they are.
 TABLES: dict[str, tuple[type[Struct], Collection[str]]] = {

@@ -8,8 +8,8 @@ import msgspec
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import FORMAT_VERSION
 from robo_assets.core.old_names import upgraded_conversions
-from robo_assets.store import manifests
-from robo_assets.store.atomic_io import write_atomically
+from robo_assets.records import manifests
+from robo_assets.records.atomic_io import write_atomically
 
 Conversions = dict[str, dict[str, dict[str, Any]]]  # pipeline -> variant -> settings
 

@@ -1,29 +1,9 @@
-"""The one hash (XXH3, 128 bits) behind content hashes, unit keys and data versions."""
-
-from threading import Event
+"""The hash (XXH3, 128 bits) behind unit keys and data versions."""
 
 import msgspec
 import xxhash
-
-from robo_assets.core.errors import Cancelled
-from robo_assets.core.findings import AnyPath
-from robo_assets.core.regular_files import require_regular
-
-_BLOCK_BYTES = 256 << 10  # stays in the CPU's cache between the read and the hash
 
 
 def digest(*parts: object) -> str:
     """Hashes JSON-like values. The order of a dict's keys does not matter."""
     return xxhash.xxh3_128_hexdigest(msgspec.json.encode(parts, order="deterministic"))
-
-
-def hash_file(path: AnyPath, stop: Event | None = None) -> str:
-    """What `xxh128sum` prints for the file. Raises Cancelled once `stop` is set."""
-    require_regular(path)
-    hasher = xxhash.xxh3_128()
-    with open(path, "rb", buffering=0) as file:
-        while block := file.read(_BLOCK_BYTES):
-            if stop and stop.is_set():
-                raise Cancelled
-            hasher.update(block)
-    return hasher.hexdigest()

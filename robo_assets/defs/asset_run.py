@@ -9,6 +9,12 @@ from typing import Any
 
 import dagster as dg
 
+from robo_assets.build.execution.progress import ProgressListener
+from robo_assets.build.execution.scheduler import Build, running_build
+from robo_assets.build.planning.inventory import PIPELINE_OF, Inventory, Partition
+from robo_assets.build.planning.policy import Policy
+from robo_assets.build.planning.selection import PartitionSelection
+from robo_assets.build.planning.status import PartitionStatus, stale_parents
 from robo_assets.config.loading import Config, load_config
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.defs import tags
@@ -18,12 +24,6 @@ from robo_assets.defs.failures import PartitionsFailed, as_failure
 from robo_assets.defs.partitions import add_partitions
 from robo_assets.defs.resources import CommandBuild
 from robo_assets.defs.status_check import status_events
-from robo_assets.execution.progress import ProgressListener
-from robo_assets.execution.scheduler import Build, running_build
-from robo_assets.planning.inventory import PIPELINE_OF, Inventory, Partition
-from robo_assets.planning.policy import Policy
-from robo_assets.planning.selection import PartitionSelection
-from robo_assets.planning.status import PartitionStatus, stale_parents
 
 FLAGS = {
     "force": "Reuse nothing from earlier builds.",

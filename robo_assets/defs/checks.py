@@ -5,11 +5,11 @@ from typing import Any
 
 import dagster as dg
 
+from robo_assets.build.planning.status import PartitionStatus
 from robo_assets.core.findings import Finding
 from robo_assets.core.names import counted, some
 from robo_assets.defs.dagster_internals import unstable_api
 from robo_assets.defs.partitions import PARTITIONS
-from robo_assets.planning.status import PartitionStatus
 
 FINDINGS, UP_TO_DATE = "findings", "up_to_date"
 _DESCRIPTIONS = {

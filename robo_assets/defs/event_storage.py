@@ -15,7 +15,7 @@ import dagster as dg
 import sqlalchemy
 from dagster._core.storage.event_log.sqlite.sqlite_event_log import SqliteEventLogStorage
 
-from robo_assets.store.atomic_io import write_atomically
+from robo_assets.records.atomic_io import write_atomically
 
 _BUSY_SECONDS = 60
 _OPEN_DATABASES = 4

@@ -7,6 +7,8 @@ from pathlib import Path
 import dagster as dg
 from msgspec.structs import replace
 
+from robo_assets.build.planning.inventory import PIPELINE_OF, Inventory
+from robo_assets.build.planning.status import PartitionStatus
 from robo_assets.catalog.assets import RECIPES
 from robo_assets.core.digest import digest
 from robo_assets.core.manifest import Manifest
@@ -15,8 +17,6 @@ from robo_assets.defs.instance import assets_of
 from robo_assets.defs.metadata import metadata
 from robo_assets.defs.partitions import PARTITIONS, raw_key, reads_namesake
 from robo_assets.defs.reported import Reported, read_reported, status_hash, update_reported
-from robo_assets.planning.inventory import PIPELINE_OF, Inventory
-from robo_assets.planning.status import PartitionStatus
 
 AssetEvent = (
     dg.AssetMaterialization

@@ -7,16 +7,16 @@ from contextlib import contextmanager
 import dagster as dg
 from sqlalchemy.exc import DatabaseError
 
+from robo_assets.build.planning.inventory import Partition
 from robo_assets.config.loading import Config
 from robo_assets.core.errors import RoboAssetsError
-from robo_assets.core.regular_files import read_regular
 from robo_assets.defs import tags
 from robo_assets.defs.dagster_internals import report_run_failed
 from robo_assets.defs.event_storage import pooled_connections
-from robo_assets.planning.inventory import Partition
-from robo_assets.store.atomic_io import write_atomically
-from robo_assets.store.liveness import living_tokens
-from robo_assets.store.locks import lock
+from robo_assets.records.atomic_io import write_atomically
+from robo_assets.records.liveness import living_tokens
+from robo_assets.records.locks import lock
+from robo_assets.storage.regular_files import read_regular
 
 _SETTINGS = b"""\
 telemetry:

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import dagster as dg
 from cachetools import LRUCache
 
+from robo_assets.build.execution.values import staged_value
 from robo_assets.catalog.assets import RECIPES
 from robo_assets.catalog.refresh import refresh_or_warn
 from robo_assets.core.digest import digest
@@ -22,11 +23,10 @@ from robo_assets.defs import dagster_internals, handles, tags
 from robo_assets.defs.metadata import ID_KEY
 from robo_assets.defs.partitions import PARTITIONS
 from robo_assets.defs.resources import HomeResource
-from robo_assets.execution.values import staged_value
 from robo_assets.formats import values
-from robo_assets.store import journal, manifests
-from robo_assets.store.asset_names import claim_name, stored_name
-from robo_assets.store.publish import StagedOutputs, publish
+from robo_assets.records import journal, manifests
+from robo_assets.records.asset_names import claim_name, stored_name
+from robo_assets.records.publish import StagedOutputs, publish
 
 UNPARTITIONED = "default"
 # What each run has loaded, by asset and partition. It may be rebuilt before the step returns.

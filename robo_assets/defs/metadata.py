@@ -7,10 +7,10 @@ from urllib.parse import urlencode
 
 import dagster as dg
 
+from robo_assets.build.planning.inventory import Inventory, Partition
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import human_bytes
-from robo_assets.planning.inventory import Inventory, Partition
 
 ID_KEY = "materialization_id"
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import dagster as dg
 
+from robo_assets.build.planning.inventory import PIPELINE_OF, Inventory, Partition
+from robo_assets.build.planning.selection import PartitionSelection
 from robo_assets.catalog.assets import RECIPES
 from robo_assets.core.recipe import Pipeline
 from robo_assets.defs.dagster_internals import backfill_states
 from robo_assets.defs.reported import update_reported
-from robo_assets.planning.inventory import PIPELINE_OF, Inventory, Partition
-from robo_assets.planning.selection import PartitionSelection
 
 
 def partitions_name(asset: str) -> str:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import msgspec
 
+from robo_assets.build.planning.inventory import Inventory, Partition
+from robo_assets.build.planning.status import PartitionStatus
 from robo_assets.core.digest import digest
 from robo_assets.core.home import Home
-from robo_assets.planning.inventory import Inventory, Partition
-from robo_assets.planning.status import PartitionStatus
-from robo_assets.store.atomic_io import write_atomically
-from robo_assets.store.locks import lock
+from robo_assets.records.atomic_io import write_atomically
+from robo_assets.records.locks import lock
 
 
 class Reported(msgspec.Struct, frozen=True, array_like=True):

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import dagster as dg
 
+from robo_assets.build.execution.scheduler import Build
+from robo_assets.build.planning.status import PartitionStatus
 from robo_assets.config.loading import Config
 from robo_assets.core.home import Home
-from robo_assets.execution.scheduler import Build
-from robo_assets.planning.status import PartitionStatus
 
 
 class HomeResource(dg.ConfigurableResource["HomeResource"]):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import dagster as dg
 
+from robo_assets.build.planning.garbage import Garbage
 from robo_assets.catalog.assets import RECIPES
 from robo_assets.config.loading import Config
 from robo_assets.core.old_names import present_name
@@ -16,11 +17,10 @@ from robo_assets.defs.dagster_internals import backfill_states
 from robo_assets.defs.instance import assets_of
 from robo_assets.defs.reported import read_reported
 from robo_assets.pipelines import PIPELINES
-from robo_assets.planning.garbage import Garbage
-from robo_assets.store.atomic_io import remove_tree
-from robo_assets.store.disk_space import files_below
-from robo_assets.store.home_copies import is_originals_folder
-from robo_assets.store.locks import Busy, give_up, lock
+from robo_assets.records.atomic_io import remove_tree
+from robo_assets.records.disk_space import files_below
+from robo_assets.records.home_copies import is_originals_folder
+from robo_assets.records.locks import Busy, give_up, lock
 
 _RUNS_AT_ONCE = 20  # a build or a tick must not wait long
 _AUTOMATIC_RUNS_KEPT = 200  # without `keep_runs`

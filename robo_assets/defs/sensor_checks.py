@@ -6,16 +6,16 @@ from itertools import groupby
 
 import dagster as dg
 
+from robo_assets.build.planning.selection import PartitionSelection
+from robo_assets.build.planning.sensor_scan import Cursor, Scan
+from robo_assets.build.planning.staleness import NOT_READ_YET, Assessment
+from robo_assets.build.planning.status import PartitionStatus
 from robo_assets.core.digest import digest
 from robo_assets.defs import tags
 from robo_assets.defs.events import ShownAsset
 from robo_assets.defs.instance import find_runs
 from robo_assets.defs.reported import Reported, status_hash
 from robo_assets.defs.status_check import check_status
-from robo_assets.planning.selection import PartitionSelection
-from robo_assets.planning.sensor_scan import Cursor, Scan
-from robo_assets.planning.staleness import NOT_READ_YET, Assessment
-from robo_assets.planning.status import PartitionStatus
 
 
 def check_request(

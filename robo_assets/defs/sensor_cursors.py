@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
+from robo_assets.build.planning.sensor_scan import Cursor
 from robo_assets.core.digest import digest
-from robo_assets.planning.sensor_scan import Cursor
-from robo_assets.store.atomic_io import write_atomically
+from robo_assets.records.atomic_io import write_atomically
 
 
 class CursorFile:

@@ -6,6 +6,11 @@ from contextlib import suppress
 
 import dagster as dg
 
+from robo_assets.build.planning.inventory import Inventory, Partition
+from robo_assets.build.planning.selection import PartitionSelection
+from robo_assets.build.planning.sensor_scan import scan
+from robo_assets.build.planning.stale_reasons import naming
+from robo_assets.build.planning.staleness import Assessment
 from robo_assets.catalog.assets import RECIPES
 from robo_assets.config.loading import NO_SENSORS_VARIABLE, General, load_config
 from robo_assets.core.digest import digest
@@ -23,12 +28,7 @@ from robo_assets.defs.sensor_checks import check_request
 from robo_assets.defs.sensor_cursors import CursorFile
 from robo_assets.defs.status_check import check_status
 from robo_assets.pipelines import PIPELINES
-from robo_assets.planning.inventory import Inventory, Partition
-from robo_assets.planning.selection import PartitionSelection
-from robo_assets.planning.sensor_scan import scan
-from robo_assets.planning.stale_reasons import naming
-from robo_assets.planning.staleness import Assessment
-from robo_assets.store.liveness import command_is_building
+from robo_assets.records.liveness import command_is_building
 
 _BACKFILL_INTERVAL_SECONDS = 10
 

@@ -11,6 +11,10 @@ from typing import NamedTuple
 
 import dagster as dg
 
+from robo_assets.build.planning.inventory import Inventory, Partition
+from robo_assets.build.planning.sensor_scan import READ_LIMIT_BYTES
+from robo_assets.build.planning.staleness import NOT_READ_YET
+from robo_assets.build.planning.status import PartitionStatus, statuses
 from robo_assets.catalog.assets import RECIPES
 from robo_assets.config.loading import Config, load_config
 from robo_assets.defs import tags
@@ -20,11 +24,7 @@ from robo_assets.defs.failures import as_failure
 from robo_assets.defs.instance import partitions_under_way
 from robo_assets.defs.partitions import register_partitions
 from robo_assets.defs.resources import CommandStatuses, HomeResource
-from robo_assets.planning.inventory import Inventory, Partition
-from robo_assets.planning.sensor_scan import READ_LIMIT_BYTES
-from robo_assets.planning.staleness import NOT_READ_YET
-from robo_assets.planning.status import PartitionStatus, statuses
-from robo_assets.store.locks import lock
+from robo_assets.records.locks import lock
 
 _MOST_PICTURES = 10
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.findings import AnyPath
 from robo_assets.core.names import human_bytes, printable
-from robo_assets.formats.files import check_file
+from robo_assets.storage.files import check_file
 
 MAX_ARRAY_BYTES = 256 << 20
 MAX_CHUNK_BYTES = 1 << 30  # a compressed chunk is unpacked whole

@@ -8,8 +8,8 @@ import msgspec
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath, Finding, warning
-from robo_assets.formats.files import check_file
 from robo_assets.formats.text import read_text
+from robo_assets.storage.files import check_file
 
 MAX_DEPTH = 64
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath
 from robo_assets.core.names import some
-from robo_assets.formats.files import check_file, reading
+from robo_assets.storage.files import check_file, reading
 
 MAX_ROWS = 20_000_000
 

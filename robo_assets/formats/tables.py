@@ -13,8 +13,8 @@ from typing import Literal, NamedTuple, TextIO
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath, Finding, info, warning
 from robo_assets.core.names import counted
-from robo_assets.formats.files import check_file
 from robo_assets.formats.text import open_text
+from robo_assets.storage.files import check_file
 
 MAX_TABLE_BYTES = 8_000_000_000
 MAX_ROWS = 20_000_000

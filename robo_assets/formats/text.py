@@ -9,7 +9,7 @@ from typing import TextIO
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath
 from robo_assets.core.names import human_bytes
-from robo_assets.formats.files import check_file, reading
+from robo_assets.storage.files import check_file, reading
 
 MAX_TEXT_BYTES = 128_000_000
 

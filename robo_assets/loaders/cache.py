@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from robo_assets.core.errors import BadInput, FindingError
 from robo_assets.core.findings import AnyPath, warning
 from robo_assets.core.names import counted
-from robo_assets.episodes.cache_index import (
+from robo_assets.exports.frame_cache.codecs import decode_picture, decode_rows
+from robo_assets.exports.frame_cache.index import (
     CACHE_FILE,
     FORMAT_VERSION,
     FRAMES_SUFFIX,
@@ -24,12 +25,11 @@ from robo_assets.episodes.cache_index import (
     frames_content,
     rows_content,
 )
-from robo_assets.formats.cache.codecs import decode_picture, decode_rows
-from robo_assets.formats.cache.records import read_record
-from robo_assets.formats.files import check_file, reading
+from robo_assets.exports.frame_cache.records import read_record
 from robo_assets.loaders.entries import Entry, So100Entries
 from robo_assets.loaders.packed import Packed
 from robo_assets.loaders.raw_files import RawFiles
+from robo_assets.storage.files import check_file, reading
 
 _BUILD = "Run `robo-assets build`."
 

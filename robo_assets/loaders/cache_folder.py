@@ -8,10 +8,10 @@ from typing import Any
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.home import SNAPSHOT_FILE, Home
-from robo_assets.episodes.cache_index import CACHE_FILE, FOLDER
-from robo_assets.episodes.set_index import SetIndex
+from robo_assets.exports.frame_cache.index import CACHE_FILE, FOLDER
 from robo_assets.formats.so100_index import Index
 from robo_assets.formats.text import read_text
+from robo_assets.sets.index import SetIndex
 
 
 def cache_folder(index_path: Path, index: Index | SetIndex) -> tuple[Path | None, list[str]]:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from robo_assets.episodes.record import ACTION, STATE
-from robo_assets.episodes.set_index import Feature, SetIndex, camera_key
+from robo_assets.episode.record import ACTION, STATE
 from robo_assets.formats.so100_index import CAMERAS, JOINTS, Index, IndexedFile, Split
 from robo_assets.loaders.entries import Entry, So100Entries, set_entries
 from robo_assets.loaders.packed import Packed
 from robo_assets.loaders.raw_files import RawFiles
+from robo_assets.sets.index import Feature, SetIndex, camera_key
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,6 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.home import SNAPSHOT_FILE
 from robo_assets.core.manifest import FORMAT_VERSION as SET_FORMAT_VERSION
 from robo_assets.core.names import some
-from robo_assets.episodes import set_index
-from robo_assets.episodes.set_index import SetIndex
-from robo_assets.formats.files import check_file, reading
 from robo_assets.formats.json_files import read_json
 from robo_assets.formats.so100_index import (
     FORMAT_VERSION,
@@ -23,6 +20,9 @@ from robo_assets.formats.so100_index import (
     IndexedFile,
     Summary,
 )
+from robo_assets.sets import index as set_index
+from robo_assets.sets.index import SetIndex
+from robo_assets.storage.files import check_file, reading
 
 T = TypeVar("T")
 

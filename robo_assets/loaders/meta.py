@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from robo_assets.episodes.set_index import Feature
+from robo_assets.sets.index import Feature
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,8 +11,8 @@ import torch
 from av.video.frame import VideoFrame
 from numpy.typing import NDArray
 
-from robo_assets.episodes.letterbox import copy_pixels, letterbox
 from robo_assets.formats.video.colours import RgbConverter
+from robo_assets.sets.letterbox import copy_pixels, letterbox
 
 _SPARE_BYTES = 256 << 20  # a batch of 64 float32 pictures of 480 x 640
 

@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import BadInput
 from robo_assets.core.home import RECORDINGS_FOLDER, SNAPSHOT_FILE
-from robo_assets.episodes.reader import files_of
-from robo_assets.episodes.record import Episode
-from robo_assets.episodes.stream import Stream
-from robo_assets.formats.files import reading
+from robo_assets.episode.record import Episode
+from robo_assets.episode.stream import Stream
 from robo_assets.formats.so100_index import IndexedFile
 from robo_assets.loaders.index_file import REBUILD
 from robo_assets.loaders.packed import Packed
+from robo_assets.readers.episode_reader import files_of
+from robo_assets.storage.file_hash import hash_file
+from robo_assets.storage.files import reading
 
 
 class RawFiles:

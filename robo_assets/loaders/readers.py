@@ -15,21 +15,21 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput
-from robo_assets.episodes.cache_index import CachedEpisode, Place
-from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.readers import reader_class
-from robo_assets.episodes.readers.base import keep
-from robo_assets.episodes.readers.video import Seeker, VideoReader
-from robo_assets.episodes.readers.video_file import VideoFile
-from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP
-from robo_assets.episodes.rewards import TRUNCATED, at_steps, steps_to_read, truncated_column
-from robo_assets.episodes.stream import Stream
+from robo_assets.episode.record import ACTION, STATE, TIMESTAMP
+from robo_assets.episode.stream import Stream
+from robo_assets.exports.frame_cache.index import CachedEpisode, Place
 from robo_assets.formats.video.seeking import VideoSeeker
 from robo_assets.loaders.cache import FrameCache
 from robo_assets.loaders.entries import Entry
 from robo_assets.loaders.index_file import REBUILD
 from robo_assets.loaders.pictures import PictureMaker
 from robo_assets.loaders.raw_files import RawFiles
+from robo_assets.readers import reader_class
+from robo_assets.readers.base import keep
+from robo_assets.readers.episode_reader import EpisodeReader
+from robo_assets.readers.video import Seeker, VideoReader
+from robo_assets.readers.video_file import VideoFile
+from robo_assets.sets.reward_values import TRUNCATED, at_steps, steps_to_read, truncated_column
 
 Rows = dict[str, NDArray[Any]]  # by signal, a row for each frame of one episode
 

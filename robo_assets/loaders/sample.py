@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from robo_assets.core.errors import RoboAssetsError
-from robo_assets.episodes.record import ACTION
+from robo_assets.episode.record import ACTION
 from robo_assets.loaders.entries import Entry
 from robo_assets.loaders.readers import Reader, Rows
 

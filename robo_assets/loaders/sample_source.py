@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from robo_assets.episodes.reader import places_of
-from robo_assets.episodes.record import ACTION
-from robo_assets.episodes.stream import Stream
+from robo_assets.episode.record import ACTION
+from robo_assets.episode.stream import Stream
 from robo_assets.loaders.entries import Entry
 from robo_assets.loaders.raw_files import RawFiles
+from robo_assets.readers.episode_reader import places_of
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from robo_assets.episodes.record import TIMESTAMP
-from robo_assets.episodes.set_index import SetIndex
+from robo_assets.episode.record import TIMESTAMP
 from robo_assets.formats.so100_index import Index
 from robo_assets.loaders.dataset import RobotDataset
 from robo_assets.loaders.entries import Entry
 from robo_assets.loaders.index_file import read_index
 from robo_assets.loaders.readers import Rows
+from robo_assets.sets.index import SetIndex
 
 
 class SO100Dataset(RobotDataset):

@@ -14,8 +14,8 @@ from robo_assets.catalog.queries import ask, column
 from robo_assets.core.errors import UsageError, did_you_mean
 from robo_assets.core.home import Home
 from robo_assets.core.names import sql_literal
-from robo_assets.report.statuses import create_shown
 from robo_assets.review.live_catalog import SUMMARY_SECONDS, records
+from robo_assets.review.report.statuses import create_shown
 from robo_assets.review.seen import as_now
 from robo_assets.sets.where import one_line, verdicts
 

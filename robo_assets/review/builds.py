@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from robo_assets.build.execution.progress import PROGRESS_MARK
 from robo_assets.core.errors import RoboAssetsError
-from robo_assets.execution.progress import PROGRESS_MARK
 from robo_assets.review.live_catalog import LiveCatalog, records
 
 _STATUS_SECONDS = 20  # raw files may change while no record does

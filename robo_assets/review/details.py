@@ -7,9 +7,9 @@ from duckdb import DuckDBPyConnection
 from robo_assets.catalog.changed_raw import changed_or_broken
 from robo_assets.catalog.findings import SEVERITY_ORDER
 from robo_assets.core.home import Home
-from robo_assets.report.statuses import DISTINCT_FINDINGS
 from robo_assets.review.footage import NotFound, Recording
 from robo_assets.review.live_catalog import records
+from robo_assets.review.report.statuses import DISTINCT_FINDINGS
 from robo_assets.review.seen import as_now
 from robo_assets.review.timeline import finding_span
 from robo_assets.review.tracing import holders

@@ -15,9 +15,11 @@ from robo_assets.core.digest import digest
 from robo_assets.core.errors import UsageError
 from robo_assets.core.home import Home
 from robo_assets.core.inputs import Stamp
-from robo_assets.episodes.reader import EpisodeReader, files_of
-from robo_assets.episodes.record import ACTION, STATE, Episode
-from robo_assets.report.opening import (
+from robo_assets.episode.record import ACTION, STATE, Episode
+from robo_assets.readers.episode_reader import EpisodeReader, files_of
+from robo_assets.records import manifests
+from robo_assets.review.live_catalog import LiveCatalog
+from robo_assets.review.report.opening import (
     EPISODE_COLUMNS,
     READ_FAILURES,
     CatalogEpisode,
@@ -25,11 +27,9 @@ from robo_assets.report.opening import (
     joint_names,
     open_episode,
 )
-from robo_assets.report.thumbnails import as_jpeg, as_uri
-from robo_assets.review.live_catalog import LiveCatalog
+from robo_assets.review.report.thumbnails import as_jpeg, as_uri
 from robo_assets.review.timeline import idle_spans, motion_span
-from robo_assets.settings.so100_cameras import is_on_the_arm
-from robo_assets.store import manifests
+from robo_assets.sources.lerobot.camera_names import is_on_the_arm
 
 MOST_FRAMES = 60  # in one request
 _OPEN_EPISODES = 6

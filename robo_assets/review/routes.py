@@ -19,13 +19,13 @@ from robo_assets.config.loading import load_config
 from robo_assets.core.errors import RoboAssetsError, UsageError
 from robo_assets.core.home import Home
 from robo_assets.core.names import printable
-from robo_assets.report.opening import failure_note
 from robo_assets.review import browsing, deciding, saving_sets, sets, tracing
 from robo_assets.review.builds import Builds
 from robo_assets.review.details import details
 from robo_assets.review.footage import MOST_FRAMES, Footage, NotFound
 from robo_assets.review.guard import Guard
 from robo_assets.review.live_catalog import LiveCatalog
+from robo_assets.review.report.opening import failure_note
 from robo_assets.sets.recipe import TrainingSet
 
 T = TypeVar("T")

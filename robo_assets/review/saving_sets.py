@@ -15,12 +15,12 @@ from robo_assets.config.loading import checked, load_config, read_toml
 from robo_assets.core.errors import BadInput, UsageError
 from robo_assets.core.home import Home
 from robo_assets.core.names import counted, sql_literal
+from robo_assets.records.atomic_io import write_atomically
+from robo_assets.records.locks import lock
 from robo_assets.review import browsing
 from robo_assets.sets.id_literals import IdLiteral, id_literals, with_literals
+from robo_assets.sets.settings import ExportFormat, SetsSettings
 from robo_assets.sets.where import matching_ids
-from robo_assets.settings.sets import ExportFormat, SetsSettings
-from robo_assets.store.atomic_io import write_atomically
-from robo_assets.store.locks import lock
 
 
 class NewSet(Struct, frozen=True, forbid_unknown_fields=True):

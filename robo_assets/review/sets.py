@@ -8,14 +8,14 @@ from robo_assets.catalog.findings import SEVERITY_ORDER
 from robo_assets.config.loading import Config
 from robo_assets.core.home import Home
 from robo_assets.core.names import partition_key
-from robo_assets.episodes.set_index import feature_key
 from robo_assets.pipelines import SETS
-from robo_assets.report.opening import joint_names
+from robo_assets.records import manifests
 from robo_assets.review.browsing import DATASET
 from robo_assets.review.footage import NotFound
 from robo_assets.review.live_catalog import records
+from robo_assets.review.report.opening import joint_names
+from robo_assets.sets.index import feature_key
 from robo_assets.sets.recipe import TrainingSet
-from robo_assets.store import manifests
 
 _MOST_PAIRS = 24
 _MOST_EXAMPLES = 12

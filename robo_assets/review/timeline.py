@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from robo_assets.episodes.quality.frames import ASSUMED_FPS
-from robo_assets.episodes.quality.signals import still_steps
-from robo_assets.episodes.reader import places_of
-from robo_assets.episodes.record import ACTION, Episode
-from robo_assets.episodes.set_index import Feature, Member
-from robo_assets.episodes.signal_checks import commanded_positions
-from robo_assets.report.places import named_camera
+from robo_assets.checks.frames import ASSUMED_FPS
+from robo_assets.checks.signal_checks import commanded_positions
+from robo_assets.checks.signals import still_steps
+from robo_assets.episode.record import ACTION, Episode
+from robo_assets.readers.episode_reader import places_of
+from robo_assets.review.report.places import named_camera
 from robo_assets.sets.idle import IdleRule
-from robo_assets.settings.sets import SetSettings
+from robo_assets.sets.index import Feature, Member
+from robo_assets.sets.settings import SetSettings
 
 Span = tuple[int, int]
 

@@ -6,17 +6,17 @@ from pathlib import Path
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.names import counted
-from robo_assets.episodes.robots import robot_name
-from robo_assets.episodes.set_index import Feature
-from robo_assets.episodes.stream import Stream
+from robo_assets.episode.robots import robot_name
+from robo_assets.episode.stream import Stream
 from robo_assets.sets.camera_agreement import shared_cameras, shared_sizes
 from robo_assets.sets.candidate import Candidate
+from robo_assets.sets.convert_rules import SAME_UNITS
 from robo_assets.sets.features import shared_features
 from robo_assets.sets.groups import describe_group, describe_groups, grouped
+from robo_assets.sets.index import Feature
 from robo_assets.sets.rate import shared_rate
 from robo_assets.sets.remedies import Remedies
-from robo_assets.settings.convert_rules import SAME_UNITS
-from robo_assets.settings.sets import SetSettings
+from robo_assets.sets.settings import SetSettings
 
 
 class Agreement:

@@ -11,7 +11,7 @@ from robo_assets.sets.cameras import camera_names
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.groups import grouped, mixed_set
 from robo_assets.sets.remedies import Remedies
-from robo_assets.settings.so100_cameras import choose_cameras
+from robo_assets.sources.lerobot.camera_names import choose_cameras
 
 Size = tuple[int, int]  # height and width
 

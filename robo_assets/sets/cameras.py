@@ -5,10 +5,10 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
-from robo_assets.episodes.record import Episode
+from robo_assets.episode.record import Episode
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.objections import QUARANTINED, Objection
-from robo_assets.settings.so100_cameras import short_name
+from robo_assets.sources.lerobot.camera_names import short_name
 
 
 def camera_names(episode: Episode) -> list[str]:

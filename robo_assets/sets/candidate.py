@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from robo_assets.core.digest import digest
 from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.core.names import some
-from robo_assets.episodes.record import Episode
+from robo_assets.episode.record import Episode
 from robo_assets.formats.so100_index import Split
 
 _DIGESTS = 2**128  # how many different ones there are

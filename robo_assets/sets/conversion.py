@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 from robo_assets.core.errors import BadInput, did_you_mean
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.names import counted, some
-from robo_assets.episodes.grippers import as_deltas
-from robo_assets.episodes.record import ACTION, STATE, Episode
-from robo_assets.episodes.stream import Conversion, Stream
+from robo_assets.episode.grippers import as_deltas
+from robo_assets.episode.record import ACTION, STATE, Episode
+from robo_assets.episode.stream import Conversion, Stream
 from robo_assets.formats.so100_index import JOINTS
 from robo_assets.sets.candidate import Candidate
+from robo_assets.sets.convert_rules import ConvertRule, PerJoint
 from robo_assets.sets.joints import are_named, names_as_read, plain_name
-from robo_assets.settings.convert_rules import ConvertRule, PerJoint
 
 Rules = Mapping[int, ConvertRule]  # by their place in `convert`, from 1
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from robo_assets.checks.near_duplicates import find_copies
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.recipe import Request
-from robo_assets.episodes.near_duplicates import find_copies
 from robo_assets.sets.candidate import Candidate
 
 

@@ -10,16 +10,16 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.limits import MAX_COLUMN_DIM, MAX_DIM
 from robo_assets.core.names import some
-from robo_assets.episodes.grippers import as_deltas, usual_grippers
-from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP
-from robo_assets.episodes.set_index import Feature
-from robo_assets.episodes.stream import Stream
+from robo_assets.episode.grippers import as_deltas, usual_grippers
+from robo_assets.episode.record import ACTION, STATE, TIMESTAMP
+from robo_assets.episode.stream import Stream
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.groups import grouped, mixed_set
+from robo_assets.sets.index import Feature
 from robo_assets.sets.joint_order import compare_joints, joint_names, require_same_order
 from robo_assets.sets.joints import are_named, names_as_read
 from robo_assets.sets.remedies import Remedies
-from robo_assets.settings.sets import SetSettings
+from robo_assets.sets.settings import SetSettings
 
 _NOT_FURTHER = {STATE, ACTION, TIMESTAMP}
 _READ_FROM_RAW = "Read them from the raw rows that `source.episode_id` and `source.step` name."

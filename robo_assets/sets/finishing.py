@@ -11,12 +11,12 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info
 from robo_assets.core.manifest import Origin
 from robo_assets.core.plan import Outcome, Output, Plan, Result
-from robo_assets.episodes.record import ACTION, STATE
-from robo_assets.episodes.set_index import Member
+from robo_assets.episode.record import ACTION, STATE
 from robo_assets.formats.so100_index import INDEX_FILE, STATS_FILE
 from robo_assets.sets.cameras import camera_choices, recorded_cameras
 from robo_assets.sets.headline import headline
 from robo_assets.sets.idle import IdleRule, idle_findings, trimmed
+from robo_assets.sets.index import Member
 from robo_assets.sets.membership import Membership
 from robo_assets.sets.membership_findings import nothing_to_train_on
 from robo_assets.sets.ranges import ranges_apart, ranges_by_dataset

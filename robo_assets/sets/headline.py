@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from robo_assets.core.names import counted, partition_key, some
-from robo_assets.episodes.set_index import Member
 from robo_assets.sets.cameras import camera_choices
 from robo_assets.sets.candidate import some_datasets
+from robo_assets.sets.index import Member
 from robo_assets.sets.membership import Membership
 
 _CAMERA_LINES = 10

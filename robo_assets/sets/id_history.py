@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from robo_assets.core.home import Home
-from robo_assets.episodes.following import Recipes, built_at, trajectory_hashes
-from robo_assets.store import manifests
+from robo_assets.records import manifests
+from robo_assets.table.following import Recipes, built_at, trajectory_hashes
 
 
 class Sighting(NamedTuple):

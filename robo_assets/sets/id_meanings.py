@@ -18,12 +18,12 @@ import msgspec
 from robo_assets.core.digest import digest
 from robo_assets.core.manifest import FORMAT_VERSION
 from robo_assets.core.recipe import Request
-from robo_assets.episodes.following import built_at
+from robo_assets.records import manifests
+from robo_assets.records.atomic_io import write_atomically
 from robo_assets.sets.id_history import IdHistory
 from robo_assets.sets.id_literals import conditions, id_literals
-from robo_assets.settings.sets import SetsSettings
-from robo_assets.store import manifests
-from robo_assets.store.atomic_io import write_atomically
+from robo_assets.sets.settings import SetsSettings
+from robo_assets.table.following import built_at
 
 
 class Meanings(msgspec.Struct, kw_only=True):

@@ -8,11 +8,11 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from robo_assets.checks.motion import moving_steps
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.names import counted, some
-from robo_assets.episodes.quality.motion import moving_steps
-from robo_assets.episodes.record import ACTION
-from robo_assets.episodes.set_index import Feature, Member
+from robo_assets.episode.record import ACTION
+from robo_assets.sets.index import Feature, Member
 
 Cut = tuple[int, int] | None  # from and to, among a member's steps; None if it never moves
 

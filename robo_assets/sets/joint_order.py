@@ -5,8 +5,8 @@ from itertools import combinations
 from pathlib import Path
 
 from robo_assets.core.findings import Finding, warning
-from robo_assets.episodes.record import ACTION, STATE
-from robo_assets.episodes.stream import Stream
+from robo_assets.episode.record import ACTION, STATE
+from robo_assets.episode.stream import Stream
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.groups import describe_groups, grouped, mixed_set
 from robo_assets.sets.joints import are_misplaced, are_named, names_as_read, plain_name

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from robo_assets.episodes.grippers import named_grippers
-from robo_assets.episodes.stream import Stream
+from robo_assets.episode.grippers import named_grippers
+from robo_assets.episode.stream import Stream
 
 _NUMBERED = re.compile(r"(?i)(motor|joint|action|state|dim|j|m)?[_ \[]?\d+\]?")
 _AFFIXES = re.compile(r"^(main|follower|leader)_|\.pos$")

@@ -11,14 +11,14 @@ from robo_assets.core.edit import Edit, range_problem
 from robo_assets.core.errors import TransientError
 from robo_assets.core.manifest import EpisodeRow, Manifest, SetEntry
 from robo_assets.core.recipe import Request
-from robo_assets.episodes.record import Episode
-from robo_assets.episodes.robots import robot_of
-from robo_assets.episodes.set_index import Member
-from robo_assets.episodes.source import EpisodeSource
+from robo_assets.episode.record import Episode
+from robo_assets.episode.robots import robot_of
 from robo_assets.sets import objections
 from robo_assets.sets.candidate import Candidate, trajectory_hash_of
+from robo_assets.sets.index import Member
 from robo_assets.sets.named_episodes import NamedEpisodes
 from robo_assets.sets.objections import Objection
+from robo_assets.table.source import EpisodeSource
 
 _UNEDITED = Edit()
 

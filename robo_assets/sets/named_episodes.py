@@ -12,11 +12,11 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.names import some
 from robo_assets.core.recipe import Recipe, Request
-from robo_assets.episodes.following import Follower, Present, Whereabouts, find_present
 from robo_assets.sets import id_meanings
 from robo_assets.sets.id_history import IdHistory
 from robo_assets.sets.id_literals import IdLiteral, conditions, id_literals, with_literals
 from robo_assets.sets.id_meanings import Meanings, after_build, only_added_or_removed
+from robo_assets.table.following import Follower, Present, Whereabouts, find_present
 
 
 class NamedEpisodes:

@@ -12,15 +12,7 @@ from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted, some
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Request
-from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, relocated
-from robo_assets.episodes.set_index import (
-    Feature,
-    Member,
-    SetIndex,
-    feature_key,
-    relative_data_root,
-)
-from robo_assets.episodes.source import EpisodeSource
+from robo_assets.episode.record import ACTION, STATE, TIMESTAMP, relocated
 from robo_assets.sets.agreement import Agreement
 from robo_assets.sets.cameras import camera_names, first_matches, take_cameras
 from robo_assets.sets.candidate import Candidate
@@ -28,6 +20,13 @@ from robo_assets.sets.conversion import convert_candidates
 from robo_assets.sets.copies import check_copies
 from robo_assets.sets.finishing import ChosenSet, plan_set, task_texts
 from robo_assets.sets.idle import IdleRule
+from robo_assets.sets.index import (
+    Feature,
+    Member,
+    SetIndex,
+    feature_key,
+    relative_data_root,
+)
 from robo_assets.sets.membership import Membership
 from robo_assets.sets.membership_findings import membership_findings
 from robo_assets.sets.named_inputs import require_episodes_of_each
@@ -35,10 +34,11 @@ from robo_assets.sets.objections import EXCLUDED, NOT_CHOSEN, Objection
 from robo_assets.sets.rate import is_thinned
 from robo_assets.sets.reading import Files
 from robo_assets.sets.rewards import reward_notes, with_room_for_rewards, with_span
+from robo_assets.sets.settings import SetSettings, SetsSettings
 from robo_assets.sets.slow_reads import slow_reads
 from robo_assets.sets.value_agreement import ValueAgreement
 from robo_assets.sets.weights import weigh
-from robo_assets.settings.sets import SetSettings, SetsSettings
+from robo_assets.table.source import EpisodeSource
 
 _OWN_CHOICES = (EXCLUDED.reason, NOT_CHOSEN.reason)
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import some
 from robo_assets.core.plan import Outcome
-from robo_assets.episodes.set_index import feature_key
+from robo_assets.sets.index import feature_key
 
 _LEAST_FRAMES = 100  # fewer do not show a dataset's range
 _FRINGE = 0.15  # of a range, at each end, may overlap: the SO-100's old and new degrees do

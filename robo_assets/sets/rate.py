@@ -6,7 +6,7 @@ from statistics import median
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.limits import MAX_FPS, RATES, is_rate
-from robo_assets.episodes.record import ACTION
+from robo_assets.episode.record import ACTION
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.groups import describe_group, mixed_set
 from robo_assets.sets.remedies import Remedies

@@ -10,16 +10,17 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from robo_assets.core.digest import digest, hash_file
+from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.inputs import Stamp
-from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.readers import reader_class
-from robo_assets.episodes.record import ACTION, STATE, Episode, relocated
-from robo_assets.episodes.rewards import at_steps, has_rewards_or_flags, steps_to_read
-from robo_assets.episodes.set_index import Member
-from robo_assets.episodes.stream import Stream
-from robo_assets.episodes.version_1 import hashed_form
+from robo_assets.episode.record import ACTION, STATE, Episode, relocated
+from robo_assets.episode.stream import Stream
+from robo_assets.episode.version_1 import hashed_form
+from robo_assets.readers import reader_class
+from robo_assets.readers.episode_reader import EpisodeReader
+from robo_assets.sets.index import Member
+from robo_assets.sets.reward_values import at_steps, has_rewards_or_flags, steps_to_read
+from robo_assets.storage.file_hash import hash_file
 
 Files = Mapping[str, tuple[int, str]]  # bytes and hash, by path
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Pipeline, Recipe, Request, Scope, Upstream
-from robo_assets.episodes.set_index import read_set, relative_data_root
-from robo_assets.episodes.source import EpisodeSource
 from robo_assets.sets.id_literals import id_context
-from robo_assets.settings.sets import SetsSettings
+from robo_assets.sets.index import read_set, relative_data_root
+from robo_assets.sets.settings import SetsSettings
+from robo_assets.table.source import EpisodeSource
 
 if TYPE_CHECKING:
     import numpy as np
@@ -69,7 +69,7 @@ class TrainingSet(Recipe[SetsSettings]):
     def pictures(
         self, scope: Scope[SetsSettings], manifest: Manifest
     ) -> "Sequence[NDArray[np.uint8]]":
-        from robo_assets.episodes.reader import evenly_spread, first_pictures
+        from robo_assets.readers.episode_reader import evenly_spread, first_pictures
 
         members = read_set(scope.home, manifest).episodes
         spread = evenly_spread(members)

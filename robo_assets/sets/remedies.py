@@ -10,7 +10,7 @@ import msgspec
 
 from robo_assets.core.names import sql_literal
 from robo_assets.sets.candidate import Candidate
-from robo_assets.settings.sets import SetSettings
+from robo_assets.sets.settings import SetSettings
 
 _ITS_SET = "the one set's table, or else a new [sets.export]"
 

@@ -7,14 +7,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from robo_assets.core.findings import Finding, info
-from robo_assets.episodes.rewards import (
+from robo_assets.sets.index import Feature, Member
+from robo_assets.sets.reward_values import (
     TRUNCATED,
     combination,
     has_rewards_or_flags,
     is_left_alone,
     marks_truncation,
 )
-from robo_assets.episodes.set_index import Feature, Member
 
 _WORDS: dict[np.ufunc, str] = {
     np.add: "the sum",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from robo_assets.core.findings import Finding, info
 from robo_assets.core.names import counted
-from robo_assets.episodes.readers import reader_class
+from robo_assets.readers import reader_class
 from robo_assets.sets.candidate import Candidate
 
 SLOW_KEYFRAME_INTERVAL = 30

@@ -10,11 +10,11 @@ import numpy as np
 
 from robo_assets.core.digest import digest
 from robo_assets.core.plan import JobResult, Outcome, Unit
-from robo_assets.episodes.record import ACTION, STATE
-from robo_assets.episodes.set_index import Member, feature_key
+from robo_assets.episode.record import ACTION, STATE
 from robo_assets.formats.so100_index import Stats
 from robo_assets.sets.extents import Extents
 from robo_assets.sets.idle import IdleRule
+from robo_assets.sets.index import Member, feature_key
 from robo_assets.sets.reading import Files, content_key, member_signals, signals_only
 from robo_assets.sets.statistics import Tally, exact_statistics
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from robo_assets.episodes.record import ACTION, STATE
-from robo_assets.episodes.stream import Stream
+from robo_assets.episode.record import ACTION, STATE
+from robo_assets.episode.stream import Stream
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.remedies import by_ids
 from robo_assets.sets.units import DEGREES, Change, Misfit

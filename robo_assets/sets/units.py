@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from robo_assets.episodes.grippers import named_grippers
-from robo_assets.episodes.record import ACTION, STATE
-from robo_assets.episodes.stream import Stream
+from robo_assets.episode.grippers import named_grippers
+from robo_assets.episode.record import ACTION, STATE
+from robo_assets.episode.stream import Stream
 from robo_assets.formats.so100_index import JOINTS
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.extents import Extents, Floats, SignalExtents

@@ -7,17 +7,17 @@ from pathlib import Path
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info
 from robo_assets.core.names import some
-from robo_assets.episodes.record import ACTION, STATE
+from robo_assets.episode.record import ACTION, STATE
 from robo_assets.sets.candidate import Candidate
+from robo_assets.sets.convert_rules import SAME_UNITS
 from robo_assets.sets.extents import SignalExtents, state_follows_action
 from robo_assets.sets.groups import describe_group, first_groups
 from robo_assets.sets.membership import Membership
 from robo_assets.sets.rate import is_thinned
 from robo_assets.sets.remedies import Remedies
+from robo_assets.sets.settings import SetSettings
 from robo_assets.sets.unit_rules import is_converted, only_these, unit_rules
 from robo_assets.sets.units import misfits
-from robo_assets.settings.convert_rules import SAME_UNITS
-from robo_assets.settings.sets import SetSettings
 
 
 class ValueAgreement:

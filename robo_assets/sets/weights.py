@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted
-from robo_assets.episodes.set_index import Member
-from robo_assets.settings.weights import WeightRule
+from robo_assets.sets.index import Member
+from robo_assets.sets.weight_rules import WeightRule
 
 Shares = dict[str, dict[str, float]]  # by dataset: its part of the "frames" and of the "draws"
 

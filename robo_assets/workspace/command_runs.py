@@ -8,6 +8,9 @@ from typing import Any
 
 import dagster as dg
 
+from robo_assets.build.execution.scheduler import Build
+from robo_assets.build.planning.inventory import PIPELINE_OF, Inventory, Partition
+from robo_assets.build.planning.status import PartitionStatus
 from robo_assets.config.loading import Config
 from robo_assets.core.home import HOME_VARIABLE
 from robo_assets.definitions import defs
@@ -19,9 +22,6 @@ from robo_assets.defs.partitions import add_partitions
 from robo_assets.defs.resources import CommandBuild, CommandStatuses
 from robo_assets.defs.retention import delete_some_old_runs
 from robo_assets.defs.status_check import check_status, look, unreported
-from robo_assets.execution.scheduler import Build
-from robo_assets.planning.inventory import PIPELINE_OF, Inventory, Partition
-from robo_assets.planning.status import PartitionStatus
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 

@@ -6,6 +6,12 @@ from itertools import product
 
 import dagster as dg
 
+from robo_assets.build.execution.values import staged_value
+from robo_assets.build.planning.inventory import Inventory, Partition
+from robo_assets.build.planning.policy import Policy
+from robo_assets.build.planning.selection import PartitionSelection
+from robo_assets.build.planning.staleness import State
+from robo_assets.build.planning.status import PartitionStatus
 from robo_assets.catalog.assets import RECIPES
 from robo_assets.config.loading import Config
 from robo_assets.core.errors import UsageError, did_you_mean
@@ -18,12 +24,6 @@ from robo_assets.defs.io_managers import JsonIOManager, current_manifest
 from robo_assets.defs.partitions import register_partitions
 from robo_assets.defs.records import latest_materialization
 from robo_assets.defs.resources import HomeResource
-from robo_assets.execution.values import staged_value
-from robo_assets.planning.inventory import Inventory, Partition
-from robo_assets.planning.policy import Policy
-from robo_assets.planning.selection import PartitionSelection
-from robo_assets.planning.staleness import State
-from robo_assets.planning.status import PartitionStatus
 from robo_assets.workspace.command_runs import CommandRuns
 from robo_assets.workspace.user_definitions import failure_in, load_definitions
 from robo_assets.workspace.user_staleness import AssetPartition, UserStaleness, as_partition

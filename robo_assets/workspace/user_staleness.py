@@ -5,18 +5,18 @@ from dataclasses import replace
 
 import dagster as dg
 
+from robo_assets.build.execution.values import value_fingerprint
+from robo_assets.build.planning.inventory import Partition
+from robo_assets.build.planning.stale_reasons import differences, naming
+from robo_assets.build.planning.status import PartitionStatus
 from robo_assets.catalog.assets import RECIPES
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Manifest
 from robo_assets.defs.dagster_internals import AssetGraph, parent_partitions
 from robo_assets.defs.io_managers import IO_MANAGERS, UNPARTITIONED, current_manifest
-from robo_assets.execution.values import value_fingerprint
-from robo_assets.planning.inventory import Partition
-from robo_assets.planning.stale_reasons import differences, naming
-from robo_assets.planning.status import PartitionStatus
-from robo_assets.store import manifests
-from robo_assets.store.asset_names import stored_name
-from robo_assets.store.integrity import intact_files
+from robo_assets.records import manifests
+from robo_assets.records.asset_names import stored_name
+from robo_assets.records.integrity import intact_files
 from robo_assets.workspace.user_history import UserHistory
 
 AssetPartition = tuple[dg.AssetKey, str | None]  # None for an asset without partitions

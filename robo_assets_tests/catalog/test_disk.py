@@ -4,7 +4,7 @@ import os
 import shutil
 
 from robo_assets.core.names import human_bytes
-from robo_assets.store.locks import lock
+from robo_assets.records.locks import lock
 from robo_assets_tests.lab import tree
 
 

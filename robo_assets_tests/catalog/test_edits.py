@@ -12,10 +12,10 @@ from robo_assets import RobotDataset, SO100Dataset
 from robo_assets.catalog.edits import add_edits, read_edits
 from robo_assets.catalog.refresh import refresh
 from robo_assets.core.edit import Edit
+from robo_assets.exports.lerobot.videos import WriteVideo
 from robo_assets.formats.pt.tensors import read_pt
-from robo_assets.outputs.lerobot.videos import WriteVideo
 from robo_assets_tests import recordings
-from robo_assets_tests.exports import Exported
+from robo_assets_tests.exported import Exported
 from robo_assets_tests.lab import Lab, tree
 from robo_assets_tests.lerobot_datasets import (
     Written,

@@ -5,11 +5,11 @@ import pytest
 
 from robo_assets.catalog.exclusions import Exclusion, change_exclusions, read_exclusions
 from robo_assets.catalog.findings import spanning_findings
-from robo_assets.core.digest import hash_file
 from robo_assets.core.errors import BadInput, RoboAssetsError
 from robo_assets.samples import clips, mimicgen
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.strips import write_task
+from robo_assets.storage.file_hash import hash_file
 
 STATUS = "SELECT status, reason FROM episodes WHERE episode_id = ?"
 SERVED = "SELECT DISTINCT episode_id FROM lineage WHERE asset = ? AND episode_id <> '' ORDER BY 1"

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from robo_assets.episodes.robots import robot_name
+from robo_assets.episode.robots import robot_name
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets_tests import recordings
 

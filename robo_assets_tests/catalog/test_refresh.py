@@ -13,7 +13,7 @@ from robo_assets.catalog import loading
 from robo_assets.catalog import refresh as refreshing
 from robo_assets.catalog.refresh import refresh
 from robo_assets.core.errors import RoboAssetsError, UsageError
-from robo_assets.store import journal, manifests
+from robo_assets.records import journal, manifests
 from robo_assets_tests.lab import Lab, tree
 
 PROMISED = {
@@ -153,7 +153,7 @@ def test_answers_are_current_without_write_access(folding, monkeypatch):
         raise OSError(errno.EROFS, "Read-only file system")
 
     monkeypatch.setattr(refreshing, "lock", refuse)
-    monkeypatch.setattr("robo_assets.store.home_copies.lock", refuse)
+    monkeypatch.setattr("robo_assets.records.home_copies.lock", refuse)
     before = tree(folding.root)
     assert folding.sql("SELECT status FROM episodes ORDER BY 1") == [("excluded",), ("ok",)]
     assert tree(folding.root) == before

@@ -2,10 +2,10 @@ import os
 import shutil
 
 from robo_assets.catalog.verify import Verifier
+from robo_assets.records import hashing
 from robo_assets.samples import clips
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.strips import write_labels, write_task
-from robo_assets.store import hashing
 from robo_assets_tests.lab import tree
 
 FIRST = "out/yor_patch_dataset/fold/obses/episode_00000.pth"

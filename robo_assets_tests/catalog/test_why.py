@@ -9,10 +9,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from robo_assets.formats.pt.tensors import read_pt
+from robo_assets.labs.yor.layout import ACTION_COLUMNS
 from robo_assets.samples import mimicgen
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.strips import write_task
-from robo_assets.sources.yor.layout import ACTION_COLUMNS
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,10 @@ from contextlib import suppress
 import dagster as dg
 import pytest
 
+from robo_assets.build.execution import scheduler
 from robo_assets.config.loading import load_config
 from robo_assets.defs.instance import open_instance
-from robo_assets.execution import scheduler
-from robo_assets.store import hashing
+from robo_assets.records import hashing
 from robo_assets_tests import recordings
 from robo_assets_tests.lab import InlineEngine, Lab, tree
 

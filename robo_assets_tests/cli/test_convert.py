@@ -5,8 +5,8 @@ import shutil
 import h5py
 import pytest
 
+from robo_assets.records import hashing
 from robo_assets.samples import mimicgen
-from robo_assets.store import hashing
 from robo_assets_tests import recordings
 from robo_assets_tests.lab import Lab, tree
 

@@ -8,7 +8,7 @@ import pytest
 from robo_assets.samples.hdf5 import write_aloha
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets_tests import recordings
-from robo_assets_tests.exports import Exported
+from robo_assets_tests.exported import Exported
 from robo_assets_tests.lab import tree
 
 

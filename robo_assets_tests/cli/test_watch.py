@@ -3,8 +3,8 @@ from datetime import timedelta, timezone
 
 import pytest
 
+from robo_assets.labs.mimicgen.poller import Poller
 from robo_assets.samples.mimicgen import START, SampleWorker
-from robo_assets.sources.mimicgen.poller import Poller
 from robo_assets_tests.mimicgen_campaign import A, B, Campaign
 
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from robo_assets.core.listing import list_folder, walk
 from robo_assets.core.names import partition_key, split_key
+from robo_assets.storage.listing import list_folder, walk
 
 file_names = st.text(min_size=1) | st.binary(min_size=1).map(os.fsdecode)
 

@@ -13,7 +13,7 @@ from robo_assets.definitions import defs
 from robo_assets.defs.assets import ASSETS
 from robo_assets.defs.partitions import PARTITIONS
 from robo_assets.pipelines import PIPELINES
-from robo_assets.store import journal
+from robo_assets.records import journal
 from robo_assets_tests import recordings
 from robo_assets_tests.lab import tree
 

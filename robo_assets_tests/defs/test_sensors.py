@@ -7,13 +7,13 @@ import shutil
 import dagster as dg
 import pytest
 
+from robo_assets.build.planning import sensor_scan
 from robo_assets.definitions import defs
 from robo_assets.pipelines import PIPELINES
-from robo_assets.planning import sensor_scan
+from robo_assets.records import hashing
+from robo_assets.records.liveness import present
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.mimicgen import START, SampleWorker
-from robo_assets.store import hashing
-from robo_assets.store.liveness import present
 from robo_assets_tests import recordings
 from robo_assets_tests.lab import tree
 

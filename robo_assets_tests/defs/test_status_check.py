@@ -9,10 +9,10 @@ import sys
 import dagster as dg
 import pytest
 
+from robo_assets.build.planning.inventory import Inventory
 from robo_assets.definitions import defs
 from robo_assets.defs import tags
 from robo_assets.defs.status_check import look
-from robo_assets.planning.inventory import Inventory
 from robo_assets_tests import recordings
 
 YOR, FOLD = "yor_patch_dataset", "yor_patch_dataset/fold"

@@ -3,8 +3,8 @@ import os
 import pytest
 
 from robo_assets.core.errors import BadInput, TransientError
-from robo_assets.formats.files import check_file, reading
 from robo_assets.formats.text import read_text
+from robo_assets.storage.files import check_file, reading
 
 TEXT = "tâche,größe\nplier,3\n"
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n"

@@ -11,21 +11,21 @@ from msgspec.structs import replace
 from torch.utils.data import DataLoader
 
 from robo_assets import RobotDataset, SO100Dataset
-from robo_assets.core.digest import hash_file
-from robo_assets.episodes.readers.png import PngFiles
-from robo_assets.episodes.readers.replay.options import ReplayCamera, rendered_camera
-from robo_assets.episodes.readers.video_file import VideoFile
-from robo_assets.episodes.record import (
+from robo_assets.episode.record import (
     ACTION,
     Episode,
 )
-from robo_assets.episodes.set_index import Feature, Member, SetIndex
-from robo_assets.episodes.stream import Locator, camera_stream
+from robo_assets.episode.stream import Locator, camera_stream
 from robo_assets.formats.so100_index import CAMERAS, STATE
 from robo_assets.loaders import SampleError
+from robo_assets.readers.png import PngFiles
+from robo_assets.readers.replay.options import ReplayCamera, rendered_camera
+from robo_assets.readers.video_file import VideoFile
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.scene import draw
 from robo_assets.samples.video import write_video
+from robo_assets.sets.index import Feature, Member, SetIndex
+from robo_assets.storage.file_hash import hash_file
 from robo_assets_tests.lab import Lab
 from robo_assets_tests.lerobot_datasets import set_column
 from robo_assets_tests.loaders.sets import build, number_in, write

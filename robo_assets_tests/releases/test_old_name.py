@@ -6,11 +6,11 @@ import shutil
 
 import pytest
 
+from robo_assets.build.planning.inventory import Inventory, Partition
+from robo_assets.build.planning.policy import Policy
+from robo_assets.build.planning.staleness import assess
 from robo_assets.config.loading import load_config
-from robo_assets.planning.inventory import Inventory, Partition
-from robo_assets.planning.policy import Policy
-from robo_assets.planning.staleness import assess
-from robo_assets.store import manifests
+from robo_assets.records import manifests
 from robo_assets_tests import recordings
 from robo_assets_tests.lab import tree
 from robo_assets_tests.releases.test_released_homes import ARCHIVES, unpacked

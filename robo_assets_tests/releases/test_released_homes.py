@@ -11,13 +11,13 @@ import pytest
 
 from robo_assets import RobotDataset, SO100Dataset, __version__
 from robo_assets.catalog.assets import RECIPES
-from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.outputs.frame_cache.jobs import WriteFrames
+from robo_assets.exports.frame_cache.jobs import WriteFrames
+from robo_assets.readers.episode_reader import EpisodeReader
+from robo_assets.records.unit_calls import UnitCall
 from robo_assets.samples.mimicgen import START, SampleWorker
 from robo_assets.samples.scene import read_number
-from robo_assets.store.unit_calls import UnitCall
 from robo_assets_tests import recordings
-from robo_assets_tests.exports import Exported
+from robo_assets_tests.exported import Exported
 from robo_assets_tests.lab import COMMAND, Lab
 from robo_assets_tests.releases.freeze import catalog_rows, samples
 

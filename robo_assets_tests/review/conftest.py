@@ -72,7 +72,7 @@ def page(page):
     page.set_default_timeout(60_000)
     page.on("pageerror", faults.append)
     page.on("console", lambda message: "Security" in message.text and faults.append(message.text))
-    own = ("http://127.0.0.1:", "data:")
+    own = ("http://127.0.0.1:", "file:", "data:")
     page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
     yield page
     assert not faults

@@ -6,7 +6,7 @@ import pytest
 
 from robo_assets.samples import hdf5 as samples
 from robo_assets.samples.mimicgen import write_campaign
-from robo_assets_tests.exports import Exported
+from robo_assets_tests.exported import Exported
 from robo_assets_tests.lerobot_datasets import Written
 from robo_assets_tests.sets.test_sets import with_joints
 

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from robo_assets.episodes.quality.motion import moving_steps
+from robo_assets.checks.motion import moving_steps
 from robo_assets_tests.lerobot_datasets import Written, set_column
 
 CUTS = """

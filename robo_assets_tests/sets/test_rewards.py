@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from robo_assets import RobotDataset
-from robo_assets.episodes.rewards import combination
 from robo_assets.samples.scene import draw
-from robo_assets_tests.exports import export, keep
+from robo_assets.sets.reward_values import combination
+from robo_assets_tests.exported import export, keep
 from robo_assets_tests.lerobot_datasets import Written, set_column
 
 STEPS = np.arange(60)

@@ -6,9 +6,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from robo_assets.episodes.reader import EpisodeReader
+from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.samples import hdf5 as samples
-from robo_assets_tests.exports import Exported
+from robo_assets_tests.exported import Exported
 from robo_assets_tests.lerobot_datasets import Written, set_column
 from robo_assets_tests.sets.test_conversion import ACTION, KEYS, NUMBERED, STATE, rewritten
 from robo_assets_tests.sets.test_sets import build, index, with_slices

@@ -14,11 +14,11 @@ from msgspec.structs import replace
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.findings import info as note
-from robo_assets.core.listing import walk
 from robo_assets.formats.json_files import read_json_lines
 from robo_assets.formats.lerobot.info import DatasetInfo, invalid_metadata, whole_number
 from robo_assets.formats.lerobot.spans import VideoSpan, fit_together
 from robo_assets.formats.parquet import column_names, read_rows
+from robo_assets.storage.listing import walk
 
 _TASK_FILES = ("tasks.parquet", "tasks.jsonl")
 

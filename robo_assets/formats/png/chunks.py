@@ -9,7 +9,7 @@ from isal.isal_zlib import crc32
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath
-from robo_assets.formats.files import check_file, reading
+from robo_assets.storage.files import check_file, reading
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 END = b"\x00\x00\x00\x00IEND\xaeB`\x82"

@@ -18,10 +18,10 @@ from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath
-from robo_assets.core.regular_files import require_regular
 from robo_assets.formats.pt import pickling, zip_archive
 from robo_assets.formats.pt.pickling import StoredTensor, TensorSpec
 from robo_assets.formats.writeback import start_writeback
+from robo_assets.storage.regular_files import require_regular
 
 __all__ = ["PtWriter", "TensorSpec", "read_pt", "write_pt"]
 

@@ -15,8 +15,8 @@ from av.video.stream import VideoStream
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath
 from robo_assets.core.names import counted
-from robo_assets.formats.files import check_file, reading
 from robo_assets.formats.video.keyframes import is_recovery_point, lenient
+from robo_assets.storage.files import check_file, reading
 
 MAX_PIXELS = 8192 * 8192
 MAX_REORDER = 16  # frames; the limit of H.264 and HEVC

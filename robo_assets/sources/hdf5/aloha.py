@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from robo_assets.core.advice import under
 from robo_assets.core.errors import BadInput
 from robo_assets.core.limits import RATES, is_rate
-from robo_assets.episodes.hdf5_records import Hdf5Episode, Steps, named
-from robo_assets.episodes.record import ACTION, STATE, Episode
-from robo_assets.episodes.robomimic_records import GIVE_FPS
-from robo_assets.episodes.stream import Stream
+from robo_assets.episode.record import ACTION, STATE, Episode
+from robo_assets.episode.stream import Stream
 from robo_assets.formats import hdf5
-from robo_assets.settings.hdf5 import FileSettings
+from robo_assets.sources.hdf5.robomimic import GIVE_FPS
+from robo_assets.sources.hdf5.settings import FileSettings
+from robo_assets.sources.hdf5.streams import Hdf5Episode, Steps, named
 
 FPS = 50.0
 _QPOS = "observations/qpos"

@@ -10,22 +10,22 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from robo_assets.checks.checking import check_episode
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted, some
-from robo_assets.episodes.checking import check_episode
-from robo_assets.episodes.grippers import as_deltas
-from robo_assets.episodes.hdf5_records import Hdf5Episode, arrays_hash, without_column
-from robo_assets.episodes.hdf5_written import WrittenRows
-from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.readers.replay.options import ReplayCamera
-from robo_assets.episodes.record import ACTION, STATE, Episode
-from robo_assets.episodes.robomimic_records import DemoFile
-from robo_assets.episodes.stored_table import Checked
+from robo_assets.episode.grippers import as_deltas
+from robo_assets.episode.record import ACTION, STATE, Episode
 from robo_assets.formats import hdf5
-from robo_assets.settings.hdf5 import FileSettings
+from robo_assets.readers.episode_reader import EpisodeReader
+from robo_assets.readers.replay.options import ReplayCamera
 from robo_assets.sources.hdf5.aloha import aloha_episode
+from robo_assets.sources.hdf5.robomimic import DemoFile
+from robo_assets.sources.hdf5.settings import FileSettings
+from robo_assets.sources.hdf5.streams import Hdf5Episode, arrays_hash, without_column
+from robo_assets.sources.hdf5.unwritten_rows import WrittenRows
+from robo_assets.table.stored_table import Checked
 
 _DEMO_NAME = re.compile(r"demo_([0-9]{1,18})")
 _UNWRITTEN = "Write the file again with only the steps that were recorded, or exclude the episode."

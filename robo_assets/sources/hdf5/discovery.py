@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from robo_assets.core.findings import Finding
-from robo_assets.core.listing import list_folder, walk
 from robo_assets.core.recipe import Scope
-from robo_assets.settings.hdf5 import Hdf5Settings
+from robo_assets.sources.hdf5.settings import Hdf5Settings
+from robo_assets.storage.listing import list_folder, walk
 
 _SUFFIXES = (".hdf5", ".h5")
 

@@ -12,13 +12,13 @@ from msgspec.structs import replace
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.inputs import Input, InputFiles
-from robo_assets.core.listing import unreadable
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import printable
 from robo_assets.core.recipe import Request, Scope, Upstream
-from robo_assets.episodes.stored_table import Checked, StoredTable
-from robo_assets.settings.hdf5 import FileSettings, Hdf5Settings
 from robo_assets.sources.hdf5.discovery import FileFolder, below_raw, folders
+from robo_assets.sources.hdf5.settings import FileSettings, Hdf5Settings
+from robo_assets.storage.listing import unreadable
+from robo_assets.table.stored_table import Checked, StoredTable
 
 Hdf5Scope = Scope[Hdf5Settings]
 

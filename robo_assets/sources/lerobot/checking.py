@@ -13,18 +13,16 @@ import xxhash
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from robo_assets.checks.checking import of_camera, trajectory_hash
+from robo_assets.checks.motion import moving_steps
+from robo_assets.checks.result import QualityResult, combine
+from robo_assets.checks.signal_checks import check_signals
+from robo_assets.checks.signals import LATE_TICK
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted
 from robo_assets.core.plan import JobResult
-from robo_assets.episodes.checking import of_camera, trajectory_hash
-from robo_assets.episodes.lerobot_records import lerobot_signals
-from robo_assets.episodes.quality.motion import moving_steps
-from robo_assets.episodes.quality.result import QualityResult, combine
-from robo_assets.episodes.quality.signals import LATE_TICK
-from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.record import ACTION, STATE, TIMESTAMP, Episode
-from robo_assets.episodes.signal_checks import check_signals
+from robo_assets.episode.record import ACTION, STATE, TIMESTAMP, Episode
 from robo_assets.formats.lerobot.info import BOOKKEEPING, MAX_FPS
 from robo_assets.formats.lerobot.spans import VideoSpan
 from robo_assets.formats.parquet import (
@@ -35,8 +33,9 @@ from robo_assets.formats.parquet import (
     side_by_side,
     vector,
 )
-from robo_assets.settings.so100_cameras import short_name
+from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.sources.lerobot.arms import likely_units
+from robo_assets.sources.lerobot.camera_names import short_name
 from robo_assets.sources.lerobot.check_records import (
     CameraFrames,
     CheckedEpisode,
@@ -48,6 +47,7 @@ from robo_assets.sources.lerobot.footage import CheckedCamera, Video, check_imag
 from robo_assets.sources.lerobot.matching import WALL_CLOCK_SHARE, Proof, check_timestamps
 from robo_assets.sources.lerobot.pictures import PictureCheck, frozen_in_motion
 from robo_assets.sources.lerobot.placement import PlacedEpisode, require_sane_length
+from robo_assets.sources.lerobot.streams import lerobot_signals
 
 FEWEST_FRAMES = 2
 FPS_TOLERANCE = 0.05

@@ -8,7 +8,7 @@ from robo_assets.core.advice import under
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.formats.lerobot.info import BOOKKEEPING, DatasetInfo, Vector
 from robo_assets.formats.so100_index import ACTION, JOINTS, STATE, Columns
-from robo_assets.settings.lerobot import ColumnChoice
+from robo_assets.sources.lerobot.settings import ColumnChoice
 
 # By preference. A pattern counts only if exactly one column fits it.
 _STATE_NAMES = (

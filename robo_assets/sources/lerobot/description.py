@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
-from robo_assets.episodes.record import ACTION, STATE
+from robo_assets.episode.record import ACTION, STATE
 from robo_assets.formats.json_files import read_json
 from robo_assets.formats.lerobot.info import DatasetInfo
 from robo_assets.formats.so100_index import Columns

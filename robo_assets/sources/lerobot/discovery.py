@@ -9,12 +9,12 @@ from pathlib import Path
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.inputs import InputFiles
-from robo_assets.core.listing import FolderListing, walk
 from robo_assets.core.names import partition_key
 from robo_assets.core.recipe import Scope
-from robo_assets.settings.lerobot import LeRobotSettings
+from robo_assets.records import manifests
 from robo_assets.sources.lerobot import hub_cache
-from robo_assets.store import manifests
+from robo_assets.sources.lerobot.settings import LeRobotSettings
+from robo_assets.storage.listing import FolderListing, walk
 
 ASSET = "lerobot_episodes"
 EPISODES_FILE = "episodes.parquet"

@@ -11,8 +11,8 @@ import msgspec
 from robo_assets.core.inputs import RawFile
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.recipe import Request
+from robo_assets.records import manifests
 from robo_assets.sources.lerobot.check_records import CheckedEpisode, Examined
-from robo_assets.store import manifests
 
 
 class EarlierChecks:

@@ -10,22 +10,22 @@ from msgspec.structs import replace
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow, Manifest
-from robo_assets.episodes.lerobot_records import lerobot_camera, lerobot_signals
-from robo_assets.episodes.reader import evenly_spread, first_pictures
-from robo_assets.episodes.readers.base import Picture
-from robo_assets.episodes.readers.parquet import ParquetColumns, ParquetPictures
-from robo_assets.episodes.readers.video_file import VideoFile
-from robo_assets.episodes.record import ACTION, STATE, Episode
-from robo_assets.episodes.source import cached_by_manifest
-from robo_assets.episodes.stream import Locator, Regular, Stream, camera_stream
+from robo_assets.episode.record import ACTION, STATE, Episode
+from robo_assets.episode.stream import Locator, Regular, Stream, camera_stream
 from robo_assets.formats import parquet
 from robo_assets.formats.lerobot.info import INFO_FILE, read_info
 from robo_assets.formats.lerobot.lists import read_episodes
 from robo_assets.formats.so100_index import JOINTS, Columns
-from robo_assets.settings.so100_cameras import short_name
+from robo_assets.readers.base import Picture
+from robo_assets.readers.episode_reader import evenly_spread, first_pictures
+from robo_assets.readers.parquet import ParquetColumns, ParquetPictures
+from robo_assets.readers.video_file import VideoFile
 from robo_assets.sources.lerobot.arms import is_so_arm
+from robo_assets.sources.lerobot.camera_names import short_name
 from robo_assets.sources.lerobot.description import Description
+from robo_assets.sources.lerobot.streams import lerobot_camera, lerobot_signals
 from robo_assets.sources.lerobot.table import CameraReading, Reading, read_readings
+from robo_assets.table.source import cached_by_manifest
 
 _SO_ARM_PARTS = {"single_arm": (0, 5), "gripper": (5, 6)}  # as GR00T names them
 _kept_readings = cached_by_manifest(read_readings)

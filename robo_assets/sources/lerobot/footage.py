@@ -8,17 +8,17 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from robo_assets.checks.result import QualityResult, combine
+from robo_assets.checks.signals import check_skew
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted
-from robo_assets.episodes.quality.result import QualityResult, combine
-from robo_assets.episodes.quality.signals import check_skew
-from robo_assets.episodes.reader import EpisodeReader
 from robo_assets.formats.lerobot.images import decode_image, image_codec
 from robo_assets.formats.lerobot.spans import VideoSpan
 from robo_assets.formats.parquet import iter_images
 from robo_assets.formats.video.format import VideoFormat
 from robo_assets.formats.video.remuxing import packet_hashes
+from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.sources.lerobot.check_records import Examined
 from robo_assets.sources.lerobot.matching import Clocks, Proof, frames_between, match_rows
 from robo_assets.sources.lerobot.pictures import PictureCheck, quality_of

@@ -10,9 +10,9 @@ from natsort import natsorted
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info
-from robo_assets.core.listing import FolderListing, list_folder
 from robo_assets.core.names import counted, some
-from robo_assets.core.regular_files import read_regular
+from robo_assets.storage.listing import FolderListing, list_folder
+from robo_assets.storage.regular_files import read_regular
 
 _PREFIX = "datasets--"
 _NAME_ONE = "Download the dataset again, or write the commit that you want into refs/main."

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from robo_assets.core.regular_files import read_regular
+from robo_assets.storage.regular_files import read_regular
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t\r]*\n(.*?)^---", re.DOTALL | re.MULTILINE)
 # How each starts, and how it ends. A file that adds terms of its own is neither.

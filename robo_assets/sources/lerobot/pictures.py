@@ -10,15 +10,15 @@ from av.video.frame import VideoFrame
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from robo_assets.checks.frames import FROZEN_SECONDS, GRID, CameraMonitor
+from robo_assets.checks.result import QualityResult
 from robo_assets.core.digest import digest
 from robo_assets.core.findings import Finding
-from robo_assets.episodes.quality.frames import FROZEN_SECONDS, GRID, CameraMonitor
-from robo_assets.episodes.quality.result import QualityResult
-from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.readers.video_file import whole_video
 from robo_assets.formats.lerobot.images import decode_image
 from robo_assets.formats.parquet import iter_images
 from robo_assets.formats.video.colours import RgbConverter
+from robo_assets.readers.episode_reader import EpisodeReader
+from robo_assets.readers.video_file import whole_video
 from robo_assets.sources.lerobot.check_records import Examined
 
 _SAMPLES = 4

@@ -18,12 +18,12 @@ from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.inputs import Input, RawFile
 from robo_assets.core.limits import MAX_STEPS
 from robo_assets.core.names import counted
-from robo_assets.formats.files import check_file
 from robo_assets.formats.lerobot.info import DatasetInfo, read_info
 from robo_assets.formats.lerobot.lists import ListedEpisode, read_episodes
 from robo_assets.formats.lerobot.spans import VideoSpan
 from robo_assets.formats.parquet import integers, read_rows
-from robo_assets.settings.so100_cameras import short_name
+from robo_assets.sources.lerobot.camera_names import short_name
+from robo_assets.storage.files import check_file
 
 _LISTS = re.compile(r"meta/(info\.json|(episodes|tasks)[./].*)")
 _MEND_LIST = "Mend the list of episodes: LeRobot itself would read the wrong rows."

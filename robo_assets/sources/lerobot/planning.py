@@ -21,9 +21,8 @@ from robo_assets.formats.lerobot.info import INFO_FILE, read_info
 from robo_assets.formats.lerobot.lists import ListedEpisode, read_episodes, read_tasks
 from robo_assets.formats.parquet import column_names
 from robo_assets.formats.so100_index import JOINTS, Columns
-from robo_assets.settings.lerobot import LeRobotSettings
-from robo_assets.settings.so100_cameras import short_name
 from robo_assets.sources.lerobot import arms
+from robo_assets.sources.lerobot.camera_names import short_name
 from robo_assets.sources.lerobot.check_job import CheckEpisodes
 from robo_assets.sources.lerobot.check_records import CheckedEpisode, Rules
 from robo_assets.sources.lerobot.columns import choose_columns, declared_vector, how_to_choose
@@ -33,6 +32,7 @@ from robo_assets.sources.lerobot.earlier_checks import EarlierChecks
 from robo_assets.sources.lerobot.hub_cache import unfinished_download
 from robo_assets.sources.lerobot.placement import PlacedEpisode, place_episodes
 from robo_assets.sources.lerobot.renumbering import with_first_names
+from robo_assets.sources.lerobot.settings import LeRobotSettings
 from robo_assets.sources.lerobot.table import (
     CameraReading,
     Reading,

@@ -9,12 +9,12 @@ from robo_assets.core.inputs import Input, InputFiles
 from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Request, Scope, Upstream
-from robo_assets.episodes.record import Episode
-from robo_assets.episodes.source import EpisodeSource, identified
-from robo_assets.settings.lerobot import LeRobotSettings
+from robo_assets.episode.record import Episode
 from robo_assets.sources.lerobot.discovery import ASSET, Dataset, collection, dataset_source
 from robo_assets.sources.lerobot.hub_cache import unfinished_download, without_commit
 from robo_assets.sources.lerobot.license import dataset_license
+from robo_assets.sources.lerobot.settings import LeRobotSettings
+from robo_assets.table.source import EpisodeSource, identified
 
 if TYPE_CHECKING:
     import numpy as np

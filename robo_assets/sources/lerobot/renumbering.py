@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.core.names import partition_key
 from robo_assets.core.recipe import Request, Scope
+from robo_assets.records import manifests
 from robo_assets.sources.lerobot.discovery import collection
-from robo_assets.store import manifests
 
 FIRST_SEEN_AS, COPY_OF = "first_seen_as", "copy_of"
 

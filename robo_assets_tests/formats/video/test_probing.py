@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from robo_assets.core.errors import BadInput
-from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.readers.video_file import VideoFile
-from robo_assets.episodes.stream import Locator, camera_stream
+from robo_assets.episode.stream import Locator, camera_stream
 from robo_assets.formats.video import opening, probing
 from robo_assets.formats.video.colours import HAS_NEW_SCALER
 from robo_assets.formats.video.probing import probe
 from robo_assets.formats.video.sequential import read_frames
+from robo_assets.readers.episode_reader import EpisodeReader
+from robo_assets.readers.video_file import VideoFile
 from robo_assets.samples.scene import read_number
 from robo_assets_tests.videos import (
     ffmpeg,

@@ -4,7 +4,7 @@ import pytest
 
 from robo_assets.samples import hdf5 as samples
 from robo_assets.samples.scene import draw
-from robo_assets_tests.exports import Exported
+from robo_assets_tests.exported import Exported
 
 BOTH = '[sets.all]\ntask = "fold"\nexport = ["lerobot_v3", "lerobot_v21"]\n'
 

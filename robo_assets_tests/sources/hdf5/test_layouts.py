@@ -7,10 +7,10 @@ import numpy as np
 import psutil
 import pytest
 
+from robo_assets.build.planning.inventory import Inventory
 from robo_assets.catalog.assets import RECIPES
-from robo_assets.episodes.reader import EpisodeReader
-from robo_assets.episodes.readers.replay.options import ReplayCamera, rendered_camera
-from robo_assets.planning.inventory import Inventory
+from robo_assets.readers.episode_reader import EpisodeReader
+from robo_assets.readers.replay.options import ReplayCamera, rendered_camera
 from robo_assets.samples import hdf5 as samples
 from robo_assets.samples.scene import draw, read_number
 from robo_assets_tests.episode_tables import film, signals, table_episodes

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from robo_assets.build.planning.inventory import Inventory
 from robo_assets.pipelines import LEROBOT
-from robo_assets.planning.inventory import Inventory
 from robo_assets.samples.scene import draw, read_number
 from robo_assets.sources.lerobot.arms import is_so_arm, likely_units
 from robo_assets_tests.lab import tree

@@ -3,9 +3,9 @@ import shutil
 import numpy as np
 import pytest
 
-from robo_assets.episodes.readers.video import VideoReader
+from robo_assets.readers.video import VideoReader
 from robo_assets.samples.scene import draw
-from robo_assets_tests.exports import export
+from robo_assets_tests.exported import export
 from robo_assets_tests.lerobot_datasets import Written, set_column
 from robo_assets_tests.videos import overwrite, packet_spans
 

@@ -1,0 +1,1 @@
+"""What is stale, and carrying plans out, locally or on Dask."""

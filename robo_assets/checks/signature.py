@@ -1,0 +1,39 @@
+"""A small sample of an episode's motion, by which its copies are known whatever their pictures."""
+
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from robo_assets.checks.near_duplicates import SIGNATURE
+from robo_assets.checks.result import QualityResult
+
+# Signatures are stored: a change here needs a new version of each episode table.
+_RUN = 6  # steps under one hash
+_WINDOW = 16  # runs, of which the one with the least hash is kept
+
+
+def signature(*signals: NDArray[Any] | None) -> QualityResult:
+    """The fact SIGNATURE, of the state and the action: hashes of runs of moving steps.
+
+    They are winnowed, so every hash of a part of an episode is also one of the whole.
+    """
+    present = [values for values in signals if values is not None]
+    count = min(map(len, present), default=0)
+    if count < _RUN:
+        return QualityResult()
+    columns = np.hstack([values[:count].reshape(count, -1) for values in present])
+    # Converters write doubles as float32. Adding 0 turns -0.0 into 0.0.
+    numbers = np.nan_to_num(columns.astype("<f4")) + np.float32(0)
+    steps = [step for step, _ in groupby(row.tobytes() for row in numbers)]
+    runs = (steps[start : start + _RUN] for start in range(len(steps) - _RUN + 1))
+    # A resting servo flickers between a few readings, in the same way in every episode.
+    hashes = [xxh3_64_intdigest(b"".join(run)) for run in runs if len(set(run)) == _RUN]
+    if len(hashes) < _WINDOW:
+        return QualityResult()
+    least = sliding_window_view(np.array(hashes, np.uint64), _WINDOW).min(axis=1)
+    kept = sorted(set(least.astype(np.uint32).tolist()))  # the low bits, as the high ones are small
+    return QualityResult({SIGNATURE: " ".join(f"{value:08x}" for value in kept)})

@@ -1,0 +1,150 @@
+"""Compares an export with the one that it replaces, which may be the only copy of an episode."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from robo_assets.core.errors import BadInput, TransientError
+from robo_assets.core.findings import Finding, info
+from robo_assets.core.home import Home
+from robo_assets.core.manifest import EpisodeRow, Manifest
+from robo_assets.core.names import counted, some
+from robo_assets.core.recipe import Request
+from robo_assets.records import manifests
+from robo_assets.sets.reading import is_unchanged
+from robo_assets.sets.remedies import Remedies
+from robo_assets.sets.settings import SetsSettings
+
+
+class _Contents:
+    """One build of a set, with the tables of episodes that it was made from."""
+
+    def __init__(self, home: Home, materialization_id: str) -> None:
+        entries = manifests.with_ancestors(home, [materialization_id])
+        builds = {one.materialization_id: manifests.read_manifest(one.path) for one in entries}
+        self.set = builds[materialization_id]
+        tables = [builds[parent] for parent in self.set.parents if parent in builds]
+        self.rows = {row.episode_id: row for table in tables for row in table.episodes}
+        self.files = {path: file for t in tables for path, file in t.input_files(home).items()}
+        self.splits = {one.episode_id: one.split for one in self.set.set_entries if one.split}
+        self.cameras = self.set.memory.get("cameras", [])
+        self.validation_share = self.set.fingerprint.settings["validation_share"]
+
+
+def episode_changes(request: Request[SetsSettings], built: Manifest, root: Path) -> list[Finding]:
+    """Says how many episodes come and go. Raises if one would be lost, or leak into training."""
+    home, previous = request.scope.home, request.previous
+    if not (previous and previous.files and previous.roots[:1] == [home.relative(root)]):
+        return []
+    old, new = _Contents(home, previous.parents[0]), _Contents(home, built.materialization_id)
+    successors = _successors(old, new)
+    _require_held_out_kept(request, old, new, successors, root)
+    leaving = [name for name in old.splits if name not in successors]
+    lost_cameras = [camera for camera in old.cameras if camera not in new.cameras]
+    at_risk = set(_in_no_table(old, new, leaving))
+    if lost_cameras:  # the user's choice, unless the recordings no longer have them
+        at_risk |= {
+            name
+            for name, successor in successors.items()
+            if old.rows[name].content_hash != new.rows[successor].content_hash
+        }
+    if at_risk and not request.prune:
+        _require_raw_files(home, previous, old, new, at_risk)
+    coming = len(new.splits) - len(successors)
+    cause = (
+        f"{counted(coming, 'episode')} came, {len(leaving):,} went and {len(successors):,} stayed."
+    )
+    cause += f" Gone: {some(leaving)}." * bool(leaving)
+    cause += f" It no longer has the cameras {some(lost_cameras)}." * bool(lost_cameras)
+    return [info("episodes_changed", root, cause)]
+
+
+def _identities(row: EpisodeRow) -> list[tuple[Any, ...]]:
+    """An episode stays the same through a new name, or through a mended video."""
+    trajectory = row.facts.get("trajectory_hash") or row.content_hash
+    return [(row.episode_id, trajectory), (row.content_hash or trajectory or row.episode_id,)]
+
+
+def _successors(old: _Contents, new: _Contents) -> dict[str, str]:
+    """The new id of each episode that stays, by its old one."""
+    successors: dict[str, str] = {}
+    for kind in (0, 1):
+        free = defaultdict(list)
+        taken = set(successors.values())
+        for name in (name for name in reversed(new.splits) if name not in taken):
+            free[_identities(new.rows[name])[kind]].append(name)
+        for name in (name for name in old.splits if name not in successors):
+            if same := free[_identities(old.rows[name])[kind]]:
+                successors[name] = same.pop()
+    return successors
+
+
+def _require_held_out_kept(
+    request: Request[SetsSettings],
+    old: _Contents,
+    new: _Contents,
+    successors: dict[str, str],
+    root: Path,
+) -> None:
+    before, now = old.validation_share, new.validation_share
+    if before and now is None:
+        name = None if request.scope.home.embedded else request.name
+        remedies = Remedies(name, request.scope.settings.sets[request.name])
+        key = "validation_share" if name else "validation-share"
+        cause = "The last export held episodes out, and this one would train on them."
+        remedy = (
+            f"To keep them out: {remedies.under(key, before)}. "
+            f"To train on them: {remedies.line(key, 0)}."
+        )
+        raise BadInput("held_out_moves", root, cause, remedy)
+    moved = [
+        successor
+        for name, successor in successors.items()
+        if (old.splits[name], new.splits[successor]) == ("validation", "train")
+    ]
+    if moved and now >= before:
+        cause = (
+            f"The last export held out {some(moved)}, and this one would train on it, as it does "
+            "on a copy that has arrived since."
+        )
+        remedy = "Exclude the copy or the held-out episode, or export to another folder."
+        raise BadInput("held_out_moves", root, cause, remedy)
+
+
+def _in_no_table(old: _Contents, new: _Contents, leaving: Sequence[str]) -> list[str]:
+    """Less those that the user has excluded."""
+    usable = (row for row in new.rows.values() if row.status != "quarantined")
+    elsewhere = {identity for row in usable for identity in _identities(row)}
+
+    def is_excluded(name: str) -> bool:
+        same_recording = name not in new.rows or new.rows[name].status == "quarantined"
+        return name in new.set.fingerprint.excluded and same_recording
+
+    return [
+        name
+        for name in leaving
+        if elsewhere.isdisjoint(_identities(old.rows[name])) and not is_excluded(name)
+    ]
+
+
+def _require_raw_files(
+    home: Home, previous: Manifest, old: _Contents, new: _Contents, episode_ids: set[str]
+) -> None:
+    def is_there(path: str) -> bool:
+        if path in new.files:
+            return new.files[path] == old.files[path]
+        return is_unchanged(path, old.files[path][1])
+
+    lost: dict[str, str] = {}  # a file of each episode
+    for frames in (frames for output in previous.files for frames in output.frames):
+        if frames.episode_id in episode_ids and frames.episode_id not in lost:
+            path = str(home.absolute(frames.source_path))
+            lost |= {} if is_there(path) else {frames.episode_id: path}
+    if lost:
+        cause = (
+            f"This raw file is gone or has changed, so the export may hold the only copy of "
+            f"{counted(len(lost), 'episode')}: {some(sorted(lost))}."
+        )
+        remedy = "Bring the files back, or export to another folder. To do without, pass --prune."
+        raise TransientError("export_only_copy", lost[min(lost)], cause, remedy)

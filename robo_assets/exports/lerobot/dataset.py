@@ -1,0 +1,185 @@
+"""The last step of an export: numbers its episodes and rows, and names every file."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+import pyarrow as pa
+
+from robo_assets.core.manifest import Frames, Origin
+from robo_assets.core.plan import Output
+from robo_assets.exports.lerobot import card, metadata
+from robo_assets.exports.lerobot.metadata import LAYOUTS, ListedEpisode
+from robo_assets.exports.lerobot.packing import StoredVideo, packed
+from robo_assets.exports.lerobot.rows import Columns, as_table, write_tables
+from robo_assets.exports.lerobot.statistics import (
+    ColumnTallies,
+    Stats,
+    episode_statistics,
+    picture_statistics,
+)
+from robo_assets.formats.lerobot.info import INFO_FILE, SOURCE_EPISODE, SOURCE_STEP
+from robo_assets.readers.episode_reader import rows_of
+from robo_assets.sets.index import Member, SetIndex, camera_key, feature_key
+
+
+@dataclass(frozen=True)
+class ExportedEpisode:
+    member: Member
+    videos: Sequence[StoredVideo]  # in the order of the set's cameras
+    video_files: Sequence[int] = ()  # their numbers in the dataset, once they are placed
+
+
+def place_videos(
+    episodes: Sequence[ExportedEpisode], version: str, fps: float, scratch: Path
+) -> list[ExportedEpisode]:
+    """With each video in the file that its dataset will publish."""
+    placed: list[list[tuple[StoredVideo, int]]] = [[] for _ in episodes]
+    for split in {episode.member.split for episode in episodes}:
+        numbers = [at for at, episode in enumerate(episodes) if episode.member.split == split]
+        for videos in zip(*(episodes[at].videos for at in numbers), strict=True):
+            is_packed = LAYOUTS[version].packs_videos
+            files = packed(videos, fps, scratch) if is_packed else [[video] for video in videos]
+            in_files = ((video, number) for number, file in enumerate(files) for video in file)
+            for at, pair in zip(numbers, in_files, strict=True):
+                placed[at].append(pair)
+    return [
+        ExportedEpisode(episode.member, [video for video, _ in own], [file for _, file in own])
+        for episode, own in zip(episodes, placed, strict=True)
+    ]
+
+
+def write_datasets(
+    index: SetIndex,
+    set_stats: Stats,
+    version: str,
+    episodes: Sequence[ExportedEpisode],
+    values: Iterable[Columns],
+    places: Mapping[str, str],
+    scratch: Path,
+) -> tuple[list[Output], dict[str, Member]]:
+    """One dataset for each split. `places` are their roots, below the partition's folder.
+
+    Also gives the columns that are not finite, each with the first episode in which it is not.
+    """
+    datasets = {split: _Dataset(index, version, place, scratch) for split, place in places.items()}
+    tallies = ColumnTallies(set_stats, scratch)
+    not_finite: dict[str, Member] = {}
+    for episode, signals in zip(episodes, values, strict=True):
+        columns = datasets[episode.member.split].add(episode, signals)
+        for name, own in signals.items():
+            if own.dtype.kind == "f" and not np.isfinite(own).all():
+                not_finite.setdefault(name, episode.member)
+        if episode.member.split == "train":
+            tallies.add({name: columns[name] for name in columns if name not in not_finite})
+    stats = tallies.statistics()
+    for own_stats in (stats, *(entry.stats for one in datasets.values() for entry in one.listed)):
+        for name in not_finite:
+            own_stats.pop(name, None)
+    for key in map(camera_key, index.cameras):
+        stats[key] = picture_statistics([entry.videos[key] for entry in datasets["train"].listed])
+    outputs = [
+        output
+        for split, dataset in datasets.items()
+        if dataset.listed
+        for output in dataset.finish(stats, held_out=split == "validation")
+    ]
+    return outputs, not_finite
+
+
+@dataclass
+class _Dataset:
+    index: SetIndex
+    version: str
+    place: str
+    scratch: Path
+    listed: list[ListedEpisode] = field(default_factory=list)
+    _outputs: list[Output] = field(default_factory=list)
+    _footage: dict[tuple[str, Path], list[Frames]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    # Of the data file that is being filled:
+    _tables: list[pa.Table] = field(default_factory=list)
+    _frames: list[Frames] = field(default_factory=list)
+    _rows: int = 0
+    _bytes: int = 0
+    _file_number: int = 0
+
+    def __post_init__(self) -> None:
+        self._task_numbers = {task: number for number, task in enumerate(self.index.tasks)}
+
+    def add(self, episode: ExportedEpisode, signals: Columns) -> Columns:
+        """Gives all of its columns."""
+        member, number, layout = episode.member, len(self.listed), LAYOUTS[self.version]
+        first_row = self.listed[-1].first_row + self.listed[-1].member.num_steps if number else 0
+        steps = np.arange(member.num_steps)
+        tasks = [member.task_at(step) for step in member.source_steps]
+        counters: dict[str, Any] = {
+            "timestamp": (steps / self.index.fps).astype(np.float32),
+            "frame_index": steps,
+            "episode_index": np.full_like(steps, number),
+            "index": first_row + steps,
+            "task_index": np.array([self._task_numbers[task] for task in tasks]),
+            SOURCE_EPISODE: np.full(len(steps), member.episode.id, object),
+            SOURCE_STEP: np.asarray(member.source_steps),
+        }
+        columns = signals | {name: values[:, None] for name, values in counters.items()}
+        keys = list(map(camera_key, self.index.cameras))
+        videos = {key: one.video for key, one in zip(keys, episode.videos, strict=True)}
+        files = dict(zip(keys, episode.video_files, strict=True))
+        stats = episode_statistics(columns, videos)
+        entry = [*dict.fromkeys(tasks)], first_row, self._file_number, videos, files, stats
+        self.listed.append(ListedEpisode(member, *entry))
+
+        for camera, stored in zip(member.episode.cameras, episode.videos, strict=True):
+            key, positions = camera_key(camera.name), map(camera.position, member.source_steps)
+            shown = _frames(key, stored.video.first_shown, member, camera.path, positions)
+            self._footage[layout.file(layout.video_path, files[key], key), stored.path].append(
+                shown
+            )
+        for name in (name for name in self.index.features if name in member.episode.signals):
+            signal = member.episode.signals[name]
+            rows = rows_of(signal, member.source_steps)
+            self._frames.append(_frames(feature_key(name), self._rows, member, signal.path, rows))
+        self._tables.append(as_table(columns))
+        self._rows, self._bytes = self._rows + len(steps), self._bytes + self._tables[-1].nbytes
+        if self._bytes >= layout.data_file_bytes:
+            self._close_data_file()
+        return columns
+
+    def _close_data_file(self) -> None:
+        if self._tables:
+            layout, path = LAYOUTS[self.version], self.scratch / uuid4().hex
+            write_tables(path, self._tables)
+            self._publish(
+                layout.file(layout.data_path, self._file_number), path, frames=self._frames
+            )
+            self._tables, self._frames, self._rows, self._bytes = [], [], 0, 0
+            self._file_number += 1
+
+    def _publish(self, name: str, path: Path, **details: Any) -> None:
+        self._outputs.append(Output(str(PurePosixPath(self.place, name)), path, **details))
+
+    def finish(self, stats: Stats, *, held_out: bool) -> list[Output]:
+        for (name, path), frames in self._footage.items():
+            self._publish(name, path, frames=frames)
+        self._close_data_file()
+        files = metadata.files(self.index, self.version, self.listed, stats, held_out=held_out)
+        files["README.md"] = card.text(self.index, self.version, self.listed, held_out).encode()
+        episodes = [entry.member.episode for entry in self.listed]
+        origins = [Origin(episode.id, episode.paths[0]) for episode in episodes]
+        for name, content in files.items():
+            (path := self.scratch / uuid4().hex).write_bytes(content)
+            self._publish(name, path, origins=origins, entry=name == INFO_FILE)
+        return self._outputs
+
+
+def _frames(stream: str, start: int, member: Member, path: str, source: Iterable[int]) -> Frames:
+    positions = list(source)
+    consecutive = positions == list(range(positions[0], positions[0] + len(positions)))
+    listed = None if consecutive else positions
+    return Frames(stream, start, len(positions), member.episode.id, path, positions[0], listed)

@@ -1,0 +1,86 @@
+"""The unit of some episodes' rows: their signals, without the numbers that place them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from robo_assets.core.plan import JobResult
+from robo_assets.episode.record import ACTION, TIMESTAMP
+from robo_assets.episode.stream import Stamped
+from robo_assets.formats.parquet import side_by_side
+from robo_assets.sets.index import Member, feature_key
+from robo_assets.sets.reading import Files, member_signals
+from robo_assets.sets.reward_values import TRUNCATED, truncated_column
+
+ROWS = "rows"
+
+Columns = dict[str, NDArray[Any]]  # each (steps, D)
+
+
+@dataclass(frozen=True)
+class WriteRows:
+    """A row group for each episode. Its data is each one's worst distance from an even clock."""
+
+    members: Sequence[Member]
+    dtypes: Mapping[str, str]  # by signal
+    fps: float
+    files: Files
+
+    def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
+        tables, distances = [], []
+        signals = member_signals(self.members, self.files)
+        for member, values in zip(self.members, signals, strict=True):
+            values.setdefault(TRUNCATED, truncated_column(member))
+            typed = {
+                feature_key(name): values[name] if dtype == "string" else values[name].astype(dtype)
+                for name, dtype in self.dtypes.items()
+            }
+            tables.append(as_table(typed))
+            even = np.arange(member.num_steps) / self.fps
+            seconds = values.get(TIMESTAMP, even).ravel()
+            action = member.episode.signals[ACTION]
+            if isinstance(action.clock, Stamped):
+                positions = [action.position(step) for step in member.source_steps]
+                seconds = np.asarray(action.clock.seconds)[positions]
+            distances.append(float(np.abs(seconds - seconds[0] - even).max()))
+        write_tables(folder / ROWS, tables)
+        return JobResult(distances)
+
+
+def as_table(columns: Columns) -> pa.Table:
+    """As LeRobot stores them: a vector of one number is that number."""
+    arrays = {}
+    for name, values in columns.items():
+        flat, dim = _as_array(values.ravel()), values.size // len(values)
+        arrays[name] = flat if dim == 1 else pa.FixedSizeListArray.from_arrays(flat, dim)
+    return pa.table(arrays)
+
+
+def _as_array(values: NDArray[Any]) -> pa.Array:
+    if values.dtype.kind not in "fiu" or not values.dtype.isnative:
+        return pa.array(values, pa.string() if values.dtype == object else None)
+    # `pa.array` would import pandas into every worker.
+    kind = pa.from_numpy_dtype(values.dtype)
+    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])
+
+
+def write_tables(path: Path, tables: Sequence[pa.Table]) -> None:
+    """A row group for each."""
+    with open(path, "wb") as file, pq.ParquetWriter(file, tables[0].schema) as writer:
+        for table in tables:
+            writer.write_table(table, row_group_size=len(table))
+
+
+def read_episodes(paths: Sequence[Path], dtypes: Mapping[str, str]) -> Iterator[Columns]:
+    for path in paths:
+        with open(path, "rb") as source, pq.ParquetFile(source) as file:
+            for number in range(file.num_row_groups):
+                table = file.read_row_group(number, use_threads=False)
+                keys = {feature_key(name): dtype for name, dtype in dtypes.items()}
+                yield {key: side_by_side(table, [key], path, keys[key]) for key in keys}

@@ -1,0 +1,73 @@
+"""The statistics that LeRobot keeps of each episode and of a whole dataset."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from robo_assets.exports.lerobot.rows import Columns
+from robo_assets.exports.lerobot.videos import MEASURES, ExportedVideo, measures
+from robo_assets.sets.statistics import Tally, exact_statistics
+
+Stats = dict[str, dict[str, list[Any]]]  # by feature, and then by measure
+
+
+def episode_statistics(columns: Columns, videos: Mapping[str, ExportedVideo]) -> Stats:
+    stats: Stats = {}
+    for name, values in _numeric(columns).items():
+        if not np.isfinite(numbers := values.astype(np.float64)).all():
+            continue
+        stats[name] = {**measures(numbers), "count": [len(values)]}
+    for name, video in videos.items():
+        shaped = {key: [[[value]] for value in rgb] for key, rgb in video.colours.items()}
+        stats[name] = {**shaped, "count": [video.sampled]}
+    return stats
+
+
+def picture_statistics(videos: Sequence[ExportedVideo]) -> dict[str, list[Any]]:
+    """Of the sampled frames, each (3, 1, 1)."""
+    colours = {key: np.array([video.colours[key] for video in videos]) for key in MEASURES}
+    weights = [video.sampled for video in videos]
+    mean = np.average(colours["mean"], axis=0, weights=weights)
+    spread = colours["std"] ** 2 + (colours["mean"] - mean) ** 2
+    pooled = {
+        "min": colours["min"].min(axis=0),
+        "max": colours["max"].max(axis=0),
+        "mean": mean,
+        "std": np.sqrt(np.average(spread, axis=0, weights=weights)),
+    }
+    shaped = {key: values.reshape(3, 1, 1).tolist() for key, values in pooled.items()}
+    return shaped | {"count": [sum(weights)]}
+
+
+class ColumnTallies:
+    """Exact statistics of the columns that the set itself does not cover."""
+
+    def __init__(self, known: Stats, scratch: Path) -> None:
+        self._known, self._scratch = known, scratch
+        self._tallies: dict[str, tuple[Tally, NDArray[np.float64]]] = {}
+
+    def add(self, columns: Columns) -> None:
+        for name, values in _numeric(columns).items():
+            if name not in self._known:
+                # Tallies are float32. Counted from its first row, a clock keeps its digits.
+                first = values[0].astype(np.float64) * (values.dtype.itemsize > 4)
+                fresh = Tally(self._scratch / f"tally-{len(self._tallies)}"), first
+                tally, origin = self._tallies.setdefault(name, fresh)
+                tally.add(values - origin)
+
+    def statistics(self) -> Stats:
+        stats = dict(self._known)
+        for name, (tally, origin) in self._tallies.items():
+            tally.flush()
+            stats[name] = msgspec.to_builtins(exact_statistics([tally.path], len(origin)))
+            for measure in stats[name].keys() - {"std", "count"}:
+                stats[name][measure] = (stats[name][measure] + origin).tolist()
+        return stats
+
+
+def _numeric(columns: Columns) -> Columns:
+    return {name: values for name, values in columns.items() if values.dtype != object}

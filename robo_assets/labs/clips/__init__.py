@@ -1,0 +1,1 @@
+"""Caches of short clips, from folders of PNG frames."""

@@ -1,0 +1,63 @@
+"""The asset `so100_index`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import asdict
+
+from robo_assets.core.manifest import Manifest
+from robo_assets.core.plan import Plan
+from robo_assets.core.recipe import Recipe, Request, Scope, Upstream
+from robo_assets.labs.so100.settings import DEFAULT_SET, So100Settings
+from robo_assets.sets.id_literals import id_context
+from robo_assets.sets.index import relative_data_root
+from robo_assets.sources.lerobot.recipe import LeRobotEpisodes
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+
+class So100Index(Recipe[So100Settings]):
+    asset = "so100_index"
+    description = "A training set of SO-100 episodes, left in place: its index and statistics."
+    version = 3
+    format = "json"
+    partitioned_by = "training set"
+    uses = ("where", "fps", "height", "width", "validation_share")
+    upstream = (LeRobotEpisodes.asset,)
+    honours_exclusions = True
+    honours_edits = ("keep", "task", "labels")
+    read_in_place = ("",)
+    has_validation_share = True
+
+    def partitions(self, scope: Scope[So100Settings], upstream: Upstream) -> Sequence[str]:
+        if not upstream[LeRobotEpisodes.asset]:
+            return []
+        return list(dict.fromkeys([DEFAULT_SET, *scope.settings.sets]))
+
+    def folder(self, scope: Scope[So100Settings], name: str) -> Path:
+        out = scope.out(scope.settings.out, self.asset)
+        return out if scope.settings.flat and name == DEFAULT_SET else out / name
+
+    def settings(self, scope: Scope[So100Settings], name: str) -> Mapping[str, Any]:
+        values = asdict(scope.settings.training_set(name))
+        return {key: value for key, value in values.items() if value or key in self.uses}
+
+    def context(self, scope: Scope[So100Settings], name: str) -> Mapping[str, Any]:
+        way = relative_data_root(scope.raw, self.folder(scope, name))
+        return {"the way from the index to the data": way} | id_context(self.settings(scope, name))
+
+    def plan(self, request: Request[So100Settings]) -> Plan:
+        from robo_assets.labs.so100.index import plan_index
+
+        folder = self.folder(request.scope, request.name)
+        return plan_index(request, folder, relative_data_root(request.scope.raw, folder))
+
+    def pictures(
+        self, scope: Scope[So100Settings], manifest: Manifest
+    ) -> "Sequence[NDArray[np.uint8]]":
+        from robo_assets.labs.so100.previews import set_pictures
+
+        return set_pictures(scope, manifest)

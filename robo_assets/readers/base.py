@@ -1,0 +1,109 @@
+"""What a reader does. A new one overrides `rows` for signals, and `pixels` for cameras."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from cachetools import LRUCache
+from numpy.typing import NDArray
+
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import Finding
+from robo_assets.episode.record import PictureFormat
+from robo_assets.episode.stream import Stream
+
+if TYPE_CHECKING:
+    from av.video.frame import VideoFrame
+
+Picture = NDArray[np.uint8]  # (H, W, 3), RGB
+
+
+class Reader:
+    """Gives the samples of streams by position. It may keep files open, so one thread uses it.
+
+    Every method raises BadInput rather than give a damaged sample, or another in its place.
+    """
+
+    why_slow: ClassVar[str | None] = (
+        None  # why shuffled reads of its pictures are slow, if they are
+    )
+    decodes_in_parallel: ClassVar[bool] = False  # whether a thread for each camera saves time
+    reads_outputs: ClassVar[bool] = False  # its pictures come from what a build made of the file
+
+    def rows(self, streams: Sequence[Stream], start: int, stop: int | None) -> list[NDArray[Any]]:
+        """The samples from `start` to `stop` of signals that share a file: each (N, D), typed."""
+        raise NotImplementedError(f"{type(self).__name__} reads no signals")
+
+    def pixels(self, stream: Stream, position: int) -> NDArray[Any]:
+        """One RGB picture, in any order: (H, W, 3) of uint8, or of uint16 if it is stored so."""
+        raise NotImplementedError(f"{type(self).__name__} reads no pictures")
+
+    def close(self) -> None:
+        """Closes the files that it has kept open."""
+
+    def picture(self, stream: Stream, position: int) -> Picture:
+        return eight_bits(self.pixels(stream, position))
+
+    def pictures(
+        self, stream: Stream, positions: Sequence[int], findings: list[Finding]
+    ) -> Iterator[tuple[int, Picture]]:
+        """Each distinct position, ascending, with its picture."""
+        return ((position, self.picture(stream, position)) for position in sorted(set(positions)))
+
+    def frame(self, stream: Stream, position: int) -> "VideoFrame":
+        """A picture that is about to be scaled. A decoder gives it in its own colours."""
+        return as_frame(self.picture(stream, position))
+
+    def frames(self, stream: Stream, positions: range) -> Iterator["VideoFrame | None"]:
+        """None stands for a frame that cannot be decoded, where later ones still can."""
+        return (self.frame(stream, position) for position in positions)
+
+    def num_frames(self, stream: Stream) -> int:
+        """How many pictures a camera's file has, where they were not matched to steps."""
+        return 0
+
+    def codec(self, stream: Stream) -> str:
+        return "raw"
+
+    def picture_format(self, stream: Stream) -> PictureFormat:
+        height, width, _ = self.pixels(stream, stream.position(0)).shape
+        return PictureFormat(width, height, self.codec(stream))
+
+    def measured(self, stream: Stream, picture: PictureFormat) -> Stream:
+        """The camera with all that a set must know of it."""
+        return stream.sized((picture.height, picture.width))
+
+    @classmethod
+    def files(cls, stream: Stream, positions: Sequence[int]) -> list[str]:
+        """Those that reading these positions opens."""
+        return [stream.path]
+
+    @classmethod
+    def places(cls, stream: Stream, positions: Sequence[int]) -> list[tuple[str, int]]:
+        """For each position the raw file, and the frame or row by which a user finds it there."""
+        return [(stream.path, position) for position in positions]
+
+    @classmethod
+    def name_in_file(cls, stream: Stream) -> str | None:
+        """For messages, where the file holds the same signal of several episodes apart."""
+        return None
+
+
+def eight_bits(pixels: NDArray[Any]) -> Picture:
+    return pixels if pixels.itemsize == 1 else (pixels >> 8).astype(np.uint8)
+
+
+def as_frame(pixels: Picture) -> "VideoFrame":
+    from av.video.frame import VideoFrame
+
+    return VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
+
+
+def absent(path: str, name: str) -> BadInput:
+    return BadInput("signal_missing", path, f"It has no {name!r}.", "Copy the file again.")
+
+
+def keep(cache: LRUCache[Any, Any], key: Any, value: Any) -> None:
+    """Caches the value unless it alone is larger than the cache."""
+    if cache.getsizeof(value) <= cache.maxsize:
+        cache[key] = value

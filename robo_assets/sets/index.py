@@ -1,0 +1,114 @@
+"""A set's index.json: what `training_set` writes, and what exports and `RobotDataset` read.
+
+Its stats.json is as `formats.so100_index.Stats`, for the state and the action.
+"""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from robo_assets.core.home import Home
+from robo_assets.core.manifest import FORMAT_VERSION, Manifest
+from robo_assets.episode.record import ACTION, STATE, Episode, relocated
+from robo_assets.episode.version_1 import upgraded_episode
+from robo_assets.formats import so100_index
+from robo_assets.formats.so100_index import Split
+from robo_assets.records import manifests
+
+KIND = "training_set"
+
+
+def feature_key(signal: str) -> str:
+    """A signal's name in a sample, in an export and in stats.json."""
+    return {STATE: so100_index.STATE, ACTION: so100_index.ACTION}.get(signal, signal)
+
+
+def camera_key(camera: str) -> str:
+    return f"observation.images.{camera}"
+
+
+def relative_data_root(root: Path, folder: Path) -> str:
+    """An index's `data_root`. ".." leaves the real folder, not the link that led to it."""
+    return os.path.relpath(root, os.path.realpath(folder))
+
+
+class Feature(Struct, frozen=True, omit_defaults=True):
+    """What all of a set's episodes share of one signal."""
+
+    dtype: str
+    dim: int
+    names: Sequence[str] = ()
+    parts: dict[str, tuple[int, int]] = {}
+    control: Literal["absolute", "delta", "unknown"] = "unknown"
+    absolute_parts: Sequence[str] = ()
+
+
+class Member(Struct, frozen=True, omit_defaults=True):
+    # With the set's cameras, by its names and in its order. Paths start at `SetIndex.data_root`.
+    episode: Episode
+    dataset: str
+    num_steps: int  # in the set
+    split: Split = "train"
+    steps: list[int] | None = None  # the episode's step at each of those, unless consecutive
+    first_step: int = 0  # of consecutive ones
+    weight: float = 1.0  # multiplies each frame's chance to be drawn
+    # From and to, the steps whose rewards and flags its rows carry, if it has such columns.
+    span: tuple[int, int] | None = None
+    truncated: bool = False  # an edit has cut its end off
+
+    @property
+    def source_steps(self) -> Sequence[int]:
+        return self.steps or range(self.first_step, self.first_step + self.num_steps)
+
+    @property
+    def joins_steps(self) -> bool:
+        return self.span is not None and len(range(*self.span)) > self.num_steps
+
+    def taking(self, steps: Sequence[int]) -> "Member":
+        """With only these of the episode's steps, and the tasks that they have."""
+        first, last = steps[0], steps[-1]
+        changes = [change for change in self.episode.task_changes if first < change[0] <= last]
+        episode = replace(self.episode, task=self.task_at(first), task_changes=changes)
+        listed = None if last - first + 1 == len(steps) else list(steps)
+        return replace(self, episode=episode, num_steps=len(steps), steps=listed, first_step=first)
+
+    def task_at(self, source_step: int) -> str:
+        changes = [task for step, task in self.episode.task_changes if step <= source_step]
+        return changes[-1] if changes else self.episode.task
+
+
+class SetIndex(Struct, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    kind: str = KIND  # tells it from the index of an SO-100 set
+    name: str
+    data_root: str  # the home, relative to the real folder of index.json
+    where: str
+    selection: bool = False
+    fps: float
+    robot_type: str | None  # None unless all episodes name the same
+    cameras: dict[str, tuple[int, int]]  # height and width; a camera of another size is fitted
+    features: dict[str, Feature]  # by signal: ACTION, STATE unless there is none, and others
+    tasks: list[str]
+    episodes: list[Member]
+    files: dict[str, tuple[int, str]]  # each raw file's bytes and hash
+
+
+def upgraded_index(stored: dict[str, Any]) -> dict[str, Any]:
+    """The JSON of an index of version 1, as version 2 stores it."""
+    members = [one | {"episode": upgraded_episode(one["episode"])} for one in stored["episodes"]]
+    return stored | {"episodes": members}
+
+
+def read_set(home: Home, manifest: Manifest) -> SetIndex:
+    """The index that a build of `training_set` published, with absolute paths."""
+    path = home.absolute(manifest.fingerprint.folder) / so100_index.INDEX_FILE
+    index = manifests.read(path, SetIndex, upgraded_index)
+    return replace(
+        index,
+        episodes=[replace(m, episode=relocated(m.episode, home.absolute)) for m in index.episodes],
+        files={str(home.absolute(name)): file for name, file in index.files.items()},
+    )

@@ -1,1 +1,0 @@
-"""Each pipeline's table in robo_assets.toml."""

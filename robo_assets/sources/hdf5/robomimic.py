@@ -1,0 +1,229 @@
+"""A demo in robomimic's layout as an episode. MimicGen, RoboCasa and LIBERO write it too."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from msgspec.structs import replace
+
+from robo_assets.core.advice import under
+from robo_assets.core.errors import BadInput
+from robo_assets.core.names import some
+from robo_assets.episode.grippers import as_deltas
+from robo_assets.episode.record import ACTION, STATE, Episode
+from robo_assets.episode.stream import Stream
+from robo_assets.formats import hdf5
+from robo_assets.formats.hdf5 import Node
+from robo_assets.readers.hdf5 import Hdf5Datasets
+from robo_assets.readers.replay.options import ReplayCamera, rendered_camera
+from robo_assets.sources.hdf5 import robosuite_env
+from robo_assets.sources.hdf5.streams import Hdf5Episode, Steps, named, text
+
+REPLAY_SIDE = 256
+GIVE_FPS = "Give `fps` " + under('hdf5.files."GLOB"') + "."
+
+_POSITION, _AXIS_ANGLE = ("x", "y", "z"), ("rx", "ry", "rz")
+_QUATERNION, _FINGERS = ("qx", "qy", "qz", "qw"), ("finger_0", "finger_1")
+_BASE_POSITION = tuple(f"base_{name}" for name in _POSITION)
+_BASE_QUATERNION = tuple(f"base_{name}" for name in _QUATERNION)
+
+_ARM_KEYS = ("eef_pos", "eef_quat", "gripper_qpos")
+_ARM_STATE = {
+    "end_effector_position": _POSITION,
+    "end_effector_rotation": _QUATERNION,
+    "gripper_qpos": _FINGERS,
+}
+_ARM_ACTION = {
+    "end_effector_position": _POSITION,
+    "end_effector_rotation": _AXIS_ANGLE,
+    "gripper_close": ("gripper",),
+}
+
+_LIBERO_KEYS = ("ee_states", "gripper_states")
+_LIBERO_STATE = _ARM_STATE | {"end_effector_rotation": _AXIS_ANGLE}
+
+# RoboCasa's own mapping for GR00T, which puts the base before the arm.
+_ROBOCASA_ROBOTS = ("PandaOmron", "PandaMobile")
+_ROBOCASA_KEYS = (
+    "robot0_base_pos",
+    "robot0_base_quat",
+    "robot0_base_to_eef_pos",
+    "robot0_base_to_eef_quat",
+    "robot0_gripper_qpos",
+)
+_ROBOCASA_STATE = {
+    "base_position": _BASE_POSITION,
+    "base_rotation": _BASE_QUATERNION,
+    "end_effector_position_relative": _POSITION,
+    "end_effector_rotation_relative": _QUATERNION,
+    "gripper_qpos": _FINGERS,
+}
+_ROBOCASA_ORDER = (*range(7, 12), *range(7))
+_ROBOCASA_ACTION = {
+    "base_motion": ("base_x", "base_y", "base_yaw", "torso"),
+    "control_mode": ("control_mode",),
+    **_ARM_ACTION,
+}
+
+
+class DemoFile:
+    """Reads once what the demos of an open file share."""
+
+    def __init__(self, path: Path, data: Node) -> None:
+        self.path, self.data = path, data
+        self._environment = hdf5.json_attribute(data, "env_args")
+        # robosuite's own recorder, before robomimic has converted the file.
+        self._is_unconverted = not self._environment and "env_info" in data.attrs
+        if self._is_unconverted and isinstance(own := hdf5.json_attribute(data, "env_info"), dict):
+            self._environment = {"env_name": own.get("env_name"), "env_kwargs": own}
+        self._problem = hdf5.json_attribute(data, "problem_info")
+        self._convention = hdf5.text_attribute(data, "macros_image_convention")
+        self.is_upside_down = self._convention == "opengl"
+
+    def describe(
+        self,
+        name: str,
+        *,
+        state: Sequence[str] | None = None,
+        columns: Mapping[str, str] | None = None,
+        upside_down: bool | None = None,
+        bgr: bool | None = None,
+        fps: float | None = None,
+    ) -> Hdf5Episode:
+        """One that can be replayed and has no pictures gets each camera of its model, rendered."""
+        if (demo := hdf5.group_at(self.path, self.data, name)) is None:
+            cause, remedy = "It is not a group.", "Write the file again, or exclude the demo."
+            raise BadInput("demo_without_actions", self.path, cause, remedy)
+        steps = Steps(self.path, demo, f"data/{name}/", "actions")
+        observed, meta = steps.members("obs"), hdf5.json_attribute(demo, "ep_meta")
+        action = replace(steps.signal(ACTION, ["actions"]), parts={})
+        layout = self._layout(observed, meta, action)
+        keys, parts = _usual_state(layout, observed)
+        usual = [f"obs/{key}" for key in keys]
+        signals: dict[str, Stream] = {ACTION: self._action(layout, action, observed)}
+        lacks, assumed = {}, []
+        if state:
+            signals[STATE] = steps.signal(STATE, state, "Correct `state` in the config.")
+        elif state is None and set(keys) <= set(observed):
+            signals[STATE] = named(steps.signal(STATE, usual), parts)
+            assumed.append("state")
+        elif state is None:
+            lacks["state"] = self._state_remedy(
+                [key for key in keys if key not in observed], observed
+            )
+        signals |= steps.columns(columns or {})
+
+        if upside_down is None:
+            upside_down = self.is_upside_down if self._convention else layout == "libero"
+            assumed += [] if self._convention else ["upside_down"]
+        streams = steps.cameras("obs", all_cameras=False, upside_down=upside_down, bgr=bgr)
+        cameras = streams if streams or steps.broken_cameras else _replayed(steps)
+        hertz = fps or robosuite_env.control_hertz(self.path, self._environment, GIVE_FPS)
+        task = self._language(meta)
+        assumed += [setting for setting, said in (("fps", hertz), ("task", task)) if not said]
+        episode = Episode(
+            task=task,
+            robot_type=robosuite_env.robot_type(self._environment),
+            fps=float(hertz or robosuite_env.DEFAULT_HERTZ),
+            num_steps=steps.count,
+            streams=[*signals.values(), *cameras],
+            broken_cameras=steps.broken_cameras,
+            lacks=lacks,
+            unread_columns=steps.unread,
+        )
+        simulated = "states" in demo
+        trajectory = ["actions", *(["states"] if simulated else usual)]
+        datasets = [steps.prefix + dataset for dataset in trajectory]
+        return Hdf5Episode(episode, layout, assumed, steps.findings, datasets, simulated)
+
+    @property
+    def environment_name(self) -> str:
+        match self._environment:
+            case {"env_name": name}:
+                return text(name)
+        return ""
+
+    def _layout(self, observed: list[str], meta: Any, action: Stream) -> str:
+        if self._problem or set(_LIBERO_KEYS) <= set(observed):
+            return "libero"
+        in_kitchen = (
+            robosuite_env.robot_type(self._environment) in _ROBOCASA_ROBOTS
+            or (isinstance(meta, dict) and "layout_id" in meta)
+            or set(_ROBOCASA_KEYS) <= set(observed)
+        )
+        return "robocasa" if in_kitchen and action.dim == len(_ROBOCASA_ORDER) else "robomimic"
+
+    def _action(self, layout: str, action: Stream, observed: list[str]) -> Stream:
+        robots = max(robosuite_env.robot_count(self._environment), _robots_observed(observed))
+        environment = self._environment or (None if layout == "robomimic" else {})
+        if layout == "robocasa":
+            action = named(action, _ROBOCASA_ACTION)
+            action = action.with_options(Hdf5Datasets, order=_ROBOCASA_ORDER)
+        elif robosuite_env.moves_end_effector(environment):
+            action = named(action, _arms_action(robots))
+        if not robosuite_env.is_robosuite(environment):
+            return action
+        if robosuite_env.has_absolute_control(environment):
+            return replace(action, control="absolute")
+        each, rest = divmod(action.dim or 0, robots)
+        if action.parts or rest or "robot0_gripper_qpos" not in observed:
+            return as_deltas(action)
+        # Whatever its controller, a robot's gripper comes last.
+        return as_deltas(action, range(each - 1, each * robots, each))
+
+    def _language(self, meta: Any) -> str:
+        match meta, self._problem:
+            case {"lang": str(language)}, _:
+                return text(language)
+            case _, {"language_instruction": str(language)}:
+                return text(language).strip('"')
+        return ""
+
+    def _state_remedy(self, absent: list[str], observed: list[str]) -> str:
+        first = "conversion/convert_robosuite.py and then " if self._is_unconverted else ""
+        has = f"Its `obs` lack {some(absent)}" if observed else "It has no `obs`"
+        return (
+            f"{has}, which the state comes from. Extract them with robomimic's "
+            f"{first}dataset_states_to_obs.py."
+        )
+
+
+def _arms_action(robots: int) -> Mapping[str, Sequence[str]]:
+    """robosuite puts its robots' actions one after the other."""
+    if robots == 1:
+        return _ARM_ACTION
+    return {
+        f"robot{number}_{part}": [f"robot{number}_{name}" for name in names]
+        for number in range(robots)
+        for part, names in _ARM_ACTION.items()
+    }
+
+
+def _usual_state(layout: str, observed: list[str]) -> tuple[Sequence[str], Mapping[str, Any]]:
+    """The keys in `obs`, and their parts."""
+    if layout == "libero":
+        return _LIBERO_KEYS, _LIBERO_STATE
+    if layout == "robocasa":
+        return _ROBOCASA_KEYS, _ROBOCASA_STATE
+    robots = range(_robots_observed(observed))
+    return [f"robot{number}_{key}" for number in robots for key in _ARM_KEYS], _ARM_STATE
+
+
+def _robots_observed(observed: list[str]) -> int:
+    return next(number for number in count(1) if f"robot{number}_eef_pos" not in observed)
+
+
+def _replayed(steps: Steps) -> list[Stream]:
+    states, names = steps.dataset("states"), []
+    if states is not None and states.ndim == 2 and len(states) >= steps.count:
+        with suppress(ElementTree.ParseError, UnicodeError):
+            model = ElementTree.fromstring(hdf5.text_attribute(steps.group, "model_file") or "")
+            names = [name for camera in model.iter("camera") if (name := camera.get("name"))]
+    demo, size = steps.prefix.rstrip("/"), (REPLAY_SIDE, REPLAY_SIDE)
+    return [
+        rendered_camera(steps.path, ReplayCamera(demo, name), size, steps.count)
+        for name in dict.fromkeys(names)
+    ]

@@ -1,1 +1,0 @@
-"""MimicGen campaigns: each worker's demos, and when they were made."""

@@ -1,1 +1,0 @@
-"""Episodes that are folders of numbered PNG frames."""

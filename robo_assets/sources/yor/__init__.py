@@ -1,1 +1,0 @@
-"""YOR recordings: a robot's log and three videos for each episode."""

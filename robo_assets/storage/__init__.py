@@ -1,0 +1,1 @@
+"""The one way to raw files: listing, opening and recognising them."""

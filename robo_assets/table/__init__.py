@@ -1,0 +1,1 @@
+"""The episode table, in which every source lists its episodes."""
