@@ -1,31 +1,27 @@
 """Raw files, in the groups in which they arrive and change."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from robo_assets.core.findings import Finding
 
 
-class Stamp(NamedTuple):
-    """Changes whenever a file does: a copy tool can set mtime back, but never ctime."""
+class Stamp(Struct, frozen=True, gc=False):
+    """Changes whenever a file does: a copy tool can set mtime back, but never ctime.
+
+    Unlike a file's identity, it is the same on every machine that mounts the file.
+    """
 
     size: int
     mtime_ns: int
     ctime_ns: int
 
-    @classmethod
-    def of(cls, path: str | Path) -> "Stamp":
-        return cls.from_status(os.stat(path))
-
-    @classmethod
-    def from_status(cls, status: os.stat_result) -> "Stamp":
-        return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
 
 class RawFile(NamedTuple):
-    path: str  # absolute
+    path: str  # its URI, which on the local disk is its absolute path
     hash: str
     stamp: Stamp
 
@@ -40,7 +36,7 @@ class InputFiles:
 
     id: str  # the episode id, where the source is one episode
     path: Path
-    files: tuple[str, ...]  # absolute paths
+    files: tuple[str, ...]  # their URIs
     complete: bool = True  # false while a file is missing or arriving: sensors wait
     problem: Finding | None = None  # already known to be unusable
     supporting: bool = False  # labels and the like: alone, they leave the partition orphaned

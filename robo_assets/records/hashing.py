@@ -1,4 +1,4 @@
-"""Content hashes, cached by each file's stamp so that unchanged files are read once."""
+"""Content hashes, cached by each file's identity so that unchanged files are read once."""
 
 import os
 import time
@@ -15,14 +15,16 @@ import msgspec
 
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import Cancelled
-from robo_assets.core.findings import Finding, error
+from robo_assets.core.findings import AnyPath, Finding, error
 from robo_assets.core.home import Home
-from robo_assets.core.inputs import Input, InputFiles, RawFile, Stamp
+from robo_assets.core.inputs import Input, InputFiles, RawFile
 from robo_assets.core.names import printable
 from robo_assets.core.old_names import record_path
 from robo_assets.records import manifests
 from robo_assets.records.atomic_io import write_atomically
 from robo_assets.records.locks import Busy, give_up, lock
+from robo_assets.storage import file_status
+from robo_assets.storage.base import FileStatus
 from robo_assets.storage.file_hash import hash_file
 from robo_assets.storage.listing import unreadable
 from robo_assets.storage.regular_files import read_regular
@@ -33,9 +35,7 @@ _READERS = 4
 _OPENING_BYTES = 128 << 10  # opening a file that is not cached takes as long as reading this much
 _WORTH_THREADS_BYTES = 32 << 20
 
-# The stamp, the inode and the hash. Files unpacked together can share a stamp, and renaming
-# their folders leaves it alone.
-_Cached = dict[str, tuple[int, int, int, int, str]]
+_Cached = dict[str, tuple[int | str, ...]]  # the parts of a file's identity, and then its hash
 
 
 class TooMuchToRead(Exception):
@@ -50,9 +50,9 @@ class HashBudget:
     stop: Event = field(default_factory=Event)
 
 
-def _cached_hash(cached: _Cached, name: str, stamp: Stamp, inode: int) -> str | None:
+def _cached_hash(cached: _Cached, name: str, status: FileStatus) -> str | None:
     entry = cached.get(name)
-    return entry[4] if entry and entry[:3] == stamp and entry[3] == inode else None
+    return str(entry[-1]) if entry and entry[:-1] == status.identity else None
 
 
 def _cache_path(home: Home, asset: str, partition_key: str, role: str) -> Path:
@@ -89,26 +89,24 @@ class Hasher:
         cached, relative = self._load(), self._home.relative
         kept: _Cached = {}
         hashed: dict[str, RawFile | OSError] = {}
-        unread: list[tuple[str, Stamp]] = []
-        inodes: dict[str, int] = {}
+        unread: dict[str, FileStatus] = {}
         for path in paths:
             try:
-                status = os.stat(path)
+                status = file_status(path)
             except OSError as cause:
                 hashed[path] = cause
                 continue
-            name, stamp = relative(path), Stamp.from_status(status)
-            if content := _cached_hash(cached, name, stamp, status.st_ino):
-                hashed[path] = RawFile(path, content, stamp)
+            name = relative(path)
+            if content := _cached_hash(cached, name, status):
+                hashed[path] = RawFile(path, content, status.stamp)
                 kept[name] = cached[name]
             else:
-                unread.append((path, stamp))
-                inodes[path] = status.st_ino
+                unread[path] = status
         trusted_before = time.time_ns() - _TRUST_AFTER_NS
-        for path, file in self._read(unread, trusted_before):
+        for path, file in self._read(list(unread.items()), trusted_before):
             hashed[path] = file
             if isinstance(file, RawFile) and file.stamp.ctime_ns < trusted_before:
-                kept[relative(path)] = (*file.stamp, inodes[path], file.hash)
+                kept[relative(path)] = (*unread[path].identity, file.hash)
         # An absent mount must not cost the hashes that its return will need.
         if kept and kept != cached:
             self._save(kept)
@@ -116,10 +114,9 @@ class Hasher:
             raise Cancelled
         return hashed
 
-    def known(self, path: Path) -> str | None:
+    def known(self, path: AnyPath) -> str | None:
         """Its hash, if that needs no reading."""
-        status, name = path.stat(), self._home.relative(path)
-        return _cached_hash(self._at_start, name, Stamp.from_status(status), status.st_ino)
+        return _cached_hash(self._at_start, self._home.relative(path), file_status(path))
 
     @cached_property
     def _at_start(self) -> _Cached:
@@ -130,16 +127,16 @@ class Hasher:
         return [_input(source, hashed) for source in sources]
 
     def _read(
-        self, unread: list[tuple[str, Stamp]], trusted_before: int
+        self, unread: list[tuple[str, FileStatus]], trusted_before: int
     ) -> list[tuple[str, RawFile | OSError]]:
-        def read(share: list[tuple[str, Stamp]]) -> list[tuple[str, RawFile | OSError]]:
+        def read(share: list[tuple[str, FileStatus]]) -> list[tuple[str, RawFile | OSError]]:
             files = []
             with suppress(Cancelled):  # those read so far are still cached
-                for path, stamp in share:
-                    files.append((path, _raw_file(path, stamp, trusted_before, self._budget.stop)))
+                for path, status in share:
+                    files.append((path, _raw_file(path, status, trusted_before, self._budget.stop)))
             return files
 
-        total = sum(stamp.size for _, stamp in unread)
+        total = sum(status.stamp.size for _, status in unread)
         effort = total + len(unread) * _OPENING_BYTES
         if effort > (self._budget.limit_bytes or effort):
             raise TooMuchToRead
@@ -163,16 +160,17 @@ class Hasher:
             write_atomically(self._path, msgspec.json.encode(entries), durable=False)
 
 
-@cachetools.cached(cachetools.LRUCache(256), lambda path, stamp, _: (path, stamp), Lock())
-def _hash_once(path: str, stamp: Stamp, stop: Event) -> str:
+@cachetools.cached(cachetools.LRUCache(256), lambda path, status, _: (path, status), Lock())
+def _hash_once(path: str, status: FileStatus, stop: Event) -> str:
     """Many partitions can share one large file, as MimicGen's workers share the source demos."""
     return hash_file(path, stop)
 
 
-def _raw_file(path: str, stamp: Stamp, trusted_before: int, stop: Event) -> RawFile | OSError:
+def _raw_file(path: str, status: FileStatus, trusted_before: int, stop: Event) -> RawFile | OSError:
+    stamp = status.stamp
     worth_sharing = stamp.size > _WORTH_THREADS_BYTES and stamp.ctime_ns < trusted_before
     try:
-        content_hash = _hash_once(path, stamp, stop) if worth_sharing else hash_file(path, stop)
+        content_hash = _hash_once(path, status, stop) if worth_sharing else hash_file(path, stop)
         return RawFile(path, content_hash, stamp)
     except OSError as cause:
         return cause

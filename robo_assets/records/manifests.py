@@ -25,6 +25,7 @@ from robo_assets.core.inputs import Stamp
 from robo_assets.core.manifest import FORMAT_VERSION, FailedAttempt, Manifest
 from robo_assets.core.old_names import present_name, record_path, stored_names
 from robo_assets.records.atomic_io import write_atomically
+from robo_assets.storage import stamp_of
 from robo_assets.storage.regular_files import read_regular
 
 T = TypeVar("T")
@@ -87,7 +88,7 @@ def read(path: Path, kind: type[T], upgrade: Callable[[Any], Any] | None = None)
 
 def read_manifest(path: Path) -> Manifest:
     """All who hold one share it, as a large home's manifests are most of a command's memory."""
-    key = str(path), Stamp.of(path)
+    key = str(path), stamp_of(path)
     if (manifest := _in_memory.get(key)) is None:
         manifest = _in_memory[key] = _under_present_names(read(path, Manifest))
     return manifest

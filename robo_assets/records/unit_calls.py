@@ -10,10 +10,11 @@ import msgspec
 
 from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.findings import Finding
-from robo_assets.core.inputs import RawFile, Stamp
+from robo_assets.core.inputs import RawFile
 from robo_assets.core.manifest import UnitRecord, packed
 from robo_assets.core.plan import Job, SharedJob
 from robo_assets.records.staging import stored
+from robo_assets.storage import stamp_of
 
 INPUT_CHANGED = "input_changed"
 
@@ -76,7 +77,7 @@ class RemoteCall:
             self.start_marker.mkdir()
             for file in self.reads:
                 open(file.path, "rb").close()  # also makes NFS renew what it has cached
-                if Stamp.of(file.path) != file.stamp:
+                if stamp_of(file.path) != file.stamp:
                     raise Unshared(worker, f"{file.path} (It has another file by that name)")
         except FileExistsError:
             raise StartedBefore from None
@@ -100,7 +101,7 @@ def at_base(finding: Finding, base: Path) -> Finding:
 def require_unchanged(files: Sequence[RawFile]) -> None:
     for file in files:
         try:
-            stamp = Stamp.of(file.path)
+            stamp = stamp_of(file.path)
         except OSError:
             stamp = None
         if stamp != file.stamp:

@@ -30,6 +30,7 @@ from robo_assets.review.report.opening import (
 from robo_assets.review.report.thumbnails import as_jpeg, as_uri
 from robo_assets.review.timeline import idle_spans, motion_span
 from robo_assets.sources.lerobot.camera_names import is_on_the_arm
+from robo_assets.storage import stamp_of
 
 MOST_FRAMES = 60  # in one request
 _OPEN_EPISODES = 6
@@ -186,7 +187,7 @@ def _stamps(episode: Episode) -> list[Stamp | None]:
     stamps: list[Stamp | None] = []
     for path in dict.fromkeys([*episode.paths, *further]):
         try:
-            stamps.append(Stamp.of(path))
+            stamps.append(stamp_of(path))
         except OSError:
             stamps.append(None)
     return stamps

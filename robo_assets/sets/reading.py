@@ -20,6 +20,7 @@ from robo_assets.readers import reader_class
 from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.sets.index import Member
 from robo_assets.sets.reward_values import at_steps, has_rewards_or_flags, steps_to_read
+from robo_assets.storage import stamp_of
 from robo_assets.storage.file_hash import hash_file
 
 Files = Mapping[str, tuple[int, str]]  # bytes and hash, by path
@@ -116,7 +117,7 @@ def verifying_unchanged(paths: Iterable[str], files: Files) -> Iterator[None]:
 
 def is_unchanged(path: str, content_hash: str) -> bool:
     try:
-        return _hash_once(path, Stamp.of(path)) == content_hash
+        return _hash_once(path, stamp_of(path)) == content_hash
     except (FileNotFoundError, NotADirectoryError):
         return False
 

@@ -6,6 +6,7 @@ import xxhash
 
 from robo_assets.core.errors import Cancelled
 from robo_assets.core.findings import AnyPath
+from robo_assets.storage import open_file
 from robo_assets.storage.regular_files import require_regular
 
 _BLOCK_BYTES = 256 << 10  # stays in the CPU's cache between the read and the hash
@@ -15,7 +16,7 @@ def hash_file(path: AnyPath, stop: Event | None = None) -> str:
     """What `xxh128sum` prints for the file. Raises Cancelled once `stop` is set."""
     require_regular(path)
     hasher = xxhash.xxh3_128()
-    with open(path, "rb", buffering=0) as file:
+    with open_file(path) as file:
         while block := file.read(_BLOCK_BYTES):
             if stop and stop.is_set():
                 raise Cancelled

@@ -5,8 +5,13 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
-from robo_assets.core.findings import Finding, error
+from robo_assets.core.findings import AnyPath, Finding, error
+from robo_assets.storage import exists, is_link, storage_of
+from robo_assets.storage.base import Entry
+
+Folder = TypeVar("Folder", str, Path)  # a URI, or a path on the local disk
 
 _LITTER = {"@eaDir", "__MACOSX", "__pycache__", "lost+found", "#recycle", "$RECYCLE.BIN"}
 _LITTER |= {"Thumbs.db", "desktop.ini", "System Volume Information"}
@@ -37,12 +42,11 @@ def is_system_file(name: str) -> bool:
     return name.startswith(".nfs") or name == ".DS_Store"
 
 
-def list_folder(folder: Path) -> FolderListing:
-    """Never raises: a folder that is absent or unreadable is empty and has a `problem`."""
-    listing = FolderListing()
+def list_folder(folder: AnyPath) -> FolderListing:
+    """A folder that is absent or unreadable is no error: it is empty and has a `problem`."""
+    uri, listing = os.fspath(folder), FolderListing()
     try:
-        with os.scandir(folder) as scan:
-            entries = sorted(scan, key=lambda entry: entry.name)
+        entries = sorted(storage_of(uri).entries(uri), key=lambda entry: entry.name)
     except OSError as cause:
         listing.problem = unreadable(folder, cause)
         return listing
@@ -54,7 +58,7 @@ def list_folder(folder: Path) -> FolderListing:
     return listing
 
 
-def _kind(entry: os.DirEntry[str], listing: FolderListing) -> list[str]:
+def _kind(entry: Entry, listing: FolderListing) -> list[str]:
     try:
         if entry.is_dir():
             return listing.folders
@@ -64,24 +68,31 @@ def _kind(entry: os.DirEntry[str], listing: FolderListing) -> list[str]:
 
 
 def walk(
-    root: Path, stop: Callable[[Path, FolderListing], bool] = lambda folder, listing: False
-) -> Iterator[tuple[Path, FolderListing]]:
+    root: Folder, stop: Callable[[Folder, FolderListing], bool] = lambda folder, listing: False
+) -> Iterator[tuple[Folder, FolderListing]]:
     """Folders from `root` down, but not below one where `stop` is true, nor around a loop."""
-    pending: list[tuple[Path, tuple[str, ...]]] = [(root, ())]  # with the real folders above
+    storage = storage_of(os.fspath(root))
+    pending: list[tuple[Folder, tuple[str, ...]]] = [(root, ())]  # with the real folders above
     while pending:
+        above: tuple[str, ...]
         folder, above = pending.pop()
-        is_plain = above and not os.path.islink(folder)
-        real = os.path.join(above[-1], folder.name) if is_plain else os.path.realpath(folder)
+        uri = os.fspath(folder)
+        is_plain = above and not storage.is_link(uri)
+        real = os.path.join(above[-1], os.path.basename(uri)) if is_plain else storage.resolve(uri)
         if real in above:
             continue
         listing = list_folder(folder)
         yield folder, listing
         if not stop(folder, listing):
-            pending += [(folder / name, (*above, real)) for name in reversed(listing.folders)]
+            pending += [(_join(folder, name), (*above, real)) for name in reversed(listing.folders)]
 
 
-def unreadable(path: Path | str, cause: OSError) -> Finding:
-    if os.path.islink(path) and not os.path.exists(path):
+def _join(folder: Folder, name: str) -> Folder:
+    return folder / name if isinstance(folder, Path) else os.path.join(folder, name)
+
+
+def unreadable(path: AnyPath, cause: OSError) -> Finding:
+    if is_link(path) and not exists(path):
         return error(
             "broken_link", path, "This link leads nowhere.", "Mend it, or mount what it points to."
         )
@@ -95,7 +106,7 @@ def unreadable(path: Path | str, cause: OSError) -> Finding:
     )
 
 
-def lost(path: Path | str, cause: str) -> Finding:
+def lost(path: AnyPath, cause: str) -> Finding:
     """Of an input that the last build read."""
     remedy = "The last output stays. Bring the files back, or build with --prune to do without."
     return error("input_unreachable", path, cause, remedy)

@@ -2,10 +2,9 @@
 
 import errno
 import os
-import stat
-from pathlib import Path
 
 from robo_assets.core.findings import AnyPath
+from robo_assets.storage import file_status, open_file
 
 
 class NotAFile(OSError):
@@ -13,10 +12,11 @@ class NotAFile(OSError):
 
 
 def require_regular(path: AnyPath) -> None:
-    if not stat.S_ISREG(os.stat(path).st_mode):
+    if not file_status(path).is_regular:
         raise NotAFile(errno.EINVAL, "it is not a regular file", os.fspath(path))
 
 
-def read_regular(path: Path) -> bytes:
+def read_regular(path: AnyPath) -> bytes:
     require_regular(path)
-    return path.read_bytes()
+    with open_file(path) as file:
+        return file.read()

@@ -2,13 +2,14 @@ import os
 import shutil
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from robo_assets.core.inputs import Stamp
 from robo_assets.records.hashing import Hasher
+from robo_assets.storage import disk
 from robo_assets.storage.file_hash import hash_file
 from robo_assets_tests import recordings
 from robo_assets_tests.lab import Lab, tree
@@ -215,7 +216,12 @@ def test_any_history_ends_in_the_outputs_of_a_build_from_scratch(rounds):
 
 
 def test_swapped_files_that_share_a_stamp_are_not_taken_for_each_other(lab, monkeypatch):
-    monkeypatch.setattr(Stamp, "from_status", lambda status: Stamp(1, 0, 0))
+    def stat_without_times(path):
+        status = os.stat(path)
+        kept = {name: getattr(status, name) for name in ("st_size", "st_ino", "st_mode")}
+        return SimpleNamespace(st_mtime_ns=0, st_ctime_ns=0, **kept)
+
+    monkeypatch.setattr(disk, "os", SimpleNamespace(stat=stat_without_times))
     first, second = lab.raw / "a", lab.raw / "b"
     first.write_bytes(b"1")
     second.write_bytes(b"2")

@@ -9,10 +9,11 @@ from typing import Any
 import msgspec
 
 from robo_assets.core.errors import TransientError
-from robo_assets.core.inputs import RawFile, Stamp
+from robo_assets.core.inputs import RawFile
 from robo_assets.core.plan import JobResult
 from robo_assets.labs.mimicgen.outputs.preview_records import PreviewRequest
 from robo_assets.labs.mimicgen.records import RunPart
+from robo_assets.storage import stamp_of
 from robo_assets.storage.file_hash import hash_file
 
 SHARD, PREVIEW = "shard", "preview"
@@ -44,7 +45,7 @@ class ConfirmRun:
 
 def reads(path: Path, run_hash: str) -> list[RawFile]:
     with suppress(OSError):  # what was made of an orphaned worker is reused without it
-        return [RawFile(str(path), run_hash, Stamp.of(path))]
+        return [RawFile(str(path), run_hash, stamp_of(path))]
     return []
 
 
