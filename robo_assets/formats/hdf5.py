@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.findings import AnyPath
 from robo_assets.core.names import human_bytes, printable
+from robo_assets.storage import local_path
 from robo_assets.storage.files import check_file
 
 MAX_ARRAY_BYTES = 256 << 20
@@ -49,7 +50,7 @@ def open_for_frames(path: AnyPath) -> Node:
 def create_hdf5(path: AnyPath) -> Iterator[Node]:
     """The same content gives the same bytes. A full disk raises OSError."""
     try:
-        with h5py.File(path, "w", locking=False) as file:
+        with h5py.File(path, "w", locking=False) as file:  # noqa: TID251
             yield file
     except RuntimeError as cause:
         raise _system_error(path, cause) or cause from None
@@ -65,19 +66,20 @@ def decoding(path: AnyPath) -> Iterator[None]:
 
 
 def _open(path: AnyPath, **options: Any) -> Node:
-    try:
-        return h5py.File(path, "r", **options)
-    except BlockingIOError:
-        raise TransientError(
-            "hdf5_locked",
-            path,
-            "Another program has it open for writing.",
-            "Build again once that program has closed it.",
-        ) from None
-    except OSError as cause:
-        if cause.errno in _NO_LOCKS:
-            return h5py.File(path, "r", locking=False, **options)
-        raise
+    with local_path(path) as local:
+        try:
+            return h5py.File(local, "r", **options)  # noqa: TID251
+        except BlockingIOError:
+            raise TransientError(
+                "hdf5_locked",
+                path,
+                "Another program has it open for writing.",
+                "Build again once that program has closed it.",
+            ) from None
+        except OSError as cause:
+            if cause.errno in _NO_LOCKS:
+                return h5py.File(local, "r", locking=False, **options)  # noqa: TID251
+            raise
 
 
 def _system_error(path: AnyPath, cause: Exception) -> OSError | None:

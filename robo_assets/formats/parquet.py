@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
+from pyarrow.parquet import ParquetFile  # noqa: TID251
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath
 from robo_assets.core.names import some
+from robo_assets.storage import open_file
 from robo_assets.storage.files import check_file, reading
 
 MAX_ROWS = 20_000_000
@@ -23,12 +24,12 @@ _MEND = "Write the file again with that column mended."
 
 
 @contextmanager
-def open_parquet(path: AnyPath) -> Iterator[pq.ParquetFile]:
+def open_parquet(path: AnyPath) -> Iterator[ParquetFile]:
     """Errors in reading it, within the block too, become BadInput unless the disk is at fault."""
     head = check_file(path)
-    with reading(path), open(path, "rb") as source:
+    with reading(path), open_file(path) as source:
         try:
-            file = pq.ParquetFile(source, pre_buffer=False, page_checksum_verification=True)
+            file = ParquetFile(source, pre_buffer=False, page_checksum_verification=True)
             if file.metadata.num_rows > MAX_ROWS:
                 cause = f"It has {file.metadata.num_rows:,} rows; the limit is {MAX_ROWS:,}."
                 raise BadInput("parquet_too_large", path, cause, "Split it into smaller files.")
@@ -168,7 +169,7 @@ def _numbers(table: pa.Table, column: str, path: AnyPath) -> NDArray[Any]:
 
 
 def _row_groups(
-    path: AnyPath, file: pq.ParquetFile, columns: Sequence[str], start: int, stop: int
+    path: AnyPath, file: ParquetFile, columns: Sequence[str], start: int, stop: int
 ) -> tuple[list[int], int]:
     """The row groups that hold these rows, and the row at which the first of them starts."""
     present = file.schema_arrow.names

@@ -1,14 +1,15 @@
 """Opens text files. One that is not Unicode is refused, since its encoding would be a guess."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import TextIOWrapper
 from typing import TextIO
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath
 from robo_assets.core.names import human_bytes
+from robo_assets.storage import open_file, stamp_of
 from robo_assets.storage.files import check_file, reading
 
 MAX_TEXT_BYTES = 128_000_000
@@ -48,14 +49,14 @@ def open_text(
         # It tells the Unicode encodings apart by their first four bytes, in any kind of text.
         encoding = encoding or json.detect_encoding(head)
         try:
-            with open(path, encoding=encoding) as file:
+            with TextIOWrapper(open_file(path), encoding) as file:
                 yield file
         except UnicodeDecodeError:
             raise _undecodable(path, encoding) from None
 
 
 def _require_text(path: AnyPath, head: bytes, max_bytes: int) -> None:
-    size = os.path.getsize(path)
+    size = stamp_of(path).size
     if size > max_bytes:
         cause = f"It holds {human_bytes(size)}; the limit is {human_bytes(max_bytes)}."
         remedy = "Check that it is the right file, or split it."
@@ -68,7 +69,7 @@ def _require_text(path: AnyPath, head: bytes, max_bytes: int) -> None:
 def _undecodable(path: AnyPath, encoding: str) -> BadInput:
     """The decoder's own error counts bytes within a block, so the line is looked up here."""
     line = 1
-    with open(path, encoding=encoding, errors="replace") as file:
+    with TextIOWrapper(open_file(path), encoding, errors="replace") as file:
         while block := file.read(1 << 20):
             before, replaced, _ = block.partition("\N{REPLACEMENT CHARACTER}")
             line += before.count("\n")

@@ -21,7 +21,8 @@ Picture = NDArray[np.uint8]  # (H, W, 3), RGB
 class Reader:
     """Gives the samples of streams by position. It may keep files open, so one thread uses it.
 
-    Every method raises BadInput rather than give a damaged sample, or another in its place.
+    A stream's path is a URI, which only `robo_assets.storage` opens. Every method raises BadInput
+    rather than give a damaged sample, or another in its place.
     """
 
     why_slow: ClassVar[str | None] = (
@@ -87,6 +88,11 @@ class Reader:
     def name_in_file(cls, stream: Stream) -> str | None:
         """For messages, where the file holds the same signal of several episodes apart."""
         return None
+
+    @classmethod
+    def with_asset_folders(cls, stream: Stream, folders: Sequence[str]) -> Stream:
+        """The camera, told where the meshes and textures lie from which it may be rendered."""
+        return stream
 
 
 def eight_bits(pixels: NDArray[Any]) -> Picture:

@@ -77,9 +77,8 @@ def test_the_end_of_one_reader_leaves_anothers_pictures_alone(reader, track, end
 def test_a_mesh_is_found_by_the_end_of_its_path(reader, track, tmp_path, recorded, place):
     simulate(track.path, "demo_0", MODEL.replace(RECORDED, recorded))
     folders = [str(write_mesh(tmp_path / "other", place))]
-    assert (
-        step_shown(reader.picture(track.with_options(ReplayCamera, asset_folders=folders), 5)) == 5
-    )
+    track = reader.of(track).with_asset_folders(track, folders)
+    assert step_shown(reader.picture(track, 5)) == 5
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,11 @@
 import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from string import Formatter
 from typing import Any, NamedTuple
 
 from robo_assets.core.errors import BadInput
-from robo_assets.core.findings import Finding, info, warning
+from robo_assets.core.findings import AnyPath, Finding, info, warning
 from robo_assets.core.limits import MAX_FPS as MAX_FPS
 from robo_assets.core.limits import RATES, is_rate
 from robo_assets.formats.json_files import read_json
@@ -48,7 +47,7 @@ class Vector(NamedTuple):
 
 @dataclass(frozen=True)
 class DatasetInfo:
-    path: Path
+    path: str
     version: str
     robot_type: str | None
     fps: float
@@ -74,8 +73,8 @@ class DatasetInfo:
         return name
 
 
-def read_info(dataset: Path, findings: list[Finding]) -> DatasetInfo:
-    path = dataset / INFO_FILE
+def read_info(dataset: AnyPath, findings: list[Finding]) -> DatasetInfo:
+    path = os.path.join(dataset, INFO_FILE)
     declared = read_json(path)
     if not isinstance(declared, dict):
         raise invalid_metadata(path, "It holds no JSON object.")
@@ -133,7 +132,7 @@ def _plainly_meant(declared: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in meant.items() if value != declared[key]}
 
 
-def _read_as(path: Path, what: str, written: Any, meant: Any) -> Finding:
+def _read_as(path: str, what: str, written: Any, meant: Any) -> Finding:
     return info("metadata_off_spec", path, f"{what} is {written!r:.200}, and is read as {meant!r}.")
 
 
@@ -144,11 +143,11 @@ def whole_number(value: Any) -> int | None:
     return int(value) if 0 <= value < 2**53 and value == int(value) else None
 
 
-def invalid_metadata(path: Path, cause: str) -> BadInput:
+def invalid_metadata(path: str, cause: str) -> BadInput:
     return BadInput("lerobot_metadata", path, cause, _MEND)
 
 
-def _camera_kinds(path: Path, features: dict[str, Any], findings: list[Finding]) -> dict[str, str]:
+def _camera_kinds(path: str, features: dict[str, Any], findings: list[Finding]) -> dict[str, str]:
     kinds = {}
     for key, feature in sorted(features.items()):
         dtype = feature.get("dtype")
@@ -169,7 +168,7 @@ def _camera_kinds(path: Path, features: dict[str, Any], findings: list[Finding])
     return kinds
 
 
-def _template(path: Path, declared: dict[str, Any], name: str, findings: list[Finding]) -> str:
+def _template(path: str, declared: dict[str, Any], name: str, findings: list[Finding]) -> str:
     """`str.format` can read attributes and pad without end, so only plain fields pass."""
     template, packed = declared.get(name), declared["codebase_version"] == "v3.0"
     if not isinstance(template, str):

@@ -5,19 +5,19 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from robo_assets.core.errors import BadInput
-from robo_assets.core.findings import Finding, warning
+from robo_assets.core.findings import AnyPath, Finding, warning
 from robo_assets.core.findings import info as note
 from robo_assets.formats.json_files import read_json_lines
 from robo_assets.formats.lerobot.info import DatasetInfo, invalid_metadata, whole_number
 from robo_assets.formats.lerobot.spans import VideoSpan, fit_together
 from robo_assets.formats.parquet import column_names, read_rows
+from robo_assets.storage import exists, is_link
 from robo_assets.storage.listing import walk
 
 _TASK_FILES = ("tasks.parquet", "tasks.jsonl")
@@ -27,7 +27,7 @@ class ListedEpisode(Struct, frozen=True, kw_only=True):
     """What the metadata says of an episode. Its files may say otherwise."""
 
     index: int
-    listed_in: Path
+    listed_in: str
     length: int | None
     tasks: tuple[str, ...]
     data_file: str = ""  # relative to the dataset
@@ -36,7 +36,9 @@ class ListedEpisode(Struct, frozen=True, kw_only=True):
     problem: Finding | None = None  # its own entry is unusable
 
 
-def read_episodes(dataset: Path, info: DatasetInfo, findings: list[Finding]) -> list[ListedEpisode]:
+def read_episodes(
+    dataset: AnyPath, info: DatasetInfo, findings: list[Finding]
+) -> list[ListedEpisode]:
     """In the order of their indices."""
     episodes: dict[int, ListedEpisode] = {}
     entries = _packed_entries(dataset, findings) if info.packed else _entries(dataset, findings)
@@ -63,7 +65,9 @@ def read_episodes(dataset: Path, info: DatasetInfo, findings: list[Finding]) -> 
     return _fitted(ordered, info.fps) if info.packed else ordered
 
 
-def read_tasks(dataset: Path, info: DatasetInfo, findings: list[Finding]) -> dict[int, str] | None:
+def read_tasks(
+    dataset: AnyPath, info: DatasetInfo, findings: list[Finding]
+) -> dict[int, str] | None:
     """Each task's text by its `task_index`. None, with a finding, if the list is unusable."""
     try:
         return _tasks(dataset, info, findings)
@@ -72,12 +76,13 @@ def read_tasks(dataset: Path, info: DatasetInfo, findings: list[Finding]) -> dic
         return None
 
 
-def _tasks(dataset: Path, info: DatasetInfo, findings: list[Finding]) -> dict[int, str]:
-    usual, other = (dataset / "meta" / name for name in _TASK_FILES[:: 1 if info.packed else -1])
-    path = other if other.exists() and not os.path.lexists(usual) else usual
-    if path == other:
-        findings.append(note("metadata_off_spec", path, f"It is read in place of {usual.name}."))
-    if path.suffix == ".parquet":
+def _tasks(dataset: AnyPath, info: DatasetInfo, findings: list[Finding]) -> dict[int, str]:
+    usual_name, other_name = _TASK_FILES if info.packed else reversed(_TASK_FILES)
+    path, other = (os.path.join(dataset, "meta", name) for name in (usual_name, other_name))
+    if exists(other) and not exists(path) and not is_link(path):
+        path = other
+        findings.append(note("metadata_off_spec", path, f"It is read in place of {usual_name}."))
+    if path.endswith(".parquet"):
         text_keys = ["task", "__index_level_0__"]
         entries = read_rows(path, ["task_index"], optional=text_keys).to_pylist()
     else:
@@ -94,23 +99,24 @@ def _tasks(dataset: Path, info: DatasetInfo, findings: list[Finding]) -> dict[in
     return tasks
 
 
-def _entries(dataset: Path, findings: list[Finding]) -> Iterator[tuple[Path, int, Any]]:
-    path = dataset / "meta/episodes.jsonl"
+def _entries(dataset: AnyPath, findings: list[Finding]) -> Iterator[tuple[str, int, Any]]:
+    path = os.path.join(dataset, "meta/episodes.jsonl")
     for number, entry in enumerate(read_json_lines(path, findings), 1):
         yield path, number, entry
 
 
-def _packed_entries(dataset: Path, findings: list[Finding]) -> Iterator[tuple[Path, int, Any]]:
+def _packed_entries(dataset: AnyPath, findings: list[Finding]) -> Iterator[tuple[str, int, Any]]:
+    root = os.path.join(dataset, "meta/episodes")
     lists = [
-        folder / name
-        for folder, listing in walk(dataset / "meta/episodes")
+        os.path.join(folder, name)
+        for folder, listing in walk(root)
         for name in sorted(listing.files + listing.broken)
         if name.endswith(".parquet")
     ]
     if not lists:
         raise BadInput(
             "lerobot_metadata",
-            dataset / "meta/episodes",
+            root,
             "There is no list of episodes here.",
             "Copy the dataset again. If it was recorded here, its writer never finished.",
         )
@@ -133,7 +139,7 @@ def _costing(finding: Finding, cost: str) -> Finding:
     return replace(finding, cause=f"{finding.cause} {cost}")
 
 
-def _index(path: Path, number: int, entry: Any, key: str) -> int:
+def _index(path: str, number: int, entry: Any, key: str) -> int:
     value = entry.get(key) if isinstance(entry, dict) else None
     if (index := whole_number(value)) is None:
         cause = f"In entry {number:,}, `{key}` is {value!r:.60}, not a whole number."
@@ -141,7 +147,7 @@ def _index(path: Path, number: int, entry: Any, key: str) -> int:
     return index
 
 
-def _episode(info: DatasetInfo, path: Path, index: int, entry: Any) -> ListedEpisode:
+def _episode(info: DatasetInfo, path: str, index: int, entry: Any) -> ListedEpisode:
     tasks = entry.get("tasks")
     tasks = tasks if isinstance(tasks, list) else [tasks]
     episode = ListedEpisode(

@@ -9,6 +9,7 @@ from isal.isal_zlib import crc32
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath
+from robo_assets.storage import open_file
 from robo_assets.storage.files import check_file, reading
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -84,7 +85,7 @@ def read_header(path: AnyPath, *, max_pixels: int) -> Header:
 
 
 def _check_end(path: AnyPath, header: Header) -> None:
-    with reading(path), open(path, "rb", buffering=0) as file:
+    with reading(path), open_file(path) as file:
         size = file.seek(-len(END), os.SEEK_END) + len(END)
         ends_well = file.read() == END
     if not ends_well:  # it is cut off, unless some tool only added bytes after the end
@@ -98,7 +99,7 @@ def _check_end(path: AnyPath, header: Header) -> None:
 
 def read_chunks(path: AnyPath) -> Iterator[tuple[bytes, bytes]]:
     """The kind and data of each chunk, a long one in pieces. Read to the end to check them all."""
-    with reading(path), open(path, "rb", buffering=_PIECE_BYTES) as file:
+    with reading(path), open_file(path, _PIECE_BYTES) as file:
 
         def read(count: int) -> bytes:
             if len(data := file.read(count)) < count:

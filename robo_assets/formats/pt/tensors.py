@@ -21,6 +21,7 @@ from robo_assets.core.findings import AnyPath
 from robo_assets.formats.pt import pickling, zip_archive
 from robo_assets.formats.pt.pickling import StoredTensor, TensorSpec
 from robo_assets.formats.writeback import start_writeback
+from robo_assets.storage import local_path
 from robo_assets.storage.regular_files import require_regular
 
 __all__ = ["PtWriter", "TensorSpec", "read_pt", "write_pt"]
@@ -67,7 +68,7 @@ class PtWriter:
         slots = map(_Slot, keyed.values(), self._records[len(self._small) :])
         self._slots: dict[str | None, _Slot] = dict(zip(keyed, slots, strict=True))
         self._seal_on_exit = seal
-        self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+        self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)  # noqa: TID251
 
     def __enter__(self) -> Self:
         return self
@@ -163,7 +164,7 @@ def read_pt(path: AnyPath) -> Any:
     It reads our files and plain ones from `torch.save`, and raises BadInput for any other.
     """
     require_regular(path)
-    with open(path, "rb") as file:
+    with local_path(path) as local, open(local, "rb") as file:  # noqa: PTH123
         try:
             return _map_archive(file)
         except (

@@ -52,7 +52,7 @@ def open_encoder(stream: av.VideoStream) -> None:
     if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         malloc_trim(0)
     stream.codec_context.open()
-    for thread in map(int, os.listdir("/proc/self/task")):
+    for thread in map(int, os.listdir("/proc/self/task")):  # noqa: TID251
         with suppress(OSError):  # it has ended
             if os.sched_getscheduler(thread) == os.SCHED_FIFO:
                 os.sched_setscheduler(thread, *policy)
@@ -71,7 +71,7 @@ def encode_video(
     if wanted.full_range or matrix != BT601:
         conversion["dst_colorspace"] = matrix
         conversion["dst_color_range"] = "JPEG" if wanted.full_range else "MPEG"
-    with av.open(f"file:{os.path.abspath(path)}", "w", format="mp4") as container:
+    with av.open(f"file:{os.path.abspath(path)}", "w", format="mp4") as container:  # noqa: TID251
         stream = container.add_stream(_ENCODERS[wanted.codec], exact_rate(fps), options)
         assert isinstance(stream, av.VideoStream)
         encoder = stream.codec_context

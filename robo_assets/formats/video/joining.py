@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile, islice
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import av
 
+from robo_assets.core.findings import AnyPath
 from robo_assets.formats.video.encoding import exact_rate
 from robo_assets.formats.video.opening import open_video
 from robo_assets.formats.video.parameter_sets import ParameterSets
@@ -16,14 +16,14 @@ from robo_assets.formats.video.parameter_sets import ParameterSets
 class Clip(NamedTuple):
     """Frames that decode without any other, in an MP4 whose frame n is shown at n / fps."""
 
-    path: Path
+    path: AnyPath
     frames: range
 
 
-def join(clips: Sequence[Clip], target: Path, fps: float, delay: int) -> None:
+def join(clips: Sequence[Clip], target: AnyPath, fps: float, delay: int) -> None:
     """The clips share a `VideoFormat`. `delay` is the most frames by which any is reordered."""
     tick, written = 1 / exact_rate(fps), 0
-    with av.open(f"file:{os.path.abspath(target)}", "w", format="mp4") as output:
+    with av.open(f"file:{os.path.abspath(target)}", "w", format="mp4") as output:  # noqa: TID251
         container, model = open_video(clips[0].path)
         with container:
             stream = output.add_stream_from_template(model, opaque=True)

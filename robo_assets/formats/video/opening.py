@@ -16,6 +16,7 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath
 from robo_assets.core.names import counted
 from robo_assets.formats.video.keyframes import is_recovery_point, lenient
+from robo_assets.storage import local_path, open_file
 from robo_assets.storage.files import check_file, reading
 
 MAX_PIXELS = 8192 * 8192
@@ -48,16 +49,17 @@ def open_video(
     """
     check_file(path)
     options = {} if sniff else {"codec_whitelist": "none"}
-    try:
-        container = av.open(
-            f"file:{os.path.abspath(path)}",
-            options=_OPTIONS,
-            container_options=options if parse else options | {"fflags": "+noparse+nofillin"},
-            **_LENIENT_TAGS,
-        )
-    except av.FFmpegError as failure:
-        raise_if_disk_fault(path, failure)
-        raise unplayable(path, failure.strerror) from None
+    with reading(path), local_path(path) as local:
+        try:
+            container = av.open(  # noqa: TID251
+                f"file:{os.path.abspath(local)}",
+                options=_OPTIONS,
+                container_options=options if parse else options | {"fflags": "+noparse+nofillin"},
+                **_LENIENT_TAGS,
+            )
+        except av.FFmpegError as failure:
+            raise_if_disk_fault(path, failure)
+            raise unplayable(path, failure.strerror) from None
     try:
         return container, _video_stream(path, container)
     except BadInput:
@@ -111,7 +113,7 @@ def _video_stream(path: AnyPath, container: InputContainer) -> VideoStream:
 
 def missing_bytes(path: AnyPath) -> int:
     """How far an MP4's last box reaches past the end of the file."""
-    with reading(path), open(path, "rb") as file:
+    with reading(path), open_file(path) as file:
         end, position = file.seek(0, os.SEEK_END), 0
         while position + 16 <= end:
             file.seek(position)
@@ -141,6 +143,6 @@ def unplayable(path: AnyPath, reason: str | None) -> BadInput:
 def raise_if_disk_fault(path: AnyPath, failure: av.FFmpegError) -> None:
     if failure.errno in _MACHINE_FAULTS:
         # Demuxers also answer EIO for a file that ends early: only a real read can tell.
-        with reading(path), open(path, "rb") as file:
+        with reading(path), open_file(path) as file:
             while file.read(1 << 20):
                 pass

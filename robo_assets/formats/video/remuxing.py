@@ -69,7 +69,7 @@ def remux(source: AnyPath, video: VideoInfo, cut: Cut, target: AnyPath, fps: flo
     start, tick = cut.frames.start, 1 / exact_rate(fps)
     delay = cut.delay
     container, stream = open_video(source)
-    with container, av.open(f"file:{os.path.abspath(target)}", "w", format="mp4") as output:
+    with container, av.open(f"file:{os.path.abspath(target)}", "w", format="mp4") as output:  # noqa: TID251
         copy = output.add_stream_from_template(stream, opaque=True)
         copy.time_base = tick
         packets = _packets(container, stream, video, start)

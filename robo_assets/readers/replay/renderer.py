@@ -50,6 +50,10 @@ class ReplayReader(Reader):
             self._loaded[1].free()
         self._loaded = None
 
+    @classmethod
+    def with_asset_folders(cls, stream: Stream, folders: Sequence[str]) -> Stream:
+        return stream.with_options(ReplayCamera, asset_folders=folders)
+
 
 class _Scene:
     def __init__(self, demo: SimulatedDemo, asset_folders: Sequence[str]) -> None:

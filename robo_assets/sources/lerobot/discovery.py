@@ -14,6 +14,7 @@ from robo_assets.core.recipe import Scope
 from robo_assets.records import manifests
 from robo_assets.sources.lerobot import hub_cache
 from robo_assets.sources.lerobot.settings import LeRobotSettings
+from robo_assets.storage import exists, is_link
 from robo_assets.storage.listing import FolderListing, walk
 
 ASSET = "lerobot_episodes"
@@ -90,7 +91,7 @@ def _below(root: Path) -> Iterator[Dataset]:
             yield from _in_cache(folder)
         else:
             lost = (folder / name for name in listing.broken)
-            yield from (Dataset(link) for link in lost if link.is_symlink())
+            yield from (Dataset(link) for link in lost if is_link(link))
 
 
 def _in_cache(repository: Path) -> Iterator[Dataset]:
@@ -108,8 +109,10 @@ def _in_cache(repository: Path) -> Iterator[Dataset]:
 def _is_dataset(folder: Path, listing: FolderListing) -> bool:
     """Also one that has lost its info.json, which must fail aloud and not just be passed over."""
     entries = {*listing.folders, *listing.broken}
-    if "meta" in entries and os.path.lexists(folder / "meta" / "info.json"):
-        return True
+    if "meta" in entries:
+        info_file = os.path.join(folder, "meta", "info.json")
+        if exists(info_file) or is_link(info_file):
+            return True
     return "data" in entries and bool(entries & _BESIDE_DATA)
 
 

@@ -11,7 +11,8 @@ from natsort import natsorted
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info
 from robo_assets.core.names import counted, some
-from robo_assets.storage.listing import FolderListing, list_folder
+from robo_assets.storage import exists
+from robo_assets.storage.listing import FolderListing, list_folder, walk
 from robo_assets.storage.regular_files import read_regular
 
 _PREFIX = "datasets--"
@@ -68,4 +69,7 @@ def current_commit(
 def unfinished_download(dataset: Path, repository: Path | None) -> Path | None:
     """A file that the Hub's client is writing, for a cache or for a plain folder."""
     blobs = repository / "blobs" if repository else dataset / ".cache/huggingface/download"
-    return min(blobs.rglob("*.incomplete"), default=None)
+    if not exists(blobs):  # as for most datasets, and quicker to tell than a walk
+        return None
+    arriving = (folder / name for folder, listing in walk(blobs) for name in listing.temporary)
+    return min((path for path in arriving if path.name.endswith(".incomplete")), default=None)

@@ -1,8 +1,9 @@
 """A dataset's licence, from its card and its LICENSE file."""
 
+import os
 import re
-from pathlib import Path
 
+from robo_assets.core.findings import AnyPath
 from robo_assets.storage.regular_files import read_regular
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t\r]*\n(.*?)^---", re.DOTALL | re.MULTILINE)
@@ -16,10 +17,10 @@ _KNOWN_TEXTS = {
 _FILES = ("LICENSE", "LICENSE.md", "LICENSE.txt", "LICENCE", "LICENCE.md", "LICENCE.txt")
 
 
-def dataset_license(dataset: Path) -> str | None:
+def dataset_license(dataset: AnyPath) -> str | None:
     """By the Hub's names, joined by commas where there are several."""
-    in_card = _in_card(_text(dataset / "README.md"))
-    texts = filter(None, (" ".join(_text(dataset / name).split()) for name in _FILES))
+    in_card = _in_card(_text(dataset, "README.md"))
+    texts = filter(None, (" ".join(_text(dataset, name).split()) for name in _FILES))
     in_files = [name for text in texts for name in _in_file(text.lstrip("# "), in_card)]
     return ", ".join(dict.fromkeys([*in_card, *in_files])) or None
 
@@ -34,9 +35,9 @@ def _in_file(text: str, in_card: list[str]) -> list[str]:
     return [] if possible else ["other"]
 
 
-def _text(path: Path) -> str:
+def _text(dataset: AnyPath, name: str) -> str:
     try:
-        return read_regular(path).decode("utf-8-sig", errors="replace")
+        return read_regular(os.path.join(dataset, name)).decode("utf-8-sig", errors="replace")
     except OSError:
         return ""
 

@@ -1,0 +1,159 @@
+"""Raw files that lie at no path are read as those on the disk are."""
+
+import json
+from contextlib import closing
+
+import h5py
+import msgspec
+import numpy as np
+import pytest
+from imagecodecs import png_encode
+
+from robo_assets.core.errors import BadInput, UsageError
+from robo_assets.episode.record import Episode
+from robo_assets.episode.stream import Locator, Stream, camera_stream
+from robo_assets.formats.lerobot.info import read_info
+from robo_assets.formats.lerobot.lists import read_episodes, read_tasks
+from robo_assets.formats.pt.tensors import write_pt
+from robo_assets.formats.text import read_text
+from robo_assets.readers import READERS
+from robo_assets.readers.csv import CsvColumns
+from robo_assets.readers.episode_reader import EpisodeReader, files_of
+from robo_assets.readers.hdf5 import Hdf5Datasets, Hdf5Pictures
+from robo_assets.readers.parquet import ParquetColumns, ParquetPictures
+from robo_assets.readers.png import PngFiles
+from robo_assets.readers.pt import PtShards, PtTensor
+from robo_assets.readers.replay.options import ReplayCamera
+from robo_assets.readers.video_file import VideoFile
+from robo_assets.records.hashing import Hasher, cache_paths
+from robo_assets.samples.lerobot import SampleDataset
+from robo_assets.samples.scene import draw
+from robo_assets.storage import STORAGES
+from robo_assets.storage.file_hash import hash_file
+from robo_assets_tests.storage.toy_storage import ToyStorage
+from robo_assets_tests.tiny_model import simulate, write_mesh
+from robo_assets_tests.videos import numbered_video
+
+STEPS = 3
+PREFIX = "toy://lab/take #1?"
+CONTAINERS = sorted(name for name, place in READERS.items() if place.startswith("robo_assets."))
+
+
+@pytest.fixture(scope="module")
+def raw(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("raw")
+    joints = np.arange(2.0 * STEPS).reshape(STEPS, 2)
+    pictures = np.stack([draw(step, 48, 64) for step in range(STEPS)])
+    np.savetxt(folder / "a.csv", joints, delimiter=",", header="x,y", comments="")
+    with h5py.File(folder / "a.h5", "w") as file:
+        file["joints"], file["eye"] = joints, pictures
+    simulate(folder / "a.h5", "demo_0")
+    write_mesh(folder / "meshes")
+    write_pt(folder / "a.pt", {"joints": joints, "eye": pictures.transpose(0, 3, 1, 2)})
+    numbered_video(folder / "a.mp4", range(STEPS))
+    for step, picture in enumerate(pictures):
+        (folder / f"{step}.png").write_bytes(png_encode(picture))
+    SampleDataset(version="v3.0", lengths=(STEPS,), storage="image").write(folder / "dataset")
+    return folder
+
+
+@pytest.fixture
+def toy(raw, monkeypatch):
+    monkeypatch.setitem(STORAGES, "toy", ToyStorage())
+    STORAGES["toy"].upload(raw, PREFIX)
+    return STORAGES["toy"]
+
+
+def episode_of(container, root, meshes):
+    def signal(name, options):
+        return Stream(name="joints", data=Locator.of(f"{root}/{name}", options))
+
+    def camera(name, options):
+        return camera_stream("eye", Locator.of(f"{root}/{name}", options), count=STEPS)
+
+    table = "dataset/data/chunk-000/file-000.parquet"
+    streams = {
+        "csv": [signal("a.csv", CsvColumns(["x", "y"]))],
+        "hdf5": [signal("a.h5", Hdf5Datasets(["joints"])), camera("a.h5", Hdf5Pictures("eye"))],
+        "parquet": [
+            signal(table, ParquetColumns(["action"])),
+            camera(table, ParquetPictures("observation.images.image")),
+        ],
+        "png": [camera("", PngFiles([f"{step}.png" for step in range(STEPS)]))],
+        "pt": [
+            signal("a.pt", PtTensor("joints")),
+            camera("a.pt", PtShards("eye", [(f"{root}/a.pt", 0, STEPS)])),
+        ],
+        "replay": [camera("a.h5", ReplayCamera("demo_0", "agentview", [str(meshes)]))],
+        "video": [camera("a.mp4", VideoFile())],
+    }
+    return Episode(num_steps=STEPS, streams=streams[container])
+
+
+def samples(episode):
+    """Each signal, and each camera's pictures both in order and backwards."""
+    with closing(EpisodeReader()) as reader:
+        found = list(reader.signals(episode).values())
+        for camera in episode.cameras:
+            found.append([picture for _, picture in reader.pictures(camera, range(STEPS), [])])
+            found.append([reader.picture(camera, step) for step in reversed(range(STEPS))])
+    return found
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_a_container_gives_the_same_samples_from_another_storage(container, raw, toy):
+    from_disk = samples(episode_of(container, raw, raw / "meshes"))
+    assert {len(stream) for stream in from_disk} == {STEPS}
+    np.testing.assert_equal(samples(episode_of(container, PREFIX, raw / "meshes")), from_disk)
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize("fault", ["absent", "damaged"])
+def test_a_bad_file_is_named_by_its_uri_and_never_by_its_copy(container, fault, raw, toy):
+    episode = episode_of(container, PREFIX, raw / "meshes")
+    toy.objects = dict.fromkeys(toy.objects, b"\xff" * 100) if fault == "damaged" else {}
+    with pytest.raises(BadInput) as raised:
+        samples(episode)
+    assert [raised.value.finding.path] == files_of(episode.streams[0], [0])
+    assert (raised.value.finding.rule == "file_missing") == (fault == "absent")
+    assert "toy-copy-" not in str(raised.value)
+
+
+def test_the_lists_of_a_lerobot_dataset_are_found_in_another_storage(raw, toy):
+    def lists(dataset):
+        info = read_info(dataset, [])
+        [episode] = read_episodes(dataset, info, [])
+        return msgspec.structs.replace(episode, listed_in=""), read_tasks(dataset, info, [])
+
+    episode, tasks = lists(f"{PREFIX}/dataset")
+    assert tasks and (episode, tasks) == lists(raw / "dataset")
+
+
+def test_a_file_is_hashed_again_only_when_its_identity_changes(lab, raw, toy):
+    uri, hasher = f"{PREFIX}/a.csv", lambda: Hasher(lab.home, "clip_cache", "task", "raw")
+    assert hasher().files([uri])[uri].hash == hasher().known(uri) == hash_file(raw / "a.csv")
+    toy.objects[uri] = toy.objects[uri][::-1]  # its stamp stays the same
+    assert hasher().known(uri) is None
+
+
+def test_a_hash_cache_as_releases_have_stored_it_spares_the_reading(lab):
+    (path := lab.raw / "a").write_bytes(b"1")
+    status, cache = path.stat(), cache_paths(lab.home, "clip_cache", "task")[0]
+    entry = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, "stored"]
+    cache.parent.mkdir(parents=True)
+    cache.write_text(json.dumps({"raw/a": entry}))
+    hashed = Hasher(lab.home, "clip_cache", "task", "raw").files([str(path)])
+    assert hashed[str(path)].hash == "stored"
+
+
+@pytest.mark.parametrize("name", ["12:30.txt", "a?b#c%20d.txt", "toy:/a.txt", "./toy://a.txt"])
+def test_a_path_that_only_resembles_a_uri_stays_a_path(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "toy:").mkdir()
+    (tmp_path / name).write_text("here")
+    assert read_text(name) == read_text(f"{tmp_path}/{name}") == "here"
+
+
+def test_an_unknown_scheme_is_named():
+    with pytest.raises(UsageError, match=r"^nope://lab/a.txt: .* scheme 'nope'\. Copy or mount"):
+        read_text("nope://lab/a.txt")
