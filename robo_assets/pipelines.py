@@ -1,6 +1,7 @@
 """Every kind of recording, with the assets that are built from it. A new one is added here."""
 
 from robo_assets.core.recipe import Pipeline
+from robo_assets.exports.base import Export
 from robo_assets.exports.frame_cache.recipe import FrameCache
 from robo_assets.exports.lerobot.recipe import LeRobotV3, LeRobotV21
 from robo_assets.labs.clips.recipe import ClipCache
@@ -75,11 +76,16 @@ SETS = Pipeline(
     source="",
     description="Sets over the episodes of every source, their exports and their frame caches.",
     settings=SetsSettings,
-    recipes=(
+    recipes=[
         TrainingSet(PIPELINES, selection=Selection.asset),
         LeRobotV3(),
         LeRobotV21(),
         FrameCache(),
-    ),
+    ],
 )
 PIPELINES.append(SETS)  # last, as it stands on the others
+
+
+def registered_exports() -> dict[str, Export]:
+    """The formats that `export` may name, in a set's table and as a command."""
+    return {recipe.asset: recipe for recipe in SETS.recipes if isinstance(recipe, Export)}

@@ -16,26 +16,30 @@ from robo_assets.core.errors import UsageError, did_you_mean
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Frames
 from robo_assets.core.names import printable, some
-from robo_assets.formats.lerobot.info import INFO_FILE
 from robo_assets.formats.so100_index import INDEX_FILE
 from robo_assets.labs.yor.patch_dataset.layout import observations_name
+from robo_assets.pipelines import registered_exports
 from robo_assets.storage.file_hash import hash_file
 
-# What a folder is known by: an export, a set, and a patch-policy dataset.
-ENTRY_FILES = (INFO_FILE, INDEX_FILE, "actions.pth")
+
+def entry_files() -> list[str]:
+    """What a folder is known by: an export, a set, and a patch-policy dataset."""
+    of_exports = (export.entry_file for export in registered_exports().values())
+    return list(dict.fromkeys([*of_exports, INDEX_FILE, "actions.pth"]))
 
 
 def find_dataset(catalog: DuckDBPyConnection, home: Home, typed: str) -> Output:
     """As `find_output`, but a dataset's folder will do, and stands for its entry file."""
-    for name in ENTRY_FILES:
+    for name in entry_files():
         entry = os.path.join(typed, name)
         if recorded_path(catalog, home, entry, f"SELECT path FROM ({OUTPUTS})"):
             typed = entry
             break
     else:
         folder = Path(typed_path(home, typed))
-        if (folder / INFO_FILE).is_file() and (copy := _copied_export(catalog, home, folder)):
-            return copy
+        for export in registered_exports().values():
+            if copy := _copied_export(catalog, home, folder, export.entry_file):
+                return copy
         if folder.is_dir():
             raise UsageError(
                 f"{printable(typed)} is not the folder of an export, a set or a patch-policy "
@@ -49,20 +53,31 @@ def find_dataset(catalog: DuckDBPyConnection, home: Home, typed: str) -> Output:
     )
 
 
-def _copied_export(catalog: DuckDBPyConnection, home: Home, folder: Path) -> Output | None:
-    """Builds with other episodes can have the same info.json, so its rows must be the same too."""
+def _copied_export(
+    catalog: DuckDBPyConnection, home: Home, folder: Path, entry_file: str
+) -> Output | None:
+    """Builds with other episodes can have the same entry file, so the actions must agree too."""
     content = cache(lambda name: (folder / name).is_file() and hash_file(folder / name))
+    if not content(entry_file):
+        return None
     query = """
         SELECT f.path, f.record, f.bytes, f.hash
         FROM stored.files f JOIN stored.materializations m USING (record)
         WHERE f.hash = $hash ORDER BY m.finished_at DESC, f.path
     """
-    tables = "SELECT path, hash FROM stored.files WHERE record = $id AND starts_with(path, $data)"
-    for row in ask(catalog, query, hash=content(INFO_FILE)).rows:
-        copy = Output(home.relative(folder / INFO_FILE), *row)
-        root = copy.output_path.removesuffix(INFO_FILE)
-        built = ask(catalog, tables, id=copy.materialization_id, data=f"{root}data/").rows
-        if all(content(path.removeprefix(root)) == own for path, own in built):
+    files_of_actions = """
+        SELECT path, hash FROM stored.files WHERE record = $id AND path IN (
+            SELECT output_path FROM stored.frames
+            WHERE record = $id AND stream = 'action' AND episode_id IN (
+                SELECT episode_id FROM stored.origins WHERE record = $id AND output_path = $output
+            )
+        )
+    """
+    for row in ask(catalog, query, hash=content(entry_file)).rows:
+        copy = Output(home.relative(folder / entry_file), *row)
+        root = copy.output_path.removesuffix(entry_file)
+        built = ask(catalog, files_of_actions, **copy.key).rows
+        if built and all(content(path.removeprefix(root)) == own for path, own in built):
             return copy
     return None
 
@@ -81,12 +96,13 @@ def episode_frame_origins(
     """
     query = "SELECT asset FROM materializations WHERE materialization_id = $id"
     [asset] = column(catalog, query, id=output.materialization_id)
-    if asset not in _BY_ASSET:
+    origins_of = _of_export if asset in registered_exports() else _BY_ASSET.get(asset)
+    if origins_of is None:
         raise UsageError(
             f"{output.path} is of {asset}, in which an episode_index names no one episode. Give "
             "a file and a frame of it, without an episode."
         )
-    columns, rows = _BY_ASSET[asset](catalog, home, output, episode, frame)
+    columns, rows = origins_of(catalog, home, output, episode, frame)
     place = columns.index("stream")
     streams = [row[place] for row in rows]
     if stream is not None and stream not in streams:
@@ -201,8 +217,6 @@ def _require_frame(output: Output, episode: int, frame: int, ranges: Sequence[Fr
 
 
 _BY_ASSET: dict[str, Callable[[DuckDBPyConnection, Home, Output, int, int], Answer]] = {
-    "lerobot_v3": _of_export,
-    "lerobot_v21": _of_export,
     "training_set": _of_set,
     "yor_patch_dataset": _of_patch_dataset,
 }

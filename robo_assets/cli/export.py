@@ -4,23 +4,41 @@ import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from robo_assets.cli.advice import advise_for
 from robo_assets.cli.running import BuildOptions, build_options, build_statuses, run_build
 from robo_assets.core.errors import RoboAssetsError
-from robo_assets.core.findings import Finding
 
-# After these faults of the machine, a first export keeps its finished units.
-_WORTH_RESUMING = ("disk_full", "io_error", "out_of_memory", "worker_died", "input_changed")
+if TYPE_CHECKING:
+    from robo_assets.build.planning.status import PartitionStatus
+
+# After these faults, which are not the data's, the same command may succeed.
+_WORTH_RESUMING = {"disk_full", "io_error", "out_of_memory", "worker_died"}
+_WORTH_RESUMING |= {"input_changed", "changed_since_check"}
 
 
-def _needs_records(finding: Finding) -> bool:
-    """Whether the way on is to resume, or to run a command on the records."""
-    is_command = finding.severity != "info" and "`robo-assets " in finding.remedy
-    return is_command or finding.rule in _WORTH_RESUMING
+def _is_worth_keeping(status: "PartitionStatus", to: str) -> bool:
+    """Whether the way on needs the records of a first export that has failed.
+
+    A second try resumes from them, and `exclude` finds in them an episode that cannot be written.
+    """
+    if any(finding.rule in _WORTH_RESUMING for finding in status.findings):
+        return True
+    faults = [finding for finding in status.findings if finding.severity == "error"]
+    return status.partition.asset == to and any(fault.episode_id for fault in faults)
+
+
+class _FormatOption(click.Option):
+    """It looks the formats up only when its own help is shown, as they load every recipe."""
+
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
+        from robo_assets.pipelines import registered_exports
+
+        self.help = f"One of: {', '.join(registered_exports())}."
+        return super().get_help_record(ctx)
 
 
 def _cameras(
@@ -47,7 +65,7 @@ def _size(_: click.Context, __: click.Parameter, typed: str | None) -> list[int]
 @click.argument(
     "paths", nargs=-1, required=True, metavar="DIR...", type=click.Path(exists=True, path_type=Path)
 )
-@click.option("--to", required=True, type=click.Choice(["lerobot_v3", "lerobot_v21"]))
+@click.option("--to", cls=_FormatOption, required=True, metavar="FORMAT")
 @click.option(
     "--out-dir",
     required=True,
@@ -92,8 +110,10 @@ def export(
     from robo_assets.cli.summary import print_refusal, print_summary
     from robo_assets.config.export_attempt import ExportAttempt
     from robo_assets.config.exporting import export_config
+    from robo_assets.config.loading import require_known_exports
     from robo_assets.core.home import Home
 
+    require_known_exports([to], "--to")
     advise_for(out_dir)
     options, home = BuildOptions.pop_from(flags), Home.at(out_dir)
     settings = {name: value for name, value in flags.items() if value is not None}
@@ -115,8 +135,8 @@ def export(
         if outcomes == ["fresh"]:
             click.echo("No episode came or went.", err=True)
         sys.exit(print_summary(made, statuses, options.policy, seconds))
-    findings = (finding for status in statuses for finding in status.findings)
-    if attempt.is_first and not (attempt.has_committed or any(map(_needs_records, findings))):
+    is_worth_keeping = any(_is_worth_keeping(status, to) for status in statuses)
+    if attempt.is_first and not (attempt.has_committed or is_worth_keeping):
         print_refusal(made, statuses)
         attempt.remove_records()
     else:

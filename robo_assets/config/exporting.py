@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from robo_assets.config.conversions import embed
 from robo_assets.config.loading import Config, by_pipeline, checked, load_config, read_toml
@@ -12,10 +12,10 @@ from robo_assets.config.stored_conversions import store_conversions, stored_conv
 from robo_assets.core.errors import BadInput, UsageError, did_you_mean
 from robo_assets.core.home import Home
 from robo_assets.core.recipe import Pipeline, Scope
-from robo_assets.pipelines import PIPELINES, SETS
+from robo_assets.pipelines import PIPELINES, SETS, registered_exports
 from robo_assets.records import manifests
 from robo_assets.records.locks import lock
-from robo_assets.sets.settings import VALIDATION_SUFFIX, ExportFormat, SetSettings
+from robo_assets.sets.settings import VALIDATION_SUFFIX, SetSettings
 
 SET_NAME = "export"
 _OF_THE_SO100_INDEX = {
@@ -77,7 +77,7 @@ def _require_apart(home: Home, paths: Sequence[Path]) -> None:
 
 
 def _require_same_format(home: Home, settings: SetSettings) -> None:
-    for asset in set(get_args(ExportFormat)) - set(settings.export):
+    for asset in registered_exports().keys() - set(settings.export):
         if manifests.current(home, asset, SET_NAME):
             raise UsageError(f"{home.root} holds a {asset} export. Choose another --out-dir.")
 

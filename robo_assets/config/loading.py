@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -20,7 +20,7 @@ from robo_assets.core.old_names import upgrade_conditions
 from robo_assets.core.recipe import Pipeline, Scope
 from robo_assets.core.settings import Folder, Settings
 from robo_assets.formats.text import read_text
-from robo_assets.pipelines import PIPELINES, SETS
+from robo_assets.pipelines import PIPELINES, SETS, registered_exports
 from robo_assets.sets.settings import SetSettings, SetsSettings
 
 T = TypeVar("T")
@@ -201,16 +201,29 @@ def _set_variants(pipeline: Pipeline, table: Any, file: str) -> dict[str, Settin
     variants: dict[str, dict[str, SetSettings]] = {"": {}}
     for name, base in tables.items():
         own = checked(base.pop("variants", {}), overlays_type, f"{file} [sets.{name}.variants]")
-        variants[""][name] = checked(base, SetSettings, f"{file} [sets.{name}]", ["variants"])
+        variants[""][name] = checked_set(base, f"{file} [sets.{name}]", ["variants"])
         base.pop("out", None)
         for variant in shared | own:
             _check_variant_name(variant, where := f"{file} [sets.{name}.variants.{variant}]")
             values = base | shared.get(variant, {}) | own.get(variant, {})
-            variants.setdefault(variant, {})[name] = checked(values, SetSettings, where)
+            variants.setdefault(variant, {})[name] = checked_set(values, where)
     return {
         variant: checked({"sets": msgspec.to_builtins(sets)}, pipeline.settings, f"{file} [sets]")
         for variant, sets in variants.items()
     }
+
+
+def checked_set(values: Any, where: str, also_known: list[str] | None = None) -> SetSettings:
+    settings = checked(values, SetSettings, where, also_known)
+    require_known_exports(settings.export, where)
+    return settings
+
+
+def require_known_exports(names: Iterable[str], where: str) -> None:
+    known = registered_exports()
+    for name in names:
+        if name not in known:
+            raise UsageError(f"{where}: There is no export {name!r}. {did_you_mean(name, known)}")
 
 
 def _check_variant_name(name: str, where: str) -> None:

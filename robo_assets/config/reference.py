@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from msgspec import Struct
 
 from robo_assets.config.loading import General, described
-from robo_assets.pipelines import PIPELINES
+from robo_assets.pipelines import PIPELINES, registered_exports
 from robo_assets.sets.settings import SetSettings
 from robo_assets.sources.hdf5.settings import FileSettings
 
@@ -29,5 +29,7 @@ def keys_of(heading: str) -> Iterator[tuple[str, str | None, str]]:
     kind, keys = TABLES[heading]
     for name, schema in described(kind).items():
         if name in keys:
-            default = schema.get("default")
-            yield name, None if default is None else json.dumps(default), schema["description"]
+            default, meaning = schema.get("default"), schema["description"]
+            if kind is SetSettings and name == "export":  # a set knows none of the formats
+                meaning += f" Any of {', '.join(map(json.dumps, registered_exports()))}."
+            yield name, None if default is None else json.dumps(default), meaning

@@ -1,1 +1,1 @@
-"""One package for each format in which a set is written for a trainer."""
+"""What all exports share, and one package for each format in which a set is written."""

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from robo_assets.catalog.curation import trajectory_hashes_of
 from robo_assets.catalog.queries import column, listed
-from robo_assets.config.loading import checked, load_config, read_toml
+from robo_assets.config.loading import checked, load_config, read_toml, require_known_exports
 from robo_assets.core.errors import BadInput, UsageError
 from robo_assets.core.home import Home
 from robo_assets.core.names import counted, sql_literal
@@ -19,14 +19,14 @@ from robo_assets.records.atomic_io import write_atomically
 from robo_assets.records.locks import lock
 from robo_assets.review import browsing
 from robo_assets.sets.id_literals import IdLiteral, id_literals, with_literals
-from robo_assets.sets.settings import ExportFormat, SetsSettings
+from robo_assets.sets.settings import SetsSettings
 from robo_assets.sets.where import matching_ids
 
 
 class NewSet(Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     where: str
-    export: list[ExportFormat] = []
+    export: list[str] = []
 
 
 def proposed_where(
@@ -70,6 +70,7 @@ def save_set(catalog: DuckDBPyConnection, home: Home, new: NewSet) -> None:
     """It only adds lines at the end of the file."""
     if home.embedded:
         raise UsageError(f"{home.root} is a command's output, which takes no sets. Use a home.")
+    require_known_exports(new.export, "The set was not saved")
     _require_usable(home, new.where)
     values = {"where": _with_hashes(catalog, new.where.strip())} | (
         {"export": new.export} if new.export else {}

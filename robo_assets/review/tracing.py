@@ -8,7 +8,7 @@ from duckdb import DuckDBPyConnection
 from robo_assets.catalog.changed_raw import changed_or_broken
 from robo_assets.catalog.queries import ask, column
 from robo_assets.catalog.why import OUTPUTS, Output, chain, doubt
-from robo_assets.catalog.why_episode_frame import ENTRY_FILES, episode_frame_origins
+from robo_assets.catalog.why_episode_frame import entry_files, episode_frame_origins
 from robo_assets.catalog.why_frame import frame_origins
 from robo_assets.core.home import Home
 from robo_assets.formats.lerobot.info import INFO_FILE
@@ -105,7 +105,7 @@ def trace(
 
 def _listed_output(catalog: DuckDBPyConnection, home: Home, typed: str) -> Output:
     """A dataset's folder stands for its entry file."""
-    for name in ("", *ENTRY_FILES):
+    for name in ("", *entry_files()):
         path = home.relative(posixpath.normpath(posixpath.join(typed, name)))
         if found := ask(catalog, f"FROM ({OUTPUTS}) WHERE path = $path", path=path).rows:
             return Output(*found[0])

@@ -14,7 +14,6 @@ VALIDATION_SUFFIX = "_validation"  # of the folder of an export's held-out share
 Rate = Annotated[float, Meta(gt=0, le=10_000)]
 Side = Annotated[int, Meta(ge=1, le=8192)]
 Share = Annotated[float, Meta(ge=0, lt=1)]
-ExportFormat = Literal["lerobot_v3", "lerobot_v21"]
 CacheCodec = Literal["lossless", "jpeg"]
 
 _NAME = re.compile(r"\w[\w-]{0,63}")
@@ -66,9 +65,7 @@ class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
         CacheCodec | None, Meta(description='A frame cache, "lossless" or "jpeg".')
     ] = None
     # Of its exports alone:
-    export: Annotated[
-        list[ExportFormat], Meta(description='"lerobot_v3", "lerobot_v21" or both.')
-    ] = []
+    export: Annotated[list[str], Meta(description="The formats in which to export it.")] = []
     out: Annotated[
         Folder | None, Meta(description="The root of its one export; else out/<format>/<set>.")
     ] = None

@@ -248,3 +248,23 @@ def test_the_set_of_a_refused_export_is_never_exported_later(export, six, tmp_pa
     shutil.rmtree(six / "videos")
     refusal = export(six, "--validation-share", 0.5, exit_code=1).stderr
     assert "[input_unreachable]" in refusal and "[held_out_moves]" not in refusal
+
+
+def test_an_unknown_format_gets_the_nearest_one(lab, export, two, tmp_path):
+    refusal = export(two[0], to="lerobot_v2", exit_code=2).stderr
+    assert "--to: There is no export 'lerobot_v2'. Did you mean 'lerobot_v21'?" in refusal
+    assert not (tmp_path / "merged").exists()
+    for heading in ("sets.s", "sets.s.variants.small"):
+        lab.configure(f'[{heading}]\nexport = ["lerobot3"]')
+        refusal = lab.cli("build").stderr
+        assert f"[{heading}]: There is no export 'lerobot3'. Did you mean 'lerobot_v3'?" in refusal
+
+
+def test_a_first_export_keeps_its_records_where_an_episode_can_be_excluded(lab, export, tmp_path):
+    dataset = SampleDataset(lengths=(4, 4), cameras=("top",)).write(tmp_path / "pick")
+    (config := tmp_path / "av1.toml").write_text('[sets.export]\ncodec = "av1"')
+    refusal = export(dataset, "--size", "8x8", "--config", config, exit_code=1).stderr
+    advice = re.search(r"`robo-assets (exclude.*?)`", refusal)[1]
+    assert lab.cli(*shlex.split(advice), home=False).exit_code == 0
+    export(dataset)
+    assert Exported(tmp_path / "merged").sources == ["lerobot/pick#1"]

@@ -1,30 +1,32 @@
 """The last step of an export: numbers its episodes and rows, and names every file."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
 
-from robo_assets.core.manifest import Frames, Origin
+from robo_assets.core.manifest import Frames
 from robo_assets.core.plan import Output
 from robo_assets.exports.lerobot import card, metadata
 from robo_assets.exports.lerobot.metadata import LAYOUTS, ListedEpisode
 from robo_assets.exports.lerobot.packing import StoredVideo, packed
-from robo_assets.exports.lerobot.rows import Columns, as_table, write_tables
+from robo_assets.exports.lerobot.rows import as_table, write_tables
 from robo_assets.exports.lerobot.statistics import (
     ColumnTallies,
     Stats,
     episode_statistics,
     picture_statistics,
 )
-from robo_assets.formats.lerobot.info import INFO_FILE, SOURCE_EPISODE, SOURCE_STEP
-from robo_assets.readers.episode_reader import rows_of
-from robo_assets.sets.index import Member, SetIndex, camera_key, feature_key
+from robo_assets.exports.lineage import camera_frames, signal_frames
+from robo_assets.exports.request import ExportRequest
+from robo_assets.exports.steps import Columns
+from robo_assets.formats.lerobot.info import SOURCE_EPISODE, SOURCE_STEP
+from robo_assets.sets.index import Member, camera_key
 
 
 @dataclass(frozen=True)
@@ -54,19 +56,18 @@ def place_videos(
 
 
 def write_datasets(
-    index: SetIndex,
+    request: ExportRequest,
     set_stats: Stats,
     version: str,
     episodes: Sequence[ExportedEpisode],
     values: Iterable[Columns],
-    places: Mapping[str, str],
     scratch: Path,
 ) -> tuple[list[Output], dict[str, Member]]:
-    """One dataset for each split. `places` are their roots, below the partition's folder.
+    """One dataset for each split.
 
     Also gives the columns that are not finite, each with the first episode in which it is not.
     """
-    datasets = {split: _Dataset(index, version, place, scratch) for split, place in places.items()}
+    datasets = {split: _Dataset(request, split, version, scratch) for split in request.shares}
     tallies = ColumnTallies(set_stats, scratch)
     not_finite: dict[str, Member] = {}
     for episode, signals in zip(episodes, values, strict=True):
@@ -80,22 +81,17 @@ def write_datasets(
     for own_stats in (stats, *(entry.stats for one in datasets.values() for entry in one.listed)):
         for name in not_finite:
             own_stats.pop(name, None)
-    for key in map(camera_key, index.cameras):
+    for key in map(camera_key, request.index.cameras):
         stats[key] = picture_statistics([entry.videos[key] for entry in datasets["train"].listed])
-    outputs = [
-        output
-        for split, dataset in datasets.items()
-        if dataset.listed
-        for output in dataset.finish(stats, held_out=split == "validation")
-    ]
+    outputs = [output for dataset in datasets.values() for output in dataset.finish(stats)]
     return outputs, not_finite
 
 
 @dataclass
 class _Dataset:
-    index: SetIndex
+    request: ExportRequest
+    split: str
     version: str
-    place: str
     scratch: Path
     listed: list[ListedEpisode] = field(default_factory=list)
     _outputs: list[Output] = field(default_factory=list)
@@ -110,6 +106,7 @@ class _Dataset:
     _file_number: int = 0
 
     def __post_init__(self) -> None:
+        self.index = self.request.index
         self._task_numbers = {task: number for number, task in enumerate(self.index.tasks)}
 
     def add(self, episode: ExportedEpisode, signals: Columns) -> Columns:
@@ -136,15 +133,11 @@ class _Dataset:
         self.listed.append(ListedEpisode(member, *entry))
 
         for camera, stored in zip(member.episode.cameras, episode.videos, strict=True):
-            key, positions = camera_key(camera.name), map(camera.position, member.source_steps)
-            shown = _frames(key, stored.video.first_shown, member, camera.path, positions)
-            self._footage[layout.file(layout.video_path, files[key], key), stored.path].append(
-                shown
-            )
-        for name in (name for name in self.index.features if name in member.episode.signals):
-            signal = member.episode.signals[name]
-            rows = rows_of(signal, member.source_steps)
-            self._frames.append(_frames(feature_key(name), self._rows, member, signal.path, rows))
+            key = camera_key(camera.name)
+            name = layout.file(layout.video_path, files[key], key)
+            shown = camera_frames(member, camera, stored.video.first_shown)
+            self._footage[name, stored.path].append(shown)
+        self._frames += signal_frames(self.index, member, self._rows)
         self._tables.append(as_table(columns))
         self._rows, self._bytes = self._rows + len(steps), self._bytes + self._tables[-1].nbytes
         if self._bytes >= layout.data_file_bytes:
@@ -155,31 +148,21 @@ class _Dataset:
         if self._tables:
             layout, path = LAYOUTS[self.version], self.scratch / uuid4().hex
             write_tables(path, self._tables)
-            self._publish(
-                layout.file(layout.data_path, self._file_number), path, frames=self._frames
-            )
+            self._publish(layout.file(layout.data_path, self._file_number), path, self._frames)
             self._tables, self._frames, self._rows, self._bytes = [], [], 0, 0
             self._file_number += 1
 
-    def _publish(self, name: str, path: Path, **details: Any) -> None:
-        self._outputs.append(Output(str(PurePosixPath(self.place, name)), path, **details))
+    def _publish(self, name: str, path: Path, frames: Sequence[Frames] = ()) -> None:
+        self._outputs.append(self.request.output(self.split, name, path, frames))
 
-    def finish(self, stats: Stats, *, held_out: bool) -> list[Output]:
+    def finish(self, stats: Stats) -> list[Output]:
         for (name, path), frames in self._footage.items():
-            self._publish(name, path, frames=frames)
+            self._publish(name, path, frames)
         self._close_data_file()
+        held_out = self.split == "validation"
         files = metadata.files(self.index, self.version, self.listed, stats, held_out=held_out)
         files["README.md"] = card.text(self.index, self.version, self.listed, held_out).encode()
-        episodes = [entry.member.episode for entry in self.listed]
-        origins = [Origin(episode.id, episode.paths[0]) for episode in episodes]
         for name, content in files.items():
             (path := self.scratch / uuid4().hex).write_bytes(content)
-            self._publish(name, path, origins=origins, entry=name == INFO_FILE)
+            self._publish(name, path)
         return self._outputs
-
-
-def _frames(stream: str, start: int, member: Member, path: str, source: Iterable[int]) -> Frames:
-    positions = list(source)
-    consecutive = positions == list(range(positions[0], positions[0] + len(positions)))
-    listed = None if consecutive else positions
-    return Frames(stream, start, len(positions), member.episode.id, path, positions[0], listed)

@@ -11,43 +11,24 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from robo_assets.core.plan import JobResult
-from robo_assets.episode.record import ACTION, TIMESTAMP
-from robo_assets.episode.stream import Stamped
+from robo_assets.exports.steps import Columns, Signals
 from robo_assets.formats.parquet import side_by_side
-from robo_assets.sets.index import Member, feature_key
-from robo_assets.sets.reading import Files, member_signals
-from robo_assets.sets.reward_values import TRUNCATED, truncated_column
+from robo_assets.sets.index import feature_key
 
 ROWS = "rows"
-
-Columns = dict[str, NDArray[Any]]  # each (steps, D)
 
 
 @dataclass(frozen=True)
 class WriteRows:
     """A row group for each episode. Its data is each one's worst distance from an even clock."""
 
-    members: Sequence[Member]
-    dtypes: Mapping[str, str]  # by signal
-    fps: float
-    files: Files
+    signals: Signals
 
     def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
         tables, distances = [], []
-        signals = member_signals(self.members, self.files)
-        for member, values in zip(self.members, signals, strict=True):
-            values.setdefault(TRUNCATED, truncated_column(member))
-            typed = {
-                feature_key(name): values[name] if dtype == "string" else values[name].astype(dtype)
-                for name, dtype in self.dtypes.items()
-            }
-            tables.append(as_table(typed))
-            even = np.arange(member.num_steps) / self.fps
-            seconds = values.get(TIMESTAMP, even).ravel()
-            action = member.episode.signals[ACTION]
-            if isinstance(action.clock, Stamped):
-                positions = [action.position(step) for step in member.source_steps]
-                seconds = np.asarray(action.clock.seconds)[positions]
+        for columns, seconds in self.signals.read():
+            tables.append(as_table(columns))
+            even = np.arange(len(seconds)) / self.signals.fps
             distances.append(float(np.abs(seconds - seconds[0] - even).max()))
         write_tables(folder / ROWS, tables)
         return JobResult(distances)

@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from robo_assets.exports.lerobot.rows import Columns
 from robo_assets.exports.lerobot.videos import MEASURES, ExportedVideo, measures
+from robo_assets.exports.steps import Columns
 from robo_assets.sets.statistics import Tally, exact_statistics
 
 Stats = dict[str, dict[str, list[Any]]]  # by feature, and then by measure

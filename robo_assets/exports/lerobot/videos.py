@@ -1,11 +1,10 @@
 """The unit of one camera of one episode: its video copied, remuxed, or else encoded."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,17 +15,16 @@ from numpy.typing import NDArray
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
 from robo_assets.core.plan import JobResult
-from robo_assets.episode.stream import Regular, Stream
+from robo_assets.episode.stream import Regular
 from robo_assets.exports.lerobot.video_formats import are_consecutive
+from robo_assets.exports.steps import Pictures
 from robo_assets.formats.video.encoding import SMALLEST_SIDE, Encoding, encode_video
 from robo_assets.formats.video.format import VideoFormat
 from robo_assets.formats.video.probing import VideoInfo, probe
 from robo_assets.formats.video.remuxing import Cut, find_cut, is_on_time, remux
-from robo_assets.readers.base import Picture
 from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.readers.video_file import whole_video
 from robo_assets.records.atomic_io import reflink
-from robo_assets.sets.reading import Files, verifying_unchanged
 
 VIDEO = "video"
 MEASURES = ("min", "max", "mean", "std")
@@ -75,18 +73,16 @@ class ExportedVideo(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class WriteVideo:
-    camera: Stream
-    steps: Sequence[int]
+    pictures: Pictures
     target: Target
-    files: Files
 
     def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
-        path, positions = folder / VIDEO, [self.camera.position(step) for step in self.steps]
+        path, positions = folder / VIDEO, self.pictures.positions
         findings: list[Finding] = []
         method: Literal["copied", "remuxed", "encoded"]
-        with verifying_unchanged([self.camera.path], self.files):
+        with self.pictures.verifying():
             if isinstance(cut := self._cut(positions), str):
-                self._encode(path, positions, findings)
+                self._encode(path, findings)
                 method, why, frames = "encoded", cut, range(len(positions))
                 before = delay = 0
             else:
@@ -96,7 +92,7 @@ class WriteVideo:
         if video.num_frames != len(frames) or not is_on_time(video, self.target.fps):
             cause = f"Its frames could not be {method} exactly."
             remedy = "Set `keyframe_interval = 1` to encode it."
-            raise BadInput("export_video", self.camera.path, cause, remedy)
+            raise BadInput("export_video", self.pictures.camera.path, cause, remedy)
         colours, sampled = _colours(path, video, range(before, before + len(positions)))
         exported = ExportedVideo(
             method=method,
@@ -116,11 +112,11 @@ class WriteVideo:
 
     @property
     def _source(self) -> VideoInfo:
-        return _probe_once(self.camera.path, self.files[self.camera.path][1])
+        return _probe_once(self.pictures.camera.path, self.pictures.file_hash)
 
     def _cut(self, positions: Sequence[int]) -> Cut | str:
         """Or else what forces an encoding."""
-        camera, target = self.camera, self.target
+        camera, target = self.pictures.camera, self.target
         if camera.video_format is None:
             return "source"
         if camera.size != target.size:
@@ -143,7 +139,7 @@ class WriteVideo:
         return cut if cut and first <= cut.frames.start and cut.frames.stop <= stop else "cut"
 
     def _transfer(self, cut: Cut, path: Path) -> Literal["copied", "remuxed"]:
-        source = Path(self.camera.path)
+        source = Path(self.pictures.camera.path)
         if not (cut.is_whole_file and is_on_time(self._source, self.target.fps)):
             remux(source, self._source, cut, path, self.target.fps)
             return "remuxed"
@@ -152,55 +148,21 @@ class WriteVideo:
             shutil.copyfile(source, path)
         return "copied"
 
-    def _encode(self, path: Path, positions: Sequence[int], findings: list[Finding]) -> None:
+    def _encode(self, path: Path, findings: list[Finding]) -> None:
         target = self.target
         if min(target.size) < (least := SMALLEST_SIDE[target.format.codec]):
             cause = f"{target.format.codec.upper()} needs at least {least} pixels a side."
             remedy = 'Raise `size`, or set `codec = "h264"`.'
-            raise BadInput("export_video", self.camera.path, cause, remedy)
+            raise BadInput("export_video", self.pictures.camera.path, cause, remedy)
         encoding = Encoding(target.format, target.crf, target.keyframe_interval or 2)
-        with closing(EpisodeReader()) as reader:
-            pictures = _pictures(reader, self.camera, positions, findings)
-            encode_video(
-                path, (_fitted(one, target.size) for one in pictures), target.fps, encoding
-            )
+        with self.pictures.read(target.size, findings) as pictures:
+            encode_video(path, pictures, target.fps, encoding)
 
 
 @lru_cache(maxsize=8)
 def _probe_once(path: str, content_hash: str) -> VideoInfo:
     """Many units read one packed video."""
     return probe(path)
-
-
-def _pictures(
-    reader: EpisodeReader, camera: Stream, positions: Sequence[int], findings: list[Finding]
-) -> Iterator[Picture]:
-    """One pass from the start is quickest, but for an episode deep in a packed video."""
-    if camera.own_frames or list(positions) != sorted(positions):
-        yield from (reader.picture(camera, position) for position in positions)
-        return
-    distinct = reader.pictures(camera, positions, findings)
-    for (_, picture), (_, repeats) in zip(distinct, groupby(positions), strict=True):
-        yield from (picture for _ in repeats)
-
-
-def _fitted(picture: Picture, size: tuple[int, int]) -> Picture:
-    """Between centred black bars, as the loader fits it."""
-    if picture.shape[:2] == size:
-        return picture
-    import cv2
-
-    from robo_assets.sets.letterbox import placement
-
-    top, left, rows, columns = placement(picture.shape[:2], size)
-    shrinks = picture.shape[0] > size[0] or picture.shape[1] > size[1]
-    fitted = np.zeros((*size, 3), np.uint8)
-    fitted[top : top + rows, left : left + columns] = cv2.resize(
-        np.ascontiguousarray(picture),
-        (columns, rows),
-        interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR,
-    )
-    return fitted
 
 
 def _longest_run(video: VideoInfo, frames: range) -> int:

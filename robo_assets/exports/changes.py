@@ -55,8 +55,10 @@ def episode_changes(request: Request[SetsSettings], built: Manifest, root: Path)
     cause = (
         f"{counted(coming, 'episode')} came, {len(leaving):,} went and {len(successors):,} stayed."
     )
-    cause += f" Gone: {some(leaving)}." * bool(leaving)
-    cause += f" It no longer has the cameras {some(lost_cameras)}." * bool(lost_cameras)
+    if leaving:
+        cause += f" Gone: {some(leaving)}."
+    if lost_cameras:
+        cause += f" It no longer has the cameras {some(lost_cameras)}."
     return [info("episodes_changed", root, cause)]
 
 

@@ -1,0 +1,145 @@
+"""A set's steps, as the job of an export reads them in a worker.
+
+`Signals` and `Pictures` are small and can be pickled, so a job holds them. Their `content` goes
+into the key of the job's unit. It is the same wherever the raw files lie and whatever the episode
+is called. Reading fails if a raw file is no longer as it was checked.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robo_assets.core.findings import Finding
+from robo_assets.episode.record import ACTION, TIMESTAMP
+from robo_assets.episode.stream import Stamped, Stream
+from robo_assets.readers.base import Picture
+from robo_assets.readers.episode_reader import EpisodeReader
+from robo_assets.sets.index import Member, SetIndex, feature_key
+from robo_assets.sets.reading import (
+    Files,
+    camera_content,
+    content_key,
+    member_signals,
+    signals_only,
+    verifying_unchanged,
+)
+from robo_assets.sets.reward_values import TRUNCATED, truncated_column
+
+Columns = dict[str, NDArray[Any]]  # by a sample's keys, such as "action"; each (steps, D)
+
+
+class EpisodeRows(NamedTuple):
+    columns: Columns
+    seconds: NDArray[Any]  # (steps,), by the recording's clock, or evenly spaced if it has none
+
+
+@dataclass(frozen=True)
+class Signals:
+    """The state, the action and the further columns of some of a set's episodes."""
+
+    members: Sequence[Member]
+    dtypes: Mapping[str, str]  # by signal
+    fps: float
+    files: Files
+
+    @classmethod
+    def of(cls, index: SetIndex, members: Sequence[Member]) -> Self:
+        dtypes = {name: feature.dtype for name, feature in index.features.items()}
+        bare = [signals_only(member, (*dtypes, TIMESTAMP)) for member in members]
+        files = {path: index.files[path] for member in bare for path in member.episode.paths}
+        return cls(bare, dtypes, index.fps, files)
+
+    @property
+    def content(self) -> tuple[object, ...]:
+        return content_key(self.members, self.files), self.dtypes, self.fps
+
+    def read(self) -> Iterator[EpisodeRows]:
+        """Each episode's rows, in the types and units of the set."""
+        signals = member_signals(self.members, self.files)
+        for member, values in zip(self.members, signals, strict=True):
+            values.setdefault(TRUNCATED, truncated_column(member))
+            columns = {
+                feature_key(name): values[name] if dtype == "string" else values[name].astype(dtype)
+                for name, dtype in self.dtypes.items()
+            }
+            yield EpisodeRows(columns, self._seconds(member, values))
+
+    def _seconds(self, member: Member, values: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
+        action = member.episode.signals[ACTION]
+        if isinstance(action.clock, Stamped):
+            positions = [action.position(step) for step in member.source_steps]
+            return np.asarray(action.clock.seconds)[positions]
+        if TIMESTAMP in values:
+            return values[TIMESTAMP].ravel()
+        return np.arange(member.num_steps) / self.fps
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """What one camera shows at each step of one of a set's episodes."""
+
+    camera: Stream
+    steps: Sequence[int]
+    file_hash: str
+    file_bytes: int
+
+    @classmethod
+    def of(cls, index: SetIndex, member: Member, camera: Stream) -> Self:
+        file_bytes, file_hash = index.files[camera.path]
+        return cls(camera, member.source_steps, file_hash, file_bytes)
+
+    @property
+    def positions(self) -> list[int]:
+        """Of each step, in the camera's file."""
+        return [self.camera.position(step) for step in self.steps]
+
+    @property
+    def content(self) -> tuple[object, ...]:
+        """It says which frames these are. Add the size at which you read them."""
+        content, origin = camera_content(self.camera, self.file_hash)
+        return content, [position - origin for position in self.positions]
+
+    def verifying(self) -> AbstractContextManager[None]:
+        """For a job that opens the raw file itself, as to copy a video."""
+        path = self.camera.path
+        return verifying_unchanged([path], {path: (self.file_bytes, self.file_hash)})
+
+    @contextmanager
+    def read(self, size: tuple[int, int], findings: list[Finding]) -> Iterator[Iterator[Picture]]:
+        """Each step's RGB picture, (height, width, 3). What is odd in them joins `findings`."""
+        with self.verifying(), closing(EpisodeReader()) as reader:
+            yield (_fitted(picture, size) for picture in self._decoded(reader, findings))
+
+    def _decoded(self, reader: EpisodeReader, findings: list[Finding]) -> Iterator[Picture]:
+        """One pass from the start is quickest, but for an episode deep in a packed video."""
+        camera, positions = self.camera, self.positions
+        if camera.own_frames or positions != sorted(positions):
+            yield from (reader.picture(camera, position) for position in positions)
+            return
+        distinct = reader.pictures(camera, positions, findings)
+        for (_, picture), (_, repeats) in zip(distinct, groupby(positions), strict=True):
+            yield from (picture for _ in repeats)
+
+
+def _fitted(picture: Picture, size: tuple[int, int]) -> Picture:
+    """Between centred black bars, as the loader fits it."""
+    if picture.shape[:2] == size:
+        return picture
+    import cv2
+
+    from robo_assets.sets.letterbox import placement
+
+    top, left, rows, columns = placement(picture.shape[:2], size)
+    shrinks = picture.shape[0] > size[0] or picture.shape[1] > size[1]
+    fitted = np.zeros((*size, 3), np.uint8)
+    fitted[top : top + rows, left : left + columns] = cv2.resize(
+        np.ascontiguousarray(picture),
+        (columns, rows),
+        interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR,
+    )
+    return fitted
