@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from robo_assets.checks.registry import all_rules
 from robo_assets.cli import main
 from robo_assets.config.loading import load_config
-from robo_assets.core.rules import all_rules
 from robo_assets_tests import tutorial
 from robo_assets_tests.lab import Lab
 

@@ -1,1 +1,1 @@
-"""Measurements of cameras, clocks and actions."""
+"""The quality checks, their registry, and the one runner that applies them to every source."""

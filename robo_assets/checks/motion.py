@@ -1,13 +1,15 @@
 """Where an episode's motion starts and ends, whatever the units of its joints."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import ArrayLike, NDArray
+from robo_assets.checks.lazy_numpy import np
+from robo_assets.checks.vectors import MOVING_LEVELS, grippers
 
-from robo_assets.checks.signals import MOVING_LEVELS, grippers
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
 
 _MEDIAN_STEPS = 5  # a spike is shorter than half of it
 _OF_RANGE = 0.01
@@ -27,7 +29,8 @@ def moving_steps(values: NDArray[Any], names: Sequence[str], *, is_delta: ArrayL
     if len(values) < 2 * _MEDIAN_STEPS:
         return range(len(values))
     padded = np.pad(values, ((_MEDIAN_STEPS // 2,) * 2, (0, 0)), mode="reflect")
-    smooth = np.median(sliding_window_view(padded, _MEDIAN_STEPS, axis=0), axis=-1)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, _MEDIAN_STEPS, axis=0)
+    smooth = np.median(windows, axis=-1)
     widest, is_gripper = np.ptp(smooth, axis=0).max(), grippers(names or [""] * values.shape[1])
     starts, stops = [], []
     deltas = np.broadcast_to(np.asarray(is_delta), len(is_gripper))

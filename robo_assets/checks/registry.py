@@ -1,43 +1,45 @@
-"""What the checks measure. The catalog asks at every command, so this loads no numpy."""
+"""The list of all checks, and what they declare. Importing them loads no numpy."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from importlib import import_module
 
+from robo_assets.checks.check import Check
+from robo_assets.checks.check import Measure as Measure
 from robo_assets.core.digest import digest
+from robo_assets.core.rules import Rule, rules_with
+
+# Each is a file of this package. The catalog's columns and `robo-assets rules` have this order.
+CHECKS = [
+    "black_camera",
+    "frozen_camera",
+    "clock_gaps",
+    "camera_skew",
+    "actions",
+    "dead_state",
+    "lengths",
+    "signature",
+]
 
 
-class Measure(NamedTuple):
-    """A column of the catalog's `episodes`, which is filled from the fact of its name."""
+def all_checks() -> dict[str, Check]:
+    return {name: import_module(f"robo_assets.checks.{name}").CHECK for name in CHECKS}
 
-    name: str
-    sql_type: str
-    description: str
+
+def picture_checks() -> dict[str, Check]:
+    """Those that need a camera's pictures."""
+    return {name: check for name, check in all_checks().items() if check.monitor}
 
 
 def measures() -> list[Measure]:
-    return [
-        Measure(
-            "black_share",
-            "DOUBLE",
-            "Share of the examined frames that are black, in the worst camera.",
-        ),
-        Measure(
-            "frozen_share",
-            "DOUBLE",
-            "Share of the examined span in which the picture stands still, in the worst camera.",
-        ),
-        Measure("dropped_frames", "BIGINT", "Ticks missing from the clock, in the worst stream."),
-        Measure("max_gap_ms", "DOUBLE", "Longest time between two ticks, in the worst stream."),
-        Measure(
-            "max_skew_ms",
-            "DOUBLE",
-            "Largest distance between an action and the frame shown with it, in the worst camera.",
-        ),
-        Measure("constant_dims", "VARCHAR[]", "Action dimensions that never change."),
-        Measure("jumps", "BIGINT", "Steps at which an action leaps."),
-        Measure("idle_share", "DOUBLE", "Share of the steps at which no action dimension moves."),
-    ]
+    return [measure for check in all_checks().values() for measure in check.measures]
 
 
-def checks_version() -> str:
-    """Changes when stored results of the checks no longer hold."""
-    return digest(measures())
+def all_rules() -> list[Rule]:
+    """Every kind of finding, whether a check gives it or other code does."""
+    return rules_with(rule for check in all_checks().values() for rule in check.rules)
+
+
+def checks_version(checks: Mapping[str, Check] | None = None) -> str:
+    """A digest that changes when the stored results of these checks, or of all, no longer hold."""
+    chosen = all_checks() if checks is None else checks
+    return digest({name: check.version for name, check in chosen.items()})

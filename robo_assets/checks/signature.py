@@ -1,19 +1,29 @@
 """A small sample of an episode's motion, by which its copies are known whatever their pictures."""
 
-from itertools import groupby
-from typing import Any
+from __future__ import annotations
 
-import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
 from xxhash import xxh3_64_intdigest
 
+from robo_assets.checks.check import Check, EpisodeData
+from robo_assets.checks.lazy_numpy import np
 from robo_assets.checks.near_duplicates import SIGNATURE
 from robo_assets.checks.result import QualityResult
+from robo_assets.episode.record import ACTION, STATE
 
-# Signatures are stored: a change here needs a new version of each episode table.
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
 _RUN = 6  # steps under one hash
 _WINDOW = 16  # runs, of which the one with the least hash is kept
+
+
+def _of_signals(data: EpisodeData) -> QualityResult:
+    if ACTION not in data.values:
+        return QualityResult()
+    return signature(data.values.get(STATE), data.values[ACTION])
 
 
 def signature(*signals: NDArray[Any] | None) -> QualityResult:
@@ -34,6 +44,11 @@ def signature(*signals: NDArray[Any] | None) -> QualityResult:
     hashes = [xxh3_64_intdigest(b"".join(run)) for run in runs if len(set(run)) == _RUN]
     if len(hashes) < _WINDOW:
         return QualityResult()
-    least = sliding_window_view(np.array(hashes, np.uint64), _WINDOW).min(axis=1)
+    windows = np.lib.stride_tricks.sliding_window_view(np.array(hashes, np.uint64), _WINDOW)
+    least = windows.min(axis=1)
     kept = sorted(set(least.astype(np.uint32).tolist()))  # the low bits, as the high ones are small
     return QualityResult({SIGNATURE: " ".join(f"{value:08x}" for value in kept)})
+
+
+# It has no column and no rule: the catalog and sets compare the signatures of many episodes.
+CHECK = Check(version=1, of_signals=_of_signals)

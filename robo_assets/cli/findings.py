@@ -21,10 +21,10 @@ def findings(name: str | None, rules: Sequence[str], format: str, home: Path | N
     """
     from robo_assets.catalog import open_catalog
     from robo_assets.catalog.findings import findings_of
+    from robo_assets.checks.registry import all_rules
     from robo_assets.cli.rows import harmless, print_rows
     from robo_assets.core.errors import UsageError, did_you_mean
     from robo_assets.core.home import Home
-    from robo_assets.core.rules import all_rules
 
     known = {rule.rule for rule in all_rules()}
     if unknown := sorted(set(rules) - known):

@@ -5,7 +5,7 @@ import click
 from robo_assets.cli.options import format_option
 from robo_assets.cli.rows import print_rows
 from robo_assets.core.errors import UsageError, did_you_mean
-from robo_assets.core.rules import Rule, all_rules
+from robo_assets.core.rules import Rule
 
 
 @click.command()
@@ -16,6 +16,8 @@ def rules(name: str | None, format: str) -> None:
 
     NAME is a rule, as in the brackets after a message, or a topic such as lerobot or quality.
     """
+    from robo_assets.checks.registry import all_rules
+
     known = all_rules()
     chosen = [rule for rule in known if name in (None, rule.topic, rule.rule)]
     if name is not None and not chosen:

@@ -60,6 +60,10 @@ def error(rule: str, path: AnyPath, cause: str, remedy: str) -> Finding:
     return Finding(rule, "error", fspath(path), cause, remedy)
 
 
+def of_camera(camera: str, findings: Iterable[Finding]) -> list[Finding]:
+    return [replace(finding, camera=camera) for finding in findings]
+
+
 def in_variant(variant: str, findings: Iterable[Finding]) -> list[Finding]:
     """As users see them: a variant's settings can find what the default's do not."""
     return [

@@ -1,6 +1,7 @@
-"""Every kind of finding, as rules.toml lists them."""
+"""The kinds of finding. rules.toml lists all but those that a check declares."""
 
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,10 +13,13 @@ class Rule(NamedTuple):
     meaning: str
 
 
-def all_rules() -> list[Rule]:
+def rules_with(declared: Iterable[Rule]) -> list[Rule]:
+    """Those of rules.toml and the `declared` ones, by topic."""
     topics = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-    return [
-        Rule(topic, name, *entry)
+    by_topic = {
+        topic: [Rule(topic, name, *entry) for name, entry in rules.items()]
         for topic, rules in topics.items()
-        for name, entry in rules.items()
-    ]
+    }
+    for rule in declared:
+        by_topic.setdefault(rule.topic, []).append(rule)
+    return [rule for rules in by_topic.values() for rule in rules]

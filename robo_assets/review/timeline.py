@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from robo_assets.checks.frames import ASSUMED_FPS
-from robo_assets.checks.signal_checks import commanded_positions
-from robo_assets.checks.signals import still_steps
+from robo_assets.checks.check import ASSUMED_FPS
+from robo_assets.checks.registry import picture_checks
+from robo_assets.checks.vectors import commanded_positions, still_steps
 from robo_assets.episode.record import ACTION, Episode
 from robo_assets.readers.episode_reader import places_of
 from robo_assets.review.report.places import named_camera
@@ -20,7 +20,6 @@ from robo_assets.sets.settings import SetSettings
 Span = tuple[int, int]
 
 _SHORTEST_PAUSE_SECONDS = 0.5
-_COUNTED_IN_THE_EPISODE = ("black_camera", "frozen_camera")  # other rules count in the file
 
 
 def motion_span(
@@ -64,7 +63,9 @@ def finding_span(
         None if finding[first] is None else (finding[first], finding[last])
         for first, last in (("first_frame", "last_frame"), ("first_row", "last_row"))
     )
-    is_of_pictures = finding["rule"] in _COUNTED_IN_THE_EPISODE
+    # The checks of pictures count frames in the episode, and other rules count them in the file.
+    picture_rules = {rule.rule for check in picture_checks().values() for rule in check.rules}
+    is_of_pictures = finding["rule"] in picture_rules
     camera = named_camera(episode.cameras, path, finding["camera"])
     if not is_of_pictures and any(signal.path == path for signal in episode.signals.values()):
         steps = rows or frames

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from robo_assets.checks.checking import trajectory_hash
 from robo_assets.core.edit import Edit
 from robo_assets.samples import write_samples
 from robo_assets.samples.hdf5 import write_aloha, write_robomimic
 from robo_assets.samples.lerobot import SampleDataset
+from robo_assets.sources.lerobot.checking import trajectory_hash
 
 CONFIG = """\
 version = 2

@@ -25,7 +25,7 @@ class EpisodeTable(StoredTable[S]):
         """Where the episode's signals and pictures lie. Raises BadInput to quarantine it."""
 
     def check(self, path: Path, options: None) -> Iterator[Checked]:
-        from robo_assets.checks.checking import check_episode
+        from robo_assets.checks.reading import check_episode
         from robo_assets.readers.episode_reader import EpisodeReader
 
         with closing(EpisodeReader()) as reader:

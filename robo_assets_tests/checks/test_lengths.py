@@ -1,8 +1,8 @@
 import h5py
 import numpy as np
 
-from robo_assets.checks.checking import check_episode
 from robo_assets.checks.lengths import length_outliers
+from robo_assets.checks.reading import check_episode
 from robo_assets.core.manifest import EpisodeRow
 from robo_assets.episode.record import Episode
 from robo_assets.readers.episode_reader import EpisodeReader
@@ -57,6 +57,6 @@ def test_any_source_warns_of_a_camera_or_a_signal_that_is_shorter_than_the_episo
         ],
     )
     findings = check_episode(EpisodeReader(), episode)[1].findings
-    assert [found.rule for found in findings] == [*["signal_lengths_differ"] * 2, "state_dead"]
-    assert "12 steps, but 11 rows of state" in findings[0].cause
-    assert "12 steps, but 9 rows of eye" in findings[1].cause
+    assert [found.rule for found in findings] == ["state_dead", *["signal_lengths_differ"] * 2]
+    assert "12 steps, but 11 rows of state" in findings[1].cause
+    assert "12 steps, but 9 rows of eye" in findings[2].cause

@@ -4,8 +4,11 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from robo_assets.checks.actions import check_actions
+from robo_assets.checks.camera_skew import check_skew
+from robo_assets.checks.clock_gaps import check_clock
+from robo_assets.checks.dead_state import check_state
 from robo_assets.checks.result import combine
-from robo_assets.checks.signals import check_actions, check_clock, check_skew, check_state
 from robo_assets.samples.scene import joints
 
 NANOSECONDS = 1_760_000_000_000_000_001 + 20_000_000 * np.arange(200)

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from robo_assets.checks.lengths import length_outliers
+from robo_assets.checks.runner import check_partition
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info
@@ -173,7 +173,7 @@ def recorded_episodes(home: Home, episodes: Sequence[EpisodeRow]) -> list[Episod
 
 def common_findings(result: Result, previous: Manifest | None, folder: Path) -> list[Finding]:
     """What every pipeline reports in the same way."""
-    findings = length_outliers(result.episodes)
+    findings = check_partition(result.episodes)
     if previous is None or result.failure or not result.outputs:
         return findings
     ids = {episode.episode_id for episode in result.episodes}

@@ -29,7 +29,8 @@ class ExtractClips:
     def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
         import numpy as np
 
-        from robo_assets.checks.frames import CameraMonitor
+        from robo_assets.checks.check import EpisodeData, WatchedCamera
+        from robo_assets.checks.runner import Monitors, run_checks
         from robo_assets.formats.pt.tensors import write_pt
         from robo_assets.labs.clips.episode import png_episode
         from robo_assets.labs.clips.resizing import resize_into
@@ -42,7 +43,7 @@ class ExtractClips:
         _require_one_shape(paths, headers)
         episode, reader = png_episode(self.episode, self.frames), EpisodeReader()
         [camera] = episode.cameras
-        monitor = CameraMonitor(self.episode)
+        monitors = Monitors()
         clip = np.empty((3, self.num_frames, self.size, self.size), np.float32)
         decoded_until = 0
         for start, number in sorted((start, i) for i, start in enumerate(self.starts)):
@@ -52,10 +53,13 @@ class ExtractClips:
             decoded_until = start + self.num_frames
             for position in range(start + shared, decoded_until):
                 rgb = reader.of(camera).pixels(camera, position)
-                monitor.see(eight_bits(rgb), position)
+                monitors.see(eight_bits(rgb), position)
                 resize_into(rgb, clip[:, position - start])
             write_pt(folder / str(number), clip[None])
-        quality = monitor.assess()
+        watched = WatchedCamera(
+            name=camera.name, path=self.episode, fps=monitors.fps, summaries=monitors.summaries()
+        )
+        quality = run_checks(EpisodeData(episode), [watched])
         picture = PictureFormat(headers[0].width, headers[0].height, "png")
         facts = episode_facts(episode, picture) | quality.facts
         return JobResult(facts, [*_size_change(paths, headers), *quality.findings])

@@ -9,10 +9,9 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from robo_assets.checks.check import EpisodeData, WatchedCamera
 from robo_assets.checks.lengths import unequal_lengths
-from robo_assets.checks.result import QualityResult, combine
-from robo_assets.checks.signal_checks import check_signals, commanded_positions
-from robo_assets.checks.signals import check_state
+from robo_assets.checks.runner import Monitors, run_checks
 from robo_assets.core.advice import under
 from robo_assets.core.errors import BadInput, TransientError, did_you_mean
 from robo_assets.core.findings import Finding, info, warning
@@ -22,7 +21,7 @@ from robo_assets.formats import hdf5
 from robo_assets.formats.hdf5 import Node
 from robo_assets.labs.mimicgen.episode import demo_episode
 from robo_assets.labs.mimicgen.records import ScannedDemo, SourceDemo, SourceRule
-from robo_assets.readers.hdf5 import Hdf5Datasets
+from robo_assets.readers.hdf5 import Hdf5Datasets, Hdf5Pictures
 from robo_assets.sources.hdf5.streams import arrays_hash, require_sane_shape
 from robo_assets.sources.hdf5.unwritten_rows import WrittenRows
 
@@ -176,7 +175,18 @@ def _read_demo(path: Path, data: Node, name: str, environment: Any) -> ScannedDe
     episode, picture = demo_episode(path, group, name, actions.shape, environment)
     states = hdf5.array_at(path, group, "states")
     _require_written(path, group, name, episode, datasets)
-    quality = _check_motion(episode, actions, _observed(path, group, episode), _simulated(states))
+    values = {ACTION: actions}
+    if (observed := _observed(path, group, episode)) is not None:
+        values[STATE] = observed
+    # The lengths of all of a demo's datasets are compared below, not only those of its streams.
+    read = EpisodeData(
+        replace(episode, num_steps=None),
+        values,
+        simulator_state=_simulated(states),
+        is_simulated=True,
+    )
+    cameras, damage = _watched_cameras(path, group, episode)
+    quality = run_checks(read, cameras)
     remedy = "Generate or extract the demo again, or exclude it."
     lengths = _signal_lengths(group)
     # The converter makes all else anew from the states. The last may follow the last action.
@@ -185,6 +195,7 @@ def _read_demo(path: Path, data: Node, name: str, environment: Any) -> ScannedDe
         raise BadInput(finding.rule, path, finding.cause, remedy)
     findings = [
         *quality.findings,
+        *damage,
         *_check_length(path, group, len(actions)),
         *unequal_lengths(path, lengths, len(actions), "action", remedy),
     ]
@@ -202,22 +213,44 @@ def _read_demo(path: Path, data: Node, name: str, environment: Any) -> ScannedDe
     )
 
 
-def _check_motion(
-    episode: Episode,
-    actions: NDArray[Any],
-    observed: NDArray[Any] | None,
-    simulated: NDArray[Any] | None,
-) -> QualityResult:
-    """The simulator's state is judged too, unless the observed one is already found dead."""
-    values = {ACTION: actions} if observed is None else {ACTION: actions, STATE: observed}
-    # The lengths of all of a demo's datasets are compared, not only those of its streams.
-    quality = check_signals(replace(episode, num_steps=None), values)
-    if simulated is None or any(finding.rule == "state_dead" for finding in quality.findings):
-        return quality
-    action = episode.signals[ACTION]
-    return combine(
-        quality, check_state(action.path, simulated, commanded_positions(action, actions))
-    )
+def _watched_cameras(
+    path: Path, demo: Node, episode: Episode
+) -> tuple[list[WatchedCamera], list[Finding]]:
+    """Unpacks only each camera's first, middle and last frame, as nothing else here needs them.
+
+    Damage is only a warning, since a demo's pictures can be rendered again from its states.
+    """
+    watched, damage = [], []
+    for camera in episode.cameras:
+        count = camera.count or 0
+        frames = sorted({0, count // 2, count - 1})
+        try:
+            with hdf5.decoding(path):
+                dataset = hdf5.dataset_at(path, demo.file, camera.options(Hdf5Pictures).dataset)
+                assert dataset is not None
+                pictures = [dataset[frame] for frame in frames]
+        except TransientError:  # observations can be copied without their filter's plugin
+            continue
+        except BadInput as failure:
+            cause = f"The pictures of {printable(camera.name)} cannot be unpacked."
+            remedy = "Extract them again with robomimic's dataset_states_to_obs.py, or exclude it."
+            finding = warning(failure.finding.rule, path, cause, remedy)
+            damage.append(replace(finding, camera=camera.name))
+            continue
+        monitors = Monitors(episode.fps)
+        for frame, picture in zip(frames, pictures, strict=True):
+            monitors.see(picture, frame)
+        watched.append(
+            WatchedCamera(
+                name=camera.name,
+                path=path,
+                fps=monitors.fps,
+                summaries=monitors.summaries(),
+                name_in_file=camera.name,
+                frames=range(count),
+            )
+        )
+    return watched, damage
 
 
 def _require_written(

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from robo_assets.checks.checking import check_cameras
+from robo_assets.checks.reading import decode_cameras
 from robo_assets.core.errors import BadInput
 from robo_assets.core.manifest import EpisodeRow
 from robo_assets.episode.record import ACTION, STATE, Episode, PictureFormat
@@ -96,5 +96,5 @@ def set_episodes(path: Path, rows: Sequence[EpisodeRow]) -> Iterator[Episode]:
                 lacks = {"state": f"{name}: {failure.finding.cause} {remedy}"}
                 episode = replace(demos.describe(name, state=[]).episode, lacks=lacks)
             if not all(camera.size for camera in episode.cameras):  # JPEG pictures
-                episode = check_cameras(reader, episode)[0]
+                episode = decode_cameras(reader, episode).episode
             yield replace(identified(episode, row), task=episode.task or row.task)

@@ -8,7 +8,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from robo_assets.checks.frames import GRID, CameraMonitor
+from robo_assets.checks.check import EpisodeData, WatchedCamera
+from robo_assets.checks.runner import Monitors, run_checks
+from robo_assets.checks.thumbnails import THUMBNAIL_SIDE
+from robo_assets.episode.record import Episode
 from robo_assets.formats.png.chunks import Header
 from robo_assets.formats.png.decoding import read_bands
 from robo_assets.formats.pt.tensors import PtWriter
@@ -16,7 +19,7 @@ from robo_assets.labs.strips.cutting import FRAME_SIDE, Piece
 from robo_assets.labs.strips.shards import SHARD_KEY, Shard, StripQuality
 
 _GROUP = 8  # frames split into planes at once: four times as fast as one by one, and in cache
-_GRID_STEP = FRAME_SIDE // GRID
+_GRID_STEP = FRAME_SIDE // THUMBNAIL_SIDE
 _GRID_LINES = np.arange(_GRID_STEP // 2, FRAME_SIDE, _GRID_STEP)
 
 
@@ -24,7 +27,7 @@ def decode_into_shards(
     path: Path, header: Header, band_rows: int, targets: Sequence[tuple[Shard, Piece, Path]]
 ) -> StripQuality:
     count = header.width // FRAME_SIDE
-    thumbnails = np.empty((count, GRID, GRID, 3), np.uint8)
+    thumbnails = np.empty((count, THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3), np.uint8)
     for top, band in read_bands(path, header, band_rows):
         frames = band.reshape(len(band), count, FRAME_SIDE, 3).swapaxes(0, 1)
         for line, row in enumerate(_GRID_LINES - top):
@@ -33,10 +36,11 @@ def decode_into_shards(
         for shard, piece, folder in targets:
             with shard.open(folder) as writer:
                 _BandWriter(writer, shard.size, top, len(band)).write_piece(band, piece)
-    monitor = CameraMonitor("", simulated=True)
-    for thumbnail in thumbnails:
-        monitor.see(thumbnail)
-    quality = monitor.assess()
+    monitors = Monitors()
+    for frame, thumbnail in enumerate(thumbnails):
+        monitors.see(thumbnail, frame)
+    watched = WatchedCamera(name="image", path="", fps=monitors.fps, summaries=monitors.summaries())
+    quality = run_checks(EpisodeData(Episode(num_steps=count), is_simulated=True), [watched])
     return StripQuality(quality.facts, quality.findings)
 
 

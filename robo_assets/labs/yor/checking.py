@@ -5,12 +5,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from robo_assets.checks.checking import check_cameras, of_camera
-from robo_assets.checks.result import QualityResult, combine
-from robo_assets.checks.signal_checks import check_signals
-from robo_assets.checks.signals import check_clock
+from robo_assets.checks.check import EpisodeData, Timestamps
+from robo_assets.checks.reading import decode_cameras
+from robo_assets.checks.result import combine
+from robo_assets.checks.runner import run_checks
 from robo_assets.core.errors import BadInput
-from robo_assets.core.findings import Finding
+from robo_assets.core.findings import Finding, of_camera
 from robo_assets.episode.record import ACTION
 from robo_assets.episode.stream import Stamped
 from robo_assets.labs.yor.actions import action_signal, check_logged
@@ -36,26 +36,24 @@ def check_recording(folder: Path, settings: YorSettings) -> Checked:
         logged = reader.signals(episode)[ACTION]
         fills = check_logged(signal, logged, settings)
         findings += fills
-        results = [
-            check_clock(log, ticks.times, per_second=NS_PER_SECOND),
-            check_signals(episode, {ACTION: logged}),
-        ]
-        cameras, broken = [], {}
+        data = EpisodeData(episode, {ACTION: logged}, Timestamps(log, ticks.times, NS_PER_SECOND))
+        matched, broken = {}, {}
         for camera in CAMERAS:
             try:
-                stream, quality = matched_camera(reader, folder, camera, ticks, settings)
-                cameras.append(stream)
+                matched[camera.view] = matched_camera(reader, folder, camera, ticks, settings)
+                findings += of_camera(camera.view, matched[camera.view].findings)
             except BadInput as failure:
                 broken[camera.view] = failure.finding.cause
-                quality = QualityResult(findings=[failure.finding])
-            results.append(of_camera(camera.view, quality))
+                findings += of_camera(camera.view, [failure.finding])
         action = replace(
             signal.with_options(CsvColumns, names=ACTION_COLUMNS, filled=bool(fills)),
             names=ACTION_COLUMNS,
             parts=ACTION_PARTS,
             clock=Stamped(((ticks.times - ticks.times[0]) / NS_PER_SECOND).tolist()),
         )
-        episode = replace(episode, streams=[action, *cameras], broken_cameras=broken)
-        episode, pictures = check_cameras(reader, episode, in_own_files=True)
-    quality = combine(*results, pictures)
-    return Checked(episode, quality.facts, findings + quality.findings)
+        streams = [action, *(camera.stream for camera in matched.values())]
+        episode = replace(episode, streams=streams, broken_cameras=broken)
+        decoded = decode_cameras(reader, episode, in_own_files=True)
+    watched = [matched[camera.name].with_times(camera, settings) for camera in decoded.cameras]
+    quality = combine(run_checks(data, watched), decoded.description)
+    return Checked(decoded.episode, quality.facts, findings + quality.findings)

@@ -4,12 +4,14 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
-from robo_assets.checks.result import QualityResult, combine
-from robo_assets.checks.signals import LATE_TICK, check_clock, check_skew
+from robo_assets.checks.check import Timestamps, WatchedCamera
+from robo_assets.checks.intervals import mean_interval
 from robo_assets.core.advice import under
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
@@ -26,32 +28,45 @@ from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.readers.video_file import VideoFile
 
 
+class MatchedCamera(NamedTuple):
+    stream: Stream  # with the frame that each kept tick shows
+    findings: list[Finding]
+    timestamps: Timestamps | None  # of a wrist camera's frames
+    skew_ms: NDArray[np.float64]  # for each kept tick, its frame's time less its own
+
+    def with_times(self, watched: WatchedCamera, settings: YorSettings) -> WatchedCamera:
+        """Adds what the checks must know of this camera's clock."""
+        return replace(
+            watched,
+            timestamps=self.timestamps,
+            skew_ms=self.skew_ms,
+            allowed_skew_ms=settings.max_sync_gap_ms,
+        )
+
+
 def matched_camera(
     reader: EpisodeReader, folder: Path, camera: Camera, ticks: Ticks, settings: YorSettings
-) -> tuple[Stream, QualityResult]:
-    """The frame that each kept tick shows, and how well the clocks agree."""
+) -> MatchedCamera:
     path, tolerance = folder / camera.video, settings.frame_tolerance
     video = reader.videos.info(str(path))
     findings: list[Finding] = list(video.findings)
     _refuse_late_start(path, video.passed_over)
-    clock = QualityResult()
+    timestamps = None
     if camera.times:
         times = read_frame_times(
             folder / camera.times, video.num_frames, settings.max_sync_gap_ms, findings
         )
-        clock = check_clock(folder / camera.times, times, per_second=NS_PER_SECOND)
+        timestamps = Timestamps(folder / camera.times, times, NS_PER_SECOND)
         match = match_by_time(
             path, video.num_frames, camera.times, times, ticks, tolerance, findings
         )
     else:
         match = match_by_number(path, video.num_frames, ticks, tolerance, findings)
-    skew = check_skew(path, match.offsets_ns / 1e6, limit_ms=settings.max_sync_gap_ms)
-    for finding in skew.findings:
-        remedy = f"{finding.remedy} To accept such pairs, raise `max_sync_gap_ms` {under('yor')}."
-        raise BadInput(finding.rule, path, finding.cause, remedy)
+    skew_ms = match.offsets_ns / 1e6
+    _refuse_distant_frames(path, skew_ms, settings.max_sync_gap_ms)
     positions = match.frames.tolist()
     stream = replace(_unmatched(folder, camera), count=len(positions), positions=positions)
-    return stream, combine(QualityResult(findings=findings), clock, skew)
+    return MatchedCamera(stream, findings, timestamps, skew_ms)
 
 
 def _unmatched(folder: Path, camera: Camera) -> Stream:
@@ -70,12 +85,23 @@ def _refuse_late_start(video: Path, passed_over: int) -> None:
         )
 
 
+def _refuse_distant_frames(video: Path, skew_ms: NDArray[np.float64], limit_ms: float) -> None:
+    """It comes before any decoding, which such an episode is not worth."""
+    distances = np.abs(skew_ms)
+    if distant := np.count_nonzero(distances > limit_ms):
+        raise BadInput(
+            "camera_skew",
+            video,
+            f"{distant:,} of {len(distances):,} actions are more than {limit_ms:g} ms from their "
+            f"frame, and one is {distances.max():,.0f} ms from it.",
+            "Check that the camera ran throughout and shares the robot's clock, or exclude the "
+            f"episode. To accept such pairs, raise `max_sync_gap_ms` {under('yor')}.",
+        )
+
+
 def yor_episode(ticks: Ticks, actions: Stream, cameras: Sequence[Stream]) -> Episode:
     """It has no state: the log holds only what was commanded."""
-    steps = np.diff(ticks.times)
-    # The mean evens out jitter; leaving out the long steps, dropped ticks.
-    usual = steps[(steps > 0) & (steps < LATE_TICK * np.median(steps))] if len(steps) else steps
-    period_ns = float(usual.mean()) if len(usual) else 0
+    period_ns = mean_interval(ticks.times)
     stride = actions.options(CsvColumns).stride
     return Episode(
         robot_type="yor",
@@ -94,6 +120,6 @@ def read_episode(folder: Path, settings: YorSettings) -> Episode:
         ticks = read_ticks(log, 1, [])
         for place, camera in enumerate(CAMERAS):
             with suppress(BadInput):
-                cameras[place] = matched_camera(reader, folder, camera, ticks, settings)[0]
+                cameras[place] = matched_camera(reader, folder, camera, ticks, settings).stream
         return yor_episode(ticks, action_signal(log, 1), cameras)
     return Episode(robot_type="yor", streams=cameras)

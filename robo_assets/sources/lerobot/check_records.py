@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
-from robo_assets.core.findings import Finding
 from robo_assets.core.manifest import Fact
 from robo_assets.formats.lerobot.info import Vector
 from robo_assets.formats.so100_index import Columns
@@ -28,13 +28,11 @@ class Rules(Struct, frozen=True):
 
 
 class Examined(Struct, frozen=True, array_like=True):
-    """What the pictures of one camera of one episode showed. Its findings have no path."""
+    """What the pictures of one camera of one episode showed."""
 
     key: str  # of the stored frames, and of how they were examined
     pictures_hash: str
-    facts: dict[str, Fact]
-    findings: list[Finding]  # but for these:
-    frozen: list[tuple[int, int, Finding]]  # each spell's first and last frame, the longest first
+    summaries: dict[str, Any]  # as `Monitors` gave them
 
 
 class CameraFrames(Struct, frozen=True, array_like=True):

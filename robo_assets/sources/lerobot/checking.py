@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -13,13 +14,12 @@ import xxhash
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from robo_assets.checks.checking import of_camera, trajectory_hash
-from robo_assets.checks.motion import moving_steps
+from robo_assets.checks.check import EpisodeData
+from robo_assets.checks.intervals import mean_interval
 from robo_assets.checks.result import QualityResult, combine
-from robo_assets.checks.signal_checks import check_signals
-from robo_assets.checks.signals import LATE_TICK
+from robo_assets.checks.runner import run_checks
 from robo_assets.core.errors import BadInput
-from robo_assets.core.findings import Finding, warning
+from robo_assets.core.findings import Finding, of_camera, warning
 from robo_assets.core.names import counted
 from robo_assets.core.plan import JobResult
 from robo_assets.episode.record import ACTION, STATE, TIMESTAMP, Episode
@@ -45,7 +45,7 @@ from robo_assets.sources.lerobot.check_records import (
 )
 from robo_assets.sources.lerobot.footage import CheckedCamera, Video, check_images
 from robo_assets.sources.lerobot.matching import WALL_CLOCK_SHARE, Proof, check_timestamps
-from robo_assets.sources.lerobot.pictures import PictureCheck, frozen_in_motion
+from robo_assets.sources.lerobot.pictures import PictureCheck
 from robo_assets.sources.lerobot.placement import PlacedEpisode, require_sane_length
 from robo_assets.sources.lerobot.streams import lerobot_signals
 
@@ -69,6 +69,10 @@ def check_episodes(job: EpisodeGroup) -> JobResult:
     return JobResult(msgspec.to_builtins(checked), findings)
 
 
+def trajectory_hash(state: NDArray[Any], action: NDArray[Any]) -> str:
+    return xxhash.xxh3_128_hexdigest(state.tobytes() + action.tobytes())
+
+
 class _Checker:
     """Reads a file that episodes share only once."""
 
@@ -90,17 +94,15 @@ class _Checker:
         )
         usable = min((len(camera.positions) for camera in cameras.values()), default=len(table))
 
+        values: dict[str, NDArray[Any]] = {STATE: state, ACTION: action, TIMESTAMP: stamps}
+        data = EpisodeData(self._as_episode(path, len(table), fps), values)
         quality = combine(
             QualityResult(
                 {"fps": fps}, [*rate_findings, *_misnumbered(table, episode.index, path)]
             ),
             self._dimensions(path, state, action),
-            check_signals(
-                self._as_episode(path, len(table), fps),
-                {STATE: state, ACTION: action, TIMESTAMP: stamps},
-            ),
-            *(of_camera(short_name(key), camera.quality) for key, camera in cameras.items()),
-            self._frozen_cameras(episode, cameras, state, fps),
+            *(_of_file(key, camera) for key, camera in cameras.items()),
+            run_checks(data, [camera.watched for camera in cameras.values()]),
         )
         numbers = state.tobytes() + action.tobytes()
         facts = quality.facts | {"trajectory_hash": trajectory_hash(state, action)}
@@ -163,10 +165,8 @@ class _Checker:
     def _rate(
         self, episode: PlacedEpisode, stamps: NDArray[np.float64]
     ) -> tuple[float, list[Finding]]:
-        path, steps = self._job.dataset / episode.data_file, np.diff(stamps)
-        # The mean evens out rounded stamps; leaving out the long steps, dropped frames.
-        usual = float(steps[steps < LATE_TICK * np.median(steps)].mean())
-        declared, measured = self._rules.fps, min(1 / usual, MAX_FPS)
+        path = self._job.dataset / episode.data_file
+        declared, measured = self._rules.fps, min(1 / mean_interval(stamps), MAX_FPS)
         if abs(measured - declared) <= FPS_TOLERANCE * declared:
             return declared, []
         rates = []
@@ -216,23 +216,6 @@ class _Checker:
                 faults.append(replace(bad.finding, camera=short_name(key)))
         return cameras, faults
 
-    def _frozen_cameras(
-        self,
-        episode: PlacedEpisode,
-        cameras: dict[str, CheckedCamera],
-        state: NDArray[np.float32],
-        fps: float,
-    ) -> QualityResult:
-        findings = []
-        for key, camera in cameras.items():
-            if camera.examined.frozen:
-                path = self._job.dataset / _file_of(episode, key)
-                shown = camera.positions - camera.first_examined
-                moving = moving_steps(state, self._rules.state.names, is_delta=False)
-                frozen = frozen_in_motion(camera.examined, path, shown, moving, fps)
-                findings += [replace(finding, camera=short_name(key)) for finding in frozen]
-        return QualityResult(findings=findings)
-
     def _footage(self, key: str, span: VideoSpan, stamps: NDArray[np.float64]) -> CheckedCamera:
         video = self._video(span.file)
         clocks = video.clocks(span, stamps)
@@ -241,7 +224,7 @@ class _Checker:
         proof = None
         if in_doubt and (paces := self._proven_paces):
             proof = Proof(paces.get(key, min(paces.values())), same_camera=key in paces)
-        return video.check(span, stamps, self._rules.tolerance, proof, self._pictures)
+        return video.check(key, span, stamps, self._rules.tolerance, proof, self._pictures)
 
     def _video(self, name: str) -> Video:
         if name not in self._videos:
@@ -252,6 +235,11 @@ class _Checker:
         if isinstance(video := self._videos[name], BadInput):
             raise video
         return video
+
+
+def _of_file(key: str, camera: CheckedCamera) -> QualityResult:
+    facts = {"keyframe_interval": camera.keyframe_interval}
+    return QualityResult(facts, of_camera(short_name(key), camera.findings))
 
 
 def _file_of(episode: PlacedEpisode, camera: str) -> str:

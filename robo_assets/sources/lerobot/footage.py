@@ -8,8 +8,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from robo_assets.checks.result import QualityResult, combine
-from robo_assets.checks.signals import check_skew
+from robo_assets.checks.check import WatchedCamera
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted
@@ -19,9 +18,10 @@ from robo_assets.formats.parquet import iter_images
 from robo_assets.formats.video.format import VideoFormat
 from robo_assets.formats.video.remuxing import packet_hashes
 from robo_assets.readers.episode_reader import EpisodeReader
+from robo_assets.sources.lerobot.camera_names import short_name
 from robo_assets.sources.lerobot.check_records import Examined
 from robo_assets.sources.lerobot.matching import Clocks, Proof, frames_between, match_rows
-from robo_assets.sources.lerobot.pictures import PictureCheck, quality_of
+from robo_assets.sources.lerobot.pictures import PictureCheck
 
 _STEADY = 1 / 8  # of a period
 
@@ -33,9 +33,10 @@ class CheckedCamera:
     width: int
     height: int
     codec: str
-    quality: QualityResult
+    keyframe_interval: int
+    findings: list[Finding]  # about its file, and how its frames fit the rows
     examined: Examined
-    first_examined: int  # the position that `examined` counts from
+    watched: WatchedCamera
     own_frames: tuple[int, int] | None = None  # in a packed video
     packets_hash: str | None = None  # of all that those decode from
     format: VideoFormat | None = None
@@ -74,6 +75,7 @@ class Video:
 
     def check(
         self,
+        feature: str,
         span: VideoSpan,
         stamps: NDArray[np.float64],
         tolerance: int,
@@ -89,9 +91,9 @@ class Video:
         if len(frames) - 1 - match.positions[-1] > tolerance:
             frames = frames[: match.positions[-1] + 1]
         if video.rotation or video.mirrored:
-            asked = [f"turned by {video.rotation}°"] * bool(video.rotation) + [
-                "mirrored"
-            ] * video.mirrored
+            asked = [f"turned by {video.rotation}°"] if video.rotation else []
+            if video.mirrored:
+                asked.append("mirrored")
             cause = f"It asks to be {' and '.join(asked)}, but is read as stored."
             findings.append(warning("video_rotated", path, cause, "Check which way is up."))
 
@@ -103,17 +105,24 @@ class Video:
         examined = pictures.of_video(
             path, self._packets_hash(frames), frames, keyframes.tolist(), 1 / self.period
         )
-        picture_quality = quality_of(examined, path)
-        video_quality = QualityResult({"keyframe_interval": int(runs.max(initial=1))}, findings)
+        watched = WatchedCamera(
+            name=short_name(feature),
+            path=path,
+            fps=1 / self.period,
+            summaries=examined.summaries,
+            frames=match.positions.tolist(),
+            skew_ms=match.skew_ms,
+        )
         return CheckedCamera(
             positions=match.positions + frames.start,
             clock=self._clock,
             width=video.width,
             height=video.height,
             codec=video.codec,
-            quality=combine(video_quality, picture_quality, check_skew(path, match.skew_ms)),
+            keyframe_interval=int(runs.max(initial=1)),
+            findings=findings,
             examined=examined,
-            first_examined=frames.start,
+            watched=watched,
             own_frames=(own.start, own.stop) if span.listed_end else None,
             packets_hash=self._packets_hash(own) if span.listed_end else None,
             format=video.format,
@@ -183,14 +192,23 @@ def check_images(
             first = decode_image(path, cell, place)
             size = first.width, first.height
     examined = pictures.of_images(path, stored.hexdigest(), rows, feature, fps)
+    watched = WatchedCamera(
+        name=short_name(feature),
+        path=path,
+        fps=fps,
+        summaries=examined.summaries,
+        name_in_file=feature,
+        frames=range(len(rows)),
+    )
     return CheckedCamera(
         positions=np.arange(rows.start, rows.stop),
         clock=None,
         width=size[0],
         height=size[1],
         codec=codec,
-        quality=combine(QualityResult({"keyframe_interval": 1}), quality_of(examined, path)),
+        keyframe_interval=1,
+        findings=[],
         examined=examined,
-        first_examined=rows.start,
+        watched=watched,
         packets_hash=stored.hexdigest(),
     )

@@ -11,6 +11,7 @@ from robo_assets.readers.hdf5 import Hdf5Pictures
 from robo_assets.samples.mimicgen import write_sample
 from robo_assets_tests.lab import tree
 from robo_assets_tests.mimicgen_campaign import A, B
+from robo_assets_tests.videos import overwrite
 
 
 @pytest.fixture
@@ -187,3 +188,19 @@ def test_pictures_stored_bottom_up_are_shown_as_a_set_gets_them(campaign, lab):
         file["data"].attrs["macros_image_convention"] = "opengl"
     [camera] = read_episode(path, "demo_0").cameras
     assert camera.options(Hdf5Pictures).upside_down
+
+
+def test_black_or_damaged_pictures_are_reported_and_their_demos_kept(lab, merged):
+    pictures = np.random.default_rng(0).integers(0, 20, (40, 16, 16, 3), np.uint8)
+    with h5py.File(merged, "a") as file:
+        for demo in ("demo_0", "demo_1"):
+            dataset = file.create_dataset(
+                f"data/{demo}/obs/eye_image", data=pictures, chunks=(1, 16, 16, 3), compression=1
+            )
+        first_chunk = dataset.id.get_chunk_info(0).byte_offset
+    overwrite(merged, first_chunk, b"\xff" * 8)
+    built = lab.build("episode_times")
+    [black], [damaged] = built.found("black_camera"), built.found("hdf5_damaged")
+    assert (black.episode_id, black.severity) == (f"mimicgen/{A}#demo_0", "info")
+    assert (damaged.episode_id, damaged.severity) == (f"mimicgen/{A}#demo_1", "warning")
+    assert lab.sql("SELECT DISTINCT status FROM episodes") == [("ok",)]

@@ -5,10 +5,11 @@ import cv2
 import numpy as np
 import pytest
 
-from robo_assets.checks.frames import CameraMonitor
+from robo_assets.checks.camera_skew import check_skew
+from robo_assets.checks.clock_gaps import check_clock
+from robo_assets.checks.dead_state import check_state
 from robo_assets.checks.lengths import length_outliers
 from robo_assets.checks.result import QualityResult
-from robo_assets.checks.signals import check_clock, check_skew, check_state
 from robo_assets.core.manifest import EpisodeRow
 from robo_assets.review.report.charts import histogram, traces
 from robo_assets.samples.clips import write_episode
@@ -18,6 +19,7 @@ from robo_assets.samples.strips import write_task
 from robo_assets.samples.video import write_video
 from robo_assets.samples.yor import SampleEpisode
 from robo_assets_tests import recordings
+from robo_assets_tests.checks.cameras import assess
 
 MARKUP = "<img src=x onerror=\"document.title='run'\"><script>"
 
@@ -129,10 +131,7 @@ def test_the_graver_of_two_findings_has_the_larger_measure():
         return check_clock("a", np.delete(np.arange(900) / 30, range(3, 890, every)))
 
     def frozen(frames):
-        monitor = CameraMonitor("a", fps=2)
-        for number in range(30):
-            monitor.see(draw(max(number, frames), 48, 64))
-        return monitor.assess()
+        return assess([draw(max(number, frames), 48, 64) for number in range(30)], fps=2)
 
     def outlier(length):
         rows = [EpisodeRow("", "", "", "a", n, None) for n in (*[1000] * 5, length)]

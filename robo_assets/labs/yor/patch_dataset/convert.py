@@ -7,11 +7,9 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from robo_assets.checks.frames import CameraMonitor
-from robo_assets.checks.near_duplicates import SIGNATURE
-from robo_assets.checks.result import QualityResult, combine
-from robo_assets.checks.signal_checks import check_signals
-from robo_assets.checks.signals import check_clock
+from robo_assets.checks.check import EpisodeData, Timestamps, WatchedCamera
+from robo_assets.checks.registry import measures
+from robo_assets.checks.runner import Monitors, run_checks
 from robo_assets.core.edit import EDIT_INVALID, range_problem
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
@@ -36,24 +34,28 @@ def convert_camera(
     """Puts each frame straight into the observations, at every step that shows it."""
     ticks = read_ticks(episode / ROBOT_LOG, settings.stride, [])  # `assemble_episode` reports on it
     reader = EpisodeReader()
-    stream, clocks = matched_camera(reader, episode, camera, ticks, settings)
+    matched = matched_camera(reader, episode, camera, ticks, settings)
+    stream = matched.stream
     positions = list(stream.positions or ())[_steps(episode, ticks.rows, settings.stride, keep)]
     stream = replace(stream, positions=positions, count=len(positions))
     video = reader.videos.info(stream.path)
-    monitor = CameraMonitor(stream.path, fps=video.fps)
-    squares, findings = CentreSquares(settings.img_size), list(clocks.findings)
+    monitors = Monitors(video.fps)
+    squares, findings = CentreSquares(settings.img_size), list(matched.findings)
     places = defaultdict(list)  # among the observations' pictures, by position
     for step, position in enumerate(positions):
         places[position].append(step * len(CAMERAS) + CAMERAS.index(camera))
     with _observations(folder, len(positions), settings) as observations:
         for position, frame in reader.pictures(stream, reader.positions(stream), findings):
             picture = squares.of(frame)
-            monitor.see(picture, position)
+            monitors.see(picture, position)
             for place in places[position]:
                 observations.write_at(place * picture.nbytes, picture.reshape(-1).data)
-    quality = combine(QualityResult(clocks.facts, findings), monitor.assess())
+    watched = WatchedCamera(
+        name=camera.view, path=stream.path, fps=monitors.fps, summaries=monitors.summaries()
+    )
+    watched = matched.with_times(watched, settings)
     library = LIBRARY if video.depends_on_library else None
-    return CameraReport(stream, reader.picture_format(stream), quality, library)
+    return CameraReport(stream, reader.picture_format(stream), watched, findings, library)
 
 
 def assemble_episode(
@@ -80,16 +82,18 @@ def assemble_episode(
 
     step_ns = float(np.median(np.diff(ticks.kept_times))) if len(ticks.kept) > 1 else 0
     fps = NS_PER_SECOND / step_ns if step_ns > 0 else None
-    quality = combine(
-        check_clock(log, ticks.times, per_second=NS_PER_SECOND),
-        # An edit has trimmed its cameras, while all of its actions are checked.
-        check_signals(replace(episode.with_cameras([]), fps=fps), {ACTION: logged}),
-        *(camera.quality for camera in cameras),
-    )
+    # An edit has trimmed its cameras, while all of its actions are checked.
+    untrimmed = replace(episode.with_cameras([]), fps=fps)
+    read = EpisodeData(untrimmed, {ACTION: logged}, Timestamps(log, ticks.times, NS_PER_SECOND))
+    quality = run_checks(read, [camera.watched for camera in cameras])
+    for camera in cameras:
+        findings += camera.findings
     # The catalog describes the recording, whatever the stride.
     recording = yor_episode(ticks, signal.with_options(CsvColumns, stride=1), streams)
-    facts = episode_facts(recording, cameras[0].picture) | quality.facts
-    facts.pop(SIGNATURE, None)  # one of every few ticks would not match that of a copy
+    facts = episode_facts(recording, cameras[0].picture)
+    # Facts that have no column serve to compare episodes, which needs every tick of each.
+    columns = {measure.name for measure in measures()}
+    facts |= {name: value for name, value in quality.facts.items() if name in columns}
     libraries = sorted({camera.library for camera in cameras if camera.library})
     data = {"length": len(actions), "ticks": ticks.rows, "facts": facts, "libraries": libraries}
     return JobResult(data, findings + quality.findings)

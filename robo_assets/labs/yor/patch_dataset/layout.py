@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from robo_assets.checks.result import QualityResult
+from robo_assets.checks.check import WatchedCamera
+from robo_assets.core.findings import Finding
 from robo_assets.episode.record import PictureFormat
 from robo_assets.episode.stream import Stream
 
@@ -22,5 +23,6 @@ class CameraReport(NamedTuple):
 
     stream: Stream
     picture: PictureFormat
-    quality: QualityResult
+    watched: WatchedCamera
+    findings: list[Finding]
     library: str | None  # that decoded it, where another may give other pixels

@@ -2,19 +2,12 @@ import av
 import numpy as np
 import pytest
 
-from robo_assets.checks.frames import CameraMonitor
-from robo_assets.samples.scene import draw
+from robo_assets.samples.scene import draw, joints
 from robo_assets.samples.video import write_video
+from robo_assets_tests.checks.cameras import assess
 
 LIVE = [draw(number, 48, 64) for number in range(120)]
 DARK = np.random.default_rng(0).integers(0, 20, (48, 64, 3), dtype=np.uint8)
-
-
-def assess(frames, positions=None, **options):
-    monitor = CameraMonitor("camera.mp4", **options)
-    for position in positions or range(len(frames)):
-        monitor.see(frames[position], position)
-    return monitor.assess()
 
 
 def said(assessment):
@@ -79,6 +72,20 @@ def test_three_sampled_frames_tell_a_frozen_camera_from_a_live_one():
 def test_few_keyframes_of_different_quality_still_show_a_freeze(tmp_path):
     write_video(tmp_path / "a.mp4", [draw(7, 120, 160)] * 90, gop=2)
     assert said(assess(decoded(tmp_path / "a.mp4"), [0, 44, 88])) == [("frozen_camera", "warning")]
+
+
+@pytest.mark.parametrize(("first_motion", "rules"), [(80, []), (20, ["frozen_camera"])])
+def test_still_picture_is_excused_until_the_robot_starts(first_motion, rules):
+    state = joints([max(step, first_motion) for step in range(120)])
+    result = assess([LIVE[80]] * 80 + LIVE[80:], state=state)
+    assert [found.rule for found in result.findings if found.camera] == rules
+    assert result.facts["frozen_share"] > 0.6
+
+
+@pytest.mark.parametrize("reading", [0.5, np.nan])
+def test_state_that_never_moves_excuses_nothing(reading):
+    result = assess([LIVE[80]] * 80 + LIVE[80:], state=np.full((120, 6), reading))
+    assert said(result) == [("frozen_camera", "warning")]
 
 
 def test_frame_shown_twice_counts_once():

@@ -1,0 +1,74 @@
+"""Reads an episode for the runner, where a source has no decoding of its own to share."""
+
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+from xxhash import xxh3_128
+
+from robo_assets.checks.check import EpisodeData, WatchedCamera
+from robo_assets.checks.result import QualityResult, combine
+from robo_assets.checks.runner import Monitors, run_checks
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import Finding, of_camera
+from robo_assets.episode.record import Episode, episode_facts
+from robo_assets.readers.episode_reader import EpisodeReader
+
+
+class DecodedCameras(NamedTuple):
+    episode: Episode  # its cameras have their sizes, or have moved to `broken_cameras`
+    cameras: list[WatchedCamera]  # those that could be read
+    description: QualityResult  # the facts that every source has, and what the readers found
+
+
+def check_episode(
+    reader: EpisodeReader, episode: Episode, *, simulated: bool = False
+) -> tuple[Episode, QualityResult]:
+    """Reads all of it, and runs every check. It comes back as `decode_cameras` leaves it."""
+    data = EpisodeData(episode, reader.signals(episode), is_simulated=simulated)
+    decoded = decode_cameras(reader, episode)
+    return decoded.episode, combine(run_checks(data, decoded.cameras), decoded.description)
+
+
+def decode_cameras(
+    reader: EpisodeReader, episode: Episode, *, in_own_files: bool = False
+) -> DecodedCameras:
+    """Decodes each frame that a step shows, once.
+
+    Unless the cameras are `in_own_files`, which can stand for them, it also hashes their pictures.
+    """
+    streams, watched, formats, findings = [], [], [], []
+    broken = dict(episode.broken_cameras)
+    for camera in episode.cameras:
+        monitors, content = Monitors(episode.fps), xxh3_128()
+        oddities: list[Finding] = []
+        try:
+            size = reader.picture_format(camera)
+            camera = reader.of(camera).measured(camera, size)
+            positions = reader.positions(camera)
+            for position, picture in reader.pictures(camera, positions, oddities):
+                monitors.see(picture, position - camera.first)
+                if not in_own_files:
+                    content.update(np.ascontiguousarray(picture).data)
+        except BadInput as failure:
+            broken[camera.name] = failure.finding.cause
+            findings += of_camera(camera.name, [failure.finding])
+            continue
+        if not in_own_files:
+            camera = replace(camera, content_hash=content.hexdigest())
+        streams.append(camera)
+        formats.append(size)
+        findings += of_camera(camera.name, oddities)
+        watched.append(
+            WatchedCamera(
+                name=camera.name,
+                path=camera.path,
+                fps=monitors.fps,
+                summaries=monitors.summaries(),
+                name_in_file="" if in_own_files else camera.name,
+                frames=[position - camera.first for position in positions],
+            )
+        )
+    episode = replace(episode.with_cameras(streams), broken_cameras=broken)
+    facts = episode_facts(episode, formats[0] if formats else None)
+    return DecodedCameras(episode, watched, QualityResult(facts, findings))
