@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -20,7 +19,7 @@ class Stamp(Struct, frozen=True, gc=False):
     ctime_ns: int
 
 
-class RawFile(NamedTuple):
+class RawFile(Struct, frozen=True, gc=False):
     path: str  # its URI, which on the local disk is its absolute path
     hash: str
     stamp: Stamp

@@ -77,8 +77,10 @@ def walk(
         above: tuple[str, ...]
         folder, above = pending.pop()
         uri = os.fspath(folder)
-        is_plain = above and not storage.is_link(uri)
-        real = os.path.join(above[-1], os.path.basename(uri)) if is_plain else storage.resolve(uri)
+        if above and not storage.is_link(uri):  # resolving would look at each folder above again
+            real = os.path.join(above[-1], uri.rpartition("/")[2])
+        else:
+            real = storage.resolve(uri)
         if real in above:
             continue
         listing = list_folder(folder)

@@ -19,6 +19,7 @@ import robo_assets
 from robo_assets.build.engine import EngineUnusable, TimedOut, dask, dask_worker
 from robo_assets.build.engine.dask import DaskEngine
 from robo_assets.core.errors import Cancelled
+from robo_assets.core.inputs import RawFile
 from robo_assets.records import manifests
 from robo_assets.records.unit_calls import RemoteCall, Unshared
 from robo_assets.samples.lerobot import SampleDataset
@@ -282,7 +283,7 @@ def test_call_refuses_a_host_that_lacks_its_inputs_so_nothing_is_quarantined(lab
         spans_hosts = True
 
         def submit(self, call, **options):
-            absent = [file._replace(path=f"{file.path}.absent") for file in call.reads]
+            absent = [RawFile(f"{file.path}.absent", file.hash, file.stamp) for file in call.reads]
             future = super().submit(RemoteCall(call.call, call.start_marker, absent))
             assert isinstance(future.exception(), Unshared)
             return future
