@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from benchmarks.measure import Command, measure, robo_assets
-from robo_assets.formats.so100_index import CAMERAS, Index, IndexedFile, Summary
+from robo_assets.labs.so100.index_format import CAMERAS, Index, IndexedFile, Summary
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.scene import draw
 from robo_assets.samples.video import write_video

@@ -10,7 +10,7 @@ from lerobot.datasets.lerobot_dataset import LeRobotDataset
 from interop.recordings import COLUMNS, EXPORTS, FORMAT, expected
 from interop.training import ACT, FEW_STEPS, losses, run
 from robo_assets import RobotDataset
-from robo_assets.formats.so100_index import ACTION, STATE
+from robo_assets.formats.lerobot.keys import ACTION, STATE
 from robo_assets.samples.scene import read_number
 
 

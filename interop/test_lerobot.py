@@ -8,8 +8,9 @@ import torch
 
 from interop.training import ACT, FEW_STEPS, losses, run
 from robo_assets import SO100Dataset
-from robo_assets.formats.so100_index import ACTION, CAMERAS, STATE
+from robo_assets.formats.lerobot.keys import ACTION, STATE
 from robo_assets.formats.video.seeking import VideoSeeker
+from robo_assets.labs.so100.index_format import CAMERAS
 from robo_assets.loaders.pictures import PictureMaker
 from robo_assets.loaders.torchcodec_seek import TorchcodecSeeker
 from robo_assets.samples.scene import draw

@@ -9,7 +9,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from robo_assets.formats.so100_index import Index
+from robo_assets.labs.so100.index_format import Index
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.scene import read_number
 from robo_assets.samples.video import write_video

@@ -16,9 +16,9 @@ from robo_assets.core.errors import UsageError, did_you_mean
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Frames
 from robo_assets.core.names import printable, some
-from robo_assets.formats.so100_index import INDEX_FILE
 from robo_assets.labs.yor.patch_dataset.layout import observations_name
 from robo_assets.pipelines import registered_exports
+from robo_assets.sets.index import INDEX_FILE
 from robo_assets.storage.file_hash import hash_file
 
 

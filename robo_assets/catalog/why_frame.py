@@ -19,11 +19,12 @@ from robo_assets.core.errors import RoboAssetsError, UsageError, did_you_mean
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Frames
 from robo_assets.core.names import printable
-from robo_assets.formats import so100_index
+from robo_assets.formats.lerobot.keys import ACTION, STATE
+from robo_assets.labs.so100 import index_format
 from robo_assets.labs.yor.layout import CAMERAS, ROBOT_LOG
 from robo_assets.readers.episode_reader import places_of
 from robo_assets.records import manifests
-from robo_assets.sets.index import SetIndex, camera_key, feature_key, upgraded_index
+from robo_assets.sets.index import INDEX_FILE, SetIndex, camera_key, feature_key, upgraded_index
 from robo_assets.storage.file_hash import hash_file
 
 _ACTION = "action"
@@ -148,9 +149,9 @@ def _demo_rows(build: _Build) -> Iterator[Frames]:
 
 def _indexed_rows(build: _Build) -> Iterator[Frames]:
     """Frames count through all episodes of the set, in the index's order."""
-    if build.file_name != so100_index.INDEX_FILE:
+    if build.file_name != INDEX_FILE:
         return
-    index = manifests.read(build.index_path(), so100_index.Index)
+    index = manifests.read(build.index_path(), index_format.Index)
     paths = [f"/{printable(file.path)}" for file in index.files]
     query = """
         SELECT source_path FROM stored.origins WHERE record = $id AND ends_with(source_path, $path)
@@ -162,18 +163,18 @@ def _indexed_rows(build: _Build) -> Iterator[Frames]:
         assert episode.data_file is not None
         episode_id = f"{index.datasets[episode.dataset].id}#{episode.episode_index}"
         span = start, episode.num_frames, episode_id
-        for camera, footage in zip(so100_index.CAMERAS, episode.footage, strict=True):
+        for camera, footage in zip(index_format.CAMERAS, episode.footage, strict=True):
             yield Frames(
                 camera, *span, root + paths[footage.file], footage.first, footage.positions
             )
-        for signal in (so100_index.STATE, so100_index.ACTION):
+        for signal in (STATE, ACTION):
             yield Frames(signal, *span, root + paths[episode.data_file], episode.first_row)
         start += episode.num_frames
 
 
 def _set_rows(build: _Build) -> Iterator[Frames]:
     """As `_indexed_rows`. The index's paths start at the home, as the catalog's do."""
-    if build.file_name != so100_index.INDEX_FILE:
+    if build.file_name != INDEX_FILE:
         return
     index, start = manifests.read(build.index_path(), SetIndex, upgraded_index), 0
     for member in index.episodes:

@@ -50,7 +50,7 @@ def why(
     from robo_assets.catalog.why_frame import frame_origins
     from robo_assets.cli.rows import harmless, print_rows
     from robo_assets.core.home import Home
-    from robo_assets.formats.so100_index import INDEX_FILE
+    from robo_assets.sets.index import INDEX_FILE
 
     if frame_index is not None:
         if episode is None or frame is not None:

@@ -13,8 +13,7 @@ from robo_assets.core.recipe import Request
 from robo_assets.exports import refusals
 from robo_assets.exports.changes import episode_changes
 from robo_assets.exports.request import Destination, EpisodeUnit, ExportRequest
-from robo_assets.formats.so100_index import STATS_FILE
-from robo_assets.sets.index import read_set
+from robo_assets.sets.index import STATS_FILE, read_set
 from robo_assets.sets.settings import SetsSettings
 
 

@@ -9,8 +9,8 @@ from typing import Any
 from robo_assets.core.errors import BadInput
 from robo_assets.core.home import SNAPSHOT_FILE, Home
 from robo_assets.exports.frame_cache.index import CACHE_FILE, FOLDER
-from robo_assets.formats.so100_index import Index
 from robo_assets.formats.text import read_text
+from robo_assets.labs.so100.index_format import Index
 from robo_assets.sets.index import SetIndex
 
 

@@ -13,7 +13,7 @@ from torch.utils.data import Dataset
 
 from robo_assets.core.errors import BadInput, FindingError
 from robo_assets.episode.record import ACTION
-from robo_assets.formats.so100_index import INDEX_FILE, STATS_FILE, Index
+from robo_assets.labs.so100.index_format import Index
 from robo_assets.loaders.arguments import (
     check_choice,
     check_chunk_size,
@@ -33,7 +33,7 @@ from robo_assets.loaders.sample import Sample, SampleError, SampleLayout
 from robo_assets.loaders.sample_source import SampleSource, sample_source
 from robo_assets.loaders.shared_batch import SharedBatch
 from robo_assets.loaders.weights import EpisodeWeights
-from robo_assets.sets.index import SetIndex, feature_key
+from robo_assets.sets.index import INDEX_FILE, STATS_FILE, SetIndex, feature_key
 
 _RESAMPLES = 10
 

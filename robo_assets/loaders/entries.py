@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from robo_assets.episode.record import Episode
 from robo_assets.episode.stream import Locator, Regular, Stream, camera_stream
-from robo_assets.formats.so100_index import CAMERAS, Index, IndexedEpisode
+from robo_assets.labs.so100.index_format import CAMERAS, Index, IndexedEpisode, indexed_camera
 from robo_assets.loaders.packed import Packed
 from robo_assets.loaders.raw_files import RawFiles
 from robo_assets.readers.video_file import VideoFile
 from robo_assets.sets.index import Member, SetIndex
-from robo_assets.sources.lerobot.streams import indexed_camera, lerobot_signals
+from robo_assets.sources.lerobot.streams import lerobot_signals
 
 _EPISODES_PER_CHUNK = 1000  # LeRobot's default
 

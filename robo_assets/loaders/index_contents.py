@@ -8,11 +8,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from robo_assets.episode.record import ACTION, STATE
-from robo_assets.formats.so100_index import CAMERAS, JOINTS, Index, IndexedFile, Split
+from robo_assets.labs.so100.index_format import CAMERAS, Index, IndexedFile
 from robo_assets.loaders.entries import Entry, So100Entries, set_entries
 from robo_assets.loaders.packed import Packed
 from robo_assets.loaders.raw_files import RawFiles
-from robo_assets.sets.index import Feature, SetIndex, camera_key
+from robo_assets.sets.index import Feature, SetIndex, Split, camera_key
+from robo_assets.sources.lerobot.arms import JOINTS
 
 
 @dataclass(frozen=True)

@@ -11,17 +11,15 @@ from robo_assets.core.home import SNAPSHOT_FILE
 from robo_assets.core.manifest import FORMAT_VERSION as SET_FORMAT_VERSION
 from robo_assets.core.names import some
 from robo_assets.formats.json_files import read_json
-from robo_assets.formats.so100_index import (
+from robo_assets.labs.so100.index_format import (
     FORMAT_VERSION,
-    INDEX_FILE,
-    FeatureStats,
     Index,
     IndexedEpisode,
     IndexedFile,
     Summary,
 )
 from robo_assets.sets import index as set_index
-from robo_assets.sets.index import SetIndex
+from robo_assets.sets.index import INDEX_FILE, FeatureStats, SetIndex
 from robo_assets.storage.files import check_file, reading
 
 T = TypeVar("T")

@@ -17,13 +17,13 @@ from numpy.typing import NDArray
 from torch.utils.data import Dataset, Subset
 
 from robo_assets.core.errors import RoboAssetsError, UsageError
-from robo_assets.formats.so100_index import INDEX_FILE, STATS_FILE
 from robo_assets.loaders.dataset import RobotDataset
 from robo_assets.loaders.index_file import read_index
 from robo_assets.loaders.meta import DatasetMeta
 from robo_assets.loaders.sample import Sample
 from robo_assets.loaders.sampler import RunSampler
 from robo_assets.loaders.weights import EpisodeWeights
+from robo_assets.sets.index import INDEX_FILE, STATS_FILE
 
 _TESTED_VERSION = "0.6.1"
 _STATS_BY_MODE = {

@@ -11,7 +11,7 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.home import RECORDINGS_FOLDER, SNAPSHOT_FILE
 from robo_assets.episode.record import Episode
 from robo_assets.episode.stream import Stream
-from robo_assets.formats.so100_index import IndexedFile
+from robo_assets.labs.so100.index_format import IndexedFile
 from robo_assets.loaders.index_file import REBUILD
 from robo_assets.loaders.packed import Packed
 from robo_assets.readers.episode_reader import files_of

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from robo_assets.episode.record import TIMESTAMP
-from robo_assets.formats.so100_index import Index
+from robo_assets.labs.so100.index_format import Index
 from robo_assets.loaders.dataset import RobotDataset
 from robo_assets.loaders.entries import Entry
 from robo_assets.loaders.index_file import read_index

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from robo_assets.core.errors import RoboAssetsError, UsageError
-from robo_assets.formats.so100_index import INDEX_FILE
+from robo_assets.sets.index import INDEX_FILE
 
 
 def main() -> None:

@@ -29,7 +29,7 @@ from robo_assets.review.report.opening import (
 )
 from robo_assets.review.report.thumbnails import as_jpeg, as_uri
 from robo_assets.review.timeline import idle_spans, motion_span
-from robo_assets.sources.lerobot.camera_names import is_on_the_arm
+from robo_assets.sets.camera_roles import is_on_the_arm
 from robo_assets.storage import stamp_of
 
 MOST_FRAMES = 60  # in one request

@@ -12,9 +12,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from robo_assets.formats.so100_index import ACTION, JOINTS, STATE
+from robo_assets.formats.lerobot.keys import ACTION, STATE
 from robo_assets.samples.scene import draw, joints
 from robo_assets.samples.video import write_video
+from robo_assets.sources.lerobot.arms import JOINTS
 
 _V2_DATA = "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet"
 _V2_VIDEO = "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4"

@@ -7,12 +7,11 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.names import counted
 from robo_assets.episode.robots import robot_name
-from robo_assets.episode.stream import Stream
-from robo_assets.sets.camera_agreement import shared_cameras, shared_sizes
+from robo_assets.sets.camera_agreement import shared_sizes
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.convert_rules import SAME_UNITS
 from robo_assets.sets.features import shared_features
-from robo_assets.sets.groups import describe_group, describe_groups, grouped
+from robo_assets.sets.groups import Disagreement, describe_group, describe_groups, grouped
 from robo_assets.sets.index import Feature
 from robo_assets.sets.rate import shared_rate
 from robo_assets.sets.remedies import Remedies
@@ -22,12 +21,8 @@ from robo_assets.sets.settings import SetSettings
 class Agreement:
     """Each method raises BadInput if the candidates disagree, and adds warnings to `findings`."""
 
-    def __init__(
-        self, name: str | None, settings: SetSettings, folder: Path, *, is_preset: bool = False
-    ) -> None:
-        """`name` is None for the set of the `export` command, whose settings are flags."""
-        self._settings, self._folder = settings, folder
-        self._remedies = Remedies(name, settings, "so100.sets" if is_preset else "sets")
+    def __init__(self, settings: SetSettings, folder: Path, remedies: Remedies) -> None:
+        self._settings, self._folder, self._remedies = settings, folder, remedies
         self.findings: list[Finding] = []
 
     def require_complete(self, candidates: Sequence[Candidate]) -> None:
@@ -41,14 +36,7 @@ class Agreement:
                 if what == "task":
                     remedy += f" Or, for all: {self._remedies.under('task', '…')}."
                 raise BadInput("set_incomplete", lacking[0].episode.paths[0], cause, remedy)
-        for candidate in candidates:
-            for name, signal in candidate.episode.signals.items():
-                _require_slices_fit(candidate, name, signal)
-
-    def shared_cameras(self, candidates: Sequence[Candidate]) -> list[str]:
-        names, findings = shared_cameras(candidates, self._folder, self._remedies)
-        self.findings += findings
-        return names
+        _require_slices_fit(candidates)
 
     def sizes(self, candidates: Sequence[Candidate]) -> dict[str, tuple[int, int]]:
         return shared_sizes(candidates, self._settings.size, self._folder, self._remedies)
@@ -78,7 +66,7 @@ class Agreement:
         [usual_name] = robots
         return usual_name
 
-    def compare_units(self, candidates: Sequence[Candidate], *, can_convert: bool = False) -> None:
+    def compare_units(self, candidates: Sequence[Candidate]) -> None:
         """Warns if the units that were guessed for the episodes differ.
 
         It is only a suspicion. `ValueAgreement` reads the values, and refuses what is certain.
@@ -100,9 +88,10 @@ class Agreement:
             f"Judged by their ranges, which can mislead, the joints are in different units: "
             f"{shares}. Statistics over all of them fit none."
         )
-        remedy = f"Give each its own set, with {wheres}."
-        if can_convert:
-            remedy += " Or state their units in the set's `convert`."
+        remedy = (
+            f"Give each its own set, with {wheres}. Or state their units in "
+            f"{self._remedies.convert_setting}."
+        )
         self.findings.append(warning("mixed_joint_units", self._folder, cause, remedy))
 
     def note_given_task(self, candidates: Sequence[Candidate]) -> None:
@@ -112,15 +101,19 @@ class Agreement:
             self.findings.append(info("task_given", self._folder, cause))
 
 
-def _require_slices_fit(candidate: Candidate, name: str, signal: Stream) -> None:
-    for part, (start, end) in signal.parts.items():
-        if signal.dim and not 0 <= start < end <= signal.dim:
-            cause = (
-                f"In {candidate.dataset}, the slice {part} is {start:,} to {end:,} of a {name} of "
-                f"{counted(signal.dim, 'number')}."
-            )
-            remedy = "Mend the dataset's meta/modality.json, or remove it."
-            raise BadInput("slice_invalid", signal.path, cause, remedy)
+def _require_slices_fit(candidates: Sequence[Candidate]) -> None:
+    for candidate in candidates:
+        for name, signal in candidate.episode.signals.items():
+            for part, (start, end) in signal.parts.items():
+                if signal.dim and not 0 <= start < end <= signal.dim:
+                    cause = (
+                        f"In {candidate.dataset}, the slice {part} is {start:,} to {end:,} of a "
+                        f"{name} of {counted(signal.dim, 'number')}."
+                    )
+                    remedy = "Mend the dataset's meta/modality.json, or remove it."
+                    others = [one for one in candidates if one.dataset != candidate.dataset]
+                    refusal = Disagreement("slice_invalid", signal.path, cause, remedy)
+                    raise refusal.among([others], "a slice that does not fit its vector")
 
 
 def _has_other_units(candidate: Candidate) -> bool:

@@ -7,21 +7,23 @@ from pathlib import Path
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import some
-from robo_assets.sets.cameras import camera_names
+from robo_assets.sets.camera_roles import likely_wrist, scene_first
+from robo_assets.sets.cameras import camera_names, take_cameras
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.groups import grouped, mixed_set
+from robo_assets.sets.membership import Membership
 from robo_assets.sets.remedies import Remedies
-from robo_assets.sources.lerobot.camera_names import choose_cameras
 
 Size = tuple[int, int]  # height and width
 
 _LARGEST_ENLARGED = 2048 * 2048  # pixels
 
 
-def shared_cameras(
-    candidates: Sequence[Candidate], folder: Path, remedies: Remedies
-) -> tuple[list[str], list[Finding]]:
-    """Returns the names that every episode has a camera of, and a warning about the others."""
+def take_shared_cameras(membership: Membership, remedies: Remedies) -> list[Finding]:
+    """Leaves the episodes the cameras that all of them have, and warns of the others."""
+    candidates, folder = membership.candidates, membership.folder
+    if not candidates:
+        return []
     groups = grouped(candidates, lambda one: tuple(sorted(camera_names(one.episode))))
     shared = set.intersection(*map(set, groups))
     if not shared:
@@ -34,7 +36,9 @@ def shared_cameras(
         cause = f"Not every episode has the cameras {names}, so they are left out."
         remedy = "`cameras` can map them to shared names."
         findings.append(warning("cameras_left_out", folder, cause, remedy))
-    return sorted(shared), findings
+    chosen = {name: name for name in sorted(shared)}
+    membership.filter(lambda candidate: take_cameras(candidate, chosen))
+    return findings
 
 
 def shared_sizes(
@@ -91,7 +95,9 @@ def _likely_cameras(groups: Iterable[Sequence[str]]) -> dict[str, list[str]]:
 
     No wrist camera is offered unless every group that has cameras has two.
     """
-    chosen = [choose_cameras(names) if len(names) > 1 else names for names in groups if names]
+    chosen = []
+    for scene, *others in map(scene_first, filter(None, groups)):
+        chosen.append([scene, likely_wrist(others)] if others else [scene])
     likely = {}
     for place, role in enumerate(("scene", "wrist")):
         if chosen and all(place < len(names) for names in chosen):

@@ -5,10 +5,13 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
+from robo_assets.core.findings import Finding, warning
+from robo_assets.core.names import counted, some
 from robo_assets.episode.record import Episode
+from robo_assets.formats.lerobot.keys import short_name
 from robo_assets.sets.candidate import Candidate
+from robo_assets.sets.membership import Membership
 from robo_assets.sets.objections import QUARANTINED, Objection
-from robo_assets.sources.lerobot.camera_names import short_name
 
 
 def camera_names(episode: Episode) -> list[str]:
@@ -16,7 +19,39 @@ def camera_names(episode: Episode) -> list[str]:
     return [*(camera.name for camera in episode.cameras), *episode.broken_cameras]
 
 
-def first_matches(patterns: Mapping[str, Sequence[str]], names: Sequence[str]) -> dict[str, str]:
+def take_matching_cameras(
+    membership: Membership, wanted: Mapping[str, str | list[str]]
+) -> list[Finding]:
+    """Applies a set's `cameras` setting, and warns of the episodes that it does not fit."""
+    patterns = {
+        camera: [names] if isinstance(names, str) else names for camera, names in wanted.items()
+    }
+    unmatched: dict[Objection, list[str]] = {}
+
+    def choose(candidate: Candidate) -> Objection | None:
+        names = camera_names(candidate.episode)
+        chosen = _first_matches(patterns, names)
+        if lacking := [camera for camera in patterns if camera not in chosen]:
+            remedy = f"They have {', '.join(sorted(names)) or 'none'}: add one to `cameras`."
+            objection = Objection(f"no camera for {' and '.join(lacking)}", remedy)
+            unmatched.setdefault(objection, []).append(candidate.dataset)
+            return objection
+        return take_cameras(candidate, chosen)
+
+    membership.filter(choose)
+    return [
+        warning(
+            "camera_unmatched",
+            membership.folder,
+            f"Left out {counted(len(datasets), 'episode')} of {some([*dict.fromkeys(datasets)])}: "
+            f"{reason}.",
+            remedy,
+        )
+        for (reason, remedy), datasets in unmatched.items()
+    ]
+
+
+def _first_matches(patterns: Mapping[str, Sequence[str]], names: Sequence[str]) -> dict[str, str]:
     """For each of the set's cameras, the first name that a pattern matches and none has taken."""
     matched: dict[str, str] = {}
     for camera, its_patterns in patterns.items():

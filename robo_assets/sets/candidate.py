@@ -7,7 +7,7 @@ from robo_assets.core.digest import digest
 from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.core.names import some
 from robo_assets.episode.record import Episode
-from robo_assets.formats.so100_index import Split
+from robo_assets.sets.index import Split
 
 _DIGESTS = 2**128  # how many different ones there are
 
@@ -23,6 +23,9 @@ class Candidate:
     recorded_cameras: Sequence[str] = ()  # the names that the set's cameras have in the recording
     keep: slice = field(default_factory=lambda: slice(None))  # the steps that its edit keeps
     original: "Candidate | None" = None  # the episode that this one is a copy of
+    # Only a preset that remembers its last build gives these:
+    is_held: bool = False  # the set has it already
+    kept_draw: str | None = None  # it stays on this draw's side, whatever it is a copy of
 
     @property
     def kept_steps(self) -> range:
@@ -38,12 +41,15 @@ class Candidate:
         The side is drawn from a hash of the episode alone, so neither a rename nor the arrival
         of other episodes changes it.
         """
-        if self.original:
-            return self.original.split(validation_share)
-        draw = int(self._split_digest(), 16) / _DIGESTS
-        return "validation" if draw < validation_share else "train"
+        return "validation" if int(self.draw, 16) / _DIGESTS < validation_share else "train"
 
-    def _split_digest(self) -> str:
+    @property
+    def draw(self) -> str:
+        """The hash that decides its side."""
+        return self.kept_draw or (self.original.draw if self.original else self.own_draw)
+
+    @property
+    def own_draw(self) -> str:
         if self.row.source != "lerobot":
             return digest(self.trajectory_hash or self.row.episode_id)
         # Release 1.0.0 drew by the episode's first name, and users' held-out episodes must stay.
@@ -52,6 +58,12 @@ class Candidate:
         first_name = facts.get("copy_of") or facts.get("first_seen_as") or own_name
         dataset, _, index = str(first_name).rpartition("#")
         return digest(dataset, int(index))
+
+
+def weight(group: Sequence[Candidate]) -> tuple[int, int]:
+    """What a group counts for in a disagreement: the steps that the set holds, and then all."""
+    held = sum(len(one.kept_steps) for one in group if one.is_held)
+    return held, sum(len(one.kept_steps) for one in group)
 
 
 def trajectory_hash_of(row: EpisodeRow) -> str | None:

@@ -17,10 +17,10 @@ from robo_assets.core.names import counted, some
 from robo_assets.episode.grippers import as_deltas
 from robo_assets.episode.record import ACTION, STATE, Episode
 from robo_assets.episode.stream import Conversion, Stream
-from robo_assets.formats.so100_index import JOINTS
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.convert_rules import ConvertRule, PerJoint
 from robo_assets.sets.joints import are_named, names_as_read, plain_name
+from robo_assets.sources.lerobot.arms import JOINTS
 
 Rules = Mapping[int, ConvertRule]  # by their place in `convert`, from 1
 

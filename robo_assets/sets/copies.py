@@ -10,16 +10,19 @@ from robo_assets.sets.candidate import Candidate
 
 
 def check_copies(
-    request: Request[Any], candidates: Sequence[Candidate], validation_share: float, *, move: bool
+    request: Request[Any], candidates: Sequence[Candidate], validation_share: float
 ) -> list[Finding]:
-    """With `move`, each copy takes its original's side. Call it before asking for any split."""
+    """Gives each copy its original's side. Call it before asking for any split."""
     by_id = {one.row.episode_id: one for one in candidates}
     hashes = {name: one.trajectory_hash for name, one in by_id.items()}
+    copies = list(find_copies([one.row for one in candidates], hashes))
+    for candidate in candidates:
+        candidate.original = None
+    for name, original_id, _ in copies:
+        _join(by_id[name], by_id[original_id])
     findings = []
-    for name, original_id, share in find_copies([one.row for one in candidates], hashes):
+    for name, original_id, share in copies:
         copy, original = by_id[name], by_id[original_id]
-        if move:
-            copy.original = original.original or original
         if hashes[name] and hashes[name] == hashes[original_id]:
             continue  # `duplicate_in_set` says so
         cause = (
@@ -32,3 +35,11 @@ def check_copies(
         path = request.scope.home.absolute(copy.row.path)
         findings.append(warning("near_duplicate_in_set", path, cause, remedy).about(name))
     return findings
+
+
+def _join(copy: Candidate, original: Candidate) -> None:
+    """Where the copy must keep its side, an original that need not comes over to it."""
+    if original.original and not original.kept_draw:
+        original = original.original
+    copy.original = original
+    original.kept_draw = original.kept_draw or copy.kept_draw

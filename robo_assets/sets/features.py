@@ -14,7 +14,7 @@ from robo_assets.episode.grippers import as_deltas, usual_grippers
 from robo_assets.episode.record import ACTION, STATE, TIMESTAMP
 from robo_assets.episode.stream import Stream
 from robo_assets.sets.candidate import Candidate
-from robo_assets.sets.groups import grouped, mixed_set
+from robo_assets.sets.groups import grouped, mixed_set, without_conflicts
 from robo_assets.sets.index import Feature
 from robo_assets.sets.joint_order import compare_joints, joint_names, require_same_order
 from robo_assets.sets.joints import are_named, names_as_read
@@ -68,7 +68,8 @@ def _require_one_control(candidates: Sequence[Candidate], folder: Path, remedies
     controls = grouped(candidates, lambda one: str(one.episode.signals[ACTION].control))
     if "absolute" in controls and "delta" in controls:
         fault = "both absolute and delta actions"
-        raise mixed_set(folder, fault, controls, remedies.only(controls))
+        agreeing = without_conflicts(controls, lambda *pair: {*pair} == {"absolute", "delta"})
+        raise mixed_set(folder, fault, controls, remedies.only(controls), agreeing)
 
 
 def _further_columns(

@@ -1,147 +1,168 @@
-"""The last step that every set shares: its statistics, its two files and its records."""
+"""The last step of a set: the checks of its values, its statistics, its files and its records."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info
 from robo_assets.core.manifest import Origin
-from robo_assets.core.plan import Outcome, Output, Plan, Result
+from robo_assets.core.plan import Outcome, Output, Result
 from robo_assets.episode.record import ACTION, STATE
-from robo_assets.formats.so100_index import INDEX_FILE, STATS_FILE
 from robo_assets.sets.cameras import camera_choices, recorded_cameras
+from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.headline import headline
 from robo_assets.sets.idle import IdleRule, idle_findings, trimmed
-from robo_assets.sets.index import Member
+from robo_assets.sets.index import INDEX_FILE, STATS_FILE, Feature, Member, SetIndex, feature_key
 from robo_assets.sets.membership import Membership
 from robo_assets.sets.membership_findings import nothing_to_train_on
+from robo_assets.sets.preset import Preset
 from robo_assets.sets.ranges import ranges_apart, ranges_by_dataset
-from robo_assets.sets.reading import Files, unit_groups
 from robo_assets.sets.statistics import flat_quantiles
-from robo_assets.sets.tallies import episode_extents, set_statistics, tally_units
+from robo_assets.sets.tallies import episode_extents, set_statistics
 from robo_assets.sets.value_agreement import ValueAgreement
 from robo_assets.sets.weights import dataset_shares, share_lines
-
-_INDEX_BYTES_PER_EPISODE = 1500
 
 
 @dataclass(frozen=True)
 class ChosenSet:
-    folder: Path
-    membership: Membership
-    members: Sequence[Member]
-    cameras: Sequence[str]
-    joint_names: Mapping[str, Sequence[str]]  # by feature
+    """A set that has passed every check that needs no values."""
+
+    groups: Sequence[Sequence[Member]]  # those of each unit
+    fps: float
+    robot_type: str | None
+    sizes: dict[str, tuple[int, int]]  # by camera
+    features: dict[str, Feature]
+    idle: IdleRule | None
     findings: Sequence[Finding]
-    summary: Mapping[str, Any]
-    idle: IdleRule | None = None
+
+    @property
+    def members(self) -> list[Member]:
+        return [member for group in self.groups for member in group]
 
 
-def plan_set(
+def empty_set(preset: Preset, membership: Membership, findings: Sequence[Finding]) -> Result:
+    if not (membership.is_emptied_by_exclusions or preset.may_be_empty):
+        return Result([], findings=findings, failure=nothing_to_train_on(membership))
+    return Result(
+        [],
+        findings=findings,
+        memory=preset.memory([]),
+        set_entries=membership.entries([], []),
+        may_be_empty=preset.may_be_empty,
+    )
+
+
+def finish_set(
+    preset: Preset,
+    membership: Membership,
     chosen: ChosenSet,
-    index: Callable[[Sequence[Member], Files], object],
-    *,
-    compare_ranges: bool = False,
-    agreement: ValueAgreement | None = None,
-) -> Plan:
-    """`index` gives the content of index.json. `agreement` judges the values once they are read."""
-    membership, files = chosen.membership, chosen.membership.files()
-    groups = list(unit_groups(chosen.members))
+    outcomes: Sequence[Outcome],
+    scratch: Path,
+) -> Result:
+    """Raises BadInput if the episodes' values disagree."""
+    folder, candidates = preset.folder, membership.candidates
+    members, findings, cameras = chosen.members, list(chosen.findings), list(chosen.sizes)
+    rejected = next((outcome.rejected for outcome in outcomes if outcome.rejected), None)
+    if rejected or not any(member.split == "train" for member in members):
+        return Result([], findings=findings, failure=rejected or nothing_to_train_on(membership))
+    vouched = preset.vouched_for(membership)
+    values = ValueAgreement(folder, preset.remedies, chosen.fps)
+    findings += values.compare_values(candidates, episode_extents(members[0], outcomes), vouched)
+    if chosen.idle:
+        cuts = [cut for outcome in outcomes for cut in outcome.data["cuts"]]
+        findings += idle_findings(folder, members, cuts)
+        members = list(map(trimmed, members, cuts))
 
-    def finish(outcomes: Sequence[Outcome], scratch: Path) -> Result:
-        members, findings = chosen.members, [*chosen.findings]
-        if membership.is_emptied_by_exclusions:
-            return Result([], findings=findings, set_entries=membership.entries([], []))
-        rejected = next((outcome.rejected for outcome in outcomes if outcome.rejected), None)
-        if rejected or not any(member.split == "train" for member in members):
-            return Result(
-                [], findings=findings, failure=rejected or nothing_to_train_on(membership)
-            )
-        vouched = agreement.vouched_for(membership) if agreement else set()
-        if agreement:
-            try:
-                findings += agreement.compare_values(
-                    membership.candidates, episode_extents(members[0], outcomes), vouched
-                )
-            except BadInput as refusal:
-                return Result([], findings=_without_guesses(findings), failure=refusal.finding)
-        if chosen.idle:
-            cuts = [cut for outcome in outcomes for cut in outcome.data["cuts"]]
-            findings += idle_findings(chosen.folder, members, cuts)
-            members = list(map(trimmed, members, cuts))
-        stats = set_statistics(members[0], outcomes)
-        (scratch / STATS_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(stats)) + b"\n")
-        (scratch / INDEX_FILE).write_bytes(msgspec.json.encode(index(members, files)) + b"\n")
-        behind_index = [Origin(m.episode.id, path) for m in members for path in m.episode.paths]
-        behind_stats = [
-            Origin(member.episode.id, signal.path)
-            for member in members
-            for name, signal in member.episode.signals.items()
-            if member.split == "train" and name in (STATE, ACTION)
-        ]
-        held_out = [member.episode.id for member in members if member.split == "validation"]
-        flat = flat_quantiles(chosen.folder / STATS_FILE, stats, chosen.joint_names)
-        shares, datasets = dataset_shares(members), [group[0].dataset for group in groups]
-        ranges = ranges_by_dataset(datasets, outcomes)
-        doubted = {member.dataset for member in members if member.episode.id not in vouched}
-        compared = {dataset: own for dataset, own in ranges.items() if dataset in doubted}
-        apart = ranges_apart(chosen.folder, compared, chosen.joint_names)
-        return Result(
-            outputs=[
-                Output(STATS_FILE, scratch / STATS_FILE, behind_stats),
-                Output(INDEX_FILE, scratch / INDEX_FILE, behind_index, entry=True),
-            ],
-            findings=[
-                *findings,
-                *_mapped_cameras(chosen),
-                *flat,
-                *(apart if compare_ranges else ()),
-            ],
-            summary={
-                "episodes": len(members),
-                "frames": sum(member.num_steps for member in members),
-                "validation_episodes": len(held_out),
-                "datasets": len({member.dataset for member in members}),
-                "tasks": len(task_texts(members)),
-                **chosen.summary,
-                "left_out": membership.left_out,
-                **({"shares": shares} if shares else {}),
-                "headline": headline(membership, members, chosen.cameras) + share_lines(shares),
-            },
-            memory={
-                "validation": held_out,
-                # For the review page:
-                "ranges": ranges,
-                "joint_names": {key: list(names) for key, names in chosen.joint_names.items()},
-                "cameras": list(chosen.cameras),
-                "recorded_cameras": recorded_cameras(membership.candidates),
-            },
-            set_entries=membership.entries(members, chosen.members),
-        )
+    stats = set_statistics(members[0], outcomes)
+    index = _index(preset, chosen, members, membership.files())
+    (scratch / STATS_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(stats)) + b"\n")
+    stored = preset.stored_index(index, candidates)
+    (scratch / INDEX_FILE).write_bytes(msgspec.json.encode(stored) + b"\n")
 
-    units = list(tally_units(groups, files, chosen.idle))
-    return Plan(units, finish, finish_bytes=len(chosen.members) * _INDEX_BYTES_PER_EPISODE)
+    names = {feature_key(name): list(feature.names) for name, feature in chosen.features.items()}
+    ranges = ranges_by_dataset([group[0].dataset for group in chosen.groups], outcomes)
+    doubted = {member.dataset for member in members if member.episode.id not in vouched}
+    compared = {dataset: own for dataset, own in ranges.items() if dataset in doubted}
+    findings += _mapped_cameras(folder, candidates, cameras)
+    findings += flat_quantiles(folder / STATS_FILE, stats, names)
+    findings += ranges_apart(folder, compared, names, preset.remedies)
+    return Result(
+        outputs=_outputs(members, scratch),
+        findings=findings,
+        summary=_summary(membership, index),
+        memory={
+            "validation": [one.episode.id for one in members if one.split == "validation"],
+            # For the review page:
+            "ranges": ranges,
+            "joint_names": names,
+            "cameras": cameras,
+            "recorded_cameras": recorded_cameras(candidates),
+            **preset.memory(candidates),
+        },
+        set_entries=membership.entries(members, chosen.members),
+    )
 
 
-def _without_guesses(findings: Sequence[Finding]) -> list[Finding]:
-    """A refusal has the better advice on units."""
-    return [finding for finding in findings if finding.rule != "mixed_joint_units"]
-
-
-def task_texts(members: Sequence[Member]) -> list[str]:
-    """In the order in which they first occur."""
+def _index(
+    preset: Preset, chosen: ChosenSet, members: list[Member], files: dict[str, tuple[int, str]]
+) -> SetIndex:
+    """With absolute paths, and with the tasks in the order in which they first occur."""
     texts = (text for m in members for _, text in ((0, m.episode.task), *m.episode.task_changes))
-    return list(dict.fromkeys(texts))
+    return SetIndex(
+        name=preset.request.name,
+        data_root="",
+        where=preset.settings.where,
+        selection=preset.settings.selection,
+        fps=chosen.fps,
+        robot_type=chosen.robot_type,
+        cameras=chosen.sizes,
+        features=chosen.features,
+        tasks=list(dict.fromkeys(texts)),
+        episodes=members,
+        files=files,
+    )
 
 
-def _mapped_cameras(chosen: ChosenSet) -> list[Finding]:
+def _outputs(members: Sequence[Member], scratch: Path) -> list[Output]:
+    behind_index = [Origin(m.episode.id, path) for m in members for path in m.episode.paths]
+    behind_stats = [
+        Origin(member.episode.id, signal.path)
+        for member in members
+        for name, signal in member.episode.signals.items()
+        if member.split == "train" and name in (STATE, ACTION)
+    ]
+    return [
+        Output(STATS_FILE, scratch / STATS_FILE, behind_stats),
+        Output(INDEX_FILE, scratch / INDEX_FILE, behind_index, entry=True),
+    ]
+
+
+def _summary(membership: Membership, index: SetIndex) -> dict[str, Any]:
+    members = index.episodes
+    shares = dataset_shares(members)
+    return {
+        "episodes": len(members),
+        "frames": sum(member.num_steps for member in members),
+        "validation_episodes": sum(member.split == "validation" for member in members),
+        "datasets": len({member.dataset for member in members}),
+        "tasks": len(index.tasks),
+        "fps": index.fps,
+        "cameras": {name: list(size) for name, size in index.cameras.items()},
+        "left_out": membership.left_out,
+        **({"shares": shares} if shares else {}),
+        "headline": headline(membership, members, list(index.cameras)) + share_lines(shares),
+    }
+
+
+def _mapped_cameras(
+    folder: Path, candidates: Sequence[Candidate], cameras: Sequence[str]
+) -> list[Finding]:
     remedy = "The `cameras` setting can change that."
     return [
-        info("cameras_mapped", chosen.folder, f"In {dataset}, {choice}.", remedy)
-        for choice, datasets in camera_choices(chosen.membership.candidates, chosen.cameras).items()
+        info("cameras_mapped", folder, f"In {dataset}, {choice}.", remedy)
+        for choice, datasets in camera_choices(candidates, cameras).items()
         for dataset in datasets
     ]

@@ -1,9 +1,9 @@
 """Groups a set's episodes by how they differ, and describes the groups in messages."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.names import counted
@@ -12,6 +12,17 @@ from robo_assets.sets.candidate import Candidate, some_datasets
 T = TypeVar("T")
 
 _GROUPS_SHOWN = 8
+
+
+class Disagreement(BadInput):
+    """A set cannot hold all of its episodes together."""
+
+    groups: Sequence[Sequence[Candidate]] = ()  # it could hold any one of them; they may overlap
+    fault: str = ""  # follows "The set's episodes have"
+
+    def among(self, groups: Iterable[Sequence[Candidate]], fault: str) -> Self:
+        self.groups, self.fault = list(groups), fault
+        return self
 
 
 def grouped(
@@ -42,9 +53,27 @@ def first_groups(sentences: Sequence[str]) -> str:
     return " ".join(shown)
 
 
+def without_conflicts(
+    groups: Mapping[T, Sequence[Candidate]], conflict: Callable[[T, T], bool]
+) -> list[list[Candidate]]:
+    """Joins each group with those that have no conflict with it, as unnamed joints have none."""
+    return [
+        [one for other, group in groups.items() if not conflict(key, other) for one in group]
+        for key in groups
+    ]
+
+
 def mixed_set(
-    folder: Path, fault: str, groups: Mapping[str, Sequence[Candidate]], remedy: str
-) -> BadInput:
-    """The error of a set whose episodes differ in something that they must share."""
+    folder: Path,
+    fault: str,
+    groups: Mapping[str, Sequence[Candidate]],
+    remedy: str,
+    agreeing: Iterable[Sequence[Candidate]] = (),
+) -> Disagreement:
+    """The error of a set whose episodes differ in something that they must share.
+
+    `agreeing` are the episodes that could stay together, if those are not just the `groups`.
+    """
     cause = f"The set's episodes have {fault}. {describe_groups(groups)}"
-    return BadInput("set_mixed", folder, cause, remedy)
+    refusal = Disagreement("set_mixed", folder, cause, remedy)
+    return refusal.among(agreeing or groups.values(), fault)

@@ -1,7 +1,4 @@
-"""A set's index.json: what `training_set` writes, and what exports and `RobotDataset` read.
-
-Its stats.json is as `formats.so100_index.Stats`, for the state and the action.
-"""
+"""A set's index.json and stats.json: what `training_set` writes, and exports and loaders read."""
 
 import os
 from collections.abc import Sequence
@@ -15,16 +12,19 @@ from robo_assets.core.home import Home
 from robo_assets.core.manifest import FORMAT_VERSION, Manifest
 from robo_assets.episode.record import ACTION, STATE, Episode, relocated
 from robo_assets.episode.version_1 import upgraded_episode
-from robo_assets.formats import so100_index
-from robo_assets.formats.so100_index import Split
+from robo_assets.formats.lerobot import keys
 from robo_assets.records import manifests
 
 KIND = "training_set"
+INDEX_FILE = "index.json"
+STATS_FILE = "stats.json"
+
+Split = Literal["train", "validation"]
 
 
 def feature_key(signal: str) -> str:
     """A signal's name in a sample, in an export and in stats.json."""
-    return {STATE: so100_index.STATE, ACTION: so100_index.ACTION}.get(signal, signal)
+    return {STATE: keys.STATE, ACTION: keys.ACTION}.get(signal, signal)
 
 
 def camera_key(camera: str) -> str:
@@ -97,6 +97,25 @@ class SetIndex(Struct, frozen=True, kw_only=True):
     files: dict[str, tuple[int, str]]  # each raw file's bytes and hash
 
 
+class FeatureStats(Struct, frozen=True, omit_defaults=True):
+    """One value for each dimension, over the frames of the training episodes."""
+
+    mean: list[Any]
+    std: list[Any]
+    min: list[Any] | None = None
+    max: list[Any] | None = None
+    q01: list[Any] | None = None
+    q10: list[Any] | None = None
+    q50: list[Any] | None = None
+    q90: list[Any] | None = None
+    q99: list[Any] | None = None
+    count: list[int] | None = None  # one number, as LeRobot has it
+
+
+# The script takes every key of stats.json for a feature, so the index holds the version of both.
+Stats = dict[str, FeatureStats]
+
+
 def upgraded_index(stored: dict[str, Any]) -> dict[str, Any]:
     """The JSON of an index of version 1, as version 2 stores it."""
     members = [one | {"episode": upgraded_episode(one["episode"])} for one in stored["episodes"]]
@@ -105,7 +124,7 @@ def upgraded_index(stored: dict[str, Any]) -> dict[str, Any]:
 
 def read_set(home: Home, manifest: Manifest) -> SetIndex:
     """The index that a build of `training_set` published, with absolute paths."""
-    path = home.absolute(manifest.fingerprint.folder) / so100_index.INDEX_FILE
+    path = home.absolute(manifest.fingerprint.folder) / INDEX_FILE
     index = manifests.read(path, SetIndex, upgraded_index)
     return replace(
         index,

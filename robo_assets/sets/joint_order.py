@@ -8,7 +8,7 @@ from robo_assets.core.findings import Finding, warning
 from robo_assets.episode.record import ACTION, STATE
 from robo_assets.episode.stream import Stream
 from robo_assets.sets.candidate import Candidate
-from robo_assets.sets.groups import describe_groups, grouped, mixed_set
+from robo_assets.sets.groups import describe_groups, grouped, mixed_set, without_conflicts
 from robo_assets.sets.joints import are_misplaced, are_named, names_as_read, plain_name
 from robo_assets.sets.remedies import Remedies, by_ids
 
@@ -28,7 +28,8 @@ def require_same_order(
             remedy = remedies.only(groups)
             if rule := _reordering_rule(signal, groups, names_of):
                 remedy = f"To put them in one order, write {remedies.convert([rule])}. Or: {remedy}"
-            raise mixed_set(folder, fault, _described(groups), remedy)
+            agreeing = without_conflicts(groups, _are_reordered)
+            raise mixed_set(folder, fault, _described(groups), remedy, agreeing)
 
 
 def compare_joints(
@@ -39,10 +40,11 @@ def compare_joints(
     if any(are_misplaced(one, other) for one, other in combinations(groups, 2)):
         fault = f"other joints in the same places of the {signal}"
         remedy = (
-            "If they are the same joints, give them one `order` in the set's `convert`. "
+            f"If they are the same joints, give them one `order` in {remedies.convert_setting}. "
             f"Or: {remedies.only(groups)}"
         )
-        raise mixed_set(folder, fault, _described(groups), remedy)
+        agreeing = without_conflicts(groups, are_misplaced)
+        raise mixed_set(folder, fault, _described(groups), remedy, agreeing)
     if len(groups) < 2:
         return []
     cause = f"The {signal}'s joints are pooled by position. {describe_groups(_described(groups))}"
@@ -70,7 +72,11 @@ def _reordering_rule(
 
 
 def _other_orders(order: Names, groups: Groups) -> list[Names]:
-    return [names for names in groups if names != order and set(names) == set(order)]
+    return [names for names in groups if _are_reordered(names, order)]
+
+
+def _are_reordered(names: Names, others: Names) -> bool:
+    return names != others and set(names) == set(others)
 
 
 def _by_names(

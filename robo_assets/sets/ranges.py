@@ -13,6 +13,7 @@ from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import some
 from robo_assets.core.plan import Outcome
 from robo_assets.sets.index import feature_key
+from robo_assets.sets.remedies import Remedies
 
 _LEAST_FRAMES = 100  # fewer do not show a dataset's range
 _FRINGE = 0.15  # of a range, at each end, may overlap: the SO-100's old and new degrees do
@@ -90,7 +91,10 @@ def ranges_by_dataset(
 
 
 def ranges_apart(
-    folder: Path, measured: Mapping[str, DatasetRange], names: Mapping[str, Sequence[str]]
+    folder: Path,
+    measured: Mapping[str, DatasetRange],
+    names: Mapping[str, Sequence[str]],
+    remedies: Remedies,
 ) -> Iterator[Finding]:
     """`names` are each feature's joints, where known."""
     datasets = [dataset for dataset, own in measured.items() if own["frames"] >= _LEAST_FRAMES]
@@ -116,7 +120,7 @@ def ranges_apart(
         more = f"; and {len(found) - 6} more" * (len(found) > 6)
         cause = f"The range of {dataset} lies apart from the others': {'; '.join(found[:6])}{more}."
         remedy = (
-            "If its units, zero or joint order differ, state that in the set's `convert`. Another "
-            "task or mounting can also explain it."
+            f"If its units, zero or joint order differ, state that in {remedies.convert_setting}. "
+            "Another task or mounting can also explain it."
         )
         yield warning("range_apart", folder, cause, remedy)

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from robo_assets.core.errors import BadInput
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Pipeline, Recipe, Request, Scope, Upstream
@@ -61,10 +62,16 @@ class TrainingSet(Recipe[SetsSettings]):
         return context | id_context(self.settings(scope, name))
 
     def plan(self, request: Request[SetsSettings]) -> Plan:
-        from robo_assets.sets.planning import plan_training_set
+        from robo_assets.sets.planning import SetPlanner
+        from robo_assets.sets.preset import Preset
+        from robo_assets.sets.remedies import Remedies
 
-        folder = self.folder(request.scope, request.name)
-        return plan_training_set(request, self._sources, self._selection, folder)
+        scope, name = request.scope, request.name
+        folder, settings = self.folder(scope, name), scope.settings.sets[name]
+        remedies = Remedies(None if scope.home.embedded else name, settings)
+        selection = _selected(request, self._selection, folder) if settings.selection else None
+        preset = Preset(request, folder, self._sources, settings, remedies, selection)
+        return SetPlanner(preset).plan()
 
     def pictures(
         self, scope: Scope[SetsSettings], manifest: Manifest
@@ -74,3 +81,11 @@ class TrainingSet(Recipe[SetsSettings]):
         members = read_set(scope.home, manifest).episodes
         spread = evenly_spread(members)
         return first_pictures([member.episode for member in spread])
+
+
+def _selected(request: Request[SetsSettings], asset: str, folder: Path) -> list[str]:
+    for parent in request.upstream[asset]:
+        if parent.manifest and parent.condition == "ok":
+            return [success["episode_id"] for success in parent.manifest.memory["kept"]]
+    cause = "It asks for the MimicGen selection, and there is no good build of one."
+    raise BadInput("set_empty", folder, cause, f"Build {asset}, or leave `selection` out.")

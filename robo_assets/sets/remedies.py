@@ -10,14 +10,21 @@ import msgspec
 
 from robo_assets.core.names import sql_literal
 from robo_assets.sets.candidate import Candidate
+from robo_assets.sets.convert_rules import SAME_UNITS
 from robo_assets.sets.settings import SetSettings
 
 _ITS_SET = "the one set's table, or else a new [sets.export]"
 
 
 class Remedies:
-    def __init__(self, name: str | None, settings: SetSettings, table: str = "sets") -> None:
-        self._name, self._settings, self._table = name, settings, table
+    parent_table = "sets"
+    convert_setting = "the set's `convert`"
+
+    def __init__(self, name: str | None, settings: SetSettings) -> None:
+        """`name` is None for the set of the `export` command, whose settings are flags."""
+        self._name, self._settings = name, settings
+        self.are_flags = name is None
+        self.table = f"{self.parent_table}.{name}"
 
     def line(self, key: str, value: Any) -> str:
         if self._name is not None:
@@ -37,7 +44,7 @@ class Remedies:
         line = self.line(key, value)
         if self._name is None:
             return line
-        return f"under [{self._table}.{self._name}], {line}"
+        return f"under [{self.table}], {line}"
 
     def convert(self, rules: Sequence[Mapping[str, Any]]) -> str:
         """The whole setting with these further rules, since TOML takes a key only once."""
@@ -45,6 +52,14 @@ class Remedies:
         earlier = msgspec.to_builtins(self._settings.convert)
         instead = ", in place of its present rules" if earlier else ""
         return f"under {place}{instead}: convert = {as_toml([*earlier, *rules])}"
+
+    def different_units(self, rules: Sequence[Mapping[str, Any]], odd: str) -> str:
+        """`rules` would convert the episodes in other units, and the condition `odd` names them."""
+        return (
+            f'If the units are the same after all, give them units = "{SAME_UNITS}" in a rule of '
+            "`convert`. Otherwise check that this is how they differ, and write "
+            f"{self.convert(rules)}"
+        )
 
     def condition(self, condition: str) -> str:
         where = self._settings.where.strip()

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import some
-from robo_assets.formats.so100_index import FeatureStats
+from robo_assets.sets.index import FeatureStats
 
 QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,9 @@ import numpy as np
 from robo_assets.core.digest import digest
 from robo_assets.core.plan import JobResult, Outcome, Unit
 from robo_assets.episode.record import ACTION, STATE
-from robo_assets.formats.so100_index import Stats
 from robo_assets.sets.extents import Extents
 from robo_assets.sets.idle import IdleRule
-from robo_assets.sets.index import Member, feature_key
+from robo_assets.sets.index import Member, Stats, feature_key
 from robo_assets.sets.reading import Files, content_key, member_signals, signals_only
 from robo_assets.sets.statistics import Tally, exact_statistics
 
@@ -39,6 +39,13 @@ def tally_units(
             job=TallyRows(bare, {path: files[path] for path in paths}, idle, is_tallied),
             output_bytes=sum(member.num_steps for member in bare) * dims * _BYTES_PER_VALUE,
         )
+
+
+def tally_here(unit: Unit, scratch: Path) -> Outcome:
+    """Runs a unit in this process. A set needs that if the tallies made it leave episodes out."""
+    folder = Path(mkdtemp(dir=scratch))
+    data = unit.job.run(folder, ()).data
+    return Outcome(data, {path.name: path for path in folder.iterdir()}, (), None)
 
 
 def set_statistics(member: Member, outcomes: Sequence[Outcome]) -> Stats:

@@ -14,11 +14,10 @@ from numpy.typing import NDArray
 from robo_assets.episode.grippers import named_grippers
 from robo_assets.episode.record import ACTION, STATE
 from robo_assets.episode.stream import Stream
-from robo_assets.formats.so100_index import JOINTS
-from robo_assets.sets.candidate import Candidate
+from robo_assets.sets.candidate import Candidate, weight
 from robo_assets.sets.extents import Extents, Floats, SignalExtents
 from robo_assets.sets.joints import are_named, is_length, names_as_read, plain_name
-from robo_assets.sources.lerobot.arms import is_so_arm
+from robo_assets.sources.lerobot.arms import JOINTS, is_so_arm
 
 DEGREES = 180 / math.pi  # in a radian
 
@@ -70,6 +69,30 @@ def misfits(candidates: Sequence[Candidate], extents: SignalExtents) -> list[Mis
     if are_so_arms:
         comparison.compare_calibrations()
     return [group for group in comparison.groups if group.changes]
+
+
+def agreeing_groups(
+    candidates: Sequence[Candidate], extents: SignalExtents
+) -> Iterator[list[Candidate]]:
+    """Parts the episodes by their units. One whose action and state differ is in no group."""
+    rows = {one.row.episode_id: row for row, one in enumerate(candidates)}
+
+    def misfits_among(some: Sequence[Candidate]) -> list[Misfit]:
+        own = [rows[one.row.episode_id] for one in some]
+        return misfits(some, {name: ends[own] for name, ends in extents.items()})
+
+    left = list(candidates)
+    while left:
+        odd = [misfit.candidates for misfit in misfits_among(left)]
+        odd_ids = {one.row.episode_id for group in odd for one in group}
+        if usual := [one for one in left if one.row.episode_id not in odd_ids]:
+            yield usual
+        else:  # the usual episodes contradict themselves, so all others seemed odd too
+            sound = [group for group in odd if not misfits_among(group)]
+            if len(sound) == len(odd):
+                yield sound.pop(0)
+            odd = sound
+        left = [one for group in odd for one in group]
 
 
 class _Joints:
@@ -204,9 +227,8 @@ class _Comparison:
         self, groups: list[Misfit], extents: SignalExtents, joints: dict[str, _Joints]
     ) -> None:
         self.groups, self._extents, self._joints = groups, extents, joints
-        self._steps = np.array(
-            [sum(len(one.kept_steps) for one in group.candidates) for group in groups]
-        )
+        held, steps = np.array([weight(group.candidates) for group in groups]).T
+        self._steps = held * (steps.sum() + 1) + steps  # one held step outweighs all others
 
     def compare_scales(self) -> None:
         usual = {name: (name, self._usual(name)) for name in self._extents}

@@ -32,11 +32,14 @@ def test_a_strip_in_two_splits_is_a_leak(lab):
     assert spanning_findings(lab.home)[1].message == message
 
 
-def test_copies_leak_only_where_a_training_set_parts_them(lab):
+def test_copies_leak_only_where_a_training_set_parts_them(lab, monkeypatch):
     original = SampleDataset(lengths=(3,) * 8).write(lab.raw / "lerobot/ada/set")
     shutil.copytree(original, lab.raw / "lerobot/bob/copy")
     lab.configure("[so100.sets.held]\nvalidation_share = 0.5\n")
-    lab.build()
+    with monkeypatch.context() as patch:  # as release 1.1.0 built it, whose sides must stay
+        patch.setattr("robo_assets.sets.copies._join", lambda copy, original: None)
+        lab.build()
+    lab.build("so100_index", force=True)
     held_out = set(lab.manifest("so100_index", "held").memory["validation"])
     parted = [
         number

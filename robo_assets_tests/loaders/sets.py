@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import torch
 
 from robo_assets import SO100Dataset
-from robo_assets.formats.so100_index import CAMERAS
+from robo_assets.labs.so100.index_format import CAMERAS
 from robo_assets.samples.scene import read_number
 
 SIZE = "[so100]\nheight = 48\nwidth = 64\n"

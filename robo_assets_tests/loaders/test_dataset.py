@@ -11,7 +11,8 @@ import torch
 from torch.utils.data import DataLoader, default_collate
 
 from robo_assets import RunSampler, SO100Dataset
-from robo_assets.formats.so100_index import ACTION, CAMERAS, STATE
+from robo_assets.formats.lerobot.keys import ACTION, STATE
+from robo_assets.labs.so100.index_format import CAMERAS
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets_tests.lab import Lab
 from robo_assets_tests.loaders.sets import (

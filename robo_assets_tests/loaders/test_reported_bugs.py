@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from robo_assets import SO100Dataset
-from robo_assets.formats.so100_index import ACTION
+from robo_assets.formats.lerobot.keys import ACTION
 from robo_assets.formats.video.seeking import OPEN_VIDEOS
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets_tests.lab import Lab

@@ -16,7 +16,8 @@ from robo_assets.episode.record import (
     Episode,
 )
 from robo_assets.episode.stream import Locator, camera_stream
-from robo_assets.formats.so100_index import CAMERAS, STATE
+from robo_assets.formats.lerobot.keys import STATE
+from robo_assets.labs.so100.index_format import CAMERAS
 from robo_assets.loaders import SampleError
 from robo_assets.readers.png import PngFiles
 from robo_assets.readers.replay.options import ReplayCamera, rendered_camera

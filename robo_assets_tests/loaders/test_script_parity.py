@@ -5,7 +5,8 @@ import pytest
 import torch
 
 from robo_assets import SO100Dataset
-from robo_assets.formats.so100_index import ACTION, CAMERAS, STATE
+from robo_assets.formats.lerobot.keys import ACTION, STATE
+from robo_assets.labs.so100.index_format import CAMERAS
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets_tests.loaders.sets import all_shown, build, script_index, shown, write
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from robo_assets import RobotDataset, SO100Dataset
-from robo_assets.formats.so100_index import ACTION, STATE
+from robo_assets.formats.lerobot.keys import ACTION, STATE
 from robo_assets.loaders import SampleError
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets_tests.loaders.sets import build, number_in, write

@@ -8,9 +8,9 @@ from robo_assets import RobotDataset
 from robo_assets.config.loading import load_config
 from robo_assets.core.errors import UsageError
 from robo_assets.exports.lerobot.videos import WriteVideo
-from robo_assets.formats.so100_index import JOINTS
 from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.samples import hdf5 as samples
+from robo_assets.sources.lerobot.arms import JOINTS
 from robo_assets_tests.exported import Exported
 from robo_assets_tests.lerobot_datasets import Written, set_column
 from robo_assets_tests.sets.test_sets import build, index

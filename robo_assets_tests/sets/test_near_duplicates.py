@@ -153,21 +153,22 @@ def test_copies_take_their_originals_side_and_move_no_other(lab):
     assert splits(lab) == expected
 
 
-def test_the_so100_index_keeps_its_split_and_says_what_leaks(lab):
+def test_in_an_so100_set_a_new_episode_joins_its_copy_and_none_changes_sides(lab):
     originals, cameras = [motion(seed, 60) for seed in range(5)], ("image", "image2")
-    write(lab, "amy/cut", [steps[10:] for steps in originals], cameras=cameras)
+    cut = write(lab, "amy/cut", [steps[10:] for steps in originals], cameras=cameras)
     lab.configure("[so100]\nvalidation_share = 0.5")
     lab.build("so100_index")
     before = splits(lab, "so100_index")
     assert len(before) == 5
 
     write(lab, "zoe/z", originals, cameras=cameras)
-    found = lab.build("so100_index").found("near_duplicate_in_set")
-    after = splits(lab, "so100_index")
-    assert before.items() < after.items()
-    apart = {name for name in before if after[name] != after[name.replace("amy/cut", "zoe/z")]}
-    assert apart and len(found) == 5
-    assert {one.episode_id for one in found if "Only one of them is held out" in one.cause} == apart
+    assert len(lab.build("so100_index").found("near_duplicate_in_set")) == 5
+    joined = {name.replace("amy/cut", "zoe/z"): side for name, side in before.items()}
+    assert splits(lab, "so100_index") == before | joined
+
+    shutil.rmtree(cut.folder)
+    lab.build("lerobot_episodes", "so100_index", prune=True)
+    assert splits(lab, "so100_index") == joined
 
 
 def test_the_three_real_copies_are_found_and_no_other(lab, shared):

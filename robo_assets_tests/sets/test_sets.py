@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from robo_assets.formats.so100_index import JOINTS
 from robo_assets.sets.index import read_set
 from robo_assets.sets.where import COLUMNS
+from robo_assets.sources.lerobot.arms import JOINTS
 from robo_assets_tests import recordings
 from robo_assets_tests.lerobot_datasets import Written, set_column
 

@@ -31,7 +31,7 @@ class So100FrameCache(CacheRecipe[So100Settings]):
         return {"cache": scope.settings.cache_of(name)}
 
     def plan(self, request: Request[So100Settings]) -> Plan:
-        from robo_assets.exports.frame_cache.contents import of_so100_set
         from robo_assets.exports.frame_cache.planning import plan_cache
+        from robo_assets.labs.so100.cache_contents import of_so100_set
 
         return plan_cache(self, request, of_so100_set)

@@ -3,12 +3,12 @@
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.recipe import Scope
 from robo_assets.episode.record import Episode
-from robo_assets.formats.so100_index import INDEX_FILE, Index
+from robo_assets.labs.so100.index_format import Index, indexed_camera
 from robo_assets.labs.so100.settings import So100Settings
 from robo_assets.readers.base import Picture
 from robo_assets.readers.episode_reader import evenly_spread, first_pictures
 from robo_assets.records import manifests
-from robo_assets.sources.lerobot.streams import indexed_camera
+from robo_assets.sets.index import INDEX_FILE
 
 
 def set_pictures(scope: Scope[So100Settings], manifest: Manifest) -> list[Picture]:

@@ -50,10 +50,10 @@ class So100Index(Recipe[So100Settings]):
         return {"the way from the index to the data": way} | id_context(self.settings(scope, name))
 
     def plan(self, request: Request[So100Settings]) -> Plan:
-        from robo_assets.labs.so100.index import plan_index
+        from robo_assets.labs.so100.preset import So100Preset
+        from robo_assets.sets.planning import SetPlanner
 
-        folder = self.folder(request.scope, request.name)
-        return plan_index(request, folder, relative_data_root(request.scope.raw, folder))
+        return SetPlanner(So100Preset(request, self.folder(request.scope, request.name))).plan()
 
     def pictures(
         self, scope: Scope[So100Settings], manifest: Manifest

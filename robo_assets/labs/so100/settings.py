@@ -5,8 +5,8 @@ from typing import Annotated
 from msgspec import Meta, Struct, field
 
 from robo_assets.core.settings import Folder
+from robo_assets.formats.lerobot.keys import short_name
 from robo_assets.sets.settings import CacheCodec, Rate, Share, Side, check_name
-from robo_assets.sources.lerobot.camera_names import short_name
 from robo_assets.sources.lerobot.settings import LeRobotSettings
 
 DEFAULT_SET = "all"
@@ -80,6 +80,16 @@ class So100Settings(LeRobotSettings, frozen=True, kw_only=True):
             for pattern, (first, second) in choices.items():
                 if short_name(first) == short_name(second):
                     raise ValueError(f"cameras names {first!r} twice for {pattern!r}")
+
+    @property
+    def has_index_keys(self) -> bool:
+        """Whether anything under [so100] differs from its default, as it does for `convert`."""
+        defaults = So100Settings()
+        return any(getattr(self, key) != getattr(defaults, key) for key in INDEX_KEYS)
+
+    def is_implicit(self, name: str) -> bool:
+        """Every home has the set `all`, though neither the config nor `convert` may name it."""
+        return name not in self.sets and not self.flat
 
     def cache_of(self, name: str) -> CacheCodec | None:
         return self.sets.get(name, SetSettings()).cache or self.cache

@@ -1,4 +1,4 @@
-"""Which robots are SO arms, and the units that their joints are likely in."""
+"""Which robots are SO arms, their joints, and the units that those are likely in."""
 
 import re
 from collections.abc import Iterable
@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Units = Literal["radians", "ticks", "old_degrees", "new_degrees", "normalized_or_degrees"]
+
+JOINTS = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper")
 
 _SO_ARM = re.compile(r"(?<![a-z])so[-_ ]?(arm[-_ ]?)?(10[01](?!\d)|follower|leader)", re.IGNORECASE)
 _MOST_RADIANS = 3.5

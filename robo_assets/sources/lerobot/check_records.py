@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from robo_assets.core.manifest import Fact
 from robo_assets.formats.lerobot.info import Vector
-from robo_assets.formats.so100_index import Columns
+from robo_assets.formats.lerobot.keys import Columns
 from robo_assets.formats.video.format import VideoFormat
 from robo_assets.sources.lerobot.arms import Units
 from robo_assets.sources.lerobot.placement import PlacedEpisode

@@ -24,6 +24,7 @@ from robo_assets.core.names import counted
 from robo_assets.core.plan import JobResult
 from robo_assets.episode.record import ACTION, STATE, TIMESTAMP, Episode
 from robo_assets.formats.lerobot.info import BOOKKEEPING, MAX_FPS
+from robo_assets.formats.lerobot.keys import short_name
 from robo_assets.formats.lerobot.spans import VideoSpan
 from robo_assets.formats.parquet import (
     column_dtype,
@@ -35,7 +36,6 @@ from robo_assets.formats.parquet import (
 )
 from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.sources.lerobot.arms import likely_units
-from robo_assets.sources.lerobot.camera_names import short_name
 from robo_assets.sources.lerobot.check_records import (
     CameraFrames,
     CheckedEpisode,

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from robo_assets.core.advice import under
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.formats.lerobot.info import BOOKKEEPING, DatasetInfo, Vector
-from robo_assets.formats.so100_index import ACTION, JOINTS, STATE, Columns
+from robo_assets.formats.lerobot.keys import ACTION, STATE, Columns
+from robo_assets.sources.lerobot.arms import JOINTS
 from robo_assets.sources.lerobot.settings import ColumnChoice
 
 # By preference. A pattern counts only if exactly one column fits it.

@@ -10,7 +10,7 @@ from robo_assets.core.findings import Finding, warning
 from robo_assets.episode.record import ACTION, STATE
 from robo_assets.formats.json_files import read_json
 from robo_assets.formats.lerobot.info import DatasetInfo
-from robo_assets.formats.so100_index import Columns
+from robo_assets.formats.lerobot.keys import Columns
 from robo_assets.sources.lerobot.columns import declared_vector
 from robo_assets.sources.lerobot.license import dataset_license
 

@@ -14,14 +14,13 @@ from robo_assets.episode.record import ACTION, STATE, Episode
 from robo_assets.episode.stream import Locator, Regular, Stream, camera_stream
 from robo_assets.formats import parquet
 from robo_assets.formats.lerobot.info import INFO_FILE, read_info
+from robo_assets.formats.lerobot.keys import Columns, short_name
 from robo_assets.formats.lerobot.lists import read_episodes
-from robo_assets.formats.so100_index import JOINTS, Columns
 from robo_assets.readers.base import Picture
 from robo_assets.readers.episode_reader import evenly_spread, first_pictures
 from robo_assets.readers.parquet import ParquetColumns, ParquetPictures
 from robo_assets.readers.video_file import VideoFile
-from robo_assets.sources.lerobot.arms import is_so_arm
-from robo_assets.sources.lerobot.camera_names import short_name
+from robo_assets.sources.lerobot.arms import JOINTS, is_so_arm
 from robo_assets.sources.lerobot.description import Description
 from robo_assets.sources.lerobot.streams import lerobot_camera, lerobot_signals
 from robo_assets.sources.lerobot.table import CameraReading, Reading, read_readings

@@ -13,12 +13,12 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted
 from robo_assets.formats.lerobot.images import decode_image, image_codec
+from robo_assets.formats.lerobot.keys import short_name
 from robo_assets.formats.lerobot.spans import VideoSpan
 from robo_assets.formats.parquet import iter_images
 from robo_assets.formats.video.format import VideoFormat
 from robo_assets.formats.video.remuxing import packet_hashes
 from robo_assets.readers.episode_reader import EpisodeReader
-from robo_assets.sources.lerobot.camera_names import short_name
 from robo_assets.sources.lerobot.check_records import Examined
 from robo_assets.sources.lerobot.matching import Clocks, Proof, frames_between, match_rows
 from robo_assets.sources.lerobot.pictures import PictureCheck

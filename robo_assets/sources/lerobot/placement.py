@@ -19,10 +19,10 @@ from robo_assets.core.inputs import Input, RawFile
 from robo_assets.core.limits import MAX_STEPS
 from robo_assets.core.names import counted
 from robo_assets.formats.lerobot.info import DatasetInfo, read_info
+from robo_assets.formats.lerobot.keys import short_name
 from robo_assets.formats.lerobot.lists import ListedEpisode, read_episodes
 from robo_assets.formats.lerobot.spans import VideoSpan
 from robo_assets.formats.parquet import integers, read_rows
-from robo_assets.sources.lerobot.camera_names import short_name
 from robo_assets.storage.files import check_file
 
 _LISTS = re.compile(r"meta/(info\.json|(episodes|tasks)[./].*)")

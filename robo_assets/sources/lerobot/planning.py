@@ -18,11 +18,11 @@ from robo_assets.core.names import counted
 from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
 from robo_assets.core.recipe import Request
 from robo_assets.formats.lerobot.info import INFO_FILE, read_info
+from robo_assets.formats.lerobot.keys import Columns, short_name
 from robo_assets.formats.lerobot.lists import ListedEpisode, read_episodes, read_tasks
 from robo_assets.formats.parquet import column_names
-from robo_assets.formats.so100_index import JOINTS, Columns
 from robo_assets.sources.lerobot import arms
-from robo_assets.sources.lerobot.camera_names import short_name
+from robo_assets.sources.lerobot.arms import JOINTS
 from robo_assets.sources.lerobot.check_job import CheckEpisodes
 from robo_assets.sources.lerobot.check_records import CheckedEpisode, Rules
 from robo_assets.sources.lerobot.columns import choose_columns, declared_vector, how_to_choose

@@ -1,11 +1,10 @@
 """Signals and cameras in LeRobot's files, for its source and for the indexes that point into it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from robo_assets.episode.record import ACTION, STATE, TIMESTAMP
 from robo_assets.episode.stream import Locator, Regular, Stream, camera_stream
-from robo_assets.formats import so100_index
-from robo_assets.formats.so100_index import Columns, IndexedDataset, IndexedEpisode, IndexedFile
+from robo_assets.formats.lerobot.keys import Columns
 from robo_assets.readers.parquet import ParquetColumns, ParquetPictures
 from robo_assets.readers.video_file import VideoFile
 
@@ -43,19 +42,4 @@ def lerobot_camera(
         first=first,
         positions=positions,
         clock=Regular(*clock) if clock else None,
-    )
-
-
-def indexed_camera(
-    episode: IndexedEpisode,
-    camera: int,
-    path: str,
-    file: IndexedFile,
-    datasets: Mapping[str, IndexedDataset],
-) -> Stream:
-    """One camera of an episode in index.json. `file` is its entry there, and lies at `path`."""
-    key, footage = so100_index.CAMERAS[camera], episode.footage[camera]
-    column = datasets[episode.dataset].cameras[key] if footage.file == episode.data_file else None
-    return lerobot_camera(
-        key, path, column, episode.num_frames, footage.first, footage.positions, file.clock
     )

@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow, Manifest
+from robo_assets.formats.lerobot.keys import Columns
 from robo_assets.formats.parquet import read_rows
-from robo_assets.formats.so100_index import Columns
 from robo_assets.formats.video.format import VideoFormat
 from robo_assets.sources.lerobot.check_records import StoredColumn
 

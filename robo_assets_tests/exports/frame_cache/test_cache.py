@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader
 
 from robo_assets import RobotDataset, SO100Dataset
 from robo_assets.exports.frame_cache.jobs import WriteFrames
-from robo_assets.formats.so100_index import CAMERAS
+from robo_assets.labs.so100.index_format import CAMERAS
 from robo_assets.loaders import CacheWarning, SampleError
 from robo_assets.samples.hdf5 import write_robomimic
 from robo_assets.samples.lerobot import SampleDataset

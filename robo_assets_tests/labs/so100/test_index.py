@@ -1,13 +1,14 @@
 import json
+import re
 import shutil
 
 import numpy as np
 import pytest
 
 from robo_assets.core.errors import TransientError, UsageError
+from robo_assets.labs.so100.cameras import choose_cameras
 from robo_assets.samples.scene import draw
 from robo_assets.sets.tallies import TallyRows
-from robo_assets.sources.lerobot.camera_names import choose_cameras
 from robo_assets.storage.file_hash import hash_file
 from robo_assets_tests.lab import tree
 from robo_assets_tests.lerobot_datasets import (
@@ -158,7 +159,7 @@ def test_senseless_settings_are_usage_errors(lab, config):
 
 def test_quantiles_of_a_big_and_a_small_dataset_are_those_of_their_frames(lab):
     big = Written(lab, "big", version="v3.0", lengths=(70, 50))
-    small = Written(lab, "small", lengths=(4,), units="old_degrees", seed=9)
+    small = Written(lab, "small", lengths=(4,), seed=9)
     lab.build()
     for feature, of in (("observation.state", "state"), ("action", "action")):
         frames = [getattr(d.sample, of)(e) for d, e in ((big, 0), (big, 1), (small, 0))]
@@ -187,11 +188,12 @@ def test_the_split_is_stable_as_data_grows_and_statistics_are_of_training_episod
     assert lab.manifest("so100_index", "all").memory["validation"] == held_out
 
 
-def test_mixed_units_show_wheres_that_separate_them(lab):
-    Written(lab, "a", units="radians")
-    Written(lab, "b", units="ticks", lengths=(3,))
+def test_units_that_may_differ_show_wheres_that_separate_them(lab):
+    Written(lab, "a")
+    turned = Written(lab, "b", lengths=(3,))
+    set_column(turned.data(0), "action", lambda rows: [[*row[:4], 150.0, row[5]] for row in rows])
     [mixed] = lab.build().found("mixed_joint_units")
-    first, second = mixed.remedy.removeprefix("Give each its own set, with ")[:-1].split(" or ")
+    first, second = re.findall(r'where = ".*?"', mixed.remedy)
     lab.configure(f"[so100.sets.one]\n{first}\n[so100.sets.two]\n{second}")
     lab.build()
     assert (held(lab, "one"), held(lab, "two")) == ([("a", 0), ("a", 1)], [("b", 0)])
@@ -277,7 +279,7 @@ def test_a_joint_with_flat_quantiles_is_named(lab):
     action[:, 4], action[70, 4] = 12.5, 13.5
     set_column(dataset.data(0), "action", action.tolist())
     [flat] = lab.build().found("flat_quantiles")
-    assert "In action, q01 equals q99 for wrist_roll (12.5)." in flat.cause
+    assert "In action, q01 equals q99 for wrist_roll.pos (12.5)." in flat.cause
 
 
 def test_a_copy_whose_video_was_encoded_again_is_a_duplicate(lab):

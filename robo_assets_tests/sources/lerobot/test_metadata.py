@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from robo_assets.formats.so100_index import JOINTS
 from robo_assets.samples.scene import draw
+from robo_assets.sources.lerobot.arms import JOINTS
 from robo_assets_tests.lerobot_datasets import (
     EPISODE_LIST,
     Written,

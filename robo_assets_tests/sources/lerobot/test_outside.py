@@ -10,7 +10,8 @@ import torch
 from torch.utils.data import DataLoader
 
 from robo_assets import SO100Dataset
-from robo_assets.formats.so100_index import ACTION, CAMERAS
+from robo_assets.formats.lerobot.keys import ACTION
+from robo_assets.labs.so100.index_format import CAMERAS
 from robo_assets.samples.scene import read_number
 from robo_assets_tests.lab import Lab
 from robo_assets_tests.lerobot_datasets import Written, read_index, read_stats

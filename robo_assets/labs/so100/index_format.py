@@ -1,22 +1,19 @@
-"""The index.json of an SO-100 set, and the stats.json of any set.
+"""The index.json of an SO-100 set.
 
 Every key that the original script does not read has a default, so its index decodes too.
 """
 
-from typing import Any, Literal
+from collections.abc import Mapping
 
 from msgspec import Struct
 
+from robo_assets.episode.stream import Stream
+from robo_assets.formats.lerobot.keys import Columns
+from robo_assets.sets.index import Split
+from robo_assets.sources.lerobot.streams import lerobot_camera
+
 FORMAT_VERSION = 1
-INDEX_FILE = "index.json"
-STATS_FILE = "stats.json"
-
 CAMERAS = ("observation.images.image", "observation.images.image2")
-STATE = "observation.state"
-ACTION = "action"
-JOINTS = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper")
-
-Split = Literal["train", "validation"]
 
 
 class IndexedFile(Struct, frozen=True, array_like=True, gc=False):
@@ -54,13 +51,6 @@ class IndexedEpisode(Struct, frozen=True, omit_defaults=True, gc=False):
     first_step: int = 0  # of the raw episode; `first_row`, `footage` and frames start there
 
 
-class Columns(Struct, frozen=True):
-    """Where a dataset's parquet files hold each vector. Several columns go side by side."""
-
-    state: tuple[str, ...] = (STATE,)
-    action: tuple[str, ...] = (ACTION,)
-
-
 class IndexedDataset(Struct, frozen=True, omit_defaults=True):
     id: str  # an episode's id is `<id>#<episode_index>`
     cameras: dict[str, str]  # each of CAMERAS -> the dataset's own feature, such as its column
@@ -91,20 +81,16 @@ class Index(Struct, frozen=True, kw_only=True):
     files: list[IndexedFile] = []
 
 
-class FeatureStats(Struct, frozen=True, omit_defaults=True):
-    """One value for each dimension, over the frames of the training episodes."""
-
-    mean: list[Any]
-    std: list[Any]
-    min: list[Any] | None = None
-    max: list[Any] | None = None
-    q01: list[Any] | None = None
-    q10: list[Any] | None = None
-    q50: list[Any] | None = None
-    q90: list[Any] | None = None
-    q99: list[Any] | None = None
-    count: list[int] | None = None  # one number, as LeRobot has it
-
-
-# The script takes every key of stats.json for a feature, so the index holds the version of both.
-Stats = dict[str, FeatureStats]
+def indexed_camera(
+    episode: IndexedEpisode,
+    camera: int,
+    path: str,
+    file: IndexedFile,
+    datasets: Mapping[str, IndexedDataset],
+) -> Stream:
+    """One camera of an episode in index.json. `file` is its entry there, and lies at `path`."""
+    key, footage = CAMERAS[camera], episode.footage[camera]
+    column = datasets[episode.dataset].cameras[key] if footage.file == episode.data_file else None
+    return lerobot_camera(
+        key, path, column, episode.num_frames, footage.first, footage.positions, file.clock
+    )
