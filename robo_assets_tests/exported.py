@@ -1,6 +1,7 @@
 """Builds exports, and reads one back with nothing of ours, as its metadata says to."""
 
 import json
+from functools import cached_property
 from pathlib import Path
 
 import av
@@ -64,13 +65,17 @@ class Exported:
     def sources(self):
         return list(dict.fromkeys(self.column("source.episode_id")))
 
+    @cached_property
+    def _episodes(self):
+        return pq.read_table(self.root / "meta/episodes").to_pylist()
+
     def video(self, episode, camera):
         """Its file, and the time at which the episode starts there."""
         key, template = f"observation.images.{camera}", self.info["video_path"]
         if not self.is_v3:
             place = {"episode_chunk": episode // 1000, "episode_index": episode}
             return self.root / template.format(video_key=key, **place), 0
-        entry = pq.read_table(self.root / "meta/episodes").to_pylist()[episode]
+        entry = self._episodes[episode]
         place = {name: entry[f"videos/{key}/{name}"] for name in ("chunk_index", "file_index")}
         start = entry[f"videos/{key}/from_timestamp"]
         return self.root / template.format(video_key=key, **place), start
