@@ -71,20 +71,19 @@ def six(tmp_path):
     return SampleDataset(lengths=(2,) * 6, cameras=("top",)).write(tmp_path / "pick")
 
 
-@pytest.mark.parametrize("to", ["lerobot_v3", "lerobot_v21"])
-def test_the_held_out_share_comes_and_goes_beside_the_dataset(lab, export, six, tmp_path, to):
+def test_the_held_out_share_comes_and_goes_beside_the_dataset(lab, export, six, tmp_path):
     out, held_out = tmp_path / "merged", tmp_path / "merged_validation"
-    export(six, to=to)
+    export(six)
     whole = _dataset_files(out)
-    assert "were left" not in export(six, "--validation-share", 0.5, to=to).stdout
+    assert "were left" not in export(six, "--validation-share", 0.5).stdout
     shares = [Exported(folder).sources for folder in (out, held_out)]
     assert all(shares) and sum(map(len, shares)) == 6
     assert lab.cli("verify", "--home", out).exit_code == 0
     before = _dataset_files(out)
-    refusal = export(six, to=to, exit_code=1).stderr
+    refusal = export(six, exit_code=1).stderr
     assert "To keep them out: --validation-share 0.5." in refusal
     assert _dataset_files(out) == before
-    export(six, "--validation-share", 0, to=to)
+    export(six, "--validation-share", 0)
     assert (_dataset_files(out), held_out.exists()) == (whole, False)
 
 

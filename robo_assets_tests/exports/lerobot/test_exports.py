@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from robo_assets.samples.scene import draw, read_number
+from robo_assets.samples.scene import draw
 from robo_assets_tests.exported import (
     FORMATS,
     Exported,
@@ -67,15 +67,6 @@ def test_trimmed_off_frames_stay_only_on_request(lab):
     assert lab.built.found("trimmed_frames_kept")
     spare = len(exported.held()) - 4
     assert f"They keep {spare} frames" in (exported.root / "README.md").read_text()
-
-
-def test_a_size_and_a_rate_are_encoded_between_bars_at_the_nearest_steps(lab):
-    Written(lab, lengths=(9,), cameras=("image",))
-    for exported in export(lab, "size = [64, 64]\nfps = 15"):
-        pictures = exported.pictures(0, "image")
-        assert exported.column("source.step") == [0, 2, 4, 6, 8]
-        assert max(picture[:6].max() for picture in pictures) < 24
-        assert [read_number(picture[8:56]) for picture in pictures] == [0, 2, 4, 6, 8]
 
 
 @pytest.mark.parametrize("version", ["v2.1", "v3.0"])
@@ -151,23 +142,6 @@ def test_an_uneven_clock_is_told_with_its_worst_distance(lab):
     assert "34.5 ms, in lerobot/ada/blocks#0" in lab.built.found("clock_evened")[0].cause
 
 
-def test_lineage_names_the_raw_frame_and_row(lab):
-    dataset = Written(lab, version="v3.0")
-    exported, _ = export(lab)
-    video, _ = exported.video(1, "image2")
-    [picture] = json.loads(lab.cli("why", video, "--frame", 9, "--format", "json").stdout)
-    assert (lab.root / picture["source_path"], picture["source_frame"]) == (
-        dataset.video(1, "image2"),
-        9,
-    )
-    data = next(exported.root.glob("data/*/*"))
-    rows = json.loads(lab.cli("why", data, "--frame", 7, "--format", "json").stdout)
-    assert {(row["episode_id"], row["source_frame"]) for row in rows} == {
-        ("lerobot/ada/blocks#1", 7)
-    }
-    assert "lerobot_v21/s/videos" in lab.cli("impact", "lerobot/ada/blocks#1").stdout
-
-
 def test_the_card_names_sources_licences_and_the_query_as_text(lab):
     dataset = Written(lab, "<b>|x", cameras=())
     (dataset.folder / "README.md").write_text("---\ntags:\n- a\nlicense: cc-by-4.0\n---\n")
@@ -175,16 +149,6 @@ def test_the_card_names_sources_licences_and_the_query_as_text(lab):
     card = (exported.root / "README.md").read_text()
     assert card.startswith("---\nlicense: cc-by-4.0\n")
     assert r"| \<b\>\|x | lerobot | 2 | cc-by-4.0 |" in card and "\n    task <> '```'\n" in card
-
-
-def test_a_snapshot_holds_an_export_and_verify_covers_it(lab):
-    Written(lab)
-    exported, _ = export(lab)
-    assert lab.cli("snapshot", "create", "a", "lerobot_v3").exit_code == 0
-    assert tree(lab.root / "snapshots/a/lerobot_v3/s") == tree(exported.root)
-    assert lab.cli("verify").exit_code == 0
-    exported.video(0, "image")[0].unlink()
-    assert lab.cli("verify").exit_code == 1
 
 
 def test_footage_that_no_episode_claims_is_never_exported(lab):

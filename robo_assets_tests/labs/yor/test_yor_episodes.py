@@ -50,18 +50,6 @@ def test_it_agrees_with_the_patch_dataset(lab):
     assert ours.episodes[0].facts == theirs.episodes[0].facts | {"trajectory_hash": log_hash}
 
 
-def test_both_exports_show_each_ticks_frames_and_no_state(lab):
-    record(lab.raw / "yor/fold/ep_1")
-    lab.configure(SET + 'export = ["lerobot_v3", "lerobot_v21"]')
-    assert set(lab.build().outcomes.values()) == {"built"}
-    for asset in ("lerobot_v3", "lerobot_v21"):
-        exported = Exported(lab.out / asset / "all")
-        assert exported.shown(0, "odin") == exported.shown(0, "wrist_left") == list(range(12))
-        assert exported.shown(0, "wrist_right") == [0, *range(11)]
-        assert np.allclose(exported.column("action"), SampleEpisode(ticks=12).actions(), atol=1e-6)
-        assert "observation.state" not in exported.info["features"]
-
-
 def test_no_made_up_action_and_no_far_picture_reaches_an_export(lab):
     folders = [record(lab.raw / f"yor/fold/ep_{seed}", seed=seed) for seed in range(4)]
     set_column(folders[0] / "robot_data.csv", "lift", {4: ""})

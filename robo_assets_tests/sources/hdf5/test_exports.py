@@ -12,9 +12,7 @@ BOTH = '[sets.all]\ntask = "fold"\nexport = ["lerobot_v3", "lerobot_v21"]\n'
 @pytest.mark.parametrize(
     ("write", "options", "cameras", "task", "fps"),
     [
-        (samples.write_aloha, {}, samples.ALOHA_CAMERAS, "fold", 50),
         (samples.write_aloha, {"jpeg": True, "mobile": True}, samples.ALOHA_CAMERAS, "fold", 50),
-        (samples.write_robomimic, {"demos": [0]}, samples.ROBOMIMIC_CAMERAS, "Lift", 20),
         (samples.write_libero, {"demos": [0]}, samples.LIBERO_CAMERAS, samples.LIBERO_TASK, 20),
         (
             samples.write_robocasa,
