@@ -19,7 +19,7 @@ from robo_assets.core.home import Home
 )
 def report(home: Path | None, output: Path | None) -> None:
     """Write one self-contained HTML page about the datasets."""
-    from robo_assets.review.report.writing import write_report
+    from robo_assets.review.reporting import write_report
 
     robo_home = Home.find(home)
     output = output or robo_home.catalog_file.with_name("report.html")

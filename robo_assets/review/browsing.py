@@ -15,8 +15,8 @@ from robo_assets.core.errors import UsageError, did_you_mean
 from robo_assets.core.home import Home
 from robo_assets.core.names import sql_literal
 from robo_assets.review.live_catalog import SUMMARY_SECONDS, records
-from robo_assets.review.report.statuses import create_shown
 from robo_assets.review.seen import as_now
+from robo_assets.review.statuses import NATURAL_ORDER, WORST_FIRST, create_shown
 from robo_assets.sets.where import one_line, verdicts
 
 PAGE = 60
@@ -64,15 +64,7 @@ def _most(title: str, measure: str, unit: str) -> Order:
 
 
 ORDERS = {
-    # What still reaches a trainer needs a decision more than what is out already.
-    "worst": Order(
-        "Worst first",
-        """CASE
-            WHEN status = 'broken' THEN 0 WHEN status = 'changed' THEN 1
-            WHEN status = 'excluded' THEN 5 WHEN status = 'quarantined' THEN 3
-            WHEN warnings > 0 THEN 2 ELSE 4
-        END, warnings DESC, greatest(black_share, frozen_share, idle_share) DESC NULLS LAST""",
-    ),
+    "worst": Order("Worst first", WORST_FIRST),
     "idle_share": _most("Most idle", "100 * idle_share", "% idle"),
     "frozen_share": _most("Most frozen", "100 * frozen_share", "% frozen"),
     "black_share": _most("Most black", "100 * black_share", "% black"),
@@ -85,7 +77,6 @@ ORDERS = {
     "shortest": Order("Shortest", "num_frames"),
     "recorded": Order("As recorded", "source"),
 }
-_NATURALLY = "regexp_replace(episode_id, '\\d+$', ''), length(episode_id), episode_id"
 
 
 def _builds(catalog: DuckDBPyConnection, home: Home) -> tuple[object, ...]:
@@ -94,31 +85,21 @@ def _builds(catalog: DuckDBPyConnection, home: Home) -> tuple[object, ...]:
 
 
 # It looks at every raw file, which is too slow to do again after each decision.
-_changed_or_broken = cached(
+cached_changed_or_broken = cached(
     TTLCache[object, dict[str, RawStatus]](1, SUMMARY_SECONDS), _builds, Lock()
 )(changed_or_broken)
 
 
 def summarise(catalog: DuckDBPyConnection, home: Home) -> None:
     """`memory.cards`: a row for each episode, with all that the list needs."""
-    create_shown(catalog, _changed_or_broken(catalog, home))
+    create_shown(catalog, cached_changed_or_broken(catalog, home))
     facets = ", ".join(f"{facet.values} AS facet_{name}" for name, facet in FACETS.items())
     catalog.execute(
         f"""
         CREATE OR REPLACE TABLE memory.cards AS
-        SELECT e.*, coalesce(warnings, 0) AS warnings, flags, keep_from, keep_to, {facets},
-            row_number() OVER (ORDER BY {_NATURALLY}) AS place
+        SELECT e.*, keep_from, keep_to, {facets},
+            row_number() OVER (ORDER BY {NATURAL_ORDER}) AS place
         FROM shown e
-        LEFT JOIN (
-            SELECT episode_id, list(rule) AS rules, count(*) FILTER (rank < 3) AS warnings,
-                list({{rule: rule, severity: severity}} ORDER BY rank, rule)
-                    FILTER (rank < 3) AS flags
-            FROM (
-                SELECT episode_id, rule, min(severity) FILTER (severity <> 'info') AS severity,
-                    min(list_position(['error', 'warning', 'info'], severity)) AS rank
-                FROM findings GROUP BY episode_id, rule
-            ) GROUP BY episode_id
-        ) USING (episode_id)
         LEFT JOIN (
             SELECT episode_id, list(DISTINCT set_name) AS sets
             FROM set_episodes WHERE reason IS NULL GROUP BY episode_id

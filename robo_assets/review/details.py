@@ -9,8 +9,8 @@ from robo_assets.catalog.findings import SEVERITY_ORDER
 from robo_assets.core.home import Home
 from robo_assets.review.footage import NotFound, Recording
 from robo_assets.review.live_catalog import records
-from robo_assets.review.report.statuses import DISTINCT_FINDINGS
 from robo_assets.review.seen import as_now
+from robo_assets.review.statuses import DISTINCT_FINDINGS
 from robo_assets.review.timeline import finding_span
 from robo_assets.review.tracing import holders
 

@@ -26,14 +26,15 @@ from robo_assets.review.footage import MOST_FRAMES, Footage, NotFound
 from robo_assets.review.guard import Guard
 from robo_assets.review.live_catalog import LiveCatalog
 from robo_assets.review.report.opening import failure_note
+from robo_assets.review.statuses import create_shown
+from robo_assets.review.summaries import SUMMARIES
 from robo_assets.sets.recipe import TrainingSet
 
 T = TypeVar("T")
 Count = Annotated[int, Meta(ge=0, le=1 << 40)]
 
-VIEWS = ("/", "/episode", "/sets", "/set", "/trace", "/build")
+VIEWS = ("/", "/episode", "/sets", "/set", "/trace", "/build", *(f"/{name}" for name in SUMMARIES))
 _PAGE = Path(__file__).with_name("page")
-_REPORT_PAGE = _PAGE.parents[1] / "report" / "page"
 
 
 class _Query(Struct, frozen=True):
@@ -103,6 +104,13 @@ class _Api:
         jpeg = self._footage.thumbnail(query.id, query.share, query.name)
         return Response(jpeg, 200, headers, "image/jpeg")
 
+    def summary(self, request: Request, query: _Query) -> object:
+        if query.name not in SUMMARIES:
+            raise NotFound(f"There is no summary {query.name!r}.")
+        with self._catalog.cursor() as catalog:
+            create_shown(catalog, browsing.cached_changed_or_broken(catalog, self._home))
+            return SUMMARIES[query.name](catalog, self._home)
+
     def sets(self, request: Request, query: _Query) -> object:
         with self._catalog.cursor() as catalog:
             return sets.all_sets(catalog, load_config(self._home))
@@ -136,7 +144,7 @@ class _Api:
     def routes(self) -> list[BaseRoute]:
         reads = [self.home, self.episodes, self.ids, self.where, self.episode, self.recording]
         reads += [self.frames, self.thumbnail, self.sets, self.set, self.outputs, self.trace]
-        reads += [self.contents, self.status, self.progress]
+        reads += [self.contents, self.summary, self.status, self.progress]
         return [
             *(Route(f"/{read.__name__}", self._reading(read)) for read in reads),
             self._writing("/decide", deciding.Request, self._decisions.make),
@@ -204,7 +212,6 @@ def create_app(home: Home, *, host: str, read_only: bool) -> Starlette:
     routes = [
         *(Route(view, _file(_PAGE / "index.html")) for view in VIEWS),
         Mount("/api", routes=api.routes()),
-        Route("/page/base.css", _file(_REPORT_PAGE / "base.css")),
         Mount("/page", StaticFiles(directory=_PAGE)),
     ]
     guard = Middleware(Guard, host=host, read_only=read_only)

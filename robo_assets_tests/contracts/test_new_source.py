@@ -10,6 +10,8 @@ import imagecodecs
 import numpy as np
 from pyarrow import parquet
 
+from robo_assets_tests.review.answers import answers_in
+
 WITH_TOY = """
 from robo_assets.pipelines import PIPELINES
 from robo_assets_tests.contracts.toy_source import TOY
@@ -52,12 +54,12 @@ def test_a_toy_source_gets_catalog_rows_quality_checks_a_report_and_an_export(la
     assert "Nothing to build" in command(lab, "build").stdout
 
     command(lab, "report", "--output", tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text()
+    page = json.dumps(answers_in(tmp_path / "report.html"))
     pictures = re.findall(r"data:image/jpeg;base64,([^\"]+)", page)
     levels = {
         int(imagecodecs.jpeg8_decode(base64.b64decode(text)).mean()) // 50 for text in pictures
     }
-    assert levels == {0, 4} and "black_camera" in page and "Actions over time" in page
+    assert levels == {0, 4} and "black_camera" in page and "points" in page
 
     # The state is recorded at ten times the rate of the steps.
     [rows] = (lab.out / "lerobot_v3/waves").glob("data/*/*.parquet")

@@ -1,17 +1,19 @@
 // Shows the view that the address names, and hands it the keys.
-import { get, go, notify } from "./api.js";
+import { events, get, go, notify } from "./api.js";
 import { browse } from "./browse.js";
 import { build } from "./build.js";
-import { undo } from "./decide.js";
+import { saved, undo } from "./decide.js";
 import { button, fill, rememberFocus, state } from "./dom.js";
 import { pauseKeys, resumeKeys } from "./keys.js";
 import { oneSet, sets } from "./sets.js";
 import { followStaleness } from "./staleness.js";
+import { SUMMARIES, summary } from "./summaries.js";
 import { trace } from "./trace.js";
 import { watch } from "./watch.js";
 
 const VIEWS = { "/": browse, "/episode": watch, "/sets": sets, "/set": oneSet, "/trace": trace, "/build": build };
-const SECTIONS = { "/episode": "/", "/set": "/sets" };
+for (const name of Object.keys(SUMMARIES)) VIEWS[`/${name}`] = (view) => showSummary(name, view);
+const SECTIONS = { "/episode": "/", "/table": "/", "/set": "/sets" };
 
 const scrolled = new Map(); // by address
 const main = document.querySelector("main");
@@ -47,6 +49,17 @@ async function show() {
   scrollTo(0, path === "/" ? (scrolled.get(own.url) ?? 0) : 0);
   restoreFocus();
   resumeKeys(own.keys);
+}
+
+async function showSummary(name, { main, signal }) {
+  async function load() {
+    await saved();
+    const answer = await get("summary", { name }, signal);
+    // A box that is being typed into stays, or the next letters would run as shortcuts.
+    if (!document.activeElement.matches(".listing input")) fill(main, summary(name, answer));
+  }
+  events.addEventListener("changed", load, { signal });
+  await load();
 }
 
 // The view counts as loading until `task` is done, as the next key is meant for what it brings.

@@ -64,6 +64,7 @@ export async function browse(view) {
       h("b", { id: "count" }, counted(list.count, "episode")),
       list.seconds > 0 && h("span.soft", duration(list.seconds)),
       isFiltered && [h("span.soft", `of ${whole(list.total)}`), link("/", {}, "Clear the filter")],
+      !isFiltered && list.count > 0 && link("/table", {}, "Show as a table"),
     ];
     const none = list.total
       ? state("Nothing matches", "Widen the filter, or clear it.")

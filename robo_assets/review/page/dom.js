@@ -1,5 +1,8 @@
 // Elements and words. Users' text only ever becomes a text node or a property.
 
+// The report is a file, with no server behind it.
+export const isServed = document.documentElement.dataset.generator !== "robo-assets report";
+
 export function h(selector, ...contents) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag || "div");
@@ -23,7 +26,8 @@ export function address(path, parameters = {}) {
   return query ? `${path}?${query}` : path;
 }
 
-export const link = (path, parameters, ...contents) => h("a", { href: address(path, parameters) }, contents);
+// In the report, only its contents remain.
+export const link = (path, parameters, ...contents) => (isServed ? h("a", { href: address(path, parameters) }, contents) : h("span", contents));
 export const episodeLink = (id, ...contents) => link("/episode", { id }, contents.length ? contents : h("code", id));
 export const tag = (tone, text = tone) => h(`span.tag.${tone}`, text);
 export const key = (name) => h("kbd", name);
@@ -50,6 +54,12 @@ export const whole = (value) => Math.round(value).toLocaleString("en");
 export const number = (value) => (Math.abs(value) >= 100 ? whole(value) : String(Number(Number(value.toFixed(6)).toPrecision(3))));
 export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const percent = (share) => `${100 * share}%`;
+export const sum = (values) => values.reduce((total, value) => total + value, 0);
+
+export function size(bytes) {
+  const power = Math.min(4, Math.floor(Math.log10(bytes || 1) / 3));
+  return `${(bytes / 1000 ** power).toFixed(power ? 1 : 0)} ${["B", "kB", "MB", "GB", "TB"][power]}`;
+}
 
 export function duration(seconds) {
   if (seconds >= 3600) return `${(seconds / 3600).toFixed(1)} h`;

@@ -1,7 +1,8 @@
 // The sets of a home, and what one of them holds.
 import { events, get } from "./api.js";
+import { bars, tiles } from "./charts.js";
 import { exclude } from "./decide.js";
-import { address, button, card, counted, duration, episodeLink, fill, h, link, number, percent, state, table, tag, thumbnail, whole } from "./dom.js";
+import { address, button, card, counted, duration, episodeLink, fill, h, link, number, percent, state, sum, table, tag, thumbnail, whole } from "./dom.js";
 import { notFresh, stateTag } from "./staleness.js";
 
 const MOST_BARS = 12;
@@ -36,22 +37,19 @@ export async function oneSet({ main, query, signal }) {
       const own = rows.find(({ asset, partition }) => asset === set.asset && partition === set.name);
       if (own && set.summary) standing.append(stateTag(own.state), h("span.text", own.why), link("/build", {}, "Build"));
     });
-    fill(main, h(".narrow.stack", title, standing, set.summary && tiles(set), findings.length > 0 && card("Needs a look", findings), set.summary ? contents(set) : unbuilt));
+    fill(main, h(".narrow.stack", title, standing, set.summary && totals(set), findings.length > 0 && card("Needs a look", findings), set.summary ? contents(set) : unbuilt));
   }
   events.addEventListener("changed", load, { signal });
   await load();
 }
 
-function tiles({ summary, shares, left_out }) {
-  const sum = (rows, name) => rows.reduce((total, row) => total + row[name], 0);
-  const tile = (title, value) => h(".card", h("dt", title), h("dd", value));
-  return h(
-    "dl.tiles",
-    tile("Episodes", whole(summary.episodes ?? 0)),
-    tile("Time", duration(sum(shares.task, "seconds"))),
-    tile("Frames", whole(summary.frames ?? 0)),
-    tile("Held out", whole(summary.validation_episodes ?? 0)),
-    tile("Left out", whole(sum(left_out, "count"))),
+function totals({ summary, shares, left_out }) {
+  return tiles(
+    ["Episodes", whole(summary.episodes ?? 0)],
+    ["Time", duration(sum(shares.task.map(({ seconds }) => seconds)))],
+    ["Frames", whole(summary.frames ?? 0)],
+    ["Held out", whole(summary.validation_episodes ?? 0)],
+    ["Left out", whole(sum(left_out.map(({ count }) => count)))],
   );
 }
 
@@ -65,7 +63,7 @@ function contents(set) {
     );
   const pairs = set.near_duplicates;
   return [
-    h(".thirds", Object.entries(set.shares).map(([title, rows]) => card(`Time by ${title}`, bars(rows)))),
+    h(".thirds", Object.entries(set.shares).map(([title, rows]) => card(`Time by ${title}`, timeBars(rows)))),
     card(
       "Each joint's range by dataset",
       h("p.small", "The middle 90% of the training share's values, after any conversion. A bar far from the others, or far shorter, suggests other units or another zero."),
@@ -84,15 +82,11 @@ function contents(set) {
   ];
 }
 
-function bars(rows) {
+function timeBars(rows) {
   const rest = rows.slice(MOST_BARS);
-  const bar = ({ name, seconds, episodes }) => [
-    h("span.name", { title: name }, name || "not known"),
-    h(".bar", { style: { width: percent(seconds / rows[0].seconds) } }),
-    h("span.small", { title: counted(episodes, "episode") }, duration(seconds)),
-  ];
-  const restTime = duration(rest.reduce((sum, row) => sum + row.seconds, 0));
-  return [h(".bars", rows.slice(0, MOST_BARS).map(bar)), rest.length > 0 && h("p.small", `and ${whole(rest.length)} more, with ${restTime}`)];
+  const bar = ({ name, seconds, episodes }) => ({ name, value: seconds, text: duration(seconds), hint: counted(episodes, "episode") });
+  const restTime = duration(sum(rest.map(({ seconds }) => seconds)));
+  return [bars(rows.slice(0, MOST_BARS).map(bar)), rest.length > 0 && h("p.small", `and ${whole(rest.length)} more, with ${restTime}`)];
 }
 
 function ranges(signal, joints) {

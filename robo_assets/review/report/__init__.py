@@ -1,1 +1,1 @@
-"""One self-contained HTML page about a home."""
+"""Opening an episode and picturing it, for the player and for the summaries."""

@@ -1,4 +1,4 @@
-"""The tables `shown` and `shown_findings`: episodes and findings as the page gives them."""
+"""Episodes and findings as every view gives them, and their order."""
 
 from collections.abc import Mapping
 
@@ -7,22 +7,32 @@ from duckdb import DuckDBPyConnection
 from robo_assets.catalog.changed_raw import RawStatus
 from robo_assets.catalog.queries import ask
 
-# An excluded episode has been dealt with.
 STATUS_ORDER = "list_position(['broken', 'quarantined', 'changed', 'ok', 'excluded'], status)"
-USABLE = "status IN ('ok', 'changed')"  # as far as any build can tell
 # Each asset that reads a bad file finds its fault, which is still one fault.
 DISTINCT_FINDINGS = """
     SELECT episode_id, path, rule, severity, message,
         max(COLUMNS(['camera', 'first_frame', 'last_frame', 'first_row', 'last_row', 'measure']))
     FROM findings GROUP BY episode_id, path, rule, severity, message
 """
-# Of a finding `f` among those of its rule, with its episode from `shown`.
-WORST_FIRST = f"""
-    status IS NOT DISTINCT FROM 'excluded', f.measure DESC NULLS LAST, {STATUS_ORDER}, f.message
+# What still reaches a trainer needs a decision more than what is out already.
+WORST_FIRST = """
+    CASE
+        WHEN status = 'broken' THEN 0 WHEN status = 'changed' THEN 1
+        WHEN status = 'excluded' THEN 5 WHEN status = 'quarantined' THEN 3
+        WHEN warnings > 0 THEN 2 ELSE 4
+    END, warnings DESC, greatest(black_share, frozen_share, idle_share) DESC NULLS LAST
 """
+NATURAL_ORDER = "regexp_replace(episode_id, '\\d+$', ''), length(episode_id), episode_id"
 
 
 def create_shown(catalog: DuckDBPyConnection, changed_or_broken: Mapping[str, RawStatus]) -> None:
+    """Makes two temporary tables, since the catalog's views take long to compute.
+
+    `shown_findings` has each finding once. `shown` is `episodes` with each one's present status.
+    Its `rules` are those of all its findings, `flags` are those with an error or a warning, and
+    `warnings` counts the flags.
+    """
+    ask(catalog, f"CREATE TEMP TABLE shown_findings AS {DISTINCT_FINDINGS}")
     rows = [[episode_id, *state] for episode_id, state in changed_or_broken.items()]
     query = """
         CREATE TEMP TABLE shown AS
@@ -32,8 +42,18 @@ def create_shown(catalog: DuckDBPyConnection, changed_or_broken: Mapping[str, Ra
                 SELECT asset, partition_key, held, min(rule) AS rule
                 FROM stored.setbacks JOIN stored.findings USING (record)
                 WHERE severity = 'error' GROUP BY ALL
+            ),
+            flagged AS (
+                SELECT episode_id, list(rule) AS rules, count(*) FILTER (rank < 3) AS warnings,
+                    list({rule: rule, severity: severity} ORDER BY rank, rule)
+                        FILTER (rank < 3) AS flags
+                FROM (
+                    SELECT episode_id, rule, min(severity) FILTER (severity <> 'info') AS severity,
+                        min(list_position(['error', 'warning', 'info'], severity)) AS rank
+                    FROM shown_findings GROUP BY episode_id, rule
+                ) GROUP BY episode_id
             )
-        SELECT e.* EXCLUDE (facts, status, reason),
+        SELECT e.* EXCLUDE (facts, status, reason), rules, flags, coalesce(warnings, 0) AS warnings,
             coalesce(cells[2], e.status) AS status,
             coalesce(
                 cells[3], e.reason,
@@ -42,8 +62,8 @@ def create_shown(catalog: DuckDBPyConnection, changed_or_broken: Mapping[str, Ra
                 END || ' (' || rule || ').'
             ) AS reason
         FROM episodes e
+        LEFT JOIN flagged USING (episode_id)
         LEFT JOIN unpublished USING (asset, partition_key)
         LEFT JOIN changed_or_broken ON cells[1] = e.episode_id AND e.status = 'ok'
     """
     ask(catalog, query, rows=rows)
-    catalog.execute(f"CREATE TEMP TABLE shown_findings AS {DISTINCT_FINDINGS}")
