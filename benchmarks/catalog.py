@@ -5,6 +5,7 @@ each frame's position is listed; and one snapshot holds them all.
 """
 
 import json
+import os
 import shutil
 import sys
 import tempfile
@@ -42,6 +43,7 @@ from robo_assets.core.manifest import (
 )
 from robo_assets.records import manifests
 from robo_assets.records.atomic_io import write_atomically
+from robo_assets.table.writing import write_shards
 
 EPISODES_PER_TASK = 250
 FRAMES_PER_CAMERA = 167
@@ -171,9 +173,14 @@ def write_task(home: Home, number: int) -> Manifest:
         fingerprint=Fingerprint("1", folder, {"stride": 3, "img_size": 224}, {}, {}, {}, {}),
         inputs=inputs,
         files=outputs,
-        episodes=episodes,
     )
-    write_atomically(manifests.next_path(home, manifest), manifests.encode(manifest), durable=False)
+    path = manifests.next_path(home, manifest)
+    path.parent.mkdir(parents=True)
+    shards = write_shards(home, path.parent, episodes, {})
+    for shard in shards:
+        os.rename(shard.path, path.with_name(shard.file_name))
+    manifest = msgspec.structs.replace(manifest, shards=shards)
+    write_atomically(path, manifests.encode_manifest(manifest), durable=False)
     return manifest
 
 

@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 
 from robo_assets.build.execution import scheduler
 from robo_assets.catalog import database
+from robo_assets.catalog.record_keys import Records
 from robo_assets.cli import running
 from robo_assets.samples import write_samples
 from robo_assets_tests.lab import DirectCommits, InlineEngine, Lab
@@ -70,7 +71,7 @@ def no_fsync(request, monkeypatch):
 def _catalogs_start_from_an_empty_one(tmp_path_factory):
     """Creating the views, or choosing a compression, takes longer than loading a small home."""
     empty, update = tmp_path_factory.mktemp("catalog") / "empty.duckdb", database.update
-    update(empty, {})
+    update(empty, Records({}, {}))
 
     def update_a_copy(path, records):
         if not path.exists():

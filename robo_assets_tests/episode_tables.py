@@ -1,7 +1,6 @@
 """Reading an episode table as a set does."""
 
 from contextlib import closing
-from dataclasses import replace
 
 from robo_assets.build.planning.inventory import Inventory
 from robo_assets.catalog.assets import RECIPES
@@ -12,7 +11,7 @@ from robo_assets.samples.scene import read_number
 
 def table_episodes(lab, asset, *, replay=False):
     """{id: Episode}, of all its partitions."""
-    scope, episodes = replace(Inventory.of(lab.home).scope(asset, ""), feeds_sets=True), {}
+    scope, episodes = Inventory.of(lab.home).scope(asset, ""), {}
     for manifest in manifests.all_current(lab.home, asset):
         episodes |= RECIPES[asset].episodes(scope, manifest, manifest.episodes, replay=replay)
     return episodes

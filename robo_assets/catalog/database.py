@@ -1,23 +1,27 @@
 """The DuckDB file itself: creating it, loading rows into it, and opening it to read."""
 
-import json
 import os
 import tempfile
 import tomllib
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
 import msgspec
 from duckdb import DuckDBPyConnection
 
-from robo_assets.catalog.record_keys import SCHEMA_FILES, RecordKeys
+from robo_assets.catalog.loading import Rows
+from robo_assets.catalog.record_keys import SCHEMA_FILES, Records
+from robo_assets.checks.registry import measures
+from robo_assets.core.duckdb_memory import interruptible
 from robo_assets.core.names import sql_literal
+from robo_assets.core.shard import Shard
+from robo_assets.table.columns import from_json, listed_columns
+from robo_assets.table.reading import rows_in_place
 
 _BATCH_BYTES = 1 << 20
+_BATCH_SHARDS = 100
 _WRITING: dict[str, str | bool | int | float | list[str]] = {
     "storage_compatibility_version": "v1.0.0",
     "threads": 1,
@@ -26,18 +30,6 @@ _WRITING: dict[str, str | bool | int | float | list[str]] = {
 
 class Unusable(OSError):
     """DuckDB cannot read or write the file."""
-
-
-@contextmanager
-def interruptible(connection: DuckDBPyConnection) -> Iterator[None]:
-    """Lets Ctrl-C end a query. DuckDB reports it as a RuntimeError, and its threads go on."""
-    try:
-        yield
-    except BaseException as raised:
-        connection.interrupt()
-        if isinstance(raised, RuntimeError) and str(raised) == "Query interrupted":
-            raise KeyboardInterrupt from None
-        raise
 
 
 def attach(path: Path) -> DuckDBPyConnection:
@@ -56,7 +48,7 @@ def attach(path: Path) -> DuckDBPyConnection:
     return connection
 
 
-def update(path: Path, wanted: RecordKeys) -> None:
+def update(path: Path, wanted: Records) -> None:
     """Makes the file, which need not exist, hold just the wanted records."""
     is_new = not path.exists()
     settings = _WRITING | {"temp_directory": f"{path}.spill"}
@@ -74,10 +66,14 @@ def update(path: Path, wanted: RecordKeys) -> None:
 
 def _create(connection: DuckDBPyConnection) -> None:
     here = Path(__file__).parent
+    columns = ", ".join(f'"{name}" {kind}' for name, kind in listed_columns().items())
+    connection.execute("CREATE SCHEMA stored")
+    connection.execute(f"CREATE TABLE stored.episodes (record VARCHAR, {columns})")
     for name in SCHEMA_FILES:
         connection.execute((here / name).read_text(encoding="utf-8"))
     comments = tomllib.loads((here / "comments.toml").read_text(encoding="utf-8"))
     shared = comments.pop("columns")
+    comments["episodes"] |= {measure.name: measure.description for measure in measures()}
     statements = []
     for view, view_comments in comments.items():
         statements.append(f"COMMENT ON VIEW {view} IS {sql_literal(view_comments['_'])}")
@@ -87,26 +83,28 @@ def _create(connection: DuckDBPyConnection) -> None:
     connection.execute(";".join(statements))
 
 
-def _load(connection: DuckDBPyConnection, wanted: RecordKeys) -> None:
+def _load(connection: DuckDBPyConnection, wanted: Records) -> None:
     tables = _Tables(connection)
     loaded = {key for (key,) in connection.execute("FROM stored.records").fetchall()}
-    tables.delete(loaded - wanted.keys())
-    for key, read_rows in wanted.items():
+    tables.delete(loaded.difference(wanted.keys))
+    for key, read_rows in wanted.builds.items():
         if key not in loaded:
-            tables.add("records", {"record": key})
-            for table, row in read_rows():
-                row["record"] = key
-                tables.add(table, row)
+            tables.add_record(key, read_rows())
+    tables.flush()
+    for key, find_rows in wanted.decisions.items():
+        if key not in loaded:
+            tables.add_record(key, find_rows(connection))
     tables.flush()
 
 
 class _Tables:
-    """Rows travel as batches of JSON text, the one bulk path that needs no pandas or pyarrow."""
+    """DuckDB reads shards itself. All other rows travel as batches of JSON text."""
 
     def __init__(self, connection: DuckDBPyConnection) -> None:
         self._connection = connection
         self._encoder = msgspec.json.Encoder()
         self._batches: defaultdict[str, bytearray] = defaultdict(bytearray)
+        self._shards: list[tuple[Shard, dict[str, str]]] = []
 
     def delete(self, keys: set[str]) -> None:
         if not keys:
@@ -116,23 +114,44 @@ class _Tables:
         for (table,) in tables:
             self._connection.execute(f"DELETE FROM stored.{table} WHERE record IN ({listed})")
 
-    def add(self, table: str, row: dict[str, object]) -> None:
+    def add_record(self, key: str, rows: Rows) -> None:
+        self._add("records", {"record": key})
+        for row in rows:
+            if isinstance(row, Shard):
+                self._add_shard(row, key)
+            else:
+                table, values = row
+                values["record"] = key
+                self._add(table, values)
+
+    def flush(self) -> None:
+        for table in list(self._batches):
+            self._insert(table)
+        if self._shards:
+            self._insert_shards()
+
+    def _add(self, table: str, row: dict[str, object]) -> None:
         batch = self._batches[table]
         batch += b"," if batch else b"["
         self._encoder.encode_into(row, batch, -1)
         if len(batch) > _BATCH_BYTES:
             self._insert(table)
 
-    def flush(self) -> None:
-        for table in list(self._batches):
-            self._insert(table)
+    def _add_shard(self, shard: Shard, key: str) -> None:
+        self._shards.append((shard, {"record": key}))
+        if len(self._shards) == _BATCH_SHARDS:
+            self._insert_shards()
 
     def _insert(self, table: str) -> None:
         # Asking `duckdb_columns()` for the types would take longer than a small update.
         stored = self._connection.table(f"stored.{table}")
-        shape = json.dumps([dict(zip(stored.columns, map(str, stored.types), strict=True))])
+        columns = dict(zip(stored.columns, map(str, stored.types), strict=True))
         self._connection.execute(
-            f"""INSERT INTO stored.{table} BY NAME
-            SELECT unnest(from_json(?, {sql_literal(shape)}), max_depth := 2)""",
+            f"INSERT INTO stored.{table} BY NAME {from_json('?', columns)}",
             [self._batches.pop(table).decode() + "]"],
         )
+
+    def _insert_shards(self) -> None:
+        rows = rows_in_place(self._shards, listed_columns())
+        self._connection.execute(f"INSERT INTO stored.episodes BY NAME {rows}")
+        self._shards.clear()

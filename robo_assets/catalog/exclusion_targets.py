@@ -16,10 +16,10 @@ from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import some
-from robo_assets.table.following import Follower, Present, find_present, hashes_at
+from robo_assets.table.following import Follower, Present, find_present, hashes_at, listed_in
 from robo_assets.table.source import EpisodeSource
 
-__all__ = ["Lines", "Present", "exclusion_targets", "present_episodes"]
+__all__ = ["Lines", "Present", "exclusion_targets", "present_episodes", "sought"]
 
 Lines = Mapping[str, Exclusion | Edit]  # by the id that each lists
 
@@ -54,15 +54,19 @@ def _meant(home: Home, lines: Lines) -> _Meant:
         return _Meant(lines, hashes)
     is_edits = any(isinstance(line, Edit) for line in lines.values())
     saved_at = (home.edits_file if is_edits else home.exclusions_file).stat().st_mtime
-    sources = {asset: one for asset, one in RECIPES.items() if isinstance(one, EpisodeSource)}
+    sources = [asset for asset, one in RECIPES.items() if isinstance(one, EpisodeSource)]
     return _Meant(lines, hashes | hashes_at(home, sources, typed, saved_at), saved_at)
+
+
+def sought(home: Home, lines: Lines) -> tuple[set[str], set[str]]:
+    """The ids and the trajectory hashes by which an episode may be the one that a line means."""
+    ids = {*lines, *(present for listed in lines for present in _present_ids(listed))}
+    return ids, set(filter(None, _meant(home, lines).hashes.values()))
 
 
 def present_episodes(home: Home, lines: Lines, current: Iterable[Manifest]) -> dict[str, Present]:
     """Those that a line may stand for."""
-    ids = {*lines, *(present for listed in lines for present in _present_ids(listed))}
-    wanted = set(filter(None, _meant(home, lines).hashes.values()))
-    return find_present(home, RECIPES, current, ids, wanted)
+    return find_present(home, listed_in(current), *sought(home, lines))
 
 
 def exclusion_targets(
@@ -84,7 +88,7 @@ class _Resolver:
         self._path = home.relative(home.exclusions_file)
         self._by_first_id = {episode.first_id: now for now, episode in present.items()}
         _, self._hashes, self._saved_at = _meant(home, lines)
-        self._follower = Follower(home, RECIPES, self._hashes, present)
+        self._follower = Follower(home, self._hashes, present)
 
     def without_hash(self, listed: str) -> Target:
         """For a line that was typed, or written by release 1.0.0 or before the first build."""

@@ -1,6 +1,4 @@
--- Run after schema.sql. `find_copies` in episodes/near_duplicates.py does the same for a set.
-
-CREATE TABLE stored.signatures (record VARCHAR, episode_id VARCHAR, signature VARCHAR);
+-- Run after schema.sql. `find_copies` in checks/near_duplicates.py does the same for a set.
 
 CREATE VIEW near_duplicates AS
 WITH
@@ -10,7 +8,8 @@ WITH
     ),
     signatures AS (
         SELECT s.episode_id, s.signature
-        FROM stored.signatures s JOIN stored.present p USING (record)
+        FROM stored.episodes s JOIN stored.present p USING (record)
+        WHERE s.signature IS NOT NULL
         QUALIFY row_number() OVER (
             PARTITION BY s.episode_id ORDER BY NOT p.published, p.variant, p.finished_at DESC
         ) = 1

@@ -9,7 +9,7 @@ import duckdb
 import msgspec
 from duckdb import DuckDBPyConnection
 
-from robo_assets.catalog.database import interruptible
+from robo_assets.core.duckdb_memory import interruptible
 from robo_assets.core.errors import RoboAssetsError, UsageError
 from robo_assets.core.names import printable
 from robo_assets.core.old_names import RENAMED, asks_for_old_asset

@@ -8,20 +8,36 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from robo_assets.catalog import loading, snapshot_records
+from robo_assets.catalog.decision_rows import edit_rows, exclusion_rows
 from robo_assets.catalog.edits import read_edits
+from robo_assets.catalog.exclusion_targets import Lines
 from robo_assets.catalog.exclusions import read_exclusions
 from robo_assets.core.digest import digest
 from robo_assets.core.home import Home
 from robo_assets.core.old_names import present_name
 from robo_assets.records import journal, manifests
 
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
 SCHEMA_FILES = ("schema.sql", "near_duplicates.sql", "episode_changes.sql")
 RecordKeys = dict[str, Callable[[], loading.Rows]]  # a record's key -> how to read its rows
 
 
-def list_records(home: Home) -> RecordKeys:
+class Records(NamedTuple):
+    builds: RecordKeys  # and snapshots
+    # These ask the catalog which episode each line stands for, so they come after the builds.
+    decisions: dict[str, Callable[["DuckDBPyConnection"], loading.Rows]]
+
+    @property
+    def keys(self) -> list[str]:
+        return sorted([*self.builds, *self.decisions])
+
+
+def list_records(home: Home) -> Records:
     keys: RecordKeys = {f"assets {digest(list(loading.asset_rows()))}": loading.asset_rows}
     heads: dict[str, bool] = {}
     pending = journal.pending(home)
@@ -41,19 +57,24 @@ def list_records(home: Home) -> RecordKeys:
                 heads[entry.materialization_id] = False
     keys[f"borrowed {digest(borrowed)}"] = partial(loading.borrowed_rows, borrowed)
     keys[f"heads {digest(heads)}"] = partial(loading.head_rows, heads)
-
-    exclusions = read_exclusions(home)
-    # A line follows its episode, so what it stands for can change with any build. One without
-    # a hash also depends on when its file was saved.
-    state = digest(exclusions, heads, home.exclusions_file.stat().st_mtime_ns) if exclusions else ""
-    keys[f"exclusions {state}"] = partial(loading.exclusion_rows, home, exclusions)
-
-    edits = read_edits(home)
-    state = digest(edits, heads, home.edits_file.stat().st_mtime_ns) if edits else ""
-    keys[f"edits {state}"] = partial(loading.edit_rows, home, edits)
-
     keys |= _changeable(home, manifests.failed_attempt_paths(home), loading.failed_attempt_rows)
-    return keys | _changeable(home, snapshots, partial(loading.snapshot_rows, home))
+    keys |= _changeable(home, snapshots, partial(loading.snapshot_rows, home))
+
+    def key_of(path: Path, lines: Lines) -> str:
+        """A line follows its episode, so what it stands for can change with any build.
+
+        One without a hash also depends on when its file was saved.
+        """
+        return f"{path.name} {digest(lines, heads, path.stat().st_mtime_ns) if lines else ''}"
+
+    exclusions, edits = read_exclusions(home), read_edits(home)
+    return Records(
+        keys,
+        {
+            key_of(home.exclusions_file, exclusions): partial(exclusion_rows, home, exclusions),
+            key_of(home.edits_file, edits): partial(edit_rows, home, edits),
+        },
+    )
 
 
 def _changeable(home: Home, paths: list[Path], rows: Callable[[Path], loading.Rows]) -> RecordKeys:

@@ -9,7 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from robo_assets.catalog.record_keys import SCHEMA_FILES, RecordKeys, list_records
+from robo_assets.catalog.record_keys import SCHEMA_FILES, Records, list_records
+from robo_assets.checks.registry import measures
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.findings import AnyPath
@@ -25,6 +26,9 @@ _DEFINITION = (
     *SCHEMA_FILES,
     "comments.toml",
     "loading.py",
+    "decision_rows.py",
+    "../table/columns.py",
+    "../records/version_1.py",
     "../episode/robots.py",
     "../core/old_names.py",
 )
@@ -79,7 +83,7 @@ def refresh(home: Home) -> None:
             atomic_io.move(draft, home.catalog_file)
         finally:
             _discard(draft)
-        stamp = f"{_identity(home.catalog_file)} {digest(sorted(records))}"
+        stamp = f"{_identity(home.catalog_file)} {digest(records.keys)}"
         atomic_io.write_atomically(_stamp_file(home), stamp.encode(), durable=False)
 
 
@@ -91,14 +95,14 @@ def refresh_or_warn(home: Home, warn: Callable[[str], object]) -> None:
 
 
 @contextmanager
-def _private_draft(home: Home, records: RecordKeys) -> Iterator[Path]:
+def _private_draft(home: Home, records: Records) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="robo-assets-") as folder:
         draft = Path(folder) / "catalog.duckdb"
         _draft(home, records, draft)
         yield draft
 
 
-def _draft(home: Home, records: RecordKeys, draft: Path) -> None:
+def _draft(home: Home, records: Records, draft: Path) -> None:
     from robo_assets.catalog import database
 
     if _recorded_state(home) is not None:
@@ -109,10 +113,8 @@ def _draft(home: Home, records: RecordKeys, draft: Path) -> None:
     return database.update(draft, records)
 
 
-def _is_up_to_date(home: Home, records: RecordKeys) -> bool:
-    return (
-        _recorded_state(home) == digest(sorted(records)) and not _log_of(home.catalog_file).exists()
-    )
+def _is_up_to_date(home: Home, records: Records) -> bool:
+    return _recorded_state(home) == digest(records.keys) and not _log_of(home.catalog_file).exists()
 
 
 def _recorded_state(home: Home) -> str | None:
@@ -127,7 +129,7 @@ def _recorded_state(home: Home) -> str | None:
 def _identity(catalog_file: Path) -> str:
     status = os.stat(catalog_file)
     definition = [(Path(__file__).parent / name).read_bytes() for name in _DEFINITION]
-    return digest(definition, status.st_size, status.st_mtime_ns)
+    return digest(definition, measures(), status.st_size, status.st_mtime_ns)
 
 
 def _stamp_file(home: Home) -> Path:

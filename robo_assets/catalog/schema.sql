@@ -3,8 +3,6 @@
 -- which comments.toml describes. DuckDB 1.x must be able to run every view. A `stored` view says
 -- `main.` where it uses a public one, or it fails when the file is attached beside another.
 
-CREATE SCHEMA stored;
-
 CREATE TABLE stored.records (record VARCHAR);
 
 -- What each built-in asset declares of itself: see `Recipe`. Users' own assets have no row.
@@ -57,18 +55,7 @@ CREATE TABLE stored.set_entries (
     idle_steps_after BIGINT
 );
 
--- Each column after `facts` is filled from the fact of its name.
-CREATE TABLE stored.episodes (
-    record VARCHAR, episode_id VARCHAR, source VARCHAR, task VARCHAR, path VARCHAR,
-    num_frames BIGINT, content_hash VARCHAR, status VARCHAR, reason VARCHAR, facts JSON,
-    dataset VARCHAR, episode_index BIGINT, robot_type VARCHAR, fps DOUBLE, cameras VARCHAR[],
-    num_cameras BIGINT, width BIGINT, height BIGINT, codec VARCHAR, keyframe_interval BIGINT,
-    joint_units VARCHAR, format_version VARCHAR, action_dim BIGINT, state_dim BIGINT,
-    source_demo VARCHAR[], source_object VARCHAR, source_path VARCHAR, target VARCHAR, t DOUBLE,
-    black_share DOUBLE, frozen_share DOUBLE, dropped_frames BIGINT, max_gap_ms DOUBLE,
-    max_skew_ms DOUBLE, constant_dims VARCHAR[], jumps BIGINT, idle_share DOUBLE,
-    trajectory_hash VARCHAR, first_seen_as VARCHAR, robot VARCHAR
-);
+-- `stored.episodes` is made before this file runs, with the columns of table/columns.py.
 
 CREATE TABLE stored.findings (
     record VARCHAR, episode_id VARCHAR, path VARCHAR, rule VARCHAR, severity VARCHAR,
@@ -209,17 +196,29 @@ SELECT
         ELSE e.reason
     END AS reason,
     e.* EXCLUDE (
-        episode_id, source, task, path, num_frames, content_hash, status, reason, facts,
-        trajectory_hash, first_seen_as, robot
+        episode_id, source, task, path, num_frames, content_hash, status, reason, facts, metadata,
+        trajectory_hash, first_seen_as, robot, signature, streams
     ),
-    e.facts, e.num_frames / nullif(e.fps, 0) AS duration_s, e.trajectory_hash, e.first_seen_as,
-    coalesce(d.labels, MAP {}) AS labels, e.robot
+    e.facts::JSON AS facts, e.num_frames / nullif(e.fps, 0) AS duration_s, e.trajectory_hash,
+    e.first_seen_as, coalesce(d.labels, MAP {}) AS labels, e.robot, e.metadata::JSON AS metadata
 FROM stored.chosen_episodes e
 LEFT JOIN (FROM stored.edits WHERE NOT is_outdated) d ON d.episode_id = e.episode_id
 LEFT JOIN (FROM stored.edits WHERE is_outdated) o ON o.episode_id = e.episode_id
 LEFT JOIN stored.unexcludable u ON u.source = e.source
 LEFT JOIN (SELECT episode_id, min(reason) AS reason FROM stored.exclusions GROUP BY episode_id) x
     ON x.episode_id = CASE WHEN u.source IS NULL THEN e.episode_id END;
+
+CREATE VIEW streams AS
+SELECT episode_id, unnest(streams, max_depth := 2)
+FROM stored.episodes
+WHERE rowid IN (
+    SELECT e.rowid
+    FROM stored.episodes e JOIN stored.present p USING (record)
+    WHERE e.streams IS NOT NULL
+    QUALIFY row_number() OVER (
+        PARTITION BY e.episode_id ORDER BY e.status <> 'ok', p.variant, p.finished_at DESC
+    ) = 1
+);
 
 CREATE VIEW exclusions AS
 SELECT episode_id, reason, listed_as, trajectory_hash FROM stored.exclusions;

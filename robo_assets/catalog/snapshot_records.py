@@ -1,6 +1,7 @@
 """What a snapshot keeps of itself: snapshot.json, and the manifests of the builds behind it.
 
 .lineage/<asset>.<slot>.<sequence>-<materialization id>.json.gz
+.lineage/<hash>.parquet, a shard of the episode table that they list
 """
 
 import os
@@ -15,6 +16,7 @@ from robo_assets.core.errors import BadInput, RoboAssetsError
 from robo_assets.core.home import RECORDINGS_FOLDER, SNAPSHOT_FILE, Home
 from robo_assets.core.manifest import FORMAT_VERSION
 from robo_assets.core.old_names import present_name
+from robo_assets.core.shard import Shard
 from robo_assets.records import manifests
 
 _LINEAGE_FOLDER = ".lineage"
@@ -76,6 +78,10 @@ def place_of_recording(recorded_path: str) -> str:
 def place_of_manifest(entry: manifests.Entry) -> str:
     """In one folder, as every command lists it."""
     return f"{_LINEAGE_FOLDER}/{'.'.join(entry.path.parts[-3:])}"
+
+
+def place_of_shard(shard: Shard) -> str:
+    return f"{_LINEAGE_FOLDER}/{shard.file_name}"
 
 
 def lineage(folder: Path, *, besides: Container[str] = ()) -> Iterator[manifests.Entry]:

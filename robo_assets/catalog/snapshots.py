@@ -91,6 +91,12 @@ def _take_lineage(
         place, content_hash = snapshot_records.place_of_manifest(entry), hash_file(entry.path)
         freezer.freeze(home.relative(entry.path), content_hash, place)
         yield CopiedFile(place, entry.path.stat().st_size, content_hash)
+    listed = (manifests.read_manifest(entry.path).shards for entry in builds)
+    for shard in {shard.hash: shard for shards in listed for shard in shards}.values():
+        shard.require_intact()
+        place = snapshot_records.place_of_shard(shard)
+        freezer.freeze(home.relative(shard.path), shard.hash, place)
+        yield CopiedFile(place, os.path.getsize(shard.path), shard.hash)
 
 
 def _take_recordings(

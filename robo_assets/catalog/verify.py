@@ -22,6 +22,7 @@ from robo_assets.core.findings import Finding, error, warning
 from robo_assets.core.home import SNAPSHOT_FILE, Home
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import counted, printable
+from robo_assets.core.shard import DAMAGED, RESTORE
 from robo_assets.records import hashing, integrity, journal, manifests, ownership
 from robo_assets.storage.file_hash import hash_file
 from robo_assets.storage.listing import list_folder
@@ -67,6 +68,7 @@ class Verifier:
                 findings += self._record_damage(manifest, findings)
             yield from (Problem(_owner(manifest), finding) for finding in findings)
         yield from self._strays(asset)
+        yield from self._damaged_shards(asset)
 
     def snapshots(self, catalog: DuckDBPyConnection, *, raw: bool = True) -> Iterator[Problem]:
         # A raw folder's listing would pass over names such as `june.partial`.
@@ -77,6 +79,17 @@ class Verifier:
                 yield Problem(f"snapshot {folder.name}", finding)
         for name, finding in untraced_snapshots(catalog).items():
             yield Problem(f"snapshot {name}", finding)
+
+    def _damaged_shards(self, asset: str) -> Iterator[Problem]:
+        """Those of earlier builds too, as the catalog is made from all of them."""
+        seen = set()
+        for entry in manifests.entries(self._home, asset):
+            manifest = manifests.read_manifest(entry.path)
+            for shard in manifest.shards:
+                if shard.path not in seen and not shard.is_intact:
+                    path = self._home.relative(shard.path)
+                    yield Problem(_owner(manifest), error("record_damaged", path, DAMAGED, RESTORE))
+                seen.add(shard.path)
 
     def _damage(self, manifest: Manifest) -> Iterator[Finding]:
         expected = {file.path: file.hash for file in integrity.owned_files(manifest)}

@@ -3,9 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from robo_assets.core.manifest import EpisodeRow
-
-SIGNATURE = "signature"  # the fact: hashes, with spaces between them
+from robo_assets.core.manifest import SIGNATURE, EpisodeRow
 
 # Less than most of an episode can be a scripted start, or a replayed piece of a source demo.
 _MIN_SHARE = 0.8

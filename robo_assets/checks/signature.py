@@ -9,8 +9,8 @@ from xxhash import xxh3_64_intdigest
 
 from robo_assets.checks.check import Check, EpisodeData
 from robo_assets.checks.lazy_numpy import np
-from robo_assets.checks.near_duplicates import SIGNATURE
 from robo_assets.checks.result import QualityResult
+from robo_assets.core.manifest import SIGNATURE
 from robo_assets.episode.record import ACTION, STATE
 
 if TYPE_CHECKING:

@@ -26,6 +26,7 @@ from robo_assets.records import manifests
 from robo_assets.records.disk_space import Inode, files_below, freed_bytes, inodes
 from robo_assets.records.integrity import owned_files
 from robo_assets.records.publish import named_folder
+from robo_assets.table.reading import used_elsewhere
 
 if TYPE_CHECKING:
     from robo_assets.workspace.user_assets import UserAssets
@@ -170,9 +171,13 @@ def _closing_line(statuses: Sequence[PartitionStatus], seconds: float) -> str:
 def _left_out(statuses: Sequence[PartitionStatus]) -> Iterator[str]:
     """As the catalog counts: an episode that any variant uses is not quarantined."""
     built = [(status.partition.variant, status.manifest) for status in statuses if status.manifest]
-    rows = [(variant, row) for variant, manifest in built for row in manifest.episodes]
-    usable = {row.episode_id for _, row in rows if row.status == "ok"}
-    broken = {(variant, row.episode_id) for variant, row in rows if row.status == "quarantined"}
+    broken = {
+        (variant, name)
+        for variant, manifest in built
+        for name, status in manifest.left_out.items()
+        if status == "quarantined"
+    }
+    usable = used_elsewhere([manifest for _, manifest in built])
     excluded = {name for _, manifest in built for name in manifest.fingerprint.excluded}
     if quarantined := {name for _, name in broken} - usable - excluded:
         yield f"{counted(len(quarantined), 'episode')} quarantined."

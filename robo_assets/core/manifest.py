@@ -4,21 +4,27 @@ Recipes fill these structs with absolute paths. In a stored manifest every path 
 `Home.relative` gives it.
 """
 
+from functools import cached_property
 from typing import Any, Literal
 
 from msgspec import Raw, Struct, field, json
-from msgspec.structs import force_setattr
+from msgspec.structs import force_setattr, replace
 
 from robo_assets.core.findings import Finding
 from robo_assets.core.home import Home
 from robo_assets.core.names import split_key
+from robo_assets.core.shard import Shard, select
 
 FORMAT_VERSION = 2
 
 Fact = str | int | float | bool | None | list[str]
+TRAJECTORY_HASH = "trajectory_hash"  # a fact: the hash of an episode's states and actions
+SIGNATURE = "signature"  # a fact: the hashes by which near-duplicates are found, between spaces
 
 
 class EpisodeRow(Struct, frozen=True, omit_defaults=True, gc=False):
+    """An episode's row in the episode table, without its streams."""
+
     episode_id: str
     source: str  # the kind of recording: mimicgen, keygrip, yor, strips or lerobot
     task: str
@@ -28,6 +34,12 @@ class EpisodeRow(Struct, frozen=True, omit_defaults=True, gc=False):
     status: Literal["ok", "quarantined", "excluded"] = "ok"
     reason: str | None = None  # holds no absolute path
     facts: dict[str, Fact] = {}  # further columns of the catalog's `episodes`
+
+    @property
+    def trajectory_hash(self) -> str | None:
+        """It is the content's hash, where the source takes none of the states and actions."""
+        recorded = self.facts.get(TRAJECTORY_HASH, self.content_hash)
+        return recorded if isinstance(recorded, str) else None
 
 
 class Origin(Struct, frozen=True, array_like=True, gc=False):
@@ -154,7 +166,7 @@ class Fingerprint(Struct, frozen=True, omit_defaults=True):
     edits: dict[str, str] = {}  # episode id -> its edit, in words
 
 
-class Manifest(Struct, frozen=True, kw_only=True, weakref=True):
+class Manifest(Struct, frozen=True, kw_only=True, weakref=True, dict=True):
     format_version: int = FORMAT_VERSION
     materialization_id: str
     asset: str
@@ -172,13 +184,34 @@ class Manifest(Struct, frozen=True, kw_only=True, weakref=True):
     claims: list[str] = []  # globs under `fingerprint.folder` that only our files may match
     roots: list[str] = []  # as `Recipe.roots`
     units: dict[str, UnitRecord] = {}
-    episodes: list[EpisodeRow] = []
+    shards: list[Shard] = []  # of the episode table, if this asset is the first to read them
+    # Format version 1 kept the rows here.
+    unsharded_episodes: list[EpisodeRow] = field(default_factory=list, name="episodes")
     findings: list[Finding] = []
     layout: Layout | None = None
     summary: dict[str, Any] = {}
     memory: dict[str, Any] = {}
     set_entries: list[SetEntry] = []
     plain_key: bool = False  # of a user's own partitions, where a colon names no variant
+
+    @cached_property
+    def episodes(self) -> list[EpisodeRow]:
+        """Its rows of the episode table. This opens its shards, unlike the next two."""
+        columns = f"{', '.join(EpisodeRow.__struct_fields__)}, {SIGNATURE}"
+        return self.unsharded_episodes or [_row(*cells) for cells in select(self.shards, columns)]
+
+    @property
+    def num_episodes(self) -> int:
+        return len(self.unsharded_episodes) + sum(shard.num_episodes for shard in self.shards)
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """The status of each of its episodes that is quarantined or excluded, by id."""
+        rows = (row for row in self.unsharded_episodes if row.status != "ok")
+        statuses: dict[str, str] = {row.episode_id: row.status for row in rows}
+        for shard in self.shards:
+            statuses |= shard.left_out
+        return statuses
 
     @property
     def variant_and_name(self) -> tuple[str, str]:
@@ -192,6 +225,15 @@ class Manifest(Struct, frozen=True, kw_only=True, weakref=True):
             for source in self.inputs
             for path, size, content in source.files
         }
+
+
+def _row(*cells: Any) -> EpisodeRow:
+    """The signature is long, so a shard keeps it apart from the other facts."""
+    *fields, facts_text, signature = cells
+    facts = json.decode(facts_text)
+    if signature:
+        facts[SIGNATURE] = signature
+    return replace(EpisodeRow(*fields), facts=facts)
 
 
 class FailedAttempt(Struct, frozen=True, kw_only=True):

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from robo_assets.core.findings import Finding
 from robo_assets.core.inputs import RawFile
 from robo_assets.core.manifest import EpisodeRow, Frames, Layout, Origin, SetEntry
+from robo_assets.core.shard import Shard
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,7 @@ class Result:
     memory: Mapping[str, Any] = field(default_factory=dict)  # JSON for the next build and for
     # downstream assets; part of the data version
     set_entries: Sequence[SetEntry] = ()  # of a set: every episode that it considered
+    shards: Sequence[Shard] = ()  # of `episodes`, where the recipe has written them with streams
     failure: Finding | None = None  # publish nothing, but record the episodes and findings
     may_be_empty: bool = False  # nobody asked for this partition, so no output is no failure
     # By key, units whose one file has become part of an output: that output's content, and the

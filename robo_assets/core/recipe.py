@@ -188,7 +188,7 @@ class Recipe(ABC, Generic[S]):
         return () if changed else gone
 
     def trajectory_hash(self, content_hash: str | None, files: Mapping[str, str]) -> str | None:
-        """Of an episode's states and actions, unless its row has a fact of this name.
+        """Of a raw episode that is not built yet, so that decisions can follow it.
 
         `files` holds each of its files' hashes, by path.
         """

@@ -1,6 +1,7 @@
 """What the UI shows of a materialization."""
 
 import base64
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlencode
@@ -23,10 +24,11 @@ def metadata(inventory: Inventory, manifest: Manifest, *, picture: bool = True) 
         "bytes": size,
         "size": human_bytes(size),
     }
-    for status in ("ok", "quarantined", "excluded") if manifest.episodes else ():
-        entries[f"episodes {status}"] = sum(
-            episode.status == status for episode in manifest.episodes
-        )
+    if manifest.num_episodes:
+        statuses = Counter(manifest.left_out.values())
+        statuses["ok"] = manifest.num_episodes - statuses.total()
+        for status in ("ok", "quarantined", "excluded"):
+            entries[f"episodes {status}"] = statuses[status]
     entries |= {name: _metadata_value(value) for name, value in manifest.summary.items()}
     # An export's own records lie inside it, and must show no episode that it leaves out.
     if picture and not inventory.home.embedded and (sheet := _picture(inventory, manifest)):

@@ -1,7 +1,7 @@
 """One episode of any source: the streams that were recorded, and what is known about them."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -24,6 +24,7 @@ class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkn
     num_steps: int | None = None  # None if it is too broken to tell
     # Not by name: a camera may be called like a column, and a set must see two of one name.
     streams: Sequence[Stream] = ()
+    metadata: dict[str, Any] = {}  # whatever else the recording says of it, under its own names
     task_changes: Sequence[tuple[int, str]] = ()  # each later step at which the task changes
     broken_cameras: dict[str, str] = {}  # those that have no stream, each with its fault
     # What a set needs and the recording does not say, "state" or "task", each with its remedy.

@@ -1,6 +1,7 @@
 """Where manifests and failed attempts are kept, and how they are read.
 
     manifests/<asset>/<slot>/<sequence>-<materialization id>.json.gz    the last is current
+    manifests/<asset>/<slot>/<hash>.parquet                             a shard that they list
     setbacks/<asset>/<slot>.json                                        a failed attempt
 
 A slot is a hash of the partition key, since a key may be any text of any length. Records that
@@ -24,6 +25,7 @@ from robo_assets.core.home import Home
 from robo_assets.core.inputs import Stamp
 from robo_assets.core.manifest import FORMAT_VERSION, FailedAttempt, Manifest
 from robo_assets.core.old_names import present_name, record_path, stored_names
+from robo_assets.records import version_1
 from robo_assets.records.atomic_io import write_atomically
 from robo_assets.storage import stamp_of
 from robo_assets.storage.regular_files import read_regular
@@ -90,17 +92,21 @@ def read_manifest(path: Path) -> Manifest:
     """All who hold one share it, as a large home's manifests are most of a command's memory."""
     key = str(path), stamp_of(path)
     if (manifest := _in_memory.get(key)) is None:
-        manifest = _in_memory[key] = _under_present_names(read(path, Manifest))
+        manifest = read(path, Manifest)
+        if manifest.format_version == 1:
+            manifest = version_1.upgraded(manifest)
+        manifest = _in_memory[key] = with_shards_in(path.parent, manifest)
     return manifest
 
 
-def _under_present_names(manifest: Manifest) -> Manifest:
-    upstream = {}
-    for name, data_version in manifest.fingerprint.upstream.items():
-        asset, slash, key = name.partition("/")
-        upstream[present_name(asset) + slash + key] = data_version
-    fingerprint = replace(manifest.fingerprint, upstream=upstream)
-    return replace(manifest, asset=present_name(manifest.asset), fingerprint=fingerprint)
+def with_shards_in(folder: Path, manifest: Manifest) -> Manifest:
+    shards = [replace(shard, path=f"{folder}/{shard.file_name}") for shard in manifest.shards]
+    return replace(manifest, shards=shards)
+
+
+def encode_manifest(manifest: Manifest) -> bytes:
+    """Its shards are found beside it, wherever it is moved or copied."""
+    return encode(replace(manifest, shards=[replace(shard, path="") for shard in manifest.shards]))
 
 
 def finished_at(path: Path) -> str:
@@ -127,13 +133,13 @@ def _entries_in(folder: Path) -> list[Entry]:
     return [Entry(folder / name, id_in(name), name == names[-1]) for name in names]
 
 
-def _folder(home: Home, asset: str, partition_key: str) -> Path:
+def folder_of(home: Home, asset: str, partition_key: str) -> Path:
     return record_path(home.records / "manifests", asset, slot(partition_key))
 
 
 def history(home: Home, asset: str, partition_key: str) -> list[Entry]:
     """One partition's manifests, oldest first."""
-    return _entries_in(_folder(home, asset, partition_key))
+    return _entries_in(folder_of(home, asset, partition_key))
 
 
 def assets(home: Home) -> list[str]:
@@ -177,7 +183,7 @@ def next_path(home: Home, manifest: Manifest) -> Path:
     """Where `manifest` becomes its partition's current one. The caller holds its lock."""
     stored = history(home, manifest.asset, manifest.partition_key)
     sequence = int(stored[-1].path.name.partition("-")[0]) + 1 if stored else 0
-    folder = _folder(home, manifest.asset, manifest.partition_key)
+    folder = folder_of(home, manifest.asset, manifest.partition_key)
     return folder / f"{sequence:08d}-{manifest.materialization_id}{_SUFFIX}"
 
 

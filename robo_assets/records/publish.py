@@ -66,6 +66,7 @@ def publish(staged: StagedOutputs, run_id: str) -> None:
         removals = change.removals()
         moves = change.moves()
         stamped = [replace(change.with_notes(draft), **stamp) for draft in drafts]
+        shard_moves = [move for manifest in stamped for move in change.stage_shards(manifest)]
         staged_manifests = [change.stage(manifest) for manifest in stamped]
         # Recovery takes a staged file that is gone for one that has arrived.
         folders = {home.absolute(path).parent for path, _ in moves + staged_manifests}
@@ -80,14 +81,19 @@ def publish(staged: StagedOutputs, run_id: str) -> None:
                 staging=home.relative(staging.root),
                 set_aside=[*change.set_aside.items(), *change.outdated.items()],
                 removals=removals,
-                moves=moves,
+                moves=shard_moves + moves,
                 manifests=staged_manifests,
                 tidy_below=sorted({folder for draft in drafts for folder in _kept_folders(draft)}),
                 hidden_folder=home.relative(hidden) if hidden else None,
                 tripwire=_tripwire(drafts) if hidden else None,
             ),
         )
-    staged.published = stamped
+    staged.published = [_with_shards_in_place(home, manifest) for manifest in stamped]
+
+
+def _with_shards_in_place(home: Home, manifest: Manifest) -> Manifest:
+    folder = manifests.folder_of(home, manifest.asset, manifest.partition_key)
+    return manifests.with_shards_in(folder, manifest)
 
 
 def named_folder(manifest: Manifest) -> str:
@@ -269,9 +275,19 @@ class _Change:
             cause = f"The outputs now go elsewhere, and these were left: {listed(left)}."
             yield info("output_moved", folder, cause, "Delete them once nothing reads them.")
 
+    def stage_shards(self, manifest: Manifest) -> Iterator[tuple[str, str]]:
+        """The moves of those that no earlier build has left among the records."""
+        in_place = _with_shards_in_place(self._home, manifest).shards
+        for written, final in zip(manifest.shards, in_place, strict=True):
+            if not final.is_intact:
+                # A copy, since the same file may be an output, which its user can change.
+                staged = self._scratch / f"{manifest.materialization_id}-{written.hash}"
+                atomic_io.copy(Path(written.path), staged)
+                yield self._home.relative(staged), self._home.relative(final.path)
+
     def stage(self, manifest: Manifest) -> tuple[str, str]:
         staged = self._scratch / manifest.materialization_id
-        staged.write_bytes(manifests.encode(manifest))
+        staged.write_bytes(manifests.encode_manifest(manifest))
         atomic_io.sync(staged)
         final = manifests.next_path(self._home, manifest)
         return self._home.relative(staged), self._home.relative(final)

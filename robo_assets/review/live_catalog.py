@@ -30,7 +30,7 @@ class LiveCatalog:
 
     def state(self) -> str:
         """Changes with every build, exclusion, edit and snapshot."""
-        return digest(sorted(list_records(self.home)))
+        return digest(list_records(self.home).keys)
 
     @contextmanager
     def cursor(self, *, fresh: bool = True) -> Iterator[DuckDBPyConnection]:

@@ -96,6 +96,6 @@ def save_set(catalog: DuckDBPyConnection, home: Home, new: NewSet) -> None:
 
 def _require_usable(home: Home, where: str) -> None:
     try:
-        matching_ids(where.strip() or "true", [], home.config_file)
+        matching_ids(where.strip() or "true", [], {}, home.config_file)
     except BadInput as failure:
         raise UsageError(f"{failure.finding.cause} {failure.finding.remedy}") from None

@@ -2,14 +2,14 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
 from robo_assets.core.home import Home
 from robo_assets.records import manifests
-from robo_assets.table.following import Recipes, built_at, trajectory_hashes
+from robo_assets.table.following import built_at
 
 
 class Sighting(NamedTuple):
@@ -25,19 +25,18 @@ class Sighting(NamedTuple):
 class IdHistory:
     """It reads every table that was ever built, but only once it is asked."""
 
-    def __init__(self, home: Home, recipes: Recipes, ids: set[str]) -> None:
-        self._home, self._recipes, self._ids = home, recipes, ids
+    def __init__(self, home: Home, assets: Sequence[str], ids: set[str]) -> None:
+        self._home, self._assets, self._ids = home, assets, ids
 
     def _all(self) -> Iterator[tuple[str, Sighting]]:
-        for asset in self._recipes:
+        for asset in self._assets:
             for entry in manifests.entries(self._home, asset):
                 table = manifests.read_manifest(entry.path)
-                hashes, build = trajectory_hashes(table, self._recipes), entry.materialization_id
-                time = built_at(table)
+                time, build = built_at(table), entry.materialization_id
                 for row in table.episodes:
                     # Release 1.0.0 recorded only the content hash of a LeRobot episode.
                     fallback = row.content_hash if row.status == "ok" else None
-                    content = hashes[row.episode_id] or fallback
+                    content = row.trajectory_hash or fallback
                     yield row.episode_id, Sighting(time, build, row.path, row.content_hash, content)
 
     @cached_property

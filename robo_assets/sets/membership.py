@@ -5,20 +5,19 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from robo_assets.core.edit import Edit, range_problem
 from robo_assets.core.errors import TransientError
 from robo_assets.core.manifest import EpisodeRow, Manifest, SetEntry
 from robo_assets.core.recipe import Request
 from robo_assets.episode.record import Episode
-from robo_assets.episode.robots import robot_of
 from robo_assets.sets import objections
-from robo_assets.sets.candidate import Candidate, trajectory_hash_of
+from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.index import Member
 from robo_assets.sets.named_episodes import NamedEpisodes
 from robo_assets.sets.objections import Objection
-from robo_assets.table.source import EpisodeSource
+from robo_assets.table.source import EpisodeTable
 
 _UNEDITED = Edit()
 
@@ -34,7 +33,7 @@ class Membership:
     def __init__(
         self,
         request: Request[Any],
-        sources: Sequence[EpisodeSource[Any]],
+        sources: Sequence[EpisodeTable[Any]],
         folder: Path,
         where: str,
         *,
@@ -76,8 +75,8 @@ class Membership:
         from robo_assets.sets.where import matching_ids
 
         tables = (parent.manifest for parent in self.parents if parent.manifest)
-        rows = (self._columns(row, table) for table in tables for row in table.episodes)
-        return matching_ids(self.named_episodes.as_now(where), rows, self.folder)
+        condition = self.named_episodes.as_now(where)
+        return matching_ids(condition, tables, self.request.edits, self.folder)
 
     def filter(self, objection_to: Callable[[Candidate], Objection | None]) -> None:
         """Leaves out the candidates that meet an objection, or that have no step left after it."""
@@ -182,24 +181,6 @@ class Membership:
             keep = edit.keep or slice(None)
             self.candidates.append(Candidate(row, table, dataset, episode, keep=keep))
 
-    def _columns(self, row: EpisodeRow, table: Manifest) -> dict[str, Any]:
-        """What a condition can ask about an episode, with its edit applied."""
-        edit = self._edit_of(row.episode_id)
-        if edit.is_outdated:
-            edit = _UNEDITED
-        columns = {
-            **row.facts,
-            **asdict(row),
-            "asset": table.asset,
-            "partition_key": table.partition_key,
-            "trajectory_hash": trajectory_hash_of(row),
-            "robot": robot_of(row.facts),
-            "labels": edit.labels,
-        }
-        if edit.task:
-            columns["task"] = edit.task
-        return columns
-
     def _edit_of(self, episode_id: str) -> Edit:
         return self.request.edits.get(episode_id, _UNEDITED)
 
@@ -211,7 +192,7 @@ def _dataset(row: EpisodeRow, partition: str) -> str:
     return str(row.facts.get("dataset") or partition)
 
 
-def _require_current(source: EpisodeSource[Any], table: Manifest, folder: Path) -> None:
+def _require_current(source: EpisodeTable[Any], table: Manifest, folder: Path) -> None:
     if table.fingerprint.code_version != str(source.version):
         cause = f"{table.partition_key} was checked by an earlier release."
         raise TransientError("changed_since_check", folder, cause, f"Build {source.asset} again.")

@@ -16,7 +16,7 @@ from robo_assets.sets import id_meanings
 from robo_assets.sets.id_history import IdHistory
 from robo_assets.sets.id_literals import IdLiteral, conditions, id_literals, with_literals
 from robo_assets.sets.id_meanings import Meanings, after_build, only_added_or_removed
-from robo_assets.table.following import Follower, Present, Whereabouts, find_present
+from robo_assets.table.following import Follower, Present, Whereabouts, find_present, listed_in
 
 
 class NamedEpisodes:
@@ -24,7 +24,6 @@ class NamedEpisodes:
         self, request: Request[Any], sources: Sequence[Recipe[Any]], folder: Path, where: str
     ) -> None:
         self._request, self._home, self._folder = request, request.scope.home, folder
-        self._recipes = {source.asset: source for source in sources}
         parents = [parent for source in sources for parent in request.upstream[source.asset]]
         self._tables = [parent.manifest for parent in parents if parent.manifest]
         self._namespaces = tuple({f"{one.scope.namespace}/" for one in parents if one.scope})
@@ -38,7 +37,8 @@ class NamedEpisodes:
         path = id_meanings.meanings_file(request)
         if not literals and not path.exists():
             return
-        self._history = IdHistory(self._home, self._recipes, {one.episode_id for one in literals})
+        assets = [source.asset for source in sources]
+        self._history = IdHistory(self._home, assets, {one.episode_id for one in literals})
         self._ids = {row.episode_id for table in self._tables for row in table.episodes}
         kept = id_meanings.read_meanings(path)
         meanings = self._meanings(kept, id_meanings.bare_ids(own))
@@ -122,7 +122,7 @@ class NamedEpisodes:
 
     def _present(self, ids: set[str], hashes: Iterable[str | None] = ()) -> dict[str, Present]:
         wanted = set(filter(None, hashes))
-        return find_present(self._home, self._recipes, self._tables if ids else (), ids, wanted)
+        return find_present(self._home, listed_in(self._tables if ids else ()), ids, wanted)
 
     def _whereabouts(self, literals: Iterable[IdLiteral]) -> dict[IdLiteral, Whereabouts]:
         hashes = {literal: literal.trajectory_hash for literal in literals}
@@ -132,7 +132,7 @@ class NamedEpisodes:
             hashes = {one: old and self._history.renewed(old) for one, old in hashes.items()}
             present = self._present(ids, hashes.values())
         listed = {literal.episode_id: content for literal, content in hashes.items()}
-        follower = Follower(self._home, self._recipes, listed, present)
+        follower = Follower(self._home, listed, present)
         found = {}
         for literal, content in hashes.items():
             name = literal.episode_id

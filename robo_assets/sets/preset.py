@@ -19,7 +19,7 @@ from robo_assets.sets.index import SetIndex, relative_data_root
 from robo_assets.sets.membership import Membership
 from robo_assets.sets.remedies import Remedies
 from robo_assets.sets.settings import SetSettings
-from robo_assets.table.source import EpisodeSource
+from robo_assets.table.source import EpisodeTable
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Preset:
 
     request: Request[Any]
     folder: Path
-    sources: Sequence[EpisodeSource[Any]]
+    sources: Sequence[EpisodeTable[Any]]
     settings: SetSettings
     remedies: Remedies
     selection: Sequence[str] | None = None  # only these episode ids, and in this order

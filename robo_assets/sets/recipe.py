@@ -12,7 +12,7 @@ from robo_assets.core.recipe import Pipeline, Recipe, Request, Scope, Upstream
 from robo_assets.sets.id_literals import id_context
 from robo_assets.sets.index import read_set, relative_data_root
 from robo_assets.sets.settings import SetsSettings
-from robo_assets.table.source import EpisodeSource
+from robo_assets.table.source import EpisodeTable
 
 if TYPE_CHECKING:
     import numpy as np
@@ -38,9 +38,9 @@ class TrainingSet(Recipe[SetsSettings]):
         self._pipelines, self._selection = pipelines, selection
 
     @cached_property
-    def _sources(self) -> list[EpisodeSource[Any]]:
+    def _sources(self) -> list[EpisodeTable[Any]]:
         recipes = (recipe for pipeline in self._pipelines for recipe in pipeline.recipes)
-        return [r for r in recipes if isinstance(r, EpisodeSource) and r.is_episode_table]
+        return [r for r in recipes if isinstance(r, EpisodeTable)]
 
     @cached_property
     def upstream(self) -> tuple[str, ...]:  # type: ignore[override]

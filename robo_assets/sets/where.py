@@ -1,50 +1,41 @@
 """A set's `where`: one SQL expression over the checked episodes."""
 
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import duckdb
-import msgspec
 
+from robo_assets.core.edit import Edit
 from robo_assets.core.errors import BadInput
+from robo_assets.core.manifest import Manifest
 from robo_assets.core.old_names import RENAMED, asks_for_old_asset
+from robo_assets.table.columns import episode_columns, values_of
+from robo_assets.table.reading import rows_in_place, rows_of_values
 
-_SEALED = {
-    "enable_external_access": "false",
+_SETTINGS = {
     "autoinstall_known_extensions": "false",
     "autoload_known_extensions": "false",
     "python_enable_replacements": "false",
     "temp_directory": "",
     "threads": "1",
 }
-_ROWS_AT_ONCE = 2000
-_NAMES_BY_TYPE = {
-    "VARCHAR": """episode_id source task path content_hash status reason asset partition_key dataset
-        robot_type codec joint_units format_version source_object source_path target
-        trajectory_hash first_seen_as robot""",
-    "BIGINT": """num_frames episode_index num_cameras width height keyframe_interval action_dim
-        state_dim dropped_frames jumps""",
-    "DOUBLE": "fps t black_share frozen_share max_gap_ms max_skew_ms idle_share duration_s",
-    "VARCHAR[]": "cameras source_demo constant_dims",
-    "JSON": "facts",
-    "MAP(VARCHAR, VARCHAR)": "labels",
-}
-# Those of the catalog's `episodes`.
-COLUMNS = {name: kind for kind, names in _NAMES_BY_TYPE.items() for name in names.split()}
+_PLACE = {"asset": "VARCHAR", "partition_key": "VARCHAR"}
+_EDIT = {"episode_id": "VARCHAR", "task": "VARCHAR", "labels": "MAP(VARCHAR, VARCHAR)"}
 
 
-def matching_ids(where: str, rows: Iterable[dict[str, Any]], folder: Path) -> set[str]:
-    """The episodes for which `where` is true. `folder` names the set in a message."""
-    columns = ", ".join(f'"{name}" {kind}' for name, kind in COLUMNS.items())
-    shape, remaining = msgspec.json.encode([COLUMNS]).decode(), iter(rows)
-    with duckdb.connect(config={**_SEALED}) as connection:
-        connection.execute(f"CREATE TABLE episodes ({columns})")
-        while batch := list(islice(remaining, _ROWS_AT_ONCE)):
-            insert = f"INSERT INTO episodes SELECT unnest(from_json(?, '{shape}'), max_depth := 2)"
-            connection.execute(insert, [msgspec.json.encode(batch).decode()])
-        connection.execute("UPDATE episodes SET duration_s = num_frames / nullif(fps, 0)")
+def condition_columns() -> list[str]:
+    """Those of the catalog's `episodes`."""
+    return [*episode_columns(), *_PLACE, "duration_s", "labels"]
+
+
+def matching_ids(
+    where: str, tables: Iterable[Manifest], edits: Mapping[str, Edit], folder: Path
+) -> set[str]:
+    """The episodes for which `where` is true, as edited. `folder` names the set in a message."""
+    with duckdb.connect(config={**_SETTINGS}) as connection:
+        connection.execute(f"CREATE TABLE episodes AS {_episodes(list(tables), edits)}")
+        # The condition is a user's text, and gets to see no file.
+        connection.execute("SET enable_external_access = false")
         try:
             return {name for name, holds in verdicts(connection, where).fetchall() if holds}
         except duckdb.Error as failure:
@@ -53,8 +44,34 @@ def matching_ids(where: str, rows: Iterable[dict[str, Any]], folder: Path) -> se
         "where_invalid",
         folder,
         f"The set's `where` cannot be used: {where.strip()}. {problem}",
-        f"Write one condition, with text in 'quotes', on: {', '.join(COLUMNS)}.",
+        f"Write one condition, with text in 'quotes', on: {', '.join(condition_columns())}.",
     )
+
+
+def _episodes(tables: Sequence[Manifest], edits: Mapping[str, Edit]) -> str:
+    """The SQL that reads the tables' shards in place, and joins the edits to them."""
+    unsharded, shards = [], []
+    for table in tables:
+        place = {"asset": table.asset, "partition_key": table.partition_key}
+        unsharded += [values_of(row) | place for row in table.unsharded_episodes]
+        shards += [(shard, place) for shard in table.shards]
+    listed = rows_of_values(unsharded, episode_columns() | _PLACE)
+    if shards:
+        listed += f" UNION ALL BY NAME {rows_in_place(shards, episode_columns())}"
+    edited = [
+        {"episode_id": episode_id, "task": edit.task or None, "labels": edit.labels}
+        for episode_id, edit in edits.items()
+        if not edit.is_outdated
+    ]
+    return f"""
+        SELECT
+            listed.* REPLACE (
+                coalesce(edited.task, listed.task) AS task, facts::JSON AS facts,
+                metadata::JSON AS metadata
+            ),
+            num_frames / nullif(fps, 0) AS duration_s, coalesce(edited.labels, MAP {{}}) AS labels
+        FROM ({listed}) listed LEFT JOIN ({rows_of_values(edited, _EDIT)}) edited USING (episode_id)
+    """
 
 
 def verdicts(connection: duckdb.DuckDBPyConnection, where: str) -> duckdb.DuckDBPyRelation:

@@ -8,18 +8,15 @@ import math
 import os
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import groupby
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from robo_assets.core.home import Home
-from robo_assets.core.manifest import Manifest
-from robo_assets.core.recipe import Recipe
+from robo_assets.core.manifest import Fact, Manifest
 from robo_assets.records import manifests
-
-Recipes = Mapping[str, Recipe[Any]]  # by asset
 
 
 class Present(NamedTuple):
@@ -47,41 +44,41 @@ class Whereabouts(NamedTuple):
     unclaimed: Sequence[str] = ()  # those of them that are not listed themselves
 
 
-def trajectory_hashes(manifest: Manifest, recipes: Recipes) -> dict[str, str | None]:
+class Listed(NamedTuple):
+    """What following needs of a row of the episode table."""
+
+    episode_id: str
+    first_seen_as: Fact
+    trajectory_hash: str | None
+    path: str
+    asset: str
+    partition_key: str
+
+
+def trajectory_hashes(manifest: Manifest) -> dict[str, str | None]:
     """Of each episode that the manifest lists."""
-    if (recipe := recipes.get(manifest.asset)) is None:
-        return {}
-    inputs = {record.id: record.files for record in manifest.inputs}
-    hashes: dict[str, str | None] = {}
-    for episode in manifest.episodes:
-        files = {path: content for path, _, content in inputs.get(episode.episode_id, ())}
-        recorded = episode.facts.get("trajectory_hash")
-        derived = recipe.trajectory_hash(episode.content_hash, files)
-        hashes[episode.episode_id] = recorded if isinstance(recorded, str) else derived
-    return hashes
+    return {row.episode_id: row.trajectory_hash for row in manifest.episodes}
+
+
+def listed_in(current: Iterable[Manifest]) -> Iterator[Listed]:
+    for manifest in current:
+        place = manifest.asset, manifest.partition_key
+        for row in manifest.episodes:
+            first = row.facts.get("first_seen_as")
+            yield Listed(row.episode_id, first, row.trajectory_hash, row.path, *place)
 
 
 def find_present(
-    home: Home,
-    recipes: Recipes,
-    current: Iterable[Manifest],
-    ids: Container[str],
-    wanted: Container[str | None],
+    home: Home, rows: Iterable[Listed], ids: Container[str], wanted: Container[str | None]
 ) -> dict[str, Present]:
     """Those that have or first had one of the `ids`, or have one of the `wanted` hashes."""
     present = {}
-    for manifest in current:
-        hashes = trajectory_hashes(manifest, recipes)
-        for row in manifest.episodes:
-            first = row.facts.get("first_seen_as")
-            first_id = f"{_namespace(row.episode_id)}/{first}" if first else row.episode_id
-            content = hashes.get(row.episode_id)
-            matters = content in wanted or row.episode_id in ids or first_id in ids
-            if matters:
-                place = manifest.asset, manifest.partition_key
-                with suppress(OSError):  # its files are gone
-                    changed_at = os.stat(home.absolute(row.path)).st_ctime
-                    present[row.episode_id] = Present(content, *place, first_id, changed_at)
+    for episode_id, first, content, path, asset, partition_key in rows:
+        first_id = f"{_namespace(episode_id)}/{first}" if first else episode_id
+        if content in wanted or episode_id in ids or first_id in ids:
+            with suppress(OSError):  # its files are gone
+                changed_at = os.stat(home.absolute(path)).st_ctime
+                present[episode_id] = Present(content, asset, partition_key, first_id, changed_at)
     return present
 
 
@@ -89,10 +86,12 @@ def built_at(manifest: Manifest) -> float:
     return datetime.fromisoformat(manifest.finished_at).timestamp()
 
 
-def hashes_at(home: Home, recipes: Recipes, ids: set[str], time: float) -> dict[str, str | None]:
+def hashes_at(
+    home: Home, assets: Iterable[str], ids: set[str], time: float
+) -> dict[str, str | None]:
     """Of what had each id at that time; else of what had it first afterwards, or last before."""
     then, others = [], []
-    for asset in recipes:
+    for asset in assets:
         for _, group in groupby(manifests.entries(home, asset), lambda entry: entry.path.parent):
             paths = [entry.path for entry in group]
             count = bisect(paths, time, key=lambda path: built_at(manifests.read_manifest(path)))
@@ -103,7 +102,7 @@ def hashes_at(home: Home, recipes: Recipes, ids: set[str], time: float) -> dict[
     for paths in (then, others):
         wanted, sightings = ids - found.keys(), []
         for manifest in map(manifests.read_manifest, paths if wanted else ()):
-            hashes, age = trajectory_hashes(manifest, recipes), time - built_at(manifest)
+            hashes, age = trajectory_hashes(manifest), time - built_at(manifest)
             sightings += [
                 (age >= 0, abs(age), name, hashes[name]) for name in wanted & hashes.keys()
             ]
@@ -129,12 +128,11 @@ class Follower:
     def __init__(
         self,
         home: Home,
-        recipes: Recipes,
         listed: Mapping[str, str | None],
         present: Mapping[str, Present],
     ) -> None:
         """`listed` has the hash of each id that is to be followed."""
-        self._home, self._recipes, self._listed, self._present = home, recipes, listed, present
+        self._home, self._listed, self._present = home, listed, present
         self._holders: dict[tuple[str, str | None], list[str]] = defaultdict(list)
         for episode_id, episode in sorted(present.items(), key=lambda item: item[0]):
             self._holders[_namespace(episode_id), episode.trajectory_hash].append(episode_id)
@@ -181,7 +179,7 @@ class Follower:
         if place not in self._histories:
             ids, builds, number = defaultdict(set), defaultdict(set), 0
             for number, entry in enumerate(manifests.history(self._home, *place)):
-                hashes = trajectory_hashes(manifests.read_manifest(entry.path), self._recipes)
+                hashes = trajectory_hashes(manifests.read_manifest(entry.path))
                 for earlier_id, content in hashes.items():
                     ids[content].add(earlier_id)
                     builds[content].add(number)

@@ -1,40 +1,108 @@
-"""What the asset that first reads a kind of recording adds to a recipe."""
+"""The assets that list episodes, and the episode tables among them, from which sets take theirs."""
 
-from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace as replace_fields
+from pathlib import Path
 from threading import Lock
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any
 
 from cachetools import LRUCache, cached
 from msgspec.structs import replace
 
+from robo_assets.core.digest import digest
 from robo_assets.core.home import Home
-from robo_assets.core.manifest import EpisodeRow, Manifest
-from robo_assets.core.recipe import Recipe, S, Scope
+from robo_assets.core.manifest import EpisodeRow, Manifest, Origin
+from robo_assets.core.plan import Output, Result
+from robo_assets.core.recipe import Recipe, Request, S, Scope
 from robo_assets.episode.record import Episode
+from robo_assets.readers import reader_class
+from robo_assets.table import version_1
+from robo_assets.table.reading import decoded, stored_episodes
+from robo_assets.table.writing import write_shards
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from robo_assets.readers.base import Picture
+
 _KEPT_TABLES = 8
+_FILE_STEM = "episodes"
 
 
 class EpisodeSource(Recipe[S]):
-    @abstractmethod
-    def episode(self, home: Home, row: EpisodeRow, manifest: Manifest | None) -> Episode:
-        """The record of one of its catalog rows. `manifest` is its partition's last good build.
+    """The asset that first reads a kind of recording. Its builds list the episodes."""
 
-        Of a quarantined episode, give what can still be shown. May raise BadInput.
+    def episode(self, home: Home, row: EpisodeRow, manifest: Manifest | None) -> Episode:
+        """What can be shown of an episode, also of a quarantined one. May raise BadInput.
+
+        `manifest` is its partition's last good build.
         """
+        text = _kept_episodes(home, manifest).get(row.episode_id) if manifest else None
+        return _as_recorded(decoded(home, text, row)) if text else Episode()
+
+
+class EpisodeTable(EpisodeSource[S]):
+    """It only checks and lists episodes, excluded ones too. Sets take theirs from such assets."""
+
+    format = "parquet"
+    is_episode_table = True
 
     def episodes(
         self, scope: Scope[S], manifest: Manifest, rows: Sequence[EpisodeRow], *, replay: bool
     ) -> dict[str, Episode]:
-        """For a set, by id: those of an episode table's `rows` that can be read.
+        """For a set, by id: those of `rows` that can be read. No raw file is opened.
 
         Each has a rate, an action, and the size and count of each camera. A quarantined one is
         among them if only some of its cameras are at fault. `replay` asks for the rendered
         cameras of a simulated episode that has no pictures.
         """
-        raise NotImplementedError(f"{self.asset} is no episode table")
+        stored = stored_episodes(manifest)
+        usable = (row for row in rows if row.episode_id in stored)
+        episodes = (decoded(scope.home, stored[row.episode_id], row) for row in usable)
+        return {
+            episode.id: _with_meshes(scope, episode) if replay else _as_recorded(episode)
+            for episode in episodes
+        }
+
+    def pictures(self, scope: Scope[S], manifest: Manifest) -> "Sequence[Picture]":
+        from robo_assets.readers.episode_reader import evenly_spread, first_pictures
+
+        spread = evenly_spread([row for row in manifest.episodes if row.status == "ok"])
+        return first_pictures(list(self.episodes(scope, manifest, spread, replay=False).values()))
+
+
+def with_table(
+    result: Result,
+    request: Request[Any],
+    episodes: Mapping[str, Episode],
+    origins: Iterable[Origin],
+    scratch: Path,
+) -> Result:
+    """Makes the shards of the result's episodes its outputs. The first is `episodes.parquet`.
+
+    `episodes` are those that a set can take, by id.
+    """
+    rows = result.episodes
+    shards = write_shards(request.scope.home, scratch, rows, episodes)
+    origins_of: dict[str | None, list[Origin]] = {}
+    for origin in origins:
+        origins_of.setdefault(origin.episode_id, []).append(origin)
+    outputs, first = [], 0
+    for shard in shards:
+        ids = [row.episode_id for row in rows[first : first + shard.num_episodes]]
+        own = [origin for name in (None, *ids) for origin in origins_of.get(name, ())]
+        # By its first episode, so that it keeps its name when a shard comes before it.
+        name = f"{_FILE_STEM}-{digest(ids[0])[:16]}" if first else _FILE_STEM
+        outputs.append(Output(f"{name}.parquet", Path(shard.path), own, entry=not first))
+        first += shard.num_episodes
+    # A set holds the hashes of raw files, so it must turn stale with any of them.
+    memory = {**result.memory, "raw": digest([raw.content_hash for raw in request.inputs])}
+    return replace_fields(result, outputs=outputs, shards=shards, memory=memory)
+
+
+def is_table_file(name: str) -> bool:
+    """Whether `with_table` could have given a file this name."""
+    stem, _, suffix = name.rpartition(".")
+    table, dash, first_episode = stem.partition("-")
+    return (table, suffix) == (_FILE_STEM, "parquet") and len(first_episode) == 16 * len(dash)
 
 
 def identified(episode: Episode, row: EpisodeRow) -> Episode:
@@ -42,8 +110,28 @@ def identified(episode: Episode, row: EpisodeRow) -> Episode:
     return replace(episode, id=row.episode_id, task=row.task, content_hash=row.content_hash)
 
 
-def cached_by_manifest(read: Callable[[Home, Manifest], T]) -> Callable[[Home, Manifest], T]:
-    """For `episode`, which a page calls for each of a table's rows in turn."""
-    tables: LRUCache[tuple[Home, str], T] = LRUCache(_KEPT_TABLES)
-    keep = cached(tables, lambda home, manifest: (home, manifest.materialization_id), Lock())
-    return keep(read)
+@cached(
+    LRUCache[str, dict[str, str]](_KEPT_TABLES),
+    lambda home, manifest: manifest.materialization_id,
+    Lock(),
+)
+def _kept_episodes(home: Home, manifest: Manifest) -> dict[str, str]:
+    """A page asks for each of a table's episodes in turn."""
+    if manifest.shards:
+        return stored_episodes(manifest)
+    return version_1.stored_episodes(home, manifest)
+
+
+def _with_meshes(scope: Scope[Any], episode: Episode) -> Episode:
+    """Tells its replayed cameras where the config says that meshes lie."""
+    folders = [str(scope.path(folder)) for folder in getattr(scope.settings, "asset_folders", ())]
+    return episode.with_cameras(
+        reader_class(camera.data.reader).with_asset_folders(camera, folders)
+        if camera.is_rendered
+        else camera
+        for camera in episode.cameras
+    )
+
+
+def _as_recorded(episode: Episode) -> Episode:
+    return episode.with_cameras(camera for camera in episode.cameras if not camera.is_rendered)

@@ -76,4 +76,4 @@ def test_no_check_loads_numpy_when_it_is_imported():
 def test_generated_demos_have_signatures(lab):
     write_campaign(lab.raw / "mimicgen", workers=1, demos=2, frames=40)
     lab.build("episode_times")
-    assert lab.sql("SELECT count(*) FROM stored.signatures") == [(2,)]
+    assert lab.sql("SELECT count(signature) FROM stored.episodes") == [(2,)]

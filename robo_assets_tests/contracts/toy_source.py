@@ -11,7 +11,7 @@ from robo_assets.episode.record import ACTION, STATE, Episode
 from robo_assets.episode.stream import Locator, ReaderOptions, Stream, camera_stream
 from robo_assets.readers import READERS
 from robo_assets.readers.base import Reader
-from robo_assets.table.episode_table import EpisodeTable
+from robo_assets.table.task_folders import TaskFolders
 
 
 class NpzArray(ReaderOptions, frozen=True):
@@ -39,7 +39,7 @@ class NpzReader(Reader):
         return load(stream.path, stream.options(NpzArray).key)
 
 
-class ToyEpisodes(EpisodeTable[Settings]):
+class ToyEpisodes(TaskFolders[Settings]):
     asset = "toy_episodes"
     description = "Each toy episode, checked."
     version = 1

@@ -5,9 +5,9 @@ import h5py
 import numpy as np
 import pytest
 
-from robo_assets.checks.near_duplicates import SIGNATURE, find_copies
+from robo_assets.checks.near_duplicates import find_copies
 from robo_assets.checks.signature import signature
-from robo_assets.core.manifest import EpisodeRow
+from robo_assets.core.manifest import SIGNATURE, EpisodeRow
 from robo_assets.samples.hdf5 import write_aloha
 from robo_assets.samples.yor import SampleEpisode
 from robo_assets_tests.lerobot_datasets import Written, set_column

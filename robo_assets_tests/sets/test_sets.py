@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from robo_assets.sets.index import read_set
-from robo_assets.sets.where import COLUMNS
+from robo_assets.sets.where import condition_columns
 from robo_assets.sources.lerobot.arms import JOINTS
 from robo_assets_tests import recordings
 from robo_assets_tests.lerobot_datasets import Written, set_column
@@ -51,7 +51,8 @@ def test_any_robot_with_any_cameras_gets_exact_statistics(lab):
 
 
 def test_where_has_the_catalogs_columns(lab):
-    assert dict(lab.sql("SELECT column_name, column_type FROM (DESCRIBE episodes)")) == COLUMNS
+    described = lab.sql("SELECT column_name FROM (DESCRIBE episodes)")
+    assert sorted(name for (name,) in described) == sorted(condition_columns())
 
 
 def test_the_catalog_says_of_every_episode_why_it_is_in_or_out(lab):
@@ -217,21 +218,18 @@ def test_a_failed_set_says_that_it_still_holds_what_is_excluded(lab):
 
 
 @pytest.mark.parametrize(
-    ("name", "change", "said"),
-    [
-        ("episodes.json", b'"format_version":9', "Upgrade robo-assets"),
-        ("index.json", b'"format_version";2', "is damaged"),
-    ],
+    ("change", "said"),
+    [(b'"format_version":9', "Upgrade robo-assets"), (b'"format_version";2', "is damaged")],
 )
-def test_an_upstream_file_that_cannot_be_read_is_named(lab, name, change, said):
+def test_an_upstream_file_that_cannot_be_read_is_named(lab, change, said):
+    name = "index.json"
     recordings.yor(lab, "fold/ep_1", 1)
     build(lab)
     (path,) = lab.out.rglob(name)
     before = path.stat()
     path.write_bytes(path.read_bytes().replace(b'"format_version":2', change))
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-    more = "trim_idle = true" if name == "episodes.json" else ""
-    lab.configure(f'[sets.s]\nexport = ["lerobot_v3"]\n{more}')
+    lab.configure('[sets.s]\nexport = ["lerobot_v3"]')
     done = lab.cli("build", "lerobot_v3")
     assert done.exit_code == 1
     assert f"{name} " in done.output and said in done.output

@@ -23,6 +23,7 @@ from robo_assets.records.publish import Draft, StagedOutputs
 from robo_assets.records.staging import Staging, require_space
 from robo_assets.records.unit_calls import at_base, require_unchanged
 from robo_assets.records.unit_timeouts import has_more_time
+from robo_assets.table.writing import write_shards
 
 
 class Unpublished(Exception):
@@ -168,6 +169,9 @@ class Attempt:
         home, request = self.inventory.home, assessment.request
         assert request and assessment.fingerprint
         result, findings = self._finish(assessment, units, staging, folder)
+        if result.episodes and not result.shards:
+            shards = write_shards(home, staging.new_folder(), result.episodes, {})
+            result = replace(result, shards=shards)
         parents = [parent.manifest for group in request.upstream.values() for parent in group]
         roots = assessment.partition.recipe.roots(request.scope, request.name)
         started = drafts.new_manifest(

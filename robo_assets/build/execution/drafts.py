@@ -16,7 +16,6 @@ from robo_assets.core.findings import Finding, info
 from robo_assets.core.home import Home
 from robo_assets.core.inputs import Input
 from robo_assets.core.manifest import (
-    EpisodeRow,
     Fingerprint,
     InputRecord,
     Manifest,
@@ -26,7 +25,7 @@ from robo_assets.core.manifest import (
     UnitRecord,
     packed,
 )
-from robo_assets.core.names import counted, printable
+from robo_assets.core.names import counted
 from robo_assets.core.plan import Output, Result
 from robo_assets.records.integrity import intact_files
 from robo_assets.records.publish import Draft, kept_unit_file
@@ -110,7 +109,7 @@ def draft(
         data_version=digest(hashes, memory),
         files=files,
         units=recorded_units,
-        episodes=recorded_episodes(home, result.episodes),
+        shards=list(result.shards),
         layout=result.layout,
         summary=_as_stored(result.summary),
         memory=memory,
@@ -161,13 +160,6 @@ def recorded_inputs(home: Home, inputs: Sequence[Input]) -> list[InputRecord]:
             [(home.relative(file.path), file.stamp.size, file.hash) for file in source.files],
         )
         for source in inputs
-    ]
-
-
-def recorded_episodes(home: Home, episodes: Sequence[EpisodeRow]) -> list[EpisodeRow]:
-    return [
-        replace(episode, path=home.relative(episode.path), task=printable(episode.task))
-        for episode in episodes
     ]
 
 

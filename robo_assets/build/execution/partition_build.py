@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Literal
 
 from robo_assets.build.engine import Engine, EngineUnusable
-from robo_assets.build.execution import drafts
 from robo_assets.build.execution.attempt import Attempt, Held, Unpublished
 from robo_assets.build.execution.progress import ProgressListener
 from robo_assets.build.planning import holds
@@ -27,6 +26,7 @@ from robo_assets.records import journal, manifests, staging
 from robo_assets.records.locks import Busy, give_up, lock
 from robo_assets.records.publish import StagedOutputs
 from robo_assets.records.unit_calls import INPUT_CHANGED
+from robo_assets.table.writing import recorded_row
 
 Commit = Callable[[StagedOutputs], None]  # hands them to the asset's IO manager
 
@@ -139,7 +139,7 @@ class PartitionBuilder:
                 kind=kind,
                 fingerprint_hash=assessment.fingerprint_hash,
                 findings=findings,
-                episodes=drafts.recorded_episodes(home, episodes),
+                episodes=[recorded_row(home, row) for row in episodes],
             )
             with suppress(OSError):  # a full disk; the status still tells of it
                 manifests.write_failed_attempt(home, failed_attempt)

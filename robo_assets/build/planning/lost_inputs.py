@@ -50,7 +50,7 @@ def refuse_lost_mount(sources: Sequence[InputFiles], previous: Manifest | None) 
 def refuse_lost_files(recipe: Recipe[Any], request: Request[Any], previous: Manifest) -> None:
     """For an episode or a dataset that is still there, but lacks files that it had."""
     records = {record.id: record for record in previous.inputs}
-    unused = {episode.episode_id for episode in previous.episodes if episode.status != "ok"}
+    unused = previous.left_out
     missing: list[str] = []
     for source in request.inputs:
         record = records.get(source.id)

@@ -23,11 +23,7 @@ def sort_arrivals(
 ) -> Arrivals:
     """A new source waits until it is complete and quiet, a known one until it is quiet."""
     known = {record.id for record in previous.inputs} if previous else set()
-    left_out = (
-        {episode.episode_id for episode in previous.episodes if episode.status != "ok"}
-        if previous
-        else ()
-    )
+    left_out = previous.left_out if previous else {}
     quiet_before = time.time() - settle_seconds
     settled: list[InputFiles] = []
     waiting: list[InputFiles] = []

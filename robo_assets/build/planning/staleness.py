@@ -14,6 +14,7 @@ from robo_assets.build.planning.curation import curation
 from robo_assets.build.planning.inventory import Inventory, Partition
 from robo_assets.build.planning.policy import Policy
 from robo_assets.build.planning.stale_reasons import differences, naming
+from robo_assets.checks.registry import checks_version
 from robo_assets.config.loading import checked
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import FindingError, TransientError
@@ -249,6 +250,9 @@ def _fingerprint(partition: Partition, request: Request[Any]) -> Fingerprint:
     recipe, scope = partition.recipe, request.scope
     relative = scope.home.relative
     settings = recipe.settings(scope, request.name)
+    context = dict(recipe.context(scope, request.name))
+    if recipe.is_episode_table:
+        context["the list of checks"] = checks_version()
     return Fingerprint(
         code_version=str(recipe.version),
         folder=relative(recipe.folder(scope, request.name)),
@@ -269,9 +273,7 @@ def _fingerprint(partition: Partition, request: Request[Any]) -> Fingerprint:
         },
         excluded=dict(request.excluded),
         edits={episode_id: str(edit) for episode_id, edit in request.edits.items()},
-        context={
-            name: digest(value) for name, value in recipe.context(scope, request.name).items()
-        },
+        context={name: digest(value) for name, value in context.items()},
     )
 
 

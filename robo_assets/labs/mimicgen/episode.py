@@ -1,7 +1,7 @@
 """A demo in robomimic's layout as an episode."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -9,8 +9,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from robo_assets.checks.reading import decode_cameras
-from robo_assets.core.errors import BadInput
-from robo_assets.core.manifest import EpisodeRow
+from robo_assets.core.errors import BadInput, FindingError
+from robo_assets.core.findings import Finding
 from robo_assets.episode.record import ACTION, STATE, Episode, PictureFormat
 from robo_assets.episode.stream import Locator, Stream, camera_stream
 from robo_assets.formats import hdf5
@@ -18,7 +18,6 @@ from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.readers.hdf5 import Hdf5Datasets, Hdf5Pictures
 from robo_assets.sources.hdf5 import robosuite_env
 from robo_assets.sources.hdf5.robomimic import DemoFile
-from robo_assets.table.source import identified
 
 _STATE_PARTS = ("robot0_eef_pos", "robot0_eef_quat", "robot0_gripper_qpos")
 
@@ -80,21 +79,26 @@ def read_episode(path: Path, name: str) -> Episode:
         )
 
 
-def set_episodes(path: Path, rows: Sequence[EpisodeRow]) -> Iterator[Episode]:
-    """Of one worker's usable demos, described as those in raw/hdf5 are."""
+def set_episodes(path: Path) -> Iterator[tuple[str, Episode | Finding]]:
+    """Each demo by name, described as those in raw/hdf5 are, or else why it cannot be."""
     with hdf5.open_hdf5(path) as file, closing(EpisodeReader()) as reader:
         demos = DemoFile(path, file["data"])
-        for row in rows:
-            name = row.episode_id.rpartition("#")[2]
+        for name in hdf5.members(file["data"]):
             try:
-                episode = demos.describe(name).episode
-            except BadInput as failure:
-                # The selection keeps a demo with a faulty state, so only sets that need it fail.
-                remedy = (
-                    "Extract it again with robomimic's dataset_states_to_obs.py, or exclude it."
-                )
-                lacks = {"state": f"{name}: {failure.finding.cause} {remedy}"}
-                episode = replace(demos.describe(name, state=[]).episode, lacks=lacks)
-            if not all(camera.size for camera in episode.cameras):  # JPEG pictures
-                episode = decode_cameras(reader, episode).episode
-            yield replace(identified(episode, row), task=episode.task or row.task)
+                with hdf5.decoding(path):
+                    yield name, _set_episode(reader, demos, name)
+            except FindingError as failure:
+                yield name, failure.finding
+
+
+def _set_episode(reader: EpisodeReader, demos: DemoFile, name: str) -> Episode:
+    try:
+        episode = demos.describe(name).episode
+    except BadInput as failure:
+        # The selection keeps a demo with a faulty state, so only sets that need it fail.
+        remedy = "Extract it again with robomimic's dataset_states_to_obs.py, or exclude it."
+        lacks = {"state": f"{name}: {failure.finding.cause} {remedy}"}
+        episode = replace(demos.describe(name, state=[]).episode, lacks=lacks)
+    if all(camera.size for camera in episode.cameras):
+        return episode
+    return decode_cameras(reader, episode).episode  # only decoding tells the size of JPEG pictures

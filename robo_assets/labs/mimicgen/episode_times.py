@@ -4,11 +4,12 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec.structs import replace
 
+from robo_assets.checks.registry import checks_version
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.findings import Finding, error, info, warning
@@ -22,7 +23,7 @@ from robo_assets.episode.record import Episode
 from robo_assets.labs.mimicgen import campaign
 from robo_assets.labs.mimicgen.campaign import MERGED_FILE, TIMES_FILE, MimicGenScope
 from robo_assets.labs.mimicgen.clock import worker_times
-from robo_assets.labs.mimicgen.jobs import ScanSource, ScanWorker
+from robo_assets.labs.mimicgen.jobs import DescribeWorker, ScanSource, ScanWorker, described_demos
 from robo_assets.labs.mimicgen.pairing import pair
 from robo_assets.labs.mimicgen.records import (
     Run,
@@ -36,20 +37,22 @@ from robo_assets.labs.mimicgen.records import (
 from robo_assets.labs.mimicgen.settings import MimicGenSettings
 from robo_assets.labs.mimicgen.source_rule import CONFIG_FILE, LOG_FILE, read_source_rule
 from robo_assets.storage.listing import list_folder, lost, unreadable
-from robo_assets.table.source import EpisodeSource, identified
-from robo_assets.table.stored_table import for_set
+from robo_assets.table.source import EpisodeTable, identified
+from robo_assets.table.writing import write_shards
+
+if TYPE_CHECKING:
+    from robo_assets.readers.base import Picture
 
 _UNKNOWN = "unknown"
+_UNFIT = "demo_unfit_for_sets"
 
 
-class EpisodeTimes(EpisodeSource[MimicGenSettings]):
+class EpisodeTimes(EpisodeTable[MimicGenSettings]):
     asset = "episode_times"
     description = "Each success of one MimicGen worker, with its true time and its source demo."
-    version = 2
-    format = "parquet"
+    version = 3
     partitioned_by = "worker"
     uses = ("source", "filter_key", "timezone", "worker_prefixes")
-    is_episode_table = True
 
     def partitions(self, scope: MimicGenScope, upstream: Upstream) -> Sequence[str]:
         """A worker that has not merged has nothing to build yet; `selection` reports it."""
@@ -92,7 +95,8 @@ class EpisodeTimes(EpisodeSource[MimicGenSettings]):
         return [campaign.source_file(scope), *(scope.raw / name for name in names)]
 
     def context(self, scope: MimicGenScope, name: str) -> Mapping[str, Any]:
-        return {TIMES_FILE: msgspec.to_builtins(worker_times(scope, name))}
+        times = msgspec.to_builtins(worker_times(scope, name))
+        return {TIMES_FILE: times, "whether a set reads it": scope.feeds_sets}
 
     def episode(self, home: Home, row: EpisodeRow, manifest: Manifest | None) -> Episode:
         from robo_assets.labs.mimicgen.episode import read_episode
@@ -103,11 +107,21 @@ class EpisodeTimes(EpisodeSource[MimicGenSettings]):
     def episodes(
         self, scope: MimicGenScope, manifest: Manifest, rows: Sequence[EpisodeRow], *, replay: bool
     ) -> dict[str, Episode]:
-        from robo_assets.labs.mimicgen.episode import set_episodes
+        episodes = super().episodes(scope, manifest, rows, replay=replay)
+        unfit = {one.episode_id: one for one in manifest.findings if one.rule == _UNFIT}
+        for row in rows:
+            if row.status != "ok" or row.episode_id in episodes:
+                continue
+            path = scope.home.absolute(row.path)
+            if finding := unfit.get(row.episode_id):
+                raise BadInput(_UNFIT, path, finding.cause, finding.remedy)
+            cause = "It was last checked while the config had no set."
+            raise TransientError("changed_since_check", path, cause, f"Build {self.asset} again.")
+        return episodes
 
-        usable = [row for row in rows if row.status == "ok"]
-        episodes = set_episodes(scope.home.absolute(usable[0].path), usable) if usable else ()
-        return {episode.id: for_set(scope, episode, replay=replay) for episode in episodes}
+    def pictures(self, scope: MimicGenScope, manifest: Manifest) -> "Sequence[Picture]":
+        """Most campaigns have none until `previews` renders them."""
+        return ()
 
     def plan(self, request: Request[MimicGenSettings]) -> Plan:
         run, source = sorted(request.inputs, key=lambda raw: raw.supporting)
@@ -121,7 +135,7 @@ class EpisodeTimes(EpisodeSource[MimicGenSettings]):
         rule = read_source_rule(files, request.scope.settings.filter_key)
         units = [
             Unit(
-                digest("worker", self.version, merged.hash),
+                digest("worker", self.version, checks_version(), merged.hash),
                 Path(merged.path),
                 ScanWorker(Path(merged.path)),
                 [merged],
@@ -133,6 +147,9 @@ class EpisodeTimes(EpisodeSource[MimicGenSettings]):
                 source.files,
             ),
         ]
+        if request.scope.feeds_sets:  # the selection needs no streams, and is faster without
+            key, path = digest("streams", self.version, merged.hash), Path(merged.path)
+            units.append(Unit(key, path, DescribeWorker(path), [merged]))
         return Plan(units, _Worker(request, merged, source.path, rule, run.files[1:]).finish)
 
     def _refuse_lost_times(self, request: Request[MimicGenSettings]) -> None:
@@ -154,7 +171,7 @@ class _Worker:
     rule_files: Sequence[RawFile]
 
     def finish(self, outcomes: Sequence[Outcome], scratch: Path) -> Result:
-        scanned, listed = outcomes
+        scanned, listed, *described = outcomes
         if scanned.rejected:
             return _quarantined(self.request, scanned.rejected)
         if listed.rejected:
@@ -206,6 +223,10 @@ class _Worker:
             failure = error("no_usable_demo", path, "None of its demos can be used.", remedy)
             return Result([], episodes, [failure, *findings], failure=failure)
 
+        for_sets: dict[str, Episode] = {}
+        for outcome in described:
+            for_sets, faults = _for_sets(outcome, path, run.target, successes)
+            findings += faults
         _write_table(scratch / "table", run, successes)
         origins = [Origin(success.episode_id, path) for success in successes] or [
             Origin(None, path)
@@ -218,7 +239,25 @@ class _Worker:
             findings,
             summary={"target": run.target, "demos": len(successes), "padded": len(paired.pinned)},
             memory=msgspec.to_builtins(memory),
+            shards=write_shards(scope.home, scratch, episodes, for_sets),
         )
+
+
+def _for_sets(
+    outcome: Outcome, path: str, target: str, successes: Sequence[Success]
+) -> tuple[dict[str, Episode], list[Finding]]:
+    """The usable demos' streams by episode id, and a warning for each that has none."""
+    demos = {} if outcome.rejected else described_demos(outcome, path)
+    episodes, findings = {}, []
+    for success in successes:
+        if episode := demos.get(success.demo):
+            episodes[success.episode_id] = replace(episode, task=episode.task or target)
+            continue
+        fault = outcome.rejected.cause if outcome.rejected else outcome.data[success.demo]
+        cause = f"{success.demo}: No set can take it. {fault}"
+        remedy = "The selection can. Mend it, or leave it out of the sets."
+        findings.append(warning(_UNFIT, path, cause, remedy).about(success.episode_id))
+    return episodes, findings
 
 
 def _episode(

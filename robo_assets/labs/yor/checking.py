@@ -20,7 +20,7 @@ from robo_assets.labs.yor.layout import ACTION_COLUMNS, ACTION_PARTS, CAMERAS, R
 from robo_assets.labs.yor.settings import YorSettings
 from robo_assets.readers.csv import CsvColumns
 from robo_assets.readers.episode_reader import EpisodeReader
-from robo_assets.table.stored_table import Checked
+from robo_assets.table.file_table import Checked
 
 
 def check_recording(folder: Path, settings: YorSettings) -> Checked:

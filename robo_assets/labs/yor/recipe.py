@@ -17,14 +17,14 @@ from robo_assets.labs.yor import tasks
 from robo_assets.labs.yor.layout import ROBOT_LOG
 from robo_assets.labs.yor.settings import YorSettings
 from robo_assets.labs.yor.tasks import YorScope
+from robo_assets.table.file_table import Checked, FileTable
 from robo_assets.table.source import identified
-from robo_assets.table.stored_table import Checked, StoredTable
 
 
-class YorEpisodes(StoredTable[YorSettings]):
+class YorEpisodes(FileTable[YorSettings]):
     asset = "yor_episodes"
     description = "Each YOR episode of a task with every tick, checked. Built only for sets."
-    version = 4
+    version = 5
     partitioned_by = "task"
     uses = ("frame_tolerance", "max_sync_gap_ms", "zero_columns", "fill_blanks")
 
@@ -52,9 +52,6 @@ class YorEpisodes(StoredTable[YorSettings]):
 
     def recognised(self, scope: YorScope) -> Iterator[Path]:
         return tasks.recognised_paths(scope)
-
-    def trajectory_hash(self, content_hash: str | None, files: Mapping[str, str]) -> str | None:
-        return tasks.log_hash(files)
 
     def context(self, scope: YorScope, name: str) -> Mapping[str, Any]:
         return tasks.misplaced_context(scope, name)

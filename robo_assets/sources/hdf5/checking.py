@@ -25,7 +25,7 @@ from robo_assets.sources.hdf5.robomimic import DemoFile
 from robo_assets.sources.hdf5.settings import FileSettings
 from robo_assets.sources.hdf5.streams import Hdf5Episode, arrays_hash, without_column
 from robo_assets.sources.hdf5.unwritten_rows import WrittenRows
-from robo_assets.table.stored_table import Checked
+from robo_assets.table.file_table import Checked
 
 _DEMO_NAME = re.compile(r"demo_([0-9]{1,18})")
 _UNWRITTEN = "Write the file again with only the steps that were recorded, or exclude the episode."

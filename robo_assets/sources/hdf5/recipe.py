@@ -18,15 +18,15 @@ from robo_assets.core.recipe import Request, Scope, Upstream
 from robo_assets.sources.hdf5.discovery import FileFolder, below_raw, folders
 from robo_assets.sources.hdf5.settings import FileSettings, Hdf5Settings
 from robo_assets.storage.listing import unreadable
-from robo_assets.table.stored_table import Checked, StoredTable
+from robo_assets.table.file_table import Checked, FileTable
 
 Hdf5Scope = Scope[Hdf5Settings]
 
 
-class Hdf5Episodes(StoredTable[Hdf5Settings]):
+class Hdf5Episodes(FileTable[Hdf5Settings]):
     asset = "hdf5_episodes"
     description = "Each episode of a folder's robomimic, LIBERO, RoboCasa or ALOHA files, checked."
-    version = 4
+    version = 5
     partitioned_by = "folder"
     uses = ("asset_folders",)
 

@@ -10,12 +10,13 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple, replace
 
+from robo_assets.checks.registry import checks_version
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, error, warning
 from robo_assets.core.manifest import EpisodeRow, Fact, Origin
 from robo_assets.core.names import counted
-from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
+from robo_assets.core.plan import Outcome, Plan, Result, Unit
 from robo_assets.core.recipe import Request
 from robo_assets.formats.lerobot.info import INFO_FILE, read_info
 from robo_assets.formats.lerobot.keys import Columns, short_name
@@ -27,19 +28,20 @@ from robo_assets.sources.lerobot.check_job import CheckEpisodes
 from robo_assets.sources.lerobot.check_records import CheckedEpisode, Rules
 from robo_assets.sources.lerobot.columns import choose_columns, declared_vector, how_to_choose
 from robo_assets.sources.lerobot.description import describe
-from robo_assets.sources.lerobot.discovery import EPISODES_FILE, collection
+from robo_assets.sources.lerobot.discovery import collection
 from robo_assets.sources.lerobot.earlier_checks import EarlierChecks
 from robo_assets.sources.lerobot.hub_cache import unfinished_download
 from robo_assets.sources.lerobot.placement import PlacedEpisode, place_episodes
-from robo_assets.sources.lerobot.renumbering import with_first_names
-from robo_assets.sources.lerobot.settings import LeRobotSettings
-from robo_assets.sources.lerobot.table import (
+from robo_assets.sources.lerobot.reading import (
     CameraReading,
     Reading,
     StoredRaw,
     TaskChange,
-    write_table,
+    described,
 )
+from robo_assets.sources.lerobot.renumbering import with_first_names
+from robo_assets.sources.lerobot.settings import LeRobotSettings
+from robo_assets.table.source import with_table
 
 EPISODES_PER_UNIT = 8  # where each has its own files
 _PACKED_EPISODES_PER_UNIT = 16  # more, as each unit first reads all of a shared video's packets
@@ -127,7 +129,8 @@ class _Dataset:
         names = {name for episode in (*group, *witnesses) for name in episode.files}
         files = {name: self._files[name] for name in sorted(names)}
         hashes = [file.hash for file in files.values()]
-        key = digest(version, rules, self._placement.videos, group, witnesses, hashes)
+        videos = self._placement.videos
+        key = digest(version, checks_version(), rules, videos, group, witnesses, hashes)
         # A unit that the last build has runs only under --force, which reuses nothing.
         is_new = not (self._request.previous and key in self._request.previous.units)
         known = earlier.of_files(files) if is_new else {}
@@ -171,14 +174,17 @@ class _Dataset:
             )
             remedy = "Mend what its episodes' findings name, or move it out of the raw folder."
             findings.append(error("no_usable_episode", self._path, cause, remedy))
-        table, home = scratch / EPISODES_FILE, self._request.scope.home
-        write_table(table, home, episodes, readings, self._input.content_hash)
-        output = Output(EPISODES_FILE, table, self._origins(), entry=True)
         summary = self._summary(episodes) | (
             {} if any(readings) else {"caveat": "no episode is usable"}
         )
         memory = msgspec.to_builtins(self._description)
-        return Result([output], episodes, findings, summary=summary, memory=memory)
+        result = Result([], episodes, findings, summary=summary, memory=memory)
+        usable = {
+            row.episode_id: described(str(self._path), self._description, reading, row)
+            for row, reading in zip(episodes, readings, strict=True)
+            if reading
+        }
+        return with_table(result, self._request, usable, self._origins(), scratch)
 
     def _row(
         self,
@@ -279,19 +285,16 @@ class _Dataset:
         changes: list[TaskChange],
         faults: Sequence[Finding],
     ) -> Reading:
-        def stored(name: str) -> StoredRaw:
-            return StoredRaw(name, self._files[name].stamp.size, self._files[name].hash)
-
         files = {key: span.file for key, span in placed.videos.items()}
         files |= dict.fromkeys(self._info.images, placed.data_file)
         cameras = [
-            CameraReading(key, stored(name), *astuple(checked.shown[key]))
+            CameraReading(key, StoredRaw(name), *astuple(checked.shown[key]))
             for key, name in files.items()
             if key in checked.shown
         ]
         first_row = placed.rows[0] if placed.rows else 0
         columns = None if self._columns == Columns() else self._columns
-        data_file = stored(placed.data_file)
+        data_file = StoredRaw(placed.data_file)
         broken = [(str(fault.camera), self._reason(fault)) for fault in faults]
         return Reading(
             checked.usable_frames,

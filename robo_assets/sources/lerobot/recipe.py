@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from robo_assets.core.home import Home
 from robo_assets.core.inputs import Input, InputFiles
@@ -14,22 +14,16 @@ from robo_assets.sources.lerobot.discovery import ASSET, Dataset, collection, da
 from robo_assets.sources.lerobot.hub_cache import unfinished_download, without_commit
 from robo_assets.sources.lerobot.license import dataset_license
 from robo_assets.sources.lerobot.settings import LeRobotSettings
-from robo_assets.table.source import EpisodeSource, identified
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
+from robo_assets.table.source import EpisodeTable, identified
 
 
-class LeRobotEpisodes(EpisodeSource[LeRobotSettings]):
+class LeRobotEpisodes(EpisodeTable[LeRobotSettings]):
     asset = ASSET
     description = "One row for each episode of a LeRobot dataset, checked against its files."
-    version = 4
-    format = "parquet"
+    version = 5
     partitioned_by = "dataset"
     uses = ("frame_tolerance", "check_frames")
     settles_whole = True
-    is_episode_table = True
 
     def partitions(self, scope: Scope[LeRobotSettings], upstream: Upstream) -> Sequence[str]:
         return list(collection(scope).datasets)
@@ -63,9 +57,6 @@ class LeRobotEpisodes(EpisodeSource[LeRobotSettings]):
 
         return still_listed(source, gone, changed=changed)
 
-    def trajectory_hash(self, content_hash: str | None, files: Mapping[str, str]) -> None:
-        """It is a fact, which the tables of release 1.0.0 lack."""
-
     def present_ids(self, episode_id: str) -> Sequence[str]:
         namespace, _, path = episode_id.partition("/")
         dataset, _, index = path.rpartition("#")
@@ -85,25 +76,12 @@ class LeRobotEpisodes(EpisodeSource[LeRobotSettings]):
         return plan_episodes(request, self.asset, self.version)
 
     def episode(self, home: Home, row: EpisodeRow, manifest: Manifest | None) -> Episode:
-        from robo_assets.sources.lerobot.episode import read_episode
+        from robo_assets.sources.lerobot import quarantined, version_1
 
-        return identified(read_episode(home, row, manifest), row)
-
-    def episodes(
-        self,
-        scope: Scope[LeRobotSettings],
-        manifest: Manifest,
-        rows: Sequence[EpisodeRow],
-        *,
-        replay: bool,
-    ) -> dict[str, Episode]:
-        from robo_assets.sources.lerobot.episode import checked_episodes
-
-        return checked_episodes(scope.home, manifest, rows)
-
-    def pictures(
-        self, scope: Scope[LeRobotSettings], manifest: Manifest
-    ) -> "Sequence[NDArray[np.uint8]]":
-        from robo_assets.sources.lerobot.episode import dataset_pictures
-
-        return dataset_pictures(scope.home, manifest)
+        if manifest and not manifest.shards:
+            episode = version_1.stored_episode(home, row, manifest)
+        else:
+            episode = super().episode(home, row, manifest)
+        if episode.broken_cameras or not episode.streams:
+            episode = quarantined.with_broken_cameras(episode, home.absolute(row.path), row)
+        return identified(episode, row)

@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -195,6 +196,15 @@ def apply(lab, change):
             lab.configure(recordings.SMALL.replace(old, new))
 
 
+def outputs(lab):
+    """Only history tells which of two equal episodes is the copy, which is one of its facts."""
+    files = tree(lab.out)
+    for name in files:
+        if name.startswith("lerobot_episodes/"):
+            files[name] = pq.read_table(lab.out / name).drop_columns("facts")
+    return files
+
+
 @settings(max_examples=15)
 @given(rounds=st.lists(st.lists(changes, min_size=1, max_size=4), min_size=1, max_size=3))
 def test_any_history_ends_in_the_outputs_of_a_build_from_scratch(rounds):
@@ -208,11 +218,11 @@ def test_any_history_ends_in_the_outputs_of_a_build_from_scratch(rounds):
         outcomes = lab.build(prune=True).outcomes
         # A partition that fails keeps its last good output, which a first build cannot have.
         failed = tuple(f"{name}/" for name, outcome in outcomes.items() if outcome == "failed")
-        incremental = {k: v for k, v in tree(lab.out).items() if not k.startswith(failed)}
+        incremental = {k: v for k, v in outputs(lab).items() if not k.startswith(failed)}
         shutil.rmtree(lab.out)
         shutil.rmtree(lab.home.records)
         lab.build()
-        assert incremental == tree(lab.out)
+        assert incremental == outputs(lab)
 
 
 def test_swapped_files_that_share_a_stamp_are_not_taken_for_each_other(lab, monkeypatch):

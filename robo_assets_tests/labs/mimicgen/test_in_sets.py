@@ -38,6 +38,7 @@ def test_a_kitchen_campaign_is_exported_with_robocasas_mapping(lab):
 
 def test_demos_without_observations_lack_a_state_and_are_replayed_on_request(lab):
     worker(lab, samples.write_robomimic, observations=False)
+    lab.configure("[sets.all]")
     lab.build(ASSET)
     episode, _ = table_episodes(lab, ASSET).values()
     assert episode.task == lab.manifest(ASSET, "nat_mug_w0").episodes[0].task
@@ -51,6 +52,7 @@ def test_a_short_state_or_camera_is_told_to_the_set(lab):
     with h5py.File(worker(lab, samples.write_robomimic), "a") as file:
         for name in ("data/demo_0/obs/robot0_eef_pos", "data/demo_1/obs/agentview_image"):
             file[name] = file.pop(name)[:9]
+    lab.configure("[sets.all]")
     lab.build(ASSET)
     first, second = table_episodes(lab, ASSET).values()
     assert "9 rows of obs/robot0_eef_pos" in first.lacks["state"]

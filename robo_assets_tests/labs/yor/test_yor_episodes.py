@@ -23,7 +23,7 @@ def test_it_is_built_only_while_there_is_a_set(lab):
     assert lab.sql("SELECT count(*) FROM episodes") == [(1,)]
     lab.configure("")
     lab.build()
-    assert not list(lab.out.glob(f"{ASSET}/*/episodes.json"))
+    assert not list(lab.out.glob(f"{ASSET}/*/episodes.parquet"))
 
 
 def test_it_agrees_with_the_patch_dataset(lab):
@@ -103,7 +103,7 @@ def test_task_names_the_episodes_that_lie_directly_in_raw(lab):
     lab.configure('[yor]\ntask = "fold"\nout = "patch"\n' + SET)
     lab.build()
     assert table_episodes(lab, ASSET)["yor/ep_1"].task == "fold"
-    assert not list((lab.root / "patch").rglob("episodes.json"))
+    assert not list((lab.root / "patch").rglob("episodes.parquet"))
 
 
 def test_the_command_takes_a_single_episode(lab, tmp_path):

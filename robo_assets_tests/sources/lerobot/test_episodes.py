@@ -49,7 +49,8 @@ def test_every_version_gives_the_same_facts(lab, version, storage):
 
 def test_the_table_and_the_catalog_have_the_same_columns_and_values(lab):
     [row] = Written(lab, lengths=(12,)).check()
-    del row["reading"]
+    for name in ("episode", "streams", "signature"):
+        del row[name]
     assert lab.sql(f"SELECT {', '.join(row)} FROM episodes") == [tuple(row.values())]
     assert lab.manifest("lerobot_episodes", "ada/blocks").episodes[0].facts.keys() <= row.keys()
 
@@ -90,7 +91,7 @@ def test_a_bad_episode_is_quarantined_with_its_reason_and_the_other_is_kept(lab,
     dataset = Written(lab, cameras=("image",))
     spoil(dataset)
     good, bad = dataset.check()
-    assert (good["status"], bad["status"], bad["reading"]) == ("ok", "quarantined", None)
+    assert (good["status"], bad["status"], bad["episode"]) == ("ok", "quarantined", None)
     assert (dataset.rules(0), dataset.rules(1)) == (set(), {rule})
     assert bad["reason"].endswith(dataset.built.found(rule)[0].cause)
     assert "episode_000001" in bad["reason"] and str(lab.root) not in bad["reason"]

@@ -9,7 +9,7 @@ from typing import Any
 from robo_assets.core.edit import EDIT_INVALID
 from robo_assets.core.findings import Finding
 from robo_assets.core.inputs import Input
-from robo_assets.core.manifest import EpisodeRow, Frames, Layout, Origin
+from robo_assets.core.manifest import TRAJECTORY_HASH, EpisodeRow, Fact, Frames, Layout, Origin
 from robo_assets.core.names import printable
 from robo_assets.core.plan import Outcome, Output, Result
 from robo_assets.core.recipe import Request
@@ -21,7 +21,7 @@ from robo_assets.labs.yor.patch_dataset.layout import (
 )
 from robo_assets.labs.yor.patch_dataset.libraries import mixed_libraries
 from robo_assets.labs.yor.settings import YorSettings
-from robo_assets.labs.yor.tasks import task_text
+from robo_assets.labs.yor.tasks import log_hash, task_text
 
 Built = Sequence[tuple[Input, Outcome]]
 
@@ -80,14 +80,16 @@ def _record(
 ) -> tuple[EpisodeRow, Sequence[Finding]]:
     identity = raw.id, "yor", task_text(request.scope, request.name), str(raw.path)
     content_hash = None if raw.problem else raw.content_hash
+    facts: dict[str, Fact] = {TRAJECTORY_HASH: log_hash({one.path: one.hash for one in raw.files})}
     if outcome and not outcome.rejected:
-        ticks, facts = outcome.data["ticks"], outcome.data["facts"]
+        ticks, facts = outcome.data["ticks"], outcome.data["facts"] | facts
         return EpisodeRow(*identity, ticks, content_hash, facts=facts), outcome.findings
     problem = outcome.rejected if outcome else raw.problem
     if problem and raw.id not in request.excluded:
         reason = f"{printable(Path(problem.path).name)}: {problem.cause}"
-        return EpisodeRow(*identity, None, content_hash, "quarantined", reason), [problem]
-    return EpisodeRow(*identity, None, content_hash, "excluded", request.excluded[raw.id]), []
+        return EpisodeRow(*identity, None, content_hash, "quarantined", reason, facts), [problem]
+    reason = request.excluded[raw.id]
+    return EpisodeRow(*identity, None, content_hash, "excluded", reason, facts), []
 
 
 def _write_tensors(built: Built, lengths: list[int], scratch: Path) -> list[Output]:

@@ -1,4 +1,4 @@
-"""An episode table that keeps each episode's record in its file, so sets open no raw file."""
+"""An episode table whose raw files or folders are each checked by themselves."""
 
 import os
 from abc import abstractmethod
@@ -6,31 +6,23 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from robo_assets.checks.registry import checks_version
 from robo_assets.core.digest import digest
 from robo_assets.core.findings import Finding
-from robo_assets.core.home import Home
 from robo_assets.core.inputs import Input
-from robo_assets.core.manifest import FORMAT_VERSION, EpisodeRow, Fact, Manifest, Origin
+from robo_assets.core.manifest import EpisodeRow, Fact, Origin
 from robo_assets.core.names import printable
-from robo_assets.core.plan import JobResult, Outcome, Output, Plan, Result, Unit
+from robo_assets.core.plan import JobResult, Outcome, Plan, Result, Unit
 from robo_assets.core.recipe import Request, S, Scope
 from robo_assets.episode.record import Episode, relocated
-from robo_assets.episode.version_1 import upgraded_episode
-from robo_assets.readers.replay.options import ReplayCamera
-from robo_assets.records import manifests
-from robo_assets.storage.files import reading
-from robo_assets.table.source import EpisodeSource, cached_by_manifest
+from robo_assets.table.source import EpisodeTable, with_table
 
-if TYPE_CHECKING:
-    from robo_assets.readers.base import Picture
-
-TABLE_FILE = "episodes.json"
 _UNIT_FILE = "episodes"
 
 
@@ -43,17 +35,8 @@ class Checked(Struct, frozen=True, omit_defaults=True):
     part: str = ""  # its name in a file that holds several
 
 
-class _Table(Struct, frozen=True):
-    rows: list[EpisodeRow]
-    episodes: dict[str, msgspec.Raw]  # by id; only those that are asked for are parsed
-    format_version: int = FORMAT_VERSION
-
-
-class StoredTable(EpisodeSource[S]):
+class FileTable(EpisodeTable[S]):
     """A unit of work for each of a partition's sources, so a new one checks only itself."""
-
-    format = "json"
-    is_episode_table = True
 
     @abstractmethod
     def check(self, path: Path, options: Any) -> Iterable[Checked | Finding]:
@@ -82,7 +65,7 @@ class StoredTable(EpisodeSource[S]):
         for raw in request.inputs:
             if not raw.problem:
                 options = self.options(request.scope, raw)
-                key = digest(self.asset, self.version, raw.content_hash, options)
+                key = digest(self.asset, self.version, checks_version(), raw.content_hash, options)
                 units[raw.path] = Unit(key, raw.path, _Check(self, raw.path, options), raw.files)
 
         def finish(outcomes: Sequence[Outcome], scratch: Path) -> Result:
@@ -90,26 +73,8 @@ class StoredTable(EpisodeSource[S]):
 
         return Plan(list(units.values()), finish)
 
-    def episode(self, home: Home, row: EpisodeRow, manifest: Manifest | None) -> Episode:
-        stored = _read(home, _kept_records(home, manifest), [row]) if manifest else {}
-        return _recorded(stored.get(row.episode_id, Episode()))
-
-    def episodes(
-        self, scope: Scope[S], manifest: Manifest, rows: Sequence[EpisodeRow], *, replay: bool
-    ) -> dict[str, Episode]:
-        stored = _read(scope.home, _records(scope.home, manifest), rows).items()
-        return {name: for_set(scope, episode, replay=replay) for name, episode in stored}
-
-    def pictures(self, scope: Scope[S], manifest: Manifest) -> "Sequence[Picture]":
-        from robo_assets.readers.episode_reader import evenly_spread, first_pictures
-
-        rows = [row for row in manifest.episodes if row.status == "ok"]
-        spread = evenly_spread(rows)
-        return first_pictures(list(self.episodes(scope, manifest, spread, replay=False).values()))
-
     def _finish(self, request: Request[S], outcomes: dict[Path, Outcome], scratch: Path) -> Result:
-        home = request.scope.home
-        rows, origins, records, findings = [], [], {}, list(self.remarks(request))
+        rows, origins, episodes, findings = [], [], {}, list(self.remarks(request))
         for raw in request.inputs:
             outcome = outcomes.get(raw.path)
             if outcome:
@@ -121,18 +86,10 @@ class StoredTable(EpisodeSource[S]):
                 origins += [Origin(row.episode_id, file.path) for file in raw.files]
                 findings += [finding.about(row.episode_id) for finding in checked.findings]
                 if checked.episode:
-                    episode = relocated(checked.episode, home.relative)
-                    episode = replace(episode, id=row.episode_id, content_hash=row.content_hash)
-                    records[row.episode_id] = msgspec.Raw(msgspec.json.encode(episode))
-        table = _Table([replace(row, path=home.relative(row.path)) for row in rows], records)
-        (scratch / "table").write_bytes(msgspec.json.encode(table))
-        return Result(
-            [Output(TABLE_FILE, scratch / "table", origins)],
-            rows,
-            findings,
-            summary={"episodes": len(rows)},
-            memory=self.settings(request.scope, request.name),  # sets turn stale with them
-        )
+                    episodes[row.episode_id] = checked.episode
+        settings = self.settings(request.scope, request.name)  # sets turn stale with them
+        result = Result([], rows, findings, summary={"episodes": len(rows)}, memory=settings)
+        return with_table(result, request, episodes, origins, scratch)
 
     def _row(self, request: Request[S], raw: Input, checked: Checked) -> EpisodeRow:
         episode = checked.episode or Episode()
@@ -155,26 +112,11 @@ class StoredTable(EpisodeSource[S]):
         )
 
 
-def for_set(scope: Scope[Any], episode: Episode, *, replay: bool) -> Episode:
-    """Drops its replayed cameras, or tells them where the config says that meshes lie."""
-    if not replay:
-        return _recorded(episode)
-    folders = [str(scope.path(folder)) for folder in getattr(scope.settings, "asset_folders", ())]
-    return episode.with_cameras(
-        camera.with_options(ReplayCamera, asset_folders=folders) if camera.is_rendered else camera
-        for camera in episode.cameras
-    )
-
-
-def _recorded(episode: Episode) -> Episode:
-    return episode.with_cameras(camera for camera in episode.cameras if not camera.is_rendered)
-
-
 @dataclass(frozen=True)
 class _Check:
     """The records go to a file: with a number for each step, they would swell the manifest."""
 
-    table: StoredTable[Any]
+    table: FileTable[Any]
     path: Path
     options: Any
 
@@ -207,31 +149,3 @@ def _results(raw: Input, outcome: Outcome | None) -> Iterator[Checked]:
             checked.episode, lambda path: os.path.normpath(raw.path / path)
         )
         yield replace(checked, episode=episode, findings=findings[checked.part])
-
-
-def _records(home: Home, manifest: Manifest) -> dict[str, msgspec.Raw]:
-    path = home.absolute(manifest.fingerprint.folder) / TABLE_FILE
-    with reading(path):
-        return manifests.read(path, _Table, _upgraded_table).episodes
-
-
-def _upgraded_table(stored: dict[str, Any]) -> dict[str, Any]:
-    """The JSON of a table of version 1, as version 2 stores it."""
-    episodes = {
-        name: msgspec.Raw(msgspec.json.encode(upgraded_episode(record)))
-        for name, record in stored["episodes"].items()
-    }
-    return stored | {"episodes": episodes}
-
-
-_kept_records = cached_by_manifest(_records)
-
-
-def _read(
-    home: Home, records: dict[str, msgspec.Raw], rows: Sequence[EpisodeRow]
-) -> dict[str, Episode]:
-    return {
-        name: relocated(msgspec.json.decode(records[name], type=Episode), home.absolute)
-        for name in (row.episode_id for row in rows)
-        if name in records
-    }

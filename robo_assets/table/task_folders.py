@@ -12,11 +12,11 @@ from robo_assets.core.manifest import Manifest
 from robo_assets.core.recipe import Request, S, Scope, Upstream
 from robo_assets.episode.record import Episode
 from robo_assets.storage.listing import list_folder, walk
-from robo_assets.table.stored_table import Checked, StoredTable
+from robo_assets.table.file_table import Checked, FileTable
 
 
-class EpisodeTable(StoredTable[S]):
-    """Checks each file or folder of a task as one episode, and lists them in `episodes.json`."""
+class TaskFolders(FileTable[S]):
+    """Checks each file or folder of a task as one episode."""
 
     partitioned_by = "task"
 

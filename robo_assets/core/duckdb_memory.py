@@ -1,0 +1,44 @@
+"""DuckDB in memory, which reads and writes the episode table. It is loaded when first needed."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+
+@contextmanager
+def interruptible(connection: "DuckDBPyConnection") -> Iterator[None]:
+    """Lets Ctrl-C end a query. DuckDB reports it as a RuntimeError, and its threads go on."""
+    try:
+        yield
+    except BaseException as raised:
+        connection.interrupt()
+        if isinstance(raised, RuntimeError) and str(raised) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
+
+
+@contextmanager
+def cursor() -> "Iterator[DuckDBPyConnection]":
+    """A connection for one thread. A file that it cannot read or write raises OSError."""
+    import duckdb
+
+    try:
+        with _database(os.getpid()).cursor() as connection, interruptible(connection):
+            yield connection
+    except duckdb.IOException as cause:
+        raise OSError(str(cause)) from None
+
+
+@cache
+def _database(process_id: int) -> "DuckDBPyConnection":
+    """Opening one takes longer than most queries. A forked process needs its own."""
+    import duckdb
+
+    connection = duckdb.connect(config={"threads": 1, "temp_directory": ""})
+    connection.execute("SET enable_external_file_cache = false")
+    return connection

@@ -1,0 +1,62 @@
+"""A LeRobot episode that failed its checks, as its dataset's lists describe it."""
+
+from pathlib import Path
+
+import numpy as np
+
+from robo_assets.core.errors import RoboAssetsError
+from robo_assets.core.manifest import EpisodeRow
+from robo_assets.episode.record import Episode
+from robo_assets.episode.stream import Locator, Regular, camera_stream
+from robo_assets.formats import parquet
+from robo_assets.formats.lerobot.info import INFO_FILE, read_info
+from robo_assets.formats.lerobot.keys import short_name
+from robo_assets.formats.lerobot.lists import read_episodes
+from robo_assets.readers.parquet import ParquetPictures
+from robo_assets.readers.video_file import VideoFile
+
+
+def with_broken_cameras(checked: Episode, data_file: Path, row: EpisodeRow) -> Episode:
+    """What can be shown of a quarantined episode. `checked` may be empty."""
+    listed = _as_listed(data_file, row)
+    if not checked.streams:
+        return listed
+    # A set can still take the sound cameras, so those are shown as it would get them.
+    sound = {camera.name: camera for camera in checked.cameras}
+    return checked.with_cameras(sound.get(camera.name, camera) for camera in listed.cameras)
+
+
+def _as_listed(data_file: Path, row: EpisodeRow) -> Episode:
+    """For one that failed its checks: the frames that its entry claims, at the declared rate."""
+    dataset = next((folder for folder in data_file.parents if (folder / INFO_FILE).exists()), None)
+    if dataset is None:
+        raise RoboAssetsError(f"The dataset's {INFO_FILE} is gone.")
+    info, index = read_info(dataset, []), row.episode_id.rpartition("#")[2]
+    entries = {str(entry.index): entry for entry in read_episodes(dataset, info, [])}
+    if (listed := entries.get(index)) is None:
+        raise RoboAssetsError("Its dataset does not list it.")
+    count, first_row = row.num_frames or listed.length or 0, 0
+    if info.packed and info.images:
+        table = parquet.read_rows(data_file, ["episode_index"])
+        first_row = int(
+            np.argmax(parquet.integers(table, "episode_index", data_file) == listed.index)
+        )
+    cameras = [
+        camera_stream(
+            short_name(key),
+            Locator.of(dataset / span.file, VideoFile()),
+            count=count,
+            clock=Regular(span.start, 1 / info.fps),
+        )
+        for key, span in listed.videos.items()
+    ]
+    cameras += [
+        camera_stream(
+            short_name(key),
+            Locator.of(data_file, ParquetPictures(key)),
+            count=count,
+            first=first_row,
+        )
+        for key in info.images
+    ]
+    return Episode(robot_type=info.robot_type, fps=info.fps, streams=cameras)
