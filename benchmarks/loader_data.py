@@ -14,10 +14,11 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from benchmarks.measure import Command, measure, robo_assets
-from robo_assets.labs.so100.index_format import CAMERAS, Index, IndexedFile, Summary
+from robo_assets.labs.so100.index_format import CAMERAS, Index, Summary
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.scene import draw
 from robo_assets.samples.video import write_video
+from robo_assets.sets.indexed_files import IndexedFile
 
 EPISODES = 40  # 80 videos: more than we keep open, and fewer than lerobot does
 REAL = "real/raw/lerobot/phospho/bounding-box-test1"

@@ -26,9 +26,9 @@ from robo_assets.exports.frame_cache.index import (
     rows_content,
 )
 from robo_assets.exports.frame_cache.records import read_record
-from robo_assets.loaders.entries import Entry, So100Entries
-from robo_assets.loaders.packed import Packed
 from robo_assets.loaders.raw_files import RawFiles
+from robo_assets.sets.contents import Entry
+from robo_assets.sets.packed import Packed, Records
 from robo_assets.storage.files import check_file, reading
 
 _BUILD = "Run `robo-assets build`."
@@ -71,7 +71,7 @@ class FrameCache:
 
 def open_cache(
     folder: Path,
-    entries: Packed[Entry] | So100Entries,
+    entries: Records[Entry],
     files: RawFiles,
     sizes: list[tuple[int, int]],
     *,
@@ -101,12 +101,10 @@ def open_cache(
         return place if place and place.key + suffix in names and place.holds(content) else None
 
     served: dict[int, CachedEpisode] = {}
-    for entry in map(entries.__getitem__, range(len(entries))):
+    for entry in entries:
         episode, cached = entry.episode, index.episodes.get(entry.episode.id, CachedEpisode())
         places = dict(enumerate(cached.cameras))
-        rows = rows_content(
-            episode.signals, entry.steps, entry.num_frames, entry.span, files.hash_of
-        )
+        rows = rows_content(entry.member, files.hash_of)
         cameras = (
             valid(places.get(n), FRAMES_SUFFIX, frames_content(camera, sizes[n], files.hash_of))
             for n, camera in enumerate(episode.cameras)

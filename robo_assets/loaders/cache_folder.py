@@ -10,20 +10,23 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.home import SNAPSHOT_FILE, Home
 from robo_assets.exports.frame_cache.index import CACHE_FILE, FOLDER
 from robo_assets.formats.text import read_text
-from robo_assets.labs.so100.index_format import Index
-from robo_assets.sets.index import SetIndex
+from robo_assets.sets.contents import SetContents
+from robo_assets.sets.index import KIND
 
 
-def cache_folder(index_path: Path, index: Index | SetIndex) -> tuple[Path | None, list[str]]:
+def cache_folder(index_path: Path, contents: SetContents) -> tuple[Path | None, list[str]]:
     """None unless there is a cache or the config asks for one, and the codecs that it asks for."""
-    if not index.format_version:  # the script's index names no content
+    if contents.asset is None:
         return None, []
     # The set's folder may be a link, or be reached through one.
     folders = [Path(os.path.abspath(index_path)).parent, index_path.resolve().parent]
-    is_general = isinstance(index, SetIndex)
-    places = [f.parent.parent / FOLDER / index.name if is_general else f / FOLDER for f in folders]
+    is_general = contents.asset == KIND
+    if is_general:
+        places = [folder.parent.parent / FOLDER / contents.name for folder in folders]
+    else:
+        places = [folder / FOLDER for folder in folders]
     built = next((place for place in places if os.path.lexists(place / CACHE_FILE)), None)
-    asked = _codecs_asked_for(folders[0], index.name, is_general)
+    asked = _codecs_asked_for(folders[0], contents.name, is_general)
     is_frozen = any((parent / SNAPSHOT_FILE).is_file() for parent in folders[1].parents)
     return built or (places[0] if asked else None), [] if is_frozen else asked
 

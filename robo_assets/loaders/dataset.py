@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, Literal, Self, SupportsIndex
 
 import torch
+from msgspec.structs import replace
 from torch.utils.data import Dataset
 
 from robo_assets.core.errors import BadInput, FindingError
-from robo_assets.episode.record import ACTION
-from robo_assets.labs.so100.index_format import Index
+from robo_assets.episode.record import ACTION, STATE
 from robo_assets.loaders.arguments import (
     check_choice,
     check_chunk_size,
@@ -22,18 +22,18 @@ from robo_assets.loaders.arguments import (
 )
 from robo_assets.loaders.cache import open_cache
 from robo_assets.loaders.cache_folder import cache_folder
-from robo_assets.loaders.entries import Entry
-from robo_assets.loaders.index_contents import index_contents
-from robo_assets.loaders.index_file import read_data_root, read_index, read_stats
+from robo_assets.loaders.index_file import read_contents, read_data_root, read_stats
 from robo_assets.loaders.meta import DatasetMeta
 from robo_assets.loaders.numbering import Numbering
+from robo_assets.loaders.raw_files import RawFiles
 from robo_assets.loaders.readers import Readers, ReaderSettings, Rows, seeker_class
 from robo_assets.loaders.repeats import Repeats
 from robo_assets.loaders.sample import Sample, SampleError, SampleLayout
 from robo_assets.loaders.sample_source import SampleSource, sample_source
 from robo_assets.loaders.shared_batch import SharedBatch
 from robo_assets.loaders.weights import EpisodeWeights
-from robo_assets.sets.index import INDEX_FILE, STATS_FILE, SetIndex, feature_key
+from robo_assets.sets.contents import Entry, SetContents
+from robo_assets.sets.index import INDEX_FILE, STATS_FILE, camera_key, feature_key
 
 _RESAMPLES = 10
 
@@ -114,14 +114,13 @@ class RobotDataset(Dataset[Sample]):
         self.on_error = on_error
 
         index_path = Path(index_path)
-        index = self._read_index(index_path)
+        root = os.path.abspath(data_root)
+        contents = self._read_contents(index_path, root)
         if not self.data_root.is_dir():
             remedy = "Give the folder that the index's paths start at, or mount it."
             raise BadInput("data_root_missing", data_root, "There is no such folder.", remedy)
-        contents = index_contents(
-            index, os.path.abspath(data_root), index_path, check_content=check_files == "content"
-        )
-        self._files = contents.files
+        check_content = check_files == "content"
+        self._files = RawFiles(root, contents.files, index_path, check_content=check_content)
         self._numbering = Numbering(
             contents, index_path, split=split, chunk_size=chunk_size, episode_ends=episode_ends
         )
@@ -133,9 +132,8 @@ class RobotDataset(Dataset[Sample]):
             self.episode_weights = self._numbering.weights
             self._repeats = Repeats(self.episode_weights)
 
-        sizes = dict(contents.sizes)
-        if size:
-            sizes = dict.fromkeys(sizes, (size[0], size[1]))
+        own_sizes = {camera_key(camera): own for camera, own in contents.sizes.items()}
+        sizes = dict.fromkeys(own_sizes, (size[0], size[1])) if size else own_sizes
         self._layout = SampleLayout(
             camera_keys=list(sizes),
             column_keys={name: feature_key(name) for name in contents.features if name != ACTION},
@@ -143,19 +141,22 @@ class RobotDataset(Dataset[Sample]):
             observation_offsets=to_observations,
             has_history=has_history,
         )
-        self.fps = int(index.fps) if index.fps == int(index.fps) else index.fps
-        self.tasks = index.tasks
+        self.fps = int(contents.fps) if contents.fps == int(contents.fps) else contents.fps
+        self.tasks = contents.tasks
         self.meta = DatasetMeta(
             root=self.data_root,
             stats=read_stats(Path(stats_path)) if stats_path else {},
-            task_texts=index.tasks,
+            task_texts=contents.tasks,
             episodes={
                 "dataset_from_index": self._numbering.bounds[:-1].copy(),
                 "dataset_to_index": self._numbering.bounds[1:].copy(),
             },
             fps=self.fps,
             sizes=sizes,
-            columns={feature_key(name): feature for name, feature in contents.features.items()},
+            columns={
+                feature_key(name): replace(one, dtype="float32") if name in (STATE, ACTION) else one
+                for name, one in contents.features.items()
+            },
             total_episodes=self._numbering.total_episodes,
             total_frames=self._numbering.total_frames,
             repo_id=f"{self._NAME}/local",
@@ -163,18 +164,18 @@ class RobotDataset(Dataset[Sample]):
         )
 
         self.cache = None
-        folder, codecs = cache_folder(index_path, index) if cache is True else (cache, [])
+        folder, codecs = cache_folder(index_path, contents) if cache is True else (cache, [])
         if folder:
             self.cache = open_cache(
                 Path(folder).absolute(),
                 self._entries,
                 self._files,
                 list(sizes.values()),
-                is_resized=sizes != contents.sizes,
+                is_resized=sizes != own_sizes,
                 codecs=codecs,
             )
         # None leaves a camera's pictures at the size that they were recorded in.
-        fit_to = [own if size or contents.is_sized else None for own in sizes.values()]
+        fit_to = [own if size or contents.asset else None for own in sizes.values()]
         self._readers = Readers(
             ReaderSettings(self._files, seeker_class(video_backend), fit_to, uint8, self.cache)
         )
@@ -265,10 +266,10 @@ class RobotDataset(Dataset[Sample]):
         cameras = dict(zip(self._layout.camera_keys, streams, strict=True))
         return sample_source(entry, frame, cameras, self._files)
 
-    def _read_index(self, path: Path) -> Index | SetIndex:
-        return read_index(path)
+    def _read_contents(self, path: Path, data_root: str) -> SetContents:
+        return read_contents(path, data_root)
 
-    def _time_and_episode(self, entry: Entry, rows: Rows, frame: int) -> tuple[float, int | None]:
+    def _time_and_episode(self, entry: Entry, rows: Rows, frame: int) -> tuple[float, int]:
         """A sample's `timestamp` and `episode_index`."""
         return frame / self.fps, entry.position
 

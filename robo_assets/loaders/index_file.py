@@ -11,15 +11,12 @@ from robo_assets.core.home import SNAPSHOT_FILE
 from robo_assets.core.manifest import FORMAT_VERSION as SET_FORMAT_VERSION
 from robo_assets.core.names import some
 from robo_assets.formats.json_files import read_json
-from robo_assets.labs.so100.index_format import (
-    FORMAT_VERSION,
-    Index,
-    IndexedEpisode,
-    IndexedFile,
-    Summary,
-)
+from robo_assets.labs.so100.index_format import FORMAT_VERSION, Index, ScriptIndex
+from robo_assets.labs.so100.index_reader import so100_contents
 from robo_assets.sets import index as set_index
+from robo_assets.sets.contents import SetContents, set_contents
 from robo_assets.sets.index import INDEX_FILE, FeatureStats, SetIndex
+from robo_assets.sets.indexed_files import IndexedFile
 from robo_assets.storage.files import check_file, reading
 
 T = TypeVar("T")
@@ -56,25 +53,9 @@ class _RawFiles(msgspec.Struct):
     files: list[IndexedFile] | dict[str, tuple[int, str]] = []  # an SO-100 index's, or a set's
 
 
-class _ScriptEpisode(msgspec.Struct, gc=False):
-    dataset: str
-    episode_index: int
-    task: str
-    task_index: int
-    num_frames: int
-
-
-class _ScriptSummary(msgspec.Struct):
-    episodes: int
-    total_frames: int
-
-
-class _ScriptIndex(msgspec.Struct):
-    """Another tool's further keys may have our names, and mean something else."""
-
-    tasks: list[str]
-    summary: _ScriptSummary
-    episodes: list[_ScriptEpisode]
+def read_contents(path: Path, data_root: str) -> SetContents:
+    index = read_index(path)
+    return set_contents(index) if isinstance(index, SetIndex) else so100_contents(index, data_root)
 
 
 def read_index(path: Path) -> Index | SetIndex:
@@ -91,14 +72,7 @@ def read_index(path: Path) -> Index | SetIndex:
         return _decode(path, content, SetIndex)
     if version:
         return _decode(path, content, Index)
-    script_index = _decode(path, content, _ScriptIndex)
-    return Index(
-        summary=Summary(script_index.summary.episodes, script_index.summary.total_frames),
-        tasks=script_index.tasks,
-        episodes=[
-            IndexedEpisode(*msgspec.structs.astuple(episode)) for episode in script_index.episodes
-        ],
-    )
+    return _decode(path, content, ScriptIndex).as_index()
 
 
 def _upgraded(path: Path) -> SetIndex:

@@ -7,9 +7,9 @@ import numpy as np
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.names import counted
-from robo_assets.loaders.index_contents import IndexContents
 from robo_assets.loaders.index_file import REBUILD
 from robo_assets.loaders.weights import EpisodeWeights
+from robo_assets.sets.contents import SetContents
 
 
 class Numbering:
@@ -20,7 +20,7 @@ class Numbering:
 
     def __init__(
         self,
-        contents: IndexContents,
+        contents: SetContents,
         index_path: Path,
         *,
         split: str,

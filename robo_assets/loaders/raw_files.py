@@ -5,16 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.home import RECORDINGS_FOLDER, SNAPSHOT_FILE
 from robo_assets.episode.record import Episode
 from robo_assets.episode.stream import Stream
-from robo_assets.labs.so100.index_format import IndexedFile
 from robo_assets.loaders.index_file import REBUILD
-from robo_assets.loaders.packed import Packed
 from robo_assets.readers.episode_reader import files_of
+from robo_assets.sets.indexed_files import IndexedFiles
 from robo_assets.storage.file_hash import hash_file
 from robo_assets.storage.files import reading
 
@@ -23,19 +21,16 @@ class RawFiles:
     """Without `files`, as with the script's index, nothing is checked."""
 
     def __init__(
-        self, root: str, files: Sequence[IndexedFile], index_path: Path, *, check_content: bool
+        self, root: str, files: IndexedFiles, index_path: Path, *, check_content: bool
     ) -> None:
         self.root = root
         self._is_in_snapshot = (
             Path(root).name == RECORDINGS_FOLDER and Path(root).with_name(SNAPSHOT_FILE).is_file()
         )
-        self.listed = Packed(files, IndexedFile)
-        keys = np.array([_key(file.path) for file in files], np.int64)
-        self._by_key = np.argsort(keys).astype(np.int32)
-        self._keys = keys[self._by_key]
+        self._files = files
         self._check_content = check_content
         self._indexed_ns = index_path.stat().st_mtime_ns
-        self._hashed_at_ns = np.zeros(len(self.listed), np.int64)  # the file's ctime then
+        self._hashed_at_ns = np.zeros(len(self._files.listed), np.int64)  # the file's ctime then
         self._placed_at_ns: dict[str, int] = {}  # by folder
 
     def check_signals(self, episode: Episode) -> None:
@@ -52,7 +47,7 @@ class RawFiles:
         return stream.relocated(self._place)
 
     def hash_of(self, listed_path: str) -> str | None:
-        file = self._find(listed_path)[1]
+        file = self._files.find(listed_path)[1]
         return file.hash if file else None
 
     def _place(self, listed_path: str) -> str:
@@ -61,20 +56,12 @@ class RawFiles:
             self.root, listed_path.lstrip("/") if self._is_in_snapshot else listed_path
         )
 
-    def _find(self, listed_path: str) -> tuple[int, IndexedFile | None]:
-        for place in range(self._keys.searchsorted(key := _key(listed_path)), len(self._keys)):
-            if self._keys[place] != key:
-                break
-            if (file := self.listed[number := self._by_key[place]]).path == listed_path:
-                return number, file
-        return -1, None
-
     def _check(self, listed_path: str) -> None:
         """Every use costs a `stat`. Only a file touched since it was indexed is hashed, once."""
         path = self._place(listed_path)
-        if not self.listed:
+        if not self._files.listed:
             return
-        number, file = self._find(listed_path)
+        number, file = self._files.find(listed_path)
         if file is None:
             raise BadInput("index_invalid", path, "The index has no hash of this file.", REBUILD)
         with reading(path):
@@ -99,10 +86,6 @@ class RawFiles:
             own_ns = status.st_ctime_ns if is_placed else 0
             self._placed_at_ns[folder] = max(own_ns, self._placed_ns(os.path.dirname(folder)))
         return self._placed_at_ns[folder]
-
-
-def _key(path: str) -> int:
-    return xxh3_64_intdigest(os.fsencode(path)) >> 1
 
 
 def _changed(path: str, how: str) -> BadInput:

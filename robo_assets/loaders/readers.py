@@ -20,7 +20,6 @@ from robo_assets.episode.stream import Stream
 from robo_assets.exports.frame_cache.index import CachedEpisode, Place
 from robo_assets.formats.video.seeking import VideoSeeker
 from robo_assets.loaders.cache import FrameCache
-from robo_assets.loaders.entries import Entry
 from robo_assets.loaders.index_file import REBUILD
 from robo_assets.loaders.pictures import PictureMaker
 from robo_assets.loaders.raw_files import RawFiles
@@ -29,6 +28,7 @@ from robo_assets.readers.base import keep
 from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.readers.video import Seeker, VideoReader
 from robo_assets.readers.video_file import VideoFile
+from robo_assets.sets.contents import Entry
 from robo_assets.sets.reward_values import TRUNCATED, at_steps, steps_to_read, truncated_column
 
 Rows = dict[str, NDArray[Any]]  # by signal, a row for each frame of one episode
@@ -127,7 +127,7 @@ class Reader:
         if not (rows := self._cache and self._cache.rows(self._cached(entry).rows)):
             whole = replace(episode, num_steps=steps_to_read(entry.member))
             rows = at_steps(entry.member, self._reader.signals(whole))
-        if entry.span:
+        if entry.member.span:
             rows.setdefault(TRUNCATED, truncated_column(entry.member))
         rows |= {name: rows[name].astype(np.float32) for name in rows.keys() & {STATE, ACTION}}
         for name in rows.keys() & {STATE, ACTION, TIMESTAMP}:

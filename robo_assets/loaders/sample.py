@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.episode.record import ACTION
-from robo_assets.loaders.entries import Entry
 from robo_assets.loaders.readers import Reader, Rows
+from robo_assets.sets.contents import Entry
 
 Sample = dict[str, Any]
 
@@ -64,7 +64,7 @@ def _within_episode(
     wanted: NDArray[np.int64], entry: Entry
 ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
     """Pads with the episode's first or last frame. Returns the frames, and which are padding."""
-    frames = wanted.clip(0, entry.num_frames - 1)
+    frames = wanted.clip(0, entry.member.num_steps - 1)
     return frames, frames != wanted
 
 

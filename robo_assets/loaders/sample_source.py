@@ -6,9 +6,9 @@ from pathlib import Path
 
 from robo_assets.episode.record import ACTION
 from robo_assets.episode.stream import Stream
-from robo_assets.loaders.entries import Entry
 from robo_assets.loaders.raw_files import RawFiles
 from robo_assets.readers.episode_reader import places_of
+from robo_assets.sets.contents import Entry
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,10 @@
 from pathlib import Path
 
 from robo_assets.episode.record import TIMESTAMP
-from robo_assets.labs.so100.index_format import Index
 from robo_assets.loaders.dataset import RobotDataset
-from robo_assets.loaders.entries import Entry
-from robo_assets.loaders.index_file import read_index
 from robo_assets.loaders.readers import Rows
-from robo_assets.sets.index import SetIndex
+from robo_assets.sets.contents import Entry, SetContents
+from robo_assets.sets.index import KIND
 
 
 class SO100Dataset(RobotDataset):
@@ -20,14 +18,14 @@ class SO100Dataset(RobotDataset):
 
     _NAME = "SO100Dataset"
 
-    def _read_index(self, path: Path) -> Index:
-        index = read_index(path)
-        if isinstance(index, SetIndex):
+    def _read_contents(self, path: Path, data_root: str) -> SetContents:
+        contents = super()._read_contents(path, data_root)
+        if contents.asset == KIND:
             raise ValueError(
                 f"{path} is the index of a general set, not of an SO-100 set. "
                 f"Use robo_assets.RobotDataset.open({str(path.parent)!r})."
             )
-        return index
+        return contents
 
-    def _time_and_episode(self, entry: Entry, rows: Rows, frame: int) -> tuple[float, int | None]:
-        return float(rows[TIMESTAMP][frame]), entry.own_index
+    def _time_and_episode(self, entry: Entry, rows: Rows, frame: int) -> tuple[float, int]:
+        return float(rows[TIMESTAMP][frame]), int(entry.episode.id.rpartition("#")[2])

@@ -12,7 +12,6 @@ from robo_assets.core.findings import Finding, warning
 from robo_assets.core.manifest import Frames, Origin
 from robo_assets.core.names import counted, human_bytes
 from robo_assets.core.plan import Outcome, Output, Result, Unit
-from robo_assets.exports.frame_cache.contents import SetContents
 from robo_assets.exports.frame_cache.index import (
     CACHE_FILE,
     FRAMES_SUFFIX,
@@ -26,13 +25,17 @@ from robo_assets.exports.frame_cache.index import (
 )
 from robo_assets.exports.frame_cache.jobs import RECORDS, CachedFrames, WriteFrames, WriteRows
 from robo_assets.readers.episode_reader import rows_of
+from robo_assets.sets.contents import Entry
 from robo_assets.sets.index import Member, camera_key, feature_key
+from robo_assets.sets.reading import Files
 
 
 def finish_cache(
     name: str,
     codec: Literal["lossless", "jpeg"],
-    contents: SetContents,
+    entries: Sequence[Entry],
+    sizes: list[tuple[int, int]],
+    files: Files,
     units: Sequence[Unit],
     outcomes: Sequence[Outcome],
     scratch: Path,
@@ -40,15 +43,16 @@ def finish_cache(
     done = [(unit.job, outcome) for unit, outcome in zip(units, outcomes, strict=True)]
     rows = [(job, outcome) for job, outcome in done if isinstance(job, WriteRows)]
     filmed = [(job, outcome) for job, outcome in done if isinstance(job, WriteFrames)]
-    owners = [number for number, cameras in enumerate(contents.cameras) for _ in cameras]
+    ids = [entry.episode.id for entry in entries]
+    owners = [number for number in range(len(entries)) for _ in sizes]
     faults = [outcome.rejected for _, outcome in rows if outcome.rejected]
     for owner, (_, outcome) in zip(owners, filmed, strict=True):
-        faults += [outcome.rejected.or_exclude(contents.ids[owner])] if outcome.rejected else []
+        faults += [outcome.rejected.or_exclude(ids[owner])] if outcome.rejected else []
     if faults:
         return Result([], findings=faults, failure=faults[0])
 
     def hash_of(path: str) -> str:
-        return contents.files[path][1]
+        return files[path][1]
 
     # By name, as copies of an episode share their files.
     paths: dict[str, Path] = {}
@@ -57,23 +61,20 @@ def finish_cache(
     for group, outcome in rows:
         paths[file := group.key + ROWS_SUFFIX], start = outcome.files[RECORDS], 0
         for record, member in enumerate(group.members):
-            lineage[file] += _row_lineage(contents.ids[len(places)], member, start)
-            steps = member.steps or member.first_step
-            signals = member.episode.signals
-            content = rows_content(signals, steps, member.num_steps, member.span, hash_of)
-            places.append([Place.sealed(group.key, record, 1, content)])
+            lineage[file] += _row_lineage(ids[len(places)], member, start)
+            places.append([Place.sealed(group.key, record, 1, rows_content(member, hash_of))])
             start += member.num_steps
     findings: list[Finding] = []
     cameras: dict[str, tuple[int, CachedFrames]] = {}
     for owner, (job, outcome) in zip(owners, filmed, strict=True):
-        episode_id, camera, first = contents.ids[owner], job.camera, job.positions.start
+        episode_id, camera, first = ids[owner], job.camera, job.positions.start
         paths[file := job.key + FRAMES_SUFFIX], count = outcome.files[RECORDS], len(job.positions)
         lineage[file] += [Frames(camera_key(camera.name), 0, count, episode_id, camera.path, first)]
         content = frames_content(camera, job.size, hash_of)
         places[owner].append(Place.sealed(job.key, first, count, content))
         written = msgspec.convert(outcome.data, CachedFrames)
         cameras[job.key] = count - len(written.undecodable), written
-        findings += _undecodable(job, written, contents.steps[owner], episode_id)
+        findings += _undecodable(job, written, entries[owner])
 
     frames = sum(count for count, _ in cameras.values())
     psnr = None
@@ -83,9 +84,9 @@ def finish_cache(
         psnr = Psnr(_decibels(overall), _decibels(worst))
     episodes = {
         episode_id: CachedEpisode(own[0], tuple(own[1:]))
-        for episode_id, own in zip(contents.ids, places, strict=True)
+        for episode_id, own in zip(ids, places, strict=True)
     }
-    index = CacheIndex(codec=codec, psnr_db=psnr, sizes=contents.sizes, episodes=episodes)
+    index = CacheIndex(codec=codec, psnr_db=psnr, sizes=sizes, episodes=episodes)
     (scratch / CACHE_FILE).write_bytes(msgspec.json.encode(index) + b"\n")
     origins = [Origin(one.episode_id, one.source_path) for own in lineage.values() for one in own]
     outputs = [Output(file, path, frames=lineage[file]) for file, path in paths.items()]
@@ -103,11 +104,10 @@ def _row_lineage(episode_id: str, member: Member, start: int) -> Iterator[Frames
         yield Frames(feature_key(name), start, len(steps), episode_id, signal.path, first, listed)
 
 
-def _undecodable(
-    job: WriteFrames, written: CachedFrames, steps: Sequence[int], episode_id: str
-) -> Iterator[Finding]:
+def _undecodable(job: WriteFrames, written: CachedFrames, entry: Entry) -> Iterator[Finding]:
     """Those that a trim has cut off do not count."""
     lost = {job.positions[record] for record in written.undecodable}
+    steps, episode_id = map(entry.raw_step, range(entry.member.num_steps)), entry.episode.id
     if shown := lost and lost.intersection(map(job.camera.position, steps)):
         cause = (
             f"{counted(len(shown), 'frame')} from frame {min(shown):,} on cannot be decoded, so "

@@ -1,6 +1,6 @@
 """A frame cache's cache.json: what `frame_cache` writes, and what `RobotDataset` reads."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from robo_assets.core.digest import digest
 from robo_assets.episode.stream import Stream
 from robo_assets.episode.version_1 import hashed_form
+from robo_assets.sets.index import Member
 
 FORMAT_VERSION = 1
 FOLDER = "frame_cache"
@@ -63,13 +64,9 @@ def frames_content(
     return hashed_form(bare), hash_of(camera.path), size
 
 
-def rows_content(
-    signals: Mapping[str, Stream],
-    steps: Sequence[int] | int,
-    count: int,
-    span: tuple[int, int] | None,
-    hash_of: Callable[[str], object],
-) -> object:
-    """All that decides an episode's rows. `steps` are listed, or the first of consecutive ones."""
+def rows_content(member: Member, hash_of: Callable[[str], object]) -> object:
+    """All that decides an episode's rows."""
+    signals = member.episode.signals
     bare = {name: (hashed_form(one), hash_of(one.path)) for name, one in signals.items()}
-    return (bare, steps, count, span) if span else (bare, steps, count)
+    content = bare, member.steps or member.first_step, member.num_steps
+    return (*content, member.span) if member.span else content

@@ -33,7 +33,6 @@ class FrameCache(CacheRecipe[SetsSettings]):
         return {"cache": scope.settings.sets[name].cache}
 
     def plan(self, request: Request[SetsSettings]) -> Plan:
-        from robo_assets.exports.frame_cache.contents import of_general_set
         from robo_assets.exports.frame_cache.planning import plan_cache
 
-        return plan_cache(self, request, of_general_set)
+        return plan_cache(self, request)

@@ -32,6 +32,6 @@ class So100FrameCache(CacheRecipe[So100Settings]):
 
     def plan(self, request: Request[So100Settings]) -> Plan:
         from robo_assets.exports.frame_cache.planning import plan_cache
-        from robo_assets.labs.so100.cache_contents import of_so100_set
+        from robo_assets.labs.so100.whole_cameras import read_for_cache
 
-        return plan_cache(self, request, of_so100_set)
+        return plan_cache(self, request, read_for_cache)

@@ -3,26 +3,15 @@
 Every key that the original script does not read has a default, so its index decodes too.
 """
 
-from collections.abc import Mapping
-
 from msgspec import Struct
+from msgspec.structs import astuple
 
-from robo_assets.episode.stream import Stream
 from robo_assets.formats.lerobot.keys import Columns
 from robo_assets.sets.index import Split
-from robo_assets.sources.lerobot.streams import lerobot_camera
+from robo_assets.sets.indexed_files import IndexedFile
 
 FORMAT_VERSION = 1
 CAMERAS = ("observation.images.image", "observation.images.image2")
-
-
-class IndexedFile(Struct, frozen=True, array_like=True, gc=False):
-    path: str  # relative to the data root
-    bytes: int
-    hash: str  # as `core.digest.hash_file` gives it
-    # Of a video with a steady rate: the time of position 0 and the period, in seconds. Every
-    # frame is within an eighth of a period of that line, so a reader can seek without a scan.
-    clock: tuple[float, float] | None = None
 
 
 class Footage(Struct, frozen=True, array_like=True, gc=False):
@@ -81,16 +70,29 @@ class Index(Struct, frozen=True, kw_only=True):
     files: list[IndexedFile] = []
 
 
-def indexed_camera(
-    episode: IndexedEpisode,
-    camera: int,
-    path: str,
-    file: IndexedFile,
-    datasets: Mapping[str, IndexedDataset],
-) -> Stream:
-    """One camera of an episode in index.json. `file` is its entry there, and lies at `path`."""
-    key, footage = CAMERAS[camera], episode.footage[camera]
-    column = datasets[episode.dataset].cameras[key] if footage.file == episode.data_file else None
-    return lerobot_camera(
-        key, path, column, episode.num_frames, footage.first, footage.positions, file.clock
-    )
+class _ScriptEpisode(Struct, gc=False):
+    dataset: str
+    episode_index: int
+    task: str
+    task_index: int
+    num_frames: int
+
+
+class _ScriptSummary(Struct):
+    episodes: int
+    total_frames: int
+
+
+class ScriptIndex(Struct):
+    """The script's keys. Another tool's further ones may have our names, but not our meaning."""
+
+    tasks: list[str]
+    summary: _ScriptSummary
+    episodes: list[_ScriptEpisode]
+
+    def as_index(self) -> Index:
+        return Index(
+            summary=Summary(self.summary.episodes, self.summary.total_frames),
+            tasks=self.tasks,
+            episodes=[IndexedEpisode(*astuple(episode)) for episode in self.episodes],
+        )

@@ -18,12 +18,12 @@ from robo_assets.labs.so100.index_format import (
     Index,
     IndexedDataset,
     IndexedEpisode,
-    IndexedFile,
     Summary,
 )
 from robo_assets.readers.parquet import ParquetColumns
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.index import SetIndex
+from robo_assets.sets.indexed_files import IndexedFile
 
 
 def so100_index(

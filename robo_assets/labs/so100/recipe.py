@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Recipe, Request, Scope, Upstream
-from robo_assets.labs.so100.settings import DEFAULT_SET, So100Settings
+from robo_assets.labs.so100.settings import DEFAULT_SET, INDEX_ASSET, So100Settings
 from robo_assets.sets.id_literals import id_context
 from robo_assets.sets.index import relative_data_root
 from robo_assets.sources.lerobot.recipe import LeRobotEpisodes
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class So100Index(Recipe[So100Settings]):
-    asset = "so100_index"
+    asset = INDEX_ASSET
     description = "A training set of SO-100 episodes, left in place: its index and statistics."
     version = 3
     format = "json"
@@ -58,6 +58,11 @@ class So100Index(Recipe[So100Settings]):
     def pictures(
         self, scope: Scope[So100Settings], manifest: Manifest
     ) -> "Sequence[NDArray[np.uint8]]":
-        from robo_assets.labs.so100.previews import set_pictures
+        from robo_assets.labs.so100.index_reader import read_built, so100_contents
+        from robo_assets.readers.episode_reader import evenly_spread, first_pictures
 
-        return set_pictures(scope, manifest)
+        if not manifest.files:
+            return []
+        contents = so100_contents(read_built(scope, manifest))
+        entries = contents.entries(evenly_spread(range(len(contents.lengths))))
+        return first_pictures([entry.episode for entry in entries])

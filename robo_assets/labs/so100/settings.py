@@ -9,6 +9,7 @@ from robo_assets.formats.lerobot.keys import short_name
 from robo_assets.sets.settings import CacheCodec, Rate, Share, Side, check_name
 from robo_assets.sources.lerobot.settings import LeRobotSettings
 
+INDEX_ASSET = "so100_index"
 DEFAULT_SET = "all"
 
 CameraChoices = dict[str, Annotated[list[str], Meta(min_length=2, max_length=2)]]

@@ -1,6 +1,7 @@
 """Many small records in one block of bytes."""
 
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -10,8 +11,21 @@ from isal import isal_zlib
 T = TypeVar("T")
 
 
-class Packed(Generic[T]):
-    """A read-only list that pickles small, and that forked workers share.
+class Records(ABC, Generic[T]):
+    """A read-only list whose records are made when they are asked for."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __getitem__(self, number: int) -> T: ...
+
+    def __iter__(self) -> Iterator[T]:
+        return map(self.__getitem__, range(len(self)))
+
+
+class Packed(Records[T]):
+    """It pickles small, and forked workers share it.
 
     They would copy a list of objects page by page, as reading one writes its reference count.
     """
