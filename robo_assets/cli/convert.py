@@ -10,13 +10,14 @@ import click
 from click.core import ParameterSource
 
 from robo_assets.cli.advice import advise_for
+from robo_assets.cli.options import LocalPath
 from robo_assets.cli.running import BuildOptions, F, build_options, run_build
 from robo_assets.core.errors import BadInput, UsageError
 from robo_assets.core.home import HOME_VARIABLE, Home
 from robo_assets.core.names import split_key
 
-_RAW = click.Path(exists=True, file_okay=False, path_type=Path)
-_OUT = click.Path(file_okay=False, path_type=Path)
+_RAW = LocalPath(exists=True, file_okay=False, path_type=Path)
+_OUT = LocalPath(file_okay=False, path_type=Path)
 
 
 def _flag(name: str, **details: Any) -> Callable[[F], F]:
@@ -35,7 +36,7 @@ def _common(command: F) -> F:
     )
     config = click.option(
         "--config",
-        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        type=LocalPath(exists=True, dir_okay=False, path_type=Path),
         metavar="FILE",
         help="Further settings: this pipeline's table, as in robo_assets.toml.",
     )
@@ -66,7 +67,7 @@ def convert() -> None:
 @_flag("run_root", type=_RAW, required=True, envvar="RUN_ROOT", help="The workers' folder.")
 @_flag(
     "source",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=LocalPath(exists=True, dir_okay=False, path_type=Path),
     required=True,
     envvar="SOURCE_HDF5",
     help="The source demos.",

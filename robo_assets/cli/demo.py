@@ -11,6 +11,7 @@ from pathlib import Path
 
 import click
 
+from robo_assets.cli.options import LocalPath
 from robo_assets.cli.running import BuildOptions, run_build
 from robo_assets.core.errors import RoboAssetsError, UsageError
 from robo_assets.core.home import HOME_VARIABLE, Home
@@ -21,7 +22,7 @@ _QUERY = "SELECT source, status, count(*) AS episodes FROM episodes GROUP BY ALL
 @click.command()
 @click.option(
     "--home",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=LocalPath(file_okay=False, path_type=Path),
     envvar=HOME_VARIABLE,
     default=Path("data/demo"),
     metavar="DIR",

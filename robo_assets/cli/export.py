@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from robo_assets.cli.advice import advise_for
+from robo_assets.cli.options import LocalPath
 from robo_assets.cli.running import BuildOptions, build_options, build_statuses, run_build
 from robo_assets.core.errors import RoboAssetsError
 
@@ -63,13 +64,13 @@ def _size(_: click.Context, __: click.Parameter, typed: str | None) -> list[int]
 
 @click.command()
 @click.argument(
-    "paths", nargs=-1, required=True, metavar="DIR...", type=click.Path(exists=True, path_type=Path)
+    "paths", nargs=-1, required=True, metavar="DIR...", type=LocalPath(exists=True, path_type=Path)
 )
 @click.option("--to", cls=_FormatOption, required=True, metavar="FORMAT")
 @click.option(
     "--out-dir",
     required=True,
-    type=click.Path(file_okay=False, path_type=Path),
+    type=LocalPath(file_okay=False, path_type=Path),
     help="The dataset's root. A held-out share goes beside it, into <OUT>_validation.",
 )
 @click.option("--where", metavar="SQL", help="Only the episodes for which this is true.")
@@ -92,7 +93,7 @@ def _size(_: click.Context, __: click.Parameter, typed: str | None) -> list[int]
 )
 @click.option(
     "--config",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=LocalPath(exists=True, dir_okay=False, path_type=Path),
     metavar="FILE",
     help="Further settings: one [sets.<name>] table, and those of the sources.",
 )

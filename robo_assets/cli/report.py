@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from robo_assets.cli.options import home_option
+from robo_assets.cli.options import LocalPath, home_option
 from robo_assets.core.home import Home
 
 
@@ -13,7 +13,7 @@ from robo_assets.core.home import Home
 @click.option(
     "--output",
     "-o",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=LocalPath(dir_okay=False, path_type=Path),
     metavar="FILE",
     help="It replaces only an earlier report.  [default: report.html in the home]",
 )

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from robo_assets.cli.options import home_option
+from robo_assets.cli.options import LocalPath, home_option
 from robo_assets.cli.rows import harmless
 from robo_assets.core.errors import UsageError, did_you_mean
 from robo_assets.core.names import counted, printable
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 @click.option(
     "--run-root",
     "--run_root",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=LocalPath(exists=True, file_okay=False, path_type=Path),
     metavar="DIR",
     help="The folder that holds the workers.  [default: the home's campaign]",
 )

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from robo_assets.core.errors import UsageError
 from robo_assets.core.findings import AnyPath, Finding
 from robo_assets.core.names import printable
+from robo_assets.core.uris import require_path
 
 HOME_VARIABLE = "ROBO_ASSETS_HOME"
 # In a snapshot's folder: its record, and the raw files that it took along.
@@ -116,6 +117,7 @@ class Home:
 
     def configured(self, path: str) -> Path:
         """A path from the config, where relative ones start at the home."""
+        require_path(path)
         return Path(os.path.normpath(self.root / os.path.expanduser(path)))
 
     def absolute(self, recorded: str) -> Path:

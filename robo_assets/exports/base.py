@@ -18,6 +18,7 @@ class Export(Recipe[SetsSettings]):
     A format only plans its files. It is given a set's steps, and knows no source.
     """
 
+    title: ClassVar[str] = ""  # by which the review page offers it, if not by its `asset`
     entry_file: ClassVar[str]  # what a trainer opens first, and what `why` knows a dataset by
     # Globs by which trainers find a dataset's files. No file of anyone else's may match them.
     data_globs: ClassVar[tuple[str, ...]] = ()

@@ -19,7 +19,7 @@ from robo_assets.episode.record import ACTION, STATE, Episode
 from robo_assets.readers.episode_reader import EpisodeReader, files_of
 from robo_assets.records import manifests
 from robo_assets.review.live_catalog import LiveCatalog
-from robo_assets.review.report.opening import (
+from robo_assets.review.opening import (
     EPISODE_COLUMNS,
     READ_FAILURES,
     CatalogEpisode,
@@ -27,7 +27,7 @@ from robo_assets.review.report.opening import (
     joint_names,
     open_episode,
 )
-from robo_assets.review.report.thumbnails import as_jpeg, as_uri
+from robo_assets.review.thumbnails import as_jpeg, as_uri
 from robo_assets.review.timeline import idle_spans, motion_span
 from robo_assets.sets.camera_roles import is_on_the_arm
 from robo_assets.storage import stamp_of

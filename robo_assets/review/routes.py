@@ -25,7 +25,7 @@ from robo_assets.review.details import details
 from robo_assets.review.footage import MOST_FRAMES, Footage, NotFound
 from robo_assets.review.guard import Guard
 from robo_assets.review.live_catalog import LiveCatalog
-from robo_assets.review.report.opening import failure_note
+from robo_assets.review.opening import failure_note
 from robo_assets.review.statuses import create_shown
 from robo_assets.review.summaries import SUMMARIES
 from robo_assets.sets.recipe import TrainingSet

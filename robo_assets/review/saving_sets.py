@@ -4,6 +4,7 @@ import os
 import tomllib
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import tomlkit
 from duckdb import DuckDBPyConnection
@@ -15,6 +16,7 @@ from robo_assets.config.loading import checked, load_config, read_toml, require_
 from robo_assets.core.errors import BadInput, UsageError
 from robo_assets.core.home import Home
 from robo_assets.core.names import counted, sql_literal
+from robo_assets.pipelines import registered_exports
 from robo_assets.records.atomic_io import write_atomically
 from robo_assets.records.locks import lock
 from robo_assets.review import browsing
@@ -31,7 +33,7 @@ class NewSet(Struct, frozen=True, forbid_unknown_fields=True):
 
 def proposed_where(
     catalog: DuckDBPyConnection, home: Home, wanted: browsing.Filter
-) -> dict[str, str]:
+) -> dict[str, Any]:
     """A set sees only the columns of `episodes`. Any other filter becomes a list of ids."""
     ids = browsing.matching_ids(catalog, wanted)
     query = f"""
@@ -47,14 +49,19 @@ def proposed_where(
         if {"changed", "broken"}.isdisjoint(wanted.chosen.get("status", ())):
             _require_usable(home, wanted.condition)
             notes.append("New episodes that match will join it.")
-            return {"where": _with_hashes(catalog, wanted.condition), "note": " ".join(notes)}
+            return _proposal(catalog, wanted.condition, notes)
     notes.append(
         "A set cannot ask about findings, sets or outputs, so this lists the "
         f"{counted(len(ids), 'episode')} by id. The hash beside each id lets the set follow "
         "that very recording when its dataset is renumbered or renamed."
     )
     where = f"episode_id IN ({', '.join(map(sql_literal, ids))})" if ids else "false"
-    return {"where": _with_hashes(catalog, where), "note": " ".join(notes)}
+    return _proposal(catalog, where, notes)
+
+
+def _proposal(catalog: DuckDBPyConnection, where: str, notes: list[str]) -> dict[str, Any]:
+    formats = {asset: export.title or asset for asset, export in registered_exports().items()}
+    return {"where": _with_hashes(catalog, where), "note": " ".join(notes), "formats": formats}
 
 
 def _with_hashes(catalog: DuckDBPyConnection, where: str) -> str:

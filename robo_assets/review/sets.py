@@ -13,7 +13,7 @@ from robo_assets.records import manifests
 from robo_assets.review.browsing import DATASET
 from robo_assets.review.footage import NotFound
 from robo_assets.review.live_catalog import records
-from robo_assets.review.report.opening import joint_names
+from robo_assets.review.opening import joint_names
 from robo_assets.sets.index import feature_key
 from robo_assets.sets.recipe import TrainingSet
 

@@ -12,7 +12,7 @@ from robo_assets.checks.registry import picture_checks
 from robo_assets.checks.vectors import commanded_positions, still_steps
 from robo_assets.episode.record import ACTION, Episode
 from robo_assets.readers.episode_reader import places_of
-from robo_assets.review.report.places import named_camera
+from robo_assets.review.places import named_camera
 from robo_assets.sets.idle import IdleRule
 from robo_assets.sets.index import Feature, Member
 from robo_assets.sets.settings import SetSettings

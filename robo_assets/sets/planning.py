@@ -176,6 +176,7 @@ def _member(
         episode,
         task=episode.task or settings.task or "",
         streams=[*signals, *cameras],
+        metadata={},  # it stays in the table
         lacks={},
         unread_columns=(),
     )

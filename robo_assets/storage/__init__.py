@@ -5,7 +5,6 @@ with `<scheme>://` is a path on the local disk, whatever it holds. Nothing in a 
 Extend a URI with `os.path.join`, and never make a `Path` of it, which would drop a slash.
 """
 
-import re
 from contextlib import AbstractContextManager
 from io import DEFAULT_BUFFER_SIZE, BufferedReader
 from os import fspath
@@ -14,18 +13,16 @@ from typing import BinaryIO
 from robo_assets.core.errors import UsageError
 from robo_assets.core.findings import AnyPath
 from robo_assets.core.inputs import Stamp
+from robo_assets.core.uris import scheme_of
 from robo_assets.storage.base import FileStatus, Storage
 from robo_assets.storage.disk import Disk
 
 STORAGES: dict[str, Storage] = {"": Disk()}  # by scheme; a path has none
 
-_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
-
 
 def storage_of(uri: str) -> Storage:
     """The storage that the URI's scheme names. Raises UsageError if there is none."""
-    match = _SCHEME.match(uri) if "://" in uri else None  # it runs for every raw file
-    scheme = match[1].lower() if match else ""
+    scheme = scheme_of(uri)
     if scheme not in STORAGES:
         raise UsageError(
             f"{uri}: This robo-assets cannot read URIs of the scheme {scheme!r}. "

@@ -48,11 +48,13 @@ class _LeRobotExport(Export):
 
 class LeRobotV3(_LeRobotExport):
     asset = "lerobot_v3"
+    title = "LeRobot v3.0"
     description = "A set as a LeRobot v3.0 dataset that stands alone."
     codebase_version = "v3.0"
 
 
 class LeRobotV21(_LeRobotExport):
     asset = "lerobot_v21"
+    title = "LeRobot v2.1, for openpi and GR00T"
     description = "A set as a LeRobot v2.1 dataset, with the files that GR00T and openpi read."
     codebase_version = "v2.1"

@@ -2,12 +2,13 @@
 
 import math
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
 from robo_assets.core.errors import BadInput
@@ -21,6 +22,10 @@ from robo_assets.storage import exists, is_link
 from robo_assets.storage.listing import walk
 
 _TASK_FILES = ("tasks.parquet", "tasks.jsonl")
+_DEFINED = re.compile(
+    r"episode_index|tasks|length|dataset_(from|to)_index|data_(chunk|file)_index"
+    r"|(data|videos|meta|stats)/.*"
+)
 
 
 class ListedEpisode(Struct, frozen=True, kw_only=True):
@@ -33,6 +38,7 @@ class ListedEpisode(Struct, frozen=True, kw_only=True):
     data_file: str = ""  # relative to the dataset
     videos: dict[str, VideoSpan] = {}  # by feature
     global_rows: tuple[int | None, int | None] | None = None  # v3.0's from and to indices
+    metadata: dict[str, Any] = {}  # the entry's fields that LeRobot does not define
     problem: Finding | None = None  # its own entry is unusable
 
 
@@ -155,6 +161,7 @@ def _episode(info: DatasetInfo, path: str, index: int, entry: Any) -> ListedEpis
         listed_in=path,
         length=whole_number(entry.get("length")),
         tasks=tuple(task for task in tasks if isinstance(task, str)),
+        metadata=_further_fields(entry),
     )
     if not info.packed:
         place = {"episode_chunk": index // info.chunks_size, "episode_index": index}
@@ -169,6 +176,12 @@ def _episode(info: DatasetInfo, path: str, index: int, entry: Any) -> ListedEpis
         return replace(episode, problem=invalid_metadata(path, cause).finding)
     first, end = (whole_number(entry.get(f"dataset_{side}_index")) for side in ("from", "to"))
     return replace(episode, data_file=data_file, videos=videos, global_rows=(first, end))
+
+
+def _further_fields(entry: dict[str, Any]) -> dict[str, Any]:
+    fields = {key: value for key, value in entry.items() if not _DEFINED.fullmatch(key)}
+    plain: dict[str, Any] = to_builtins(fields, enc_hook=str)  # Parquet may hold times and bytes
+    return plain
 
 
 def _place(template: str, entry: dict[str, Any], prefix: str) -> dict[str, int]:

@@ -204,17 +204,18 @@ async function saveAsSet(filter) {
   // The dialog opens before its condition is known, or the name's letters would run as shortcuts.
   const where = h("textarea", { rows: 4, readOnly: true, placeholder: "Loading…" });
   const note = h("p.small");
+  const format = h("select", { name: "export" }, h("option", { value: "" }, "None"));
   const proposed = get("where", filter).then((answer) => {
     Object.assign(where, { value: answer.where, readOnly: false, placeholder: "All" });
     fill(note, answer.note, " Excluded and quarantined episodes stay out.");
+    format.append(...Object.entries(answer.formats).map(([value, title]) => h("option", { value }, title)));
   });
   proposed.catch((failure) => fill(note, h("span.problem", failure.message)));
-  const formats = { "": "None", lerobot_v3: "LeRobot v3.0", lerobot_v21: "LeRobot v2.1, for openpi and GR00T" };
   const fields = [
     h("label", "Name", h("input", { name: "name", required: true, autocomplete: "off", placeholder: "mugs" })),
     h("label", "Its episodes", where),
     note,
-    h("label", "Export", h("select", { name: "export" }, Object.entries(formats).map(([value, text]) => h("option", { value }, text)))),
+    h("label", "Export", format),
   ];
   async function save(values) {
     await proposed;

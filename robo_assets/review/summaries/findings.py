@@ -8,8 +8,8 @@ from duckdb import DuckDBPyConnection
 from robo_assets.catalog.findings import SEVERITY_ORDER
 from robo_assets.core.home import Home
 from robo_assets.review.live_catalog import records
-from robo_assets.review.report.opening import EPISODE_COLUMNS, CatalogEpisode
-from robo_assets.review.report.places import named_camera
+from robo_assets.review.opening import EPISODE_COLUMNS, CatalogEpisode
+from robo_assets.review.places import named_camera
 from robo_assets.review.statuses import STATUS_ORDER
 from robo_assets.review.summaries.previews import Preview, Previewer
 from robo_assets.review.summaries.tables import Column, table

@@ -12,7 +12,7 @@ from robo_assets.core.home import Home
 from robo_assets.core.recipe import Pipeline
 from robo_assets.pipelines import PIPELINES
 from robo_assets.review.live_catalog import records
-from robo_assets.review.report.opening import EPISODE_COLUMNS, CatalogEpisode
+from robo_assets.review.opening import EPISODE_COLUMNS, CatalogEpisode
 from robo_assets.review.statuses import STATUS_ORDER
 from robo_assets.review.summaries.charts import Histogram, histogram
 from robo_assets.review.summaries.previews import Previewer

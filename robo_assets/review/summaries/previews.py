@@ -10,15 +10,15 @@ from robo_assets.core.home import Home
 from robo_assets.episode.record import ACTION, Episode
 from robo_assets.episode.stream import Stream
 from robo_assets.readers.episode_reader import EpisodeReader
-from robo_assets.review.report.opening import (
+from robo_assets.review.opening import (
     READ_FAILURES,
     CatalogEpisode,
     failure_note,
     joint_names,
     open_episode,
 )
-from robo_assets.review.report.thumbnails import as_jpeg, as_uri
 from robo_assets.review.summaries.charts import Trace, traces
+from robo_assets.review.thumbnails import as_jpeg, as_uri
 
 FILM_FRAMES = 4
 

@@ -21,6 +21,7 @@ from robo_assets.formats import hdf5
 from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.readers.replay.options import ReplayCamera
 from robo_assets.sources.hdf5.aloha import aloha_episode
+from robo_assets.sources.hdf5.attributes import attributes
 from robo_assets.sources.hdf5.robomimic import DemoFile
 from robo_assets.sources.hdf5.settings import FileSettings
 from robo_assets.sources.hdf5.streams import Hdf5Episode, arrays_hash, without_column
@@ -36,7 +37,8 @@ def check_file(path: Path, settings: FileSettings) -> Iterator[Checked | Finding
     with hdf5.open_hdf5(path) as file, closing(EpisodeReader()) as reader:
         top = hdf5.members(file)
         if "action" in top and "observations" in top:
-            yield _checked(reader, path, file, aloha_episode(path, file, settings), settings)
+            described = aloha_episode(path, file, settings)
+            yield _checked(reader, path, file, described, settings)
         elif (data := hdf5.group_at(path, file, "data")) is not None:
             yield from _demos(reader, DemoFile(path, data), settings)
         else:
@@ -99,7 +101,7 @@ def _demo(reader: EpisodeReader, file: DemoFile, name: str, settings: FileSettin
         bgr=settings.bgr,
         fps=settings.fps,
     )
-    checked = _checked(reader, file.path, file.data.file, described, settings)
+    checked = _checked(reader, file.path, file.data[name], described, settings)
     assert checked.episode
     # Its own content, not its file's: a demo that is added to the file changes no other.
     model = str(file.data[name].attrs.get("model_file")).encode(errors="replace")
@@ -113,10 +115,12 @@ def _demo(reader: EpisodeReader, file: DemoFile, name: str, settings: FileSettin
 def _checked(
     reader: EpisodeReader,
     path: Path,
-    file: hdf5.Node,
+    group: hdf5.Node,
     described: Hdf5Episode,
     settings: FileSettings,
 ) -> Checked:
+    """`group` holds the episode: it is a demo's, or the whole file."""
+    file = group.file
     episode, findings = described.episode, list(described.findings)
     action = episode.signals[ACTION]
     if settings.control == "delta":
@@ -124,7 +128,9 @@ def _checked(
     elif settings.control:
         action = replace(action, control=settings.control, absolute_parts=())
     episode = episode.with_signals((episode.signals | {ACTION: action}).values())
-    episode = replace(episode, fps=settings.fps or episode.fps)
+    episode = replace(
+        episode, fps=settings.fps or episode.fps, metadata=attributes(path, group, findings)
+    )
     written = WrittenRows(
         path, file, episode, _UNWRITTEN, _IF_RECORDED, bool(settings.zeros_recorded)
     )

@@ -179,11 +179,11 @@ class _Dataset:
         )
         memory = msgspec.to_builtins(self._description)
         result = Result([], episodes, findings, summary=summary, memory=memory)
-        usable = {
-            row.episode_id: described(str(self._path), self._description, reading, row)
-            for row, reading in zip(episodes, readings, strict=True)
-            if reading
-        }
+        usable = {}
+        for listed, row, reading in zip(self._listed, episodes, readings, strict=True):
+            if reading:
+                streams = described(str(self._path), self._description, reading, row)
+                usable[row.episode_id] = replace(streams, metadata=listed.metadata)
         return with_table(result, self._request, usable, self._origins(), scratch)
 
     def _row(
