@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 from cachetools import LRUCache, cached
 
-from robo_assets.catalog.assets import RECIPES
+from robo_assets.catalog.assets import SOURCES
 from robo_assets.catalog.exclusions import Exclusion
 from robo_assets.core.edit import Edit
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import some
+from robo_assets.sources.lerobot.hub_cache import present_ids
 from robo_assets.table.following import Follower, Present, find_present, hashes_at, listed_in
-from robo_assets.table.source import EpisodeSource
 
 __all__ = ["Lines", "Present", "exclusion_targets", "present_episodes", "sought"]
 
@@ -35,11 +35,6 @@ class Target(NamedTuple):
     holders: Sequence[str] = ()  # of the line's hash, where it follows none of them
 
 
-def _present_ids(episode_id: str) -> list[str]:
-    """Migrates a stored line's id from an earlier release. The likeliest present id comes last."""
-    return [present for recipe in RECIPES.values() for present in recipe.present_ids(episode_id)]
-
-
 class _Meant(NamedTuple):
     lines: Lines  # held, so that no others get their id() while they are cached
     hashes: dict[str, str | None]
@@ -54,13 +49,12 @@ def _meant(home: Home, lines: Lines) -> _Meant:
         return _Meant(lines, hashes)
     is_edits = any(isinstance(line, Edit) for line in lines.values())
     saved_at = (home.edits_file if is_edits else home.exclusions_file).stat().st_mtime
-    sources = [asset for asset, one in RECIPES.items() if isinstance(one, EpisodeSource)]
-    return _Meant(lines, hashes | hashes_at(home, sources, typed, saved_at), saved_at)
+    return _Meant(lines, hashes | hashes_at(home, SOURCES, typed, saved_at), saved_at)
 
 
 def sought(home: Home, lines: Lines) -> tuple[set[str], set[str]]:
     """The ids and the trajectory hashes by which an episode may be the one that a line means."""
-    ids = {*lines, *(present for listed in lines for present in _present_ids(listed))}
+    ids = {*lines, *(present for listed in lines for present in present_ids(listed))}
     return ids, set(filter(None, _meant(home, lines).hashes.values()))
 
 
@@ -109,8 +103,8 @@ class _Resolver:
             if moved := self._by_first_id.get(listed):
                 cause += f" The episode that had this id is now {moved}, and the line misses it."
             return Target(listed, warning("exclusion_outdated", self._path, cause, _AGAIN))
-        renamed = [now for now in _present_ids(listed) if now in self._present]
-        if _present_ids(listed) and listed in self._by_first_id:
+        renamed = [now for now in present_ids(listed) if now in self._present]
+        if present_ids(listed) and listed in self._by_first_id:
             return Target(self._by_first_id[listed])
         if renamed and _dataset(self._present[renamed[-1]].first_id) != _dataset(listed):
             return Target(renamed[-1])

@@ -1,5 +1,6 @@
 """Records as rows of the `stored` tables in schema.sql."""
 
+import dataclasses
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ from robo_assets.core.shard import Shard
 from robo_assets.pipelines import PIPELINES
 from robo_assets.records import manifests
 from robo_assets.table.columns import values_of
+from robo_assets.table.source import EpisodeTable
 
 # Each is a table's name with values by column, or a shard whose rows go into `episodes`.
 Rows = Iterator[tuple[str, dict[str, Any]] | Shard]
@@ -76,12 +78,15 @@ def failed_attempt_rows(path: Path) -> Rows:
 
 
 def asset_rows() -> Rows:
-    declared = ["is_episode_table", "read_in_place", "copies_demos", "has_validation_share"]
-    declared += ["splits_by_folder", "why_not_excludable", "honours_edits"]
     for pipeline in PIPELINES:
         for recipe in pipeline.recipes:
-            values = {name: getattr(recipe, name) for name in ("asset", *declared)}
-            yield "assets", {"source": pipeline.source, **values}
+            values = {
+                "asset": recipe.asset,
+                "source": pipeline.source,
+                "is_episode_table": isinstance(recipe, EpisodeTable),
+                "honours_edits": recipe.honours_edits,
+            }
+            yield "assets", values | dataclasses.asdict(recipe.trainer_use)
 
 
 def head_rows(heads: Mapping[str, bool]) -> Rows:

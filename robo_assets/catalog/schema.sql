@@ -8,7 +8,7 @@ CREATE TABLE stored.records (record VARCHAR);
 -- What each built-in asset declares of itself: see `Recipe`. Users' own assets have no row.
 CREATE TABLE stored.assets (
     record VARCHAR, asset VARCHAR, source VARCHAR, is_episode_table BOOLEAN,
-    read_in_place VARCHAR[], copies_demos BOOLEAN, has_validation_share BOOLEAN,
+    read_in_place VARCHAR[], copies_demos BOOLEAN,
     splits_by_folder BOOLEAN, why_not_excludable VARCHAR, honours_edits VARCHAR[]
 );
 
@@ -268,8 +268,8 @@ WITH sides AS (
     FROM main.duplicates d
     JOIN stored.origins o ON o.episode_id = d.episode_id
     JOIN stored.served m ON m.record = o.record
-    JOIN stored.assets declared ON declared.asset = m.asset AND declared.has_validation_share
     LEFT JOIN stored.held_out v ON v.record = m.record AND v.episode_id = d.episode_id
+    WHERE m.record IN (SELECT record FROM stored.held_out)
 )
 SELECT
     *, first_value(episode_id) OVER alike AS other, first_value(side) OVER alike AS other_side

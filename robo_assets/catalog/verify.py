@@ -31,10 +31,6 @@ from robo_assets.storage.regular_files import NotAFile
 _READERS = 4
 _BUILD = "Run `robo-assets build`."
 _CHECK_DISK = "Check its permissions and its disk."
-# What trainers glob in a folder that many partitions share, so that none of them can claim it.
-_SHARED_GLOBS = {
-    recipe.asset: recipe.shared_globs for recipe in RECIPES.values() if recipe.shared_globs
-}
 
 Fault = Literal["missing", "changed"] | OSError
 
@@ -156,8 +152,8 @@ class Verifier:
                     continue  # what else lies there may be the original's later work
                 if manifest.claims:
                     places[manifest.fingerprint.folder, tuple(manifest.claims)] = _owner(manifest)
-                elif asset in _SHARED_GLOBS:
-                    places[manifest.fingerprint.folder, _SHARED_GLOBS[asset]] = asset
+                elif asset in RECIPES and (globs := RECIPES[asset].trainer_use.shared_globs):
+                    places[manifest.fingerprint.folder, globs] = asset
             claimed_by = {
                 home.relative(path): owner
                 for (folder, claims), owner in places.items()
@@ -246,7 +242,7 @@ def _is_orphaned(home: Home, manifest: Manifest, gone: set[str]) -> bool:
     readers = (
         reader
         for asset, recipe in RECIPES.items()
-        if recipe.read_in_place and manifest.asset in recipe.upstream
+        if recipe.trainer_use.read_in_place and manifest.asset in recipe.upstream
         for reader in manifests.all_current(home, asset)
     )
     return all(origin.path in gone for origin in origins if origin.episode_id) and not any(

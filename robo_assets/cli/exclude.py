@@ -91,17 +91,17 @@ def include(episodes: Sequence[str], query: str | None, several: bool, home: Pat
 def _unbuilt_episodes(home: "Home", typed: str) -> list[str]:
     """An episode folder can be excluded before any build has read it."""
     from robo_assets.build.planning.inventory import Inventory
-    from robo_assets.catalog.assets import RECIPES
+    from robo_assets.catalog.assets import SOURCES
     from robo_assets.catalog.lookup import typed_path
 
     inventory, real = Inventory.of(home), os.path.realpath(typed_path(home, typed))
     episode_ids = {
         source.id
-        for asset, recipe in RECIPES.items()
-        if recipe.honours_exclusions and not recipe.upstream
+        for asset, recipe in SOURCES.items()
+        if recipe.honours_exclusions
         for partition in inventory.partitions(asset)
         if (scope := inventory.scope(asset, partition.variant))
-        for source in recipe.sources(scope, partition.name, None)
+        for source in recipe.inputs(scope, partition.name, None)
         if source.id == typed or os.path.realpath(source.path) == real
     }
     return sorted(episode_ids)

@@ -16,6 +16,7 @@ from robo_assets.pipelines import PIPELINES, SETS, registered_exports
 from robo_assets.records import manifests
 from robo_assets.records.locks import lock
 from robo_assets.sets.settings import VALIDATION_SUFFIX, SetSettings
+from robo_assets.table.source import EpisodeTable
 
 SET_NAME = "export"
 _OF_THE_SO100_INDEX = {
@@ -131,7 +132,8 @@ def _source_tables(
     def partitions(pipeline: Pipeline, raw: Path, only: Sequence[Path]) -> Sequence[str]:
         settings = checked(table(pipeline, raw, only), pipeline.settings, "export")
         scope = Scope(home, "", settings, raw, pipeline.source, feeds_sets=True)
-        return next(r for r in pipeline.recipes if r.is_episode_table).partitions(scope, {})
+        tables = (recipe for recipe in pipeline.recipes if isinstance(recipe, EpisodeTable))
+        return next(tables).partitions(scope, {})
 
     tables, unread = {}, dict.fromkeys(paths)
     for pipeline in sources:

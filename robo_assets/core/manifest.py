@@ -182,7 +182,7 @@ class Manifest(Struct, frozen=True, kw_only=True, weakref=True, dict=True):
     inputs: list[InputRecord] = []
     files: list[OutputFile] = []
     claims: list[str] = []  # globs under `fingerprint.folder` that only our files may match
-    roots: list[str] = []  # as `Recipe.roots`
+    roots: list[str] = []  # as `Plan.roots`
     units: dict[str, UnitRecord] = {}
     shards: list[Shard] = []  # of the episode table, if this asset is the first to read them
     # Format version 1 kept the rows here.

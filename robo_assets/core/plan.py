@@ -112,4 +112,6 @@ class Plan:
     finish: Callable[[Sequence[Outcome], Path], Result]
     layout: Layout | None = None  # as far as it is known before the units run
     claims: Sequence[str] = ()  # globs below the folder that only our files may match
+    # Where the folder is only a parent: the folders in which a build replaces its own files.
+    roots: Sequence[Path] = ()
     finish_bytes: int = 0  # an estimate of what `finish` writes

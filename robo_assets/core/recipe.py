@@ -1,8 +1,8 @@
-"""What a kind of recording must say of itself to become assets."""
+"""What an asset must say of itself to be built, and what it is given."""
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import RLock
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 from robo_assets.core.edit import Edit, EditKind
 from robo_assets.core.findings import Finding
 from robo_assets.core.home import Home
-from robo_assets.core.inputs import Input, InputFiles
+from robo_assets.core.inputs import Input
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import printable
 from robo_assets.core.plan import Plan
@@ -101,8 +101,29 @@ class Request(Generic[S]):
     edits: Mapping[str, Edit] = field(default_factory=dict)  # by episode id
 
 
+@dataclass(frozen=True)
+class TrainerUse:
+    """How trainers read an asset's outputs, where the commit or the catalog must allow for it."""
+
+    # Endings of the raw files that they read in place, beside the outputs; "" for all.
+    read_in_place: tuple[str, ...] = ()
+    # What they glob in a folder that many partitions share, so that none of them can claim it.
+    shared_globs: tuple[str, ...] = ()
+    # A folder below `Recipe.folder` whose numbering spans the partitions of a variant. They are
+    # then published together, and one that `partitions` no longer lists is withdrawn.
+    shared_folder: str | None = None
+    # Files that they compute from the outputs, keep among them and never renew. Each comes with
+    # what it is computed from, and a commit that changes that sets it aside.
+    derived_files: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    copies_demos: bool = False  # each stream of an output is one raw demo
+    splits_by_folder: bool = False  # each raw folder is a split, such as train or val
+    why_not_excludable: str = ""  # follows an episode's path, where none may be left out
+
+
 class Recipe(ABC, Generic[S]):
     """One asset. It knows nothing of Dagster, engines, hashing or commits.
+
+    One that reads raw files is an `EpisodeSource`, and one that writes a set is an `Export`.
 
     A recipe's module loads no numpy, decoder or torch: the Dagster definitions and a build with
     nothing to do import it. `plan` and `pictures` import what they need.
@@ -114,89 +135,23 @@ class Recipe(ABC, Generic[S]):
     format: ClassVar[Literal["hdf5", "pt", "parquet", "json"]]
     partitioned_by: ClassVar[str]  # "task", "worker", …
     uses: ClassVar[tuple[str, ...]] = ()  # settings that decide the output; Launchpad fields
-    upstream: tuple[str, ...] = ()
-    needs_each_upstream: ClassVar[bool] = True  # else one asset with a good build is enough
+    upstream: tuple[str, ...] = ()  # a good build of one of these assets is enough
+    keeps_orphans: ClassVar[bool] = False  # it still takes upstream partitions whose files are gone
     honours_exclusions: ClassVar[bool] = False
     honours_edits: ClassVar[tuple[EditKind, ...]] = ()  # itself, or through its upstream
-    keeps_orphans: ClassVar[bool] = False  # it still takes upstream partitions whose files are gone
-    settles_whole: ClassVar[bool] = False  # sensors wait for all of a partition's sources
-    # A folder below `folder` whose numbering spans the partitions of a variant. They are then
-    # published together, and one that `partitions` no longer lists is withdrawn.
-    shared_folder: ClassVar[str | None] = None
-
-    # What the catalog and the commands must know of it:
-    is_episode_table: ClassVar[bool] = False  # it only lists episodes, excluded ones too
-    # Endings of the raw files that a trainer reads in place, beside the outputs; "" for all.
-    read_in_place: ClassVar[tuple[str, ...]] = ()
-    shared_globs: ClassVar[
-        tuple[str, ...]
-    ] = ()  # what a trainer takes from a folder of many partitions
-    copies_demos: ClassVar[bool] = False  # each stream of an output is one raw demo
-    has_validation_share: ClassVar[bool] = False  # its manifest lists the held-out episodes
-    splits_by_folder: ClassVar[bool] = False  # each raw folder is a split, such as train or val
-    why_not_excludable: ClassVar[str] = ""  # follows an episode's path, where none may be left out
+    trainer_use: ClassVar[TrainerUse] = TrainerUse()
 
     @abstractmethod
     def partitions(self, scope: Scope[S], upstream: Upstream) -> Sequence[str]:
         """The names that can be built now; none if the pipeline has no data."""
 
-    def covers(self, scope: Scope[S], name: str) -> bool:
-        """False for a partition that narrowing leaves aside: it is neither built nor pruned."""
-        return True
-
     @abstractmethod
     def folder(self, scope: Scope[S], name: str) -> Path:
         """Where the partition's outputs go."""
 
-    def roots(self, scope: Scope[S], name: str) -> Sequence[Path]:
-        """Where `folder` is only a parent: the folders in which a build replaces its own files."""
-        return ()
-
-    def derived_files(self) -> Mapping[str, Sequence[str]]:
-        """Files that a trainer computes from the outputs, keeps among them and never renews.
-
-        Each comes with the files or folders that it is computed from, and a commit that changes
-        those sets it aside. All paths start at each of `roots`, or else at `folder`.
-        """
-        return {}
-
-    def sources(
-        self, scope: Scope[S], name: str, previous: Manifest | None
-    ) -> Sequence[InputFiles]:
-        """The raw files that it reads, apart from those that reach it through `upstream`."""
-        return ()
-
-    def is_on_request(self, scope: Scope[S]) -> bool:
-        """True for an asset that is built only when it is named, and never by a sensor."""
-        return False
-
-    def recognised(self, scope: Scope[S]) -> Iterable[Path]:
-        """The raw files and folders that it reads, or reports on. Users are told of all others."""
-        return ()
-
-    def is_superseded(self, scope: Scope[S], name: str) -> bool:
-        """True for a partition whose recordings another one now stands for: it is withdrawn."""
-        return False
-
-    def lost_files(
-        self, scope: Scope[S], source: Input, gone: Sequence[str], *, changed: bool
-    ) -> Sequence[str]:
-        """Which of the files that a source had at the last build, and now lacks, it still needs.
-
-        `changed` says that its other files differ, as when it has been recorded again.
-        """
-        return () if changed else gone
-
-    def trajectory_hash(self, content_hash: str | None, files: Mapping[str, str]) -> str | None:
-        """Of a raw episode that is not built yet, so that decisions can follow it.
-
-        `files` holds each of its files' hashes, by path.
-        """
-        return content_hash
-
-    def present_ids(self, episode_id: str) -> Sequence[str]:
-        """What an id that an earlier release gave may have become."""
-        return ()
+    @abstractmethod
+    def plan(self, request: Request[S]) -> Plan:
+        """May raise BadInput, as may `context` and the plan's `finish`: the partition fails."""
 
     def settings(self, scope: Scope[S], name: str) -> Mapping[str, Any]:
         """The values that decide this partition's output, as its record holds them."""
@@ -206,9 +161,9 @@ class Recipe(ABC, Generic[S]):
         """Whatever else decides the output, as JSON under names that fit "<name> changed"."""
         return {}
 
-    @abstractmethod
-    def plan(self, request: Request[S]) -> Plan:
-        """May raise BadInput, as may `sources`, `context` and `finish`: the partition fails."""
+    def is_on_request(self, scope: Scope[S]) -> bool:
+        """True for an asset that is built only when it is named, and never by a sensor."""
+        return False
 
     def pictures(self, scope: Scope[S], manifest: Manifest) -> "Sequence[NDArray[np.uint8]]":
         """Up to six RGB frames, (H, W, 3), that show what was built."""

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -39,10 +40,11 @@ class Export(Recipe[SetsSettings]):
         from robo_assets.exports.planning import plan_export
 
         place = request.scope, request.name
-        train, validation = self.roots(*place)
+        train, validation = self._roots(*place)
         roots = {"train": train, "validation": validation}
         destination = Destination(self.folder(*place), roots, self.entry_file, self.data_globs)
-        return plan_export(request, destination, self.plan_files)
+        plan = plan_export(request, destination, self.plan_files)
+        return replace(plan, roots=(train, validation))
 
     def partitions(self, scope: Scope[SetsSettings], upstream: Upstream) -> Sequence[str]:
         return [name for name, table in scope.settings.sets.items() if self.asset in table.export]
@@ -52,16 +54,12 @@ class Export(Recipe[SetsSettings]):
         table, root = scope.settings.sets.get(name), self._root(scope, name)
         return root if table and table.out and not table.validation_share else root.parent
 
-    def roots(self, scope: Scope[SetsSettings], name: str) -> Sequence[Path]:
-        root = self._root(scope, name)
-        return root, root.with_name(root.name + VALIDATION_SUFFIX)
-
     def settings(self, scope: Scope[SetsSettings], name: str) -> Mapping[str, Any]:
         table = scope.settings.sets[name]
         return {key: getattr(table, key) for key in (*self.set_keys, "without_weights")}
 
     def context(self, scope: Scope[SetsSettings], name: str) -> Mapping[str, Any]:
-        root, held_out = map(scope.home.relative, self.roots(scope, name))
+        root, held_out = map(scope.home.relative, self._roots(scope, name))
         context = {"the dataset's folder": root}
         if root == "." and scope.settings.sets[name].validation_share:  # a copy has another
             context["the held-out share's folder"] = held_out
@@ -70,3 +68,7 @@ class Export(Recipe[SetsSettings]):
     def _root(self, scope: Scope[SetsSettings], name: str) -> Path:
         table = scope.settings.sets.get(name)
         return scope.path(table.out) if table and table.out else scope.out(None, self.asset) / name
+
+    def _roots(self, scope: Scope[SetsSettings], name: str) -> Sequence[Path]:
+        root = self._root(scope, name)
+        return root, root.with_name(root.name + VALIDATION_SUFFIX)

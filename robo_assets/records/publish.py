@@ -44,7 +44,7 @@ class StagedOutputs:
     reads: Sequence[RawFile] = ()  # the drafts are void if one of these has changed
     shared_folder: Path | None = None
     replace_foreign: bool = False
-    derived: Mapping[str, Sequence[str]] = field(default_factory=dict)  # `Recipe.derived_files`
+    derived: Mapping[str, Sequence[str]] = field(default_factory=dict)  # see `TrainerUse`
     published: Sequence[Manifest] = ()  # set by `publish`: the manifests as stored
     stop: Event = field(default_factory=Event)  # ends the wait for the commit's lock
 

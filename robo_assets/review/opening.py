@@ -5,14 +5,13 @@ from dataclasses import dataclass, fields
 from functools import lru_cache
 from pathlib import Path
 
-from robo_assets.catalog.assets import RECIPES
+from robo_assets.catalog.assets import SOURCES
 from robo_assets.core.errors import FindingError, RoboAssetsError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.episode.record import Episode
 from robo_assets.readers import reader_class
 from robo_assets.records import manifests
-from robo_assets.table.source import EpisodeSource
 
 # What showing an episode can raise, as it may be quarantined or its files changed.
 READ_FAILURES = (RoboAssetsError, OSError, LookupError, ValueError)
@@ -37,7 +36,7 @@ EPISODE_COLUMNS = ", ".join(f"e.{column.name}" for column in fields(CatalogEpiso
 
 
 def open_episode(home: Home, listed: CatalogEpisode) -> Episode:
-    if not isinstance(source := RECIPES.get(listed.asset), EpisodeSource):
+    if not (source := SOURCES.get(listed.asset)):
         return Episode()
     history = manifests.history(home, listed.asset, listed.partition_key)
     manifest, rows = _built(history[-1].path) if history else (None, {})

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from robo_assets.core.errors import BadInput
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.plan import Plan
-from robo_assets.core.recipe import Pipeline, Recipe, Request, Scope, Upstream
+from robo_assets.core.recipe import Pipeline, Recipe, Request, Scope, TrainerUse, Upstream
 from robo_assets.sets.id_literals import id_context
 from robo_assets.sets.index import read_set, relative_data_root
 from robo_assets.sets.settings import SetsSettings
@@ -28,11 +28,9 @@ class TrainingSet(Recipe[SetsSettings]):
     version = 2
     format = "json"
     partitioned_by = "set"
-    needs_each_upstream = False
     honours_exclusions = True
     honours_edits = ("keep", "task", "labels")
-    read_in_place = ("",)
-    has_validation_share = True
+    trainer_use = TrainerUse(read_in_place=("",))
 
     def __init__(self, pipelines: Sequence[Pipeline], selection: str) -> None:
         self._pipelines, self._selection = pipelines, selection

@@ -1,16 +1,18 @@
 """The assets that list episodes, and the episode tables among them, from which sets take theirs."""
 
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace as replace_fields
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from cachetools import LRUCache, cached
 from msgspec.structs import replace
 
 from robo_assets.core.digest import digest
 from robo_assets.core.home import Home
+from robo_assets.core.inputs import Input, InputFiles
 from robo_assets.core.manifest import EpisodeRow, Manifest, Origin
 from robo_assets.core.plan import Output, Result
 from robo_assets.core.recipe import Recipe, Request, S, Scope
@@ -30,6 +32,37 @@ _FILE_STEM = "episodes"
 class EpisodeSource(Recipe[S]):
     """The asset that first reads a kind of recording. Its builds list the episodes."""
 
+    settles_whole: ClassVar[bool] = False  # sensors wait for all of a partition's inputs
+
+    @abstractmethod
+    def inputs(self, scope: Scope[S], name: str, previous: Manifest | None) -> Sequence[InputFiles]:
+        """The partition's raw files, in the groups in which they arrive. May raise BadInput."""
+
+    @abstractmethod
+    def recognised(self, scope: Scope[S]) -> Iterable[Path]:
+        """The raw files and folders that it reads, or reports on. Users are told of all others."""
+
+    def covers(self, scope: Scope[S], name: str) -> bool:
+        """False for a partition that narrowing leaves aside: it is neither built nor pruned."""
+        return True
+
+    def is_superseded(self, scope: Scope[S], name: str) -> bool:
+        """True for a partition whose recordings another one now stands for: it is withdrawn."""
+        return False
+
+    def lost_files(
+        self, scope: Scope[S], source: Input, gone: Sequence[str], *, changed: bool
+    ) -> Sequence[str]:
+        """Which of the files that an input had at the last build, and now lacks, it still needs.
+
+        `changed` says that its other files differ, as when it has been recorded again.
+        """
+        return () if changed else gone
+
+    def trajectory_hash(self, recording: Input) -> str | None:
+        """Of an input that is one episode, so that decisions can follow it before it is built."""
+        return recording.content_hash
+
     def episode(self, home: Home, row: EpisodeRow, manifest: Manifest | None) -> Episode:
         """What can be shown of an episode, also of a quarantined one. May raise BadInput.
 
@@ -43,7 +76,6 @@ class EpisodeTable(EpisodeSource[S]):
     """It only checks and lists episodes, excluded ones too. Sets take theirs from such assets."""
 
     format = "parquet"
-    is_episode_table = True
 
     def episodes(
         self, scope: Scope[S], manifest: Manifest, rows: Sequence[EpisodeRow], *, replay: bool

@@ -43,9 +43,7 @@ class TaskFolders(FileTable[S]):
     def recognised(self, scope: Scope[S]) -> list[Path]:
         return [scope.raw / name for name in list_folder(scope.raw).folders]
 
-    def sources(
-        self, scope: Scope[S], name: str, previous: Manifest | None
-    ) -> Sequence[InputFiles]:
+    def inputs(self, scope: Scope[S], name: str, previous: Manifest | None) -> Sequence[InputFiles]:
         task, episodes = list_folder(scope.raw / name), []
         for entry in sorted(task.files + task.folders + task.broken):
             path = scope.raw / name / entry

@@ -4,8 +4,9 @@ from functools import cached_property
 import pytest
 
 from robo_assets.build.planning.inventory import PIPELINE_OF
-from robo_assets.catalog.assets import RECIPES
+from robo_assets.catalog.assets import RECIPES, SOURCES
 from robo_assets.pipelines import PIPELINES, SETS
+from robo_assets.table.source import EpisodeSource
 from robo_assets_tests.contracts.toy_export import NpzExport
 from robo_assets_tests.contracts.toy_source import TOY
 
@@ -30,10 +31,13 @@ def with_toys():
 
 def _derive_again():
     RECIPES.clear()
+    SOURCES.clear()
     PIPELINE_OF.clear()
     for pipeline in PIPELINES:
         for recipe in pipeline.recipes:
             RECIPES[recipe.asset], PIPELINE_OF[recipe.asset] = recipe, pipeline
+            if isinstance(recipe, EpisodeSource):
+                SOURCES[recipe.asset] = recipe
             for name in list(vars(recipe)):
                 if isinstance(getattr(type(recipe), name, None), cached_property):
                     delattr(recipe, name)

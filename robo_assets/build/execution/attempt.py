@@ -51,7 +51,8 @@ class Attempt:
         home, first = self.inventory.home, group[0].partition
         folder = output_folder(self.inventory, group)
         building = [assessment for assessment in group if assessment.request]
-        shared = folder / first.recipe.shared_folder if first.recipe.shared_folder else None
+        use = first.recipe.trainer_use
+        shared = folder / use.shared_folder if use.shared_folder else None
         inputs = [
             source
             for assessment in building
@@ -83,7 +84,7 @@ class Attempt:
             reads,
             shared,
             self.policy.replace,
-            first.recipe.derived_files(),
+            use.derived_files,
             stop=self.inventory.stop,
         )
 
@@ -173,7 +174,6 @@ class Attempt:
             shards = write_shards(home, staging.new_folder(), result.episodes, {})
             result = replace(result, shards=shards)
         parents = [parent.manifest for group in request.upstream.values() for parent in group]
-        roots = assessment.partition.recipe.roots(request.scope, request.name)
         started = drafts.new_manifest(
             assessment.partition.asset,
             assessment.partition.key,
@@ -183,7 +183,7 @@ class Attempt:
             parents=[manifest.materialization_id for manifest in parents if manifest],
             inputs=drafts.recorded_inputs(home, request.inputs),
             claims=list(assessment.plan.claims),
-            roots=[home.relative(root) for root in roots],
+            roots=[home.relative(root) for root in assessment.plan.roots],
             findings=relative_findings(home, findings),
         )
         plan_units = {unit.key: units[unit.key] for unit in assessment.plan.units}

@@ -31,12 +31,12 @@ def curation(
 
     def present(lines: Lines) -> dict[str, Present]:
         found = present_episodes(home, lines, tables) if lines else {}
-        if inputs and lines:  # as they are now, and the other partitions' as they were last built
+        # Its inputs count as they are now, and the other partitions' as they were last built.
+        if partition.source and inputs and lines:
             others = inventory.present(partition.asset, lines).items()
             found |= {name: seen for name, seen in others if seen.partition_key != partition.key}
             for source in inputs:
-                files = {file.path: file.hash for file in source.files}
-                content = recipe.trajectory_hash(source.content_hash, files) if files else None
+                content = partition.source.trajectory_hash(source) if source.files else None
                 found[source.id] = Present(content, partition.asset, partition.key, source.id)
         return found
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from robo_assets.build.planning.lost_inputs import all_gone, denied
-from robo_assets.catalog.assets import RECIPES
+from robo_assets.catalog.assets import RECIPES, SOURCES
 from robo_assets.catalog.edits import read_edits
 from robo_assets.catalog.exclusion_targets import Lines, Present, present_episodes
 from robo_assets.catalog.exclusions import read_exclusions
@@ -21,6 +21,7 @@ from robo_assets.core.names import partition_key, split_key
 from robo_assets.core.recipe import Parent, Recipe, Scope, Upstream
 from robo_assets.pipelines import PIPELINES
 from robo_assets.records import journal, manifests
+from robo_assets.table.source import EpisodeSource, EpisodeTable
 
 PIPELINE_OF = {recipe.asset: pipeline for pipeline in PIPELINES for recipe in pipeline.recipes}
 
@@ -33,6 +34,15 @@ class Partition:
     @property
     def recipe(self) -> Recipe[Any]:
         return RECIPES[self.asset]
+
+    @property
+    def source(self) -> EpisodeSource[Any] | None:
+        """Its recipe, if that reads raw files."""
+        return SOURCES.get(self.asset)
+
+    @property
+    def is_committed_with_siblings(self) -> bool:
+        return self.recipe.trainer_use.shared_folder is not None
 
     @property
     def variant(self) -> str:
@@ -112,7 +122,7 @@ class Inventory:
 
     def with_siblings(self, partitions: list[Partition]) -> list[Partition]:
         """Partitions of one asset, and those that must be committed with them."""
-        if not partitions or not partitions[0].recipe.shared_folder:
+        if not partitions or not partitions[0].is_committed_with_siblings:
             return partitions
         variants = {partition.variant for partition in partitions}
         return [
@@ -153,12 +163,12 @@ class Inventory:
         }
 
     def blocked_by(self, partition: Partition) -> str | None:
-        """An upstream asset that it cannot do without, and that has no good build."""
+        """An upstream asset whose builds all failed, unless another has a good one."""
         conditions = {
             asset: {parent.condition for parent in parents} - {"orphaned"}
             for asset, parents in self.upstream_of(partition).items()
         }
-        if partition.recipe.needs_each_upstream or "ok" not in set().union(*conditions.values()):
+        if "ok" not in set().union(*conditions.values()):
             return next((asset for asset in conditions if conditions[asset] == {"failed"}), None)
         return None
 
@@ -168,7 +178,6 @@ class Inventory:
 
     def is_abandoned(self, partition: Partition) -> bool:
         """Whether the config, the raw folder or the upstream assets no longer call for it."""
-        recipe = partition.recipe
         if self.scope(partition.asset, partition.variant) is None:
             return True
         if self._is_superseded(partition):
@@ -181,7 +190,7 @@ class Inventory:
         if parents and conditions <= {"orphaned"} and self.current(partition):
             return True
         listed = partition.name in self.listed(partition.asset, partition.variant)
-        return not listed and not (recipe.shared_folder and parents)
+        return not listed and not (partition.is_committed_with_siblings and parents)
 
     def present(self, asset: str, lines: Lines) -> dict[str, Present]:
         """The episodes that the asset has built and that `exclusions` or `edits` may stand for."""
@@ -193,14 +202,14 @@ class Inventory:
 
     def _is_superseded(self, partition: Partition) -> bool:
         scope = self.scope(partition.asset, partition.variant)
-        return scope is not None and (
-            partition.recipe.is_superseded(scope, partition.name)
-            or self._is_renamed(partition, scope)
-        )
+        if scope is None or partition.source is None:
+            return False
+        is_superseded = partition.source.is_superseded(scope, partition.name)
+        return is_superseded or self._is_renamed(partition, scope)
 
     def _is_renamed(self, table: Partition, scope: Scope[Any]) -> bool:
         """Whether its very files are read under another name, as `raw` has moved up or down."""
-        if not (recipe := table.recipe).is_episode_table:
+        if not isinstance(recipe := table.recipe, EpisodeTable):
             return False
         listed = self.listed(table.asset, table.variant)
         if table.name in listed or not (built := self.current(table)):
@@ -213,7 +222,7 @@ class Inventory:
             found: set[Path] = set()
             for name in listed:
                 with suppress(FindingError):  # its own build reports that
-                    found.update(source.path for source in recipe.sources(scope, name, None))
+                    found.update(source.path for source in recipe.inputs(scope, name, None))
             return found
 
         return paths <= scope.once(f"inputs of {table.asset}", read_now)
@@ -249,6 +258,8 @@ class Inventory:
         return Parent(partition.name, manifest)
 
     def _emptied(self, partition: Partition, manifest: Manifest) -> bool:
+        if partition.source is None:
+            return False
         scope = self.scope(partition.asset, partition.variant)
         first_files = (
             self.home.absolute(record.files[0][0]) for record in manifest.inputs if record.files
@@ -257,13 +268,14 @@ class Inventory:
             return False
         with suppress(FindingError):  # its own build reports that
             return not scope or all_gone(
-                partition.recipe.sources(scope, partition.name, manifest), manifest
+                partition.source.inputs(scope, partition.name, manifest), manifest
             )
         return False
 
     def _covered(self, partition: Partition) -> bool:
         scope = self.scope(partition.asset, partition.variant)
-        return scope is None or partition.recipe.covers(scope, partition.name)
+        source = partition.source
+        return scope is None or source is None or source.covers(scope, partition.name)
 
     def _recorded(self, asset: str) -> list[str]:
         with self._listing:
@@ -299,7 +311,7 @@ def commit_groups(partitions: Sequence[Partition]) -> list[list[Partition]]:
 
 def group_name(partition: Partition) -> str:
     """Names the lock and the staging folder of a commit."""
-    shared = partition.recipe.shared_folder
+    shared = partition.is_committed_with_siblings
     return (
         f"{partition.asset}-{manifests.slot(f'{partition.variant}:' if shared else partition.key)}"
     )

@@ -13,6 +13,7 @@ from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import counted
 from robo_assets.core.recipe import Recipe, Request
 from robo_assets.storage.listing import lost, unreadable
+from robo_assets.table.source import EpisodeSource
 
 
 def all_gone(sources: Sequence[InputFiles], previous: Manifest) -> bool:
@@ -47,7 +48,9 @@ def refuse_lost_mount(sources: Sequence[InputFiles], previous: Manifest | None) 
         raise TransientError.of(lost(emptied[0].path, cause))
 
 
-def refuse_lost_files(recipe: Recipe[Any], request: Request[Any], previous: Manifest) -> None:
+def refuse_lost_files(
+    recipe: EpisodeSource[Any], request: Request[Any], previous: Manifest
+) -> None:
     """For an episode or a dataset that is still there, but lacks files that it had."""
     records = {record.id: record for record in previous.inputs}
     unused = previous.left_out

@@ -10,6 +10,7 @@ from robo_assets.build.planning.policy import Policy
 from robo_assets.catalog.assets import RECIPES
 from robo_assets.config.loading import Config
 from robo_assets.core.errors import UsageError, did_you_mean
+from robo_assets.table.source import EpisodeTable
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,8 @@ class PartitionSelection:
     def _is_wanted(self, inventory: Inventory, partition: Partition) -> bool:
         scope = inventory.scope(partition.asset, partition.variant)
         if scope and scope.feeds_sets and scope.home.embedded and not scope.variant:  # `export`
-            return partition.recipe.is_episode_table or not PIPELINE_OF[partition.asset].source
+            is_table = isinstance(partition.recipe, EpisodeTable)
+            return is_table or not PIPELINE_OF[partition.asset].source
         if scope is None or not partition.recipe.is_on_request(scope):
             return True
         if self.on_request == "if_built":
@@ -106,7 +108,7 @@ class PartitionSelection:
         if not (self.keys and self._named):
             return self
         # Such partitions are known only once their upstream is built, and are checked then.
-        if all(RECIPES[asset].shared_folder for asset in self._named):
+        if all(RECIPES[asset].trainer_use.shared_folder for asset in self._named):
             return self
         inventory = Inventory(config)
         known = [

@@ -28,6 +28,7 @@ from robo_assets.records import journal, manifests
 from robo_assets.records.hashing import HashBudget, Hasher, TooMuchToRead
 from robo_assets.records.integrity import intact_files, owned_files
 from robo_assets.records.unit_timeouts import has_more_time
+from robo_assets.table.source import EpisodeTable
 
 # "waiting" is a sensor's view of a copy under way; "blocked" stands on a failed upstream.
 State = Literal["fresh", "stale", "missing", "held", "failed", "orphaned", "waiting", "blocked"]
@@ -82,7 +83,9 @@ class Assessment:
                 return True
             case "fresh":
                 # Siblings are committed together, so a run for each would commit all each time.
-                return policy.force or (policy.always and not self.partition.recipe.shared_folder)
+                return policy.force or (
+                    policy.always and not self.partition.is_committed_with_siblings
+                )
             case "held":
                 return not policy.automatic
             case "failed":
@@ -107,7 +110,7 @@ def assess(inventory: Inventory, partition: Partition, policy: Policy) -> Assess
     if blocker := inventory.blocked_by(partition):
         return replace(assessment, state="blocked", reasons=[f"{blocker} has no good build"])
     if partition.name not in inventory.listed(partition.asset, partition.variant):
-        superseded = partition.recipe.is_superseded(scope, partition.name)
+        superseded = partition.source and partition.source.is_superseded(scope, partition.name)
         reason = "another partition stands for it" if superseded else "it is no longer selected"
         return replace(assessment, reasons=[reason])
     try:
@@ -182,16 +185,17 @@ def _compare(
     partition, previous, home = assessment.partition, assessment.previous, inventory.home
     recipe, name = partition.recipe, partition.name
     scope = _with_overrides(assessment, scope, policy)
-    sources = recipe.sources(scope, name, previous)
+    reader = partition.source
+    sources = reader.inputs(scope, name, previous) if reader else ()
     if previous and lost_inputs.all_gone(sources, previous):
         return _orphaned(inventory, assessment)
     known = {record.id for record in previous.inputs} if previous else ()
     new = (source for source in sources if not source.complete and source.id not in known)
     assessment.incomplete = relative_findings(home, [one.problem for one in new if one.problem])
-    if policy.automatic:
+    if policy.automatic and reader:
         settle_seconds = inventory.config.general.settle_seconds
         arrived = settling.sort_arrivals(
-            sources, previous, settle_seconds, whole=recipe.settles_whole
+            sources, previous, settle_seconds, whole=reader.settles_whole
         )
         sources, assessment.waiting = arrived.settled, [source.id for source in arrived.waiting]
         assessment.stalled = [source.id for source in arrived.stalled]
@@ -206,8 +210,8 @@ def _compare(
     inputs = Hasher(home, partition.asset, partition.key, "raw", budget).inputs(sources)
     excluded, edits = curation(inventory, partition, inputs, upstream)
     request = Request(scope, name, inputs, upstream, excluded, previous, policy.prune, edits)
-    if previous and not policy.prune:
-        lost_inputs.refuse_lost_files(recipe, request, previous)
+    if previous and reader and not policy.prune:
+        lost_inputs.refuse_lost_files(reader, request, previous)
     if previous:
         lost_inputs.refuse_lost_upstream(recipe, request, previous)
     assessment.request = request
@@ -251,7 +255,7 @@ def _fingerprint(partition: Partition, request: Request[Any]) -> Fingerprint:
     relative = scope.home.relative
     settings = recipe.settings(scope, request.name)
     context = dict(recipe.context(scope, request.name))
-    if recipe.is_episode_table:
+    if isinstance(recipe, EpisodeTable):
         context["the list of checks"] = checks_version()
     return Fingerprint(
         code_version=str(recipe.version),

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from robo_assets.build.planning.inventory import Inventory
 from robo_assets.build.planning.status import PartitionStatus
+from robo_assets.catalog.assets import SOURCES
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.pipelines import PIPELINES
 from robo_assets.storage.listing import list_folder, walk
@@ -41,7 +42,8 @@ def unrecognised(inventory: Inventory, statuses: Sequence[PartitionStatus]) -> I
                 roots = scope.roots(getattr(scope.settings, "only", ()))
                 layouts |= dict.fromkeys(roots, f"This folder takes {pipeline.description}")
                 narrowed += [] if roots == [scope.raw] else [scope.raw]
-                known.update(*(recipe.recognised(scope) for recipe in pipeline.recipes))
+                for asset in SOURCES.keys() & pipeline.assets:
+                    known.update(SOURCES[asset].recognised(scope))
     for manifest in filter(None, (status.manifest for status in statuses)):
         folder = home.absolute(manifest.fingerprint.folder)
         if any(folder.is_relative_to(root) for root in layouts):

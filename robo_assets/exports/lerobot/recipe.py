@@ -1,11 +1,11 @@
 """The assets `lerobot_v3` and `lerobot_v21`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.plan import Plan
-from robo_assets.core.recipe import Scope
+from robo_assets.core.recipe import Scope, TrainerUse
 from robo_assets.exports.base import Export
 from robo_assets.exports.request import ExportRequest
 from robo_assets.sets.settings import SetsSettings
@@ -23,16 +23,16 @@ class _LeRobotExport(Export):
     entry_file = "meta/info.json"
     data_globs = ("data/*/*.parquet", "meta/episodes/*/*.parquet", "videos/*/*/*.mp4")
     set_keys = ("exact_cuts", "codec", "crf", "keyframe_interval")
+    # GR00T N1.6 computes these statistics from the rows, by the slices that modality.json names.
+    trainer_use = TrainerUse(
+        derived_files={"meta/relative_stats.json": ("data", "meta/modality.json")}
+    )
     codebase_version: ClassVar[Literal["v2.1", "v3.0"]]
 
     def plan_files(self, request: ExportRequest) -> Plan:
         from robo_assets.exports.lerobot.planning import plan_lerobot
 
         return plan_lerobot(request, self.codebase_version)
-
-    def derived_files(self) -> Mapping[str, Sequence[str]]:
-        """GR00T N1.6 computes these from the rows, by the slices that modality.json names."""
-        return {"meta/relative_stats.json": ("data", "meta/modality.json")}
 
     def pictures(
         self, scope: Scope[SetsSettings], manifest: Manifest

@@ -9,7 +9,7 @@ from robo_assets.core.home import Home
 from robo_assets.core.inputs import Input, InputFiles
 from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.core.plan import Plan
-from robo_assets.core.recipe import Request, Scope, Upstream
+from robo_assets.core.recipe import Request, Scope, TrainerUse, Upstream
 from robo_assets.episode.record import Episode
 from robo_assets.labs.clips import discovery
 from robo_assets.labs.clips.settings import ClipSettings
@@ -31,7 +31,7 @@ class ClipCache(EpisodeSource[ClipSettings]):
     uses = ("clips_per_episode", "num_frames", "size", "seed", "frame_glob")
     honours_exclusions = True
     honours_edits = ("keep",)
-    shared_globs = ("*.pt",)
+    trainer_use = TrainerUse(shared_globs=("*.pt",))
 
     def partitions(self, scope: Scope[ClipSettings], upstream: Upstream) -> Sequence[str]:
         return [
@@ -48,7 +48,7 @@ class ClipCache(EpisodeSource[ClipSettings]):
     def folder(self, scope: Scope[ClipSettings], name: str) -> Path:
         return discovery.cache_folder(scope)
 
-    def sources(
+    def inputs(
         self, scope: Scope[ClipSettings], name: str, previous: Manifest | None
     ) -> Sequence[InputFiles]:
         if stand_in := discovery.task_source(scope, name):

@@ -61,7 +61,7 @@ class EpisodeTimes(EpisodeTable[MimicGenSettings]):
     def folder(self, scope: MimicGenScope, name: str) -> Path:
         return campaign.out_folder(scope) / "episode_times"
 
-    def sources(
+    def inputs(
         self, scope: MimicGenScope, name: str, previous: Manifest | None
     ) -> Sequence[InputFiles]:
         run = campaign.run_folder(scope.raw, name)

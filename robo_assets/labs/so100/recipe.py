@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.plan import Plan
-from robo_assets.core.recipe import Recipe, Request, Scope, Upstream
+from robo_assets.core.recipe import Recipe, Request, Scope, TrainerUse, Upstream
 from robo_assets.labs.so100.settings import DEFAULT_SET, INDEX_ASSET, So100Settings
 from robo_assets.sets.id_literals import id_context
 from robo_assets.sets.index import relative_data_root
@@ -29,8 +29,7 @@ class So100Index(Recipe[So100Settings]):
     upstream = (LeRobotEpisodes.asset,)
     honours_exclusions = True
     honours_edits = ("keep", "task", "labels")
-    read_in_place = ("",)
-    has_validation_share = True
+    trainer_use = TrainerUse(read_in_place=("",))
 
     def partitions(self, scope: Scope[So100Settings], upstream: Upstream) -> Sequence[str]:
         if not upstream[LeRobotEpisodes.asset]:

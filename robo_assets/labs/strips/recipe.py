@@ -14,7 +14,7 @@ from robo_assets.core.inputs import InputFiles
 from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.core.names import counted, printable, some
 from robo_assets.core.plan import Plan
-from robo_assets.core.recipe import Request, Scope, Upstream
+from robo_assets.core.recipe import Request, Scope, TrainerUse, Upstream
 from robo_assets.episode.record import Episode
 from robo_assets.labs.strips.discovery import StripListing, list_strips
 from robo_assets.labs.strips.settings import StripSettings
@@ -26,6 +26,12 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _PICTURES = 6
+_WHY_NOT_EXCLUDABLE = (
+    "is a strip, and a strip cannot be excluded: the task's .pt file matches its rows to "
+    "frames by position alone, so every later frame would get the wrong action and reward. "
+    "Leave the whole task out with `tasks` under [strips] (for `convert`, --tasks), or add "
+    "source <> 'strips' to a query."
+)
 
 
 class FrameShards(EpisodeSource[StripSettings]):
@@ -36,13 +42,8 @@ class FrameShards(EpisodeSource[StripSettings]):
     partitioned_by = "task"
     uses = ("target_size", "shard_size", "unchecked_labels")
     settles_whole = True
-    read_in_place = (".pt",)
-    splits_by_folder = True
-    why_not_excludable = (
-        "is a strip, and a strip cannot be excluded: the task's .pt file matches its rows to "
-        "frames by position alone, so every later frame would get the wrong action and reward. "
-        "Leave the whole task out with `tasks` under [strips] (for `convert`, --tasks), or add "
-        "source <> 'strips' to a query."
+    trainer_use = TrainerUse(
+        read_in_place=(".pt",), splits_by_folder=True, why_not_excludable=_WHY_NOT_EXCLUDABLE
     )
 
     def partitions(self, scope: Scope[StripSettings], upstream: Upstream) -> Sequence[str]:
@@ -62,7 +63,7 @@ class FrameShards(EpisodeSource[StripSettings]):
     def folder(self, scope: Scope[StripSettings], name: str) -> Path:
         return scope.out(scope.settings.out, self.asset) / name
 
-    def sources(
+    def inputs(
         self, scope: Scope[StripSettings], name: str, previous: Manifest | None
     ) -> Sequence[InputFiles]:
         listing = _listing(scope)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from robo_assets.core.findings import Finding
 from robo_assets.core.home import Home
 from robo_assets.core.inputs import Input, InputFiles
-from robo_assets.core.manifest import EpisodeRow, Manifest
+from robo_assets.core.manifest import TRAJECTORY_HASH, EpisodeRow, Manifest
 from robo_assets.core.recipe import Request, Upstream
 from robo_assets.episode.record import Episode
 from robo_assets.labs.yor import tasks
@@ -39,9 +39,7 @@ class YorEpisodes(FileTable[YorSettings]):
         """`out` is the patch dataset's."""
         return scope.out(None, self.asset) / name
 
-    def sources(
-        self, scope: YorScope, name: str, previous: Manifest | None
-    ) -> Sequence[InputFiles]:
+    def inputs(self, scope: YorScope, name: str, previous: Manifest | None) -> Sequence[InputFiles]:
         """With its log, an episode is worth checking: a file that it lacks costs one camera."""
         return [
             dataclasses.replace(source, problem=None)
@@ -72,8 +70,8 @@ class YorEpisodes(FileTable[YorSettings]):
 
     def placed(self, request: Request[YorSettings], raw: Input, checked: Checked) -> Checked:
         episode = checked.episode and replace(checked.episode, task=self.task_name(request, raw))
-        log = tasks.log_hash({file.path: file.hash for file in raw.files})
-        return replace(checked, episode=episode, facts=checked.facts | {"trajectory_hash": log})
+        facts = checked.facts | {TRAJECTORY_HASH: tasks.log_hash(raw)}
+        return replace(checked, episode=episode, facts=facts)
 
     def episode(self, home: Home, row: EpisodeRow, manifest: Manifest | None) -> Episode:
         if manifest and row.status == "ok":

@@ -1,12 +1,12 @@
 """The tasks that the YOR pipeline's assets are partitioned by."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from robo_assets.core.errors import BadInput
-from robo_assets.core.inputs import InputFiles
+from robo_assets.core.inputs import Input, InputFiles
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import printable
 from robo_assets.core.recipe import Scope
@@ -68,9 +68,10 @@ def recognised_paths(scope: YorScope) -> Iterator[Path]:
         yield from (Path(finding.path) for finding in filter(None, (*task.misplaced, task.problem)))
 
 
-def log_hash(files: Mapping[str, str]) -> str | None:
+def log_hash(recording: Input) -> str | None:
     """An episode's trajectory hash, which is known without decoding it."""
-    return next((files[path] for path in files if path.endswith(f"/{ROBOT_LOG}")), None)
+    logs = (file.hash for file in recording.files if file.path.endswith(f"/{ROBOT_LOG}"))
+    return next(logs, None)
 
 
 def _narrowed(scope: YorScope) -> dict[str, TaskFolder]:

@@ -42,7 +42,7 @@ class Hdf5Episodes(FileTable[Hdf5Settings]):
         only = scope.settings.only
         return bool(only) and name not in folders(scope) and scope.is_narrowed_away(only, name)
 
-    def sources(
+    def inputs(
         self, scope: Hdf5Scope, name: str, previous: Manifest | None
     ) -> Sequence[InputFiles]:
         folder = folders(scope).get(name, FileFolder())

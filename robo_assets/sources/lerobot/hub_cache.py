@@ -73,3 +73,10 @@ def unfinished_download(dataset: Path, repository: Path | None) -> Path | None:
         return None
     arriving = (folder / name for folder, listing in walk(blobs) for name in listing.temporary)
     return min((path for path in arriving if path.name.endswith(".incomplete")), default=None)
+
+
+def present_ids(episode_id: str) -> list[str]:
+    """What an id of release 1.0.0, which held the commit, may be now. The likeliest comes last."""
+    namespace, _, path = episode_id.partition("/")
+    dataset, _, index = path.rpartition("#")
+    return [f"{namespace}/{name}#{index}" for name in without_commit(dataset)]

@@ -44,7 +44,7 @@ class LeRobotEpisodes(EpisodeTable[LeRobotSettings]):
     def folder(self, scope: Scope[LeRobotSettings], name: str) -> Path:
         return scope.out(scope.settings.episodes_out, self.asset) / name
 
-    def sources(
+    def inputs(
         self, scope: Scope[LeRobotSettings], name: str, previous: Manifest | None
     ) -> Sequence[InputFiles]:
         dataset = collection(scope).datasets.get(name) or Dataset(scope.raw / name)
@@ -56,11 +56,6 @@ class LeRobotEpisodes(EpisodeTable[LeRobotSettings]):
         from robo_assets.sources.lerobot.placement import still_listed
 
         return still_listed(source, gone, changed=changed)
-
-    def present_ids(self, episode_id: str) -> Sequence[str]:
-        namespace, _, path = episode_id.partition("/")
-        dataset, _, index = path.rpartition("#")
-        return [f"{namespace}/{name}#{index}" for name in without_commit(dataset)]
 
     def context(self, scope: Scope[LeRobotSettings], name: str) -> Mapping[str, Any]:
         dataset = collection(scope).datasets.get(name)

@@ -11,7 +11,7 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.manifest import Frames, Manifest
 from robo_assets.core.names import counted, some
 from robo_assets.core.plan import Outcome, Output, Plan, Result, SharedStep, Unit
-from robo_assets.core.recipe import Recipe, Request, Upstream
+from robo_assets.core.recipe import Recipe, Request, TrainerUse, Upstream
 from robo_assets.labs.mimicgen import campaign
 from robo_assets.labs.mimicgen.campaign import MERGED_FILE, MimicGenScope
 from robo_assets.labs.mimicgen.outputs.jobs import SHARD, ConfirmRun, WriteShard, reads
@@ -33,8 +33,7 @@ class GenShards(Recipe[MimicGenSettings]):
     partitioned_by = "target"
     uses = ("n_conv_shards", "categories", "ignored_env_args")
     upstream = ("selection",)
-    shared_folder = "gen"
-    copies_demos = True
+    trainer_use = TrainerUse(shared_folder="gen", copies_demos=True)
     honours_edits = Selection.honours_edits
 
     def partitions(self, scope: MimicGenScope, upstream: Upstream) -> Sequence[str]:

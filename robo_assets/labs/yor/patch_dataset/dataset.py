@@ -80,7 +80,7 @@ def _record(
 ) -> tuple[EpisodeRow, Sequence[Finding]]:
     identity = raw.id, "yor", task_text(request.scope, request.name), str(raw.path)
     content_hash = None if raw.problem else raw.content_hash
-    facts: dict[str, Fact] = {TRAJECTORY_HASH: log_hash({one.path: one.hash for one in raw.files})}
+    facts: dict[str, Fact] = {TRAJECTORY_HASH: log_hash(raw)}
     if outcome and not outcome.rejected:
         ticks, facts = outcome.data["ticks"], outcome.data["facts"] | facts
         return EpisodeRow(*identity, ticks, content_hash, facts=facts), outcome.findings

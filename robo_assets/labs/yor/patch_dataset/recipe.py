@@ -59,7 +59,7 @@ class YorPatchDataset(EpisodeSource[YorSettings]):
         out = scope.out(scope.settings.out, self.asset)
         return out if scope.settings.task == name and scope.settings.out else out / name
 
-    def sources(
+    def inputs(
         self, scope: Scope[YorSettings], name: str, previous: Manifest | None
     ) -> Sequence[InputFiles]:
         return tasks.task_sources(scope, name, previous)
@@ -67,8 +67,8 @@ class YorPatchDataset(EpisodeSource[YorSettings]):
     def recognised(self, scope: Scope[YorSettings]) -> Iterator[Path]:
         return tasks.recognised_paths(scope)
 
-    def trajectory_hash(self, content_hash: str | None, files: Mapping[str, str]) -> str | None:
-        return tasks.log_hash(files)
+    def trajectory_hash(self, recording: Input) -> str | None:
+        return tasks.log_hash(recording)
 
     def context(self, scope: Scope[YorSettings], name: str) -> Mapping[str, Any]:
         return tasks.misplaced_context(scope, name)
