@@ -89,13 +89,15 @@ def run_build(
     """Builds, prints what happened, and gives the exit status."""
     from robo_assets.build.planning.inventory import Inventory
     from robo_assets.cli import summary
+    from robo_assets.cli.unasked import CommandSelection
 
+    selection = CommandSelection.of(selection, config)
     if options.dry_run:
         selection = selection.resolved(config)
         summary.print_dry_run(Inventory(config), selection, options.policy, user_assets)
         return 0
     statuses, seconds = build_statuses(config, selection, options, command, user_assets)
-    return summary.print_summary(config, statuses, options.policy, seconds)
+    return summary.print_summary(config, statuses, options.policy, seconds, selection.is_unasked)
 
 
 def build_statuses(

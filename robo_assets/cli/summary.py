@@ -1,7 +1,7 @@
 """What a build says when it ends, and what it says in place of running."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from robo_assets.build.planning.dry_run import PlannedBuild, dry_run
 from robo_assets.build.planning.home_findings import home_findings
-from robo_assets.build.planning.inventory import Inventory
+from robo_assets.build.planning.inventory import Inventory, Partition
 from robo_assets.build.planning.policy import Policy
 from robo_assets.build.planning.selection import PartitionSelection
 from robo_assets.build.planning.status import PartitionStatus
@@ -72,10 +72,15 @@ def print_findings(
 
 
 def print_summary(
-    config: Config, statuses: Sequence[PartitionStatus], policy: Policy, seconds: float
+    config: Config,
+    statuses: Sequence[PartitionStatus],
+    policy: Policy,
+    seconds: float,
+    is_unasked: Callable[[Partition], bool] = lambda partition: False,
 ) -> int:
-    """Gives the exit status."""
-    reported = [status for status in statuses if status.attempted or policy.strict]
+    """Gives the exit status, to which a partition that nobody asked for adds nothing."""
+    shown = [status for status in statuses if not is_unasked(status.partition)]
+    reported = [status for status in shown if status.attempted or policy.strict]
     findings = [
         finding
         for status in reported
@@ -96,29 +101,35 @@ def print_summary(
             f"Nothing to build: there are no recordings yet. Put them in {config.home.root}/raw."
         )
         return int(too_lax)
-    assets = dict.fromkeys([*RECIPES, *(status.partition.asset for status in statuses)])
+    assets = dict.fromkeys([*RECIPES, *(status.partition.asset for status in shown)])
     rows = [
         _row(asset, asset_statuses)
         for asset in assets
-        if (asset_statuses := _of_asset(statuses, asset))
+        if (asset_statuses := _of_asset(shown, asset))
     ]
     print_rows(("asset", "partitions", "files", "size", "folder"), rows, "table")
     headlines = (
         status.manifest.summary.get("headline")
-        for status in statuses
+        for status in shown
         if status.manifest and status.state == "fresh"
     )
     for headline in filter(None, dict.fromkeys(headlines)):
         click.echo(harmless(headline, keep="\n"))
-    for status in statuses:
+    for status in shown:
         if status.caveat:
             click.echo(harmless(f"{status.partition}: {status.caveat}."), err=True)
         if status.outcome in ("orphaned", "blocked"):
             advice = " Its output is kept until --prune." if status.outcome == "orphaned" else ""
             line = f"{status.partition} is {status.outcome}: {status.reasons[0]}.{advice}"
             click.echo(harmless(with_home(line)), err=True)
-    click.echo(with_home(_closing_line(statuses, seconds)))
-    failed = any(status.outcome in ("failed", "blocked") for status in statuses)
+    for status in statuses:
+        has_files = status.manifest and status.manifest.files
+        if is_unasked(status.partition) and status.outcome == "failed" and has_files:
+            # Someone may train on it without any config.
+            line = f"{status.partition} is left as it was. {status.why}"
+            click.echo(harmless(with_home(line)), err=True)
+    click.echo(with_home(_closing_line(statuses, shown, seconds)))
+    failed = any(status.outcome in ("failed", "blocked") for status in shown)
     return int(failed or too_lax)
 
 
@@ -148,14 +159,17 @@ def _row(asset: str, statuses: Sequence[PartitionStatus]) -> tuple[object, ...]:
     )
 
 
-def _closing_line(statuses: Sequence[PartitionStatus], seconds: float) -> str:
+def _closing_line(
+    statuses: Sequence[PartitionStatus], shown: Sequence[PartitionStatus], seconds: float
+) -> str:
+    """It counts all of the work, but only the findings of the partitions that are `shown`."""
     attempted = any(status.attempted for status in statuses)
     units = counted(sum(status.units_run for status in statuses), "unit")
     parts = [f"Ran {units} in {seconds:.1f} s." if attempted else "Nothing to build."]
     parts += _left_out(statuses)
     severities: Counter[str] = Counter(
         finding.severity
-        for status in statuses
+        for status in shown
         for finding in status.findings
         if finding.rule not in _ONLY_PRINTED
     )

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.names import counted
 from robo_assets.episode.robots import robot_name
@@ -35,7 +34,9 @@ class Agreement:
                 remedy = lacking[0].episode.lacks[what]
                 if what == "task":
                     remedy += f" Or, for all: {self._remedies.under('task', '…')}."
-                raise BadInput("set_incomplete", lacking[0].episode.paths[0], cause, remedy)
+                refusal = Disagreement("set_incomplete", lacking[0].episode.paths[0], cause, remedy)
+                complete = [one for one in candidates if what not in one.episode.lacks]
+                raise refusal.among([complete], f"an episode without a {what}")
         _require_slices_fit(candidates)
 
     def sizes(self, candidates: Sequence[Candidate]) -> dict[str, tuple[int, int]]:

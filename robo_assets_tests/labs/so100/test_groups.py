@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from robo_assets import SO100Dataset
 from robo_assets.sources.lerobot.arms import JOINTS
 from robo_assets_tests.labs.so100.test_index import assert_statistics_of, held
 from robo_assets_tests.lerobot_datasets import Written, read_stats, set_column
@@ -50,12 +51,16 @@ def test_all_keeps_its_group_through_growth_and_a_rename_until_that_is_gone(lab)
     assert datasets(lab) == ["b", "c"]
 
 
-def test_an_index_of_a_release_keeps_its_group(tmp_path):
-    lab = unpacked(ARCHIVES[-1], tmp_path)
-    before = held(lab)
+@pytest.mark.filterwarnings("error::robo_assets.loaders.CacheWarning")
+def test_the_index_of_a_release_keeps_its_group_its_bytes_and_its_cache(tmp_path):
+    lab = unpacked(ARCHIVES[1], tmp_path)
+    folder = lab.out / "so100_index/all"
+    files = [folder / "index.json", folder / "stats.json"]
+    before = [file.read_bytes() for file in files]
     Written(lab, "new", units="radians", lengths=(60,), seed=77)
     assert lab.build("so100_index").found("set_group_left_out")
-    assert held(lab) == before
+    assert [file.read_bytes() for file in files] == before
+    assert SO100Dataset.open(folder, episode_ends=True).cache
 
 
 def test_one_episode_in_other_units_is_in_no_statistic(lab):

@@ -265,12 +265,28 @@ def test_a_new_dataset_reads_only_itself_and_one_that_is_pruned_is_left_out(lab)
 def test_build_says_what_each_set_took_and_which_camera_became_which(lab):
     Written(lab, cameras=("front", "wrist")).video(1, "front").write_bytes(b"")
     Written(lab, "koch", robot_type="koch", seed=5)
-    assert lab.cli("build", "--workers", "1").stdout.splitlines()[-5:-1] == [
+    assert lab.cli("build", "so100_index", "--workers", "1").stdout.splitlines()[-5:-1] == [
         "The set all took 1 episode (6 frames), and left out 3.",
         "  2 of koch: robot type 'koch', which is not an SO arm",
         "  1 of ada/blocks: quarantined",
         "  in ada/blocks, image is front and image2 is wrist",
     ]
+
+
+def test_a_user_who_never_asked_for_it_hears_nothing_of_it_even_in_a_strict_build(lab):
+    Written(lab)
+    Written(lab, "other", units="radians", lengths=(3,), seed=5)
+    done = lab.cli("build", "--strict", "--workers", "1")
+    assert done.exit_code == 0
+    assert not re.search("so100|The set|Findings", done.stdout + done.stderr)
+    assert held(lab) == [("ada/blocks", 0), ("ada/blocks", 1)]
+    assert "so100_index" in lab.cli("status").stdout
+    assert "set_group_left_out" in lab.cli("findings").stdout
+
+    assert lab.cli("build", "so100_index", "--strict").exit_code == 1
+    lab.configure("[so100]\nheight = 24")
+    done = lab.cli("build", "--workers", "1")
+    assert "The set all took" in done.stdout and "[set_group_left_out]" in done.stderr
 
 
 def test_a_joint_with_flat_quantiles_is_named(lab):
