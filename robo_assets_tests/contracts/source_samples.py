@@ -218,8 +218,8 @@ SAMPLES = {
         SourceSample("robomimic", "hdf5_episodes", _robomimic, 20, _ABSOLUTE),
     ],
     "yor": [SourceSample("yor", "yor_episodes", _yor, 30)],
-    # A new worker also looks its source demos up in source.hdf5.
-    "mimicgen": [SourceSample("mimicgen", "episode_times", _mimicgen, 20, units_for_new_episode=2)],
+    # A new worker also looks its source demos up in source.hdf5, and describes its streams.
+    "mimicgen": [SourceSample("mimicgen", "episode_times", _mimicgen, 20, units_for_new_episode=3)],
     "toy": [SourceSample("toy", "toy_episodes", _toy, 10)],
     "clips": [SourceSample("clips", "clip_cache", _png_episode, config=_CLIPS)],
     "strips": [SourceSample("strips", "frame_shards", _strip)],

@@ -122,7 +122,7 @@ def test_a_home_that_moved_keeps_its_outputs(lab, disk, monkeypatch, how):
 def test_a_copy_does_not_finish_the_originals_commit(lab, disk, monkeypatch, stages_beside_outputs):
     def die(source, target, real=os.replace):
         real(source, target)
-        if "units" in Path(source).parts:
+        if "units" in Path(source).parts and "manifests" not in Path(target).parts:
             raise KeyboardInterrupt
 
     if stages_beside_outputs:
