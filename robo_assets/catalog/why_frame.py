@@ -178,17 +178,17 @@ def _set_rows(build: _Build) -> Iterator[Frames]:
         return
     index, start = manifests.read(build.index_path(), SetIndex, upgraded_index), 0
     for member in index.episodes:
-        episode, steps = member.episode, member.source_steps
-        span = start, member.num_steps, episode.id
-        # Only the episode that is asked about needs its positions.
-        if not 0 <= (frame := build.frame - start) < member.num_steps:
-            steps = []
+        episode, frame = member.episode, build.frame - start
         streams = {camera_key(camera.name): camera for camera in episode.cameras}
-        streams |= {feature_key(name): episode.signals[name] for name in index.features}
+        # A column that the set adds, such as next.truncated, has no raw row.
+        signals = episode.signals
+        streams |= {feature_key(name): signals[name] for name in index.features if name in signals}
         for key, stream in streams.items():
-            places = places_of(stream, [stream.position(step) for step in steps]) if steps else []
-            path = places[frame][0] if places else stream.path
-            yield Frames(key, *span, path, 0, [position for _, position in places])
+            # Only the episode that is asked about needs its positions.
+            is_asked = 0 <= frame < member.num_steps
+            places = places_of(stream, member.positions(stream)) if is_asked else []
+            path, rows = places[frame][0] if places else stream.path, [row for _, row in places]
+            yield Frames(key, start, member.num_steps, episode.id, path, 0, rows)
         start += member.num_steps
 
 

@@ -12,8 +12,7 @@ from robo_assets.sets.index import Member, SetIndex, camera_key, feature_key
 
 
 def camera_frames(member: Member, camera: Stream, start: int = 0) -> Frames:
-    positions = [camera.position(step) for step in member.source_steps]
-    return _frames(camera_key(camera.name), start, member, camera, positions)
+    return _frames(camera_key(camera.name), start, member, camera, member.positions(camera))
 
 
 def signal_frames(index: SetIndex, member: Member, start: int = 0) -> list[Frames]:

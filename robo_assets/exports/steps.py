@@ -72,8 +72,7 @@ class Signals:
     def _seconds(self, member: Member, values: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
         action = member.episode.signals[ACTION]
         if isinstance(action.clock, Stamped):
-            positions = [action.position(step) for step in member.source_steps]
-            return np.asarray(action.clock.seconds)[positions]
+            return np.asarray(action.clock.seconds)[member.positions(action)]
         if TIMESTAMP in values:
             return values[TIMESTAMP].ravel()
         return np.arange(member.num_steps) / self.fps

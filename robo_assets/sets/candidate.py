@@ -26,6 +26,10 @@ class Candidate:
     # Only a preset that remembers its last build gives these:
     is_held: bool = False  # the set has it already
     kept_draw: str | None = None  # it stays on this draw's side, whatever it is a copy of
+    recorded_steps: int = field(init=False)  # a camera that ends early may shorten `episode`
+
+    def __post_init__(self) -> None:
+        self.recorded_steps = self.episode.num_steps or 0
 
     @property
     def kept_steps(self) -> range:
@@ -33,7 +37,7 @@ class Candidate:
 
     @property
     def trajectory_hash(self) -> str | None:
-        return trajectory_hash_of(self.row)
+        return self.row.trajectory_hash
 
     def split(self, validation_share: float) -> Split:
         """Whether the episode is trained on or held out. A copy goes with its original.
@@ -64,12 +68,6 @@ def weight(group: Sequence[Candidate]) -> tuple[int, int]:
     """What a group counts for in a disagreement: the steps that the set holds, and then all."""
     held = sum(len(one.kept_steps) for one in group if one.is_held)
     return held, sum(len(one.kept_steps) for one in group)
-
-
-def trajectory_hash_of(row: EpisodeRow) -> str | None:
-    """The hash of an episode's states and actions, or else that of its files."""
-    recorded = row.facts.get("trajectory_hash")
-    return recorded if isinstance(recorded, str) else row.content_hash
 
 
 def some_datasets(datasets: Iterable[str]) -> str:

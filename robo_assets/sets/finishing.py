@@ -14,13 +14,14 @@ from robo_assets.episode.record import ACTION, STATE
 from robo_assets.sets.cameras import camera_choices, recorded_cameras
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.headline import headline
-from robo_assets.sets.idle import IdleRule, idle_findings, trimmed
+from robo_assets.sets.idle import IdleRule, idle_findings
 from robo_assets.sets.index import INDEX_FILE, STATS_FILE, Feature, Member, SetIndex, feature_key
 from robo_assets.sets.membership import Membership
 from robo_assets.sets.membership_findings import nothing_to_train_on
 from robo_assets.sets.preset import Preset
 from robo_assets.sets.ranges import ranges_apart, ranges_by_dataset
 from robo_assets.sets.statistics import flat_quantiles
+from robo_assets.sets.steps import without_idle_steps
 from robo_assets.sets.tallies import episode_extents, set_statistics
 from robo_assets.sets.value_agreement import ValueAgreement
 from robo_assets.sets.weights import dataset_shares, share_lines
@@ -74,7 +75,7 @@ def finish_set(
     if chosen.idle:
         cuts = [cut for outcome in outcomes for cut in outcome.data["cuts"]]
         findings += idle_findings(folder, members, cuts)
-        members = list(map(trimmed, members, cuts))
+        members = list(map(without_idle_steps, members, cuts))
 
     stats = set_statistics(members[0], outcomes)
     index = _index(preset, chosen, members, membership.files())

@@ -1,4 +1,4 @@
-"""A set's `trim_idle`: cuts the still start and end of each episode."""
+"""A set's `trim_idle`: finds the still start and end of each episode."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -39,10 +39,6 @@ class IdleRule(Struct, frozen=True):
             return None
         first, stop = min(steps.start for steps in moving), max(steps.stop for steps in moving)
         return max(0, first - self.margin_steps), min(member.num_steps, stop + self.margin_steps)
-
-
-def trimmed(member: Member, cut: Cut) -> Member:
-    return member.taking(member.source_steps[slice(*cut)]) if cut else member
 
 
 def idle_findings(

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import FORMAT_VERSION, Manifest
 from robo_assets.episode.record import ACTION, STATE, Episode, relocated
+from robo_assets.episode.stream import Stream
 from robo_assets.episode.version_1 import upgraded_episode
 from robo_assets.formats.lerobot import keys
 from robo_assets.records import manifests
@@ -48,6 +49,8 @@ class Feature(Struct, frozen=True, omit_defaults=True):
 
 
 class Member(Struct, frozen=True, omit_defaults=True):
+    """An episode of a set, and the steps that the set takes of it."""
+
     # With the set's cameras, by its names and in its order. Paths start at `SetIndex.data_root`.
     episode: Episode
     dataset: str
@@ -63,6 +66,10 @@ class Member(Struct, frozen=True, omit_defaults=True):
     @property
     def source_steps(self) -> Sequence[int]:
         return self.steps or range(self.first_step, self.first_step + self.num_steps)
+
+    def positions(self, stream: Stream) -> list[int]:
+        """The sample that each of its steps takes from one of its episode's streams."""
+        return [stream.position(step) for step in self.source_steps]
 
     @property
     def joins_steps(self) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from robo_assets.core.findings import Finding, error, info, warning
 from robo_assets.core.names import counted, some
-from robo_assets.sets.candidate import some_datasets, trajectory_hash_of
+from robo_assets.sets.candidate import some_datasets
 from robo_assets.sets.membership import Membership
 
 _REASONS_SHOWN = 5
@@ -79,7 +79,7 @@ def _copies_of_excluded(membership: Membership) -> Iterator[Finding]:
     if not membership.request.excluded:
         return
     excluded_ids = {
-        trajectory_hash_of(row): row.episode_id
+        row.trajectory_hash: row.episode_id
         for parent in membership.parents
         if parent.manifest
         for row in parent.manifest.episodes

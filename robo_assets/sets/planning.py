@@ -6,7 +6,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
 from msgspec.structs import replace
 
 from robo_assets.core.errors import BadInput
@@ -26,11 +25,11 @@ from robo_assets.sets.membership_findings import membership_findings
 from robo_assets.sets.named_inputs import require_episodes_of_each
 from robo_assets.sets.objections import EXCLUDED, NOT_CHOSEN, Objection
 from robo_assets.sets.preset import Preset
-from robo_assets.sets.rate import is_thinned
 from robo_assets.sets.reading import unit_groups
-from robo_assets.sets.rewards import reward_notes, with_room_for_rewards, with_span
+from robo_assets.sets.rewards import reward_notes, with_room_for_rewards
 from robo_assets.sets.settings import SetSettings
 from robo_assets.sets.slow_reads import slow_reads
+from robo_assets.sets.steps import member_at_rate
 from robo_assets.sets.tallies import tally_here, tally_units
 from robo_assets.sets.weights import weigh
 
@@ -54,16 +53,12 @@ class SetPlanner:
             replay=preset.settings.replay,
         )
         self._findings: list[Finding] = []  # of the cameras and the conversions
-        self._recorded_steps: dict[str, int] = {}  # by episode id
-        self._unit_numbers: dict[str, int] = {}  # likewise
+        self._unit_numbers: dict[str, int] = {}  # by episode id
 
     def plan(self) -> Plan:
         preset, membership = self._preset, self._membership
         membership.filter(_lacks_action_or_rate)
         preset.choose_episodes(membership)
-        # A camera that ends early shortens its episode, whose last rewards must still count.
-        for candidate in membership.candidates:
-            self._recorded_steps[candidate.row.episode_id] = candidate.episode.num_steps or 0
         agreement = Agreement(self._settings, self._folder, preset.remedies)
         self._settled(lambda: agreement.require_complete(membership.candidates))
         self._findings += preset.choose_cameras(membership)
@@ -104,14 +99,7 @@ class SetPlanner:
         sizes, robot_type = agreement.sizes(candidates), agreement.robot_type(candidates)
         agreement.compare_units(candidates)
         agreement.note_given_task(candidates if settings.task else [])
-        members = [
-            with_span(
-                _member(one, settings, fps, sizes, features),
-                one.keep,
-                self._recorded_steps[one.row.episode_id],
-            )
-            for one in candidates
-        ]
+        members = [_member(one, settings, fps, sizes, features) for one in candidates]
         findings += reward_notes(folder, features, members, trims_idle=settings.trim_idle)
         features = with_room_for_rewards(features, members, trims_idle=settings.trim_idle)
         members, unused = weigh(members, settings.weights, self._membership.matching, folder)
@@ -180,9 +168,4 @@ def _member(
         lacks={},
         unread_columns=(),
     )
-    steps: Sequence[int] = candidate.kept_steps
-    if is_thinned(episode.fps or 0, fps):
-        nearest = np.floor(np.arange(len(steps)) * ((episode.fps or 0) / fps) + 0.5).astype(int)
-        steps = (steps[0] + nearest[nearest < len(steps)]).tolist()
-    split = candidate.split(settings.validation_share or 0)
-    return Member(episode, candidate.dataset, 0, split).taking(steps)
+    return member_at_rate(candidate, episode, fps, candidate.split(settings.validation_share or 0))

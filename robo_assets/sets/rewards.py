@@ -1,4 +1,4 @@
-"""Tells each episode of a set which steps' rewards and flags it carries."""
+"""The columns and the notes that a set needs where a row carries several steps' rewards."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,7 +11,6 @@ from robo_assets.sets.index import Feature, Member
 from robo_assets.sets.reward_values import (
     TRUNCATED,
     combination,
-    has_rewards_or_flags,
     is_left_alone,
     marks_truncation,
 )
@@ -22,14 +21,6 @@ _WORDS: dict[np.ufunc, str] = {
     np.minimum: "the smallest",
     np.multiply: "the product",
 }
-
-
-def with_span(member: Member, keep: slice, recorded_steps: int) -> Member:
-    """Only a user's own cut leaves rewards behind. `keep` is that of the episode's edit."""
-    if not has_rewards_or_flags(member.episode.signals):
-        return member
-    kept = range(recorded_steps)[keep]
-    return replace(member, span=(kept.start, kept.stop), truncated=kept.stop < recorded_steps)
 
 
 def with_room_for_rewards(

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -55,6 +57,9 @@ def test_a_users_cut_moves_no_reward_and_ends_as_truncated(lab, dataset):
     keep(lab, {0: "2,8"})
     reward, done, truncated = columns(lab, "fps = 15", "next.reward", "next.done", "next.truncated")
     assert (reward, done, truncated) == ([100, 0, 0], [False] * 3, [False, False, True])
+    why = lab.cli("why", lab.out / "sets/s/index.json", "--frame", 1, "--format", "json").stdout
+    rows = {row["stream"]: row["source_frame"] for row in json.loads(why)}
+    assert rows["next.reward"] == 4 and "next.truncated" not in rows
 
 
 def test_a_cut_sets_the_recordings_own_marks(lab, dataset):

@@ -35,7 +35,7 @@ def _keepable_format(member: Member, camera: Stream, size: tuple[int, int]) -> V
     if not is_video_of_size(camera, size):
         return None
     is_plain = camera.positions is None and member.steps is None
-    positions = () if is_plain else [camera.position(step) for step in member.source_steps]
+    positions = () if is_plain else member.positions(camera)
     return camera.video_format if are_consecutive(positions) else None
 
 
