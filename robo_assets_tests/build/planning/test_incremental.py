@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from robo_assets.records.hashing import Hasher
@@ -197,15 +197,15 @@ def apply(lab, change):
 
 
 def outputs(lab):
-    """Only history tells which of two equal episodes is the copy, which is one of its facts."""
+    """Without what only history tells: an episode's first name, and which of two is the copy."""
     files = tree(lab.out)
     for name in files:
         if name.startswith("lerobot_episodes/"):
-            files[name] = pq.read_table(lab.out / name).drop_columns("facts")
+            files[name] = pq.read_table(lab.out / name).drop_columns(["facts", "first_seen_as"])
     return files
 
 
-@settings(max_examples=15)
+@settings(max_examples=15, phases=[Phase.generate])  # shrinking a failure would take minutes
 @given(rounds=st.lists(st.lists(changes, min_size=1, max_size=4), min_size=1, max_size=3))
 def test_any_history_ends_in_the_outputs_of_a_build_from_scratch(rounds):
     with tempfile.TemporaryDirectory() as folder:
