@@ -9,8 +9,8 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from robo_assets.catalog import snapshot_records
-from robo_assets.core.errors import BadInput
-from robo_assets.core.findings import Finding, in_variant
+from robo_assets.core.errors import BadInput, RoboAssetsError
+from robo_assets.core.findings import Finding, error, in_variant
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow
 from robo_assets.core.names import printable, split_key
@@ -65,6 +65,20 @@ def manifest_rows(path: Path) -> Rows:
         manifest.unsharded_episodes,
         in_variant(manifest.variant_and_name[0], manifest.findings),
     )
+
+
+def lineage_rows(home: Home, path: Path) -> Rows:
+    """Of a manifest in a snapshot's folder. One damaged snapshot must not stop every query."""
+    try:
+        damaged = [one.path for one in manifests.read_manifest(path).shards if not one.is_intact]
+    except RoboAssetsError:
+        damaged = [str(path)]
+    if not damaged:
+        yield from manifest_rows(path)
+    cause = "It is missing or damaged, so a build behind the snapshot is unknown."
+    remedy = f"Copy it again from where the snapshot came, and delete {home.catalog_file.name}."
+    findings = [error("snapshot_damaged", home.relative(name), cause, remedy) for name in damaged]
+    yield from _observations([], findings)
 
 
 def failed_attempt_rows(path: Path) -> Rows:

@@ -50,7 +50,7 @@ def list_records(home: Home) -> Records:
     borrowed = []
     for record in snapshots:
         for entry in snapshot_records.lineage(record.parent, besides=keys):
-            keys[entry.materialization_id] = partial(loading.manifest_rows, entry.path)
+            keys[entry.materialization_id] = partial(loading.lineage_rows, home, entry.path)
             if not home.is_snapshot:
                 borrowed.append(entry.materialization_id)
             elif entry.is_last:

@@ -165,8 +165,9 @@ LEFT JOIN (
 CREATE VIEW demo_lineage AS
 SELECT * FROM demo_lineage_history WHERE materialization_id IN (SELECT record FROM stored.served);
 
--- Where records differ on an episode, one that publishes it wins, then the latest attempt. The
--- row is chosen by its rowid, so that a query pays only for the columns that it reads.
+-- Where records differ on an episode, one that publishes it wins, then the one that sets read, then
+-- the latest attempt. The row is chosen by its rowid, so that a query pays only for the
+-- columns that it reads.
 CREATE VIEW stored.chosen_episodes AS
 SELECT p.asset, p.partition_key, e.* EXCLUDE (record)
 FROM stored.episodes e JOIN stored.present p ON p.record = e.record
@@ -176,6 +177,7 @@ WHERE e.rowid IN (
     QUALIFY row_number() OVER (
         PARTITION BY e.episode_id
         ORDER BY p.published AND e.status = 'ok' DESC, p.published, p.variant <> '',
+            p.asset IN (SELECT asset FROM stored.assets WHERE is_episode_table) DESC,
             p.finished_at DESC, p.partition_key
     ) = 1
 );
@@ -378,7 +380,7 @@ SELECT DISTINCT
     f.frames[1] AS first_frame, f.frames[2] AS last_frame,
     f.rows[1] AS first_row, f.rows[2] AS last_row, f.measure
 FROM stored.findings f LEFT JOIN stored.present p ON p.record = f.record
-WHERE p.record IS NOT NULL OR f.record IN (SELECT record FROM stored.snapshots)
+WHERE p.record IS NOT NULL OR f.rule IN ('snapshot_unreadable', 'snapshot_damaged')
 UNION ALL BY NAME
 SELECT
     asset, partition_key, episode_id, path, rule, severity,

@@ -25,6 +25,7 @@ class Home:
     @classmethod
     def _named(cls, folder: AnyPath | None) -> "Home":
         chosen = folder or os.environ.get(HOME_VARIABLE) or "data"
+        require_path(os.fspath(chosen))
         root = os.path.realpath(os.path.expanduser(chosen))
         if printable(root) != root:
             raise UsageError(f"{printable(root)}: Its path is not UTF-8. Rename the folder.")

@@ -13,7 +13,12 @@ from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.names import sql_literal
 
 DAMAGED = "This shard of the episode table is missing or damaged."
-RESTORE = "Restore it from a backup, or delete its folder and run `robo-assets build --replace`."
+RESTORE = (
+    "Restore it from a backup, or from a file of the same name in a snapshot's .lineage/. The "
+    "partition's episodes.parquet will do too, if `xxh128sum` gives that name for it. As a last "
+    "resort, delete its folder and run `robo-assets build --replace`. That loses the partition's "
+    "history, which can change which episodes are held out."
+)
 
 
 class Shard(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -44,11 +49,21 @@ def read_parquet(shards: Sequence[Shard]) -> str:
     """The SQL that reads these shards in place. Each has the columns of its own release."""
     for shard in shards:
         shard.require_intact()
-    paths = ", ".join(sql_literal(glob.escape(shard.path)) for shard in shards)
+    paths = ", ".join(sql_literal(as_glob(shard.path)) for shard in shards)
     options = "hive_partitioning = false"
     if len(shards) > 1:
         options += ", union_by_name = true"
     return f"read_parquet([{paths}], {options})"
+
+
+def as_glob(path: str) -> str:
+    """DuckDB takes a path for a glob, in which no backslash can be matched."""
+    if (escaped := glob.escape(path)) != path and "\\" in path:
+        raise RoboAssetsError(
+            f"{path}: DuckDB cannot read a path that has both a backslash and one of * ? [. "
+            "Rename the folder that has the backslash."
+        )
+    return escaped
 
 
 def select(shards: Sequence[Shard], columns: str) -> list[tuple[Any, ...]]:

@@ -61,6 +61,11 @@ def open_instance(config: Config) -> Iterator[dg.DagsterInstance]:
 
 def _instance(config: Config) -> dg.DagsterInstance:
     folder = config.dagster_folder
+    if "?" in str(folder):  # Dagster puts it in a URL, and would write to what stands before that
+        raise RoboAssetsError(
+            f"{folder}: Dagster cannot keep its state in a path that has a question mark. "
+            "Rename that folder, or point `dagster_home` elsewhere."
+        )
     folder.mkdir(parents=True, exist_ok=True)
     with lock(config.home, "dagster"):  # two processes must not both create its tables
         settings = folder / "dagster.yaml"

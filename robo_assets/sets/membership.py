@@ -74,7 +74,7 @@ class Membership:
             return None
         from robo_assets.sets.where import matching_ids
 
-        tables = (parent.manifest for parent in self.parents if parent.manifest)
+        tables = [parent.manifest for parent in self.parents if parent.manifest]
         condition = self.named_episodes.as_now(where)
         return matching_ids(condition, tables, self.request.edits, self.folder)
 

@@ -164,7 +164,6 @@ def _member(
         episode,
         task=episode.task or settings.task or "",
         streams=[*signals, *cameras],
-        metadata={},  # it stays in the table
         lacks={},
         unread_columns=(),
     )

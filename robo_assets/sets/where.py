@@ -1,6 +1,6 @@
 """A set's `where`: one SQL expression over the checked episodes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import duckdb
@@ -9,6 +9,7 @@ from robo_assets.core.edit import Edit
 from robo_assets.core.errors import BadInput
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.old_names import RENAMED, asks_for_old_asset
+from robo_assets.core.shard import as_glob
 from robo_assets.table.columns import episode_columns, values_of
 from robo_assets.table.reading import rows_in_place, rows_of_values
 
@@ -29,12 +30,14 @@ def condition_columns() -> list[str]:
 
 
 def matching_ids(
-    where: str, tables: Iterable[Manifest], edits: Mapping[str, Edit], folder: Path
+    where: str, tables: Sequence[Manifest], edits: Mapping[str, Edit], folder: Path
 ) -> set[str]:
     """The episodes for which `where` is true, as edited. `folder` names the set in a message."""
     with duckdb.connect(config={**_SETTINGS}) as connection:
-        connection.execute(f"CREATE TABLE episodes AS {_episodes(list(tables), edits)}")
-        # The condition is a user's text, and gets to see no file.
+        connection.execute(f"CREATE VIEW episodes AS {_episodes(tables, edits)}")
+        # The condition is a user's text, and gets to see no other file.
+        paths = [shard.path for table in tables for shard in table.shards]
+        connection.execute("SET allowed_paths = ?", [[*paths, *map(as_glob, paths)]])
         connection.execute("SET enable_external_access = false")
         try:
             return {name for name, holds in verdicts(connection, where).fetchall() if holds}

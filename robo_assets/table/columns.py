@@ -64,7 +64,7 @@ def listed_columns() -> Columns:
 
 
 def shard_columns() -> Columns:
-    """With the whole `Episode` as JSON, which says where each of its streams lies."""
+    """With the rest of the `Episode` as JSON, which says where each of its streams lies."""
     return listed_columns() | {"episode": "VARCHAR"}
 
 
@@ -75,8 +75,9 @@ def values_of(row: EpisodeRow, episode: Episode | None = None) -> dict[str, Any]
     values |= {"trajectory_hash": row.trajectory_hash, "robot": robot_of(row.facts)}
     if episode:
         values["metadata"] = _json_text(episode.metadata)
+    if episode and episode.streams:
         values["streams"] = [_stream_values(stream, episode) for stream in episode.streams]
-        values["episode"] = _json_text(episode)
+        values["episode"] = _json_text(msgspec.structs.replace(episode, metadata={}))
     return values
 
 

@@ -21,7 +21,8 @@ from robo_assets.core.names import printable
 from robo_assets.core.plan import JobResult, Outcome, Plan, Result, Unit
 from robo_assets.core.recipe import Request, S, Scope
 from robo_assets.episode.record import Episode, relocated
-from robo_assets.table.source import EpisodeTable, with_table
+from robo_assets.table.source import EpisodeTable
+from robo_assets.table.writing import with_table
 
 _UNIT_FILE = "episodes"
 
@@ -29,7 +30,7 @@ _UNIT_FILE = "episodes"
 class Checked(Struct, frozen=True, omit_defaults=True):
     """One episode of a raw file or folder. An error among its findings quarantines it."""
 
-    episode: Episode | None = None  # None if no set can use it
+    episode: Episode | None = None  # None, or without streams, if no set can use it
     facts: dict[str, Fact] = {}
     findings: Sequence[Finding] = ()
     part: str = ""  # its name in a file that holds several

@@ -1,8 +1,7 @@
 """The assets that list episodes, and the episode tables among them, from which sets take theirs."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace as replace_fields
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -10,23 +9,19 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from cachetools import LRUCache, cached
 from msgspec.structs import replace
 
-from robo_assets.core.digest import digest
 from robo_assets.core.home import Home
 from robo_assets.core.inputs import Input, InputFiles
-from robo_assets.core.manifest import EpisodeRow, Manifest, Origin
-from robo_assets.core.plan import Output, Result
-from robo_assets.core.recipe import Recipe, Request, S, Scope
+from robo_assets.core.manifest import EpisodeRow, Manifest
+from robo_assets.core.recipe import Recipe, S, Scope
 from robo_assets.episode.record import Episode
 from robo_assets.readers import reader_class
 from robo_assets.table import version_1
 from robo_assets.table.reading import decoded, stored_episodes
-from robo_assets.table.writing import write_shards
 
 if TYPE_CHECKING:
     from robo_assets.readers.base import Picture
 
 _KEPT_TABLES = 8
-_FILE_STEM = "episodes"
 
 
 class EpisodeSource(Recipe[S]):
@@ -80,7 +75,8 @@ class EpisodeTable(EpisodeSource[S]):
     def episodes(
         self, scope: Scope[S], manifest: Manifest, rows: Sequence[EpisodeRow], *, replay: bool
     ) -> dict[str, Episode]:
-        """For a set, by id: those of `rows` that can be read. No raw file is opened.
+        """For a set, by id: those of `rows` that can be read. It opens no raw file, and
+        gives no metadata.
 
         Each has a rate, an action, and the size and count of each camera. A quarantined one is
         among them if only some of its cameras are at fault. `replay` asks for the rendered
@@ -101,42 +97,6 @@ class EpisodeTable(EpisodeSource[S]):
         return first_pictures(list(self.episodes(scope, manifest, spread, replay=False).values()))
 
 
-def with_table(
-    result: Result,
-    request: Request[Any],
-    episodes: Mapping[str, Episode],
-    origins: Iterable[Origin],
-    scratch: Path,
-) -> Result:
-    """Makes the shards of the result's episodes its outputs. The first is `episodes.parquet`.
-
-    `episodes` are those that a set can take, by id.
-    """
-    rows = result.episodes
-    shards = write_shards(request.scope.home, scratch, rows, episodes)
-    origins_of: dict[str | None, list[Origin]] = {}
-    for origin in origins:
-        origins_of.setdefault(origin.episode_id, []).append(origin)
-    outputs, first = [], 0
-    for shard in shards:
-        ids = [row.episode_id for row in rows[first : first + shard.num_episodes]]
-        own = [origin for name in (None, *ids) for origin in origins_of.get(name, ())]
-        # By its first episode, so that it keeps its name when a shard comes before it.
-        name = f"{_FILE_STEM}-{digest(ids[0])[:16]}" if first else _FILE_STEM
-        outputs.append(Output(f"{name}.parquet", Path(shard.path), own, entry=not first))
-        first += shard.num_episodes
-    # A set holds the hashes of raw files, so it must turn stale with any of them.
-    memory = {**result.memory, "raw": digest([raw.content_hash for raw in request.inputs])}
-    return replace_fields(result, outputs=outputs, shards=shards, memory=memory)
-
-
-def is_table_file(name: str) -> bool:
-    """Whether `with_table` could have given a file this name."""
-    stem, _, suffix = name.rpartition(".")
-    table, dash, first_episode = stem.partition("-")
-    return (table, suffix) == (_FILE_STEM, "parquet") and len(first_episode) == 16 * len(dash)
-
-
 def identified(episode: Episode, row: EpisodeRow) -> Episode:
     """With what only the catalog's row knows: the files do not say which home they are in."""
     return replace(episode, id=row.episode_id, task=row.task, content_hash=row.content_hash)
@@ -151,7 +111,7 @@ def _kept_episodes(home: Home, manifest: Manifest) -> dict[str, str]:
     """A page asks for each of a table's episodes in turn."""
     if manifest.shards:
         return stored_episodes(manifest)
-    return version_1.stored_episodes(home, manifest)
+    return version_1.episodes_json(home, manifest)
 
 
 def _with_meshes(scope: Scope[Any], episode: Episode) -> Episode:

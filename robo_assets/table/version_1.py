@@ -18,7 +18,7 @@ class _Table(msgspec.Struct):
     episodes: dict[str, dict[str, Any]]
 
 
-def stored_episodes(home: Home, manifest: Manifest) -> dict[str, str]:
+def episodes_json(home: Home, manifest: Manifest) -> dict[str, str]:
     """The JSON of each episode as a shard would hold it, by id."""
     path = home.absolute(manifest.fingerprint.folder) / "episodes.json"
     with reading(path):

@@ -1,22 +1,28 @@
 """Writes a partition's episodes as shards of the episode table."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 from xxhash import xxh32_intdigest
 
+from robo_assets.core.digest import digest
 from robo_assets.core.duckdb_memory import cursor
 from robo_assets.core.home import Home
-from robo_assets.core.manifest import FORMAT_VERSION, EpisodeRow
+from robo_assets.core.manifest import FORMAT_VERSION, EpisodeRow, Origin
 from robo_assets.core.names import printable, sql_literal
-from robo_assets.core.shard import Shard
+from robo_assets.core.plan import Output, Result
+from robo_assets.core.recipe import Request
+from robo_assets.core.shard import Shard, read_parquet
 from robo_assets.episode.record import Episode, relocated
 from robo_assets.records import atomic_io
 from robo_assets.storage.file_hash import hash_file
 from robo_assets.table.columns import from_json, shard_columns, values_of
+
+TABLE_FILE = "episodes.parquet"
 
 # A shard has about this many episodes, or fewer where their JSON would pass about this size.
 EPISODES_PER_SHARD = 1000
@@ -28,10 +34,32 @@ class _Encoded(NamedTuple):
     json: bytes
 
 
+def with_table(
+    result: Result,
+    request: Request[Any],
+    episodes: Mapping[str, Episode],
+    origins: Sequence[Origin],
+    scratch: Path,
+) -> Result:
+    """Writes the result's shards, and makes all their rows its one output, for users to read."""
+    shards = write_shards(request.scope.home, scratch, result.episodes, episodes)
+    whole = Path(shards[0].path)
+    if len(shards) > 1:
+        whole = scratch / TABLE_FILE
+        _copy(f"FROM {read_parquet(shards)}", whole)
+    # A set holds the hashes of raw files, so it must turn stale with any of them.
+    memory = {**result.memory, "raw": digest([raw.content_hash for raw in request.inputs])}
+    outputs = [Output(TABLE_FILE, whole, origins, entry=True)]
+    return dataclasses.replace(result, outputs=outputs, shards=shards, memory=memory)
+
+
 def write_shards(
     home: Home, folder: Path, rows: Sequence[EpisodeRow], episodes: Mapping[str, Episode]
 ) -> list[Shard]:
-    """Writes them into a scratch folder. `episodes` are by id, and all paths are absolute."""
+    """Writes them into a scratch folder. All paths are absolute.
+
+    `episodes` are by id. One that no set can take has no streams, but may have metadata.
+    """
     encoded = (_encoded(home, row, episodes.get(row.episode_id)) for row in rows)
     return [_write(folder / f"shard-{number}", run) for number, run in enumerate(_runs(encoded))]
 
@@ -65,10 +93,13 @@ def _runs(episodes: Iterator[_Encoded]) -> Iterator[list[_Encoded]]:
 
 def _write(path: Path, episodes: Sequence[_Encoded]) -> Shard:
     text = b"[" + b",".join(episode.json for episode in episodes) + b"]"
-    options = f"FORMAT parquet, COMPRESSION zstd, KV_METADATA {{format_version: {FORMAT_VERSION}}}"
-    copy = f"COPY ({from_json('?', shard_columns())}) TO {sql_literal(str(path))} ({options})"
-    with atomic_io.writing(path), cursor() as connection:
-        connection.execute(copy, [text.decode()])
+    _copy(from_json("?", shard_columns()), path, text.decode())
     atomic_io.sync(path, empty_drive_cache=False)  # the commit does that
     left_out = {row.episode_id: row.status for row, _ in episodes if row.status != "ok"}
     return Shard(hash_file(path), len(episodes), dict(left_out), str(path))
+
+
+def _copy(query: str, path: Path, *parameters: str) -> None:
+    options = f"FORMAT parquet, COMPRESSION zstd, KV_METADATA {{format_version: {FORMAT_VERSION}}}"
+    with atomic_io.writing(path), cursor() as connection:
+        connection.execute(f"COPY ({query}) TO {sql_literal(str(path))} ({options})", parameters)

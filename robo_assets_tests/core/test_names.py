@@ -9,6 +9,8 @@ from robo_assets.core.names import partition_key, split_key
 from robo_assets.storage.listing import list_folder, walk
 
 file_names = st.text(min_size=1) | st.binary(min_size=1).map(os.fsdecode)
+from robo_assets_tests import recordings
+from robo_assets_tests.lab import Lab
 
 
 @given(variant=st.sampled_from(["", "px128"]), name=file_names)
@@ -45,3 +47,11 @@ def test_walk_leaves_a_loop_of_links(tmp_path):
     (tmp_path / "a").mkdir()
     (tmp_path / "a" / "up").symlink_to(tmp_path)
     assert [folder for folder, _ in walk(tmp_path)] == [tmp_path, tmp_path / "a"]
+
+
+def test_a_home_with_a_question_mark_writes_nothing_beside_itself(tmp_path):
+    lab = Lab.create(tmp_path / "what?")
+    recordings.png_episode(lab, "grip/a", 1)
+    done = lab.cli("build")
+    assert done.exit_code == 1 and "a path that has a question mark" in done.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["what?"]

@@ -22,11 +22,6 @@ def stored_shards(lab):
     return {path.name for path in (lab.home.records / "manifests").rglob("*.parquet")}
 
 
-def published(lab):
-    files = (lab.out / "hdf5_episodes/lift").iterdir()
-    return {path.name: path.stat().st_ino for path in files}
-
-
 @pytest.fixture(scope="module")
 def _sharded(tmp_path_factory):
     lab = Lab.create(tmp_path_factory.mktemp("sharded"))
@@ -45,13 +40,11 @@ def lab(_sharded, tmp_path):
 
 
 def test_a_new_episode_changes_one_shard_and_a_decision_none(lab):
-    before, files = stored_shards(lab), published(lab)
-    assert len(before) == len(files) > 3
+    before = stored_shards(lab)
+    assert len(before) > 3
     write_demos(lab, "b.hdf5", [99])
     assert lab.build().units_run == 1
     assert len(stored_shards(lab) - before) in (1, 2)  # two where it begins a shard of its own
-    replaced = {name for name, inode in files.items() if published(lab)[name] != inode}
-    assert len(replaced - {"episodes.parquet"}) <= 1
 
     shards = stored_shards(lab)
     lab.cli("exclude", "hdf5/lift/a.hdf5#demo_2", "--reason", "dark")
@@ -65,14 +58,12 @@ def test_a_new_episode_changes_one_shard_and_a_decision_none(lab):
     assert chosen == [("hdf5/lift/b.hdf5#demo_99",), ("hdf5/lift/c.hdf5#demo_24",)]
 
 
-def test_the_rows_keep_their_order_and_each_shard_its_own_lineage(lab):
+def test_the_rows_keep_their_order_and_users_get_them_in_one_file(lab):
     rows = lab.manifest("hdf5_episodes", "lift").episodes
     assert [row.facts["episode_index"] for row in rows] == list(DEMOS)
-    for path in (lab.out / "hdf5_episodes/lift").iterdir():
-        query = "SELECT DISTINCT episode_id FROM lineage WHERE output_path = ?"
-        traced = {name for (name,) in lab.sql(query, lab.home.relative(path))}
-        with open(path, "rb") as file:
-            assert traced == set(pq.read_table(file)["episode_id"].to_pylist())
+    [path] = (lab.out / "hdf5_episodes/lift").iterdir()
+    with open(path, "rb") as file:
+        assert pq.read_table(file)["episode_index"].to_pylist() == list(DEMOS)
 
 
 def test_a_snapshot_takes_its_shards_along(lab, tmp_path):
@@ -81,6 +72,14 @@ def test_a_snapshot_takes_its_shards_along(lab, tmp_path):
     shutil.rmtree(lab.home.records / "manifests")
     done = lab.cli("sql", "SELECT count(*) AS n FROM episodes", "--format", "json", "--home", moved)
     assert json.loads(done.stdout) == [{"n": len(DEMOS)}]
+
+    # The home now knows these builds only from the snapshot.
+    lineage = lab.home.snapshots / "june/.lineage"
+    lineage.chmod(0o755)
+    (lost := next(lineage.glob("*.parquet"))).unlink()
+    lab.home.catalog_file.unlink()
+    damaged = lab.sql("SELECT path FROM findings WHERE rule = 'snapshot_damaged'")
+    assert damaged == [(lab.home.relative(lost),)]
 
 
 def test_a_damaged_shard_is_named_and_never_read(lab):
@@ -108,6 +107,9 @@ def test_every_source_writes_the_same_columns_and_lists_its_streams(tmp_path):
     assert sources == {"hdf5", "keygrip", "lerobot", "mimicgen", "strips", "yor"}
     assert len({pq.read_schema(path) for path in shards}) == 1
 
+    assert lab.sql("SELECT DISTINCT asset FROM episodes WHERE source = 'yor'") == [
+        ("yor_episodes",)
+    ]
     with_streams = lab.sql("SELECT DISTINCT split_part(episode_id, '/', 1) FROM streams ORDER BY 1")
     assert with_streams == [("hdf5",), ("lerobot",), ("mimicgen",), ("yor",)]
     query = "SELECT * EXCLUDE (episode_id) FROM streams WHERE episode_id = ? ORDER BY stream"

@@ -185,33 +185,33 @@ def _compare(
     partition, previous, home = assessment.partition, assessment.previous, inventory.home
     recipe, name = partition.recipe, partition.name
     scope = _with_overrides(assessment, scope, policy)
-    reader = partition.source
-    sources = reader.inputs(scope, name, previous) if reader else ()
-    if previous and lost_inputs.all_gone(sources, previous):
+    source = partition.source
+    listed = source.inputs(scope, name, previous) if source else ()
+    if previous and lost_inputs.all_gone(listed, previous):
         return _orphaned(inventory, assessment)
     known = {record.id for record in previous.inputs} if previous else ()
-    new = (source for source in sources if not source.complete and source.id not in known)
+    new = (files for files in listed if not files.complete and files.id not in known)
     assessment.incomplete = relative_findings(home, [one.problem for one in new if one.problem])
-    if policy.automatic and reader:
+    if policy.automatic and source:
         settle_seconds = inventory.config.general.settle_seconds
         arrived = settling.sort_arrivals(
-            sources, previous, settle_seconds, whole=reader.settles_whole
+            listed, previous, settle_seconds, whole=source.settles_whole
         )
-        sources, assessment.waiting = arrived.settled, [source.id for source in arrived.waiting]
-        assessment.stalled = [source.id for source in arrived.stalled]
+        listed, assessment.waiting = arrived.settled, [files.id for files in arrived.waiting]
+        assessment.stalled = [files.id for files in arrived.stalled]
         if arrived.blocks:
             return replace(
                 assessment, state="waiting", reasons=[naming("arriving", assessment.waiting)]
             )
     if not policy.prune:
-        lost_inputs.refuse_lost_mount(sources, previous)
+        lost_inputs.refuse_lost_mount(listed, previous)
     must_read = policy.read_unbuilt or previous or assessment.failed_attempt
     budget = HashBudget(policy.read_limit_bytes if must_read else 1, inventory.stop)
-    inputs = Hasher(home, partition.asset, partition.key, "raw", budget).inputs(sources)
+    inputs = Hasher(home, partition.asset, partition.key, "raw", budget).inputs(listed)
     excluded, edits = curation(inventory, partition, inputs, upstream)
     request = Request(scope, name, inputs, upstream, excluded, previous, policy.prune, edits)
-    if previous and reader and not policy.prune:
-        lost_inputs.refuse_lost_files(reader, request, previous)
+    if previous and source and not policy.prune:
+        lost_inputs.refuse_lost_files(source, request, previous)
     if previous:
         lost_inputs.refuse_lost_upstream(recipe, request, previous)
     assessment.request = request

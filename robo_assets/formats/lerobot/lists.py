@@ -8,13 +8,14 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct
 from msgspec.structs import replace
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath, Finding, warning
 from robo_assets.core.findings import info as note
 from robo_assets.formats.json_files import read_json_lines
+from robo_assets.formats.json_values import json_value
 from robo_assets.formats.lerobot.info import DatasetInfo, invalid_metadata, whole_number
 from robo_assets.formats.lerobot.spans import VideoSpan, fit_together
 from robo_assets.formats.parquet import column_names, read_rows
@@ -161,7 +162,7 @@ def _episode(info: DatasetInfo, path: str, index: int, entry: Any) -> ListedEpis
         listed_in=path,
         length=whole_number(entry.get("length")),
         tasks=tuple(task for task in tasks if isinstance(task, str)),
-        metadata=_further_fields(entry),
+        metadata={key: json_value(entry[key]) for key in entry if not _DEFINED.fullmatch(key)},
     )
     if not info.packed:
         place = {"episode_chunk": index // info.chunks_size, "episode_index": index}
@@ -176,12 +177,6 @@ def _episode(info: DatasetInfo, path: str, index: int, entry: Any) -> ListedEpis
         return replace(episode, problem=invalid_metadata(path, cause).finding)
     first, end = (whole_number(entry.get(f"dataset_{side}_index")) for side in ("from", "to"))
     return replace(episode, data_file=data_file, videos=videos, global_rows=(first, end))
-
-
-def _further_fields(entry: dict[str, Any]) -> dict[str, Any]:
-    fields = {key: value for key, value in entry.items() if not _DEFINED.fullmatch(key)}
-    plain: dict[str, Any] = to_builtins(fields, enc_hook=str)  # Parquet may hold times and bytes
-    return plain
 
 
 def _place(template: str, entry: dict[str, Any], prefix: str) -> dict[str, int]:

@@ -22,6 +22,7 @@ from robo_assets.formats.hdf5 import Node
 from robo_assets.labs.mimicgen.episode import demo_episode
 from robo_assets.labs.mimicgen.records import ScannedDemo, SourceDemo, SourceRule
 from robo_assets.readers.hdf5 import Hdf5Datasets, Hdf5Pictures
+from robo_assets.sources.hdf5.attributes import attributes
 from robo_assets.sources.hdf5.streams import arrays_hash, require_sane_shape
 from robo_assets.sources.hdf5.unwritten_rows import WrittenRows
 
@@ -209,6 +210,7 @@ def _read_demo(path: Path, data: Node, name: str, environment: Any) -> ScannedDe
         arrays_hash(actions, states),  # they decide a simulated episode; its pictures follow
         _source_indices(hdf5.array_at(path, group, "src_demo_inds")),
         episode_facts(episode, picture) | quality.facts,
+        attributes(path, group, []),  # damage among them has stopped the scan by now
         [_about_demo(name, finding) for finding in findings],
     )
 

@@ -17,7 +17,6 @@ from robo_assets.formats import hdf5
 from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.readers.hdf5 import Hdf5Datasets, Hdf5Pictures
 from robo_assets.sources.hdf5 import robosuite_env
-from robo_assets.sources.hdf5.attributes import attributes
 from robo_assets.sources.hdf5.robomimic import DemoFile
 
 _STATE_PARTS = ("robot0_eef_pos", "robot0_eef_quat", "robot0_gripper_qpos")
@@ -100,8 +99,6 @@ def _set_episode(reader: EpisodeReader, demos: DemoFile, name: str) -> Episode:
         remedy = "Extract it again with robomimic's dataset_states_to_obs.py, or exclude it."
         lacks = {"state": f"{name}: {failure.finding.cause} {remedy}"}
         episode = replace(demos.describe(name, state=[]).episode, lacks=lacks)
-    # The scan has quarantined a demo whose attributes are damaged.
-    episode = replace(episode, metadata=attributes(demos.path, demos.data[name], []))
     if all(camera.size for camera in episode.cameras):
         return episode
     return decode_cameras(reader, episode).episode  # only decoding tells the size of JPEG pictures

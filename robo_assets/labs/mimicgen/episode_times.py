@@ -23,7 +23,13 @@ from robo_assets.episode.record import Episode
 from robo_assets.labs.mimicgen import campaign
 from robo_assets.labs.mimicgen.campaign import MERGED_FILE, TIMES_FILE, MimicGenScope
 from robo_assets.labs.mimicgen.clock import worker_times
-from robo_assets.labs.mimicgen.jobs import DescribeWorker, ScanSource, ScanWorker, described_demos
+from robo_assets.labs.mimicgen.jobs import (
+    DescribeWorker,
+    ScanSource,
+    ScanWorker,
+    described_demos,
+    scanned_demos,
+)
 from robo_assets.labs.mimicgen.pairing import pair
 from robo_assets.labs.mimicgen.records import (
     Run,
@@ -177,7 +183,7 @@ class _Worker:
         if listed.rejected:
             return Result([], findings=[listed.rejected], failure=listed.rejected)
         scope, worker, path = self.request.scope, self.request.name, self.merged.path
-        demos = msgspec.convert(scanned.data, list[ScannedDemo])
+        demos = scanned_demos(scanned)
         drawn_from = msgspec.convert(listed.data, list[SourceDemo])
         previous = self.request.previous
         seconds, nanoseconds = divmod(self.merged.stamp.mtime_ns, 10**9)
@@ -227,6 +233,10 @@ class _Worker:
         for outcome in described:
             for_sets, faults = _for_sets(outcome, path, run.target, successes)
             findings += faults
+        records = {
+            row.episode_id: replace(for_sets.get(row.episode_id, Episode()), metadata=demo.metadata)
+            for row, demo in zip(episodes, demos, strict=True)
+        }
         _write_table(scratch / "table", run, successes)
         origins = [Origin(success.episode_id, path) for success in successes] or [
             Origin(None, path)
@@ -238,8 +248,9 @@ class _Worker:
             episodes,
             findings,
             summary={"target": run.target, "demos": len(successes), "padded": len(paired.pinned)},
-            memory=msgspec.to_builtins(memory),
-            shards=write_shards(scope.home, scratch, episodes, for_sets),
+            # Its output holds no measure, and yet a set must turn stale with them.
+            memory=msgspec.to_builtins(memory) | {"checks": checks_version()},
+            shards=write_shards(scope.home, scratch, episodes, records),
         )
 
 

@@ -9,9 +9,9 @@ import msgspec
 
 from robo_assets.core.plan import JobResult, Outcome
 from robo_assets.episode.record import Episode, relocated
-from robo_assets.labs.mimicgen.records import SourceRule
+from robo_assets.labs.mimicgen.records import ScannedDemo, SourceRule
 
-_EPISODES_FILE = "episodes"
+_DEMOS_FILE, _EPISODES_FILE = "demos", "episodes"
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,14 @@ class ScanWorker:
         from robo_assets.labs.mimicgen.demos import scan_worker
 
         demos, findings = scan_worker(self.path)
-        return JobResult(msgspec.to_builtins(demos), findings)
+        # They go to a file: with their metadata, they would swell the manifest.
+        (folder / _DEMOS_FILE).write_bytes(msgspec.json.encode(demos))
+        return JobResult(findings=findings)
+
+
+def scanned_demos(outcome: Outcome) -> list[ScannedDemo]:
+    """What `ScanWorker` wrote."""
+    return msgspec.json.decode(outcome.files[_DEMOS_FILE].read_bytes(), type=list[ScannedDemo])
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ class ScannedDemo(Struct, frozen=True, omit_defaults=True):
     content_hash: str | None = None
     source_indices: list[int] = []  # distinct, in the order of its subtasks
     facts: dict[str, Any] = {}
+    metadata: dict[str, Any] = {}
     findings: list[Finding] = []
     problem: Finding | None = None
 

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -73,10 +73,18 @@ def _demos(
             with hdf5.decoding(file.path):
                 checked = _demo(reader, file, name, settings)
         except BadInput as failure:
-            checked = Checked(findings=[failure.finding])
+            checked = Checked(_metadata_alone(file, name), findings=[failure.finding])
         findings = [replace(each, cause=f"{name}: {each.cause}") for each in checked.findings]
         facts = dict(checked.facts, episode_index=int(name[5:]), masks=masks.get(name, []))
         yield Checked(checked.episode, facts, findings, name)
+
+
+def _metadata_alone(file: DemoFile, name: str) -> Episode | None:
+    """Of a quarantined demo, so that a condition on its metadata still finds it."""
+    with suppress(BadInput), hdf5.decoding(file.path):
+        if (demo := hdf5.group_at(file.path, file.data, name)) is not None:
+            return Episode(metadata=attributes(file.path, demo, []))
+    return None
 
 
 def _masks(file: DemoFile) -> dict[str, list[str]]:

@@ -89,7 +89,7 @@ class Hdf5Episodes(FileTable[Hdf5Settings]):
         # A file of demos is a dataset by itself; ALOHA's are one for each folder.
         dataset = printable(name) if checked.part else self.task_name(request, raw)
         facts = checked.facts | {"dataset": dataset}
-        if not (episode := checked.episode):
+        if not (episode := checked.episode) or not episode.streams:
             return replace(checked, facts=facts)
         settings, lacks = scope.settings.of_file(name), dict(episode.lacks)
         pattern = glob.escape(name) if checked.part else _siblings(name)

@@ -16,7 +16,7 @@ from robo_assets.sources.lerobot import hub_cache
 from robo_assets.sources.lerobot.settings import LeRobotSettings
 from robo_assets.storage import exists, is_link
 from robo_assets.storage.listing import FolderListing, walk
-from robo_assets.table.source import is_table_file
+from robo_assets.table.writing import TABLE_FILE
 
 ASSET = "lerobot_episodes"
 
@@ -130,7 +130,7 @@ def dataset_source(dataset_id: str, dataset: Dataset) -> InputFiles:
         problem = listing.problem if folder == root else problem
         suffixes = _META_SUFFIXES if folder.name == "meta" else _SUFFIXES
         # Our own table may lie inside a dataset, and must not make itself stale.
-        names = (name for name in (*listing.files, *listing.broken) if not is_table_file(name))
+        names = (name for name in (*listing.files, *listing.broken) if name != TABLE_FILE)
         if not is_scratch(folder, listing):
             files += [f"{folder}/{name}" for name in names if name.lower().endswith(suffixes)]
     # One lost video must not keep sensors from the rest for ever, so only meta/ is waited for.

@@ -18,6 +18,7 @@ from robo_assets.core.manifest import EpisodeRow, Fact, Origin
 from robo_assets.core.names import counted
 from robo_assets.core.plan import Outcome, Plan, Result, Unit
 from robo_assets.core.recipe import Request
+from robo_assets.episode.record import Episode
 from robo_assets.formats.lerobot.info import INFO_FILE, read_info
 from robo_assets.formats.lerobot.keys import Columns, short_name
 from robo_assets.formats.lerobot.lists import ListedEpisode, read_episodes, read_tasks
@@ -41,7 +42,7 @@ from robo_assets.sources.lerobot.reading import (
 )
 from robo_assets.sources.lerobot.renumbering import with_first_names
 from robo_assets.sources.lerobot.settings import LeRobotSettings
-from robo_assets.table.source import with_table
+from robo_assets.table.writing import with_table
 
 EPISODES_PER_UNIT = 8  # where each has its own files
 _PACKED_EPISODES_PER_UNIT = 16  # more, as each unit first reads all of a shared video's packets
@@ -179,12 +180,13 @@ class _Dataset:
         )
         memory = msgspec.to_builtins(self._description)
         result = Result([], episodes, findings, summary=summary, memory=memory)
-        usable = {}
+        records = {}
         for listed, row, reading in zip(self._listed, episodes, readings, strict=True):
+            record = Episode()
             if reading:
-                streams = described(str(self._path), self._description, reading, row)
-                usable[row.episode_id] = replace(streams, metadata=listed.metadata)
-        return with_table(result, self._request, usable, self._origins(), scratch)
+                record = described(str(self._path), self._description, reading, row)
+            records[row.episode_id] = replace(record, metadata=listed.metadata)
+        return with_table(result, self._request, records, self._origins(), scratch)
 
     def _row(
         self,
