@@ -83,8 +83,8 @@ CHECK = Check(
             "signal_lengths_differ",
             "varies",
             "A state, reward or other array has another number of rows than its episode has "
-            "steps. The message gives both. An error for a MimicGen demo's `states`, which may "
-            "have only one row more.",
+            "steps. The message gives both. An error for a signal that ends early, and for a "
+            "MimicGen demo's `states`, which may have only one row more.",
         ),
         Rule(
             QUALITY,

@@ -1,17 +1,21 @@
 """Reads an episode for the runner, where a source has no decoding of its own to share."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 from xxhash import xxh3_128
 
 from robo_assets.checks.check import EpisodeData, WatchedCamera
+from robo_assets.checks.description import require_every_step, spare_frames
 from robo_assets.checks.result import QualityResult, combine
 from robo_assets.checks.runner import Monitors, run_checks
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, of_camera
-from robo_assets.episode.record import Episode, episode_facts
+from robo_assets.core.manifest import TRAJECTORY_HASH
+from robo_assets.episode.record import ACTION, STATE, Episode, episode_facts
 from robo_assets.readers.episode_reader import EpisodeReader
 
 
@@ -24,10 +28,23 @@ class DecodedCameras(NamedTuple):
 def check_episode(
     reader: EpisodeReader, episode: Episode, *, simulated: bool = False
 ) -> tuple[Episode, QualityResult]:
-    """Reads all of it, and runs every check. It comes back as `decode_cameras` leaves it."""
-    data = EpisodeData(episode, reader.signals(episode), is_simulated=simulated)
+    """Reads all of it, and runs every check. It comes back as `decode_cameras` leaves it.
+
+    Raises BadInput if its signals are not as it says.
+    """
+    values = reader.signals(episode)
+    require_every_step(episode, values)
     decoded = decode_cameras(reader, episode)
-    return decoded.episode, combine(run_checks(data, decoded.cameras), decoded.description)
+    checked = run_checks(EpisodeData(episode, values, is_simulated=simulated), decoded.cameras)
+    return decoded.episode, combine(checked, decoded.description, _trajectory_hash(values))
+
+
+def _trajectory_hash(values: Mapping[str, NDArray[Any]]) -> QualityResult:
+    """By it an episode keeps its side of the split and its decisions when its id changes."""
+    motion = [values[name].tobytes() for name in (STATE, ACTION) if name in values]
+    return QualityResult(
+        {TRAJECTORY_HASH: xxh3_128(b"".join(motion)).hexdigest()} if motion else {}
+    )
 
 
 def decode_cameras(
@@ -46,6 +63,8 @@ def decode_cameras(
             size = reader.picture_format(camera)
             camera = reader.of(camera).measured(camera, size)
             positions = reader.positions(camera)
+            if positions and (num_frames := reader.of(camera).num_frames(camera)):
+                oddities += spare_frames(camera, max(positions), num_frames)
             for position, picture in reader.pictures(camera, positions, oddities):
                 monitors.see(picture, position - camera.first)
                 if not in_own_files:

@@ -17,6 +17,7 @@ from robo_assets.records import manifests
 from robo_assets.records.locks import lock
 from robo_assets.sets.settings import VALIDATION_SUFFIX, SetSettings
 from robo_assets.table.source import EpisodeTable
+from robo_assets.table.task_folders import TaskFolders
 
 SET_NAME = "export"
 _OF_THE_SO100_INDEX = {
@@ -38,7 +39,7 @@ def export_config(
 ) -> Config:
     """`home` is the output folder. `flags` are settings of the set, and outrank those of `file`."""
     _require_apart(home, paths)
-    sources = [p for p in PIPELINES if p.source and "only" in p.settings.__struct_fields__]
+    sources = list(filter(finds_its_recordings, PIPELINES))
     given = _given_tables(file, sources) if file else {}
     settings = given.pop(SETS.name, {}) | dict(flags) | {"out": "."}
     if "cache" in settings:
@@ -93,6 +94,13 @@ def _require_same_share(home: Home, from_file: float | None) -> None:
             f"on some of it. To keep it out: --validation-share {last}. To lower the share: "
             f"--validation-share {from_file}."
         )
+
+
+def finds_its_recordings(pipeline: Pipeline) -> bool:
+    """Whether it can tell its recordings from others, and read only the folders that are named."""
+    takes_any_folder = any(isinstance(recipe, TaskFolders) for recipe in pipeline.recipes)
+    can_be_narrowed = "only" in pipeline.settings.__struct_fields__
+    return bool(pipeline.source) and can_be_narrowed and not takes_any_folder
 
 
 def _given_tables(file: Path, sources: Sequence[Pipeline]) -> Tables:

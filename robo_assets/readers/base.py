@@ -60,7 +60,7 @@ class Reader:
         return (self.frame(stream, position) for position in positions)
 
     def num_frames(self, stream: Stream) -> int:
-        """How many pictures a camera's file has, where they were not matched to steps."""
+        """How many pictures a camera's file has, or 0 if its reader does not count them."""
         return 0
 
     def codec(self, stream: Stream) -> str:

@@ -2,7 +2,7 @@
 
 import os
 from abc import abstractmethod
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ from robo_assets.checks.registry import checks_version
 from robo_assets.core.digest import digest
 from robo_assets.core.findings import Finding
 from robo_assets.core.inputs import Input
-from robo_assets.core.manifest import EpisodeRow, Fact, Origin
+from robo_assets.core.manifest import TRAJECTORY_HASH, EpisodeRow, Fact, Origin
 from robo_assets.core.names import printable
 from robo_assets.core.plan import JobResult, Outcome, Plan, Result, Unit
 from robo_assets.core.recipe import Request, S, Scope
@@ -37,17 +37,17 @@ class Checked(Struct, frozen=True, omit_defaults=True):
 
 
 class FileTable(EpisodeTable[S]):
-    """A unit of work for each of a partition's sources, so a new one checks only itself."""
+    """A unit of work for each of a partition's inputs, so a new one checks only itself."""
 
     @abstractmethod
     def check(self, path: Path, options: Any) -> Iterable[Checked | Finding]:
-        """Runs in a worker. A bare finding is about the whole source; BadInput quarantines it."""
+        """Runs in a worker. A bare finding is about the whole input; BadInput quarantines it."""
 
     def options(self, scope: Scope[S], raw: Input) -> Any:
-        """All that decides a source's check, besides its content."""
+        """All that decides an input's check, besides its content."""
 
     def placed(self, request: Request[S], raw: Input, checked: Checked) -> Checked:
-        """With what depends on the source's name, which a stored check must not."""
+        """With what depends on the input's name, which a stored check must not."""
         return checked
 
     def task_name(self, request: Request[S], raw: Input) -> str:
@@ -88,6 +88,9 @@ class FileTable(EpisodeTable[S]):
                 findings += [finding.about(row.episode_id) for finding in checked.findings]
                 if checked.episode:
                     episodes[row.episode_id] = checked.episode
+        for episode_id, count in Counter(row.episode_id for row in rows).items():
+            if count > 1:
+                raise ValueError(f"{count} episodes have the id {episode_id}. Give each a `part`.")
         settings = self.settings(request.scope, request.name)  # sets turn stale with them
         result = Result([], rows, findings, summary={"episodes": len(rows)}, memory=settings)
         return with_table(result, request, episodes, origins, scratch)
@@ -98,19 +101,26 @@ class FileTable(EpisodeTable[S]):
         reason = errors[0].cause if errors else None
         if errors and errors[0].path != str(raw.path):
             reason = f"{printable(os.path.basename(errors[0].path))}: {reason}"
-        # A file's hash would make all its bad demos look like copies of each other.
-        whole = None if raw.problem or checked.part else raw.content_hash
         return EpisodeRow(
             f"{raw.id}#{checked.part}" if checked.part else raw.id,
             request.scope.namespace.rpartition(":")[2],
             episode.task or self.task_name(request, raw),
             str(raw.path),
             episode.num_steps,
-            episode.content_hash or whole,
+            episode.content_hash or _content_hash(raw, checked),
             "quarantined" if errors else "ok",
             reason,
             checked.facts,
         )
+
+
+def _content_hash(raw: Input, checked: Checked) -> str | None:
+    """A file's hash would make all of its parts look like copies of each other."""
+    if not checked.part:
+        return None if raw.problem else raw.content_hash
+    if not (checked.episode and (trajectory := checked.facts.get(TRAJECTORY_HASH))):
+        return None
+    return digest(trajectory, [camera.content_hash for camera in checked.episode.cameras])
 
 
 @dataclass(frozen=True)

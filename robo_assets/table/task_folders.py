@@ -11,12 +11,16 @@ from robo_assets.core.inputs import Input, InputFiles
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.recipe import Request, S, Scope, Upstream
 from robo_assets.episode.record import Episode
+from robo_assets.storage.files import reading
 from robo_assets.storage.listing import list_folder, walk
 from robo_assets.table.file_table import Checked, FileTable
 
 
 class TaskFolders(FileTable[S]):
-    """Checks each file or folder of a task as one episode."""
+    """Checks each file or folder of a task as one episode.
+
+    It takes any folder for a task, so it serves in a home, and not for `robo-assets export`.
+    """
 
     partitioned_by = "task"
 
@@ -28,7 +32,7 @@ class TaskFolders(FileTable[S]):
         from robo_assets.checks.reading import check_episode
         from robo_assets.readers.episode_reader import EpisodeReader
 
-        with closing(EpisodeReader()) as reader:
+        with reading(path), closing(EpisodeReader()) as reader:
             episode, quality = check_episode(reader, self.describe(path))
         yield Checked(episode, quality.facts, quality.findings)
 

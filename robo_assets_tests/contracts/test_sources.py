@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from robo_assets import RobotDataset
+from robo_assets.build.planning.inventory import PIPELINE_OF
+from robo_assets.config.exporting import finds_its_recordings
 from robo_assets.formats.pt.tensors import read_pt
 from robo_assets.readers import READERS, reader_class
 from robo_assets_tests.contracts.source_samples import (
@@ -197,3 +199,23 @@ def test_an_exclusion_and_a_trim_apply_or_are_refused(source, home, lab):
     assert set(episodes) == {recording.id for recording in (trimmed, *others)}
     assert_steps(episodes[trimmed.id], trimmed, range(2, 7), home.recordings)
     assert_steps(episodes[others[0].id], others[0], ROWS, home.recordings)
+
+
+def test_export_takes_only_the_folder_that_is_named(home, source, tmp_path):
+    if not (source.fps and finds_its_recordings(pipeline := PIPELINE_OF[source.asset])):
+        pytest.skip("`export` does not take this source")
+    for name in ("named", "beside"):
+        shutil.copytree(home.lab.raw / pipeline.source, tmp_path / "disk" / name)
+    (tmp_path / "config.toml").write_text(source.config)
+    options = [
+        "--to",
+        "toy_npz",
+        "--out-dir",
+        tmp_path / "out",
+        "--config",
+        tmp_path / "config.toml",
+    ]
+    done = home.lab.cli("export", tmp_path / "disk/named", *options, home=False)
+    assert done.exit_code == 0, done.output
+    paths = [path for (path,) in Lab(tmp_path / "out").sql("SELECT path FROM episodes")]
+    assert len(paths) == EPISODES and all("/disk/named/" in path for path in paths)

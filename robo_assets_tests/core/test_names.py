@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from robo_assets.core.names import partition_key, split_key
 from robo_assets.storage.listing import list_folder, walk
-
-file_names = st.text(min_size=1) | st.binary(min_size=1).map(os.fsdecode)
 from robo_assets_tests import recordings
 from robo_assets_tests.lab import Lab
+
+file_names = st.text(min_size=1) | st.binary(min_size=1).map(os.fsdecode)
 
 
 @given(variant=st.sampled_from(["", "px128"]), name=file_names)

@@ -46,11 +46,19 @@ def findings(catalog: DuckDBPyConnection, home: Home) -> dict[str, Any]:
 
 def _examples(catalog: DuckDBPyConnection, home: Home) -> list[dict[str, Any]]:
     """Each rule's first example gets a preview before any rule's second does."""
+    # Two assets that read one episode may each find its fault, in other words.
+    worst_of_each_episode = f"""
+        SELECT f.* {_FINDINGS}
+        QUALIFY episode_id IS NULL OR row_number() OVER (
+            PARTITION BY f.rule, f.severity, episode_id ORDER BY {_WORST_FIRST}
+        ) = 1
+    """
     turn = f"row_number() OVER (PARTITION BY f.rule, f.severity ORDER BY {_WORST_FIRST})"
     query = f"""
         SELECT rule, severity, episode_id, f.path, message, f.camera, first_frame,
             row({EPISODE_COLUMNS}) AS listed
-        {_FINDINGS} QUALIFY {turn} <= {_EXAMPLES_PER_RULE} ORDER BY {turn}, {SEVERITY_ORDER}, rule
+        FROM ({worst_of_each_episode}) f LEFT JOIN shown e USING (episode_id)
+        QUALIFY {turn} <= {_EXAMPLES_PER_RULE} ORDER BY {turn}, {SEVERITY_ORDER}, rule
     """
     examples, previews = records(catalog, query), 0
     for example in examples:

@@ -7,14 +7,14 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from msgspec.structs import replace
 
+from robo_assets.checks.description import require_finite
 from robo_assets.checks.reading import check_episode
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
-from robo_assets.core.names import counted, some
+from robo_assets.core.names import some
 from robo_assets.episode.grippers import as_deltas
 from robo_assets.episode.record import ACTION, STATE, Episode
 from robo_assets.formats import hdf5
@@ -168,13 +168,7 @@ def _with_readable_columns(
         try:
             with hdf5.decoding(signal.path):
                 written.require_signal(name)
-            is_bad = ~np.isfinite(reader.signals(episode, name)[name])
-            if is_bad.any():
-                cause = (
-                    f"Its {name} holds {counted(int(is_bad.sum()), 'value')} of NaN or infinity, "
-                    f"first at step {is_bad.any(axis=1).argmax():,}."
-                )
-                raise BadInput("not_finite", signal.path, cause, "Mend or exclude it.")
+            require_finite(signal, reader.signals(episode, name)[name])
         except BadInput as failure:
             if name in (STATE, ACTION):
                 raise
