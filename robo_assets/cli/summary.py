@@ -18,6 +18,7 @@ from robo_assets.build.planning.status import PartitionStatus
 from robo_assets.catalog.assets import RECIPES
 from robo_assets.cli.advice import with_home
 from robo_assets.cli.rows import harmless, print_rows
+from robo_assets.cli.unasked import unasked_lines
 from robo_assets.config.loading import Config
 from robo_assets.core.findings import Finding, in_variant
 from robo_assets.core.home import Home
@@ -89,7 +90,7 @@ def print_summary(
     findings += home_findings(Inventory(config), statuses, thorough=bool(reported))
     too_lax = policy.strict and any(finding.severity != "info" for finding in findings)
     print_findings(
-        finding
+        _naming_the_home(config.home, finding)
         for finding in findings
         if finding.severity != "info" or (reported and finding.rule in _NOTES_TO_PRINT)
     )
@@ -123,11 +124,9 @@ def print_summary(
             line = f"{status.partition} is {status.outcome}: {status.reasons[0]}.{advice}"
             click.echo(harmless(with_home(line)), err=True)
     for status in statuses:
-        has_files = status.manifest and status.manifest.files
-        if is_unasked(status.partition) and status.outcome == "failed" and has_files:
-            # Someone may train on it without any config.
-            line = f"{status.partition} is left as it was. {status.why}"
-            click.echo(harmless(with_home(line)), err=True)
+        if is_unasked(status.partition):
+            for line in unasked_lines(status):
+                click.echo(harmless(with_home(line)), err=True)
     click.echo(with_home(_closing_line(statuses, shown, seconds)))
     failed = any(status.outcome in ("failed", "blocked") for status in shown)
     return int(failed or too_lax)
@@ -139,6 +138,11 @@ def print_refusal(config: Config, statuses: Sequence[PartitionStatus]) -> None:
     findings += home_findings(Inventory(config), statuses, thorough=True)
     print_findings((one for one in findings if one.severity != "info"), are_recorded=False)
     click.echo("Nothing was exported.", err=True)
+
+
+def _naming_the_home(home: Home, finding: Finding) -> Finding:
+    """Paths are relative to the home, which for `convert` is the output folder itself."""
+    return replace(finding, path=str(home.root)) if finding.path == "." else finding
 
 
 def _of_asset(statuses: Sequence[PartitionStatus], asset: str) -> list[PartitionStatus]:

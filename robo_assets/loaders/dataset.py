@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from torch.utils.data import Dataset
 
 from robo_assets.core.errors import BadInput, FindingError
+from robo_assets.core.names import counted
 from robo_assets.episode.record import ACTION, STATE
 from robo_assets.loaders.arguments import (
     check_choice,
@@ -36,6 +37,10 @@ from robo_assets.sets.contents import Entry, SetContents
 from robo_assets.sets.index import INDEX_FILE, STATS_FILE, camera_key, feature_key
 
 _RESAMPLES = 10
+
+
+class LeftOutWarning(UserWarning):
+    """The index has left out episodes that disagree with its own, as in their units."""
 
 
 class RobotDataset(Dataset[Sample]):
@@ -119,6 +124,8 @@ class RobotDataset(Dataset[Sample]):
         if not self.data_root.is_dir():
             remedy = "Give the folder that the index's paths start at, or mount it."
             raise BadInput("data_root_missing", data_root, "There is no such folder.", remedy)
+        if contents.left_out:
+            warnings.warn(_left_out_warning(index_path, contents), stacklevel=2)
         check_content = check_files == "content"
         self._files = RawFiles(root, contents.files, index_path, check_content=check_content)
         self._numbering = Numbering(
@@ -315,3 +322,11 @@ class RobotDataset(Dataset[Sample]):
             "episode_index": torch.tensor(episode_index),
             "index": torch.tensor(number),
         }
+
+
+def _left_out_warning(index_path: Path, contents: SetContents) -> LeftOutWarning:
+    return LeftOutWarning(
+        f"{index_path} holds {counted(len(contents.lengths), 'episode')}. "
+        f"{' '.join(contents.left_out)} To choose the group, give a `where` under [so100]: see "
+        "set_group_left_out in `robo-assets findings`."
+    )

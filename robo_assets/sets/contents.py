@@ -55,6 +55,7 @@ class SetContents:
     weights: list[float]
     splits: list[Split]
     entries: Callable[[Sequence[int]], Records[Entry]]  # at these positions; they pickle small
+    left_out: Sequence[str] = ()  # a sentence on each group that disagrees with the set's
 
     def all_entries(self) -> Records[Entry]:
         return self.entries(range(len(self.lengths)))

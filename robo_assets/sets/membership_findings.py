@@ -1,23 +1,26 @@
 """What a user should know of the episodes that a set took and left out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from robo_assets.core.findings import Finding, error, info, warning
 from robo_assets.core.names import counted, some
 from robo_assets.sets.candidate import some_datasets
+from robo_assets.sets.index import Split
 from robo_assets.sets.membership import Membership
 
 _REASONS_SHOWN = 5
 
 
-def membership_findings(membership: Membership, validation_share: float) -> list[Finding]:
+def membership_findings(
+    membership: Membership, splits: Mapping[str, Split], validation_share: float
+) -> list[Finding]:
     return [
         *_datasets_left_out(membership),
         *_episodes_left_out(membership),
         *membership.named_episodes.findings,
         *_duplicates(membership),
         *_copies_of_excluded(membership),
-        *_nothing_held_out(membership, validation_share),
+        *_nothing_held_out(membership, splits, validation_share),
     ]
 
 
@@ -96,10 +99,9 @@ def _copies_of_excluded(membership: Membership) -> Iterator[Finding]:
         yield info("copy_of_excluded", membership.folder, cause, remedy)
 
 
-def _nothing_held_out(membership: Membership, validation_share: float) -> Iterator[Finding]:
-    if not validation_share:
-        return
-    splits = {candidate.split(validation_share) for candidate in membership.candidates}
-    if splits == {"train"}:
+def _nothing_held_out(
+    membership: Membership, splits: Mapping[str, Split], validation_share: float
+) -> Iterator[Finding]:
+    if validation_share and set(splits.values()) == {"train"}:
         cause = f"None of its {counted(len(membership.candidates), 'episode')} fell to validation."
         yield warning("validation_empty", membership.folder, cause, "Raise validation_share.")

@@ -1,6 +1,6 @@
 """Plans a set of any kind: takes its episodes, checks that they agree, and has them tallied."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -15,11 +15,11 @@ from robo_assets.episode.record import ACTION, STATE, TIMESTAMP
 from robo_assets.sets.agreement import Agreement
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.conversion import convert_candidates
-from robo_assets.sets.copies import check_copies
+from robo_assets.sets.copies import copies_among, copy_findings
 from robo_assets.sets.finishing import ChosenSet, empty_set, finish_set
 from robo_assets.sets.groups import Disagreement
 from robo_assets.sets.idle import IdleRule
-from robo_assets.sets.index import Feature, Member
+from robo_assets.sets.index import Feature, Member, Split
 from robo_assets.sets.membership import Membership
 from robo_assets.sets.membership_findings import membership_findings
 from robo_assets.sets.named_inputs import require_episodes_of_each
@@ -62,6 +62,7 @@ class SetPlanner:
         agreement = Agreement(self._settings, self._folder, preset.remedies)
         self._settled(lambda: agreement.require_complete(membership.candidates))
         self._findings += preset.choose_cameras(membership)
+        preset.require_usable(membership)
         if membership.candidates and preset.remedies.are_flags:
             require_episodes_of_each(membership.parents, membership.entries([], []), _OWN_CHOICES)
         self._findings += convert_candidates(
@@ -81,16 +82,18 @@ class SetPlanner:
         """Of the episodes that are left. It may be called again once some more are left out."""
         membership, share = self._membership, self._settings.validation_share or 0
         findings = [*self._findings, *self._preset.findings(membership.candidates)]
-        findings += check_copies(self._preset.request, membership.candidates, share)
-        findings += membership_findings(membership, share)
+        copies = copies_among(membership.candidates)
+        splits = self._preset.draws.split([one.row for one in membership.candidates], copies, share)
+        findings += copy_findings(self._preset.request, membership.candidates, copies, splits)
+        findings += membership_findings(membership, splits, share)
         if not membership.candidates:
             return Plan([], lambda outcomes, scratch: empty_set(self._preset, membership, findings))
-        chosen = self._checked(findings)
+        chosen = self._checked(splits, findings)
         units = list(tally_units(chosen.groups, membership.files(), chosen.idle))
         index_bytes = len(chosen.members) * _INDEX_BYTES_PER_EPISODE
         return Plan(units, partial(self._finish, chosen, units), finish_bytes=index_bytes)
 
-    def _checked(self, findings: list[Finding]) -> ChosenSet:
+    def _checked(self, splits: Mapping[str, Split], findings: list[Finding]) -> ChosenSet:
         """Applies every check that needs no values."""
         preset, settings, folder = self._preset, self._settings, self._folder
         candidates = self._membership.candidates
@@ -99,7 +102,10 @@ class SetPlanner:
         sizes, robot_type = agreement.sizes(candidates), agreement.robot_type(candidates)
         agreement.compare_units(candidates)
         agreement.note_given_task(candidates if settings.task else [])
-        members = [_member(one, settings, fps, sizes, features) for one in candidates]
+        members = [
+            _member(one, splits[one.row.episode_id], settings, fps, sizes, features)
+            for one in candidates
+        ]
         findings += reward_notes(folder, features, members, trims_idle=settings.trim_idle)
         features = with_room_for_rewards(features, members, trims_idle=settings.trim_idle)
         members, unused = weigh(members, settings.weights, self._membership.matching, folder)
@@ -143,6 +149,7 @@ def _lacks_action_or_rate(candidate: Candidate) -> Objection | None:
 
 def _member(
     candidate: Candidate,
+    split: Split,
     settings: SetSettings,
     fps: float,
     sizes: dict[str, tuple[int, int]],
@@ -167,4 +174,4 @@ def _member(
         lacks={},
         unread_columns=(),
     )
-    return member_at_rate(candidate, episode, fps, candidate.split(settings.validation_share or 0))
+    return member_at_rate(candidate, episode, fps, split)

@@ -1,7 +1,7 @@
 """What one kind of set decides for itself. The planner and its checks are the same for all."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from robo_assets.sets.camera_agreement import take_shared_cameras
 from robo_assets.sets.cameras import take_matching_cameras
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.convert_rules import SAME_UNITS
+from robo_assets.sets.draws import Draws
 from robo_assets.sets.groups import Disagreement
 from robo_assets.sets.index import SetIndex, relative_data_root
 from robo_assets.sets.membership import Membership
@@ -33,6 +34,7 @@ class Preset:
     remedies: Remedies
     selection: Sequence[str] | None = None  # only these episode ids, and in this order
     may_be_empty: bool = False
+    draws: Draws = field(default_factory=Draws)
 
     def choose_episodes(self, membership: Membership) -> None:
         """Narrows the episodes that `where` has chosen."""
@@ -42,6 +44,9 @@ class Preset:
         if self.settings.cameras is None:
             return take_shared_cameras(membership, self.remedies)
         return take_matching_cameras(membership, self.settings.cameras)
+
+    def require_usable(self, membership: Membership) -> None:
+        """Raises BadInput if the set must not go on with the episodes that are left."""
 
     def vouched_for(self, membership: Membership) -> set[str]:
         """The episodes whose units the user says are the set's."""

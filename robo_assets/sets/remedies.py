@@ -17,14 +17,13 @@ _ITS_SET = "the one set's table, or else a new [sets.export]"
 
 
 class Remedies:
-    parent_table = "sets"
     convert_setting = "the set's `convert`"
 
     def __init__(self, name: str | None, settings: SetSettings) -> None:
         """`name` is None for the set of the `export` command, whose settings are flags."""
         self._name, self._settings = name, settings
         self.are_flags = name is None
-        self.table = f"{self.parent_table}.{name}"
+        self.table = f"sets.{name}"
 
     def line(self, key: str, value: Any) -> str:
         if self._name is not None:

@@ -227,8 +227,8 @@ class _Comparison:
         self, groups: list[Misfit], extents: SignalExtents, joints: dict[str, _Joints]
     ) -> None:
         self.groups, self._extents, self._joints = groups, extents, joints
-        held, steps = np.array([weight(group.candidates) for group in groups]).T
-        self._steps = held * (steps.sum() + 1) + steps  # one held step outweighs all others
+        kept, steps = np.array([weight(group.candidates) for group in groups]).T
+        self._steps = kept * (steps.sum() + 1) + steps  # one kept step outweighs all others
 
     def compare_scales(self) -> None:
         usual = {name: (name, self._usual(name)) for name in self._extents}

@@ -171,6 +171,28 @@ def test_in_an_so100_set_a_new_episode_joins_its_copy_and_none_changes_sides(lab
     assert splits(lab, "so100_index") == joined
 
 
+@pytest.mark.parametrize("absent_at_upgrade", [False, True])
+def test_an_so100_episode_keeps_its_side_through_an_absence(lab, monkeypatch, absent_at_upgrade):
+    originals, cameras = [motion(seed, 60) for seed in range(4)], ("image", "image2")
+    write(lab, "m", originals, cameras=cameras)
+    write(lab, "p", [steps[10:] for steps in originals], cameras=cameras)
+    lab.configure("[so100]\nvalidation_share = 0.5")
+    with monkeypatch.context() as release:  # 1.1.0 joined no copies, and remembered nothing
+        release.setattr("robo_assets.sets.planning.copies_among", lambda candidates: [])
+        release.setattr("robo_assets.labs.so100.preset.So100Preset.memory", lambda *_: {})
+        lab.build("so100_index")
+        before = splits(lab, "so100_index")
+        apart = next(name for name in before if before[name] != before[name.replace("/p", "/m")])
+        lab.cli("exclude", apart, "--reason", "for now")
+        if absent_at_upgrade:
+            lab.build("so100_index")
+    lab.build("so100_index", force=True)
+    assert apart not in splits(lab, "so100_index")
+    lab.cli("include", apart)
+    lab.build("so100_index")
+    assert splits(lab, "so100_index") == before
+
+
 def test_the_three_real_copies_are_found_and_no_other(lab, shared):
     for name in ("raw/lerobot/phospho/bounding-box-test1", "odd/lerobot/phospho/rewritten_v3"):
         shutil.copytree(shared / "real" / name, lab.raw / name.partition("/")[2])

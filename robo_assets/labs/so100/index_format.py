@@ -3,7 +3,7 @@
 Every key that the original script does not read has a default, so its index decodes too.
 """
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import astuple
 
 from robo_assets.formats.lerobot.keys import Columns
@@ -56,6 +56,14 @@ class Summary(Struct, frozen=True):
     joint_units: dict[str, int] = {}  # episodes of each
 
 
+class LeftOutGroup(Struct, frozen=True):
+    """Episodes that the set `all` leaves out, because they disagree with its own."""
+
+    episodes: int
+    datasets: list[str]
+    reason: str
+
+
 class Index(Struct, frozen=True, kw_only=True):
     format_version: int = 0  # 0: only the script's keys
     name: str = ""  # of the training set
@@ -68,6 +76,7 @@ class Index(Struct, frozen=True, kw_only=True):
     datasets: dict[str, IndexedDataset] = {}
     episodes: list[IndexedEpisode]
     files: list[IndexedFile] = []
+    left_out: list[LeftOutGroup] | UnsetType = UNSET  # absent from the file unless there are any
 
 
 class _ScriptEpisode(Struct, gc=False):

@@ -8,11 +8,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from robo_assets.core.manifest import Manifest
+from robo_assets.core.names import counted, some
 from robo_assets.core.recipe import Scope
 from robo_assets.episode.record import ACTION, STATE, Episode
 from robo_assets.episode.stream import Stream
 from robo_assets.formats.lerobot.keys import short_name
-from robo_assets.labs.so100.index_format import CAMERAS, Index, IndexedEpisode
+from robo_assets.labs.so100.index_format import CAMERAS, Index, IndexedEpisode, LeftOutGroup
 from robo_assets.labs.so100.settings import INDEX_ASSET, So100Settings
 from robo_assets.records import manifests
 from robo_assets.sets.contents import Entry, SetContents
@@ -50,7 +51,13 @@ def so100_contents(index: Index, data_root: str = "") -> SetContents:
         weights=[1.0] * len(index.episodes),
         splits=[episode.split for episode in index.episodes],
         entries=partial(_Entries, index, files, data_root),
+        left_out=[_describe(group) for group in index.left_out or ()],
     )
+
+
+def _describe(group: LeftOutGroup) -> str:
+    episodes = f"{counted(group.episodes, 'episode')} of {some(group.datasets)}"
+    return f"It leaves out {episodes}, as {group.reason}."
 
 
 class _Entries(Records[Entry]):

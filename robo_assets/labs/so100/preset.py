@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,11 @@ from robo_assets.core.findings import Finding
 from robo_assets.core.recipe import Request
 from robo_assets.episode.record import ACTION, STATE, TIMESTAMP
 from robo_assets.labs.so100.cameras import CameraChoice
-from robo_assets.labs.so100.continuity import Continuity
+from robo_assets.labs.so100.earlier_builds import DRAWS, earlier_draws
 from robo_assets.labs.so100.index_writer import so100_index
-from robo_assets.labs.so100.settings import DEFAULT_SET, So100Settings
+from robo_assets.labs.so100.kept_group import KeptGroup
+from robo_assets.labs.so100.remedies import So100Remedies
+from robo_assets.labs.so100.settings import So100Settings
 from robo_assets.sets.cameras import camera_names
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.groups import Disagreement
@@ -22,8 +24,8 @@ from robo_assets.sets.index import SetIndex, relative_data_root
 from robo_assets.sets.membership import Membership
 from robo_assets.sets.objections import Objection
 from robo_assets.sets.preset import Preset
-from robo_assets.sets.remedies import Remedies
 from robo_assets.sets.settings import SetSettings
+from robo_assets.sets.where_literals import values_taken
 from robo_assets.sources.lerobot.arms import JOINTS, is_so_arm
 from robo_assets.sources.lerobot.recipe import LeRobotEpisodes
 
@@ -32,27 +34,10 @@ _SO100 = "[so100] or one of its sets (for `convert`, in a --config file)"
 _ANY_SET = "`export`, or a set under [sets.<name>] in a home, can take them."
 
 
-class So100Remedies(Remedies):
-    """An SO-100 set converts nothing, so what needs `convert` needs an ordinary set."""
-
-    parent_table = "so100.sets"
-    convert_setting = "the `convert` of a set under [sets.<name>]"
-
-    def convert(self, rules: Sequence[Mapping[str, Any]]) -> str:
-        return f"in an ordinary set, under [sets.<name>]: {self.line('convert', list(rules))}"
-
-    def different_units(self, rules: Sequence[Mapping[str, Any]], odd: str) -> str:
-        return (
-            "A set under [sets.<name>] can `convert` them. If the units are the same after all, "
-            "name the `joint_units` to take in `where`. To leave them out, write "
-            + self.under("where", self.condition(f"NOT {odd}"))
-        )
-
-
 class So100Preset(Preset):
     def __init__(self, request: Request[So100Settings], folder: Path) -> None:
         scope, name = request.scope, request.name
-        self._own = own = scope.settings.training_set(name)
+        self._own = own = scope.settings.resolved_set(name)
         settings = SetSettings(
             where=own.where,
             size=(own.height, own.width),
@@ -60,17 +45,24 @@ class So100Preset(Preset):
             validation_share=own.validation_share,
             cache=scope.settings.cache_of(name),
         )
-        remedies = So100Remedies(name, settings)
-        sources, may_be_empty = [LeRobotEpisodes()], _may_be_empty(request)
-        super().__init__(request, folder, sources, settings, remedies, may_be_empty=may_be_empty)
+        super().__init__(
+            request,
+            folder,
+            [LeRobotEpisodes()],
+            settings,
+            So100Remedies(scope, name, settings),
+            # Every home with a LeRobot dataset has the set `all`, whatever its robots.
+            may_be_empty=not (scope.settings.configures_set(name) or _awaits_a_dataset(request)),
+            draws=earlier_draws(request),
+        )
         self._folders = {  # of each dataset, below the raw folder
             parent.name: os.path.relpath(scope.home.absolute(table.inputs[0].path), scope.raw)
             if (table := parent.manifest)
             else parent.name
             for parent in request.upstream[LeRobotEpisodes.asset]
         }
-        self._is_implicit = scope.settings.is_implicit(name)
-        self._continuity = Continuity(request.previous, folder, remedies)
+        self._keeps_one_group = not scope.settings.names_set(name)
+        self._group = KeptGroup(request.previous, folder, own.where, self.remedies)
 
     def choose_episodes(self, membership: Membership) -> None:
         membership.filter(self._objection)
@@ -80,35 +72,38 @@ class So100Preset(Preset):
                 signals[name] for name in (STATE, ACTION, TIMESTAMP) if name in signals
             )
             candidate.episode = replace(episode, unread_columns=())
-        self._continuity.recognise(membership.candidates)
+        self._group.recognise(membership.candidates)
 
     def choose_cameras(self, membership: Membership) -> list[Finding]:
         choice = CameraChoice(self._own.cameras, self.request.scope.raw, self._folders)
         membership.filter(choice.take)
         return list(choice.unused_patterns(self.folder))
 
+    def require_usable(self, membership: Membership) -> None:
+        if self._keeps_one_group:
+            self._group.require_usable(membership)
+
     def vouched_for(self, membership: Membership) -> set[str]:
-        if "joint_units" not in self.settings.where:
-            return set()
-        return {one.row.episode_id for one in membership.candidates}
+        """All or none: an episode in units that `where` does not name is compared with all."""
+        named = values_taken(self.settings.where, "joint_units")
+        if all(one.row.facts.get("joint_units") in named for one in membership.candidates):
+            return {one.row.episode_id for one in membership.candidates}
+        return set()
 
     def settle(self, membership: Membership, disagreement: Disagreement) -> bool:
-        if self._is_implicit:
-            self._continuity.keep_one_group(membership, disagreement)
-        return self._is_implicit
+        return self._keeps_one_group and self._group.settle(membership, disagreement)
 
     def findings(self, candidates: Sequence[Candidate]) -> list[Finding]:
-        if not self._is_implicit:
-            return []
-        return self._continuity.findings(candidates, self.settings.where)
+        return self._group.findings(candidates) if self._keeps_one_group else []
 
     def memory(self, candidates: Sequence[Candidate]) -> dict[str, Any]:
-        return self._continuity.memory(candidates)
+        return {**self._group.memory(candidates), DRAWS: self.draws.stored}
 
     def stored_index(self, index: SetIndex, candidates: Sequence[Candidate]) -> object:
         scope = self.request.scope
-        data_root = relative_data_root(scope.raw, self.folder)
-        return so100_index(replace(index, data_root=data_root), candidates, scope, self._folders)
+        index = replace(index, data_root=relative_data_root(scope.raw, self.folder))
+        stored = so100_index(index, candidates, scope, self._folders)
+        return replace(stored, left_out=self._group.left_out) if self._group.left_out else stored
 
     def _objection(self, candidate: Candidate) -> Objection | None:
         episode, robot_type = candidate.episode, candidate.episode.robot_type or ""
@@ -129,15 +124,7 @@ class So100Preset(Preset):
         return None
 
 
-def _may_be_empty(request: Request[So100Settings]) -> bool:
-    """Every home with a LeRobot dataset has the set `all`, whatever its robots."""
-    settings, previous = request.scope.settings, request.previous
-    is_configured = (
-        request.name != DEFAULT_SET
-        or settings.flat
-        or settings.cache_of(DEFAULT_SET)
-        or settings.training_set(DEFAULT_SET) != So100Settings().training_set(DEFAULT_SET)
-    )
-    # A dataset that cannot be checked is no reason to withdraw the last good index.
+def _awaits_a_dataset(request: Request[So100Settings]) -> bool:
+    """A dataset that cannot be checked is no reason to withdraw the last good index."""
     has_failed = any(one.condition == "failed" for one in request.upstream[LeRobotEpisodes.asset])
-    return not is_configured and not (previous and previous.files and has_failed)
+    return has_failed and bool(request.previous and request.previous.files)

@@ -41,7 +41,7 @@ class So100Index(Recipe[So100Settings]):
         return out if scope.settings.flat and name == DEFAULT_SET else out / name
 
     def settings(self, scope: Scope[So100Settings], name: str) -> Mapping[str, Any]:
-        values = asdict(scope.settings.training_set(name))
+        values = asdict(scope.settings.resolved_set(name))
         return {key: value for key, value in values.items() if value or key in self.uses}
 
     def context(self, scope: Scope[So100Settings], name: str) -> Mapping[str, Any]:

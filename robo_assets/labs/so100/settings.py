@@ -15,7 +15,7 @@ DEFAULT_SET = "all"
 CameraChoices = dict[str, Annotated[list[str], Meta(min_length=2, max_length=2)]]
 
 
-class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class So100SetTable(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """[so100.sets.<name>]. What it leaves out comes from [so100]."""
 
     where: str | None = None
@@ -28,7 +28,7 @@ class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     cache: CacheCodec | None = None
 
 
-class TrainingSet(Struct, frozen=True, kw_only=True):
+class So100Set(Struct, frozen=True, kw_only=True):
     """A set with every default filled in."""
 
     where: str
@@ -65,7 +65,7 @@ class So100Settings(LeRobotSettings, frozen=True, kw_only=True):
         Meta(description="For a dataset or a glob of them, the cameras to be image and image2."),
     ] = field(default_factory=dict)
     sets: Annotated[
-        dict[str, SetSettings], Meta(description="Training sets by name, besides `all`.")
+        dict[str, So100SetTable], Meta(description="Training sets by name, besides `all`.")
     ] = field(default_factory=dict)
     flat: Annotated[
         bool, Meta(description="Put the set `all` straight into `out`, not into out/all.")
@@ -83,26 +83,32 @@ class So100Settings(LeRobotSettings, frozen=True, kw_only=True):
                     raise ValueError(f"cameras names {first!r} twice for {pattern!r}")
 
     @property
-    def has_index_keys(self) -> bool:
+    def configures_any_set(self) -> bool:
         """Whether anything under [so100] differs from its default, as it does for `convert`."""
         defaults = So100Settings()
         return any(getattr(self, key) != getattr(defaults, key) for key in INDEX_KEYS)
 
-    def is_implicit(self, name: str) -> bool:
-        """Every home has the set `all`, though neither the config nor `convert` may name it."""
-        return name not in self.sets and not self.flat
+    def configures_set(self, name: str) -> bool:
+        """Whether this set differs from the `all` that a home has without any config."""
+        if name != DEFAULT_SET or self.flat or self.cache_of(name):
+            return True
+        return self.resolved_set(name) != So100Settings().resolved_set(name)
+
+    def names_set(self, name: str) -> bool:
+        """Whether the set has a table of its own, or is the one that `convert` makes."""
+        return name in self.sets or self.flat
 
     def cache_of(self, name: str) -> CacheCodec | None:
-        return self.sets.get(name, SetSettings()).cache or self.cache
+        return self.sets.get(name, So100SetTable()).cache or self.cache
 
-    def training_set(self, name: str) -> TrainingSet:
-        set_settings = self.sets.get(name, SetSettings())
+    def resolved_set(self, name: str) -> So100Set:
+        set_settings = self.sets.get(name, So100SetTable())
         values = {
             key: getattr(self if getattr(set_settings, key) is None else set_settings, key)
-            for key in TrainingSet.__struct_fields__
+            for key in So100Set.__struct_fields__
         }
         values["cameras"] = [*set_settings.cameras.items(), *self.cameras.items()]
-        return TrainingSet(**values)
+        return So100Set(**values)
 
 
 # The keys that the config gives under [so100].

@@ -1,0 +1,93 @@
+"""The side of the validation split that each of a set's episodes falls on."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from robo_assets.checks.near_duplicates import Copy
+from robo_assets.core.digest import digest
+from robo_assets.core.manifest import EpisodeRow
+from robo_assets.sets.index import Split
+
+_DIGESTS = 2**128  # how many different ones there are
+_KEY_DIGITS = 12
+_OWN = ""  # stored in place of an episode's own draw
+
+
+class Draws:
+    """An episode's *draw* is the hash that decides its side. A copy takes its original's.
+
+    Given what an earlier build has `stored`, every episode of that build keeps its draw.
+    """
+
+    def __init__(self, stored: Mapping[str, str] | None = None) -> None:
+        self._earlier = dict(stored or {})
+        self._latest: dict[str, str] = {}
+
+    @property
+    def stored(self) -> dict[str, str]:
+        """Also those of absent episodes, which may come back."""
+        return self._earlier | self._latest
+
+    def keep_own(self, own_draws: Iterable[str]) -> None:
+        """The episodes with these draws keep them, whatever they are copies of."""
+        for draw in own_draws:
+            self._earlier[draw[:_KEY_DIGITS]] = _OWN
+
+    def split(
+        self, rows: Sequence[EpisodeRow], copies: Sequence[Copy], validation_share: float
+    ) -> dict[str, Split]:
+        """Each episode's side, by its id. `copies` are in the order of `find_copies`."""
+        if not validation_share:
+            return {row.episode_id: "train" for row in rows}
+        own = {row.episode_id: own_draw(row) for row in rows}
+        keys = {row.episode_id: _key(row, own[row.episode_id]) for row in rows}
+        kept = {}
+        for name, draw in own.items():
+            earlier = self._earlier.get(keys[name], self._earlier.get(draw[:_KEY_DIGITS]))
+            if earlier is not None:
+                kept[name] = earlier or draw
+        draws = _joined(own, kept, copies)
+        self._latest = {
+            keys[name]: _OWN if draw == own[name] else draw for name, draw in draws.items()
+        }
+        return {
+            name: "validation" if int(draw, 16) / _DIGESTS < validation_share else "train"
+            for name, draw in draws.items()
+        }
+
+
+def own_draw(row: EpisodeRow) -> str:
+    """A hash of the episode alone, which neither a rename nor other episodes change."""
+    if row.source != "lerobot":
+        return digest(row.trajectory_hash or row.episode_id)
+    # Release 1.0.0 drew by the episode's first name, and users' held-out episodes must stay.
+    facts = row.facts
+    own_name = f"{facts['dataset']}#{facts['episode_index']}"
+    return draw_of_name(str(facts.get("copy_of") or facts.get("first_seen_as") or own_name))
+
+
+def draw_of_name(name: str) -> str:
+    """`name` is that of a LeRobot episode: `<dataset>#<index>`."""
+    dataset, _, index = name.rpartition("#")
+    return digest(dataset, int(index))
+
+
+def _key(row: EpisodeRow, draw: str) -> str:
+    """The draw alone will not do, as a new recording may get the name of an earlier one."""
+    return f"{draw[:_KEY_DIGITS]} {(row.trajectory_hash or '')[:_KEY_DIGITS]}"
+
+
+def _joined(
+    own: Mapping[str, str], kept: Mapping[str, str], copies: Sequence[Copy]
+) -> dict[str, str]:
+    """Gives a copy and its original one draw, unless both must keep theirs."""
+    draws = dict(kept)
+    originals = {copy.episode_id: copy.original_id for copy in copies}
+    for name, first_original in originals.items():
+        # A new original comes over to a copy that must stay, and so does its own original.
+        original: str | None = first_original
+        while name in kept and original and original not in draws:
+            draws[original] = kept[name]
+            original = originals.get(original)
+    for name, original in originals.items():
+        draws.setdefault(name, draws.get(original, own[original]))
+    return {**own, **draws}
