@@ -46,7 +46,7 @@ def with_table(
     whole = Path(shards[0].path)
     if len(shards) > 1:
         whole = scratch / TABLE_FILE
-        _copy(f"FROM {read_parquet(shards)}", whole)
+        write_parquet(f"FROM {read_parquet(shards)}", whole)
     # A set holds the hashes of raw files, so it must turn stale with any of them.
     memory = {**result.memory, "raw": digest([raw.content_hash for raw in request.inputs])}
     outputs = [Output(TABLE_FILE, whole, origins, entry=True)]
@@ -93,13 +93,15 @@ def _runs(episodes: Iterator[_Encoded]) -> Iterator[list[_Encoded]]:
 
 def _write(path: Path, episodes: Sequence[_Encoded]) -> Shard:
     text = b"[" + b",".join(episode.json for episode in episodes) + b"]"
-    _copy(from_json("?", shard_columns()), path, text.decode())
+    # A literal is quicker than a parameter, with which DuckDB plans the query twice.
+    write_parquet(from_json(sql_literal(text.decode()), shard_columns()), path)
     atomic_io.sync(path, empty_drive_cache=False)  # the commit does that
     left_out = {row.episode_id: row.status for row, _ in episodes if row.status != "ok"}
     return Shard(hash_file(path), len(episodes), dict(left_out), str(path))
 
 
-def _copy(query: str, path: Path, *parameters: str) -> None:
+def write_parquet(query: str, path: Path) -> None:
+    """Writes the rows of an SQL query."""
     options = f"FORMAT parquet, COMPRESSION zstd, KV_METADATA {{format_version: {FORMAT_VERSION}}}"
     with atomic_io.writing(path), cursor() as connection:
-        connection.execute(f"COPY ({query}) TO {sql_literal(str(path))} ({options})", parameters)
+        connection.execute(f"COPY ({query}) TO {sql_literal(str(path))} ({options})")

@@ -43,8 +43,9 @@ from robo_assets.labs.mimicgen.records import (
 from robo_assets.labs.mimicgen.settings import MimicGenSettings
 from robo_assets.labs.mimicgen.source_rule import CONFIG_FILE, LOG_FILE, read_source_rule
 from robo_assets.storage.listing import list_folder, lost, unreadable
+from robo_assets.table.reading import rows_of_values
 from robo_assets.table.source import EpisodeTable, identified
-from robo_assets.table.writing import write_shards
+from robo_assets.table.writing import write_parquet, write_shards
 
 if TYPE_CHECKING:
     from robo_assets.readers.base import Picture
@@ -357,14 +358,7 @@ def _table_name(worker: str) -> str:
 
 
 def _write_table(path: Path, run: Run, successes: list[Success]) -> None:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-    from pyarrow.json import ParseOptions, read_json
-
-    numbers = {"t": pa.float64(), "num_frames": pa.int64()}
-    names = [*Success.__struct_fields__, "target"]
-    schema = pa.schema([(name, numbers.get(name, pa.string())) for name in names])
+    columns = dict.fromkeys([*Success.__struct_fields__, "target"], "VARCHAR")
+    columns |= {"t": "DOUBLE", "num_frames": "BIGINT"}
     rows = [msgspec.structs.asdict(success) | {"target": run.target} for success in successes]
-    # By way of JSON: given Python objects, pyarrow spends half a second on importing pandas.
-    lines = pa.BufferReader(msgspec.json.Encoder().encode_lines(rows) + b"\n")
-    pq.write_table(read_json(lines, parse_options=ParseOptions(explicit_schema=schema)), path)
+    write_parquet(rows_of_values(rows, columns), path)
