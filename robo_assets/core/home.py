@@ -124,6 +124,10 @@ class Home:
     def absolute(self, recorded: str) -> Path:
         return self.root / recorded
 
+    def absolute_text(self, recorded: str) -> str:
+        """For the paths of many streams, where making each a Path would be most of the work."""
+        return recorded if recorded.startswith("/") else self._prefix + recorded
+
 
 def relative_findings(home: Home, findings: Iterable[Finding]) -> list[Finding]:
     """As records hold them, and once each: units that share a step report the same thing."""

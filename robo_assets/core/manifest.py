@@ -219,9 +219,8 @@ class Manifest(Struct, frozen=True, kw_only=True, weakref=True, dict=True):
 
     def input_files(self, home: Home) -> dict[str, tuple[int, str]]:
         """The bytes and the hash of each raw file, by its absolute path."""
-        root = home.root
         return {
-            path if path.startswith("/") else f"{root}/{path}": (size, content)
+            home.absolute_text(path): (size, content)
             for source in self.inputs
             for path, size, content in source.files
         }

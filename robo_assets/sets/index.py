@@ -135,6 +135,8 @@ def read_set(home: Home, manifest: Manifest) -> SetIndex:
     index = manifests.read(path, SetIndex, upgraded_index)
     return replace(
         index,
-        episodes=[replace(m, episode=relocated(m.episode, home.absolute)) for m in index.episodes],
-        files={str(home.absolute(name)): file for name, file in index.files.items()},
+        episodes=[
+            replace(m, episode=relocated(m.episode, home.absolute_text)) for m in index.episodes
+        ],
+        files={home.absolute_text(name): file for name, file in index.files.items()},
     )

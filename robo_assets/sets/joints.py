@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 from robo_assets.episode.grippers import named_grippers
 from robo_assets.episode.stream import Stream
@@ -11,6 +12,7 @@ _AFFIXES = re.compile(r"^(main|follower|leader)_|\.pos$")
 _LENGTH = re.compile(r"(^|[._])[xyz]$")
 
 
+@cache  # every episode asks of the same few names
 def plain_name(name: str) -> str:
     return _AFFIXES.sub("", name.lower())
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ _NEGATIONS = {"not", "non", "no"}
 _TOTALS = {"cum", "cumulative", "cumsum", "total", "sum", "return", "returns", "go", "max", "mean"}
 
 
+@cache  # every episode asks of the same few names
 def combination(column: str) -> np.ufunc | None:
     """How the values of several steps become one row's, by the words in the column's name."""
     words = _words(column)
@@ -34,6 +36,7 @@ def combination(column: str) -> np.ufunc | None:
     return np.multiply if words & _DISCOUNTS else None
 
 
+@cache
 def is_left_alone(column: str) -> bool:
     """Whether its name speaks of rewards or flags, and its steps are not joined all the same."""
     return bool(_words(column) & (_REWARDS | _FLAGS)) and combination(column) is None

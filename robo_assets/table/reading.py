@@ -60,5 +60,5 @@ def used_elsewhere(built: Sequence[Manifest]) -> set[str]:
 
 def decoded(home: Home, text: str, row: EpisodeRow) -> Episode:
     """With absolute paths, and with what only its row knows."""
-    episode = relocated(msgspec.json.decode(text, type=Episode), home.absolute)
+    episode = relocated(msgspec.json.decode(text, type=Episode), home.absolute_text)
     return msgspec.structs.replace(episode, id=row.episode_id, content_hash=row.content_hash)
