@@ -37,7 +37,7 @@ def test_copies_leak_only_where_a_training_set_parts_them(lab, monkeypatch):
     shutil.copytree(original, lab.raw / "lerobot/bob/copy")
     lab.configure("[so100.sets.held]\nvalidation_share = 0.5\n")
     with monkeypatch.context() as patch:  # as release 1.1.0 built it, whose sides must stay
-        patch.setattr("robo_assets.sets.copies._join", lambda copy, original: None)
+        patch.setattr("robo_assets.sets.draws._joined", lambda own, kept, copies: own)
         lab.build()
     lab.build("so100_index", force=True)
     held_out = set(lab.manifest("so100_index", "held").memory["validation"])

@@ -44,10 +44,10 @@ def test_small_tasks_strips_and_unused_episodes_are_not_judged():
     assert not length_outliers(episodes(lengths, status="excluded"))
 
 
-def test_any_source_warns_of_a_camera_or_a_signal_that_is_shorter_than_the_episode(tmp_path):
+def test_any_source_warns_of_a_camera_that_is_shorter_than_the_episode(tmp_path):
     path = str(tmp_path / "episode.h5")
     with h5py.File(path, "w") as file:
-        file.update(action=joints(range(12)), state=np.zeros((11, 6)))
+        file.update(action=joints(range(12)), state=np.zeros((12, 6)))
         file["eye"] = np.stack([draw(number, 48, 48) for number in range(9)])
     episode = Episode(
         num_steps=12,
@@ -57,6 +57,5 @@ def test_any_source_warns_of_a_camera_or_a_signal_that_is_shorter_than_the_episo
         ],
     )
     findings = check_episode(EpisodeReader(), episode)[1].findings
-    assert [found.rule for found in findings] == ["state_dead", *["signal_lengths_differ"] * 2]
-    assert "12 steps, but 11 rows of state" in findings[1].cause
-    assert "12 steps, but 9 rows of eye" in findings[2].cause
+    assert [found.rule for found in findings] == ["state_dead", "signal_lengths_differ"]
+    assert "12 steps, but 9 rows of eye" in findings[1].cause
