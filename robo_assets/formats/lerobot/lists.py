@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -16,6 +16,12 @@ from robo_assets.core.findings import AnyPath, Finding, warning
 from robo_assets.core.findings import info as note
 from robo_assets.formats.json_files import read_json_lines
 from robo_assets.formats.json_values import json_value
+from robo_assets.formats.lerobot.file_numbers import (
+    Numbers,
+    lacks_numbers,
+    listed_numbers,
+    only_video,
+)
 from robo_assets.formats.lerobot.info import DatasetInfo, invalid_metadata, whole_number
 from robo_assets.formats.lerobot.spans import VideoSpan, fit_together
 from robo_assets.formats.parquet import column_names, read_rows
@@ -36,10 +42,11 @@ class ListedEpisode(Struct, frozen=True, kw_only=True):
     listed_in: str
     length: int | None
     tasks: tuple[str, ...]
-    data_file: str = ""  # relative to the dataset
+    data_file: str = ""  # relative to the dataset; empty if the entry does not say
     videos: dict[str, VideoSpan] = {}  # by feature
     global_rows: tuple[int | None, int | None] | None = None  # v3.0's from and to indices
     metadata: dict[str, Any] = {}  # the entry's fields that LeRobot does not define
+    names_its_files: bool = True  # False if the entry lacks a chunk or file number
     problem: Finding | None = None  # its own entry is unusable
 
 
@@ -49,14 +56,17 @@ def read_episodes(
     """In the order of their indices."""
     episodes: dict[int, ListedEpisode] = {}
     entries = _packed_entries(dataset, findings) if info.packed else _entries(dataset, findings)
-    repeated = None
+    indexed = []
     for path, number, entry in entries:
         try:
-            index = _index(path, number, entry, "episode_index")
+            indexed.append((path, number, _index(path, number, entry, "episode_index"), entry))
         except BadInput as bad:
             findings.append(_costing(bad.finding, "The entry is left out."))
-            continue
-        episode = _episode(info, path, index, entry)
+    by_index = {index: entry for _, _, index, entry in indexed}
+    only_videos = _only_videos(dataset, info, by_index, findings) if info.packed else {}
+    repeated = None
+    for path, number, index, entry in indexed:
+        episode = _episode(info, path, index, entry, only_videos)
         if (earlier := episodes.setdefault(episode.index, episode)) is episode:
             continue
         if replace(earlier, listed_in=path) == episode:
@@ -154,7 +164,32 @@ def _index(path: str, number: int, entry: Any, key: str) -> int:
     return index
 
 
-def _episode(info: DatasetInfo, path: str, index: int, entry: Any) -> ListedEpisode:
+def _only_videos(
+    dataset: AnyPath, info: DatasetInfo, entries: Mapping[int, Any], findings: list[Finding]
+) -> dict[str, Numbers]:
+    """For each camera whose file numbers are lacking and leave no doubt, those numbers."""
+    only_videos, readings = {}, []
+    if any(lacks_numbers(info.data_path, entry, "data") for entry in entries.values()):
+        readings.append("Rows are found by their episode_index.")
+    for key in info.videos:
+        if any(lacks_numbers(info.video_path, one, f"videos/{key}") for one in entries.values()):
+            try:
+                only_videos[key] = only_video(dataset, info, key, entries)
+            except BadInput as bad:
+                findings.append(bad.finding)
+    if only_videos:
+        readings.append(f"No second video could be meant for {', '.join(only_videos)}.")
+    if readings:
+        cause = f"The list of episodes lacks chunk or file numbers. {' '.join(readings)}"
+        remedy = "Add them if LeRobot itself is to read the dataset."
+        path = os.path.join(dataset, "meta/episodes")
+        findings.append(warning("file_numbers_absent", path, cause, remedy))
+    return only_videos
+
+
+def _episode(
+    info: DatasetInfo, path: str, index: int, entry: Any, only_videos: Mapping[str, Numbers]
+) -> ListedEpisode:
     tasks = entry.get("tasks")
     tasks = tasks if isinstance(tasks, list) else [tasks]
     episode = ListedEpisode(
@@ -169,34 +204,44 @@ def _episode(info: DatasetInfo, path: str, index: int, entry: Any) -> ListedEpis
         files = {key: info.file(info.video_path, video_key=key, **place) for key in info.videos}
         videos = {key: VideoSpan(file) for key, file in files.items()}
         return replace(episode, data_file=info.file(info.data_path, **place), videos=videos)
-    try:
-        data_file = info.file(info.data_path, **_place(info.data_path, entry, "data"))
-        videos = {key: _span(info, entry, key) for key in info.videos}
-    except KeyError as absent:
-        cause = f"Episode {index} has no usable number in `{absent.args[0]}`."
-        return replace(episode, problem=invalid_metadata(path, cause).finding)
+    return _with_packed_files(episode, info, entry, only_videos)
+
+
+def _with_packed_files(
+    episode: ListedEpisode, info: DatasetInfo, entry: Any, only_videos: Mapping[str, Numbers]
+) -> ListedEpisode:
+    unusable: list[str] = []
+
+    def numbers(template: str, prefix: str, defaults: Numbers) -> Numbers:
+        place = {"episode_index": episode.index}
+        for field, value in listed_numbers(template, entry, prefix).items():
+            number = defaults.get(field) if value is None else whole_number(value)
+            if number is None:
+                unusable.append(f"`{prefix}/{field}`")
+            place[field] = number or 0
+        return place
+
+    data_file, videos = "", {}
+    if not lacks_numbers(info.data_path, entry, "data"):
+        data_file = info.file(info.data_path, **numbers(info.data_path, "data", {}))
+    names_its_files = bool(data_file)
+    for key in info.videos:
+        prefix = f"videos/{key}"
+        is_unnumbered = lacks_numbers(info.video_path, entry, prefix)
+        names_its_files &= not is_unnumbered
+        place = numbers(info.video_path, prefix, only_videos.get(key, {}))
+        start, stop = (_seconds(entry.get(f"{prefix}/{side}_timestamp")) for side in ("from", "to"))
+        if start is None:
+            unusable.append(f"`{prefix}/from_timestamp`")
+        else:
+            file = info.file(info.video_path, video_key=key, **place)
+            videos[key] = VideoSpan(file, start, stop, is_unnumbered)
+    episode = replace(episode, names_its_files=names_its_files)
+    if unusable:
+        cause = f"Episode {episode.index} has no usable number in {', '.join(unusable)}."
+        return replace(episode, problem=invalid_metadata(episode.listed_in, cause).finding)
     first, end = (whole_number(entry.get(f"dataset_{side}_index")) for side in ("from", "to"))
     return replace(episode, data_file=data_file, videos=videos, global_rows=(first, end))
-
-
-def _place(template: str, entry: dict[str, Any], prefix: str) -> dict[str, int]:
-    place = {"episode_index": int(entry["episode_index"])}
-    for field in (field for field in ("chunk_index", "file_index") if f"{{{field}" in template):
-        number = whole_number(entry.get(f"{prefix}/{field}", entry.get(f"{prefix}_{field}")))
-        if number is None:
-            raise KeyError(f"{prefix}/{field}")
-        place[field] = number
-    return place
-
-
-def _span(info: DatasetInfo, entry: dict[str, Any], key: str) -> VideoSpan:
-    start, stop = (_seconds(entry.get(f"videos/{key}/{side}_timestamp")) for side in ("from", "to"))
-    if start is None:
-        raise KeyError(f"videos/{key}/from_timestamp")
-    file = info.file(
-        info.video_path, video_key=key, **_place(info.video_path, entry, f"videos/{key}")
-    )
-    return VideoSpan(file, start, stop)
 
 
 def _seconds(value: Any) -> float | None:

@@ -20,6 +20,7 @@ class VideoSpan(Struct, frozen=True, omit_defaults=True):
     file: str  # relative to the dataset
     start: float = 0.0
     stop: float | None = None  # None: to the end
+    is_unnumbered: bool = False  # the list names no file, and this is the camera's only one
     # Of a packed video as a whole:
     overlap: Misfit | None = None  # the largest up to this span
     gap: Misfit | None = None  # the first

@@ -151,6 +151,10 @@ class Video:
             cause = f"Its first {counted(short_by, 'frame')} cannot be decoded, and belong to rows."
             raise BadInput("frames_lost", self.path, cause, "Copy it again from the original.")
         too_short = f"the list runs {counted(overrun, 'frame')} past the video's end"
+        if span.is_unnumbered and overrun > tolerance:
+            cause = f"No entry names this video, and {too_short}. It may be one of several."
+            remedy = "Copy the dataset again, or add the file numbers to meta/episodes."
+            raise BadInput("video_ranges", self.path, cause, remedy)
         if span.overlap:
             off = round(span.overlap.seconds / self.period)
             fault = (

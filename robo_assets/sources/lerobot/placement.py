@@ -127,6 +127,8 @@ def still_listed(source: Input, gone: Sequence[str], *, changed: bool) -> list[s
         return lists
     listed = {span.file for episode in episodes for span in episode.videos.values()}
     listed |= {episode.data_file for episode in episodes}
+    if not all(episode.names_its_files for episode in episodes):
+        listed |= {name for name in names if not name.startswith("meta/")}  # it may mean any
     is_whole = changed and declared.total_episodes in (None, len(episodes))
     return [path for name, path in names.items() if name in listed] + ([] if is_whole else lists)
 
@@ -204,11 +206,13 @@ class _RowSearch:
 
     def find(self, episode: ListedEpisode, notes: dict[int, Finding]) -> _Run:
         listed_file, all_runs = episode.data_file, self._runs.get(episode.index, [])
-        path = self._dataset / listed_file
+        path = self._dataset / (listed_file or "data")
         if listed_file in self._unreadable:
             raise BadInput.of(self._unreadable[listed_file])
         runs = [run for run in all_runs if run.file == listed_file] or all_runs
-        if not runs and listed_file not in self._rows_before:
+        if not runs and not listed_file and self._unreadable:
+            raise BadInput.of(next(iter(self._unreadable.values())))
+        if not runs and listed_file and listed_file not in self._rows_before:
             raise _unavailable(path)
         if not runs:
             cause = "No row here or in another data file belongs to it."
@@ -218,7 +222,7 @@ class _RowSearch:
             remedy = "Give each episode its own episode_index, and keep its rows together."
             raise BadInput("rows_scattered", self._dataset / runs[0].file, cause, remedy)
         require_sane_length(self._dataset / runs[0].file, runs[0].stop - runs[0].start)
-        if runs[0].file != listed_file:
+        if listed_file and runs[0].file != listed_file:
             cause = f"It is listed in {listed_file}, but is read from {runs[0].file}, where it is."
             notes[episode.index] = warning("wrong_data_file", episode.listed_in, cause, _MEND_LIST)
         self._run_of_episode[episode.index] = runs[0]
