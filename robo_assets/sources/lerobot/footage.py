@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from robo_assets.checks.check import WatchedCamera
 from robo_assets.core.errors import BadInput
-from robo_assets.core.findings import Finding, warning
+from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.names import counted
 from robo_assets.formats.lerobot.images import decode_image, image_codec
 from robo_assets.formats.lerobot.keys import short_name
-from robo_assets.formats.lerobot.spans import VideoSpan
+from robo_assets.formats.lerobot.spans import CountedRange, VideoSpan
 from robo_assets.formats.parquet import iter_images
 from robo_assets.formats.video.format import VideoFormat
 from robo_assets.formats.video.remuxing import packet_hashes
@@ -24,6 +24,7 @@ from robo_assets.sources.lerobot.matching import Clocks, Proof, frames_between, 
 from robo_assets.sources.lerobot.pictures import PictureCheck
 
 _STEADY = 1 / 8  # of a period
+_MEND_RANGES = "Mend from_timestamp and to_timestamp in meta/episodes, or merge the data again."
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Video:
         return (float(self._seconds[0]), period) if off <= _STEADY * period else None
 
     def clocks(self, span: VideoSpan, stamps: NDArray[np.float64]) -> Clocks:
+        span = self._corrected(span)
         frames = self._frames(span)
         times = self._elapsed[frames.start : frames.stop] - span.start
         cut_off = self._is_cut_off and frames.stop == len(self._elapsed)
@@ -72,6 +74,61 @@ class Video:
 
     def _frames(self, span: VideoSpan) -> range:
         return frames_between(self._elapsed, span.start, span.stop, self.period)
+
+    def _counted(self, span: VideoSpan) -> CountedRange | None:
+        """The range by the rows, if this video is whole and has a frame for each of them."""
+        is_whole = not (self._is_cut_off or self._info.passed_over)
+        if span.counted and is_whole and span.counted.total == len(self._elapsed):
+            return span.counted
+        return None
+
+    def _fills_video(self, span: VideoSpan, by_rows: CountedRange) -> bool:
+        """Whether the listed ranges could all be true, as they cover the video exactly.
+
+        One episode would then have as many spare frames as another lacks.
+        """
+        if not by_rows.ranges_meet:
+            return False
+        return span.listed_stop is None or self._frames_past_end(span.listed_stop) == 0
+
+    def _corrected(self, span: VideoSpan) -> VideoSpan:
+        """The range by the rows, where the listed ones are a little off and cannot be true."""
+        by_rows = self._counted(span)
+        if not by_rows or not by_rows.is_near or self._fills_video(span, by_rows):
+            return span
+        if not self._clock:  # it lost frames, so equal counts are an accident
+            return span
+        start, last = self._elapsed[[by_rows.first, by_rows.stop - 1]].tolist()
+        end = float(self._elapsed[-1]) + self.period
+        return VideoSpan(span.file, start, last + self.period, listed_end=end, listed_stop=end)
+
+    def _check_count(self, span: VideoSpan) -> list[Finding]:
+        """Tells of a range that is corrected, and refuses one whose start is left in doubt."""
+        by_rows, listed = self._counted(span), self._frames(span)
+        if not by_rows:
+            return []
+        is_corrected = self._corrected(span) != span
+        if listed == range(by_rows.first, by_rows.stop):
+            ends_late = span.stop is not None and self._frames_past_end(span.stop) > 0
+            if is_corrected and (ends_late or span.overlap):
+                cause = (
+                    "Ranges in this video overlap or run past its end. It has a frame for each "
+                    "row, which confirms this episode's frames."
+                )
+                return [info("video_range_confirmed", self.path, cause, _MEND_RANGES)]
+            return []
+        cause = (
+            f"The list leaves it {counted(len(listed), 'frame')} from frame {listed.start:,}. "
+            f"The video has a frame for each row, which gives it {by_rows.stop - by_rows.first:,} "
+            f"from frame {by_rows.first:,}."
+        )
+        if is_corrected:
+            remedy = f"{_MEND_RANGES} LeRobot itself may read other frames."
+            return [warning("video_range_corrected", self.path, f"{cause} Those are read.", remedy)]
+        if listed.start == by_rows.first:
+            return []
+        cause += " Nothing shows which is right."
+        raise BadInput("video_ranges", self.path, cause, _MEND_RANGES)
 
     def check(
         self,
@@ -83,8 +140,9 @@ class Video:
         pictures: PictureCheck,
     ) -> CheckedCamera:
         video, path = self._info, self.path
+        listed, span = span, self._corrected(span)
         frames = own = self._frames(span)
-        doubts = self._check_ranges(span, len(stamps), tolerance)
+        doubts = [*self._check_ranges(span, len(stamps), tolerance), *self._check_count(listed)]
         match = match_rows(self.clocks(span, stamps), tolerance=tolerance, proof=proof)
         findings = [*video.findings, *doubts, *match.findings]
         # Another take's frames are not examined.
@@ -174,10 +232,9 @@ class Video:
         else:
             return []
         cause = f"{fault}. So this episode's range may hold other footage."
-        remedy = "Mend from_timestamp and to_timestamp in meta/episodes, or merge the data again."
         if off > tolerance:
-            raise BadInput("video_ranges", self.path, cause, remedy)
-        return [warning("video_ranges", self.path, cause, remedy)]
+            raise BadInput("video_ranges", self.path, cause, _MEND_RANGES)
+        return [warning("video_ranges", self.path, cause, _MEND_RANGES)]
 
     def _frames_past_end(self, seconds: float) -> int:
         return round(float(seconds - self._elapsed[-1]) / self.period) - 1

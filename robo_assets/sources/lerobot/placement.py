@@ -21,7 +21,7 @@ from robo_assets.core.names import counted
 from robo_assets.formats.lerobot.info import DatasetInfo, read_info
 from robo_assets.formats.lerobot.keys import short_name
 from robo_assets.formats.lerobot.lists import ListedEpisode, read_episodes
-from robo_assets.formats.lerobot.spans import VideoSpan
+from robo_assets.formats.lerobot.spans import VideoSpan, with_counted_ranges
 from robo_assets.formats.parquet import integers, read_rows
 from robo_assets.storage.files import check_file
 
@@ -96,6 +96,7 @@ def place_episodes(
             placement.problems[episode.index] = refusal.finding
     if search:
         findings += search.oddities(episodes)
+        _add_counted_ranges(placement, episodes, declared.fps)
     elif strays := [name for name in data_files if name not in listed_files]:
         findings.append(_unlisted(dataset / strays[0], counted(len(strays), "data file")))
     findings += _unlisted_videos(dataset, episodes, files)
@@ -103,6 +104,27 @@ def place_episodes(
         cause = f"It counts {declared.total_episodes:,} episodes, but {len(episodes):,} are listed."
         findings.append(info("episode_total", declared.path, cause))
     return placement
+
+
+def _add_counted_ranges(
+    placement: Placement, episodes: Sequence[ListedEpisode], fps: float
+) -> None:
+    """An episode whose rows were not found still has its frames in the video, so it counts."""
+    rows = {episode.index: episode.length or 0 for episode in episodes}
+    for index, placed in placement.placed.items():
+        if placed.rows:
+            rows[index] = placed.rows[1] - placed.rows[0]
+    by_video: dict[tuple[str, str], dict[int, VideoSpan]] = defaultdict(dict)
+    for episode in episodes:
+        for key, span in episode.videos.items():
+            by_video[key, span.file][episode.index] = span
+    for (key, _), spans in by_video.items():
+        indices = [index for _, index in sorted((one.start, index) for index, one in spans.items())]
+        counts = [rows[index] for index in indices]
+        ranged = with_counted_ranges([spans[index] for index in indices], counts, fps)
+        for index, span in zip(indices, ranged, strict=True):
+            if index in placement.placed and key in placement.placed[index].videos:
+                placement.placed[index].videos[key] = span
 
 
 def require_sane_length(path: Path, rows: int) -> None:

@@ -58,6 +58,28 @@ def test_ranges_that_are_all_late_leave_no_episode(dataset):
     assert {row["status"] for row in dataset.check()} == {"quarantined"}
 
 
+@pytest.mark.parametrize(
+    ("starts", "lengths", "corrected"),
+    [
+        ([0, 7, 16, 27, 32], [8, 9, 8, 8, 6], [0, 1, 3, 4]),  # single ends
+        ([1, 9, 17, 25, 33], 8, [0, 1, 2, 3, 4]),  # all late
+        ([0, 10, 20, 30, 40], 10, [0, 1, 2, 3, 4]),  # an error that adds up
+    ],
+)
+def test_ranges_a_little_off_yield_to_a_frame_for_each_row(dataset, starts, lengths, corrected):
+    list_ranges(dataset, starts, lengths)
+    assert served(dataset) == [0, 1, 2, 3, 4]
+    assert [dataset.rules(episode) for episode in range(5)] == [
+        {"video_range_corrected"} if episode in corrected else set() for episode in range(5)
+    ]
+
+
+def test_ranges_that_fill_the_video_as_well_as_the_rows_do_leave_a_start_in_doubt(dataset):
+    list_ranges(dataset, [0, 7, 16, 24, 32], [7, 9, 8, 8, 8])
+    assert [row["status"] for row in dataset.check()] == ["ok", "quarantined", "ok", "ok", "ok"]
+    assert dataset.rules(1) == {"video_ranges"}
+
+
 def test_a_gap_alone_is_footage_that_was_trimmed_off(dataset):
     film(dataset, [*range(16), *[999] * 7, *range(16, 40)])
     list_ranges(dataset, [0, 8, 23, 31, 39])
