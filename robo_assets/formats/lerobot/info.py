@@ -11,6 +11,8 @@ from robo_assets.core.findings import AnyPath, Finding, info, warning
 from robo_assets.core.limits import MAX_FPS as MAX_FPS
 from robo_assets.core.limits import RATES, is_rate
 from robo_assets.formats.json_files import read_json
+from robo_assets.formats.lerobot.defects import Defects
+from robo_assets.formats.lerobot.names import flat_names, is_nested
 
 INFO_FILE = "meta/info.json"
 VERSIONS = ("v2.0", "v2.1", "v3.0")
@@ -74,7 +76,61 @@ class DatasetInfo:
 
 
 def read_info(dataset: AnyPath, findings: list[Finding]) -> DatasetInfo:
+    """Raises BadInput with every value that is unusable."""
     path = os.path.join(dataset, INFO_FILE)
+    declared = _declared(path, findings)
+    defects = Defects(dataset)
+
+    def refuse(cause: str) -> None:
+        defects.found.append(invalid_metadata(path, cause).finding)
+
+    features: Any = declared.get("features")
+    if not isinstance(features, dict) or not all(isinstance(f, dict) for f in features.values()):
+        refuse("`features` must give an object for each feature.")
+        features = {}
+    fps: Any = declared.get("fps")
+    if not is_rate(fps):
+        refuse(f"`fps` is {fps!r:.60}, not a rate {RATES}.")
+    robot_type = declared.get("robot_type")
+    if not isinstance(robot_type, str | None):
+        refuse(f"`robot_type` is {robot_type!r:.60}, not text.")
+    chunks_size = whole_number(declared.get("chunks_size", _CHUNKS_SIZE)) or 0
+    if not chunks_size:
+        refuse("`chunks_size` must be a whole number above 0.")
+    kinds = _camera_kinds(path, features, findings)
+    videos = tuple(key for key, kind in kinds.items() if kind == "video")
+    templates = {}
+    for name in ("data_path", "video_path") if videos else ("data_path",):
+        with defects.noting():
+            templates[name] = _template(path, declared, name, findings)
+    defects.raise_any()
+
+    return DatasetInfo(
+        path=path,
+        version=declared["codebase_version"],
+        robot_type=robot_type,
+        fps=float(fps),
+        total_episodes=whole_number(declared.get("total_episodes")),
+        chunks_size=chunks_size,
+        data_path=templates["data_path"],
+        video_path=templates.get("video_path", ""),
+        videos=videos,
+        images=tuple(key for key, kind in kinds.items() if kind == "image"),
+        vectors={
+            key: Vector(_size(feature), _names(path, key, feature, findings))
+            for key, feature in features.items()
+            if key not in kinds
+        },
+    )
+
+
+def read_version(dataset: AnyPath) -> str:
+    """One of VERSIONS, whatever else is wrong in info.json."""
+    return str(_declared(os.path.join(dataset, INFO_FILE), [])["codebase_version"])
+
+
+def _declared(path: str, findings: list[Finding]) -> dict[str, Any]:
+    """The file's object, if it is of a version that is read."""
     declared = read_json(path)
     if not isinstance(declared, dict):
         raise invalid_metadata(path, "It holds no JSON object.")
@@ -85,38 +141,7 @@ def read_info(dataset: AnyPath, findings: list[Finding]) -> DatasetInfo:
     if version not in VERSIONS:
         cause = f"Its codebase_version is {version!r:.60}; only {', '.join(VERSIONS)} are read."
         raise BadInput("lerobot_version", path, cause, "Convert it with LeRobot's scripts.")
-    features = declared.get("features")
-    if not isinstance(features, dict) or not all(isinstance(f, dict) for f in features.values()):
-        raise invalid_metadata(path, "`features` must give an object for each feature.")
-    fps: Any = declared.get("fps")
-    if not is_rate(fps):
-        raise invalid_metadata(path, f"`fps` is {fps!r:.60}, not a rate {RATES}.")
-    robot_type = declared.get("robot_type")
-    if not isinstance(robot_type, str | None):
-        raise invalid_metadata(path, f"`robot_type` is {robot_type!r:.60}, not text.")
-    chunks_size = whole_number(declared.get("chunks_size", _CHUNKS_SIZE))
-    if not chunks_size:
-        raise invalid_metadata(path, "`chunks_size` must be a whole number above 0.")
-
-    kinds = _camera_kinds(path, features, findings)
-    videos = tuple(key for key, kind in kinds.items() if kind == "video")
-    return DatasetInfo(
-        path=path,
-        version=version,
-        robot_type=robot_type,
-        fps=float(fps),
-        total_episodes=whole_number(declared.get("total_episodes")),
-        chunks_size=chunks_size,
-        data_path=_template(path, declared, "data_path", findings),
-        video_path=_template(path, declared, "video_path", findings) if videos else "",
-        videos=videos,
-        images=tuple(key for key, kind in kinds.items() if kind == "image"),
-        vectors={
-            key: Vector(_size(feature), _names(feature.get("names")))
-            for key, feature in features.items()
-            if key not in kinds
-        },
-    )
+    return declared
 
 
 def _plainly_meant(declared: dict[str, Any]) -> dict[str, Any]:
@@ -201,12 +226,22 @@ def _size(feature: dict[str, Any]) -> int | None:
     return whole_number(shape[0]) if isinstance(shape, list) and len(shape) == 1 else None
 
 
-def _names(names: Any) -> tuple[str, ...]:
-    """From a list, from `{"motors": [...]}`, or from `{name: position}`."""
-    if isinstance(names, dict):
-        groups = [group for group in names.values() if isinstance(group, list)]
-        places = {name: whole_number(place) or 0 for name, place in names.items()}
-        names = [name for group in groups for name in group] or sorted(
-            places, key=places.__getitem__
-        )
-    return tuple(map(str, names)) if isinstance(names, list) else ()
+def _names(
+    path: str, key: str, feature: dict[str, Any], findings: list[Finding]
+) -> tuple[str, ...]:
+    """Nested names count only if they come to one name for each number of a vector."""
+    written = feature.get("names")
+    names = flat_names(written)
+    if not is_nested(written):
+        return names
+    shape = feature.get("shape", [len(names)])
+    if shape in ([len(names)], [1, len(names)]) and len(set(names)) == len(names):
+        cause = f"The names of {key} are nested, and are read in order: {', '.join(names):.200}."
+        findings.append(info("metadata_off_spec", path, cause))
+        return names
+    cause = (
+        f"The names of {key} are nested, and do not give each number of the shape {shape!r:.60} "
+        "a name of its own. They are not used."
+    )
+    findings.append(warning("names_unusable", path, cause, "Make `names` one flat list."))
+    return ()

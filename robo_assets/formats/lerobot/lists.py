@@ -16,6 +16,7 @@ from robo_assets.core.findings import AnyPath, Finding, warning
 from robo_assets.core.findings import info as note
 from robo_assets.formats.json_files import read_json_lines
 from robo_assets.formats.json_values import json_value
+from robo_assets.formats.lerobot.defects import Defects
 from robo_assets.formats.lerobot.file_numbers import (
     Numbers,
     lacks_numbers,
@@ -87,14 +88,24 @@ def read_tasks(
 ) -> dict[int, str] | None:
     """Each task's text by its `task_index`. None, with a finding, if the list is unusable."""
     try:
-        return _tasks(dataset, info, findings)
+        return _tasks(dataset, info.packed, findings)
     except BadInput as bad:
         findings.append(_costing(bad.finding, "Each episode takes the task of its own entry."))
         return None
 
 
-def _tasks(dataset: AnyPath, info: DatasetInfo, findings: list[Finding]) -> dict[int, str]:
-    usual_name, other_name = _TASK_FILES if info.packed else reversed(_TASK_FILES)
+def check_lists(dataset: AnyPath, *, packed: bool) -> list[Finding]:
+    """Why the lists of episodes and of tasks cannot be read, for a dataset that fails anyway."""
+    defects = Defects(dataset)
+    with defects.noting():
+        list(_packed_entries(dataset, defects.found) if packed else _entries(dataset, []))
+    with defects.noting():
+        _tasks(dataset, packed, [])
+    return defects.found
+
+
+def _tasks(dataset: AnyPath, packed: bool, findings: list[Finding]) -> dict[int, str]:
+    usual_name, other_name = _TASK_FILES if packed else reversed(_TASK_FILES)
     path, other = (os.path.join(dataset, "meta", name) for name in (usual_name, other_name))
     if exists(other) and not exists(path) and not is_link(path):
         path = other

@@ -23,6 +23,7 @@ from robo_assets.core.findings import Finding, of_camera, warning
 from robo_assets.core.names import counted
 from robo_assets.core.plan import JobResult
 from robo_assets.episode.record import ACTION, STATE, TIMESTAMP, Episode
+from robo_assets.formats.lerobot.defects import Defects
 from robo_assets.formats.lerobot.info import BOOKKEEPING, MAX_FPS
 from robo_assets.formats.lerobot.keys import short_name
 from robo_assets.formats.lerobot.spans import VideoSpan
@@ -64,7 +65,9 @@ def check_episodes(job: EpisodeGroup) -> JobResult:
                 result, episode_findings = checker.check(episode)
                 checked.append(result)
             except BadInput as bad:
-                episode_findings = [bad.finding]
+                # The last is given as the reason for the quarantine.
+                others = [one for one in checker.defects(episode) if one != bad.finding]
+                episode_findings = [*others, bad.finding]
             findings += [finding.about(str(episode.index)) for finding in episode_findings]
     return JobResult(msgspec.to_builtins(checked), findings)
 
@@ -121,6 +124,27 @@ class _Checker:
             examined=[(_file_of(episode, key), one.examined) for key, one in cameras.items()],
         )
         return checked, [*quality.findings, *faults]
+
+    def defects(self, episode: PlacedEpisode) -> list[Finding]:
+        """All that can be found of an episode whose check has stopped at its first defect."""
+        path, columns = self._job.dataset / episode.data_file, self._rules.columns
+        defects, stamps = Defects(self._job.dataset), None
+        with defects.noting():
+            table = self._table(path, episode)
+            for names in (columns.state, columns.action):
+                with defects.noting():
+                    _finite(table, names, path)
+            stamps = _timestamps(table, path)
+        if stamps is not None:
+            first_row = episode.rows[0] if episode.rows else 0
+            rows = range(first_row, first_row + len(stamps))
+            return [*defects.found, *self._cameras(episode, stamps, rows, self._rules.fps)[1]]
+        for key, span in episode.videos.items():  # without rows, a video can only be opened
+            try:
+                self._video(span.file)
+            except BadInput as bad:
+                defects.found.append(replace(bad.finding, camera=short_name(key)))
+        return defects.found
 
     def _as_episode(self, path: Path, num_steps: int, fps: float) -> Episode:
         """Its signals. Their rows count from the episode's first, as its findings do."""

@@ -50,7 +50,9 @@ class Placement:
     placed: dict[int, PlacedEpisode] = field(default_factory=dict)
     problems: dict[int, Finding] = field(default_factory=dict)
     notes: dict[int, Finding] = field(default_factory=dict)
-    camera_faults: dict[int, list[Finding]] = field(default_factory=dict)  # of placed episodes
+    camera_faults: dict[int, list[Finding]] = field(
+        default_factory=dict
+    )  # videos that are not there
 
 
 class _Run(NamedTuple):
@@ -72,11 +74,16 @@ def place_episodes(
     data_files = sorted(name for name in files if name in listed_files or _is_data(name))
     search = _RowSearch(dataset, data_files) if declared.packed else None
     for episode in episodes:
+        spans = {key: span for key, span in episode.videos.items() if key in placement.videos}
+        placement.camera_faults[episode.index] = [
+            replace(_unavailable(dataset / span.file).finding, camera=short_name(key))
+            for key, span in spans.items()
+            if span.file not in files
+        ]
         try:
             if episode.problem:
                 raise BadInput.of(episode.problem)
             run = search.find(episode, placement.notes) if search else None
-            spans = {key: episode.videos[key] for key in placement.videos}
             placed = PlacedEpisode(
                 episode.index,
                 run.file if run else episode.data_file,
@@ -85,12 +92,6 @@ def place_episodes(
             )
             if placed.data_file not in files:
                 raise _unavailable(dataset / placed.data_file)
-            faults = [
-                replace(_unavailable(dataset / span.file).finding, camera=short_name(key))
-                for key, span in spans.items()
-                if span.file not in files
-            ]
-            placement.camera_faults[episode.index] = faults
             placement.placed[episode.index] = placed
         except FindingError as refusal:
             placement.problems[episode.index] = refusal.finding

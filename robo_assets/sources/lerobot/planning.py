@@ -19,9 +19,9 @@ from robo_assets.core.names import counted
 from robo_assets.core.plan import Outcome, Plan, Result, Unit
 from robo_assets.core.recipe import Request
 from robo_assets.episode.record import Episode
-from robo_assets.formats.lerobot.info import INFO_FILE, read_info
+from robo_assets.formats.lerobot.info import INFO_FILE
 from robo_assets.formats.lerobot.keys import Columns, short_name
-from robo_assets.formats.lerobot.lists import ListedEpisode, read_episodes, read_tasks
+from robo_assets.formats.lerobot.lists import ListedEpisode
 from robo_assets.formats.parquet import column_names
 from robo_assets.sources.lerobot import arms
 from robo_assets.sources.lerobot.arms import JOINTS
@@ -32,6 +32,8 @@ from robo_assets.sources.lerobot.description import describe
 from robo_assets.sources.lerobot.discovery import collection
 from robo_assets.sources.lerobot.earlier_checks import EarlierChecks
 from robo_assets.sources.lerobot.hub_cache import unfinished_download
+from robo_assets.sources.lerobot.metadata import read_metadata
+from robo_assets.sources.lerobot.misnamed_folders import misnamed_folders
 from robo_assets.sources.lerobot.placement import PlacedEpisode, place_episodes
 from robo_assets.sources.lerobot.reading import (
     CameraReading,
@@ -68,9 +70,8 @@ class _Dataset:
         self._files = {file.path.removeprefix(below): file for file in self._input.files}
         dataset = collection(request.scope).datasets[request.name]
         findings = [*dataset.notes]
-        self._info = read_info(self._path, findings)
-        self._listed = read_episodes(self._path, self._info, findings)
-        self._tasks = read_tasks(self._path, self._info, findings)
+        self._info, self._listed, self._tasks = read_metadata(self._path, findings)
+        findings += misnamed_folders(self._path, self._listed, self._files)
         self._placement = place_episodes(
             self._path, self._info, self._listed, self._files, findings
         )
@@ -143,10 +144,12 @@ class _Dataset:
     ) -> Result:
         checked: dict[int, CheckedEpisode] = {}
         findings_of: dict[int, list[Finding]] = defaultdict(list)
-        for index, finding in (*self._placement.notes.items(), *self._placement.problems.items()):
-            findings_of[index].append(finding)
+        for index, note in self._placement.notes.items():
+            findings_of[index].append(note)
         for index, faults in self._placement.camera_faults.items():
             findings_of[index] += faults
+        for index, problem in self._placement.problems.items():
+            findings_of[index].append(problem)
         for group, outcome in zip(groups, outcomes, strict=True):
             if outcome.rejected:
                 for placed in group:

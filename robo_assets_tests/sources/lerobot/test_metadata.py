@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from robo_assets.formats.lerobot.info import read_info
 from robo_assets.samples.scene import draw
 from robo_assets.sources.lerobot.arms import JOINTS
 from robo_assets_tests.lerobot_datasets import (
@@ -218,6 +219,7 @@ def test_a_camera_with_a_mistyped_dtype_is_not_lost_in_silence(lab):
         ([f"main_{joint}" for joint in JOINTS[::-1]], {"joint_order"}),
         ({"motors": sorted(JOINTS)}, {"joint_order"}),
         ({joint: JOINTS.index(joint) for joint in sorted(JOINTS)}, set()),
+        ([sorted(JOINTS)], {"joint_order"}),
     ],
 )
 def test_joints_in_another_order_are_not_pooled_in_silence(lab, names, rules):
@@ -245,6 +247,26 @@ def test_metadata_that_leaves_no_doubt_is_read_with_a_note(lab, version, values)
     dataset.check()
     assert [found.rule for found in dataset.built.findings] == ["metadata_off_spec"]
     assert_rows_and_frames_are_right(lab, dataset)
+
+
+@pytest.mark.parametrize(
+    ("names", "shape", "read"),
+    [
+        ([["a", "b", "c"]], [3], "abc"),
+        ([["a", "b"], "c"], [3], "abc"),
+        ([{"motors": ["a", "b", "c"]}], [3], "abc"),
+        ({"arm": {"b": 1, "a": 0}, "hand": [["c"]]}, [3], "abc"),
+        ([["a", "b"]], [3], ""),
+        ([["a", "b"], ["x", "y"]], [2, 2], ""),  # the names of rows and of columns
+        ([{"name": "a"}, {"name": "b"}], [2], ""),
+    ],
+)
+def test_nested_names_count_if_each_number_gets_its_own(lab, names, shape, read):
+    dataset = Written(lab, lengths=(2,), cameras=())
+    dataset.edit_info(features={"action": {"names": names, "shape": shape}})
+    findings = []
+    assert read_info(dataset.folder, findings).vectors["action"].names == tuple(read)
+    assert [one.rule for one in findings] == ["metadata_off_spec" if read else "names_unusable"]
 
 
 def test_an_unfinished_list_costs_only_its_own_episodes(lab):

@@ -93,6 +93,8 @@ def test_odd_real_datasets_are_read_or_turned_down_with_their_reason(lab, shared
     ]
     assert len(built.found("timestamps_offset")) == 5
     assert "egoview" in built.found("camera_without_files")[0].cause
+    [misnamed] = built.found("folder_misnamed")
+    assert "but observation.images.ego_view lies beside it" in misnamed.cause
     assert [(e.first_row, e.footage[1].first, e.num_frames) for e in read_index(lab).episodes] == [
         (0, 0, 113),
         (113, 113, 74),
