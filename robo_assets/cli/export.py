@@ -42,6 +42,21 @@ class _FormatOption(click.Option):
         return super().get_help_record(ctx)
 
 
+def _existing(_: click.Context, __: click.Parameter, paths: Sequence[Path]) -> Sequence[Path]:
+    from robo_assets.storage import exists
+    from robo_assets.storage.namesakes import find_namesake
+
+    sentences = []
+    for path in (path for path in paths if not exists(path)):
+        sentences.append(f"Path {str(path)!r} does not exist.")
+        if namesake := find_namesake(path):
+            meant = namesake.found / path.relative_to(namesake.missing)
+            sentences.append(f"Did you mean {str(meant if exists(meant) else namesake.found)!r}?")
+    if sentences:
+        raise click.BadParameter(" ".join(sentences))
+    return paths
+
+
 def _cameras(
     _: click.Context, __: click.Parameter, typed: Sequence[str]
 ) -> dict[str, list[str]] | None:
@@ -64,7 +79,12 @@ def _size(_: click.Context, __: click.Parameter, typed: str | None) -> list[int]
 
 @click.command()
 @click.argument(
-    "paths", nargs=-1, required=True, metavar="DIR...", type=LocalPath(exists=True, path_type=Path)
+    "paths",
+    nargs=-1,
+    required=True,
+    metavar="DIR...",
+    type=LocalPath(path_type=Path),
+    callback=_existing,
 )
 @click.option("--to", cls=_FormatOption, required=True, metavar="FORMAT")
 @click.option(

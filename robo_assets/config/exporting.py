@@ -154,7 +154,9 @@ def _source_tables(
                 raw = raw.parent
             tables[pipeline.name] = table(pipeline, raw, taken)
             unread = {path: None for path in unread if path not in taken}
-    for path in unread:
+    if unread:
+        first, *others = unread
+        cause = " ".join(["It holds no recordings.", *(f"Nor does {path}." for path in others)])
         kinds = " ".join(pipeline.description for pipeline in sources)
-        raise BadInput("no_recordings", path, "It holds no recordings.", f"Expected: {kinds}")
+        raise BadInput("no_recordings", first, cause, f"Expected: {kinds}")
     return tables

@@ -114,6 +114,15 @@ def test_a_dry_run_and_a_refusal_write_nothing(lab, export, two, tmp_path):
     assert sorted(tmp_path.rglob("*")) == before
 
 
+def test_every_folder_that_is_missing_or_empty_is_named_at_once(export, tmp_path):
+    for name in ("ada/pick", "grace"):
+        (tmp_path / name).mkdir(parents=True)
+    refusal = export(tmp_path / "Ada/pick", tmp_path / "zoe", exit_code=2).stderr
+    assert f"Did you mean '{tmp_path}/ada/pick'? Path '{tmp_path}/zoe' does not exist.\n" in refusal
+    refusal = export(tmp_path / "ada", tmp_path / "grace", exit_code=1).stderr
+    assert f"ada: It holds no recordings. Nor does {tmp_path}/grace." in refusal
+
+
 def test_another_dataset_in_the_output_folder_is_never_overwritten(export, two):
     before = tree(two[1])
     assert "[foreign_file]" in export(two[0], out=two[1], exit_code=1).stderr
