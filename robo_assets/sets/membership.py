@@ -17,7 +17,9 @@ from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.index import Member
 from robo_assets.sets.named_episodes import NamedEpisodes
 from robo_assets.sets.objections import Objection
+from robo_assets.table.reading import recorded_failures
 from robo_assets.table.source import EpisodeTable
+from robo_assets.table.success import SUCCESS, as_flag
 
 _UNEDITED = Edit()
 
@@ -39,14 +41,19 @@ class Membership:
         *,
         selection: Sequence[str] | None = None,
         replay: bool = False,
+        failures: bool = False,
     ) -> None:
-        """With a `selection`, the set takes only those episode ids, and in that order."""
+        """With a `selection`, the set takes only those episode ids, and in that order.
+
+        With `failures`, it also takes the episodes that their recordings mark as failed.
+        """
         self.request = request
         self.folder = folder
         self.parents = [parent for source in sources for parent in request.upstream[source.asset]]
         self.named_episodes = NamedEpisodes(request, sources, folder, where)
         self.candidates: list[Candidate] = []
         self._left_out: dict[Objection, list[LeftOut]] = defaultdict(list)
+        self._failed = set() if failures else self._failed_episodes()
 
         chosen = self.matching(where)
         order = {episode_id: place for place, episode_id in enumerate(selection or ())}
@@ -156,7 +163,18 @@ class Membership:
             return objections.EXCLUDED
         if selected is not None and episode_id not in selected:
             return objections.NOT_SELECTED
+        if episode_id in self._failed:
+            return objections.FAILED
         return None
+
+    def _failed_episodes(self) -> set[str]:
+        """Those that their recordings mark as failed, unless a user's label says otherwise."""
+        tables = [parent.manifest for parent in self.parents if parent.manifest]
+        return {
+            episode_id
+            for episode_id in recorded_failures(tables)
+            if as_flag(self._edit_of(episode_id).labels.get(SUCCESS, False)) is False
+        }
 
     def _add_candidates(
         self,

@@ -14,7 +14,7 @@ def require_episodes_of_each(
     left_out: Sequence[SetEntry],
     own_choices: Collection[str],
 ) -> None:
-    """`own_choices` are the reasons for leaving an episode out that the user has given."""
+    """`own_choices` are the reasons for leaving an episode out that follow from the settings."""
     reasons = {entry.episode_id: entry.reason for entry in left_out}
     faults: dict[Path, Counter[str]] = {}
     giving: set[Path] = set()

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from robo_assets.core.advice import under
+
 
 class Objection(NamedTuple):
     reason: str
@@ -16,6 +18,10 @@ EDIT_OUTDATED = Objection(
 )
 EXCLUDED = Objection("excluded", "`robo-assets include EPISODE` puts one back.")
 NOT_SELECTED = Objection("not in the MimicGen selection", "Leave `selection` out.")
+FAILED = Objection(
+    "marked as failed by its recording",
+    f"`failures = true` {under('sets.NAME')} takes them, and the label success=true takes one.",
+)
 QUARANTINED = Objection("quarantined", "Mend what their own findings name.")
 NO_STEP_LEFT = Objection(
     "no picture in the kept steps",

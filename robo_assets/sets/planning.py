@@ -23,7 +23,7 @@ from robo_assets.sets.index import Feature, Member, Split
 from robo_assets.sets.membership import Membership
 from robo_assets.sets.membership_findings import membership_findings
 from robo_assets.sets.named_inputs import require_episodes_of_each
-from robo_assets.sets.objections import EXCLUDED, NOT_CHOSEN, Objection
+from robo_assets.sets.objections import EXCLUDED, FAILED, NOT_CHOSEN, Objection
 from robo_assets.sets.preset import Preset
 from robo_assets.sets.reading import unit_groups
 from robo_assets.sets.rewards import reward_notes, with_room_for_rewards
@@ -35,7 +35,7 @@ from robo_assets.sets.weights import weigh
 
 T = TypeVar("T")
 
-_OWN_CHOICES = (EXCLUDED.reason, NOT_CHOSEN.reason)
+_OWN_CHOICES = (EXCLUDED.reason, NOT_CHOSEN.reason, FAILED.reason)
 _INDEX_BYTES_PER_EPISODE = 1500
 
 
@@ -51,6 +51,7 @@ class SetPlanner:
             preset.settings.where,
             selection=preset.selection,
             replay=preset.settings.replay,
+            failures=preset.settings.failures,
         )
         self._findings: list[Finding] = []  # of the cameras and the conversions
         self._unit_numbers: dict[str, int] = {}  # by episode id

@@ -51,7 +51,11 @@ class TrainingSet(Recipe[SetsSettings]):
         return scope.out(scope.settings.out, "sets") / name
 
     def settings(self, scope: Scope[SetsSettings], name: str) -> Mapping[str, Any]:
-        return {key: getattr(scope.settings.sets[name], key) for key in _USED}
+        settings = scope.settings.sets[name]
+        used = {key: getattr(settings, key) for key in _USED}
+        if settings.failures:  # only then, so that sets from before this setting stay fresh
+            used["failures"] = True
+        return used
 
     def context(self, scope: Scope[SetsSettings], name: str) -> Mapping[str, Any]:
         way = relative_data_root(scope.home.root, self.folder(scope, name))

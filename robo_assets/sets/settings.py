@@ -29,6 +29,9 @@ class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     selection: Annotated[
         bool, Meta(description="Take only the MimicGen selection's demos, in its order.")
     ] = False
+    failures: Annotated[
+        bool, Meta(description="Also take the episodes that their recordings mark as failed.")
+    ] = False
     cameras: Annotated[
         dict[str, str | list[str]] | None,
         Meta(description="For each camera, names or globs; else those that all share. {} is none."),

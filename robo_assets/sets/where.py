@@ -10,7 +10,7 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.old_names import RENAMED, asks_for_old_asset
 from robo_assets.core.shard import as_glob
-from robo_assets.table.columns import episode_columns, values_of
+from robo_assets.table.columns import RECORDED_SUCCESS, episode_columns, values_of
 from robo_assets.table.reading import rows_in_place, rows_of_values
 
 _SETTINGS = {
@@ -58,9 +58,10 @@ def _episodes(tables: Sequence[Manifest], edits: Mapping[str, Edit]) -> str:
         place = {"asset": table.asset, "partition_key": table.partition_key}
         unsharded += [values_of(row) | place for row in table.unsharded_episodes]
         shards += [(shard, place) for shard in table.shards]
-    listed = rows_of_values(unsharded, episode_columns() | _PLACE)
+    columns = episode_columns() | RECORDED_SUCCESS
+    listed = rows_of_values(unsharded, columns | _PLACE)
     if shards:
-        listed += f" UNION ALL BY NAME {rows_in_place(shards, episode_columns())}"
+        listed += f" UNION ALL BY NAME {rows_in_place(shards, columns)}"
     edited = [
         {"episode_id": episode_id, "task": edit.task or None, "labels": edit.labels}
         for episode_id, edit in edits.items()
@@ -68,11 +69,15 @@ def _episodes(tables: Sequence[Manifest], edits: Mapping[str, Edit]) -> str:
     ]
     return f"""
         SELECT
-            listed.* REPLACE (
+            listed.* EXCLUDE (recorded_success) REPLACE (
                 coalesce(edited.task, listed.task) AS task, facts::JSON AS facts,
                 metadata::JSON AS metadata
             ),
-            num_frames / nullif(fps, 0) AS duration_s, coalesce(edited.labels, MAP {{}}) AS labels
+            num_frames / nullif(fps, 0) AS duration_s,
+            map_concat(
+                IF(recorded_success IS NULL, MAP {{}}, MAP {{'success': recorded_success::TEXT}}),
+                coalesce(edited.labels, MAP {{}})
+            ) AS labels
         FROM ({listed}) listed LEFT JOIN ({rows_of_values(edited, _EDIT)}) edited USING (episode_id)
     """
 

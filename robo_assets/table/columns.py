@@ -10,6 +10,7 @@ from robo_assets.core.names import sql_literal
 from robo_assets.episode.record import Episode
 from robo_assets.episode.robots import robot_of
 from robo_assets.episode.stream import Regular, Stamped, Stream
+from robo_assets.table.success import SUCCESS, as_flag
 
 Columns = dict[str, str]  # the SQL type of each, in order
 
@@ -49,6 +50,8 @@ _FACTS = {
 _DERIVED = {"trajectory_hash": "VARCHAR", "robot": "VARCHAR"}
 # A shard holds JSON as plain text, which every reader of Parquet takes.
 _JSON = {"facts": "VARCHAR", "metadata": "VARCHAR"}
+# Users see it among the `labels`, where their own label overrides it.
+RECORDED_SUCCESS = {"recorded_success": "BOOLEAN"}
 _STREAM = "stream VARCHAR, kind VARCHAR, dtype VARCHAR, shape BIGINT[], rate DOUBLE, count BIGINT"
 
 
@@ -59,8 +62,9 @@ def episode_columns() -> Columns:
 
 
 def listed_columns() -> Columns:
-    """With those that the catalog's `near_duplicates` and `streams` are made from."""
-    return episode_columns() | {SIGNATURE: "VARCHAR", "streams": f"STRUCT({_STREAM})[]"}
+    """With those that the catalog's `labels`, `near_duplicates` and `streams` are made from."""
+    further = {SIGNATURE: "VARCHAR", "streams": f"STRUCT({_STREAM})[]"}
+    return episode_columns() | RECORDED_SUCCESS | further
 
 
 def shard_columns() -> Columns:
@@ -75,6 +79,7 @@ def values_of(row: EpisodeRow, episode: Episode | None = None) -> dict[str, Any]
     values |= {"trajectory_hash": row.trajectory_hash, "robot": robot_of(row.facts)}
     if episode:
         values["metadata"] = _json_text(episode.metadata)
+        values["recorded_success"] = as_flag(episode.metadata.get(SUCCESS))
     if episode and episode.streams:
         values["streams"] = [_stream_values(stream, episode) for stream in episode.streams]
         values["episode"] = _json_text(msgspec.structs.replace(episode, metadata={}))

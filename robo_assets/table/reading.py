@@ -40,6 +40,14 @@ def stored_episodes(manifest: Manifest) -> dict[str, str]:
     return {episode_id: text for episode_id, text in rows if text}
 
 
+def recorded_failures(tables: Sequence[Manifest]) -> set[str]:
+    """The ids of the episodes that their recordings mark as failed."""
+    shards = [shard for table in tables for shard in table.shards]
+    # Each shard has the columns of its own release.
+    rows = select(shards, "COLUMNS('^(episode_id|recorded_success)$')")
+    return {episode_id for episode_id, *success in rows if success == [False]}
+
+
 def used_elsewhere(built: Sequence[Manifest]) -> set[str]:
     """The ids of episodes that one of these builds leaves out, and another uses.
 
