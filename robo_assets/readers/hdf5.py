@@ -32,10 +32,12 @@ class Hdf5Datasets(ReaderOptions, frozen=True):
 class Hdf5Pictures(ReaderOptions, frozen=True):
     reader = "hdf5"
 
-    dataset: str  # (T, H, W, 3), unless it is `encoded`
+    dataset: str  # (T, H, W, 3), or with an opaque alpha as a fourth channel
     encoded: bool = False  # each row is a JPEG or a PNG picture, perhaps padded with zeros
     upside_down: bool = False  # its rows are stored from the bottom up, as OpenGL gives them
     bgr: bool = False  # red and blue are stored in each other's place
+    channels_first: bool = False  # the dataset is (T, 3, H, W)
+    white: int = 255  # the value of a full channel, which floats may have at 1
 
 
 class _OpenFiles(LRUCache[str, tuple[hdf5.Node, LRUCache[str, hdf5.Node]]]):
@@ -67,7 +69,7 @@ class Hdf5Reader(Reader):
         place = f"Frame {position:,} of {options.dataset}"
         with hdf5.decoding(path):
             stored = self._row(path, options.dataset, position)
-        pixels = self._decoded(path, stored, place) if options.encoded else stored
+        pixels = self._decoded(path, stored, place) if options.encoded else _rgb(stored, options)
         if stream.size and pixels.shape[:2] != stream.size:
             cause = (
                 f"{place} is {pixels.shape[1]} x {pixels.shape[0]}, but the first is "
@@ -123,6 +125,16 @@ class Hdf5Reader(Reader):
         from robo_assets.formats.lerobot.images import decode_image
 
         return self._converter.picture(decode_image(path, hdf5.unpadded(stored), place))
+
+
+def _rgb(stored: NDArray[Any], options: Hdf5Pictures) -> NDArray[Any]:
+    """One stored picture as (H, W, 3) bytes."""
+    pixels = np.moveaxis(stored, 0, -1) if options.channels_first else stored
+    if pixels.shape[2] > 3:
+        pixels = pixels[..., :3]
+    if pixels.dtype.kind == "f":
+        pixels = np.rint(pixels.astype(np.float32) * (255 / options.white)).astype(np.uint8)
+    return pixels
 
 
 def _side_by_side(file: hdf5.Node, stream: Stream, rows: slice) -> NDArray[Any]:

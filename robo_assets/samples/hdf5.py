@@ -131,6 +131,26 @@ def write_robocasa(
     return path
 
 
+def write_isaac_lab(
+    path: Path, *, steps: int = 12, size: Size = (48, 64), seed: int = 0, states_rate: bool = True
+) -> Path:
+    """One demo at 30 steps a second. Older files, without `states_rate`, do not say so."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    arguments: dict[str, Any] = {"env_name": "Isaac-Lift-Cube-Franka-v0", "type": 2}
+    if states_rate:
+        arguments["sim_args"] = {"dt": 1 / 120, "decimation": 4, "render_interval": 2}
+    positions = joints(range(steps + 1), seed=seed, count=9)
+    with h5py.File(path, "w") as file:
+        file.create_group("data").attrs["env_args"] = json.dumps(arguments)
+        demo = file.create_group("data/demo_0")
+        demo.attrs.update(num_samples=steps, success=True)
+        demo["actions"], demo["obs/joint_pos"] = positions[1:, :8], positions[:-1]
+        demo["initial_state/articulation/robot/joint_position"] = positions[:1]
+        demo["states/articulation/robot/joint_position"] = positions[1:]
+        demo["obs/table_cam"] = _film(steps, size, 0, seed)
+    return path
+
+
 def _create(path: Path, environment: str, robot: str) -> Any:
     path.parent.mkdir(parents=True, exist_ok=True)
     controller = {"type": "OSC_POSE", "control_delta": True}

@@ -145,7 +145,10 @@ class SetPlanner:
 def _lacks_action_or_rate(candidate: Candidate) -> Objection | None:
     if ACTION not in candidate.episode.signals:
         return Objection("no actions", "A set takes only episodes that have them.")
-    return None if candidate.episode.fps else Objection("no known rate", "Mend their clock.")
+    # Where the user can give the rate, the set goes on to ask for it.
+    if candidate.episode.fps or "rate" in candidate.episode.lacks:
+        return None
+    return Objection("no known rate", "Mend their clock.")
 
 
 def _member(

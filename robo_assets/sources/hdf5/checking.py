@@ -22,6 +22,7 @@ from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.readers.replay.options import ReplayCamera
 from robo_assets.sources.hdf5.aloha import aloha_episode
 from robo_assets.sources.hdf5.attributes import attributes
+from robo_assets.sources.hdf5.isaac_lab import is_isaac_lab, isaac_lab_episode
 from robo_assets.sources.hdf5.robomimic import DemoFile
 from robo_assets.sources.hdf5.settings import FileSettings
 from robo_assets.sources.hdf5.streams import Hdf5Episode, arrays_hash, without_column
@@ -101,14 +102,17 @@ def _masks(file: DemoFile) -> dict[str, list[str]]:
 
 
 def _demo(reader: EpisodeReader, file: DemoFile, name: str, settings: FileSettings) -> Checked:
-    described = file.describe(
-        name,
-        state=settings.state,
-        columns=settings.columns,
-        upside_down=settings.upside_down,
-        bgr=settings.bgr,
-        fps=settings.fps,
-    )
+    if is_isaac_lab(file, name):
+        described = isaac_lab_episode(file, name, settings)
+    else:
+        described = file.describe(
+            name,
+            state=settings.state,
+            columns=settings.columns,
+            upside_down=settings.upside_down,
+            bgr=settings.bgr,
+            fps=settings.fps,
+        )
     checked = _checked(reader, file.path, file.data[name], described, settings)
     assert checked.episode
     # Its own content, not its file's: a demo that is added to the file changes no other.

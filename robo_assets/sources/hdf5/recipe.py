@@ -99,6 +99,8 @@ class Hdf5Episodes(FileTable[Hdf5Settings]):
             lacks["task"] = f'The file does not say its task. Add this line {line}.task = "…"'
         if "state" in lacks:
             lacks["state"] += f' Or name its datasets, or [] for none, {line}.state = ["obs/…"]'
+        if "rate" in lacks:
+            lacks["rate"] += f" Add this line {line}.fps = …"
         episode = replace(
             episode,
             task=task,

@@ -1,5 +1,6 @@
 """A demo in robomimic's layout as an episode. MimicGen, RoboCasa and LIBERO write it too."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import count
@@ -74,11 +75,11 @@ class DemoFile:
 
     def __init__(self, path: Path, data: Node) -> None:
         self.path, self.data = path, data
-        self._environment = hdf5.json_attribute(data, "env_args")
+        self.environment = hdf5.json_attribute(data, "env_args")
         # robosuite's own recorder, before robomimic has converted the file.
-        self._is_unconverted = not self._environment and "env_info" in data.attrs
+        self._is_unconverted = not self.environment and "env_info" in data.attrs
         if self._is_unconverted and isinstance(own := hdf5.json_attribute(data, "env_info"), dict):
-            self._environment = {"env_name": own.get("env_name"), "env_kwargs": own}
+            self.environment = {"env_name": own.get("env_name"), "env_kwargs": own}
         self._problem = hdf5.json_attribute(data, "problem_info")
         self._convention = hdf5.text_attribute(data, "macros_image_convention")
         self.is_upside_down = self._convention == "opengl"
@@ -94,13 +95,10 @@ class DemoFile:
         fps: float | None = None,
     ) -> Hdf5Episode:
         """One that can be replayed and has no pictures gets each camera of its model, rendered."""
-        if (demo := hdf5.group_at(self.path, self.data, name)) is None:
-            cause, remedy = "It is not a group.", "Write the file again, or exclude the demo."
-            raise BadInput("demo_without_actions", self.path, cause, remedy)
-        steps = Steps(self.path, demo, f"data/{name}/", "actions")
-        observed, meta = steps.members("obs"), hdf5.json_attribute(demo, "ep_meta")
+        steps = self.steps(name)
+        observed, meta = steps.members("obs"), hdf5.json_attribute(steps.group, "ep_meta")
         action = replace(steps.signal(ACTION, ["actions"]), parts={})
-        layout = self._layout(observed, meta, action)
+        layout = self._layout(steps)
         keys, parts = _usual_state(layout, observed)
         usual = [f"obs/{key}" for key in keys]
         signals: dict[str, Stream] = {ACTION: self._action(layout, action, observed)}
@@ -121,12 +119,12 @@ class DemoFile:
             assumed += [] if self._convention else ["upside_down"]
         streams = steps.cameras("obs", all_cameras=False, upside_down=upside_down, bgr=bgr)
         cameras = streams if streams or steps.broken_cameras else _replayed(steps)
-        hertz = fps or robosuite_env.control_hertz(self.path, self._environment, GIVE_FPS)
+        hertz = fps or robosuite_env.control_hertz(self.path, self.environment, GIVE_FPS)
         task = self._language(meta)
         assumed += [setting for setting, said in (("fps", hertz), ("task", task)) if not said]
         episode = Episode(
             task=task,
-            robot_type=robosuite_env.robot_type(self._environment),
+            robot_type=robosuite_env.robot_type(self.environment),
             fps=float(hertz or robosuite_env.DEFAULT_HERTZ),
             num_steps=steps.count,
             streams=[*signals.values(), *cameras],
@@ -134,31 +132,50 @@ class DemoFile:
             lacks=lacks,
             unread_columns=steps.unread,
         )
-        simulated = "states" in demo
-        trajectory = ["actions", *(["states"] if simulated else usual)]
-        datasets = [steps.prefix + dataset for dataset in trajectory]
-        return Hdf5Episode(episode, layout, assumed, steps.findings, datasets, simulated)
+        trajectory, simulated = self.trajectory(steps), "states" in steps.group
+        return Hdf5Episode(episode, layout, assumed, steps.findings, trajectory, simulated)
+
+    def steps(self, name: str) -> Steps:
+        if (demo := hdf5.group_at(self.path, self.data, name)) is None:
+            cause, remedy = "It is not a group.", "Write the file again, or exclude the demo."
+            raise BadInput("demo_without_actions", self.path, cause, remedy)
+        return Steps(self.path, demo, f"data/{name}/", "actions")
+
+    def trajectory(self, steps: Steps) -> list[str]:
+        """The datasets of a demo's `trajectory_hash`, whichever recorder wrote it.
+
+        Its side of the split and a user's decisions follow that hash, so this must not change.
+        """
+        names = ["actions", "states"]
+        if "states" not in steps.group:
+            keys, _ = _usual_state(self._layout(steps), steps.members("obs"))
+            names = ["actions", *(f"obs/{key}" for key in keys)]
+        return [steps.prefix + name for name in names]
 
     @property
     def environment_name(self) -> str:
-        match self._environment:
+        match self.environment:
             case {"env_name": name}:
                 return text(name)
         return ""
 
-    def _layout(self, observed: list[str], meta: Any, action: Stream) -> str:
+    def _layout(self, steps: Steps) -> str:
+        observed, meta = steps.members("obs"), hdf5.json_attribute(steps.group, "ep_meta")
         if self._problem or set(_LIBERO_KEYS) <= set(observed):
             return "libero"
         in_kitchen = (
-            robosuite_env.robot_type(self._environment) in _ROBOCASA_ROBOTS
+            robosuite_env.robot_type(self.environment) in _ROBOCASA_ROBOTS
             or (isinstance(meta, dict) and "layout_id" in meta)
             or set(_ROBOCASA_KEYS) <= set(observed)
         )
-        return "robocasa" if in_kitchen and action.dim == len(_ROBOCASA_ORDER) else "robomimic"
+        actions = steps.dataset("actions") if in_kitchen else None
+        if actions is not None and math.prod(actions.shape[1:]) == len(_ROBOCASA_ORDER):
+            return "robocasa"
+        return "robomimic"
 
     def _action(self, layout: str, action: Stream, observed: list[str]) -> Stream:
-        robots = max(robosuite_env.robot_count(self._environment), _robots_observed(observed))
-        environment = self._environment or (None if layout == "robomimic" else {})
+        robots = max(robosuite_env.robot_count(self.environment), _robots_observed(observed))
+        environment = self.environment or (None if layout == "robomimic" else {})
         if layout == "robocasa":
             action = named(action, _ROBOCASA_ACTION)
             action = action.with_options(Hdf5Datasets, order=_ROBOCASA_ORDER)

@@ -20,6 +20,11 @@ from robo_assets.episode.record import Episode
 from robo_assets.episode.stream import Locator, Stream, camera_stream
 from robo_assets.formats import hdf5
 from robo_assets.readers.hdf5 import Hdf5Datasets, Hdf5Pictures
+from robo_assets.sources.hdf5.picture_arrays import (
+    UNUSABLE_REMEDY,
+    may_hold_pictures,
+    picture_options,
+)
 
 _CAMERA_SUFFIXES = ("_image", "_rgb")
 _WRITE_AGAIN = "Write the file again, or exclude the episode."
@@ -97,43 +102,68 @@ class Steps:
     ) -> list[Stream]:
         """`bgr` is by default true of encoded pictures, which OpenCV was given as RGB."""
         keys, cameras = self.members(folder), []
-        shorts = [_camera_name(key) for key in keys]
+        shorts = [camera_name(key) for key in keys]
         for key, short in zip(keys, shorts, strict=True):
             camera, name = key if shorts.count(short) > 1 else short, f"{folder}/{key}"
             is_meant = (all_cameras or short != key) and "depth" not in key.lower()
             try:
                 with hdf5.decoding(self.path):
-                    stream = self._camera(camera, name, is_meant)
+                    if is_meant or self._holds_plain_pictures(name):
+                        cameras.append(self._camera(camera, name, in_any_form=False))
             except BadInput as failure:
                 if is_meant:
-                    self.broken_cameras[camera] = failure.finding.cause
-                    self.findings.append(replace(failure.finding, camera=camera))
-                continue
-            if stream:
-                swapped = stream.options(Hdf5Pictures).encoded if bgr is None else bgr
-                cameras.append(
-                    stream.with_options(Hdf5Pictures, upside_down=upside_down, bgr=swapped)
-                )
-        return cameras
+                    self._note_broken(camera, failure.finding)
+        return [_oriented(camera, upside_down, bgr) for camera in cameras]
 
-    def _camera(self, camera: str, name: str, is_meant: bool) -> Stream | None:
-        dataset = self.dataset(name)
-        is_raw = dataset is not None and hdf5.is_picture_stream(dataset)
-        if not is_meant and (not is_raw or "depth" in name.lower()):
-            if dataset is not None and dataset.ndim > 2:
-                self.unread.append(name)
-            return None
-        if dataset is None or not (is_raw or hdf5.is_encoded_stream(dataset)):
-            held = "no array" if dataset is None else f"{dataset.dtype} of shape {dataset.shape}"
-            cause = (
-                f"{name} holds {held}, not JPEG pictures or (steps, height, width, 3) bytes of up "
-                f"to {hdf5.MAX_PIXELS:,} pixels."
-            )
-            remedy = "Write the file again, or use a set that does without this camera."
-            raise BadInput("camera_unusable", self.path, cause, remedy)
+    def named_cameras(
+        self, datasets: Mapping[str, str], *, upside_down: bool, bgr: bool | None
+    ) -> list[Stream]:
+        """Of datasets that are known to be cameras, so they may be floats or RGBA too."""
+        cameras = []
+        for camera, name in datasets.items():
+            try:
+                with hdf5.decoding(self.path):
+                    cameras.append(self._camera(camera, name, in_any_form=True))
+            except BadInput as failure:
+                self._note_broken(camera, failure.finding)
+        return [_oriented(camera, upside_down, bgr) for camera in cameras]
+
+    def _holds_plain_pictures(self, name: str) -> bool:
+        """Any other array of more than two axes is noted as unread."""
+        if (dataset := self.dataset(name)) is None:
+            return False
+        if hdf5.is_picture_stream(dataset) and "depth" not in name.lower():
+            return True
+        if dataset.ndim > 2:
+            self.unread.append(name)
+        return False
+
+    def _camera(self, camera: str, name: str, *, in_any_form: bool) -> Stream:
+        dataset, place = self.dataset(name), self.prefix + name
+        if dataset is None:
+            raise self._no_pictures(name, "no array")
+        if hdf5.is_encoded_stream(dataset):
+            options, size = Hdf5Pictures(place, encoded=True), None
+        elif hdf5.is_picture_stream(dataset):
+            options, size = Hdf5Pictures(place), dataset.shape[1:3]
+        elif in_any_form and may_hold_pictures(dataset):
+            options = picture_options(self.path, dataset, place, min(self.count, len(dataset)))
+            size = dataset.shape[2:] if options.channels_first else dataset.shape[1:3]
+        else:
+            raise self._no_pictures(name, f"{dataset.dtype} of shape {dataset.shape}")
         self._require_rows(name, len(dataset))
-        data = Locator.of(self.path, Hdf5Pictures(self.prefix + name, encoded=not is_raw))
-        return camera_stream(camera, data, dataset.shape[1:3] if is_raw else None, count=self.count)
+        return camera_stream(camera, Locator.of(self.path, options), size, count=self.count)
+
+    def _no_pictures(self, name: str, held: str) -> BadInput:
+        cause = (
+            f"{name} holds {held}, not JPEG pictures or (steps, height, width, 3) bytes of up "
+            f"to {hdf5.MAX_PIXELS:,} pixels."
+        )
+        return BadInput("camera_unusable", self.path, cause, UNUSABLE_REMEDY)
+
+    def _note_broken(self, camera: str, fault: Finding) -> None:
+        self.broken_cameras[camera] = fault.cause
+        self.findings.append(replace(fault, camera=camera))
 
     def _require_rows(self, name: str, rows: int) -> None:
         if rows < self.count:
@@ -187,10 +217,15 @@ def text(value: object) -> str:
     return value.encode(errors="replace").decode().strip() if isinstance(value, str) else ""
 
 
+def _oriented(camera: Stream, upside_down: bool, bgr: bool | None) -> Stream:
+    swapped = camera.options(Hdf5Pictures).encoded if bgr is None else bgr
+    return camera.with_options(Hdf5Pictures, upside_down=upside_down, bgr=swapped)
+
+
 def _is_numeric(dataset: hdf5.Node) -> bool:
     return bool(dataset.ndim and dataset.size and np.dtype(dataset.dtype).kind in "fiub")
 
 
-def _camera_name(key: str) -> str:
+def camera_name(key: str) -> str:
     suffix = next((suffix for suffix in _CAMERA_SUFFIXES if key.endswith(suffix)), "")
     return printable(key.removesuffix(suffix) or key)
