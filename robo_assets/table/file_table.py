@@ -50,6 +50,10 @@ class FileTable(EpisodeTable[S]):
         """With what depends on the input's name, which a stored check must not."""
         return checked
 
+    def together(self, episodes: Sequence[Checked]) -> Sequence[Checked]:
+        """All of a partition's, in the same order, with what depends on the others."""
+        return episodes
+
     def task_name(self, request: Request[S], raw: Input) -> str:
         """For the catalog, where the episode has no task of its own."""
         return printable(request.name)
@@ -76,18 +80,22 @@ class FileTable(EpisodeTable[S]):
 
     def _finish(self, request: Request[S], outcomes: dict[Path, Outcome], scratch: Path) -> Result:
         rows, origins, episodes, findings = [], [], {}, list(self.remarks(request))
+        raws: list[Input] = []
+        placed: list[Checked] = []
         for raw in request.inputs:
             outcome = outcomes.get(raw.path)
             if outcome:
                 findings += [finding for finding in outcome.findings if finding.episode_id is None]
             for unplaced in _results(raw, outcome):
-                checked = self.placed(request, raw, unplaced)
-                row = self._row(request, raw, checked)
-                rows.append(row)
-                origins += [Origin(row.episode_id, file.path) for file in raw.files]
-                findings += [finding.about(row.episode_id) for finding in checked.findings]
-                if checked.episode:
-                    episodes[row.episode_id] = checked.episode
+                raws.append(raw)
+                placed.append(self.placed(request, raw, unplaced))
+        for raw, checked in zip(raws, self.together(placed), strict=True):
+            row = self._row(request, raw, checked)
+            rows.append(row)
+            origins += [Origin(row.episode_id, file.path) for file in raw.files]
+            findings += [finding.about(row.episode_id) for finding in checked.findings]
+            if checked.episode:
+                episodes[row.episode_id] = checked.episode
         for episode_id, count in Counter(row.episode_id for row in rows).items():
             if count > 1:
                 raise ValueError(f"{count} episodes have the id {episode_id}. Give each a `part`.")

@@ -1,5 +1,6 @@
 """A file of ALOHA's or ACT's recorder as an episode."""
 
+import math
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,12 +10,14 @@ from msgspec.structs import replace
 from robo_assets.core.advice import under
 from robo_assets.core.errors import BadInput
 from robo_assets.core.limits import RATES, is_rate
+from robo_assets.core.manifest import Fact
 from robo_assets.episode.record import ACTION, STATE, Episode
 from robo_assets.episode.stream import Stream
-from robo_assets.formats import hdf5
+from robo_assets.formats import hdf5, hdf5_unwritten
+from robo_assets.sources.hdf5.mobile_base import BASE_ACTION, with_base
 from robo_assets.sources.hdf5.robomimic import GIVE_FPS
 from robo_assets.sources.hdf5.settings import FileSettings
-from robo_assets.sources.hdf5.streams import Hdf5Episode, Steps, named
+from robo_assets.sources.hdf5.streams import Hdf5Episode, Steps, is_numeric, named
 
 FPS = 50.0
 _QPOS = "observations/qpos"
@@ -37,8 +40,8 @@ def aloha_episode(path: Path, file: hdf5.Node, settings: FileSettings) -> Hdf5Ep
         *steps.members(""),
         *(f"observations/{key}" for key in steps.members("observations")),
     }
-    action = replace(steps.signal(ACTION, ["action"]), parts={}, control="absolute")
-    signals: dict[str, Stream] = {ACTION: named(action, _PARTS)}
+    action, facts = _action(steps)
+    signals: dict[str, Stream] = {ACTION: action}
     if settings.state:
         signals[STATE] = steps.signal(STATE, settings.state, "Correct `state` in the config.")
     elif settings.state is None:
@@ -64,7 +67,24 @@ def aloha_episode(path: Path, file: hdf5.Node, settings: FileSettings) -> Hdf5Ep
     )
     assumed = ["bgr", "control", "robot_type", "state", "upside_down", *["fps"] * (not stated)]
     simulated = str(file.attrs.get("sim")) == "True"
-    return Hdf5Episode(episode, "aloha", assumed, steps.findings, ["action", _QPOS], simulated)
+    trajectory = ["action", _QPOS]  # never the base, so that the hash stays what it always was
+    return Hdf5Episode(episode, "aloha", assumed, steps.findings, trajectory, simulated, facts)
+
+
+def _action(steps: Steps) -> tuple[Stream, dict[str, Fact]]:
+    """With the base if it moves. The facts say whether it does, for the rest of its folder."""
+    arms = named(replace(steps.signal(ACTION, ["action"]), parts={}, control="absolute"), _PARTS)
+    base = hdf5.array_at(steps.path, steps.group, BASE_ACTION)
+    if base is None or not is_numeric(base):
+        return arms, {}
+    width = math.prod(base.shape[1:])
+    if base[: steps.count].any():
+        steps.signal(ACTION, [BASE_ACTION])  # refuses one that ends early
+        return with_base(arms, width), {"base_moves": True, "base_dim": width}
+    unstored = hdf5_unwritten.first_unstored_row(steps.dataset(BASE_ACTION), steps.count)
+    if len(base) < steps.count or unstored is not None:
+        return arms, {}  # its zeros do not show that it stood still
+    return arms, {"base_moves": False, "base_dim": width}
 
 
 def _stated_rate(path: Path, file: hdf5.Node) -> float | None:

@@ -133,7 +133,8 @@ def _checked(
 ) -> Checked:
     """`group` holds the episode: it is a demo's, or the whole file."""
     file = group.file
-    episode, findings = described.episode, list(described.findings)
+    # A dataset that is read for two streams would be reported twice.
+    episode, findings = described.episode, list(dict.fromkeys(described.findings))
     action = episode.signals[ACTION]
     if settings.control == "delta":
         action = as_deltas(action)
@@ -155,6 +156,7 @@ def _checked(
     )
     trajectory = arrays_hash(*(hdf5.array_at(path, file, name) for name in described.trajectory))
     facts: dict[str, Any] = quality.facts | {
+        **described.facts,
         "layout": described.layout,
         "assumed": sorted(described.assumed),
         "trajectory_hash": trajectory,

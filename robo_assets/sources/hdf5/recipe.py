@@ -81,6 +81,13 @@ class Hdf5Episodes(FileTable[Hdf5Settings]):
 
         return check_file(path, options)
 
+    def together(self, episodes: Sequence[Checked]) -> Sequence[Checked]:
+        if not any(checked.facts.get("base_moves") for checked in episodes):
+            return episodes
+        from robo_assets.sources.hdf5.mobile_base import with_still_bases
+
+        return with_still_bases(episodes)
+
     def task_name(self, request: Request[Hdf5Settings], raw: Input) -> str:
         return printable(request.scope.raw.name if request.name == "." else request.name)
 

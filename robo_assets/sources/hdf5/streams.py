@@ -15,6 +15,7 @@ from robo_assets.checks.lengths import unequal_lengths
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
 from robo_assets.core.limits import MAX_COLUMN_DIM, MAX_STEPS, MAX_VALUES
+from robo_assets.core.manifest import Fact
 from robo_assets.core.names import counted, printable, some
 from robo_assets.episode.record import Episode
 from robo_assets.episode.stream import Locator, Stream, camera_stream
@@ -38,6 +39,7 @@ class Hdf5Episode:
     findings: list[Finding]
     trajectory: Sequence[str]  # the datasets that tell it from any other, whatever the settings
     simulated: bool = False
+    facts: dict[str, Fact] = field(default_factory=dict)  # that only this layout has
 
 
 @dataclass
@@ -55,7 +57,7 @@ class Steps:
 
     def __post_init__(self) -> None:
         actions = self.dataset(self.actions)
-        if actions is None or not _is_numeric(actions):
+        if actions is None or not is_numeric(actions):
             cause = f"It has no numeric `{self.actions}`, or they are empty."
             raise BadInput("demo_without_actions", self.path, cause, _WRITE_AGAIN)
         require_sane_shape(self.path, self.actions, actions.shape)
@@ -72,7 +74,7 @@ class Steps:
         parts, dim = {}, 0
         for name in names:
             dataset = self.dataset(name)
-            if dataset is None or not _is_numeric(dataset):
+            if dataset is None or not is_numeric(dataset):
                 folder = name.rpartition("/")[0]
                 others = some(self.members(folder), 12) or "nothing"
                 cause = f"It has no numeric {name}; {folder or 'the episode'} holds {others}."
@@ -222,7 +224,7 @@ def _oriented(camera: Stream, upside_down: bool, bgr: bool | None) -> Stream:
     return camera.with_options(Hdf5Pictures, upside_down=upside_down, bgr=swapped)
 
 
-def _is_numeric(dataset: hdf5.Node) -> bool:
+def is_numeric(dataset: hdf5.Node) -> bool:
     return bool(dataset.ndim and dataset.size and np.dtype(dataset.dtype).kind in "fiub")
 
 

@@ -12,6 +12,7 @@ from robo_assets.episode.record import ACTION, STATE, Episode
 from robo_assets.episode.stream import Stream
 from robo_assets.formats import hdf5, hdf5_unwritten
 from robo_assets.readers.hdf5 import Hdf5Datasets, Hdf5Pictures
+from robo_assets.sources.hdf5.mobile_base import BASE_ACTION
 
 _FEWEST_JOINTS = 3  # a gripper's one or two do reach zero
 _RESTS_AT_ZERO = re.compile(r"vel|acc|effort|force|torque|wrench|contact|action", re.IGNORECASE)
@@ -40,7 +41,7 @@ class WrittenRows:
             if not rows or dataset.size < fewest * len(dataset):
                 continue
             if name == ACTION:
-                holds_poses = signal.control == "absolute"
+                holds_poses = signal.control == "absolute" and place != BASE_ACTION
             else:
                 holds_poses = name == STATE and not _RESTS_AT_ZERO.search(place.rpartition("/")[2])
             if holds_poses:

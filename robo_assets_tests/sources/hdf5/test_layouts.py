@@ -63,7 +63,7 @@ def test_the_catalog_has_the_shared_columns_and_what_was_assumed(built):
         width, facts->>'layout' FROM episodes WHERE coalesce(episode_index, 0) = 0 ORDER BY 1""")
     casa, bowl = samples.ROBOCASA_TASK, samples.LIBERO_TASK
     assert rows == [
-        (JPEG, "a/b", "a/b", "mobile_aloha", 50, 14, 14, 128, "aloha"),
+        (JPEG, "a/b", "a/b", "mobile_aloha", 50, 14, 16, 128, "aloha"),
         (ALOHA, "fold", "fold", "aloha", 50, 14, 14, 128, "aloha"),
         (LIFT, "lift.hdf5", "Lift", "Panda", 20, 9, 7, 96, "robomimic"),
         (LIBERO, "sim/bowl.hdf5", bowl, "Panda", 20, 8, 7, 96, "libero"),
@@ -115,6 +115,28 @@ def test_aloha_has_named_joints_and_further_columns(built):
         assert np.array_equal(values["state"], file["observations/qpos"])
         assert np.array_equal(values["base_action"], file["base_action"])
         assert np.array_equal(values["observation.velocity"], file["observations/qvel"])
+
+
+def test_a_base_is_part_of_every_action_in_a_folder_where_it_moves(lab):
+    changes = {"push/0": 1, "push/1": 0, "table/0": 0}
+    for seed, (name, factor) in enumerate(changes.items()):
+        path = samples.write_aloha(lab.raw / f"hdf5/{name}.h5", cameras=[], mobile=True, seed=seed)
+        with h5py.File(path, "a") as file:
+            file["base_action"][:] *= factor
+    path = samples.write_aloha(lab.raw / "hdf5/cut/0.h5", cameras=[])
+    with h5py.File(path, "a") as file:
+        file["base_action"] = np.ones((9, 2))
+    [cut] = lab.build().found("rows_missing")
+    assert cut.severity == "error" and "9 rows of base_action" in cut.cause
+    query = "SELECT dataset, action_dim FROM episodes WHERE status = 'ok' ORDER BY 1"
+    assert lab.sql(query) == [("push", 16), ("push", 16), ("table", 14)]
+    for name in ("hdf5/push/0.h5", "hdf5/push/1.h5"):
+        episode = table_episodes(lab, ASSET)[name]
+        with h5py.File(lab.raw / name) as file:
+            expected = np.hstack([file["action"], file["base_action"]])
+        assert np.array_equal(signals(episode)["action"], expected)
+        action = episode.signals["action"]
+        assert (action.parts["base"], action.names[14]) == ((14, 16), "base_linear_velocity")
 
 
 @pytest.mark.parametrize(("stated", "fps"), [(30, 30), ([29.97], 29.97), ("fast", None), (0, None)])

@@ -1,0 +1,45 @@
+"""Mobile ALOHA's base, whose command its own trainer appends to the arms' action.
+
+Recorders of this layout also write a `base_action` of zeros for robots that stand still. So the
+base is part of the action only in a folder where it moves, and there in every episode.
+"""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from robo_assets.episode.record import ACTION
+from robo_assets.episode.stream import Stream
+from robo_assets.readers.hdf5 import Hdf5Datasets
+from robo_assets.table.file_table import Checked
+
+BASE_ACTION = "base_action"
+
+_VELOCITIES = ("base_linear_velocity", "base_angular_velocity")
+
+
+def with_base(arms: Stream, width: int) -> Stream:
+    """The arms' action, and after it the `width` numbers of the base's."""
+    start = arms.dim or 0
+    names = _VELOCITIES if width == len(_VELOCITIES) else [f"base_{at}" for at in range(width)]
+    datasets = [*arms.options(Hdf5Datasets).datasets, BASE_ACTION]
+    return replace(
+        arms.with_options(Hdf5Datasets, datasets=datasets),
+        shape=(start + width,),
+        names=[*arms.names, *names] if arms.names else (),
+        parts=(arms.parts or {"arms": (0, start)}) | {"base": (start, start + width)},
+    )
+
+
+def with_still_bases(folder: Sequence[Checked]) -> list[Checked]:
+    """For a folder in which a base moves: appends it in the episodes where it stands still."""
+    return [_with_still_base(checked) for checked in folder]
+
+
+def _with_still_base(checked: Checked) -> Checked:
+    episode, width = checked.episode, checked.facts.get("base_dim")
+    if not episode or not isinstance(width, int) or checked.facts["base_moves"]:
+        return checked
+    action = with_base(episode.signals[ACTION], width)
+    episode = episode.with_signals((episode.signals | {ACTION: action}).values())
+    return replace(checked, episode=episode, facts=checked.facts | {"action_dim": action.dim})
