@@ -18,6 +18,7 @@ from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.readers.hdf5 import Hdf5Datasets, Hdf5Pictures
 from robo_assets.sources.hdf5 import robosuite_env
 from robo_assets.sources.hdf5.robomimic import DemoFile
+from robo_assets.sources.hdf5.settings import FileSettings
 
 _STATE_PARTS = ("robot0_eef_pos", "robot0_eef_quat", "robot0_gripper_qpos")
 
@@ -93,12 +94,12 @@ def set_episodes(path: Path) -> Iterator[tuple[str, Episode | Finding]]:
 
 def _set_episode(reader: EpisodeReader, demos: DemoFile, name: str) -> Episode:
     try:
-        episode = demos.describe(name).episode
+        episode = demos.describe(name, FileSettings()).episode
     except BadInput as failure:
         # The selection keeps a demo with a faulty state, so only sets that need it fail.
         remedy = "Extract it again with robomimic's dataset_states_to_obs.py, or exclude it."
         lacks = {"state": f"{name}: {failure.finding.cause} {remedy}"}
-        episode = replace(demos.describe(name, state=[]).episode, lacks=lacks)
+        episode = replace(demos.describe(name, FileSettings(state=[])).episode, lacks=lacks)
     if all(camera.size for camera in episode.cameras):
         return episode
     return decode_cameras(reader, episode).episode  # only decoding tells the size of JPEG pictures

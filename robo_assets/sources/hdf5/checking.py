@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from pathlib import Path
+from functools import partial
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from robo_assets.checks.reading import check_episode
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
+from robo_assets.core.manifest import Fact
 from robo_assets.core.names import some
 from robo_assets.episode.grippers import as_deltas
 from robo_assets.episode.record import ACTION, STATE, Episode
@@ -21,11 +23,18 @@ from robo_assets.formats import hdf5
 from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.readers.replay.options import ReplayCamera
 from robo_assets.sources.hdf5.aloha import aloha_episode
-from robo_assets.sources.hdf5.attributes import attributes
+from robo_assets.sources.hdf5.attributes import episode_metadata
 from robo_assets.sources.hdf5.isaac_lab import is_isaac_lab, isaac_lab_episode
+from robo_assets.sources.hdf5.mapped import (
+    arrays_beside,
+    episode_groups,
+    mapped_episode,
+    unmapped_arrays,
+)
 from robo_assets.sources.hdf5.robomimic import DemoFile
 from robo_assets.sources.hdf5.settings import FileSettings
-from robo_assets.sources.hdf5.streams import Hdf5Episode, arrays_hash, without_column
+from robo_assets.sources.hdf5.streams import Hdf5Episode, Steps, arrays_hash, without_column
+from robo_assets.sources.hdf5.unknown_layout import unknown_layout
 from robo_assets.sources.hdf5.unwritten_rows import WrittenRows
 from robo_assets.table.file_table import Checked
 
@@ -36,20 +45,50 @@ _IF_RECORDED = " If those values were recorded, set zeros_recorded = true for it
 
 def check_file(path: Path, settings: FileSettings) -> Iterator[Checked | Finding]:
     with hdf5.open_hdf5(path) as file, closing(EpisodeReader()) as reader:
-        top = hdf5.members(file)
-        if "action" in top and "observations" in top:
-            described = aloha_episode(path, file, settings)
-            yield _checked(reader, path, file, described, settings)
-        elif (data := hdf5.group_at(path, file, "data")) is not None:
+        data = hdf5.group_at(path, file, "data")
+        if _is_aloha(path, file):
+            yield _checked(reader, path, file, aloha_episode(path, file, settings), settings)
+        elif any(map(_DEMO_NAME.fullmatch, hdf5.members(data))):
             yield from _demos(reader, DemoFile(path, data), settings)
+        elif settings.action:
+            yield from _mapped(reader, path, file, settings)
+        elif data is not None and not hdf5.members(data):
+            cause = "Its `data` holds nothing, and no group named like demo_7."
+            raise BadInput("not_demos", path, cause, "Write it again, or move it away.")
         else:
-            raise BadInput(
-                "hdf5_layout_unknown",
-                path,
-                f"It holds {some(top, 8) or 'nothing'}: neither robomimic's `data`, nor ALOHA's "
-                "`action` and `observations`.",
-                "Write it in one of those layouts, or move it out of the raw folder.",
-            )
+            raise unknown_layout(path, file)
+
+
+def _is_aloha(path: Path, file: hdf5.Node) -> bool:
+    has_names = {"action", "observations"} <= set(hdf5.members(file))
+    return has_names and hdf5.group_at(path, file, "action") is None
+
+
+def _mapped(
+    reader: EpisodeReader, path: Path, file: hdf5.Node, settings: FileSettings
+) -> Iterator[Checked | Finding]:
+    unmapped: set[str] = set()
+
+    def check(place: str) -> Checked:
+        if (group := hdf5.group_at(path, file, place)) is None:
+            cause, remedy = "It is not a group.", "Write the file again, or exclude the episode."
+            raise BadInput("demo_without_actions", path, cause, remedy)
+        described = mapped_episode(Steps(path, group, place, settings))
+        unmapped.update(unmapped_arrays(path, group, settings))
+        return _checked(reader, path, group, described, settings)
+
+    folder, episodes = episode_groups(path, file)
+    if not episodes:
+        yield check("")
+    for name, number in episodes.items():
+        place = f"{folder}/{name}/".lstrip("/")
+        yield _part(path, file, place, partial(check, place), {"episode_index": number})
+    if episodes:
+        unmapped.update(arrays_beside(path, file, folder, episodes, settings))
+    if unmapped:
+        cause = f"The config does not map {some(sorted(unmapped), 20)}, so they are left out."
+        remedy = "Name them in `cameras`, `columns` or `ignore` for this file in [hdf5.files]."
+        yield warning("arrays_unmapped", path, cause, remedy)
 
 
 def _demos(
@@ -57,9 +96,6 @@ def _demos(
 ) -> Iterator[Checked | Finding]:
     members = hdf5.members(file.data)
     names = sorted(filter(_DEMO_NAME.fullmatch, members), key=lambda name: int(name[5:]))
-    if not names:
-        cause = f"Its `data` holds {some(members) or 'nothing'}, and no group named like demo_7."
-        raise BadInput("not_demos", file.path, cause, "Write it again, or move it away.")
     if others := sorted(set(members) - set(names)):
         cause = f"`data` holds {some(others)}, not named like demo_7 and so left out."
         yield warning("not_a_demo", file.path, cause, "Rename or delete them.")
@@ -70,21 +106,30 @@ def _demos(
     except BadInput as failure:
         yield without_column("the fact `masks`", failure.finding)
     for name in names:
-        try:
-            with hdf5.decoding(file.path):
-                checked = _demo(reader, file, name, settings)
-        except BadInput as failure:
-            checked = Checked(_metadata_alone(file, name), findings=[failure.finding])
-        findings = [replace(each, cause=f"{name}: {each.cause}") for each in checked.findings]
-        facts = dict(checked.facts, episode_index=int(name[5:]), masks=masks.get(name, []))
-        yield Checked(checked.episode, facts, findings, name)
+        facts: dict[str, Fact] = {"episode_index": int(name[5:]), "masks": masks.get(name, [])}
+        check = partial(_demo, reader, file, name, settings)
+        yield _part(file.path, file.data, name, check, facts)
 
 
-def _metadata_alone(file: DemoFile, name: str) -> Episode | None:
-    """Of a quarantined demo, so that a condition on its metadata still finds it."""
-    with suppress(BadInput), hdf5.decoding(file.path):
-        if (demo := hdf5.group_at(file.path, file.data, name)) is not None:
-            return Episode(metadata=attributes(file.path, demo, []))
+def _part(
+    path: Path, parent: hdf5.Node, place: str, check: Callable[[], Checked], facts: dict[str, Fact]
+) -> Checked:
+    """One of a file's several episodes, at `place` below `parent`. A fault costs only itself."""
+    name = PurePosixPath(place).name
+    try:
+        with hdf5.decoding(path):
+            checked = check()
+    except BadInput as failure:
+        checked = Checked(_metadata_alone(path, parent, place), findings=[failure.finding])
+    findings = [replace(each, cause=f"{name}: {each.cause}") for each in checked.findings]
+    return Checked(checked.episode, checked.facts | facts, findings, name)
+
+
+def _metadata_alone(path: Path, parent: hdf5.Node, place: str) -> Episode | None:
+    """Of a quarantined episode, so that a condition on its metadata still finds it."""
+    with suppress(BadInput), hdf5.decoding(path):
+        if (group := hdf5.group_at(path, parent, place)) is not None:
+            return Episode(metadata=episode_metadata(path, group, []))
     return None
 
 
@@ -104,15 +149,10 @@ def _masks(file: DemoFile) -> dict[str, list[str]]:
 def _demo(reader: EpisodeReader, file: DemoFile, name: str, settings: FileSettings) -> Checked:
     if is_isaac_lab(file, name):
         described = isaac_lab_episode(file, name, settings)
+    elif settings.action and not file.is_robomimic(name):
+        described = mapped_episode(file.steps(name, settings))
     else:
-        described = file.describe(
-            name,
-            state=settings.state,
-            columns=settings.columns,
-            upside_down=settings.upside_down,
-            bgr=settings.bgr,
-            fps=settings.fps,
-        )
+        described = file.describe(name, settings)
     checked = _checked(reader, file.path, file.data[name], described, settings)
     assert checked.episode
     # Its own content, not its file's: a demo that is added to the file changes no other.
@@ -142,7 +182,7 @@ def _checked(
         action = replace(action, control=settings.control, absolute_parts=())
     episode = episode.with_signals((episode.signals | {ACTION: action}).values())
     episode = replace(
-        episode, fps=settings.fps or episode.fps, metadata=attributes(path, group, findings)
+        episode, fps=settings.fps or episode.fps, metadata=episode_metadata(path, group, findings)
     )
     written = WrittenRows(
         path, file, episode, _UNWRITTEN, _IF_RECORDED, bool(settings.zeros_recorded)

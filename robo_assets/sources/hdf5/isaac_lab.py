@@ -4,15 +4,14 @@ import re
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
-
 from robo_assets.core.errors import BadInput
 from robo_assets.core.limits import RATES, is_rate
 from robo_assets.core.names import some
-from robo_assets.episode.record import ACTION, STATE, Episode
+from robo_assets.episode.record import Episode
 from robo_assets.formats import hdf5
+from robo_assets.sources.hdf5.attributes import GIVE_FPS
 from robo_assets.sources.hdf5.picture_arrays import may_hold_pictures
-from robo_assets.sources.hdf5.robomimic import GIVE_FPS, DemoFile
+from robo_assets.sources.hdf5.robomimic import DemoFile
 from robo_assets.sources.hdf5.settings import FileSettings
 from robo_assets.sources.hdf5.streams import Hdf5Episode, Steps, camera_name
 
@@ -36,23 +35,21 @@ def is_isaac_lab(file: DemoFile, name: str) -> bool:
 
 
 def isaac_lab_episode(file: DemoFile, name: str, settings: FileSettings) -> Hdf5Episode:
-    steps = file.steps(name)
-    signals = {ACTION: replace(steps.signal(ACTION, ["actions"]), parts={})}
-    lacks, assumed = {}, ["task"]
+    steps = file.steps(name, settings)
     observed = steps.members("obs")
     keys = next((keys for keys in _STATES if set(keys) <= set(observed)), ())
-    if settings.state:
-        signals[STATE] = steps.signal(STATE, settings.state, "Correct `state` in the config.")
-    elif settings.state is None and keys:
-        signals[STATE] = steps.signal(STATE, [f"obs/{key}" for key in keys])
+    signals = steps.action_and_state(action=["actions"], state=[f"obs/{key}" for key in keys])
+    lacks, assumed = {}, ["task"]
+    if settings.state is None and keys:
         assumed.append("state")
     elif settings.state is None:
-        lacks["state"] = (
-            f"Its `obs` hold {some(observed, 12) or 'nothing'}. Record it with `joint_pos`."
-        )
-    signals |= steps.columns(settings.columns or {})
+        held = some(observed, 12) or "nothing"
+        lacks["state"] = f"Its `obs` hold {held}. Record it with `joint_pos`."
+    signals |= steps.columns({})
     cameras = steps.named_cameras(
-        _cameras(steps), upside_down=bool(settings.upside_down), bgr=bool(settings.bgr)
+        _cameras(steps) if settings.cameras is None else settings.cameras,
+        upside_down=bool(settings.upside_down),
+        bgr=bool(settings.bgr),
     )
     fps = settings.fps or _stated_rate(file.path, file.environment)
     if not fps:
@@ -92,7 +89,7 @@ def _stated_rate(path: Path, environment: Any) -> float | None:
 def _cameras(steps: Steps) -> dict[str, str]:
     """Each camera's dataset. The other arrays of pictures are noted as unread."""
     names = [f"{group}/{key}" for group in _CAMERA_GROUPS for key in steps.members(group)]
-    names = [name for name in names if _is_camera(steps, name)]
+    names = [name for name in names if not steps.settings.ignores(name) and _is_camera(steps, name)]
     shorts = [camera_name(name.rpartition("/")[2]) for name in names]
     return {
         short if shorts.count(short) == 1 else name.replace("/", "_"): name

@@ -12,7 +12,7 @@ from robo_assets.core.errors import BadInput
 from robo_assets.formats import hdf5, hdf5_unwritten
 from robo_assets.readers.hdf5 import Hdf5Pictures
 
-UNUSABLE_REMEDY = "Write the file again, or use a set that does without this camera."
+UNUSABLE_REMEDY = "Write the file again, or leave it out with `ignore` or a set's `cameras`."
 
 _CHANNELS = (3, 4)
 _BLOCK_BYTES = 64 << 20

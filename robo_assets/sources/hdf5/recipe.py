@@ -16,7 +16,7 @@ from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import printable
 from robo_assets.core.recipe import Request, Scope, Upstream
 from robo_assets.sources.hdf5.discovery import FileFolder, below_raw, folders
-from robo_assets.sources.hdf5.settings import FileSettings, Hdf5Settings
+from robo_assets.sources.hdf5.settings import ITS_TABLE, FileSettings, Hdf5Settings
 from robo_assets.storage.listing import unreadable
 from robo_assets.table.file_table import Checked, FileTable
 
@@ -96,12 +96,16 @@ class Hdf5Episodes(FileTable[Hdf5Settings]):
         # A file of demos is a dataset by itself; ALOHA's are one for each folder.
         dataset = printable(name) if checked.part else self.task_name(request, raw)
         facts = checked.facts | {"dataset": dataset}
-        if not (episode := checked.episode) or not episode.streams:
-            return replace(checked, facts=facts)
-        settings, lacks = scope.settings.of_file(name), dict(episode.lacks)
         pattern = glob.escape(name) if checked.part else _siblings(name)
         config = "a file for --config" if scope.home.embedded else scope.home.config_file.name
         line = f"under [{_table(scope)}] in {config}: files.{_quoted(pattern)}"
+        if not (episode := checked.episode) or not episode.streams:
+            findings = [
+                replace(finding, remedy=finding.remedy.replace(ITS_TABLE, line))
+                for finding in checked.findings
+            ]
+            return replace(checked, facts=facts, findings=findings)
+        settings, lacks = scope.settings.of_file(name), dict(episode.lacks)
         if not (task := settings.task or episode.task):
             lacks["task"] = f'The file does not say its task. Add this line {line}.task = "…"'
         if "state" in lacks:

@@ -10,21 +10,21 @@ from xml.etree import ElementTree
 
 from msgspec.structs import replace
 
-from robo_assets.core.advice import under
 from robo_assets.core.errors import BadInput
 from robo_assets.core.names import some
 from robo_assets.episode.grippers import as_deltas
-from robo_assets.episode.record import ACTION, STATE, Episode
+from robo_assets.episode.record import ACTION, Episode
 from robo_assets.episode.stream import Stream
 from robo_assets.formats import hdf5
 from robo_assets.formats.hdf5 import Node
 from robo_assets.readers.hdf5 import Hdf5Datasets
 from robo_assets.readers.replay.options import ReplayCamera, rendered_camera
 from robo_assets.sources.hdf5 import robosuite_env
+from robo_assets.sources.hdf5.attributes import GIVE_FPS
+from robo_assets.sources.hdf5.settings import FileSettings
 from robo_assets.sources.hdf5.streams import Hdf5Episode, Steps, named, text
 
 REPLAY_SIDE = 256
-GIVE_FPS = "Give `fps` " + under('hdf5.files."GLOB"') + "."
 
 _POSITION, _AXIS_ANGLE = ("x", "y", "z"), ("rx", "ry", "rz")
 _QUATERNION, _FINGERS = ("qx", "qy", "qz", "qw"), ("finger_0", "finger_1")
@@ -84,42 +84,32 @@ class DemoFile:
         self._convention = hdf5.text_attribute(data, "macros_image_convention")
         self.is_upside_down = self._convention == "opengl"
 
-    def describe(
-        self,
-        name: str,
-        *,
-        state: Sequence[str] | None = None,
-        columns: Mapping[str, str] | None = None,
-        upside_down: bool | None = None,
-        bgr: bool | None = None,
-        fps: float | None = None,
-    ) -> Hdf5Episode:
+    def describe(self, name: str, settings: FileSettings) -> Hdf5Episode:
         """One that can be replayed and has no pictures gets each camera of its model, rendered."""
-        steps = self.steps(name)
+        steps = self.steps(name, settings)
         observed, meta = steps.members("obs"), hdf5.json_attribute(steps.group, "ep_meta")
-        action = replace(steps.signal(ACTION, ["actions"]), parts={})
         layout = self._layout(steps)
         keys, parts = _usual_state(layout, observed)
-        usual = [f"obs/{key}" for key in keys]
-        signals: dict[str, Stream] = {ACTION: self._action(layout, action, observed)}
+        absent = [key for key in keys if key not in observed]
+        usual = [] if absent else [f"obs/{key}" for key in keys]
+        signals = steps.action_and_state(action=["actions"], state=usual, state_parts=parts)
+        # What the environment says of its actions does not hold for other datasets.
+        if not settings.action or steps.takes_action_from("actions"):
+            signals[ACTION] = self._action(layout, signals[ACTION], observed)
         lacks, assumed = {}, []
-        if state:
-            signals[STATE] = steps.signal(STATE, state, "Correct `state` in the config.")
-        elif state is None and set(keys) <= set(observed):
-            signals[STATE] = named(steps.signal(STATE, usual), parts)
+        if settings.state is None and absent:
+            lacks["state"] = self._state_remedy(absent, observed)
+        elif settings.state is None:
             assumed.append("state")
-        elif state is None:
-            lacks["state"] = self._state_remedy(
-                [key for key in keys if key not in observed], observed
-            )
-        signals |= steps.columns(columns or {})
+        signals |= steps.columns({})
 
-        if upside_down is None:
+        if (upside_down := settings.upside_down) is None:
             upside_down = self.is_upside_down if self._convention else layout == "libero"
             assumed += [] if self._convention else ["upside_down"]
-        streams = steps.cameras("obs", all_cameras=False, upside_down=upside_down, bgr=bgr)
-        cameras = streams if streams or steps.broken_cameras else _replayed(steps)
-        hertz = fps or robosuite_env.control_hertz(self.path, self.environment, GIVE_FPS)
+        cameras = steps.cameras("obs", all_cameras=False, upside_down=upside_down, bgr=settings.bgr)
+        if not cameras and not steps.broken_cameras and settings.cameras is None:
+            cameras = _replayed(steps)
+        hertz = settings.fps or robosuite_env.control_hertz(self.path, self.environment, GIVE_FPS)
         task = self._language(meta)
         assumed += [setting for setting, said in (("fps", hertz), ("task", task)) if not said]
         episode = Episode(
@@ -135,11 +125,16 @@ class DemoFile:
         trajectory, simulated = self.trajectory(steps), "states" in steps.group
         return Hdf5Episode(episode, layout, assumed, steps.findings, trajectory, simulated)
 
-    def steps(self, name: str) -> Steps:
+    def is_robomimic(self, name: str) -> bool:
+        """False for a demo that has only the names of robomimic's groups."""
+        demo = hdf5.group_at(self.path, self.data, name)
+        return bool(self.environment) or "actions" in hdf5.members(demo)
+
+    def steps(self, name: str, settings: FileSettings) -> Steps:
         if (demo := hdf5.group_at(self.path, self.data, name)) is None:
             cause, remedy = "It is not a group.", "Write the file again, or exclude the demo."
             raise BadInput("demo_without_actions", self.path, cause, remedy)
-        return Steps(self.path, demo, f"data/{name}/", "actions")
+        return Steps(self.path, demo, f"data/{name}/", settings)
 
     def trajectory(self, steps: Steps) -> list[str]:
         """The datasets of a demo's `trajectory_hash`, whichever recorder wrote it.
@@ -150,7 +145,7 @@ class DemoFile:
         if "states" not in steps.group:
             keys, _ = _usual_state(self._layout(steps), steps.members("obs"))
             names = ["actions", *(f"obs/{key}" for key in keys)]
-        return [steps.prefix + name for name in names]
+        return steps.trajectory(names)
 
     @property
     def environment_name(self) -> str:

@@ -1,8 +1,9 @@
 """The [hdf5] table."""
 
+import re
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 from msgspec import Meta, Struct, field
 from msgspec.structs import asdict
@@ -10,8 +11,18 @@ from msgspec.structs import asdict
 from robo_assets.core.limits import MAX_FPS, MIN_FPS
 from robo_assets.core.settings import Folder, Only, Settings, require_below_raw
 
+NEXT_STATE: Final = "next_state"
+# For a remedy. A stored check does not know its file's name, so the recipe fills that in.
+ITS_TABLE = 'under [hdf5]: files."GLOB"'
+
+_CAMERA_NAME = re.compile(r"\w[\w-]{0,63}")
 _Text = Annotated[str, Meta(pattern=r"\S")]
 _OWN_COLUMNS = {"state", "action", "timestamp", "observation.state"}
+
+
+def plain_path(name: str) -> str:
+    """A dataset's path within its episode, without the slashes that HDF5 skips."""
+    return "/".join(filter(None, name.split("/")))
 
 
 class FileSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -27,6 +38,17 @@ class FileSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     ] = None
     state: Annotated[
         list[_Text] | None, Meta(description="Datasets to put side by side; [] for no state.")
+    ] = None
+    action: Annotated[
+        Annotated[list[_Text], Meta(min_length=1)] | Literal["next_state"] | None,
+        Meta(description='Datasets to put side by side, or "next_state".'),
+    ] = None
+    cameras: Annotated[
+        dict[str, _Text] | None,
+        Meta(description="Each camera with its dataset, in place of the layout's; {} for none."),
+    ] = None
+    ignore: Annotated[
+        list[_Text] | None, Meta(description="Datasets, groups or globs to leave out.")
     ] = None
     columns: Annotated[
         dict[_Text, _Text] | None,
@@ -46,6 +68,17 @@ class FileSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     def __post_init__(self) -> None:
         for name in sorted(_OWN_COLUMNS & set(self.columns or ())):
             raise ValueError(f"The column name {name!r} is taken. Choose another")
+        for name in self.cameras or ():
+            if not _CAMERA_NAME.fullmatch(name):
+                raise ValueError(f"Name the camera {name!r} with up to 64 letters, digits, _ and -")
+
+    def ignores(self, dataset: str) -> bool:
+        """Whether `ignore` names it, or a group above it."""
+        if not self.ignore:
+            return False
+        paths = [dataset, *map(str, PurePosixPath(dataset).parents)]
+        patterns = map(plain_path, self.ignore)
+        return any(path == one or fnmatchcase(path, one) for one in patterns for path in paths)
 
 
 class Hdf5Settings(Settings, frozen=True, kw_only=True):

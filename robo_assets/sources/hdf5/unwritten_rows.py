@@ -33,8 +33,8 @@ class WrittenRows:
         signal = self.episode.signals[name]
         datasets = signal.options(Hdf5Datasets).datasets
         for place in datasets:
-            dataset = self._stored(place)
-            rows = self._rows(dataset)
+            dataset = self._stored(place, signal.first)
+            rows = self._rows(dataset, signal.first)
             fewest = _FEWEST_JOINTS if len(datasets) > 1 or name != STATE else 2
             if self.zeros_recorded or dataset.dtype.kind != "f":
                 continue
@@ -74,13 +74,14 @@ class WrittenRows:
             )
             raise BadInput("rows_unwritten", self.path, cause, self.remedy).at_row(row)
 
-    def _stored(self, place: str) -> hdf5.Node:
+    def _stored(self, place: str, first: int = 0) -> hdf5.Node:
         dataset = hdf5.dataset_at(self.path, self.file, place)
-        self.require_stored(dataset, self._rows(dataset))
+        self.require_stored(dataset, self._rows(dataset, first))
         return dataset
 
-    def _rows(self, dataset: hdf5.Node) -> int:
-        return min(len(dataset), self.episode.num_steps or 0)
+    def _rows(self, dataset: hdf5.Node, first: int = 0) -> int:
+        """Up to the last step's, where the first step's is the row `first`."""
+        return min(len(dataset), first + (self.episode.num_steps or 0))
 
     def _moves_from(self, step: int) -> bool:
         """Whether the robot moves in each step from there on. Velocities are zero at rest."""
