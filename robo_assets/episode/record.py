@@ -27,7 +27,7 @@ class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkn
     metadata: dict[str, Any] = {}  # whatever else the recording says of it, under its own names
     task_changes: Sequence[tuple[int, str]] = ()  # each later step at which the task changes
     broken_cameras: dict[str, str] = {}  # those that have no stream, each with its fault
-    # What a set needs and the recording does not say: "rate", "state" or "task", with a remedy.
+    # What a set needs and the recording does not say, such as "task", each with its remedy.
     lacks: dict[str, str] = {}
     unread_columns: Sequence[str] = ()  # further columns that no stream can hold
     license: str | None = None  # several are joined by commas

@@ -25,8 +25,12 @@ class Agreement:
         self.findings: list[Finding] = []
 
     def require_complete(self, candidates: Sequence[Candidate]) -> None:
-        """Refuses episodes that lack their rate, state or task, or whose slices do not fit."""
-        required = ["rate", "state"] if self._settings.task else ["rate", "state", "task"]
+        """Refuses episodes that lack what the user must give, or whose slices do not fit."""
+        required = ["rate", "state"]
+        if self._settings.cameras != {}:
+            required.append("colour order")
+        if not self._settings.task:
+            required.append("task")
         for what in required:
             lacking = [one for one in candidates if what in one.episode.lacks]
             if lacking:

@@ -25,6 +25,8 @@ from robo_assets.readers.replay.options import ReplayCamera
 from robo_assets.sources.hdf5.aloha import aloha_episode
 from robo_assets.sources.hdf5.attributes import episode_metadata
 from robo_assets.sources.hdf5.isaac_lab import is_isaac_lab, isaac_lab_episode
+from robo_assets.sources.hdf5.layout import Layout
+from robo_assets.sources.hdf5.maniskill import ManiSkillFile, is_maniskill
 from robo_assets.sources.hdf5.mapped import (
     arrays_beside,
     episode_groups,
@@ -32,6 +34,8 @@ from robo_assets.sources.hdf5.mapped import (
     unmapped_arrays,
 )
 from robo_assets.sources.hdf5.robomimic import DemoFile
+from robo_assets.sources.hdf5.robomind import robomind_layout
+from robo_assets.sources.hdf5.robotwin import robotwin_layout
 from robo_assets.sources.hdf5.settings import FileSettings
 from robo_assets.sources.hdf5.streams import Hdf5Episode, Steps, arrays_hash, without_column
 from robo_assets.sources.hdf5.unknown_layout import unknown_layout
@@ -50,8 +54,15 @@ def check_file(path: Path, settings: FileSettings) -> Iterator[Checked | Finding
             yield _checked(reader, path, file, aloha_episode(path, file, settings), settings)
         elif any(map(_DEMO_NAME.fullmatch, hdf5.members(data))):
             yield from _demos(reader, DemoFile(path, data), settings)
-        elif settings.action:
-            yield from _mapped(reader, path, file, settings)
+        elif is_maniskill(path, file):
+            described_in = ManiSkillFile(path)
+            yield from described_in.findings
+            layout_of = partial(described_in.layout, needs_rate=not settings.fps)
+            yield from _mapped(reader, path, file, settings, layout_of)
+        elif (
+            known := robotwin_layout(path, file) or robomind_layout(path, file)
+        ) or settings.action:
+            yield from _mapped(reader, path, file, settings, lambda *_: known or Layout())
         elif data is not None and not hdf5.members(data):
             cause = "Its `data` holds nothing, and no group named like demo_7."
             raise BadInput("not_demos", path, cause, "Write it again, or move it away.")
@@ -65,28 +76,35 @@ def _is_aloha(path: Path, file: hdf5.Node) -> bool:
 
 
 def _mapped(
-    reader: EpisodeReader, path: Path, file: hdf5.Node, settings: FileSettings
+    reader: EpisodeReader,
+    path: Path,
+    file: hdf5.Node,
+    settings: FileSettings,
+    layout_of: Callable[[hdf5.Node, int], Layout],
 ) -> Iterator[Checked | Finding]:
+    """`layout_of` takes an episode's group and its number."""
     unmapped: set[str] = set()
 
-    def check(place: str) -> Checked:
+    def check(place: str, number: int) -> Checked:
         if (group := hdf5.group_at(path, file, place)) is None:
             cause, remedy = "It is not a group.", "Write the file again, or exclude the episode."
             raise BadInput("demo_without_actions", path, cause, remedy)
-        described = mapped_episode(Steps(path, group, place, settings))
-        unmapped.update(unmapped_arrays(path, group, settings))
-        return _checked(reader, path, group, described, settings)
+        layout = layout_of(group, number)
+        steps = Steps(path, group, place, layout.completing(settings), layout.has_final_observation)
+        described = mapped_episode(steps, layout)
+        unmapped.update(unmapped_arrays(steps, described.episode))
+        return _checked(reader, path, group, described, steps.settings)
 
     folder, episodes = episode_groups(path, file)
     if not episodes:
-        yield check("")
+        yield check("", 0)
     for name, number in episodes.items():
         place = f"{folder}/{name}/".lstrip("/")
-        yield _part(path, file, place, partial(check, place), {"episode_index": number})
+        yield _part(path, file, place, partial(check, place, number), {"episode_index": number})
     if episodes:
         unmapped.update(arrays_beside(path, file, folder, episodes, settings))
     if unmapped:
-        cause = f"The config does not map {some(sorted(unmapped), 20)}, so they are left out."
+        cause = f"Nothing maps {some(sorted(unmapped), 20)}, so they are left out."
         remedy = "Name them in `cameras`, `columns` or `ignore` for this file in [hdf5.files]."
         yield warning("arrays_unmapped", path, cause, remedy)
 
@@ -150,7 +168,7 @@ def _demo(reader: EpisodeReader, file: DemoFile, name: str, settings: FileSettin
     if is_isaac_lab(file, name):
         described = isaac_lab_episode(file, name, settings)
     elif settings.action and not file.is_robomimic(name):
-        described = mapped_episode(file.steps(name, settings))
+        described = mapped_episode(file.steps(name, Layout().completing(settings)), Layout())
     else:
         described = file.describe(name, settings)
     checked = _checked(reader, file.path, file.data[name], described, settings)
@@ -181,9 +199,8 @@ def _checked(
     elif settings.control:
         action = replace(action, control=settings.control, absolute_parts=())
     episode = episode.with_signals((episode.signals | {ACTION: action}).values())
-    episode = replace(
-        episode, fps=settings.fps or episode.fps, metadata=episode_metadata(path, group, findings)
-    )
+    metadata = episode.metadata | episode_metadata(path, group, findings)
+    episode = replace(episode, fps=settings.fps or episode.fps, metadata=metadata)
     written = WrittenRows(
         path, file, episode, _UNWRITTEN, _IF_RECORDED, bool(settings.zeros_recorded)
     )

@@ -1,15 +1,21 @@
 """Finding the HDF5 files below the raw folder, by the folder that holds them."""
 
 import os
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
 from robo_assets.core.recipe import Scope
 from robo_assets.sources.hdf5.settings import Hdf5Settings
+from robo_assets.storage import exists
+from robo_assets.storage.files import check_file
 from robo_assets.storage.listing import list_folder, walk
 
 _SUFFIXES = (".hdf5", ".h5")
+_MANISKILL_KEYS = re.compile(rb'"env_info"|"elapsed_steps"')
 
 
 @dataclass
@@ -25,6 +31,15 @@ def folders(scope: Scope[Hdf5Settings]) -> dict[str, FileFolder]:
 
 def below_raw(scope: Scope[Hdf5Settings], path: Path) -> str:
     return os.path.relpath(path, scope.raw)
+
+
+def description_beside(path: Path) -> Path | None:
+    """The JSON file in which ManiSkill describes this file's episodes, if there is one."""
+    beside = path.with_suffix(".json")
+    with suppress(BadInput, OSError):
+        if exists(beside) and _MANISKILL_KEYS.search(check_file(beside)):
+            return beside
+    return None
 
 
 def _is_hdf5(name: str) -> bool:

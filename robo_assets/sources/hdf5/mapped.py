@@ -1,4 +1,4 @@
-"""An episode in no known layout, as the config maps it. No recorder's convention applies."""
+"""An episode that is read by a mapping alone: the config's, or a `Layout`."""
 
 import re
 from collections.abc import Container
@@ -6,8 +6,10 @@ from pathlib import Path
 
 from robo_assets.episode.record import Episode
 from robo_assets.formats import hdf5
+from robo_assets.readers.hdf5 import Hdf5Datasets
 from robo_assets.sources.hdf5.arrays import arrays_below
 from robo_assets.sources.hdf5.attributes import stated_rate, success_dataset
+from robo_assets.sources.hdf5.layout import Layout
 from robo_assets.sources.hdf5.settings import FileSettings, plain_path
 from robo_assets.sources.hdf5.streams import Hdf5Episode, Steps
 
@@ -33,39 +35,46 @@ def episode_groups(path: Path, file: hdf5.Node) -> tuple[str, dict[str, int]]:
     return "", {}
 
 
-def mapped_episode(steps: Steps) -> Hdf5Episode:
+def mapped_episode(steps: Steps, layout: Layout) -> Hdf5Episode:
+    """The settings of `steps` must be those that the layout has completed."""
     settings = steps.settings
-    signals = steps.action_and_state(action=[], state=[])
+    signals = steps.action_and_state(action=layout.action, state=layout.state)
     signals |= steps.columns({})
     cameras = steps.named_cameras(
         settings.cameras or {}, upside_down=bool(settings.upside_down), bgr=bool(settings.bgr)
     )
-    fps = settings.fps or stated_rate(steps.path, steps.group)
+    fps = settings.fps or layout.fps or stated_rate(steps.path, steps.group)
     fps = fps or stated_rate(steps.path, steps.group.file)
     lacks = {}
     if not fps:
-        lacks["rate"] = "The file has no attribute `fps`."
-    if settings.state is None:
-        lacks["state"] = "Record one."
+        lacks["rate"] = layout.about_rate
+    if settings.state is None and not layout.state:
+        lacks["state"] = layout.about_state
+    if cameras and settings.bgr is None:
+        lacks["colour order"] = layout.about_bgr
     episode = Episode(
+        task=layout.task,
         fps=fps,
         num_steps=steps.count,
         streams=[*signals.values(), *cameras],
+        metadata=layout.metadata,
         broken_cameras=steps.broken_cameras,
         lacks=lacks,
         unread_columns=steps.unread,
     )
-    return Hdf5Episode(episode, "mapped", [], steps.findings, steps.trajectory([]))
+    return Hdf5Episode(
+        episode, layout.name, layout.assumed, steps.findings, steps.trajectory([]), layout.simulated
+    )
 
 
-def unmapped_arrays(path: Path, group: hdf5.Node, settings: FileSettings) -> list[str]:
-    """Those of an episode that the config neither maps nor ignores."""
-    names = [*(settings.state or ()), *(settings.cameras or {}).values()]
-    names += (settings.columns or {}).values()
-    if isinstance(settings.action, list):
-        names += settings.action
-    mapped = {*map(plain_path, names), *success_dataset(path, group)}
-    arrays = arrays_below(path, group)
+def unmapped_arrays(steps: Steps, episode: Episode) -> list[str]:
+    """Those of the episode's group that are neither mapped nor ignored."""
+    settings = steps.settings
+    names = [*(settings.cameras or {}).values(), *(settings.columns or {}).values()]
+    for signal in episode.signals.values():
+        names += (name.removeprefix(steps.prefix) for name in signal.options(Hdf5Datasets).datasets)
+    mapped = {*map(plain_path, names), *success_dataset(steps.path, steps.group)}
+    arrays = arrays_below(steps.path, steps.group)
     return [name for name in arrays if name not in mapped and not settings.ignores(name)]
 
 

@@ -15,7 +15,7 @@ from robo_assets.core.inputs import Input, InputFiles
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import printable
 from robo_assets.core.recipe import Request, Scope, Upstream
-from robo_assets.sources.hdf5.discovery import FileFolder, below_raw, folders
+from robo_assets.sources.hdf5.discovery import FileFolder, below_raw, description_beside, folders
 from robo_assets.sources.hdf5.settings import ITS_TABLE, FileSettings, Hdf5Settings
 from robo_assets.storage.listing import unreadable
 from robo_assets.table.file_table import Checked, FileTable
@@ -25,7 +25,7 @@ Hdf5Scope = Scope[Hdf5Settings]
 
 class Hdf5Episodes(FileTable[Hdf5Settings]):
     asset = "hdf5_episodes"
-    description = "Each episode of a folder's robomimic, LIBERO, RoboCasa or ALOHA files, checked."
+    description = "Each episode of a folder's HDF5 files, such as robomimic's or ALOHA's, checked."
     version = 5
     partitioned_by = "folder"
     uses = ("asset_folders",)
@@ -36,6 +36,7 @@ class Hdf5Episodes(FileTable[Hdf5Settings]):
     def recognised(self, scope: Hdf5Scope) -> Iterable[Path]:
         for name, folder in folders(scope).items():
             yield from folder.files or [scope.raw / name]
+            yield from filter(None, map(description_beside, folder.files))
 
     def is_superseded(self, scope: Hdf5Scope, name: str) -> bool:
         """A folder of which `only` names single files is still there."""
@@ -110,6 +111,8 @@ class Hdf5Episodes(FileTable[Hdf5Settings]):
             lacks["task"] = f'The file does not say its task. Add this line {line}.task = "…"'
         if "state" in lacks:
             lacks["state"] += f' Or name its datasets, or [] for none, {line}.state = ["obs/…"]'
+        if "colour order" in lacks:
+            lacks["colour order"] += f" Add this line {line}.bgr = …"
         if "rate" in lacks:
             lacks["rate"] += f" Add this line {line}.fps = …"
         episode = replace(
@@ -134,7 +137,8 @@ def _source(scope: Hdf5Scope, path: Path) -> InputFiles:
         return InputFiles(episode_id, path, (), problem=unreadable(path, cause))
     if not path.is_file():
         return InputFiles(episode_id, path, (), problem=unreadable(path, OSError(0, "not a file")))
-    return InputFiles(episode_id, path, (str(path),))
+    files = filter(None, (path, description_beside(path)))
+    return InputFiles(episode_id, path, tuple(map(str, files)))
 
 
 def _patterns(scope: Hdf5Scope, files: Iterable[Path]) -> set[str]:

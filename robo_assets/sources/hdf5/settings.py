@@ -68,9 +68,6 @@ class FileSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     def __post_init__(self) -> None:
         for name in sorted(_OWN_COLUMNS & set(self.columns or ())):
             raise ValueError(f"The column name {name!r} is taken. Choose another")
-        for name in self.cameras or ():
-            if not _CAMERA_NAME.fullmatch(name):
-                raise ValueError(f"Name the camera {name!r} with up to 64 letters, digits, _ and -")
 
     def ignores(self, dataset: str) -> bool:
         """Whether `ignore` names it, or a group above it."""
@@ -93,6 +90,9 @@ class Hdf5Settings(Settings, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         require_below_raw(self.only)
+        for name in (name for table in self.files.values() for name in table.cameras or ()):
+            if not _CAMERA_NAME.fullmatch(name):
+                raise ValueError(f"Name the camera {name!r} with up to 64 letters, digits, _ and -")
 
     def patterns_of(self, name: str) -> list[str]:
         """Those that match the file `name`, a path below `raw`, or a folder above it."""

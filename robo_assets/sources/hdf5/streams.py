@@ -53,6 +53,7 @@ class Steps:
     group: hdf5.Node
     prefix: str  # of its members' names in the file
     settings: FileSettings  # what it maps overrides what a layout asks for
+    has_final_observation: bool = False  # so that arrays may have a row more than there are steps
     count: int = 0  # known once `action_and_state` has been called
     findings: list[Finding] = field(default_factory=list)
     broken_cameras: dict[str, str] = field(default_factory=dict)
@@ -188,6 +189,7 @@ class Steps:
 
     def _count_by_state(self, state: Sequence[str]) -> None:
         """The last state is only the last action, and no step of its own."""
+        self.has_final_observation = True
         remedy = f"Give `state` {_IN_CONFIG}."
         self.count = len(self._numbers(state[0], remedy)) - 1 if state else 0
         if not self.count:
@@ -261,7 +263,7 @@ class Steps:
         if rows < self.count:
             cause = f"It has {counted(self.count, 'action')}, but {counted(rows, 'row')} of {name}."
             raise BadInput("rows_missing", self.path, cause, _WRITE_AGAIN)
-        if self.settings.action == NEXT_STATE and rows == self.count + 1:
+        if self.has_final_observation and rows == self.count + 1:
             return
         remedy = "The rows after the last action are not used. Exclude it if they came first."
         self.findings += unequal_lengths(self.path, {name: rows}, self.count, "action", remedy)

@@ -28,7 +28,7 @@ def test_the_refusal_lists_the_arrays_and_its_config_reads_the_file(lab):
     line = refusal.remedy.partition("[hdf5] in robo_assets.toml: ")[2]
     lab.configure("[hdf5]\n" + line.replace("fps = …", "fps = 15").replace("…", "Stack."))
     [warning] = lab.build().found("arrays_unmapped")
-    assert "does not map debug/load, so" in warning.cause
+    assert "Nothing maps debug/load, so" in warning.cause
     [episode] = table_episodes(lab, ASSET).values()
     assert (episode.fps, episode.task, numbers(episode.cameras[0])) == (15, "Stack.", [*range(12)])
     assert episode.signals["action"].parts == {"arm": (0, 6), "gripper": (6, 7)}
