@@ -64,7 +64,7 @@ LEROBOT = Pipeline(
 HDF5 = Pipeline(
     name="hdf5",
     source="hdf5",
-    description="robomimic, LIBERO, RoboCasa and ALOHA files at any depth: `**/*.hdf5`, `**/*.h5`.",
+    description="HDF5 files, such as ALOHA's, at any depth: `**/*.hdf5`, `**/*.h5`.",
     settings=Hdf5Settings,
     recipes=(Hdf5Episodes(),),
 )
