@@ -1,1 +1,1 @@
-"""HDF5 recordings: robomimic, LIBERO, RoboCasa and ALOHA."""
+"""HDF5 recordings, in a known layout or by a mapping in the config."""
