@@ -45,13 +45,13 @@ def moving_steps(values: NDArray[Any], names: Sequence[str], *, is_delta: ArrayL
             noise = np.median(np.abs(np.diff(raw, 2))) / (0.6745 * np.sqrt(6))
             least = max(_OF_RANGE * extent, _OF_NOISE * noise, _OF_TICK * np.diff(levels).min())
             least = min(least, extent / 2) if extent > _OF_NOISE * noise and grips else least
-            rests = rests * (not delta or grips)  # a steady delta is motion
         elif np.mean(np.diff(raw) != 0) <= _SWITCH_MOST_CHANGES and (
             grips or extent > _SWITCH_OF_WIDEST_RANGE * widest
         ):
             least = 0.0
         else:
             continue
+        rests = rests * (not delta or grips)  # a steady delta is motion
         starts += np.flatnonzero(np.abs(column - rests[0]) > least)[:1].tolist()
         stops += (np.flatnonzero(np.abs(column - rests[1]) > least)[-1:] + 1).tolist()
     if not starts or not stops:

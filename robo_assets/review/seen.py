@@ -34,7 +34,9 @@ class Seen(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
 
 def as_now(catalog: DuckDBPyConnection, episode_ids: Iterable[str]) -> dict[str, Seen]:
     query = f"""
-        SELECT episode_id, content_hash, exclusion, keep_from, keep_to, d.task, e.labels
+        SELECT
+            episode_id, content_hash, exclusion, keep_from, keep_to, d.task,
+            coalesce(d.labels, MAP {{}})
         FROM episodes e
         LEFT JOIN (FROM edits WHERE NOT is_outdated) d USING (episode_id)
         LEFT JOIN (

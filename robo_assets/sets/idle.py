@@ -26,6 +26,8 @@ class IdleRule(Struct, frozen=True):
         deltas = np.full(action.dim, member.episode.signals[ACTION].control == "delta")
         for part in action.absolute_parts:
             deltas[slice(*action.parts[part])] = False
+        for number, name in enumerate(action.names):
+            deltas[number] |= name.endswith("_velocity")  # as of a base that drives on steadily
         moving = [
             steps
             for name, own in values.items()

@@ -2,6 +2,8 @@ import h5py
 import numpy as np
 import pyarrow.parquet as pq
 
+from robo_assets import open_catalog
+from robo_assets.review.seen import as_now
 from robo_assets.samples import hdf5 as samples
 from robo_assets_tests.lerobot_datasets import EPISODE_LIST, Written
 
@@ -41,6 +43,10 @@ def test_a_demo_that_is_marked_as_failed_stays_out_unless_a_label_or_the_set_say
     yes, no = {"success": "true"}, {"success": "false"}
     labels = [one for (one,) in lab.sql("SELECT labels FROM episodes ORDER BY episode_id")]
     assert labels == [yes, yes, no | {"by": "ada"}, no, {}, no]
+    # The page would take a recording's own mark for a decision that was made elsewhere.
+    with open_catalog(lab.root) as catalog:
+        [seen] = as_now(catalog, ["hdf5/failed.hdf5#demo_3"]).values()
+    assert not seen.labels
 
 
 def test_an_entry_in_lerobots_list_of_episodes_marks_a_failure_too(lab):

@@ -139,6 +139,17 @@ def test_a_base_is_part_of_every_action_in_a_folder_where_it_moves(lab):
         assert (action.parts["base"], action.names[14]) == ((14, 16), "base_linear_velocity")
 
 
+def test_a_base_that_drives_on_steadily_is_not_idle(lab):
+    path = samples.write_aloha(lab.raw / ALOHA, steps=60, cameras=[], mobile=True)
+    with h5py.File(path, "a") as file:
+        file["action"][:30] = file["action"][30]
+        file["observations/qpos"][:30] = file["observations/qpos"][30]
+        file["base_action"][:] = [[0.5, 0]] * 30 + [[0, 0]] * 30
+    lab.configure('[sets.s]\ntask = "Drive."\ncameras = {}\ntrim_idle = true\nidle_margin_s = 0')
+    lab.build()
+    assert lab.sql("SELECT first_step FROM set_episodes") == [(0,)]
+
+
 @pytest.mark.parametrize(("stated", "fps"), [(30, 30), ([29.97], 29.97), ("fast", None), (0, None)])
 def test_an_aloha_file_may_state_its_rate(lab, stated, fps):
     samples.write_aloha(path := lab.raw / ALOHA, cameras=["top"])
