@@ -64,7 +64,7 @@ def episode_changes(request: Request[SetsSettings], built: Manifest, root: Path)
 
 def _identities(row: EpisodeRow) -> list[tuple[Any, ...]]:
     """An episode stays the same through a new name, or through a mended video."""
-    trajectory = row.facts.get("trajectory_hash") or row.content_hash
+    trajectory = row.trajectory_hash or row.content_hash
     return [(row.episode_id, trajectory), (row.content_hash or trajectory or row.episode_id,)]
 
 

@@ -15,7 +15,7 @@ from robo_assets.checks.reading import check_episode
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
-from robo_assets.core.manifest import Fact
+from robo_assets.core.manifest import TRAJECTORY_HASH, Fact
 from robo_assets.core.names import some
 from robo_assets.episode.grippers import as_deltas
 from robo_assets.episode.record import ACTION, STATE, Episode
@@ -176,7 +176,7 @@ def _demo(reader: EpisodeReader, file: DemoFile, name: str, settings: FileSettin
     # Its own content, not its file's: a demo that is added to the file changes no other.
     model = str(file.data[name].attrs.get("model_file")).encode(errors="replace")
     pictures = [camera.content_hash for camera in checked.episode.cameras]
-    content_hash = digest(checked.facts["trajectory_hash"], pictures, model)
+    content_hash = digest(checked.facts[TRAJECTORY_HASH], pictures, model)
     # LIBERO's environments are scenes, each with many tasks.
     task = checked.episode.task or ("" if described.layout == "libero" else file.environment_name)
     return replace(checked, episode=replace(checked.episode, task=task, content_hash=content_hash))
@@ -216,7 +216,7 @@ def _checked(
         **described.facts,
         "layout": described.layout,
         "assumed": sorted(described.assumed),
-        "trajectory_hash": trajectory,
+        TRAJECTORY_HASH: trajectory,
     }
     episode = episode.with_cameras(replayed or episode.cameras)
     return Checked(episode, facts, findings + quality.findings)

@@ -20,6 +20,7 @@ from robo_assets.checks.result import QualityResult, combine
 from robo_assets.checks.runner import run_checks
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, of_camera, warning
+from robo_assets.core.manifest import TRAJECTORY_HASH
 from robo_assets.core.names import counted
 from robo_assets.core.plan import JobResult
 from robo_assets.episode.record import ACTION, STATE, TIMESTAMP, Episode
@@ -108,7 +109,7 @@ class _Checker:
             run_checks(data, [camera.watched for camera in cameras.values()]),
         )
         numbers = state.tobytes() + action.tobytes()
-        facts = quality.facts | {"trajectory_hash": trajectory_hash(state, action)}
+        facts = quality.facts | {TRAJECTORY_HASH: trajectory_hash(state, action)}
         if first := next(iter(cameras.values()), None):
             facts |= {"width": first.width, "height": first.height, "codec": first.codec}
         checked = CheckedEpisode(

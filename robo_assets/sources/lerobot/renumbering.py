@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from robo_assets.core.manifest import EpisodeRow, Manifest
+from robo_assets.core.manifest import TRAJECTORY_HASH, EpisodeRow, Manifest
 from robo_assets.core.names import partition_key
 from robo_assets.core.recipe import Request, Scope
 from robo_assets.records import manifests
@@ -71,7 +71,7 @@ def with_first_names(
 
 def _hashes(episode: EpisodeRow) -> list[str]:
     """Release 1.0.0 recorded only the first."""
-    hashes = (episode.content_hash, episode.facts.get("trajectory_hash"))
+    hashes = (episode.content_hash, episode.facts.get(TRAJECTORY_HASH))
     return [str(content) for content in hashes if content]
 
 
