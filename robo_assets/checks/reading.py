@@ -1,6 +1,6 @@
 """Reads an episode for the runner, where a source has no decoding of its own to share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,9 @@ from robo_assets.checks.runner import Monitors, run_checks
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, of_camera
 from robo_assets.core.manifest import TRAJECTORY_HASH
+from robo_assets.episode.control import control_question
 from robo_assets.episode.record import ACTION, STATE, Episode, episode_facts
+from robo_assets.episode.stream import Stream
 from robo_assets.readers.episode_reader import EpisodeReader
 
 
@@ -26,14 +28,21 @@ class DecodedCameras(NamedTuple):
 
 
 def check_episode(
-    reader: EpisodeReader, episode: Episode, *, simulated: bool = False
+    reader: EpisodeReader,
+    episode: Episode,
+    *,
+    simulated: bool = False,
+    doubts_control: bool = False,
 ) -> tuple[Episode, QualityResult]:
     """Reads all of it, and runs every check. It comes back as `decode_cameras` leaves it.
 
-    Raises BadInput if its signals are not as it says.
+    Raises BadInput if its signals are not as it says. With `doubts_control`, it lacks its kind of
+    action where the values contradict the one that it has.
     """
     values = reader.signals(episode)
     require_every_step(episode, values)
+    if doubts_control and (question := control_question(episode, values)):
+        episode = replace(episode, lacks=episode.lacks | {"kind of action": question})
     decoded = decode_cameras(reader, episode)
     checked = run_checks(EpisodeData(episode, values, is_simulated=simulated), decoded.cameras)
     return decoded.episode, combine(checked, decoded.description, _trajectory_hash(values))
@@ -65,8 +74,9 @@ def decode_cameras(
             positions = reader.positions(camera)
             if positions and (num_frames := reader.of(camera).num_frames(camera)):
                 oddities += spare_frames(camera, max(positions), num_frames)
-            for position, picture in reader.pictures(camera, positions, oddities):
-                monitors.see(picture, position - camera.first)
+            for position, picture in _frames(reader, camera, positions, oddities):
+                if not camera.depth:  # the checks of pictures know only colour
+                    monitors.see(picture, position - camera.first)
                 if not in_own_files:
                     content.update(np.ascontiguousarray(picture).data)
         except BadInput as failure:
@@ -91,3 +101,11 @@ def decode_cameras(
     episode = replace(episode.with_cameras(streams), broken_cameras=broken)
     facts = episode_facts(episode, formats[0] if formats else None)
     return DecodedCameras(episode, watched, QualityResult(facts, findings))
+
+
+def _frames(
+    reader: EpisodeReader, camera: Stream, positions: Sequence[int], findings: list[Finding]
+) -> Iterator[tuple[int, NDArray[Any]]]:
+    if camera.depth:
+        return ((at, reader.of(camera).depth(camera, at)) for at in sorted(set(positions)))
+    return reader.pictures(camera, positions, findings)

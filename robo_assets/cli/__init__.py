@@ -16,7 +16,19 @@ from robo_assets.storage.regular_files import NotAFile
 _COMMANDS = {
     name: "exclude" if name == "include" else name
     for name in (
-        *("export", "demo", "init", "build", "status", "findings", "review", "ui", "sql", "why"),
+        *(
+            "export",
+            "inspect",
+            "demo",
+            "init",
+            "build",
+            "status",
+            "findings",
+            "review",
+            "ui",
+            "sql",
+            "why",
+        ),
         *("impact", "verify", "exclude", "include", "edit", "snapshot", "du", "gc", "report"),
         *("rules", "settings", "watch", "convert"),
     )

@@ -42,7 +42,7 @@ class _FormatOption(click.Option):
         return super().get_help_record(ctx)
 
 
-def _existing(_: click.Context, __: click.Parameter, paths: Sequence[Path]) -> Sequence[Path]:
+def existing(_: click.Context, __: click.Parameter, paths: Sequence[Path]) -> Sequence[Path]:
     from robo_assets.storage import exists
     from robo_assets.storage.namesakes import find_namesake
 
@@ -84,7 +84,7 @@ def _size(_: click.Context, __: click.Parameter, typed: str | None) -> list[int]
     required=True,
     metavar="DIR...",
     type=LocalPath(path_type=Path),
-    callback=_existing,
+    callback=existing,
 )
 @click.option("--to", cls=_FormatOption, required=True, metavar="FORMAT")
 @click.option(
@@ -105,6 +105,21 @@ def _size(_: click.Context, __: click.Parameter, typed: str | None) -> list[int]
 )
 @click.option("--size", callback=_size, metavar="HxW", help="Fit the pictures to this size.")
 @click.option("--fps", type=float, metavar="N", help="A lower rate takes the nearest steps.")
+@click.option(
+    "--recorded-fps", type=float, metavar="N", help="The rate of recordings that state none."
+)
+@click.option(
+    "--pairing",
+    type=click.Choice(["before", "after"]),
+    help="Whether a row is seen before its action, or after it as in LIBERO.",
+)
+@click.option(
+    "--ignore",
+    multiple=True,
+    callback=lambda _, __, names: list(names) or None,
+    metavar="NAME",
+    help="Leave out a column, a camera or a field, or a glob of them. Repeatable.",
+)
 @click.option("--task", metavar="TEXT", help="For recordings that name none.")
 @click.option("--trim-idle", is_flag=True, default=None, help="Cut each still start and end.")
 @click.option("--validation-share", type=float, metavar="X", help="Of episodes, to hold out.")

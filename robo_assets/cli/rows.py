@@ -8,7 +8,7 @@ import math
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import chain, islice
 
@@ -35,6 +35,11 @@ def harmless(text: str, keep: str = "") -> str:
 
 
 def _print_table(columns: Sequence[str], rows: Iterable[Row]) -> None:
+    for line in table_lines(columns, rows):
+        print(line)
+
+
+def table_lines(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[str]:
     """Pads the cells itself. rich's Table holds every row, and needs a minute for 100,000."""
     rest = iter(rows)
     first = list(islice(rest, _MEASURED_ROWS))
@@ -49,7 +54,7 @@ def _print_table(columns: Sequence[str], rows: Iterable[Row]) -> None:
             text = harmless(_text(value))
             padding = " " * (width - cell_len(text))
             cells.append(padding + text if to_the_right else text + padding)
-        print("  ".join(cells).rstrip())
+        yield "  ".join(cells).rstrip()
 
 
 def _print_csv(columns: Sequence[str], rows: Iterable[Row]) -> None:

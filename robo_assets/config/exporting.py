@@ -3,11 +3,13 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from robo_assets.config.conversions import embed
 from robo_assets.config.loading import Config, by_pipeline, checked, load_config, read_toml
+from robo_assets.config.named_folders import folder_settings
 from robo_assets.config.stored_conversions import store_conversions, stored_conversions
 from robo_assets.core.errors import BadInput, UsageError, did_you_mean
 from robo_assets.core.home import Home
@@ -124,35 +126,37 @@ def _given_tables(file: Path, sources: Sequence[Pipeline]) -> Tables:
     return tables | {SETS.name: next(iter(sets.values()), {})}
 
 
+def source_scopes(home: Home, paths: Sequence[Path], file: Path | None) -> dict[str, Scope[Any]]:
+    """By pipeline, those under which an export of these paths would read them."""
+    sources = list(filter(finds_its_recordings, PIPELINES))
+    tables = _source_tables(home, paths, sources, _given_tables(file, sources) if file else {})
+    return {one.name: _scope(home, one, tables[one.name]) for one in sources if one.name in tables}
+
+
+def episode_table(pipeline: Pipeline) -> EpisodeTable[Any]:
+    return next(recipe for recipe in pipeline.recipes if isinstance(recipe, EpisodeTable))
+
+
+def _scope(home: Home, pipeline: Pipeline, table: Mapping[str, Any]) -> Scope[Any]:
+    settings = checked(table, pipeline.settings, "export")
+    return Scope(home, "", settings, Path(table["raw"]), pipeline.source, feeds_sets=True)
+
+
 def _source_tables(
     home: Home, paths: Sequence[Path], sources: Sequence[Pipeline], given: Tables
 ) -> Tables:
     """Each source takes those of the paths in which it finds recordings."""
-
-    def table(pipeline: Pipeline, raw: Path, only: Sequence[Path]) -> dict[str, Any]:
+    tables, unread, stored = {}, dict.fromkeys(paths), stored_conversions(home)
+    for pipeline in sources:
         own = {
             key: value
             for key, value in given.get(pipeline.name, {}).items()
-            if "out" not in key.split("_")
+            if "out" not in key.split("_") and key != "names"
         }
-        return own | {"raw": str(raw), "only": [os.path.relpath(path, raw) for path in only]}
-
-    def partitions(pipeline: Pipeline, raw: Path, only: Sequence[Path]) -> Sequence[str]:
-        settings = checked(table(pipeline, raw, only), pipeline.settings, "export")
-        scope = Scope(home, "", settings, raw, pipeline.source, feeds_sets=True)
-        tables = (recipe for recipe in pipeline.recipes if isinstance(recipe, EpisodeTable))
-        return next(tables).partitions(scope, {})
-
-    tables, unread = {}, dict.fromkeys(paths)
-    for pipeline in sources:
-        if taken := [path for path in paths if partitions(pipeline, path.parent, [path])]:
-            raw = Path(os.path.commonpath(taken))
-            # Ids start below `raw`, and should name their dataset.
-            while raw != raw.parent and (
-                raw.is_file() or {".", ""} & {*partitions(pipeline, raw, taken)}
-            ):
-                raw = raw.parent
-            tables[pipeline.name] = table(pipeline, raw, taken)
+        partitions = partial(_partitions, home, pipeline, own)
+        if taken := [path for path in paths if partitions(path.parent, [path])]:
+            earlier = stored.get(pipeline.name, {}).get("", {})
+            tables[pipeline.name] = own | folder_settings(taken, partitions, earlier)
             unread = {path: None for path in unread if path not in taken}
     if unread:
         first, *others = unread
@@ -160,3 +164,10 @@ def _source_tables(
         kinds = " ".join(pipeline.description for pipeline in sources)
         raise BadInput("no_recordings", first, cause, f"Expected: {kinds}")
     return tables
+
+
+def _partitions(
+    home: Home, pipeline: Pipeline, given: Mapping[str, Any], raw: Path, only: Sequence[Path]
+) -> Sequence[str]:
+    table = {**given, "raw": str(raw), "only": [os.path.relpath(path, raw) for path in only]}
+    return episode_table(pipeline).partitions(_scope(home, pipeline, table), {})

@@ -9,6 +9,7 @@ from robo_assets.config.loading import General, described
 from robo_assets.pipelines import PIPELINES, registered_exports
 from robo_assets.sets.settings import SetSettings
 from robo_assets.sources.hdf5.settings import FileSettings
+from robo_assets.table.mapping import FileMapping
 
 # By heading: the struct that describes a table's keys, and which of its fields they are.
 TABLES: dict[str, tuple[type[Struct], Collection[str]]] = {
@@ -21,6 +22,7 @@ TABLES: dict[str, tuple[type[Struct], Collection[str]]] = {
         for name, keys in pipeline.tables.items()
     },
     "hdf5.files.<glob>": (FileSettings, FileSettings.__struct_fields__),
+    "lerobot.files.<glob>": (FileMapping, FileMapping.__struct_fields__),
 }
 
 

@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from threading import RLock
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
@@ -40,7 +40,15 @@ class Scope(Generic[S]):
 
     def episode_id(self, name: str) -> str:
         """`name` is the path below `raw`, with `#part` for an episode inside a shared file."""
-        return f"{self.namespace}/{printable(name)}"
+        return f"{self.namespace}/{printable(self.named(name))}"
+
+    def named(self, path: str) -> str:
+        """What users call a path below `raw`: itself, unless the setting `names` says otherwise."""
+        names: Mapping[str, str] = getattr(self.settings, "names", {})
+        for folder in (path, *map(str, PurePosixPath(path).parents)) if names else ():
+            if folder in names:
+                return os.path.normpath(f"{names[folder]}/{os.path.relpath(path, folder)}")
+        return path
 
     def roots(self, only: Sequence[str]) -> list[Path]:
         """Where to look for recordings, given a setting that narrows `raw` to some paths."""

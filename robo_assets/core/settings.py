@@ -7,6 +7,10 @@ from msgspec import Meta, Struct
 Folder = Annotated[str, Meta(pattern=r"^[^\x00]+$")]
 
 Only = Annotated[list[Folder], Meta(description="Read only these paths below `raw`.")]
+Names = Annotated[
+    dict[Folder, Folder],
+    Meta(description="For a dataset or a folder below `raw`, what stands for its path in ids."),
+]
 
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

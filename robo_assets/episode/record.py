@@ -1,7 +1,7 @@
 """One episode of any source: the streams that were recorded, and what is known about them."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,6 +11,14 @@ from robo_assets.core.manifest import Fact
 from robo_assets.episode.stream import Stream
 
 STATE, ACTION, TIMESTAMP = "state", "action", "timestamp"  # the usual names of signals
+
+# Starts the name of a column of unknown meaning. lerobot would make a policy's input of any
+# `observation*`, and an output of any `action*`.
+EXTRA = "extra."
+
+# Whether a step's observation was made before its action, as is usual, or after it.
+Pairing = Literal["before", "after"]
+PAIRING = "pairing"  # the field by which an export tells of the second
 
 
 class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -29,18 +37,24 @@ class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkn
     broken_cameras: dict[str, str] = {}  # those that have no stream, each with its fault
     # What a set needs and the recording does not say, such as "task", each with its remedy.
     lacks: dict[str, str] = {}
-    unread_columns: Sequence[str] = ()  # further columns that no stream can hold
+    left_out: dict[str, str] = {}  # what was recorded and is not among these, with the reason
+    # What the recording does not state and its recorder's marks tell: a sentence for each setting.
+    conventions: dict[str, str] = {}
+    changes: Sequence[str] = ()  # a sentence on each stream that is not read as it is stored
+    pairing: Pairing = "before"
+    dataset_fields: dict[str, Any] = {}  # GR00T's `modality` and lerobot's `tools`
     license: str | None = None  # several are joined by commas
     only_keyframes_checked: bool = False
 
     @property
     def cameras(self) -> list[Stream]:
-        return [stream for stream in self.streams if stream.kind == "image"]
+        """Depth maps count as cameras."""
+        return [stream for stream in self.streams if stream.is_camera]
 
     @property
     def signals(self) -> dict[str, Stream]:
         """The streams that are no cameras, by name: STATE, ACTION, TIMESTAMP and further ones."""
-        return {stream.name: stream for stream in self.streams if stream.kind != "image"}
+        return {stream.name: stream for stream in self.streams if not stream.is_camera}
 
     @property
     def paths(self) -> list[str]:
@@ -52,6 +66,35 @@ class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkn
 
     def with_signals(self, signals: Iterable[Stream]) -> "Episode":
         return replace(self, streams=[*signals, *self.cameras])
+
+    def leaving_out(self, names: Iterable[str], reason: str) -> "Episode":
+        """Notes why they are gone. The caller takes the streams away."""
+        return replace(self, left_out=self.left_out | dict.fromkeys(names, reason))
+
+    def with_task(self, task: str) -> "Episode":
+        """GR00T trains on its annotation of the task, so that gets the new wording too."""
+        earlier = {self.task, *(text for _, text in self.task_changes)}
+
+        def reworded(stream: Stream) -> Stream:
+            if stream.text_list != "tasks":
+                return stream
+            is_task = stream.name.endswith("task_description")
+            texts = stream.texts.items()
+            return replace(
+                stream,
+                texts={at: task if is_task or text in earlier else text for at, text in texts},
+            )
+
+        lacks = {what: remedy for what, remedy in self.lacks.items() if what != "task"}
+        conventions = {key: text for key, text in self.conventions.items() if key != "task"}
+        return replace(
+            self,
+            task=task,
+            task_changes=(),
+            streams=list(map(reworded, self.streams)),
+            lacks=lacks,
+            conventions=conventions,
+        )
 
 
 def relocated(episode: Episode, move: Callable[[str], AnyPath]) -> Episode:

@@ -1,5 +1,6 @@
 """One thing that was recorded, and where it lies. A stream holds none of its samples."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Literal, TypeVar
 
@@ -8,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from robo_assets.core.findings import AnyPath
+from robo_assets.formats.depth.format import DepthFormat
 from robo_assets.formats.video.format import VideoFormat
 
 
@@ -62,7 +64,9 @@ class Stream(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     name: str
     data: Locator
-    kind: Literal["vector", "text", "image"] = "vector"
+    # A tensor has several axes. `language` is the JSON of one of lerobot's two language columns.
+    kind: Literal["vector", "tensor", "text", "language", "image", "depth"] = "vector"
+    recorded_as: Sequence[str] = ()  # its arrays or columns, as the recording names them
     dtype: str = "float32"  # as it is read: numpy's name, or "string"
     shape: tuple[int, ...] | None = None  # of one sample; None where only reading it would tell
     names: Sequence[str] = ()  # of a vector's dimensions, if they are known
@@ -78,6 +82,13 @@ class Stream(Struct, frozen=True, kw_only=True, omit_defaults=True):
     parts: dict[str, tuple[int, int]] = {}  # named slices, such as an arm and its gripper
     absolute_parts: Sequence[str] = ()  # of a delta action, the slices that are no deltas
     conversion: Conversion | None = None  # by a set's `convert`; `names` stay in the recorded order
+
+    # Of a column of numbers that stand for texts, such as GR00T's annotations.
+    text_list: str = ""  # the dataset's list that they point into: "tasks" or "subtasks"
+    texts: dict[str, str] = {}  # by number, which JSON has as text
+
+    cameras: Sequence[str] = ()  # of language: the keys of those that it speaks of
+    depth: DepthFormat | None = None  # of the kind `depth`
 
     # Where the file also holds other episodes, and may grow.
     own_frames: tuple[int, int] | None = None  # the positions that are this episode's, from and to
@@ -95,8 +106,12 @@ class Stream(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def dim(self) -> int | None:
-        """How many numbers a vector has."""
-        return self.shape[0] if self.shape else None
+        """How many numbers a signal has at each step. Readers give them in one row."""
+        return math.prod(self.shape) if self.shape else None
+
+    @property
+    def is_camera(self) -> bool:
+        return self.kind in ("image", "depth")
 
     @property
     def size(self) -> tuple[int, int] | None:
@@ -105,7 +120,7 @@ class Stream(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def sized(self, size: tuple[int, int] | None) -> "Stream":
         """A camera with pictures of this height and width."""
-        return replace(self, shape=(*size, 3) if size else None)
+        return replace(self, shape=(*size, 1 if self.depth else 3) if size else None)
 
     def options(self, kind: type[Options]) -> Options:
         """For its reader, and for a source that knows its own container."""
@@ -123,3 +138,7 @@ def camera_stream(
 ) -> Stream:
     """Of colour pictures. `size` is their height and width, and `fields` are those of Stream."""
     return Stream(name=name, data=data, kind="image", dtype="uint8", **fields).sized(size)
+
+
+def as_depth(camera: Stream, depth: DepthFormat) -> Stream:
+    return replace(camera, kind="depth", dtype=depth.dtype, depth=depth).sized(camera.size)

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from robo_assets.episode.left_out import UNFIT_TYPE
 from robo_assets.episode.stream import Regular, Stream
 
 Record = dict[str, Any]
@@ -34,6 +35,8 @@ _FIELD_ORDER = {name: place for place, name in enumerate(_FIELDS_IN_ORDER.split(
 def upgraded_episode(stored: Record) -> Record:
     """The JSON of an episode, as version 2 stores it."""
     episode = dict(stored)
+    if unread := episode.pop("unread_columns", None):
+        episode["left_out"] = dict.fromkeys(unread, UNFIT_TYPE)
     signals = {name: _signal(name, one) for name, one in episode.pop("signals", {}).items()}
     cameras = [_camera(one) for one in episode.pop("cameras", [])]
     if seconds := episode.pop("seconds", None):  # only YOR had these, from its log of actions
@@ -48,7 +51,7 @@ def hashed_form(stream: Stream, path: str = "") -> msgspec.Raw:
     """
     changed, reader = msgspec.to_builtins(stream), stream.data.reader  # no default is among them
     record: Record = {"path": path}
-    if stream.kind == "image":
+    if stream.is_camera:
         record |= {"type": _CAMERA_CLASSES.get(reader, reader), "camera": stream.name}
         record |= {name: changed[name] for name in _CAMERA_FIELDS if name in changed}
         if stream.size:
@@ -63,6 +66,7 @@ def hashed_form(stream: Stream, path: str = "") -> msgspec.Raw:
             record["first_row"] = stream.first
         if stream.dim is not None:
             record["dim"] = stream.dim
+    record |= {name: changed[name] for name in ("texts", "depth") if name in changed}
     record |= stream.data.options
     keys = sorted(record, key=lambda key: (_FIELD_ORDER.get(key, len(_FIELD_ORDER)), key))
     return msgspec.Raw(msgspec.json.encode({key: record[key] for key in keys}))

@@ -93,7 +93,7 @@ def _require_held_out_kept(
     if before and now is None:
         name = None if request.scope.home.embedded else request.name
         remedies = Remedies(name, request.scope.settings.sets[request.name])
-        key = "validation_share" if name else "validation-share"
+        key = "validation_share"
         cause = "The last export held episodes out, and this one would train on them."
         remedy = (
             f"To keep them out: {remedies.under(key, before)}. "

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from robo_assets.core.findings import Finding
 from robo_assets.episode.record import ACTION, TIMESTAMP
 from robo_assets.episode.stream import Stamped, Stream
+from robo_assets.formats.lerobot.keys import LANGUAGE, NO_LANGUAGE
 from robo_assets.readers.base import Picture
 from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.sets.index import Member, SetIndex, feature_key
@@ -63,6 +64,8 @@ class Signals:
         signals = member_signals(self.members, self.files)
         for member, values in zip(self.members, signals, strict=True):
             values.setdefault(TRUNCATED, truncated_column(member))
+            for name in LANGUAGE:
+                values.setdefault(name, np.full((member.num_steps, 1), NO_LANGUAGE, object))
             columns = {
                 feature_key(name): values[name] if dtype == "string" else values[name].astype(dtype)
                 for name, dtype in self.dtypes.items()
@@ -109,10 +112,21 @@ class Pictures:
         return verifying_unchanged([path], {path: (self.file_bytes, self.file_hash)})
 
     @contextmanager
-    def read(self, size: tuple[int, int], findings: list[Finding]) -> Iterator[Iterator[Picture]]:
-        """Each step's RGB picture, (height, width, 3). What is odd in them joins `findings`."""
+    def read(
+        self, size: tuple[int, int], findings: list[Finding]
+    ) -> Iterator[Iterator[NDArray[Any]]]:
+        """Each step's RGB picture, (height, width, 3). What is odd in them joins `findings`.
+
+        Of a camera with `depth`, it gives (height, width) in that type and unit.
+        """
         with self.verifying(), closing(EpisodeReader()) as reader:
-            yield (_fitted(picture, size) for picture in self._decoded(reader, findings))
+            if self.camera.depth:
+                from robo_assets.sets.letterbox import letterboxed_depth
+
+                depths = (reader.of(self.camera).depth(self.camera, at) for at in self.positions)
+                yield (letterboxed_depth(depth, size) for depth in depths)
+            else:
+                yield (_fitted(picture, size) for picture in self._decoded(reader, findings))
 
     def _decoded(self, reader: EpisodeReader, findings: list[Finding]) -> Iterator[Picture]:
         """One pass from the start is quickest, but for an episode deep in a packed video."""

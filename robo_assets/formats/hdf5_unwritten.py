@@ -56,14 +56,15 @@ def first_blank_picture(dataset: Node, rows: int) -> int | None:
     if dataset.chunks and dataset.chunks[0] == 1 and not _is_preallocated(dataset):
         return None
     is_blank = np.zeros(rows, bool)
-    _, height, width, _ = dataset.shape
     # One value of each frame clears nearly all of them.
-    may_be_blank = dataset[:rows, height // 2, width // 2, 0] == dataset.fillvalue
+    may_be_blank = dataset[:rows, *(side // 2 for side in dataset.shape[1:])] == dataset.fillvalue
     count = max(1, _BLOCK_BYTES // math.prod(dataset.shape[1:]))
     for start in range(0, rows, count):
         block = slice(start, min(start + count, rows))
         if may_be_blank[block].any():
-            is_blank[block] = (dataset[block] == dataset.fillvalue).all(axis=(1, 2, 3))
+            is_blank[block] = (dataset[block] == dataset.fillvalue).all(
+                axis=tuple(range(1, dataset.ndim))
+            )
     if is_blank.all() and _is_preallocated(dataset):
         return 0
     return next((start for start, _ in _doubtful_runs(dataset, is_blank) if start), None)

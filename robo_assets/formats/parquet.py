@@ -19,6 +19,7 @@ from robo_assets.storage.files import check_file, reading
 MAX_ROWS = 20_000_000
 
 _MAGIC = b"PAR1"
+_LISTS = (pa.ListArray, pa.LargeListArray, pa.FixedSizeListArray)
 _COPY_AGAIN = "Copy the file again."
 _MEND = "Write the file again with that column mended."
 
@@ -101,9 +102,11 @@ def matrix(table: pa.Table, column: str, path: AnyPath) -> NDArray[np.float32]:
 
 
 def column_dtype(table: pa.Table, column: str) -> str | None:
-    """Of a column of numbers, truth values or text, or of lists of them. None for any other."""
+    """Of a column of numbers, truth values or text, in lists or not. None for any other."""
     kind = table.schema.field(column).type
-    kind = getattr(kind, "value_type", kind)
+    kind = getattr(kind, "storage_type", kind)
+    while hasattr(kind, "value_type"):
+        kind = kind.value_type
     if pa.types.is_string(kind) or pa.types.is_large_string(kind):
         return "string"
     if pa.types.is_floating(kind):
@@ -117,11 +120,13 @@ def side_by_side(
     """As `matrix`, of several columns. It is a copy, which keeps no row group in memory."""
     if dtype == "float32":
         return np.hstack([matrix(table, column, path) for column in columns])
-    if not dtype.startswith("float") and any(table[column].null_count for column in columns):
+    flat = [flattened(table, column, path)[0] for column in columns]
+    if not dtype.startswith(("float", "string")) and any(cells.null_count for cells in flat):
         raise BadInput("column_invalid", path, f"Column {columns[0]!r} has blanks.", _MEND)
     if dtype in ("string", "bool"):
-        cells = [np.array(table[column].to_pylist(), object) for column in columns]
-        values = np.hstack([part.reshape(len(table), -1) for part in cells])
+        values = np.hstack(
+            [np.array(one.to_pylist(), object).reshape(len(table), -1) for one in flat]
+        )
         return values if dtype == "string" else values.astype(bool)
     return np.hstack([_numbers(table, column, path).astype(dtype) for column in columns])
 
@@ -145,11 +150,12 @@ def integers(table: pa.Table, column: str, path: AnyPath) -> NDArray[np.int64]:
     return values.astype(np.int64)
 
 
-def _numbers(table: pa.Table, column: str, path: AnyPath) -> NDArray[Any]:
-    cells, width = table[column].combine_chunks(), 1
+def flattened(table: pa.Table, column: str, path: AnyPath) -> tuple[pa.Array, tuple[int, ...]]:
+    """All of a column's values, and the shape that each row's lists give them."""
+    cells, shape = table[column].combine_chunks(), []
     if isinstance(cells, pa.ExtensionArray):
         cells = cells.storage
-    if len(cells) and isinstance(cells, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+    while len(cells) and isinstance(cells, _LISTS):
         if cells.null_count:
             cause = f"Column {column!r} is blank in {cells.null_count:,} of {len(cells):,} rows."
             raise BadInput("column_invalid", path, cause, _MEND)
@@ -158,6 +164,12 @@ def _numbers(table: pa.Table, column: str, path: AnyPath) -> NDArray[Any]:
             cause = f"The rows of column {column!r} have from {width} to {widest} numbers."
             raise BadInput("column_invalid", path, cause, _MEND)
         cells = cells.flatten()
+        shape.append(width)
+    return cells, tuple(shape) or (1,)
+
+
+def _numbers(table: pa.Table, column: str, path: AnyPath) -> NDArray[Any]:
+    cells, _ = flattened(table, column, path)
     if len(cells) and not (pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)):
         cause = f"Column {column!r} holds {cells.type}, where numbers belong."
         raise BadInput("column_invalid", path, cause, _MEND)
@@ -165,7 +177,7 @@ def _numbers(table: pa.Table, column: str, path: AnyPath) -> NDArray[Any]:
         return np.empty((0, 1))
     # DLPack, because `to_numpy` imports pandas into every worker.
     values = np.array(cells.to_pylist(), float) if cells.null_count else np.from_dlpack(cells)
-    return values.reshape(-1, width)
+    return values.reshape(len(table), -1)
 
 
 def _row_groups(

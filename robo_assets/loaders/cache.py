@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from robo_assets.core.errors import BadInput, FindingError
 from robo_assets.core.findings import AnyPath, warning
 from robo_assets.core.names import counted
-from robo_assets.exports.frame_cache.codecs import decode_picture, decode_rows
+from robo_assets.exports.frame_cache.codecs import decode_depth_record, decode_picture, decode_rows
 from robo_assets.exports.frame_cache.index import (
     CACHE_FILE,
     FORMAT_VERSION,
@@ -49,14 +49,21 @@ class FrameCache:
         record = place and self._record(place, ROWS_SUFFIX, place.first)
         return decode_rows(record) if record else None
 
-    def pictures(self, place: Place, positions: Sequence[int]) -> list[NDArray[np.uint8]] | None:
-        """Each (H, W, 3). None where the raw file has to give them, or to say why it cannot."""
+    def pictures(self, place: Place, positions: Sequence[int]) -> list[NDArray[np.uint8]]:
+        """Each (H, W, 3). There is none where the raw file has to give them, or say why not."""
+        return [decode_picture(record, self.codec) for record in self._frames(place, positions)]
+
+    def depth(self, place: Place, positions: Sequence[int]) -> list[NDArray[Any]]:
+        """The same of depth maps, each (H, W)."""
+        return list(map(decode_depth_record, self._frames(place, positions)))
+
+    def _frames(self, place: Place, positions: Sequence[int]) -> list[bytes]:
         numbers = [position - place.first for position in positions]
         if not all(0 <= number < place.count for number in numbers):
             _warn("cache_stale", self.folder, "It lacks frames that the set shows.", _BUILD)
-            return None
+            return []
         records = [self._record(place, FRAMES_SUFFIX, number) for number in numbers]
-        return [decode_picture(one, self.codec) for one in records] if all(records) else None
+        return records if all(records) else []
 
     def _record(self, place: Place, suffix: str, number: int) -> bytes:
         path = f"{self.folder}/{place.key}{suffix}"

@@ -53,10 +53,10 @@ class RobotDataset(Dataset[Sample]):
     heavier samples, so that any uniform shuffle of `len(dataset)` indices follows the weights.
 
     A sample is a dict:
-        observation.images.<camera>: (3, H, W), float32 in [0, 1].
+        observation.images.<camera>: (3, H, W), float32 in [0, 1]. Depth is (1, H, W), in mm.
         observation.state: (S,), float32, if the set has a state.
         action: (chunk_size, A), float32; action_is_pad: (chunk_size,), bool.
-        each further column: (D,) in its own type, or a str.
+        each further column: in its own shape and type, or a str.
         task: str. task_index, timestamp, frame_index, episode_index, index: scalar tensors.
 
     Args:
@@ -64,7 +64,7 @@ class RobotDataset(Dataset[Sample]):
         index_path, stats_path: the set's index.json and stats.json.
         video_backend: "pyav" or "torchcodec"; both give the same frames.
         chunk_size: how many actions a sample has.
-        image_transforms: applied to each camera's tensor.
+        image_transforms: applied to each camera's tensor, but not to depth.
         split: which episodes of the training set.
         episode_ends: also give an episode's last `chunk_size` frames, with padded actions.
         weighted: False ignores the set's weights, and lists each sample once.
@@ -141,9 +141,15 @@ class RobotDataset(Dataset[Sample]):
 
         own_sizes = {camera_key(camera): own for camera, own in contents.sizes.items()}
         sizes = dict.fromkeys(own_sizes, (size[0], size[1])) if size else own_sizes
+        # What comes as a text is no longer an index.
+        keys = {
+            name: name.removesuffix("_index") if one.text_list == "subtasks" else feature_key(name)
+            for name, one in contents.features.items()
+        }
         self._layout = SampleLayout(
             camera_keys=list(sizes),
-            column_keys={name: feature_key(name) for name in contents.features if name != ACTION},
+            column_keys={name: key for name, key in keys.items() if name != ACTION},
+            tensor_shapes={name: one.axes for name, one in contents.features.items() if one.axes},
             action_offsets=to_actions,
             observation_offsets=to_observations,
             has_history=has_history,
@@ -161,13 +167,14 @@ class RobotDataset(Dataset[Sample]):
             fps=self.fps,
             sizes=sizes,
             columns={
-                feature_key(name): replace(one, dtype="float32") if name in (STATE, ACTION) else one
+                keys[name]: replace(one, dtype="float32") if name in (STATE, ACTION) else one
                 for name, one in contents.features.items()
             },
             total_episodes=self._numbering.total_episodes,
             total_frames=self._numbering.total_frames,
             repo_id=f"{self._NAME}/local",
             robot_type=contents.robot_type,
+            depth_keys=list(map(camera_key, contents.depth)),
         )
 
         self.cache = None
@@ -308,7 +315,8 @@ class RobotDataset(Dataset[Sample]):
             raise SampleError(f"Cannot read sample {number}, {where}. {failure}") from None
         if self.image_transforms is not None:
             for key in self._layout.camera_keys:
-                observations[key] = self.image_transforms(observations[key])
+                if key not in self.meta.depth_keys:
+                    observations[key] = self.image_transforms(observations[key])
         task, task_index = entry.task_at(frame)
         seconds, episode_index = self._time_and_episode(entry, rows, frame)
         return {

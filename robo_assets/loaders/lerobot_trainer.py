@@ -106,7 +106,7 @@ def _datasets(
     if config.resume and options.get("size") is None:
         _check_resumed_size(training.meta.sizes, policy)
     if wanted.use_imagenet_stats:
-        for key in training.camera_keys:
+        for key in set(training.camera_keys) - set(training.meta.depth_keys):
             training.meta.stats[key] = {name: torch.tensor(v) for name, v in IMAGENET_STATS.items()}
     _hide_further_columns(training.meta)
     _check_stats(folder / STATS_FILE, training.meta, policy)
@@ -136,6 +136,9 @@ def _check_resumed_size(sizes: Mapping[str, tuple[int, int]], policy: Any) -> No
 
 def _hide_further_columns(meta: DatasetMeta) -> None:
     """lerobot would make inputs and outputs of these, and the set has no statistics of them."""
+    for key in meta.depth_keys:
+        del meta.features[key]
+        print(f"note: The policy does not get the depth map {key}.", file=sys.stderr)
     for key in meta.columns.keys() - {OBS_STATE, ACTION}:
         del meta.features[key]
         if key.startswith(("observation", "action")):

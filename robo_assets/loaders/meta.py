@@ -29,6 +29,7 @@ class DatasetMeta:
     total_frames: int
     repo_id: str
     robot_type: str | None
+    depth_keys: list[str] = field(default_factory=list)
     has_language_columns: bool = False
 
     @property
@@ -50,13 +51,17 @@ class DatasetMeta:
         counters = ("frame_index", "episode_index", "index", "task_index")
         return {
             **{
-                key: {"dtype": "video", "shape": [3, *size], "names": axes}
+                key: {
+                    "dtype": "video",
+                    "shape": [1 if key in self.depth_keys else 3, *size],
+                    "names": axes,
+                }
                 for key, size in self.sizes.items()
             },
             **{
                 key: {
                     "dtype": column.dtype,
-                    "shape": [column.dim],
+                    "shape": [*column.shape],
                     "names": [*column.names] or None,
                 }
                 for key, column in self.columns.items()
@@ -80,8 +85,4 @@ class DatasetMeta:
 
     @property
     def image_keys(self) -> list[str]:
-        return []
-
-    @property
-    def depth_keys(self) -> list[str]:
         return []

@@ -11,9 +11,12 @@ import torch
 from av.video.frame import VideoFrame
 from numpy.typing import NDArray
 
+from robo_assets.formats.depth.format import DepthFormat, DepthUnit
+from robo_assets.formats.depth.values import DepthMap, converted
 from robo_assets.formats.video.colours import RgbConverter
-from robo_assets.sets.letterbox import copy_pixels, letterbox
+from robo_assets.sets.letterbox import copy_pixels, letterbox, letterboxed_depth
 
+_DEPTH = DepthFormat("float32", "mm")
 _SPARE_BYTES = 256 << 20  # a batch of 64 float32 pictures of 480 x 640
 
 
@@ -32,6 +35,11 @@ class PictureMaker:
         for frame, picture in zip(frames, pictures, strict=True):
             letterbox(picture, frame, self._converter)
         return torch.from_numpy(pictures)
+
+    def depth_tensor(self, depths: Sequence[DepthMap], unit: DepthUnit | None) -> torch.Tensor:
+        """(len(depths), 1, H, W) of float32: in mm, as lerobot's, where the unit is known."""
+        fitted = [letterboxed_depth(depth, self._size) if self._size else depth for depth in depths]
+        return torch.from_numpy(converted(np.stack(fitted), unit, _DEPTH)[:, None])
 
     def tensor_of_fitted(self, fitted: Sequence[NDArray[np.uint8]]) -> torch.Tensor:
         """The same, from (H, W, 3) pictures that have their size already."""

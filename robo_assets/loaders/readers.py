@@ -24,12 +24,14 @@ from robo_assets.loaders.index_file import REBUILD
 from robo_assets.loaders.pictures import PictureMaker
 from robo_assets.loaders.raw_files import RawFiles
 from robo_assets.readers import reader_class
+from robo_assets.readers.base import Reader as ContainerReader
 from robo_assets.readers.base import keep
 from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.readers.video import Seeker, VideoReader
 from robo_assets.readers.video_file import VideoFile
 from robo_assets.sets.contents import Entry
-from robo_assets.sets.reward_values import TRUNCATED, at_steps, steps_to_read, truncated_column
+from robo_assets.sets.reward_values import TRUNCATED, steps_to_read, truncated_column
+from robo_assets.sets.rows import member_rows
 
 Rows = dict[str, NDArray[Any]]  # by signal, a row for each frame of one episode
 
@@ -98,7 +100,7 @@ class Reader:
         return [one.with_options(VideoFile, seconds=seconds) for one in entry.episode.cameras]
 
     def pictures(self, entry: Entry, frames: Sequence[int]) -> list[torch.Tensor]:
-        """(len(frames), 3, H, W) for each camera."""
+        """(len(frames), 3, H, W) for each camera, with one channel for depth."""
         steps = [entry.step(frame) for frame in frames]
         places = self._cached(entry).cameras or [None] * len(self._cameras)
         views = list(zip(self._cameras, self.cameras(entry), places, strict=True))
@@ -126,7 +128,7 @@ class Reader:
         episode = replace(entry.episode, streams=signals)
         if not (rows := self._cache and self._cache.rows(self._cached(entry).rows)):
             whole = replace(episode, num_steps=steps_to_read(entry.member))
-            rows = at_steps(entry.member, self._reader.signals(whole))
+            rows = member_rows(entry.member, self._reader.signals(whole))
         if entry.member.span:
             rows.setdefault(TRUNCATED, truncated_column(entry.member))
         rows |= {name: rows[name].astype(np.float32) for name in rows.keys() & {STATE, ACTION}}
@@ -144,16 +146,27 @@ class _Camera:
     ) -> None:
         self._files, self._cache = settings.files, settings.cache
         self._own, self._shared = EpisodeReader({"video": VideoReader(settings.seeker())}), shared
+        self._of_depth = EpisodeReader()
         self._maker = PictureMaker(size, uint8=settings.uint8)
 
     def tensor(self, camera: Stream, steps: Sequence[int], place: Place | None) -> torch.Tensor:
         positions = [camera.position(step) for step in steps]
         self._files.check_camera(camera, positions)  # a cache is stale once its raw file changes
+        if camera.depth:
+            depths = self._cache.depth(place, positions) if self._cache and place else []
+            placed = self._files.placed(camera)
+            depths = depths or [self._reader(placed).depth(placed, at) for at in positions]
+            return self._maker.depth_tensor(depths, camera.depth.unit)
         if self._cache and place and (cached := self._cache.pictures(place, positions)):
             return self._maker.tensor_of_fitted(cached)
         camera = self._files.placed(camera)
-        reader = (self._own if _decodes_in_parallel(camera) else self._shared).of(camera)
-        return self._maker.tensor([reader.frame(camera, position) for position in positions])
+        return self._maker.tensor([self._reader(camera).frame(camera, at) for at in positions])
+
+    def _reader(self, camera: Stream) -> ContainerReader:
+        # torchcodec would give depth as colour.
+        if camera.depth:
+            return self._of_depth.of(camera)
+        return (self._own if _decodes_in_parallel(camera) else self._shared).of(camera)
 
 
 def _decodes_in_parallel(camera: Stream) -> bool:

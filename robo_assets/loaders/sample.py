@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.episode.record import ACTION
+from robo_assets.formats.lerobot.keys import LANGUAGE, NO_LANGUAGE
 from robo_assets.loaders.readers import Reader, Rows
 from robo_assets.sets.contents import Entry
 
@@ -26,6 +27,7 @@ class SampleLayout:
 
     camera_keys: Sequence[str]
     column_keys: Mapping[str, str]  # by signal, for all signals but the action
+    tensor_shapes: Mapping[str, tuple[int, ...]]  # by signal, of those with several axes
     action_offsets: NDArray[np.int64]
     observation_offsets: NDArray[np.int64]
     has_history: bool  # whether each observation has a first axis, along its offsets
@@ -37,7 +39,7 @@ class SampleLayout:
         observations: Sample = dict(zip(self.camera_keys, pictures, strict=True))
         for name, key in self.column_keys.items():
             if _is_observation(key):
-                observations[key] = _values(rows[name][frames])
+                observations[key] = self._column(name, rows, frames)
         if not self.has_history:
             return {key: history[0] for key, history in observations.items()}
         # Each key has a mask of its own, in case a trainer changes one in place.
@@ -47,10 +49,16 @@ class SampleLayout:
     def further_columns(self, rows: Rows, frame: int) -> Sample:
         """The columns that are neither observations nor the action, such as a reward."""
         return {
-            key: _values(rows[name][[frame]])[0]
+            key: self._column(name, rows, [frame])[0]
             for name, key in self.column_keys.items()
             if not _is_observation(key)
         }
+
+    def _column(self, name: str, rows: Rows, frames: Any) -> torch.Tensor | list[Any]:
+        if name in LANGUAGE and name not in rows:
+            return [NO_LANGUAGE] * len(frames)
+        values, shape = rows[name][frames], self.tensor_shapes.get(name)
+        return _values(values.reshape(-1, *shape) if shape else values)
 
     def actions(self, entry: Entry, rows: Rows, frame: int) -> Sample:
         frames, is_pad = _within_episode(frame + self.action_offsets, entry)

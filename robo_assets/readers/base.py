@@ -1,4 +1,7 @@
-"""What a reader does. A new one overrides `rows` for signals, and `pixels` for cameras."""
+"""What a reader does. A new one overrides `rows` for signals, and `pixels` for cameras.
+
+It overrides `depth` too if its container can hold depth maps.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -11,6 +14,7 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
 from robo_assets.episode.record import PictureFormat
 from robo_assets.episode.stream import Stream
+from robo_assets.formats.depth.values import DepthMap, false_colours
 
 if TYPE_CHECKING:
     from av.video.frame import VideoFrame
@@ -39,10 +43,17 @@ class Reader:
         """One RGB picture, in any order: (H, W, 3) of uint8, or of uint16 if it is stored so."""
         raise NotImplementedError(f"{type(self).__name__} reads no pictures")
 
+    def depth(self, stream: Stream, position: int) -> DepthMap:
+        """One depth map, in any order: (H, W), in the stream's type and unit."""
+        raise NotImplementedError(f"{type(self).__name__} reads no depth")
+
     def close(self) -> None:
         """Closes the files that it has kept open."""
 
     def picture(self, stream: Stream, position: int) -> Picture:
+        """A depth map comes in false colours, which are only for people to look at."""
+        if stream.depth:
+            return false_colours(self.depth(stream, position), stream.depth.unit)
         return eight_bits(self.pixels(stream, position))
 
     def pictures(
@@ -67,7 +78,7 @@ class Reader:
         return "raw"
 
     def picture_format(self, stream: Stream) -> PictureFormat:
-        height, width, _ = self.pixels(stream, stream.position(0)).shape
+        height, width, _ = self.picture(stream, stream.position(0)).shape
         return PictureFormat(width, height, self.codec(stream))
 
     def measured(self, stream: Stream, picture: PictureFormat) -> Stream:

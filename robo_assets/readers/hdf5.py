@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from robo_assets.core.errors import BadInput
 from robo_assets.episode.stream import ReaderOptions, Stream
 from robo_assets.formats import hdf5
+from robo_assets.formats.depth.values import DepthMap
 from robo_assets.readers.base import Picture, Reader, absent
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class Hdf5Datasets(ReaderOptions, frozen=True):
 class Hdf5Pictures(ReaderOptions, frozen=True):
     reader = "hdf5"
 
-    dataset: str  # (T, H, W, 3), or with an opaque alpha as a fourth channel
+    dataset: str  # (T, H, W, 3), or with an opaque alpha; depth has one channel or no such axis
     encoded: bool = False  # each row is a JPEG or a PNG picture, perhaps padded with zeros
     upside_down: bool = False  # its rows are stored from the bottom up, as OpenGL gives them
     bgr: bool = False  # red and blue are stored in each other's place
@@ -62,7 +63,7 @@ class Hdf5Reader(Reader):
 
     def rows(self, streams: Sequence[Stream], start: int, stop: int | None) -> list[NDArray[Any]]:
         with hdf5.open_hdf5(streams[0].path) as file:
-            return [_side_by_side(file, stream, slice(start, stop)) for stream in streams]
+            return [side_by_side(file, stream, slice(start, stop)) for stream in streams]
 
     def pixels(self, stream: Stream, position: int) -> Picture:
         path, options = stream.path, stream.options(Hdf5Pictures)
@@ -70,12 +71,7 @@ class Hdf5Reader(Reader):
         with hdf5.decoding(path):
             stored = self._row(path, options.dataset, position)
         pixels = self._decoded(path, stored, place) if options.encoded else _rgb(stored, options)
-        if stream.size and pixels.shape[:2] != stream.size:
-            cause = (
-                f"{place} is {pixels.shape[1]} x {pixels.shape[0]}, but the first is "
-                f"{stream.size[1]} x {stream.size[0]}."
-            )
-            raise BadInput("camera_unusable", path, cause, "Write the file again.")
+        _require_size(stream, pixels, place)
         pixels = pixels[::-1] if options.upside_down else pixels
         if options.bgr:
             import cv2
@@ -83,6 +79,20 @@ class Hdf5Reader(Reader):
             return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), np.uint8)
         # A part of a block is copied, as the block is used again.
         return np.array(pixels, np.uint8, order="C", copy=None if pixels.flags.owndata else True)
+
+    def depth(self, stream: Stream, position: int) -> DepthMap:
+        path, options = stream.path, stream.options(Hdf5Pictures)
+        place = f"Frame {position:,} of {options.dataset}"
+        with hdf5.decoding(path):
+            depth: DepthMap = self._row(path, options.dataset, position)
+        if options.encoded:
+            from robo_assets.formats.depth.images import decode_depth
+
+            depth = decode_depth(path, hdf5.unpadded(depth), place)
+        elif depth.ndim == 3:
+            depth = depth[0] if options.channels_first else depth[..., 0]
+        _require_size(stream, depth, place)
+        return np.array(depth[::-1] if options.upside_down else depth, stream.dtype, order="C")
 
     def codec(self, stream: Stream) -> str:
         return "image" if stream.options(Hdf5Pictures).encoded else "raw"
@@ -137,7 +147,17 @@ def _rgb(stored: NDArray[Any], options: Hdf5Pictures) -> NDArray[Any]:
     return pixels
 
 
-def _side_by_side(file: hdf5.Node, stream: Stream, rows: slice) -> NDArray[Any]:
+def _require_size(stream: Stream, pixels: NDArray[Any], place: str) -> None:
+    if stream.size and pixels.shape[:2] != stream.size:
+        cause = (
+            f"{place} is {pixels.shape[1]} x {pixels.shape[0]}, but the first is "
+            f"{stream.size[1]} x {stream.size[0]}."
+        )
+        raise BadInput("camera_unusable", stream.path, cause, "Write the file again.")
+
+
+def side_by_side(file: hdf5.Node, stream: Stream, rows: slice) -> NDArray[Any]:
+    """These rows of a signal, from its open file. Text that is not UTF-8 raises ValueError."""
     options, parts = stream.options(Hdf5Datasets), []
     for name in options.datasets:
         if (part := hdf5.array_at(stream.path, file, name)) is None:
@@ -145,6 +165,8 @@ def _side_by_side(file: hdf5.Node, stream: Stream, rows: slice) -> NDArray[Any]:
         parts.append(part.reshape(len(part), -1)[rows])
     shortest = min(map(len, parts))
     values = np.hstack([part[:shortest] for part in parts])
+    if stream.dtype == "string":
+        return np.asarray(np.frompyfunc(bytes.decode, 1, 1)(values))
     with np.errstate(over="ignore"):  # what does not fit becomes infinite, which sources look for
         return np.ascontiguousarray(
             values[:, list(options.order)] if options.order else values, stream.dtype

@@ -13,7 +13,9 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
 from robo_assets.episode.record import PictureFormat
 from robo_assets.episode.stream import Regular, Stream
+from robo_assets.formats.depth.values import DepthMap, millimetres_by_code
 from robo_assets.formats.video.colours import RgbConverter
+from robo_assets.formats.video.format import is_deep_grey
 from robo_assets.formats.video.opening import damaged
 from robo_assets.formats.video.probing import VideoInfo, probe
 from robo_assets.formats.video.seeking import SAME_TIME_SECONDS, VideoSeeker
@@ -55,10 +57,24 @@ class VideoReader(Reader):
         is_upright = stream.options(VideoFile).upright
         return self.info(stream.path).upright(pixels) if is_upright else pixels
 
+    def depth(self, stream: Stream, position: int) -> DepthMap:
+        frame = self.stored_frame(stream, position)
+        if not is_deep_grey(frame.format.name):
+            raise damaged(stream.path, f"Frame {position:,} is in {frame.format.name}, not depth.")
+        plane = frame.planes[0]
+        stored = np.dtype(">u2" if frame.format.is_big_endian else "<u2")
+        strides = plane.line_size, stored.itemsize
+        values = np.ndarray((plane.height, plane.width), stored, memoryview(plane), strides=strides)
+        if stream.depth and stream.depth.quantization:
+            return millimetres_by_code(stream.depth.quantization).take(values)
+        return values.astype(np.uint16)
+
     def pictures(
         self, stream: Stream, positions: Sequence[int], findings: list[Finding]
     ) -> Iterator[tuple[int, Picture]]:
-        """It reads the video in one pass."""
+        """It reads a colour video in one pass."""
+        if stream.depth:
+            return super().pictures(stream, positions, findings)
         video, upright = self.info(stream.path), stream.options(VideoFile).upright
         return read_frames(stream.path, video, positions, findings, upright=upright)
 

@@ -10,7 +10,13 @@ from robo_assets.sets.camera_agreement import shared_sizes
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.convert_rules import SAME_UNITS
 from robo_assets.sets.features import shared_features
-from robo_assets.sets.groups import Disagreement, describe_group, describe_groups, grouped
+from robo_assets.sets.groups import (
+    Disagreement,
+    describe_group,
+    describe_groups,
+    first_groups,
+    grouped,
+)
 from robo_assets.sets.index import Feature
 from robo_assets.sets.rate import shared_rate
 from robo_assets.sets.remedies import Remedies
@@ -25,23 +31,40 @@ class Agreement:
         self.findings: list[Finding] = []
 
     def require_complete(self, candidates: Sequence[Candidate]) -> None:
-        """Refuses episodes that lack what the user must give, or whose slices do not fit."""
-        required = ["rate", "state"]
-        if self._settings.cameras != {}:
-            required.append("colour order")
-        if not self._settings.task:
-            required.append("task")
-        for what in required:
-            lacking = [one for one in candidates if what in one.episode.lacks]
-            if lacking:
-                cause = f"There is no {what} for {describe_group(lacking)}."
-                remedy = lacking[0].episode.lacks[what]
-                if what == "task":
-                    remedy += f" Or, for all: {self._remedies.under('task', '…')}."
-                refusal = Disagreement("set_incomplete", lacking[0].episode.paths[0], cause, remedy)
-                complete = [one for one in candidates if what not in one.episode.lacks]
-                raise refusal.among([complete], f"an episode without a {what}")
+        """Asks in one message for all that is missing, and refuses slices that do not fit."""
+        lacking: dict[str, list[Candidate]] = {}
+        for candidate in candidates:
+            for what in filter(self._is_needed, candidate.episode.lacks):
+                lacking.setdefault(what, []).append(candidate)
+        if lacking:
+            causes = [f"no {what} for {describe_group(group)}" for what, group in lacking.items()]
+            remedies = [self._question(what, group) for what, group in lacking.items()]
+            if len(lacking) > 1:
+                remedies = [f"The {w}: {text}" for w, text in zip(lacking, remedies, strict=True)]
+            what, (first, *_) = next(iter(lacking.items()))
+            cause = f"There is {', and '.join(causes)}."
+            refusal = Disagreement(
+                "set_incomplete", first.episode.paths[0], cause, " ".join(remedies)
+            )
+            complete = [
+                one for one in candidates if not any(map(self._is_needed, one.episode.lacks))
+            ]
+            raise refusal.among([complete], f"an episode without a {what}")
         _require_slices_fit(candidates)
+
+    def _is_needed(self, what: str) -> bool:
+        if what == "colour order":
+            return self._settings.cameras != {}
+        return what != "task" or not self._settings.task
+
+    def _question(self, what: str, group: Sequence[Candidate]) -> str:
+        """Each folder of recordings has a line of its own."""
+        questions = first_groups(list(dict.fromkeys(one.episode.lacks[what] for one in group)))
+        if what == "task":
+            return f"{questions} Or, for all: {self._remedies.under('task', '…')}."
+        if what == "rate":
+            return f"{questions} Or, for all: {self._remedies.under('recorded_fps', ...)}."
+        return questions
 
     def sizes(self, candidates: Sequence[Candidate]) -> dict[str, tuple[int, int]]:
         return shared_sizes(candidates, self._settings.size, self._folder, self._remedies)

@@ -1,12 +1,15 @@
-"""The cameras that all episodes of a set have, and the one size of each."""
+"""The cameras that all episodes of a set have, the one size of each, and the form of its depth."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import some
+from robo_assets.episode.left_out import NOT_SHARED
+from robo_assets.formats.depth.format import DepthFormat
 from robo_assets.sets.camera_roles import likely_wrist, scene_first
 from robo_assets.sets.cameras import camera_names, take_cameras
 from robo_assets.sets.candidate import Candidate
@@ -37,7 +40,7 @@ def take_shared_cameras(membership: Membership, remedies: Remedies) -> list[Find
         remedy = "`cameras` can map them to shared names."
         findings.append(warning("cameras_left_out", folder, cause, remedy))
     chosen = {name: name for name in sorted(shared)}
-    membership.filter(lambda candidate: take_cameras(candidate, chosen))
+    membership.filter(lambda candidate: take_cameras(candidate, chosen, NOT_SHARED))
     return findings
 
 
@@ -64,6 +67,35 @@ def shared_sizes(
             raise BadInput("set_too_large", folder, cause, remedy)
         sizes[camera.name] = size
     return sizes
+
+
+def shared_depth(candidates: Sequence[Candidate], folder: Path) -> dict[str, DepthFormat]:
+    """For each camera that is a depth map, a type and a unit that hold every episode's values."""
+    shared = {}
+    for place, camera in enumerate(candidates[0].episode.cameras):
+        groups = grouped(candidates, partial(_kind_of_pictures, place))
+        formats = {one.episode.cameras[place].depth for one in candidates}
+        if len(groups) > 1:
+            remedy = (
+                "Map only alike cameras to one name. For depth, `depth_unit` in the source's "
+                "`files` gives the unit."
+            )
+            raise mixed_set(folder, f"several kinds of the camera {camera.name}", groups, remedy)
+        depths = list(filter(None, formats))
+        if len(depths) == 1:
+            shared[camera.name] = depths[0]
+        elif depths:
+            units = {depth.unit for depth in depths}
+            are_short = len(units) == 1 and all(depth.dtype == "uint16" for depth in depths)
+            unit = units.pop() if len(units) == 1 else "mm"
+            shared[camera.name] = DepthFormat("uint16" if are_short else "float32", unit)
+    return shared
+
+
+def _kind_of_pictures(place: int, candidate: Candidate) -> str:
+    if not (depth := candidate.episode.cameras[place].depth):
+        return "Colour"
+    return "Depth in a known unit" if depth.unit else f"Depth as {depth.dtype} in an unknown unit"
 
 
 def _by_recorded_size(candidates: Sequence[Candidate], place: int) -> dict[Size, list[Candidate]]:

@@ -12,8 +12,8 @@ def is_on_the_arm(camera: str) -> bool:
 
 
 def scene_first(names: Sequence[str]) -> list[str]:
-    """Puts the likeliest view of the scene first. Depth maps count only if two views need them."""
-    # Few datasets declare their depth maps, so the name has to tell.
+    """Puts the likeliest view of the scene first. Depth counts only if two views need it."""
+    # Some datasets hold depth as an ordinary video, and then only the name tells.
     in_colour = [name for name in names if "depth" not in name.lower()]
     return sorted(in_colour if len(in_colour) > 1 else names, key=_scene_rank)
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import counted, some
+from robo_assets.episode.left_out import NOT_CHOSEN
 from robo_assets.episode.record import Episode
 from robo_assets.formats.lerobot.keys import short_name
 from robo_assets.sets.candidate import Candidate
@@ -30,7 +31,8 @@ def take_matching_cameras(
 
     def choose(candidate: Candidate) -> Objection | None:
         names = camera_names(candidate.episode)
-        chosen = _first_matches(patterns, names)
+        depth = {camera.name for camera in candidate.episode.cameras if camera.depth}
+        chosen = _first_matches(patterns, names, depth)
         if lacking := [camera for camera in patterns if camera not in chosen]:
             remedy = f"They have {', '.join(sorted(names)) or 'none'}: add one to `cameras`."
             objection = Objection(f"no camera for {' and '.join(lacking)}", remedy)
@@ -51,20 +53,30 @@ def take_matching_cameras(
     ]
 
 
-def _first_matches(patterns: Mapping[str, Sequence[str]], names: Sequence[str]) -> dict[str, str]:
+def _first_matches(
+    patterns: Mapping[str, Sequence[str]], names: Sequence[str], depth: set[str]
+) -> dict[str, str]:
     """For each of the set's cameras, the first name that a pattern matches and none has taken."""
+
+    def fits(name: str, pattern: str) -> bool:
+        # `wrist*` does not mean `wrist_depth`.
+        is_meant = name not in depth or "depth" in pattern.lower()
+        return name == pattern or (is_meant and fnmatchcase(name, pattern))
+
     matched: dict[str, str] = {}
     for camera, its_patterns in patterns.items():
         free = sorted(set(names) - set(matched.values()))
         wanted = map(short_name, its_patterns)
-        fitting = (name for p in wanted for name in free if name == p or fnmatchcase(name, p))
+        fitting = (name for p in wanted for name in free if fits(name, p))
         if (name := next(fitting, None)) is not None:
             matched[camera] = name
     return matched
 
 
-def take_cameras(candidate: Candidate, chosen: Mapping[str, str]) -> Objection | None:
-    """Leaves the candidate only these cameras, under the set's names."""
+def take_cameras(
+    candidate: Candidate, chosen: Mapping[str, str], reason: str = NOT_CHOSEN
+) -> Objection | None:
+    """Leaves the candidate only these cameras, under the set's names. `reason` is the others'."""
     episode = candidate.episode
     streams = {camera.name: camera for camera in episode.cameras}
     if len(streams) < len(episode.cameras):
@@ -74,6 +86,7 @@ def take_cameras(candidate: Candidate, chosen: Mapping[str, str]) -> Objection |
     cameras = [replace(streams[theirs], name=ours) for ours, theirs in chosen.items()]
     # The last steps are left out where a camera has no picture for them.
     num_steps = min([episode.num_steps or 0, *(camera.count or 0 for camera in cameras)])
+    episode = episode.leaving_out(set(camera_names(episode)) - set(chosen.values()), reason)
     candidate.episode = replace(
         episode.with_cameras(cameras), num_steps=num_steps, broken_cameras={}
     )

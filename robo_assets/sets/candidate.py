@@ -18,6 +18,7 @@ class Candidate:
     episode: Episode
     recorded_cameras: Sequence[str] = ()  # the names that the set's cameras have in the recording
     keep: slice = field(default_factory=lambda: slice(None))  # the steps that its edit keeps
+    labels: dict[str, str] = field(default_factory=dict)  # of its edit
     is_in_kept_group: bool = False  # of a preset that keeps one group from build to build
     recorded_steps: int = field(init=False)  # a camera that ends early may shorten `episode`
 

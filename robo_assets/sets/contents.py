@@ -1,14 +1,15 @@
 """A built set in memory, as its loader and its frame cache read it, whatever its index's format."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from robo_assets.episode.record import Episode
+from robo_assets.episode.record import TIMESTAMP, Episode
+from robo_assets.formats.depth.format import DepthFormat
 from robo_assets.sets.index import KIND, Feature, Member, SetIndex, Split
 from robo_assets.sets.indexed_files import IndexedFile, IndexedFiles
 from robo_assets.sets.packed import Packed, Records
@@ -56,6 +57,7 @@ class SetContents:
     splits: list[Split]
     entries: Callable[[Sequence[int]], Records[Entry]]  # at these positions; they pickle small
     left_out: Sequence[str] = ()  # a sentence on each group that disagrees with the set's
+    depth: dict[str, DepthFormat] = field(default_factory=dict)  # of the cameras that are such
 
     def all_entries(self) -> Records[Entry]:
         return self.entries(range(len(self.lengths)))
@@ -75,6 +77,7 @@ def set_contents(index: SetIndex) -> SetContents:
         weights=[member.weight for member in index.episodes],
         splits=[member.split for member in index.episodes],
         entries=partial(_entries, index),
+        depth=index.depth,
     )
 
 
@@ -88,8 +91,9 @@ def _entries(index: SetIndex, positions: Sequence[int]) -> Packed[Entry]:
         tasks = [(next(run)[0], task, task_numbers[task]) for task, run in runs]
         signals = member.episode.signals
         # Samples are timed by the set's rate, and a time for each step would swell the entry.
-        episode = member.episode.with_signals(
-            replace(signals[name], clock=None) for name in signals if name in index.features
+        read = {*index.features, *([TIMESTAMP] if member.language else [])}
+        episode = replace(member.episode, metadata={}).with_signals(
+            replace(signals[name], clock=None) for name in signals if name in read
         )
         return Entry(replace(member, episode=episode), position, tasks)
 

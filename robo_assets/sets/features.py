@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,8 +12,11 @@ from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.limits import MAX_COLUMN_DIM, MAX_DIM
 from robo_assets.core.names import some
 from robo_assets.episode.grippers import as_deltas, usual_grippers
+from robo_assets.episode.left_out import NOT_SHARED, TOO_LARGE
 from robo_assets.episode.record import ACTION, STATE, TIMESTAMP
 from robo_assets.episode.stream import Stream
+from robo_assets.formats.lerobot.keys import LANGUAGE
+from robo_assets.sets.account import recorded_name, unread_findings
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.groups import grouped, mixed_set, without_conflicts
 from robo_assets.sets.index import Feature
@@ -22,7 +26,6 @@ from robo_assets.sets.remedies import Remedies
 from robo_assets.sets.settings import SetSettings
 
 _NOT_FURTHER = {STATE, ACTION, TIMESTAMP}
-_READ_FROM_RAW = "Read them from the raw rows that `source.episode_id` and `source.step` name."
 
 
 def shared_features(
@@ -34,11 +37,11 @@ def shared_features(
     vectors = [name for name in (STATE, ACTION) if name in candidates[0].episode.signals]
     further, findings = _further_columns(candidates, folder)
     names = [*vectors, *further]
-    for name in names:
+    for name in (name for name in names if name not in LANGUAGE):
         require_same_order(name, candidates, folder, remedies)
     for name in vectors:
         findings += compare_joints(name, candidates, folder, remedies)
-    features = {name: _feature([one.episode.signals[name] for one in candidates]) for name in names}
+    features = {name: _feature(_recorded(name, candidates)) for name in names}
     if _gripper_is_unknown(features[ACTION], settings):
         recorded = candidates[0].episode.signals[ACTION]
         features[ACTION], guess = _with_usual_gripper(features[ACTION], recorded, folder, remedies)
@@ -77,41 +80,48 @@ def _further_columns(
 ) -> tuple[list[str], list[Finding]]:
     """Returns the further columns that the set keeps, and findings about the others."""
     layouts = grouped(candidates, _columns)
-    in_all = {name for name, *_ in frozenset.intersection(*layouts)} - _NOT_FURTHER
     in_any = {name for layout in layouts for name, *_ in layout} - _NOT_FURTHER
-    unread = {name for candidate in candidates for name in candidate.episode.unread_columns}
+    in_all = {name for name, *_ in frozenset.intersection(*layouts)} - _NOT_FURTHER
+    in_all |= in_any & set(LANGUAGE)  # an episode without language has empty lists
     signals = candidates[0].episode.signals
-    too_wide = {name for name in in_all if (signals[name].dim or 0) > MAX_COLUMN_DIM}
+    too_wide = {
+        name for name in in_all & signals.keys() if (signals[name].dim or 0) > MAX_COLUMN_DIM
+    }
+    for candidate in candidates if too_wide or in_any - in_all else ():
+        own = candidate.episode.signals
+        for names, reason in ((too_wide, TOO_LARGE), (in_any - in_all, NOT_SHARED)):
+            gone = (recorded_name(own[name]) for name in names & own.keys())
+            candidate.episode = candidate.episode.leaving_out(gone, reason)
 
-    findings = []
-
-    def leave_out(names: set[str], why: str, remedy: str) -> None:
-        if names:
-            cause = f"These further columns are left out: {some(sorted(names), 20)}. {why}"
-            findings.append(warning("columns_left_out", folder, cause, remedy))
-
-    leave_out(too_wide, f"They have over {MAX_COLUMN_DIM:,} numbers a step.", _READ_FROM_RAW)
-    leave_out(in_any - in_all, "Not every episode has them in one shape.", "Narrow `where`.")
-    leave_out(
-        unread - in_any,
-        "They are no plain vectors, or hold numbers of their own dataset's tasks.",
-        _READ_FROM_RAW,
-    )
+    findings = list(unread_findings(candidates, folder))
+    if unshared := sorted(in_any - in_all):
+        cause = (
+            f"These further columns are left out: {some(unshared, 20)}. Not every episode has "
+            "them in one shape."
+        )
+        remedy = "Narrow `where` to keep them. `ignore` ends this warning."
+        findings.append(warning("columns_left_out", folder, cause, remedy))
     findings += _rounded_columns(sorted(in_all), candidates, folder)
     return sorted(in_all - too_wide), findings
 
 
-def _columns(candidate: Candidate) -> frozenset[tuple[str, int | None, bool]]:
-    """Each signal's name, its width, and whether it is text."""
-    signals = candidate.episode.signals.items()
-    return frozenset((name, signal.dim, signal.dtype == "string") for name, signal in signals)
+def _columns(candidate: Candidate) -> frozenset[tuple[Any, ...]]:
+    """Each signal's name, its shape, and what its values are."""
+    return frozenset(
+        (name, signal.shape, signal.dtype == "string", signal.text_list)
+        for name, signal in candidate.episode.signals.items()
+    )
+
+
+def _recorded(name: str, candidates: Sequence[Candidate]) -> list[Stream]:
+    return [signal for one in candidates if (signal := one.episode.signals.get(name))]
 
 
 def _rounded_columns(
     names: Sequence[str], candidates: Sequence[Candidate], folder: Path
 ) -> Iterator[Finding]:
     for name in names:
-        dtypes = {candidate.episode.signals[name].dtype for candidate in candidates}
+        dtypes = {signal.dtype for signal in _recorded(name, candidates)}
         if dtypes & {"int64", "uint64"} and np.result_type(*dtypes).kind == "f":
             cause = f"{name} is {' and '.join(sorted(dtypes))}, and becomes float64."
             remedy = "That rounds whole numbers above 2^53. Narrow `where` if it holds such."
@@ -120,7 +130,7 @@ def _rounded_columns(
 
 def _feature(signals: Sequence[Stream]) -> Feature:
     """Describes one signal of all episodes, with the names and slices of one that has them."""
-    dtypes = {signal.dtype for signal in signals}
+    dtypes = {"string" if signal.text_list else signal.dtype for signal in signals}
     controls = {signal.control for signal in signals}
     named = next((signal for signal in signals if joint_names(signal)), signals[0])
     sliced = max(signals, key=lambda signal: (bool(signal.absolute_parts), bool(signal.parts)))
@@ -131,6 +141,8 @@ def _feature(signals: Sequence[Stream]) -> Feature:
         parts=sliced.parts,
         absolute_parts=sliced.absolute_parts,
         control=controls.pop() if len(controls) == 1 else "unknown",
+        axes=signals[0].shape or () if signals[0].kind == "tensor" else (),
+        text_list=signals[0].text_list,
     )
 
 

@@ -6,18 +6,24 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from robo_assets.core.findings import Finding, info
 from robo_assets.core.manifest import Origin
 from robo_assets.core.plan import Outcome, Output, Result
 from robo_assets.episode.record import ACTION, STATE
+from robo_assets.formats.depth.format import DepthFormat
+from robo_assets.sets.account import account_lines, account_of
 from robo_assets.sets.cameras import camera_choices, recorded_cameras
 from robo_assets.sets.candidate import Candidate
+from robo_assets.sets.fields import with_fields
 from robo_assets.sets.headline import headline
 from robo_assets.sets.idle import IdleRule, idle_findings
 from robo_assets.sets.index import INDEX_FILE, STATS_FILE, Feature, Member, SetIndex, feature_key
 from robo_assets.sets.membership import Membership
 from robo_assets.sets.membership_findings import nothing_to_train_on
+from robo_assets.sets.modality import shared_tools
+from robo_assets.sets.objections import FAILED
 from robo_assets.sets.preset import Preset
 from robo_assets.sets.ranges import ranges_apart, ranges_by_dataset
 from robo_assets.sets.statistics import flat_quantiles
@@ -35,7 +41,9 @@ class ChosenSet:
     fps: float
     robot_type: str | None
     sizes: dict[str, tuple[int, int]]  # by camera
+    depth: dict[str, DepthFormat]
     features: dict[str, Feature]
+    modality: dict[str, Any]
     idle: IdleRule | None
     findings: Sequence[Finding]
 
@@ -78,7 +86,7 @@ def finish_set(
         members = list(map(without_idle_steps, members, cuts))
 
     stats = set_statistics(members[0], outcomes)
-    index = _index(preset, chosen, members, membership.files())
+    index = _index(preset, chosen, with_fields(members, candidates, chosen.fps), membership)
     (scratch / STATS_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(stats)) + b"\n")
     stored = preset.stored_index(index, candidates)
     (scratch / INDEX_FILE).write_bytes(msgspec.json.encode(stored) + b"\n")
@@ -108,7 +116,7 @@ def finish_set(
 
 
 def _index(
-    preset: Preset, chosen: ChosenSet, members: list[Member], files: dict[str, tuple[int, str]]
+    preset: Preset, chosen: ChosenSet, members: list[Member], membership: Membership
 ) -> SetIndex:
     """With absolute paths, and with the tasks in the order in which they first occur."""
     texts = (text for m in members for _, text in ((0, m.episode.task), *m.episode.task_changes))
@@ -122,9 +130,18 @@ def _index(
         cameras=chosen.sizes,
         features=chosen.features,
         tasks=list(dict.fromkeys(texts)),
-        episodes=members,
-        files=files,
+        episodes=list(map(_without_account, members)),
+        files=membership.files(),
+        depth=chosen.depth,
+        modality=chosen.modality,
+        tools=shared_tools(membership.candidates),
+        account=account_of(members, membership.left_out.get(FAILED.reason, 0)),
     )
+
+
+def _without_account(member: Member) -> Member:
+    """The index holds it once for all."""
+    return replace(member, episode=replace(member.episode, left_out={}, conventions={}, changes=()))
 
 
 def _outputs(members: Sequence[Member], scratch: Path) -> list[Output]:
@@ -154,7 +171,9 @@ def _summary(membership: Membership, index: SetIndex) -> dict[str, Any]:
         "cameras": {name: list(size) for name, size in index.cameras.items()},
         "left_out": membership.left_out,
         **({"shares": shares} if shares else {}),
-        "headline": headline(membership, members, list(index.cameras)) + share_lines(shares),
+        "headline": headline(membership, members, list(index.cameras))
+        + account_lines(index.account)
+        + share_lines(shares),
     }
 
 

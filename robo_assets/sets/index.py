@@ -13,7 +13,9 @@ from robo_assets.core.manifest import FORMAT_VERSION, Manifest
 from robo_assets.episode.record import ACTION, STATE, Episode, relocated
 from robo_assets.episode.stream import Stream
 from robo_assets.episode.version_1 import upgraded_episode
+from robo_assets.formats.depth.format import DepthFormat
 from robo_assets.formats.lerobot import keys
+from robo_assets.formats.lerobot.keys import camera_key as camera_key
 from robo_assets.records import manifests
 
 KIND = "training_set"
@@ -26,10 +28,6 @@ Split = Literal["train", "validation"]
 def feature_key(signal: str) -> str:
     """A signal's name in a sample, in an export and in stats.json."""
     return {STATE: keys.STATE, ACTION: keys.ACTION}.get(signal, signal)
-
-
-def camera_key(camera: str) -> str:
-    return f"observation.images.{camera}"
 
 
 def relative_data_root(root: Path, folder: Path) -> str:
@@ -46,6 +44,28 @@ class Feature(Struct, frozen=True, omit_defaults=True):
     parts: dict[str, tuple[int, int]] = {}
     control: Literal["absolute", "delta", "unknown"] = "unknown"
     absolute_parts: Sequence[str] = ()
+    axes: tuple[int, ...] = ()  # of a tensor, whose `dim` is their product
+    text_list: str = ""  # as of a Stream; its rows are read as the texts
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.axes or (self.dim,)
+
+
+class LanguageContext(Struct, frozen=True):
+    """What it takes to keep a member's language true."""
+
+    fps: float  # the set's
+    camera_keys: dict[str, str]  # the set's key of each camera, by the recorded one
+
+
+class Account(Struct, frozen=True, omit_defaults=True):
+    """How a set differs from all that its episodes recorded."""
+
+    left_out: dict[str, list[str]] = {}  # the names, by reason
+    conventions: list[str] = []
+    changes: list[str] = []
+    failures: int = 0  # episodes that are left out, as their recordings mark them as failed
 
 
 class Member(Struct, frozen=True, omit_defaults=True):
@@ -62,6 +82,7 @@ class Member(Struct, frozen=True, omit_defaults=True):
     # From and to, the steps whose rewards and flags its rows carry, if it has such columns.
     span: tuple[int, int] | None = None
     truncated: bool = False  # an edit has cut its end off
+    language: LanguageContext | None = None  # if it has such columns
 
     @property
     def source_steps(self) -> Sequence[int]:
@@ -102,6 +123,10 @@ class SetIndex(Struct, frozen=True, kw_only=True):
     tasks: list[str]
     episodes: list[Member]
     files: dict[str, tuple[int, str]]  # each raw file's bytes and hash
+    depth: dict[str, DepthFormat] = {}  # of the cameras that are depth maps
+    modality: dict[str, Any] = {}  # what GR00T's modality.json said, with the set's keys
+    tools: list[Any] = []  # that its language may call
+    account: Account = Account()
 
 
 class FeatureStats(Struct, frozen=True, omit_defaults=True):

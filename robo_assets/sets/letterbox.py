@@ -6,6 +6,7 @@ import numpy as np
 from av.video.frame import VideoFrame
 from numpy.typing import NDArray
 
+from robo_assets.formats.depth.values import DepthMap, resized
 from robo_assets.formats.video.colours import RgbConverter
 
 
@@ -25,6 +26,16 @@ def letterbox(picture: NDArray[Any], frame: VideoFrame, converter: RgbConverter)
     inner = picture[:, top : top + rows, left : left + columns]
     for plane, channel in zip(converter.planes(frame, rows, columns), inner, strict=True):
         copy_pixels(channel, plane)
+
+
+def letterboxed_depth(depth: DepthMap, size: tuple[int, int]) -> DepthMap:
+    """Between centred bars of 0, which is no reading."""
+    if depth.shape == size:
+        return depth
+    top, left, rows, columns = placement((depth.shape[0], depth.shape[1]), size)
+    fitted = np.zeros(size, depth.dtype)
+    fitted[top : top + rows, left : left + columns] = resized(depth, (rows, columns))
+    return fitted
 
 
 def copy_pixels(target: NDArray[Any], pixels: NDArray[np.uint8]) -> None:

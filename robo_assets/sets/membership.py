@@ -1,14 +1,12 @@
 """Which episodes a set holds, and why it leaves out the others."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
-
 from robo_assets.core.edit import Edit, range_problem
-from robo_assets.core.errors import TransientError
+from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.manifest import EpisodeRow, Manifest, SetEntry
 from robo_assets.core.recipe import Request
 from robo_assets.episode.record import Episode
@@ -64,15 +62,16 @@ class Membership:
                 if parent.condition != "ok" or not table or not parent.scope:
                     continue
                 _require_current(source, table, folder)
-                rows = []
+                rows, name = [], parent.scope.named(parent.name)
                 for row in table.episodes:
                     if objection := self._objection_to(row.episode_id, chosen, selected):
-                        self._leave_out(objection, row, parent.name)
+                        self._leave_out(objection, row, name)
                     else:
                         rows.append(row)
                 if rows:
                     episodes = source.episodes(parent.scope, table, rows, replay=replay)
-                    self._add_candidates(rows, episodes, table, parent.name)
+                    self._add_candidates(rows, episodes, table, name)
+        _require_distinct_ids(self.candidates, folder)
         self.candidates.sort(key=lambda candidate: order.get(candidate.row.episode_id, 0))
 
     def matching(self, where: str) -> set[str] | None:
@@ -193,17 +192,26 @@ class Membership:
             if problem := range_problem(edit.keep, row.num_frames):
                 raise edit.refusal(self.request.scope.home.edits_file, problem)
             if edit.task:
-                lacks = {what: remedy for what, remedy in episode.lacks.items() if what != "task"}
-                episode = replace(episode, task=edit.task, task_changes=(), lacks=lacks)
+                episode = episode.with_task(edit.task)
             dataset = _dataset(row, partition)
             keep = edit.keep or slice(None)
-            self.candidates.append(Candidate(row, table, dataset, episode, keep=keep))
+            self.candidates.append(
+                Candidate(row, table, dataset, episode, keep=keep, labels=edit.labels)
+            )
 
     def _edit_of(self, episode_id: str) -> Edit:
         return self.request.edits.get(episode_id, _UNEDITED)
 
     def _leave_out(self, objection: Objection, row: EpisodeRow, partition: str) -> None:
         self._left_out[objection].append(LeftOut(row.episode_id, _dataset(row, partition)))
+
+
+def _require_distinct_ids(candidates: Sequence[Candidate], folder: Path) -> None:
+    counts = Counter(candidate.row.episode_id for candidate in candidates)
+    if repeated := [episode_id for episode_id, count in counts.items() if count > 1]:
+        cause = f"Several recordings have the id {repeated[0]}."
+        remedy = "Run `export` again, which names them apart. In a home, mend `names`."
+        raise BadInput("name_taken", folder, cause, remedy)
 
 
 def _dataset(row: EpisodeRow, partition: str) -> str:

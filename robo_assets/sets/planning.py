@@ -11,20 +11,27 @@ from msgspec.structs import replace
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
 from robo_assets.core.plan import Outcome, Plan, Result, Unit
+from robo_assets.episode.left_out import WITH_ITS_STREAM
 from robo_assets.episode.record import ACTION, STATE, TIMESTAMP
+from robo_assets.formats.lerobot.keys import LANGUAGE
+from robo_assets.sets.account import ignore
 from robo_assets.sets.agreement import Agreement
+from robo_assets.sets.camera_agreement import shared_depth
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.conversion import convert_candidates
 from robo_assets.sets.copies import copies_among, copy_findings
 from robo_assets.sets.finishing import ChosenSet, empty_set, finish_set
 from robo_assets.sets.groups import Disagreement
 from robo_assets.sets.idle import IdleRule
-from robo_assets.sets.index import Feature, Member, Split
+from robo_assets.sets.index import Feature, LanguageContext, Member, Split, camera_key
 from robo_assets.sets.membership import Membership
 from robo_assets.sets.membership_findings import membership_findings
+from robo_assets.sets.modality import shared_modality
 from robo_assets.sets.named_inputs import require_episodes_of_each
 from robo_assets.sets.objections import EXCLUDED, FAILED, NOT_CHOSEN, Objection
+from robo_assets.sets.pairing import take_one_pairing
 from robo_assets.sets.preset import Preset
+from robo_assets.sets.rate import give_recorded_rate
 from robo_assets.sets.reading import unit_groups
 from robo_assets.sets.rewards import reward_notes, with_room_for_rewards
 from robo_assets.sets.settings import SetSettings
@@ -60,8 +67,11 @@ class SetPlanner:
         preset, membership = self._preset, self._membership
         membership.filter(_lacks_action_or_rate)
         preset.choose_episodes(membership)
+        give_recorded_rate(membership.candidates, self._settings.recorded_fps)
+        self._findings += ignore(membership.candidates, self._settings.ignore, self._folder)
         agreement = Agreement(self._settings, self._folder, preset.remedies)
         self._settled(lambda: agreement.require_complete(membership.candidates))
+        self._settled(self._take_one_pairing)
         self._findings += preset.choose_cameras(membership)
         preset.require_usable(membership)
         if membership.candidates and preset.remedies.are_flags:
@@ -70,6 +80,10 @@ class SetPlanner:
             membership.candidates, self._settings.convert, membership.matching, self._folder
         )
         return self._settled(self._plan_tallies)
+
+    def _take_one_pairing(self) -> None:
+        candidates, wanted = self._membership.candidates, self._settings.pairing
+        take_one_pairing(candidates, wanted, self._folder, self._preset.remedies)
 
     def _settled(self, check: Callable[[], T]) -> T:
         while True:
@@ -101,6 +115,8 @@ class SetPlanner:
         agreement = Agreement(settings, folder, preset.remedies)
         features, fps = agreement.features(candidates), agreement.rate(candidates)
         sizes, robot_type = agreement.sizes(candidates), agreement.robot_type(candidates)
+        depth = shared_depth(candidates, folder)
+        modality = shared_modality(candidates, features, folder, preset.remedies)
         agreement.compare_units(candidates)
         agreement.note_given_task(candidates if settings.task else [])
         members = [
@@ -115,7 +131,17 @@ class SetPlanner:
             findings += slow_reads(folder, candidates, preset.remedies.table)
         joints = {name: features[name] for name in (STATE, ACTION) if name in features}
         idle = IdleRule(round(settings.idle_margin_s * fps), joints) if settings.trim_idle else None
-        return ChosenSet(self._groups(members), fps, robot_type, sizes, features, idle, findings)
+        return ChosenSet(
+            groups=self._groups(members),
+            fps=fps,
+            robot_type=robot_type,
+            sizes=sizes,
+            depth=depth,
+            features=features,
+            modality=modality,
+            idle=idle,
+            findings=findings,
+        )
 
     def _groups(self, members: Sequence[Member]) -> list[list[Member]]:
         """A member stays in its first unit, so that leaving one out changes no other unit."""
@@ -163,19 +189,26 @@ def _member(
     recorded = episode.signals
     # The set's features hold the names and the parts once.
     signals = [
-        replace(recorded[name], names=(), parts={})
+        replace(recorded[name], names=(), parts={}, recorded_as=())
         for name in dict.fromkeys((*features, TIMESTAMP))
         if name in recorded
     ]
     cameras = [
-        camera.sized(sizes[camera.name]) if camera.is_rendered else camera
+        camera.sized(sizes[camera.name]) if camera.is_rendered else replace(camera, recorded_as=())
         for camera in episode.cameras
     ]
+    language = None
+    if recorded.keys() & LANGUAGE:
+        keys = {key: camera_key(one.name) for one in episode.cameras for key in one.recorded_as}
+        language = LanguageContext(fps, keys)
+        spoken_of = {key for name in LANGUAGE if name in recorded for key in recorded[name].cameras}
+        unseen = (f"the language about {key}" for key in sorted(spoken_of - keys.keys()))
+        episode = episode.leaving_out(unseen, WITH_ITS_STREAM)
     episode = replace(
         episode,
         task=episode.task or settings.task or "",
         streams=[*signals, *cameras],
         lacks={},
-        unread_columns=(),
+        dataset_fields={},
     )
-    return member_at_rate(candidate, episode, fps, split)
+    return replace(member_at_rate(candidate, episode, fps, split), language=language)

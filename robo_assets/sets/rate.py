@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
+from msgspec.structs import replace
+
 from robo_assets.core.errors import BadInput
 from robo_assets.core.limits import MAX_FPS, RATES, is_rate
 from robo_assets.episode.record import ACTION
@@ -95,3 +97,13 @@ def _nominal_rate(group: Sequence[Candidate]) -> float:
 
 def _rate(candidate: Candidate) -> float:
     return candidate.episode.fps or 0.0
+
+
+def give_recorded_rate(candidates: Sequence[Candidate], fps: float | None) -> None:
+    """To the episodes that state none. It outranks their recorder's convention."""
+    for candidate in candidates if fps else ():
+        episode = candidate.episode
+        if "rate" in episode.lacks or "fps" in episode.conventions:
+            lacks = {what: remedy for what, remedy in episode.lacks.items() if what != "rate"}
+            conventions = {key: text for key, text in episode.conventions.items() if key != "fps"}
+            candidate.episode = replace(episode, fps=fps, lacks=lacks, conventions=conventions)

@@ -16,10 +16,12 @@ from robo_assets.core.inputs import Stamp
 from robo_assets.episode.record import ACTION, STATE, Episode, relocated
 from robo_assets.episode.stream import Stream
 from robo_assets.episode.version_1 import hashed_form
+from robo_assets.formats.lerobot.keys import LANGUAGE
 from robo_assets.readers import reader_class
 from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.sets.index import Member
-from robo_assets.sets.reward_values import at_steps, has_rewards_or_flags, steps_to_read
+from robo_assets.sets.reward_values import steps_to_read
+from robo_assets.sets.rows import joins_steps, member_rows
 from robo_assets.storage import stamp_of
 from robo_assets.storage.file_hash import hash_file
 
@@ -42,7 +44,9 @@ def signals_only(member: Member, names: Iterable[str]) -> Member:
     signals = {name: recorded[name] for name in names if name in recorded}
     bare = Episode(num_steps=member.episode.num_steps, streams=list(signals.values()))
     own = Member(bare, "", member.num_steps, steps=member.steps, first_step=member.first_step)
-    if has_rewards_or_flags(signals):
+    if signals.keys() & LANGUAGE:
+        own = replace(own, language=member.language)
+    if joins_steps(signals):
         return replace(own, span=member.span, truncated=member.truncated)
     return own
 
@@ -76,7 +80,7 @@ def member_signals(members: Sequence[Member], files: Files) -> Iterator[dict[str
         with verifying_unchanged(first.paths, files):
             values = reader.signals(replace(first, num_steps=end - min(starts)))
         for start, member in zip(starts, group, strict=True):
-            own = at_steps(
+            own = member_rows(
                 member, {name: rows[start - min(starts) :] for name, rows in values.items()}
             )
             for name in own.keys() & {STATE, ACTION}:
@@ -100,7 +104,7 @@ def _shared_columns(member: Member) -> list[Stream] | None:
     if any(signal.positions is not None for signal in signals.values()):
         return None
     start = signals[ACTION].first
-    return [replace(signal, first=signal.first - start) for signal in signals.values()]
+    return [replace(one, first=one.first - start, texts={}, cameras=()) for one in signals.values()]
 
 
 @contextmanager

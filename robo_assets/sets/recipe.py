@@ -19,13 +19,14 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _USED = ["where", "selection", "cameras", "size", "fps", "validation_share", "task", "replay"]
-_USED += ["trim_idle", "idle_margin_s", "weights", "convert"]
+_USED += ["trim_idle", "idle_margin_s", "weights", "convert", "failures", "recorded_fps"]
+_USED += ["pairing", "ignore"]
 
 
 class TrainingSet(Recipe[SetsSettings]):
     asset = "training_set"
     description = "A set of episodes of any source, left in place: its index and statistics."
-    version = 2
+    version = 3
     format = "json"
     partitioned_by = "set"
     honours_exclusions = True
@@ -52,10 +53,7 @@ class TrainingSet(Recipe[SetsSettings]):
 
     def settings(self, scope: Scope[SetsSettings], name: str) -> Mapping[str, Any]:
         settings = scope.settings.sets[name]
-        used = {key: getattr(settings, key) for key in _USED}
-        if settings.failures:  # only then, so that sets from before this setting stay fresh
-            used["failures"] = True
-        return used
+        return {key: getattr(settings, key) for key in _USED}
 
     def context(self, scope: Scope[SetsSettings], name: str) -> Mapping[str, Any]:
         way = relative_data_root(scope.home.root, self.folder(scope, name))

@@ -1,6 +1,5 @@
 """The config lines or flags that would mend a set, as its user would type them."""
 
-import json
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -9,6 +8,7 @@ from typing import Any
 import msgspec
 
 from robo_assets.core.names import sql_literal
+from robo_assets.core.toml_values import as_toml
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.convert_rules import SAME_UNITS
 from robo_assets.sets.settings import SetSettings
@@ -36,8 +36,11 @@ class Remedies:
             )
         if isinstance(value, bool):  # `export` has no flag for it
             return f"--config FILE, with {key} = {as_toml(value)} under {_ITS_SET}"
+        flag = f"--{key.replace('_', '-')}"
+        if value is ...:
+            return f"{flag} N"
         text = "x".join(map(str, value)) if isinstance(value, list) else str(value)
-        return f"--{key} {shlex.quote(text)}"
+        return f"{flag} {shlex.quote(text)}"
 
     def under(self, key: str, value: Any) -> str:
         line = self.line(key, value)
@@ -81,16 +84,3 @@ def by_ids(wanted: Sequence[Candidate], others: Sequence[Candidate]) -> str:
         return f"episode_id IN ({', '.join(map(sql_literal, ids))})"
     conditions = " OR ".join(f"starts_with(episode_id, {sql_literal(start)})" for start in starts)
     return f"({conditions})"
-
-
-def as_toml(value: Any) -> str:
-    if isinstance(value, dict):
-        pairs = (f"{_toml_key(key)} = {as_toml(its)}" for key, its in value.items())
-        return f"{{{', '.join(pairs)}}}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(as_toml, value))}]"
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _toml_key(key: str) -> str:
-    return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else as_toml(key)

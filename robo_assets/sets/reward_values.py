@@ -18,6 +18,8 @@ _TERMINATIONS = {"terminated", "termination", "terminations", "terminal", "termi
 _DONES = {"done", "dones"}
 _FLAGS = {*_TRUNCATIONS, *_TERMINATIONS, *_DONES, "success", "successes", "is_first", "is_last"}
 _DISCOUNTS = {"discount", "discounts"}
+# What is observed or commanded is no outcome of a step, whatever its name.
+_NO_OUTCOMES = ("observation.", "action.", "extra.obs", "extra.next_obs", "extra.action")
 _NEGATIONS = {"not", "non", "no"}
 # Such a column may hold a sum already.
 _TOTALS = {"cum", "cumulative", "cumsum", "total", "sum", "return", "returns", "go", "max", "mean"}
@@ -27,7 +29,7 @@ _TOTALS = {"cum", "cumulative", "cumsum", "total", "sum", "return", "returns", "
 def combination(column: str) -> np.ufunc | None:
     """How the values of several steps become one row's, by the words in the column's name."""
     words = _words(column)
-    if words & _TOTALS or column.startswith(("observation.", "action.")):
+    if words & _TOTALS or column.startswith(_NO_OUTCOMES):
         return None
     if words & _REWARDS:
         return np.add

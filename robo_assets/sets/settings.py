@@ -43,6 +43,16 @@ class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     fps: Annotated[
         Rate | None, Meta(description="A lower rate than the recorded one takes the nearest steps.")
     ] = None
+    recorded_fps: Annotated[
+        Rate | None, Meta(description="The rate of recordings that state none.")
+    ] = None
+    pairing: Annotated[
+        Literal["before", "after"] | None,
+        Meta(description='Whether a row is seen "before" its action, or "after" it as in LIBERO.'),
+    ] = None
+    ignore: Annotated[
+        list[str], Meta(description="Columns, cameras, fields or globs of them to leave out.")
+    ] = []
     validation_share: Annotated[
         Share | None, Meta(description="Share of episodes held out; else none.")
     ] = None

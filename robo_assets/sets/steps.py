@@ -14,7 +14,7 @@ from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.idle import Cut
 from robo_assets.sets.index import Member, Split
 from robo_assets.sets.rate import is_thinned
-from robo_assets.sets.reward_values import has_rewards_or_flags
+from robo_assets.sets.rows import joins_steps
 
 
 def member_at_rate(candidate: Candidate, episode: Episode, fps: float, split: Split) -> Member:
@@ -24,7 +24,7 @@ def member_at_rate(candidate: Candidate, episode: Episode, fps: float, split: Sp
     """
     steps = _at_rate(candidate.kept_steps, episode.fps or fps, fps)
     member = Member(episode, candidate.dataset, 0, split).taking(steps)
-    if not has_rewards_or_flags(episode.signals):
+    if not joins_steps(episode.signals):
         return member
     # Only a user's own cut leaves rewards behind. Those of all other steps join a row.
     kept = range(candidate.recorded_steps)[candidate.keep]

@@ -106,7 +106,7 @@ def _stream_values(stream: Stream, episode: Episode) -> dict[str, Any]:
         "dtype": stream.dtype,
         "shape": stream.shape,
         "rate": _rate(stream, episode),
-        "count": stream.count if stream.kind == "image" else episode.num_steps,
+        "count": stream.count if stream.is_camera else episode.num_steps,
     }
 
 

@@ -21,6 +21,7 @@ from robo_assets.core.names import printable
 from robo_assets.core.plan import JobResult, Outcome, Plan, Result, Unit
 from robo_assets.core.recipe import Request, S, Scope
 from robo_assets.episode.record import Episode, relocated
+from robo_assets.table.inspection import Inspection
 from robo_assets.table.source import EpisodeTable
 from robo_assets.table.writing import with_table
 
@@ -61,6 +62,16 @@ class FileTable(EpisodeTable[S]):
     def remarks(self, request: Request[S]) -> Sequence[Finding]:
         """Findings of the partition itself. `context` must cover them."""
         return ()
+
+    def inspect(self, scope: Scope[S], name: str) -> Iterable[Inspection]:
+        """Checks the first input, which stands for all."""
+        sources = self.inputs(scope, name, None)
+        raw = Input(sources[0].id, sources[0].path, (), "")
+        results = list(self.check(raw.path, self.options(scope, raw)))
+        checked = next(result for result in results if isinstance(result, Checked))
+        request = Request(scope, name, [raw], {}, {}, None)
+        episode = self.placed(request, raw, checked).episode
+        return [Inspection(scope.named(name), len(sources), episode, findings=checked.findings)]
 
     def folder(self, scope: Scope[S], name: str) -> Path:
         return scope.out(scope.settings.out, self.asset) / name

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import EpisodeRow, Manifest
@@ -34,18 +35,24 @@ def rows_of_values(values: Sequence[Mapping[str, Any]], columns: Columns) -> str
     return from_json(sql_literal(msgspec.json.encode(values).decode()), columns)
 
 
-def stored_episodes(manifest: Manifest) -> dict[str, str]:
-    """The JSON of each `Episode` that the manifest's shards describe, by id."""
-    rows = select(manifest.shards, "episode_id, episode")
-    return {episode_id: text for episode_id, text in rows if text}
+class StoredEpisode(NamedTuple):
+    """As JSON."""
+
+    episode: str
+    metadata: str = "{}"
+
+
+def stored_episodes(manifest: Manifest) -> dict[str, StoredEpisode]:
+    """Each `Episode` that the manifest's shards describe, by id."""
+    rows = select(manifest.shards, "episode_id, episode, metadata")
+    return {name: StoredEpisode(text, metadata) for name, text, metadata in rows if text}
 
 
 def recorded_failures(tables: Sequence[Manifest]) -> set[str]:
     """The ids of the episodes that their recordings mark as failed."""
     shards = [shard for table in tables for shard in table.shards]
-    # Each shard has the columns of its own release.
-    rows = select(shards, "COLUMNS('^(episode_id|recorded_success)$')")
-    return {episode_id for episode_id, *success in rows if success == [False]}
+    rows = select(shards, "episode_id, recorded_success")
+    return {episode_id for episode_id, success in rows if success is False}
 
 
 def used_elsewhere(built: Sequence[Manifest]) -> set[str]:
@@ -66,7 +73,8 @@ def used_elsewhere(built: Sequence[Manifest]) -> set[str]:
     return used
 
 
-def decoded(home: Home, text: str, row: EpisodeRow) -> Episode:
+def decoded(home: Home, stored: StoredEpisode, row: EpisodeRow) -> Episode:
     """With absolute paths, and with what only its row knows."""
-    episode = relocated(msgspec.json.decode(text, type=Episode), home.absolute_text)
-    return msgspec.structs.replace(episode, id=row.episode_id, content_hash=row.content_hash)
+    episode = relocated(msgspec.json.decode(stored.episode, type=Episode), home.absolute_text)
+    metadata = msgspec.json.decode(stored.metadata)
+    return replace(episode, id=row.episode_id, content_hash=row.content_hash, metadata=metadata)

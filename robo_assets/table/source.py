@@ -16,7 +16,8 @@ from robo_assets.core.recipe import Recipe, S, Scope
 from robo_assets.episode.record import Episode
 from robo_assets.readers import reader_class
 from robo_assets.table import version_1
-from robo_assets.table.reading import decoded, stored_episodes
+from robo_assets.table.inspection import Inspection
+from robo_assets.table.reading import StoredEpisode, decoded, stored_episodes
 
 if TYPE_CHECKING:
     from robo_assets.readers.base import Picture
@@ -63,8 +64,8 @@ class EpisodeSource(Recipe[S]):
 
         `manifest` is its partition's last good build.
         """
-        text = _kept_episodes(home, manifest).get(row.episode_id) if manifest else None
-        return _as_recorded(decoded(home, text, row)) if text else Episode()
+        stored = _kept_episodes(home, manifest).get(row.episode_id) if manifest else None
+        return _as_recorded(decoded(home, stored, row)) if stored else Episode()
 
 
 class EpisodeTable(EpisodeSource[S]):
@@ -75,8 +76,7 @@ class EpisodeTable(EpisodeSource[S]):
     def episodes(
         self, scope: Scope[S], manifest: Manifest, rows: Sequence[EpisodeRow], *, replay: bool
     ) -> dict[str, Episode]:
-        """For a set, by id: those of `rows` that can be read. It opens no raw file, and
-        gives no metadata.
+        """For a set, by id: those of `rows` that can be read. It opens no raw file.
 
         Each has a rate, an action, and the size and count of each camera. A quarantined one is
         among them if only some of its cameras are at fault. `replay` asks for the rendered
@@ -89,6 +89,10 @@ class EpisodeTable(EpisodeSource[S]):
             episode.id: _with_meshes(scope, episode) if replay else _as_recorded(episode)
             for episode in episodes
         }
+
+    def inspect(self, scope: Scope[S], name: str) -> Iterable[Inspection]:
+        """What one partition's recordings hold, for `inspect`. It writes nothing."""
+        return ()
 
     def pictures(self, scope: Scope[S], manifest: Manifest) -> "Sequence[Picture]":
         from robo_assets.readers.episode_reader import evenly_spread, first_pictures
@@ -103,15 +107,16 @@ def identified(episode: Episode, row: EpisodeRow) -> Episode:
 
 
 @cached(
-    LRUCache[str, dict[str, str]](_KEPT_TABLES),
+    LRUCache[str, dict[str, StoredEpisode]](_KEPT_TABLES),
     lambda home, manifest: manifest.materialization_id,
     Lock(),
 )
-def _kept_episodes(home: Home, manifest: Manifest) -> dict[str, str]:
+def _kept_episodes(home: Home, manifest: Manifest) -> dict[str, StoredEpisode]:
     """A page asks for each of a table's episodes in turn."""
     if manifest.shards:
         return stored_episodes(manifest)
-    return version_1.episodes_json(home, manifest)
+    texts = version_1.episodes_json(home, manifest)
+    return {episode_id: StoredEpisode(text) for episode_id, text in texts.items()}
 
 
 def _with_meshes(scope: Scope[Any], episode: Episode) -> Episode:

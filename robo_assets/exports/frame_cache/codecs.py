@@ -22,6 +22,15 @@ def decode_picture(record: bytes, codec: str) -> NDArray[np.uint8]:
     return imagecodecs.jpeg8_decode(record) if codec == "jpeg" else imagecodecs.qoi_decode(record)
 
 
+def encode_depth_record(depth: NDArray[Any]) -> bytes:
+    """Exact, whatever the cache's codec."""
+    return bytes(imagecodecs.zstd_encode(encode_rows({"": depth}), level=1))
+
+
+def decode_depth_record(record: bytes) -> NDArray[Any]:
+    return decode_rows(bytes(imagecodecs.zstd_decode(record)))[""]
+
+
 def encode_rows(rows: Mapping[str, NDArray[Any]]) -> bytes:
     return msgspec.msgpack.encode(
         [

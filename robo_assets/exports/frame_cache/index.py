@@ -69,4 +69,4 @@ def rows_content(member: Member, hash_of: Callable[[str], object]) -> object:
     signals = member.episode.signals
     bare = {name: (hashed_form(one), hash_of(one.path)) for name, one in signals.items()}
     content = bare, member.steps or member.first_step, member.num_steps
-    return (*content, member.span) if member.span else content
+    return *content, *filter(None, (member.span, member.language))

@@ -9,15 +9,21 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
+from robo_assets.core.errors import BadInput
 from robo_assets.core.plan import JobResult
 from robo_assets.episode.stream import Stream
-from robo_assets.exports.frame_cache.codecs import decode_picture, encode_picture, encode_rows
+from robo_assets.exports.frame_cache.codecs import (
+    decode_picture,
+    encode_depth_record,
+    encode_picture,
+    encode_rows,
+)
 from robo_assets.exports.frame_cache.records import write_records
 from robo_assets.formats.video.colours import RgbConverter
 from robo_assets.readers.base import Reader
 from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.sets.index import Member
-from robo_assets.sets.letterbox import letterbox
+from robo_assets.sets.letterbox import letterbox, letterboxed_depth
 from robo_assets.sets.reading import Files, member_signals, verifying_unchanged
 
 RECORDS = "records"
@@ -45,9 +51,20 @@ class WriteFrames:
             verifying_unchanged([self.camera.path], self.files),
             closing(EpisodeReader()) as reader,
         ):
-            records = self._records(reader.of(self.camera), written)
+            make = self._depth_records if self.camera.depth else self._records
+            records = make(reader.of(self.camera), written)
             write_records(folder / RECORDS, self.key, len(self.positions), records)
         return JobResult(written)
+
+    def _depth_records(self, reader: Reader, written: CachedFrames) -> Iterator[bytes]:
+        for number, position in enumerate(self.positions):
+            try:
+                depth = reader.depth(self.camera, position)
+            except BadInput:
+                written.undecodable.append(number)
+                yield b""
+                continue
+            yield encode_depth_record(letterboxed_depth(depth, self.size))
 
     def _records(self, reader: Reader, written: CachedFrames) -> Iterator[bytes]:
         picture, converter = np.empty((*self.size, 3), np.uint8), RgbConverter()

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 import yaml
 
 from robo_assets.core.names import counted
-from robo_assets.episode.record import ACTION, STATE
+from robo_assets.episode.record import ACTION, EXTRA, STATE
+from robo_assets.exports.lerobot.episode_fields import field_columns
 from robo_assets.exports.lerobot.licenses import hub_license
-from robo_assets.exports.lerobot.metadata import ListedEpisode
-from robo_assets.formats.lerobot.info import SOURCE_EPISODE, SOURCE_STEP
+from robo_assets.exports.lerobot.metadata import EVEN_SECONDS, ListedEpisode
+from robo_assets.formats.lerobot.keys import LANGUAGE, SOURCE_EPISODE, SOURCE_STEP
 from robo_assets.sets.conversion import described
-from robo_assets.sets.index import SetIndex
+from robo_assets.sets.index import SetIndex, camera_key
 from robo_assets.sets.rewards import how_joined
 from robo_assets.sets.weights import is_weighted
 
@@ -55,10 +56,13 @@ def text(index: SetIndex, version: str, episodes: Sequence[ListedEpisode], held_
         + (f" that meets this query:\n\n{query}" if query else "."),
         f"Each row names its raw episode in `{SOURCE_EPISODE}`, and its step in `{SOURCE_STEP}`.",
         *[_NO_WEIGHTS] * is_weighted(index.episodes),
+        *_columns(index, episodes),
+        *_account(index, version, episodes),
         *_conversions(index, episodes),
         *_rewards(index, episodes),
         "## Videos",
         *_videos(version, episodes),
+        *_depth(index, episodes[0]),
         "## Statistics",
         "They are those of the training share"
         + (", also in the list of episodes' own." if held_out and version == "v2.1" else ".")
@@ -81,6 +85,61 @@ def _sources(episodes: Sequence[ListedEpisode]) -> str:
     return "\n".join(["| dataset | source | episodes | licence |", "|---|---|---|---|", *rows])
 
 
+def _columns(index: SetIndex, episodes: Sequence[ListedEpisode]) -> list[str]:
+    rows = [
+        f"| {_plain(name)} | {'int64' if one.text_list else one.dtype} | {list(one.shape)} |"
+        for name, one in index.features.items()
+        if name not in (STATE, ACTION)
+    ]
+    paragraphs = ["\n".join(["| column | type | shape |", "|---|---|---|", *rows])] if rows else []
+    if any(name.startswith(EXTRA) for name in index.features):
+        paragraphs.append(
+            f"Nothing says what the `{EXTRA}*` columns mean, so no policy reads them."
+        )
+    if fields := dict.fromkeys(name for entry in episodes for name in entry.fields):
+        paragraphs.append(f"The list of episodes has the fields {_plain(', '.join(fields))}.")
+    return ["## Further columns and fields", *paragraphs] if paragraphs else []
+
+
+def _account(index: SetIndex, version: str, episodes: Sequence[ListedEpisode]) -> list[str]:
+    """All that was recorded is in the dataset, or is named here."""
+    account = index.account
+    left_out = [f"{', '.join(names)}: {reason}." for reason, names in account.left_out.items()]
+    if account.failures:
+        left_out.append(f"{counted(account.failures, 'episode')}: marked as failed when recorded.")
+    changes = [f"In {sentence}" for sentence in account.changes]
+    if (worst := max(entry.clock_distance for entry in episodes)) > EVEN_SECONDS:
+        changes.append(
+            f"Timestamps are even. The recorded ones were up to {worst * 1000:,.1f} ms off."
+        )
+    as_json = [name for name in LANGUAGE if name in index.features]
+    if version == "v3.0":
+        as_json = field_columns([entry.fields for entry in episodes])[1]
+    if as_json:
+        changes.append(f"{', '.join(as_json)}: as JSON text, since no type of the format fits.")
+    sections = {
+        "Left out": left_out,
+        "Changed": changes,
+        "Taken by convention": [f"In {sentence}" for sentence in account.conventions],
+    }
+    paragraphs = []
+    for heading, lines in sections.items():
+        if lines:
+            paragraphs += [f"## {heading}", "\n".join(f"- {_plain(line)}" for line in lines)]
+    return paragraphs
+
+
+def _depth(index: SetIndex, episode: ListedEpisode) -> list[str]:
+    lines = []
+    for camera, depth in index.depth.items():
+        form = "lerobot's 12-bit video, with the source's exact codes"
+        if images := episode.images.get(camera_key(camera)):
+            form = f"exact {images.format.dtype} pictures in the rows"
+        unit = f"in {depth.unit}" if depth.unit else "in a unit that its source does not state"
+        lines.append(f"- {_plain(camera)}: {form}, {unit}")
+    return ["## Depth", "\n".join(lines)] if lines else []
+
+
 def _conversions(index: SetIndex, episodes: Sequence[ListedEpisode]) -> list[str]:
     names = {name: feature.names for name, feature in index.features.items()}
     members = (entry.member for entry in episodes)
@@ -99,7 +158,8 @@ def _rewards(index: SetIndex, episodes: Sequence[ListedEpisode]) -> list[str]:
     sentences = [how_joined(index.features)] * any(member.joins_steps for member in members)
     if cut := sum(member.truncated for member in members):
         sentences.append(f"Edits cut {counted(cut, 'episode')} short, to end as truncated.")
-    return ["## Rewards and flags", _plain(" ".join(sentences))] if sentences else []
+    words = _plain(" ".join(sentences))
+    return ["## Rewards and flags", words] if words else []
 
 
 def _videos(version: str, episodes: Sequence[ListedEpisode]) -> list[str]:

@@ -1,8 +1,8 @@
 """The last step of an export: numbers its episodes and rows, and names every file."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -13,19 +13,23 @@ import pyarrow as pa
 from robo_assets.core.manifest import Frames
 from robo_assets.core.plan import Output
 from robo_assets.exports.lerobot import card, metadata
+from robo_assets.exports.lerobot.depth import StoredImages
 from robo_assets.exports.lerobot.metadata import LAYOUTS, ListedEpisode
 from robo_assets.exports.lerobot.packing import StoredVideo, packed
-from robo_assets.exports.lerobot.rows import as_table, write_tables
+from robo_assets.exports.lerobot.rows import as_table, with_images, write_tables
 from robo_assets.exports.lerobot.statistics import (
     ColumnTallies,
     Stats,
     episode_statistics,
+    in_shapes,
     picture_statistics,
 )
+from robo_assets.exports.lerobot.text_lists import TASKS, Numbers, numbered, text_numbers
 from robo_assets.exports.lineage import camera_frames, signal_frames
 from robo_assets.exports.request import ExportRequest
 from robo_assets.exports.steps import Columns
-from robo_assets.formats.lerobot.info import SOURCE_EPISODE, SOURCE_STEP
+from robo_assets.formats.lerobot.keys import LANGUAGE, SOURCE_EPISODE, SOURCE_STEP
+from robo_assets.formats.lerobot.language import language_array
 from robo_assets.sets.index import Member, camera_key
 
 
@@ -33,6 +37,8 @@ from robo_assets.sets.index import Member, camera_key
 class ExportedEpisode:
     member: Member
     videos: Sequence[StoredVideo]  # in the order of the set's cameras
+    images: Mapping[str, StoredImages]  # by camera, for those that are no videos
+    clock_distance: float  # the most seconds between a row's recorded time and its even one
     video_files: Sequence[int] = ()  # their numbers in the dataset, once they are placed
 
 
@@ -50,7 +56,7 @@ def place_videos(
             for at, pair in zip(numbers, in_files, strict=True):
                 placed[at].append(pair)
     return [
-        ExportedEpisode(episode.member, [video for video, _ in own], [file for _, file in own])
+        replace(episode, videos=[video for video, _ in own], video_files=[file for _, file in own])
         for episode, own in zip(episodes, placed, strict=True)
     ]
 
@@ -67,7 +73,10 @@ def write_datasets(
 
     Also gives the columns that are not finite, each with the first episode in which it is not.
     """
-    datasets = {split: _Dataset(request, split, version, scratch) for split in request.shares}
+    numbers = text_numbers(request.index)
+    datasets = {
+        split: _Dataset(request, split, version, numbers, scratch) for split in request.shares
+    }
     tallies = ColumnTallies(set_stats, scratch)
     not_finite: dict[str, Member] = {}
     for episode, signals in zip(episodes, values, strict=True):
@@ -77,12 +86,12 @@ def write_datasets(
                 not_finite.setdefault(name, episode.member)
         if episode.member.split == "train":
             tallies.add({name: columns[name] for name in columns if name not in not_finite})
-    stats = tallies.statistics()
+    stats = in_shapes(tallies.statistics(), request.index.features)
     for own_stats in (stats, *(entry.stats for one in datasets.values() for entry in one.listed)):
         for name in not_finite:
             own_stats.pop(name, None)
     for key in map(camera_key, request.index.cameras):
-        stats[key] = picture_statistics([entry.videos[key] for entry in datasets["train"].listed])
+        stats[key] = picture_statistics([entry.cameras[key] for entry in datasets["train"].listed])
     outputs = [output for dataset in datasets.values() for output in dataset.finish(stats)]
     return outputs, not_finite
 
@@ -92,6 +101,7 @@ class _Dataset:
     request: ExportRequest
     split: str
     version: str
+    numbers: Numbers
     scratch: Path
     listed: list[ListedEpisode] = field(default_factory=list)
     _outputs: list[Output] = field(default_factory=list)
@@ -107,7 +117,6 @@ class _Dataset:
 
     def __post_init__(self) -> None:
         self.index = self.request.index
-        self._task_numbers = {task: number for number, task in enumerate(self.index.tasks)}
 
     def add(self, episode: ExportedEpisode, signals: Columns) -> Columns:
         """Gives all of its columns."""
@@ -120,29 +129,56 @@ class _Dataset:
             "frame_index": steps,
             "episode_index": np.full_like(steps, number),
             "index": first_row + steps,
-            "task_index": np.array([self._task_numbers[task] for task in tasks]),
+            "task_index": np.array([self.numbers[TASKS][task] for task in tasks]),
             SOURCE_EPISODE: np.full(len(steps), member.episode.id, object),
             SOURCE_STEP: np.asarray(member.source_steps),
         }
-        columns = signals | {name: values[:, None] for name, values in counters.items()}
-        keys = list(map(camera_key, self.index.cameras))
+        columns = numbered(signals, self.index, self.numbers)
+        columns |= {name: values[:, None] for name, values in counters.items()}
+        filmed = [camera for camera in member.episode.cameras if camera.name not in episode.images]
+        keys = [camera_key(camera.name) for camera in filmed]
         videos = {key: one.video for key, one in zip(keys, episode.videos, strict=True)}
+        images = {camera_key(camera): stored.images for camera, stored in episode.images.items()}
         files = dict(zip(keys, episode.video_files, strict=True))
-        stats = episode_statistics(columns, videos)
-        entry = [*dict.fromkeys(tasks)], first_row, self._file_number, videos, files, stats
-        self.listed.append(ListedEpisode(member, *entry))
+        annotations = [name for name, one in self.index.features.items() if one.text_list == TASKS]
+        tasks += (text for name in annotations for text in signals[name].flat if text is not None)
+        self.listed.append(
+            ListedEpisode(
+                member=member,
+                tasks=list(dict.fromkeys(tasks)),
+                first_row=first_row,
+                data_file=self._file_number,
+                videos=videos,
+                video_files=files,
+                images=images,
+                stats=in_shapes(episode_statistics(columns, videos | images), self.index.features),
+                clock_distance=episode.clock_distance,
+            )
+        )
 
-        for camera, stored in zip(member.episode.cameras, episode.videos, strict=True):
-            key = camera_key(camera.name)
+        for camera, key, stored in zip(filmed, keys, episode.videos, strict=True):
             name = layout.file(layout.video_path, files[key], key)
             shown = camera_frames(member, camera, stored.video.first_shown)
             self._footage[name, stored.path].append(shown)
         self._frames += signal_frames(self.index, member, self._rows)
-        self._tables.append(as_table(columns))
+        in_rows = (camera for camera in member.episode.cameras if camera not in filmed)
+        self._frames += (camera_frames(member, camera, self._rows) for camera in in_rows)
+        self._tables.append(self._table(episode, columns))
         self._rows, self._bytes = self._rows + len(steps), self._bytes + self._tables[-1].nbytes
         if self._bytes >= layout.data_file_bytes:
             self._close_data_file()
         return columns
+
+    def _table(self, episode: ExportedEpisode, columns: Columns) -> pa.Table:
+        table = as_table(
+            columns, {name: one.axes for name, one in self.index.features.items() if one.axes}
+        )
+        # v2.1 has no type for language, so there it stays JSON.
+        for name in columns.keys() & LANGUAGE if self.version == "v3.0" else ():
+            place = table.column_names.index(name)
+            table = table.set_column(place, name, language_array(name, columns[name]))
+        images = {camera_key(camera): stored.column() for camera, stored in episode.images.items()}
+        return with_images(table, images)
 
     def _close_data_file(self) -> None:
         if self._tables:
@@ -160,7 +196,9 @@ class _Dataset:
             self._publish(name, path, frames)
         self._close_data_file()
         held_out = self.split == "validation"
-        files = metadata.files(self.index, self.version, self.listed, stats, held_out=held_out)
+        files = metadata.files(
+            self.index, self.version, self.listed, self.numbers, stats, held_out=held_out
+        )
         files["README.md"] = card.text(self.index, self.version, self.listed, held_out).encode()
         for name, content in files.items():
             (path := self.scratch / uuid4().hex).write_bytes(content)

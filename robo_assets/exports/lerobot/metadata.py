@@ -6,18 +6,25 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from robo_assets.episode.record import ACTION, STATE
+from robo_assets.exports.lerobot.depth import ExportedImages
+from robo_assets.exports.lerobot.episode_fields import entry_fields, field_columns
+from robo_assets.exports.lerobot.modality import modality
 from robo_assets.exports.lerobot.statistics import Stats
+from robo_assets.exports.lerobot.text_lists import TASKS, Numbers
 from robo_assets.exports.lerobot.videos import QUANTILES, ExportedVideo
-from robo_assets.formats.lerobot.info import BOOKKEEPING, INFO_FILE, SOURCE_EPISODE
-from robo_assets.sets.index import Member, SetIndex, camera_key, feature_key
+from robo_assets.formats.lerobot.info import INFO_FILE
+from robo_assets.formats.lerobot.keys import BOOKKEEPING, LANGUAGE, SOURCE_EPISODE
+from robo_assets.sets.index import Feature, Member, SetIndex, camera_key, feature_key
 
 VIDEO_FILE_MB = 200  # lerobot's limit, in MiB
 TOLERANCE_SECONDS = 1e-4  # lerobot's, between a time and what it should be
 
+EVEN_SECONDS = 2e-3  # float32 stamps are this far off after some hours
 _CHUNKS_SIZE = 1000
 _GR00T_MEASURES = ("mean", "std", "min", "max", "q01", "q99")  # any other breaks its loader
 _OPENPI_MEASURES = ("mean", "std", "q01", "q99")
@@ -60,26 +67,40 @@ class ListedEpisode:
     data_file: int
     videos: dict[str, ExportedVideo]  # by feature
     video_files: dict[str, int]
+    images: dict[str, ExportedImages]  # by feature
     stats: Stats
+    clock_distance: float
+
+    @property
+    def cameras(self) -> dict[str, ExportedVideo | ExportedImages]:
+        return {**self.videos, **self.images}
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return entry_fields(self.member.episode.metadata)
 
 
 def files(
     index: SetIndex,
     version: str,
     episodes: Sequence[ListedEpisode],
+    numbers: Numbers,
     stats: Stats,
     *,
     held_out: bool,
 ) -> dict[str, bytes]:
     """By their paths in the dataset. `stats` are those of the training share."""
     info = {
-        "meta/modality.json": _json(_modality(index)),  # alone names slices, and tells of deltas
-        INFO_FILE: _json(_info(index, version, episodes)),
+        "meta/modality.json": _json(modality(index)),  # alone names slices, and tells of deltas
+        INFO_FILE: _json(_info(index, version, episodes, len(numbers[TASKS]))),
     }
     if version == "v3.0":
         return {
             "meta/episodes/chunk-000/file-000.parquet": _packed_list(index, episodes),
-            "meta/tasks.parquet": _packed_tasks(index.tasks),
+            **{
+                f"meta/{name}.parquet": _packed_texts(name[:-1], own)
+                for name, own in numbers.items()
+            },
             "meta/stats.json": _json(stats),
             **info,
         }
@@ -89,6 +110,7 @@ def files(
     return {
         "meta/episodes.jsonl": _json_lines(
             {"episode_index": number, "tasks": entry.tasks, "length": entry.member.num_steps}
+            | entry.fields
             for number, entry in enumerate(episodes)
         ),
         "meta/episodes_stats.jsonl": _json_lines(
@@ -98,9 +120,7 @@ def files(
             }
             for number, one in enumerate(episodes)
         ),
-        "meta/tasks.jsonl": _json_lines(
-            {"task_index": number, "task": task} for number, task in enumerate(index.tasks)
-        ),
+        **{f"meta/{name}.jsonl": _listed_texts(name[:-1], own) for name, own in numbers.items()},
         "meta/stats.json": _json(
             {name: _only(own, _GR00T_MEASURES) for name, own in stats.items() if "q01" in own}
         ),
@@ -118,10 +138,11 @@ def files(
 
 
 def _without_quantiles(stats: Stats) -> Stats:
-    """The v2.1 reader knows none."""
+    """The v2.1 reader knows none. It also refuses a camera's statistics of one channel."""
     return {
         name: {measure: value for measure, value in own.items() if measure not in QUANTILES}
         for name, own in stats.items()
+        if "image" not in name or len(own["mean"]) == 3
     }
 
 
@@ -129,23 +150,45 @@ def _only(stats: dict[str, Any], measures: Sequence[str]) -> dict[str, Any]:
     return {measure: stats[measure] for measure in measures}
 
 
-def _info(index: SetIndex, version: str, episodes: Sequence[ListedEpisode]) -> dict[str, Any]:
-    fps, layout = int(index.fps) if index.fps % 1 == 0 else index.fps, LAYOUTS[version]
-    features: dict[str, Any] = {
-        feature_key(name): {"dtype": own.dtype, "shape": [own.dim], "names": [*own.names] or None}
-        for name, own in index.features.items()
-    }
-    for camera, (height, width) in index.cameras.items():
-        video = episodes[0].videos[camera_key(camera)]
+def _column(name: str, feature: Feature, version: str) -> dict[str, Any]:
+    dtype = "int64" if feature.text_list else feature.dtype
+    if name in LANGUAGE and version == "v3.0":
+        dtype = "language"
+    return {"dtype": dtype, "shape": [*feature.shape], "names": [*feature.names] or None}
+
+
+def _camera(index: SetIndex, camera: str, episode: ListedEpisode, fps: float) -> dict[str, Any]:
+    (height, width), depth = index.cameras[camera], index.depth.get(camera)
+    channels, video = 1 if depth else 3, episode.videos.get(camera_key(camera))
+    info: dict[str, Any] = {}
+    if video:
         stream = {"height": height, "width": width, "codec": video.format.codec, "fps": fps}
-        stream |= {"pix_fmt": video.format.pixel_format, "channels": 3, "is_depth_map": False}
-        features[camera_key(camera)] = {
-            "dtype": "video",
-            "shape": [height, width, 3],
-            "names": ["height", "width", "channels"],
-            "info": {f"video.{name}": value for name, value in stream.items()}
-            | {"has_audio": False},
-        }
+        stream |= {"pix_fmt": video.format.pixel_format, "channels": channels}
+        stream |= {"is_depth_map": bool(depth)}
+        if depth and depth.quantization:
+            # lerobot's tools encode it anew with these.
+            stream |= {"extra_options": {"x265-params": "lossless=1"}}
+            stream |= msgspec.structs.asdict(depth.quantization)
+        info = {f"video.{name}": value for name, value in stream.items()} | {"has_audio": False}
+    if depth:
+        info |= {"is_depth_map": True, **({"depth_unit": depth.unit} if depth.unit else {})}
+    return {
+        "dtype": "video" if video else "image",
+        "shape": [height, width, channels],
+        "names": ["height", "width", "channels"],
+        "info": info,
+    }
+
+
+def _info(
+    index: SetIndex, version: str, episodes: Sequence[ListedEpisode], num_tasks: int
+) -> dict[str, Any]:
+    fps, layout = int(index.fps) if index.fps % 1 == 0 else index.fps, LAYOUTS[version]
+    features = {
+        feature_key(name): _column(name, own, version) for name, own in index.features.items()
+    }
+    for camera in index.cameras:
+        features[camera_key(camera)] = _camera(index, camera, episodes[0], fps)
     for name in BOOKKEEPING:
         dtype = {"timestamp": "float32", SOURCE_EPISODE: "string"}.get(name, "int64")
         features[name] = {"dtype": dtype, "shape": [1], "names": None}
@@ -156,7 +199,7 @@ def _info(index: SetIndex, version: str, episodes: Sequence[ListedEpisode]) -> d
         }
         if version == "v3.0"
         else {
-            "total_videos": len(episodes) * len(index.cameras),
+            "total_videos": len(episodes) * len(episodes[0].videos),
             "total_chunks": -(-len(episodes) // _CHUNKS_SIZE),
         }
     )
@@ -165,14 +208,15 @@ def _info(index: SetIndex, version: str, episodes: Sequence[ListedEpisode]) -> d
         "robot_type": index.robot_type,
         "total_episodes": len(episodes),
         "total_frames": sum(entry.member.num_steps for entry in episodes),
-        "total_tasks": len(index.tasks),
+        "total_tasks": num_tasks,
         "chunks_size": _CHUNKS_SIZE,
         **sizes,
         "fps": fps,
         "splits": {"train": f"0:{len(episodes)}"},
         "data_path": layout.data_path,
-        "video_path": layout.video_path if index.cameras else None,
+        "video_path": layout.video_path if episodes[0].videos else None,
         "features": features,
+        **({"tools": index.tools} if index.tools else {}),
     }
 
 
@@ -194,31 +238,23 @@ def _packed_list(index: SetIndex, episodes: Sequence[ListedEpisode]) -> bytes:
         for name, measures in entry.stats.items():
             row |= {f"stats/{name}/{measure}": value for measure, value in measures.items()}
         rows.append(row | place("meta/episodes", 0))
-    return _parquet(pa.Table.from_pylist(rows))
+    table = pa.Table.from_pylist(rows)
+    for name, column in field_columns([entry.fields for entry in episodes])[0].items():
+        table = table.append_column(name, column)
+    return _parquet(table)
 
 
-def _packed_tasks(tasks: Sequence[str]) -> bytes:
+def _packed_texts(noun: str, texts: Iterable[str]) -> bytes:
     """lerobot takes the texts from pandas' index."""
     import pandas as pd
 
-    frame = pd.DataFrame({"task_index": range(len(tasks))}, index=pd.Index(tasks, name="task"))
+    labels = pd.Index(list(texts), name=noun)
+    frame = pd.DataFrame({f"{noun}_index": range(len(labels))}, index=labels)
     return _parquet(pa.Table.from_pandas(frame))
 
 
-def _modality(index: SetIndex) -> dict[str, Any]:
-    modality: dict[str, Any] = {STATE: {}, ACTION: {}}
-    for name, feature in index.features.items():
-        parts = feature.parts or {name: (0, feature.dim)} if name in (STATE, ACTION) else {}
-        for part, (start, end) in parts.items():
-            modality[name][part] = {"start": start, "end": end, "original_key": feature_key(name)}
-            if feature.control == "delta" and part not in feature.absolute_parts:
-                modality[name][part]["absolute"] = False
-    # GR00T's configs ask for the task under either name.
-    annotations = ("human.task_description", "human.action.task_description")
-    return modality | {
-        "video": {camera: {"original_key": camera_key(camera)} for camera in index.cameras},
-        "annotation": {name: {"original_key": "task_index"} for name in annotations},
-    }
+def _listed_texts(noun: str, texts: Iterable[str]) -> bytes:
+    return _json_lines({f"{noun}_index": number, noun: text} for number, text in enumerate(texts))
 
 
 def _parquet(table: pa.Table) -> bytes:

@@ -15,7 +15,14 @@ from robo_assets.core.names import counted
 from robo_assets.core.plan import Outcome, Plan, Result, Unit
 from robo_assets.episode.stream import Stream
 from robo_assets.exports.lerobot.dataset import ExportedEpisode, place_videos, write_datasets
-from robo_assets.exports.lerobot.metadata import LAYOUTS
+from robo_assets.exports.lerobot.depth import (
+    IMAGES,
+    ExportedImages,
+    StoredImages,
+    WriteDepthImages,
+    depth_as_images,
+)
+from robo_assets.exports.lerobot.metadata import EVEN_SECONDS, LAYOUTS
 from robo_assets.exports.lerobot.packing import MOST_BYTES, StoredVideo
 from robo_assets.exports.lerobot.refusals import require_even_float32_clock
 from robo_assets.exports.lerobot.rows import ROWS, WriteRows, read_episodes
@@ -23,6 +30,7 @@ from robo_assets.exports.lerobot.video_formats import camera_formats, is_video_o
 from robo_assets.exports.lerobot.videos import VIDEO, ExportedVideo, Target, WriteVideo
 from robo_assets.exports.request import EpisodeUnit, ExportRequest
 from robo_assets.exports.steps import Pictures, Signals
+from robo_assets.formats.depth.format import DepthFormat
 from robo_assets.formats.video.format import VideoFormat
 from robo_assets.sets.index import Member, SetIndex
 from robo_assets.sets.reading import unit_groups
@@ -32,8 +40,8 @@ from robo_assets.storage.regular_files import read_regular
 
 _VERSION = 2
 _ENCODED_BYTES_PER_PIXEL = 0.04
+_DEPTH_BYTES_PER_PIXEL = 1
 _ENCODER_BYTES, _ENCODER_BYTES_PER_PIXEL = 100 << 20, 200
-_EVEN_SECONDS = 2e-3  # float32 stamps are this far off after some hours
 
 
 def plan_lerobot(request: ExportRequest, version: Literal["v2.1", "v3.0"]) -> Plan:
@@ -43,20 +51,35 @@ def plan_lerobot(request: ExportRequest, version: Literal["v2.1", "v3.0"]) -> Pl
     stats = msgspec.json.decode(read_regular(request.stats_file))
     row_units = [_row_unit(group, index) for group in unit_groups(index.episodes)]
     formats = camera_formats(index, settings.codec, _settled_formats(request.previous, index))
+    as_images = depth_as_images(index, version)
     video_units = [
         _video_unit(
             member, camera, index, _target(settings, index, camera, version, formats[camera.name])
         )
         for member in index.episodes
         for camera in member.episode.cameras
+        if camera.name not in as_images
+    ]
+    image_units = [
+        _image_unit(member, camera, index, as_images[camera.name])
+        for member in index.episodes
+        for camera in member.episode.cameras
+        if camera.name in as_images
     ]
 
     def finish(outcomes: Sequence[Outcome], scratch: Path) -> Result:
         rows = outcomes[: len(row_units)]
         videos = map(_stored, video_units, outcomes[len(row_units) :])
+        images = map(_stored_images, outcomes[len(row_units) + len(video_units) :])
+        distances = [seconds for outcome in rows for seconds in outcome.data]
         episodes = [
-            ExportedEpisode(member, [next(videos) for _ in index.cameras])
-            for member in index.episodes
+            ExportedEpisode(
+                member,
+                [next(videos) for camera in index.cameras if camera not in as_images],
+                {camera: next(images) for camera in as_images},
+                distance,
+            )
+            for member, distance in zip(index.episodes, distances, strict=True)
         ]
         episodes = place_videos(episodes, version, index.fps, scratch)
         dtypes = {name: feature.dtype for name, feature in index.features.items()}
@@ -64,7 +87,6 @@ def plan_lerobot(request: ExportRequest, version: Literal["v2.1", "v3.0"]) -> Pl
         outputs, not_finite = write_datasets(request, stats, version, episodes, values, scratch)
         stored = [video for episode in episodes for video in episode.videos]
         written = [one.video for one in stored]
-        distances = [seconds for outcome in rows for seconds in outcome.data]
         return Result(
             outputs,
             findings=[
@@ -77,15 +99,30 @@ def plan_lerobot(request: ExportRequest, version: Literal["v2.1", "v3.0"]) -> Pl
             packed_units={one.key: (one.path, one.video) for one in stored},
         )
 
-    finish_bytes = sum(unit.output_bytes for unit in row_units)
+    finish_bytes = sum(unit.output_bytes for unit in (*row_units, *image_units))
     if LAYOUTS[version].packs_videos:
         finish_bytes += _packing_bytes(video_units, request.previous, len(index.cameras))
-    return Plan([*row_units, *video_units], finish, finish_bytes=finish_bytes)
+    return Plan([*row_units, *video_units, *image_units], finish, finish_bytes=finish_bytes)
 
 
 def _stored(unit: Unit, outcome: Outcome) -> StoredVideo:
     video = msgspec.convert(outcome.data, ExportedVideo)
     return StoredVideo(unit.key, outcome.files[VIDEO], video)
+
+
+def _stored_images(outcome: Outcome) -> StoredImages:
+    return StoredImages(outcome.files[IMAGES], msgspec.convert(outcome.data, ExportedImages))
+
+
+def _image_unit(member: Member, camera: Stream, index: SetIndex, depth: DepthFormat) -> Unit:
+    pictures, size = Pictures.of(index, member, camera), index.cameras[camera.name]
+    return EpisodeUnit(
+        episode_id=member.episode.id,
+        key=digest("depth", _VERSION, *pictures.content, size, depth),
+        base=Path(camera.path),
+        job=WriteDepthImages(pictures, size, depth),
+        output_bytes=member.num_steps * size[0] * size[1] * _DEPTH_BYTES_PER_PIXEL,
+    )
 
 
 def _row_unit(group: Sequence[Member], index: SetIndex) -> Unit:
@@ -108,7 +145,7 @@ def _target(
         size=size,
         fps=index.fps,
         format=video_format,
-        crf=settings.crf,
+        crf=None if camera.depth else settings.crf,
         keyframe_interval=settings.keyframe_interval,
         # v2.1 has no from_timestamp.
         exact_start=may_be_cut and (settings.exact_cuts or version == "v2.1"),
@@ -154,7 +191,7 @@ def _without_statistics(not_finite: Mapping[str, Member]) -> Iterator[Finding]:
 
 def _uneven_clock(index: SetIndex, distances: Sequence[float]) -> Iterator[Finding]:
     uneven = [
-        pair for pair in zip(distances, index.episodes, strict=True) if pair[0] > _EVEN_SECONDS
+        pair for pair in zip(distances, index.episodes, strict=True) if pair[0] > EVEN_SECONDS
     ]
     if uneven:
         worst, member = max(uneven, key=lambda pair: pair[0])

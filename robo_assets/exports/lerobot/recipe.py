@@ -18,7 +18,7 @@ _PICTURES = 6
 
 
 class _LeRobotExport(Export):
-    version = 2
+    version = 3
     format = "parquet"
     entry_file = "meta/info.json"
     data_globs = ("data/*/*.parquet", "meta/episodes/*/*.parquet", "videos/*/*/*.mp4")

@@ -1,5 +1,6 @@
 """The unit of some episodes' rows: their signals, without the numbers that place them."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from robo_assets.formats.parquet import side_by_side
 from robo_assets.sets.index import feature_key
 
 ROWS = "rows"
+_IMAGES_TOGETHER = 64  # a reader unpacks a whole row group for any of its rows
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,26 @@ class WriteRows:
         return JobResult(distances)
 
 
-def as_table(columns: Columns) -> pa.Table:
-    """As LeRobot stores them: a vector of one number is that number."""
+def as_table(columns: Columns, axes: Mapping[str, Sequence[int]] | None = None) -> pa.Table:
+    """As LeRobot stores them: a vector of one number is that number. `axes` are the tensors'."""
     arrays = {}
     for name, values in columns.items():
-        flat, dim = _as_array(values.ravel()), values.size // len(values)
-        arrays[name] = flat if dim == 1 else pa.FixedSizeListArray.from_arrays(flat, dim)
+        array, dim = _as_array(values.ravel()), values.size // len(values)
+        if axes and name in axes:
+            for side in reversed(axes[name]):
+                array = pa.ListArray.from_arrays(np.arange(0, len(array) + 1, side), array)
+        elif dim > 1:
+            array = pa.FixedSizeListArray.from_arrays(array, dim)
+        arrays[name] = array
     return pa.table(arrays)
+
+
+def with_images(table: pa.Table, images: Mapping[str, pa.ChunkedArray]) -> pa.Table:
+    """lerobot 0.3.3 knows them for pictures only by the metadata of the `datasets` library."""
+    for key, column in images.items():
+        table = table.append_column(key, column)
+    declared = {"info": {"features": {key: {"_type": "Image"} for key in images}}}
+    return table.replace_schema_metadata({"huggingface": json.dumps(declared)}) if images else table
 
 
 def _as_array(values: NDArray[Any]) -> pa.Array:
@@ -52,10 +67,11 @@ def _as_array(values: NDArray[Any]) -> pa.Array:
 
 
 def write_tables(path: Path, tables: Sequence[pa.Table]) -> None:
-    """A row group for each."""
+    """A row group for each, or for every few of its rows if they hold pictures."""
     with open(path, "wb") as file, pq.ParquetWriter(file, tables[0].schema) as writer:
         for table in tables:
-            writer.write_table(table, row_group_size=len(table))
+            has_images = any(map(pa.types.is_struct, table.schema.types))
+            writer.write_table(table, row_group_size=_IMAGES_TOGETHER if has_images else len(table))
 
 
 def read_episodes(paths: Sequence[Path], dtypes: Mapping[str, str]) -> Iterator[Columns]:

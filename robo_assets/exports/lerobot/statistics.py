@@ -8,14 +8,22 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from robo_assets.episode.record import EXTRA
+from robo_assets.exports.lerobot.depth import ExportedImages
 from robo_assets.exports.lerobot.videos import MEASURES, ExportedVideo, measures
 from robo_assets.exports.steps import Columns
+from robo_assets.sets.index import Feature
 from robo_assets.sets.statistics import Tally, exact_statistics
 
 Stats = dict[str, dict[str, list[Any]]]  # by feature, and then by measure
 
 
-def episode_statistics(columns: Columns, videos: Mapping[str, ExportedVideo]) -> Stats:
+Sampled = ExportedVideo | ExportedImages
+
+_WIDEST_EXTRA = 256  # no policy reads such a column, and each number's statistics take time
+
+
+def episode_statistics(columns: Columns, videos: Mapping[str, Sampled]) -> Stats:
     stats: Stats = {}
     for name, values in _numeric(columns).items():
         if not np.isfinite(numbers := values.astype(np.float64)).all():
@@ -27,8 +35,8 @@ def episode_statistics(columns: Columns, videos: Mapping[str, ExportedVideo]) ->
     return stats
 
 
-def picture_statistics(videos: Sequence[ExportedVideo]) -> dict[str, list[Any]]:
-    """Of the sampled frames, each (3, 1, 1)."""
+def picture_statistics(videos: Sequence[Sampled]) -> dict[str, list[Any]]:
+    """Of the sampled frames, each (channels, 1, 1)."""
     colours = {key: np.array([video.colours[key] for video in videos]) for key in MEASURES}
     weights = [video.sampled for video in videos]
     mean = np.average(colours["mean"], axis=0, weights=weights)
@@ -39,7 +47,7 @@ def picture_statistics(videos: Sequence[ExportedVideo]) -> dict[str, list[Any]]:
         "mean": mean,
         "std": np.sqrt(np.average(spread, axis=0, weights=weights)),
     }
-    shaped = {key: values.reshape(3, 1, 1).tolist() for key, values in pooled.items()}
+    shaped = {key: values.reshape(-1, 1, 1).tolist() for key, values in pooled.items()}
     return shaped | {"count": [sum(weights)]}
 
 
@@ -70,4 +78,22 @@ class ColumnTallies:
 
 
 def _numeric(columns: Columns) -> Columns:
-    return {name: values for name, values in columns.items() if values.dtype != object}
+    """lerobot refuses statistics of a key with "image" in it, unless they are a picture's."""
+    return {
+        name: values
+        for name, values in columns.items()
+        if values.dtype != object and "image" not in name
+        if not (name.startswith(EXTRA) and values.shape[1] > _WIDEST_EXTRA)
+    }
+
+
+def in_shapes(stats: Stats, features: Mapping[str, Feature]) -> Stats:
+    """A tensor's statistics have its shape."""
+    shaped = dict(stats)
+    for name, feature in features.items():
+        if feature.axes and name in stats:
+            shaped[name] = {
+                measure: own if measure == "count" else np.reshape(own, feature.axes).tolist()
+                for measure, own in stats[name].items()
+            }
+    return shaped

@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from robo_assets.episode.stream import Stream
+from robo_assets.formats.depth.values import CODE_PIXEL_FORMAT
 from robo_assets.formats.video.format import VideoFormat
 from robo_assets.sets.index import Member, SetIndex
 
 _READABLE_CODECS = ("h264", "hevc", "av1")  # by lerobot
+_OF_DEPTH = VideoFormat("hevc", CODE_PIXEL_FORMAT)
 
 
 def camera_formats(
@@ -22,11 +24,14 @@ def camera_formats(
     formats = {}
     for place, (camera, size) in enumerate(index.cameras.items()):
         frames: Counter[VideoFormat] = Counter()
+        codecs, usual = [codec] if codec else _READABLE_CODECS, VideoFormat(codec or "h264")
+        if camera in index.depth:
+            codecs, usual = [_OF_DEPTH.codec], _OF_DEPTH
         for member in index.episodes:
             own = _keepable_format(member, member.episode.cameras[place], size)
-            if own and own.codec in ([codec] if codec else _READABLE_CODECS):
+            if own and own.codec in codecs:
                 frames[own] += member.num_steps
-        commonest = max(frames, key=frames.__getitem__, default=VideoFormat(codec or "h264"))
+        commonest = max(frames, key=frames.__getitem__, default=usual)
         formats[camera] = settled[camera] if settled.get(camera) in frames else commonest
     return formats
 

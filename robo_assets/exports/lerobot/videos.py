@@ -15,9 +15,11 @@ from numpy.typing import NDArray
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
 from robo_assets.core.plan import JobResult
-from robo_assets.episode.stream import Regular
+from robo_assets.episode.stream import Regular, as_depth
 from robo_assets.exports.lerobot.video_formats import are_consecutive
 from robo_assets.exports.steps import Pictures
+from robo_assets.formats.depth.format import DepthFormat
+from robo_assets.formats.depth.values import DepthMap, codes_of
 from robo_assets.formats.video.encoding import SMALLEST_SIDE, Encoding, encode_video
 from robo_assets.formats.video.format import VideoFormat
 from robo_assets.formats.video.probing import VideoInfo, probe
@@ -56,7 +58,7 @@ class ExportedVideo(Struct, frozen=True):
     keyframe_interval: int
     delay: int  # as `Cut.delay`
     num_bytes: int
-    colours: dict[str, list[float]]  # each measure and quantile of R, G and B in a few frames
+    colours: dict[str, list[float]]  # each measure and quantile of each channel in a few frames
     sampled: int
     # Of the file that holds it, perhaps among other episodes:
     frames_in_file: int
@@ -93,7 +95,9 @@ class WriteVideo:
             cause = f"Its frames could not be {method} exactly."
             remedy = "Set `keyframe_interval = 1` to encode it."
             raise BadInput("export_video", self.pictures.camera.path, cause, remedy)
-        colours, sampled = _colours(path, video, range(before, before + len(positions)))
+        colours, sampled = _colours(
+            path, video, range(before, before + len(positions)), self.pictures.camera.depth
+        )
         exported = ExportedVideo(
             method=method,
             why=why,
@@ -156,6 +160,8 @@ class WriteVideo:
             raise BadInput("export_video", self.pictures.camera.path, cause, remedy)
         encoding = Encoding(target.format, target.crf, target.keyframe_interval or 2)
         with self.pictures.read(target.size, findings) as pictures:
+            if (depth := self.pictures.camera.depth) and (codes := depth.quantization):
+                pictures = (codes_of(picture, codes) for picture in pictures)
             encode_video(path, pictures, target.fps, encoding)
 
 
@@ -170,16 +176,37 @@ def _longest_run(video: VideoInfo, frames: range) -> int:
     return int(np.diff([frames.start, *inside, frames.stop]).max())
 
 
-def _colours(path: Path, video: VideoInfo, shown: range) -> tuple[dict[str, list[float]], int]:
+def _colours(
+    path: Path, video: VideoInfo, shown: range, depth: DepthFormat | None
+) -> tuple[dict[str, list[float]], int]:
     """From keyframes, which cost the least to decode."""
-    keyframes = [at for at in video.keyframes.tolist() if at in shown] or [shown.start]
-    keyframes = keyframes[:: -(-len(keyframes) // _SAMPLED_FRAMES)]
-    step = max(1, min(video.height, video.width) // _SAMPLED_SIDE)
+    keyframes = spread_samples(
+        [at for at in video.keyframes.tolist() if at in shown] or [shown.start]
+    )
     camera = whole_video(path, Regular(0, 1 / (video.fps or 1)))
     with closing(EpisodeReader()) as reader:
-        sampled = [reader.picture(camera, at)[::step, ::step] for at in keyframes]
+        if depth:
+            depths = [reader.videos.depth(as_depth(camera, depth), at) for at in keyframes]
+            return depth_measures(depths), len(depths)
+        sampled = [_thinned(reader.picture(camera, at)) for at in keyframes]
     pixels = np.concatenate([picture.reshape(-1, 3) for picture in sampled]) / 255
     return measures(pixels), len(sampled)
+
+
+def spread_samples(frames: Sequence[int]) -> Sequence[int]:
+    return frames[:: -(-len(frames) // _SAMPLED_FRAMES)]
+
+
+def _thinned(picture: NDArray[Any]) -> NDArray[Any]:
+    step = max(1, min(picture.shape[:2]) // _SAMPLED_SIDE)
+    return picture[::step, ::step]
+
+
+def depth_measures(depths: Sequence[DepthMap]) -> dict[str, list[float]]:
+    """In their own unit. Simulators give infinity where nothing is in sight, which has no mean."""
+    values = np.concatenate([_thinned(depth).ravel() for depth in depths]).astype(np.float64)
+    finite = values[np.isfinite(values)]
+    return measures((finite if len(finite) else np.zeros(1))[:, None])
 
 
 def measures(values: NDArray[np.float64]) -> dict[str, list[float]]:

@@ -6,30 +6,28 @@ from dataclasses import dataclass
 from string import Formatter
 from typing import Any, NamedTuple
 
+import msgspec
+
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath, Finding, info, warning
 from robo_assets.core.limits import MAX_FPS as MAX_FPS
 from robo_assets.core.limits import RATES, is_rate
+from robo_assets.core.names import printable
+from robo_assets.formats.depth.format import DepthFormat, Quantization, depth_unit
 from robo_assets.formats.json_files import read_json
+from robo_assets.formats.json_values import json_value
 from robo_assets.formats.lerobot.defects import Defects
 from robo_assets.formats.lerobot.names import flat_names, is_nested
 
 INFO_FILE = "meta/info.json"
 VERSIONS = ("v2.0", "v2.1", "v3.0")
-SOURCE_EPISODE, SOURCE_STEP = "source.episode_id", "source.step"  # the lineage in our exports
-# Columns that place a row in its dataset. An export writes its own.
-BOOKKEEPING = (
-    "timestamp",
-    "frame_index",
-    "episode_index",
-    "index",
-    "task_index",
-    SOURCE_EPISODE,
-    SOURCE_STEP,
-)
 
 _MEND = "Mend it, or copy the dataset again."
 _CHUNKS_SIZE = 1000
+_DEFINED = re.compile(
+    r"codebase_version|robot_type|fps|features|splits|tools|chunks_size|total_\w+"
+    r"|(data|video)_(path|files_size_in_mb)|files_size_in_mb"
+)
 _NUMBER_FORMAT = re.compile(r"(0\d{1,2})?d?")
 _VERSION = re.compile(r"\s*[vV]?(\d)(?:\.(\d)(?:\.0)?)?\s*")
 _DECIMAL = re.compile(r"\s*[0-9]+(\.[0-9]*)?\s*")
@@ -60,6 +58,9 @@ class DatasetInfo:
     videos: tuple[str, ...]  # the features of cameras with video files
     images: tuple[str, ...]  # and of those with their pictures in the parquet
     vectors: dict[str, Vector]
+    depth: dict[str, DepthFormat]  # those of the cameras that are declared as depth maps
+    tools: list[Any]  # that its language may call
+    other_keys: list[str]  # that LeRobot does not define
 
     @property
     def packed(self) -> bool:
@@ -99,6 +100,10 @@ def read_info(dataset: AnyPath, findings: list[Finding]) -> DatasetInfo:
         refuse("`chunks_size` must be a whole number above 0.")
     kinds = _camera_kinds(path, features, findings)
     videos = tuple(key for key, kind in kinds.items() if kind == "video")
+    depth = {}
+    for key in (key for key in kinds if _is_depth(features[key])):
+        with defects.noting():
+            depth[key] = _depth_format(path, key, features[key])
     templates = {}
     for name in ("data_path", "video_path") if videos else ("data_path",):
         with defects.noting():
@@ -121,6 +126,9 @@ def read_info(dataset: AnyPath, findings: list[Finding]) -> DatasetInfo:
             for key, feature in features.items()
             if key not in kinds
         },
+        depth=depth,
+        tools=json_value(tools) if isinstance(tools := declared.get("tools"), list) else [],
+        other_keys=[printable(key) for key in declared if not _DEFINED.fullmatch(key)],
     )
 
 
@@ -185,12 +193,35 @@ def _camera_kinds(path: str, features: dict[str, Any], findings: list[Finding]) 
                 remedy = 'If it is one, make that "video" or "image".'
                 findings.append(warning("camera_dtype", path, cause, remedy))
             continue
-        notes = [n for n in (feature.get("info"), feature.get("video_info")) if isinstance(n, dict)]
-        if any(n.get("is_depth_map") or n.get("video.is_depth_map") for n in notes):
-            findings.append(info("depth_map", path, f"{key} is a depth map, and is not read."))
-        else:
-            kinds[key] = dtype
+        kinds[key] = dtype
     return kinds
+
+
+def _camera_notes(feature: dict[str, Any]) -> dict[str, Any]:
+    """Its `info`, under any of the names and prefixes that lerobot has used."""
+    tables = (feature.get("video_info"), feature.get("info"))
+    pairs = (pair for table in tables if isinstance(table, dict) for pair in table.items())
+    return {name.removeprefix("video."): value for name, value in pairs if value is not None}
+
+
+def _is_depth(feature: dict[str, Any]) -> bool:
+    tables = (feature.get("video_info"), feature.get("info"))
+    names = ("is_depth_map", "video.is_depth_map")
+    return any(table.get(name) for table in tables if isinstance(table, dict) for name in names)
+
+
+def _depth_format(path: str, key: str, feature: dict[str, Any]) -> DepthFormat:
+    """Its type is known only once a frame has been read."""
+    notes = _camera_notes(feature)
+    try:
+        stated = {name: notes[name] for name in Quantization.__struct_fields__ if name in notes}
+        codes = msgspec.convert(stated, Quantization)
+    except msgspec.ValidationError as failure:
+        raise invalid_metadata(path, f"The depth codes of {key} are unusable: {failure}.") from None
+    has_logarithms = not codes.use_log or codes.depth_min + codes.shift > 0
+    if not (0 <= codes.depth_min < codes.depth_max < 1e6 and has_logarithms and codes.shift < 1e6):
+        raise invalid_metadata(path, f"The depth codes of {key} give no range: {stated}.")
+    return DepthFormat(unit=depth_unit(notes.get("depth_unit")), quantization=codes)
 
 
 def _template(path: str, declared: dict[str, Any], name: str, findings: list[Finding]) -> str:
@@ -233,6 +264,10 @@ def _names(
     written = feature.get("names")
     names = flat_names(written)
     if not is_nested(written):
+        size = _size(feature)
+        if names and size not in (None, 1, len(names)) and len(names) > 1:
+            cause = f"{key} has {size:,} numbers and {len(names):,} names, which are not used."
+            findings.append(warning("names_unusable", path, cause, "Give each number a name."))
         return names
     shape = feature.get("shape", [len(names)])
     if shape in ([len(names)], [1, len(names)]) and len(set(names)) == len(names):

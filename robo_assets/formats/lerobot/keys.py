@@ -1,9 +1,29 @@
-"""LeRobot's names for the state, the action and the cameras."""
+"""LeRobot's names for the state, the action, the cameras and the language."""
 
 from msgspec import Struct
 
 STATE = "observation.state"
 ACTION = "action"
+
+SOURCE_EPISODE, SOURCE_STEP = "source.episode_id", "source.step"  # the lineage in our exports
+# Columns that place a row in its dataset. An export writes its own.
+BOOKKEEPING = (
+    "timestamp",
+    "frame_index",
+    "episode_index",
+    "index",
+    "task_index",
+    SOURCE_EPISODE,
+    SOURCE_STEP,
+)
+
+# Its two language columns. The first has the same list in every row of an episode.
+PERSISTENT, EVENTS = LANGUAGE = "language_persistent", "language_events"
+NO_LANGUAGE = "[]"
+
+
+def camera_key(camera: str) -> str:
+    return f"observation.images.{camera}"
 
 
 def short_name(feature: str) -> str:

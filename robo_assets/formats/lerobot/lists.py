@@ -29,7 +29,7 @@ from robo_assets.formats.parquet import column_names, read_rows
 from robo_assets.storage import exists, is_link
 from robo_assets.storage.listing import walk
 
-_TASK_FILES = ("tasks.parquet", "tasks.jsonl")
+_LIST_SUFFIXES = (".parquet", ".jsonl")
 _DEFINED = re.compile(
     r"episode_index|tasks|length|dataset_(from|to)_index|data_(chunk|file)_index"
     r"|(data|videos|meta|stats)/.*"
@@ -49,6 +49,11 @@ class ListedEpisode(Struct, frozen=True, kw_only=True):
     metadata: dict[str, Any] = {}  # the entry's fields that LeRobot does not define
     names_its_files: bool = True  # False if the entry lacks a chunk or file number
     problem: Finding | None = None  # its own entry is unusable
+
+
+def is_defined(field: str) -> bool:
+    """Whether LeRobot gives this field of an episode's entry a meaning."""
+    return bool(_DEFINED.fullmatch(field))
 
 
 def read_episodes(
@@ -94,6 +99,17 @@ def read_tasks(
         return None
 
 
+def read_subtasks(dataset: AnyPath, info: DatasetInfo, findings: list[Finding]) -> dict[int, str]:
+    """Each subtask's text by its `subtask_index`. Few datasets have such a list."""
+    if any(exists(os.path.join(dataset, f"meta/subtasks{end}")) for end in _LIST_SUFFIXES):
+        try:
+            return _tasks(dataset, info.packed, findings, "subtask")
+        except BadInput as bad:
+            cost = _costing(bad.finding, "So `subtask_index` has no texts.")
+            findings.append(replace(cost, severity="warning"))
+    return {}
+
+
 def check_lists(dataset: AnyPath, *, packed: bool) -> list[Finding]:
     """Why the lists of episodes and of tasks cannot be read, for a dataset that fails anyway."""
     defects = Defects(dataset)
@@ -104,26 +120,31 @@ def check_lists(dataset: AnyPath, *, packed: bool) -> list[Finding]:
     return defects.found
 
 
-def _tasks(dataset: AnyPath, packed: bool, findings: list[Finding]) -> dict[int, str]:
-    usual_name, other_name = _TASK_FILES if packed else reversed(_TASK_FILES)
+def _tasks(
+    dataset: AnyPath, packed: bool, findings: list[Finding], noun: str = "task"
+) -> dict[int, str]:
+    names = [f"{noun}s{suffix}" for suffix in _LIST_SUFFIXES]
+    usual_name, other_name = names if packed else reversed(names)
     path, other = (os.path.join(dataset, "meta", name) for name in (usual_name, other_name))
     if exists(other) and not exists(path) and not is_link(path):
         path = other
         findings.append(note("metadata_off_spec", path, f"It is read in place of {usual_name}."))
     if path.endswith(".parquet"):
-        text_keys = ["task", "__index_level_0__"]
-        entries = read_rows(path, ["task_index"], optional=text_keys).to_pylist()
+        text_keys = [noun, "__index_level_0__"]
+        entries = read_rows(path, [f"{noun}_index"], optional=text_keys).to_pylist()
     else:
-        text_keys = ["task"]
+        text_keys = [noun]
         entries = read_json_lines(path, findings)
     tasks: dict[int, str] = {}
     for number, entry in enumerate(entries, 1):
-        index = _index(path, number, entry, "task_index")
+        index = _index(path, number, entry, f"{noun}_index")
         text = next((entry[key] for key in text_keys if isinstance(entry.get(key), str)), None)
         if text is None:
-            raise invalid_metadata(path, f"Entry {number:,} has no text in `task`.")
+            raise invalid_metadata(path, f"Entry {number:,} has no text in `{noun}`.")
         if tasks.setdefault(index, text) != text:
-            raise invalid_metadata(path, f"Task {index} is listed twice, with different texts.")
+            raise invalid_metadata(
+                path, f"{noun.capitalize()} {index} is listed twice, with different texts."
+            )
     return tasks
 
 
@@ -208,7 +229,7 @@ def _episode(
         listed_in=path,
         length=whole_number(entry.get("length")),
         tasks=tuple(task for task in tasks if isinstance(task, str)),
-        metadata={key: json_value(entry[key]) for key in entry if not _DEFINED.fullmatch(key)},
+        metadata={key: json_value(entry[key]) for key in entry if not is_defined(key)},
     )
     if not info.packed:
         place = {"episode_chunk": index // info.chunks_size, "episode_index": index}

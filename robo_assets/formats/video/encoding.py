@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from robo_assets.core.findings import AnyPath
 from robo_assets.formats.video.colours import HAS_NEW_SCALER
-from robo_assets.formats.video.format import BT601, BT709, VideoFormat
+from robo_assets.formats.video.format import BT601, BT709, VideoFormat, is_deep_grey
 
 SMALLEST_SIDE = {"h264": 1, "hevc": 16, "av1": 16}  # below it, an encoder fails or crashes
 
@@ -37,6 +37,11 @@ class Encoding(Struct, frozen=True):
     format: VideoFormat = VideoFormat()  # or the nearest that its encoder can write
     crf: int | None = None  # None: 23, or lerobot's 30 for AV1
     keyframe_interval: int = 2  # lerobot's
+
+    @property
+    def is_of_depth(self) -> bool:
+        """Its pictures are then (H, W) codes, which HEVC keeps exactly."""
+        return is_deep_grey(self.format.pixel_format)
 
 
 def exact_rate(fps: float) -> Fraction:
@@ -59,12 +64,14 @@ def open_encoder(stream: av.VideoStream) -> None:
 
 
 def encode_video(
-    path: AnyPath, pictures: Iterable[NDArray[np.uint8]], fps: float, encoding: Encoding
+    path: AnyPath, pictures: Iterable[NDArray[Any]], fps: float, encoding: Encoding
 ) -> None:
     """Takes (H, W, 3) pictures of one size as they come, on one thread."""
     os.environ.setdefault("SVT_LOG", "1")  # the AV1 encoder otherwise prints a banner
     wanted = encoding.format
     options = _OPTIONS[wanted.codec] | ({} if encoding.crf is None else {"crf": str(encoding.crf)})
+    if encoding.is_of_depth:
+        options["x265-params"] += ":lossless=1"
     matrix = BT709 if wanted.matrix == BT709 else BT601
     converter = VideoReformatter()
     conversion: dict[str, Any] = {"threads": 1} if HAS_NEW_SCALER else {}
@@ -82,13 +89,25 @@ def encode_video(
         for number, picture in enumerate(pictures):
             if not number:
                 stream.height, stream.width = picture.shape[:2]
-                stream.pix_fmt = _pixel_format(stream, wanted)
+                stream.pix_fmt = (
+                    wanted.pixel_format if encoding.is_of_depth else _pixel_format(stream, wanted)
+                )
                 open_encoder(stream)
-            rgb = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
-            frame = converter.reformat(rgb, format=stream.pix_fmt, **conversion)
+            if encoding.is_of_depth:
+                frame = _frame_of_codes(picture, wanted.pixel_format)
+            else:
+                rgb = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
+                frame = converter.reformat(rgb, format=stream.pix_fmt, **conversion)
             frame.pts = number
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
+
+
+def _frame_of_codes(codes: NDArray[Any], pixel_format: str) -> av.VideoFrame:
+    frame = av.VideoFrame(codes.shape[1], codes.shape[0], pixel_format)
+    plane = frame.planes[0]
+    np.ndarray(codes.shape, "<u2", memoryview(plane), strides=(plane.line_size, 2))[:] = codes
+    return frame
 
 
 def _pixel_format(stream: av.VideoStream, wanted: VideoFormat) -> str:

@@ -267,7 +267,7 @@ def _require_written(
             require_sane_shape(path, place, demo.file[place].shape)
     if getattr(demo.get("states"), "ndim", 0) == 2:
         written.require_states(f"data/{name}/states")
-    for signal in episode.signals:
+    for signal in episode.signals.values():
         with suppress(TransientError):  # observations can be copied without their filter's plugin
             written.require_signal(signal)
     for camera in episode.cameras:

@@ -108,7 +108,7 @@ class WorkerTable:
             for_sets, faults = _for_sets(outcome, path, run.target, successes)
             findings += faults
         records = {
-            row.episode_id: replace(for_sets.get(row.episode_id, Episode()), metadata=demo.metadata)
+            row.episode_id: for_sets.get(row.episode_id, Episode(metadata=demo.metadata))
             for row, demo in zip(episodes, demos, strict=True)
         }
         _write_table(scratch / "table", run, successes)

@@ -103,7 +103,7 @@ def _dataset(candidate: Candidate, scope: Scope[Any]) -> IndexedDataset:
     state, action = (signals[name].options(ParquetColumns) for name in (STATE, ACTION))
     columns = Columns(tuple(state.columns), tuple(action.columns))
     return IndexedDataset(
-        id=scope.episode_id(candidate.dataset),
+        id=candidate.row.episode_id.rpartition("#")[0],
         cameras=dict(zip(CAMERAS, cameras, strict=True)),
         robot_type=candidate.episode.robot_type,
         format_version=str(candidate.row.facts["format_version"]),

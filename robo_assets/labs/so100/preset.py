@@ -56,7 +56,9 @@ class So100Preset(Preset):
             draws=earlier_draws(request),
         )
         self._folders = {  # of each dataset, below the raw folder
-            parent.name: os.path.relpath(scope.home.absolute(table.inputs[0].path), scope.raw)
+            scope.named(parent.name): os.path.relpath(
+                scope.home.absolute(table.inputs[0].path), scope.raw
+            )
             if (table := parent.manifest)
             else parent.name
             for parent in request.upstream[LeRobotEpisodes.asset]
@@ -65,13 +67,22 @@ class So100Preset(Preset):
         self._group = KeptGroup(request.previous, folder, own.where, self.remedies)
 
     def choose_episodes(self, membership: Membership) -> None:
-        membership.filter(self._objection)
-        for candidate in membership.candidates:
-            signals = candidate.episode.signals
-            episode = candidate.episode.with_signals(
-                signals[name] for name in (STATE, ACTION, TIMESTAMP) if name in signals
+        for candidate in membership.candidates:  # its index has no place for anything else
+            episode = candidate.episode
+            streams = [
+                stream
+                for stream in episode.streams
+                if stream.kind == "image" or stream.name in (STATE, ACTION, TIMESTAMP)
+            ]
+            candidate.episode = replace(
+                episode,
+                streams=streams,
+                metadata={},
+                left_out={},
+                conventions={},
+                dataset_fields={},
             )
-            candidate.episode = replace(episode, unread_columns=())
+        membership.filter(self._objection)
         self._group.recognise(membership.candidates)
 
     def choose_cameras(self, membership: Membership) -> list[Finding]:

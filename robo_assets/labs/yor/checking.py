@@ -16,6 +16,7 @@ from robo_assets.episode.stream import Stamped
 from robo_assets.labs.yor.actions import action_signal, check_logged
 from robo_assets.labs.yor.clocks import NS_PER_SECOND, read_ticks
 from robo_assets.labs.yor.episode import matched_camera, yor_episode
+from robo_assets.labs.yor.further_columns import further_columns
 from robo_assets.labs.yor.layout import ACTION_COLUMNS, ACTION_PARTS, CAMERAS, ROBOT_LOG
 from robo_assets.labs.yor.settings import YorSettings
 from robo_assets.readers.csv import CsvColumns
@@ -56,4 +57,6 @@ def check_recording(folder: Path, settings: YorSettings) -> Checked:
         decoded = decode_cameras(reader, episode, in_own_files=True)
     watched = [matched[camera.name].with_times(camera, settings) for camera in decoded.cameras]
     quality = combine(run_checks(data, watched), decoded.description)
-    return Checked(decoded.episode, quality.facts, findings + quality.findings)
+    columns, left_out = further_columns(log)
+    episode = replace(decoded.episode.with_signals([action, *columns]), left_out=left_out)
+    return Checked(episode, quality.facts, findings + quality.findings)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
-from robo_assets.core.settings import Only, Settings, require_below_raw
+from robo_assets.core.settings import Names, Only, Settings, require_below_raw
 
 
 class YorSettings(Settings, frozen=True, kw_only=True):
@@ -45,6 +45,7 @@ class YorSettings(Settings, frozen=True, kw_only=True):
         ),
     ] = None
     only: Only = field(default_factory=list)
+    names: Names = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         require_below_raw(self.only)

@@ -1,25 +1,24 @@
 """A demo of Isaac Lab's recorder as an episode. It has robomimic's groups, and not robosuite."""
 
-import re
 from pathlib import Path
 from typing import Any
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.limits import RATES, is_rate
 from robo_assets.core.names import some
-from robo_assets.episode.record import Episode
 from robo_assets.formats import hdf5
 from robo_assets.sources.hdf5.attributes import GIVE_FPS
+from robo_assets.sources.hdf5.cameras import camera_name, is_named_as_colour
+from robo_assets.sources.hdf5.describing import Hdf5Episode, described
+from robo_assets.sources.hdf5.layout import Layout
 from robo_assets.sources.hdf5.picture_arrays import may_hold_pictures
-from robo_assets.sources.hdf5.robomimic import DemoFile
+from robo_assets.sources.hdf5.robomimic import REWARDS_AND_DONES, DemoFile
 from robo_assets.sources.hdf5.settings import FileSettings
-from robo_assets.sources.hdf5.streams import Hdf5Episode, Steps, camera_name
+from robo_assets.sources.hdf5.streams import Steps
 
 # The keys in `obs` that make the state. The first whose keys are all there is taken.
 _STATES = (("joint_pos",), ("robot_joint_pos",), ("eef_pos", "eef_quat", "gripper_pos"))
 _CAMERA_GROUPS = ("obs", "camera_obs")
-# What else a camera renders, often with three or four channels.
-_NOT_COLOUR = re.compile(r"depth|distance|normals|segment|semantic|motion_vec", re.IGNORECASE)
 _SMALLEST_SIDE = 16  # below it, an array that is not named as a camera is rather a table of poses
 
 
@@ -38,35 +37,30 @@ def isaac_lab_episode(file: DemoFile, name: str, settings: FileSettings) -> Hdf5
     steps = file.steps(name, settings)
     observed = steps.members("obs")
     keys = next((keys for keys in _STATES if set(keys) <= set(observed)), ())
-    signals = steps.action_and_state(action=["actions"], state=[f"obs/{key}" for key in keys])
-    lacks, assumed = {}, ["task"]
-    if settings.state is None and keys:
-        assumed.append("state")
-    elif settings.state is None:
-        held = some(observed, 12) or "nothing"
-        lacks["state"] = f"Its `obs` hold {held}. Record it with `joint_pos`."
-    signals |= steps.columns({})
-    cameras = steps.named_cameras(
-        _cameras(steps) if settings.cameras is None else settings.cameras,
-        upside_down=bool(settings.upside_down),
-        bgr=bool(settings.bgr),
-    )
-    fps = settings.fps or _stated_rate(file.path, file.environment)
-    if not fps:
-        lacks["rate"] = (
+    held = some(observed, 12) or "nothing"
+    layout = Layout(
+        name="isaac_lab",
+        action=["actions"],
+        state=[f"obs/{key}" for key in keys],
+        cameras=_cameras(steps),
+        columns=REWARDS_AND_DONES,
+        depth_unit="m",
+        fps=None if settings.fps else _stated_rate(file.path, file.environment),
+        task=file.environment_name,
+        simulated=True,
+        conventions={
+            "depth_unit": "Depth is in metres, as Isaac Lab's cameras give it.",
+            "state": f"The state is {', '.join(keys)} of `obs`, as is usual in Isaac Lab.",
+            "task": "The task is the environment's name.",
+        },
+        about_rate=(
             "Its `env_args` have no `sim_args`. The rate is 1 / (sim.dt * decimation) of the "
             "environment's config."
-        )
-    episode = Episode(
-        fps=fps,
-        num_steps=steps.count,
-        streams=[*signals.values(), *cameras],
-        broken_cameras=steps.broken_cameras,
-        lacks=lacks,
-        unread_columns=steps.unread,
+        ),
+        about_state=f"Its `obs` hold {held}. Record it with `joint_pos`.",
     )
-    trajectory = file.trajectory(steps)
-    return Hdf5Episode(episode, "isaac_lab", assumed, steps.findings, trajectory, simulated=True)
+    episode = described(steps, layout, steps.action_and_state(layout))
+    return Hdf5Episode(episode, layout, steps, file.trajectory(steps))
 
 
 def _stated_rate(path: Path, environment: Any) -> float | None:
@@ -87,9 +81,9 @@ def _stated_rate(path: Path, environment: Any) -> float | None:
 
 
 def _cameras(steps: Steps) -> dict[str, str]:
-    """Each camera's dataset. The other arrays of pictures are noted as unread."""
+    """Each camera's dataset. Its pictures may be floats, and need not be named as pictures."""
     names = [f"{group}/{key}" for group in _CAMERA_GROUPS for key in steps.members(group)]
-    names = [name for name in names if not steps.settings.ignores(name) and _is_camera(steps, name)]
+    names = [name for name in names if _is_camera(name, steps.arrays.get(name))]
     shorts = [camera_name(name.rpartition("/")[2]) for name in names]
     return {
         short if shorts.count(short) == 1 else name.replace("/", "_"): name
@@ -97,22 +91,7 @@ def _cameras(steps: Steps) -> dict[str, str]:
     }
 
 
-def _is_camera(steps: Steps, name: str) -> bool:
+def _is_camera(name: str, array: hdf5.Node | None) -> bool:
     key = name.rpartition("/")[2]
-    is_colour = not _NOT_COLOUR.search(key)
-    if is_colour and camera_name(key) != key:
-        return True
-    try:
-        with hdf5.decoding(steps.path):
-            dataset = steps.dataset(name)
-    except BadInput:
-        steps.unread.append(name)
-        return False
-    if dataset is None or dataset.ndim <= 2:
-        return False
-    if is_colour and hdf5.is_picture_stream(dataset):
-        return True
-    if is_colour and may_hold_pictures(dataset) and dataset.shape[2] >= _SMALLEST_SIDE:
-        return True
-    steps.unread.append(name)
-    return False
+    is_large = array is not None and may_hold_pictures(array) and array.shape[2] >= _SMALLEST_SIDE
+    return is_named_as_colour(key) and (camera_name(key) != key or is_large)

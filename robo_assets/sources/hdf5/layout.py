@@ -1,12 +1,11 @@
-"""A layout that is only a mapping, by the keys with which the config can override it."""
+"""What a recorder's layout tells of an episode. The config overrides it by the same keys."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from msgspec.structs import replace
-
-from robo_assets.sources.hdf5.settings import NEXT_STATE, FileSettings
+from robo_assets.episode.record import Pairing
+from robo_assets.formats.depth.format import DepthUnit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,35 +15,27 @@ class Layout:
     name: str = "mapped"
     action: Sequence[str] = ()  # none, beside a state, means that it is the next state
     state: Sequence[str] = ()
-    cameras: dict[str, str] = field(default_factory=dict)
+    state_parts: Mapping[str, Sequence[str]] | None = None  # each with its dimensions' names
+    cameras: dict[str, str] = field(default_factory=dict)  # other pictures are found by their shape
+    columns: dict[str, str] = field(default_factory=dict)  # those whose meaning is known
+    duplicates: Sequence[str] = ()  # arrays that only repeat what others hold
     control: Literal["absolute", "delta"] | None = None
-    bgr: bool | None = False  # None where the user must say
-    fps: float | None = None
+    bgr: bool | None = False  # of its encoded pictures; None where the user must say
+    upside_down: bool = False
+    depth_unit: DepthUnit | None = None
+    fps: float | None = None  # that the file states in the layout's own way
+    usual_fps: float | None = None  # its recorder's, for a file that states none
     task: str = ""
+    robot_type: str | None = None
+    pairing: Pairing = "before"
     metadata: dict[str, Any] = field(default_factory=dict)
     simulated: bool = False
     has_final_observation: bool = False  # a row more than there are actions
+
+    # By setting, a sentence on each of the above that only the recorder's marks tell.
+    conventions: dict[str, str] = field(default_factory=dict)
+
     # What a user who is asked for one of these should know.
-    about_rate: str = "The file has no attribute `fps`."
+    about_rate: str = "The file states none."
     about_state: str = "Record one."
     about_bgr: str = ""
-
-    def completing(self, given: FileSettings) -> FileSettings:
-        """The config's settings, with the layout's cameras and kind of action where it has none."""
-        settings = replace(given, bgr=self.bgr if given.bgr is None else given.bgr)
-        if given.cameras is None:
-            cameras = {key: name for key, name in self.cameras.items() if not given.ignores(name)}
-            settings = replace(settings, cameras=cameras)
-        if given.action is None and not self.action:
-            return replace(settings, action=NEXT_STATE)
-        if given.action is None:
-            return replace(settings, control=given.control or self.control)
-        return settings
-
-    @property
-    def assumed(self) -> list[str]:
-        """The settings that come from its recorder's convention, unless the config gives them."""
-        if not (self.action or self.state):
-            return []
-        known = {"action": True, "bgr": self.bgr is not None, "state": bool(self.state)}
-        return [setting for setting, is_known in known.items() if is_known]

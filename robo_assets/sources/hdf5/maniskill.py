@@ -16,6 +16,12 @@ from robo_assets.sources.hdf5.streams import text
 
 _QPOS = "obs/agent/qpos"
 _CAMERA_GROUPS = ("obs/sensor_data", "obs/image")  # of ManiSkill 3 and 2
+_COLUMNS = {
+    "next.reward": "rewards",
+    "next.success": "success",
+    "next.terminated": "terminated",
+    "next.truncated": "truncated",
+}
 _COPY_BOTH = "Copy both files again from the same run."
 
 
@@ -67,12 +73,19 @@ class ManiSkillFile:
             action=["actions"],
             state=[_QPOS] if has_state else [],
             cameras=cameras,
+            columns=_COLUMNS,
+            depth_unit="mm",
             control=_control(text(entry.get("control_mode"))),
             fps=self._stated_rate() if needs_rate else None,
             task=text(self._environment.get("env_id")),
             metadata=metadata,
             simulated=True,
             has_final_observation=True,
+            conventions={
+                "depth_unit": "Depth is in millimetres, as ManiSkill's cameras give it.",
+                "state": f"The state is {_QPOS}, as is usual in ManiSkill.",
+                "task": "The task is the environment's name.",
+            },
             about_rate="It is the `control_freq` of the task's `sim_config` in ManiSkill.",
             about_state=f"It has no {_QPOS}. Add that with ManiSkill's replay_trajectory.",
         )

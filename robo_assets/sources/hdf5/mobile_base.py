@@ -25,6 +25,7 @@ def with_base(arms: Stream, width: int) -> Stream:
     datasets = [*arms.options(Hdf5Datasets).datasets, BASE_ACTION]
     return replace(
         arms.with_options(Hdf5Datasets, datasets=datasets),
+        recorded_as=[*arms.recorded_as, BASE_ACTION],
         shape=(start + width,),
         names=[*arms.names, *names] if arms.names else (),
         parts=(arms.parts or {"arms": (0, start)}) | {"base": (start, start + width)},

@@ -1,9 +1,8 @@
 """The asset `hdf5_episodes`: a partition for each folder, a unit for each file."""
 
 import glob
-import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +14,18 @@ from robo_assets.core.inputs import Input, InputFiles
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import printable
 from robo_assets.core.recipe import Request, Scope, Upstream
-from robo_assets.sources.hdf5.discovery import FileFolder, below_raw, description_beside, folders
-from robo_assets.sources.hdf5.settings import ITS_TABLE, FileSettings, Hdf5Settings
+from robo_assets.sources.hdf5.discovery import (
+    FileFolder,
+    below_raw,
+    description_beside,
+    folders,
+    name_of,
+)
+from robo_assets.sources.hdf5.settings import FileSettings, Hdf5Settings
 from robo_assets.storage.listing import unreadable
 from robo_assets.table.file_table import Checked, FileTable
+from robo_assets.table.inspection import Inspection
+from robo_assets.table.mapping import ITS_TABLE, config_place, matching_patterns, with_given_facts
 
 Hdf5Scope = Scope[Hdf5Settings]
 
@@ -26,7 +33,7 @@ Hdf5Scope = Scope[Hdf5Settings]
 class Hdf5Episodes(FileTable[Hdf5Settings]):
     asset = "hdf5_episodes"
     description = "Each episode of a folder's HDF5 files, such as robomimic's or ALOHA's, checked."
-    version = 5
+    version = 6
     partitioned_by = "folder"
     uses = ("asset_folders",)
 
@@ -74,13 +81,21 @@ class Hdf5Episodes(FileTable[Hdf5Settings]):
 
     def options(self, scope: Hdf5Scope, raw: Input) -> FileSettings:
         """Without the mere labels, so that naming a task reads no file again."""
-        settings = scope.settings.of_file(below_raw(scope, raw.path))
-        return replace(settings, task=None, robot_type=None, license=None)
+        settings = scope.settings.of_file(name_of(scope, raw.path))
+        return replace(settings, task=None, robot_type=None, license=None, pairing=None)
 
     def check(self, path: Path, options: FileSettings) -> Iterable[Checked | Finding]:
         from robo_assets.sources.hdf5.checking import check_file
 
         return check_file(path, options)
+
+    def inspect(self, scope: Hdf5Scope, name: str) -> Iterator[Inspection]:
+        from robo_assets.sources.hdf5.inspecting import inspect_file
+
+        for path in folders(scope)[name].files:
+            file = name_of(scope, path)
+            found = inspect_file(path, file, scope.settings.of_file(file))
+            yield replace(found, pattern=_pattern(file, has_parts=bool(found.first_part)))
 
     def together(self, episodes: Sequence[Checked]) -> Sequence[Checked]:
         if not any(checked.facts.get("base_moves") for checked in episodes):
@@ -90,42 +105,24 @@ class Hdf5Episodes(FileTable[Hdf5Settings]):
         return with_still_bases(episodes)
 
     def task_name(self, request: Request[Hdf5Settings], raw: Input) -> str:
-        return printable(request.scope.raw.name if request.name == "." else request.name)
+        return printable(
+            request.scope.raw.name if request.name == "." else request.scope.named(request.name)
+        )
 
     def placed(self, request: Request[Hdf5Settings], raw: Input, checked: Checked) -> Checked:
-        scope, name = request.scope, below_raw(request.scope, raw.path)
+        scope, name = request.scope, name_of(request.scope, raw.path)
         # A file of demos is a dataset by itself; ALOHA's are one for each folder.
         dataset = printable(name) if checked.part else self.task_name(request, raw)
         facts = checked.facts | {"dataset": dataset}
-        pattern = glob.escape(name) if checked.part else _siblings(name)
-        config = "a file for --config" if scope.home.embedded else scope.home.config_file.name
-        line = f"under [{_table(scope)}] in {config}: files.{_quoted(pattern)}"
+        place = config_place(scope, "hdf5", _pattern(name, has_parts=bool(checked.part)))
         if not (episode := checked.episode) or not episode.streams:
             findings = [
-                replace(finding, remedy=finding.remedy.replace(ITS_TABLE, line))
+                replace(finding, remedy=finding.remedy.replace(ITS_TABLE, place))
                 for finding in checked.findings
             ]
             return replace(checked, facts=facts, findings=findings)
-        settings, lacks = scope.settings.of_file(name), dict(episode.lacks)
-        if not (task := settings.task or episode.task):
-            lacks["task"] = f'The file does not say its task. Add this line {line}.task = "…"'
-        if "state" in lacks:
-            lacks["state"] += f' Or name its datasets, or [] for none, {line}.state = ["obs/…"]'
-        if "colour order" in lacks:
-            lacks["colour order"] += f" Add this line {line}.bgr = …"
-        if "rate" in lacks:
-            lacks["rate"] += f" Add this line {line}.fps = …"
-        episode = replace(
-            episode,
-            task=task,
-            robot_type=settings.robot_type or episode.robot_type,
-            license=settings.license,
-            lacks=lacks,
-        )
-        assumed = facts["assumed"]
-        assert isinstance(assumed, list)
-        facts["assumed"] = [setting for setting in assumed if getattr(settings, setting) is None]
-        facts["robot_type"] = episode.robot_type
+        episode = with_given_facts(episode, scope.settings.of_file(name), place)
+        facts |= {"assumed": sorted(episode.conventions), "robot_type": episode.robot_type}
         return replace(checked, episode=episode, facts=facts)
 
 
@@ -142,8 +139,8 @@ def _source(scope: Hdf5Scope, path: Path) -> InputFiles:
 
 
 def _patterns(scope: Hdf5Scope, files: Iterable[Path]) -> set[str]:
-    names = (below_raw(scope, path) for path in (files if scope.settings.files else ()))
-    return {pattern for name in names for pattern in scope.settings.patterns_of(name)}
+    names = (name_of(scope, path) for path in (files if scope.settings.files else ()))
+    return {pattern for name in names for pattern in matching_patterns(scope.settings.files, name)}
 
 
 def _unmatched(scope: Hdf5Scope, name: str) -> list[str]:
@@ -155,16 +152,14 @@ def _unmatched(scope: Hdf5Scope, name: str) -> list[str]:
     return [pattern for pattern in scope.settings.files if pattern not in used]
 
 
-def _siblings(name: str) -> str:
-    """A glob for the file and those beside it. At the top, * would match all folders too."""
+def _pattern(name: str, *, has_parts: bool) -> str:
+    """A glob for the file's dataset. At the top, * would match all folders too."""
+    if has_parts:
+        return glob.escape(name)
     folder, file = os.path.split(name)
     if folder:
         return f"{glob.escape(folder)}/*"
     return "episode_*" if file.startswith("episode_") else glob.escape(file)
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(printable(text), ensure_ascii=False)
 
 
 def _table(scope: Hdf5Scope) -> str:

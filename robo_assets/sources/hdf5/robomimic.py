@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from robo_assets.core.errors import BadInput
 from robo_assets.core.names import some
 from robo_assets.episode.grippers import as_deltas
-from robo_assets.episode.record import ACTION, Episode
+from robo_assets.episode.record import ACTION
 from robo_assets.episode.stream import Stream
 from robo_assets.formats import hdf5
 from robo_assets.formats.hdf5 import Node
@@ -21,10 +21,14 @@ from robo_assets.readers.hdf5 import Hdf5Datasets
 from robo_assets.readers.replay.options import ReplayCamera, rendered_camera
 from robo_assets.sources.hdf5 import robosuite_env
 from robo_assets.sources.hdf5.attributes import GIVE_FPS
+from robo_assets.sources.hdf5.cameras import cameras_in
+from robo_assets.sources.hdf5.describing import Hdf5Episode, described
+from robo_assets.sources.hdf5.layout import Layout
 from robo_assets.sources.hdf5.settings import FileSettings
-from robo_assets.sources.hdf5.streams import Hdf5Episode, Steps, named, text
+from robo_assets.sources.hdf5.streams import Steps, named, text
 
 REPLAY_SIDE = 256
+REWARDS_AND_DONES = {"next.reward": "rewards", "next.done": "dones"}
 
 _POSITION, _AXIS_ANGLE = ("x", "y", "z"), ("rx", "ry", "rz")
 _QUATERNION, _FINGERS = ("qx", "qy", "qz", "qw"), ("finger_0", "finger_1")
@@ -87,43 +91,61 @@ class DemoFile:
     def describe(self, name: str, settings: FileSettings) -> Hdf5Episode:
         """One that can be replayed and has no pictures gets each camera of its model, rendered."""
         steps = self.steps(name, settings)
-        observed, meta = steps.members("obs"), hdf5.json_attribute(steps.group, "ep_meta")
         layout = self._layout(steps)
-        keys, parts = _usual_state(layout, observed)
-        absent = [key for key in keys if key not in observed]
-        usual = [] if absent else [f"obs/{key}" for key in keys]
-        signals = steps.action_and_state(action=["actions"], state=usual, state_parts=parts)
+        signals = steps.action_and_state(layout)
         # What the environment says of its actions does not hold for other datasets.
         if not settings.action or steps.takes_action_from("actions"):
-            signals[ACTION] = self._action(layout, signals[ACTION], observed)
-        lacks, assumed = {}, []
-        if settings.state is None and absent:
-            lacks["state"] = self._state_remedy(absent, observed)
-        elif settings.state is None:
-            assumed.append("state")
-        signals |= steps.columns({})
+            signals[ACTION] = self._action(layout.name, signals[ACTION], steps.members("obs"))
+        episode = described(steps, layout, signals)
+        if not episode.cameras and not episode.broken_cameras and settings.cameras is None:
+            episode = episode.with_cameras(_replayed(steps))
+        return Hdf5Episode(episode, layout, steps, self.trajectory(steps))
 
-        if (upside_down := settings.upside_down) is None:
-            upside_down = self.is_upside_down if self._convention else layout == "libero"
-            assumed += [] if self._convention else ["upside_down"]
-        cameras = steps.cameras("obs", all_cameras=False, upside_down=upside_down, bgr=settings.bgr)
-        if not cameras and not steps.broken_cameras and settings.cameras is None:
-            cameras = _replayed(steps)
-        hertz = settings.fps or robosuite_env.control_hertz(self.path, self.environment, GIVE_FPS)
-        task = self._language(meta)
-        assumed += [setting for setting, said in (("fps", hertz), ("task", task)) if not said]
-        episode = Episode(
+    def _layout(self, steps: Steps) -> Layout:
+        name, observed = self._layout_name(steps), steps.members("obs")
+        keys, parts = _usual_state(name, observed)
+        absent = [key for key in keys if key not in observed]
+        language = self._language(hdf5.json_attribute(steps.group, "ep_meta"))
+        # LIBERO's environments are scenes, each with many tasks.
+        task = language or ("" if name == "libero" else self.environment_name)
+        is_robosuite = robosuite_env.is_robosuite(self.environment)
+        has_marks = is_robosuite or bool(self._problem) or "model_file" in steps.group.attrs
+        is_upside_down = self.is_upside_down if self._convention else name == "libero"
+        says_control = robosuite_env.states_control(self.environment)
+        conventions = {
+            "control": not says_control
+            and (is_robosuite or (name != "robomimic" and not self.environment))
+            and "The actions are deltas, as those of robosuite's default controller are.",
+            "fps": f"The rate is {robosuite_env.DEFAULT_HERTZ} fps, robosuite's default.",
+            "pairing": bool(self._problem)
+            and "Each row holds what was seen after its action, as LIBERO stores it.",
+            "state": f"The state is {', '.join(keys)} of `obs`, as is usual in this layout.",
+            "task": task and not language and "The task is the environment's name.",
+            "upside_down": is_upside_down
+            and not self._convention
+            and "The pictures are turned upright, as LIBERO stores them upside down.",
+        }
+        is_given = bool(steps.settings.fps)
+        return Layout(
+            name=name,
+            action=["actions"],
+            state=[] if absent else [f"obs/{key}" for key in keys],
+            state_parts=parts,
+            cameras=cameras_in(steps, "obs", all_cameras=False),
+            columns=REWARDS_AND_DONES,
+            upside_down=is_upside_down,
+            fps=None
+            if is_given
+            else robosuite_env.control_hertz(self.path, self.environment, GIVE_FPS),
+            usual_fps=float(robosuite_env.DEFAULT_HERTZ) if has_marks else None,
             task=task,
             robot_type=robosuite_env.robot_type(self.environment),
-            fps=float(hertz or robosuite_env.DEFAULT_HERTZ),
-            num_steps=steps.count,
-            streams=[*signals.values(), *cameras],
-            broken_cameras=steps.broken_cameras,
-            lacks=lacks,
-            unread_columns=steps.unread,
+            pairing="after" if self._problem else "before",
+            simulated="states" in steps.group,
+            conventions={key: sentence for key, sentence in conventions.items() if sentence},
+            about_rate="It states no `control_freq`, and nothing shows that robosuite wrote it.",
+            about_state=self._state_remedy(absent, observed),
         )
-        trajectory, simulated = self.trajectory(steps), "states" in steps.group
-        return Hdf5Episode(episode, layout, assumed, steps.findings, trajectory, simulated)
 
     def is_robomimic(self, name: str) -> bool:
         """False for a demo that has only the names of robomimic's groups."""
@@ -143,7 +165,7 @@ class DemoFile:
         """
         names = ["actions", "states"]
         if "states" not in steps.group:
-            keys, _ = _usual_state(self._layout(steps), steps.members("obs"))
+            keys, _ = _usual_state(self._layout_name(steps), steps.members("obs"))
             names = ["actions", *(f"obs/{key}" for key in keys)]
         return steps.trajectory(names)
 
@@ -154,7 +176,7 @@ class DemoFile:
                 return text(name)
         return ""
 
-    def _layout(self, steps: Steps) -> str:
+    def _layout_name(self, steps: Steps) -> str:
         observed, meta = steps.members("obs"), hdf5.json_attribute(steps.group, "ep_meta")
         if self._problem or set(_LIBERO_KEYS) <= set(observed):
             return "libero"

@@ -24,6 +24,10 @@ def robomind_layout(path: Path, file: hdf5.Node) -> Layout | None:
         cameras={camera: f"{_PICTURES}/{camera}" for camera in cameras},
         control="absolute",
         bgr=None,
+        conventions={
+            "control": "The action is the leader's joints, and absolute, as in RoboMIND.",
+            "state": "The state is the follower's joints, as in RoboMIND.",
+        },
         about_bgr=(
             "By RoboMIND's own reader, `bgr` is false for its Franka and UR robots, and true for "
             "AgileX and Tien Kung."

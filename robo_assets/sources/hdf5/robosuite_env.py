@@ -24,6 +24,14 @@ def has_absolute_control(environment: Any) -> bool:
     return False
 
 
+def states_control(environment: Any) -> bool:
+    """Whether a controller says which kind of action it takes."""
+    match environment:
+        case {"env_kwargs": {"controller_configs": controller}}:
+            return "control_delta" in str(controller) or "input_type" in str(controller)
+    return False
+
+
 def _is_absolute(controller: Any) -> bool:
     """One absolute arm decides: a one-armed robot's config often lists an unused one too."""
     match controller:

@@ -23,5 +23,10 @@ def robotwin_layout(path: Path, file: hdf5.Node) -> Layout | None:
         cameras=cameras,
         bgr=True,  # its writer gives OpenCV's encoder RGB
         simulated=True,
+        conventions={
+            "action": "The action is the next state, as RoboTwin's own converters have it.",
+            "bgr": "Red and blue are put back, as RoboTwin's writer swaps them.",
+            "state": "The state is the arms and grippers of `joint_action`, as in RoboTwin.",
+        },
         about_rate="RoboTwin states none. It follows from `save_freq` in the task's config.",
     )

@@ -1,11 +1,15 @@
-"""What all HDF5 layouts share: arrays with a row for each step, as signals and cameras."""
+"""What all HDF5 layouts share: an episode's steps, its action and its state."""
 
+import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xxhash
 from msgspec.structs import replace
 from numpy.typing import NDArray
@@ -15,34 +19,21 @@ from robo_assets.core.advice import under
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
 from robo_assets.core.limits import MAX_COLUMN_DIM, MAX_STEPS, MAX_VALUES
-from robo_assets.core.manifest import Fact
 from robo_assets.core.names import counted, printable, some
-from robo_assets.episode.record import ACTION, STATE, Episode
-from robo_assets.episode.stream import Locator, Stream, camera_stream
+from robo_assets.episode.grippers import as_deltas
+from robo_assets.episode.record import ACTION, STATE
+from robo_assets.episode.stream import Locator, Stream
 from robo_assets.formats import hdf5
-from robo_assets.readers.hdf5 import Hdf5Datasets, Hdf5Pictures
-from robo_assets.sources.hdf5.arrays import arrays_below, holds_vectors, is_numeric
-from robo_assets.sources.hdf5.picture_arrays import (
-    UNUSABLE_REMEDY,
-    may_hold_pictures,
-    picture_options,
-)
-from robo_assets.sources.hdf5.settings import NEXT_STATE, FileSettings, plain_path
+from robo_assets.readers.hdf5 import Hdf5Datasets
+from robo_assets.sources.hdf5.arrays import holds_vectors, is_numeric, nodes_below, without_groups
+from robo_assets.sources.hdf5.layout import Layout
+from robo_assets.sources.hdf5.settings import FileSettings
+from robo_assets.table.mapping import ITS_TABLE, NEXT_STATE, plain_path
 
-_CAMERA_SUFFIXES = ("_image", "_rgb")
 _WRITE_AGAIN = "Write the file again, or exclude the episode."
 _IN_CONFIG = under('hdf5.files."GLOB"')
-
-
-@dataclass(frozen=True)
-class Hdf5Episode:
-    episode: Episode
-    layout: str
-    assumed: list[str]  # the settings that come from the layout's convention
-    findings: list[Finding]
-    trajectory: Sequence[str]  # the datasets that tell it from any other, whatever the settings
-    simulated: bool = False
-    facts: dict[str, Fact] = field(default_factory=dict)  # that only this layout has
+# More rows than this beyond the last action suggest another rate, and not a late stop.
+_MOST_SPARE_ROWS, _MOST_SPARE_SHARE = 2, 0.1
 
 
 @dataclass
@@ -53,33 +44,56 @@ class Steps:
     group: hdf5.Node
     prefix: str  # of its members' names in the file
     settings: FileSettings  # what it maps overrides what a layout asks for
-    has_final_observation: bool = False  # so that arrays may have a row more than there are steps
-    count: int = 0  # known once `action_and_state` has been called
-    findings: list[Finding] = field(default_factory=list)
-    broken_cameras: dict[str, str] = field(default_factory=dict)
-    unread: list[str] = field(default_factory=list)
 
-    def action_and_state(
-        self,
-        *,
-        action: Sequence[str],
-        state: Sequence[str],
-        state_parts: Mapping[str, Sequence[str]] | None = None,
-    ) -> dict[str, Stream]:
-        """Takes the layout's own datasets of each, and the names that it has for its state."""
-        given = self.settings
-        state = self._unless_ignored(STATE, state) if given.state is None else given.state
-        if given.action == NEXT_STATE:
+    # These are known once `action_and_state` has been called.
+    count: int = 0
+    has_final_observation: bool = False  # so that arrays may have a row more than there are steps
+
+    taken: set[str] = field(default_factory=set)  # the arrays that streams are read from
+    findings: list[Finding] = field(default_factory=list)
+    # As those of an Episode:
+    left_out: dict[str, str] = field(default_factory=dict)
+    lacks: dict[str, str] = field(default_factory=dict)
+    changes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def nodes(self) -> dict[str, hdf5.Node | None]:
+        return nodes_below(self.path, self.group)
+
+    @cached_property
+    def arrays(self) -> dict[str, hdf5.Node | None]:
+        return without_groups(self.nodes)
+
+    @cached_property
+    def rows_per_step(self) -> dict[str, float]:
+        return {
+            plain_path(name): rows for name, rows in (self.settings.rows_per_step or {}).items()
+        }
+
+    def leave_out(self, names: Iterable[str], reason: str) -> None:
+        self.left_out |= dict.fromkeys(names, reason)
+
+    def action_and_state(self, layout: Layout) -> dict[str, Stream]:
+        given, self.has_final_observation = self.settings, layout.has_final_observation
+        state = self._unless_ignored(STATE, layout.state) if given.state is None else given.state
+        if given.action == NEXT_STATE or not (given.action or layout.action):
             self._count_by_state(state)
-            signals = self._state(state, state_parts)
+            signals = self._state(state, layout.state_parts)
+            self._require_own_steps(signals[STATE])
             following = replace(signals[STATE], name=ACTION, first=1, control="absolute")
+            self.changes.append("Each step's action is the next state, so the last row is no step.")
             return {ACTION: following} | signals
-        action = given.action or self._unless_ignored(ACTION, action)
+        action = given.action or self._unless_ignored(ACTION, layout.action)
         self._count_by_action(action[0])
         commands = self.signal(ACTION, action, "Correct `action` in the config.")
+        self._require_own_steps(commands)
         if len(action) == 1:
             commands = replace(commands, parts={})
-        return {ACTION: commands} | self._state(state, state_parts)
+        if layout.control and (not given.action or self.takes_action_from(*layout.action)):
+            commands = replace(commands, control=layout.control)
+        if commands.control == "delta":
+            commands = as_deltas(commands)
+        return {ACTION: commands} | self._state(state, layout.state_parts)
 
     def takes_action_from(self, *names: str) -> bool:
         """Whether the config names just these datasets as the action."""
@@ -94,8 +108,7 @@ class Steps:
         """
         action = self.dataset(usual[0]) if usual else None
         if action is None or not is_numeric(action):
-            arrays = arrays_below(self.path, self.group)
-            usual = [name for name, array in arrays.items() if holds_vectors(array)]
+            usual = [name for name, array in self.arrays.items() if holds_vectors(array)]
         return [self.prefix + name for name in usual]
 
     def dataset(self, name: str) -> hdf5.Node | None:
@@ -106,67 +119,60 @@ class Steps:
 
     def signal(self, signal: str, names: Sequence[str], remedy: str = _WRITE_AGAIN) -> Stream:
         """The datasets side by side, each as a part."""
-        parts, dim = {}, 0
+        parts, dim, positions = {}, 0, []
         for name in names:
-            dataset = self._numbers(name, remedy)
-            self._require_rows(name, len(dataset))
+            dataset = self.numbers(name, remedy)
+            positions.append(self.positions(plain_path(name), len(dataset)))
+            if positions[-1] != positions[0]:
+                cause = f"`rows_per_step` gives {names[0]} and {name} different rates."
+                raise BadInput("rows_missing", self.path, cause, "Make one of them a column.")
+            if not np.can_cast(dataset.dtype, np.float32):
+                self.changes.append(f"{name} is {dataset.dtype.name}, and becomes float32.")
             width = math.prod(dataset.shape[1:])
             short = name.rpartition("/")[2]
             parts[name if short in parts else short] = dim, dim + width
             dim += width
-        data = Locator.of(self.path, Hdf5Datasets([self.prefix + name for name in names]))
-        return Stream(name=signal, data=data, shape=(dim,), parts=parts)
+        self.taken.update(map(plain_path, names))
+        return Stream(
+            name=signal,
+            data=Locator.of(self.path, Hdf5Datasets([self.prefix + name for name in names])),
+            recorded_as=list(map(plain_path, names)),
+            shape=(dim,),
+            positions=positions[0],
+            parts=parts,
+        )
 
-    def columns(self, usual: Mapping[str, str]) -> dict[str, Stream]:
-        """The config's further columns, or else these. One that is unreadable costs only itself."""
-        datasets, signals = self.settings.columns, {}
-        if datasets is None:
-            datasets = {key: name for key, name in usual.items() if not self.settings.ignores(name)}
-        for column, name in datasets.items():
-            try:
-                signals[column] = replace(self.signal(column, [name]), parts={})
-            except BadInput as failure:
-                self.unread.append(column)
-                self.findings.append(without_column(column, failure.finding))
-        return signals
+    def positions(self, name: str, rows: int) -> list[int] | None:
+        """Of each step in an array with so many rows. None if they are its first rows in turn."""
+        pace = self.rows_per_step.get(name, 1)
+        exact = Fraction(pace).limit_denominator(1000)  # 0.3333 means a third
+        last = math.floor((self.count - 1) * exact)
+        line = f"rows_per_step = {{ {json.dumps(printable(name))} = {rows / self.count:.6g} }}"
+        has = f"It has {counted(self.count, 'action')}, but {counted(rows, 'row')} of {name}."
+        if rows <= last:
+            remedy = f"{_WRITE_AGAIN} If it ran at a lower rate, give `{line}` {_IN_CONFIG}."
+            raise BadInput("rows_missing", self.path, has, remedy)
+        if pace != 1:
+            self.changes.append(f"{name} has {pace:g} rows to a step, which takes the latest one.")
+            return [math.floor(step * exact) for step in range(self.count)]
+        if self.has_final_observation and rows == self.count + 1:
+            return None
+        is_far_longer = rows - self.count > max(_MOST_SPARE_ROWS, _MOST_SPARE_SHARE * self.count)
+        if is_far_longer and name not in self.rows_per_step:
+            self.lacks[f"alignment of {name}"] = (
+                f"{has} It may have run at another rate from the same start. If it only ran on "
+                f"after the last action, give 1 for its rows. Add this line {ITS_TABLE}.{line}"
+            )
+        if rows > self.count:
+            self.changes.append(f"The rows of {name} after the last action are not used.")
+        remedy = "The rows after the last action are not used. Exclude it if they came first."
+        self.findings += unequal_lengths(self.path, {name: rows}, self.count, "action", remedy)
+        return None
 
-    def cameras(
-        self, folder: str, *, all_cameras: bool, upside_down: bool, bgr: bool | None
-    ) -> list[Stream]:
-        """The config's cameras, or else those of the group `folder`.
-
-        `bgr` is by default true of encoded pictures, which OpenCV was given as RGB.
-        """
-        if self.settings.cameras is not None:
-            return self.named_cameras(self.settings.cameras, upside_down=upside_down, bgr=bgr)
-        keys, cameras = self.members(folder), []
-        shorts = [camera_name(key) for key in keys]
-        for key, short in zip(keys, shorts, strict=True):
-            camera, name = key if shorts.count(short) > 1 else short, f"{folder}/{key}"
-            if self.settings.ignores(name):
-                continue
-            is_meant = (all_cameras or short != key) and "depth" not in key.lower()
-            try:
-                with hdf5.decoding(self.path):
-                    if is_meant or self._holds_plain_pictures(name):
-                        cameras.append(self._camera(camera, name, in_any_form=False))
-            except BadInput as failure:
-                if is_meant:
-                    self._note_broken(camera, failure.finding)
-        return [_oriented(camera, upside_down, bgr) for camera in cameras]
-
-    def named_cameras(
-        self, datasets: Mapping[str, str], *, upside_down: bool, bgr: bool | None
-    ) -> list[Stream]:
-        """Of datasets that are known to be cameras, so they may be floats or RGBA too."""
-        cameras = []
-        for camera, name in datasets.items():
-            try:
-                with hdf5.decoding(self.path):
-                    cameras.append(self._camera(camera, name, in_any_form=True))
-            except BadInput as failure:
-                self._note_broken(camera, failure.finding)
-        return [_oriented(camera, upside_down, bgr) for camera in cameras]
+    def _require_own_steps(self, action: Stream) -> None:
+        if action.positions is not None:
+            cause = f"`rows_per_step` names {action.recorded_as[0]}, whose rows are the steps."
+            raise BadInput("rows_missing", self.path, cause, "Take it out of `rows_per_step`.")
 
     def _unless_ignored(self, signal: str, usual: Sequence[str]) -> Sequence[str]:
         if ignored := [name for name in usual if self.settings.ignores(name)]:
@@ -177,7 +183,7 @@ class Steps:
 
     def _count_by_action(self, name: str) -> None:
         if self.settings.action:
-            self.count = len(self._numbers(name, "Correct `action` in the config."))
+            self.count = len(self.numbers(name, "Correct `action` in the config."))
             return
         actions = self.dataset(name)
         if actions is None or not is_numeric(actions):
@@ -191,13 +197,13 @@ class Steps:
         """The last state is only the last action, and no step of its own."""
         self.has_final_observation = True
         remedy = f"Give `state` {_IN_CONFIG}."
-        self.count = len(self._numbers(state[0], remedy)) - 1 if state else 0
+        self.count = len(self.numbers(state[0], remedy)) - 1 if state else 0
         if not self.count:
             cause = "Its action is the next state, but it has fewer than two states."
             remedy = _WRITE_AGAIN if state else remedy
             raise BadInput("demo_without_actions", self.path, cause, remedy)
         for name in state:
-            if (rows := len(self._numbers(name, remedy))) <= self.count:
+            if (rows := len(self.numbers(name, remedy))) <= self.count:
                 cause = f"It has {self.count + 1:,} rows of {state[0]}, but {rows:,} of {name}."
                 raise BadInput("rows_missing", self.path, cause, _WRITE_AGAIN)
 
@@ -212,7 +218,7 @@ class Steps:
         state = self.signal(STATE, names, remedy)
         return {STATE: named(state, usual_parts) if usual_parts else state}
 
-    def _numbers(self, name: str, remedy: str) -> hdf5.Node:
+    def numbers(self, name: str, remedy: str) -> hdf5.Node:
         dataset = self.dataset(name)
         if dataset is None or not is_numeric(dataset):
             folder = name.rpartition("/")[0]
@@ -222,60 +228,15 @@ class Steps:
         require_sane_shape(self.path, name, dataset.shape)
         return dataset
 
-    def _holds_plain_pictures(self, name: str) -> bool:
-        """Any other array of more than two axes is noted as unread."""
-        if (dataset := self.dataset(name)) is None:
-            return False
-        if hdf5.is_picture_stream(dataset) and "depth" not in name.lower():
-            return True
-        if dataset.ndim > 2:
-            self.unread.append(name)
-        return False
 
-    def _camera(self, camera: str, name: str, *, in_any_form: bool) -> Stream:
-        dataset, place = self.dataset(name), self.prefix + name
-        if dataset is None:
-            raise self._no_pictures(name, "no array")
-        if hdf5.is_encoded_stream(dataset):
-            options, size = Hdf5Pictures(place, encoded=True), None
-        elif hdf5.is_picture_stream(dataset):
-            options, size = Hdf5Pictures(place), dataset.shape[1:3]
-        elif in_any_form and may_hold_pictures(dataset):
-            options = picture_options(self.path, dataset, place, min(self.count, len(dataset)))
-            size = dataset.shape[2:] if options.channels_first else dataset.shape[1:3]
-        else:
-            raise self._no_pictures(name, f"{dataset.dtype} of shape {dataset.shape}")
-        self._require_rows(name, len(dataset))
-        return camera_stream(camera, Locator.of(self.path, options), size, count=self.count)
-
-    def _no_pictures(self, name: str, held: str) -> BadInput:
-        cause = (
-            f"{name} holds {held}, not JPEG pictures or (steps, height, width, 3) bytes of up "
-            f"to {hdf5.MAX_PIXELS:,} pixels."
-        )
-        return BadInput("camera_unusable", self.path, cause, UNUSABLE_REMEDY)
-
-    def _note_broken(self, camera: str, fault: Finding) -> None:
-        self.broken_cameras[camera] = fault.cause
-        self.findings.append(replace(fault, camera=camera))
-
-    def _require_rows(self, name: str, rows: int) -> None:
-        if rows < self.count:
-            cause = f"It has {counted(self.count, 'action')}, but {counted(rows, 'row')} of {name}."
-            raise BadInput("rows_missing", self.path, cause, _WRITE_AGAIN)
-        if self.has_final_observation and rows == self.count + 1:
-            return
-        remedy = "The rows after the last action are not used. Exclude it if they came first."
-        self.findings += unequal_lengths(self.path, {name: rows}, self.count, "action", remedy)
+def is_of_sane_shape(shape: Sequence[int]) -> bool:
+    """A tiny file can declare any shape."""
+    is_narrow = math.prod(shape[1:]) <= MAX_COLUMN_DIM
+    return shape[0] <= MAX_STEPS and is_narrow and math.prod(shape) <= MAX_VALUES
 
 
 def require_sane_shape(path: Path, name: str, shape: Sequence[int]) -> None:
-    """A tiny file can declare any shape."""
-    if (
-        shape[0] > MAX_STEPS
-        or math.prod(shape[1:]) > MAX_COLUMN_DIM
-        or math.prod(shape) > MAX_VALUES
-    ):
+    if not is_of_sane_shape(shape):
         cause = (
             f"{name} declares {counted(shape[0], 'step')} of "
             f"{counted(math.prod(shape[1:]), 'number')}, whether or not they were written. The "
@@ -311,13 +272,3 @@ def arrays_hash(*arrays: NDArray[Any] | None) -> str:
 def text(value: object) -> str:
     """Of a JSON value, which may hold half a surrogate pair."""
     return value.encode(errors="replace").decode().strip() if isinstance(value, str) else ""
-
-
-def _oriented(camera: Stream, upside_down: bool, bgr: bool | None) -> Stream:
-    swapped = camera.options(Hdf5Pictures).encoded if bgr is None else bgr
-    return camera.with_options(Hdf5Pictures, upside_down=upside_down, bgr=swapped)
-
-
-def camera_name(key: str) -> str:
-    suffix = next((suffix for suffix in _CAMERA_SUFFIXES if key.endswith(suffix)), "")
-    return printable(key.removesuffix(suffix) or key)

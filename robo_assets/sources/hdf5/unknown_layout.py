@@ -1,17 +1,18 @@
 """The refusal of a file in no known layout: what it holds, and a config to start from."""
 
-import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.names import counted, some
+from robo_assets.core.toml_values import as_toml
 from robo_assets.formats import hdf5
 from robo_assets.sources.hdf5.arrays import arrays_below, holds_vectors
-from robo_assets.sources.hdf5.mapped import episode_groups
+from robo_assets.sources.hdf5.groups import episode_groups
 from robo_assets.sources.hdf5.picture_arrays import may_hold_pictures
-from robo_assets.sources.hdf5.settings import ITS_TABLE
+from robo_assets.table.mapping import ITS_TABLE
 
 _ARRAYS_SHOWN = 60
 # Names only suggest. Nothing is read by them until the user has put them in the config.
@@ -20,19 +21,27 @@ _STATE = re.compile(r"state|qpos|joint", re.IGNORECASE)
 _CAMERA = re.compile(r"cam|image|img|rgb|colou?r", re.IGNORECASE)
 
 
-def unknown_layout(path: Path, file: hdf5.Node) -> BadInput:
+def first_episode(path: Path, file: hdf5.Node) -> tuple[hdf5.Node, str, int]:
+    """Its group, its name if the file has several, and how many there are."""
     folder, episodes = episode_groups(path, file)
-    group, holder = file, "It"
     for name in episodes:
         if (first := hdf5.group_at(path, file, f"{folder}/{name}")) is not None:
-            group, holder = first, f"It has {counted(len(episodes), 'episode')}, and {name}"
-            break
+            return first, name, len(episodes)
+    return file, "", 1
+
+
+def unknown_layout(path: Path, file: hdf5.Node) -> BadInput:
+    group, first, count = first_episode(path, file)
+    holder = f"It has {counted(count, 'episode')}, and {first}" if first else "It"
     arrays = arrays_below(path, group)
     listed = some([_described(name, array) for name, array in arrays.items()], _ARRAYS_SHOWN)
     cause = f"Its layout is not a known one. {holder} holds {listed or 'no array'}."
+    mapping = ", ".join(
+        f"{key} = {as_toml(value)}" for key, value in likely_mapping(arrays).items()
+    )
     remedy = (
         "Move it out of the raw folder, or say what its arrays are. Check and complete this "
-        f"line {ITS_TABLE} = {_mapping(arrays)}"
+        f'line {ITS_TABLE} = {{{mapping}, fps = …, task = "…"}}'
     )
     return BadInput("hdf5_layout_unknown", path, cause, remedy)
 
@@ -44,20 +53,15 @@ def _described(name: str, array: hdf5.Node | None) -> str:
     return f"{name} ({kind} {list(array.shape)})"
 
 
-def _mapping(arrays: Mapping[str, hdf5.Node | None]) -> str:
-    """As an inline table of TOML, with … for what the user must fill in."""
+def likely_mapping(arrays: Mapping[str, hdf5.Node | None]) -> dict[str, Any]:
+    """With … for what the user must fill in."""
     pictures = [name for name, array in arrays.items() if _looks_like_camera(name, array)]
     vectors = [name for name in arrays if name not in pictures and holds_vectors(arrays[name])]
     action = [name for name in vectors if _ACTION.search(name)]
     state = [name for name in vectors if _STATE.search(name) and name not in action]
     names = [re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[-64:] for name in pictures]
-    cameras = (
-        f"{_toml(camera)} = {_toml(name)}" for camera, name in zip(names, pictures, strict=True)
-    )
-    return (
-        f"{{action = {_toml(action or ['…'])}, state = {_toml(state or ['…'])}, "
-        f'cameras = {{{", ".join(cameras)}}}, ignore = [], fps = …, task = "…"}}'
-    )
+    cameras = dict(zip(names, pictures, strict=True))
+    return {"action": action or ["…"], "state": state or ["…"], "cameras": cameras}
 
 
 def _looks_like_camera(name: str, array: hdf5.Node | None) -> bool:
@@ -68,7 +72,3 @@ def _looks_like_camera(name: str, array: hdf5.Node | None) -> bool:
     return bool(_CAMERA.search(name)) and (
         may_hold_pictures(array) or hdf5.is_encoded_stream(array)
     )
-
-
-def _toml(value: str | list[str]) -> str:
-    return json.dumps(value, ensure_ascii=False)

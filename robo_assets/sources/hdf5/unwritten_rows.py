@@ -29,12 +29,11 @@ class WrittenRows:
     if_recorded: str = ""  # the further remedy, where only their values tell of the rows
     zeros_recorded: bool = False  # the user's word
 
-    def require_signal(self, name: str) -> None:
-        signal = self.episode.signals[name]
-        datasets = signal.options(Hdf5Datasets).datasets
+    def require_signal(self, signal: Stream) -> None:
+        name, datasets = signal.name, signal.options(Hdf5Datasets).datasets
         for place in datasets:
-            dataset = self._stored(place, signal.first)
-            rows = self._rows(dataset, signal.first)
+            dataset = self._stored(place, signal)
+            rows = self._rows(dataset, signal)
             fewest = _FEWEST_JOINTS if len(datasets) > 1 or name != STATE else 2
             if self.zeros_recorded or dataset.dtype.kind != "f":
                 continue
@@ -53,9 +52,9 @@ class WrittenRows:
     def require_camera(self, camera: Stream) -> None:
         pictures = camera.options(Hdf5Pictures)
         if not pictures.encoded:  # a blank JPEG picture fails to decode
-            dataset = self._stored(pictures.dataset)
+            dataset = self._stored(pictures.dataset, camera)
             if not self.zeros_recorded:
-                start = hdf5_unwritten.first_blank_picture(dataset, self._rows(dataset))
+                start = hdf5_unwritten.first_blank_picture(dataset, self._rows(dataset, camera))
                 self._refuse_blank(dataset, start, "a black picture of zeros")
 
     def require_states(self, place: str) -> None:
@@ -74,14 +73,15 @@ class WrittenRows:
             )
             raise BadInput("rows_unwritten", self.path, cause, self.remedy).at_row(row)
 
-    def _stored(self, place: str, first: int = 0) -> hdf5.Node:
+    def _stored(self, place: str, stream: Stream | None = None) -> hdf5.Node:
         dataset = hdf5.dataset_at(self.path, self.file, place)
-        self.require_stored(dataset, self._rows(dataset, first))
+        self.require_stored(dataset, self._rows(dataset, stream))
         return dataset
 
-    def _rows(self, dataset: hdf5.Node, first: int = 0) -> int:
-        """Up to the last step's, where the first step's is the row `first`."""
-        return min(len(dataset), first + (self.episode.num_steps or 0))
+    def _rows(self, dataset: hdf5.Node, stream: Stream | None = None) -> int:
+        """Up to the last step's."""
+        steps = self.episode.num_steps or 0
+        return min(len(dataset), stream.position(steps - 1) + 1 if stream and steps else steps)
 
     def _moves_from(self, step: int) -> bool:
         """Whether the robot moves in each step from there on. Velocities are zero at rest."""

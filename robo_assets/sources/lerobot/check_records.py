@@ -8,6 +8,8 @@ from typing import Any
 from msgspec import Struct
 
 from robo_assets.core.manifest import Fact
+from robo_assets.episode.control import Control
+from robo_assets.formats.depth.format import DepthFormat
 from robo_assets.formats.lerobot.info import Vector
 from robo_assets.formats.lerobot.keys import Columns
 from robo_assets.formats.video.format import VideoFormat
@@ -25,6 +27,7 @@ class Rules(Struct, frozen=True):
     action: Vector
     tolerance: int
     every_frame: bool
+    depth: dict[str, DepthFormat]  # as declared, by feature
 
 
 class Examined(Struct, frozen=True, array_like=True):
@@ -44,14 +47,20 @@ class CameraFrames(Struct, frozen=True, array_like=True):
     own_frames: tuple[int, int] | None
     content_hash: str | None
     format: VideoFormat | None
+    depth: DepthFormat | None
 
 
-class StoredColumn(Struct, frozen=True, gc=False):
+class StoredColumn(Struct, frozen=True, gc=False, omit_defaults=True):
     """One that is neither a picture nor LeRobot's bookkeeping."""
 
     name: str
     dtype: str | None  # None: no signal can hold it
     dim: int = 0
+    shape: tuple[int, ...] = ()  # where it has several axes
+    reason: str = ""  # for which it is left out
+    text_list: str = ""  # the dataset's list that its numbers point into
+    numbers: Sequence[int] = ()  # those that it has, if so
+    cameras: Sequence[str] = ()  # that its language speaks of
 
 
 class CheckedEpisode(Struct, frozen=True, array_like=True):
@@ -65,6 +74,7 @@ class CheckedEpisode(Struct, frozen=True, array_like=True):
     tasks: list[tuple[int, int]]  # each frame at which a `task_index` starts, and that index
     stored: list[StoredColumn]
     examined: list[tuple[str, Examined]]  # each with its file
+    apparent_control: Control | None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Checks a few episodes against their files. This is what runs in a worker."""
 
-import re
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from functools import cached_property
@@ -23,14 +22,16 @@ from robo_assets.core.findings import Finding, of_camera, warning
 from robo_assets.core.manifest import TRAJECTORY_HASH
 from robo_assets.core.names import counted
 from robo_assets.core.plan import JobResult
+from robo_assets.episode.control import apparent_control
 from robo_assets.episode.record import ACTION, STATE, TIMESTAMP, Episode
+from robo_assets.formats.depth.images import holds_colour, holds_depth
 from robo_assets.formats.lerobot.defects import Defects
-from robo_assets.formats.lerobot.info import BOOKKEEPING, MAX_FPS
+from robo_assets.formats.lerobot.info import MAX_FPS
 from robo_assets.formats.lerobot.keys import short_name
 from robo_assets.formats.lerobot.spans import VideoSpan
 from robo_assets.formats.parquet import (
-    column_dtype,
     integers,
+    iter_images,
     open_parquet,
     read_rows,
     side_by_side,
@@ -45,16 +46,20 @@ from robo_assets.sources.lerobot.check_records import (
     Rules,
     StoredColumn,
 )
-from robo_assets.sources.lerobot.footage import CheckedCamera, Video, check_images
+from robo_assets.sources.lerobot.footage import (
+    CheckedCamera,
+    Video,
+    check_depth_images,
+    check_images,
+)
 from robo_assets.sources.lerobot.matching import WALL_CLOCK_SHARE, Proof, check_timestamps
 from robo_assets.sources.lerobot.pictures import PictureCheck
 from robo_assets.sources.lerobot.placement import PlacedEpisode, require_sane_length
+from robo_assets.sources.lerobot.stored_columns import stored_columns
 from robo_assets.sources.lerobot.streams import lerobot_signals
 
 FEWEST_FRAMES = 2
 FPS_TOLERANCE = 0.05
-
-_REFERENCE = re.compile(r"annotation\..*|.*task_index.*")
 
 
 def check_episodes(job: EpisodeGroup) -> JobResult:
@@ -110,7 +115,7 @@ class _Checker:
         )
         numbers = state.tobytes() + action.tobytes()
         facts = quality.facts | {TRAJECTORY_HASH: trajectory_hash(state, action)}
-        if first := next(iter(cameras.values()), None):
+        if first := min(cameras.values(), key=lambda one: bool(one.depth), default=None):
             facts |= {"width": first.width, "height": first.height, "codec": first.codec}
         checked = CheckedEpisode(
             index=episode.index,
@@ -121,8 +126,9 @@ class _Checker:
             facts=facts,
             shown={key: _shown(camera) for key, camera in cameras.items()},
             tasks=_task_runs(table, path),
-            stored=_stored_columns(table, path),
+            stored=[*stored_columns(table, path), *_struct_columns(path, self._rules)],
             examined=[(_file_of(episode, key), one.examined) for key, one in cameras.items()],
+            apparent_control=apparent_control(data.episode, values),
         )
         return checked, [*quality.findings, *faults]
 
@@ -228,28 +234,41 @@ class _Checker:
     def _cameras(
         self, episode: PlacedEpisode, stamps: NDArray[np.float64], rows: range, fps: float
     ) -> tuple[dict[str, CheckedCamera], list[Finding]]:
-        """The sound ones, and the faults of the others."""
+        """The sound ones, and the faults of the others. Depth in colour is in neither."""
         cameras, faults, path = {}, [], self._job.dataset / episode.data_file
         for key in (*episode.videos, *self._rules.images):
             try:
-                cameras[key] = (
-                    self._footage(key, episode.videos[key], stamps)
-                    if key in episode.videos
-                    else check_images(path, key, rows, fps, self._pictures)
-                )
+                if key in episode.videos:
+                    camera = self._footage(key, episode.videos[key], stamps)
+                else:
+                    camera = self._images(key, path, rows, fps)
+                if camera:
+                    cameras[key] = camera
             except BadInput as bad:
                 faults.append(replace(bad.finding, camera=short_name(key)))
         return cameras, faults
 
-    def _footage(self, key: str, span: VideoSpan, stamps: NDArray[np.float64]) -> CheckedCamera:
-        video = self._video(span.file)
+    def _images(self, key: str, path: Path, rows: range, fps: float) -> CheckedCamera | None:
+        declared, first = self._rules.depth.get(key), next(iter_images(path, key, rows[0], rows[1]))
+        if declared and holds_colour(first):
+            return None
+        if declared or holds_depth(first):
+            return check_depth_images(path, key, rows, fps, declared)
+        return check_images(path, key, rows, fps, self._pictures)
+
+    def _footage(
+        self, key: str, span: VideoSpan, stamps: NDArray[np.float64]
+    ) -> CheckedCamera | None:
+        video, depth = self._video(span.file), self._rules.depth.get(key)
+        if depth and not video.can_hold_depth:
+            return None
         clocks = video.clocks(span, stamps)
         # Asking the other episodes costs reading them, so only where it can matter.
         in_doubt = len(clocks.times) not in (0, len(stamps)) and not clocks.agree
         proof = None
         if in_doubt and (paces := self._proven_paces):
             proof = Proof(paces.get(key, min(paces.values())), same_camera=key in paces)
-        return video.check(key, span, stamps, self._rules.tolerance, proof, self._pictures)
+        return video.check(key, span, stamps, self._rules.tolerance, proof, self._pictures, depth)
 
     def _video(self, name: str) -> Video:
         if name not in self._videos:
@@ -275,6 +294,13 @@ def _without_pictures(path: Path, rules: Rules) -> list[str]:
     with open_parquet(path) as file:
         fields = [field for field in file.schema_arrow if not pa.types.is_struct(field.type)]
     return [field.name for field in fields if field.name not in rules.images]
+
+
+def _struct_columns(path: Path, rules: Rules) -> list[StoredColumn]:
+    """They are not read, as they may be pictures."""
+    with open_parquet(path) as file:
+        names = [field.name for field in file.schema_arrow if pa.types.is_struct(field.type)]
+    return [StoredColumn(name, None) for name in names if name not in rules.images]
 
 
 def _timestamps(table: pa.Table, path: Path) -> NDArray[np.float64]:
@@ -329,20 +355,8 @@ def _shown(camera: CheckedCamera) -> CameraFrames:
         camera.own_frames,
         camera.packets_hash,
         camera.format,
+        camera.depth,
     )
-
-
-def _stored_columns(table: pa.Table, path: Path) -> list[StoredColumn]:
-    stored = []
-    for name in (name for name in table.column_names if name not in BOOKKEEPING):
-        # An index into the dataset's own lists would name something else in a set.
-        dtype = None if _REFERENCE.fullmatch(name) else column_dtype(table, name)
-        try:
-            dim = side_by_side(table, [name], path, dtype).shape[1] if dtype else 0
-        except (BadInput, ValueError):
-            dtype, dim = None, 0
-        stored.append(StoredColumn(name, dtype, dim))
-    return stored
 
 
 def _content_hash(numbers: bytes, cameras: Sequence[CheckedCamera]) -> str:

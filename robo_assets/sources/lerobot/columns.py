@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 
 from robo_assets.core.advice import under
 from robo_assets.core.findings import Finding, info, warning
-from robo_assets.formats.lerobot.info import BOOKKEEPING, DatasetInfo, Vector
-from robo_assets.formats.lerobot.keys import ACTION, STATE, Columns
+from robo_assets.formats.lerobot.info import DatasetInfo, Vector
+from robo_assets.formats.lerobot.keys import ACTION, BOOKKEEPING, STATE, Columns
 from robo_assets.sources.lerobot.arms import JOINTS
 from robo_assets.sources.lerobot.settings import ColumnChoice
+from robo_assets.table.mapping import NEXT_STATE
 
 # By preference. A pattern counts only if exactly one column fits it.
 _STATE_NAMES = (
@@ -23,10 +24,9 @@ _ACTION_NAMES = ("action", "actions", r"actions?\..+")
 def choose_columns(
     declared: DatasetInfo, stored: Sequence[str], chosen: ColumnChoice, findings: list[Finding]
 ) -> Columns:
-    columns = Columns(
-        tuple(chosen.state or [_recognised(stored, _STATE_NAMES) or STATE]),
-        tuple(chosen.action or [_recognised(stored, _ACTION_NAMES) or ACTION]),
-    )
+    of_state = tuple(chosen.state or [_recognised(stored, _STATE_NAMES) or STATE])
+    of_action = tuple(chosen.action or [_recognised(stored, _ACTION_NAMES) or ACTION])
+    columns = Columns(of_state, of_state if of_action == (NEXT_STATE,) else of_action)
     if columns != Columns():
         state, action = (
             " and ".join(map(repr, names)) for names in (columns.state, columns.action)

@@ -13,9 +13,10 @@ from robo_assets.core.names import partition_key
 from robo_assets.core.recipe import Scope
 from robo_assets.records import manifests
 from robo_assets.sources.lerobot import hub_cache
-from robo_assets.sources.lerobot.settings import LeRobotSettings
+from robo_assets.sources.lerobot.settings import LeRobotSettings, matches
 from robo_assets.storage import exists, is_link
 from robo_assets.storage.listing import FolderListing, walk
+from robo_assets.table.mapping import matching_patterns
 from robo_assets.table.writing import TABLE_FILE
 
 ASSET = "lerobot_episodes"
@@ -46,6 +47,17 @@ class Collection:
 
 def collection(scope: Scope[LeRobotSettings]) -> Collection:
     return scope.once("datasets", lambda: _find_datasets(scope))
+
+
+def unmatched_patterns(scope: Scope[LeRobotSettings], name: str) -> list[str]:
+    """The first dataset tells of them for all. In a home, `only` leaves out datasets on purpose."""
+    settings, datasets = scope.settings, collection(scope).datasets
+    if (settings.only and not scope.home.embedded) or name != next(iter(datasets), None):
+        return []
+    names = list(map(scope.named, datasets))
+    used = {pattern for one in names for pattern in matching_patterns(settings.files, one)}
+    used |= {pattern for pattern in settings.columns if any(matches(pattern, one) for one in names)}
+    return [pattern for pattern in (*settings.files, *settings.columns) if pattern not in used]
 
 
 def _find_datasets(scope: Scope[LeRobotSettings]) -> Collection:

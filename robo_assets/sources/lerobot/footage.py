@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -12,11 +13,14 @@ from robo_assets.checks.check import WatchedCamera
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.core.names import counted
+from robo_assets.formats.depth.format import DepthFormat
+from robo_assets.formats.depth.images import decode_depth
+from robo_assets.formats.depth.values import CODE_PIXEL_FORMAT, quantized_format
 from robo_assets.formats.lerobot.images import decode_image, image_codec
 from robo_assets.formats.lerobot.keys import short_name
 from robo_assets.formats.lerobot.spans import CountedRange, VideoSpan
 from robo_assets.formats.parquet import iter_images
-from robo_assets.formats.video.format import VideoFormat
+from robo_assets.formats.video.format import VideoFormat, is_deep_grey
 from robo_assets.formats.video.remuxing import packet_hashes
 from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.sources.lerobot.check_records import Examined
@@ -41,6 +45,7 @@ class CheckedCamera:
     own_frames: tuple[int, int] | None = None  # in a packed video
     packets_hash: str | None = None  # of all that those decode from
     format: VideoFormat | None = None
+    depth: DepthFormat | None = None
 
 
 class Video:
@@ -64,6 +69,10 @@ class Video:
         period = 1 / self._info.fps if self._info.fps else self.period
         off = np.abs(self._elapsed - period * np.arange(len(self._elapsed))).max()
         return (float(self._seconds[0]), period) if off <= _STEADY * period else None
+
+    @property
+    def can_hold_depth(self) -> bool:
+        return is_deep_grey(self._info.format.pixel_format)
 
     def clocks(self, span: VideoSpan, stamps: NDArray[np.float64]) -> Clocks:
         span = self._corrected(span)
@@ -138,8 +147,10 @@ class Video:
         tolerance: int,
         proof: Proof | None,
         pictures: PictureCheck,
+        declared_depth: DepthFormat | None,
     ) -> CheckedCamera:
         video, path = self._info, self.path
+        depth = _depth_of_video(video.format, declared_depth)
         listed, span = span, self._corrected(span)
         frames = own = self._frames(span)
         doubts = [*self._check_ranges(span, len(stamps), tolerance), *self._check_count(listed)]
@@ -167,7 +178,7 @@ class Video:
             name=short_name(feature),
             path=path,
             fps=1 / self.period,
-            summaries=examined.summaries,
+            summaries={} if depth else examined.summaries,  # those checks know only colour
             frames=match.positions.tolist(),
             skew_ms=match.skew_ms,
         )
@@ -184,6 +195,7 @@ class Video:
             own_frames=(own.start, own.stop) if span.listed_end else None,
             packets_hash=self._packets_hash(own) if span.listed_end else None,
             format=video.format,
+            depth=depth,
         )
 
     @cached_property
@@ -238,6 +250,44 @@ class Video:
 
     def _frames_past_end(self, seconds: float) -> int:
         return round(float(seconds - self._elapsed[-1]) / self.period) - 1
+
+
+def _depth_of_video(video: VideoFormat, declared: DepthFormat | None) -> DepthFormat | None:
+    """Other deep greys than lerobot's own hold the values themselves."""
+    if not is_deep_grey(video.pixel_format):
+        return None
+    if declared and declared.quantization and video.pixel_format == CODE_PIXEL_FORMAT:
+        return quantized_format(declared.quantization)
+    return DepthFormat(unit=declared.unit if declared else None)
+
+
+def check_depth_images(
+    path: Path, feature: str, rows: range, fps: float, declared: DepthFormat | None
+) -> CheckedCamera:
+    """For depth maps that are in these rows of the data file."""
+    stored = xxhash.xxh3_128()
+    forms: list[tuple[Any, ...]] = []
+    for number, cell in enumerate(iter_images(path, feature, rows.start, rows.stop)):
+        depth = decode_depth(path, cell, f"Frame {number:,} of {feature}")
+        stored.update(cell or b"")
+        forms.append((depth.dtype.name, *depth.shape))
+        if forms[-1] != forms[0]:
+            cause = f"Frame {number:,} of {feature} has another size or type than the first."
+            raise BadInput("image_unreadable", path, cause, "Write the file again.")
+    dtype, height, width = forms[0]
+    return CheckedCamera(
+        positions=np.arange(rows.start, rows.stop),
+        clock=None,
+        width=width,
+        height=height,
+        codec="png" if dtype == "uint16" else "tiff",
+        keyframe_interval=1,
+        findings=[],
+        examined=Examined(stored.hexdigest(), stored.hexdigest(), {}),
+        watched=WatchedCamera(name=short_name(feature), path=path, fps=fps, summaries={}),
+        packets_hash=stored.hexdigest(),
+        depth=DepthFormat(dtype, declared.unit if declared else None),
+    )
 
 
 def check_images(

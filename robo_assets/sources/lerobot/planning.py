@@ -1,5 +1,6 @@
 """Plans one dataset's checks, and gathers their results into its table."""
 
+import glob
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,10 +19,11 @@ from robo_assets.core.manifest import EpisodeRow, Fact, Origin
 from robo_assets.core.names import counted
 from robo_assets.core.plan import Outcome, Plan, Result, Unit
 from robo_assets.core.recipe import Request
-from robo_assets.episode.record import Episode
+from robo_assets.episode.left_out import NOT_RECORDED
+from robo_assets.episode.record import PAIRING, Episode
 from robo_assets.formats.lerobot.info import INFO_FILE
 from robo_assets.formats.lerobot.keys import Columns, short_name
-from robo_assets.formats.lerobot.lists import ListedEpisode
+from robo_assets.formats.lerobot.lists import ListedEpisode, read_subtasks
 from robo_assets.formats.parquet import column_names
 from robo_assets.sources.lerobot import arms
 from robo_assets.sources.lerobot.arms import JOINTS
@@ -29,9 +31,10 @@ from robo_assets.sources.lerobot.check_job import CheckEpisodes
 from robo_assets.sources.lerobot.check_records import CheckedEpisode, Rules
 from robo_assets.sources.lerobot.columns import choose_columns, declared_vector, how_to_choose
 from robo_assets.sources.lerobot.description import describe
-from robo_assets.sources.lerobot.discovery import collection
+from robo_assets.sources.lerobot.discovery import collection, unmatched_patterns
 from robo_assets.sources.lerobot.earlier_checks import EarlierChecks
 from robo_assets.sources.lerobot.hub_cache import unfinished_download
+from robo_assets.sources.lerobot.mapping import mapped, with_chosen_cameras
 from robo_assets.sources.lerobot.metadata import read_metadata
 from robo_assets.sources.lerobot.misnamed_folders import misnamed_folders
 from robo_assets.sources.lerobot.placement import PlacedEpisode, place_episodes
@@ -42,8 +45,9 @@ from robo_assets.sources.lerobot.reading import (
     TaskChange,
     described,
 )
-from robo_assets.sources.lerobot.renumbering import with_first_names
+from robo_assets.sources.lerobot.renumbering import with_first_hashes, with_first_names
 from robo_assets.sources.lerobot.settings import LeRobotSettings
+from robo_assets.table.mapping import FileMapping, config_place
 from robo_assets.table.writing import with_table
 
 EPISODES_PER_UNIT = 8  # where each has its own files
@@ -52,16 +56,17 @@ _WITNESSES = 2
 
 
 def plan_episodes(request: Request[LeRobotSettings], asset: str, version: int) -> Plan:
-    dataset = _Dataset(request, asset)
+    dataset = DatasetPlan(request, asset)
     groups = dataset.groups()
     earlier = EarlierChecks(request, asset, version)
     units = [dataset.unit(group, version, earlier) for group in groups]
     return Plan(units, lambda outcomes, scratch: dataset.finish(groups, outcomes, scratch))
 
 
-class _Dataset:
+class DatasetPlan:
     def __init__(self, request: Request[LeRobotSettings], asset: str) -> None:
         self._request, self._asset = request, asset
+        self._name = request.scope.named(request.name)
         [self._input] = request.inputs
         self._path, problem = self._input.path, self._input.problem
         if problem and not self._input.files:
@@ -71,14 +76,20 @@ class _Dataset:
         dataset = collection(request.scope).datasets[request.name]
         findings = [*dataset.notes]
         self._info, self._listed, self._tasks = read_metadata(self._path, findings)
+        self._mapping = request.scope.settings.of_dataset(self._name)
+        self._info, unchosen = with_chosen_cameras(self._info, self._mapping)
+        self._subtasks = read_subtasks(self._path, self._info, findings)
         findings += misnamed_folders(self._path, self._listed, self._files)
         self._placement = place_episodes(
             self._path, self._info, self._listed, self._files, findings
         )
-        chosen = request.scope.settings.columns_of(request.name)
+        chosen = request.scope.settings.columns_of(self._name)
         self._columns = choose_columns(self._info, self._stored_names(), chosen, findings)
+        shared = describe(self._path, self._info, self._columns, self._files, findings)
+        unfilmed = [key for key in self._info.videos if key not in self._placement.videos]
         self._description = replace(
-            describe(self._path, self._info, self._columns, findings),
+            shared,
+            left_out=shared.left_out | unchosen | dict.fromkeys(unfilmed, NOT_RECORDED),
             only_keyframes_checked=request.scope.settings.check_frames == "keyframes",
         )
         if not self._listed:
@@ -96,6 +107,12 @@ class _Dataset:
             cause = "This dataset lies inside another, and is not read."
             remedy = "Move it beside the other one."
             findings.append(warning("dataset_nested", self._path / inner, cause, remedy))
+        for pattern in unmatched_patterns(request.scope, request.name):
+            cause = f"In [lerobot], {pattern!r} matches no dataset, such as {self._name}."
+            remedy = "Write it as a dataset's name, in which * stands for anything."
+            findings.append(
+                warning("glob_unmatched", request.scope.home.config_file, cause, remedy)
+            )
         self._findings = findings
 
     def _stored_names(self) -> list[str]:
@@ -114,10 +131,10 @@ class _Dataset:
             grouped[files, episode.index // size].append(episode)
         return list(grouped.values())
 
-    def unit(self, group: Sequence[PlacedEpisode], version: int, earlier: EarlierChecks) -> Unit:
+    def _rules(self) -> Rules:
         declared, settings = self._info, self._request.scope.settings
         state, action = (declared_vector(declared, names) for names in astuple(self._columns))
-        rules = Rules(
+        return Rules(
             declared.fps,
             declared.images,
             self._columns,
@@ -125,7 +142,29 @@ class _Dataset:
             action,
             settings.frame_tolerance,
             every_frame=settings.check_frames == "all",
+            depth=declared.depth,
         )
+
+    def first_episode(self) -> tuple[Episode | None, int, list[Finding]]:
+        """Checks it in this process, by its keyframes. Also counts the episodes."""
+        findings = [*self._findings, *list(self._placement.problems.values())[:1]]
+        listed = next((one for one in self._listed if one.index in self._placement.placed), None)
+        if listed is None:
+            return None, len(self._listed), findings
+        rules = replace(self._rules(), every_frame=False)
+        job = CheckEpisodes(self._path, rules, [self._placement.placed[listed.index]])
+        result = job.run(self._path, ())
+        own = [*self._placement.camera_faults[listed.index], *result.findings]
+        checked = next(iter(msgspec.convert(result.data, list[CheckedEpisode])), None)
+        row, reading = self._row(listed, checked, {}, own)
+        return (
+            self._record(listed, row, reading) if reading else None,
+            len(self._listed),
+            findings + own,
+        )
+
+    def unit(self, group: Sequence[PlacedEpisode], version: int, earlier: EarlierChecks) -> Unit:
+        rules = self._rules()
         first = islice(self._placement.placed.values(), _WITNESSES)
         witnesses = [episode for episode in first if episode not in group]
         names = {name for episode in (*group, *witnesses) for name in episode.files}
@@ -170,6 +209,7 @@ class _Dataset:
             findings += [
                 self._about(listed, episode, finding) for finding in findings_of[listed.index]
             ]
+        episodes = with_first_hashes(self._request, self._asset, episodes)
         episodes = with_first_names(self._request, self._asset, episodes)
         if episodes and not any(readings):
             cause = (
@@ -182,14 +222,27 @@ class _Dataset:
             {} if any(readings) else {"caveat": "no episode is usable"}
         )
         memory = msgspec.to_builtins(self._description)
-        result = Result([], episodes, findings, summary=summary, memory=memory)
         records = {}
         for listed, row, reading in zip(self._listed, episodes, readings, strict=True):
-            record = Episode()
-            if reading:
-                record = described(str(self._path), self._description, reading, row)
-            records[row.episode_id] = replace(record, metadata=listed.metadata)
+            record = Episode(metadata=listed.metadata)
+            records[row.episode_id] = self._record(listed, row, reading) if reading else record
+        rows = [_as_mapped(row, records[row.episode_id], self._mapping) for row in episodes]
+        result = Result([], rows, findings, summary=summary, memory=memory)
         return with_table(result, self._request, records, self._origins(), scratch)
+
+    def _record(self, listed: ListedEpisode, row: EpisodeRow, reading: Reading) -> Episode:
+        lists = {"tasks": self._tasks or {}, "subtasks": self._subtasks}
+        episode = described(str(self._path), self._description, reading, row, self._mapping, lists)
+        in_rows = {row.task, *(task for _, task in episode.task_changes)}
+        in_rows.update(text for stream in episode.streams for text in stream.texts.values())
+        others = [task for task in listed.tasks if task not in in_rows]
+        episode = replace(
+            episode,
+            metadata=listed.metadata | ({"other_tasks": others} if others else {}),
+            pairing="after" if listed.metadata.get(PAIRING) == "after" else "before",
+        )
+        place = config_place(self._request.scope, "lerobot", glob.escape(self._name))
+        return mapped(episode, self._mapping, place)
 
     def _row(
         self,
@@ -245,7 +298,7 @@ class _Dataset:
     def _declared_facts(self, index: int) -> dict[str, Fact]:
         cameras = [short_name(key) for key in (*self._placement.videos, *self._info.images)]
         return {
-            "dataset": self._request.name,
+            "dataset": self._name,
             "episode_index": index,
             "format_version": self._info.version,
             "robot_type": self._info.robot_type,
@@ -310,12 +363,13 @@ class _Dataset:
             columns,
             checked.stored,
             broken,
+            checked.apparent_control,
         )
 
     def _about(self, listed: ListedEpisode, episode: EpisodeRow, finding: Finding) -> Finding:
         """Names the episode where the file's name does not."""
         if finding.rule == "column_absent" and "no column 'timestamp'" not in finding.cause:
-            finding = replace(finding, remedy=how_to_choose(self._info, self._request.name))
+            finding = replace(finding, remedy=how_to_choose(self._info, self._name))
         shared = self._info.packed or finding.path in (str(listed.listed_in), str(self._path))
         if shared and not finding.cause.startswith("Episode"):
             finding = replace(finding, cause=f"Episode {listed.index}: {finding.cause}")
@@ -346,6 +400,17 @@ class _Dataset:
             "cameras": self._declared_facts(0)["cameras"],
             "joint_units": dict(units),
         }
+
+
+def _as_mapped(row: EpisodeRow, episode: Episode, mapping: FileMapping) -> EpisodeRow:
+    """The catalog shows what a set would take."""
+    if not episode.streams:
+        return row
+    cameras = [*(camera.name for camera in episode.cameras), *episode.broken_cameras]
+    facts: dict[str, Fact] = {"robot_type": episode.robot_type, "fps": episode.fps}
+    if mapping != FileMapping() or len(cameras) != row.facts["num_cameras"]:
+        facts |= {"cameras": cameras, "num_cameras": len(cameras)}
+    return replace(row, task=episode.task, num_frames=episode.num_steps, facts=row.facts | facts)
 
 
 def _other_length(listed: ListedEpisode, checked: CheckedEpisode) -> list[Finding]:

@@ -7,8 +7,10 @@ import numpy as np
 from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.manifest import EpisodeRow
 from robo_assets.episode.record import Episode
-from robo_assets.episode.stream import Locator, Regular, camera_stream
+from robo_assets.episode.stream import Locator, Regular, Stream, as_depth, camera_stream
 from robo_assets.formats import parquet
+from robo_assets.formats.depth.format import DepthFormat
+from robo_assets.formats.depth.values import quantized_format
 from robo_assets.formats.lerobot.info import INFO_FILE, read_info
 from robo_assets.formats.lerobot.keys import short_name
 from robo_assets.formats.lerobot.lists import read_episodes
@@ -22,7 +24,7 @@ def with_broken_cameras(checked: Episode, data_file: Path, row: EpisodeRow) -> E
     if not checked.streams:
         return listed
     # A set can still take the sound cameras, so those are shown as it would get them.
-    sound = {camera.name: camera for camera in checked.cameras}
+    sound = {short_name([*one.recorded_as, one.name][0]): one for one in checked.cameras}
     return checked.with_cameras(sound.get(camera.name, camera) for camera in listed.cameras)
 
 
@@ -59,4 +61,12 @@ def _as_listed(data_file: Path, row: EpisodeRow) -> Episode:
         )
         for key in info.images
     ]
+    depth = {short_name(key): declared for key, declared in info.depth.items()}
+    cameras = [_as_declared(camera, depth.get(camera.name)) for camera in cameras]
     return Episode(robot_type=info.robot_type, fps=info.fps, streams=cameras)
+
+
+def _as_declared(camera: Stream, depth: DepthFormat | None) -> Stream:
+    if depth and depth.quantization and camera.data.reader == VideoFile.reader:
+        return as_depth(camera, quantized_format(depth.quantization))
+    return as_depth(camera, depth) if depth else camera

@@ -10,17 +10,24 @@ from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Request, Scope, Upstream
 from robo_assets.episode.record import Episode
-from robo_assets.sources.lerobot.discovery import ASSET, Dataset, collection, dataset_source
+from robo_assets.sources.lerobot.discovery import (
+    ASSET,
+    Dataset,
+    collection,
+    dataset_source,
+    unmatched_patterns,
+)
 from robo_assets.sources.lerobot.hub_cache import unfinished_download, without_commit
 from robo_assets.sources.lerobot.license import dataset_license
 from robo_assets.sources.lerobot.settings import LeRobotSettings
+from robo_assets.table.inspection import Inspection
 from robo_assets.table.source import EpisodeTable, identified
 
 
 class LeRobotEpisodes(EpisodeTable[LeRobotSettings]):
     asset = ASSET
     description = "One row for each episode of a LeRobot dataset, checked against its files."
-    version = 5
+    version = 6
     partitioned_by = "dataset"
     uses = ("frame_tolerance", "check_frames")
     settles_whole = True
@@ -60,7 +67,9 @@ class LeRobotEpisodes(EpisodeTable[LeRobotSettings]):
     def context(self, scope: Scope[LeRobotSettings], name: str) -> Mapping[str, Any]:
         dataset = collection(scope).datasets.get(name)
         return {
-            "the choice of columns": scope.settings.columns_of(name),
+            "the choice of columns": scope.settings.columns_of(scope.named(name)),
+            "`files` in the config": scope.settings.of_dataset(scope.named(name)),
+            "the list of globs that match nothing": unmatched_patterns(scope, name),
             "the licence": dataset and dataset_license(dataset.folder),
             "what lies beside it": dataset and [note.cause for note in dataset.notes],
         }
@@ -69,6 +78,12 @@ class LeRobotEpisodes(EpisodeTable[LeRobotSettings]):
         from robo_assets.sources.lerobot.planning import plan_episodes
 
         return plan_episodes(request, self.asset, self.version)
+
+    def inspect(self, scope: Scope[LeRobotSettings], name: str) -> Iterable[Inspection]:
+        from robo_assets.sources.lerobot.inspecting import inspect_dataset
+
+        [source] = self.inputs(scope, name, None)
+        return [inspect_dataset(scope, name, source)]
 
     def episode(self, home: Home, row: EpisodeRow, manifest: Manifest | None) -> Episode:
         from robo_assets.sources.lerobot import quarantined, version_1

@@ -17,6 +17,33 @@ from robo_assets.records import manifests
 from robo_assets.sources.lerobot.discovery import collection
 
 FIRST_SEEN_AS, COPY_OF = "first_seen_as", "copy_of"
+_REMAPPED_HASH = "remapped_hash"  # of the state and the action as they are read now
+
+
+def with_first_hashes(
+    request: Request[Any], asset: str, episodes: Sequence[EpisodeRow]
+) -> list[EpisodeRow]:
+    """An episode keeps its trajectory hash when other columns become its state or its action.
+
+    Its exclusion, its edits and its side of the split follow that hash.
+    """
+    scope, previous = request.scope, request.previous
+    tables = [previous] if previous else scope.once("former", lambda: _former_tables(scope, asset))
+    rows = (row for table in tables for row in table.episodes if _REMAPPED_HASH in row.facts)
+    first = {row.facts[_REMAPPED_HASH]: row.facts[TRAJECTORY_HASH] for row in rows}
+    before = {row.episode_id: row for row in previous.episodes} if previous else {}
+    then = previous.input_files(scope.home) if previous else {}
+    now = {file.path: file.hash for file in request.inputs[0].files}
+    kept = []
+    for episode in episodes:
+        own, earlier = episode.facts.get(TRAJECTORY_HASH), before.get(episode.episode_id)
+        lasting = first.get(own, own)
+        if earlier and episode.path in then and then[episode.path][1] == now.get(episode.path):
+            is_same = scope.home.absolute_text(earlier.path) == episode.path
+            lasting = earlier.facts.get(TRAJECTORY_HASH, lasting) if is_same else lasting
+        facts = {TRAJECTORY_HASH: lasting, _REMAPPED_HASH: own} if own and lasting != own else {}
+        kept.append(replace(episode, facts=episode.facts | facts))
+    return kept
 
 
 def with_first_names(

@@ -11,6 +11,7 @@ from robo_assets.episode.record import Episode
 from robo_assets.formats.parquet import read_rows
 from robo_assets.sources.lerobot.description import Description
 from robo_assets.sources.lerobot.reading import Reading, described
+from robo_assets.table.mapping import FileMapping
 
 _KEPT_TABLES = 8
 
@@ -20,7 +21,8 @@ def stored_episode(home: Home, row: EpisodeRow, manifest: Manifest) -> Episode:
     if not (reading := _readings(home, manifest).get(row.episode_id)):
         return Episode()
     dataset = str(home.absolute(manifest.inputs[0].path))
-    return described(dataset, msgspec.convert(manifest.memory, Description), reading, row)
+    shared = msgspec.convert(manifest.memory, Description)
+    return described(dataset, shared, reading, row, FileMapping(), {})
 
 
 @cached(

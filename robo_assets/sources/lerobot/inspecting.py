@@ -1,0 +1,46 @@
+"""One LeRobot dataset for `inspect`: its first episode, and all that it declares."""
+
+import glob
+from pathlib import Path
+
+from robo_assets.core.errors import BadInput
+from robo_assets.core.inputs import Input, InputFiles, RawFile
+from robo_assets.core.recipe import Request, Scope
+from robo_assets.formats.lerobot.info import read_info
+from robo_assets.formats.lerobot.keys import BOOKKEEPING
+from robo_assets.sources.lerobot.discovery import ASSET
+from robo_assets.sources.lerobot.planning import DatasetPlan
+from robo_assets.sources.lerobot.settings import LeRobotSettings
+from robo_assets.storage import exists, stamp_of
+from robo_assets.table.inspection import Inspection, RecordedArray
+
+
+def inspect_dataset(scope: Scope[LeRobotSettings], name: str, source: InputFiles) -> Inspection:
+    # Nothing is stored, so no file needs a hash.
+    files = tuple(RawFile(path, "", stamp_of(path)) for path in source.files if exists(path))
+    request = Request(scope, name, [Input(source.id, source.path, files, "")], {}, {}, None)
+    recording = scope.named(name)
+    try:
+        episode, count, findings = DatasetPlan(request, ASSET).first_episode()
+    except BadInput as failure:
+        return Inspection(recording, 0, None, findings=[failure.finding])
+    return Inspection(
+        recording,
+        count,
+        episode,
+        layout="lerobot",
+        pattern=glob.escape(recording),
+        arrays={} if episode else _declared(source.path),
+        findings=findings,
+    )
+
+
+def _declared(dataset: Path) -> dict[str, RecordedArray]:
+    info = read_info(dataset, [])
+    arrays = {
+        key: RecordedArray("column", (vector.size,) if vector.size else (), None)
+        for key, vector in info.vectors.items()
+        if key not in BOOKKEEPING
+    }
+    arrays |= dict.fromkeys(info.videos, RecordedArray("video", (), None))
+    return arrays | dict.fromkeys(info.images, RecordedArray("image", (), None))
