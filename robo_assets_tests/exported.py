@@ -66,8 +66,27 @@ class Exported:
         return list(dict.fromkeys(self.column("source.episode_id")))
 
     @cached_property
-    def _episodes(self):
-        return pq.read_table(self.root / "meta/episodes").to_pylist()
+    def entries(self):
+        """The list of episodes."""
+        if self.is_v3:
+            return pq.read_table(self.root / "meta/episodes").to_pylist()
+        return self._lines("meta/episodes.jsonl")
+
+    def texts(self, noun="task"):
+        """The list of tasks or of subtasks, by number."""
+        if self.is_v3:
+            entries = pq.read_table(self.root / f"meta/{noun}s.parquet").to_pylist()
+        else:
+            entries = self._lines(f"meta/{noun}s.jsonl")
+        return {entry[f"{noun}_index"]: entry[noun] for entry in entries}
+
+    def _lines(self, name):
+        return list(map(json.loads, (self.root / name).read_text().splitlines()))
+
+    @property
+    def card(self):
+        """Without Markdown's escapes."""
+        return (self.root / "README.md").read_text().replace("\\", "")
 
     def video(self, episode, camera):
         """Its file, and the time at which the episode starts there."""
@@ -75,7 +94,7 @@ class Exported:
         if not self.is_v3:
             place = {"episode_chunk": episode // 1000, "episode_index": episode}
             return self.root / template.format(video_key=key, **place), 0
-        entry = self._episodes[episode]
+        entry = self.entries[episode]
         place = {name: entry[f"videos/{key}/{name}"] for name in ("chunk_index", "file_index")}
         start = entry[f"videos/{key}/from_timestamp"]
         return self.root / template.format(video_key=key, **place), start

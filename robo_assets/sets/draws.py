@@ -7,6 +7,8 @@ from robo_assets.core.digest import digest
 from robo_assets.core.manifest import EpisodeRow
 from robo_assets.sets.index import Split
 
+DRAWS = "split_draws"  # where a set's record keeps them
+
 _DIGESTS = 2**128  # how many different ones there are
 _KEY_DIGITS = 12
 _OWN = ""  # stored in place of an episode's own draw

@@ -14,7 +14,7 @@ from robo_assets.sets.camera_agreement import take_shared_cameras
 from robo_assets.sets.cameras import take_matching_cameras
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.convert_rules import SAME_UNITS
-from robo_assets.sets.draws import Draws
+from robo_assets.sets.draws import DRAWS, Draws
 from robo_assets.sets.groups import Disagreement
 from robo_assets.sets.index import SetIndex, relative_data_root
 from robo_assets.sets.membership import Membership
@@ -64,7 +64,7 @@ class Preset:
 
     def memory(self, candidates: Sequence[Candidate]) -> dict[str, Any]:
         """What its next build must know of this one."""
-        return {}
+        return {DRAWS: self.draws.stored}
 
     def stored_index(self, index: SetIndex, candidates: Sequence[Candidate]) -> object:
         """The content of index.json. The paths in `index` are absolute."""

@@ -62,6 +62,7 @@ class TrainingSet(Recipe[SetsSettings]):
         return context | id_context(self.settings(scope, name))
 
     def plan(self, request: Request[SetsSettings]) -> Plan:
+        from robo_assets.sets.draws import DRAWS, Draws
         from robo_assets.sets.planning import SetPlanner
         from robo_assets.sets.preset import Preset
         from robo_assets.sets.remedies import Remedies
@@ -71,6 +72,8 @@ class TrainingSet(Recipe[SetsSettings]):
         remedies = Remedies(None if scope.home.embedded else name, settings)
         selection = _selected(request, self._selection, folder) if settings.selection else None
         preset = Preset(request, folder, self._sources, settings, remedies, selection)
+        # A copy stays on its side when its original comes or goes.
+        preset.draws = Draws(request.previous.memory.get(DRAWS) if request.previous else None)
         return SetPlanner(preset).plan()
 
     def pictures(

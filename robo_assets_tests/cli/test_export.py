@@ -43,13 +43,13 @@ def test_datasets_are_merged_traced_and_curated_without_a_home(lab, export, two,
     ]
     video, _ = Exported(out).video(1, "scene")
     why = lab.cli("why", video, "--frame", 6, "--format", "json", "--home", out)
-    assert json.loads(why.stdout)[0]["episode_id"] == "lerobot/ada/pick#1"
+    assert json.loads(why.stdout)[0]["episode_id"] == "lerobot/pick#1"
     states = json.loads(lab.cli("status", "--format", "json", "--home", out).stdout)
     assert {row["state"] for row in states} == {"fresh"}
 
-    lab.cli("exclude", "lerobot/ada/pick#0", "--reason", "dropped", "--home", out)
+    lab.cli("exclude", "lerobot/pick#0", "--reason", "dropped", "--home", out)
     export(*two, "--camera", "scene=top,front")
-    assert Exported(out).sources == ["lerobot/ada/pick#1", "lerobot/grace/lift#0"]
+    assert Exported(out).sources == ["lerobot/pick#1", "lerobot/lift#0"]
     assert "Nothing to build" in export(*two, "--camera", "scene=top,front").stdout
     assert "holds a lerobot_v3 export" in export(two[1], to="lerobot_v21", exit_code=2).stderr
     export(two[1])
@@ -143,8 +143,8 @@ def test_an_exclusion_outlasts_a_further_folder_that_holds_a_copy(lab, export, t
     export(two[0])
     lab.cli("exclude", "lerobot/pick#1", "--reason", "a face", "--home", tmp_path / "merged")
     done = export(two[0], shutil.copytree(two[0], tmp_path / "in/eve/mirror"))
-    assert "lerobot/ada/pick#1" not in Exported(tmp_path / "merged").sources
-    assert "lerobot/eve/mirror#1 (as lerobot/ada/pick#1)" in done.stderr
+    assert "lerobot/pick#1" not in Exported(tmp_path / "merged").sources
+    assert "lerobot/mirror#1 (as lerobot/pick#1)" in done.stderr
 
 
 def test_a_backup_is_exported_only_if_it_is_named_without_its_dataset(export, two, tmp_path):
@@ -211,7 +211,7 @@ def test_a_named_folder_that_gives_nothing_fails_the_command(export, two, tmp_pa
         "grace/lift: It gives the export no episode"
         in export(*two, "--camera", "top", exit_code=1).stderr
     )
-    export(*two, *cameras, "--where", "dataset = 'ada/pick'")
+    export(*two, *cameras, "--where", "dataset = 'pick'")
     shutil.rmtree(two[1] / "data")
     assert "[input_unused]" in export(*two, *cameras, out=tmp_path / "other", exit_code=1).stderr
 
@@ -239,13 +239,13 @@ def test_no_camera_name_leads_out_of_the_folder(export, tmp_path):
 
 def test_files_of_the_same_size_and_a_camera_less_are_losses_too(export, two, tmp_path):
     path = tmp_path / "runs/fold/episode_0.hdf5"
-    words = write_aloha(path, cameras=("top", "low")).parent, "--task", "Fold."
+    words = write_aloha(path, cameras=("top", "angle")).parent, "--task", "Fold."
     export(*words)
-    write_aloha(path, cameras=("top", "low"), seed=3)
+    write_aloha(path, cameras=("top", "angle"), seed=3)
     assert "[export_only_copy]" in export(two[0], exit_code=1).stderr
     write_aloha(path, cameras=("top",))
     assert "[export_only_copy]" in export(*words, exit_code=1).stderr
-    assert "no longer has the cameras low" in export(*words, "--prune").stderr
+    assert "no longer has the cameras angle" in export(*words, "--prune").stderr
 
 
 def test_the_set_of_a_refused_export_is_never_exported_later(export, six, tmp_path):

@@ -7,6 +7,7 @@ from robo_assets.core.errors import RoboAssetsError
 from robo_assets.episode.record import Episode
 from robo_assets.episode.stream import Conversion, Locator, Regular, Stream
 from robo_assets.episode.version_1 import hashed_form
+from robo_assets.formats.depth.format import DepthFormat
 from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.readers.hdf5 import Hdf5Pictures
 from robo_assets_tests.streams import hdf5_camera, hdf5_signal
@@ -22,6 +23,7 @@ OF_CAMERAS = {
     "positions": [2],
     "count": 3,
     "own_frames": (0, 1),
+    "depth": DepthFormat(unit="mm"),
     "content_hash": "ab",
 }
 OF_SIGNALS = {
@@ -33,9 +35,10 @@ OF_SIGNALS = {
     "control": "delta",
     "parts": {"arm": (0, 1)},
     "absolute_parts": ["arm"],
+    "texts": {"0": "reach"},
     "conversion": Conversion(order=(1, 0)),
 }
-FOLLOW_FROM_THE_FILE = {"video_format", "is_rendered"}
+FOLLOW_FROM_THE_FILE = {"video_format", "is_rendered", "recorded_as", "text_list", "cameras"}
 
 
 def test_every_field_that_decides_a_sample_changes_the_streams_hash():

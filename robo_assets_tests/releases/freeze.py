@@ -71,7 +71,7 @@ size = [16, 16]
 """
 
 
-def samples(lab, **options):
+def samples(lab, without=(), **options):
     """Of each set in the home and in its snapshots, by split: every sample, and its origin."""
     found = {}
     for index in sorted(lab.root.glob("**/sets/*/index.json")):
@@ -83,14 +83,17 @@ def samples(lab, **options):
                 index.parent, split=split, chunk_size=2, episode_ends=True, uint8=True, **options
             )
             name = f"{index.parent.relative_to(lab.root)} {split}"
-            found[name] = [_sample(dataset, number) for number in range(dataset.num_frames)]
+            found[name] = [
+                _sample(dataset, number, without) for number in range(dataset.num_frames)
+            ]
     return found
 
 
-def _sample(dataset, number):
+def _sample(dataset, number, without):
+    """`without` are the starts of the keys that samples have gained since a release."""
     sample, source = dataset[number], dataset.source(number)
     content = hashlib.sha256(sample.pop("task").encode())
-    for key in sorted(sample):
+    for key in sorted(key for key in sample if not key.startswith(without)):
         content.update(key.encode() + sample[key].numpy().tobytes())
     places = [[path.name, position] for path, position in [source.row, *source.pictures.values()]]
     return [source.episode_id, source.frame_index, places, content.hexdigest()[:16]]

@@ -144,7 +144,7 @@ def test_its_sets_give_the_same_splits_and_samples_from_their_caches(with_sets):
     with_sets.configure(with_sets.home.config_file.read_text().replace("weights = ", "# "))
     built = with_sets.build()
     assert not any(isinstance(call.job, WriteFrames) for call in built.calls)
-    assert samples(with_sets) == frozen
+    assert samples(with_sets, without=("extra.", "next.")) == frozen
 
 
 def test_its_tables_of_episodes_are_read_before_any_build(with_sets):

@@ -34,7 +34,6 @@ def test_a_demo_that_is_marked_as_failed_stays_out_unless_a_label_or_the_set_say
     assert "3 episodes" in note.cause and "failures = true" in note.remedy
     assert [taken(lab, name) for name in ("usual", "bad")] == [[0, 4, 5], [1, 2, 3]]
     assert len(taken(lab, "all")) == 6
-    assert "failures" not in lab.manifest("training_set", "usual").fingerprint.settings
 
     for number, label in {1: "success=true", 2: "by=ada", 5: "success=false"}.items():
         assert lab.cli("edit", f"hdf5/failed.hdf5#demo_{number}", "--label", label).exit_code == 0

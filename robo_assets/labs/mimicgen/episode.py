@@ -100,6 +100,8 @@ def _set_episode(reader: EpisodeReader, demos: DemoFile, name: str) -> Episode:
         remedy = "Extract it again with robomimic's dataset_states_to_obs.py, or exclude it."
         lacks = {"state": f"{name}: {failure.finding.cause} {remedy}"}
         episode = replace(demos.describe(name, FileSettings(state=[])).episode, lacks=lacks)
+    if "task" in episode.conventions or "task" in episode.lacks:
+        episode = episode.with_task("")  # its worker's target says more than its environment
     if all(camera.size for camera in episode.cameras):
         return episode
     return decode_cameras(reader, episode).episode  # only decoding tells the size of JPEG pictures

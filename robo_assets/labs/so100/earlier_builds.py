@@ -8,10 +8,8 @@ from robo_assets.core.names import partition_key
 from robo_assets.core.recipe import Request
 from robo_assets.labs.so100.settings import INDEX_ASSET
 from robo_assets.records import manifests
-from robo_assets.sets.draws import Draws, draw_of_name, own_draw
+from robo_assets.sets.draws import DRAWS, Draws, draw_of_name, own_draw
 from robo_assets.sets.objections import EXCLUDED
-
-DRAWS = "split_draws"  # a key of the manifest's memory
 
 
 def indexed_ids(built: Manifest) -> set[str]:

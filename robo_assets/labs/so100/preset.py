@@ -12,7 +12,7 @@ from robo_assets.core.findings import Finding
 from robo_assets.core.recipe import Request
 from robo_assets.episode.record import ACTION, STATE, TIMESTAMP
 from robo_assets.labs.so100.cameras import CameraChoice
-from robo_assets.labs.so100.earlier_builds import DRAWS, earlier_draws
+from robo_assets.labs.so100.earlier_builds import earlier_draws
 from robo_assets.labs.so100.index_writer import so100_index
 from robo_assets.labs.so100.kept_group import KeptGroup
 from robo_assets.labs.so100.remedies import So100Remedies
@@ -108,7 +108,7 @@ class So100Preset(Preset):
         return self._group.findings(candidates) if self._keeps_one_group else []
 
     def memory(self, candidates: Sequence[Candidate]) -> dict[str, Any]:
-        return {**self._group.memory(candidates), DRAWS: self.draws.stored}
+        return {**self._group.memory(candidates), **super().memory(candidates)}
 
     def stored_index(self, index: SetIndex, candidates: Sequence[Candidate]) -> object:
         scope = self.request.scope

@@ -132,8 +132,8 @@ def _fields(steps: Steps, layout: Layout, small: Mapping[str, Any]) -> dict[str,
             own = attributes(path, node, findings)
             fields |= {f"{name}/{key}": value for key, value in own.items()}
     fields |= {**small, **episode_metadata(path, group, findings)}
-    if SCENE in group.attrs:  # it names its meshes by their paths
-        steps.leave_out([SCENE], left_out.PRIVATE_PATH)
+    if SCENE in group.attrs:
+        steps.leave_out([SCENE], left_out.SCENE)
     # A failed episode stays failed, whatever is ignored.
     ignored = [name for name in fields if steps.settings.ignores(name) and name != SUCCESS]
     steps.leave_out(ignored, left_out.IGNORED)

@@ -25,7 +25,7 @@ def may_hold_pictures(dataset: hdf5.Node) -> bool:
         and dataset.size
         and (dataset.dtype == np.uint8 or dataset.dtype.kind == "f")
         and (dataset.shape[1] in _CHANNELS or dataset.shape[3] in _CHANNELS)
-        and math.prod(dataset.shape[1:]) <= max(_CHANNELS) * hdf5.MAX_PIXELS
+        and math.prod(sorted(dataset.shape[1:])[1:]) <= hdf5.MAX_PIXELS
     )
 
 

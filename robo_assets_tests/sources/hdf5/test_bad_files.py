@@ -78,7 +78,7 @@ def blank_from(column):
     ("jpeg", "value", "rule", "cause"),
     [
         (False, lambda rows: rows[:9], "rows_missing", "12 actions, but 9 rows"),
-        (False, lambda rows: rows.transpose(0, 3, 1, 2), "camera_unusable", "(12, 3, 96, 128)"),
+        (False, lambda rows: rows[..., :2], "camera_unusable", "(12, 96, 128, 2)"),
         (False, h5py.SoftLink("/nowhere"), "camera_unusable", "no array"),
         (False, h5py.ExternalLink("other.h5", "a"), "hdf5_not_contained", "another file"),
         (True, blank_from(0), "image_unreadable", "Frame 5 of observations/images/top holds no"),
@@ -109,16 +109,16 @@ def test_a_damaged_chunk_breaks_only_its_camera(lab):
     assert [len(episode.cameras) for episode in table_episodes(lab, ASSET).values()] == [2, 1]
 
 
-def test_surplus_rows_a_bad_further_column_and_depth_keep_the_episode(lab):
+def test_surplus_rows_a_column_of_nan_and_a_tiny_grid_keep_the_episode(lab):
     with h5py.File(samples.write_aloha(lab.raw / "hdf5/x/0.h5", cameras=["top"]), "a") as file:
         put("action", lambda rows: rows[:11])(file)
         put("observations/effort", lambda rows: rows * np.nan)(file)
         file["observations/images/top_depth"] = np.zeros((12, 4, 4), np.uint16)
     built = lab.build()
     assert not errors(built) and built.found("signal_lengths_differ")
-    assert "So observation.effort is left out." in built.found("not_finite")[0].cause
     [episode] = table_episodes(lab, ASSET).values()
-    assert episode.unread_columns == ["observations/images/top_depth", "observation.effort"]
+    assert np.isnan(signals(episode)["observation.effort"]).all()
+    assert episode.signals["extra.observations.images.top_depth"].shape == (4, 4)
     assert {len(rows) for rows in signals(episode).values()} == {11}
     assert numbers(episode.cameras[0]) == list(range(11))
 

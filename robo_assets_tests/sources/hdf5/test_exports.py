@@ -6,7 +6,7 @@ from robo_assets.samples import hdf5 as samples
 from robo_assets.samples.scene import draw
 from robo_assets_tests.exported import Exported
 
-BOTH = '[sets.all]\ntask = "fold"\nexport = ["lerobot_v3", "lerobot_v21"]\n'
+BOTH = '[sets.all]\ntask = "fold"\nrecorded_fps = 50\nexport = ["lerobot_v3", "lerobot_v21"]\n'
 
 
 @pytest.mark.parametrize(

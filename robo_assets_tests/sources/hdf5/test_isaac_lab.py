@@ -27,7 +27,7 @@ def test_its_rate_state_and_every_camera_with_one_reading_need_no_config(lab):
     assert np.array_equal(signals(episode)["state"], joints)
     assert {one.name for one in episode.cameras} == {"table_cam", "head", "rgba", "whole", "tensor"}
     assert all(np.array_equal(film(camera), pictures) for camera in episode.cameras)
-    assert episode.unread_columns == ["obs/table_cam_normals"]
+    assert episode.signals["extra.obs.table_cam_normals"].shape == (48, 64, 3)
     doubts = {"centred": "normalising", "bright": "neither", "rgbd": "alpha", "narrow": "axis"}
     assert all(doubt in episode.broken_cameras[camera] for camera, doubt in doubts.items())
 
@@ -45,7 +45,7 @@ def test_a_set_asks_for_a_rate_that_the_file_lacks_and_takes_the_line_it_gives(l
     lab.configure("[sets.all]")
     [refusal] = lab.build().found("set_incomplete")
     assert "no rate" in refusal.cause and lab.sql("SELECT fps FROM episodes") == [(None,)]
-    line = refusal.remedy.partition("[hdf5] in robo_assets.toml: ")[2]
+    line = refusal.remedy.partition("[hdf5] in robo_assets.toml: ")[2].partition(" Or,")[0]
     lab.configure("[sets.all]\n[hdf5]\n" + line.replace("…", "25"))
     lab.build()
     assert lab.manifest("training_set", "all").summary["fps"] == 25

@@ -63,7 +63,7 @@ def test_the_catalog_has_the_shared_columns_and_what_was_assumed(built):
         width, facts->>'layout' FROM episodes WHERE coalesce(episode_index, 0) = 0 ORDER BY 1""")
     casa, bowl = samples.ROBOCASA_TASK, samples.LIBERO_TASK
     assert rows == [
-        (JPEG, "a/b", "a/b", "mobile_aloha", 50, 14, 16, 128, "aloha"),
+        (JPEG, "a/b", "a/b", "mobile_aloha", None, 14, 16, 128, "aloha"),
         (ALOHA, "fold", "fold", "aloha", 50, 14, 14, 128, "aloha"),
         (LIFT, "lift.hdf5", "Lift", "Panda", 20, 9, 7, 96, "robomimic"),
         (LIBERO, "sim/bowl.hdf5", bowl, "Panda", 20, 8, 7, 96, "libero"),
@@ -72,7 +72,7 @@ def test_the_catalog_has_the_shared_columns_and_what_was_assumed(built):
     lift = built.manifest(ASSET, "%2E").episodes
     assert [row.facts["episode_index"] for row in lift] == [0, 2, 10]
     assert [row.facts["masks"] for row in lift] == [["valid"], ["train"], ["train"]]
-    assert lift[0].facts["assumed"] == ["state", "task", "upside_down"]
+    assert lift[0].facts["assumed"] == ["state", "task"]
     hashes = "count(DISTINCT content_hash), count(DISTINCT trajectory_hash), count(idle_share)"
     assert built.sql(f"SELECT {hashes} FROM episodes") == [(9, 9, 9)]
 
@@ -145,7 +145,8 @@ def test_a_base_that_drives_on_steadily_is_not_idle(lab):
         file["action"][:30] = file["action"][30]
         file["observations/qpos"][:30] = file["observations/qpos"][30]
         file["base_action"][:] = [[0.5, 0]] * 30 + [[0, 0]] * 30
-    lab.configure('[sets.s]\ntask = "Drive."\ncameras = {}\ntrim_idle = true\nidle_margin_s = 0')
+    given = 'task = "Drive."\nrecorded_fps = 50\ncameras = {}'
+    lab.configure(f"[sets.s]\n{given}\ntrim_idle = true\nidle_margin_s = 0")
     lab.build()
     assert lab.sql("SELECT first_step FROM set_episodes") == [(0,)]
 

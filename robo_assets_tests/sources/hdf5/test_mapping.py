@@ -27,9 +27,9 @@ def test_the_refusal_lists_the_arrays_and_its_config_reads_the_file(lab):
     assert "command/arm (float32 [12, 6])" in refusal.cause and "debug/load" in refusal.cause
     line = refusal.remedy.partition("[hdf5] in robo_assets.toml: ")[2]
     lab.configure("[hdf5]\n" + line.replace("fps = …", "fps = 15").replace("…", "Stack."))
-    [warning] = lab.build().found("arrays_unmapped")
-    assert "Nothing maps debug/load, so" in warning.cause
+    lab.build()
     [episode] = table_episodes(lab, ASSET).values()
+    assert signals(episode)["extra.debug.load"].tolist() == [[1]] * 12
     assert (episode.fps, episode.task, numbers(episode.cameras[0])) == (15, "Stack.", [*range(12)])
     assert episode.signals["action"].parts == {"arm": (0, 6), "gripper": (6, 7)}
     assert np.array_equal(signals(episode)["action"][:, 6], positions[:, 6])

@@ -42,12 +42,12 @@ def test_maniskills_json_file_gives_the_rate_the_control_and_the_failures(lab):
     lab.configure("[sets.all]")
     built = lab.build()
     assert "says 50" in built.found("maniskill_json")[0].cause
-    assert "env_states/panda, success," in built.found("arrays_unmapped")[0].cause
     assert not built.found("signal_lengths_differ") and not built.found("unrecognised")
     reasons = lab.sql("SELECT reason FROM set_episodes WHERE set_name = 'all' ORDER BY episode_id")
     assert reasons == [(None,), ("marked as failed by its recording",), ("quarantined",)]
     episode = table_episodes(lab, ASSET)["hdf5/x/trajectory.h5#traj_0"]
     assert (episode.fps, episode.task, colour_error(episode)) == (25, "PickCube-v1", 0)
+    assert episode.signals.keys() == {"action", "state", "extra.env_states.panda", "next.success"}
     assert episode.signals["action"].control == "delta"
     assert np.array_equal(signals(episode)["state"], POSITIONS[:8, :9])
 

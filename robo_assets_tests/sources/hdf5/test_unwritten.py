@@ -4,6 +4,7 @@ import h5py
 import numpy as np
 import pytest
 
+from robo_assets.episode.left_out import DAMAGED
 from robo_assets.samples import hdf5 as samples
 from robo_assets.samples.mimicgen import write_campaign
 from robo_assets_tests.episode_tables import signals, table_episodes
@@ -28,6 +29,7 @@ def write_partly(file, name, rows, chunk_rows, options):
     dataset = file.create_dataset(name, values.shape, values.dtype, chunks=chunks, **options)
     for row in rows:
         dataset[row] = values[row]
+    del file["/spare"]
 
 
 def aloha(lab, name):
@@ -52,8 +54,8 @@ def test_in_a_further_column_they_cost_only_that(lab):
         with aloha(lab, way) as file:
             write_partly(file, "observations/qvel", *WAYS[way])
     assert not errors(lab.build())
-    unread = [episode.unread_columns for episode in table_episodes(lab, ASSET).values()]
-    assert unread == [["observation.velocity"]] * len(ways)
+    unread = [episode.left_out for episode in table_episodes(lab, ASSET).values()]
+    assert unread == [{"observations/qvel": DAMAGED}] * len(ways)
 
 
 @pytest.mark.parametrize(

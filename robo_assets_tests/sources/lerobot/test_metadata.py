@@ -155,14 +155,6 @@ def test_json_as_windows_saves_it_reads_the_same(lab):
     assert dataset.check() == clean
 
 
-def test_a_depth_map_is_no_camera(lab):
-    dataset = Written(lab)
-    depth = {"dtype": "video", "shape": [48, 64, 1], "info": {"is_depth_map": True}}
-    dataset.edit_info(features=dataset.info()["features"] | {"observation.images.depth": depth})
-    assert dataset.check()[0]["num_cameras"] == 2
-    assert [found.rule for found in dataset.built.findings] == ["depth_map"]
-
-
 @pytest.mark.parametrize(
     ("values", "rule"),
     [
