@@ -207,3 +207,16 @@ def test_the_three_real_copies_are_found_and_no_other(lab, shared):
     sides = splits(lab)
     assert len(sides) == 23
     assert all(sides[copy] == sides[original] for copy, original, _ in pairs)
+
+
+def test_a_copy_stays_on_its_side_when_its_original_is_excluded(lab):
+    originals = [motion(seed, 60) for seed in range(8)]
+    write(lab, "zoe/z", originals, cameras=())
+    write(lab, "amy/cut", [steps[10:] for steps in originals], cameras=())
+    lab.configure(HALF_HELD_OUT)
+    lab.build("training_set")
+    before = {name: side for name, side in splits(lab).items() if "amy/cut" in name}
+    lines = (f"lerobot/zoe/z#{number},too long\n" for number in range(8))
+    lab.home.exclusions_file.write_text("".join(["episode_id,reason\n", *lines]))
+    lab.build("training_set")
+    assert splits(lab) == before
