@@ -21,6 +21,8 @@ from robo_assets.labs.yor.recipe import YorEpisodes
 from robo_assets.labs.yor.settings import YorSettings
 from robo_assets.sets.recipe import TrainingSet
 from robo_assets.sets.settings import SetsSettings
+from robo_assets.sources.bags.recipe import BagEpisodes
+from robo_assets.sources.bags.settings import BagSettings
 from robo_assets.sources.hdf5.recipe import Hdf5Episodes
 from robo_assets.sources.hdf5.settings import Hdf5Settings
 from robo_assets.sources.lerobot.recipe import LeRobotEpisodes
@@ -68,8 +70,15 @@ HDF5 = Pipeline(
     settings=Hdf5Settings,
     recipes=(Hdf5Episodes(),),
 )
+BAGS = Pipeline(
+    name="bags",
+    source="bags",
+    description="ROS bags and MCAP files at any depth: `**/*.mcap`, `**/*.db3`, `**/*.bag`.",
+    settings=BagSettings,
+    recipes=(BagEpisodes(),),
+)
 
-PIPELINES = [MIMICGEN, CLIPS, YOR, STRIPS, LEROBOT, HDF5]
+PIPELINES = [MIMICGEN, CLIPS, YOR, STRIPS, LEROBOT, HDF5, BAGS]
 
 SETS = Pipeline(
     name="sets",

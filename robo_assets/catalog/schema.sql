@@ -44,7 +44,7 @@ CREATE TABLE stored.origins (
 
 CREATE TABLE stored.frames (
     record VARCHAR, output_path VARCHAR, stream VARCHAR, output_start BIGINT, "count" BIGINT,
-    episode_id VARCHAR, source_path VARCHAR, source_start BIGINT, positions INTEGER[]
+    episode_id VARCHAR, source_path VARCHAR, source_start BIGINT, positions INTEGER[], topic VARCHAR
 );
 
 CREATE TABLE stored.held_out (record VARCHAR, episode_id VARCHAR);
@@ -138,7 +138,8 @@ CREATE VIEW frame_lineage_history AS
 SELECT
     record AS materialization_id, output_path, stream,
     unnest(range(output_start, output_start + "count")) AS output_frame, episode_id, source_path,
-    unnest(coalesce(positions, range(source_start, source_start + "count"))) AS source_frame
+    unnest(coalesce(positions, range(source_start, source_start + "count"))) AS source_frame,
+    nullif(topic, '') AS source_topic
 FROM stored.frames;
 
 -- Not a view of the one above, so that old ranges are dropped before they are expanded.
@@ -146,7 +147,8 @@ CREATE VIEW frame_lineage AS
 SELECT
     record AS materialization_id, output_path, stream,
     unnest(range(output_start, output_start + "count")) AS output_frame, episode_id, source_path,
-    unnest(coalesce(positions, range(source_start, source_start + "count"))) AS source_frame
+    unnest(coalesce(positions, range(source_start, source_start + "count"))) AS source_frame,
+    nullif(topic, '') AS source_topic
 FROM stored.frames WHERE record IN (SELECT record FROM stored.served);
 
 CREATE VIEW demo_lineage_history AS
@@ -199,7 +201,7 @@ SELECT
     END AS reason,
     e.* EXCLUDE (
         episode_id, source, task, path, num_frames, content_hash, status, reason, facts, metadata,
-        trajectory_hash, first_seen_as, robot, signature, streams, recorded_success
+        trajectory_hash, first_seen_as, robot, signature, streams, topics, recorded_success
     ),
     e.facts::JSON AS facts, e.num_frames / nullif(e.fps, 0) AS duration_s, e.trajectory_hash,
     e.first_seen_as,
@@ -222,6 +224,18 @@ WHERE rowid IN (
     SELECT e.rowid
     FROM stored.episodes e JOIN stored.present p USING (record)
     WHERE e.streams IS NOT NULL
+    QUALIFY row_number() OVER (
+        PARTITION BY e.episode_id ORDER BY e.status <> 'ok', p.variant, p.finished_at DESC
+    ) = 1
+);
+
+CREATE VIEW topics AS
+SELECT episode_id, unnest(topics, max_depth := 2)
+FROM stored.episodes
+WHERE rowid IN (
+    SELECT e.rowid
+    FROM stored.episodes e JOIN stored.present p USING (record)
+    WHERE e.topics IS NOT NULL
     QUALIFY row_number() OVER (
         PARTITION BY e.episode_id ORDER BY e.status <> 'ok', p.variant, p.finished_at DESC
     ) = 1

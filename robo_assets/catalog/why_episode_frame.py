@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -133,8 +133,9 @@ def _of_export(
     _require_episode(output, episode, len(episode_ids))
     query = """
         SELECT output_path, stream, output_start, "count", episode_id, source_path, source_start,
-            positions
-        FROM stored.frames WHERE record = $id AND episode_id = $episode ORDER BY stream
+            positions, topic
+        FROM stored.frames WHERE record = $id AND episode_id = $episode
+        ORDER BY stream, topic, output_start
     """
     found = ask(catalog, query, id=output.materialization_id, episode=episode_ids[episode]).rows
     ranges = [(path, Frames(*rest)) for path, *rest in found]
@@ -147,18 +148,26 @@ def _of_export(
                 f"{output.path} does not hold episode {episode}, which is in {some(holders)}. "
                 "Name the export's folder."
             )
-    _require_frame(output, episode, frame, [frames for _, frames in ranges])
+    # A stream of a split bag has a range for each file, so they are counted from the first.
+    starts: dict[str, int] = {}
+    lengths: dict[str, int] = {}
+    for _, frames in ranges:
+        start = starts.setdefault(frames.stream, frames.output_start)
+        lengths[frames.stream] = frames.output_start + frames.count - start
+    _require_frame(output, episode, frame, min(lengths.values()))
     rows = [
         (
             output.materialization_id,
             path,
             frames.stream,
-            frames.output_start + frame,
+            frames.output_start + at,
             frames.episode_id,
             frames.source_path,
-            frames.positions[frame] if frames.positions else frames.source_start + frame,
+            frames.positions[at] if frames.positions else frames.source_start + at,
+            frames.topic or None,
         )
         for path, frames in ranges
+        if 0 <= (at := starts[frames.stream] + frame - frames.output_start) < frames.count
     ]
     return Answer(ask(catalog, "FROM frame_lineage_history LIMIT 0").columns, rows)
 
@@ -171,7 +180,7 @@ def _of_set(
     by_start = {frames.output_start: frames for frames in frame_ranges(catalog, home, index, -1)}
     episodes = list(by_start.values())
     _require_episode(output, episode, len(episodes))
-    _require_frame(output, episode, frame, [episodes[episode]])
+    _require_frame(output, episode, frame, episodes[episode].count)
     return frame_origins(catalog, home, index, episodes[episode].output_start + frame)
 
 
@@ -207,8 +216,7 @@ def _require_episode(output: Output, episode: int, count: int) -> None:
         )
 
 
-def _require_frame(output: Output, episode: int, frame: int, ranges: Sequence[Frames]) -> None:
-    length = min(frames.count for frames in ranges)
+def _require_frame(output: Output, episode: int, frame: int, length: int) -> None:
     if not 0 <= frame < length:
         raise UsageError(
             f"In the dataset of {output.path}, episode {episode} has frames 0 to {length - 1}, "

@@ -25,6 +25,7 @@ from robo_assets.labs.yor.layout import CAMERAS, ROBOT_LOG
 from robo_assets.readers.episode_reader import places_of
 from robo_assets.records import manifests
 from robo_assets.sets.index import INDEX_FILE, SetIndex, camera_key, feature_key, upgraded_index
+from robo_assets.sets.lineage import lineage
 from robo_assets.storage.file_hash import hash_file
 
 _ACTION = "action"
@@ -50,7 +51,7 @@ def frame_origins(
         step = frame - frames.output_start
         if 0 <= step < frames.count and stream in (None, frames.stream):
             place = frames.positions[step] if frames.positions else frames.source_start + step
-            source = frames.episode_id, frames.source_path, place
+            source = frames.episode_id, frames.source_path, place, frames.topic or None
             rows.append((*output.key.values(), frames.stream, frame, *source))
     return Answer(ask(catalog, "FROM frame_lineage_history LIMIT 0").columns, rows)
 
@@ -77,9 +78,10 @@ class _Build:
 
     def pictures(self, path: str) -> list[Frames]:
         query = """
-            SELECT stream, output_start, "count", episode_id, source_path, source_start, positions
+            SELECT stream, output_start, "count", episode_id, source_path, source_start, positions,
+                topic
             FROM stored.frames WHERE record = $id AND output_path = $path
-            ORDER BY length(stream), stream, output_start
+            ORDER BY length(stream), stream, output_start, topic
         """
         return [Frames(*row) for row in ask(self.catalog, query, id=self.id, path=path).rows]
 
@@ -186,6 +188,9 @@ def _set_rows(build: _Build) -> Iterator[Frames]:
         for key, stream in streams.items():
             # Only the episode that is asked about needs its positions.
             is_asked = 0 <= frame < member.num_steps
+            if is_asked and episode.topics:
+                yield from lineage(key, start, episode.id, stream, member.positions(stream))
+                continue
             places = places_of(stream, member.positions(stream)) if is_asked else []
             path, rows = places[frame][0] if places else stream.path, [row for _, row in places]
             yield Frames(key, start, member.num_steps, episode.id, path, 0, rows)

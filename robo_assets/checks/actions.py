@@ -47,7 +47,9 @@ def _of_signals(data: EpisodeData) -> QualityResult:
         return QualityResult()
     action = data.episode.signals[ACTION]
     positions = commanded_positions(action, data.values[ACTION])
-    first_row, second_row = rows_of(action, [0, 1]) if len(positions) > 1 else (0, 1)
+    # A bag's messages do not keep pace with its steps, so its findings count the steps.
+    has_rows = len(positions) > 1 and not data.episode.topics
+    first_row, second_row = rows_of(action, [0, 1]) if has_rows else (0, 1)
     stride = second_row - first_row
     return check_actions(
         action.path, positions, names=action.names, fps=data.episode.fps, stride=stride

@@ -18,15 +18,18 @@ def print_draft(found: Sequence[tuple[str, Inspection]]) -> None:
     """The files of one dataset are shown once, unless their streams or questions differ."""
     datasets: dict[tuple[str, str], dict[str, list[Inspection]]] = {}
     for source, one in found:
-        rows = [row._replace(count=None) for row in stream_rows(one)]
+        rows = [
+            row._replace(count=None, rate=row.rate and round(row.rate)) for row in stream_rows(one)
+        ]
         form = repr((rows, one.episode and sorted(one.episode.lacks)))
         datasets.setdefault((source, one.pattern or one.recording), {}).setdefault(form, []).append(
             one
         )
-    for (source, _), forms in datasets.items():
+    # The first glob that matches counts, and a folder's also matches all that is below it.
+    for (source, _), forms in sorted(datasets.items(), key=lambda item: -item[0][1].count("/")):
         lines = [f"# {line}".rstrip() for alike in forms.values() for line in _described(alike)]
         [first, *_], *_ = forms.values()
-        if first.pattern and (first.episode or first.likely_mapping):
+        if first.pattern and (first.episode or first.likely_mapping or first.draft):
             lines += [f"[{source}.files.{as_toml(printable(first.pattern))}]", *_settings(first)]
         print(*map(harmless, lines), "", sep="\n")
 
@@ -52,12 +55,17 @@ def _described(alike: Sequence[Inspection]) -> Iterator[str]:
 
 def _settings(found: Inspection) -> Iterator[str]:
     """How it is read, and what must be asked, as lines to take out of their comments."""
+    for key, (value, why, _) in found.draft.items():
+        yield from (f"# {text}" for text in _wrapped(why))
+        yield "# " * (value == ["…"]) + f"{key} = {as_toml(value)}"
     if not (episode := found.episode):
-        yield "# Their names suggest these, so check them. Then try them with `inspect --config`."
+        if found.likely_mapping:
+            yield "# Their names suggest these, so check them and try them with `inspect --config`."
         for key, value in found.likely_mapping.items():
             yield "# " * (value == ["…"]) + f"{key} = {as_toml(value)}"
         return
-    yield from (f"# {key} = {as_toml(value)}" for key, value in _as_read(episode).items() if value)
+    as_read = {key: value for key, value in _as_read(episode).items() if key not in found.draft}
+    yield from (f"# {key} = {as_toml(value)}" for key, value in as_read.items() if value)
     lacks = dict(episode.lacks)
     if episode.signals[ACTION].control == "unknown":
         lacks.setdefault("kind of action", 'Optional: "absolute" or "delta".')

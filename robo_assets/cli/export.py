@@ -138,7 +138,7 @@ def export(
 ) -> None:
     """Turn any recordings into one dataset.
 
-    Each DIR holds LeRobot datasets, HDF5 files or YOR recordings, at any depth. Run it again,
+    Each DIR holds LeRobot datasets, HDF5 files, bags or YOR recordings, at any depth. Run it again,
     and only what changed is written. The records are kept in OUT/.robo-assets, so `why`, `sql`
     and `exclude` work with --home OUT.
     """

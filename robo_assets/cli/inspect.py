@@ -49,8 +49,11 @@ def inspect(paths: Sequence[Path], config: Path | None, format: str) -> None:
         rows = ((one.recording, *row) for _, one in found for row in stream_rows(one))
         print_rows(("recording", *StreamRow._fields), rows, format)
     findings = [finding for _, one in found for finding in one.findings]
+    placeholders = {own.why for _, one in found for own in one.draft.values() if own.is_placeholder}
+    for why in placeholders if format == "table" else ():
+        click.echo(f"note: {why}", err=True)
     print_findings((one for one in findings if one.severity != "info"), are_recorded=False)
-    sys.exit(int(any(not (one.episode or one.likely_mapping) for _, one in found)))
+    sys.exit(int(any(not (one.episode or one.likely_mapping or one.draft) for _, one in found)))
 
 
 def _inspections(paths: Sequence[Path], config: Path | None) -> Iterator[tuple[str, "Inspection"]]:

@@ -48,6 +48,7 @@ def why(
     from robo_assets.catalog.why_episode import as_lines, as_rows, episode_statuses
     from robo_assets.catalog.why_episode_frame import episode_frame_origins, find_dataset
     from robo_assets.catalog.why_frame import frame_origins
+    from robo_assets.catalog.why_messages import with_stamps
     from robo_assets.cli.rows import harmless, print_rows
     from robo_assets.core.home import Home
     from robo_assets.sets.index import INDEX_FILE
@@ -86,9 +87,10 @@ def why(
             click.echo(f"warning: {harmless(note)}", err=True)
         if episode is not None and frame is not None:
             rows = episode_frame_origins(catalog, robo_home, output, episode, frame, stream)
-            print_rows(*rows, format)
+            print_rows(*with_stamps(robo_home, rows), format)
         elif frame is not None:
-            print_rows(*frame_origins(catalog, robo_home, output, frame, stream), format)
+            rows = frame_origins(catalog, robo_home, output, frame, stream)
+            print_rows(*with_stamps(robo_home, rows), format)
             if output.output_path.endswith(f"/{INDEX_FILE}"):
                 click.echo(_INDEX_NOTE, err=True)
         elif format == "table":

@@ -8,6 +8,7 @@ from msgspec import Struct
 from robo_assets.config.loading import General, described
 from robo_assets.pipelines import PIPELINES, registered_exports
 from robo_assets.sets.settings import SetSettings
+from robo_assets.sources.bags.settings import BagMapping
 from robo_assets.sources.hdf5.settings import FileSettings
 from robo_assets.table.mapping import FileMapping
 
@@ -22,6 +23,7 @@ TABLES: dict[str, tuple[type[Struct], Collection[str]]] = {
         for name, keys in pipeline.tables.items()
     },
     "hdf5.files.<glob>": (FileSettings, FileSettings.__struct_fields__),
+    "bags.files.<glob>": (BagMapping, BagMapping.__struct_fields__),
     "lerobot.files.<glob>": (FileMapping, FileMapping.__struct_fields__),
 }
 

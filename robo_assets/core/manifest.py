@@ -19,6 +19,7 @@ FORMAT_VERSION = 2
 
 Fact = str | int | float | bool | None | list[str]
 TRAJECTORY_HASH = "trajectory_hash"  # a fact: the hash of an episode's states and actions
+RECORDING_HASH = "recording_hash"  # a fact: of the recording that an episode is all or a part of
 SIGNATURE = "signature"  # a fact: the hashes by which near-duplicates are found, between spaces
 
 
@@ -59,6 +60,7 @@ class Frames(Struct, frozen=True, array_like=True, gc=False):
     source_path: str
     source_start: int = 0
     positions: list[int] | None = None  # each frame's place in the source, if not consecutive
+    topic: str = ""  # of a bag, whose frames are that topic's messages in the file
 
 
 class StoredFile(Struct, frozen=True, array_like=True, gc=False):

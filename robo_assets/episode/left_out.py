@@ -6,6 +6,8 @@ from robo_assets.core.limits import MAX_COLUMN_DIM, MAX_VALUES
 
 IGNORED = "named in `ignore`"
 NOT_CHOSEN = "not among the chosen `cameras`"
+NOT_MAPPED = "not named in the bag's mapping"
+NOT_AMONG_JOINTS = "not among the chosen `joints`"
 NOT_SHARED = "not in every episode, or not alike in all"
 WITH_ITS_STREAM = "about a column or a camera that the set does not have"
 CONVERTED = "no longer true after the set's `convert`"

@@ -21,6 +21,20 @@ Pairing = Literal["before", "after"]
 PAIRING = "pairing"  # the field by which an export tells of the second
 
 
+class TopicTiming(Struct, frozen=True):
+    """How well one topic of a bag lines up with an episode's steps."""
+
+    topic: str
+    type: str
+    messages: int  # within the episode
+    rate: float | None
+    offset_ms: float | None  # its usual log time less its stamp; None without stamps
+    worst_age_ms: float  # of a message at a step that takes it
+    worst_step: int
+    repeats: int  # steps that take the same message as the step before
+    holds: bool  # it is published only on change
+
+
 class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """Paths are absolute. `EpisodeReader` turns its streams into arrays and pictures."""
 
@@ -43,6 +57,7 @@ class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkn
     changes: Sequence[str] = ()  # a sentence on each stream that is not read as it is stored
     pairing: Pairing = "before"
     dataset_fields: dict[str, Any] = {}  # GR00T's `modality` and lerobot's `tools`
+    topics: Sequence[TopicTiming] = ()
     license: str | None = None  # several are joined by commas
     only_keyframes_checked: bool = False
 
@@ -59,7 +74,7 @@ class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkn
     @property
     def paths(self) -> list[str]:
         """Of its streams, each once."""
-        return list(dict.fromkeys(stream.path for stream in self.streams))
+        return list(dict.fromkeys(path for stream in self.streams for path in stream.paths))
 
     def with_cameras(self, cameras: Iterable[Stream]) -> "Episode":
         return replace(self, streams=[*self.signals.values(), *cameras])

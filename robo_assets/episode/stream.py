@@ -28,10 +28,11 @@ class Locator(Struct, frozen=True, omit_defaults=True):
     uri: str
     reader: str
     options: dict[str, Any] = {}
+    further_uris: tuple[str, ...] = ()  # the files in which it goes on, as in a split bag
 
     @classmethod
-    def of(cls, uri: AnyPath, options: ReaderOptions) -> "Locator":
-        return cls(str(uri), options.reader, msgspec.to_builtins(options))
+    def of(cls, uri: AnyPath, options: ReaderOptions, further: Sequence[str] = ()) -> "Locator":
+        return cls(str(uri), options.reader, msgspec.to_builtins(options), tuple(further))
 
 
 class Regular(Struct, frozen=True, tag=True):
@@ -105,6 +106,10 @@ class Stream(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.data.uri
 
     @property
+    def paths(self) -> tuple[str, ...]:
+        return self.data.uri, *self.data.further_uris
+
+    @property
     def dim(self) -> int | None:
         """How many numbers a signal has at each step. Readers give them in one row."""
         return math.prod(self.shape) if self.shape else None
@@ -127,10 +132,12 @@ class Stream(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return msgspec.convert(self.data.options, kind)
 
     def with_options(self, kind: type[ReaderOptions], **changes: Any) -> "Stream":
-        return replace(self, data=Locator.of(self.path, replace(self.options(kind), **changes)))
+        options = replace(self.options(kind), **changes)
+        return replace(self, data=Locator.of(self.path, options, self.data.further_uris))
 
     def relocated(self, move: Callable[[str], AnyPath]) -> "Stream":
-        return replace(self, data=replace(self.data, uri=str(move(self.path))))
+        uri, *further = (str(move(path)) for path in self.paths)
+        return replace(self, data=replace(self.data, uri=uri, further_uris=tuple(further)))
 
 
 def camera_stream(

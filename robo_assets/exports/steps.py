@@ -87,13 +87,19 @@ class Pictures:
 
     camera: Stream
     steps: Sequence[int]
-    file_hash: str
-    file_bytes: int
+    files: Files  # the camera's
 
     @classmethod
     def of(cls, index: SetIndex, member: Member, camera: Stream) -> Self:
-        file_bytes, file_hash = index.files[camera.path]
-        return cls(camera, member.source_steps, file_hash, file_bytes)
+        return cls(camera, member.source_steps, {path: index.files[path] for path in camera.paths})
+
+    @property
+    def file_bytes(self) -> int:
+        return self.files[self.camera.path][0]
+
+    @property
+    def file_hash(self) -> str:
+        return self.files[self.camera.path][1]
 
     @property
     def positions(self) -> list[int]:
@@ -108,8 +114,7 @@ class Pictures:
 
     def verifying(self) -> AbstractContextManager[None]:
         """For a job that opens the raw file itself, as to copy a video."""
-        path = self.camera.path
-        return verifying_unchanged([path], {path: (self.file_bytes, self.file_hash)})
+        return verifying_unchanged(self.camera.paths, self.files)
 
     @contextmanager
     def read(

@@ -34,7 +34,7 @@ class RawFiles:
         self._placed_at_ns: dict[str, int] = {}  # by folder
 
     def check_signals(self, episode: Episode) -> None:
-        for path in dict.fromkeys(signal.path for signal in episode.signals.values()):
+        for path in dict.fromkeys(path for one in episode.signals.values() for path in one.paths):
             self._check(path)
 
     def check_camera(self, camera: Stream, positions: Sequence[int]) -> None:

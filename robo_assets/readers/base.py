@@ -4,7 +4,7 @@ It overrides `depth` too if its container can hold depth maps.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
@@ -20,6 +20,16 @@ if TYPE_CHECKING:
     from av.video.frame import VideoFrame
 
 Picture = NDArray[np.uint8]  # (H, W, 3), RGB
+
+
+class MessageRun(NamedTuple):
+    """The messages of one topic in one file that consecutive positions take."""
+
+    topic: str
+    path: str
+    offset: int  # of the first, among the positions that were asked about
+    numbers: list[int]  # among the topic's messages in the file
+    stamps_ns: list[int]
 
 
 class Reader:
@@ -88,12 +98,22 @@ class Reader:
     @classmethod
     def files(cls, stream: Stream, positions: Sequence[int]) -> list[str]:
         """Those that reading these positions opens."""
-        return [stream.path]
+        return list(stream.paths)
 
     @classmethod
     def places(cls, stream: Stream, positions: Sequence[int]) -> list[tuple[str, int]]:
         """For each position the raw file, and the frame or row by which a user finds it there."""
         return [(stream.path, position) for position in positions]
+
+    @classmethod
+    def messages(cls, stream: Stream, positions: Sequence[int]) -> list[MessageRun]:
+        """Where a container holds messages, all that these positions take. Else none."""
+        return []
+
+    @classmethod
+    def in_order(cls, stream: Stream, names: Sequence[str]) -> Stream | None:
+        """The signal with its joints in this order. None if it has an order of its own."""
+        return None
 
     @classmethod
     def name_in_file(cls, stream: Stream) -> str | None:
@@ -114,6 +134,15 @@ def as_frame(pixels: Picture) -> "VideoFrame":
     from av.video.frame import VideoFrame
 
     return VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
+
+
+def require_size(stream: Stream, pixels: NDArray[Any], place: str) -> None:
+    if stream.size and pixels.shape[:2] != stream.size:
+        cause = (
+            f"{place} is {pixels.shape[1]} x {pixels.shape[0]}, but the first is "
+            f"{stream.size[1]} x {stream.size[0]}."
+        )
+        raise BadInput("camera_unusable", stream.path, cause, "Write the file again.")
 
 
 def absent(path: str, name: str) -> BadInput:

@@ -13,7 +13,7 @@ from robo_assets.core.findings import Finding
 from robo_assets.episode.record import Episode, PictureFormat
 from robo_assets.episode.stream import Stream
 from robo_assets.readers import reader_class
-from robo_assets.readers.base import Picture, Reader
+from robo_assets.readers.base import MessageRun, Picture, Reader
 
 if TYPE_CHECKING:
     from robo_assets.readers.video import VideoReader
@@ -94,6 +94,11 @@ def files_of(stream: Stream, positions: Sequence[int]) -> list[str]:
 def places_of(stream: Stream, positions: Sequence[int]) -> list[tuple[str, int]]:
     """For each position the raw file, and the frame or row by which a user finds it there."""
     return reader_class(stream.data.reader).places(stream, positions)
+
+
+def messages_of(stream: Stream, positions: Sequence[int]) -> list[MessageRun]:
+    """Those that these positions take, if the stream lies in a bag."""
+    return reader_class(stream.data.reader).messages(stream, positions)
 
 
 def rows_of(signal: Stream, steps: Sequence[int]) -> list[int]:

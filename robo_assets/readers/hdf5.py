@@ -13,7 +13,7 @@ from robo_assets.core.errors import BadInput
 from robo_assets.episode.stream import ReaderOptions, Stream
 from robo_assets.formats import hdf5
 from robo_assets.formats.depth.values import DepthMap
-from robo_assets.readers.base import Picture, Reader, absent
+from robo_assets.readers.base import Picture, Reader, absent, require_size
 
 if TYPE_CHECKING:
     from robo_assets.formats.video.colours import RgbConverter
@@ -71,7 +71,7 @@ class Hdf5Reader(Reader):
         with hdf5.decoding(path):
             stored = self._row(path, options.dataset, position)
         pixels = self._decoded(path, stored, place) if options.encoded else _rgb(stored, options)
-        _require_size(stream, pixels, place)
+        require_size(stream, pixels, place)
         pixels = pixels[::-1] if options.upside_down else pixels
         if options.bgr:
             import cv2
@@ -91,7 +91,7 @@ class Hdf5Reader(Reader):
             depth = decode_depth(path, hdf5.unpadded(depth), place)
         elif depth.ndim == 3:
             depth = depth[0] if options.channels_first else depth[..., 0]
-        _require_size(stream, depth, place)
+        require_size(stream, depth, place)
         return np.array(depth[::-1] if options.upside_down else depth, stream.dtype, order="C")
 
     def codec(self, stream: Stream) -> str:
@@ -145,15 +145,6 @@ def _rgb(stored: NDArray[Any], options: Hdf5Pictures) -> NDArray[Any]:
     if pixels.dtype.kind == "f":
         pixels = np.rint(pixels.astype(np.float32) * (255 / options.white)).astype(np.uint8)
     return pixels
-
-
-def _require_size(stream: Stream, pixels: NDArray[Any], place: str) -> None:
-    if stream.size and pixels.shape[:2] != stream.size:
-        cause = (
-            f"{place} is {pixels.shape[1]} x {pixels.shape[0]}, but the first is "
-            f"{stream.size[1]} x {stream.size[0]}."
-        )
-        raise BadInput("camera_unusable", stream.path, cause, "Write the file again.")
 
 
 def side_by_side(file: hdf5.Node, stream: Stream, rows: slice) -> NDArray[Any]:

@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from functools import cached_property
 from typing import Any
 
+import msgspec
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
@@ -15,6 +16,7 @@ from robo_assets.core.digest import digest
 from robo_assets.core.errors import UsageError
 from robo_assets.core.home import Home
 from robo_assets.core.inputs import Stamp
+from robo_assets.episode.camera_roles import is_on_the_arm
 from robo_assets.episode.record import ACTION, STATE, Episode
 from robo_assets.readers.episode_reader import EpisodeReader, files_of
 from robo_assets.records import manifests
@@ -29,7 +31,6 @@ from robo_assets.review.opening import (
 )
 from robo_assets.review.thumbnails import as_jpeg, as_uri
 from robo_assets.review.timeline import idle_spans, motion_span
-from robo_assets.sets.camera_roles import is_on_the_arm
 from robo_assets.storage import stamp_of
 
 MOST_FRAMES = 60  # in one request
@@ -107,6 +108,7 @@ class Recording:
                 }
                 for name, rows in values.items()
             },
+            "topics": msgspec.to_builtins(episode.topics),
             "idle": idle_spans(episode, values),
             "motion": motion_span(episode, values),
             "notes": list(dict.fromkeys(notes)),

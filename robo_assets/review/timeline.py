@@ -11,7 +11,7 @@ from robo_assets.checks.check import ASSUMED_FPS
 from robo_assets.checks.registry import picture_checks
 from robo_assets.checks.vectors import commanded_positions, still_steps
 from robo_assets.episode.record import ACTION, Episode
-from robo_assets.readers.episode_reader import places_of
+from robo_assets.readers.episode_reader import messages_of, places_of
 from robo_assets.review.places import named_camera
 from robo_assets.sets.idle import IdleRule
 from robo_assets.sets.index import Feature, Member
@@ -67,7 +67,8 @@ def finding_span(
     picture_rules = {rule.rule for check in picture_checks().values() for rule in check.rules}
     is_of_pictures = finding["rule"] in picture_rules
     camera = named_camera(episode.cameras, path, finding["camera"])
-    if not is_of_pictures and any(signal.path == path for signal in episode.signals.values()):
+    of_signals = any(signal.path == path for signal in episode.signals.values())
+    if episode.topics or (of_signals and not is_of_pictures):  # a bag's findings count steps
         steps = rows or frames
     elif rows and path in episode.paths:
         steps = rows
@@ -88,12 +89,23 @@ def finding_span(
 
 
 def step_of(
-    episode: Episode, positions: Sequence[Sequence[int]], path: str, position: int
+    episode: Episode,
+    positions: Sequence[Sequence[int]],
+    path: str,
+    position: int,
+    topic: str | None = None,
 ) -> int | None:
-    """The first step that shows this frame, or has this row, of a raw file."""
+    """The first step that shows this frame, or has this row or message, of a raw file."""
     steps = range(episode.num_steps or 0)
     shown = list(zip(episode.cameras, positions, strict=True))
     shown += [(one, [one.position(step) for step in steps]) for one in episode.signals.values()]
+    if topic:
+        runs = (run for stream, own in shown for run in messages_of(stream, own))
+        fitting = (run for run in runs if (run.path, run.topic) == (path, topic))
+        found = (
+            run.offset + run.numbers.index(position) for run in fitting if position in run.numbers
+        )
+        return next(found, None)
     for stream, own in shown:
         for step, (file, frame_or_row) in enumerate(places_of(stream, own)):
             # A picture that is a file of its own is known by that alone.

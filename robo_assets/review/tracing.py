@@ -6,10 +6,11 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from robo_assets.catalog.changed_raw import changed_or_broken
-from robo_assets.catalog.queries import ask, column
+from robo_assets.catalog.queries import Answer, ask, column
 from robo_assets.catalog.why import OUTPUTS, Output, chain, doubt
 from robo_assets.catalog.why_episode_frame import entry_files, episode_frame_origins
 from robo_assets.catalog.why_frame import frame_origins
+from robo_assets.catalog.why_messages import TOPIC, with_stamps
 from robo_assets.core.home import Home
 from robo_assets.formats.lerobot.info import INFO_FILE
 from robo_assets.review.footage import Footage, NotFound
@@ -39,7 +40,8 @@ def holders(catalog: DuckDBPyConnection, episode_id: str) -> list[dict[str, Any]
                     SELECT record AS materialization_id, output_path, min(output_start) AS frame,
                         sum("count")::BIGINT AS frames
                     FROM stored.frames LEFT JOIN former ON materialization_id = record
-                    WHERE episode_id = coalesce(former_id, $id) GROUP BY record, output_path, stream
+                    WHERE episode_id = coalesce(former_id, $id)
+                    GROUP BY record, output_path, stream, topic
                 ) GROUP BY ALL
             ),
             places AS (
@@ -88,9 +90,12 @@ def trace(
         columns, rows = frame_origins(catalog, home, output, frame)
     else:
         columns, rows = [], []
+    columns, rows = with_stamps(home, Answer(columns, rows))
     origins = [dict(zip(columns, row, strict=True)) for row in rows]
     for origin in origins:
         origin["step"] = None
+        if origin.get("stamp_ns"):  # JavaScript would round it
+            origin["stamp_ns"] = str(origin["stamp_ns"])
         name = origin["episode_id"]
         if _is_as_built(catalog, output, name) and not changed_or_broken(catalog, home, [name]):
             recording, raw = footage.recording(name), origin["source_path"]
@@ -99,6 +104,7 @@ def trace(
                 recording.positions,
                 str(home.absolute(raw)),
                 origin["source_frame"],
+                origin.get(TOPIC),
             )
     return {"origins": origins, "chain": list(chain(catalog, output)), "doubt": doubt(home, output)}
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import some
+from robo_assets.episode.camera_roles import likely_wrist, scene_first
 from robo_assets.episode.left_out import NOT_SHARED
 from robo_assets.formats.depth.format import DepthFormat
-from robo_assets.sets.camera_roles import likely_wrist, scene_first
 from robo_assets.sets.cameras import camera_names, take_cameras
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.groups import grouped, mixed_set

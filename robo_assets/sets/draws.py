@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from robo_assets.checks.near_duplicates import Copy
 from robo_assets.core.digest import digest
-from robo_assets.core.manifest import EpisodeRow
+from robo_assets.core.manifest import RECORDING_HASH, EpisodeRow
 from robo_assets.sets.index import Split
 
 DRAWS = "split_draws"  # where a set's record keeps them
@@ -60,7 +60,8 @@ class Draws:
 def own_draw(row: EpisodeRow) -> str:
     """A hash of the episode alone, which neither a rename nor other episodes change."""
     if row.source != "lerobot":
-        return digest(row.trajectory_hash or row.episode_id)
+        # The parts of one recording are too alike to be on different sides.
+        return digest(row.facts.get(RECORDING_HASH) or row.trajectory_hash or row.episode_id)
     # Release 1.0.0 drew by the episode's first name, and users' held-out episodes must stay.
     facts = row.facts
     own_name = f"{facts['dataset']}#{facts['episode_index']}"

@@ -147,10 +147,11 @@ def _without_account(member: Member) -> Member:
 def _outputs(members: Sequence[Member], scratch: Path) -> list[Output]:
     behind_index = [Origin(m.episode.id, path) for m in members for path in m.episode.paths]
     behind_stats = [
-        Origin(member.episode.id, signal.path)
+        Origin(member.episode.id, path)
         for member in members
         for name, signal in member.episode.signals.items()
         if member.split == "train" and name in (STATE, ACTION)
+        for path in signal.paths
     ]
     return [
         Output(STATS_FILE, scratch / STATS_FILE, behind_stats),

@@ -1,5 +1,6 @@
 """Whether a set's episodes have the same joints in the same places."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from robo_assets.core.findings import Finding, warning
 from robo_assets.episode.record import ACTION, STATE
 from robo_assets.episode.stream import Stream
+from robo_assets.readers import reader_class
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.groups import describe_groups, grouped, mixed_set, without_conflicts
 from robo_assets.sets.joints import are_misplaced, are_named, names_as_read, plain_name
@@ -14,6 +16,28 @@ from robo_assets.sets.remedies import Remedies, by_ids
 
 Names = tuple[str, ...]
 Groups = Mapping[Names, Sequence[Candidate]]
+
+
+def take_one_order(candidates: Sequence[Candidate]) -> None:
+    """Joints that are read by name, as a bag's are, take the order that the other episodes have."""
+    alike: dict[tuple[str, frozenset[str]], list[Candidate]] = defaultdict(list)
+    for candidate in candidates:
+        for name, signal in candidate.episode.signals.items():
+            if signal.names:
+                alike[name, frozenset(signal.names)].append(candidate)
+    for (name, _), group in alike.items():
+        signals = [candidate.episode.signals[name] for candidate in group]
+        if len({tuple(signal.names) for signal in signals}) == 1:
+            continue
+        fixed = (signal for signal in signals if not _in_order(signal, signal.names))
+        order = next(fixed, signals[0]).names
+        for candidate, signal in zip(group, signals, strict=True):
+            own = candidate.episode.signals | {name: _in_order(signal, order) or signal}
+            candidate.episode = candidate.episode.with_signals(own.values())
+
+
+def _in_order(signal: Stream, names: Sequence[str]) -> Stream | None:
+    return reader_class(signal.data.reader).in_order(signal, names)
 
 
 def require_same_order(

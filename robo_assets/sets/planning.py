@@ -24,6 +24,7 @@ from robo_assets.sets.finishing import ChosenSet, empty_set, finish_set
 from robo_assets.sets.groups import Disagreement
 from robo_assets.sets.idle import IdleRule
 from robo_assets.sets.index import Feature, LanguageContext, Member, Split, camera_key
+from robo_assets.sets.joint_order import take_one_order
 from robo_assets.sets.membership import Membership
 from robo_assets.sets.membership_findings import membership_findings
 from robo_assets.sets.modality import shared_modality
@@ -76,6 +77,7 @@ class SetPlanner:
         preset.require_usable(membership)
         if membership.candidates and preset.remedies.are_flags:
             require_episodes_of_each(membership.parents, membership.entries([], []), _OWN_CHOICES)
+        take_one_order(membership.candidates)
         self._findings += convert_candidates(
             membership.candidates, self._settings.convert, membership.matching, self._folder
         )

@@ -53,6 +53,10 @@ _JSON = {"facts": "VARCHAR", "metadata": "VARCHAR"}
 # Users see it among the `labels`, where their own label overrides it.
 RECORDED_SUCCESS = {"recorded_success": "BOOLEAN"}
 _STREAM = "stream VARCHAR, kind VARCHAR, dtype VARCHAR, shape BIGINT[], rate DOUBLE, count BIGINT"
+_TOPIC = (
+    "topic VARCHAR, type VARCHAR, messages BIGINT, rate DOUBLE, offset_ms DOUBLE, "
+    "worst_age_ms DOUBLE, worst_step BIGINT, repeats BIGINT, holds BOOLEAN"
+)
 
 
 def episode_columns() -> Columns:
@@ -62,8 +66,12 @@ def episode_columns() -> Columns:
 
 
 def listed_columns() -> Columns:
-    """With those that the catalog's `labels`, `near_duplicates` and `streams` are made from."""
-    further = {SIGNATURE: "VARCHAR", "streams": f"STRUCT({_STREAM})[]"}
+    """With those that the catalog's `labels`, `near_duplicates`, `streams` and `topics` need."""
+    further = {
+        SIGNATURE: "VARCHAR",
+        "streams": f"STRUCT({_STREAM})[]",
+        "topics": f"STRUCT({_TOPIC})[]",
+    }
     return episode_columns() | RECORDED_SUCCESS | further
 
 
@@ -82,6 +90,7 @@ def values_of(row: EpisodeRow, episode: Episode | None = None) -> dict[str, Any]
         values["recorded_success"] = as_flag(episode.metadata.get(SUCCESS))
     if episode and episode.streams:
         values["streams"] = [_stream_values(stream, episode) for stream in episode.streams]
+        values["topics"] = episode.topics or None
         values["episode"] = _json_text(msgspec.structs.replace(episode, metadata={}))
     return values
 

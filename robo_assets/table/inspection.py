@@ -20,6 +20,17 @@ class RecordedArray(NamedTuple):
     dtype: str
     shape: tuple[int, ...]  # of one row
     count: int | None  # type: ignore[assignment]
+    # Of a topic, which has a clock of its own.
+    rate: float | None = None
+    kind: str | None = None
+
+
+class Suggestion(NamedTuple):
+    """For one key of a mapping."""
+
+    value: Any
+    why: str
+    is_placeholder: bool = False  # it lets an export run, but is not what the user wants
 
 
 class Inspection(Struct, frozen=True):
@@ -31,6 +42,7 @@ class Inspection(Struct, frozen=True):
     pattern: str = ""  # the key of `files` that maps it, if its source has such a table
     arrays: dict[str, RecordedArray] = {}  # where the episode's streams do not tell all of them
     likely_mapping: dict[str, Any] = {}  # by their names alone, for a layout that is not known
+    draft: dict[str, Suggestion] = {}  # for a bag without a mapping; `episode` is read by it
     findings: Sequence[Finding] = ()
 
 
@@ -50,14 +62,15 @@ def stream_rows(found: Inspection) -> Iterator[StreamRow]:
     readers: dict[str, list[Stream]] = {name: [] for name in found.arrays}
     for stream in episode.streams:
         for name in stream.recorded_as or [stream.name]:
-            readers.setdefault(name, []).append(stream)
+            readers.setdefault(_array_of(name, found), []).append(stream)
     for name in dict.fromkeys([*readers, *episode.left_out, *episode.metadata]):
         streams = readers.get(name, [])
         own = streams[0] if streams else None
-        dtype, shape, count = found.arrays.get(name) or (
+        array = found.arrays.get(name)
+        dtype, shape, count = (array and array[:3]) or (
             (own.dtype, own.shape or (1,), own.count or episode.num_steps) if own else (None,) * 3
         )
-        kind = own.kind if own else "field" if name in episode.metadata else None
+        kind = own.kind if own else "field" if name in episode.metadata else array and array.kind
         # A camera's file may have spare frames, but only a listed array can have another rate.
         pace = count / episode.num_steps if count and episode.num_steps else 0
         rate = episode.fps if own and episode.fps and 0.9 < pace < 1.1 else None
@@ -69,10 +82,21 @@ def stream_rows(found: Inspection) -> Iterator[StreamRow]:
             and name in found.arrays
         ):
             rate = round(episode.fps * pace, 3)
-        becomes = " and ".join(map(_key, streams)) or _fate(name, episode)
+        rate = array.rate if array and array.rate else rate
+        becomes = " and ".join(dict.fromkeys(map(_key, streams))) or _fate(name, episode)
         yield StreamRow(
             name, kind, dtype, None if shape is None else [*shape], count, rate, becomes
         )
+
+
+def _array_of(name: str, found: Inspection) -> str:
+    """A mapping names a topic with a field of it, and may add a slash."""
+    if name in found.arrays or not (found.episode and found.episode.topics):
+        return name
+    topics = (
+        one for one in found.arrays if f"{name}.".lstrip("/").startswith(f"{one.lstrip('/')}.")
+    )
+    return max(topics, key=len, default=name)
 
 
 def _key(stream: Stream) -> str:
@@ -85,7 +109,7 @@ def _fate(name: str, episode: Episode) -> str:
     if name in episode.left_out:
         return f"left out, as {episode.left_out[name]}"
     if name not in episode.metadata:
-        return UNKNOWN
+        return "the task, or the episode's start and end" if episode.topics else UNKNOWN
     if left_out.holds_private_path(episode.metadata[name]):
         return f"left out, as {left_out.PRIVATE_PATH}"
     return "a field of the episode"

@@ -27,6 +27,7 @@ from robo_assets.exports.frame_cache.jobs import RECORDS, CachedFrames, WriteFra
 from robo_assets.readers.episode_reader import rows_of
 from robo_assets.sets.contents import Entry
 from robo_assets.sets.index import Member, camera_key, feature_key
+from robo_assets.sets.lineage import lineage
 from robo_assets.sets.reading import Files
 
 
@@ -56,12 +57,12 @@ def finish_cache(
 
     # By name, as copies of an episode share their files.
     paths: dict[str, Path] = {}
-    lineage: dict[str, list[Frames]] = defaultdict(list)
+    sources: dict[str, list[Frames]] = defaultdict(list)
     places: list[list[Place]] = []  # of each episode: its rows, then its cameras
     for group, outcome in rows:
         paths[file := group.key + ROWS_SUFFIX], start = outcome.files[RECORDS], 0
         for record, member in enumerate(group.members):
-            lineage[file] += _row_lineage(ids[len(places)], member, start)
+            sources[file] += _row_lineage(ids[len(places)], member, start)
             places.append([Place.sealed(group.key, record, 1, rows_content(member, hash_of))])
             start += member.num_steps
     findings: list[Finding] = []
@@ -69,7 +70,7 @@ def finish_cache(
     for owner, (job, outcome) in zip(owners, filmed, strict=True):
         episode_id, camera, first = ids[owner], job.camera, job.positions.start
         paths[file := job.key + FRAMES_SUFFIX], count = outcome.files[RECORDS], len(job.positions)
-        lineage[file] += [Frames(camera_key(camera.name), 0, count, episode_id, camera.path, first)]
+        sources[file] += lineage(camera_key(camera.name), 0, episode_id, camera, job.positions)
         content = frames_content(camera, job.size, hash_of)
         places[owner].append(Place.sealed(job.key, first, count, content))
         written = msgspec.convert(outcome.data, CachedFrames)
@@ -88,8 +89,8 @@ def finish_cache(
     }
     index = CacheIndex(codec=codec, psnr_db=psnr, sizes=sizes, episodes=episodes)
     (scratch / CACHE_FILE).write_bytes(msgspec.json.encode(index) + b"\n")
-    origins = [Origin(one.episode_id, one.source_path) for own in lineage.values() for one in own]
-    outputs = [Output(file, path, frames=lineage[file]) for file, path in paths.items()]
+    origins = [Origin(one.episode_id, one.source_path) for own in sources.values() for one in own]
+    outputs = [Output(file, path, frames=sources[file]) for file, path in paths.items()]
     outputs.append(Output(CACHE_FILE, scratch / CACHE_FILE, origins, entry=True))
     size = sum(path.stat().st_size for path in paths.values())
     return Result(outputs, findings=findings, summary=_summary(name, index, frames, size))
@@ -98,10 +99,8 @@ def finish_cache(
 def _row_lineage(episode_id: str, member: Member, start: int) -> Iterator[Frames]:
     steps = member.source_steps
     for name, signal in member.episode.signals.items():
-        first, last = rows_of(signal, [steps[0], steps[-1]])
-        is_consecutive = signal.positions is None and last - first + 1 == len(steps)
-        listed = None if is_consecutive else rows_of(signal, steps)
-        yield Frames(feature_key(name), start, len(steps), episode_id, signal.path, first, listed)
+        positions, rows = member.positions(signal), rows_of(signal, steps)
+        yield from lineage(feature_key(name), start, episode_id, signal, positions, rows)
 
 
 def _undecodable(job: WriteFrames, written: CachedFrames, entry: Entry) -> Iterator[Finding]:

@@ -61,12 +61,12 @@ def frames_content(
     bare = replace(camera, name="", count=None, first=0, positions=None, own_frames=None)
     if not bare.is_rendered:  # the size of a rendered camera decides what is drawn
         bare = replace(bare, shape=None, content_hash=None)
-    return hashed_form(bare), hash_of(camera.path), size
+    return hashed_form(bare), *map(hash_of, camera.paths), size
 
 
 def rows_content(member: Member, hash_of: Callable[[str], object]) -> object:
     """All that decides an episode's rows."""
     signals = member.episode.signals
-    bare = {name: (hashed_form(one), hash_of(one.path)) for name, one in signals.items()}
+    bare = {name: (hashed_form(one), *map(hash_of, one.paths)) for name, one in signals.items()}
     content = bare, member.steps or member.first_step, member.num_steps
     return *content, *filter(None, (member.span, member.language))

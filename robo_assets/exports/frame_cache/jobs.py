@@ -48,7 +48,7 @@ class WriteFrames:
     def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
         written = CachedFrames()
         with (
-            verifying_unchanged([self.camera.path], self.files),
+            verifying_unchanged(self.camera.paths, self.files),
             closing(EpisodeReader()) as reader,
         ):
             make = self._depth_records if self.camera.depth else self._records

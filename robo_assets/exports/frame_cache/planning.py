@@ -76,6 +76,8 @@ def _frame_unit(camera: Stream, size: tuple[int, int], codec: str, files: Files)
     content, origin = camera_content(camera, files[camera.path][1])
     span = positions.start - origin, len(positions)
     key = digest("frames", FORMAT_VERSION, content, span, size, codec)
-    job = WriteFrames(key, camera, positions, size, codec, {camera.path: files[camera.path]})
+    job = WriteFrames(
+        key, camera, positions, size, codec, {path: files[path] for path in camera.paths}
+    )
     estimate = int(len(positions) * math.prod(size) * _BYTES_PER_PIXEL[codec])
     return Unit(key, Path(camera.path), job, output_bytes=estimate)

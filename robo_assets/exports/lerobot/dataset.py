@@ -159,10 +159,11 @@ class _Dataset:
         for camera, key, stored in zip(filmed, keys, episode.videos, strict=True):
             name = layout.file(layout.video_path, files[key], key)
             shown = camera_frames(member, camera, stored.video.first_shown)
-            self._footage[name, stored.path].append(shown)
+            self._footage[name, stored.path] += shown
         self._frames += signal_frames(self.index, member, self._rows)
         in_rows = (camera for camera in member.episode.cameras if camera not in filmed)
-        self._frames += (camera_frames(member, camera, self._rows) for camera in in_rows)
+        for camera in in_rows:
+            self._frames += camera_frames(member, camera, self._rows)
         self._tables.append(self._table(episode, columns))
         self._rows, self._bytes = self._rows + len(steps), self._bytes + self._tables[-1].nbytes
         if self._bytes >= layout.data_file_bytes:

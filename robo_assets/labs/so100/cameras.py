@@ -6,9 +6,9 @@ from pathlib import Path
 
 from robo_assets.core.errors import BadInput, did_you_mean
 from robo_assets.core.findings import Finding, warning
+from robo_assets.episode.camera_roles import likely_wrist, scene_first
 from robo_assets.formats.lerobot.keys import short_name
 from robo_assets.labs.so100.index_format import CAMERAS
-from robo_assets.sets.camera_roles import likely_wrist, scene_first
 from robo_assets.sets.cameras import camera_names, take_cameras
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.objections import Objection

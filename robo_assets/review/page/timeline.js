@@ -20,13 +20,22 @@ export function dragging(element, track, onmove, onend = () => {}) {
 // Its ancestors' --at, --from and --to place the line and the shades, here and on the plots.
 export const overlays = () => [h(".cut.before"), h(".cut.after"), h(".playhead")];
 
-export function timeline({ num_steps, idle }, player, keep, { onpreview, ontrim }) {
+const milliseconds = (ms) => (Math.abs(ms) < 10000 ? `${Number(ms.toFixed(1))} ms` : `${Math.round(ms / 1000).toLocaleString("en")} s`);
+
+export function timeline({ num_steps, idle, topics }, player, keep, { onpreview, ontrim }) {
   const place = ([start, stop]) => ({ left: percent(start / num_steps), width: percent((stop - start) / num_steps) });
   const mark = (tone, span, text) => {
     const title = `${text}: steps ${span[0]} to ${span[1] - 1}`;
     return h(`button.mark.${tone}`, { style: place(span), title, ariaLabel: title, onclick: () => player.seek(span[0]) });
   };
   const idleMarks = idle.map((span) => h(".idle", { style: place(span), title: `Idle: steps ${span[0]} to ${span[1] - 1}` }, "idle"));
+  // A bag's topic, with a mark at the step whose message was oldest.
+  const topicLane = ({ topic, rate, offset_ms, worst_age_ms, worst_step, holds }) => {
+    const pace = holds ? "on change" : `${Number(rate?.toFixed(1))} Hz`;
+    const offset = offset_ms === null ? "no stamps" : `offset ${milliseconds(offset_ms)}`;
+    const age = `worst age ${milliseconds(worst_age_ms)}`;
+    return h(".topic", h(".marks", mark("info", [worst_step, worst_step + 1], `${topic}, ${age}`)), h("code", topic), ` ${pace} · ${offset} · ${age}`);
+  };
   const [findingMarks, track] = [h(".marks"), h(".track", idleMarks, overlays())];
   dragging(track, track, (share) => player.seek(Math.floor(share * num_steps)));
   let dragged = null; // the range, while a handle is held
@@ -47,7 +56,7 @@ export function timeline({ num_steps, idle }, player, keep, { onpreview, ontrim 
     track.append(handle);
   });
   return {
-    element: h(".timeline", findingMarks, track),
+    element: h(".timeline", findingMarks, track, topics.map(topicLane)),
     isDragged: () => dragged !== null,
     showFindings(findings) {
       const placed = findings.filter(({ span }) => span).sort((a, b) => b.span[1] - b.span[0] - (a.span[1] - a.span[0]));

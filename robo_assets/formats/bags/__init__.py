@@ -1,0 +1,1 @@
+"""The files that ROS and Foxglove record, and the messages in them."""

@@ -1,0 +1,172 @@
+"""One pass through a bag. It keeps each message's times and place, and none of its content."""
+
+import struct
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from xxhash import xxh3_128
+
+from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import Finding, warning
+from robo_assets.formats.bags.bag_file import BagFile, Connection, Message
+from robo_assets.formats.bags.decoding import Decoders, Definitions
+from robo_assets.formats.bags.fields import FieldError, Keys, parsed_path, stamp_ns, values_at
+from robo_assets.formats.bags.images import Image, image_in
+from robo_assets.formats.bags.opening import open_bag_file
+
+_TIME = struct.Struct("<Q")
+_LATEST_NS = 2**63 - 1
+_numbers = partial(array, "q")
+
+
+@dataclass
+class FieldLog:
+    """What one field held. A *layout* is the keys of a message's values."""
+
+    layouts: dict[tuple[str, ...], int] = field(default_factory=dict)  # with their numbers
+    layout_of: "array[int]" = field(default_factory=_numbers)  # each message
+    kinds: set[Keys] = field(default_factory=set)
+    types: set[type] = field(default_factory=set)
+    single_values: list[Any] = field(default_factory=list)  # of each message that has just one
+
+
+@dataclass
+class TopicLog:
+    connection: Connection
+    count: int = 0
+    first_numbers: list[int] = field(default_factory=list)  # in each of the bag's files
+    first_fields: Any = None
+    problem: Finding | None = None  # why its messages cannot be decoded
+    # Of each message.
+    log_ns: "array[int]" = field(default_factory=_numbers)
+    stamp_ns: "array[int]" = field(default_factory=_numbers)
+    addresses: "array[int]" = field(default_factory=_numbers)
+
+    fields: dict[str, FieldLog] = field(default_factory=dict)
+    image: Image | None = None  # its first
+    formats: set[str] = field(default_factory=set)  # of all its images
+    keyframes: list[int] = field(default_factory=list)
+
+
+@dataclass
+class BagLog:
+    paths: Sequence[str]
+    topics: dict[str, TopicLog] = field(default_factory=dict)
+    identity: str = ""  # a hash of all messages, on which no mapping has any effect
+    metadata: dict[str, Any] = field(default_factory=dict)
+    attachments: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+
+# For a topic: the fields to follow, which a camera has none of. None to only count its messages.
+Interest = Callable[[str], Collection[str] | None]
+
+
+def scan(
+    paths: Sequence[str], definitions: Definitions, interest: Interest, *, only_first: bool = False
+) -> BagLog:
+    """With `only_first`, no other message of a topic is decoded."""
+    log, identity = BagLog(paths), xxh3_128()
+    watchers: dict[str, _Watcher] = {}
+    first_numbers: dict[str, list[int]] = defaultdict(lambda: [0] * len(paths))
+    for place, path in enumerate(paths):
+        file = open_bag_file(path)
+        decoders = Decoders(file, definitions)
+        for topic, own in log.topics.items():
+            first_numbers[topic][place] = own.count
+        for message in file.messages():
+            topic = message.connection.topic
+            if topic not in watchers:
+                log.topics[topic] = TopicLog(message.connection)
+                watchers[topic] = _Watcher(log.topics[topic], interest(topic), only_first)
+            if not (type(message.data) is bytes and 0 <= message.log_ns <= _LATEST_NS):
+                raise file.damaged(f"A message of {topic} has no data, or an impossible time.")
+            identity.update(_TIME.pack(message.log_ns))
+            identity.update(message.data)
+            watchers[topic].see(path, message, decoders)
+        log.metadata |= file.metadata
+        log.attachments += file.attachments
+        log.findings += _cut_off(file)
+        for connection in file.connections.values():  # also those without a message
+            if connection.topic not in watchers:
+                log.topics.setdefault(connection.topic, TopicLog(connection))
+    for topic, own in log.topics.items():
+        own.first_numbers = first_numbers[topic]
+    for watcher in watchers.values():
+        watcher.finish()
+    log.identity = identity.hexdigest()
+    return log
+
+
+def _cut_off(file: BagFile) -> list[Finding]:
+    if file.is_closed:
+        return []
+    cause = "It was cut off, or its recorder never closed it. The messages that it holds are read."
+    remedy = "If it is still being written or copied, build again afterwards."
+    if file.path.endswith(".db3"):
+        remedy += " If it has a -wal file, run `sqlite3 FILE 'PRAGMA wal_checkpoint'` on a copy."
+    return [warning("bag_cut_off", file.path, cause, remedy)]
+
+
+class _Watcher:
+    """Fills one topic's log. A fault is kept, as only a topic that is used must be readable."""
+
+    def __init__(self, log: TopicLog, fields: Collection[str] | None, only_first: bool) -> None:
+        self._log, self._is_followed, self._only_first = log, fields is not None, only_first
+        self._paths = {name: parsed_path(name) for name in fields or ()}
+        log.fields = {name: FieldLog() for name in self._paths}
+        self._video: Any = None
+
+    def see(self, path: str, message: Message, decoders: Decoders) -> None:
+        log, number = self._log, self._log.count
+        log.count += 1
+        if not self._is_followed:
+            return
+        log.log_ns.append(message.log_ns)
+        log.addresses.append(message.address)
+        if log.problem or (number and self._only_first):
+            return
+        try:
+            fields = decoders.decode(message)
+            log.stamp_ns.append(stamp_ns(fields))
+            if not number:
+                log.first_fields, log.image = fields, image_in(fields)
+            if log.image:
+                self._see_image(image_in(fields), number)
+            for name, own in log.fields.items():
+                self._see_field(path, fields, name, own)
+        except BadInput as failure:
+            log.problem = failure.finding
+
+    def finish(self) -> None:
+        if self._video:
+            self._note_keyframes(self._video.last_frames())
+
+    def _see_field(self, path: str, fields: Any, name: str, own: FieldLog) -> None:
+        try:
+            keys, values, kind = values_at(fields, self._paths[name])
+        except FieldError as fault:
+            topic = self._log.connection.topic
+            cause = f"In message {self._log.count - 1:,} of {topic}, {name or 'it'} {fault}."
+            raise BadInput("bag_field", path, cause, "Correct the mapping.") from fault
+        own.layout_of.append(own.layouts.setdefault(keys, len(own.layouts)))
+        if keys:
+            own.kinds.add(kind)
+            own.types.update(map(type, values))
+        if len(keys) == 1:
+            own.single_values.append(values[0])
+
+    def _see_image(self, image: Image | None, number: int) -> None:
+        self._log.formats.add(image.format if image else "no picture")
+        if image and image.form == "video":
+            from robo_assets.formats.bags.video import VideoDecoder
+
+            self._video = self._video or VideoDecoder(image.format, only_keyframes=True)
+            self._note_keyframes(self._video.frames(image, number))
+
+    def _note_keyframes(self, frames: Sequence[Any]) -> None:
+        self._log.keyframes += (frame.pts for frame in frames if frame.key_frame)
