@@ -63,7 +63,7 @@ class Reader:
     def picture(self, stream: Stream, position: int) -> Picture:
         """A depth map comes in false colours, which are only for people to look at."""
         if stream.depth:
-            return false_colours(self.depth(stream, position), stream.depth.unit)
+            return false_colours(self.depth(stream, position), stream.depth)
         return eight_bits(self.pixels(stream, position))
 
     def pictures(

@@ -12,7 +12,7 @@ from PIL import Image
 from robo_assets import RobotDataset
 from robo_assets.episode import left_out
 from robo_assets.formats.depth.format import Quantization
-from robo_assets.formats.depth.values import millimetres_by_code
+from robo_assets.formats.depth.values import false_colours, millimetres_by_code, quantized_format
 from robo_assets.formats.video.encoding import Encoding, encode_video
 from robo_assets.formats.video.format import VideoFormat
 from robo_assets.review.footage import Footage
@@ -200,5 +200,8 @@ def test_the_review_page_shows_depth_in_false_colours(lab):
     picture = np.array(Image.open(io.BytesIO(jpeg))).astype(int)
     near, far = picture[20, 30], picture[40, 55]
     assert near[0] > near[2] + 50 and far[2] > far[0] + 50
+    codes = Quantization()
+    hole, nearest = false_colours(millimetres_by_code(codes)[None, :2], quantized_format(codes))[0]
+    assert not hole.any() and nearest.any()
     query = "SELECT kind, dtype, shape FROM streams WHERE stream = 'range'"
     assert lab.sql(query) == [("depth", "uint16", [48, 64, 1])]

@@ -61,14 +61,16 @@ def resized(depth: DepthMap, size: tuple[int, int]) -> DepthMap:
     return np.asarray(depth[np.ix_(rows, columns)])
 
 
-def false_colours(depth: DepthMap, unit: DepthUnit | None) -> NDArray[np.uint8]:
+def false_colours(depth: DepthMap, stored: DepthFormat) -> NDArray[np.uint8]:
     """For people: red is near, blue is far, and black has no reading.
 
     The scale is from 0.1 to 10 m where the unit is known, and else the picture's own range.
     """
     import cv2
 
-    has_reading = np.isfinite(depth) & (depth != 0)
+    unit, has_reading = stored.unit, np.isfinite(depth) & (depth != 0)
+    if stored.quantization:  # lerobot's video gives a hole the code of its nearest distance
+        has_reading &= depth > millimetres_by_code(stored.quantization)[0]
     shares = np.zeros(depth.shape)
     readings = depth[has_reading].astype(np.float64)
     if unit:
