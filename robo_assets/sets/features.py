@@ -22,6 +22,7 @@ from robo_assets.sets.groups import grouped, mixed_set, without_conflicts
 from robo_assets.sets.index import Feature
 from robo_assets.sets.joint_order import compare_joints, joint_names, require_same_order
 from robo_assets.sets.joints import are_named, names_as_read
+from robo_assets.sets.modality import have_same_joints
 from robo_assets.sets.remedies import Remedies
 from robo_assets.sets.settings import SetSettings
 
@@ -41,9 +42,9 @@ def shared_features(
         require_same_order(name, candidates, folder, remedies)
     for name in vectors:
         findings += compare_joints(name, candidates, folder, remedies)
-    features = {name: _feature(_recorded(name, candidates)) for name in names}
+    features = {name: _feature(_with_shared_slices(name, candidates, settings)) for name in names}
     if _gripper_is_unknown(features[ACTION], settings):
-        recorded = candidates[0].episode.signals[ACTION]
+        recorded = replace(candidates[0].episode.signals[ACTION], parts={})
         features[ACTION], guess = _with_usual_gripper(features[ACTION], recorded, folder, remedies)
         findings.append(guess)
     return features, findings
@@ -115,6 +116,29 @@ def _columns(candidate: Candidate) -> frozenset[tuple[Any, ...]]:
 
 def _recorded(name: str, candidates: Sequence[Candidate]) -> list[Stream]:
     return [signal for one in candidates if (signal := one.episode.signals.get(name))]
+
+
+def _with_shared_slices(
+    name: str, candidates: Sequence[Candidate], settings: SetSettings
+) -> list[Stream]:
+    """The signal of each episode, less the slices of a modality.json that may not hold for all."""
+    signals = _recorded(name, candidates)
+    if all(signal.parts == signals[0].parts for signal in signals) or have_same_joints(signals):
+        return signals
+    grippers = [
+        [at for part in signal.absolute_parts for at in range(*signal.parts[part])]
+        for signal in signals
+    ]
+    is_stated = any(rule.grippers is not None for rule in settings.convert)
+    are_known = is_stated or all(own == grippers[0] for own in grippers)
+    shared = []
+    for candidate, signal, places in zip(candidates, signals, grippers, strict=True):
+        if not candidate.episode.dataset_fields.get("modality", {}).get(name):
+            shared.append(signal)
+            continue
+        whole = replace(signal, parts={}, absolute_parts=())
+        shared.append(as_deltas(whole, places) if places and are_known else whole)
+    return shared
 
 
 def _rounded_columns(

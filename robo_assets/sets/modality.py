@@ -2,20 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from robo_assets.episode import left_out
 from robo_assets.episode.record import ACTION, STATE
+from robo_assets.episode.stream import Stream
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.groups import mixed_set
 from robo_assets.sets.index import Feature, camera_key, feature_key
+from robo_assets.sets.joint_order import joint_names
 from robo_assets.sets.remedies import Remedies
 
 Place = tuple[str, ...]  # a section, an entry's name and a key; or only a section of another kind
 
 _SECTIONS = ("state", "action", "video", "annotation")
 _VECTORS = {feature_key(name): name for name in (STATE, ACTION)}
+_OF_THE_PLACE = ("original_key", "start", "end")
 _OF_THE_VALUES = ("range", "rotation_type", "dtype")  # a conversion may make these untrue
 
 
@@ -25,27 +29,59 @@ def shared_modality(
     folder: Path,
     remedies: Remedies,
 ) -> dict[str, Any]:
-    """What still holds, and no dataset contradicts. The episodes note the rest as left out."""
+    """What still holds, and for all episodes. They note the rest as left out."""
     stated: dict[Place, dict[str, list[Candidate]]] = defaultdict(lambda: defaultdict(list))
     values = {}
     for candidate in candidates:
         for place, value in _entries(candidate, features):
             stated[place][repr(value)].append(candidate)
             values[place] = value
+
+    @cache
+    def holds(place: Place) -> bool:
+        return len(stated[place]) == 1 and _holds_for_all(place, stated, values, candidates)
+
     modality: dict[str, Any] = {}
     for place, groups in stated.items():
         if len(groups) > 1 and place[-1] == "rotation_type":
             fault = f"several kinds of rotation in the {place[0]}'s slice {place[1]}"
             raise mixed_set(folder, fault, groups, remedies.only(groups))
-        whole = ((*place[:2], key) for key in ("original_key", "start", "end"))
-        if len(groups) > 1 or any(len(stated.get(other, ())) > 1 for other in whole):
+        whole = ((*place[:2], key) for key in _OF_THE_PLACE)
+        entry_holds = all(holds(other) for other in whole if other in stated)
+        if not (entry_holds and holds(place)):
             for candidate in (one for group in groups.values() for one in group):
-                _leave_out(candidate, place, left_out.NOT_SHARED)
+                _leave_out(candidate, place if entry_holds else place[:2], left_out.NOT_SHARED)
         elif len(place) == 1:
             modality[place[0]] = values[place]
         else:
             modality.setdefault(place[0], {}).setdefault(place[1], {})[place[2]] = values[place]
     return modality
+
+
+def _holds_for_all(
+    place: Place,
+    stated: Mapping[Place, Mapping[str, Sequence[Candidate]]],
+    values: Mapping[Place, Any],
+    candidates: Sequence[Candidate],
+) -> bool:
+    """Also for the episodes whose datasets do not state it."""
+    if place[0] in ("video", "annotation"):  # these only give a shared key another name
+        return True
+    [stating] = stated[place].values()
+    if len(stating) == len(candidates):
+        return True
+    if place[-1] not in _OF_THE_PLACE or len(place) == 1:
+        return False
+    key, start, end = (values[(*place[:2], name)] for name in _OF_THE_PLACE)
+    signals = [one.episode.signals.get(_VECTORS.get(key, key)) for one in candidates]
+    has_slice = (signal and signal.parts.get(place[1]) == (start, end) for signal in signals)
+    return all(has_slice) or have_same_joints(signals)
+
+
+def have_same_joints(signals: Sequence[Stream | None]) -> bool:
+    """Whether all name their joints, and alike. Only then do one's slices hold for the others."""
+    names = {joint_names(signal) if signal else () for signal in signals}
+    return len(names) == 1 and () not in names
 
 
 def shared_tools(candidates: Sequence[Candidate]) -> list[Any]:
