@@ -58,6 +58,7 @@ class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkn
     pairing: Pairing = "before"
     dataset_fields: dict[str, Any] = {}  # GR00T's `modality` and lerobot's `tools`
     topics: Sequence[TopicTiming] = ()
+    split: str | None = None  # in its own dataset, if that holds some episodes out of training
     license: str | None = None  # several are joined by commas
     only_keyframes_checked: bool = False
 

@@ -1,7 +1,7 @@
 """What became of all that a set's episodes recorded: what is left out, changed or assumed."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from robo_assets.episode import left_out
 from robo_assets.episode.record import ACTION, STATE, TIMESTAMP
 from robo_assets.episode.stream import Stream
 from robo_assets.sets.candidate import Candidate, some_datasets
-from robo_assets.sets.index import Account, Member, camera_key
+from robo_assets.sets.index import Account, Feature, Member, camera_key
+from robo_assets.sets.objections import FAILED, OTHER_SPLIT
 
 _NAMES_PRINTED = 200  # for each reason; the card has them all
 _UNREAD = (left_out.UNFIT_TYPE, left_out.TOO_LARGE, left_out.NOT_BY_STEP, left_out.UNRESOLVED)
@@ -73,7 +74,28 @@ def unread_findings(candidates: Sequence[Candidate], folder: Path) -> Iterator[F
             yield warning("columns_left_out", folder, cause, remedy)
 
 
-def account_of(members: Sequence[Member], failures: int) -> Account:
+def note_new_forms(candidates: Sequence[Candidate], features: Mapping[str, Feature]) -> None:
+    """Tells of the keys and types that change although no setting asks for it."""
+    as_json = [
+        f"An export has each row of {name} as one JSON text, since lerobot reads no lists of texts."
+        for name, feature in features.items()
+        if feature.has_several_texts
+    ]
+    for candidate in candidates:
+        episode = candidate.episode
+        # A LeRobot camera is named by its whole key only if that lacks the usual prefix.
+        renamed = [
+            f"The camera {camera.name} is {camera_key(camera.name)}."
+            for camera in episode.cameras
+            if candidate.row.source == "lerobot" and camera.name in camera.recorded_as
+        ]
+        notes = [note for note in (*renamed, *as_json) if note not in episode.changes]
+        if notes:
+            candidate.episode = replace(episode, changes=[*episode.changes, *notes])
+
+
+def account_of(members: Sequence[Member], episodes_left_out: Mapping[str, int]) -> Account:
+    """`episodes_left_out` counts them by reason."""
     names: dict[str, set[str]] = defaultdict(set)
     for member in members:
         for name, reason in member.episode.left_out.items():
@@ -82,7 +104,8 @@ def account_of(members: Sequence[Member], failures: int) -> Account:
         left_out={reason: sorted(names[reason]) for reason in sorted(names)},
         conventions=_by_dataset((m.dataset, m.episode.conventions.values()) for m in members),
         changes=_by_dataset((m.dataset, m.episode.changes) for m in members),
-        failures=failures,
+        failures=episodes_left_out.get(FAILED.reason, 0),
+        other_splits=episodes_left_out.get(OTHER_SPLIT.reason, 0),
     )
 
 

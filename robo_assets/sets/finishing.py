@@ -23,7 +23,6 @@ from robo_assets.sets.index import INDEX_FILE, STATS_FILE, Feature, Member, SetI
 from robo_assets.sets.membership import Membership
 from robo_assets.sets.membership_findings import nothing_to_train_on
 from robo_assets.sets.modality import shared_tools
-from robo_assets.sets.objections import FAILED
 from robo_assets.sets.preset import Preset
 from robo_assets.sets.ranges import ranges_apart, ranges_by_dataset
 from robo_assets.sets.statistics import flat_quantiles
@@ -135,7 +134,7 @@ def _index(
         depth=chosen.depth,
         modality=chosen.modality,
         tools=shared_tools(membership.candidates),
-        account=account_of(members, membership.left_out.get(FAILED.reason, 0)),
+        account=account_of(members, membership.left_out),
     )
 
 

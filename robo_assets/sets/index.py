@@ -51,6 +51,11 @@ class Feature(Struct, frozen=True, omit_defaults=True):
     def shape(self) -> tuple[int, ...]:
         return self.axes or (self.dim,)
 
+    @property
+    def has_several_texts(self) -> bool:
+        """In each row. lerobot reads only one, so an export joins them as JSON."""
+        return self.dtype == "string" and not self.text_list and self.dim > 1
+
 
 class LanguageContext(Struct, frozen=True):
     """What it takes to keep a member's language true."""
@@ -66,6 +71,7 @@ class Account(Struct, frozen=True, omit_defaults=True):
     conventions: list[str] = []
     changes: list[str] = []
     failures: int = 0  # episodes that are left out, as their recordings mark them as failed
+    other_splits: int = 0  # and those that are, for their split in their own dataset
 
 
 class Member(Struct, frozen=True, omit_defaults=True):

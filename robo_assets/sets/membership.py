@@ -10,6 +10,7 @@ from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.manifest import EpisodeRow, Manifest, SetEntry
 from robo_assets.core.recipe import Request
 from robo_assets.episode.record import Episode
+from robo_assets.formats.lerobot.keys import TRAIN
 from robo_assets.sets import objections
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.index import Member
@@ -40,10 +41,12 @@ class Membership:
         selection: Sequence[str] | None = None,
         replay: bool = False,
         failures: bool = False,
+        source_splits: Container[str] = (TRAIN,),
     ) -> None:
         """With a `selection`, the set takes only those episode ids, and in that order.
 
-        With `failures`, it also takes the episodes that their recordings mark as failed.
+        With `failures`, it also takes the episodes that their recordings mark as failed. An episode
+        that its dataset puts in no split counts as one of `train`.
         """
         self.request = request
         self.folder = folder
@@ -52,6 +55,7 @@ class Membership:
         self.candidates: list[Candidate] = []
         self._left_out: dict[Objection, list[LeftOut]] = defaultdict(list)
         self._failed = set() if failures else self._failed_episodes()
+        self._source_splits = source_splits
 
         chosen = self.matching(where)
         order = {episode_id: place for place, episode_id in enumerate(selection or ())}
@@ -187,6 +191,9 @@ class Membership:
             episode = episodes.get(row.episode_id)
             if episode is None:
                 self._leave_out(objections.QUARANTINED, row, partition)
+                continue
+            if (episode.split or TRAIN) not in self._source_splits:
+                self._leave_out(objections.OTHER_SPLIT, row, partition)
                 continue
             edit = self._edit_of(row.episode_id)
             if problem := range_problem(edit.keep, row.num_frames):

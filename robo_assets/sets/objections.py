@@ -22,6 +22,10 @@ FAILED = Objection(
     "marked as failed by its recording",
     f"`failures = true` {under('sets.NAME')} takes them, and the label success=true takes one.",
 )
+OTHER_SPLIT = Objection(
+    "in a split of its dataset that is not among `source_splits`",
+    f'List their splits {under("sets.NAME")}, as in `source_splits = ["train", "validation"]`.',
+)
 QUARANTINED = Objection("quarantined", "Mend what their own findings name.")
 NO_STEP_LEFT = Objection(
     "no picture in the kept steps",

@@ -14,7 +14,7 @@ from robo_assets.core.plan import Outcome, Plan, Result, Unit
 from robo_assets.episode.left_out import WITH_ITS_STREAM
 from robo_assets.episode.record import ACTION, STATE, TIMESTAMP
 from robo_assets.formats.lerobot.keys import LANGUAGE
-from robo_assets.sets.account import ignore
+from robo_assets.sets.account import ignore, note_new_forms
 from robo_assets.sets.agreement import Agreement
 from robo_assets.sets.camera_agreement import shared_depth
 from robo_assets.sets.candidate import Candidate
@@ -29,7 +29,7 @@ from robo_assets.sets.membership import Membership
 from robo_assets.sets.membership_findings import membership_findings
 from robo_assets.sets.modality import shared_modality
 from robo_assets.sets.named_inputs import require_episodes_of_each
-from robo_assets.sets.objections import EXCLUDED, FAILED, NOT_CHOSEN, Objection
+from robo_assets.sets.objections import EXCLUDED, FAILED, NOT_CHOSEN, OTHER_SPLIT, Objection
 from robo_assets.sets.pairing import take_one_pairing
 from robo_assets.sets.preset import Preset
 from robo_assets.sets.rate import give_recorded_rate
@@ -43,7 +43,7 @@ from robo_assets.sets.weights import weigh
 
 T = TypeVar("T")
 
-_OWN_CHOICES = (EXCLUDED.reason, NOT_CHOSEN.reason, FAILED.reason)
+_OWN_CHOICES = (EXCLUDED.reason, NOT_CHOSEN.reason, FAILED.reason, OTHER_SPLIT.reason)
 _INDEX_BYTES_PER_EPISODE = 1500
 
 
@@ -60,6 +60,7 @@ class SetPlanner:
             selection=preset.selection,
             replay=preset.settings.replay,
             failures=preset.settings.failures,
+            source_splits=preset.settings.source_splits,
         )
         self._findings: list[Finding] = []  # of the cameras and the conversions
         self._unit_numbers: dict[str, int] = {}  # by episode id
@@ -119,6 +120,7 @@ class SetPlanner:
         sizes, robot_type = agreement.sizes(candidates), agreement.robot_type(candidates)
         depth = shared_depth(candidates, folder)
         modality = shared_modality(candidates, features, folder, preset.remedies)
+        note_new_forms(candidates, features)
         agreement.compare_units(candidates)
         agreement.note_given_task(candidates if settings.task else [])
         members = [

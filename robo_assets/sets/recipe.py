@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _USED = ["where", "selection", "cameras", "size", "fps", "validation_share", "task", "replay"]
 _USED += ["trim_idle", "idle_margin_s", "weights", "convert", "failures", "recorded_fps"]
-_USED += ["pairing", "ignore"]
+_USED += ["pairing", "ignore", "source_splits"]
 
 
 class TrainingSet(Recipe[SetsSettings]):

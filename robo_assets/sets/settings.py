@@ -32,6 +32,9 @@ class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     failures: Annotated[
         bool, Meta(description="Also take the episodes that their recordings mark as failed.")
     ] = False
+    source_splits: Annotated[
+        list[str], Meta(description="Take these splits of datasets that have several.")
+    ] = field(default_factory=lambda: ["train"])
     cameras: Annotated[
         dict[str, str | list[str]] | None,
         Meta(description="For each camera, names or globs; else those that all share. {} is none."),

@@ -9,7 +9,7 @@ import pytest
 
 from robo_assets import RobotDataset
 from robo_assets.episode import left_out
-from robo_assets_tests.accounted import STEPS, add_column, add_fields, refusal
+from robo_assets_tests.accounted import STEPS, add_column, add_fields, encoded, printed, refusal
 from robo_assets_tests.exported import export, keep
 from robo_assets_tests.lab import Lab
 from robo_assets_tests.lerobot_datasets import Written
@@ -119,7 +119,20 @@ def test_subtask_numbers_are_given_anew_in_a_merge(lab):
     assert RobotDataset.open(lab.out / "sets/s", chunk_size=1)[2]["subtask"] == "grasp"
 
 
+STALE = {
+    "keyed": [{"start_frame": 0, "end_frame": 12, "key_frame": 7}],
+    "grasp_index": 7,
+    "attempts": [[0, 6], [6, 12]],
+    "phase_names": ["a", "b"],
+    "phase_start_frames": [0, 3],
+    "phase_end_frames": [2, 11],
+    "phase_key_frames": [1, 7],
+}
+
+
 def test_ranges_in_the_list_of_episodes_follow_a_trim(lab):
+    empty = {f"sparse_subtask_{key}": [] for key in ("names", "start_frames", "end_frames")}
+    add_fields(Written(lab, "bob/none", lengths=(STEPS,), seed=1), **empty)
     add_fields(
         Written(lab, lengths=(STEPS,), version="v3.0"),
         sparse_subtask_names=["reach", "grab", "lift"],
@@ -130,12 +143,24 @@ def test_ranges_in_the_list_of_episodes_follow_a_trim(lab):
             {"start_frame": 0, "end_frame": 6, "text": "a"},
             {"start_frame": 6, "end_frame": 12, "text": "b"},
         ],
+        timed=[{"start_frame": 6, "end_frame": 12, "start_time": 0.2, "end_time": 0.4}],
+        interventions=[0] * 6 + [1] * 6,
+        scene_index=3,
+        **STALE,
         grasp_frame=7,
         remarks="fine",
     )
     keep(lab, {0: "4,10"})
+    with open(lab.home.edits_file, "a") as edits:
+        edits.write("lerobot/bob/none#0,4,10,,\n")
     for exported in export(lab):
-        [fields] = exported.entries
+        fields, without = exported.entries
+        assert without.items() >= empty.items()
+        [timed] = fields["timed"]
+        assert (timed["start_time"], timed["end_time"]) == pytest.approx((2 / 30, 6 / 30))
+        assert (fields["interventions"], fields["scene_index"]) == ([0, 0, 1, 1, 1, 1], 3)
+        assert {name: fields[f"source.{name}"] for name in STALE} == STALE
+        assert not fields.keys() & STALE.keys()
         assert fields["sparse_subtask_names"] == ["grab", "lift"]
         assert fields["sparse_subtask_start_frames"] == [0, 4]
         assert fields["sparse_subtask_end_frames"] == [3, 5]
@@ -213,6 +238,53 @@ def test_what_a_conversion_or_another_dataset_makes_untrue_is_not_claimed(lab):
     assert f"state.position.range of modality.json: {left_out.CONVERTED}" in exported.card
     with_modality(lab, "b", "stack", seed=1, rotation="euler_angles_rpy")
     assert "several kinds of rotation" in refusal(lab)
+
+
+def test_one_datasets_slices_hold_for_another_only_if_both_name_their_joints_alike(lab):
+    stated, silent = (Written(lab, n, lengths=(6,), seed=ord(n), robot_type="gr1") for n in "ab")
+    turn = {"start": 3, "end": 6, "rotation_type": "axis_angle", "range": [-1, 1]}
+    parts = {"position": {"start": 0, "end": 3}, "turn": turn}
+    (stated.folder / "meta/modality.json").write_text(json.dumps({"state": parts, "action": parts}))
+    features = silent.info()["features"]
+    features["action"]["names"] = None
+    silent.edit_info(features=features)
+    [exported] = export(lab, "cameras = {}", ["lerobot_v21"])
+    modality = exported.json("meta/modality.json")
+    assert modality["state"]["turn"] == {"start": 3, "end": 6, "original_key": "observation.state"}
+    assert modality["action"] == {"action": {"start": 0, "end": 6, "original_key": "action"}}
+    assert "action.turn of" in printed(lab) and "state.turn.range of" in printed(lab)
+
+
+def test_only_pointers_are_numbered_anew_and_all_else_of_a_dataset_is_kept_or_named(lab):
+    written = Written(lab, lengths=(6,), cameras=("image",))
+    columns = {"quality_index": 7, "verdict": 8, "annotation.human.validity": 9}
+    for name, number in (columns | {"annotation.is_bad": 7}).items():
+        add_column(written, name, lambda *_, n=number: [n] * 6, dtype="int64", shape=[1], unit="1")
+    add_column(written, "seen", lambda *_: [["cup", "lid"]] * 6, dtype="string", shape=[2])
+    depth = {"bytes": encoded(np.full((48, 64), 500, np.uint16)), "path": None}
+    add_column(written, "observation.depth", lambda *_: [depth] * 6, dtype="image")
+    with open(written.folder / "meta/tasks.jsonl", "a") as tasks:
+        for number, text in enumerate(["spare", "qualified", "good", "valid"], 6):
+            tasks.write(json.dumps({"task_index": number, "task": text, "author": "ada"}) + "\n")
+    modality = {"annotation": {"human.verdict": {"original_key": "verdict"}}}
+    (written.folder / "meta/modality.json").write_text(json.dumps(modality))
+    (written.folder / "annotations").mkdir()
+    for name in ("annotations/notes.txt", "meta/episodes_metadata.jsonl", "README.md", ".hidden"):
+        (written.folder / name).write_text("{}")
+
+    for exported in export(lab):
+        texts = [exported.texts()[exported.column(name)[0]] for name in columns]
+        assert texts == ["qualified", "good", "valid"]
+        assert exported.column("annotation.is_bad") == [7] * 6
+        assert json.loads(exported.column("seen")[0]) == ["cup", "lid"]
+        assert exported.info["features"]["seen"]["shape"] == [1]
+        assert "The camera observation.depth is observation.images.observation" in exported.card
+    [unused] = [line for line in printed(lab).splitlines() if left_out.OUTSIDE_EPISODES in line]
+    for name in ("'spare'", "annotations/", "episodes_metadata", "author of", "verdict.unit of"):
+        assert name in unused
+    assert not any(name in unused for name in ("README", "hidden", "'good'"))
+    assert "numbers of quality_index, annotation.human.validity point into" in printed(lab)
+    assert "each row of seen as one JSON text" in printed(lab)
 
 
 def test_nvidias_dataset_means_what_it_meant(lab, shared):

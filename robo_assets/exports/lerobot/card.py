@@ -10,7 +10,7 @@ from robo_assets.core.names import counted
 from robo_assets.episode.record import ACTION, EXTRA, STATE
 from robo_assets.exports.lerobot.episode_fields import field_columns
 from robo_assets.exports.lerobot.licenses import hub_license
-from robo_assets.exports.lerobot.metadata import EVEN_SECONDS, ListedEpisode
+from robo_assets.exports.lerobot.metadata import EVEN_SECONDS, ListedEpisode, exported_shape
 from robo_assets.formats.lerobot.keys import LANGUAGE, SOURCE_EPISODE, SOURCE_STEP
 from robo_assets.sets.conversion import described
 from robo_assets.sets.index import SetIndex, camera_key
@@ -87,7 +87,7 @@ def _sources(episodes: Sequence[ListedEpisode]) -> str:
 
 def _columns(index: SetIndex, episodes: Sequence[ListedEpisode]) -> list[str]:
     rows = [
-        f"| {_plain(name)} | {'int64' if one.text_list else one.dtype} | {list(one.shape)} |"
+        f"| {_plain(name)} | {'int64' if one.text_list else one.dtype} | {exported_shape(one)} |"
         for name, one in index.features.items()
         if name not in (STATE, ACTION)
     ]
@@ -107,6 +107,9 @@ def _account(index: SetIndex, version: str, episodes: Sequence[ListedEpisode]) -
     left_out = [f"{', '.join(names)}: {reason}." for reason, names in account.left_out.items()]
     if account.failures:
         left_out.append(f"{counted(account.failures, 'episode')}: marked as failed when recorded.")
+    if account.other_splits:
+        count = counted(account.other_splits, "episode")
+        left_out.append(f"{count}: in a split of their dataset that the set does not take.")
     changes = [f"In {sentence}" for sentence in account.changes]
     if (worst := max(entry.clock_distance for entry in episodes)) > EVEN_SECONDS:
         changes.append(

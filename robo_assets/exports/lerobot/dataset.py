@@ -14,7 +14,7 @@ from robo_assets.core.manifest import Frames
 from robo_assets.core.plan import Output
 from robo_assets.exports.lerobot import card, metadata
 from robo_assets.exports.lerobot.depth import StoredImages
-from robo_assets.exports.lerobot.metadata import LAYOUTS, ListedEpisode
+from robo_assets.exports.lerobot.metadata import LAYOUTS, ListedEpisode, exported_shape
 from robo_assets.exports.lerobot.packing import StoredVideo, packed
 from robo_assets.exports.lerobot.rows import as_table, with_images, write_tables
 from robo_assets.exports.lerobot.statistics import (
@@ -171,9 +171,8 @@ class _Dataset:
         return columns
 
     def _table(self, episode: ExportedEpisode, columns: Columns) -> pa.Table:
-        table = as_table(
-            columns, {name: one.axes for name, one in self.index.features.items() if one.axes}
-        )
+        shapes = {name: exported_shape(one) for name, one in self.index.features.items()}
+        table = as_table(columns, {name: own for name, own in shapes.items() if len(own) > 1})
         # v2.1 has no type for language, so there it stays JSON.
         for name in columns.keys() & LANGUAGE if self.version == "v3.0" else ():
             place = table.column_names.index(name)

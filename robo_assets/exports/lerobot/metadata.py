@@ -92,7 +92,7 @@ def files(
     """By their paths in the dataset. `stats` are those of the training share."""
     info = {
         "meta/modality.json": _json(modality(index)),  # alone names slices, and tells of deltas
-        INFO_FILE: _json(_info(index, version, episodes, len(numbers[TASKS]))),
+        INFO_FILE: _json(_info(index, version, episodes, len(numbers[TASKS]), held_out)),
     }
     if version == "v3.0":
         return {
@@ -150,11 +150,16 @@ def _only(stats: dict[str, Any], measures: Sequence[str]) -> dict[str, Any]:
     return {measure: stats[measure] for measure in measures}
 
 
+def exported_shape(feature: Feature) -> list[int]:
+    return [1] if feature.has_several_texts else [*feature.shape]
+
+
 def _column(name: str, feature: Feature, version: str) -> dict[str, Any]:
     dtype = "int64" if feature.text_list else feature.dtype
     if name in LANGUAGE and version == "v3.0":
         dtype = "language"
-    return {"dtype": dtype, "shape": [*feature.shape], "names": [*feature.names] or None}
+    names = [] if feature.has_several_texts else [*feature.names]
+    return {"dtype": dtype, "shape": exported_shape(feature), "names": names or None}
 
 
 def _camera(index: SetIndex, camera: str, episode: ListedEpisode, fps: float) -> dict[str, Any]:
@@ -181,7 +186,7 @@ def _camera(index: SetIndex, camera: str, episode: ListedEpisode, fps: float) ->
 
 
 def _info(
-    index: SetIndex, version: str, episodes: Sequence[ListedEpisode], num_tasks: int
+    index: SetIndex, version: str, episodes: Sequence[ListedEpisode], num_tasks: int, held_out: bool
 ) -> dict[str, Any]:
     fps, layout = int(index.fps) if index.fps % 1 == 0 else index.fps, LAYOUTS[version]
     features = {
@@ -212,7 +217,8 @@ def _info(
         "chunks_size": _CHUNKS_SIZE,
         **sizes,
         "fps": fps,
-        "splits": {"train": f"0:{len(episodes)}"},
+        # So a set that reads a held-out share again does not train on it.
+        "splits": {"validation" if held_out else "train": f"0:{len(episodes)}"},
         "data_path": layout.data_path,
         "video_path": layout.video_path if episodes[0].videos else None,
         "features": features,

@@ -1,5 +1,6 @@
 """A dataset's lists of tasks and of subtasks, and the columns whose numbers point into them."""
 
+import json
 from collections.abc import Mapping
 
 import numpy as np
@@ -23,11 +24,16 @@ def text_numbers(index: SetIndex) -> Numbers:
 
 
 def numbered(signals: Columns, index: SetIndex, numbers: Numbers) -> Columns:
-    """With each text of such a column as its number."""
+    """With each text of such a column as its number, and each list of texts as JSON."""
     columns = dict(signals)
     for name, feature in index.features.items():
         if feature.text_list:
             own = numbers[feature.text_list]
             rows = [[own.get(text, _NO_TEXT) for text in row] for row in signals[name]]
             columns[name] = np.array(rows, np.int64)
+        elif feature.has_several_texts:
+            lists = signals[name].reshape(-1, *feature.shape).tolist()
+            columns[name] = np.array(
+                [[json.dumps(own, ensure_ascii=False)] for own in lists], object
+            )
     return columns

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Container
 from dataclasses import dataclass
 from string import Formatter
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from robo_assets.formats.depth.format import DepthFormat, Quantization, depth_un
 from robo_assets.formats.json_files import read_json
 from robo_assets.formats.json_values import json_value
 from robo_assets.formats.lerobot.defects import Defects
+from robo_assets.formats.lerobot.keys import TRAIN
 from robo_assets.formats.lerobot.names import flat_names, is_nested
 
 INFO_FILE = "meta/info.json"
@@ -28,6 +30,9 @@ _DEFINED = re.compile(
     r"codebase_version|robot_type|fps|features|splits|tools|chunks_size|total_\w+"
     r"|(data|video)_(path|files_size_in_mb)|files_size_in_mb"
 )
+_FEATURE_KEYS = ("dtype", "shape", "names", "fps")
+_CAMERA_KEYS = (*_FEATURE_KEYS, "info", "video_info")
+_RANGE = re.compile(r"\s*([0-9]{0,15})\s*:\s*([0-9]{0,15})\s*")
 _NUMBER_FORMAT = re.compile(r"(0\d{1,2})?d?")
 _VERSION = re.compile(r"\s*[vV]?(\d)(?:\.(\d)(?:\.0)?)?\s*")
 _DECIMAL = re.compile(r"\s*[0-9]+(\.[0-9]*)?\s*")
@@ -61,6 +66,12 @@ class DatasetInfo:
     depth: dict[str, DepthFormat]  # those of the cameras that are declared as depth maps
     tools: list[Any]  # that its language may call
     other_keys: list[str]  # that LeRobot does not define
+    splits: dict[str, Container[int]]  # each one's episodes; empty if there is only `train`
+
+    def split_of(self, episode: int) -> str | None:
+        """Where ranges overlap, the one that holds the episode out of training counts."""
+        names = [name for name, episodes in self.splits.items() if episode in episodes]
+        return min(names, key=lambda name: name == TRAIN, default=None)
 
     @property
     def packed(self) -> bool:
@@ -108,8 +119,15 @@ def read_info(dataset: AnyPath, findings: list[Finding]) -> DatasetInfo:
     for name in ("data_path", "video_path") if videos else ("data_path",):
         with defects.noting():
             templates[name] = _template(path, declared, name, findings)
+    with defects.noting():
+        splits = _splits(path, declared.get("splits"))
     defects.raise_any()
 
+    other_keys = [key for key in declared if not _DEFINED.fullmatch(key)]
+    for key, feature in features.items():
+        known = _CAMERA_KEYS if key in kinds else _FEATURE_KEYS
+        stated = (name for name, value in feature.items() if value not in (None, "", {}, []))
+        other_keys += [f"features.{key}.{name}" for name in stated if name not in known]
     return DatasetInfo(
         path=path,
         version=declared["codebase_version"],
@@ -128,8 +146,26 @@ def read_info(dataset: AnyPath, findings: list[Finding]) -> DatasetInfo:
         },
         depth=depth,
         tools=json_value(tools) if isinstance(tools := declared.get("tools"), list) else [],
-        other_keys=[printable(key) for key in declared if not _DEFINED.fullmatch(key)],
+        other_keys=list(map(printable, other_keys)),
+        splits=splits,
     )
+
+
+def _splits(path: str, declared: Any) -> dict[str, Container[int]]:
+    """The range of `train` is often stale, so it never keeps an episode out."""
+    splits: dict[str, Container[int]] = {}
+    for name, episodes in declared.items() if isinstance(declared, dict) else ():
+        if isinstance(episodes, str) and (ends := _RANGE.fullmatch(episodes)):
+            splits[printable(name)] = range(int(ends[1] or 0), int(ends[2] or 2**53))
+        elif isinstance(episodes, list) and None not in map(whole_number, episodes):
+            splits[printable(name)] = set(episodes)
+        elif episodes and name != TRAIN:
+            cause = (
+                f'The split {name!r:.60} is {episodes!r:.60}, not a range such as "40:50", so '
+                "nothing says which episodes it holds out."
+            )
+            raise invalid_metadata(path, cause)
+    return splits if any(splits[name] for name in splits if name != TRAIN) else {}
 
 
 def read_version(dataset: AnyPath) -> str:

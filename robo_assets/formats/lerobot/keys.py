@@ -6,6 +6,8 @@ STATE = "observation.state"
 ACTION = "action"
 
 SOURCE_EPISODE, SOURCE_STEP = "source.episode_id", "source.step"  # the lineage in our exports
+SOURCE_SPLIT = "source.split"  # the field with an episode's split in its own dataset
+TRAIN = "train"  # the only split that lerobot itself writes
 # Columns that place a row in its dataset. An export writes its own.
 BOOKKEEPING = (
     "timestamp",

@@ -5,6 +5,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -14,6 +15,7 @@ from msgspec.structs import replace
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath, Finding, warning
 from robo_assets.core.findings import info as note
+from robo_assets.core.names import printable
 from robo_assets.formats.json_files import read_json_lines
 from robo_assets.formats.json_values import json_value
 from robo_assets.formats.lerobot.defects import Defects
@@ -30,6 +32,7 @@ from robo_assets.storage import exists, is_link
 from robo_assets.storage.listing import walk
 
 _LIST_SUFFIXES = (".parquet", ".jsonl")
+_PANDAS_INDEX = "__index_level_0__"
 _DEFINED = re.compile(
     r"episode_index|tasks|length|dataset_(from|to)_index|data_(chunk|file)_index"
     r"|(data|videos|meta|stats)/.*"
@@ -110,6 +113,22 @@ def read_subtasks(dataset: AnyPath, info: DatasetInfo, findings: list[Finding]) 
     return {}
 
 
+def other_text_keys(dataset: AnyPath, info: DatasetInfo) -> list[str]:
+    """The keys in the lists of tasks and subtasks that LeRobot does not define, with their file."""
+    names = []
+    for noun in ("task", "subtask"):
+        path = _text_list(dataset, info.packed, [], noun)
+        with suppress(BadInput):  # reading its texts reports that
+            if path.endswith(".parquet"):
+                keys = set(column_names(path))
+            else:
+                entries = (one for one in read_json_lines(path, []) if isinstance(one, dict))
+                keys = {key for entry in entries for key in entry}
+            others = sorted(keys - {noun, f"{noun}_index", _PANDAS_INDEX})
+            names += [f"{printable(key)} of {os.path.basename(path)}" for key in others]
+    return names
+
+
 def check_lists(dataset: AnyPath, *, packed: bool) -> list[Finding]:
     """Why the lists of episodes and of tasks cannot be read, for a dataset that fails anyway."""
     defects = Defects(dataset)
@@ -120,17 +139,23 @@ def check_lists(dataset: AnyPath, *, packed: bool) -> list[Finding]:
     return defects.found
 
 
-def _tasks(
-    dataset: AnyPath, packed: bool, findings: list[Finding], noun: str = "task"
-) -> dict[int, str]:
+def _text_list(dataset: AnyPath, packed: bool, findings: list[Finding], noun: str) -> str:
+    """The path of the list of tasks or of subtasks."""
     names = [f"{noun}s{suffix}" for suffix in _LIST_SUFFIXES]
     usual_name, other_name = names if packed else reversed(names)
     path, other = (os.path.join(dataset, "meta", name) for name in (usual_name, other_name))
     if exists(other) and not exists(path) and not is_link(path):
         path = other
         findings.append(note("metadata_off_spec", path, f"It is read in place of {usual_name}."))
+    return path
+
+
+def _tasks(
+    dataset: AnyPath, packed: bool, findings: list[Finding], noun: str = "task"
+) -> dict[int, str]:
+    path = _text_list(dataset, packed, findings, noun)
     if path.endswith(".parquet"):
-        text_keys = [noun, "__index_level_0__"]
+        text_keys = [noun, _PANDAS_INDEX]
         entries = read_rows(path, [f"{noun}_index"], optional=text_keys).to_pylist()
     else:
         text_keys = [noun]

@@ -28,6 +28,7 @@ class Rules(Struct, frozen=True):
     tolerance: int
     every_frame: bool
     depth: dict[str, DepthFormat]  # as declared, by feature
+    annotations: tuple[str, ...] = ()  # the columns that are stated to point into the tasks
 
 
 class Examined(Struct, frozen=True, array_like=True):

@@ -126,7 +126,10 @@ class _Checker:
             facts=facts,
             shown={key: _shown(camera) for key, camera in cameras.items()},
             tasks=_task_runs(table, path),
-            stored=[*stored_columns(table, path), *_struct_columns(path, self._rules)],
+            stored=[
+                *stored_columns(table, path, self._rules.annotations),
+                *_struct_columns(path, self._rules),
+            ],
             examined=[(_file_of(episode, key), one.examined) for key, one in cameras.items()],
             apparent_control=apparent_control(data.episode, values),
         )

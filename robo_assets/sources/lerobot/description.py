@@ -7,16 +7,17 @@ from typing import Any
 from msgspec import Struct
 
 from robo_assets.core.findings import Finding
+from robo_assets.core.names import printable
 from robo_assets.episode import left_out
 from robo_assets.episode.record import ACTION, STATE
 from robo_assets.formats.lerobot.info import DatasetInfo
 from robo_assets.formats.lerobot.keys import BOOKKEEPING, Columns
+from robo_assets.formats.lerobot.lists import other_text_keys
 from robo_assets.sources.lerobot.columns import declared_vector
+from robo_assets.sources.lerobot.discovery import other_entries
 from robo_assets.sources.lerobot.license import dataset_license
 from robo_assets.sources.lerobot.modality import MODALITY_FILE, Modality, read_modality
-
-# An export writes its own of these.
-_KNOWN_FILES = ("info.", "episodes", "tasks.", "subtasks.", "stats.", "relative_stats.")
+from robo_assets.storage import exists
 
 
 class Description(Struct, frozen=True):
@@ -34,21 +35,21 @@ def describe(
     dataset: Path,
     declared: DatasetInfo,
     columns: Columns,
-    files: Iterable[str],
+    episode_files: Iterable[str],
     findings: list[Finding],
 ) -> Description:
-    """`files` are the dataset's, by their paths in it."""
+    """`episode_files` are the rows and videos that its episodes name, by their paths in it."""
     names = {column: vector.names for column, vector in declared.vectors.items() if vector.names}
     names[STATE] = declared_vector(declared, columns.state).names
     names[ACTION] = declared_vector(declared, columns.action).names
     modality = read_modality(dataset, findings)
     unknown = [f"{key} of info.json" for key in declared.other_keys]
+    unknown += other_text_keys(dataset, declared)
+    in_use = {name.partition("/")[0] for name in episode_files}  # templates may name any folder
+    unknown += [printable(one) for one in other_entries(dataset) if one.rstrip("/") not in in_use]
     reasons = dict.fromkeys(unknown, left_out.OUTSIDE_EPISODES)
-    for name in files:
-        if name == MODALITY_FILE:
-            reasons |= {} if modality else {name: left_out.DAMAGED}
-        elif name.startswith("meta/") and not name.removeprefix("meta/").startswith(_KNOWN_FILES):
-            reasons[name] = left_out.OUTSIDE_EPISODES
+    if not modality and exists(dataset / MODALITY_FILE):
+        reasons[MODALITY_FILE] = left_out.DAMAGED
     return Description(
         names=names,
         camera_features=[*declared.videos, *declared.images],

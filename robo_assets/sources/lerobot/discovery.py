@@ -15,7 +15,7 @@ from robo_assets.records import manifests
 from robo_assets.sources.lerobot import hub_cache
 from robo_assets.sources.lerobot.settings import LeRobotSettings, matches
 from robo_assets.storage import exists, is_link
-from robo_assets.storage.listing import FolderListing, walk
+from robo_assets.storage.listing import FolderListing, list_folder, walk
 from robo_assets.table.mapping import matching_patterns
 from robo_assets.table.writing import TABLE_FILE
 
@@ -27,6 +27,12 @@ _BESIDE_DATA = {"meta", "meta_data", "videos"}
 # What lerobot's tools leave beside a dataset, and inside it while they record.
 _LEFT_BESIDE = {"_old": "the backup", "_v30": "the conversion's working copy"}
 _LEFT_INSIDE = re.compile(r"images|tmp[a-z0-9_]{8}")
+# What is read, what an export writes anew, and what needs no mention.
+_KNOWN_ENTRIES = re.compile(
+    r"(meta|data|videos)/|norm_stats\.json|(?i:readme|licen[cs]e)[^/]*"
+    r"|meta/((info|modality|stats|relative_stats)\.json|episodes(/|\.jsonl|_stats\.jsonl)"
+    r"|(sub)?tasks\.(jsonl|parquet))"
+)
 
 
 @dataclass
@@ -126,6 +132,22 @@ def _is_dataset(folder: Path, listing: FolderListing) -> bool:
         if exists(info_file) or is_link(info_file):
             return True
     return "data" in entries and bool(entries & _BESIDE_DATA)
+
+
+def other_entries(dataset: Path) -> list[str]:
+    """The files and folders in it and in its meta/ that LeRobot does not define."""
+    names = []
+    for prefix in ("", "meta/"):
+        listing = list_folder(dataset / prefix)
+        folders = (f"{name}/" for name in listing.folders if not _LEFT_INSIDE.fullmatch(name))
+        names += [prefix + name for name in (*listing.files, *folders) if name != TABLE_FILE]
+
+    def holds_files(name: str) -> bool:
+        # Our own table may lie inside a dataset, and must not make itself stale.
+        return any(set(listing.files) - {TABLE_FILE} for _, listing in walk(dataset / name))
+
+    unknown = (name for name in names if not _KNOWN_ENTRIES.fullmatch(name))
+    return [name for name in unknown if not name.endswith("/") or holds_files(name)]
 
 
 def dataset_source(dataset_id: str, dataset: Dataset) -> InputFiles:

@@ -58,7 +58,8 @@ def mapped(episode: Episode, mapping: FileMapping, place: str) -> Episode:
         signals[ACTION] = replace(signals[STATE], name=ACTION, control="absolute")
         signals[ACTION] = replace(signals[ACTION], first=signals[STATE].first + 1)
         change = "Each step's action is the next state, so the last row is no step."
-        episode = replace(episode, num_steps=(episode.num_steps or 1) - 1, changes=[change])
+        changes = [*episode.changes, change]
+        episode = replace(episode, num_steps=(episode.num_steps or 1) - 1, changes=changes)
     lacks = {} if mapping.control or mapping.action == NEXT_STATE else episode.lacks
     # A failed episode stays failed, whatever is ignored.
     ignored = [name for name in episode.metadata if mapping.ignores(name) and name != SUCCESS]

@@ -65,6 +65,11 @@ def read_modality(dataset: Path, findings: list[Finding]) -> Modality:
     return modality
 
 
+def annotation_columns(modality: Modality) -> set[str]:
+    """Those whose numbers GR00T looks up in the list of tasks."""
+    return {entry["original_key"] for entry in modality.get("annotation", {}).values()}
+
+
 def with_new_keys(modality: Modality, places: Mapping[str, tuple[str, int]]) -> Modality:
     """`places` has each column's and camera's key as it is read, and where it starts in that."""
     moved = dict(modality)

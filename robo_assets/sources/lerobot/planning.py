@@ -2,7 +2,7 @@
 
 import glob
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -16,13 +16,13 @@ from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, error, warning
 from robo_assets.core.manifest import EpisodeRow, Fact, Origin
-from robo_assets.core.names import counted
+from robo_assets.core.names import counted, some
 from robo_assets.core.plan import Outcome, Plan, Result, Unit
 from robo_assets.core.recipe import Request
-from robo_assets.episode.left_out import NOT_RECORDED
+from robo_assets.episode.left_out import NOT_RECORDED, OUTSIDE_EPISODES, holds_private_path
 from robo_assets.episode.record import PAIRING, Episode
 from robo_assets.formats.lerobot.info import INFO_FILE
-from robo_assets.formats.lerobot.keys import Columns, short_name
+from robo_assets.formats.lerobot.keys import SOURCE_SPLIT, Columns, short_name
 from robo_assets.formats.lerobot.lists import ListedEpisode, read_subtasks
 from robo_assets.formats.parquet import column_names
 from robo_assets.sources.lerobot import arms
@@ -37,6 +37,7 @@ from robo_assets.sources.lerobot.hub_cache import unfinished_download
 from robo_assets.sources.lerobot.mapping import mapped, with_chosen_cameras
 from robo_assets.sources.lerobot.metadata import read_metadata
 from robo_assets.sources.lerobot.misnamed_folders import misnamed_folders
+from robo_assets.sources.lerobot.modality import annotation_columns
 from robo_assets.sources.lerobot.placement import PlacedEpisode, place_episodes
 from robo_assets.sources.lerobot.reading import (
     CameraReading,
@@ -85,7 +86,8 @@ class DatasetPlan:
         )
         chosen = request.scope.settings.columns_of(self._name)
         self._columns = choose_columns(self._info, self._stored_names(), chosen, findings)
-        shared = describe(self._path, self._info, self._columns, self._files, findings)
+        in_use = [name for placed in self._placement.placed.values() for name in placed.files]
+        shared = describe(self._path, self._info, self._columns, in_use, findings)
         unfilmed = [key for key in self._info.videos if key not in self._placement.videos]
         self._description = replace(
             shared,
@@ -134,6 +136,9 @@ class DatasetPlan:
     def _rules(self) -> Rules:
         declared, settings = self._info, self._request.scope.settings
         state, action = (declared_vector(declared, names) for names in astuple(self._columns))
+        annotations = annotation_columns(self._description.modality)
+        if self._subtasks:
+            annotations.discard("subtask_index")  # it has a list of its own
         return Rules(
             declared.fps,
             declared.images,
@@ -143,6 +148,7 @@ class DatasetPlan:
             settings.frame_tolerance,
             every_frame=settings.check_frames == "all",
             depth=declared.depth,
+            annotations=tuple(sorted(annotations)),
         )
 
     def first_episode(self) -> tuple[Episode | None, int, list[Finding]]:
@@ -224,11 +230,39 @@ class DatasetPlan:
         memory = msgspec.to_builtins(self._description)
         records = {}
         for listed, row, reading in zip(self._listed, episodes, readings, strict=True):
-            record = Episode(metadata=listed.metadata)
+            record = Episode(metadata=self._fields(listed))
             records[row.episode_id] = self._record(listed, row, reading) if reading else record
+        if unused := self._unused_texts(checked.values(), records.values()):
+            records = {
+                id_: one.leaving_out(unused, OUTSIDE_EPISODES) for id_, one in records.items()
+            }
         rows = [_as_mapped(row, records[row.episode_id], self._mapping) for row in episodes]
         result = Result([], rows, findings, summary=summary, memory=memory)
         return with_table(result, self._request, records, self._origins(), scratch)
+
+    def _unused_texts(
+        self, checked: Iterable[CheckedEpisode], episodes: Iterable[Episode]
+    ) -> list[str]:
+        """For each list of texts, one name for all those to which nothing that is kept points."""
+        used = {("tasks", number) for episode in checked for _, number in episode.tasks}
+        for stream in (stream for episode in episodes for stream in episode.streams):
+            used.update((stream.text_list, int(number)) for number in stream.texts)
+        in_entries = {task for listed in self._listed for task in listed.tasks}
+        names = []
+        for text_list, texts in (("tasks", self._tasks or {}), ("subtasks", self._subtasks)):
+            unused = [
+                f"number {number}" if holds_private_path(text) else repr(text[:60])
+                for number, text in texts.items()
+                if (text_list, number) not in used and text not in in_entries
+            ]
+            if unused:
+                count = counted(len(unused), "text")
+                names.append(f"{count} of the list of {text_list} ({some(unused)})")
+        return names
+
+    def _fields(self, listed: ListedEpisode) -> dict[str, Any]:
+        split = self._info.split_of(listed.index)
+        return listed.metadata | ({SOURCE_SPLIT: split} if split else {})
 
     def _record(self, listed: ListedEpisode, row: EpisodeRow, reading: Reading) -> Episode:
         lists = {"tasks": self._tasks or {}, "subtasks": self._subtasks}
@@ -238,7 +272,8 @@ class DatasetPlan:
         others = [task for task in listed.tasks if task not in in_rows]
         episode = replace(
             episode,
-            metadata=listed.metadata | ({"other_tasks": others} if others else {}),
+            metadata=self._fields(listed) | ({"other_tasks": others} if others else {}),
+            split=self._info.split_of(listed.index),
             pairing="after" if listed.metadata.get(PAIRING) == "after" else "before",
         )
         place = config_place(self._request.scope, "lerobot", glob.escape(self._name))

@@ -19,7 +19,7 @@ from robo_assets.sources.lerobot.arms import JOINTS, is_so_arm
 from robo_assets.sources.lerobot.check_records import StoredColumn
 from robo_assets.sources.lerobot.description import Description
 from robo_assets.sources.lerobot.mapping import camera_names
-from robo_assets.sources.lerobot.modality import Modality, with_new_keys
+from robo_assets.sources.lerobot.modality import Modality, annotation_columns, with_new_keys
 from robo_assets.sources.lerobot.streams import lerobot_camera, lerobot_signals
 from robo_assets.table.mapping import FileMapping
 
@@ -100,6 +100,7 @@ def described(
     signals |= {name: _sliced(signals[name], modality, is_arm=is_arm) for name in (STATE, ACTION)}
     control = signals[ACTION].control
     question = contradiction(control, reading.apparent_control)
+    conventions = {"control": _SO_ARM_CONVENTION} if control == "absolute" else {}
     described_as = {"modality": modality, "tools": shared.tools}
     return Episode(
         id=row.episode_id,
@@ -116,7 +117,13 @@ def described(
         | dict.fromkeys(absent, left_out.NOT_RECORDED)
         | reasons
         | shared.left_out,
-        conventions={"control": _SO_ARM_CONVENTION} if control == "absolute" else {},
+        conventions=conventions | _pointer_convention(columns, shared.modality),
+        changes=[
+            f"The column {name} is {column.name}, as another has its name."
+            for column in columns
+            for name in column.recorded_as
+            if column.name == EXTRA + name
+        ],
         dataset_fields={name: value for name, value in described_as.items() if value},
         license=shared.license,
         only_keyframes_checked=shared.only_keyframes_checked,
@@ -180,6 +187,19 @@ def _further_columns(
                 stream = replace(stream, kind="language" if is_language else "text")
             streams.append(stream)
     return streams, reasons
+
+
+def _pointer_convention(columns: list[Stream], modality: Modality) -> dict[str, str]:
+    """Of the columns that only their names mark as pointers into the list of tasks."""
+    stated = annotation_columns(modality)
+    pointers = (name for one in columns if one.text_list == "tasks" for name in one.recorded_as)
+    if not (names := [name for name in pointers if name not in stated]):
+        return {}
+    sentence = (
+        f"The numbers of {', '.join(names)} point into the list of tasks, as in GR00T's and "
+        "Galaxea's datasets."
+    )
+    return {"annotations": sentence}
 
 
 def _is_unresolved(column: StoredColumn, lists: TextLists) -> bool:

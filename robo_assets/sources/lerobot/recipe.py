@@ -15,6 +15,7 @@ from robo_assets.sources.lerobot.discovery import (
     Dataset,
     collection,
     dataset_source,
+    other_entries,
     unmatched_patterns,
 )
 from robo_assets.sources.lerobot.hub_cache import unfinished_download, without_commit
@@ -71,6 +72,7 @@ class LeRobotEpisodes(EpisodeTable[LeRobotSettings]):
             "`files` in the config": scope.settings.of_dataset(scope.named(name)),
             "the list of globs that match nothing": unmatched_patterns(scope, name),
             "the licence": dataset and dataset_license(dataset.folder),
+            "its list of further files": dataset and other_entries(dataset.folder),
             "what lies beside it": dataset and [note.cause for note in dataset.notes],
         }
 
