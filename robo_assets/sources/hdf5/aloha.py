@@ -46,8 +46,7 @@ def aloha_episode(path: Path, file: hdf5.Node, settings: FileSettings) -> Hdf5Ep
     layout = _layout(steps)
     signals = steps.action_and_state(layout)
     signals[ACTION], facts = _action(steps, layout, signals[ACTION])
-    if BASE_ACTION in steps.taken and not settings.columns:
-        steps.taken.remove(BASE_ACTION)  # it stays a column of its own too
+    steps.taken.discard(BASE_ACTION)  # it stays a column of its own too
     trajectory = steps.trajectory(["action", _QPOS])  # a user's decisions follow their hash
     return Hdf5Episode(described(steps, layout, signals), layout, steps, trajectory, facts)
 
