@@ -114,8 +114,9 @@ class DemoFile:
         says_control = robosuite_env.states_control(self.environment)
         conventions = {
             "control": not says_control
+            and not robosuite_env.has_other_control(self.environment)
             and (is_robosuite or (name != "robomimic" and not self.environment))
-            and "The actions are deltas, as those of robosuite's default controller are.",
+            and "The actions are deltas, as is robosuite's default.",
             "fps": f"The rate is {robosuite_env.DEFAULT_HERTZ} fps, robosuite's default.",
             "pairing": bool(self._problem)
             and "Each row holds what was seen after its action, as LIBERO stores it.",
@@ -198,7 +199,9 @@ class DemoFile:
             action = action.with_options(Hdf5Datasets, order=_ROBOCASA_ORDER)
         elif robosuite_env.moves_end_effector(environment):
             action = named(action, _arms_action(robots))
-        if not robosuite_env.is_robosuite(environment):
+        if not robosuite_env.is_robosuite(environment) or robosuite_env.has_other_control(
+            environment
+        ):
             return action
         if robosuite_env.has_absolute_control(environment):
             return replace(action, control="absolute")

@@ -8,6 +8,7 @@ from robo_assets.core.limits import RATES, is_rate
 
 DEFAULT_HERTZ = 20  # robosuite's
 _NOT_ARMS = ("torso", "head", "base", "legs")
+_POSITION_CONTROLLERS = ("OSC_POSE", "OSC_POSITION", "IK_POSE", "JOINT_POSITION")
 
 
 def robot_type(environment: Any) -> str | None:
@@ -29,6 +30,31 @@ def states_control(environment: Any) -> bool:
     match environment:
         case {"env_kwargs": {"controller_configs": controller}}:
             return "control_delta" in str(controller) or "input_type" in str(controller)
+    return False
+
+
+def has_other_control(environment: Any) -> bool:
+    """Whether an arm's controller takes neither positions nor their deltas, or is not known."""
+    match environment:
+        case {"env_kwargs": {"controller_configs": controller}}:
+            return _is_other(controller)
+    return False
+
+
+def _is_other(controller: Any) -> bool:
+    match controller:
+        case [*robots]:
+            return any(map(_is_other, robots))
+        case {"type": "WHOLE_BODY_IK" | "WHOLE_BODY_MINK_IK"}:
+            return False
+        case {"body_parts": {"arms": {**arms}}} | {"body_parts": {**arms}}:
+            return any(_is_other(arm) for name, arm in arms.items() if name not in _NOT_ARMS)
+        case {"type": "JOINT_VELOCITY" | "JOINT_TORQUE"}:
+            return True
+        case {"control_delta": _} | {"input_type": _}:
+            return False
+        case {"type": kind}:
+            return kind not in _POSITION_CONTROLLERS
     return False
 
 
