@@ -79,6 +79,7 @@ class Stream(Struct, frozen=True, kw_only=True, omit_defaults=True):
     count: int | None = None  # of a camera's steps; None if its frames could not be matched to any
 
     # What a vector means.
+    side: Literal["action", "observation"] | None = None  # that it stays with in another pairing
     control: Literal["absolute", "delta", "unknown"] = "unknown"  # of an action
     parts: dict[str, tuple[int, int]] = {}  # named slices, such as an arm and its gripper
     absolute_parts: Sequence[str] = ()  # of a delta action, the slices that are no deltas

@@ -1,11 +1,12 @@
 """Whether a row holds what was seen before its action, as is usual, or after it, as in LIBERO."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from robo_assets.episode.record import ACTION, Episode, Pairing
+from robo_assets.episode.record import ACTION, STATE, TIMESTAMP, Episode, Pairing
 from robo_assets.episode.stream import Stream
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.groups import grouped, mixed_set
@@ -17,6 +18,8 @@ _CHANGES = {
     "after": "Each action is paired with the next row's observation, so the first observation and "
     "the last action are in no step.",
 }
+_ACTION_WORD = re.compile(r"(?<![a-z])actions?(?![a-z])", re.IGNORECASE)
+_EARLIER_WORD = re.compile(r"(?<![a-z])(last|prev|previous)(?![a-z])", re.IGNORECASE)
 
 
 def take_one_pairing(
@@ -41,9 +44,8 @@ def _paired(episode: Episode, wanted: Pairing) -> Episode:
     steps = (episode.num_steps or 1) - 1
 
     def shifted(stream: Stream) -> Stream:
-        # Rewards and flags are an action's outcome.
-        goes_with_action = stream.name == ACTION or stream.name.startswith("next.")
-        if (goes_with_action and not stream.is_camera) != (wanted == "before"):
+        goes_with_action = _side(stream) == "action"
+        if goes_with_action != (wanted == "before"):
             return stream
         if stream.is_camera:
             count = (stream.count or 1) - 1
@@ -54,10 +56,30 @@ def _paired(episode: Episode, wanted: Pairing) -> Episode:
             return replace(stream, first=stream.first + 1)
         return replace(stream, positions=[stream.position(step + 1) for step in range(steps)])
 
+    changes = [*episode.changes, _CHANGES[wanted]]
+    if unknown := [stream.name for stream in episode.streams if not _side(stream)]:
+        changes.append(
+            "These columns are kept with their row's observation, though they may belong to its "
+            f"action: {', '.join(unknown)}."
+        )
     return replace(
         episode,
         num_steps=steps,
         streams=list(map(shifted, episode.streams)),
         pairing=wanted,
-        changes=[*episode.changes, _CHANGES[wanted]],
+        changes=changes,
     )
+
+
+def _side(stream: Stream) -> str | None:
+    """Whether it belongs to its row's "action" or "observation". None if nothing tells."""
+    if stream.is_camera or stream.name in (STATE, TIMESTAMP):
+        return "observation"
+    if stream.name == ACTION or stream.name.startswith("next."):  # an action's outcome
+        return "action"
+    if stream.side:
+        return stream.side
+    if stream.name.startswith("observation."):
+        return "observation"
+    names = " ".join([stream.name, *stream.recorded_as])
+    return "action" if _ACTION_WORD.search(names) and not _EARLIER_WORD.search(names) else None

@@ -61,6 +61,7 @@ def described(steps: Steps, layout: Layout, signals: Mapping[str, Stream]) -> Ep
     cameras = Cameras(steps, layout, fields)
     pictures = cameras.take(_still_free(steps, arrays, small))
     signals |= further_columns(steps, layout, _still_free(steps, arrays, small), signals)
+    signals = {name: _with_side(signal, layout) for name, signal in signals.items()}
 
     lacks = steps.lacks | cameras.lacks
     if given.state is None and STATE not in signals:
@@ -168,6 +169,15 @@ def _measured_rate(steps: Steps) -> tuple[str, float | None]:
             if is_by_step and (rate := stated.measured_rate(name, array[()])):
                 return name, rate
     return "", None
+
+
+def _with_side(signal: Stream, layout: Layout) -> Stream:
+    if signal.name in (ACTION, STATE):
+        return signal
+    top = signal.recorded_as[0].partition("/")[0]
+    if top in layout.with_action:
+        return replace(signal, side="action")
+    return replace(signal, side="observation") if top in layout.with_observation else signal
 
 
 def _with_stated_names(signal: Stream, fields: Mapping[str, Any]) -> Stream:

@@ -28,6 +28,9 @@ class Layout:
     task: str = ""
     robot_type: str | None = None
     pairing: Pairing = "before"
+    # Arrays and groups that belong to their row's observation, and to its action.
+    with_observation: Sequence[str] = ("obs", "observation", "observations")
+    with_action: Sequence[str] = ()
     metadata: dict[str, Any] = field(default_factory=dict)
     simulated: bool = False
     has_final_observation: bool = False  # a row more than there are actions

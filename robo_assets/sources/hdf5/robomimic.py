@@ -142,6 +142,9 @@ class DemoFile:
             task=task,
             robot_type=robosuite_env.robot_type(self.environment),
             pairing="after" if self._problem else "before",
+            with_observation=["obs", "robot_states"] if name == "libero" else ["obs"],
+            # `states` is what the action starts from, even in LIBERO, and `next_obs` its outcome.
+            with_action=["states", "next_obs"],
             simulated="states" in steps.group,
             conventions={key: sentence for key, sentence in conventions.items() if sentence},
             about_rate="It states no `control_freq`, and nothing shows that robosuite wrote it.",
