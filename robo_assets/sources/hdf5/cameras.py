@@ -30,9 +30,18 @@ from robo_assets.table.mapping import plain_path
 
 Arrays = Mapping[str, hdf5.Node]  # by their paths in the episode
 
-_DEPTH = re.compile(r"depth|distance_to", re.IGNORECASE)
-# What else a camera renders, often with three or four channels.
-_NOT_COLOUR = re.compile(r"depth|distance|normals|segment|semantic|motion_vec|mask", re.IGNORECASE)
+_DEPTH = re.compile(r"depth|distance_to")
+# What else a camera gives, often in the shape of a picture or of a depth map.
+_OTHER_KINDS = re.compile(
+    r"normals|segment|semantic|motion_vec|confidence|point_?cloud|(in|ex)trinsic|disparity|"
+    r"(?<![a-z])(seg|segmap|mask|label|instance|flow|point|cloud|pcd|xyz|normal|conf|heatmap)s?"
+    r"(?![a-z])"
+)
+_NOT_COLOUR = re.compile(r"mask|tactile|(?<![a-z])(touch|taxels?)(?![a-z])")
+_NOT_DEPTH = re.compile(
+    r"(?<![a-z])(ir|infrared|gr[ae]y|intensity|amplitude|valid|validity|std|variance|"
+    r"uncertainty|error|features?|embeddings?)(?![a-z])"
+)
 _CAMERA_SUFFIXES = ("_image", "_rgb")
 _ONLY_A_KIND = re.compile(r"rgb|colou?r|images?|depth|distance_to_\w+", re.IGNORECASE)
 _SMALLEST_SIDE = 5  # anything smaller is rather a pose or a camera's matrix
@@ -40,7 +49,26 @@ _PICTURE_STARTS = (b"\xff\xd8\xff", b"\x89PNG")
 
 
 def is_named_as_colour(name: str) -> bool:
-    return not _NOT_COLOUR.search(name)
+    words = _words(name)
+    if _OTHER_KINDS.search(words) or _NOT_COLOUR.search(words):
+        return False
+    # A depth camera has colour pictures too.
+    is_its_colour = re.search(r"depth_?cam(era)?[\w-]*[/_](rgb|colou?r)$", words)
+    return bool(is_its_colour or not re.search("depth|distance", words))
+
+
+def _is_named_as_depth(name: str) -> bool:
+    """By its own name, or else by that of the group that it lies in."""
+    parts = _words(name).split("/")
+    words = parts[-1] if _DEPTH.search(parts[-1]) else "/".join(parts[-2:])
+    return bool(
+        _DEPTH.search(words) and not (_OTHER_KINDS.search(words) or _NOT_DEPTH.search(words))
+    )
+
+
+def _words(name: str) -> str:
+    """`depthMask` becomes `depth_mask`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
 
 
 def camera_name(key: str) -> str:
@@ -73,7 +101,7 @@ def found_depth(steps: Steps, arrays: Arrays) -> list[str]:
     return [
         name
         for name, array in arrays.items()
-        if _DEPTH.search(name)
+        if _is_named_as_depth(name)
         and _is_long_enough(steps, array)
         and (_depth_size(array) or holds_depth(_first_encoded(steps, array)))
     ]
