@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -93,7 +94,7 @@ def found_colour(steps: Steps, arrays: Arrays) -> list[str]:
         for name, array in arrays.items()
         if is_named_as_colour(name)
         and _is_long_enough(steps, array)
-        and _holds_colour(steps, array)
+        and holds_colour(steps.path, array)
     ]
 
 
@@ -103,13 +104,13 @@ def found_depth(steps: Steps, arrays: Arrays) -> list[str]:
         for name, array in arrays.items()
         if _is_named_as_depth(name)
         and _is_long_enough(steps, array)
-        and (_depth_size(array) or holds_depth(_first_encoded(steps, array)))
+        and (_depth_size(array) or holds_depth(_first_encoded(steps.path, array)))
     ]
 
 
-def holds_pictures(steps: Steps, array: hdf5.Node) -> bool:
+def holds_pictures(path: Path, array: hdf5.Node) -> bool:
     """Whether its rows are encoded pictures, which no column should take for text or numbers."""
-    return _first_encoded(steps, array).startswith(_PICTURE_STARTS)
+    return _first_encoded(path, array).startswith(_PICTURE_STARTS)
 
 
 def with_names(found: list[str], taken: Mapping[str, str], *, suffix: str = "") -> dict[str, str]:
@@ -171,7 +172,7 @@ class Cameras:
         steps = self._steps
         array, place = steps.dataset(name), steps.prefix + name
         if array is not None and hdf5.is_encoded_stream(array):
-            if holds_depth(_first_encoded(steps, array)):
+            if holds_depth(_first_encoded(steps.path, array)):
                 return self._depth(camera, name)
             options, size = Hdf5Pictures(place, encoded=True), None
         elif array is not None and hdf5.is_picture_stream(array):
@@ -190,7 +191,7 @@ class Cameras:
         if array is not None and (size := _depth_size(array)):
             dtype = array.dtype
             options = Hdf5Pictures(place, channels_first=array.shape[1] == 1)
-        elif array is not None and (first := _first_encoded(steps, array)):
+        elif array is not None and (first := _first_encoded(steps.path, array)):
             depth = decode_depth(steps.path, first, f"Frame 0 of {name}")
             dtype, size, options = depth.dtype, depth.shape, Hdf5Pictures(place, encoded=True)
         else:
@@ -251,11 +252,11 @@ def _is_long_enough(steps: Steps, array: hdf5.Node) -> bool:
     return bool(array.ndim and len(array) >= steps.count)
 
 
-def _holds_colour(steps: Steps, array: hdf5.Node) -> bool:
+def holds_colour(path: Path, array: hdf5.Node) -> bool:
     """Floats may be anything, so they count only where a name or the config says so."""
     if may_hold_pictures(array) and array.dtype == np.uint8:
         return bool(sorted(array.shape[1:])[1] >= _SMALLEST_SIDE)
-    return holds_pictures(steps, array)
+    return holds_pictures(path, array)
 
 
 def _depth_size(array: hdf5.Node) -> tuple[int, ...] | None:
@@ -266,8 +267,8 @@ def _depth_size(array: hdf5.Node) -> tuple[int, ...] | None:
     return shape if fits and is_numeric(array) else None
 
 
-def _first_encoded(steps: Steps, array: hdf5.Node) -> bytes:
-    with suppress(BadInput), hdf5.decoding(steps.path):
+def _first_encoded(path: Path, array: hdf5.Node) -> bytes:
+    with suppress(BadInput), hdf5.decoding(path):
         if hdf5.is_encoded_stream(array) and len(array):
             return hdf5.unpadded(array[0])
     return b""

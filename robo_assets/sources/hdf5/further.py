@@ -55,7 +55,7 @@ def small_arrays(steps: Steps, arrays: Arrays) -> dict[str, Any]:
             is_unwritten = (
                 array.ndim and hdf5_unwritten.first_unstored_row(array, len(array)) is not None
             )
-            if not (is_unwritten or holds_pictures(steps, array)):
+            if not (is_unwritten or holds_pictures(steps.path, array)):
                 fields[name] = json_value(array[()])
     return fields
 
@@ -127,7 +127,7 @@ def _why_unfit(array: hdf5.Node) -> str | None:
 
 
 def _why_not_plain(steps: Steps, array: hdf5.Node) -> str | None:
-    if holds_pictures(steps, array):
+    if holds_pictures(steps.path, array):
         return left_out.UNFIT_TYPE
     if _column_dtype(array) != "string":
         return None

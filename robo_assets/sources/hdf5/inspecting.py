@@ -30,7 +30,7 @@ def inspect_file(path: Path, name: str, settings: FileSettings) -> Inspection:
             except FindingError as failure:
                 if failure.finding.rule != "hdf5_layout_unknown":
                     raise
-                return replace(found, likely_mapping=likely_mapping(arrays))
+                return replace(found, likely_mapping=likely_mapping(path, arrays))
     except FindingError as failure:
         return replace(found, findings=[failure.finding])
 

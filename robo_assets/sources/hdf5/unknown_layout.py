@@ -10,8 +10,10 @@ from robo_assets.core.names import counted, some
 from robo_assets.core.toml_values import as_toml
 from robo_assets.formats import hdf5
 from robo_assets.sources.hdf5.arrays import arrays_below, holds_vectors
+from robo_assets.sources.hdf5.cameras import holds_colour, is_named_as_colour
 from robo_assets.sources.hdf5.groups import episode_groups
 from robo_assets.sources.hdf5.picture_arrays import may_hold_pictures
+from robo_assets.sources.hdf5.stated import is_clock
 from robo_assets.table.mapping import ITS_TABLE
 
 _ARRAYS_SHOWN = 60
@@ -37,7 +39,7 @@ def unknown_layout(path: Path, file: hdf5.Node) -> BadInput:
     listed = some([_described(name, array) for name, array in arrays.items()], _ARRAYS_SHOWN)
     cause = f"Its layout is not a known one. {holder} holds {listed or 'no array'}."
     mapping = ", ".join(
-        f"{key} = {as_toml(value)}" for key, value in likely_mapping(arrays).items()
+        f"{key} = {as_toml(value)}" for key, value in likely_mapping(path, arrays).items()
     )
     remedy = (
         "Move it out of the raw folder, or say what its arrays are. Check and complete this "
@@ -53,22 +55,26 @@ def _described(name: str, array: hdf5.Node | None) -> str:
     return f"{name} ({kind} {list(array.shape)})"
 
 
-def likely_mapping(arrays: Mapping[str, hdf5.Node | None]) -> dict[str, Any]:
+def likely_mapping(path: Path, arrays: Mapping[str, hdf5.Node | None]) -> dict[str, Any]:
     """With … for what the user must fill in."""
-    pictures = [name for name, array in arrays.items() if _looks_like_camera(name, array)]
+    pictures = [name for name, array in arrays.items() if _looks_like_camera(path, name, array)]
     vectors = [name for name in arrays if name not in pictures and holds_vectors(arrays[name])]
+    vectors = [name for name in vectors if not is_clock(name)]
     action = [name for name in vectors if _ACTION.search(name)]
     state = [name for name in vectors if _STATE.search(name) and name not in action]
-    names = [re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[-64:] for name in pictures]
-    cameras = dict(zip(names, pictures, strict=True))
-    return {"action": action or ["…"], "state": state or ["…"], "cameras": cameras}
+    mapping: dict[str, Any] = {"action": action or ["…"], "state": state or ["…"]}
+    # `cameras` stands in place of those that are found, so it is given only to add to them.
+    if not all(holds_colour(path, arrays[name]) for name in pictures):
+        cameras: dict[str, str] = {}
+        for name in pictures:
+            camera = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[-60:]
+            is_free = camera and camera not in cameras
+            cameras[camera if is_free else f"{camera}_{len(cameras)}"] = name
+        mapping["cameras"] = cameras
+    return mapping
 
 
-def _looks_like_camera(name: str, array: hdf5.Node | None) -> bool:
-    if array is None or "depth" in name.lower():
+def _looks_like_camera(path: Path, name: str, array: hdf5.Node | None) -> bool:
+    if array is None or not is_named_as_colour(name):
         return False
-    if hdf5.is_picture_stream(array):
-        return True
-    return bool(_CAMERA.search(name)) and (
-        may_hold_pictures(array) or hdf5.is_encoded_stream(array)
-    )
+    return holds_colour(path, array) or bool(_CAMERA.search(name) and may_hold_pictures(array))
