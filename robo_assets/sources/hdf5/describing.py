@@ -63,7 +63,7 @@ def described(steps: Steps, layout: Layout, signals: Mapping[str, Stream]) -> Ep
     signals |= further_columns(steps, layout, _still_free(steps, arrays, small), signals)
     signals = {name: _with_side(signal, layout) for name, signal in signals.items()}
 
-    lacks = steps.lacks | cameras.lacks
+    lacks = steps.ask_for_alignment() | cameras.lacks
     if given.state is None and STATE not in signals:
         lacks["state"] = f"{layout.about_state} Or name its arrays, or [] for none."
     fps, is_usual = given.fps, False

@@ -17,6 +17,7 @@ from robo_assets.episode.stream import Locator, Stream
 from robo_assets.formats import hdf5, hdf5_unwritten
 from robo_assets.formats.json_values import json_value
 from robo_assets.readers.hdf5 import Hdf5Datasets
+from robo_assets.sources.hdf5.arrays import is_numeric
 from robo_assets.sources.hdf5.cameras import holds_pictures
 from robo_assets.sources.hdf5.layout import Layout
 from robo_assets.sources.hdf5.streams import Steps, is_of_sane_shape, without_column
@@ -26,6 +27,13 @@ Arrays = Mapping[str, hdf5.Node]  # by their paths in the episode
 
 _MOST_AXES = 5  # of a step, in lerobot
 _MOST_FIELD_VALUES, _MOST_FIELD_BYTES = 1024, 1 << 16
+_MOST_MATRIX_VALUES = 16  # of a pose or a camera's matrix, which may be stored flat
+_MOST_ROWS_PER_STEP = 200  # more are rather sound, of which one sample a step is of no use
+_NO_SERIES = re.compile(
+    r"^(meta|metadata|info|config)/|calib|(in|ex)trinsic|distortion|matrix|limits|embed|token|"
+    r"cloud|mesh|vertices|(?<![a-z])(init|initial|goal|lang|language|emb|points|lut)(?![a-z])",
+    re.IGNORECASE,
+)
 _NEXT_OBSERVATION = re.compile(r"next_(obs(ervations?)?(/.*)?)")
 
 
@@ -105,8 +113,17 @@ def further_columns(
 
 def _is_by_step(steps: Steps, name: str, array: hdf5.Node) -> bool:
     """A recorder may add a last row, for the state in which the last action left the robot."""
-    has_own_rate = name in steps.rows_per_step
+    has_own_rate = name in steps.rows_per_step or _may_be_faster_series(steps, name, array)
     return bool(array.ndim and (has_own_rate or len(array) in (steps.count, steps.count + 1)))
+
+
+def _may_be_faster_series(steps: Steps, name: str, array: hdf5.Node) -> bool:
+    """Whether its rows are plausibly times, so that a set is to ask how they align."""
+    if not is_numeric(array) or _NO_SERIES.search(name) or _why_unfit(array):
+        return False
+    rows = len(array)
+    is_tall = rows > max((_MOST_MATRIX_VALUES, *array.shape[1:]))
+    return is_tall and steps.is_far_longer(rows) and rows <= _MOST_ROWS_PER_STEP * steps.count
 
 
 def _column_dtype(array: hdf5.Node) -> str | None:

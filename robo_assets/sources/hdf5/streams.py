@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -34,6 +35,7 @@ _WRITE_AGAIN = "Write the file again, or exclude the episode."
 _IN_CONFIG = under('hdf5.files."GLOB"')
 # More rows than this beyond the last action suggest another rate, and not a late stop.
 _MOST_SPARE_ROWS, _MOST_SPARE_SHARE = 2, 0.1
+_ALIGNMENT_LINE = re.compile(r"rows_per_step = \{.*\}")
 
 
 @dataclass
@@ -50,10 +52,11 @@ class Steps:
     has_final_observation: bool = False  # so that arrays may have a row more than there are steps
 
     taken: set[str] = field(default_factory=set)  # the arrays that streams are read from
+    # With their rows, the arrays that seem to have a rate which `rows_per_step` does not give.
+    unaligned: dict[str, int] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     # As those of an Episode:
     left_out: dict[str, str] = field(default_factory=dict)
-    lacks: dict[str, str] = field(default_factory=dict)
     changes: list[str] = field(default_factory=list)
 
     @cached_property
@@ -120,8 +123,12 @@ class Steps:
     def signal(self, signal: str, names: Sequence[str], remedy: str = _WRITE_AGAIN) -> Stream:
         """The datasets side by side, each as a part."""
         parts, dim, positions = {}, 0, []
-        for name in names:
-            dataset = self.numbers(name, remedy)
+        datasets = [self.numbers(name, remedy) for name in names]
+        # The first that is short ends the reading, and its remedy must name the others too.
+        for name, dataset in zip(map(plain_path, names), datasets, strict=True):
+            if len(dataset) < self.count and name not in self.rows_per_step:
+                self.unaligned[name] = len(dataset)
+        for name, dataset in zip(names, datasets, strict=True):
             positions.append(self.positions(plain_path(name), len(dataset)))
             if positions[-1] != positions[0]:
                 cause = f"`rows_per_step` gives {names[0]} and {name} different rates."
@@ -147,27 +154,57 @@ class Steps:
         pace = self.rows_per_step.get(name, 1)
         exact = Fraction(pace).limit_denominator(1000)  # 0.3333 means a third
         last = math.floor((self.count - 1) * exact)
-        line = f"rows_per_step = {{ {json.dumps(printable(name))} = {rows / self.count:.6g} }}"
-        has = f"It has {counted(self.count, 'action')}, but {counted(rows, 'row')} of {name}."
         if rows <= last:
+            self.unaligned[name] = rows
+            cause = f"It has {counted(self.count, 'action')}, but {counted(rows, 'row')} of {name}."
+            line = self._alignment_line()
             remedy = f"{_WRITE_AGAIN} If it ran at a lower rate, give `{line}` {_IN_CONFIG}."
-            raise BadInput("rows_missing", self.path, has, remedy)
+            raise BadInput("rows_missing", self.path, cause, remedy)
         if pace != 1:
             self.changes.append(f"{name} has {pace:g} rows to a step, which takes the latest one.")
             return [math.floor(step * exact) for step in range(self.count)]
         if self.has_final_observation and rows == self.count + 1:
             return None
-        is_far_longer = rows - self.count > max(_MOST_SPARE_ROWS, _MOST_SPARE_SHARE * self.count)
-        if is_far_longer and name not in self.rows_per_step:
-            self.lacks[f"alignment of {name}"] = (
-                f"{has} It may have run at another rate from the same start. If it only ran on "
-                f"after the last action, give 1 for its rows. Add this line {ITS_TABLE}.{line}"
-            )
+        if self.is_far_longer(rows) and name not in self.rows_per_step:
+            self.unaligned[name] = rows
         if rows > self.count:
             self.changes.append(f"The rows of {name} after the last action are not used.")
         remedy = "The rows after the last action are not used. Exclude it if they came first."
         self.findings += unequal_lengths(self.path, {name: rows}, self.count, "action", remedy)
         return None
+
+    def is_far_longer(self, rows: int) -> bool:
+        return rows - self.count > max(_MOST_SPARE_ROWS, _MOST_SPARE_SHARE * self.count)
+
+    def ask_for_alignment(self) -> dict[str, str]:
+        """What the episode lacks, once all its arrays are taken.
+
+        A table can hold `rows_per_step` only once, so every remedy gets the same whole line.
+        """
+        line = self._alignment_line()
+        self.findings = [
+            replace(one, remedy=_ALIGNMENT_LINE.sub(lambda _: line, one.remedy))
+            for one in self.findings
+        ]
+        longer = {name: rows for name, rows in self.unaligned.items() if rows > self.count}
+        if not longer:
+            return {}
+        has = " and ".join(f"{counted(rows, 'row')} of {name}" for name, rows in longer.items())
+        present = " The line replaces your present one." if self.rows_per_step else ""
+        question = (
+            f"It has {counted(self.count, 'action')}, but {has}. Such an array may have run at "
+            "another rate from the same start. If it only ran on after the last action, give 1 for "
+            f"its rows. If its rows are no times, name it in `ignore` of the same table.{present} "
+            f"Add this line {ITS_TABLE}.{line}"
+        )
+        return {f"alignment of {some(list(longer))}": question}
+
+    def _alignment_line(self) -> str:
+        paces = self.rows_per_step | {
+            name: rows / self.count for name, rows in self.unaligned.items()
+        }
+        pairs = (f"{json.dumps(printable(name))} = {pace:.6g}" for name, pace in paces.items())
+        return f"rows_per_step = {{ {', '.join(pairs)} }}"
 
     def _require_own_steps(self, action: Stream) -> None:
         if action.positions is not None:
