@@ -15,7 +15,7 @@ from robo_assets.core.names import printable
 from robo_assets.episode import left_out
 from robo_assets.episode.stream import Locator, Stream, as_depth, camera_stream
 from robo_assets.formats import hdf5
-from robo_assets.formats.depth.format import DepthFormat
+from robo_assets.formats.depth.format import DepthFormat, depth_unit
 from robo_assets.formats.depth.images import decode_depth, holds_depth
 from robo_assets.readers.hdf5 import Hdf5Pictures
 from robo_assets.sources.hdf5.arrays import is_numeric
@@ -25,7 +25,7 @@ from robo_assets.sources.hdf5.picture_arrays import (
     may_hold_pictures,
     picture_options,
 )
-from robo_assets.sources.hdf5.stated import stated_bgr, stated_depth_unit
+from robo_assets.sources.hdf5.stated import Levels, stated_bgr, stated_depth_unit
 from robo_assets.sources.hdf5.streams import Steps
 from robo_assets.table.mapping import plain_path
 
@@ -129,7 +129,7 @@ def with_names(found: list[str], taken: Mapping[str, str], *, suffix: str = "") 
 class Cameras:
     """Describes them. A fault costs only its own camera."""
 
-    def __init__(self, steps: Steps, layout: Layout, fields: Mapping[str, Any]) -> None:
+    def __init__(self, steps: Steps, layout: Layout, fields: Levels) -> None:
         self._steps, self._layout, self._fields = steps, layout, fields
         self.broken: dict[str, str] = {}
         self.lacks: dict[str, str] = {}
@@ -196,8 +196,10 @@ class Cameras:
             dtype, size, options = depth.dtype, depth.shape, Hdf5Pictures(place, encoded=True)
         else:
             raise self._unusable(name, array, "PNG pictures or (steps, height, width) numbers")
-        unit = steps.settings.depth_unit or stated_depth_unit(self._fields, name)
-        if not unit and (unit := self._layout.depth_unit):
+        stated = stated_depth_unit(self._fields, name)
+        unit = steps.settings.depth_unit or depth_unit(stated)
+        if not (unit or stated) and self._layout.depth_unit:
+            unit = self._layout.depth_unit
             self.conventions_used.add("depth_unit")
         is_short = np.can_cast(dtype, np.uint16)
         if not np.can_cast(dtype, np.float32):

@@ -16,7 +16,7 @@ from robo_assets.core.names import some
 from robo_assets.formats import hdf5
 from robo_assets.sources.hdf5.aloha import aloha_episode, is_aloha
 from robo_assets.sources.hdf5.describing import Hdf5Episode, mapped_episode
-from robo_assets.sources.hdf5.groups import episode_groups, outside_episodes
+from robo_assets.sources.hdf5.groups import episode_groups, metadata_groups, outside_episodes
 from robo_assets.sources.hdf5.isaac_lab import is_isaac_lab, isaac_lab_episode
 from robo_assets.sources.hdf5.layout import Layout
 from robo_assets.sources.hdf5.maniskill import ManiSkillFile, is_maniskill
@@ -88,7 +88,7 @@ def _mapped(
 def _demos(file: DemoFile, settings: FileSettings) -> Iterator[FoundEpisode | Finding]:
     members = hdf5.members(file.data)
     names = sorted(filter(_DEMO_NAME.fullmatch, members), key=lambda name: int(name[5:]))
-    if others := sorted(set(members) - set(names)):
+    if others := sorted(set(members) - {*names, *metadata_groups(file.path, file.data)}):
         cause = f"`data` holds {some(others)}, not named like demo_7 and so left out."
         yield warning("not_a_demo", file.path, cause, "Rename or delete them.")
     outside = outside_episodes(file.path, file.data.file, "data", set(names), settings)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import h5py
@@ -19,6 +20,7 @@ from robo_assets.formats.json_values import json_value
 from robo_assets.readers.hdf5 import Hdf5Datasets
 from robo_assets.sources.hdf5.arrays import is_numeric
 from robo_assets.sources.hdf5.cameras import holds_pictures
+from robo_assets.sources.hdf5.groups import METADATA_GROUPS
 from robo_assets.sources.hdf5.layout import Layout
 from robo_assets.sources.hdf5.streams import Steps, is_of_sane_shape, without_column
 from robo_assets.table.mapping import plain_path
@@ -30,7 +32,7 @@ _MOST_FIELD_VALUES, _MOST_FIELD_BYTES = 1024, 1 << 16
 _MOST_MATRIX_VALUES = 16  # of a pose or a camera's matrix, which may be stored flat
 _MOST_ROWS_PER_STEP = 200  # more are rather sound, of which one sample a step is of no use
 _NO_SERIES = re.compile(
-    r"^(meta|metadata|info|config)/|calib|(in|ex)trinsic|distortion|matrix|limits|embed|token|"
+    rf"^({'|'.join(METADATA_GROUPS)})/|calib|(in|ex)trinsic|distortion|matrix|limits|embed|token|"
     r"cloud|mesh|vertices|(?<![a-z])(init|initial|goal|lang|language|emb|points|lut)(?![a-z])",
     re.IGNORECASE,
 )
@@ -54,18 +56,24 @@ def repeats_observation(steps: Steps, name: str, array: hdf5.Node) -> bool:
 
 def small_arrays(steps: Steps, arrays: Arrays) -> dict[str, Any]:
     """Those without a row for each step that the list of episodes can hold, as JSON's values."""
-    fields = {}
+    fields: dict[str, Any] = {}
     for name, array in arrays.items():
-        is_small = array.size <= _MOST_FIELD_VALUES and array.nbytes <= _MOST_FIELD_BYTES
-        if not is_small or _is_by_step(steps, name, array) or not _column_dtype(array):
-            continue
-        with suppress(BadInput), hdf5.decoding(steps.path):
+        if not _is_by_step(steps, name, array):
+            fields |= as_field(steps.path, name, array)
+    return fields
+
+
+def as_field(path: Path, name: str, array: hdf5.Node) -> dict[str, Any]:
+    """Empty if the list of episodes cannot hold it."""
+    is_small = array.size <= _MOST_FIELD_VALUES and array.nbytes <= _MOST_FIELD_BYTES
+    if is_small and _column_dtype(array):
+        with suppress(BadInput), hdf5.decoding(path):
             is_unwritten = (
                 array.ndim and hdf5_unwritten.first_unstored_row(array, len(array)) is not None
             )
-            if not (is_unwritten or holds_pictures(steps.path, array)):
-                fields[name] = json_value(array[()])
-    return fields
+            if not (is_unwritten or holds_pictures(path, array)):
+                return {name: json_value(array[()])}
+    return {}
 
 
 def given_columns(steps: Steps) -> dict[str, Stream]:

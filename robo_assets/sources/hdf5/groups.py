@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Container
+from contextlib import suppress
 from pathlib import Path
 
+from robo_assets.core.errors import FindingError
+from robo_assets.core.findings import AnyPath
 from robo_assets.episode import left_out
 from robo_assets.formats import hdf5
 from robo_assets.sources.hdf5.settings import FileSettings
@@ -14,6 +17,7 @@ _EPISODE_NAME = re.compile(
     r"(?:demo|ep|episode|rollout|traj|trajectory|trial)[_-]?([0-9]{1,18})", re.IGNORECASE
 )
 _EPISODE_FOLDERS = ("", "data", "demos", "episodes", "trajectories")
+METADATA_GROUPS = ("meta", "metadata", "info", "config")
 
 
 def episode_groups(path: Path, file: hdf5.Node) -> tuple[str, dict[str, int]]:
@@ -31,13 +35,31 @@ def episode_groups(path: Path, file: hdf5.Node) -> tuple[str, dict[str, int]]:
     return "", {}
 
 
+def metadata_groups(path: AnyPath, parent: hdf5.Node) -> dict[str, hdf5.Node]:
+    """The groups in `parent` that describe it. It may hold many episodes, so it is not listed."""
+    groups = {}
+    for usual in METADATA_GROUPS:
+        for name in (usual, usual.title(), usual.title().replace("data", "Data"), usual.upper()):
+            with suppress(FindingError), hdf5.decoding(path):
+                if (group := hdf5.group_at(path, parent, name)) is not None:
+                    groups[name] = group
+    return groups
+
+
 def outside_episodes(
     path: Path, file: hdf5.Node, folder: str, episodes: Container[str], settings: FileSettings
 ) -> dict[str, str]:
     """The members of the file that are in none of its episodes, each with why it is left out."""
-    names = [name for name in hdf5.members(file) if name != folder] if folder else []
-    members = hdf5.members(hdf5.group_at(path, file, folder))
-    names += [plain_path(f"{folder}/{name}") for name in members if name not in episodes]
+    names = []
+    for place in dict.fromkeys(("", folder)):
+        group = hdf5.group_at(path, file, place)
+        inherited = metadata_groups(path, group)
+        its_episodes = episodes if place == folder else [folder]
+        names += [
+            plain_path(f"{place}/{name}")
+            for name in hdf5.members(group)
+            if name not in its_episodes and name not in inherited
+        ]
     return {
         f"/{name}": left_out.IGNORED if settings.ignores(name) else left_out.OUTSIDE_EPISODES
         for name in names

@@ -32,6 +32,7 @@ class Layout:
     with_observation: Sequence[str] = ("obs", "observation", "observations")
     with_action: Sequence[str] = ()
     metadata: dict[str, Any] = field(default_factory=dict)
+    file_metadata: dict[str, Any] = field(default_factory=dict)  # that all its episodes inherit
     simulated: bool = False
     has_final_observation: bool = False  # a row more than there are actions
 

@@ -39,6 +39,11 @@ class ManiSkillFile:
         self._environment: dict[str, Any] = {}
         self._entries: dict[int, dict[str, Any]] = {}
         described = read_json(self._json_path) if self._json_path else {}
+        self._shared: dict[str, Any] = {}
+        if isinstance(described, dict):
+            self._shared = json_value(
+                {key: described[key] for key in described if key != "episodes"}
+            )
         match described:
             case {"env_info": dict(environment)}:
                 self._environment = environment
@@ -78,7 +83,9 @@ class ManiSkillFile:
             control=_control(text(entry.get("control_mode"))),
             fps=self._stated_rate() if needs_rate else None,
             task=text(self._environment.get("env_id")),
+            robot_type=self._robot(),
             metadata=metadata,
+            file_metadata=self._shared,
             simulated=True,
             has_final_observation=True,
             conventions={
@@ -104,6 +111,14 @@ class ManiSkillFile:
                 cause = f"It has {len(actions):,} actions, and its JSON file says {steps!r:.40}."
                 raise BadInput("maniskill_json", self._path, cause, _COPY_BOTH)
         return entry
+
+    def _robot(self) -> str | None:
+        match self._environment.get("env_kwargs"):
+            case {"robot_uids": list(robots)}:
+                return "+".join(filter(None, map(text, robots))) or None
+            case {"robot_uids": robot}:
+                return text(robot) or None
+        return None
 
     def _stated_rate(self) -> float | None:
         """Each task has a default of its own, so only a rate that was given to it is known."""

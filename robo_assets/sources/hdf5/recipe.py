@@ -33,7 +33,7 @@ Hdf5Scope = Scope[Hdf5Settings]
 class Hdf5Episodes(FileTable[Hdf5Settings]):
     asset = "hdf5_episodes"
     description = "Each episode of a folder's HDF5 files, such as robomimic's or ALOHA's, checked."
-    version = 6
+    version = 7
     partitioned_by = "folder"
     uses = ("asset_folders",)
 

@@ -1,9 +1,10 @@
 """The rate, the colour order and the like, under the names by which recorders state them."""
 
 import re
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,15 @@ from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.limits import RATES, is_rate
-from robo_assets.formats.depth.format import DepthUnit, depth_unit
 from robo_assets.sources.hdf5.attributes import GIVE_FPS
+from robo_assets.sources.hdf5.groups import METADATA_GROUPS
 from robo_assets.table.success import as_flag
 
 Fields = Mapping[str, Any]  # an episode's metadata
+Levels = ChainMap[str, Any]  # the same, whose `maps` are its own and then the inherited
 
 # Names count without their case, their separators, and a group such as `metadata` before them.
-_GROUPS = re.compile(r"^(meta|metadata|info|config)/")
+_GROUPS = re.compile(f"^({'|'.join(METADATA_GROUPS)})/")
 _RATE = re.compile(
     r"(control|ctrl|record|recording|sample|sampling|collect|collection|data|frame)?"
     r"(fps|hz|(rate|freq|frequency)(hz)?)|framespersecond"
@@ -26,25 +28,58 @@ _RATE = re.compile(
 _PERIOD = re.compile(r"(control|ctrl)?(dt|timestep)")
 _FASTEST_BY_PERIOD = 200  # a shorter `dt` is rather that of a simulator's physics
 _COLOUR_ORDER = re.compile(r"(colou?r|channel|image)?(order|format|space|encoding)")
-_TASK = re.compile(r"task(description|text)?|(language|task)?instruction|language|lang|prompt")
+# In the order of their rank.
+_INSTRUCTIONS = (
+    re.compile(r"(language|task)?instruction|languageraw"),
+    re.compile(r"task(description|text)|lang|language|prompt"),
+)
+_TASK_NAME = re.compile(r"task")
+# What `language` holds where it tells which language is spoken: en-US, English or Français.
+_A_LANGUAGE = re.compile(
+    r"[a-z]{2,3}([-_]([a-z]{2}|\d{3}|han[st]|latn|cyrl))+(\.utf-?8)?|[a-zà-ÿ]+( \(.*\))?|"
+    r"(american|british|us|uk) english|(simplified|traditional|mandarin) chinese|"
+    r"(简体|繁體)?中文|英文|英语|日本語|한국어|русский",
+    re.IGNORECASE,
+)
+_ABOUT_PICTURES = re.compile(r"depth|distance|cam|image|sensor", re.IGNORECASE)
 _ROBOT = re.compile(r"robot(type|name)?")
 _NAMES = re.compile(r"(joint|column|motor)?(names|columns)")
 
-_CLOCK = re.compile(r"(?:^|[/_])(?:time|times|timestamps?|stamps?)(?:_(s|sec|ms|us|ns))?$", re.I)
+_CLOCK = re.compile(
+    r"(?:^|[/_])(?:time|times|timestamps?|stamps?)(?:_(s|sec|ms|us|ns))?(?:/|$)", re.IGNORECASE
+)
 _TICKS_PER_SECOND = {"s": 1, "sec": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _LIKELY_RATES = 1.5, 900  # within a factor of 1,000, so that at most one unit fits
 
 
-def stated_rates(path: Path, fields: Fields) -> dict[str, float]:
-    """Each that it states, by its field."""
-    rates = {}
+def stated_rates(path: Path, fields: Fields, *, by_period: bool) -> dict[str, float]:
+    """Each that it states for the whole episode, by its field."""
     for name, value in _named(fields, _RATE):
-        if is_rate(rate := _number(value)):
-            rates[name] = rate
-        elif name == "fps":  # the other names may well mean something else
+        # The other names may well mean something else.
+        if name == "fps" and not is_rate(_number(value)):
             cause = f"Its attribute `fps` is {value!s:.40}, not a rate {RATES}."
             raise BadInput("hdf5_rate", path, cause, GIVE_FPS)
-    for name, value in () if rates else _named(fields, _PERIOD):
+    return _rates(fields, by_period=by_period)
+
+
+def rates_of_array(fields: Fields, array: str) -> dict[str, float]:
+    """Those of its own attributes, or else of the nearest group within the episode to state one."""
+    for place in _places(array):
+        if rates := rates_at(fields, place):
+            return rates
+    return {}
+
+
+def rates_at(fields: Fields, place: str) -> dict[str, float]:
+    """Those that this very array or group states."""
+    rates = _rates(_of_array(fields, place), by_period=True)
+    return {f"{place}/{name}": rate for name, rate in rates.items()}
+
+
+def _rates(fields: Fields, *, by_period: bool) -> dict[str, float]:
+    rates = {name: _number(value) for name, value in _named(fields, _RATE)}
+    rates = {name: rate for name, rate in rates.items() if is_rate(rate)}
+    for name, value in _named(fields, _PERIOD) if by_period and not rates else ():
         if 1 / _FASTEST_BY_PERIOD <= (period := _number(value)) < 1:
             rates[name] = float(f"{1 / period:.6g}")
     return rates
@@ -66,9 +101,9 @@ def measured_rate(array: str, stamps: NDArray[Any]) -> float | None:
     return next((rate for rate in rates if _LIKELY_RATES[0] < rate < _LIKELY_RATES[1]), None)
 
 
-def stated_bgr(fields: Fields, array: str) -> bool | None:
-    """What the array's own attributes say of its colours, or else the episode's."""
-    for own in (_of_array(fields, array), fields):
+def stated_bgr(fields: Levels, array: str) -> bool | None:
+    """What the array's own attributes say of its colours, or else the nearest group's above it."""
+    for own in (*(_of_array(fields, place) for place in _places(array)), *fields.maps):
         for _, value in _named(own, re.compile("(is)?bgr")):
             return as_flag(value)
         for _, value in _named(own, _COLOUR_ORDER):
@@ -77,12 +112,14 @@ def stated_bgr(fields: Fields, array: str) -> bool | None:
     return None
 
 
-def stated_depth_unit(fields: Fields, array: str) -> DepthUnit | None:
-    stated = [
-        *_named(_of_array(fields, array), re.compile("(depth)?units?")),
-        *_named(fields, re.compile("depthunits?")),
-    ]
-    return depth_unit(stated[0][1]) if stated else None
+def stated_depth_unit(fields: Levels, array: str) -> str | None:
+    """The nearest, in the file's own word. The plain `unit` of a group may be that of joints."""
+    plain, of_depth = re.compile("(depth)?units?"), re.compile("depthunits?")
+    for place in _places(array):
+        is_its_own = place == array or _ABOUT_PICTURES.search(place)
+        for _, unit in _named(_of_array(fields, place), plain if is_its_own else of_depth):
+            return str(unit)
+    return next((str(unit) for own in fields.maps for _, unit in _named(own, of_depth)), None)
 
 
 def stated_names(fields: Fields, array: str, dim: int) -> list[str]:
@@ -93,23 +130,44 @@ def stated_names(fields: Fields, array: str, dim: int) -> list[str]:
     return []
 
 
-def stated_task(fields: Fields) -> str:
-    """The longest, as a file may have both a task's short name and its instruction."""
-    return max(_texts(fields, _TASK), key=len, default="")
+def stated_instruction(fields: Fields) -> str:
+    return next((text for pattern in _INSTRUCTIONS for text in _texts(fields, pattern)), "")
 
 
-def stated_robot(fields: Fields) -> str | None:
-    return next(_texts(fields, _ROBOT), None)
+def stated_task(fields: Levels) -> str:
+    """An episode's own text outranks an inherited one, and then an instruction a task's name."""
+    texts = (stated_instruction(own) or next(_texts(own, _TASK_NAME), "") for own in fields.maps)
+    return next(filter(None, texts), "")
+
+
+def is_task_field(name: str) -> bool:
+    return any(pattern.fullmatch(_plain(name)) for pattern in (*_INSTRUCTIONS, _TASK_NAME))
+
+
+def stated_robot(fields: Levels) -> str | None:
+    return next((robot for own in fields.maps for robot in _texts(own, _ROBOT)), None)
 
 
 def _texts(fields: Fields, pattern: re.Pattern[str]) -> Iterator[str]:
-    texts = (value.strip() for _, value in _named(fields, pattern) if isinstance(value, str))
-    return filter(None, texts)
+    for name, value in _named(fields, pattern):
+        text = value.strip() if isinstance(value, str) else ""
+        is_language = _plain(name) in ("lang", "language") and _A_LANGUAGE.fullmatch(text)
+        if text and not is_language:
+            yield text
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[ _-]", "", _GROUPS.sub("", name.lower()))
+
+
+def _places(array: str) -> list[str]:
+    """The array, and then each group between it and its episode."""
+    return [array, *map(str, PurePosixPath(array).parents[:-1])]
 
 
 def _named(fields: Fields, pattern: re.Pattern[str]) -> Iterator[tuple[str, Any]]:
     for name, value in fields.items():
-        if pattern.fullmatch(re.sub(r"[ _-]", "", _GROUPS.sub("", name.lower()))):
+        if pattern.fullmatch(_plain(name)):
             is_single = isinstance(value, list) and len(value) == 1 and pattern is not _NAMES
             yield name, value[0] if is_single else value
 
