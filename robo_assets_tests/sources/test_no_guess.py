@@ -125,8 +125,9 @@ def test_an_array_at_another_rate_is_aligned_only_as_the_user_says(lab):
         )
     mapping = f'{TASK}[hdf5.files."*"]\ncolumns = {{ force = "force" }}\n'
     question = refusal(lab, mapping)
-    assert 'rows_per_step = { "force" = 10 }' in question and 'cam_high" = 2 }' in question
-    mapping += 'rows_per_step = { force = 10, "observations/images/cam_high" = 2 }'
+    line = 'rows_per_step = { "force" = 10, "observations/images/cam_high" = 2 }'
+    assert question.endswith(line) and question.count("rows_per_step") == 1
+    mapping += line
     [exported] = export(lab, mapping, V3)
     assert exported.column("force") == list(range(STEPS))
     assert exported.shown(0, "cam_high") == list(range(0, 2 * STEPS, 2))
