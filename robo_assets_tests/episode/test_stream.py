@@ -38,7 +38,14 @@ OF_SIGNALS = {
     "texts": {"0": "reach"},
     "conversion": Conversion(order=(1, 0)),
 }
-FOLLOW_FROM_THE_FILE = {"video_format", "is_rendered", "recorded_as", "text_list", "cameras"}
+FOLLOW_FROM_THE_FILE = {
+    "video_format",
+    "is_rendered",
+    "recorded_as",
+    "text_list",
+    "cameras",
+    "side",
+}
 
 
 def test_every_field_that_decides_a_sample_changes_the_streams_hash():
