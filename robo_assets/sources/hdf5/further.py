@@ -127,6 +127,8 @@ def _is_by_step(steps: Steps, name: str, array: hdf5.Node) -> bool:
 
 def _may_be_faster_series(steps: Steps, name: str, array: hdf5.Node) -> bool:
     """Whether its rows are plausibly times, so that a set is to ask how they align."""
+    if name.partition("/")[0] in steps.unclocked:
+        return False
     if not is_numeric(array) or _NO_SERIES.search(name) or _why_unfit(array):
         return False
     rows = len(array)

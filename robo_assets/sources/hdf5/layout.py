@@ -19,6 +19,7 @@ class Layout:
     cameras: dict[str, str] = field(default_factory=dict)  # other pictures are found by their shape
     columns: dict[str, str] = field(default_factory=dict)  # those whose meaning is known
     duplicates: Sequence[str] = ()  # arrays that only repeat what others hold
+    unclocked: Sequence[str] = ()  # groups whose rows come at no steady rate, so none is asked for
     control: Literal["absolute", "delta"] | None = None
     bgr: bool | None = False  # of its encoded pictures; None where the user must say
     upside_down: bool = False

@@ -134,6 +134,7 @@ class DemoFile:
             state_parts=parts,
             cameras=cameras_in(steps, "obs", all_cameras=False),
             columns=REWARDS_AND_DONES,
+            unclocked=["controller_info", "user_info"],  # the logs of its teleoperation
             upside_down=is_upside_down,
             fps=None
             if is_given

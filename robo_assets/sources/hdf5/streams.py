@@ -49,6 +49,7 @@ class Steps:
 
     # These are known once `action_and_state` has been called.
     count: int = 0
+    unclocked: Sequence[str] = ()  # as its layout has them
     has_final_observation: bool = False  # so that arrays may have a row more than there are steps
 
     taken: set[str] = field(default_factory=set)  # the arrays that streams are read from
@@ -78,6 +79,7 @@ class Steps:
 
     def action_and_state(self, layout: Layout) -> dict[str, Stream]:
         given, self.has_final_observation = self.settings, layout.has_final_observation
+        self.unclocked = layout.unclocked
         state = self._unless_ignored(STATE, layout.state) if given.state is None else given.state
         if given.action == NEXT_STATE or not (given.action or layout.action):
             self._count_by_state(state)

@@ -214,6 +214,12 @@ def test_one_line_aligns_all_faster_arrays_however_small(fold):
     assert episode.lacks.keys() == {"task"} and values[:2, 0].tolist() == [0, 30]
 
 
+def test_robomimics_logs_of_teleoperation_are_not_asked_about(lab):
+    with robomimic(lab) as file:
+        file["data/demo_0/user_info/0/dpos"] = np.ones((2 * STEPS + 5, 3))
+        assert not first(file).lacks
+
+
 def test_one_line_aligns_all_slower_cameras(fold):
     fold["observations/images/a"] = fold["observations/images/b"] = PICTURES[::2]
     [remedy] = {finding.remedy for finding in described(fold)[0].steps.findings}
