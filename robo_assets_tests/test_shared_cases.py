@@ -11,7 +11,9 @@ LEROBOT = Path(sys.executable).parents[2] / ".venv-lerobot/bin/python"
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", sorted(CASES.glob("keep-*.py")), ids=lambda case: case.stem)
+@pytest.mark.parametrize(
+    "case", sorted([*CASES.glob("keep-*.py"), *CASES.glob("bag-*.py")]), ids=lambda case: case.stem
+)
 def test_it_exits_with_0(case, tmp_path):
     if "with_lerobot" in case.read_text() and not LEROBOT.exists():
         pytest.skip("needs the lerobot that `make interop` installs")

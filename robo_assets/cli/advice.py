@@ -8,7 +8,7 @@ from pathlib import Path
 from robo_assets.core.home import HOME_VARIABLE
 
 _COMMAND = re.compile(r"`robo-assets ([a-z]+)([^`]*)`")
-_WITHOUT_HOME = {"export", "rules", "settings"}
+_WITHOUT_HOME = {"export", "inspect", "rules", "settings"}
 _named: list[Path] = []  # the home of the running command, unless it is the default one
 
 

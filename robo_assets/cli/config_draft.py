@@ -28,7 +28,7 @@ def print_draft(found: Sequence[tuple[str, Inspection]]) -> None:
     # The first glob that matches counts, and a folder's also matches all that is below it.
     for (source, _), forms in sorted(datasets.items(), key=lambda item: -item[0][1].count("/")):
         lines = [f"# {line}".rstrip() for alike in forms.values() for line in _described(alike)]
-        [first, *_], *_ = forms.values()
+        first = max((alike[0] for alike in forms.values()), key=lambda one: bool(one.episode))
         if first.pattern and (first.episode or first.likely_mapping or first.draft):
             lines += [f"[{source}.files.{as_toml(printable(first.pattern))}]", *_settings(first)]
         print(*map(harmless, lines), "", sep="\n")

@@ -20,6 +20,8 @@ EXTRA = "extra."
 Pairing = Literal["before", "after"]
 PAIRING = "pairing"  # the field by which an export tells of the second
 
+FOLDER_TASK = "folder_task"  # among an episode's conventions
+
 
 class TopicTiming(Struct, frozen=True):
     """How well one topic of a bag lines up with an episode's steps."""
@@ -102,7 +104,9 @@ class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkn
             )
 
         lacks = {what: remedy for what, remedy in self.lacks.items() if what != "task"}
-        conventions = {key: text for key, text in self.conventions.items() if key != "task"}
+        conventions = {
+            key: text for key, text in self.conventions.items() if key not in ("task", FOLDER_TASK)
+        }
         return replace(
             self,
             task=task,
@@ -111,6 +115,13 @@ class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkn
             lacks=lacks,
             conventions=conventions,
         )
+
+
+def with_folder_task(episode: Episode, folder: str) -> Episode:
+    """That is no instruction, so a set's own `task` outranks it."""
+    episode = episode.with_task(folder)
+    said = {FOLDER_TASK: "The task is only the name of the folder."}
+    return replace(episode, conventions=episode.conventions | said)
 
 
 def relocated(episode: Episode, move: Callable[[str], AnyPath]) -> Episode:

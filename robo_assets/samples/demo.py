@@ -1,9 +1,10 @@
-"""What the demo adds to the samples: HDF5 files, episodes worth watching, an edit and a set."""
+"""What the demo adds to the samples: HDF5 files, bags, episodes to watch, an edit and a set."""
 
 from pathlib import Path
 
 from robo_assets.core.edit import Edit
 from robo_assets.samples import write_samples
+from robo_assets.samples.bags import arm_bag
 from robo_assets.samples.hdf5 import write_aloha, write_robomimic
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.sources.lerobot.checking import trajectory_hash
@@ -21,6 +22,13 @@ export = ["lerobot_v3", "lerobot_v21"]
 # ALOHA's files do not name their task.
 [hdf5.files.aloha_fold]
 task = "Fold the towel."
+
+# `robo-assets inspect` drafts such a mapping for a folder of bags.
+[bags.files.stack]
+task = "Stack the cups."
+state = ["/joint_states.position"]
+action = ["/joint_commands.position"]
+cameras = { front = "/front/image/compressed", wrist = "/wrist/image/compressed" }
 """
 _BLOCKS = SampleDataset(
     lengths=(180, 90, 96),
@@ -39,6 +47,8 @@ def write_demo(raw: Path) -> None:
     for number in range(2):
         path = raw / "hdf5" / "aloha_fold" / f"episode_{number}.hdf5"
         write_aloha(path, steps=40, seed=10 + number, jpeg=True)
+    arm_bag(seed=20).write(raw / "bags" / "stack" / "take_0")
+    arm_bag(seed=21, ros=1).write(raw / "bags" / "stack" / "take_1.bag")
     _BLOCKS.write(raw / "lerobot" / "lin" / "move_block")
 
 

@@ -12,7 +12,7 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
 from robo_assets.core.plan import Outcome, Plan, Result, Unit
 from robo_assets.episode.left_out import WITH_ITS_STREAM
-from robo_assets.episode.record import ACTION, STATE, TIMESTAMP
+from robo_assets.episode.record import ACTION, FOLDER_TASK, STATE, TIMESTAMP
 from robo_assets.formats.lerobot.keys import LANGUAGE
 from robo_assets.sets.account import ignore, note_new_forms
 from robo_assets.sets.agreement import Agreement
@@ -70,6 +70,7 @@ class SetPlanner:
         membership.filter(_lacks_action_or_rate)
         preset.choose_episodes(membership)
         give_recorded_rate(membership.candidates, self._settings.recorded_fps)
+        _replace_folder_tasks(membership.candidates, self._settings.task)
         self._findings += ignore(membership.candidates, self._settings.ignore, self._folder)
         agreement = Agreement(self._settings, self._folder, preset.remedies)
         self._settled(lambda: agreement.require_complete(membership.candidates))
@@ -170,6 +171,12 @@ class SetPlanner:
         done = {unit.key: outcome for unit, outcome in zip(units, outcomes, strict=True)}
         outcomes = [done.get(unit.key) or tally_here(unit, scratch) for unit in smaller.units]
         return smaller.finish(outcomes, scratch)
+
+
+def _replace_folder_tasks(candidates: Sequence[Candidate], task: str | None) -> None:
+    for candidate in candidates:
+        if task and FOLDER_TASK in candidate.episode.conventions:
+            candidate.episode = candidate.episode.with_task("")
 
 
 def _lacks_action_or_rate(candidate: Candidate) -> Objection | None:

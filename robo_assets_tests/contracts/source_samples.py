@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 
 from robo_assets.pipelines import PIPELINES
-from robo_assets.samples import clips, hdf5, mimicgen, strips
+from robo_assets.samples import bags, clips, hdf5, mimicgen, strips
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.scene import draw, joints, read_number
 from robo_assets.samples.yor import VIEWS, SampleEpisode
@@ -174,6 +174,25 @@ def _yor(raw, number):
     return Recording(f"yor/fold/ep_{number}", streams)
 
 
+def _bag(raw, number):
+    """Its joints come three times as fast as its pictures, and are logged sooner."""
+    name, bag = f"bags/stack/take_{number}.bag", bags.SampleBag(ros=1)
+    measured, pictures = joints(range(3 * STEPS), seed=number), film(ROWS, seed=number)
+    for row, positions in enumerate(measured):
+        bag.joints("/joint_states", row / 90, positions)
+    for step, picture in enumerate(pictures):
+        bag.joints("/commands", step / 30, measured[3 * step + 2, ::-1], bags.JOINTS[::-1])
+        fields = bag.header(step / 30), *SIZE, "rgb8", 0, 3 * SIZE[1], picture.ravel()
+        bag.add("/front", step / 30 + 0.05, "sensor_msgs/Image", *fields)
+    path = bag.write(raw / name)
+    streams = {
+        STATE: Recorded(path, [3 * step for step in ROWS], measured[::3]),
+        ACTION: Recorded(path, ROWS, measured[2::3]),
+        camera("front"): Recorded(path, ROWS, pictures),
+    }
+    return Recording(name, streams)
+
+
 def _toy(raw, number):
     path = raw / f"toy/wave/{number}.npz"
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -205,6 +224,12 @@ def _strip(raw, number):
 
 _ABSOLUTE = '[hdf5.files."*"]\ncontrol = "absolute"\n'  # a lower rate is refused for deltas
 _TASK = '[hdf5.files."*"]\ntask = "Fold."\n'
+_TOPICS = """[bags.files."*"]
+task = "Stack."
+state = ["/joint_states.position"]
+action = ["/commands.position"]
+cameras = { front = "/front" }
+"""
 _CLIPS = f"[clips]\nsize = 48\nnum_frames = 1\nclips_per_episode = {STEPS}\n"
 
 # By the name of the source's pipeline.
@@ -217,6 +242,7 @@ SAMPLES = {
         SourceSample("aloha", "hdf5_episodes", _aloha, 50, _TASK, validation_share=0.8),
         SourceSample("robomimic", "hdf5_episodes", _robomimic, 20, _ABSOLUTE),
     ],
+    "bags": [SourceSample("bags", "bag_episodes", _bag, 30, _TOPICS)],
     "yor": [SourceSample("yor", "yor_episodes", _yor, 30)],
     # A new worker also looks its source demos up in source.hdf5, and describes its streams.
     "mimicgen": [SourceSample("mimicgen", "episode_times", _mimicgen, 20, units_for_new_episode=3)],

@@ -47,7 +47,8 @@ class NpzExport(Export):
             for split, members in request.shares.items():
                 for number, member in enumerate(members):
                     frames = signal_frames(index, member)
-                    frames += [camera_frames(member, one) for one in member.episode.cameras]
+                    for one in member.episode.cameras:
+                        frames += camera_frames(member, one)
                     content = written[member.episode.id].files["episode"]
                     outputs.append(request.output(split, f"{number}.npz", content, frames))
                 listed = {"fps": index.fps, "episodes": [member.episode.id for member in members]}

@@ -1,12 +1,15 @@
 """An MCAP file, by the sequential reader of the mcap library."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from io import BytesIO
 from typing import BinaryIO
 
 from mcap import records
+from mcap.data_stream import ReadDataStream
+from mcap.exceptions import EndOfFile
+from mcap.opcode import Opcode
 from mcap.reader import SeekingReader
 from mcap.stream_reader import StreamReader, breakup_chunk
 
@@ -46,28 +49,25 @@ class McapFile(ChunkedFile):
 
     def _records(self, file: BinaryIO, address: int) -> Iterator[tuple[int, Record]]:
         address = file.seek(address or len(_MAGIC))
-        for outer in StreamReader(file, skip_magic=True, emit_chunks=True).records:
-            end = file.tell()
-            for record in self._unpacked(outer, may_be_cut=end >= self.size):
-                if isinstance(record, records.Message):
-                    yield address, (record.channel_id, record.log_time, record.data)
-                else:
-                    self._note(record)
-            address = end
+        try:
+            for outer in StreamReader(file, skip_magic=True, emit_chunks=True).records:
+                end = file.tell()
+                yield from self._messages(address, _unpacked(outer))
+                address = end
+        except EndOfFile:
+            if self.is_closed:
+                raise
+            file.seek(address)
+            yield from self._messages(address, _start_of_chunk(ReadDataStream(file)))
 
-    def _unpacked(
-        self, record: records.McapRecord, *, may_be_cut: bool
-    ) -> list[records.McapRecord]:
-        """The library takes a record that ends early for a whole one."""
-        if not isinstance(record, records.Chunk):
-            return [] if may_be_cut else [record]
-        if record.uncompressed_size > MAX_CHUNK_BYTES:
-            raise ValueError(f"a chunk has over {MAX_CHUNK_BYTES:,} bytes")
-        if may_be_cut or record.compression not in ("", "zstd", "lz4"):
-            start = decompressed(record.compression, record.data)
-            if len(start) < record.uncompressed_size:
-                return _whole_records(start)
-        return breakup_chunk(record, validate_crc=True)
+    def _messages(
+        self, address: int, unpacked: Iterable[records.McapRecord]
+    ) -> Iterator[tuple[int, Record]]:
+        for record in unpacked:
+            if isinstance(record, records.Message):
+                yield address, (record.channel_id, record.log_time, record.data)
+            else:
+                self._note(record)
 
     def _read_index(self, file: BinaryIO) -> None:
         file.seek(0)
@@ -97,10 +97,21 @@ class McapFile(ChunkedFile):
                 self.attachments.append(record.name)
 
 
-def _whole_records(start_of_chunk: bytes) -> list[records.McapRecord]:
-    stream, whole = BytesIO(start_of_chunk), []
-    with suppress(*DAMAGE):
-        for record in StreamReader(stream, skip_magic=True).records:
-            if stream.tell() < len(start_of_chunk):
-                whole.append(record)
-    return whole
+def _unpacked(record: records.McapRecord) -> list[records.McapRecord]:
+    if not isinstance(record, records.Chunk):
+        return [record]
+    if record.uncompressed_size > MAX_CHUNK_BYTES:
+        raise ValueError(f"a chunk has over {MAX_CHUNK_BYTES:,} bytes")
+    if record.compression not in ("", "zstd", "lz4"):  # the library would take it for none
+        raise ValueError(f"its compression {record.compression!r} is not known")
+    return breakup_chunk(record, validate_crc=True)
+
+
+def _start_of_chunk(stream: ReadDataStream) -> Iterable[records.McapRecord]:
+    """Those of a chunk that was cut off. They end with an error, at the first that is not whole."""
+    opcode, _ = stream.read1(), stream.read8()
+    if opcode != Opcode.CHUNK:
+        return ()
+    chunk = records.Chunk.read(stream)
+    start = decompressed(chunk.compression, chunk.data)
+    return StreamReader(BytesIO(start), skip_magic=True).records

@@ -1,11 +1,13 @@
 """A ROS 2 bag's file in sqlite3."""
 
-import sqlite3
-from collections.abc import Container, Generator, Iterator
+from collections.abc import Container, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
-from functools import cached_property
+from functools import cache, cached_property
 from os import fsencode
+from typing import Any
 from urllib.parse import quote
+
+import apsw
 
 from robo_assets.formats.bags.bag_file import BagFile, Connection, Message, is_transient_local
 from robo_assets.storage import file_status, local_path
@@ -27,12 +29,11 @@ class SqliteFile(BagFile):
             with suppress(OSError):
                 if file_status(journal).stamp.size:
                     return False
-        page_bytes, pages = int.from_bytes(self.head[16:18]), int.from_bytes(self.head[28:32])
-        return self.size >= pages * (_LARGEST_PAGE if page_bytes == 1 else page_bytes)
+        return self.size >= int.from_bytes(self.head[28:32]) * _page_bytes(self.head)
 
     def last_log_ns(self) -> int | None:
-        with suppress(sqlite3.Error), self._opened() as database:
-            last: int | None = database.execute("SELECT max(timestamp) FROM messages").fetchone()[0]
+        with suppress(apsw.Error), self._opened() as database:
+            last: int | None = database.execute("SELECT max(timestamp) FROM messages").get
             return last
         return None
 
@@ -47,29 +48,32 @@ class SqliteFile(BagFile):
                 if topics is not None:
                     own = (n for n, one in self.connections.items() if one.topic in topics)
                     query += f" AND +topic_id IN ({', '.join(map(str, own))})"
-                for number, *message in database.execute(f"{query} ORDER BY id", (address,)):
+                rows: Iterable[Any] = database.execute(f"{query} ORDER BY id", (address,))
+                for number, *message in rows:
                     yield Message(self.connections[number], *message)
-        except (sqlite3.Error, KeyError, IndexError, ValueError) as cause:
+        except (apsw.Error, KeyError, IndexError, ValueError) as cause:
             if self.is_closed or not self.connections:
                 raise self.damaged(f"It is damaged, or no ROS 2 bag ({cause}).") from cause
 
     @contextmanager
-    def _opened(self) -> Iterator[sqlite3.Connection]:
+    def _opened(self) -> Iterator[apsw.Connection]:
         """As immutable, so that sqlite never writes to the file, nor a journal beside it."""
         with local_path(self.path) as path:
             uri = f"file:{quote(fsencode(path))}?immutable=1"
-            with closing(sqlite3.connect(uri, uri=True, check_same_thread=False)) as database:
+            flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
+            vfs = None if self.is_closed else _whole_pages().name
+            with closing(apsw.Connection(uri, flags, vfs)) as database:
                 # Only so does it open a file that is shorter than its header says.
                 database.execute("PRAGMA writable_schema = ON")
                 yield database
 
-    def _read_topics(self, database: sqlite3.Connection) -> None:
+    def _read_topics(self, database: apsw.Connection) -> None:
         """Older recorders store no definitions, no QoS and no distribution."""
 
-        def rows(table: str) -> list[dict[str, str]]:
-            cursor = database.execute(f"SELECT * FROM {table}")
-            names = [name for name, *_ in cursor.description]
-            return [dict(zip(names, row, strict=True)) for row in cursor]
+        def rows(table: str) -> list[dict[str, Any]]:
+            names = [name for _, name, *_ in database.execute(f"PRAGMA table_info({table})")]
+            found = database.execute(f"SELECT * FROM {table}")
+            return [dict(zip(names, row, strict=True)) for row in found]
 
         tables = {row["name"] for row in rows("sqlite_master")}
         for row in rows("schema") if "schema" in tables else ():
@@ -88,3 +92,28 @@ class SqliteFile(BagFile):
             )
             for row in rows("topics")
         }
+
+
+def _page_bytes(head: bytes) -> int:
+    stated = int.from_bytes(head[16:18])
+    return stated if stated > 1 else _LARGEST_PAGE
+
+
+class _WholePagesFile(apsw.VFSFile):
+    def xFileSize(self) -> int:
+        size = super().xFileSize()
+        return size - size % _page_bytes(self.xRead(18, 0))
+
+
+class _WholePages(apsw.VFS):
+    """Hides the last page of a file that was cut off, whose rest sqlite would fill with zeros."""
+
+    name = "robo-assets-whole-pages"
+
+    def xOpen(self, name: Any, flags: list[int]) -> apsw.VFSFile:
+        return _WholePagesFile("", name, flags)
+
+
+@cache
+def _whole_pages() -> _WholePages:
+    return _WholePages(_WholePages.name, "")

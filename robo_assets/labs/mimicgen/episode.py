@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
 from robo_assets.checks.reading import decode_cameras
 from robo_assets.core.errors import BadInput, FindingError
 from robo_assets.core.findings import Finding
+from robo_assets.episode import left_out
 from robo_assets.episode.record import ACTION, STATE, Episode, PictureFormat
 from robo_assets.episode.stream import Locator, Stream, camera_stream
 from robo_assets.formats import hdf5
@@ -36,7 +37,7 @@ def demo_episode(
         data=Locator.of(path, Hdf5Datasets([f"{place}/actions"])),
         dtype="float64",
         shape=(math.prod(actions_shape[1:]),),
-        control="absolute" if robosuite_env.has_absolute_control(environment) else "delta",
+        control=_control(environment),
     )
     streams = [action]
     observed = hdf5.group_at(path, demo, "obs")
@@ -92,9 +93,21 @@ def set_episodes(path: Path) -> Iterator[tuple[str, Episode | Finding]]:
                 yield name, failure.finding
 
 
+def _control(environment: Any) -> Literal["absolute", "delta", "unknown"]:
+    if robosuite_env.has_other_control(environment):
+        return "unknown"
+    return "absolute" if robosuite_env.has_absolute_control(environment) else "delta"
+
+
 def _set_episode(reader: EpisodeReader, demos: DemoFile, name: str) -> Episode:
     try:
-        episode = demos.describe(name, FileSettings()).episode
+        described = demos.describe(name, FileSettings())
+        episode = described.episode
+        # A campaign has no `rows_per_step` by which its user could align these.
+        steps = described.steps
+        if unaligned := [array for array, rows in steps.unaligned.items() if rows > steps.count]:
+            episode = demos.describe(name, FileSettings(ignore=unaligned)).episode
+            episode = episode.leaving_out(unaligned, left_out.NOT_BY_STEP)
     except BadInput as failure:
         # The selection keeps a demo with a faulty state, so only sets that need it fail.
         remedy = "Extract it again with robomimic's dataset_states_to_obs.py, or exclude it."

@@ -21,10 +21,10 @@ export async function trace({ main, query, signal }) {
   suggest();
   if (!query.has("path")) return;
 
-  const origin = ({ stream, episode_id, source_path, source_frame, step }) => [
+  const origin = ({ stream, episode_id, source_path, source_frame, source_topic, stamp_ns, step }) => [
     stream,
     h("code", source_path),
-    source_frame,
+    source_topic ? [`Message ${source_frame} of `, h("code", source_topic), stamp_ns && h("p.small", `Stamp ${stamp_ns} ns`)] : source_frame,
     step === null ? [episodeLink(episode_id), h("p.small", "It has changed since, or is gone.")] : link("/episode", { id: episode_id, step }, h("code", episode_id), `, step ${step}`),
   ];
   fill(result, state("Loading…"));

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from robo_assets.core.advice import under
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
@@ -20,7 +21,7 @@ from robo_assets.sources.bags.clocks import set_times
 from robo_assets.sources.bags.markers import Marker, Take
 from robo_assets.sources.bags.references import resolved
 from robo_assets.sources.bags.scanning import BagLog, TopicLog
-from robo_assets.sources.bags.settings import BagMapping, FromTopic
+from robo_assets.sources.bags.settings import BagMapping
 from robo_assets.sources.bags.signals import Signals
 from robo_assets.sources.bags.splitting import Part, parts_of
 from robo_assets.sources.bags.streams import EpisodeStreams
@@ -42,10 +43,7 @@ class BagEpisode(NamedTuple):
 def require_mapping(path: str, mapping: BagMapping) -> None:
     if not mapping.action or (mapping.action == NEXT_STATE and not mapping.state):
         cause = "No mapping says which of its topics are the state and the action."
-        remedy = (
-            "`robo-assets inspect` drafts one. Give that to `export --config`, or put it in the "
-            f"home's config, {ITS_TABLE}"
-        )
+        remedy = f"`robo-assets inspect` drafts one from the bags. It goes {under('bags.files')}."
         raise BadInput("bag_unmapped", path, cause, remedy)
 
 
@@ -56,9 +54,9 @@ class MappedBag:
         self._bag, self._mapping, self._path = bag, mapping, bag.paths[0]
         self._signals = Signals(bag, mapping)
         self._cameras = list(cameras_of(bag, mapping))
-        rule, task = mapping.episodes, mapping.task
+        rule, task = mapping.episodes, mapping.task_topic
         self._marker = self._marker_of(rule.topic) if rule and rule.topic else None
-        self._task = self._marker_of(task.topic) if isinstance(task, FromTopic) else None
+        self._task = self._marker_of(task) if task else None
         tracks = [*(camera.track for camera in self._cameras), *self._signals.tracks]
         markers = [marker.track for marker in (self._marker, self._task) if marker]
         self._used = {track.topic: track.log for track in (*tracks, *markers)}
@@ -75,7 +73,7 @@ class MappedBag:
         rule = self._mapping.episodes
         takes = self._marker.takes(rule) if self._marker and rule else [Take()]
         parts = parts_of(self._alignment, takes, _in_ns(rule.gap_s if rule else None))
-        if len(takes) > 1 and takes[-1].stop is None and takes[-2].stop != takes[-1].start:
+        if takes[-1].is_unfinished:
             cause = "The bag ends before the marker that would stop this episode."
             remedy = "Exclude it if it is unfinished."
             parts[-1].findings.append(warning("bag_cut_off", self._bag.paths[-1], cause, remedy))
@@ -96,12 +94,13 @@ class MappedBag:
 
     def _aligned(self, tracks: list[Track]) -> Alignment:
         mapping, steady = self._mapping, [track for track in tracks if not track.holds]
-        if not steady or not steady[0].period_ns:
-            subject = steady[0].name if steady else "No mapped topic"
-            cause = f"{subject} has {'no' if steady else 'a'} rate that the steps could follow."
-            raise BadInput(
-                "bag_dropout", self._path, cause, "Map one that has, or exclude the bag."
-            )
+        if not steady:
+            cause = "Every mapped topic seems to be published only on change, so none sets steps."
+            remedy = f"Map a camera. Or, if they come steadily, add this line {ITS_TABLE}.hold = []"
+            raise BadInput("bag_dropout", self._path, cause, remedy)
+        if not steady[0].period_ns:
+            cause = f"{steady[0].name} has only one message, and the steps follow it."
+            raise BadInput("bag_dropout", self._path, cause, "Map another, or exclude the bag.")
         lead, rate = steady[0], SECOND / steady[0].period_ns
         is_nearly_whole = abs(round(rate) - rate) <= _NEARLY_WHOLE * rate
         fps = mapping.fps or (float(round(rate)) if is_nearly_whole else round(rate, 2))

@@ -44,7 +44,7 @@ class _Topic(NamedTuple):
         return f"{self.name}.{field}" if field else self.name
 
 
-def drafted_mapping(bag: BagLog, folder_name: str) -> dict[str, Suggestion]:
+def drafted_mapping(bag: BagLog) -> dict[str, Suggestion]:
     topics = [_Topic(name, log) for name, log in sorted(bag.topics.items()) if log.first_fields]
     state = [one for one in topics if one.joint_field and not _is_command(one)]
     draft = dict(_vectors(topics, state)) | dict(_cameras(topics))
@@ -55,8 +55,11 @@ def drafted_mapping(bag: BagLog, folder_name: str) -> dict[str, Suggestion]:
         why = f"{texts[0].name} holds text, and is named like a task."
         draft["task"] = Suggestion({"topic": texts[0].name}, why)
     else:
-        why = "No topic tells the task, so this is only the folder's name. Write the instruction."
-        draft["task"] = Suggestion(folder_name, why, is_placeholder=True)
+        why = (
+            "No topic tells the task, so it is only the folder's name. Write the instruction as "
+            "`task`, or give `--task`."
+        )
+        draft["task"] = Suggestion({"folder": True}, why, is_placeholder=True)
     for one in topics:
         if _MARKER.search(one.name) and not _TASK.search(one.name) and _is_marker(one):
             why = f"{one.name} is named like a marker of episodes."

@@ -1,7 +1,7 @@
 """One bag for `inspect`: its topics, and what its mapping makes of them. Without a mapping, it
 drafts one and tries that."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ import numpy as np
 from msgspec.structs import asdict, replace
 
 from robo_assets.core.errors import FindingError
+from robo_assets.episode.record import with_folder_task
 from robo_assets.formats.bags.fields import FieldError, values_at
 from robo_assets.sources.bags.checking import scanned
 from robo_assets.sources.bags.describing import MappedBag
@@ -19,10 +20,13 @@ from robo_assets.sources.bags.references import followed_fields
 from robo_assets.sources.bags.scanning import TopicLog
 from robo_assets.sources.bags.settings import BagMapping, BagRequest
 from robo_assets.sources.bags.tracks import SECOND, usual_period
-from robo_assets.table.inspection import Inspection, RecordedArray
+from robo_assets.table.inspection import Inspection, RecordedArray, Suggestion
 
 
-def inspect_bag(path: Path, name: str, request: BagRequest) -> Inspection:
+def inspect_bag(
+    path: Path, name: str, request: BagRequest, draft: Mapping[str, Suggestion]
+) -> Inspection:
+    """`draft` is that of an earlier bag in its folder, if there is one."""
     found = Inspection(name, 0, None)
     try:
         bag = scanned(path, request, lambda topic: (), only_first=True)
@@ -33,7 +37,7 @@ def inspect_bag(path: Path, name: str, request: BagRequest) -> Inspection:
         mapping = request.mapping
         if not mapping.action:
             given = {key: value for key, value in asdict(mapping).items() if value is not None}
-            draft = drafted_mapping(bag, path.resolve().parent.name)
+            draft = draft or drafted_mapping(bag)
             draft = {key: one for key, one in draft.items() if key not in given}
             found = replace(found, draft=draft)
             if any(one.value == ["…"] for one in draft.values()):
@@ -53,6 +57,8 @@ def _with_episodes(found: Inspection, path: Path, request: BagRequest) -> Inspec
     episode = first.episode
     if episode and isinstance(mapping.task, str):
         episode = episode.with_task(mapping.task)
+    elif episode and mapping.task and not mapping.task_topic:
+        episode = with_folder_task(episode, path.parent.name)
     return replace(
         found,
         episodes=len(episodes),

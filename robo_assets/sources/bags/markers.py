@@ -26,6 +26,7 @@ class Take(NamedTuple):
 
     start: int | None = None
     stop: int | None = None
+    is_unfinished: bool = False  # the marker that should stop it never came
 
 
 class Marker:
@@ -50,6 +51,7 @@ class Marker:
                 current = episode
         if not takes:
             raise self._refusal("never marks the start of an episode", "Leave `episodes` out.")
+        takes[-1] = takes[-1]._replace(is_unfinished=current is True)
         return takes
 
     def tasks(self, steps: Times) -> list[tuple[int, str]]:
@@ -71,14 +73,15 @@ class Marker:
         return [self._values[number] for number in self.track.numbers]
 
     def _episodes(self, rule: EpisodeRule) -> Sequence[Any]:
-        """After each message, what tells its episode from the last. None if none is running."""
+        """After each message, what tells its episode from the last: a number, or True until it
+        stops. None while no episode runs."""
         if self._is_empty:
             return range(len(self.track.numbers))
         values = self._in_turn()
         if rule.start or rule.stop or any(isinstance(value, str) for value in values):
             return self._by_words([str(value).strip().lower() for value in values], rule)
         if set(values) <= {0, 1}:
-            return [value or None for value in values]
+            return [bool(value) or None for value in values]
         return [value if value >= 0 else None for value in values]  # it counts the episodes
 
     def _by_words(self, words: Sequence[str], rule: EpisodeRule) -> Sequence[Any]:

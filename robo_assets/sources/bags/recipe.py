@@ -13,12 +13,14 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
 from robo_assets.core.inputs import Input, InputFiles
 from robo_assets.core.manifest import Manifest
+from robo_assets.core.names import printable
 from robo_assets.core.recipe import Request, Scope, Upstream
+from robo_assets.episode.record import with_folder_task
 from robo_assets.sources.bags.definitions import definitions
 from robo_assets.sources.bags.discovery import Bag, BagFolder, folders, is_closed
-from robo_assets.sources.bags.settings import BagMapping, BagRequest, BagSettings
+from robo_assets.sources.bags.settings import BagMapping, BagRequest, BagSettings, TaskRule
 from robo_assets.table.file_table import Checked
-from robo_assets.table.inspection import Inspection
+from robo_assets.table.inspection import Inspection, Suggestion
 from robo_assets.table.mapped_files import MappedFiles, name_of
 from robo_assets.table.mapping import mapping_of
 
@@ -56,7 +58,7 @@ class BagEpisodes(MappedFiles[BagSettings]):
     def options(self, scope: BagScope, raw: Input) -> BagRequest:
         """Without the mere labels, so that naming a task reads no bag again."""
         request = _request(scope, _bag_at(scope, raw.path))
-        task = None if isinstance(request.mapping.task, str) else request.mapping.task
+        task = request.mapping.task if request.mapping.task_topic else None
         mapping = replace(request.mapping, task=task, robot_type=None, license=None, pairing=None)
         return replace(request, mapping=mapping)
 
@@ -68,17 +70,23 @@ class BagEpisodes(MappedFiles[BagSettings]):
     def inspect(self, scope: BagScope, name: str) -> Iterator[Inspection]:
         from robo_assets.sources.bags.inspecting import inspect_bag
 
+        draft: Mapping[str, Suggestion] = {}
         for path, bag in folders(scope)[name].bags.items():
             own = name_of(scope, path)
-            found = inspect_bag(path, own, _request(scope, bag))
-            yield self.placed_inspection(scope, found, _pattern(own))
+            found = inspect_bag(path, own, _request(scope, bag), draft)
+            draft = found.draft if found.episode else draft
+            yield self.placed_inspection(scope, found, _pattern(scope, own))
 
     def placed(self, request: Request[BagSettings], raw: Input, checked: Checked) -> Checked:
         name = name_of(request.scope, raw.path)
         mapping = mapping_of(request.scope.settings.files, name, BagMapping)
         labels = mapping if isinstance(mapping.task, str) else replace(mapping, task=None)
         dataset = self.task_name(request, raw)
-        return self.with_mapping(request.scope, checked, labels, dataset, _pattern(name))
+        if checked.episode and mapping.task == TaskRule(folder=True):
+            folder = printable(raw.path.parent.name)
+            checked = replace(checked, episode=with_folder_task(checked.episode, folder))
+        pattern = _pattern(request.scope, name)
+        return self.with_mapping(request.scope, checked, labels, dataset, pattern)
 
 
 def _source(scope: BagScope, bag: Bag, known: set[str]) -> InputFiles:
@@ -104,6 +112,7 @@ def _request(scope: BagScope, bag: Bag) -> BagRequest:
     )
 
 
-def _pattern(name: str) -> str:
+def _pattern(scope: BagScope, name: str) -> str:
     """A glob for the bags beside this one."""
-    return os.path.join(glob.escape(os.path.dirname(name)), "*")
+    is_only_folder = len(folders(scope)) == 1
+    return "*" if is_only_folder else os.path.join(glob.escape(os.path.dirname(name)), "*")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from robo_assets.core.errors import BadInput, did_you_mean
 from robo_assets.sources.bags.scanning import BagLog, TopicLog
-from robo_assets.sources.bags.settings import BagMapping, FromTopic
+from robo_assets.sources.bags.settings import BagMapping
 
 CORRECT_IT = "Correct the mapping. `robo-assets inspect` lists the bag's topics."
 
@@ -57,7 +57,7 @@ def _signal_references(mapping: BagMapping) -> Iterator[str]:
     yield from mapping.state or ()
     yield from mapping.action if isinstance(mapping.action, list) else ()
     yield from (mapping.columns or {}).values()
-    if isinstance(mapping.task, FromTopic):
-        yield mapping.task.topic
+    if mapping.task_topic:
+        yield mapping.task_topic
     if mapping.episodes and mapping.episodes.topic:
         yield mapping.episodes.topic

@@ -13,8 +13,13 @@ from robo_assets.table.mapping import FileMapping, Text
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 
 
-class FromTopic(Struct, frozen=True, forbid_unknown_fields=True):
-    topic: Text  # with a field's path, where its message has more than the one value
+class TaskRule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    topic: Text | None = None  # with a field's path, where its message has more than the text
+    folder: bool = False  # it is the name of the bag's folder, unless the set gives a task
+
+    def __post_init__(self) -> None:
+        if bool(self.topic) == self.folder:
+            raise ValueError('Write either { topic = "/task" } or { folder = true }')
 
 
 class EpisodeRule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -32,8 +37,8 @@ class BagMapping(FileMapping, frozen=True, kw_only=True):
     """[bags.files."<glob>"]. An *array* is a topic and a field, as "/joint_states.position"."""
 
     task: Annotated[
-        Text | FromTopic | None,
-        Meta(description='The task\'s text, or its topic, as in { topic = "/task" }.'),
+        Text | TaskRule | None,
+        Meta(description='The task\'s text, { topic = "/task" } or { folder = true }.'),
     ] = None  # type: ignore[assignment]
     joints: Annotated[
         Annotated[list[Text], Meta(min_length=1)] | None,
@@ -77,6 +82,10 @@ class BagMapping(FileMapping, frozen=True, kw_only=True):
         for names in (self.joints or [], *(self.array_names or {}).values()):
             if twice := [name for name in names if names.count(name) > 1]:
                 raise ValueError(f"The joint {twice[0]!r} is listed twice. Delete one")
+
+    @property
+    def task_topic(self) -> str | None:
+        return self.task.topic if isinstance(self.task, TaskRule) else None
 
 
 class BagSettings(MappedSettings, frozen=True, kw_only=True):

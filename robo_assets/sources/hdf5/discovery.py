@@ -33,11 +33,6 @@ def below_raw(scope: Scope[Hdf5Settings], path: Path) -> str:
     return os.path.relpath(path, scope.raw)
 
 
-def name_of(scope: Scope[Hdf5Settings], path: Path) -> str:
-    """As ids and the config's `files` have it."""
-    return scope.named(below_raw(scope, path))
-
-
 def description_beside(path: Path) -> Path | None:
     """The JSON file in which ManiSkill describes this file's episodes, if there is one."""
     beside = path.with_suffix(".json")

@@ -2,14 +2,13 @@
 
 import glob
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
 from robo_assets.core.errors import BadInput
-from robo_assets.core.findings import Finding, warning
+from robo_assets.core.findings import Finding
 from robo_assets.core.inputs import Input, InputFiles
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import printable
@@ -19,22 +18,22 @@ from robo_assets.sources.hdf5.discovery import (
     below_raw,
     description_beside,
     folders,
-    name_of,
 )
 from robo_assets.sources.hdf5.settings import FileSettings, Hdf5Settings
 from robo_assets.storage.listing import unreadable
-from robo_assets.table.file_table import Checked, FileTable
+from robo_assets.table.file_table import Checked
 from robo_assets.table.inspection import Inspection
-from robo_assets.table.mapping import ITS_TABLE, config_place, matching_patterns, with_given_facts
+from robo_assets.table.mapped_files import MappedFiles, name_of
 
 Hdf5Scope = Scope[Hdf5Settings]
 
 
-class Hdf5Episodes(FileTable[Hdf5Settings]):
+class Hdf5Episodes(MappedFiles[Hdf5Settings]):
     asset = "hdf5_episodes"
     description = "Each episode of a folder's HDF5 files, such as robomimic's or ALOHA's, checked."
     version = 7
     partitioned_by = "folder"
+    table = "hdf5"
     uses = ("asset_folders",)
 
     def partitions(self, scope: Hdf5Scope, upstream: Upstream) -> Sequence[str]:
@@ -45,10 +44,8 @@ class Hdf5Episodes(FileTable[Hdf5Settings]):
             yield from folder.files or [scope.raw / name]
             yield from filter(None, map(description_beside, folder.files))
 
-    def is_superseded(self, scope: Hdf5Scope, name: str) -> bool:
-        """A folder of which `only` names single files is still there."""
-        only = scope.settings.only
-        return bool(only) and name not in folders(scope) and scope.is_narrowed_away(only, name)
+    def recordings(self, scope: Hdf5Scope, name: str) -> Iterable[Path]:
+        return folders(scope).get(name, FileFolder()).files
 
     def inputs(
         self, scope: Hdf5Scope, name: str, previous: Manifest | None
@@ -57,27 +54,6 @@ class Hdf5Episodes(FileTable[Hdf5Settings]):
         if folder.problem and not previous:
             raise BadInput.of(folder.problem)
         return [_source(scope, path) for path in folder.files]
-
-    def context(self, scope: Hdf5Scope, name: str) -> Mapping[str, Any]:
-        files = folders(scope).get(name, FileFolder()).files
-        used = _patterns(scope, files)
-        return {
-            "`files` in the config": [
-                item for item in scope.settings.files.items() if item[0] in used
-            ],
-            "the list of globs that match nothing": _unmatched(scope, name),
-        }
-
-    def remarks(self, request: Request[Hdf5Settings]) -> Sequence[Finding]:
-        return [
-            warning(
-                "glob_unmatched",
-                request.scope.home.config_file,
-                f"In [{_table(request.scope)}.files], {pattern!r} matches no file.",
-                "Write it as a path below the raw folder, in which * stands for anything.",
-            )
-            for pattern in _unmatched(request.scope, request.name)
-        ]
 
     def options(self, scope: Hdf5Scope, raw: Input) -> FileSettings:
         """Without the mere labels, so that naming a task reads no file again."""
@@ -95,7 +71,8 @@ class Hdf5Episodes(FileTable[Hdf5Settings]):
         for path in folders(scope)[name].files:
             file = name_of(scope, path)
             found = inspect_file(path, file, scope.settings.of_file(file))
-            yield replace(found, pattern=_pattern(file, has_parts=bool(found.first_part)))
+            pattern = _pattern(file, has_parts=bool(found.first_part))
+            yield self.placed_inspection(scope, found, pattern)
 
     def together(self, episodes: Sequence[Checked]) -> Sequence[Checked]:
         if not any(checked.facts.get("base_moves") for checked in episodes):
@@ -104,26 +81,12 @@ class Hdf5Episodes(FileTable[Hdf5Settings]):
 
         return with_still_bases(episodes)
 
-    def task_name(self, request: Request[Hdf5Settings], raw: Input) -> str:
-        return printable(
-            request.scope.raw.name if request.name == "." else request.scope.named(request.name)
-        )
-
     def placed(self, request: Request[Hdf5Settings], raw: Input, checked: Checked) -> Checked:
         scope, name = request.scope, name_of(request.scope, raw.path)
         # A file of demos is a dataset by itself; ALOHA's are one for each folder.
         dataset = printable(name) if checked.part else self.task_name(request, raw)
-        facts = checked.facts | {"dataset": dataset}
-        place = config_place(scope, "hdf5", _pattern(name, has_parts=bool(checked.part)))
-        if not (episode := checked.episode) or not episode.streams:
-            findings = [
-                replace(finding, remedy=finding.remedy.replace(ITS_TABLE, place))
-                for finding in checked.findings
-            ]
-            return replace(checked, facts=facts, findings=findings)
-        episode = with_given_facts(episode, scope.settings.of_file(name), place)
-        facts |= {"assumed": sorted(episode.conventions), "robot_type": episode.robot_type}
-        return replace(checked, episode=episode, facts=facts)
+        pattern = _pattern(name, has_parts=bool(checked.part))
+        return self.with_mapping(scope, checked, scope.settings.of_file(name), dataset, pattern)
 
 
 def _source(scope: Hdf5Scope, path: Path) -> InputFiles:
@@ -138,20 +101,6 @@ def _source(scope: Hdf5Scope, path: Path) -> InputFiles:
     return InputFiles(episode_id, path, tuple(map(str, files)))
 
 
-def _patterns(scope: Hdf5Scope, files: Iterable[Path]) -> set[str]:
-    names = (name_of(scope, path) for path in (files if scope.settings.files else ()))
-    return {pattern for name in names for pattern in matching_patterns(scope.settings.files, name)}
-
-
-def _unmatched(scope: Hdf5Scope, name: str) -> list[str]:
-    """The first partition tells of them for all. In a home, `only` leaves out files on purpose."""
-    is_narrowed = scope.settings.only and not scope.home.embedded
-    if is_narrowed or name != next(iter(folders(scope)), None):
-        return []
-    used = _patterns(scope, (path for folder in folders(scope).values() for path in folder.files))
-    return [pattern for pattern in scope.settings.files if pattern not in used]
-
-
 def _pattern(name: str, *, has_parts: bool) -> str:
     """A glob for the file's dataset. At the top, * would match all folders too."""
     if has_parts:
@@ -160,7 +109,3 @@ def _pattern(name: str, *, has_parts: bool) -> str:
     if folder:
         return f"{glob.escape(folder)}/*"
     return "episode_*" if file.startswith("episode_") else glob.escape(file)
-
-
-def _table(scope: Hdf5Scope) -> str:
-    return f"hdf5.variants.{scope.variant}" if scope.variant else "hdf5"

@@ -4,8 +4,9 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
-from robo_assets.core.settings import Folder, Names, Only, Settings, require_below_raw
-from robo_assets.table.mapping import FileMapping, Text, mapping_of, require_camera_names
+from robo_assets.core.settings import Folder
+from robo_assets.table.mapped_files import MappedSettings
+from robo_assets.table.mapping import FileMapping, Text, mapping_of
 
 
 class FileSettings(FileMapping, frozen=True, kw_only=True):
@@ -27,7 +28,7 @@ class FileSettings(FileMapping, frozen=True, kw_only=True):
     ] = None
 
 
-class Hdf5Settings(Settings, frozen=True, kw_only=True):
+class Hdf5Settings(MappedSettings, frozen=True, kw_only=True):
     files: Annotated[
         dict[str, FileSettings],
         Meta(description="For a file, a folder or a glob: its task, fps, state and the like."),
@@ -35,12 +36,6 @@ class Hdf5Settings(Settings, frozen=True, kw_only=True):
     asset_folders: Annotated[
         list[Folder], Meta(description="Further folders of meshes and textures, for replay.")
     ] = field(default_factory=list)
-    only: Only = field(default_factory=list)
-    names: Names = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        require_below_raw(self.only)
-        require_camera_names(self.files.values())
 
     def of_file(self, name: str) -> FileSettings:
         return mapping_of(self.files, name, FileSettings)

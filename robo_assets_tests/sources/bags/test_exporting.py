@@ -1,0 +1,121 @@
+"""From `inspect` to an export, and back to the messages."""
+
+import json
+
+import numpy as np
+import pytest
+import tomlkit
+
+from robo_assets import RobotDataset
+from robo_assets.samples.bags import JOINTS, START_NS, arm_bag
+from robo_assets.samples.scene import read_number
+from robo_assets_tests.bag_recordings import CONFIG, TimedBag, messages_in
+from robo_assets_tests.exported import Exported, export
+
+
+def test_the_draft_of_inspect_exports_the_usual_arm_unchanged(lab, tmp_path):
+    bags, out, config = tmp_path / "stack", tmp_path / "merged", tmp_path / "mapping.toml"
+    for number in range(2):
+        bag = arm_bag(frames=12, seed=number, ros=number + 1)
+        bag.add("/rosout", 0, "std_msgs/String", "hello")
+        bag.write(bags / ("take_1" if number else "take_0.bag"))
+    command = ["export", bags, "--to", "lerobot_v3", "--out-dir", out]
+    assert "`robo-assets inspect` drafts one" in lab.cli(*command, home=False).stderr
+    config.write_text(lab.cli("inspect", bags, home=False).stdout)
+    assert "# These hold numbers, and are named like commands." in config.read_text()
+    assert tomlkit.parse(config.read_text())["bags"]["files"]["*"] == {
+        "state": ["/joint_states.position"],
+        "action": ["/joint_commands.position"],
+        "cameras": {"front": "/front/image/compressed", "wrist": "/wrist/image/compressed"},
+        "task": {"folder": True},
+    }
+    done = lab.cli(*command, "--config", config, home=False)
+    assert "not named in the bag's mapping: /rosout" in done.stdout + done.stderr
+    exported = Exported(out)
+    assert exported.shown(1, "wrist") == list(range(12)) and exported.texts() == {0: "stack"}
+    assert "The task is only the name of the folder." in exported.card
+    lab.cli(*command, "--config", config, "--task", "Stack.", home=False)
+    assert Exported(out).texts() == {0: "Stack."}
+
+
+def test_bags_of_any_folder_get_one_order_of_joints(lab):
+    TimedBag().arm(10).write(lab.raw / "bags/a/take")
+    other = TimedBag().film(range(12))
+    for topic in ("/joint_states", "/joint_commands"):
+        other.joints_at(topic, np.arange(12) / 30, [4, 2, 0, 1, 5, 3])
+    other.write(lab.raw / "bags/b/take")
+    [exported] = export(lab, CONFIG, ["lerobot_v3"])
+    for key in ("observation.state", "action"):
+        assert exported.info["features"][key]["names"] == list(JOINTS)
+        np.testing.assert_allclose(exported.column(key, 1)[3], 10 * np.arange(6) + 0.1, atol=1e-5)
+
+
+def test_the_parts_of_one_take_stay_on_one_side_of_the_split(lab):
+    for number in range(6):
+        TimedBag().arm([*range(16 + number), *range(40, 56)]).write(lab.raw / f"bags/take_{number}")
+    lab.configure(f"{CONFIG}[sets.s]\nvalidation_share = 0.5")
+    lab.build("training_set")
+    members = json.loads((lab.out / "sets/s/index.json").read_text())["episodes"]
+    sides = {(one["episode"]["id"].partition("#")[0], one.get("split")) for one in members}
+    assert (len(members), len(sides), len({side for _, side in sides})) == (12, 6, 2)
+
+
+@pytest.fixture
+def split_bag(lab):
+    bag = TimedBag().film(range(30), delay=0.05).joints_at("/joint_states", np.arange(90) / 90)
+    bag.joints_at("/joint_commands", np.arange(30) / 30).values("/grip", "Bool", {0: True})
+    files = [lab.raw / f"bags/run/run_{number}.mcap" for number in range(3)]
+    for number, file in enumerate(files):
+        bag.write_mcap(file, 0.4 * number, 0.4 * (number + 1))
+    config = CONFIG.replace('commands.position"', 'commands.position", "/grip"')
+    export(lab, f"cache = 'lossless'\n{config}", ["lerobot_v3"])
+    return files
+
+
+def test_why_leads_to_the_file_topic_message_and_stamp(lab, split_bag):
+    for output in ("lerobot_v3/s", "sets/s"):
+        answer = lab.cli("why", lab.out / output, "--episode", 0, "--frame", 25, "--format", "json")
+        rows = {row["source_topic"]: row for row in json.loads(answer.stdout)}
+        assert rows.keys() == {"/front", "/joint_states", "/joint_commands", "/grip"}
+        assert (rows["/grip"]["source_path"], rows["/grip"]["stamp_ns"]) == (
+            "raw/bags/run/run_0.mcap",
+            START_NS,
+        )
+        for topic, delay in (("/front", 50), ("/joint_states", 1), ("/joint_commands", 1)):
+            row = rows[topic]
+            message = messages_in(lab.root / row["source_path"], topic)[row["source_frame"]]
+            assert row["stamp_ns"] == START_NS + 833_333_333
+            assert message.log_time == pytest.approx(
+                row["stamp_ns"] + delay * 10**6, abs=1000, rel=0
+            )
+    query = "SELECT topic, rate, offset_ms, holds FROM topics WHERE episode_id = 'bags/run'"
+    assert lab.sql(query)[::3] == [("/front", 30, 50, False), ("/grip", None, None, True)]
+
+
+def test_the_loader_reads_a_split_bag_and_notices_a_change_in_any_of_its_files(lab, split_bag):
+    lab.build("frame_cache")
+    for cache in (True, False):
+        dataset = RobotDataset.open(
+            lab.out / "sets/s", chunk_size=1, episode_ends=True, cache=cache
+        )
+        for step in (27, 2, 14):
+            sample = dataset[step]
+            picture = sample["observation.images.front"].permute(1, 2, 0).numpy()
+            assert read_number(picture if picture.max() > 1 else picture * 255) == step
+            assert sample["observation.state"].ravel()[0] == pytest.approx(step / 30)
+    split_bag[2].write_bytes(split_bag[2].read_bytes() + b"x")
+    with pytest.raises(Exception, match=r"run_2\.mcap.*has changed"):
+        dataset[28]
+
+
+@pytest.mark.parametrize(
+    "line, advice",
+    [
+        ('task = "/task"', 'task = { topic = "/task" }'),
+        ("episodes = {}", "gap_s = 2"),
+        ('joints = ["a", "a"]', "listed twice"),
+    ],
+)
+def test_a_wrong_setting_says_what_is_allowed(lab, line, advice):
+    lab.configure(f'[bags.files."*"]\n{line}')
+    assert advice in lab.cli("status").stderr
