@@ -32,7 +32,7 @@ test-slow: .venv/installed-all
 # lerobot pins an old PyAV, whose scaler and decoders behave differently.
 test-oldest-pyav: .venv/installed-all $(OLDEST_PYAV_FOLDER)
 	PYTHONPATH=$(OLDEST_PYAV_FOLDER) $(BIN)/python -c 'import av; assert av.__version__ == "$(OLDEST_PYAV)"'
-	PYTHONPATH=$(OLDEST_PYAV_FOLDER) $(BIN)/pytest -n 2 robo_assets_tests/formats/video robo_assets_tests/loaders/test_pictures.py
+	PYTHONPATH=$(OLDEST_PYAV_FOLDER) $(BIN)/pytest -n 2 robo_assets_tests/formats/video robo_assets_tests/loaders/test_pictures.py robo_assets_tests/sources/bags/test_exporting.py
 
 lint: .venv/installed-all
 	$(BIN)/ruff check .
@@ -47,7 +47,7 @@ bench: .venv/installed-all
 bench-peers:
 	interop/run --collect-only --quiet
 	.venv-lerobot/bin/python -m venv --system-site-packages .venv-peers
-	.venv-peers/bin/python -m pip install --quiet forge-robotics==0.2.0 lerobot-lancedb==0.3.1
+	.venv-peers/bin/python -m pip install --quiet forge-robotics==0.2.0 lerobot-lancedb==0.3.1 'macrodata-refiner[mcap,video]==0.3.9'
 
 interop:
 	interop/run

@@ -1,4 +1,4 @@
-"""`robo-assets export` beside lerobot's own tools, forge and the floors."""
+"""`robo-assets export` beside lerobot's own tools, forge, Refiner and the floors."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from benchmarks.measure import (
     COSTS,
     LEROBOT_PYTHON,
     PEERS,
+    REPOSITORY,
     BenchmarkError,
     Command,
     costs,
@@ -26,6 +27,12 @@ _OURS, _FLOOR, _PEER = "robo-assets", "floor", "lerobot"
 _LEFT_OUT = 7
 _REAL = "real/raw/lerobot/phospho/bounding-box-test1"
 _CONVERTER = "lerobot.scripts.convert_dataset_v21_to_v30"
+_BAG_MAPPING = """[bags.files."*"]
+task = "Stack."
+state = ["/joint_states.position"]
+action = ["/joint_commands.position"]
+cameras = { front = "/front/image/compressed", wrist = "/wrist/image/compressed" }
+"""
 
 
 def hdf5(work: Path, shared: Path, quick: bool) -> str:
@@ -40,6 +47,33 @@ def hdf5(work: Path, shared: Path, quick: bool) -> str:
     }
     title = f"ALOHA to v3.0 in AV1: {episodes} episodes of {steps} steps, two {height}p cameras"
     return _contest(title, work, commands, 1 if quick else 3, episodes * steps)
+
+
+def bags(work: Path, shared: Path, quick: bool) -> str:
+    steps, height = (20, 120) if quick else (2500, 480)
+    (mapping := work / "mapping.toml").write_text(_BAG_MAPPING)
+    tables = []
+    for count in (4, 1):
+        raw = cached(work, inputs.jpeg_bags, count, steps // count, height)
+        refiner = [
+            PEERS / "python",
+            REPOSITORY / "benchmarks/refiner_peer.py",
+            work / "theirs",
+            raw,
+        ]
+        commands = {
+            "Refiner": Command(refiner, lambda: clear(work / "theirs")),
+            _OURS: _export(work / "ours", raw, "--config", mapping),
+            f"{_FLOOR}: decoding and encoding": _floor(work, "bags", raw),
+        }
+        title = f"{count} x {steps // count:,} steps of two {height}p JPEG cameras, MCAP to v3.0"
+        tables.append(_contest(title, work, commands, 1 if quick else 3, steps))
+    raw = cached(work, inputs.jpeg_bags, 1, 10 * steps, height)
+    commands = {_OURS: _export(work / "ours", raw, "--config", mapping)}
+    commands[f"{_FLOOR}: decoding and encoding"] = _floor(work, "bags", raw)
+    return "\n\n".join(
+        [*tables, _contest("One bag ten times as long", work, commands, 1, 10 * steps)]
+    )
 
 
 def leave_out(work: Path, shared: Path, quick: bool) -> str:
@@ -143,7 +177,8 @@ def _contest(
     program = first.arguments[3 if first.arguments[0] == "sh" else 0]
     has_peer = Path(program).exists()
     results = interleaved(commands if has_peer else dict(others), rounds)
-    verdict = apart(_compare, work / "ours", work / "theirs" if has_peer else None, rows)
+    theirs = work / "theirs" if has_peer and peer != _OURS else None
+    verdict = apart(_compare, work / "ours", theirs, rows)
     clear(*(work / name for name in ("ours", "theirs", "floor", "again", "h264", "quick")))
     base = next(iter(results.values())).wall_s
     lines = [[name, *costs(cost), f"{base / cost.wall_s:.1f}x"] for name, cost in results.items()]

@@ -1,6 +1,6 @@
 """The least that each conversion must do: decode its input and write as many bytes, on all cores.
 
-    python -m benchmarks.floors yor|strips|clips|select|encode|copy RAW OUT OUTPUT_BYTES
+    python -m benchmarks.floors yor|strips|clips|select|encode|bags|copy RAW OUT OUTPUT_BYTES
 
 Nothing is converted, resized, hashed, checked or flushed, and the files are of no use.
 """
@@ -13,7 +13,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from itertools import repeat
+from itertools import product, repeat
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -75,6 +75,32 @@ def _encode_cameras(episode: Path) -> None:
             encode_video(video.name, film, 50, Encoding(VideoFormat("av1")))
 
 
+def _encode_topic(bag: Path, topic: str) -> None:
+    """From the JPEG's own planes to our default H.264."""
+    import av
+    from mcap.reader import NonSeekingReader
+
+    options = {"preset": "superfast", "crf": "23", "bf": "0", "sc_threshold": "0", "g": "2"}
+    decoder = av.CodecContext.create("mjpeg", "r")
+    with (
+        open(bag, "rb") as file,
+        tempfile.TemporaryFile() as video,
+        av.open(video, "w", "mp4") as mp4,
+    ):
+        stream = mp4.add_stream("libx264", 30, options)
+        decoder.thread_count = stream.codec_context.thread_count = 1
+        messages = NonSeekingReader(file).iter_messages([topic], log_time_order=False)
+        for number, (*_, message) in enumerate(messages):
+            [frame] = decoder.decode(
+                av.Packet(message.data[message.data.index(b"\xff\xd8\xff\xe0") :])
+            )
+            if not number:
+                stream.width, stream.height, stream.pix_fmt = frame.width, frame.height, "yuvj420p"
+            frame.pts, frame.pict_type = number, 0
+            mp4.mux(stream.encode(frame))
+        mp4.mux(stream.encode())
+
+
 _JOBS: dict[str, tuple[str, Callable[[Path], None]]] = {
     "encode": ("*.hdf5", _encode_cameras),
     "decode": ("**/*.mp4", _decode_video),
@@ -96,6 +122,13 @@ def _read_and_write(read: Callable[[Path], None], source: Path, target: Path, si
 def main(job: str, raw: Path, out: Path, output_bytes: int) -> None:
     if job == "copy":
         shutil.copytree(raw, out, copy_function=shutil.copyfile)
+        return
+    if job == "bags":
+        cameras = product(
+            raw.glob("*.mcap"), [f"/{n}/image/compressed" for n in ("front", "wrist")]
+        )
+        with ProcessPoolExecutor(len(os.sched_getaffinity(0)), get_context("fork")) as pool:
+            list(pool.map(_encode_topic, *zip(*cameras, strict=True)))
         return
     pattern, read = _JOBS[job]
     sources = sorted(raw.glob(pattern))

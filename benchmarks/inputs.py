@@ -109,6 +109,42 @@ def aloha_episodes(folder: Path, episodes: int, steps: int, height: int) -> None
                     film[step] = draw(step, *size, view=view, seed=seed, noise=NOISE)
 
 
+def jpeg_bags(folder: Path, bags: int, steps: int, height: int) -> None:
+    """In rosbag2's MCAP with zstd: two cameras at 30 Hz, and states and commands at 90 Hz."""
+    from mcap.writer import Writer
+
+    from robo_assets.samples.bags import START_NS, SampleBag
+    from robo_assets.samples.scene import draw, joints
+
+    film, size = SampleBag(), (height, height * 4 // 3)
+    for frame in range(min(steps, 250)):
+        for view, camera in enumerate(("front", "wrist")):
+            film.jpeg(f"/{camera}/image/compressed", 0, draw(frame, *size, view=view, noise=NOISE))
+    folder.mkdir(parents=True)
+    for seed in range(bags):
+        positions = joints([tick / 3 for tick in range(3 * steps)], seed=seed)
+        with open(folder / f"take{seed}.mcap", "wb") as file:
+            writer, channels, bag = Writer(file), {}, SampleBag()
+            writer.start("ros2")
+            for tick, row in enumerate(positions):
+                bag.joints("/joint_states", tick / 90, row)
+                bag.joints("/joint_commands", tick / 90, row + 0.01)
+                first = 2 * (tick // 3 + 50 * seed) % len(film.messages)
+                for _, topic, picture in () if tick % 3 else film.messages[first : first + 2]:
+                    picture.header = bag.header(tick / 90)
+                    bag.messages.append((START_NS + round(tick / 90 * 1e9) + 10**6, topic, picture))
+                for logged, topic, message in bag.messages:
+                    kind = message.__msgtype__
+                    if topic not in channels:
+                        text = bag.store.generate_msgdef(kind, ros_version=2)[0].encode()
+                        schema = writer.register_schema(kind, "ros2msg", text)
+                        channels[topic] = writer.register_channel(topic, "cdr", schema)
+                    data = bytes(bag.store.serialize_cdr(message, kind))
+                    writer.add_message(channels[topic], logged, data, logged)
+                bag.messages.clear()
+            writer.finish()
+
+
 def av1_datasets(folder: Path, episodes: int, steps: int, height: int) -> None:
     """`first` and `second`, in v2.1. Each episode is another stretch of one long film."""
     from benchmarks.measure import Command, measure, robo_assets

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from robo_assets.core.findings import Finding
 from robo_assets.episode.record import ACTION, TIMESTAMP
 from robo_assets.episode.stream import Stamped, Stream
 from robo_assets.formats.lerobot.keys import LANGUAGE, NO_LANGUAGE
+from robo_assets.readers import reader_class
 from robo_assets.readers.base import Picture
 from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.sets.index import Member, SetIndex, feature_key
@@ -30,6 +31,9 @@ from robo_assets.sets.reading import (
     verifying_unchanged,
 )
 from robo_assets.sets.reward_values import TRUNCATED, truncated_column
+
+if TYPE_CHECKING:
+    from av.video.frame import VideoFrame
 
 Columns = dict[str, NDArray[Any]]  # by a sample's keys, such as "action"; each (steps, D)
 
@@ -132,6 +136,23 @@ class Pictures:
                 yield (letterboxed_depth(depth, size) for depth in depths)
             else:
                 yield (_fitted(picture, size) for picture in self._decoded(reader, findings))
+
+    @contextmanager
+    def read_to_encode(
+        self, size: tuple[int, int], findings: list[Finding]
+    ) -> "Iterator[Iterator[NDArray[Any] | VideoFrame]]":
+        """As `read`. But a JPEG stays in its own colours, which saves a fifth of the time."""
+        camera = self.camera
+        if (
+            camera.depth
+            or camera.size != size
+            or not reader_class(camera.data.reader).has_jpeg_frames
+        ):
+            with self.read(size, findings) as pictures:
+                yield pictures
+            return
+        with self.verifying(), closing(EpisodeReader()) as reader:
+            yield (reader.of(camera).frame(camera, position) for position in self.positions)
 
     def _decoded(self, reader: EpisodeReader, findings: list[Finding]) -> Iterator[Picture]:
         """One pass from the start is quickest, but for an episode deep in a packed video."""

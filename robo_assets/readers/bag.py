@@ -13,17 +13,21 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import Finding
 from robo_assets.episode.stream import Stream
 from robo_assets.formats.bags import images
 from robo_assets.formats.bags.fields import parsed_path, values_at
 from robo_assets.formats.depth.values import DepthMap
 from robo_assets.readers.bag_messages import BagFiles, Cursor, VideoCursor, missing
 from robo_assets.readers.bag_options import BagOptions, Messages
-from robo_assets.readers.base import MessageRun, Reader, require_size
+from robo_assets.readers.base import MessageRun, Picture, Reader, as_frame, eight_bits, require_size
 
 if TYPE_CHECKING:
+    from av.video.frame import VideoFrame
+
     from robo_assets.formats.video.colours import RgbConverter
 
+_LEAST_CHECKED_SIDE = 60
 _OPEN_CAMERAS = 8  # each holds a file and a chunk of it
 
 
@@ -50,6 +54,8 @@ class _Columns(NamedTuple):
 
 class BagReader(Reader):
     why_slow = "pictures lie in bags"
+    decodes_in_parallel = True
+    has_jpeg_frames = True
 
     def __init__(self) -> None:
         self._files = BagFiles()
@@ -74,25 +80,35 @@ class BagReader(Reader):
         ]
 
     def pixels(self, stream: Stream, position: int) -> NDArray[Any]:
-        camera = self._camera(stream)
-        [part] = camera.options.parts
-        path, place = _described(stream, part, position)
-        if camera.options.keyframes:
-            if not (frame := camera.video.frame(part.numbers[position])):
-                cause = f"{place} gives no picture: the video is damaged, or has B-frames."
-                raise BadInput("image_unreadable", path, cause, "Exclude the episode.")
-            pixels = self._converter.picture(frame)
-        elif (image := self._image(stream, position)).form == "raw":
-            pixels = images.raw_picture(path, image, place)
-        else:
-            pixels = self._converter.picture(images.compressed_frame(path, image, place))
-        require_size(stream, pixels, place)
-        return np.ascontiguousarray(pixels[..., ::-1]) if camera.options.bgr else pixels
+        pixels = self._as_rgb(stream, self._decoded(stream, position))
+        require_size(stream, pixels.shape, self._place(stream, position)[1])
+        return pixels
+
+    def frame(self, stream: Stream, position: int) -> "VideoFrame":
+        is_plain = not (stream.depth or self._camera(stream).options.bgr)
+        if not is_plain or self._camera(stream).options.keyframes:
+            return super().frame(stream, position)
+        if isinstance(frame := self._decoded(stream, position), np.ndarray):
+            frame = as_frame(eight_bits(frame))
+        require_size(stream, (frame.height, frame.width), self._place(stream, position)[1])
+        return frame
+
+    def pictures_to_check(
+        self, stream: Stream, positions: Sequence[int], findings: list[Finding]
+    ) -> Iterator[tuple[int, Picture]]:
+        assert stream.size
+        halvings = min(3, max(0, (min(stream.size) // _LEAST_CHECKED_SIDE).bit_length() - 1))
+        smaller = tuple(-(-side >> halvings) for side in stream.size)
+        for position in sorted(set(positions)):
+            pixels = self._as_rgb(stream, self._decoded(stream, position, halvings))
+            if pixels.shape[:2] not in (smaller, stream.size):
+                pixels = self.pixels(stream, position)  # which says what its size is
+            yield position, eight_bits(pixels)
 
     def depth(self, stream: Stream, position: int) -> DepthMap:
-        path, place = _described(stream, self._camera(stream).options.parts[0], position)
+        path, place = self._place(stream, position)
         depth = images.depth_map(path, self._image(stream, position), place)
-        require_size(stream, depth, place)
+        require_size(stream, depth.shape, place)
         return depth
 
     def codec(self, stream: Stream) -> str:
@@ -162,6 +178,30 @@ class BagReader(Reader):
             self._cameras[key] = camera
         return camera
 
+    def _decoded(
+        self, stream: Stream, position: int, halvings: int = 0
+    ) -> "VideoFrame | NDArray[Any]":
+        camera, (path, place) = self._camera(stream), self._place(stream, position)
+        if camera.options.keyframes:
+            if frame := camera.video.frame(camera.options.parts[0].numbers[position]):
+                return frame
+            cause = f"{place} gives no picture: the video is damaged, or has B-frames."
+            raise BadInput("image_unreadable", path, cause, "Exclude the episode.")
+        if (image := self._image(stream, position)).form == "raw":
+            return images.raw_picture(path, image, place)
+        return images.compressed_frame(path, image, place, halvings)
+
+    def _as_rgb(self, stream: Stream, decoded: "VideoFrame | NDArray[Any]") -> NDArray[Any]:
+        pixels = decoded if isinstance(decoded, np.ndarray) else self._converter.picture(decoded)
+        is_swapped = self._camera(stream).options.bgr
+        return np.ascontiguousarray(pixels[..., ::-1]) if is_swapped else pixels
+
+    def _place(self, stream: Stream, position: int) -> tuple[str, str]:
+        """A camera's file, and the words for its message there."""
+        [part] = self._camera(stream).options.parts
+        file, number = part.place(position)
+        return stream.paths[file], f"Message {number:,} of {part.topic}"
+
     def _image(self, stream: Stream, position: int) -> images.Image:
         camera = self._camera(stream)
         [part] = camera.options.parts
@@ -174,11 +214,6 @@ class BagReader(Reader):
         from robo_assets.formats.video.colours import RgbConverter
 
         return RgbConverter()
-
-
-def _described(stream: Stream, part: Messages, position: int) -> tuple[str, str]:
-    file, number = part.place(position)
-    return stream.paths[file], f"Message {number:,} of {part.topic}"
 
 
 def _empty_columns(part: Messages, positions: slice, dtype: str) -> _Columns:

@@ -43,6 +43,7 @@ class Reader:
         None  # why shuffled reads of its pictures are slow, if they are
     )
     decodes_in_parallel: ClassVar[bool] = False  # whether a thread for each camera saves time
+    has_jpeg_frames: ClassVar[bool] = False  # `frame` may give a JPEG's planes, for an encoder
     reads_outputs: ClassVar[bool] = False  # its pictures come from what a build made of the file
 
     def rows(self, streams: Sequence[Stream], start: int, stop: int | None) -> list[NDArray[Any]]:
@@ -71,6 +72,12 @@ class Reader:
     ) -> Iterator[tuple[int, Picture]]:
         """Each distinct position, ascending, with its picture."""
         return ((position, self.picture(stream, position)) for position in sorted(set(positions)))
+
+    def pictures_to_check(
+        self, stream: Stream, positions: Sequence[int], findings: list[Finding]
+    ) -> Iterator[tuple[int, Picture]]:
+        """As `pictures`, but they may be smaller. Then its source must hash the camera itself."""
+        return self.pictures(stream, positions, findings)
 
     def frame(self, stream: Stream, position: int) -> "VideoFrame":
         """A picture that is about to be scaled. A decoder gives it in its own colours."""
@@ -136,10 +143,10 @@ def as_frame(pixels: Picture) -> "VideoFrame":
     return VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
 
 
-def require_size(stream: Stream, pixels: NDArray[Any], place: str) -> None:
-    if stream.size and pixels.shape[:2] != stream.size:
+def require_size(stream: Stream, shape: tuple[int, ...], place: str) -> None:
+    if stream.size and shape[:2] != stream.size:
         cause = (
-            f"{place} is {pixels.shape[1]} x {pixels.shape[0]}, but the first is "
+            f"{place} is {shape[1]} x {shape[0]}, but the first is "
             f"{stream.size[1]} x {stream.size[0]}."
         )
         raise BadInput("camera_unusable", stream.path, cause, "Write the file again.")

@@ -71,7 +71,7 @@ class Hdf5Reader(Reader):
         with hdf5.decoding(path):
             stored = self._row(path, options.dataset, position)
         pixels = self._decoded(path, stored, place) if options.encoded else _rgb(stored, options)
-        require_size(stream, pixels, place)
+        require_size(stream, pixels.shape, place)
         pixels = pixels[::-1] if options.upside_down else pixels
         if options.bgr:
             import cv2
@@ -91,7 +91,7 @@ class Hdf5Reader(Reader):
             depth = decode_depth(path, hdf5.unpadded(depth), place)
         elif depth.ndim == 3:
             depth = depth[0] if options.channels_first else depth[..., 0]
-        require_size(stream, depth, place)
+        require_size(stream, depth.shape, place)
         return np.array(depth[::-1] if options.upside_down else depth, stream.dtype, order="C")
 
     def codec(self, stream: Stream) -> str:

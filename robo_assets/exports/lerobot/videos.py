@@ -159,9 +159,9 @@ class WriteVideo:
             remedy = 'Raise `size`, or set `codec = "h264"`.'
             raise BadInput("export_video", self.pictures.camera.path, cause, remedy)
         encoding = Encoding(target.format, target.crf, target.keyframe_interval or 2)
-        with self.pictures.read(target.size, findings) as pictures:
+        with self.pictures.read_to_encode(target.size, findings) as pictures:
             if (depth := self.pictures.camera.depth) and (codes := depth.quantization):
-                pictures = (codes_of(picture, codes) for picture in pictures)
+                pictures = (codes_of(np.asarray(picture), codes) for picture in pictures)
             encode_video(path, pictures, target.fps, encoding)
 
 

@@ -102,12 +102,12 @@ def _bytes(data: Any) -> Any:
         return b""  # which no decoder takes for a picture
 
 
-def compressed_frame(path: str, image: Image, place: str) -> "VideoFrame":
+def compressed_frame(path: str, image: Image, place: str, halvings: int = 0) -> "VideoFrame":
     from robo_assets.formats.lerobot.images import decode_image
 
     if image.format.startswith("bayer"):
         raise _unreadable(path, f"{place} is a compressed Bayer mosaic, which is not read.")
-    return decode_image(path, bytes(image.data), place)
+    return decode_image(path, bytes(image.data), place, halvings=halvings)
 
 
 def raw_picture(path: str, image: Image, place: str) -> NDArray[Any]:

@@ -24,12 +24,17 @@ def image_codec(path: AnyPath, cell: bytes | None, place: str = "A row") -> str:
     raise _unreadable(path, f"{place} holds neither a PNG nor a JPEG picture.")
 
 
-def decode_image(path: AnyPath, cell: bytes | None, place: str = "A row") -> VideoFrame:
+def decode_image(
+    path: AnyPath, cell: bytes | None, place: str = "A row", *, halvings: int = 0
+) -> VideoFrame:
+    """A JPEG is quicker to decode with its sides halved up to three times. All of it is read."""
     codec = image_codec(path, cell, place)
     decoder = av.CodecContext.create("mjpeg" if codec == "jpeg" else codec, "r")
     assert isinstance(decoder, VideoCodecContext)
     decoder.thread_count = 1
     decoder.options = {"max_pixels": str(MAX_PIXELS), "err_detect": "crccheck+explode"}
+    if halvings and codec == "jpeg":
+        decoder.options["lowres"] = str(halvings)
     try:
         [frame] = decoder.decode(av.Packet(cell))
     except (av.FFmpegError, ValueError):

@@ -10,12 +10,13 @@ from typing import Any
 
 import av
 import numpy as np
+from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 from msgspec import Struct
 from numpy.typing import NDArray
 
 from robo_assets.core.findings import AnyPath
-from robo_assets.formats.video.colours import HAS_NEW_SCALER
+from robo_assets.formats.video.colours import HAS_NEW_SCALER, RgbConverter
 from robo_assets.formats.video.format import BT601, BT709, VideoFormat, is_deep_grey
 
 SMALLEST_SIDE = {"h264": 1, "hevc": 16, "av1": 16}  # below it, an encoder fails or crashes
@@ -64,20 +65,22 @@ def open_encoder(stream: av.VideoStream) -> None:
 
 
 def encode_video(
-    path: AnyPath, pictures: Iterable[NDArray[Any]], fps: float, encoding: Encoding
+    path: AnyPath, pictures: Iterable[NDArray[Any] | av.VideoFrame], fps: float, encoding: Encoding
 ) -> None:
-    """Takes (H, W, 3) pictures of one size as they come, on one thread."""
+    """Takes (H, W, 3) pictures or decoded frames, of one size, as they come, on one thread."""
     os.environ.setdefault("SVT_LOG", "1")  # the AV1 encoder otherwise prints a banner
     wanted = encoding.format
     options = _OPTIONS[wanted.codec] | ({} if encoding.crf is None else {"crf": str(encoding.crf)})
     if encoding.is_of_depth:
         options["x265-params"] += ":lossless=1"
     matrix = BT709 if wanted.matrix == BT709 else BT601
-    converter = VideoReformatter()
+    converter, to_rgb = VideoReformatter(), RgbConverter()
+    wanted_range = "JPEG" if wanted.full_range else "MPEG"
     conversion: dict[str, Any] = {"threads": 1} if HAS_NEW_SCALER else {}
     if wanted.full_range or matrix != BT601:
         conversion["dst_colorspace"] = matrix
-        conversion["dst_color_range"] = "JPEG" if wanted.full_range else "MPEG"
+        conversion["dst_color_range"] = wanted_range
+    from_jpeg = conversion | {"src_color_range": "JPEG", "dst_color_range": wanted_range}
     with av.open(f"file:{os.path.abspath(path)}", "w", format="mp4") as container:  # noqa: TID251
         stream = container.add_stream(_ENCODERS[wanted.codec], exact_rate(fps), options)
         assert isinstance(stream, av.VideoStream)
@@ -87,13 +90,23 @@ def encode_video(
         encoder.colorspace = matrix
         encoder.color_range = _FULL_RANGE if wanted.full_range else _LIMITED_RANGE
         for number, picture in enumerate(pictures):
+            if isinstance(picture, np.ndarray):
+                size = picture.shape[:2]
+            else:
+                size = picture.height, picture.width
+                # A JPEG has BT.601's matrix, so only its range must change.
+                if not (picture.format.name.startswith("yuvj") and matrix == BT601):
+                    picture = to_rgb.picture(picture)
             if not number:
-                stream.height, stream.width = picture.shape[:2]
+                stream.height, stream.width = size
                 stream.pix_fmt = (
                     wanted.pixel_format if encoding.is_of_depth else _pixel_format(stream, wanted)
                 )
                 open_encoder(stream)
-            if encoding.is_of_depth:
+            if not isinstance(picture, np.ndarray):
+                frame = converter.reformat(picture, format=stream.pix_fmt, **from_jpeg)
+                frame.pict_type = PictureType.NONE  # or each would be a keyframe, as it was
+            elif encoding.is_of_depth:
                 frame = _frame_of_codes(picture, wanted.pixel_format)
             else:
                 rgb = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")

@@ -57,7 +57,9 @@ def _checked(reader: EpisodeReader, described: BagEpisode, mapping: BagMapping) 
     if not episode:
         return Checked(None, facts, findings, part)
     try:
-        episode, quality = check_episode(reader, episode, doubts_control=not mapping.control)
+        episode, quality = check_episode(
+            reader, episode, doubts_control=not mapping.control, in_threads=True
+        )
     except BadInput as failure:
         return Checked(None, facts, [failure.finding, *findings], part)
     return Checked(episode, quality.facts | facts, [*findings, *quality.findings], part)

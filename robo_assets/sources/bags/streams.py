@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from robo_assets.core.digest import digest
 from robo_assets.episode.record import TopicTiming
 from robo_assets.episode.stream import Locator, Stream, as_depth, camera_stream
 from robo_assets.formats.bags.decoding import Definitions
@@ -71,7 +72,10 @@ class EpisodeStreams:
             [part], self._definitions, keyframes=keyframes.tolist(), bgr=camera.bgr
         )
         data = self._locator(files, options)
-        stream = camera_stream(camera.name, data, recorded_as=[track.topic], count=count)
+        content = digest(self._bag.identity, track.topic, part.numbers)
+        stream = camera_stream(
+            camera.name, data, recorded_as=[track.topic], count=count, content_hash=content
+        )
         return as_depth(stream, camera.depth) if camera.depth else stream
 
     def timing(self, track: Track) -> TopicTiming:

@@ -2,11 +2,13 @@
 
 import json
 
+import cv2
 import numpy as np
 import pytest
 import tomlkit
 
 from robo_assets import RobotDataset
+from robo_assets.formats.video.probing import probe
 from robo_assets.samples.bags import JOINTS, START_NS, arm_bag
 from robo_assets.samples.scene import read_number
 from robo_assets_tests.bag_recordings import CONFIG, TimedBag, messages_in
@@ -36,6 +38,24 @@ def test_the_draft_of_inspect_exports_the_usual_arm_unchanged(lab, tmp_path):
     assert "The task is only the name of the folder." in exported.card
     lab.cli(*command, "--config", config, "--task", "Stack.", home=False)
     assert Exported(out).texts() == {0: "Stack."}
+
+
+@pytest.mark.parametrize("kind", [".jpg", ".png"])
+def test_an_exports_colours_are_those_of_the_pictures(lab, kind):
+    bag = TimedBag().arm(6, but=["/front"])
+    colours = np.uint8(
+        [[0, 0, 0], [255, 255, 255], [230, 30, 20], [20, 60, 210], [128] * 3, [9, 200, 9]]
+    )
+    for frame, colour in enumerate(colours):
+        data = cv2.imencode(kind, np.tile(colour[::-1], (136, 144, 1)))[1].ravel()
+        bag.add(
+            "/front", frame / 30, "sensor_msgs/CompressedImage", bag.header(frame / 30), "", data
+        )
+    bag.write(lab.raw / "bags/take")
+    [exported] = export(lab, CONFIG, ["lerobot_v3"])
+    shown = [picture[60, 60].tolist() for picture in exported.pictures(0, "front")]
+    np.testing.assert_allclose(shown, colours, atol=5)
+    assert probe(exported.video(0, "front")[0]).keyframes.tolist() == [0, 2, 4]
 
 
 def test_bags_of_any_folder_get_one_order_of_joints(lab):
