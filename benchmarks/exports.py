@@ -67,10 +67,9 @@ def bags(work: Path, shared: Path, quick: bool) -> str:
             f"{_FLOOR}: decoding and encoding": _floor(work, "bags", raw),
         }
         title = f"{count} x {steps // count:,} steps of two {height}p JPEG cameras, MCAP to v3.0"
-        tables.append(_contest(title, work, commands, 1 if quick else 3, steps))
+        tables.append(_contest(title, work, commands, 3 if count > 1 and not quick else 1, steps))
     raw = cached(work, inputs.jpeg_bags, 1, 10 * steps, height)
     commands = {_OURS: _export(work / "ours", raw, "--config", mapping)}
-    commands[f"{_FLOOR}: decoding and encoding"] = _floor(work, "bags", raw)
     return "\n\n".join(
         [*tables, _contest("One bag ten times as long", work, commands, 1, 10 * steps)]
     )

@@ -10,10 +10,10 @@ from playwright.sync_api import Error, expect
 
 from robo_assets import RobotDataset
 from robo_assets.catalog.refresh import refresh
-from robo_assets.samples import hdf5, mimicgen
+from robo_assets.samples import bags, hdf5, mimicgen
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.scene import read_number
-from robo_assets_tests import recordings
+from robo_assets_tests import bag_recordings, recordings
 from robo_assets_tests.lab import Lab, tree
 from robo_assets_tests.lerobot_datasets import write_episodes
 
@@ -63,7 +63,9 @@ def every_source(tmp_path_factory):
     SampleDataset(storage="image", lengths=(5, 6), **SIZE).write(lab.raw / "lerobot/images")
     hdf5.write_aloha(lab.raw / "hdf5/fold/episode_0.hdf5", jpeg=True)
     hdf5.write_libero(lab.raw / "hdf5/bowl.hdf5")
-    lab.configure(recordings.SMALL + "[sets.packed]\nwhere = \"dataset = 'packed'\"\n")
+    bags.arm_bag(frames=6).write(lab.raw / "bags/take")
+    mapping = bag_recordings.CONFIG.replace("/front", "/front/image/compressed")
+    lab.configure(recordings.SMALL + mapping + "[sets.packed]\nwhere = \"dataset = 'packed'\"\n")
     lab.build()
     return lab
 
@@ -83,6 +85,18 @@ def _three(tmp_path_factory):
 def three(_three, lab):
     """The middle episode is idle for its first 50 steps."""
     return _three.copy_to(lab)
+
+
+@pytest.mark.usefixtures("outputs_unchecked")
+def test_a_bags_timeline_has_each_topics_rate_offset_and_worst_age(every_source, serve, page):
+    serve(every_source).visit(page, "/episode", id="bags/take", step=4)
+    at_step(page, 4)
+    assert numbers_on_screen(page) == [4]
+    lanes = page.locator(".timeline .topic")
+    expect(lanes).to_have_count(3)
+    expect(lanes.first).to_have_text(
+        "/front/image/compressed 30 Hz · offset 60 ms · worst age 0 ms"
+    )
 
 
 @pytest.mark.usefixtures("outputs_unchecked")

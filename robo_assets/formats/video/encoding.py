@@ -80,7 +80,10 @@ def encode_video(
     if wanted.full_range or matrix != BT601:
         conversion["dst_colorspace"] = matrix
         conversion["dst_color_range"] = wanted_range
-    from_jpeg = conversion | {"src_color_range": "JPEG", "dst_color_range": wanted_range}
+    from_jpeg: dict[str, Any] = conversion | {
+        "src_color_range": "JPEG",
+        "dst_color_range": wanted_range,
+    }
     with av.open(f"file:{os.path.abspath(path)}", "w", format="mp4") as container:  # noqa: TID251
         stream = container.add_stream(_ENCODERS[wanted.codec], exact_rate(fps), options)
         assert isinstance(stream, av.VideoStream)
