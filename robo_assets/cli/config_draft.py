@@ -55,9 +55,9 @@ def _described(alike: Sequence[Inspection]) -> Iterator[str]:
 
 def _settings(found: Inspection) -> Iterator[str]:
     """How it is read, and what must be asked, as lines to take out of their comments."""
-    for key, (value, why, _) in found.draft.items():
+    for key, (value, why, is_chosen, _) in found.draft.items():
         yield from (f"# {text}" for text in _wrapped(why))
-        yield "# " * (value == ["…"]) + f"{key} = {as_toml(value)}"
+        yield "# " * (not is_chosen) + f"{key} = {as_toml(value)}"
     if not (episode := found.episode):
         if found.likely_mapping:
             yield "# Their names suggest these, so check them and try them with `inspect --config`."

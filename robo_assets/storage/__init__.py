@@ -49,6 +49,10 @@ def exists(path: AnyPath) -> bool:
     return True
 
 
+def is_file(path: AnyPath) -> bool:
+    return exists(path) and file_status(path).is_regular
+
+
 def is_link(path: AnyPath) -> bool:
     uri = fspath(path)
     return storage_of(uri).is_link(uri)

@@ -30,6 +30,7 @@ class Suggestion(NamedTuple):
 
     value: Any
     why: str
+    is_chosen: bool = True  # else the user must decide, and it stays in a comment
     is_placeholder: bool = False  # it lets an export run, but is not what the user wants
 
 

@@ -39,6 +39,7 @@ class BagFile(ABC):
         self.connections: dict[int, Connection] = {}
         self.metadata: dict[str, Any] = {}
         self.attachments: list[str] = []
+        self.unreadable_from = 0  # in a file that is not closed, the byte at which reading ended
 
     @property
     @abstractmethod

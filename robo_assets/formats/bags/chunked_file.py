@@ -48,6 +48,7 @@ class ChunkedFile(BagFile):
                     if topics is None or connection.topic in topics:
                         yield Message(connection, log_ns, data, at)
             except DAMAGE as cause:
+                self.unreadable_from = file.tell()
                 if self.is_closed:
                     detail = " ".join(str(cause).split())[:100] or type(cause).__name__
                     text = f"It is damaged before byte {file.tell():,} ({detail})."

@@ -3,11 +3,12 @@
 import json
 import re
 import struct
-from collections.abc import Callable, Mapping
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, lru_cache
 from typing import Any
 
 import zstandard
+from rosbags.interfaces import Nodetype
 from rosbags.serde import SerdeError
 from rosbags.typesys import (
     Stores,
@@ -29,6 +30,7 @@ Definitions = Mapping[str, str]  # the text of each .msg file, by its type
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # rosbag2 can compress each message, and no CDR starts so
 _CDR_HEADER_BYTES = 4
 _IDL_SEPARATOR = re.compile(r"^=+\nIDL: .*\n", re.MULTILINE)
+_IDL_INCLUDE = re.compile(r"^#include .*$", re.MULTILINE)
 _UNDECODABLE = (
     *(SerdeError, zstandard.ZstdError, struct.error),
     *(ValueError, IndexError, AssertionError, RecursionError),
@@ -70,11 +72,26 @@ class Decoders:
                     return _ros_decoder(connection, self._file.ros_distro, self._definitions)
             cause = f"{subject}, in the encoding {connection.encoding!r}, which is not read."
         except KeyError as absent:
+            if str(absent).endswith("/wstring'"):
+                cause = f"{subject}, which has a `wstring`. Those are not read."
+                raise BadInput("bag_type_unknown", self._file.path, cause, remedy) from None
             cause = f"{subject}, and the bag does not define {absent}."
             remedy = f"Name the folder of its ROS package in `msg_folders` {under('bags')}."
         except (TypesysError, ValueError):
             cause = f"{subject}, whose definition cannot be read."
         raise BadInput("bag_type_unknown", self._file.path, cause, remedy)
+
+
+def used_definitions(definitions: Definitions, connections: Iterable[Connection]) -> dict[str, str]:
+    """Those that these may need, so that a stream need not carry all that the user has."""
+    used: dict[str, str] = {}
+    texts = [f"{one.type} {one.definition.decode(errors='replace')}" for one in connections]
+    while texts:
+        words = set(re.findall(r"\w+", texts.pop()))
+        named = {name for name in definitions if name.rpartition("/")[2] in words} - used.keys()
+        used |= {name: definitions[name] for name in named}
+        texts += (definitions[name] for name in named)
+    return dict(sorted(used.items()))
 
 
 @lru_cache(maxsize=256)
@@ -103,20 +120,51 @@ def _ros_decoder(
 def _typestore(
     connection: Connection, name: str, distro: str, given: tuple[tuple[str, str], ...]
 ) -> Typestore:
+    """The bag's own definitions outrank the user's, and those outrank ROS's standard ones."""
     types: dict[str, Any] = {}
-    if connection.definition_format == "ros2idl":
-        for text in filter(str.strip, _IDL_SEPARATOR.split(connection.definition.decode())):
-            types |= get_types_from_idl(text)
-    elif connection.definition or connection.encoding == "ros1":
-        types = get_types_from_msg(connection.definition.decode(errors="replace"), name)
-    else:
+    if connection.encoding == "cdr":
         usual = Stores.__members__.get(f"ROS2_{distro.upper()}", Stores.ROS2_HUMBLE)
-        types = dict(get_typestore(usual).fielddefs)
-        for own, text in given:
-            types |= get_types_from_msg(text, own)
+        types |= _standard_types(usual)
+    for own, text in given:
+        types |= get_types_from_msg(text, own)
+    definition = connection.definition.decode(errors="replace")
+    if connection.definition_format == "ros2idl":
+        for text in filter(str.strip, _IDL_SEPARATOR.split(_IDL_INCLUDE.sub("", definition))):
+            types |= get_types_from_idl(text)
+    elif definition or connection.encoding == "ros1":
+        types |= get_types_from_msg(definition, name)
+    types = {own: types[own] for own in _needed(name, types)}
+    if connection.encoding == "cdr":
+        types = {own: _with_unsigned_bytes(fields) for own, fields in types.items()}
     store = get_typestore(Stores.EMPTY)
-    store.register({own: fields for own, fields in types.items() if own not in store.fielddefs})
+    store.register(types)
     return store
+
+
+@cache
+def _standard_types(distro: Stores) -> Mapping[str, Any]:
+    return get_typestore(distro).fielddefs
+
+
+def _needed(name: str, types: Mapping[str, Any]) -> set[str]:
+    """The type and all within it, but for those that every store has. Raises KeyError."""
+    needed, pending = set[str](), [name]
+    while pending:
+        if (own := pending.pop()) not in needed and own not in _standard_types(Stores.EMPTY):
+            needed.add(own)
+            for _, (kind, detail) in types[own][1]:
+                kind, detail = (
+                    detail[0] if kind in (Nodetype.ARRAY, Nodetype.SEQUENCE) else (kind, detail)
+                )
+                pending += [detail] if kind == Nodetype.NAME else []
+    return needed
+
+
+def _with_unsigned_bytes(node: Any) -> Any:
+    """rosbags reads `byte` with a sign, as ROS 1 has it. In ROS 2 it has none."""
+    if node == (Nodetype.BASE, ("byte", 0)):
+        return Nodetype.BASE, ("uint8", 0)
+    return type(node)(map(_with_unsigned_bytes, node)) if type(node) in (tuple, list) else node
 
 
 @lru_cache(maxsize=256)

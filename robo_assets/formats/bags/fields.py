@@ -4,8 +4,9 @@ Each value has a key. A joint's key is its name, so the order within a message n
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
+from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -17,11 +18,10 @@ Path = tuple[str | int, ...]
 # joints that its message fails to name.
 Keys = Literal["joints", "fields", "places", "unnamed joints"]
 
-_LISTS_OF_NAMES = ("name", "joint_names", "names", "interface_names")
-_NAMES_OF_ITEMS = ("name", "child_frame_id")
+_NAMING = re.compile(r"name|^(joint|motor|label|key)s?$|^child_frame_id$", re.IGNORECASE)
 _OF_EACH_JOINT = re.compile(r"positions?|velocit(y|ies)|efforts?|accelerations?|displacements")
 _IMPLIED = ("joints", "points")  # of Foxglove's JointStates and of a trajectory
-NOT_DATA = {"header", "timestamp", "layout", "frame_id", "__msgtype__", *_LISTS_OF_NAMES}
+NOT_DATA = {"header", "timestamp", "layout", "frame_id", "__msgtype__", "parent_frame_id"}
 _STEP = re.compile(r"\[(-?\d+)\]|([^.\[\]]+)")
 
 
@@ -51,8 +51,38 @@ def stamp_ns(message: Any) -> int:
     stamp = members(header.get("stamp", fields.get("timestamp", fields.get("stamp")))) or {}
     seconds = stamp.get("sec", stamp.get("seconds", stamp.get("secs", 0)))
     nanos = next((stamp[key] for key in ("nanosec", "nanos", "nsec", "nsecs") if key in stamp), 0)
-    is_whole = isinstance(seconds, int) and isinstance(nanos, int) and 0 <= seconds < 2**33
-    return seconds * 10**9 + nanos if is_whole else 0
+    try:  # JSON may have them as text, or with a point
+        total = round(Decimal(str(seconds)) * 10**9) + int(nanos)
+    except (ArithmeticError, TypeError, ValueError):
+        return 0
+    return total if 0 <= total < 2**63 else 0
+
+
+def is_naming(field: str, node: Any) -> bool:
+    """Whether it holds the name of a joint or a body, or a list of such."""
+    return (isinstance(node, str) or _are_texts(node)) and _is_named_so(field)
+
+
+def frames_of(
+    message: Any, field: str, keys: Sequence[str], kind: Keys
+) -> Iterator[tuple[str, str]]:
+    """The frame in which the field's values are given, for each body that a list has."""
+    fields = members(message) or {}
+    transforms = fields.get("transforms")
+    for item in transforms if isinstance(transforms, list) else ():
+        child = (members(item) or {}).get("child_frame_id")
+        if child and any(f".{child}." in f".{name}." for name in (field, *keys)):
+            yield child, _frame(members(item) or {})
+    if kind != "joints" and not transforms:
+        yield "", _frame(fields)
+
+
+def _frame(fields: Mapping[str, Any]) -> str:
+    parent = (members(fields.get("header")) or fields).get("frame_id") or fields.get(
+        "parent_frame_id"
+    )
+    child = fields.get("child_frame_id")
+    return repr(str(parent or "")) + (f" to {child!r}" if child else "")
 
 
 def values_at(message: Any, path: Path) -> Values:
@@ -77,7 +107,8 @@ def _within(node: Any, path: Path, field: str, joints: Sequence[str] | None) -> 
 
 
 def _of_message(fields: Mapping[str, Any], path: Path, joints: Sequence[str] | None) -> Values:
-    own = next((names for key in _LISTS_OF_NAMES if _are_texts(names := fields.get(key))), None)
+    lists = (one for key, one in fields.items() if _are_texts(one) and _is_named_so(key))
+    own = max(lists, key=len, default=None)
 
     def member(name: str, rest: Path) -> Values:
         node, names = fields[name], joints if own is None else own
@@ -91,9 +122,11 @@ def _of_message(fields: Mapping[str, Any], path: Path, joints: Sequence[str] | N
         names = [name for name in fields if name not in NOT_DATA and not _is_text(fields[name])]
         parts = [(name, found) for name in names if (found := member(name, ())).keys]
         return parts[0][1] if names == ["data"] and parts else _joined(parts, "fields")
-    name = str(path[0])
-    if name in fields:
-        return member(name, path[1:])
+    for length in range(1, len(path) + 1):  # a key of JSON may have dots
+        if (name := ".".join(map(str, path[:length]))) in fields:
+            return member(name, path[length:])
+    if path[0] == fields.get("child_frame_id"):
+        return _of_message(fields, path[1:], None)
     if implied := next((one for one in _IMPLIED if isinstance(fields.get(one), list)), None):
         return member(implied, path)
     return Values()
@@ -128,6 +161,8 @@ def _of_array(array: Any, path: Path, joints: Sequence[str] | None) -> Values:
     if not values:
         return Values()
     if isinstance(values[0], list):
+        if not all(isinstance(row, list) for row in values):
+            raise FieldError("mixes lists and single values")
         parts = [(str(place), _of_array(row, (), None)) for place, row in enumerate(values)]
         found = _joined(parts, "places")
     elif joints:
@@ -160,7 +195,7 @@ def _joined(parts: Iterable[tuple[str, Values]], kind: Keys) -> Values:
 
 
 def _names_of(items: Sequence[Any]) -> list[str] | None:
-    for key in _NAMES_OF_ITEMS:
+    for key in filter(_is_named_so, members(items[0]) or ()):
         names: list[Any] = [(members(item) or {}).get(key) for item in items]
         if all(name and isinstance(name, str) for name in names):
             return names
@@ -178,6 +213,11 @@ def _are_texts(node: Any) -> bool:
 
 def _is_text(node: Any) -> bool:
     return isinstance(node, str) or (_are_texts(node) and bool(node))
+
+
+@lru_cache(maxsize=4096)
+def _is_named_so(field: str) -> bool:
+    return bool(_NAMING.search(field))
 
 
 @cache

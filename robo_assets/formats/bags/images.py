@@ -68,7 +68,10 @@ class Image(NamedTuple):
         from robo_assets.formats.depth.images import holds_depth
 
         stated = _DEPTH.get(self.format.partition(";")[0].strip())
-        if stated or self.form != "compressed":
+        if self.form != "compressed" or "compresseddepth" in self.format:
+            return stated
+        # A plain PNG holds whole numbers, whatever the camera gave.
+        if stated and stated.dtype == "uint16":
             return stated
         return DepthFormat() if holds_depth(bytes(self.data)) else None
 
@@ -105,7 +108,7 @@ def _bytes(data: Any) -> Any:
 def compressed_frame(path: str, image: Image, place: str, halvings: int = 0) -> "VideoFrame":
     from robo_assets.formats.lerobot.images import decode_image
 
-    if image.format.startswith("bayer"):
+    if image.format.startswith("bayer") and not image.format.endswith("bgr8"):
         raise _unreadable(path, f"{place} is a compressed Bayer mosaic, which is not read.")
     return decode_image(path, bytes(image.data), place, halvings=halvings)
 

@@ -54,6 +54,8 @@ class McapFile(ChunkedFile):
                 end = file.tell()
                 yield from self._messages(address, _unpacked(outer))
                 address = end
+            if file.tell() < self.size:
+                raise ValueError("more follows its end, as when two files are joined")
         except EndOfFile:
             if self.is_closed:
                 raise

@@ -38,3 +38,9 @@ class VideoDecoder:
         with suppress(av.FFmpegError):
             return [frame for frame in self._decoder.decode(packet) if not frame.is_corrupt]
         return []
+
+
+def is_keyframe(image: Image) -> bool:
+    """Whether a new decoder gives its picture. One without the parameter sets is no start."""
+    decoder = VideoDecoder(image.format, only_keyframes=True)
+    return any(frame.key_frame for frame in (*decoder.frames(image, 0), *decoder.last_frames()))

@@ -37,6 +37,10 @@ class Alignment:
     def age_limit_ns(self, track: Track) -> float:
         return self.max_age_ns or max(_PERIODS_OF_AGE * track.period_ns, _LEAST_AGE_LIMIT_NS)
 
+    def longest_silence_ns(self, track: Track) -> float:
+        """A longer one is a dropout. A limit that the user gave is used to the full."""
+        return self.age_limit_ns(track) + (track.period_ns if self.max_age_ns else 0)
+
     def latest(self, track: Track, steps: Times) -> NDArray[np.int64]:
         """For each step, the place in the track of its last message by then. -1 if it has none."""
         return np.searchsorted(track.times, steps + _SAME_TIME_NS, "right") - 1
@@ -48,7 +52,7 @@ class Alignment:
             edges = np.flatnonzero(np.diff(is_whole, prepend=False, append=False))
             yield from (steps[start:stop] for start, stop in edges.reshape(-1, 2))
 
-    def silent(self, start: int, stop: int) -> dict[str, int]:
+    def silent(self, start: int, stop: int) -> dict[Track, int]:
         """The tracks that lack messages between these times, each with its longest silence."""
         silences = {}
         for track in self.tracks:
@@ -60,12 +64,12 @@ class Alignment:
                 after = track.times[last] if last < len(track.times) else stop
                 longest = np.diff([before, *track.times[first:last], after]).max()
             if longest > (0 if track.holds else self.age_limit_ns(track)):
-                silences[track.name] = int(longest)
+                silences[track] = int(longest)
         return silences
 
     def _lead_runs(self) -> Iterator[Times]:
         times, period = np.unique(self.lead.times), self.lead.period_ns
-        dropouts = np.flatnonzero(np.diff(times) > self.age_limit_ns(self.lead) + period)
+        dropouts = np.flatnonzero(np.diff(times) > self.longest_silence_ns(self.lead))
         for run in np.split(times, dropouts + 1):
             count = int((run[-1] - run[0] + _SAME_TIME_NS) * self.fps / SECOND) + 1
             if count > MAX_STEPS:
@@ -86,7 +90,8 @@ class Alignment:
         # Within a dropout, a message serves only until the next one was due.
         due = min(limit, 0.99 * max(period, SECOND / self.fps / 2))
         ages = steps - track.times[latest]
-        return np.asarray((latest >= 0) & (ages <= np.where(silence > limit + period, due, limit)))
+        is_in_dropout = silence > self.longest_silence_ns(track)
+        return np.asarray((latest >= 0) & (ages <= np.where(is_in_dropout, due, limit)))
 
 
 def _with_lost_ticks(times: Times, period: float) -> Times:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput
 from robo_assets.sources.bags.tracks import SECOND, Times, Track
@@ -17,7 +18,9 @@ Clock = Literal["header", "log"]
 
 _LONGEST_DELAY_NS = SECOND // 4  # offsets that differ by more are rather those of two clocks
 _MOST_AHEAD_NS = 15_000_000  # no message is logged before it is stamped, but for clocks' noise
-_WINDOW_NS = 2 * SECOND  # a recorder's stall is shorter, so the least offset in it is the true one
+_LASTING_NS = 400_000_000  # after a stall, the late messages are all logged sooner than this
+_BIN_NS = 50_000_000
+_SWAPPED = 1.5  # periods by which a stamp goes back where two messages change places
 _YEAR_NS = 365 * 86_400 * SECOND
 
 
@@ -34,7 +37,8 @@ def set_times(tracks: Sequence[Track], given: Clock | None, path: str) -> list[s
         raise _question(path, doubt, [*stamped, *unstamped])
     for track in stamped:
         track.times, track.by_stamps = track.stamps, True
-        if (back := -np.diff(track.times).min(initial=0)) > _LONGEST_DELAY_NS:
+        back = -np.diff(track.times).min(initial=0)
+        if back > max(_SWAPPED * track.period_ns, _MOST_AHEAD_NS):
             doubt = f"The stamps of {track.name} jump back by {_duration(back)}."
             raise _question(path, doubt, stamped, offers_header=False)
     for track in others:
@@ -64,29 +68,28 @@ def _without_unset_stamps(track: Track) -> list[str]:
 
 
 def _disagreement(stamped: Sequence[Track], unstamped: Sequence[Track]) -> str | None:
-    offsets = [offset_ns(track) or 0 for track in stamped]
-    if _widest_spread(stamped) > _LONGEST_DELAY_NS:
-        return "Its topics' stamps are not of one clock, or not throughout."
-    if min(offsets) < -_MOST_AHEAD_NS and max(offsets) >= 0:
-        return "Some topics are stamped later than they were logged, and others are not."
+    quickest = _quickest(stamped)
+    for track in stamped:
+        logged = track.log_times
+        apart = np.abs(track.stamps - _by_clock_of(quickest, logged)) > _LONGEST_DELAY_NS
+        # Beyond its own messages, nothing tells how the other's clock ran.
+        is_shared = (logged >= quickest.log_times.min()) & (logged <= quickest.log_times.max())
+        if track is not quickest and (apart.all() or _lasts(apart & is_shared, logged)):
+            return "Its topics' stamps are not of one clock, or not throughout."
+    is_ahead = (
+        _lasts(one.stamps - one.log_times > _MOST_AHEAD_NS, one.log_times) for one in stamped
+    )
+    if any(is_ahead) and any((offset_ns(track) or 0) >= 0 for track in stamped):
+        return "Some messages are stamped later than they were logged, and others are not."
     if unstamped and not _is_recorders(stamped):
         return f"Its stamps are not of the recorder's clock, and {unstamped[0].topic} has none."
     return None
 
 
-def _widest_spread(stamped: Sequence[Track]) -> float:
-    """Between the tracks' offsets at any one time, as a clock may jump or run at another speed."""
-    least: dict[int, list[int]] = {}
-    for track in stamped:
-        logged = track.log_times
-        windows, offsets = logged // _WINDOW_NS, logged - track.stamps
-        order = np.lexsort((offsets, windows))
-        own, firsts = np.unique(windows[order], return_index=True)
-        for window, offset in zip(own.tolist(), offsets[order][firsts].tolist(), strict=True):
-            least.setdefault(window, []).append(offset)
-    spreads = np.array([np.ptp(least[window]) for window in sorted(least)])
-    # A window in which a topic starts or stops has few of its messages, so it takes two in a row.
-    return float(np.minimum(spreads[1:], spreads[:-1]).max() if len(spreads) > 2 else spreads.min())
+def _lasts(is_so: NDArray[np.bool_], logged: Times) -> bool:
+    """Whether it is so for all messages, or for all of some while."""
+    starts, stops = np.flatnonzero(np.diff(is_so, prepend=False, append=False)).reshape(-1, 2).T
+    return bool(is_so.all() or (logged[stops - 1] - logged[starts] >= _LASTING_NS).any())
 
 
 def _is_recorders(stamped: Sequence[Track]) -> bool:
@@ -101,12 +104,18 @@ def _quickest(stamped: Sequence[Track]) -> Track:
 
 
 def _as_stamps(log_times: Times, stamped: Sequence[Track]) -> Times:
-    """On a clock that is not the recorder's, by the offset that the quickest track had then."""
     if not stamped or _is_recorders(stamped):
         return log_times
-    quickest = _quickest(stamped)
-    order = np.argsort(quickest.log_times)
-    logged, offsets = quickest.log_times[order], (quickest.log_times - quickest.stamps)[order]
+    return _by_clock_of(_quickest(stamped), log_times)
+
+
+def _by_clock_of(track: Track, log_times: Times) -> Times:
+    """The stamps that its own messages would have, if they were logged at these times."""
+    logged, offsets = track.log_times, track.log_times - track.stamps
+    # Of the messages that arrive together, the last one has waited the least.
+    order = np.lexsort((offsets, logged // _BIN_NS))
+    least = order[np.unique((logged // _BIN_NS)[order], return_index=True)[1]]
+    logged, offsets = logged[least], offsets[least]
     # Differences come first, as nanoseconds since 1970 do not fit a float.
     drift = np.interp(log_times - logged[0], logged - logged[0], offsets - offsets[0])
     return np.asarray(log_times - offsets[0] - np.rint(drift).astype(np.int64))
@@ -121,7 +130,7 @@ def _question(
 ) -> BadInput:
     def described(track: Track) -> str:
         if (offset := offset_ns(track)) is None:
-            return f"{track.name} has no stamps"
+            return f"{track.name} has no stamps that advance"
         side = "after" if offset >= 0 else "before"
         return f"{track.name} is logged {_duration(abs(offset))} {side} its stamps"
 

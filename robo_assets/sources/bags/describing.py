@@ -1,6 +1,6 @@
 """Describes a bag's episodes by its mapping, and accounts for every topic that it has."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -8,29 +8,28 @@ from msgspec.structs import replace
 from robo_assets.core.advice import under
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
-from robo_assets.core.findings import Finding, warning
+from robo_assets.core.findings import Finding
 from robo_assets.core.limits import MAX_VALUES, is_rate
 from robo_assets.core.manifest import RECORDING_HASH, TRAJECTORY_HASH, Fact
 from robo_assets.episode import left_out
 from robo_assets.episode.record import ACTION, STATE, Episode
-from robo_assets.formats.bags.decoding import Definitions
-from robo_assets.formats.bags.fields import NOT_DATA, members, parsed_path
+from robo_assets.formats.bags.decoding import Definitions, used_definitions
+from robo_assets.formats.bags.fields import NOT_DATA, Path, is_naming, members, parsed_path
 from robo_assets.sources.bags.alignment import Alignment
 from robo_assets.sources.bags.cameras import cameras_of, keep_decodable
 from robo_assets.sources.bags.clocks import set_times
 from robo_assets.sources.bags.markers import Marker, Take
-from robo_assets.sources.bags.references import resolved
+from robo_assets.sources.bags.references import require_topic, resolved
 from robo_assets.sources.bags.scanning import BagLog, TopicLog
 from robo_assets.sources.bags.settings import BagMapping
 from robo_assets.sources.bags.signals import Signals
-from robo_assets.sources.bags.splitting import Part, parts_of
+from robo_assets.sources.bags.splitting import Part, parts_of, takes_between_gaps
 from robo_assets.sources.bags.streams import EpisodeStreams
 from robo_assets.sources.bags.tracks import SECOND, Track
 from robo_assets.table.mapping import ITS_TABLE, NEXT_STATE, with_control
 from robo_assets.table.success import SUCCESS
 
 _NEARLY_WHOLE = 0.02
-_NOTED_REPEATS = 0.05  # of a camera's steps
 
 
 class BagEpisode(NamedTuple):
@@ -53,6 +52,8 @@ class MappedBag:
     def __init__(self, bag: BagLog, mapping: BagMapping, definitions: Definitions) -> None:
         self._bag, self._mapping, self._path = bag, mapping, bag.paths[0]
         self._signals = Signals(bag, mapping)
+        for text in mapping.hold or ():
+            require_topic(bag, text)
         self._cameras = list(cameras_of(bag, mapping))
         rule, task = mapping.episodes, mapping.task_topic
         self._marker = self._marker_of(rule.topic) if rule and rule.topic else None
@@ -60,8 +61,9 @@ class MappedBag:
         tracks = [*(camera.track for camera in self._cameras), *self._signals.tracks]
         markers = [marker.track for marker in (self._marker, self._task) if marker]
         self._used = {track.topic: track.log for track in (*tracks, *markers)}
-        lacks_definition = any(not log.connection.definition for log in self._used.values())
-        self._definitions = definitions if lacks_definition else {}
+        self._definitions = used_definitions(
+            definitions, [log.connection for log in self._used.values()]
+        )
 
         self._changes = [*self._signals.changes]
         self._changes += set_times([*tracks, *markers], mapping.clock, self._path)
@@ -71,14 +73,9 @@ class MappedBag:
 
     def episodes(self) -> Iterator[BagEpisode]:
         rule = self._mapping.episodes
-        takes = self._marker.takes(rule) if self._marker and rule else [Take()]
-        parts = parts_of(self._alignment, takes, _in_ns(rule.gap_s if rule else None))
-        if takes[-1].is_unfinished:
-            cause = "The bag ends before the marker that would stop this episode."
-            remedy = "Exclude it if it is unfinished."
-            parts[-1].findings.append(warning("bag_cut_off", self._bag.paths[-1], cause, remedy))
+        parts = parts_of(self._alignment, self._takes(), are_marked=bool(self._marker))
         for number, part in enumerate(parts):
-            facts: dict[str, Fact] = {RECORDING_HASH: digest(self._bag.identity, part.take)}
+            facts: dict[str, Fact] = {RECORDING_HASH: digest(self._bag.start_identity, part.take)}
             name = ""
             if rule or len(parts) > 1:
                 name, facts["episode_index"] = str(number), number
@@ -88,6 +85,18 @@ class MappedBag:
             # Decisions follow this hash. Edits count steps, so it must change just when they do.
             facts[TRAJECTORY_HASH] = digest(self._bag.identity, part.steps.tolist())
             yield BagEpisode(name, self._episode(part, is_alone=not rule), facts, part.findings)
+
+    def _takes(self) -> list[Take]:
+        if not (rule := self._mapping.episodes):
+            return [Take()]
+        if self._marker:
+            self._changes.append(f"Only the times that {rule.topic} marks as episodes are used.")
+            return self._marker.takes(rule)
+        action = self._signals.by_name.get(ACTION) or self._signals.by_name[STATE]
+        steady = [value.track for value in action.values if not value.track.holds]
+        return takes_between_gaps(
+            list(set(steady)) or [self._alignment.lead], _in_ns(rule.gap_s) or 0
+        )
 
     def _marker_of(self, text: str) -> Marker:
         return Marker(resolved(self._bag, text), self._path)
@@ -142,7 +151,7 @@ class MappedBag:
         changes += (
             f"Some steps repeat a picture of {camera.track.topic}, which has none of their own."
             for camera in self._cameras
-            if timings[camera.track].repeats > _NOTED_REPEATS * len(steps)
+            if timings[camera.track].repeats
         )
         tasks = self._task.tasks(steps) if self._task else []
         lacks = {} if tasks else {"task": "The bag does not say its task."}
@@ -195,22 +204,27 @@ def _in_ns(seconds: float | None) -> float | None:
 
 def _unused_fields(log: TopicLog) -> Iterator[str]:
     """Those that hold something, beside the ones that are taken, as `velocity` may."""
-    paths = [parsed_path(field) for field in log.fields]
-    if paths and all(paths):
+    is_whole_text = "" in log.fields and str in log.fields[""].types
+    if log.fields and not is_whole_text:
+        paths = [parsed_path(field) for field in log.fields]
         yield from _beside(log.first_fields, paths, log.connection.topic)
 
 
-def _beside(node: Any, paths: list[tuple[str | int, ...]], prefix: str) -> Iterator[str]:
+def _beside(node: Any, paths: Sequence[Path], prefix: str) -> Iterator[str]:
+    """A path that ends at `node` takes all of its numbers, and none of its texts."""
     if isinstance(node, list) and node:
-        paths = [path[1:] if isinstance(path[0], int) else path for path in paths]
-        yield from _beside(node[0], paths, prefix) if all(paths) else ()
+        paths = [path[1:] if path and isinstance(path[0], int) else path for path in paths]
+        yield from _beside(node[0], paths, prefix)
         return
     fields = members(node) or {}
     for name, value in fields.items():
-        below = [path[1:] for path in paths if path[0] == name]
+        below = [path[1:] for path in paths if path[:1] == (name,)]
+        below += [()] if () in paths and not isinstance(value, str) else []
         if name in ("joints", "points"):  # which a path may leave out
-            below += [path for path in paths if path[0] not in fields]
-        if below and all(below):
+            below += [path for path in paths if path and path[0] not in fields]
+        if name in NOT_DATA or is_naming(name, value):
+            continue
+        if below:
             yield from _beside(value, below, f"{prefix}.{name}")
-        elif not below and name not in NOT_DATA and (not hasattr(value, "__len__") or len(value)):
+        elif not hasattr(value, "__len__") or len(value):
             yield f"{prefix}.{name}"

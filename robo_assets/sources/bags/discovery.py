@@ -15,7 +15,7 @@ from robo_assets.core.inputs import Stamp
 from robo_assets.core.recipe import Scope
 from robo_assets.formats.bags.opening import SUFFIXES, open_bag_file
 from robo_assets.sources.bags.settings import BagSettings
-from robo_assets.storage import stamp_of
+from robo_assets.storage import is_file, stamp_of
 from robo_assets.storage.files import check_file
 from robo_assets.storage.listing import FolderListing, list_folder, walk
 
@@ -23,6 +23,7 @@ METADATA_FILE = "metadata.yaml"
 
 # ROS 1 puts the time at which each file began before its number.
 _SPLIT_FILE = re.compile(r"(?s)(.*?)(?:_?\d{4}(?:-\d\d){5})?_(\d{1,9})\.(mcap|db3|bag)(\.\w+)?")
+_LONGER = 1.5
 _LONGEST_SPLIT_NS = 500_000_000  # from one file's last message to the first of the next
 
 
@@ -77,7 +78,7 @@ def _find(scope: Scope[BagSettings]) -> dict[str, BagFolder]:
             own = next((bag for bag in beside if root in bag.files), Bag(root, [root]))
             add(own if len(own.files) > 1 else Bag(root, [root]))
             continue
-        for folder, listing in walk(root):
+        for folder, listing in () if is_file(root) else walk(root):
             if listing.problem and folder != scope.raw:
                 found[os.path.relpath(folder, scope.raw)].problem = listing.problem
             for bag in _bags_in(folder, listing):
@@ -134,7 +135,10 @@ def _continues(earlier: Path, later: Path) -> bool:
         (start, end), (later_start, _) = (_span(str(f), stamp_of(f)) for f in (earlier, later))
         if start is not None and end is not None and later_start is not None:
             follows_at_once = start < later_start and abs(later_start - end) <= _LONGEST_SPLIT_NS
-            return follows_at_once and later_number == number + 1
+            # Files that are missing between them would have been about as long as this one.
+            missing = later_number - number - 1
+            fits_the_hole = 0 < later_start - end <= _LONGER * missing * (end - start)
+            return (fits_the_hole and _is_named_as_folder(later)) if missing else follows_at_once
     return _is_named_as_folder(later)
 
 

@@ -40,9 +40,10 @@ def inspect_bag(
             draft = draft or drafted_mapping(bag)
             draft = {key: one for key, one in draft.items() if key not in given}
             found = replace(found, draft=draft)
-            if any(one.value == ["…"] for one in draft.values()):
+            chosen = {key: one.value for key, one in draft.items() if one.is_chosen}
+            if not {"state", "action"} <= chosen.keys() | given.keys():
                 return found
-            drafted = msgspec.convert({key: one.value for key, one in draft.items()}, BagMapping)
+            drafted = msgspec.convert(chosen, BagMapping)
             mapping = replace(drafted, **given)
         return _with_episodes(found, path, replace(request, mapping=mapping))
     except FindingError as failure:

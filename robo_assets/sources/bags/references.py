@@ -36,15 +36,18 @@ def followed_fields(mapping: BagMapping, topic: str) -> Collection[str] | None:
     return sorted(map(str, fields)) if fields or is_camera else None
 
 
-def resolved(bag: BagLog, text: str) -> Reference:
-    """Raises BadInput unless the bag has messages of that topic, and they can be decoded."""
+def require_topic(bag: BagLog, text: str) -> str:
     fitting = [topic for topic in bag.topics if field_of(text, topic) is not None]
     if not fitting:
         others = did_you_mean(text.partition(".")[0], list(bag.topics)) if bag.topics else ""
         cause = f"It has no topic for {text!r}. {others}".rstrip()
         raise BadInput("bag_topic_missing", bag.paths[0], cause, CORRECT_IT)
-    topic = max(fitting, key=lambda own: (len(own.lstrip("/")), text.startswith(own)))
-    log = bag.topics[topic]
+    return max(fitting, key=lambda own: (len(own.lstrip("/")), text.startswith(own)))
+
+
+def resolved(bag: BagLog, text: str) -> Reference:
+    """Raises BadInput unless the bag has messages of that topic, and they can be decoded."""
+    log = bag.topics[topic := require_topic(bag, text)]
     if log.problem:
         raise BadInput.of(log.problem)
     if not log.count:

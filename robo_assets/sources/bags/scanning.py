@@ -14,11 +14,20 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.formats.bags.bag_file import BagFile, Connection, Message
 from robo_assets.formats.bags.decoding import Decoders, Definitions
-from robo_assets.formats.bags.fields import FieldError, Keys, parsed_path, stamp_ns, values_at
+from robo_assets.formats.bags.fields import (
+    FieldError,
+    Keys,
+    frames_of,
+    parsed_path,
+    stamp_ns,
+    values_at,
+)
 from robo_assets.formats.bags.images import Image, image_in
 from robo_assets.formats.bags.opening import open_bag_file
+from robo_assets.storage.files import check_file
 
 _TIME = struct.Struct("<Q")
+_FIRST_MESSAGES = 1000
 _LATEST_NS = 2**63 - 1
 _numbers = partial(array, "q")
 
@@ -32,6 +41,8 @@ class FieldLog:
     kinds: set[Keys] = field(default_factory=set)
     types: set[type] = field(default_factory=set)
     single_values: list[Any] = field(default_factory=list)  # of each message that has just one
+    frames: dict[str, set[str]] = field(default_factory=dict)  # of reference, by each moving body
+    exceeds_int64: bool = False
 
 
 @dataclass
@@ -57,6 +68,7 @@ class BagLog:
     paths: Sequence[str]
     topics: dict[str, TopicLog] = field(default_factory=dict)
     identity: str = ""  # a hash of all messages, on which no mapping has any effect
+    start_identity: str = ""  # the same of its first messages, which stays as a recording grows
     metadata: dict[str, Any] = field(default_factory=dict)
     attachments: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -70,14 +82,18 @@ def scan(
     paths: Sequence[str], definitions: Definitions, interest: Interest, *, only_first: bool = False
 ) -> BagLog:
     """With `only_first`, no other message of a topic is decoded."""
-    log, identity = BagLog(paths), xxh3_128()
+    log, identity, count = BagLog(paths), xxh3_128(), 0
     watchers: dict[str, _Watcher] = {}
     first_numbers: dict[str, list[int]] = defaultdict(lambda: [0] * len(paths))
     for place, path in enumerate(paths):
-        file = open_bag_file(path)
-        decoders = Decoders(file, definitions)
         for topic, own in log.topics.items():
             first_numbers[topic][place] = own.count
+        if place and path == paths[-1] and _is_empty(path):
+            cause = "It is empty, as when a recorder crashes just as it begins another file."
+            log.findings.append(warning("bag_cut_off", path, cause, "Else copy it again."))
+            break
+        file = open_bag_file(path)
+        decoders = Decoders(file, definitions)
         for message in file.messages():
             topic = message.connection.topic
             if topic not in watchers:
@@ -87,6 +103,8 @@ def scan(
                 raise file.damaged(f"A message of {topic} has no data, or an impossible time.")
             identity.update(_TIME.pack(message.log_ns))
             identity.update(message.data)
+            if (count := count + 1) == _FIRST_MESSAGES:
+                log.start_identity = identity.hexdigest()
             watchers[topic].see(path, message, decoders)
         log.metadata |= file.metadata
         log.attachments += file.attachments
@@ -96,16 +114,25 @@ def scan(
                 log.topics.setdefault(connection.topic, TopicLog(connection))
     for topic, own in log.topics.items():
         own.first_numbers = first_numbers[topic]
-    for watcher in watchers.values():
-        watcher.finish()
     log.identity = identity.hexdigest()
+    log.start_identity = log.start_identity or log.identity
     return log
+
+
+def _is_empty(path: str) -> bool:
+    return not check_file(path, allow_empty=True)
 
 
 def _cut_off(file: BagFile) -> list[Finding]:
     if file.is_closed:
         return []
-    cause = "It was cut off, or its recorder never closed it. The messages that it holds are read."
+    cause = "It was cut off, or its recorder never closed it. Its messages are read"
+    stopped_at = file.unreadable_from
+    cause += (
+        f" up to byte {stopped_at:,} of {file.size:,}."
+        if stopped_at
+        else " as far as they are whole."
+    )
     remedy = "If it is still being written or copied, build again afterwards."
     if file.path.endswith(".db3"):
         remedy += " If it has a -wal file, run `sqlite3 FILE 'PRAGMA wal_checkpoint'` on a copy."
@@ -119,7 +146,6 @@ class _Watcher:
         self._log, self._is_followed, self._only_first = log, fields is not None, only_first
         self._paths = {name: parsed_path(name) for name in fields or ()}
         log.fields = {name: FieldLog() for name in self._paths}
-        self._video: Any = None
 
     def see(self, path: str, message: Message, decoders: Decoders) -> None:
         log, number = self._log, self._log.count
@@ -142,10 +168,6 @@ class _Watcher:
         except BadInput as failure:
             log.problem = failure.finding
 
-    def finish(self) -> None:
-        if self._video:
-            self._note_keyframes(self._video.last_frames())
-
     def _see_field(self, path: str, fields: Any, name: str, own: FieldLog) -> None:
         try:
             keys, values, kind = values_at(fields, self._paths[name])
@@ -157,16 +179,16 @@ class _Watcher:
         if keys:
             own.kinds.add(kind)
             own.types.update(map(type, values))
+            if int in own.types and any(type(one) is int and one > _LATEST_NS for one in values):
+                own.exceeds_int64 = True
+            for child, frame in frames_of(fields, name, keys, kind):
+                own.frames.setdefault(child, set()).add(frame)
         if len(keys) == 1:
             own.single_values.append(values[0])
 
     def _see_image(self, image: Image | None, number: int) -> None:
         self._log.formats.add(image.format if image else "no picture")
         if image and image.form == "video":
-            from robo_assets.formats.bags.video import VideoDecoder
+            from robo_assets.formats.bags.video import is_keyframe
 
-            self._video = self._video or VideoDecoder(image.format, only_keyframes=True)
-            self._note_keyframes(self._video.frames(image, number))
-
-    def _note_keyframes(self, frames: Sequence[Any]) -> None:
-        self._log.keyframes += (frame.pts for frame in frames if frame.key_frame)
+            self._log.keyframes += [number] if is_keyframe(image) else []

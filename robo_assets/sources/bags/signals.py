@@ -95,7 +95,8 @@ class Signals:
             name = f"{reference.topic} ({some(keys)})" if keys else reference.topic
             track = self._tracks[key] = Track(name, reference.log, numbers)
             is_measured = signal == STATE and ("joints" in field.kinds or len(self._tracks) == 1)
-            track.holds = holds(track, self._mapping, is_measured=is_measured)
+            values = field.single_values if len(field.single_values) == len(numbers) else ()
+            track.holds = holds(track, values, self._mapping, is_measured=is_measured)
         return self._tracks[key]
 
     def _require_values(self, reference: Reference, keys: Sequence[str]) -> None:
@@ -106,6 +107,11 @@ class Signals:
                 f"is absent or empty in every message, which has {some(others, 12) or 'no field'}"
             )
             raise self._refusal(reference, fault, CORRECT_IT)
+        for child, frames in field.frames.items():
+            if len(frames) > 1:
+                fault = f"is given {f'for {child} ' * bool(child)}in {some(sorted(frames))}"
+                remedy = "Where these are several bodies, name one, as in /tf.hand.translation."
+                raise self._refusal(reference, f"{fault}, which are different frames", remedy)
         widths = sorted({len(layout) for layout in field.layouts if layout})
         if field.kinds & {"places", "unnamed joints"} and (len(widths) > 1 or len(field.kinds) > 1):
             counts = " or ".join(map(str, widths))
@@ -167,6 +173,10 @@ class Signals:
             raise self._refusal(values[0].reference, fault, CORRECT_IT)
         if is_vector:
             return "float32"
+        if float not in types and any(
+            one.reference.log.fields[one.reference.field].exceeds_int64 for one in values
+        ):
+            return "uint64"
         return "float64" if float in types else "int64" if int in types else "bool"
 
     def _require_given_joints(self, values: Sequence[Value]) -> None:

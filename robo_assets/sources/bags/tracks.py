@@ -14,6 +14,7 @@ from robo_assets.sources.bags.scanning import TopicLog
 Times = NDArray[np.int64]  # in nanoseconds
 
 SECOND = 10**9
+_MOST_OF_ONE_STAMP = 4  # on average; a relay may well repeat each message
 _SMOOTHED_OVER = 5  # messages, so that jitter does not change a period
 
 
@@ -44,7 +45,10 @@ class Track:
     def is_stamped(self) -> bool:
         """Not if its publisher leaves the stamp at zero, or at one time."""
         stamps = self.stamps
-        return bool(stamps.any()) and 2 * len(np.unique(stamps)) > len(stamps)
+        advances = len(stamps) == 1 or stamps.min() < stamps.max()
+        return bool(stamps.any() and advances) and _MOST_OF_ONE_STAMP * len(
+            np.unique(stamps)
+        ) > len(stamps)
 
     @cached_property
     def period_ns(self) -> float:

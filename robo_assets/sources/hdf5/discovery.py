@@ -10,7 +10,7 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
 from robo_assets.core.recipe import Scope
 from robo_assets.sources.hdf5.settings import Hdf5Settings
-from robo_assets.storage import exists
+from robo_assets.storage import exists, is_file
 from robo_assets.storage.files import check_file
 from robo_assets.storage.listing import list_folder, walk
 
@@ -56,7 +56,7 @@ def _find(scope: Scope[Hdf5Settings]) -> dict[str, FileFolder]:
         if root != scope.raw and _is_hdf5(root.name) and list_folder(root).problem:
             at(root.parent).files[root] = None
             continue
-        for folder, listing in walk(root):
+        for folder, listing in () if is_file(root) else walk(root):
             if names := sorted(filter(_is_hdf5, listing.files + listing.broken)):
                 at(folder).files |= dict.fromkeys(folder / name for name in names)
             elif listing.problem and folder != scope.raw:

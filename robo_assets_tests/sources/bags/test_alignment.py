@@ -78,6 +78,8 @@ def test_a_topic_that_comes_in_bursts_is_refused_until_it_is_said_to_hold(tmp_pa
     bag = TimedBag().arm(240, but=["/joint_commands"]).joints_at("/joint_commands", bursts)
     path = bag.write(tmp_path / "take")
     assert "It has 11 dropouts, as /joint_commands" in refusal(path)
+    assert 'write `hold = ["/joint_commands"]`' in refusal(path)
+    assert "Did you mean '/joint_commands'" in refusal(path, hold=["/joint_command"])
     [episode] = read(path, hold=["/joint_commands"])
     assert episode["action"][[5, 19, 20, 239], 0] == pytest.approx(np.array([5, 5, 20, 225]) / 30)
 
@@ -107,6 +109,9 @@ def restamped(bag, topic, change):
         (lambda time: time - 3600, "/front is logged 1.0 hours after its stamps"),
         (lambda time: time + 0.08, "/front is logged 79 ms before its stamps"),
         (lambda time: time + (time > 2), "not throughout"),
+        (lambda time: time + (time > 7.2), "not throughout"),
+        (lambda time: time + 0.2 * (time > 7.2), "stamped later than they were logged"),
+        (lambda time: time - 0.2 * (time > 2), "jump back by 167 ms"),
     ],
 )
 def test_clocks_that_disagree_are_asked_about(tmp_path, change, doubt):
@@ -148,7 +153,7 @@ def test_a_topic_without_stamps_goes_by_its_log_time(tmp_path):
         ("String", {0.33: "start", 0.99: "STOP", 1.33: "start", 1.99: "stop"}, {}),
         (
             "String",
-            {0.33: "go", 0.5: "hi", 0.99: "no", 1.33: "go", 1.99: "no"},
+            {0.33: "go", 0.99: "no", 1.33: "go", 1.99: "no"},
             {"start": "go", "stop": "no"},
         ),
         ("Int32", {0: -1, 0.33: 7, 0.99: -1, 1.33: 8, 1.99: -1}, {}),
@@ -171,8 +176,75 @@ def test_an_episode_that_no_marker_stops_is_told_of_and_unknown_words_are_asked_
         TimedBag().arm().values("/mark", "Bool", {0.33: True}).values("/say", "String", {0: "los"})
     )
     [episode] = read(path := bag.write(tmp_path / "take"), episodes={"topic": "/mark"})
-    assert "ends before the marker" in episode.findings[0].cause
+    assert "does not stop it before the bag ends" in episode.findings[0].cause
     assert "/say says 'los'" in refusal(path, episodes={"topic": "/say"})
+
+
+def test_a_take_that_is_started_again_is_not_joined_to_the_next(tmp_path):
+    marks = {0.1: "stop", 0.33: "start", 0.8: "discard", 1.33: "start", 1.99: "stop"}
+    bag = TimedBag().arm(75).values("/mark", "String", marks)
+    bag.values("/episode_index", "Int32", {0: 0, 0.99: 1})
+    bag.values("/task", "String", {0: "Pick.", 0.9: ""})
+    path, rule = bag.write(tmp_path / "take"), {"topic": "/mark", "start": "start", "stop": "stop"}
+    first, second = read(path, episodes=rule)
+    assert "starts it again before a stop" in first.errors[0].cause
+    assert "never started" in first.findings[-1].cause
+    second.assert_aligned(range(40, 60))
+    assert "says 'discard'" in refusal(path, episodes=rule | {"stop": "halt"})
+    counted = read(path, episodes={"topic": "/episode_index"}, task={"topic": "/task"})
+    assert [(one.episode.num_steps, one.episode.task) for one in counted] == [
+        (30, "Pick."),
+        (45, ""),
+    ]
+
+
+def test_a_dropout_at_the_edge_of_a_marked_episode_is_told_of(tmp_path):
+    bag = (
+        TimedBag().arm(60, but=["/joint_states"]).values("/mark", "Bool", {0.33: True, 1.33: False})
+    )
+    bag.joints_at("/joint_states", [n / 30 for n in range(60) if not 34 <= n < 44])
+    [episode] = read(bag.write(tmp_path / "take"), episodes={"topic": "/mark"})
+    episode.assert_aligned(range(10, 34))
+    assert "are in no episode, as /joint_states" in episode.findings[0].cause
+
+
+def test_a_camera_that_dies_is_not_taken_for_a_gap_between_episodes(tmp_path):
+    bag = TimedBag().arm([*range(20), *range(100, 120)], but=["/front"]).film(range(20))
+    first, second = read(bag.write(tmp_path / "take"), episodes={"gap_s": 2})
+    first.assert_aligned(range(20))
+    assert "/front is silent" in second.errors[0].cause
+
+
+def test_two_lost_pictures_are_a_dropout(tmp_path):
+    bag = TimedBag().arm(50, but=["/front"]).film([*range(24), *range(26, 50)])
+    assert [one.shown()[-1] for one in read(bag.write(tmp_path / "take"))] == [23, 49]
+
+
+def test_pictures_that_come_twice_or_after_a_stall_keep_their_stamps(tmp_path):
+    bag = TimedBag().arm(90, but=["/front"])
+    for frame in range(90):
+        delay = 2 - frame / 30 + frame / 1e4 if 30 <= frame < 58 else 0.1
+        bag.film([frame], delay=delay).film([frame], delay=delay + 1e-5)
+    [episode] = read(bag.write(tmp_path / "take"), fps=None)
+    episode.assert_aligned(range(90))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {
+            time + repeat / 100: value
+            for time, value in ((0, 0.0), (0.5, 1.0), (1.7, 0.5))
+            for repeat in range(3)
+        },
+        {number * 0.3: float(number % 2) for number in range(6)},
+    ],
+    ids=["sent three times", "at even times"],
+)
+def test_a_gripper_holds_however_its_changes_are_sent(tmp_path, changes):
+    bag = TimedBag().arm(90).values("/gripper", "Float64", changes)
+    [episode] = read(bag.write(tmp_path / "take"), columns={"gripper": "/gripper"})
+    episode.assert_aligned(range(90))
 
 
 def test_gaps_part_episodes_without_a_warning(tmp_path):

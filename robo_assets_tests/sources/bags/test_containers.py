@@ -57,6 +57,10 @@ def test_damage_within_a_closed_file_is_an_error(tmp_path):
     path = TimedBag().arm(60).write_mcap(tmp_path / "a.mcap", compression="NONE")
     data = bytearray(path.read_bytes())
     data[len(data) // 2 : len(data) // 2 + 300] = b"\x01" * 300
+    (tmp_path / "joined.mcap").write_bytes(path.read_bytes() * 2)
+    assert "as when two files are joined" in refusal(tmp_path / "joined.mcap")
+    (tmp_path / "open.mcap").write_bytes(data[:-8])
+    assert f"of {len(data) - 8:,}." in read(tmp_path / "open.mcap")[0].findings[-1].cause
     path.write_bytes(data)
     assert refusal(path).startswith("bag_damaged: It is damaged before byte")
     assert "does not start as a ROS 1 bag" in refusal(path.rename(tmp_path / "a.bag"))
@@ -90,6 +94,17 @@ def test_files_are_one_recording_only_if_each_goes_on_where_the_last_ended(lab):
         "bags/takes/take_1.mcap": 10,
         "bags/ros1/arm_2025-06-15-15-06-40_0.bag": 40,
     }
+
+
+def test_a_missing_or_an_empty_file_of_a_split_bag_is_told_of(lab):
+    bag = TimedBag().arm(90)
+    for number in (0, 2):
+        bag.write_mcap(lab.raw / f"bags/run/run_{number}.mcap", number, number + 1)
+    (lab.raw / "bags/run/run_3.mcap").touch()
+    lab.configure(CONFIG)
+    built = lab.build("bag_episodes")
+    assert lab.sql("SELECT num_frames FROM episodes WHERE status = 'ok'") == [(30,), (30,)]
+    assert built.found("bag_dropout") and "It is empty" in built.found("bag_cut_off")[0].cause
 
 
 def test_a_sensor_waits_until_the_recorder_has_closed_a_bag(lab):
@@ -144,6 +159,6 @@ def test_real_bags_give_episodes():
     assert read(REAL / "turtlebot", clock="header", **mapping)[0]["action"].shape[1] == 6
     device = "/device_0/sensor_{}_0/image/data".format
     mapping = {"state": [], "action": ["/file_version"], "fps": None}
-    for camera, count in ((device("1/Color"), 5), (device("0/Depth"), 6)):
+    for camera in (device("1/Color"), device("0/Depth")):
         [realsense] = read(REAL / "test_rs.bag", cameras={"front": camera}, **mapping)
-        assert [frame.shape[:2] for frame in realsense.frames()] == [(480, 640)] * count
+        assert [frame.shape[:2] for frame in realsense.frames(steps=[0, 4])] == [(480, 640)] * 2

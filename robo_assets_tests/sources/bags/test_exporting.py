@@ -58,6 +58,27 @@ def test_an_exports_colours_are_those_of_the_pictures(lab, kind):
     assert probe(exported.video(0, "front")[0]).keyframes.tolist() == [0, 2, 4]
 
 
+def test_any_file_of_a_bag_can_be_named_by_itself(lab, tmp_path):
+    bag, config = TimedBag().arm(20), tmp_path / "mapping.toml"
+    config.write_text(CONFIG)
+    for number in range(2):
+        file = bag.write_mcap(
+            tmp_path / f"run/run_{number}.mcap", 0.35 * number, 0.35 * (number + 1)
+        )
+    done = lab.cli(
+        "export",
+        file,
+        "--config",
+        config,
+        "--to",
+        "lerobot_v3",
+        "--out-dir",
+        tmp_path / "out",
+        home=False,
+    )
+    assert done.exit_code == 0 and Exported(tmp_path / "out").shown(0, "front") == list(range(20))
+
+
 def test_bags_of_any_folder_get_one_order_of_joints(lab):
     TimedBag().arm(10).write(lab.raw / "bags/a/take")
     other = TimedBag().film(range(12))

@@ -176,7 +176,7 @@ def write_foxglove(path, pictures):
     return path
 
 
-def video_messages(codec, format, frames=40):
+def video_messages(codec, format, frames=40, without_later_headers=False):
     encoder = av.CodecContext.create(codec, "w")
     encoder.height, encoder.width = 2 * SIZE[0], 2 * SIZE[1]
     encoder.pix_fmt, encoder.framerate = "yuv420p", 30
@@ -191,7 +191,9 @@ def video_messages(codec, format, frames=40):
         frame = av.VideoFrame.from_ndarray(draw(number, encoder.height, encoder.width), "rgb24")
         frame.pts = number
         packets += encoder.encode(frame)
-    packets += encoder.encode(None)
+    packets = list(map(bytes, [*packets, *encoder.encode(None)]))
+    for number in range(10, frames, 10) if without_later_headers else ():
+        packets[number] = packets[number][packets[number].index(b"\0\0\1\x65") :]
     return {
         number: fox.CompressedVideo(timestamp=stamp(number), data=bytes(packet), format=format)
         for number, packet in enumerate(packets)
@@ -204,6 +206,12 @@ def test_video_that_starts_between_keyframes_shows_each_step_its_own_frame(tmp_p
     [episode] = read(write_foxglove(tmp_path / "a.mcap", messages))
     episode.assert_aligned(range(10, 40))
     assert episode.shown(steps=[25, 3, 3, 29, 0, 12]) == [35, 13, 13, 39, 10, 22]
+
+
+def test_video_with_its_parameter_sets_only_at_the_start_is_read_in_any_order(tmp_path):
+    messages = video_messages("libx264", "h264", without_later_headers=True)
+    [episode] = read(write_foxglove(tmp_path / "a.mcap", messages))
+    assert episode.shown(steps=[25, 12]) == [25, 12]
 
 
 def test_the_frames_after_a_lost_one_of_a_video_are_not_used(tmp_path):
@@ -309,6 +317,95 @@ def test_poses_wrenches_trajectories_and_text_become_columns(tmp_path):
     assert "Did you mean '/joint_states'" in refusal(path, state=["/joint_state.position"])
     assert "is not all numbers" in refusal(path, action=["/phase.data"])
     assert "`joints` names hip" in refusal(path, joints=["pan", "hip"])
+
+
+def write_json(path, message_at, stamp=lambda sec, nsec: {"sec": sec, "nsec": nsec}):
+    """One topic, /j, which is logged 0.1 s after its stamps."""
+    with open(path, "wb") as file:
+        writer = Writer(file)
+        writer.start()
+        channel = writer.register_channel("/j", "json", 0)
+        for frame in FEW:
+            time = START_NS + round(frame * 1e9 / 30)
+            fields = message_at(frame) | {"timestamp": stamp(*divmod(time, 10**9))}
+            writer.add_message(channel, time + 10**8, json.dumps(fields).encode(), time)
+        writer.finish()
+    return path
+
+
+def action_of(path, reference):
+    return {"path": path, "state": [], "cameras": {}, "action": [reference]}
+
+
+@pytest.mark.parametrize(
+    "reference, message_at",
+    [
+        ("/j.q", lambda n: {"joint_name": ["a", "b"][:: (-1) ** n], "q": [1, 2][:: (-1) ** n]}),
+        (
+            "/j.motors.q",
+            lambda n: {"motors": [{"label": "a", "q": 1}, {"label": "b", "q": 2}][:: (-1) ** n]},
+        ),
+        ("/j.a.pos", lambda n: {"a.pos": [1, 2]}),
+    ],
+)
+def test_json_is_read_by_name_and_by_its_stamps(tmp_path, reference, message_at):
+    path = write_json(
+        tmp_path / "a.mcap", message_at, lambda s, ns: {"seconds": str(s), "nanos": float(ns)}
+    )
+    [episode] = read(**action_of(path, reference))
+    assert episode["action"].tolist() == [[1, 2]] * 4
+    assert episode.episode.topics[0].offset_ms == 100
+
+
+def test_values_in_different_frames_are_never_mixed(tmp_path):
+    def transform(frame):
+        child = ["left", "right"][frame % 2]
+        return {"parent_frame_id": "base", "child_frame_id": child, "translation": {"x": frame}}
+
+    path = write_json(tmp_path / "a.mcap", transform)
+    assert "which are different frames" in refusal(**action_of(path, "/j.translation"))
+    assert set(read(**action_of(path, "/j.right.translation"))[0]["action"].flat) == {1, 3}
+    ragged = write_json(tmp_path / "b.mcap", lambda frame: {"v": [[1, 2], 3]})
+    assert "mixes lists and single values" in refusal(**action_of(ragged, "/j.v"))
+
+
+def test_unsigned_numbers_keep_their_values(tmp_path):
+    bag = (
+        TimedBag()
+        .arm(FEW)
+        .values("/big", "UInt64", {0: 2**63 + 1})
+        .values("/byte", "Byte", {0: -56})
+    )
+    [episode] = read(bag.write(tmp_path / "take"), columns={"big": "/big", "byte": "/byte"})
+    assert (episode["big"][0].item(), episode["byte"][0].item()) == (2**63 + 1, 200)
+
+
+def test_a_definition_in_idl_may_include_others(tmp_path):
+    line = "=" * 80
+    idl = f"""{line}
+IDL: lab/msg/Hand
+#include "lab/msg/Tip.idl"
+module lab {{ module msg {{ struct Hand {{ lab::msg::Tip tip; }}; }}; }};
+{line}
+IDL: lab/msg/Tip
+module lab {{ module msg {{ struct Tip {{ double z; }}; }}; }};
+"""
+    with open(tmp_path / "a.mcap", "wb") as file:
+        writer = Writer(file)
+        writer.start()
+        schema = writer.register_schema("lab/msg/Hand", "ros2idl", idl.encode())
+        channel = writer.register_channel("/j", "cdr", schema)
+        for frame in FEW:
+            writer.add_message(
+                channel, frame * 33_333_333, b"\0\1\0\0" + struct.pack("<d", frame), 0
+            )
+        writer.finish()
+    assert read(**action_of(tmp_path / "a.mcap", "/j.tip.z"))[0]["action"].ravel().tolist() == [
+        0,
+        1,
+        2,
+        3,
+    ]
 
 
 def test_joints_without_names_are_asked_for(tmp_path):
