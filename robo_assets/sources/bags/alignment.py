@@ -16,6 +16,7 @@ _LEAST_AGE_LIMIT_NS = 50_000_000  # a fast topic's messages often come in bursts
 _SAME_RATE = 0.03
 _SAME_TIME_NS = 1000  # stamps are often rounded to microseconds
 _LATE = 0.25  # of a period, how much earlier than two periods an interval shows a lost message
+_OVER_A_STEP = 1.2
 _NEVER = np.iinfo(np.int64).max
 
 
@@ -62,7 +63,10 @@ class Alignment:
             else:
                 before = track.times[first - 1] if first else start
                 after = track.times[last] if last < len(track.times) else stop
-                longest = np.diff([before, *track.times[first:last], after]).max()
+                times = np.array([before, *track.times[first:last], after])
+                # A silence that only begins with the last step took none.
+                costs_steps = np.diff(times.clip(start, stop)) > _OVER_A_STEP * SECOND / self.fps
+                longest = np.diff(times)[costs_steps].max(initial=0)
             if longest > (0 if track.holds else self.age_limit_ns(track)):
                 silences[track] = int(longest)
         return silences
