@@ -10,7 +10,7 @@ import pytest
 from imagecodecs import png_encode
 
 from robo_assets.core.errors import BadInput, UsageError
-from robo_assets.episode.record import Episode
+from robo_assets.episode.record import Episode, relocated
 from robo_assets.episode.stream import Locator, Stream, camera_stream
 from robo_assets.formats.lerobot.info import read_info
 from robo_assets.formats.lerobot.lists import read_episodes, read_tasks
@@ -30,6 +30,7 @@ from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.scene import draw
 from robo_assets.storage import STORAGES
 from robo_assets.storage.file_hash import hash_file
+from robo_assets_tests import bag_recordings
 from robo_assets_tests.storage.toy_storage import ToyStorage
 from robo_assets_tests.tiny_model import simulate, write_mesh
 from robo_assets_tests.videos import numbered_video
@@ -48,6 +49,7 @@ def raw(tmp_path_factory):
     with h5py.File(folder / "a.h5", "w") as file:
         file["joints"], file["eye"] = joints, pictures
     simulate(folder / "a.h5", "demo_0")
+    bag_recordings.TimedBag().arm(STEPS).write(folder / "take", "SQLITE3")
     write_mesh(folder / "meshes")
     write_pt(folder / "a.pt", {"joints": joints, "eye": pictures.transpose(0, 3, 1, 2)})
     numbered_video(folder / "a.mp4", range(STEPS))
@@ -71,6 +73,9 @@ def episode_of(container, root, meshes):
     def camera(name, options):
         return camera_stream("eye", Locator.of(f"{root}/{name}", options), count=STEPS)
 
+    if container == "bag":
+        [checked] = bag_recordings.read(meshes.parent / "take/take.db3")
+        return relocated(checked.episode, lambda path: f"{root}/take/take.db3")
     table = "dataset/data/chunk-000/file-000.parquet"
     streams = {
         "csv": [signal("a.csv", CsvColumns(["x", "y"]))],

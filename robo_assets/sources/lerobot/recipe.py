@@ -72,7 +72,7 @@ class LeRobotEpisodes(EpisodeTable[LeRobotSettings]):
             "`files` in the config": scope.settings.of_dataset(scope.named(name)),
             "the list of globs that match nothing": unmatched_patterns(scope, name),
             "the licence": dataset and dataset_license(dataset.folder),
-            "its list of further files": dataset and other_entries(dataset.folder),
+            "its list of further files": dataset and _further_files(scope, dataset.folder),
             "what lies beside it": dataset and [note.cause for note in dataset.notes],
         }
 
@@ -97,3 +97,9 @@ class LeRobotEpisodes(EpisodeTable[LeRobotSettings]):
         if episode.broken_cameras or not episode.streams:
             episode = quarantined.with_broken_cameras(episode, home.absolute(row.path), row)
         return identified(episode, row)
+
+
+def _further_files(scope: Scope[LeRobotSettings], dataset: Path) -> list[str]:
+    """Without the folder of our own outputs, or each first build would leave itself stale."""
+    out = scope.out(scope.settings.out, "")
+    return [name for name in other_entries(dataset) if not out.is_relative_to(dataset / name)]

@@ -333,7 +333,7 @@ def test_lineage_leads_from_a_cached_frame_to_the_raw_one(lab):
     cached = CachedSet(lab, sample=sample)
     cached.build()
     file = lab.home.relative(cached.file_of(1))
-    query = "SELECT * EXCLUDE (materialization_id, output_path) FROM frame_lineage"
+    query = "SELECT * EXCLUDE (materialization_id, output_path, source_topic) FROM frame_lineage"
     video = f"raw/lerobot/lab/set/{sample.video_file(1, 'image')}"
     assert lab.sql(f"{query} WHERE output_path = ? ORDER BY ALL", file) == [
         (CAMERAS[0], frame, "lerobot/lab/set#1", video, 6 + frame) for frame in range(5)

@@ -49,7 +49,7 @@ def test_every_version_gives_the_same_facts(lab, version, storage):
 
 def test_the_table_and_the_catalog_have_the_same_columns_and_values(lab):
     [row] = Written(lab, lengths=(12,)).check()
-    for name in ("episode", "streams", "signature", "recorded_success"):
+    for name in ("episode", "streams", "topics", "signature", "recorded_success"):
         del row[name]
     assert lab.sql(f"SELECT {', '.join(row)} FROM episodes") == [tuple(row.values())]
     assert lab.manifest("lerobot_episodes", "ada/blocks").episodes[0].facts.keys() <= row.keys()
