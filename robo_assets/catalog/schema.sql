@@ -217,8 +217,8 @@ LEFT JOIN stored.unexcludable u ON u.source = e.source
 LEFT JOIN (SELECT episode_id, min(reason) AS reason FROM stored.exclusions GROUP BY episode_id) x
     ON x.episode_id = CASE WHEN u.source IS NULL THEN e.episode_id END;
 
-CREATE VIEW streams AS
-SELECT episode_id, unnest(streams, max_depth := 2)
+CREATE VIEW stored.described_episodes AS
+SELECT episode_id, streams, topics
 FROM stored.episodes
 WHERE rowid IN (
     SELECT e.rowid
@@ -229,17 +229,11 @@ WHERE rowid IN (
     ) = 1
 );
 
+CREATE VIEW streams AS
+SELECT episode_id, unnest(streams, max_depth := 2) FROM stored.described_episodes;
+
 CREATE VIEW topics AS
-SELECT episode_id, unnest(topics, max_depth := 2)
-FROM stored.episodes
-WHERE rowid IN (
-    SELECT e.rowid
-    FROM stored.episodes e JOIN stored.present p USING (record)
-    WHERE e.topics IS NOT NULL
-    QUALIFY row_number() OVER (
-        PARTITION BY e.episode_id ORDER BY e.status <> 'ok', p.variant, p.finished_at DESC
-    ) = 1
-);
+SELECT episode_id, unnest(topics, max_depth := 2) FROM stored.described_episodes;
 
 CREATE VIEW exclusions AS
 SELECT episode_id, reason, listed_as, trajectory_hash FROM stored.exclusions;
@@ -334,6 +328,7 @@ SELECT
     NULL, NULL, episode_id, x.path, 'exclusion_unmatched', 'warning',
     'No present episode has the id ' || episode_id || '.',
     'If it is misspelt or was renamed, the episode is still served: mend or delete the line.'
+        || IF(episode_id LIKE 'bags%', ' If its bag is now split otherwise, all of that stays out.', '')
 FROM stored.exclusions x LEFT JOIN stored.chosen_episodes e USING (episode_id)
 WHERE rule IS NULL
     AND (e.asset IS NULL OR (NOT has_files AND e.trajectory_hash = x.trajectory_hash))

@@ -1,5 +1,6 @@
 """Which of one partition's episodes are excluded, and which are edited."""
 
+import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -14,9 +15,11 @@ from robo_assets.catalog.exclusion_targets import (
 )
 from robo_assets.core.edit import Edit
 from robo_assets.core.inputs import Input
+from robo_assets.core.manifest import RECORDING_HASH, Manifest
 from robo_assets.core.recipe import Upstream
 
 _OUTDATED = "Its line in edits.csv may have been made on another recording."
+_SPLIT_ANEW = "A line for its bag was made before the bag's steps changed, and may mean it."
 
 
 def curation(
@@ -49,12 +52,36 @@ def curation(
     reasons = {name: _OUTDATED for name, edit in edits.items() if edit.is_outdated}
     targets = exclusion_targets(home, inventory.exclusions, present(inventory.exclusions))
     reasons |= {one.episode_id: inventory.exclusions[name].reason for name, one in targets.items()}
+    doubted = [name for name, edit in edits.items() if edit.is_outdated]
+    doubted += (
+        target.episode_id
+        for target in targets.values()
+        if target.finding and target.finding.severity == "warning"
+    )
+    reasons = _split_anew(tables, {*reasons, *edits}, doubted) | reasons
     ids = [source.id for source in inputs]
     ids += [episode.episode_id for table in tables for episode in table.episodes]
     return (
         {episode_id: reasons[episode_id] for episode_id in ids if episode_id in reasons},
         {episode_id: edits[episode_id] for episode_id in ids if episode_id in edits},
     )
+
+
+def _split_anew(
+    tables: Sequence[Manifest], decided: set[str | None], doubted: Sequence[str | None]
+) -> dict[str | None, str]:
+    """A bag's mapping decides where its episodes end. So a decision that no longer fits one of them
+    may be about any of the others, and all stay out.
+    """
+    parts = {
+        row.episode_id for one in tables for row in one.episodes if RECORDING_HASH in row.facts
+    }
+    lost = {_bag_of(name) for name in (*doubted, *(decided - parts)) if name}
+    return {name: _SPLIT_ANEW for name in parts if _bag_of(name) in lost}
+
+
+def _bag_of(episode_id: str) -> str:
+    return re.sub(r"#\d+$", "", episode_id)
 
 
 def _range_alone(edit: Edit) -> Edit:

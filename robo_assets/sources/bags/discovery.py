@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
+from natsort import natsorted
+
 from robo_assets.core.errors import FindingError
 from robo_assets.core.findings import Finding
 from robo_assets.core.inputs import Stamp
@@ -83,6 +85,8 @@ def _find(scope: Scope[BagSettings]) -> dict[str, BagFolder]:
                 found[os.path.relpath(folder, scope.raw)].problem = listing.problem
             for bag in _bags_in(folder, listing):
                 add(bag)
+    for own in found.values():
+        own.bags = dict(natsorted(own.bags.items(), key=lambda item: item[0].name))
     return dict(sorted(found.items()))
 
 

@@ -90,7 +90,7 @@ class _Splitter:
         self, report: Callable[..., Finding], opening: str, since: int, until: int
     ) -> Finding:
         silent = self.alignment.silent(since, until)
-        named = [f"{track.name} is silent for {_seconds(ns)}" for track, ns in silent.items()]
+        named = [f"{track.name} {_fault(track)} for {_seconds(ns)}" for track, ns in silent.items()]
         cause = (
             f"{opening} {' and '.join(named) or 'its topics are not published at the same time'}."
         )
@@ -99,9 +99,15 @@ class _Splitter:
             held = [track.topic for track in self.alignment.tracks if track.holds]
             line = f"hold = {as_toml(list(dict.fromkeys([*held, *new])))}"
             remedy += f" If that is published only on change, write `{line}`."
+        elif any(track.log.keyframes for track in silent):
+            remedy = "Record with more keyframes, so that less is lost."
         elif all(track.holds for track in silent) and silent:
             remedy = "Its value is not known before its first message. Publish it from the start."
         return report("bag_dropout", self.alignment.path, cause, remedy)
+
+
+def _fault(track: Track) -> str:
+    return "has no frame that follows a keyframe" if track.log.keyframes else "is silent"
 
 
 def _seconds(ns: float) -> str:

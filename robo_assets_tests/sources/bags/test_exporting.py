@@ -101,6 +101,24 @@ def test_the_parts_of_one_take_stay_on_one_side_of_the_split(lab):
     assert (len(members), len(sides), len({side for _, side in sides})) == (12, 6, 2)
 
 
+def test_what_was_excluded_stays_out_when_its_bag_is_split_anew(lab):
+    def in_the_set(settings):
+        lab.configure(f"{CONFIG}{settings}\n[sets.s]")
+        lab.build("training_set")
+        members = json.loads((lab.out / "sets/s/index.json").read_text())["episodes"]
+        return [member["episode"]["id"] for member in members]
+
+    TimedBag().arm(10).write(lab.raw / "bags/other")
+    TimedBag().arm([*range(20), *range(26, 46)]).write(lab.raw / "bags/take")
+    assert in_the_set("") == ["bags/other", "bags/take#0", "bags/take#1"]
+    lab.cli("exclude", "bags/take#1", "--reason", "dropped the cup")
+    assert in_the_set("joints = ['pan']") == ["bags/other", "bags/take#0"]
+    assert in_the_set("max_age_s = 1") == ["bags/other"]
+    assert in_the_set("fps = 15") == ["bags/other"]
+    lab.cli("include", "bags/take#1")
+    assert in_the_set("max_age_s = 1") == ["bags/other", "bags/take"]
+
+
 @pytest.fixture
 def split_bag(lab):
     bag = TimedBag().film(range(30), delay=0.05).joints_at("/joint_states", np.arange(90) / 90)
