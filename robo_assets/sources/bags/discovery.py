@@ -85,8 +85,8 @@ def _find(scope: Scope[BagSettings]) -> dict[str, BagFolder]:
                 found[os.path.relpath(folder, scope.raw)].problem = listing.problem
             for bag in _bags_in(folder, listing):
                 add(bag)
-    for own in found.values():
-        own.bags = dict(natsorted(own.bags.items(), key=lambda item: item[0].name))
+    for holder in found.values():
+        holder.bags = dict(natsorted(holder.bags.items(), key=lambda item: item[0].name))
     return dict(sorted(found.items()))
 
 
