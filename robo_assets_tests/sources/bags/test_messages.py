@@ -18,7 +18,8 @@ from rosbags.typesys import get_types_from_msg
 from robo_assets.formats.bags.rvl import decode_rvl
 from robo_assets.samples.bags import JOINTS, START_NS
 from robo_assets.samples.scene import draw
-from robo_assets_tests.bag_recordings import SIZE, TimedBag, read, refusal
+from robo_assets_tests.bag_recordings import CONFIG, SIZE, TimedBag, read, refusal
+from robo_assets_tests.exported import export
 
 FEW = range(4)
 DEPTH = np.random.default_rng(0).integers(0, 3, SIZE).astype(np.uint16) * 30_011
@@ -222,13 +223,15 @@ def test_the_frames_after_a_lost_one_of_a_video_are_not_used(tmp_path):
     second.assert_aligned(range(30, 50))
 
 
-def test_three_writers_and_encodings_give_the_same_episode(tmp_path):
+def test_three_writers_and_encodings_give_the_same_export(lab):
+    folder = lab.raw / "bags"
+    folder.mkdir()
     jpegs = {n: cv2.imencode(".jpg", draw(n, *SIZE)[..., ::-1])[1].tobytes() for n in range(10)}
     pictures = {
         n: fox.CompressedImage(timestamp=stamp(n), data=data, format="jpeg")
         for n, data in jpegs.items()
     }
-    with open(tmp_path / "json.mcap", "wb") as file:
+    with open(folder / "json.mcap", "wb") as file:
         writer = Writer(file)
         writer.start()
         topics = ("/front", "/joint_states", "/joint_commands")
@@ -243,18 +246,14 @@ def test_three_writers_and_encodings_give_the_same_episode(tmp_path):
                 text = json.dumps(fields | {"timestamp": {"sec": sec, "nsec": nsec}})
                 writer.add_message(channel, time, text.encode(), time)
         writer.finish()
-    [by_rosbags] = read(
-        TimedBag()
-        .arm(10, but=["/joint_commands"])
-        .joints_at("/joint_commands", np.arange(10) / 30)
-        .write(tmp_path / "take"),
-        joints=JOINTS,
-    )
-    for path in (write_foxglove(tmp_path / "protobuf.mcap", pictures), tmp_path / "json.mcap"):
-        [other] = read(path)
-        other.assert_aligned(range(10))
-        assert np.array_equal(other.frames(), by_rosbags.frames())
-        assert np.array_equal(other["action"], by_rosbags["action"])
+    write_foxglove(folder / "protobuf.mcap", pictures)
+    TimedBag().arm(10).write(folder / "cdr")
+    [exported] = export(lab, CONFIG, ["lerobot_v3"])
+    assert len(exported.sources) == 3 and exported.shown(0, "front") == list(range(10))
+    for episode in (1, 2):
+        assert np.array_equal(exported.pictures(episode, "front"), exported.pictures(0, "front"))
+        for key in ("observation.state", "action", "timestamp"):
+            assert exported.column(key, episode) == exported.column(key, 0)
 
 
 def test_poses_wrenches_trajectories_and_text_become_columns(tmp_path):
