@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from robo_assets.cli.advice import advise_for
-from robo_assets.cli.options import LocalPath
+from robo_assets.cli.options import LocalPath, recordings_argument
 from robo_assets.cli.running import BuildOptions, build_options, build_statuses, run_build
 from robo_assets.core.errors import RoboAssetsError
 
@@ -42,21 +42,6 @@ class _FormatOption(click.Option):
         return super().get_help_record(ctx)
 
 
-def existing(_: click.Context, __: click.Parameter, paths: Sequence[Path]) -> Sequence[Path]:
-    from robo_assets.storage import exists
-    from robo_assets.storage.namesakes import find_namesake
-
-    sentences = []
-    for path in (path for path in paths if not exists(path)):
-        sentences.append(f"Path {str(path)!r} does not exist.")
-        if namesake := find_namesake(path):
-            meant = namesake.found / path.relative_to(namesake.missing)
-            sentences.append(f"Did you mean {str(meant if exists(meant) else namesake.found)!r}?")
-    if sentences:
-        raise click.BadParameter(" ".join(sentences))
-    return paths
-
-
 def _cameras(
     _: click.Context, __: click.Parameter, typed: Sequence[str]
 ) -> dict[str, list[str]] | None:
@@ -78,14 +63,7 @@ def _size(_: click.Context, __: click.Parameter, typed: str | None) -> list[int]
 
 
 @click.command()
-@click.argument(
-    "paths",
-    nargs=-1,
-    required=True,
-    metavar="DIR...",
-    type=LocalPath(path_type=Path),
-    callback=existing,
-)
+@recordings_argument("DIR...")
 @click.option("--to", cls=_FormatOption, required=True, metavar="FORMAT")
 @click.option(
     "--out-dir",

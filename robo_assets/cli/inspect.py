@@ -8,22 +8,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from robo_assets.cli.export import existing
-from robo_assets.cli.options import LocalPath, format_option
+from robo_assets.cli.options import LocalPath, format_option, recordings_argument
 
 if TYPE_CHECKING:
     from robo_assets.table.inspection import Inspection
 
 
 @click.command()
-@click.argument(
-    "paths",
-    nargs=-1,
-    required=True,
-    metavar="PATH...",
-    type=LocalPath(path_type=Path),
-    callback=existing,
-)
+@recordings_argument("PATH...")
 @click.option(
     "--config",
     type=LocalPath(exists=True, dir_okay=False, path_type=Path),

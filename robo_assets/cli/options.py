@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,3 +37,26 @@ format_option = click.option(
     show_default=True,
     help="How to print rows.",
 )
+
+
+def _existing(_: click.Context, __: click.Parameter, paths: Sequence[Path]) -> Sequence[Path]:
+    from robo_assets.storage import exists
+    from robo_assets.storage.namesakes import find_namesake
+
+    sentences = []
+    for path in (path for path in paths if not exists(path)):
+        sentences.append(f"Path {str(path)!r} does not exist.")
+        if namesake := find_namesake(path):
+            meant = namesake.found / path.relative_to(namesake.missing)
+            sentences.append(f"Did you mean {str(meant if exists(meant) else namesake.found)!r}?")
+    if sentences:
+        raise click.BadParameter(" ".join(sentences))
+    return paths
+
+
+def recordings_argument(metavar: str) -> Callable[[Any], Any]:
+    """One or more paths. A missing one is refused, with the name that may have been meant."""
+    kind = LocalPath(path_type=Path)
+    return click.argument(
+        "paths", nargs=-1, required=True, metavar=metavar, type=kind, callback=_existing
+    )
