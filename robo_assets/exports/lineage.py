@@ -5,9 +5,8 @@ Each stream of an episode lies in one file of the export, from the frame `start`
 
 from robo_assets.core.manifest import Frames
 from robo_assets.episode.stream import Stream
-from robo_assets.readers.episode_reader import rows_of
-from robo_assets.sets.index import Member, SetIndex, camera_key, feature_key
-from robo_assets.sets.lineage import lineage
+from robo_assets.sets.index import Member, SetIndex, camera_key
+from robo_assets.sets.lineage import lineage, signal_lineage
 
 
 def camera_frames(member: Member, camera: Stream, start: int = 0) -> list[Frames]:
@@ -19,6 +18,5 @@ def signal_frames(index: SetIndex, member: Member, start: int = 0) -> list[Frame
     """Of each of the set's signals that was recorded. A column that the set adds has no raw row."""
     episode, frames = member.episode, []
     for signal in (episode.signals[name] for name in index.features if name in episode.signals):
-        positions, rows = member.positions(signal), rows_of(signal, member.source_steps)
-        frames += lineage(feature_key(signal.name), start, episode.id, signal, positions, rows)
+        frames += signal_lineage(episode.id, member, signal, start)
     return frames

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from robo_assets.core.manifest import Frames
 from robo_assets.episode.stream import Stream
-from robo_assets.readers.episode_reader import messages_of
+from robo_assets.readers.episode_reader import messages_of, rows_of
+from robo_assets.sets.index import Member, feature_key
 
 
 def lineage(
@@ -26,6 +27,11 @@ def lineage(
             for run in runs
         ]
     return [_frames(key, start, episode_id, raw.path, positions if places is None else places)]
+
+
+def signal_lineage(episode_id: str, member: Member, signal: Stream, start: int) -> list[Frames]:
+    positions, rows = member.positions(signal), rows_of(signal, member.source_steps)
+    return lineage(feature_key(signal.name), start, episode_id, signal, positions, rows)
 
 
 def _frames(

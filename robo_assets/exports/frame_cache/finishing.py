@@ -24,10 +24,9 @@ from robo_assets.exports.frame_cache.index import (
     rows_content,
 )
 from robo_assets.exports.frame_cache.jobs import RECORDS, CachedFrames, WriteFrames, WriteRows
-from robo_assets.readers.episode_reader import rows_of
 from robo_assets.sets.contents import Entry
-from robo_assets.sets.index import Member, camera_key, feature_key
-from robo_assets.sets.lineage import lineage
+from robo_assets.sets.index import camera_key
+from robo_assets.sets.lineage import lineage, signal_lineage
 from robo_assets.sets.reading import Files
 
 
@@ -62,7 +61,8 @@ def finish_cache(
     for group, outcome in rows:
         paths[file := group.key + ROWS_SUFFIX], start = outcome.files[RECORDS], 0
         for record, member in enumerate(group.members):
-            sources[file] += _row_lineage(ids[len(places)], member, start)
+            for signal in member.episode.signals.values():
+                sources[file] += signal_lineage(ids[len(places)], member, signal, start)
             places.append([Place.sealed(group.key, record, 1, rows_content(member, hash_of))])
             start += member.num_steps
     findings: list[Finding] = []
@@ -94,13 +94,6 @@ def finish_cache(
     outputs.append(Output(CACHE_FILE, scratch / CACHE_FILE, origins, entry=True))
     size = sum(path.stat().st_size for path in paths.values())
     return Result(outputs, findings=findings, summary=_summary(name, index, frames, size))
-
-
-def _row_lineage(episode_id: str, member: Member, start: int) -> Iterator[Frames]:
-    steps = member.source_steps
-    for name, signal in member.episode.signals.items():
-        positions, rows = member.positions(signal), rows_of(signal, steps)
-        yield from lineage(feature_key(name), start, episode_id, signal, positions, rows)
 
 
 def _undecodable(job: WriteFrames, written: CachedFrames, entry: Entry) -> Iterator[Finding]:
