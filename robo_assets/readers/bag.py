@@ -145,13 +145,14 @@ class BagReader(Reader):
     def _fill(self, columns: Sequence[_Columns], stream: Stream, options: BagOptions) -> None:
         steps: dict[str, dict[int, list[tuple[_Columns, slice]]]] = defaultdict(dict)
         for one in columns:
-            for number, rows in _runs(one.part.numbers):
-                if one.part.holds:
-                    cursor = Cursor(self._files, stream.paths, options.definitions, one.part)
-                    with closing(cursor):
+            if one.part.holds:
+                cursor = Cursor(self._files, stream.paths, options.definitions, one.part)
+                with closing(cursor):
+                    for number, rows in _runs(one.part.numbers):
                         _put(stream, one, rows, number, cursor.fields(number))
-                else:
-                    steps[one.part.topic].setdefault(number, []).append((one, rows))
+                continue
+            for number, rows in _runs(one.part.numbers):
+                steps[one.part.topic].setdefault(number, []).append((one, rows))
         if not steps:
             return
         parts = [one.part for one in columns if not one.part.holds]
