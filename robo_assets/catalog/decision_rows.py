@@ -16,6 +16,7 @@ from robo_assets.catalog.exclusions import Exclusion
 from robo_assets.catalog.loading import Rows
 from robo_assets.core.edit import Edit
 from robo_assets.core.home import Home
+from robo_assets.core.manifest import FILE_STARTS, RECORDING_HASH
 from robo_assets.table.following import Listed, Present, find_present
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def _list_file(home: Home, path: Path) -> dict[str, str]:
 def edit_rows(home: Home, edits: Mapping[str, Edit], catalog: "DuckDBPyConnection") -> Rows:
     file = _list_file(home, home.edits_file) if edits else {}
     present = _present(home, edits, catalog)
-    for listed, now, edit, finding in edit_targets(home, edits, present):
+    for listed, now, edit, finding, _ in edit_targets(home, edits, present):
         row = {"listed_as": listed, "episode_id": now, "has_files": now in present, **file}
         yield (
             "edits",
@@ -43,7 +44,7 @@ def exclusion_rows(
 ) -> Rows:
     file = _list_file(home, home.exclusions_file) if lines else {}
     present = _present(home, lines, catalog)
-    for listed, (now, finding, _) in exclusion_targets(home, lines, present).items():
+    for listed, (now, finding, *_) in exclusion_targets(home, lines, present).items():
         row = {"listed_as": listed, "episode_id": now, "has_files": now in present, **file}
         doubt = asdict(finding) if finding else {}
         yield "exclusions", {**doubt, **row, **lines[listed]._asdict()}
@@ -57,12 +58,16 @@ def _present(home: Home, lines: Lines, catalog: "DuckDBPyConnection") -> dict[st
 
     ids, hashes = sought(home, lines)
     query = f"""
-        SELECT episode_id, first_seen_as, trajectory_hash, path, asset, partition_key
+        SELECT episode_id, first_seen_as, trajectory_hash, path, asset, partition_key,
+            CASE WHEN contains(facts, '"{RECORDING_HASH}"')
+                THEN concat_ws(' ', facts->>'{RECORDING_HASH}', facts->>'{FILE_STARTS}') ELSE ''
+            END AS bag_hashes
         FROM stored.episodes JOIN stored.materializations USING (record)
         WHERE record IN (SELECT materialization_id FROM stored.heads) AND NOT retired
             AND (
                 episode_id IN {listed("ids")} OR trajectory_hash IN {listed("hashes")}
                 OR split_part(episode_id, '/', 1) || '/' || first_seen_as IN {listed("ids")}
+                OR bag_hashes <> ''
             )
         ORDER BY variant = '', asset DESC, partition_key
     """

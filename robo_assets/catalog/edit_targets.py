@@ -1,6 +1,6 @@
 """Which episode each line of edits.csv stands for now. It follows as an exclusion does."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -17,6 +17,7 @@ class EditTarget(NamedTuple):
     episode_id: str | None  # None: the episode is gone, and another has its id
     edit: Edit
     finding: Finding | None
+    of_its_bag: Sequence[str] = ()  # as an exclusion's target has them
 
 
 def edit_targets(
@@ -24,7 +25,7 @@ def edit_targets(
 ) -> Iterator[EditTarget]:
     path, targets = home.relative(home.edits_file), exclusion_targets(home, edits, present)
     first_lines: dict[str | None, int] = {}
-    for listed, (now, doubt, holders) in targets.items():
+    for listed, (now, doubt, holders, of_its_bag) in targets.items():
         edit, finding = edits[listed], None
         line, first_line = f"Line {edit.line:,}", first_lines.setdefault(now, edit.line)
         if now and first_line != edit.line:
@@ -35,9 +36,12 @@ def edit_targets(
         elif doubt:
             edit = replace(edit, is_outdated=True)
             cause = f"{line} is not applied, as {listed} may no longer be what was edited."
-            cause += " That episode stays out of sets." * (now in present)
+            if of_its_bag:
+                cause += f" Its bag has changed. These stay out of sets: {some(of_its_bag)}."
+            elif now in present:
+                cause += " That episode stays out of sets."
             if holders:
                 cause += f" Its states and actions are those of {some(holders)}, served unedited."
             remedy = "Look at the episode. Then `edit` it again, or delete the line."
             finding = warning("edit_outdated", path, cause, remedy)
-        yield EditTarget(listed, now, edit, finding)
+        yield EditTarget(listed, now, edit, finding, of_its_bag)

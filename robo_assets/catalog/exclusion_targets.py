@@ -17,7 +17,15 @@ from robo_assets.core.home import Home
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import some
 from robo_assets.sources.lerobot.hub_cache import present_ids
-from robo_assets.table.following import Follower, Present, find_present, hashes_at, listed_in
+from robo_assets.table.following import (
+    Follower,
+    Present,
+    Whereabouts,
+    bag_of,
+    find_present,
+    hashes_at,
+    listed_in,
+)
 
 __all__ = ["Lines", "Present", "exclusion_targets", "present_episodes", "sought"]
 
@@ -33,6 +41,7 @@ class Target(NamedTuple):
     episode_id: str | None  # None: the episode is gone, and another has its id
     finding: Finding | None = None
     holders: Sequence[str] = ()  # of the line's hash, where it follows none of them
+    of_its_bag: Sequence[str] = ()  # under other ids and hashes; the line may mean any of them
 
 
 class _Meant(NamedTuple):
@@ -111,7 +120,10 @@ class _Resolver:
         return Target(listed)
 
     def by_hash(self, listed: str, content: str) -> Target:
-        outcome, now, holders, unclaimed = self._follower.follow(listed, content)
+        whereabouts = self._follower.follow(listed, content)
+        if changed := self._in_changed_bag(listed, content, whereabouts):
+            return changed
+        outcome, now, holders, unclaimed = whereabouts
         if now != listed:
             cause = f"The episode that was excluded as {listed} is now {now}, and stays out."
             remedy = "The next `exclude` or `include` updates the line."
@@ -127,6 +139,25 @@ class _Resolver:
             return Target(None, warning("exclusion_outdated", self._path, cause, remedy), holders)
         cause += " What now has that id is new, and stays out." if listed in self._present else ""
         return Target(listed, warning("exclusion_outdated", self._path, cause, _AGAIN), holders)
+
+    def _in_changed_bag(self, listed: str, content: str, whereabouts: Whereabouts) -> Target | None:
+        """For a bag that has both another name and other steps, as after it gained a file."""
+        if whereabouts.outcome == "found" and whereabouts.episode_id == listed:
+            return None
+        parts = self._follower.of_the_same_bag(listed, content)
+        bags = sorted(set(map(bag_of, parts)))
+        unchanged = {bag_of(one) for one in parts if self._present[one].trajectory_hash == content}
+        if set(bags) <= {bag_of(listed), *unchanged}:
+            return None
+        now: str | None = bags[0] + listed.removeprefix(bag_of(listed))
+        if len(bags) > 1 or now in self._hashes:  # no two lines may come to list one id
+            now = None if whereabouts.outcome == "taken" else listed
+        cause = (
+            f"The messages that were excluded as {listed} are now in {some(bags)}, whose files or "
+            "steps have changed. All of that stays out."
+        )
+        remedy = "Delete the line, and exclude the episodes that it meant."
+        return Target(now, warning("exclusion_outdated", self._path, cause, remedy), (), parts)
 
 
 def _dataset(episode_id: str) -> str:

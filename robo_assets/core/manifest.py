@@ -20,6 +20,7 @@ FORMAT_VERSION = 2
 Fact = str | int | float | bool | None | list[str]
 TRAJECTORY_HASH = "trajectory_hash"  # a fact: the hash of an episode's states and actions
 RECORDING_HASH = "recording_hash"  # a fact: of the recording that an episode is all or a part of
+FILE_STARTS = "file_starts"  # a fact: a hash of how each file of that recording begins
 SIGNATURE = "signature"  # a fact: the hashes by which near-duplicates are found, between spaces
 
 

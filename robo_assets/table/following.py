@@ -6,6 +6,7 @@ Exclusions, edits and the ids in a set's conditions all follow their episodes by
 
 import math
 import os
+import re
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
@@ -15,7 +16,7 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from robo_assets.core.home import Home
-from robo_assets.core.manifest import Fact, Manifest
+from robo_assets.core.manifest import FILE_STARTS, RECORDING_HASH, EpisodeRow, Fact, Manifest
 from robo_assets.records import manifests
 
 
@@ -27,6 +28,7 @@ class Present(NamedTuple):
     partition_key: str
     first_id: str  # the id under which it was first built
     changed_at: float = math.inf  # its file's ctime, where that was looked at
+    bag_hashes: frozenset[str] = frozenset()  # as `bag_hashes` gives them
 
 
 class Whereabouts(NamedTuple):
@@ -53,6 +55,18 @@ class Listed(NamedTuple):
     path: str
     asset: str
     partition_key: str
+    bag_hashes: str = ""
+
+
+def bag_hashes(row: EpisodeRow) -> str:
+    """Joined by spaces. A bag keeps some when it gains or loses a file, or is split anew."""
+    return " ".join(
+        str(row.facts[key]) for key in (RECORDING_HASH, FILE_STARTS) if key in row.facts
+    )
+
+
+def bag_of(episode_id: str) -> str:
+    return re.sub(r"#\d+$", "", episode_id)
 
 
 def trajectory_hashes(manifest: Manifest) -> dict[str, str | None]:
@@ -65,20 +79,27 @@ def listed_in(current: Iterable[Manifest]) -> Iterator[Listed]:
         place = manifest.asset, manifest.partition_key
         for row in manifest.episodes:
             first = row.facts.get("first_seen_as")
-            yield Listed(row.episode_id, first, row.trajectory_hash, row.path, *place)
+            yield Listed(
+                row.episode_id, first, row.trajectory_hash, row.path, *place, bag_hashes(row)
+            )
 
 
 def find_present(
     home: Home, rows: Iterable[Listed], ids: Container[str], wanted: Container[str | None]
 ) -> dict[str, Present]:
-    """Those that have or first had one of the `ids`, or have one of the `wanted` hashes."""
+    """Those that have or first had one of the `ids`, or have one of the `wanted` hashes.
+
+    Also all episodes of bags, whose ids and hashes may both have changed.
+    """
     present = {}
-    for episode_id, first, content, path, asset, partition_key in rows:
+    for episode_id, first, content, path, asset, partition_key, of_bag in rows:
         first_id = f"{_namespace(episode_id)}/{first}" if first else episode_id
-        if content in wanted or episode_id in ids or first_id in ids:
+        if of_bag or content in wanted or episode_id in ids or first_id in ids:
             with suppress(OSError):  # its files are gone
                 changed_at = os.stat(home.absolute(path)).st_ctime
-                present[episode_id] = Present(content, asset, partition_key, first_id, changed_at)
+                present[episode_id] = Present(
+                    content, asset, partition_key, first_id, changed_at, frozenset(of_bag.split())
+                )
     return present
 
 
@@ -137,6 +158,7 @@ class Follower:
         for episode_id, episode in sorted(present.items(), key=lambda item: item[0]):
             self._holders[_namespace(episode_id), episode.trajectory_hash].append(episode_id)
         self._histories: dict[tuple[str, str], _History] = {}
+        self._past_bags: dict[str, dict[str | None, str]] = {}
 
     def follow(self, listed: str, content: str) -> Whereabouts:
         holders = self._holders.get((_namespace(listed), content), [])
@@ -152,6 +174,28 @@ class Follower:
         if episode and self._had_another_id(listed, episode):
             return Whereabouts("taken", listed, holders, unclaimed)
         return Whereabouts("lost", listed, holders, unclaimed)
+
+    def of_the_same_bag(self, listed: str, content: str) -> list[str]:
+        """The episodes that now come from the messages among which that hash once was."""
+        parts = {
+            name: episode
+            for name, episode in self._present.items()
+            if episode.bag_hashes and _namespace(name) == _namespace(listed)
+        }
+        then: set[str] = set()
+        for asset in {episode.asset for episode in parts.values()}:
+            then.update(self._past_bag_hashes(asset).get(content, "").split())
+        return sorted(name for name, episode in parts.items() if then & episode.bag_hashes)
+
+    def _past_bag_hashes(self, asset: str) -> dict[str | None, str]:
+        """By trajectory hash. All builds count, as a renamed folder is another partition."""
+        if asset not in self._past_bags:
+            self._past_bags[asset] = {
+                row.trajectory_hash: bag_hashes(row)
+                for entry in manifests.entries(self._home, asset)
+                for row in manifests.read_manifest(entry.path).episodes
+            }
+        return self._past_bags[asset]
 
     def _without_copies(self, holders: list[str], listed: str) -> list[str]:
         """Those first built under the listed id, then those that only changed their root, and

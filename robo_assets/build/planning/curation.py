@@ -1,6 +1,5 @@
 """Which of one partition's episodes are excluded, and which are edited."""
 
-import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -17,6 +16,7 @@ from robo_assets.core.edit import Edit
 from robo_assets.core.inputs import Input
 from robo_assets.core.manifest import RECORDING_HASH, Manifest
 from robo_assets.core.recipe import Upstream
+from robo_assets.table.following import bag_of
 
 _OUTDATED = "Its line in edits.csv may have been made on another recording."
 _SPLIT_ANEW = "A line for its bag was made before the bag's steps changed, and may mean it."
@@ -44,10 +44,14 @@ def curation(
         return found
 
     lines, kinds = inventory.edits, recipe.honours_edits
-    edits = {
-        target.episode_id: target.edit if "task" in kinds else _range_alone(target.edit)
+    edited = [
+        target
         for target in (edit_targets(home, lines, present(lines)) if kinds else ())
         if "task" in kinds or target.edit.keep
+    ]
+    edits = {
+        target.episode_id: target.edit if "task" in kinds else _range_alone(target.edit)
+        for target in edited
     }
     reasons = {name: _OUTDATED for name, edit in edits.items() if edit.is_outdated}
     targets = exclusion_targets(home, inventory.exclusions, present(inventory.exclusions))
@@ -58,6 +62,8 @@ def curation(
         for target in targets.values()
         if target.finding and target.finding.severity == "warning"
     )
+    doubted += (name for target in edited for name in target.of_its_bag)
+    doubted += (name for target in targets.values() for name in target.of_its_bag)
     reasons = _split_anew(tables, {*reasons, *edits}, doubted) | reasons
     ids = [source.id for source in inputs]
     ids += [episode.episode_id for table in tables for episode in table.episodes]
@@ -76,12 +82,8 @@ def _split_anew(
     parts = {
         row.episode_id for one in tables for row in one.episodes if RECORDING_HASH in row.facts
     }
-    lost = {_bag_of(name) for name in (*doubted, *(decided - parts)) if name}
-    return {name: _SPLIT_ANEW for name in parts if _bag_of(name) in lost}
-
-
-def _bag_of(episode_id: str) -> str:
-    return re.sub(r"#\d+$", "", episode_id)
+    lost = {bag_of(name) for name in (*doubted, *(decided - parts)) if name}
+    return {name: _SPLIT_ANEW for name in parts if bag_of(name) in lost}
 
 
 def _range_alone(edit: Edit) -> Edit:

@@ -10,7 +10,7 @@ from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
 from robo_assets.core.limits import MAX_VALUES, is_rate
-from robo_assets.core.manifest import RECORDING_HASH, TRAJECTORY_HASH, Fact
+from robo_assets.core.manifest import FILE_STARTS, RECORDING_HASH, TRAJECTORY_HASH, Fact
 from robo_assets.episode import left_out
 from robo_assets.episode.record import ACTION, STATE, Episode
 from robo_assets.formats.bags.decoding import Definitions, used_definitions
@@ -76,6 +76,7 @@ class MappedBag:
         parts = parts_of(self._alignment, self._takes(), are_marked=bool(self._marker))
         for number, part in enumerate(parts):
             facts: dict[str, Fact] = {RECORDING_HASH: digest(self._bag.start_identity, part.take)}
+            facts[FILE_STARTS] = " ".join(self._bag.file_starts)
             name = ""
             if rule or len(parts) > 1:
                 name, facts["episode_index"] = str(number), number

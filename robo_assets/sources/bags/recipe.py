@@ -30,7 +30,7 @@ BagScope = Scope[BagSettings]
 class BagEpisodes(MappedFiles[BagSettings]):
     asset = "bag_episodes"
     description = "Each episode of a folder's ROS bags and MCAP files, aligned and checked."
-    version = 1
+    version = 2
     partitioned_by = "folder"
     table = "bags"
 

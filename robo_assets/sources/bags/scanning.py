@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from xxhash import xxh3_128
+from xxhash import xxh3_64, xxh3_128
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
@@ -69,6 +69,7 @@ class BagLog:
     topics: dict[str, TopicLog] = field(default_factory=dict)
     identity: str = ""  # a hash of all messages, on which no mapping has any effect
     start_identity: str = ""  # the same of its first messages, which stays as a recording grows
+    file_starts: list[str] = field(default_factory=list)  # the same of each file with messages
     metadata: dict[str, Any] = field(default_factory=dict)
     attachments: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -94,6 +95,7 @@ def scan(
             break
         file = open_bag_file(path)
         decoders = Decoders(file, definitions)
+        start, earlier = xxh3_64(), count
         for message in file.messages():
             topic = message.connection.topic
             if topic not in watchers:
@@ -103,9 +105,14 @@ def scan(
                 raise file.damaged(f"A message of {topic} has no data, or an impossible time.")
             identity.update(_TIME.pack(message.log_ns))
             identity.update(message.data)
+            if count - earlier < _FIRST_MESSAGES:
+                start.update(_TIME.pack(message.log_ns))
+                start.update(message.data)
             if (count := count + 1) == _FIRST_MESSAGES:
                 log.start_identity = identity.hexdigest()
             watchers[topic].see(path, message, decoders)
+        if count > earlier:
+            log.file_starts.append(start.hexdigest())
         log.metadata |= file.metadata
         log.attachments += file.attachments
         log.findings += _cut_off(file)

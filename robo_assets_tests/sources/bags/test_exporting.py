@@ -119,6 +119,61 @@ def test_what_was_excluded_stays_out_when_its_bag_is_split_anew(lab):
     assert in_the_set("max_age_s = 1") == ["bags/other", "bags/take"]
 
 
+def members_of_the_set(lab):
+    lab.build("training_set", prune=True)
+    members = json.loads((lab.out / "sets/s/index.json").read_text())["episodes"]
+    return sorted(member["episode"]["id"] for member in members)
+
+
+@pytest.mark.parametrize(
+    "decision, late_file, is_built_between",
+    [("exclude", 1, True), ("exclude", 0, False), ("edit", 1, False)],
+)
+def test_a_decision_follows_a_bag_that_gains_a_file_and_is_renamed(
+    lab, decision, late_file, is_built_between
+):
+    def write(number):
+        bag.write_mcap(
+            lab.raw / f"bags/a/run/run_{number}.mcap", 0.35 * number, 0.35 * number + 0.35
+        )
+
+    def doubts():
+        return lab.sql("SELECT rule FROM findings WHERE rule LIKE '%_outdated'")
+
+    bag = TimedBag().arm(20)
+    TimedBag().arm(8).write(lab.raw / "bags/other")
+    write(1 - late_file)
+    lab.configure(f"{CONFIG}[sets.s]")
+    [name] = set(members_of_the_set(lab)) - {"bags/other"}
+    options = ["--reason", "dropped the cup"] if decision == "exclude" else ["--keep", "2:6"]
+    lab.cli(decision, name, *options)
+    write(late_file)
+    if is_built_between:
+        assert members_of_the_set(lab) == ["bags/other"]
+    (lab.raw / "bags/a").rename(lab.raw / "bags/b")
+    assert members_of_the_set(lab) == ["bags/other"]
+    assert doubts() == [("exclusion_outdated" if decision == "exclude" else "edit_outdated",)]
+    if decision == "exclude":
+        lab.cli("include", "bags/b/run")
+    else:
+        lab.cli("edit", "bags/b/run", *options)
+    assert members_of_the_set(lab) == ["bags/b/run", "bags/other"] and not doubts()
+
+
+def test_an_excluded_bag_stays_out_when_its_files_move_apart(lab):
+    bag, folder = TimedBag().arm(20), lab.raw / "bags"
+    TimedBag().arm(8).write(folder / "other")
+    files = [
+        bag.write_mcap(folder / f"run/run_{n}.mcap", 0.35 * n, 0.35 * n + 0.35) for n in (0, 1)
+    ]
+    lab.configure(f"{CONFIG}[sets.s]")
+    assert members_of_the_set(lab) == ["bags/other", "bags/run"]
+    lab.cli("exclude", "bags/run", "--reason", "dropped the cup")
+    for file, name in zip(files, ("reach", "grasp"), strict=True):
+        file.rename(folder / f"{name}.mcap")
+    assert members_of_the_set(lab) == ["bags/other"]
+
+
 @pytest.fixture
 def split_bag(lab):
     bag = TimedBag().film(range(30), delay=0.05).joints_at("/joint_states", np.arange(90) / 90)
