@@ -95,7 +95,9 @@ class VideoCursor:
         from robo_assets.formats.bags.video import VideoDecoder
 
         keyframe = self._keyframes[bisect_right(self._keyframes, number) - 1]
-        if number not in self._ready and not keyframe - 1 <= self._fed < number:
+        is_damaged = self._decoder and self._decoder.is_damaged
+        can_go_on = keyframe - 1 <= self._fed < number and not is_damaged
+        if number not in self._ready and not can_go_on:
             self._decoder, self._fed, self._ready = None, keyframe - 1, {}
         self._fed = max(self._fed, keyframe - 1)
         # A decoder may hold a frame back until it has seen some more.
@@ -105,6 +107,8 @@ class VideoCursor:
                 self._decoder = self._decoder or VideoDecoder(image.format)
                 frames = self._decoder.frames(image, self._fed)
                 self._ready = {frame.pts: frame for frame in frames}
+                if self._decoder.is_damaged:
+                    break
             else:
                 frames = self._decoder.last_frames() if self._decoder else []
                 self._decoder, self._ready = None, {frame.pts: frame for frame in frames}

@@ -8,39 +8,108 @@ from contextlib import suppress
 from typing import Any
 
 import av
+import numpy as np
 from av.video.codeccontext import VideoCodecContext
 from av.video.frame import VideoFrame
 
 from robo_assets.formats.bags.images import VIDEO_CODECS, Image
 from robo_assets.formats.video.opening import MAX_PIXELS
 
+_START_CODE = b"\0\0\1"
+_HEVC_SLICES = range(32)
+_NOISE = bytes.fromhex("a73c59d2 6be48197 4ec53ab8 72ad169f")
+
 
 class VideoDecoder:
-    def __init__(self, format: str, *, only_keyframes: bool = False) -> None:
-        decoder = av.CodecContext.create(VIDEO_CODECS[format], "r")
-        assert isinstance(decoder, VideoCodecContext)
-        decoder.thread_count = 1
-        decoder.options = {"max_pixels": str(MAX_PIXELS), "err_detect": "crccheck+explode"}
-        if only_keyframes:
-            decoder.skip_frame = "NONKEY"
-        self._decoder = decoder
+    """Gives no frame from a damaged message on, as the later ones are painted over it.
+
+    FFmpeg's decoders of VP9 and H.265 read on past the end of a frame that was cut short. libvpx
+    refuses such a frame. H.265 is decoded twice, the second time with noise after each message:
+    only a picture that needs more bytes than it has can come out differently.
+    """
+
+    def __init__(self, format: str) -> None:
+        codec = VIDEO_CODECS[format]
+        has_libvpx = codec == "vp9" and "libvpx-vp9" in av.codecs_available
+        self._decoder = _opened("libvpx-vp9" if has_libvpx else codec)
+        self._second = _opened(codec) if codec == "hevc" else None
+        self.is_damaged = False
 
     def frames(self, image: Image, number: int) -> list[VideoFrame]:
-        """Those that are ready after this message. A damaged one gives none."""
-        packet = av.Packet(bytes(image.data))
-        packet.pts = number
-        return self._decoded(packet) if packet.size else []
+        """Those that are ready after this message."""
+        if data := bytes(image.data):
+            with suppress(av.FFmpegError):
+                return self._decoded(data, number)
+        earlier = [one for one in self.last_frames() if one.pts is not None and one.pts < number]
+        self.is_damaged = True
+        return earlier
 
     def last_frames(self) -> list[VideoFrame]:
-        return self._decoded(None)
-
-    def _decoded(self, packet: "av.Packet[Any] | None") -> list[VideoFrame]:
         with suppress(av.FFmpegError):
-            return [frame for frame in self._decoder.decode(packet) if not frame.is_corrupt]
+            return self._decoded(None, 0)
         return []
+
+    def _decoded(self, data: bytes | None, number: int) -> list[VideoFrame]:
+        frames = self._decoder.decode(_packet(data, number))
+        again = {}
+        if self._second:
+            packet = _packet(data and _with_noise(data), number)
+            again = {frame.pts: frame for frame in self._second.decode(packet)}
+        whole = []
+        for frame in frames:
+            if frame.is_corrupt or (self._second and not _are_equal(frame, again.get(frame.pts))):
+                self.is_damaged = True
+            if not self.is_damaged:
+                whole.append(frame)
+        return whole
 
 
 def is_keyframe(image: Image) -> bool:
     """Whether a new decoder gives its picture. One without the parameter sets is no start."""
-    decoder = VideoDecoder(image.format, only_keyframes=True)
-    return any(frame.key_frame for frame in (*decoder.frames(image, 0), *decoder.last_frames()))
+    decoder = _opened(VIDEO_CODECS[image.format])
+    decoder.skip_frame = "NONKEY"
+    frames: list[VideoFrame] = []
+    for data in (bytes(image.data), None):
+        with suppress(av.FFmpegError):
+            frames += decoder.decode(_packet(data, 0))
+    return any(frame.key_frame and not frame.is_corrupt for frame in frames)
+
+
+def _opened(codec: str) -> VideoCodecContext:
+    decoder = av.CodecContext.create(codec, "r")
+    assert isinstance(decoder, VideoCodecContext)
+    decoder.thread_count = 1
+    decoder.options = {"max_pixels": str(MAX_PIXELS), "err_detect": "crccheck+explode"}
+    return decoder
+
+
+def _packet(data: bytes | None, number: int) -> "av.Packet[Any] | None":
+    """None asks a decoder for the frames that it still holds."""
+    if not data:
+        return None
+    packet = av.Packet(data)
+    packet.pts = number
+    return packet
+
+
+def _with_noise(data: bytes) -> bytes:
+    """Only if it ends in a slice. Where another unit follows the slices, they were not cut."""
+    last_unit = data.rpartition(_START_CODE)[2]
+    return data + _NOISE if not last_unit or last_unit[0] >> 1 in _HEVC_SLICES else data
+
+
+def _are_equal(frame: VideoFrame, other: VideoFrame | None) -> bool:
+    if other is None:
+        return False
+    sample_bytes = (frame.format.components[0].bits + 7) // 8
+    for planes in zip(frame.planes, other.planes, strict=True):
+        # The bytes that pad each row are undefined.
+        first, second = (
+            np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[
+                :, : plane.width * sample_bytes
+            ]
+            for plane in planes
+        )
+        if not np.array_equal(first, second):
+            return False
+    return True

@@ -177,7 +177,7 @@ def write_foxglove(path, pictures):
     return path
 
 
-def video_messages(codec, format, frames=40, without_later_headers=False):
+def video_messages(codec, format, frames=40, without_later_headers=False, cut_short=None):
     encoder = av.CodecContext.create(codec, "w")
     encoder.height, encoder.width = 2 * SIZE[0], 2 * SIZE[1]
     encoder.pix_fmt, encoder.framerate = "yuv420p", 30
@@ -187,6 +187,8 @@ def video_messages(codec, format, frames=40, without_later_headers=False):
         "preset": "ultrafast",
         f"{codec[3:]}-params": settings + ":log-level=none" * (format == "h265"),
     }
+    if format == "vp9":
+        encoder.options = {"crf": "10", "g": "10", "keyint_min": "10", "lag-in-frames": "0"}
     packets = []
     for number in range(frames):
         frame = av.VideoFrame.from_ndarray(draw(number, encoder.height, encoder.width), "rgb24")
@@ -195,13 +197,36 @@ def video_messages(codec, format, frames=40, without_later_headers=False):
     packets = list(map(bytes, [*packets, *encoder.encode(None)]))
     for number in range(10, frames, 10) if without_later_headers else ():
         packets[number] = packets[number][packets[number].index(b"\0\0\1\x65") :]
+    if cut_short is not None:
+        packets[cut_short] = packets[cut_short][: -min(40, len(packets[cut_short]) // 3)]
     return {
         number: fox.CompressedVideo(timestamp=stamp(number), data=bytes(packet), format=format)
         for number, packet in enumerate(packets)
     }
 
 
-@pytest.mark.parametrize("codec, format", [("libx264", "h264"), ("libx265", "h265")])
+CODECS = [("libx264", "h264"), ("libx265", "h265"), ("libvpx-vp9", "vp9")]
+
+
+@pytest.mark.parametrize("codec, format", CODECS)
+@pytest.mark.parametrize("cut_short, fps", [(10, 30), (14, 30), (13, 15)])
+def test_a_frame_that_was_cut_short_gives_no_picture_and_nor_do_those_that_need_it(
+    tmp_path, codec, format, cut_short, fps
+):
+    messages = video_messages(codec, format, 20, cut_short=cut_short)
+    [episode] = read(write_foxglove(tmp_path / "a.mcap", messages), fps=fps)
+    first_lost = cut_short + cut_short % 2
+    assert f"Message {first_lost} of /front gives no picture" in episode.findings[0].cause
+
+
+@pytest.mark.parametrize("codec, format", CODECS)
+def test_video_is_whole_again_from_the_keyframe_after_a_damaged_frame(tmp_path, codec, format):
+    messages = video_messages(codec, format, 20, cut_short=9)
+    [episode] = read(write_foxglove(tmp_path / "a.mcap", messages), fps=15)
+    episode.assert_aligned(range(0, 20, 2))
+
+
+@pytest.mark.parametrize("codec, format", CODECS)
 def test_video_that_starts_between_keyframes_shows_each_step_its_own_frame(tmp_path, codec, format):
     messages = {frame: one for frame, one in video_messages(codec, format).items() if frame >= 4}
     [episode] = read(write_foxglove(tmp_path / "a.mcap", messages))
