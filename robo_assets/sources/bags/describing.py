@@ -18,6 +18,7 @@ from robo_assets.formats.bags.fields import NOT_DATA, Path, is_naming, members, 
 from robo_assets.sources.bags.alignment import Alignment
 from robo_assets.sources.bags.cameras import cameras_of, keep_decodable
 from robo_assets.sources.bags.clocks import set_times
+from robo_assets.sources.bags.holding import ask_whether_held
 from robo_assets.sources.bags.markers import Marker, Take
 from robo_assets.sources.bags.references import require_topic, resolved
 from robo_assets.sources.bags.scanning import BagLog, TopicLog
@@ -158,6 +159,13 @@ class MappedBag:
         lacks = {} if tasks else {"task": "The bag does not say its task."}
         if mapping.state is None:
             lacks["state"] = "The mapping names none. Name its topics, or [] for none."
+        silent = [
+            track
+            for track, timing in timings.items()
+            if track.may_have_died
+            and timing.worst_age_ms * 1e6 > self._alignment.age_limit_ns(track)
+        ]
+        lacks |= ask_whether_held(silent, self._alignment.tracks)
         episode = Episode(
             task=tasks[0][1] if tasks else "",
             task_changes=tasks[1:],

@@ -96,7 +96,8 @@ class Signals:
             track = self._tracks[key] = Track(name, reference.log, numbers)
             is_measured = signal == STATE and ("joints" in field.kinds or len(self._tracks) == 1)
             values = field.single_values if len(field.single_values) == len(numbers) else ()
-            track.holds = holds(track, values, self._mapping, is_measured=is_measured)
+            verdict = holds(track, values, self._mapping, is_measured=is_measured)
+            track.holds, track.may_have_died = verdict is not False, verdict is None
         return self._tracks[key]
 
     def _require_values(self, reference: Reference, keys: Sequence[str]) -> None:

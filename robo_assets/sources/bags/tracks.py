@@ -24,6 +24,7 @@ class Track:
     log: TopicLog
     numbers: NDArray[np.int64]  # of its messages, in the order of `times` once that is set
     holds: bool = False  # it is published only on change
+    may_have_died: bool = False  # it `holds`, but has too few messages to be sure of that
 
     # The clock sets these.
     times: Times = field(default_factory=lambda: np.empty(0, np.int64))

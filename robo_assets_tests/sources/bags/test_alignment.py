@@ -247,6 +247,46 @@ def test_a_gripper_holds_however_its_changes_are_sent(tmp_path, changes):
     episode.assert_aligned(range(90))
 
 
+@pytest.mark.parametrize(
+    "readings", [[20.1, 20.3], [20.1, 20.3, 20.2, 20.4], [20.1] * 3, [20.1, 20.3, 20.3, 20.4]]
+)
+def test_a_slow_topic_that_falls_silent_after_a_few_messages_is_asked_about(tmp_path, readings):
+    bag = TimedBag().arm(120).values("/grip", "Bool", {0: True})
+    bag.values("/heat", "Float64", {n / 2: value for n, value in enumerate(readings)})
+    path, columns = bag.write(tmp_path / "take"), {"grip": "/grip", "heat": "/heat"}
+    question = read(path, columns=columns)[0].episode.lacks["later value of /heat"]
+    assert '`hold = ["/grip"]`' in question and question.endswith('hold = ["/grip", "/heat"]')
+    [died] = read(path, columns=columns, hold=["/grip"])
+    [held] = read(path, columns=columns, hold=["/grip", "/heat"])
+    expected = np.repeat(readings, 15).tolist()
+    assert died["heat"].ravel().tolist() == expected and "/heat is silent" in died.findings[0].cause
+    assert held["heat"].ravel().tolist() == expected + readings[-1:] * (120 - len(expected))
+    assert died.episode.lacks.keys() == held.episode.lacks.keys() == {"task"}
+
+
+@pytest.mark.parametrize(
+    "kind, values",
+    [
+        ("Bool", {0: False, 0.5: True}),
+        ("Float64", {0: 0.0, 0.5: 1.0}),
+        ("Float64", {0: 0.04, 0.5: 0.01, 1: 0.04}),
+        ("Float64", {0: 20.1, 1: 20.3, 2: 20.2, 3: 20.4}),
+    ],
+    ids=["flag", "on and off", "back and forth", "to the end"],
+)
+def test_a_switch_or_a_slow_topic_that_keeps_running_is_not_asked_about(tmp_path, kind, values):
+    bag = TimedBag().arm(120).values("/slow", kind, values)
+    [episode] = read(bag.write(tmp_path / "take"), columns={"slow": "/slow"})
+    assert episode.episode.lacks.keys() == {"task"} and episode.episode.num_steps == 120
+
+
+def test_a_slow_sensor_that_repeats_its_readings_does_not_hold(tmp_path):
+    readings = [20.1, 20.2, 20.2, 20.2, 20.3, 20.4]
+    bag = TimedBag().arm(150).values("/heat", "Float64", {n / 2: v for n, v in enumerate(readings)})
+    [episode] = read(bag.write(tmp_path / "take"), columns={"heat": "/heat"})
+    episode.assert_aligned(range(90))
+
+
 def test_gaps_part_episodes_without_a_warning(tmp_path):
     bag = TimedBag().arm([*range(20), *range(100, 120)])
     first, second = read(bag.write(tmp_path / "take"), episodes={"gap_s": 2})

@@ -119,6 +119,18 @@ def test_what_was_excluded_stays_out_when_its_bag_is_split_anew(lab):
     assert in_the_set("max_age_s = 1") == ["bags/other", "bags/take"]
 
 
+def test_a_set_asks_whether_a_slow_topic_died(lab):
+    bag = TimedBag().arm(90).values("/heat", "Float64", {0: 20.1, 0.5: 20.3, 1: 20.2})
+    bag.write(lab.raw / "bags/take")
+    config = f'{CONFIG}columns = {{ heat = "/heat" }}\n'
+    lab.configure(f"{config}[sets.s]")
+    [refusal] = lab.build("training_set").found("set_incomplete")
+    assert "`hold = []`" in refusal.remedy
+    assert refusal.remedy.endswith('[bags] in robo_assets.toml: files."*".hold = ["/heat"]')
+    [exported] = export(lab, f"{config}hold = []\n", ["lerobot_v3"])
+    assert exported.column("heat") == [20.1] * 15 + [20.3] * 15 + [20.2] * 15
+
+
 def members_of_the_set(lab):
     lab.build("training_set", prune=True)
     members = json.loads((lab.out / "sets/s/index.json").read_text())["episodes"]
