@@ -159,14 +159,16 @@ def test_rewards_are_kept_and_next_obs_only_where_it_is_no_duplicate(lab):
         demo = file["data/demo_0"]
         for key in ("robot0_eef_pos", "agentview_image"):
             demo[f"next_obs/{key}"] = np.roll(demo[f"obs/{key}"], -1, axis=0)
+        demo["next_obs/robot0_eef_pos"][-1] = [0.5, 0.25, 2]
         demo["next_obs/robot0_eef_quat"] = demo["obs/robot0_eef_quat"][:] + 1
     [exported] = export(lab, formats=["lerobot_v3"])
     assert exported.column("next.reward") == exported.column("next.done") == [0] * 11 + [1]
     assert [key for key in exported.info["features"] if "next_obs" in key] == [
         "extra.next_obs.robot0_eef_quat"
     ]
-    duplicates = "next_obs/agentview_image, next_obs/robot0_eef_pos, num_samples"
-    assert f"{duplicates}: {left_out.DUPLICATE}" in exported.card
+    assert f"next_obs/robot0_eef_pos, num_samples: {left_out.DUPLICATE}" in exported.card
+    assert exported.entries[0]["source.final/next_obs/robot0_eef_pos"] == [0.5, 0.25, 2]
+    assert f"next_obs/agentview_image: {left_out.NEXT_OBSERVATION}" in exported.card
     assert (
         exported.entries[0]["mask"] == ["valid"]
         and "control_freq" in exported.entries[0]["env_args"]

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 class EpisodeTimes(EpisodeTable[MimicGenSettings]):
     asset = "episode_times"
     description = "Each success of one MimicGen worker, with its true time and its source demo."
-    version = 4
+    version = 5
     partitioned_by = "worker"
     uses = ("source", "filter_key", "timezone", "worker_prefixes")
 

@@ -21,6 +21,7 @@ from robo_assets.sources.hdf5.arrays import is_numeric
 from robo_assets.sources.hdf5.cameras import Cameras
 from robo_assets.sources.hdf5.fields import episode_fields
 from robo_assets.sources.hdf5.further import (
+    final_observation,
     further_columns,
     given_columns,
     repeats_observation,
@@ -53,7 +54,7 @@ def described(steps: Steps, layout: Layout, signals: Mapping[str, Stream]) -> Ep
     """`signals` are the action and the state."""
     given = steps.settings
     signals = {**signals, **given_columns(steps)}
-    arrays = _free_arrays(steps, layout)
+    arrays, last_rows = _free_arrays(steps, layout)
     small = small_arrays(steps, arrays)
     fields = episode_fields(steps, layout, small)
     cameras = Cameras(steps, layout, fields)
@@ -85,7 +86,7 @@ def described(steps: Steps, layout: Layout, signals: Mapping[str, Stream]) -> Ep
         fps=fps,
         num_steps=steps.count,
         streams=[*(_with_stated_names(one, fields) for one in signals.values()), *pictures],
-        metadata=dict(fields),
+        metadata=dict(fields) | last_rows,
         broken_cameras=cameras.broken,
         lacks=lacks,
         left_out=steps.left_out,
@@ -98,9 +99,9 @@ def described(steps: Steps, layout: Layout, signals: Mapping[str, Stream]) -> Ep
     return with_control(episode, given)
 
 
-def _free_arrays(steps: Steps, layout: Layout) -> dict[str, hdf5.Node]:
-    """Those that nothing has taken yet, and that are worth keeping."""
-    free = {}
+def _free_arrays(steps: Steps, layout: Layout) -> tuple[dict[str, hdf5.Node], dict[str, Any]]:
+    """Those that nothing has taken yet and that are worth keeping, and `next_obs`'s last rows."""
+    free, last_rows = {}, {}
     for name, array in steps.arrays.items():
         if name in steps.taken:
             continue
@@ -108,11 +109,16 @@ def _free_arrays(steps: Steps, layout: Layout) -> dict[str, hdf5.Node]:
             steps.leave_out([name], left_out.IGNORED)
         elif array is None:
             steps.leave_out([name], left_out.UNREADABLE)
-        elif name in layout.duplicates or repeats_observation(steps, name, array):
+        elif name in layout.duplicates:
             steps.leave_out([name], left_out.DUPLICATE)
+        elif repeats_observation(steps, name, array):
+            last_row = final_observation(steps, name, array)
+            last_rows |= last_row
+            steps.leave_out([name], left_out.DUPLICATE if last_row else left_out.NEXT_OBSERVATION)
+            steps.changes += (f"The last row of {name} is the field {key}." for key in last_row)
         else:
             free[name] = array
-    return free
+    return free, last_rows
 
 
 def _still_free(

@@ -54,6 +54,21 @@ def repeats_observation(steps: Steps, name: str, array: hdf5.Node) -> bool:
     return False
 
 
+def final_observation(steps: Steps, name: str, array: hdf5.Node) -> dict[str, Any]:
+    """The last row of an array that `repeats_observation`, which is all that it adds, as a field.
+
+    Empty if the list of episodes cannot hold it, or if the rows that it repeats are not kept.
+    """
+    is_small = array.size <= _MOST_FIELD_VALUES * len(array) and array.ndim < 3
+    is_repeated_kept = not steps.settings.ignores(name.removeprefix("next_"))
+    if array.size and is_small and is_repeated_kept and is_numeric(array):
+        with suppress(BadInput), hdf5.decoding(steps.path):
+            is_written = hdf5_unwritten.first_unstored_row(array, len(array)) is None
+            if is_written and not holds_pictures(steps.path, array):
+                return {f"source.final/{name}": json_value(array[len(array) - 1])}
+    return {}
+
+
 def small_arrays(steps: Steps, arrays: Arrays) -> dict[str, Any]:
     """Those without a row for each step that the list of episodes can hold, as JSON's values."""
     fields: dict[str, Any] = {}

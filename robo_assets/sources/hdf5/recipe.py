@@ -31,7 +31,7 @@ Hdf5Scope = Scope[Hdf5Settings]
 class Hdf5Episodes(MappedFiles[Hdf5Settings]):
     asset = "hdf5_episodes"
     description = "Each episode of a folder's HDF5 files, such as robomimic's or ALOHA's, checked."
-    version = 7
+    version = 8
     partitioned_by = "folder"
     table = "hdf5"
     uses = ("asset_folders",)

@@ -35,6 +35,7 @@ _WRITE_AGAIN = "Write the file again, or exclude the episode."
 _IN_CONFIG = under('hdf5.files."GLOB"')
 # More rows than this beyond the last action suggest another rate, and not a late stop.
 _MOST_SPARE_ROWS, _MOST_SPARE_SHARE = 2, 0.1
+_FINAL_ROW = "The final observation, in the row after the last step, is no step's observation."
 _ALIGNMENT_LINE = re.compile(r"rows_per_step = \{.*\}")
 
 
@@ -163,9 +164,16 @@ class Steps:
             remedy = f"{_WRITE_AGAIN} If it ran at a lower rate, give `{line}` {_IN_CONFIG}."
             raise BadInput("rows_missing", self.path, cause, remedy)
         if pace != 1:
-            self.changes.append(f"{name} has {pace:g} rows to a step, which takes the latest one.")
+            change = f"{name} has {pace:g} rows to a step, which takes the latest one."
+            if exact > 1:
+                unused = exact.numerator - exact.denominator
+                change += f" So of every {exact.numerator:,} rows, no step has {unused:,}."
+            self.changes.append(change)
+            if rows > math.ceil(self.count * exact):
+                self.changes.append(f"The rows of {name} after the last action are not used.")
             return [math.floor(step * exact) for step in range(self.count)]
         if self.has_final_observation and rows == self.count + 1:
+            self.changes.append(_FINAL_ROW)
             return None
         if self.is_far_longer(rows) and name not in self.rows_per_step:
             self.unaligned[name] = rows

@@ -50,6 +50,7 @@ def test_maniskills_json_file_gives_the_rate_the_control_and_the_failures(lab):
     assert episode.signals.keys() == {"action", "state", "extra.env_states.panda", "next.success"}
     assert episode.signals["action"].control == "delta"
     assert np.array_equal(signals(episode)["state"], POSITIONS[:8, :9])
+    assert any("The final observation" in sentence for sentence in episode.changes)
 
     beside.write_text(json.dumps(described).replace("false", "true"))
     lab.build()
