@@ -1,5 +1,6 @@
 """The fields of a set's episodes: what their recordings say of them, and a user's labels."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
@@ -21,6 +22,8 @@ from robo_assets.table.success import SUCCESS, as_flag
 # Starts the name of a field that is true of the recording, and no longer of the set's rows.
 _OF_THE_RECORDING = "source."
 _LENGTHS = ("num_samples", "elapsed_steps")  # robomimic's and ManiSkill's
+# An export numbers its tasks and subtasks anew.
+_TASK_NUMBER = re.compile(r"(?!source\.).*task_ind(ex|ices).*")
 
 
 def with_fields(
@@ -93,19 +96,21 @@ def _with_own_fields(
         given[SUCCESS] = success
     changes = []
     for name, value in episode.metadata.items():
+        is_task_number = bool(_TASK_NUMBER.fullmatch(name))
+        is_outdated = name in outdated or name in _LENGTHS or given.get(name, value) != value
         if left_out.holds_private_path(value):
             episode = episode.leaving_out([name], left_out.PRIVATE_PATH)
         elif name in _LENGTHS and value == episode.num_steps:
             episode = episode.leaving_out([name], left_out.DUPLICATE)
-        elif name in outdated or name in _LENGTHS or given.get(name, value) != value:
+        elif is_outdated or is_task_number:
             new_name = _OF_THE_RECORDING + name
             while new_name in episode.metadata:  # an export that is read again has such fields
                 new_name = _OF_THE_RECORDING + new_name
             fields[new_name] = value
-            changes.append(
-                f"The field {name} is {new_name}, as it holds for the recording, and may not "
-                "after the set's cuts, rate or labels."
-            )
+            why = "it holds for the recording, and may not after the set's cuts, rate or labels"
+            if is_task_number:
+                why = "it counts the tasks of its own dataset, and the set numbers them anew"
+            changes.append(f"The field {name} is {new_name}, as {why}.")
         else:
             fields[name] = moved.get(name, value)
             if name in by_step and name in moved:

@@ -26,7 +26,7 @@ _USED += ["pairing", "ignore", "source_splits"]
 class TrainingSet(Recipe[SetsSettings]):
     asset = "training_set"
     description = "A set of episodes of any source, left in place: its index and statistics."
-    version = 3
+    version = 4
     format = "json"
     partitioned_by = "set"
     honours_exclusions = True

@@ -173,6 +173,14 @@ def test_ranges_in_the_list_of_episodes_follow_a_trim(lab):
         assert "grasp_frame" not in fields and "source.grasp_frame" in exported.card
 
 
+def test_a_field_with_the_number_of_a_task_is_named_as_its_sources(lab):
+    add_fields(Written(lab, lengths=(6,)), task_index=4, **{"source.subtask_index": 2})
+    for exported in export(lab):
+        [fields] = exported.entries
+        assert (fields["source.task_index"], fields["source.subtask_index"]) == (4, 2)
+        assert "task_index" not in fields and "task_index is source.task_index" in exported.card
+
+
 def test_labels_reach_the_export_and_a_new_one_rebuilds_it(lab):
     add_fields(Written(lab, lengths=(6,)), success=False)
     lab.build("lerobot_episodes")
