@@ -104,7 +104,7 @@ class VideoCursor:
         while not any(pts is not None and pts >= number for pts in self._ready):
             self._fed += 1
             if (image := image_in(self._cursor.fields(self._fed))) and image.form == "video":
-                self._decoder = self._decoder or VideoDecoder(image.format)
+                self._decoder = self._decoder or VideoDecoder(image)
                 frames = self._decoder.frames(image, self._fed)
                 self._ready = {frame.pts: frame for frame in frames}
                 if self._decoder.is_damaged:

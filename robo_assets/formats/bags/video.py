@@ -17,6 +17,8 @@ from robo_assets.formats.video.opening import MAX_PIXELS
 
 _START_CODE = b"\0\0\1"
 _HEVC_SLICES = range(32)
+_VP9_HIGH_PROFILE = 0x10  # in a frame's first byte
+_VP9_INDEX_MARKER = 0b110  # tops the first and the last byte of a superframe's index
 _NOISE = bytes.fromhex("a73c59d2 6be48197 4ec53ab8 72ad169f")
 
 
@@ -24,15 +26,16 @@ class VideoDecoder:
     """Gives no frame from a damaged message on, as the later ones are painted over it.
 
     FFmpeg's decoders of VP9 and H.265 read on past the end of a frame that was cut short. libvpx
-    refuses such a frame. H.265 is decoded twice, the second time with noise after each message:
-    only a picture that needs more bytes than it has can come out differently.
+    refuses such a frame. What libvpx cannot read is decoded twice, the second time with noise after
+    each message: only a picture that needs more bytes than it has can come out differently.
     """
 
-    def __init__(self, format: str) -> None:
-        codec = VIDEO_CODECS[format]
-        has_libvpx = codec == "vp9" and "libvpx-vp9" in av.codecs_available
-        self._decoder = _opened("libvpx-vp9" if has_libvpx else codec)
-        self._second = _opened(codec) if codec == "hevc" else None
+    def __init__(self, keyframe: Image) -> None:
+        codec = VIDEO_CODECS[keyframe.format]
+        if codec == "vp9" and _can_libvpx_read(keyframe):
+            codec = "libvpx-vp9"
+        self._decoder = _opened(codec)
+        self._second = _opened(codec) if codec in ("hevc", "vp9") else None
         self.is_damaged = False
 
     def frames(self, image: Image, number: int) -> list[VideoFrame]:
@@ -53,7 +56,7 @@ class VideoDecoder:
         frames = self._decoder.decode(_packet(data, number))
         again = {}
         if self._second:
-            packet = _packet(data and _with_noise(data), number)
+            packet = _packet(data and _with_noise(data, self._second.name), number)
             again = {frame.pts: frame for frame in self._second.decode(packet)}
         whole = []
         for frame in frames:
@@ -92,8 +95,19 @@ def _packet(data: bytes | None, number: int) -> "av.Packet[Any] | None":
     return packet
 
 
-def _with_noise(data: bytes) -> bytes:
-    """Only if it ends in a slice. Where another unit follows the slices, they were not cut."""
+def _can_libvpx_read(keyframe: Image) -> bool:
+    """That of PyAV's wheels knows only 8 bits a colour."""
+    has_more_bits = any(byte & _VP9_HIGH_PROFILE for byte in bytes(keyframe.data[:1]))
+    return "libvpx-vp9" in av.codecs_available and not has_more_bits
+
+
+def _with_noise(data: bytes, codec: str) -> bytes:
+    """Only if it ends in a picture. Where an index or another unit follows, that was not cut."""
+    if codec == "vp9":
+        first_of_index = len(data) - 2 - ((data[-1] & 7) + 1) * ((data[-1] >> 3 & 3) + 1)
+        is_marker = data[-1] >> 5 == _VP9_INDEX_MARKER
+        has_index = is_marker and first_of_index >= 0 and data[first_of_index] == data[-1]
+        return data if has_index else data + _NOISE
     last_unit = data.rpartition(_START_CODE)[2]
     return data + _NOISE if not last_unit or last_unit[0] >> 1 in _HEVC_SLICES else data
 
@@ -103,13 +117,8 @@ def _are_equal(frame: VideoFrame, other: VideoFrame | None) -> bool:
         return False
     sample_bytes = (frame.format.components[0].bits + 7) // 8
     for planes in zip(frame.planes, other.planes, strict=True):
-        # The bytes that pad each row are undefined.
-        first, second = (
-            np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[
-                :, : plane.width * sample_bytes
-            ]
-            for plane in planes
-        )
-        if not np.array_equal(first, second):
+        first, second = (np.frombuffer(bytes(plane), np.uint8) for plane in planes)
+        differs = (first != second).reshape(planes[0].height, -1)
+        if differs[:, : planes[0].width * sample_bytes].any():  # a row's padding is undefined
             return False
     return True

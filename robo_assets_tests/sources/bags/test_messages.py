@@ -234,6 +234,14 @@ def test_video_that_starts_between_keyframes_shows_each_step_its_own_frame(tmp_p
     assert episode.shown(steps=[25, 3, 3, 29, 0, 12]) == [35, 13, 13, 39, 10, 22]
 
 
+def test_vp9_that_libvpx_cannot_read_is_checked_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(av, "codecs_available", set())
+    whole, cut = (video_messages("libvpx-vp9", "vp9", 20, cut_short=at) for at in (None, 14))
+    read(write_foxglove(tmp_path / "whole.mcap", whole))[0].assert_aligned(range(20))
+    [episode] = read(write_foxglove(tmp_path / "cut.mcap", cut))
+    assert "Message 14 of /front gives no picture" in episode.findings[0].cause
+
+
 def test_video_with_its_parameter_sets_only_at_the_start_is_read_in_any_order(tmp_path):
     messages = video_messages("libx264", "h264", without_later_headers=True)
     [episode] = read(write_foxglove(tmp_path / "a.mcap", messages))
