@@ -4,6 +4,8 @@ from robo_assets.core.recipe import Pipeline
 from robo_assets.exports.base import Export
 from robo_assets.exports.frame_cache.recipe import FrameCache
 from robo_assets.exports.lerobot.recipe import LeRobotV3, LeRobotV21
+from robo_assets.exports.rlds.recipe import RldsExport
+from robo_assets.exports.zarr.recipe import ZarrExport
 from robo_assets.labs.clips.recipe import ClipCache
 from robo_assets.labs.clips.settings import ClipSettings
 from robo_assets.labs.mimicgen.episode_times import EpisodeTimes
@@ -26,6 +28,10 @@ from robo_assets.sources.bags.settings import BagSettings
 from robo_assets.sources.hdf5.recipe import Hdf5Episodes
 from robo_assets.sources.hdf5.settings import Hdf5Settings
 from robo_assets.sources.lerobot.recipe import LeRobotEpisodes
+from robo_assets.sources.rlds.recipe import RldsEpisodes
+from robo_assets.sources.rlds.settings import RldsSettings
+from robo_assets.sources.zarr.recipe import ZarrEpisodes
+from robo_assets.sources.zarr.settings import ZarrSettings
 
 MIMICGEN = Pipeline(
     name="mimicgen",
@@ -77,8 +83,22 @@ BAGS = Pipeline(
     settings=BagSettings,
     recipes=(BagEpisodes(),),
 )
+RLDS = Pipeline(
+    name="rlds",
+    source="rlds",
+    description="RLDS datasets, such as Open X's, at any depth: `**/dataset_info.json`.",
+    settings=RldsSettings,
+    recipes=(RldsEpisodes(),),
+)
+ZARR = Pipeline(
+    name="zarr",
+    source="zarr",
+    description="Diffusion Policy's and UMI's stores at any depth: `**/*.zarr`, `**/*.zarr.zip`.",
+    settings=ZarrSettings,
+    recipes=(ZarrEpisodes(),),
+)
 
-PIPELINES = [MIMICGEN, CLIPS, YOR, STRIPS, LEROBOT, HDF5, BAGS]
+PIPELINES = [MIMICGEN, CLIPS, YOR, STRIPS, LEROBOT, HDF5, BAGS, RLDS, ZARR]
 
 SETS = Pipeline(
     name="sets",
@@ -89,6 +109,8 @@ SETS = Pipeline(
         TrainingSet(PIPELINES, selection=Selection.asset),
         LeRobotV3(),
         LeRobotV21(),
+        RldsExport(),
+        ZarrExport(),
         FrameCache(),
     ],
 )

@@ -80,7 +80,7 @@ def test_the_demo_builds_everything_and_its_suggestions_work(demo):
         "raw/yor/fold_towel/ep_0002/odin.mp4",
     ]
     rows = json.loads(lab.cli("status", "--format", "json").stdout)
-    assert len({row["asset"] for row in rows}) == 15
+    assert len({row["asset"] for row in rows}) == 17
     query = "SELECT num_steps FROM set_episodes WHERE set_name = 'blocks' AND episode_id = $1"
     assert lab.sql(query, "lerobot/lin/move_block#1") == [(84,)]
     suggestions = re.findall(r"^  robo-assets (?!ui|report|review)(.*)", printed, re.M)

@@ -59,8 +59,10 @@ def _settings(found: Inspection) -> Iterator[str]:
         yield from (f"# {text}" for text in _wrapped(why))
         yield "# " * (not is_chosen) + f"{key} = {as_toml(value)}"
     if not (episode := found.episode):
-        if found.likely_mapping:
+        if any(value != ["…"] for value in found.likely_mapping.values()):
             yield "# Their names suggest these, so check them and try them with `inspect --config`."
+        elif found.likely_mapping:
+            yield "# Name its arrays here, and try them with `inspect --config`."
         for key, value in found.likely_mapping.items():
             yield "# " * (value == ["…"]) + f"{key} = {as_toml(value)}"
         return

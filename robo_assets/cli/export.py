@@ -116,9 +116,9 @@ def export(
 ) -> None:
     """Turn any recordings into one dataset.
 
-    Each DIR holds LeRobot datasets, HDF5 files, bags or YOR recordings, at any depth. Run it again,
-    and only what changed is written. The records are kept in OUT/.robo-assets, so `why`, `sql`
-    and `exclude` work with --home OUT.
+    Each DIR holds LeRobot datasets, HDF5 files, bags, RLDS, Zarr or YOR recordings, at any depth.
+    Run it again, and only what changed is written. The records are kept in OUT/.robo-assets, so
+    `why`, `sql` and `exclude` work with --home OUT.
     """
     from robo_assets.build.planning.selection import PartitionSelection
     from robo_assets.cli.summary import print_refusal, print_summary

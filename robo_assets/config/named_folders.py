@@ -4,6 +4,7 @@ A dataset has the name that it would have if its folder were given alone.
 """
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -11,6 +12,9 @@ from typing import Any
 
 # The source's partitions, given its `raw` and the paths to read below that.
 Partitions = Callable[[Path, Sequence[Path]], Sequence[str]]
+
+# A version, and what Diffusion Policy calls every recording, tell no dataset from another.
+_NO_NAME = re.compile(r"\.?|[0-9]+\.[0-9]+\.[0-9]+|replay_buffer\.zarr")
 
 
 def folder_settings(
@@ -53,7 +57,9 @@ def _overlap(one: Path, other: Path) -> bool:
 def _own_start(path: Path, partitions: Partitions) -> Path:
     """The folder below which its names start. Each must name its dataset."""
     start = path
-    while start != start.parent and (start.is_file() or {".", ""} & {*partitions(start, [path])}):
+    while start != start.parent and (
+        start.is_file() or any(map(_NO_NAME.fullmatch, partitions(start, [path])))
+    ):
         start = start.parent
     return start
 

@@ -10,6 +10,8 @@ from robo_assets.pipelines import PIPELINES, registered_exports
 from robo_assets.sets.settings import SetSettings
 from robo_assets.sources.bags.settings import BagMapping
 from robo_assets.sources.hdf5.settings import FileSettings
+from robo_assets.sources.rlds.settings import RldsMapping
+from robo_assets.sources.zarr.settings import ZarrMapping
 from robo_assets.table.mapping import FileMapping
 
 # By heading: the struct that describes a table's keys, and which of its fields they are.
@@ -24,6 +26,8 @@ TABLES: dict[str, tuple[type[Struct], Collection[str]]] = {
     },
     "hdf5.files.<glob>": (FileSettings, FileSettings.__struct_fields__),
     "bags.files.<glob>": (BagMapping, BagMapping.__struct_fields__),
+    "rlds.files.<glob>": (RldsMapping, RldsMapping.__struct_fields__),
+    "zarr.files.<glob>": (ZarrMapping, ZarrMapping.__struct_fields__),
     "lerobot.files.<glob>": (FileMapping, FileMapping.__struct_fields__),
 }
 

@@ -1,7 +1,7 @@
 """How a message says where a setting goes."""
 
 _COMMANDS = dict.fromkeys(("yor", "lerobot", "so100"), "`convert` or `export`")
-_COMMANDS |= dict.fromkeys(("hdf5", "bags", "sets"), "`export`")
+_COMMANDS |= dict.fromkeys(("hdf5", "bags", "rlds", "zarr", "sets"), "`export`")
 
 
 def under(table: str) -> str:

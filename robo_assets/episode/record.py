@@ -46,6 +46,8 @@ class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkn
     robot_type: str | None = None
     fps: float | None = None
     num_steps: int | None = None  # None if it is too broken to tell
+    # The rows after its last step, which have no valid action. Their rewards and flags join it.
+    final_rows: int = 0
     # Not by name: a camera may be called like a column, and a set must see two of one name.
     streams: Sequence[Stream] = ()
     metadata: dict[str, Any] = {}  # whatever else the recording says of it, under its own names
@@ -63,6 +65,7 @@ class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkn
     split: str | None = None  # in its own dataset, if that holds some episodes out of training
     license: str | None = None  # several are joined by commas
     only_keyframes_checked: bool = False
+    may_have_deltas: bool = False  # its kind of action is not known, and such recordings often do
 
     @property
     def cameras(self) -> list[Stream]:

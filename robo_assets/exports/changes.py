@@ -50,7 +50,7 @@ def episode_changes(request: Request[SetsSettings], built: Manifest, root: Path)
             if old.rows[name].content_hash != new.rows[successor].content_hash
         }
     if at_risk and not request.prune:
-        _require_raw_files(home, previous, old, new, at_risk)
+        _require_raw_files(home, old, new, at_risk)
     coming = len(new.splits) - len(successors)
     cause = (
         f"{counted(coming, 'episode')} came, {len(leaving):,} went and {len(successors):,} stayed."
@@ -130,19 +130,17 @@ def _in_no_table(old: _Contents, new: _Contents, leaving: Sequence[str]) -> list
     ]
 
 
-def _require_raw_files(
-    home: Home, previous: Manifest, old: _Contents, new: _Contents, episode_ids: set[str]
-) -> None:
+def _require_raw_files(home: Home, old: _Contents, new: _Contents, episode_ids: set[str]) -> None:
     def is_there(path: str) -> bool:
         if path in new.files:
             return new.files[path] == old.files[path]
         return is_unchanged(path, old.files[path][1])
 
     lost: dict[str, str] = {}  # a file of each episode
-    for frames in (frames for output in previous.files for frames in output.frames):
-        if frames.episode_id in episode_ids and frames.episode_id not in lost:
-            path = str(home.absolute(frames.source_path))
-            lost |= {} if is_there(path) else {frames.episode_id: path}
+    for origin in (origin for output in old.set.files for origin in output.origins):
+        if origin.episode_id in episode_ids and origin.episode_id not in lost:
+            path = str(home.absolute(origin.path))
+            lost |= {} if is_there(path) else {origin.episode_id: path}
     if lost:
         cause = (
             f"This raw file is gone or has changed, so the export may hold the only copy of "

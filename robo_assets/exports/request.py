@@ -68,17 +68,24 @@ class ExportRequest:
         }
         return {split: members for split, members in shares.items() if members}
 
-    def output(self, split: str, name: str, content: Path, frames: Sequence[Frames] = ()) -> Output:
+    def output(
+        self,
+        split: str,
+        name: str,
+        content: Path,
+        frames: Sequence[Frames] = (),
+        origins: Sequence[Origin] = (),
+    ) -> Output:
         """The file `name` in a split's dataset.
 
-        `frames` are those that it holds, as `exports.lineage` gives them. A file without any
-        describes the whole dataset, and is traced to all of its episodes.
+        `frames` are those that it holds, as `exports.lineage` gives them. A file with neither
+        those nor `origins` describes the whole dataset, and is traced to all of its episodes.
         """
-        episodes = [] if frames else [member.episode for member in self.shares[split]]
+        episodes = [] if frames or origins else [member.episode for member in self.shares[split]]
         return Output(
             name=str(PurePosixPath(self.destination.places[split], name)),
             content=content,
-            origins=[Origin(episode.id, episode.paths[0]) for episode in episodes],
+            origins=[*origins, *(Origin(one.id, one.streams[0].path) for one in episodes)],
             frames=frames,
             entry=name == self.destination.entry_file,
         )

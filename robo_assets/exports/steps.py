@@ -154,6 +154,18 @@ class Pictures:
         with self.verifying(), closing(EpisodeReader()) as reader:
             yield (reader.of(camera).frame(camera, position) for position in self.positions)
 
+    def stored_jpegs(self, size: tuple[int, int]) -> list[bytes] | None:
+        """Each step's picture as it is stored, if all of them are JPEG files of this size."""
+        camera, files = self.camera, []
+        if camera.depth or camera.size != size:
+            return None
+        with self.verifying(), closing(EpisodeReader()) as reader:
+            for position in self.positions:
+                if (file := reader.of(camera).colour_jpeg(camera, position)) is None:
+                    return None
+                files.append(file)
+        return files
+
     def _decoded(self, reader: EpisodeReader, findings: list[Finding]) -> Iterator[Picture]:
         """One pass from the start is quickest, but for an episode deep in a packed video."""
         camera, positions = self.camera, self.positions

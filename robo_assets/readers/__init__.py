@@ -18,7 +18,9 @@ READERS = {
     "png": "robo_assets.readers.png:PngReader",
     "pt": "robo_assets.readers.pt:PtReader",
     "replay": "robo_assets.readers.replay.renderer:ReplayReader",
+    "rlds": "robo_assets.readers.rlds:RldsReader",
     "video": "robo_assets.readers.video:VideoReader",
+    "zarr": "robo_assets.readers.zarr:ZarrReader",
 }
 
 

@@ -13,21 +13,19 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from robo_assets.core.errors import BadInput
-from robo_assets.core.findings import Finding
 from robo_assets.episode.stream import Stream
 from robo_assets.formats.bags import images
 from robo_assets.formats.bags.fields import parsed_path, values_at
 from robo_assets.formats.depth.values import DepthMap
 from robo_assets.readers.bag_messages import BagFiles, Cursor, VideoCursor, missing
 from robo_assets.readers.bag_options import BagOptions, Messages
-from robo_assets.readers.base import MessageRun, Picture, Reader, as_frame, eight_bits, require_size
+from robo_assets.readers.base import MessageRun, Reader, as_frame, eight_bits, require_size
 
 if TYPE_CHECKING:
     from av.video.frame import VideoFrame
 
     from robo_assets.formats.video.colours import RgbConverter
 
-_LEAST_CHECKED_SIDE = 60
 _OPEN_CAMERAS = 8  # each holds a file and a chunk of it
 
 
@@ -93,17 +91,8 @@ class BagReader(Reader):
         require_size(stream, (frame.height, frame.width), self._place(stream, position)[1])
         return frame
 
-    def pictures_to_check(
-        self, stream: Stream, positions: Sequence[int], findings: list[Finding]
-    ) -> Iterator[tuple[int, Picture]]:
-        assert stream.size
-        halvings = min(3, max(0, (min(stream.size) // _LEAST_CHECKED_SIDE).bit_length() - 1))
-        smaller = tuple(-(-side >> halvings) for side in stream.size)
-        for position in sorted(set(positions)):
-            pixels = self._as_rgb(stream, self._decoded(stream, position, halvings))
-            if pixels.shape[:2] not in (smaller, stream.size):
-                pixels = self.pixels(stream, position)  # which says what its size is
-            yield position, eight_bits(pixels)
+    def smaller_pixels(self, stream: Stream, position: int, halvings: int) -> NDArray[Any]:
+        return self._as_rgb(stream, self._decoded(stream, position, halvings))
 
     def depth(self, stream: Stream, position: int) -> DepthMap:
         path, place = self._place(stream, position)

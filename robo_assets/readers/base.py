@@ -3,6 +3,7 @@
 It overrides `depth` too if its container can hold depth maps.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from av.video.frame import VideoFrame
 
 Picture = NDArray[np.uint8]  # (H, W, 3), RGB
+
+_LEAST_CHECKED_SIDE = 60
 
 
 class MessageRun(NamedTuple):
@@ -77,7 +80,25 @@ class Reader:
         self, stream: Stream, positions: Sequence[int], findings: list[Finding]
     ) -> Iterator[tuple[int, Picture]]:
         """As `pictures`, but they may be smaller. Then its source must hash the camera itself."""
-        return self.pictures(stream, positions, findings)
+        if not self.has_jpeg_frames:
+            yield from self.pictures(stream, positions, findings)
+            return
+        assert stream.size
+        halvings = min(3, max(0, (min(stream.size) // _LEAST_CHECKED_SIDE).bit_length() - 1))
+        smaller = tuple(-(-side >> halvings) for side in stream.size)
+        for position in sorted(set(positions)):
+            pixels = self.smaller_pixels(stream, position, halvings)
+            if pixels.shape[:2] not in (smaller, stream.size):
+                pixels = self.pixels(stream, position)  # which says what its size is
+            yield position, eight_bits(pixels)
+
+    def smaller_pixels(self, stream: Stream, position: int, halvings: int) -> NDArray[Any]:
+        """As `pixels`, but a JPEG comes with its sides halved so often, which is quicker."""
+        return self.pixels(stream, position)
+
+    def colour_jpeg(self, stream: Stream, position: int) -> bytes | None:
+        """The stored file, if it is a JPEG that any decoder shows as `picture` does."""
+        return None
 
     def frame(self, stream: Stream, position: int) -> "VideoFrame":
         """A picture that is about to be scaled. A decoder gives it in its own colours."""
@@ -141,6 +162,23 @@ def as_frame(pixels: Picture) -> "VideoFrame":
     from av.video.frame import VideoFrame
 
     return VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
+
+
+def signal_rows(stream: Stream, parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Arrays of equal length, side by side in the stream's type."""
+    values = np.hstack([part.reshape(len(part), math.prod(part.shape[1:])) for part in parts])
+    if stream.dtype == "string":
+        try:
+            return np.asarray(np.frompyfunc(_as_text, 1, 1)(values))
+        except (UnicodeDecodeError, TypeError):
+            cause = f"{stream.name} holds something that is no UTF-8 text."
+            raise BadInput("signal_missing", stream.path, cause, "Name it in `ignore`.") from None
+    with np.errstate(over="ignore"):  # what does not fit becomes infinite, which sources look for
+        return np.ascontiguousarray(values, stream.dtype)
+
+
+def _as_text(value: Any) -> str:
+    return str(value) if isinstance(value, str) else str(value, "utf-8")
 
 
 def require_size(stream: Stream, shape: tuple[int, ...], place: str) -> None:

@@ -55,7 +55,10 @@ class EpisodeReader:
             read = self._named(reader).rows(streams, start, stop)
             for stream, rows in zip(streams, read, strict=True):
                 if stream.positions is not None:
-                    rows = rows[_up_to_the_end(stream.positions[: episode.num_steps], len(rows))]
+                    wanted = _up_to_the_end(
+                        stream.positions[: episode.num_steps], start + len(rows)
+                    )
+                    rows = rows[[position - start for position in wanted]]
                 values[stream.name] = _converted(stream, rows)
         return values
 
@@ -121,7 +124,7 @@ def evenly_spread(episodes: Sequence[T]) -> Sequence[T]:
 def _span(signal: Stream, episode: Episode) -> tuple[int, int | None]:
     """From which position to which its rows must be read."""
     if signal.positions is not None:
-        return 0, max(signal.positions, default=-1) + 1
+        return min(signal.positions, default=0), max(signal.positions, default=-1) + 1
     return signal.first, None if episode.num_steps is None else signal.first + episode.num_steps
 
 

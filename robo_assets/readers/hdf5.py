@@ -13,6 +13,7 @@ from robo_assets.core.errors import BadInput
 from robo_assets.episode.stream import ReaderOptions, Stream
 from robo_assets.formats import hdf5
 from robo_assets.formats.depth.values import DepthMap
+from robo_assets.formats.picture_arrays import PictureForm, as_rgb
 from robo_assets.readers.base import Picture, Reader, absent, require_size
 
 if TYPE_CHECKING:
@@ -70,7 +71,8 @@ class Hdf5Reader(Reader):
         place = f"Frame {position:,} of {options.dataset}"
         with hdf5.decoding(path):
             stored = self._row(path, options.dataset, position)
-        pixels = self._decoded(path, stored, place) if options.encoded else _rgb(stored, options)
+        form = PictureForm(options.channels_first, options.white)
+        pixels = self._decoded(path, stored, place) if options.encoded else as_rgb(stored, form)
         require_size(stream, pixels.shape, place)
         pixels = pixels[::-1] if options.upside_down else pixels
         if options.bgr:
@@ -135,16 +137,6 @@ class Hdf5Reader(Reader):
         from robo_assets.formats.lerobot.images import decode_image
 
         return self._converter.picture(decode_image(path, hdf5.unpadded(stored), place))
-
-
-def _rgb(stored: NDArray[Any], options: Hdf5Pictures) -> NDArray[Any]:
-    """One stored picture as (H, W, 3) bytes."""
-    pixels = np.moveaxis(stored, 0, -1) if options.channels_first else stored
-    if pixels.shape[2] > 3:
-        pixels = pixels[..., :3]
-    if pixels.dtype.kind == "f":
-        pixels = np.rint(pixels.astype(np.float32) * (255 / options.white)).astype(np.uint8)
-    return pixels
 
 
 def side_by_side(file: hdf5.Node, stream: Stream, rows: slice) -> NDArray[Any]:

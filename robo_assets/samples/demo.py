@@ -1,9 +1,9 @@
-"""What the demo adds to the samples: HDF5 files, bags, episodes to watch, an edit and a set."""
+"""What the demo adds to the samples: further sources, episodes to watch, an edit and a set."""
 
 from pathlib import Path
 
 from robo_assets.core.edit import Edit
-from robo_assets.samples import write_samples
+from robo_assets.samples import rlds, write_samples, zarr
 from robo_assets.samples.bags import arm_bag
 from robo_assets.samples.hdf5 import write_aloha, write_robomimic
 from robo_assets.samples.lerobot import SampleDataset
@@ -29,6 +29,14 @@ task = "Stack the cups."
 state = ["/joint_states.position"]
 action = ["/joint_commands.position"]
 cameras = { front = "/front/image/compressed", wrist = "/wrist/image/compressed" }
+
+# Neither RLDS nor Zarr states a rate.
+[rlds.files.wipe]
+fps = 10
+
+[zarr.files."push.zarr"]
+fps = 10
+task = "Push the block."
 """
 _BLOCKS = SampleDataset(
     lengths=(180, 90, 96),
@@ -49,6 +57,10 @@ def write_demo(raw: Path) -> None:
         write_aloha(path, steps=40, seed=10 + number, jpeg=True)
     arm_bag(seed=20).write(raw / "bags" / "stack" / "take_0")
     arm_bag(seed=21, ros=1).write(raw / "bags" / "stack" / "take_1.bag")
+    shard = [rlds.arm_episode(30, seed) for seed in (30, 31)]
+    rlds.write_rlds(raw / "rlds" / "wipe" / "1.0.0", {"train": [shard]}, name="wipe")
+    episodes = [zarr.arm_episode(30, seed) for seed in (40, 41)]
+    zarr.write_replay_buffer(raw / "zarr" / "push.zarr", episodes)
     _BLOCKS.write(raw / "lerobot" / "lin" / "move_block")
 
 

@@ -210,7 +210,9 @@ def _member(
     ]
     language = None
     if recorded.keys() & LANGUAGE:
-        keys = {key: camera_key(one.name) for one in episode.cameras for key in one.recorded_as}
+        pairs = zip(candidate.recorded_cameras, episode.cameras, strict=True)
+        keys = {camera_key(theirs): camera_key(ours.name) for theirs, ours in pairs}
+        keys |= {key: camera_key(one.name) for one in episode.cameras for key in one.recorded_as}
         language = LanguageContext(fps, keys)
         spoken_of = {key for name in LANGUAGE if name in recorded for key in recorded[name].cameras}
         unseen = (f"the language about {key}" for key in sorted(spoken_of - keys.keys()))

@@ -37,6 +37,7 @@ def shared_rate(
     thinned = [one for one in candidates if is_thinned(_rate(one), fps)]
     _require_two_steps(thinned, fps, folder)
     _require_no_deltas(thinned, fps, folder)
+    _require_known_control(thinned, fps, folder, remedies)
     return fps
 
 
@@ -75,6 +76,26 @@ def _require_no_deltas(thinned: Sequence[Candidate], fps: float, folder: Path) -
             "deltas, so that would shrink the motion."
         )
         raise BadInput("set_rate", folder, cause, "Leave `fps` out, or narrow `where`.")
+
+
+def _require_known_control(
+    thinned: Sequence[Candidate], fps: float, folder: Path, remedies: Remedies
+) -> None:
+    doubtful = [
+        one
+        for one in thinned
+        if one.episode.may_have_deltas and one.episode.signals[ACTION].control == "unknown"
+    ]
+    if doubtful:
+        cause = (
+            f"{fps:g} fps would drop steps of {describe_group(doubtful)}. Nothing says whether "
+            "their actions are deltas, whose motion that would shrink."
+        )
+        remedy = (
+            "Leave `fps` out. Or, if they are positions or velocities, say so "
+            f"{remedies.convert([{'control': 'absolute'}])}"
+        )
+        raise BadInput("set_rate", folder, cause, remedy)
 
 
 def _by_rate(candidates: Sequence[Candidate]) -> dict[float, list[Candidate]]:

@@ -103,6 +103,9 @@ class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
         Annotated[int, Meta(ge=1, le=10_000)] | None,
         Meta(description="Encode video with longer runs; else as recorded, or 2 if encoded."),
     ] = None
+    image_format: Annotated[
+        Literal["jpeg", "png"], Meta(description='Of pictures in RLDS: "jpeg", or the exact "png".')
+    ] = "jpeg"
 
     def __post_init__(self) -> None:
         for camera in self.cameras or ():

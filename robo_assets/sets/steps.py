@@ -29,7 +29,8 @@ def member_at_rate(candidate: Candidate, episode: Episode, fps: float, split: Sp
     # Only a user's own cut leaves rewards behind. Those of all other steps join a row.
     kept = range(candidate.recorded_steps)[candidate.keep]
     is_cut_short = kept.stop < candidate.recorded_steps
-    return replace(member, span=(kept.start, kept.stop), truncated=is_cut_short)
+    stop = kept.stop if is_cut_short else kept.stop + episode.final_rows
+    return replace(member, span=(kept.start, stop), truncated=is_cut_short)
 
 
 def without_idle_steps(member: Member, cut: Cut) -> Member:

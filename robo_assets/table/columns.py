@@ -47,7 +47,7 @@ _FACTS = {
     "t": "DOUBLE",
     "first_seen_as": "VARCHAR",
 }
-_DERIVED = {"trajectory_hash": "VARCHAR", "robot": "VARCHAR"}
+_DERIVED = {"trajectory_hash": "VARCHAR", "robot": "VARCHAR", "source_split": "VARCHAR"}
 # A shard holds JSON as plain text, which every reader of Parquet takes.
 _JSON = {"facts": "VARCHAR", "metadata": "VARCHAR"}
 # Users see it among the `labels`, where their own label overrides it.
@@ -86,6 +86,7 @@ def values_of(row: EpisodeRow, episode: Episode | None = None) -> dict[str, Any]
     values = {**row.facts, **msgspec.structs.asdict(row), "facts": _json_text(facts)}
     values |= {"trajectory_hash": row.trajectory_hash, "robot": robot_of(row.facts)}
     if episode:
+        values["source_split"] = episode.split
         values["metadata"] = _json_text(episode.metadata)
         values["recorded_success"] = as_flag(episode.metadata.get(SUCCESS))
     if episode and episode.streams:

@@ -1,12 +1,14 @@
 """An episode table whose raw files or folders are each checked by themselves."""
 
+import dataclasses
 import os
 from abc import abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -14,8 +16,9 @@ from msgspec.structs import replace
 
 from robo_assets.checks.registry import checks_version
 from robo_assets.core.digest import digest
+from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding
-from robo_assets.core.inputs import Input
+from robo_assets.core.inputs import Input, RawFile
 from robo_assets.core.manifest import TRAJECTORY_HASH, EpisodeRow, Fact, Origin
 from robo_assets.core.names import printable
 from robo_assets.core.plan import JobResult, Outcome, Plan, Result, Unit
@@ -37,6 +40,15 @@ class Checked(Struct, frozen=True, omit_defaults=True):
     part: str = ""  # its name in a file that holds several
 
 
+class Piece(NamedTuple):
+    """As much of an input as one unit of work checks."""
+
+    options: Any  # for `check`
+    content: object  # all else that decides the result
+    files: Sequence[RawFile]
+    part: str = ""  # the name of its episode, if it is one of several
+
+
 class FileTable(EpisodeTable[S]):
     """A unit of work for each of a partition's inputs, so a new one checks only itself."""
 
@@ -46,6 +58,13 @@ class FileTable(EpisodeTable[S]):
 
     def options(self, scope: Scope[S], raw: Input) -> Any:
         """All that decides an input's check, besides its content."""
+
+    def pieces(self, scope: Scope[S], raw: Input) -> Sequence[Piece]:
+        """Of an input that grows, so that only what is new is checked. May raise BadInput."""
+        return [Piece(self.options(scope, raw), raw.content_hash, raw.files)]
+
+    def part_id(self, request: Request[S], raw: Input, part: str) -> str:
+        return f"{raw.id}#{part}"
 
     def placed(self, request: Request[S], raw: Input, checked: Checked) -> Checked:
         """With what depends on the input's name, which a stored check must not."""
@@ -77,33 +96,44 @@ class FileTable(EpisodeTable[S]):
         return scope.out(scope.settings.out, self.asset) / name
 
     def plan(self, request: Request[S]) -> Plan:
-        units = {}
-        for raw in request.inputs:
-            if not raw.problem:
-                options = self.options(request.scope, raw)
-                key = digest(self.asset, self.version, checks_version(), raw.content_hash, options)
-                units[raw.path] = Unit(key, raw.path, _Check(self, raw.path, options), raw.files)
+        pieces = [pair for raw in request.inputs for pair in self._pieces_of(request.scope, raw)]
+        units = [self._unit(raw, piece) for raw, piece in pieces if not raw.problem]
+        return Plan(units, partial(self._finish, request, pieces))
 
-        def finish(outcomes: Sequence[Outcome], scratch: Path) -> Result:
-            return self._finish(request, dict(zip(units, outcomes, strict=True)), scratch)
+    def _pieces_of(self, scope: Scope[S], raw: Input) -> list[tuple[Input, Piece]]:
+        if not raw.problem:
+            try:
+                return [(raw, piece) for piece in self.pieces(scope, raw)]
+            except BadInput as failure:
+                raw = dataclasses.replace(raw, problem=failure.finding)
+        return [(raw, Piece(None, None, raw.files))]
 
-        return Plan(list(units.values()), finish)
+    def _unit(self, raw: Input, piece: Piece) -> Unit:
+        key = digest(self.asset, self.version, checks_version(), piece.content, piece.options)
+        return Unit(key, raw.path, _Check(self, raw.path, piece.options), piece.files)
 
-    def _finish(self, request: Request[S], outcomes: dict[Path, Outcome], scratch: Path) -> Result:
+    def _finish(
+        self,
+        request: Request[S],
+        pieces: Sequence[tuple[Input, Piece]],
+        outcomes: Sequence[Outcome],
+        scratch: Path,
+    ) -> Result:
         rows, origins, episodes, findings = [], [], {}, list(self.remarks(request))
-        raws: list[Input] = []
+        sources: list[tuple[Input, Piece]] = []
         placed: list[Checked] = []
-        for raw in request.inputs:
-            outcome = outcomes.get(raw.path)
+        remaining = iter(outcomes)
+        for raw, piece in pieces:
+            outcome = None if raw.problem else next(remaining)
             if outcome:
                 findings += [finding for finding in outcome.findings if finding.episode_id is None]
-            for unplaced in _results(raw, outcome):
-                raws.append(raw)
+            for unplaced in _results(raw, piece, outcome):
+                sources.append((raw, piece))
                 placed.append(self.placed(request, raw, unplaced))
-        for raw, checked in zip(raws, self.together(placed), strict=True):
+        for (raw, piece), checked in zip(sources, self.together(placed), strict=True):
             row = self._row(request, raw, checked)
             rows.append(row)
-            origins += [Origin(row.episode_id, file.path) for file in raw.files]
+            origins += [Origin(row.episode_id, file.path) for file in piece.files]
             findings += [finding.about(row.episode_id) for finding in checked.findings]
             if checked.episode:
                 episodes[row.episode_id] = checked.episode
@@ -121,7 +151,7 @@ class FileTable(EpisodeTable[S]):
         if errors and errors[0].path != str(raw.path):
             reason = f"{printable(os.path.basename(errors[0].path))}: {reason}"
         return EpisodeRow(
-            f"{raw.id}#{checked.part}" if checked.part else raw.id,
+            self.part_id(request, raw, checked.part) if checked.part else raw.id,
             request.scope.namespace.rpartition(":")[2],
             episode.task or self.task_name(request, raw),
             str(raw.path),
@@ -165,11 +195,11 @@ class _Check:
         return JobResult(findings=findings)
 
 
-def _results(raw: Input, outcome: Outcome | None) -> Iterator[Checked]:
+def _results(raw: Input, piece: Piece, outcome: Outcome | None) -> Iterator[Checked]:
     if outcome is None or outcome.rejected:
         problem = outcome.rejected if outcome else raw.problem
         assert problem
-        yield Checked(findings=[problem])
+        yield Checked(findings=[problem], part=piece.part)
         return
     findings = defaultdict(list)
     for finding in outcome.findings:

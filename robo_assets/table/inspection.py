@@ -42,6 +42,7 @@ class Inspection(Struct, frozen=True):
     layout: str = ""
     pattern: str = ""  # the key of `files` that maps it, if its source has such a table
     arrays: dict[str, RecordedArray] = {}  # where the episode's streams do not tell all of them
+    task_array: str | None = None
     likely_mapping: dict[str, Any] = {}  # by their names alone, for a layout that is not known
     draft: dict[str, Suggestion] = {}  # for a bag without a mapping; `episode` is read by it
     findings: Sequence[Finding] = ()
@@ -85,6 +86,7 @@ def stream_rows(found: Inspection) -> Iterator[StreamRow]:
             rate = round(episode.fps * pace, 3)
         rate = array.rate if array and array.rate else rate
         becomes = " and ".join(dict.fromkeys(map(_key, streams))) or _fate(name, episode)
+        becomes = "the task" if name == found.task_array else becomes
         yield StreamRow(
             name, kind, dtype, None if shape is None else [*shape], count, rate, becomes
         )

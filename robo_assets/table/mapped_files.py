@@ -2,7 +2,7 @@
 
 import os
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -14,6 +14,8 @@ from robo_assets.core.inputs import Input
 from robo_assets.core.names import printable
 from robo_assets.core.recipe import Request, Scope
 from robo_assets.core.settings import Names, Only, Settings, require_below_raw
+from robo_assets.storage import is_file
+from robo_assets.storage.listing import FolderListing, walk
 from robo_assets.table.file_table import Checked, FileTable
 from robo_assets.table.inspection import Inspection
 from robo_assets.table.mapping import (
@@ -109,6 +111,14 @@ class MappedFiles(FileTable[M]):
             return []
         used = self._patterns(scope, folders)
         return [pattern for pattern in scope.settings.files if pattern not in used]
+
+
+def walk_roots(
+    scope: Scope[M], stop: Callable[[Path, FolderListing], bool] = lambda folder, listing: False
+) -> Iterator[tuple[Path, FolderListing]]:
+    """The folders in which to look for recordings. A file that `only` names is none."""
+    for root in scope.roots(scope.settings.only):
+        yield from () if is_file(root) else walk(root, stop)
 
 
 def name_of(scope: Scope[Any], path: Path) -> str:

@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 
 from robo_assets.pipelines import PIPELINES
-from robo_assets.samples import bags, clips, hdf5, mimicgen, strips
+from robo_assets.samples import bags, clips, hdf5, mimicgen, rlds, strips, zarr
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.scene import draw, joints, read_number
 from robo_assets.samples.yor import VIEWS, SampleEpisode
@@ -193,6 +193,38 @@ def _bag(raw, number):
     return Recording(name, streams)
 
 
+def _pair(number):
+    """The episodes that share a file with this one. One that is added later has its own."""
+    return [number] if number >= EPISODES else [number - number % 2, number - number % 2 + 1]
+
+
+def _rlds(raw, number):
+    """Each episode has a last row without an action."""
+    numbers = range(0, max(EPISODES, number + 1), 2)
+    shards = [[rlds.arm_episode(STEPS, seed) for seed in _pair(first)] for first in numbers]
+    folder = raw / "rlds/wipe/1.0.0"
+    paths = rlds.write_rlds(folder, {"train": shards}, template="{SPLIT}.tfrecord-{SHARD_INDEX}")
+    path, episode = paths[number // 2], shards[number // 2][number % 2]
+    streams = {
+        STATE: Recorded(path, ROWS, episode["steps/observation/state"]),
+        ACTION: Recorded(path, ROWS, episode["steps/action"]),
+        camera("image"): Recorded(path, ROWS, film(ROWS, seed=number)),
+    }
+    return Recording(f"rlds/wipe/1.0.0/train#{number}", streams)
+
+
+def _zarr(raw, number):
+    name, place = f"zarr/push_{number // 2}.zarr", number % 2
+    episodes = [zarr.arm_episode(STEPS, seed) for seed in _pair(number)]
+    zarr.write_replay_buffer(raw / name, episodes, rows_per_chunk=5)
+    rows = [STEPS * place + step for step in ROWS]
+    streams = {
+        key: Recorded(raw / name / f"data/{array}/.zarray", rows, episodes[place][array])
+        for key, array in {STATE: "state", ACTION: "action", camera("img"): "img"}.items()
+    }
+    return Recording(f"{name}#{place}", streams)
+
+
 def _toy(raw, number):
     path = raw / f"toy/wave/{number}.npz"
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -230,6 +262,7 @@ state = ["/joint_states.position"]
 action = ["/commands.position"]
 cameras = { front = "/front" }
 """
+_RATE_AND_TASK = '[zarr.files."*"]\nfps = 10\ntask = "Push."\n'
 _CLIPS = f"[clips]\nsize = 48\nnum_frames = 1\nclips_per_episode = {STEPS}\n"
 
 # By the name of the source's pipeline.
@@ -243,6 +276,8 @@ SAMPLES = {
         SourceSample("robomimic", "hdf5_episodes", _robomimic, 20, _ABSOLUTE),
     ],
     "bags": [SourceSample("bags", "bag_episodes", _bag, 30, _TOPICS)],
+    "rlds": [SourceSample("rlds", "rlds_episodes", _rlds, 10, '[rlds.files."*"]\nfps = 10\n')],
+    "zarr": [SourceSample("zarr", "zarr_episodes", _zarr, 10, _RATE_AND_TASK)],
     "yor": [SourceSample("yor", "yor_episodes", _yor, 30)],
     # A new worker also looks its source demos up in source.hdf5, and describes its streams.
     "mimicgen": [SourceSample("mimicgen", "episode_times", _mimicgen, 20, units_for_new_episode=3)],

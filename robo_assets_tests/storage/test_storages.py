@@ -15,6 +15,7 @@ from robo_assets.episode.stream import Locator, Stream, camera_stream
 from robo_assets.formats.lerobot.info import read_info
 from robo_assets.formats.lerobot.lists import read_episodes, read_tasks
 from robo_assets.formats.pt.tensors import write_pt
+from robo_assets.formats.rlds.features import Feature
 from robo_assets.formats.text import read_text
 from robo_assets.readers import READERS
 from robo_assets.readers.csv import CsvColumns
@@ -24,10 +25,14 @@ from robo_assets.readers.parquet import ParquetColumns, ParquetPictures
 from robo_assets.readers.png import PngFiles
 from robo_assets.readers.pt import PtShards, PtTensor
 from robo_assets.readers.replay.options import ReplayCamera
+from robo_assets.readers.rlds import RldsSteps
 from robo_assets.readers.video_file import VideoFile
+from robo_assets.readers.zarr import ZarrArrays
 from robo_assets.records.hashing import Hasher, cache_paths
 from robo_assets.samples.lerobot import SampleDataset
+from robo_assets.samples.rlds import write_rlds
 from robo_assets.samples.scene import draw
+from robo_assets.samples.zarr import write_replay_buffer
 from robo_assets.storage import STORAGES
 from robo_assets.storage.file_hash import hash_file
 from robo_assets_tests import bag_recordings
@@ -56,6 +61,9 @@ def raw(tmp_path_factory):
     for step, picture in enumerate(pictures):
         (folder / f"{step}.png").write_bytes(png_encode(picture))
     SampleDataset(version="v3.0", lengths=(STEPS,), storage="image").write(folder / "dataset")
+    steps = {"steps/joints": joints, "steps/eye": pictures}
+    write_rlds(folder / "rlds", {"train": [[steps]]}, template="shard")
+    write_replay_buffer(folder / "a.zarr", [{"joints": joints, "eye": pictures}])
     return folder
 
 
@@ -90,6 +98,14 @@ def episode_of(container, root, meshes):
             camera("a.pt", PtShards("eye", [(f"{root}/a.pt", 0, STEPS)])),
         ],
         "replay": [camera("a.h5", ReplayCamera("demo_0", "agentview", [str(meshes)]))],
+        "rlds": [
+            signal("rlds/shard", RldsSteps(0, STEPS, [Feature("steps/joints", "float64", (2,))])),
+            camera("rlds/shard", RldsSteps(0, STEPS, [Feature("steps/eye", "uint8", (48, 64, 3))])),
+        ],
+        "zarr": [
+            signal("a.zarr/data/joints/.zarray", ZarrArrays(["data/joints"])),
+            camera("a.zarr/data/eye/.zarray", ZarrArrays(["data/eye"])),
+        ],
         "video": [camera("a.mp4", VideoFile())],
     }
     return Episode(num_steps=STEPS, streams=streams[container])

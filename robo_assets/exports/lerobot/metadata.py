@@ -24,7 +24,6 @@ from robo_assets.sets.index import Feature, Member, SetIndex, camera_key, featur
 VIDEO_FILE_MB = 200  # lerobot's limit, in MiB
 TOLERANCE_SECONDS = 1e-4  # lerobot's, between a time and what it should be
 
-EVEN_SECONDS = 2e-3  # float32 stamps are this far off after some hours
 _CHUNKS_SIZE = 1000
 _GR00T_MEASURES = ("mean", "std", "min", "max", "q01", "q99")  # any other breaks its loader
 _OPENPI_MEASURES = ("mean", "std", "q01", "q99")

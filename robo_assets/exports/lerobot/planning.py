@@ -14,6 +14,7 @@ from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import counted
 from robo_assets.core.plan import Outcome, Plan, Result, Unit
 from robo_assets.episode.stream import Stream
+from robo_assets.exports.clock import uneven_clock
 from robo_assets.exports.lerobot.dataset import ExportedEpisode, place_videos, write_datasets
 from robo_assets.exports.lerobot.depth import (
     IMAGES,
@@ -22,7 +23,7 @@ from robo_assets.exports.lerobot.depth import (
     WriteDepthImages,
     depth_as_images,
 )
-from robo_assets.exports.lerobot.metadata import EVEN_SECONDS, LAYOUTS
+from robo_assets.exports.lerobot.metadata import LAYOUTS
 from robo_assets.exports.lerobot.packing import MOST_BYTES, StoredVideo
 from robo_assets.exports.lerobot.refusals import require_even_float32_clock
 from robo_assets.exports.lerobot.rows import ROWS, WriteRows, read_episodes
@@ -91,7 +92,7 @@ def plan_lerobot(request: ExportRequest, version: Literal["v2.1", "v3.0"]) -> Pl
             outputs,
             findings=[
                 *_without_statistics(not_finite),
-                *_uneven_clock(index, distances),
+                *uneven_clock(index, distances),
                 *_about_videos(written, version, root),
             ],
             summary=_summary(written, version, request.home.relative(root)),
@@ -187,21 +188,6 @@ def _without_statistics(not_finite: Mapping[str, Member]) -> Iterator[Finding]:
         cause = f"{column} holds NaN or infinity, so the export has no statistics of it."
         remedy = f"If a policy reads it, mend it. The first such episode is {member.episode.id}."
         yield warning("column_not_finite", member.episode.paths[0], cause, remedy)
-
-
-def _uneven_clock(index: SetIndex, distances: Sequence[float]) -> Iterator[Finding]:
-    uneven = [
-        pair for pair in zip(distances, index.episodes, strict=True) if pair[0] > EVEN_SECONDS
-    ]
-    if uneven:
-        worst, member = max(uneven, key=lambda pair: pair[0])
-        cause = (
-            f"In {counted(len(uneven), 'episode')}, the recording's clock is not the export's even "
-            f"one. The worst distance is {worst * 1000:,.1f} ms, in {member.episode.id}."
-        )
-        report = warning if worst > 1 / index.fps else info
-        remedy = "Each row keeps its own frame. Exclude an episode if its timing matters."
-        yield report("clock_evened", member.episode.paths[0], cause, remedy)
 
 
 def _about_videos(written: Sequence[ExportedVideo], version: str, root: Path) -> Iterator[Finding]:

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from robo_assets.core.plan import JobResult
+from robo_assets.exports.clock import clock_distance
 from robo_assets.exports.steps import Columns, Signals
 from robo_assets.formats.parquet import side_by_side
 from robo_assets.sets.index import feature_key
@@ -30,8 +31,7 @@ class WriteRows:
         tables, distances = [], []
         for columns, seconds in self.signals.read():
             tables.append(as_table(columns))
-            even = np.arange(len(seconds)) / self.signals.fps
-            distances.append(float(np.abs(seconds - seconds[0] - even).max()))
+            distances.append(clock_distance(seconds, self.signals.fps))
         write_tables(folder / ROWS, tables)
         return JobResult(distances)
 

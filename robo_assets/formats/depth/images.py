@@ -44,6 +44,21 @@ def decode_depth(path: AnyPath, image: bytes | None, place: str) -> DepthMap:
     raise BadInput("image_unreadable", path, cause, remedy)
 
 
+def decode_float_png(path: AnyPath, image: bytes, place: str) -> DepthMap:
+    """tensorflow-datasets stores the four bytes of each float32 as the channels of a PNG."""
+    with suppress(*_DAMAGE), Image.open(io.BytesIO(image), formats=["PNG"]) as opened:
+        if opened.mode == "RGBA":
+            return np.array(opened).view("<f4")[..., 0]
+    cause = f"{place} is damaged, or is no PNG with the bytes of a float in each pixel."
+    raise BadInput("image_unreadable", path, cause, "Leave that camera out with `ignore`.")
+
+
+def encode_float_png(depth: DepthMap) -> bytes:
+    channels, buffer = np.ascontiguousarray(depth, "<f4")[..., None].view(np.uint8), io.BytesIO()
+    Image.fromarray(channels).save(buffer, "PNG", compress_level=1)
+    return buffer.getvalue()
+
+
 def encode_depth(depth: DepthMap) -> bytes:
     image, buffer = Image.fromarray(np.ascontiguousarray(depth)), io.BytesIO()
     if depth.dtype == np.uint16:

@@ -17,17 +17,17 @@ from robo_assets.episode.stream import Locator, Stream, as_depth, camera_stream
 from robo_assets.formats import hdf5
 from robo_assets.formats.depth.format import DepthFormat, depth_unit
 from robo_assets.formats.depth.images import decode_depth, holds_depth
+from robo_assets.formats.picture_arrays import UNUSABLE_REMEDY
 from robo_assets.readers.hdf5 import Hdf5Pictures
 from robo_assets.sources.hdf5.arrays import is_numeric
 from robo_assets.sources.hdf5.layout import Layout
 from robo_assets.sources.hdf5.picture_arrays import (
-    UNUSABLE_REMEDY,
     may_hold_pictures,
     picture_options,
 )
-from robo_assets.sources.hdf5.stated import Levels, stated_bgr, stated_depth_unit
 from robo_assets.sources.hdf5.streams import Steps
 from robo_assets.table.mapping import plain_path
+from robo_assets.table.stated import Levels, stated_bgr, stated_depth_unit
 
 Arrays = Mapping[str, hdf5.Node]  # by their paths in the episode
 

@@ -16,7 +16,6 @@ from robo_assets.episode.record import ACTION, STATE, Episode
 from robo_assets.episode.stream import Stream
 from robo_assets.formats import hdf5
 from robo_assets.formats.json_values import json_value
-from robo_assets.sources.hdf5 import stated
 from robo_assets.sources.hdf5.arrays import is_numeric
 from robo_assets.sources.hdf5.cameras import Cameras
 from robo_assets.sources.hdf5.fields import episode_fields
@@ -29,6 +28,7 @@ from robo_assets.sources.hdf5.further import (
 )
 from robo_assets.sources.hdf5.layout import Layout
 from robo_assets.sources.hdf5.streams import Steps, is_of_sane_shape
+from robo_assets.table import stated
 from robo_assets.table.mapping import NEXT_STATE, with_control
 
 _OTHER_RATE = 0.1  # a clock that is further off than this contradicts the stated rate
@@ -101,7 +101,7 @@ def described(steps: Steps, layout: Layout, signals: Mapping[str, Stream]) -> Ep
 
 def _free_arrays(steps: Steps, layout: Layout) -> tuple[dict[str, hdf5.Node], dict[str, Any]]:
     """Those that nothing has taken yet and that are worth keeping, and `next_obs`'s last rows."""
-    free, last_rows = {}, {}
+    free, last_rows = {}, dict[str, Any]()
     for name, array in steps.arrays.items():
         if name in steps.taken:
             continue
@@ -163,7 +163,7 @@ def _rate(
     """Also whether it is only the recorder's usual one. Without a rate, it asks in `lacks`."""
     rates = {"its layout": layout.fps} if layout.fps else {}
     # Beside a layout's rate, a `dt` is rather that of the physics.
-    rates |= stated.stated_rates(steps.path, fields, by_period=not layout.fps)
+    rates |= stated.stated_rates(steps.path, fields, "hdf5", by_period=not layout.fps)
     joints = [one for one in streams if not one.is_camera and one.name in (ACTION, STATE)]
     rates |= _rates_of_streams(steps, fields, joints)
     fps = next(iter(rates.values()), layout.usual_fps)

@@ -20,10 +20,10 @@ from robo_assets.formats.json_values import json_value
 from robo_assets.readers.hdf5 import Hdf5Datasets
 from robo_assets.sources.hdf5.arrays import is_numeric
 from robo_assets.sources.hdf5.cameras import holds_pictures
-from robo_assets.sources.hdf5.groups import METADATA_GROUPS
 from robo_assets.sources.hdf5.layout import Layout
 from robo_assets.sources.hdf5.streams import Steps, is_of_sane_shape, without_column
 from robo_assets.table.mapping import plain_path
+from robo_assets.table.stated import METADATA_GROUPS
 
 Arrays = Mapping[str, hdf5.Node]  # by their paths in the episode
 

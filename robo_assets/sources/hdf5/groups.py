@@ -11,13 +11,13 @@ from robo_assets.episode import left_out
 from robo_assets.formats import hdf5
 from robo_assets.sources.hdf5.settings import FileSettings
 from robo_assets.table.mapping import plain_path
+from robo_assets.table.stated import METADATA_GROUPS
 
 # Not any name with a number: `arm_0` and `camera_1` are parts of one episode.
 _EPISODE_NAME = re.compile(
     r"(?:demo|ep|episode|rollout|traj|trajectory|trial)[_-]?([0-9]{1,18})", re.IGNORECASE
 )
 _EPISODE_FOLDERS = ("", "data", "demos", "episodes", "trajectories")
-METADATA_GROUPS = ("meta", "metadata", "info", "config")
 
 
 def episode_groups(path: Path, file: hdf5.Node) -> tuple[str, dict[str, int]]:

@@ -13,8 +13,8 @@ from robo_assets.sources.hdf5.arrays import arrays_below, holds_vectors
 from robo_assets.sources.hdf5.cameras import holds_colour, is_named_as_colour
 from robo_assets.sources.hdf5.groups import episode_groups
 from robo_assets.sources.hdf5.picture_arrays import may_hold_pictures
-from robo_assets.sources.hdf5.stated import is_clock
 from robo_assets.table.mapping import ITS_TABLE
+from robo_assets.table.stated import is_clock
 
 _ARRAYS_SHOWN = 60
 # Names only suggest. Nothing is read by them until the user has put them in the config.

@@ -11,6 +11,7 @@ from robo_assets.core.findings import Finding, warning
 from robo_assets.core.inputs import InputFiles
 from robo_assets.core.names import partition_key
 from robo_assets.core.recipe import Scope
+from robo_assets.formats.zarr.files import EPISODE_ENDS
 from robo_assets.records import manifests
 from robo_assets.sources.lerobot import hub_cache
 from robo_assets.sources.lerobot.settings import LeRobotSettings, matches
@@ -131,6 +132,8 @@ def _is_dataset(folder: Path, listing: FolderListing) -> bool:
         info_file = os.path.join(folder, "meta", "info.json")
         if exists(info_file) or is_link(info_file):
             return True
+        if folder.suffix == ".zarr" or exists(os.path.join(folder, EPISODE_ENDS)):
+            return False  # Diffusion Policy's replay buffers also have `data` and `meta`
     return "data" in entries and bool(entries & _BESIDE_DATA)
 
 

@@ -4,7 +4,7 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 
-from robo_assets.exports.lerobot.licenses import hub_license
+from robo_assets.exports.licenses import hub_license
 from robo_assets.sources.lerobot.license import dataset_license
 from robo_assets_tests.exported import export
 from robo_assets_tests.lab import tree

@@ -4,20 +4,22 @@ import re
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from robo_assets.core.advice import under
 from robo_assets.core.errors import BadInput
+from robo_assets.core.findings import AnyPath
 from robo_assets.core.limits import RATES, is_rate
-from robo_assets.sources.hdf5.attributes import GIVE_FPS
-from robo_assets.sources.hdf5.groups import METADATA_GROUPS
 from robo_assets.table.success import as_flag
 
 Fields = Mapping[str, Any]  # an episode's metadata
 Levels = ChainMap[str, Any]  # the same, whose `maps` are its own and then the inherited
+
+METADATA_GROUPS = ("meta", "metadata", "info", "config")
 
 # Names count without their case, their separators, and a group such as `metadata` before them.
 _GROUPS = re.compile(f"^({'|'.join(METADATA_GROUPS)})/")
@@ -30,7 +32,7 @@ _FASTEST_BY_PERIOD = 200  # a shorter `dt` is rather that of a simulator's physi
 _COLOUR_ORDER = re.compile(r"(colou?r|channel|image)?(order|format|space|encoding)")
 # In the order of their rank.
 _INSTRUCTIONS = (
-    re.compile(r"(language|task)?instruction|languageraw"),
+    re.compile(r"((natural)?language|task)?instruction|languageraw"),
     re.compile(r"task(description|text)|lang|language|prompt"),
 )
 _TASK_NAME = re.compile(r"task")
@@ -52,13 +54,16 @@ _TICKS_PER_SECOND = {"s": 1, "sec": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _LIKELY_RATES = 1.5, 900  # within a factor of 1,000, so that at most one unit fits
 
 
-def stated_rates(path: Path, fields: Fields, *, by_period: bool) -> dict[str, float]:
-    """Each that it states for the whole episode, by its field."""
+def stated_rates(
+    path: AnyPath, fields: Fields, source: str, *, by_period: bool
+) -> dict[str, float]:
+    """Each that it states for the whole episode, by its field. `source` is its config table."""
     for name, value in _named(fields, _RATE):
         # The other names may well mean something else.
         if name == "fps" and not is_rate(_number(value)):
             cause = f"Its attribute `fps` is {value!s:.40}, not a rate {RATES}."
-            raise BadInput("hdf5_rate", path, cause, GIVE_FPS)
+            remedy = "Give `fps` " + under(f'{source}.files."GLOB"') + "."
+            raise BadInput(f"{source}_rate", path, cause, remedy)
     return _rates(fields, by_period=by_period)
 
 

@@ -1,0 +1,1 @@
+"""A set as an RLDS dataset, which tensorflow-datasets reads."""

@@ -1,0 +1,1 @@
+"""A set as a replay buffer of Diffusion Policy's."""

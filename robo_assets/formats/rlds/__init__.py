@@ -1,0 +1,1 @@
+"""RLDS as tensorflow-datasets stores it, read and written without TensorFlow."""

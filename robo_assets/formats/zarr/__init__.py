@@ -1,0 +1,1 @@
+"""Zarr stores, in a folder or a zip, and the replay buffers of Diffusion Policy in them."""

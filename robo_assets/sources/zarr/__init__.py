@@ -1,0 +1,1 @@
+"""The replay buffers of Diffusion Policy and UMI."""
