@@ -43,11 +43,12 @@ lint: .venv/installed-all
 bench: .venv/installed-all
 	$(BIN)/python -m benchmarks
 
-# lerobot, and above it in an environment of their own, two more tools to measure against.
+# lerobot, and above it in an environment of their own, more tools to measure against.
 bench-peers:
 	interop/run --collect-only --quiet
 	.venv-lerobot/bin/python -m venv --system-site-packages .venv-peers
-	.venv-peers/bin/python -m pip install --quiet forge-robotics==0.2.0 lerobot-lancedb==0.3.1 'macrodata-refiner[mcap,video]==0.3.9'
+	.venv-peers/bin/python -m pip install --quiet forge-robotics==0.2.0 lerobot-lancedb==0.3.1 'macrodata-refiner[mcap,video]==0.3.9' \
+		tensorflow-cpu 'tensorflow-datasets==4.9.10' importlib_resources
 
 interop:
 	interop/run

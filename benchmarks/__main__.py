@@ -15,7 +15,7 @@ from robo_assets.core.home import HOME_VARIABLE
 
 _FUNCTIONS = {
     **{name: ("converters", name) for name in ("yor", "strips", "clips", "select", "incremental")},
-    **{name: ("exports", name) for name in ("hdf5", "bags", "leave_out", "merge", "real")},
+    **{name: ("exports", name) for name in ("hdf5", "bags", "rlds", "leave_out", "merge", "real")},
     **{name: (name, "run") for name in ("loader", "catalog", "sensor", "backfill")},
     **{name: (name, "run") for name in ("growth", "review")},
 }

@@ -1,6 +1,6 @@
 """What lerobot does for each job of the exports' benchmark. It runs in lerobot's environment.
 
-python -m benchmarks.export_peers write|delete|merge OUT SOURCE...
+python -m benchmarks.export_peers write|rlds|delete|merge OUT SOURCE...
 """
 
 import sys
@@ -43,6 +43,41 @@ def write(out: Path, source: Path) -> None:
     dataset.finalize()
 
 
+def rlds(out: Path, source: Path) -> None:
+    """It needs tensorflow-datasets too. The encoder has the settings of robo-assets' default."""
+    import tensorflow_datasets as tfds
+    from lerobot.configs.video import RGBEncoderConfig
+
+    builder = tfds.builder_from_directory(source)
+    observed = builder.info.features["steps"]["observation"]
+    cameras = [name for name in observed.keys() if "image" in name]  # noqa: SIM118
+    vector = {"dtype": "float32", "shape": observed["state"].shape, "names": None}
+    features = {"observation.state": vector, "action": vector} | {
+        f"observation.images.{name}": {
+            "dtype": "video",
+            "shape": observed[name].shape,
+            "names": ["height", "width", "channels"],
+        }
+        for name in cameras
+    }
+    dataset = LeRobotDataset.create(
+        "local/written",
+        10,
+        features,
+        out,
+        rgb_encoder=RGBEncoderConfig(vcodec="h264", crf=23, g=2, preset="superfast"),
+        streaming_encoding=True,
+        encoder_queue_maxsize=1000,
+    )
+    for episode in tfds.as_numpy(builder.as_dataset(split="train")):
+        for step in (step for step in episode["steps"] if not step["is_last"]):
+            row = {f"observation.images.{name}": step["observation"][name] for name in cameras}
+            row |= {"observation.state": step["observation"]["state"], "action": step["action"]}
+            dataset.add_frame(row | {"task": step["language_instruction"].decode()})
+        dataset.save_episode()
+    dataset.finalize()
+
+
 def delete(out: Path, source: Path) -> None:
     dataset = LeRobotDataset("local/source", source)
     delete_episodes(dataset, [LEFT_OUT % dataset.num_episodes], out, "local/deleted")
@@ -53,4 +88,5 @@ def merge(out: Path, *sources: Path) -> None:
 
 
 if __name__ == "__main__":
-    {"write": write, "delete": delete, "merge": merge}[sys.argv[1]](*map(Path, sys.argv[2:]))
+    jobs = {"write": write, "rlds": rlds, "delete": delete, "merge": merge}
+    jobs[sys.argv[1]](*map(Path, sys.argv[2:]))

@@ -75,6 +75,28 @@ def bags(work: Path, shared: Path, quick: bool) -> str:
     )
 
 
+def rlds(work: Path, shared: Path, quick: bool) -> str:
+    """With the sizes of Bridge and of DROID. lerobot's writer gets our codec and its settings."""
+    tables = []
+    for episodes, steps, size, cameras in ((400, 38, (256, 256), 2), (24, 300, (180, 320), 3)):
+        episodes, steps = (2, 10) if quick else (episodes, steps)
+        raw = cached(work, inputs.rlds_dataset, episodes, steps, *size, cameras)
+        script = [PEERS / "python", "-m", "benchmarks.export_peers", "rlds", work / "theirs", raw]
+        commands = {
+            "tensorflow-datasets and lerobot": Command(
+                script, lambda: clear(work / "theirs"), _offline(work) | {"NO_GCE_CHECK": "true"}
+            ),
+            _OURS: _export(work / "ours", raw, "--recorded-fps", "10"),
+            f"{_FLOOR}: decoding and encoding": _floor(work, "rlds", raw),
+        }
+        title = (
+            f"RLDS to v3.0: {episodes} episodes of {steps} steps, {cameras} JPEG cameras of "
+            f"{size[0]} x {size[1]}"
+        )
+        tables.append(_contest(title, work, commands, 1, episodes * steps))
+    return "\n\n".join(tables)
+
+
 def leave_out(work: Path, shared: Path, quick: bool) -> str:
     episodes, steps, height = (3, 12, 120) if quick else (40, 300, 480)
     packed = _packed(work, cached(work, inputs.av1_datasets, episodes, steps, height) / "first")

@@ -1,6 +1,6 @@
 """The least that each conversion must do: decode its input and write as many bytes, on all cores.
 
-    python -m benchmarks.floors yor|strips|clips|select|encode|bags|copy RAW OUT OUTPUT_BYTES
+    python -m benchmarks.floors yor|strips|clips|select|encode|bags|rlds|copy RAW OUT OUTPUT_BYTES
 
 Nothing is converted, resized, hashed, checked or flushed, and the files are of no use.
 """
@@ -11,7 +11,7 @@ import shutil
 import struct
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from itertools import product, repeat
 from multiprocessing import get_context
@@ -76,24 +76,36 @@ def _encode_cameras(episode: Path) -> None:
 
 
 def _encode_topic(bag: Path, topic: str) -> None:
+    from mcap.reader import NonSeekingReader
+
+    with open(bag, "rb") as file:
+        messages = NonSeekingReader(file).iter_messages([topic], log_time_order=False)
+        _encode_jpegs(one.data[one.data.index(b"\xff\xd8\xff\xe0") :] for *_, one in messages)
+
+
+def _encode_shard(shard: Path) -> None:
+    """It verifies each record, as any reader of the format does."""
+    from robo_assets.formats.rlds.example import new_example
+    from robo_assets.formats.rlds.tfrecord import read_record, record_offsets
+
+    for offset in record_offsets(shard):
+        (example := new_example()).ParseFromString(read_record(shard, offset))
+        for key, feature in example.features.feature.items():
+            if "image" in key:
+                _encode_jpegs(feature.bytes_list.value[:-1])
+
+
+def _encode_jpegs(files: Iterable[bytes]) -> None:
     """From the JPEG's own planes to our default H.264."""
     import av
-    from mcap.reader import NonSeekingReader
 
     options = {"preset": "superfast", "crf": "23", "bf": "0", "sc_threshold": "0", "g": "2"}
     decoder = av.CodecContext.create("mjpeg", "r")
-    with (
-        open(bag, "rb") as file,
-        tempfile.TemporaryFile() as video,
-        av.open(video, "w", "mp4") as mp4,
-    ):
+    with tempfile.TemporaryFile() as video, av.open(video, "w", "mp4") as mp4:
         stream = mp4.add_stream("libx264", 30, options)
         decoder.thread_count = stream.codec_context.thread_count = 1
-        messages = NonSeekingReader(file).iter_messages([topic], log_time_order=False)
-        for number, (*_, message) in enumerate(messages):
-            [frame] = decoder.decode(
-                av.Packet(message.data[message.data.index(b"\xff\xd8\xff\xe0") :])
-            )
+        for number, file in enumerate(files):
+            [frame] = decoder.decode(av.Packet(file))
             if not number:
                 stream.width, stream.height, stream.pix_fmt = frame.width, frame.height, "yuvj420p"
             frame.pts, frame.pict_type = number, 0
@@ -103,6 +115,7 @@ def _encode_topic(bag: Path, topic: str) -> None:
 
 _JOBS: dict[str, tuple[str, Callable[[Path], None]]] = {
     "encode": ("*.hdf5", _encode_cameras),
+    "rlds": ("*.tfrecord-*", _encode_shard),
     "decode": ("**/*.mp4", _decode_video),
     "yor": ("ep_*/*.mp4", _decode_video),
     "strips": ("*.png", _inflate_strip),

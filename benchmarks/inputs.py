@@ -109,6 +109,32 @@ def aloha_episodes(folder: Path, episodes: int, steps: int, height: int) -> None
                     film[step] = draw(step, *size, view=view, seed=seed, noise=NOISE)
 
 
+def rlds_dataset(
+    folder: Path, episodes: int, steps: int, height: int, width: int, cameras: int
+) -> None:
+    """In eight shards. Each episode has a last row without an action."""
+    from imagecodecs import jpeg8_encode
+
+    from robo_assets.samples.rlds import arm_episode, write_rlds
+    from robo_assets.samples.scene import draw
+
+    films = {
+        f"steps/observation/image{f'_{view}' * bool(view)}": [
+            jpeg8_encode(draw(row, height, width, view=view, noise=NOISE), level=95)
+            for row in range(steps + 1)
+        ]
+        for view in range(cameras)
+    }
+    recorded = []
+    for seed in range(episodes):
+        # A comment makes each episode's pictures differ, so that no video is encoded only once.
+        comment = b"\xff\xfe" + struct.pack(">HQ", 10, seed)
+        own = {key: [file[:2] + comment + file[2:] for file in films[key]] for key in films}
+        recorded.append(arm_episode(steps, seed, size=(16, 16)) | own)
+    shards = [recorded[start::8] for start in range(min(8, episodes))]
+    write_rlds(folder, {"train": shards})
+
+
 def jpeg_bags(folder: Path, bags: int, steps: int, height: int) -> None:
     """In rosbag2's MCAP with zstd: two cameras at 30 Hz, and states and commands at 90 Hz."""
     from mcap.writer import Writer

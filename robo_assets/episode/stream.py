@@ -94,7 +94,7 @@ class Stream(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     # Where the file also holds other episodes, and may grow.
     own_frames: tuple[int, int] | None = None  # the positions that are this episode's, from and to
-    content_hash: str | None = None  # of its own pictures; elsewhere the file's hash counts
+    content_hash: str | None = None  # of its own samples; elsewhere the file's hash counts
 
     video_format: VideoFormat | None = None  # of a checked video file, which an export may copy
     is_rendered: bool = False  # its pictures are not stored, but drawn at any size when read

@@ -46,6 +46,7 @@ class ExportDescription(Struct, frozen=True, kw_only=True):
     last_action_valid: bool = True
     arrays: dict[str, DescribedArray] = {}  # by their names among the steps
     added: Sequence[str] = ()  # the arrays that the export has made up itself, such as counters
+    split: str | None = None  # of a Zarr that is held out; RLDS names its splits itself
     content_hash: str = ""
     episodes: Sequence[DescribedEpisode] = ()
 

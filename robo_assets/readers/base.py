@@ -169,7 +169,7 @@ def signal_rows(stream: Stream, parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
     values = np.hstack([part.reshape(len(part), math.prod(part.shape[1:])) for part in parts])
     if stream.dtype == "string":
         try:
-            return np.asarray(np.frompyfunc(_as_text, 1, 1)(values))
+            return np.asarray(np.frompyfunc(_as_text, 1, 1)(values.astype(object)))
         except (UnicodeDecodeError, TypeError):
             cause = f"{stream.name} holds something that is no UTF-8 text."
             raise BadInput("signal_missing", stream.path, cause, "Name it in `ignore`.") from None

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.inputs import Stamp
-from robo_assets.episode.record import ACTION, STATE, Episode, relocated
-from robo_assets.episode.stream import Stream
+from robo_assets.episode.record import ACTION, STATE, Episode
+from robo_assets.episode.stream import Locator, Stream
 from robo_assets.episode.version_1 import hashed_form
 from robo_assets.formats.lerobot.keys import LANGUAGE
 from robo_assets.readers import reader_class
@@ -53,8 +53,14 @@ def signals_only(member: Member, names: Iterable[str]) -> Member:
 
 def content_key(members: Sequence[Member], files: Files) -> str:
     """The same wherever the files lie."""
-    by_hash = (replace(m, episode=relocated(m.episode, lambda p: files[p][1])) for m in members)
-    return digest(list(by_hash))
+
+    def by_hash(signal: Stream) -> Stream:
+        if signal.content_hash:  # so it is also the same when its file grows
+            return replace(signal, data=Locator("", signal.data.reader))
+        return signal.relocated(lambda path: files[path][1])
+
+    episodes = (replace(m.episode, streams=list(map(by_hash, m.episode.streams))) for m in members)
+    return digest([replace(m, episode=own) for m, own in zip(members, episodes, strict=True)])
 
 
 def camera_content(camera: Stream, file_hash: str) -> tuple[object, int]:

@@ -12,6 +12,7 @@ from robo_assets.definitions import defs
 from robo_assets.pipelines import PIPELINES
 from robo_assets.records import hashing
 from robo_assets.records.liveness import present
+from robo_assets.samples import rlds, zarr
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.mimicgen import START, SampleWorker
 from robo_assets_tests import recordings
@@ -58,6 +59,19 @@ def test_sensors_build_every_chain_once_and_as_the_command_line_would(lab, daemo
     before = tree(lab.out)
     lab.build(force=True)
     assert tree(lab.out) == before
+
+
+def test_sensors_take_a_new_shard_and_a_grown_store(lab, daemon):
+    def record(count):
+        shards = [[rlds.arm_episode(4, seed)] for seed in range(count)]
+        rlds.write_rlds(lab.raw / "rlds/wipe", {"train": shards})
+        episodes = [zarr.arm_episode(4, seed) for seed in range(count)]
+        zarr.write_replay_buffer(lab.raw / "zarr/push.zarr", episodes)
+
+    for count in (1, 2):
+        record(count)
+        assert len(daemon.settle("rlds", "zarr")) == 2
+        assert lab.sql("SELECT count(*) FROM episodes WHERE status = 'ok'") == [(2 * count,)]
 
 
 def test_sensors_build_the_caches_that_the_config_asks_for(lab, daemon):

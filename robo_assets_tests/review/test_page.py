@@ -10,7 +10,7 @@ from playwright.sync_api import Error, expect
 
 from robo_assets import RobotDataset
 from robo_assets.catalog.refresh import refresh
-from robo_assets.samples import bags, hdf5, mimicgen
+from robo_assets.samples import bags, hdf5, mimicgen, rlds, zarr
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.scene import read_number
 from robo_assets_tests import bag_recordings, recordings
@@ -64,6 +64,8 @@ def every_source(tmp_path_factory):
     hdf5.write_aloha(lab.raw / "hdf5/fold/episode_0.hdf5", jpeg=True)
     hdf5.write_libero(lab.raw / "hdf5/bowl.hdf5")
     bags.arm_bag(frames=6).write(lab.raw / "bags/take")
+    rlds.write_rlds(lab.raw / "rlds/wipe", {"train": [[rlds.arm_episode(6, 1)]]})
+    zarr.write_replay_buffer(lab.raw / "zarr/push.zarr", [zarr.arm_episode(6, n) for n in (2, 3)])
     mapping = bag_recordings.CONFIG.replace("/front", "/front/image/compressed")
     lab.configure(recordings.SMALL + mapping + "[sets.packed]\nwhere = \"dataset = 'packed'\"\n")
     lab.build()
@@ -85,6 +87,14 @@ def _three(tmp_path_factory):
 def three(_three, lab):
     """The middle episode is idle for its first 50 steps."""
     return _three.copy_to(lab)
+
+
+@pytest.mark.usefixtures("outputs_unchecked")
+@pytest.mark.parametrize("episode", ["rlds/wipe/train#0", "zarr/push.zarr#1"])
+def test_an_episode_without_a_rate_shows_each_steps_own_picture(every_source, serve, page, episode):
+    serve(every_source).visit(page, "/episode", id=episode, step=4)
+    at_step(page, 4)
+    assert numbers_on_screen(page) == [4]
 
 
 @pytest.mark.usefixtures("outputs_unchecked")

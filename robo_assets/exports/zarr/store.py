@@ -109,7 +109,10 @@ class Store:
         )
         self._publish("README.md", card.encode())
         episodes = list(map(_described, members))
-        description = replace(description, content_hash=content_hash, episodes=episodes)
+        split = None if self._split == "train" else self._split
+        description = replace(
+            description, split=split, content_hash=content_hash, episodes=episodes
+        )
         self._publish(".zattrs", _as_json({DESCRIPTION_KEY: description}))
         for group in ("data/", "meta/", ""):
             self._publish(f"{group}.zgroup", _as_json(_GROUP))

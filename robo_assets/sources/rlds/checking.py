@@ -159,4 +159,4 @@ class _RldsRecording(ArrayRecording):
                 f"{ITS_TABLE}.last_action_valid = true"
             )
             raise BadInput("episode_steps", self.path, cause, remedy)
-        return max(len(marked), self.last_action_valid is False)
+        return max(len(marked), int(self.last_action_valid is False))

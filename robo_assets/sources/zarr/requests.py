@@ -13,6 +13,7 @@ from robo_assets.core.limits import MAX_STEPS
 from robo_assets.episode import left_out
 from robo_assets.episode.record import Episode
 from robo_assets.formats.export_description import DescribedEpisode, ExportDescription
+from robo_assets.formats.lerobot.keys import SOURCE_SPLIT
 from robo_assets.formats.zarr.files import StoreFiles
 from robo_assets.sources.zarr.discovery import VIDEOS
 from robo_assets.sources.zarr.replay_buffer import DATA, ReplayBuffer, step_array
@@ -73,6 +74,8 @@ def episode_requests(
                 metadata=known.metadata | entry.fields,
                 license=entry.license,
             )
+        if description and (split := description.split):
+            known = replace(known, split=split, metadata=known.metadata | {SOURCE_SPLIT: split})
         if stop == buffer.ends[-1]:
             known = known.leaving_out(strays, left_out.OUTSIDE_EPISODES)
         yield EpisodeRequest(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from robo_assets.core.findings import Finding
 from robo_assets.episode.record import Episode
@@ -58,6 +59,7 @@ class ArrayRecording(ABC):
     # What is known without its arrays: its fields and the like, and perhaps its task.
     known: Episode = field(default_factory=Episode)
     findings: list[Finding] = field(default_factory=list)
+    _values: dict[str, NDArray[Any]] = field(default_factory=dict, init=False)
 
     @abstractmethod
     def locate(self, arrays: Sequence[str]) -> Locator:
@@ -71,8 +73,10 @@ class ArrayRecording(ABC):
         """How many of its last rows have no valid action."""
         return 0
 
-    def values(self, array: str) -> Any:
+    def values(self, array: str) -> NDArray[Any]:
         """(rows, D), as they are stored."""
-        dtype = self.arrays[array].dtype
-        stream = Stream(name=array, data=self.locate([array]), dtype=dtype, first=self.first_row)
-        return self.reader.signals(Episode(num_steps=self.rows, streams=[stream]))[array]
+        if array not in self._values:
+            data, dtype = self.locate([array]), self.arrays[array].dtype
+            stream = Stream(name=array, data=data, dtype=dtype, first=self.first_row)
+            self._values |= self.reader.signals(Episode(num_steps=self.rows, streams=[stream]))
+        return self._values[array]

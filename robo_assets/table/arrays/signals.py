@@ -2,11 +2,15 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
+from xxhash import xxh3_128_hexdigest
 
+from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.episode import left_out
 from robo_assets.episode.grippers import as_deltas
@@ -44,7 +48,7 @@ def with_columns(episode: Episode, recording: ArrayRecording, roles: Roles) -> E
             recording.findings.append(replace(failure.finding, severity="warning", cause=cause))
             episode = episode.leaving_out([array], left_out.DAMAGED)
             continue
-        column = _column(recording, name, array)
+        column = replace(_column(recording, name, array), content_hash=_hash_of([values]))
         if column.kind == "language":
             entries = (entry for text in set(values.flat) for entry in json.loads(text))
             cameras = {entry["camera"] for entry in entries} - {None}
@@ -70,8 +74,17 @@ def _joints(recording: ArrayRecording, name: str, arrays: Sequence[str]) -> Stre
         shape=(dim,),
         first=recording.first_row,
         parts=parts if len(arrays) > 1 else {},
+        content_hash=_hash_of(map(recording.values, arrays)),
     )
     return _as_described(recording, stream)
+
+
+def _hash_of(arrays: Iterable[NDArray[Any]]) -> str:
+    return digest([(one.dtype.str, one.shape, _content(one)) for one in arrays])
+
+
+def _content(values: NDArray[Any]) -> object:
+    return values.tolist() if values.dtype == object else xxh3_128_hexdigest(values.tobytes())
 
 
 def _column(recording: ArrayRecording, name: str, array: str) -> Stream:

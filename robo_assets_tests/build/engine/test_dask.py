@@ -22,6 +22,7 @@ from robo_assets.core.errors import Cancelled
 from robo_assets.core.inputs import RawFile
 from robo_assets.records import manifests
 from robo_assets.records.unit_calls import RemoteCall, Unshared
+from robo_assets.samples import rlds, zarr
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets_tests import meddling, mishaps
 from robo_assets_tests.faults import assert_as_from_scratch, litter, until
@@ -177,6 +178,17 @@ def test_exports_and_caches_are_those_of_a_local_build(cluster, lab):
     lab.configure(
         '[sets.s]\nexport = ["lerobot_v3", "lerobot_v21"]\ncache = "lossless"\n'
         '[sets.variants.x]\nfps = 15\ncache = "jpeg"'
+    )
+    assert set(cluster.build(lab).outcomes.values()) == {"built"}
+    assert_as_from_scratch(lab)
+
+
+def test_rlds_and_zarr_are_read_and_written_as_in_a_local_build(cluster, lab):
+    rlds.write_rlds(lab.raw / "rlds/wipe", {"train": [[rlds.arm_episode(4)]]})
+    zarr.write_replay_buffer(lab.raw / "zarr/push.zarr", [zarr.arm_episode(4, seed=1)])
+    lab.configure(
+        '[sets.s]\nexport = ["rlds", "zarr"]\nrecorded_fps = 10\ntask = "Push."\n'
+        'cameras = { scene = "im*" }'
     )
     assert set(cluster.build(lab).outcomes.values()) == {"built"}
     assert_as_from_scratch(lab)
