@@ -65,6 +65,7 @@ class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkn
     split: str | None = None  # in its own dataset, if that holds some episodes out of training
     license: str | None = None  # several are joined by commas
     only_keyframes_checked: bool = False
+    needs_no_camera: bool = False  # it says that it has none, so a set need not ask
     may_have_deltas: bool = False  # its kind of action is not known, and such recordings often do
 
     @property

@@ -38,7 +38,9 @@ def plan_export(
         refusals.require_no_weights(index, root, by_flags=home.embedded)
 
     stats_file = home.absolute(built.fingerprint.folder) / STATS_FILE
-    export = ExportRequest(index, stats_file, settings, home, destination, request.previous)
+    export = ExportRequest(
+        index, stats_file, settings, home, destination, request.previous, request.prune
+    )
     plan = plan_files(export)
     # Trainers open files by an episode's position, and `why --episode` counts by this list.
     layout = Layout([f"{member.episode.id} {member.split}" for member in index.episodes], "append")

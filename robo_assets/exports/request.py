@@ -53,6 +53,7 @@ class ExportRequest:
     home: Home
     destination: Destination
     previous: Manifest | None  # the last build of this export
+    prune: bool = False  # it may do without what only the last build holds
 
     @property
     def root(self) -> Path:

@@ -1,15 +1,19 @@
 """What an export to RLDS or Zarr says of itself, since neither format has a place for it."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 from msgspec import Struct
+from xxhash import xxh3_64_hexdigest
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath
 from robo_assets.core.limits import RATES, is_rate
 from robo_assets.formats.depth.format import DepthFormat
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 DESCRIPTION_KEY = "robo_assets"  # in metadata.json, or among a Zarr's attributes
 VERSION = 1
@@ -32,7 +36,7 @@ class DescribedEpisode(Struct, frozen=True, omit_defaults=True):
     """Of a Zarr. RLDS has all of this in each episode's record."""
 
     source_episode_id: str
-    length: int
+    actions_hash: str  # by which it is known again, as a store can be changed in place
     task: str
     task_changes: Sequence[tuple[int, str]] = ()
     fields: dict[str, Any] = {}
@@ -49,6 +53,10 @@ class ExportDescription(Struct, frozen=True, kw_only=True):
     split: str | None = None  # of a Zarr that is held out; RLDS names its splits itself
     content_hash: str = ""
     episodes: Sequence[DescribedEpisode] = ()
+
+
+def actions_hash(actions: "NDArray[Any]") -> str:
+    return xxh3_64_hexdigest(actions.tobytes())
 
 
 def description_in(path: AnyPath, attributes: object) -> ExportDescription | None:

@@ -66,6 +66,8 @@ def picture_form(
         if has_alpha:
             alpha = block[:, 3] if channels_first else block[..., 3]
             faintest_alpha = min(faintest_alpha, float(alpha.min()))
+    if is_float and are_whole and brightest == 1 and not has_alpha:
+        raise refusal("its values are only 0 and 1, which may be nearly black or black and white")
     white = 1 if is_float and brightest <= 1 else 255
     if white == 255 and not are_whole:
         raise refusal("its values are neither from 0 to 1 nor whole numbers up to 255")

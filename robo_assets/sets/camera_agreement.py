@@ -29,7 +29,7 @@ def take_shared_cameras(membership: Membership, remedies: Remedies) -> list[Find
         return []
     groups = grouped(candidates, lambda one: tuple(sorted(camera_names(one.episode))))
     shared = set.intersection(*map(set, groups))
-    if not shared:
+    if not shared and not all(one.episode.needs_no_camera for one in candidates):
         described = {", ".join(names) or "none": group for names, group in groups.items()}
         raise mixed_set(folder, "no camera in common", described, _how_to_share(groups, remedies))
     findings = []

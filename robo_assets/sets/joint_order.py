@@ -6,6 +6,7 @@ from itertools import combinations
 from pathlib import Path
 
 from robo_assets.core.findings import Finding, warning
+from robo_assets.episode.grippers import is_gripper
 from robo_assets.episode.record import ACTION, STATE
 from robo_assets.episode.stream import Stream
 from robo_assets.readers import reader_class
@@ -60,6 +61,7 @@ def compare_joints(
     signal: str, candidates: Sequence[Candidate], folder: Path, remedies: Remedies
 ) -> list[Finding]:
     """Refuses joints whose names contradict each other, and warns of names that only differ."""
+    _require_one_gripper_sense(signal, candidates, folder, remedies)
     groups = _by_names(signal, candidates, joint_names)
     if any(are_misplaced(one, other) for one, other in combinations(groups, 2)):
         fault = f"other joints in the same places of the {signal}"
@@ -74,6 +76,31 @@ def compare_joints(
     cause = f"The {signal}'s joints are pooled by position. {describe_groups(_described(groups))}"
     remedy = "Check that they are the same joints in the same order."
     return [warning("set_joint_names", folder, cause, remedy)]
+
+
+def _require_one_gripper_sense(
+    signal: str, candidates: Sequence[Candidate], folder: Path, remedies: Remedies
+) -> None:
+    """A rule that scales an episode's values is the user's word that they now agree."""
+    signals = ((one, one.episode.signals[signal].conversion) for one in candidates)
+    as_recorded = [one for one, conversion in signals if not (conversion and conversion.scale)]
+    groups = _by_names(signal, as_recorded, _gripper_senses)
+    if ("opens",) in groups and ("closes",) in groups:
+        described = {f"Its name says that a larger value {s[0]} it": groups[s] for s in groups if s}
+        remedy = (
+            f"Give one of them a `scale` and an `offset` in {remedies.convert_setting}. "
+            f"Or: {remedies.only(groups)}"
+        )
+        agreeing = without_conflicts(
+            groups, lambda one, other: bool(one and other and one != other)
+        )
+        raise mixed_set(folder, f"opposite grippers in the {signal}", described, remedy, agreeing)
+
+
+def _gripper_senses(signal: Stream) -> Names:
+    grippers = " ".join(filter(is_gripper, (*signal.names, *signal.parts))).lower()
+    senses = [sense for word, sense in (("open", "opens"), ("clos", "closes")) if word in grippers]
+    return tuple(senses) if len(senses) == 1 else ()
 
 
 def _reordering_rule(

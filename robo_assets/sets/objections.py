@@ -24,7 +24,8 @@ FAILED = Objection(
 )
 OTHER_SPLIT = Objection(
     "in a split of its dataset that is not among `source_splits`",
-    f'List their splits {under("sets.NAME")}, as in `source_splits = ["train", "validation"]`.',
+    f"`source_split` in the catalog names each one's. List those {under('sets.NAME')}, as in "
+    '`source_splits = ["train", "test"]`.',
 )
 QUARANTINED = Objection("quarantined", "Mend what their own findings name.")
 NO_STEP_LEFT = Objection(

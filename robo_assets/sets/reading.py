@@ -47,7 +47,8 @@ def signals_only(member: Member, names: Iterable[str]) -> Member:
     if signals.keys() & LANGUAGE:
         own = replace(own, language=member.language)
     if joins_steps(signals):
-        return replace(own, span=member.span, truncated=member.truncated)
+        bare = replace(bare, final_rows=member.episode.final_rows)
+        return replace(own, episode=bare, span=member.span, truncated=member.truncated)
     return own
 
 

@@ -71,7 +71,12 @@ def at_steps(member: Member, recorded: Mapping[str, NDArray[Any]]) -> dict[str, 
         if not (combine := values.dtype != object and combination(name)):
             rows[name] = values[steps]
             continue
-        rows[name] = combine.reduceat(values[:stop], [start, *steps[1:]])
+        joined = values[:stop]
+        if (final := member.episode.final_rows) and member.span and not member.truncated:
+            # RLDS lets a row without an action hold anything, and NaN there means no value.
+            is_absent = np.isnan(joined) & (np.arange(len(joined)) >= stop - final)[:, None]
+            joined = np.where(is_absent, values.dtype.type(combine is np.multiply), joined)
+        rows[name] = combine.reduceat(joined, [start, *steps[1:]])
         if combine is np.maximum and "is_first" in _words(name):
             rows[name][0] = 1
         if combine is np.maximum and member.truncated and _is_set_by_cut(name, recorded):

@@ -63,6 +63,10 @@ class FileTable(EpisodeTable[S]):
         """Of an input that grows, so that only what is new is checked. May raise BadInput."""
         return [Piece(self.options(scope, raw), raw.content_hash, raw.files)]
 
+    def listed_parts(self, scope: Scope[S], raw: Input) -> Sequence[str]:
+        """The episodes of an input that cannot be read, where another file lists them."""
+        return ()
+
     def part_id(self, request: Request[S], raw: Input, part: str) -> str:
         return f"{raw.id}#{part}"
 
@@ -106,7 +110,8 @@ class FileTable(EpisodeTable[S]):
                 return [(raw, piece) for piece in self.pieces(scope, raw)]
             except BadInput as failure:
                 raw = dataclasses.replace(raw, problem=failure.finding)
-        return [(raw, Piece(None, None, raw.files))]
+        parts = self.listed_parts(scope, raw) or [""]
+        return [(raw, Piece(None, None, raw.files, part)) for part in parts]
 
     def _unit(self, raw: Input, piece: Piece) -> Unit:
         key = digest(self.asset, self.version, checks_version(), piece.content, piece.options)

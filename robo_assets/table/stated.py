@@ -2,7 +2,7 @@
 
 import re
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
@@ -146,19 +146,31 @@ def stated_task(fields: Levels) -> str:
 
 
 def is_task_field(name: str) -> bool:
-    return any(pattern.fullmatch(_plain(name)) for pattern in (*_INSTRUCTIONS, _TASK_NAME))
+    return bool(task_fields([name]))
+
+
+def task_fields(names: Collection[str]) -> list[str]:
+    """Those of these names or paths that may hold the task, the likeliest first."""
+    return [
+        name
+        for pattern in (*_INSTRUCTIONS, _TASK_NAME)
+        for name in names
+        if pattern.fullmatch(_plain(name).rpartition("/")[2])
+    ]
 
 
 def stated_robot(fields: Levels) -> str | None:
     return next((robot for own in fields.maps for robot in _texts(own, _ROBOT)), None)
 
 
+def as_task(name: str, value: object) -> str:
+    """The text of a field that may hold the task. It is empty if that only names a language."""
+    text = value.strip() if isinstance(value, str) else ""
+    return "" if _plain(name) in ("lang", "language") and _A_LANGUAGE.fullmatch(text) else text
+
+
 def _texts(fields: Fields, pattern: re.Pattern[str]) -> Iterator[str]:
-    for name, value in _named(fields, pattern):
-        text = value.strip() if isinstance(value, str) else ""
-        is_language = _plain(name) in ("lang", "language") and _A_LANGUAGE.fullmatch(text)
-        if text and not is_language:
-            yield text
+    return filter(None, (as_task(name, value) for name, value in _named(fields, pattern)))
 
 
 def _plain(name: str) -> str:

@@ -30,7 +30,7 @@ def read_back(lab, to, settings="", share="s"):
 
 def samples(lab):
     dataset = RobotDataset.open(lab.out / "sets/s", chunk_size=1, episode_ends=True, uint8=True)
-    return [{key: np.array(value) for key, value in sample.items()} for sample in dataset]
+    return [{key: np.asarray(value).copy() for key, value in sample.items()} for sample in dataset]
 
 
 def test_the_numbers_the_names_the_rate_and_the_fields_come_back(lab, to):
@@ -114,6 +114,13 @@ def test_a_new_episode_writes_no_other_again_and_two_builds_give_the_same_files(
     before = tree(lab.out / to)
     lab.build(to, force=True)
     assert tree(lab.out / to) == before
+
+
+def test_a_set_without_a_state_and_cameras_comes_back(lab, to):
+    replay_buffers.write_replay_buffer(lab.raw / "zarr/a.zarr", [replay_buffers.arm_episode(5)])
+    settings = 'cameras = {}\n[zarr.files."*"]\nfps = 10\ntask = "Push."\nstate = []'
+    [dataset] = export(read_back(lab, to, settings), formats=["lerobot_v3"])
+    assert len(dataset.rows) == 5 and "extra.state" in dataset.info["features"]
 
 
 def test_an_export_of_a_later_release_is_refused(lab, to):

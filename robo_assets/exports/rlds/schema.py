@@ -77,7 +77,7 @@ def _rank(signal: str) -> tuple[bool, bool]:
 
 
 def _array(signal: str) -> str:
-    usual = {STATE: f"{_OBSERVATION}.state", "next.reward": "reward"}
+    usual = {STATE: f"{_OBSERVATION}.state", "next.reward": "reward", "next.discount": "discount"}
     name = usual.get(signal, signal.removeprefix(EXTRA)).replace("/", ".")
     return re.sub(rf"^{_OBSERVATION}\.(?=.)", f"{_OBSERVATION}/", name) or "_"
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from robo_assets.core.digest import digest
+from robo_assets.core.errors import TransientError
 from robo_assets.core.plan import Outcome, Plan, Result, Unit
 from robo_assets.episode.record import ACTION, EXTRA, STATE
 from robo_assets.episode.stream import Stream
@@ -18,13 +19,17 @@ from robo_assets.exports.steps import Pictures, Signals
 from robo_assets.exports.zarr.chunks import ChunkedArray
 from robo_assets.exports.zarr.jobs import ROWS, WritePictures, WriteRows, read_rows
 from robo_assets.exports.zarr.store import Store
+from robo_assets.formats.zarr.files import EPISODE_ENDS
 from robo_assets.sets.index import Member, SetIndex
 from robo_assets.sets.reading import unit_groups
+from robo_assets.storage.file_hash import hash_file
 
 _VERSION = 1
+_USUAL = {"next.reward": "reward", "next.done": "done"}
 
 
 def plan_zarr(request: ExportRequest) -> Plan:
+    _require_no_added_episodes(request)
     index, features = request.index, exported_features(request.index)
     cameras = {name: _camera_array(index, name) for name in index.cameras}
     row_units = [_row_unit(index, group) for group in unit_groups(index.episodes)]
@@ -53,6 +58,19 @@ def plan_zarr(request: ExportRequest) -> Plan:
     return Plan(units, finish, finish_bytes=sum(unit.output_bytes for unit in row_units))
 
 
+def _require_no_added_episodes(request: ExportRequest) -> None:
+    """A ReplayBuffer can be opened for appending, and may then hold an episode's only copy."""
+    for output in request.previous.files if request.previous and not request.prune else ():
+        path = request.home.absolute(output.file.path)
+        is_list = path.match(f"{EPISODE_ENDS}/*") and path.is_file()
+        if is_list and hash_file(path) != output.file.hash:
+            cause = "Episodes have been added or replaced here since the export, and would be lost."
+            remedy = (
+                "Move the store away, or export to another folder. To do without, pass --prune."
+            )
+            raise TransientError("export_only_copy", path, cause, remedy)
+
+
 def _array_names(index: SetIndex) -> ArrayNames:
     """A column that was read from a Zarr gets its own name back, by which a trainer knows it."""
 
@@ -61,7 +79,7 @@ def _array_names(index: SetIndex) -> ArrayNames:
 
     signals = sorted(exported_features(index), key=lambda name: name not in (STATE, ACTION))
     return ArrayNames.unique(
-        {name: folder(name.removeprefix(EXTRA)) for name in signals},
+        {name: folder(_USUAL.get(name, name).removeprefix(EXTRA)) for name in signals},
         {name: folder(name) for name in index.cameras},
         [SOURCE_STEP],
     )

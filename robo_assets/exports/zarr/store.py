@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from robo_assets.core.manifest import Frames, Origin
 from robo_assets.core.plan import Output
+from robo_assets.episode.record import ACTION
 from robo_assets.exports.lineage import camera_frames, signal_frames
 from robo_assets.exports.named_arrays import (
     SOURCE_STEP,
@@ -26,7 +27,7 @@ from robo_assets.exports.named_arrays import (
 from robo_assets.exports.request import ExportRequest
 from robo_assets.exports.steps import Columns
 from robo_assets.exports.zarr.chunks import ChunkedArray
-from robo_assets.formats.export_description import DESCRIPTION_KEY, DescribedEpisode
+from robo_assets.formats.export_description import DESCRIPTION_KEY, DescribedEpisode, actions_hash
 from robo_assets.formats.zarr.files import EPISODE_ENDS
 from robo_assets.sets.index import Member, feature_key
 
@@ -62,12 +63,14 @@ class Store:
         self._rows_written = dict.fromkeys(self._signals, 0)
         self._frames: dict[str, list[Frames]] = {}  # by array
         self._outputs: list[Output] = []
+        self._episodes: list[DescribedEpisode] = []
         self._rows = 0
 
     def add(self, member: Member, signals: Columns, chunks: Sequence[Mapping[str, Path]]) -> None:
         """`chunks` are those of each of its cameras, by step."""
         start, index = self._rows, self._request.index
         self._rows += member.num_steps
+        self._episodes.append(_described(member, signals[ACTION]))
         arrays = {feature_key(name): array for name, array in self._names.signals.items()}
         for frames in signal_frames(index, member, start):
             self._frames.setdefault(arrays[frames.stream], []).append(frames)
@@ -108,10 +111,9 @@ class Store:
             clock_distance=clock_distance,
         )
         self._publish("README.md", card.encode())
-        episodes = list(map(_described, members))
         split = None if self._split == "train" else self._split
         description = replace(
-            description, split=split, content_hash=content_hash, episodes=episodes
+            description, split=split, content_hash=content_hash, episodes=self._episodes
         )
         self._publish(".zattrs", _as_json({DESCRIPTION_KEY: description}))
         for group in ("data/", "meta/", ""):
@@ -149,11 +151,11 @@ class Store:
         self._outputs.append(self._request.output(self._split, name, path, frames, origins))
 
 
-def _described(member: Member) -> DescribedEpisode:
+def _described(member: Member, actions: NDArray[Any]) -> DescribedEpisode:
     episode, tasks = member.episode, list(map(member.task_at, member.source_steps))
     changes = [(row, task) for row, task in enumerate(tasks) if row and task != tasks[row - 1]]
     return DescribedEpisode(
-        episode.id, member.num_steps, tasks[0], changes, episode.metadata, episode.license
+        episode.id, actions_hash(actions), tasks[0], changes, episode.metadata, episode.license
     )
 
 

@@ -42,13 +42,13 @@ class StoredArray:
         with self._decoding("cannot be opened"):
             stored = json.loads(texts[name] or b"")
             _prepare_codecs(json.dumps({**stored, "attributes": None}))
-            store = _ReadOnlyStore(files, zeros_recorded)
+            store = _ReadOnlyStore(files, zeros_recorded, _outermost_codec(stored))
             version: Any = 2 if name == ".zarray" else 3
             self._array = zarr.open_array(store, path=key, mode="r", zarr_format=version)
             if math.prod(self._array.chunks) * self.dtype.itemsize > _MAX_CHUNK_BYTES:
                 raise ValueError("a chunk has over 4 GiB")
-        # All but its length, which grows with each episode.
-        self.form = {**stored, "shape": stored["shape"][1:]}
+        # All but its length, which grows with each episode. zarr 2 then adds the separator.
+        self.form = {"dimension_separator": ".", **stored, "shape": stored["shape"][1:]}
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -79,7 +79,7 @@ class StoredArray:
     def rows(self, start: int, stop: int | None) -> NDArray[Any]:
         wanted = range(self.shape[0])[start:stop]
         with self._decoding(f"is damaged in rows {wanted.start:,} to {wanted.stop - 1:,}"):
-            if self._array.shards and not self._zeros_recorded:
+            if self._array.shards:
                 self._require_chunks_in_shards(wanted)
             return np.asarray(self._array[wanted.start : wanted.stop])
 
@@ -94,8 +94,8 @@ class StoredArray:
         per_shard = [
             shard // chunk for shard, chunk in zip(array.shards, array.chunks, strict=True)
         ]
-        index_bytes = math.prod(per_shard) * _INDEX_ENTRY_BYTES
-        size = index_bytes + _CHECKSUM_BYTES * (len(sharding.index_codecs) - 1)
+        size = math.prod(per_shard) * _INDEX_ENTRY_BYTES
+        size += _CHECKSUM_BYTES * (len(sharding.index_codecs) - 1)
         place = (0, size) if sharding.index_location.value == "start" else (-size, None)
         extents = [rows, *map(range, self.shape[1:])]
         chunks = [
@@ -107,11 +107,19 @@ class StoredArray:
             shard, within = np.divmod(chunk, per_shard)
             key = f"{self.key}/{metadata.encode_chunk_key(tuple(shard.tolist()))}"
             if key not in offsets:
-                if (index := self._files.read(key, *place)) is None:
-                    raise _lost_chunk(self._files, key, f"The chunk {key} is missing")
-                offsets[key] = np.frombuffer(index[:index_bytes], "<u8")[::2].reshape(per_shard)
-            if offsets[key][tuple(within)] == _ABSENT:
-                raise _lost_chunk(self._files, key, f"The shard {key} lacks the chunk {chunk}")
+                offsets[key] = self._offsets_in(key, place, math.prod(per_shard)).reshape(per_shard)
+            if offsets[key][tuple(within)] == _ABSENT and not self._zeros_recorded:
+                raise _lost_chunk(self._files, key, f"The chunk {chunk} is missing from {key}")
+
+    def _offsets_in(self, key: str, place: tuple[int, int | None], chunks: int) -> NDArray[Any]:
+        """Of each chunk of a shard, by the index that lies at `place`."""
+        if (index := self._files.read(key, *place)) is None:
+            return np.full(chunks, _ABSENT, np.uint64)
+        entries = np.frombuffer(index[: chunks * _INDEX_ENTRY_BYTES], "<u8").reshape(chunks, 2)
+        end = max((int(at) + int(size) for at, size in entries if at != _ABSENT), default=1)
+        if end >= 2**62 or not self._files.read(key, end - 1, end):
+            raise _cut_off(self._files, key)
+        return entries[:, 0]
 
     @contextmanager
     def _decoding(self, fault: str) -> Iterator[None]:
@@ -122,7 +130,7 @@ class StoredArray:
             raise
         except Exception as failure:  # each codec has exceptions of its own
             cause = f"{self.key} {fault} ({str(failure)[:200] or type(failure).__name__})."
-            remedy = "Copy it again, or name the array in `ignore`."
+            remedy = "Copy it again. An array that no trainer needs can be named in `ignore`."
             raise BadInput("zarr_damaged", self.path, cause, remedy) from None
 
 
@@ -153,6 +161,24 @@ def _register_image_codecs() -> None:
     register_codecs(force=False, verbose=False)
 
 
+def _outermost_codec(metadata: dict[str, Any]) -> str:
+    if "codecs" in metadata:
+        return str(metadata["codecs"][-1]["name"])
+    return str((metadata.get("compressor") or {}).get("id"))
+
+
+def _is_whole(chunk: bytes, codec: str) -> bool:
+    """Blosc would read on past the end of a chunk that is cut off, and JPEG would paint it over."""
+    if codec.endswith("blosc"):
+        return len(chunk) >= 16 and int.from_bytes(chunk[12:16], "little") == len(chunk)
+    return not codec.endswith(("jpeg", "jpeg2k")) or chunk.rstrip(b"\0").endswith(b"\xff\xd9")
+
+
+def _cut_off(files: StoreFiles, key: str) -> BadInput:
+    cause = f"The chunk {key} is cut off or damaged."
+    return BadInput("zarr_damaged", files.path(key), cause, "Copy it again.")
+
+
 def _lost_chunk(files: StoreFiles, key: str, cause: str) -> BadInput:
     remedy = (
         "Copy the store again. If its writer left out the chunks that hold only zeros, as zarr 3 "
@@ -166,9 +192,9 @@ class _ReadOnlyStore(Store):
 
     supports_writes = supports_deletes = supports_listing = False
 
-    def __init__(self, files: StoreFiles, zeros_recorded: bool) -> None:
+    def __init__(self, files: StoreFiles, zeros_recorded: bool, codec: str) -> None:
         super().__init__(read_only=True)
-        self._files, self._zeros_recorded = files, zeros_recorded
+        self._files, self._zeros_recorded, self._codec = files, zeros_recorded, codec
 
     def __eq__(self, other: object) -> bool:
         return self is other
@@ -178,6 +204,8 @@ class _ReadOnlyStore(Store):
     ) -> Buffer | None:
         content = self._files.read(key, *_bounds(byte_range))
         if content is not None:
+            if not (key.endswith(METADATA_FILES) or _is_whole(content, self._codec)):
+                raise _cut_off(self._files, key)
             return prototype.buffer.from_bytes(content)
         if self._zeros_recorded or key.endswith(METADATA_FILES):
             return None

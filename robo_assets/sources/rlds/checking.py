@@ -82,7 +82,7 @@ def _open(path: str, offset: int, request: ShardRequest) -> "_RldsRecording":
     features = {one.key.removeprefix(STEPS): one for one in request.features if one.is_by_step}
     arrays = {name: _step_array(feature) for name, feature in features.items()}
     findings: list[Finding] = []
-    known = record_fields(record, request.features, findings, is_ours=bool(request.description))
+    known = record_fields(record, request, findings)
     ragged = [name for name, one in features.items() if one.dtype and -1 in one.lengths]
     changes = [f"{name} varies in length, so each row is a JSON text." for name in ragged]
     return _RldsRecording(

@@ -1,6 +1,7 @@
 """Finds the datasets below the raw folder, and reads what their JSON files declare."""
 
 import os
+import re
 from pathlib import Path
 
 from msgspec import Struct
@@ -16,6 +17,8 @@ from robo_assets.sources.rlds.settings import RldsSettings
 from robo_assets.storage import exists
 from robo_assets.storage.listing import FolderListing
 from robo_assets.table.mapped_files import walk_roots
+
+_SHARD = re.compile(r"\.tfrecord-[0-9]{5}")
 
 
 class Dataset(Struct, frozen=True):
@@ -45,10 +48,9 @@ def dataset_at(scope: Scope[RldsSettings], name: str) -> Dataset:
 
 
 def _is_dataset(folder: Path, listing: FolderListing) -> bool:
-    """Hugging Face's `datasets` also writes a dataset_info.json, and neither of the others."""
+    """Also one that has lost its JSON files. Hugging Face's `datasets` has one of them too."""
     names = [*listing.files, *listing.broken]
-    has_shards = any(".tfrecord" in name for name in names)
-    return (INFO_FILE in names) + (FEATURES_FILE in names) + has_shards >= 2
+    return {INFO_FILE, FEATURES_FILE} <= {*names} or any(map(_SHARD.search, names))
 
 
 def _read(folder: Path) -> Dataset | BadInput:

@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,18 +11,17 @@ from robo_assets.core.findings import Finding
 from robo_assets.episode import left_out
 from robo_assets.episode.record import Episode
 from robo_assets.formats.rlds.episode_record import EpisodeRecord
-from robo_assets.formats.rlds.features import Feature
 from robo_assets.formats.rlds.keys import EPISODE_METADATA, LICENSE, OTHER_FIELDS, SOURCE_EPISODE
-from robo_assets.table.success import SUCCESS
+from robo_assets.sources.rlds.request import ShardRequest
+from robo_assets.table.success import SUCCESS, as_flag
 
 _MOST_VALUES = 1024
 _DROID_OUTCOMES = {"success": True, "failure": False}
 
 
-def record_fields(
-    record: EpisodeRecord, features: Sequence[Feature], findings: list[Finding], *, is_ours: bool
-) -> Episode:
+def record_fields(record: EpisodeRecord, request: ShardRequest, findings: list[Finding]) -> Episode:
     """With only its `metadata`, and what else is known without the steps."""
+    features = request.features
     fields: dict[str, Any] = {}
     unread = dict.fromkeys(record.undeclared(features), left_out.UNDECLARED)
     keys = {feature.key for feature in features}
@@ -38,10 +36,11 @@ def record_fields(
             try:
                 fields[name] = record.field(feature)
             except BadInput as failure:
-                findings.append(replace(failure.finding, severity="warning"))
-                unread[name] = left_out.DAMAGED
+                is_ignored = request.mapping.ignores(name)
+                unread[name] = left_out.IGNORED if is_ignored else left_out.UNFIT_TYPE
+                findings += [] if is_ignored else [replace(failure.finding, severity="warning")]
     episode = Episode(metadata=fields, left_out=unread)
-    return _as_exported(record, episode) if is_ours else _with_droid_outcome(episode)
+    return _as_exported(record, episode) if request.description else _with_outcome(episode)
 
 
 def _as_exported(record: EpisodeRecord, episode: Episode) -> Episode:
@@ -57,14 +56,17 @@ def _as_exported(record: EpisodeRecord, episode: Episode) -> Episode:
     return replace(episode, metadata=fields, license=license or None)
 
 
-def _with_droid_outcome(episode: Episode) -> Episode:
-    """DROID keeps its failed episodes, and only the folder of each tells."""
-    fields = episode.metadata
-    if SUCCESS in fields or not fields.keys() >= {"file_path", "recording_folderpath"}:
+def _with_outcome(episode: Episode) -> Episode:
+    """DROID and RT-1 keep their failed episodes, and mark them in ways of their own."""
+    fields, outcomes = episode.metadata, set[Any]()
+    if fields.keys() >= {"file_path", "recording_folderpath"}:
+        outcomes = {_DROID_OUTCOMES.get(name) for name in str(fields["file_path"]).split("/")}
+        sentence = "As in DROID, the folder in `file_path` says whether an episode succeeded."
+    elif fields.get("aspects/has_aspects"):
+        outcomes = {as_flag(fields.get("aspects/success"))}
+        sentence = "As in RT-1, `aspects/success` says whether an episode succeeded."
+    if SUCCESS in fields or len(known := outcomes - {None}) != 1:
         return episode
-    folders = set(str(fields["file_path"]).split("/")) & _DROID_OUTCOMES.keys()
-    if len(folders) != 1:
-        return episode
-    sentence = "As in DROID, the folder in `file_path` says whether an episode succeeded."
-    outcome = {SUCCESS: _DROID_OUTCOMES[folders.pop()]}
-    return replace(episode, metadata=fields | outcome, conventions={SUCCESS: sentence})
+    return replace(
+        episode, metadata=fields | {SUCCESS: known.pop()}, conventions={SUCCESS: sentence}
+    )

@@ -96,6 +96,9 @@ class RldsEpisodes(MappedFiles[RldsSettings]):
                 found = replace(found, episode=_in_dataset(scope, name, shard, found.episode))
         yield self.placed_inspection(scope, found, glob.escape(scope.named(name)))
 
+    def listed_parts(self, scope: RldsScope, raw: Input) -> Sequence[str]:
+        return list(map(str, range(self.options(scope, raw).episodes)))
+
     def part_id(self, request: Request[RldsSettings], raw: Input, part: str) -> str:
         return request.scope.episode_id(os.path.normpath(f"{request.name}/{part}"))
 

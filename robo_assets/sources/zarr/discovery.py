@@ -60,8 +60,11 @@ def _find(scope: Scope[ZarrSettings]) -> list[str]:
 
 
 def _is_store(folder: Path, listing: FolderListing) -> bool:
-    has_ends = "meta" in listing.folders and exists(folder / EPISODE_ENDS)
-    return has_ends or (folder.suffix == ".zarr" and not listing.problem)
+    """Also one that is half copied, which must fail aloud and not just be passed over."""
+    marks = [EPISODE_ENDS] * ("meta" in listing.folders)
+    marks += ["data/.zgroup", "data/zarr.json"] * ("data" in listing.folders)
+    is_named = folder.suffix == ".zarr" and not listing.problem
+    return is_named or any(exists(folder / mark) for mark in marks)
 
 
 def _zips_in(folder: Path, listing: FolderListing) -> Iterator[Path]:

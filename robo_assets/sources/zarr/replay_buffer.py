@@ -2,7 +2,6 @@
 
 import math
 import posixpath
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -20,6 +19,8 @@ from robo_assets.formats.zarr.files import (
     StoreFiles,
     first_chunk_index,
 )
+from robo_assets.storage import is_file
+from robo_assets.storage.listing import list_folder
 from robo_assets.table.arrays.recording import StepArray
 
 DATA, _META = "data/", "meta/"
@@ -33,9 +34,9 @@ class ReplayBuffer:
 
     def __init__(self, files: StoreFiles, keys: Iterable[str], *, zeros_recorded: bool) -> None:
         self.files, self._zeros_recorded = files, zeros_recorded
-        self.metadata_keys: dict[str, list[str]] = defaultdict(list)  # by array or group
         self.chunk_keys: dict[str, dict[int, list[str]]] = {}  # by array, and by index in its rows
-        self._sort(sorted(keys))
+        self._keys = set(keys)
+        self._sort(sorted(self._keys))
         self.ends = self._episode_ends()
         attributes = group_attributes(files, "")
         self.description = description_in(files.root, attributes)
@@ -60,12 +61,16 @@ class ReplayBuffer:
 
     def _sort(self, keys: list[str]) -> None:
         """An array is found by its chunks too, so that one without its metadata is not missed."""
-        for key in keys:
-            if posixpath.basename(key) in METADATA_FILES:
-                self.metadata_keys[posixpath.dirname(key)].append(key)
-        groups = {posixpath.dirname(folder) for folder in self.metadata_keys} | {"data", "meta"}
-        groups |= {name for name, own in self.metadata_keys.items() if f"{name}/.zgroup" in own}
-        self.chunk_keys = {name: {} for name in self.metadata_keys if name not in groups}
+        described = [key for key in keys if posixpath.basename(key) in METADATA_FILES]
+        nodes = set(map(posixpath.dirname, described))
+        groups = {*map(posixpath.dirname, nodes), "data", "meta"}
+        groups |= {posixpath.dirname(key) for key in described if key.endswith(".zgroup")}
+        for group in () if self.files.is_zip else groups - {""}:
+            # A copy makes an array's folder before it fills it.
+            listing = list_folder(self.files.path(group))
+            paths = (f"{group}/{name}" for name in (*listing.folders, *listing.temporary))
+            nodes |= {path for path in paths if not is_file(self.files.path(path))}
+        self.chunk_keys = {name: {} for name in nodes - groups}
         for key in keys:
             folders = key.split("/")[:-1]
             above = ["/".join(folders[: depth + 1]) for depth in range(len(folders))]
@@ -94,6 +99,11 @@ class ReplayBuffer:
             array = StoredArray(self.files, key, zeros_recorded=self._zeros_recorded)
         except BadInput as failure:
             self.faults[key] = failure.finding
+            return
+        if not self.files.is_zip and array.path.removeprefix(self.files.path("")) not in self._keys:
+            cause = f"{key} is named like a copy that is under way."
+            remedy = "Let the copy finish, or rename the array, or name it in `ignore`."
+            self.faults[key] = BadInput("zarr_layout", array.path, cause, remedy).finding
             return
         if (rows := array.shape[0] if array.shape else 0) != self.ends[-1]:
             cause = f"{key} has {rows:,} rows, but {EPISODE_ENDS} ends at {self.ends[-1]:,}."

@@ -2,7 +2,10 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,8 +14,8 @@ from msgspec.structs import replace
 from robo_assets.core.errors import BadInput
 from robo_assets.core.limits import MAX_STEPS
 from robo_assets.episode import left_out
-from robo_assets.episode.record import Episode
-from robo_assets.formats.export_description import DescribedEpisode, ExportDescription
+from robo_assets.episode.record import ACTION, Episode
+from robo_assets.formats.export_description import DescribedEpisode, ExportDescription, actions_hash
 from robo_assets.formats.lerobot.keys import SOURCE_SPLIT
 from robo_assets.formats.zarr.files import StoreFiles
 from robo_assets.sources.zarr.discovery import VIDEOS
@@ -63,10 +66,10 @@ def episode_requests(
     beside = [os.path.relpath(path, store) for path in paths if not f"{path}/".startswith(below)]
     cameras, strays = _cameras(beside, len(buffer.ends))
     description = buffer.description and replace(buffer.description, content_hash="", episodes=())
-    for number, stop in enumerate(buffer.ends):
-        start = buffer.ends[number - 1] if number else 0
+    entries = _exported_entries(buffer)
+    for number, (start, stop) in enumerate(pairwise([0, *buffer.ends])):
         known = Episode(metadata=buffer.fields(number), left_out=unread)
-        if entry := _exported_entry(buffer, number, stop - start):
+        if entry := entries.get(number):
             known = replace(
                 known,
                 task=entry.task,
@@ -104,10 +107,20 @@ def _cameras(beside: Sequence[str], episodes: int) -> tuple[list[str], list[str]
     return sorted(cameras), strays
 
 
-def _exported_entry(buffer: ReplayBuffer, number: int, length: int) -> DescribedEpisode | None:
-    """None for an episode that has been added or replaced since the export."""
-    entries = buffer.description.episodes if buffer.description else ()
-    return entries[number] if number < len(entries) and entries[number].length == length else None
+def _exported_entries(buffer: ReplayBuffer) -> dict[int, DescribedEpisode]:
+    """By number. An episode that has been added or replaced since the export has none."""
+    actions = buffer.arrays.get(DATA + ACTION)
+    if not (buffer.description and actions):
+        return {}
+    unused = defaultdict(list)
+    for entry in reversed(buffer.description.episodes):
+        unused[entry.actions_hash].append(entry)
+    entries = {}
+    for number, rows in enumerate(pairwise([0, *buffer.ends])):
+        with suppress(BadInput):  # its check tells of that
+            if alike := unused[actions_hash(actions.rows(*rows))]:
+                entries[number] = alike.pop()
+    return entries
 
 
 def _array_files(buffer: ReplayBuffer, key: str, start: int, stop: int) -> ArrayFiles:

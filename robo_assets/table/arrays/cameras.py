@@ -28,6 +28,8 @@ def with_cameras(episode: Episode, recording: ArrayRecording, roles: Roles) -> E
         cameras.append(replace(camera, name=name, recorded_as=[array]))
         if depth and depth.dtype != stored.dtype:
             changes.append(f"{array} is {stored.dtype}, and becomes {depth.dtype}.")
+        if not depth and stored.dtype != "uint8":
+            changes.append(f"{array} is {stored.dtype}, and becomes pictures of 8 bits.")
         if not depth and recording.mapping.is_bgr(array):
             changes.append(f"In {array}, red and blue are put in each other's place.")
     return replace(episode.with_cameras(cameras), broken_cameras=broken, changes=changes)

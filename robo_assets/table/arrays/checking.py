@@ -27,8 +27,7 @@ def check_recording(recording: ArrayRecording, part: str) -> Checked:
         signals = episode.signals
         # No check looks at the further columns, which have just been read.
         joints = episode.with_signals(signals[name] for name in (ACTION, STATE) if name in signals)
-        is_given = bool(recording.mapping.control or recording.description)
-        checked, quality = check_episode(recording.reader, joints, doubts_control=not is_given)
+        checked, quality = check_episode(recording.reader, joints)
         if signals[ACTION].control == "unknown":
             control = apparent_control(joints, recording.reader.signals(joints))
             checked = replace(checked, may_have_deltas=control != "absolute")

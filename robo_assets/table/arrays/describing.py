@@ -14,7 +14,7 @@ from robo_assets.episode.record import PAIRING, Episode
 from robo_assets.table import stated
 from robo_assets.table.arrays.cameras import with_cameras
 from robo_assets.table.arrays.recording import ArrayRecording
-from robo_assets.table.arrays.roles import Roles, listed, roles_of, vectors_among
+from robo_assets.table.arrays.roles import Roles, listed, may_be_task, roles_of, vectors_among
 from robo_assets.table.arrays.signals import with_columns, with_joints
 from robo_assets.table.mapping import with_control
 from robo_assets.table.success import SUCCESS
@@ -29,16 +29,18 @@ def described(recording: ArrayRecording) -> Episode:
     episode = replace(episode, left_out=episode.left_out | roles.left_out)
     for add in (with_joints, with_columns, with_cameras, _with_task, _with_rate):
         episode = add(episode, recording, roles)
-    if given.state is None and not roles.state:
+    if given.state is None and not (roles.state or recording.description):
         vectors = (name for name in vectors_among(recording.arrays) if name not in roles.action)
         question = (
             f"Its vectors are {listed(recording.arrays, vectors)}. Name some, or [] for none."
         )
         episode = replace(episode, lacks=episode.lacks | {"state": question})
-    conventions = dict(recording.layout.conventions)
-    if given.action:
-        conventions.pop("control", None)
-    return with_control(replace(episode, conventions=conventions | episode.conventions), given)
+    episode = replace(
+        episode,
+        conventions={**recording.layout.conventions, **episode.conventions},
+        needs_no_camera=bool(recording.description) and not (roles.cameras or roles.depth),
+    )
+    return with_control(episode, given)
 
 
 def _with_fields(recording: ArrayRecording) -> Episode:
@@ -79,9 +81,9 @@ def _with_task(episode: Episode, recording: ArrayRecording, roles: Roles) -> Epi
     """DROID has up to three wordings, and may lack the first."""
     if episode.task:
         return episode
-    wordings = [name for name in roles.columns.values() if name.startswith(f"{roles.task}_")]
-    wordings = [name for name in wordings if recording.arrays[name].dtype == "string"]
-    for array in [roles.task, *wordings] if roles.task else ():
+    columns = [name for name in roles.columns.values() if may_be_task(recording.arrays[name])]
+    wordings = [name for name in columns if name.startswith(f"{roles.task}_")]
+    for array in filter(None, [roles.task, *wordings, *stated.task_fields(columns)]):
         texts = _texts(recording, array)[: episode.num_steps]
         spoken = [(step, text) for step, text in enumerate(texts) if text]
         if starts := [next(run) for _, run in groupby(spoken, lambda pair: pair[1])]:
@@ -97,7 +99,9 @@ def _with_task(episode: Episode, recording: ArrayRecording, roles: Roles) -> Epi
 def _texts(recording: ArrayRecording, array: str) -> list[str]:
     values = recording.values(array)
     if values.dtype == object:
-        return [text.strip() for text in values[:, 0]]
+        name = array.rpartition("/")[2]
+        spoken = {text: stated.as_task(name, text) for text in set(values.flat)}
+        return [spoken[text] for text in values[:, 0]]
     try:
         return [bytes(row[row != 0].tolist()).decode().strip() for row in values]
     except ValueError:

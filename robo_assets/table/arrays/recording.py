@@ -34,9 +34,9 @@ class Layout:
     name: str = ""
     state: Sequence[str] = ()
     action: Sequence[str] | Literal["next_state"] = ()
-    control: Literal["absolute", "delta", "unknown"] = "unknown"
     fps: float | None = None
     columns: Mapping[str, str] = field(default_factory=dict)  # the name of each, by its array
+    with_action: Sequence[str] = ()  # further arrays that tell of an action, not an observation
     # A sentence for each key of a mapping that it stands in for.
     conventions: Mapping[str, str] = field(default_factory=dict)
 

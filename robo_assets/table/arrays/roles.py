@@ -17,7 +17,7 @@ from robo_assets.episode.record import ACTION, EXTRA, STATE
 from robo_assets.formats.picture_arrays import MAX_PIXELS, may_be_pictures
 from robo_assets.table.arrays.recording import ArrayRecording, StepArray
 from robo_assets.table.mapping import ITS_TABLE, NEXT_STATE, plain_path
-from robo_assets.table.stated import is_task_field
+from robo_assets.table.stated import task_fields
 
 _K = TypeVar("_K")
 
@@ -26,6 +26,9 @@ NO_ACTION = "action_unknown"  # a rule
 _SMALLEST_SIDE = 16  # a smaller array is a column, unless the mapping names it as a camera
 _MOST_AXES = 5  # of a step, in lerobot
 _NAMES_SHOWN = 20
+_DEPTH = re.compile("depth", re.IGNORECASE)
+_LABELS = re.compile("seg|mask|label", re.IGNORECASE)  # a video would blur their numbers
+_PICTURES = re.compile("img|image|rgb|colou?r|cam|pixel|view|frame", re.IGNORECASE)
 _DEPTH_TYPES = ("uint16", "int16", "int32", "float16", "float32", "float64")
 
 
@@ -83,6 +86,8 @@ class _Casting:
         taken = {*roles.action, *roles.state, *roles.columns.values()}
         taken |= {*roles.cameras.values(), *roles.depth.values()}
         free = [name for name in self._arrays if name not in taken]
+        roles.task = self._instruction(free)
+        free = [name for name in free if name != roles.task]
         short_names = Counter(name.rpartition("/")[2] for name in free)
         for name in free:
             self._cast(name, is_unique=short_names[name.rpartition("/")[2]] == 1)
@@ -90,7 +95,10 @@ class _Casting:
 
     def _take_joints(self) -> None:
         roles, given, layout = self._roles, self._given, self._recording.layout
-        roles.state = self._vectors(STATE, given.state, layout.state)
+        # An export may have a further column under a name that usually means the state.
+        columns = [array for array, one in self._described.items() if one.name != STATE]
+        usual_state = () if any(array in columns for array in layout.state) else layout.state
+        roles.state = self._vectors(STATE, given.state, usual_state)
         if (given.action or layout.action) == NEXT_STATE:
             if not roles.state:
                 raise self._no_action("Its action is to be the next state, but it has no state.")
@@ -119,14 +127,20 @@ class _Casting:
                 raise self._misfit(key, f"{array}, and its arrays are {has}")
         return arrays
 
+    def _instruction(self, free: Sequence[str]) -> str | None:
+        """One that is called `language` stays a column, as it may only say "English"."""
+        names = [
+            name for name in free if not (name in self._described or self._given.ignores(name))
+        ]
+        texts = [name for name in task_fields(names) if may_be_task(self._arrays[name])]
+        return next((name for name in texts if not name.endswith(("lang", "language"))), None)
+
     def _cast(self, array: str, *, is_unique: bool) -> None:
         roles, stored = self._roles, self._arrays[array]
         short, described = array.rpartition("/")[2], self._described.get(array)
         kind = described.kind if described else _apparent_kind(array, stored)
         if self._given.ignores(array):
             roles.left_out[array] = left_out.IGNORED
-        elif not (roles.task or described) and _is_instruction(short, stored):
-            roles.task = array
         elif array in self._added:
             roles.left_out[array] = left_out.OF_AN_EXPORT
         elif kind in ("image", "depth"):
@@ -137,7 +151,7 @@ class _Casting:
             name = re.sub(r"[^\w-]", "_", short if is_unique else array)
             name = _unlike(described.name if described else name, {*roles.cameras, *roles.depth})
             (roles.depth if is_depth else roles.cameras)[name] = array
-        elif stored.is_encoded and stored.dtype == "uint8" and _is_named_depth(array):
+        elif stored.is_encoded and stored.dtype == "uint8" and _DEPTH.search(array):
             roles.left_out[array] = left_out.LOSSY_DEPTH
         elif reason := self._why_no_column(array):
             roles.left_out[array] = reason
@@ -184,23 +198,22 @@ def holds_depth(array: StepArray) -> bool:
     return is_one_plane and is_sane and array.dtype in _DEPTH_TYPES
 
 
-def _apparent_kind(name: str, array: StepArray) -> str:
-    is_large = array.is_encoded or min(sorted(array.shape)[-2:], default=0) >= _SMALLEST_SIDE
-    if is_large and holds_depth(array) and (array.is_encoded or _is_named_depth(name)):
-        return "depth"
-    is_lossy_depth = array.is_encoded and _is_named_depth(name)
-    return "image" if is_large and holds_colour(array) and not is_lossy_depth else "other"
-
-
-def _is_named_depth(array: str) -> bool:
-    return "depth" in array.lower()
-
-
-def _is_instruction(name: str, array: StepArray) -> bool:
+def may_be_task(array: StepArray) -> bool:
     """Language Table has the bytes of its instruction as numbers."""
-    if array.dtype == "string":
-        return math.prod(array.shape) == 1 and is_task_field(name)
-    return name == "instruction" and array == StepArray("int32", (512,))
+    is_one_text = array.dtype == "string" and math.prod(array.shape) == 1
+    return is_one_text or array == StepArray("int32", (512,))
+
+
+def _apparent_kind(name: str, array: StepArray) -> str:
+    if not array.is_encoded and min(sorted(array.shape)[-2:], default=0) < _SMALLEST_SIDE:
+        return "other"
+    if _DEPTH.search(name) and holds_depth(array):
+        return "depth"
+    if _LABELS.search(name) or (_DEPTH.search(name) and array.is_encoded):
+        return "other"
+    # Floats in that shape may as well be forces or points.
+    is_meant = array.dtype == "uint8" or _PICTURES.search(name)
+    return "image" if is_meant and holds_colour(array) else "other"
 
 
 def _unlike(name: str, taken: Container[str]) -> str:

@@ -13,7 +13,6 @@ from xxhash import xxh3_128_hexdigest
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.episode import left_out
-from robo_assets.episode.grippers import as_deltas
 from robo_assets.episode.record import ACTION, STATE, Episode
 from robo_assets.episode.stream import Stream
 from robo_assets.table.arrays.recording import ArrayRecording
@@ -24,9 +23,6 @@ def with_joints(episode: Episode, recording: ArrayRecording, roles: Roles) -> Ep
     state = [_joints(recording, STATE, roles.state)] if roles.state else []
     if roles.action:
         action = _joints(recording, ACTION, roles.action)
-        if list(roles.action) == list(recording.layout.action) and action.control == "unknown":
-            action = replace(action, control=recording.layout.control)
-            action = as_deltas(action) if action.control == "delta" else action
     else:
         action = replace(state[0], name=ACTION, first=state[0].first + 1, control="absolute")
     changes = [
@@ -98,6 +94,8 @@ def _column(recording: ArrayRecording, name: str, array: str) -> Stream:
         first=recording.first_row,
         side="observation" if array.startswith("observation/") else None,
     )
+    if array in recording.layout.with_action:
+        stream = replace(stream, side="action")
     if stored.dtype == "string":
         stream = replace(stream, kind="text")
     elif len(stored.shape) > 1:

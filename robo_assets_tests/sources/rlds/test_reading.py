@@ -115,7 +115,8 @@ def test_a_missing_shard_is_named_and_moves_no_id(lab):
     lost = write_rlds(lab.raw / "rlds/wipe", {"train": shards})[1]
     lost.unlink()
     assert exported(lab).sources == [f"rlds/wipe/train#{number}" for number in (0, 1, 4, 5)]
-    [finding] = lab.built.found("shard_missing")
+    finding, _ = lab.built.found("shard_missing")
+    assert "2 of wipe: quarantined" in printed(lab)
     assert finding.path.endswith(lost.name) and "episodes 2 to 3 of train" in finding.cause
 
 
@@ -175,6 +176,42 @@ def test_an_action_in_parts_is_joined_under_rt_1s_names_and_else_asked_for(lab):
     write(lab, episode | {"steps/action/absolute": action, "steps/action/relative": action / 2})
     [finding] = lab.build("rlds_episodes").found("action_unknown")
     assert "action/absolute (6), action/relative (6)" in finding.cause
+
+
+def test_grippers_that_open_and_that_close_share_a_set_only_by_a_rule(lab):
+    for seed, gripper in enumerate(["open_gripper", "gripper_closedness_action"]):
+        episode = arm_episode(STEPS, seed)
+        parts = {"world_vector": episode.pop("steps/action")[:, :3], gripper: np.ones(7, "f4")}
+        write(lab, episode | {f"steps/action/{key}": parts[key] for key in parts}, name=f"d{seed}")
+    assert "opposite grippers in the action" in refusal(lab, RATE)
+    rule = 'where = "dataset = \'d1/1.0.0\'", only = "action", scale = [1, 1, 1, -1]'
+    dataset = exported(
+        lab, f"convert = [{{ {rule}, offset = [0, 0, 0, 1], control = 'absolute' }}]"
+    )
+    assert [action[3] for action in dataset.column("action")] == [1] * STEPS + [0] * STEPS
+
+
+def test_the_likeliest_text_is_the_task_and_other_arrays_are_no_cameras(lab):
+    texts = {"steps/language": ["English"] * 7, "steps/instruction": [""] * 7}
+    write(lab, arm_episode(STEPS) | texts | {"steps/touch": np.full((7, 16, 16, 3), 0.3, "f4")})
+    dataset = exported(lab)
+    assert dataset.texts() == {0: "Wipe the table."}
+    assert dataset.info["features"]["extra.touch"]["dtype"] == "float32"
+
+
+@pytest.mark.parametrize("pairing", ["before", "after"])
+def test_the_last_rows_discount_is_kept_and_its_nan_spoils_no_reward(lab, pairing):
+    rewards, discounts = np.float32([1, 1, 1, 1, 1, 5, np.nan]), np.float32([1] * STEPS + [0])
+    write(lab, arm_episode(STEPS) | {"steps/reward": rewards, "steps/discount": discounts})
+    dataset = exported(lab, f'pairing = "{pairing}"')
+    assert sum(dataset.column("next.reward")) == 10
+    assert dataset.column("next.discount")[-2:] == [1, 0] and dataset.rows[-1]["extra.is_last"]
+
+
+def test_shards_without_their_json_files_are_not_passed_over(lab):
+    for path in write(lab, arm_episode(STEPS))[0].parent.glob("*.json"):
+        path.unlink()
+    assert lab.build().found("file_missing")[0].path.endswith("1.0.0/dataset_info.json")
 
 
 def test_instructions_follow_the_steps_and_droids_failures_stay_out(lab):

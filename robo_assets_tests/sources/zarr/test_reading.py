@@ -82,6 +82,46 @@ def test_a_damaged_chunk_of_a_further_array_costs_only_that_column(lab):
     assert [one.severity for one in lab.built.found("zarr_damaged")] == ["warning"]
 
 
+_BLOSC_3 = {"compressors": zarr.codecs.BloscCodec(cname="lz4")}
+_SHARDS = zarr.codecs.ShardingCodec(
+    chunk_shape=(4, 64),
+    codecs=[zarr.codecs.BytesCodec(), zarr.codecs.BloscCodec(cname="lz4")],
+    index_location="start",
+)
+
+
+@pytest.mark.parametrize(
+    ("version", "chunk", "options"),
+    [
+        (2, "1.0", {}),
+        (3, "c/1/0", _BLOSC_3),
+        (3, "c/1/0", {"serializer": _SHARDS, "compressors": None}),
+    ],
+)
+def test_a_chunk_that_is_cut_off_is_never_read_past_its_end(lab, version, chunk, options):
+    """Blosc stores noise as it is, and would copy whatever follows in memory."""
+    noise = np.random.default_rng(0).integers(2**31, size=(3, STEPS, 64), dtype="i4")
+    episodes = [episode | {"state": own} for episode, own in zip(EPISODES, noise, strict=True)]
+    path = write(lab, episodes, version=version, options={"state": options}) / "data/state" / chunk
+    path.write_bytes(path.read_bytes()[:-20])
+    assert exported(lab).sources == ["zarr/push.zarr#0", "zarr/push.zarr#2"]
+    assert f"{chunk} is cut off" in lab.built.found("zarr_damaged")[0].cause
+
+
+def test_an_episode_that_replaces_an_exported_one_is_neither_mistaken_for_it_nor_lost(lab):
+    write(lab)
+    lab.configure(f'[sets.s]\nexport = ["zarr"]\n{GIVEN}')
+    lab.build()
+    store = zarr.open_group(lab.out / "zarr/s", mode="a")
+    store["data/action"][-STEPS:] = arm_episode(STEPS, 9)["action"]
+    shutil.copytree(lab.out / "zarr/s", lab.raw / "zarr/copy")
+    lab.build("zarr_episodes")
+    tasks = lab.sql("SELECT task FROM episodes WHERE dataset = 'copy' ORDER BY episode_id")
+    assert tasks == [("Push.",), ("Push.",), ("copy",)]
+    store["meta/episode_ends"].append(np.array([30]))
+    assert lab.build("zarr").found("export_only_copy") and store["meta/episode_ends"][3] == 30
+
+
 def rewrite(path, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
@@ -91,6 +131,11 @@ def rewrite(path, **changes):
     [
         (lambda store: (store / "data/img/.zarray").unlink(), "data/img has no .zarray"),
         (lambda store: (store / "meta/episode_ends/0").unlink(), "episode_ends/0 is missing"),
+        (lambda store: (store / "data/wrist").mkdir(), "data/wrist has no .zarray"),
+        (
+            lambda store: (store / "data/img").rename(store / "data/a.part"),
+            "copy that is under way",
+        ),
         (lambda store: shutil.rmtree(store / "meta"), "no meta/episode_ends"),
         (lambda store: rewrite(store / "data/state/.zarray", shape=[23, 6]), "has 23 rows"),
         (
