@@ -78,7 +78,7 @@ def bags(work: Path, shared: Path, quick: bool) -> str:
 def rlds(work: Path, shared: Path, quick: bool) -> str:
     """With the sizes of Bridge and of DROID. lerobot's writer gets our codec and its settings."""
     tables = []
-    for episodes, steps, size, cameras in ((400, 38, (256, 256), 2), (24, 300, (180, 320), 3)):
+    for episodes, steps, size, cameras in ((150, 38, (256, 256), 2), (24, 300, (180, 320), 3)):
         episodes, steps = (2, 10) if quick else (episodes, steps)
         raw = cached(work, inputs.rlds_dataset, episodes, steps, *size, cameras)
         script = [PEERS / "python", "-m", "benchmarks.export_peers", "rlds", work / "theirs", raw]

@@ -1,23 +1,24 @@
 """Reads the arrays of a replay buffer: signals whole, and pictures a chunk at a time."""
 
-import math
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
+from robo_assets.core.findings import Finding
 from robo_assets.episode.stream import ReaderOptions, Stream
 from robo_assets.formats.depth.values import DepthMap
 from robo_assets.formats.picture_arrays import PictureForm, as_rgb
 from robo_assets.formats.zarr.arrays import StoredArray
 from robo_assets.formats.zarr.files import ARRAY_FILES, StoreFiles, first_chunk_index
-from robo_assets.readers.base import Reader, absent, keep, require_size, signal_rows
+from robo_assets.readers.base import Picture, Reader, absent, keep, require_size, signal_rows
 
 _OPEN_ARRAYS = 64
 _BLOCKS_BYTES = 128 << 20
+_BATCH_BYTES = 8 << 20
 
 
 class ZarrArrays(ReaderOptions, frozen=True):
@@ -54,10 +55,24 @@ class ZarrReader(Reader):
         ]
 
     def pixels(self, stream: Stream, position: int) -> NDArray[Any]:
-        options = stream.options(ZarrArrays)
-        pixels = as_rgb(self.stored(stream, position), options.form, bgr=options.bgr)
-        require_size(stream, pixels.shape, f"Row {position:,} of {options.keys[0]}")
-        return np.array(pixels, order="C")  # a copy, as its block is used again
+        return _as_picture(stream, position, self.stored(stream, position))
+
+    def pictures(
+        self, stream: Stream, positions: Sequence[int], findings: list[Finding]
+    ) -> Iterator[tuple[int, Picture]]:
+        """Where each picture is a chunk, zarr takes half as long if it is asked for many."""
+        [array], wanted = self._of(stream), sorted(set(positions))
+        are_consecutive = bool(wanted) and wanted[-1] - wanted[0] + 1 == len(wanted)
+        if stream.depth or array.rows_per_chunk > 1 or not are_consecutive:
+            yield from super().pictures(stream, positions, findings)
+            return
+        together = max(1, _BATCH_BYTES // array.row_bytes)
+        for batch in (wanted[at : at + together] for at in range(0, len(wanted), together)):
+            rows = array.rows(batch[0], batch[-1] + 1)
+            if len(rows) < len(batch):
+                raise absent(stream.path, f"row {batch[-1]} of {array.key}")
+            for position, stored in zip(batch, rows, strict=True):
+                yield position, _as_picture(stream, position, stored)
 
     def depth(self, stream: Stream, position: int) -> DepthMap:
         stored = self.stored(stream, position)
@@ -77,9 +92,8 @@ class ZarrReader(Reader):
         [array] = self._of(stream)
         if not 0 <= position < array.shape[0]:
             raise absent(stream.path, f"row {position} of {array.key}")
-        row_bytes = math.prod(array.shape[1:]) * array.dtype.itemsize
         per_chunk = array.rows_per_chunk
-        rows = max(1, min(per_chunk, _BLOCKS_BYTES // row_bytes))
+        rows = max(1, min(per_chunk, _BLOCKS_BYTES // array.row_bytes))
         start = position - position % per_chunk % rows
         if (block := self._blocks.get((array, start))) is None:
             end_of_chunk = (position // per_chunk + 1) * per_chunk
@@ -99,3 +113,10 @@ class ZarrReader(Reader):
                 self._arrays[root, key, zeros] = array
             arrays.append(self._arrays[root, key, zeros])
         return arrays
+
+
+def _as_picture(stream: Stream, position: int, stored: NDArray[Any]) -> Picture:
+    options = stream.options(ZarrArrays)
+    pixels = as_rgb(stored, options.form, bgr=options.bgr)
+    require_size(stream, pixels.shape, f"Row {position:,} of {options.keys[0]}")
+    return np.array(pixels, order="C")  # a copy, as its block may be used again

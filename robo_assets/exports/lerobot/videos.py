@@ -211,6 +211,7 @@ def depth_measures(depths: Sequence[DepthMap]) -> dict[str, list[float]]:
 
 def measures(values: NDArray[np.float64]) -> dict[str, list[float]]:
     """Of each column."""
+    values = np.asfortranarray(values)  # numpy is several times slower across rows
     quantiles = np.quantile(values, list(QUANTILES.values()), axis=0).tolist()
     plain = {name: getattr(values, name)(axis=0).tolist() for name in MEASURES}
     return plain | dict(zip(QUANTILES, quantiles, strict=True))

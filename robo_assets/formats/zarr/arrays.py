@@ -63,6 +63,10 @@ class StoredArray:
         return dict(self._array.attrs)
 
     @property
+    def row_bytes(self) -> int:
+        return math.prod(self.shape[1:]) * self.dtype.itemsize
+
+    @property
     def rows_per_chunk(self) -> int:
         return self._array.chunks[0]
 
