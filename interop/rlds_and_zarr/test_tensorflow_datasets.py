@@ -57,6 +57,16 @@ def test_trainers_find_an_export_by_its_name_and_its_held_out_share_as_val(real,
         np.testing.assert_equal(steps["action"], store["data/action"][rows])
 
 
+def test_the_real_so_100_set_has_what_octo_and_openvla_take_without_decoding(real, export):
+    out = export(real / "raw/lerobot/phospho", "rlds", "--where", "episode_index = 0")
+    undecoded = {"steps": tfds.decode.SkipDecoding()}
+    [episode] = tfds.builder_from_directory(out).as_dataset(split="train", decoders=undecoded)
+    steps, [decoded] = episode["steps"], episodes_of(out)
+    np.testing.assert_equal(steps["action"].numpy(), np.float32(decoded["steps"]["action_float64"]))
+    assert steps["observation"]["state"].dtype == tf.float32
+    assert tf.io.decode_image(steps["observation"]["main"][0]).shape == (240, 320, 3)
+
+
 @pytest.fixture(scope="module")
 def written(tmp_path_factory):
     """By tensorflow-datasets' own builder, with RT-1's action and a feature of every kind."""

@@ -116,6 +116,17 @@ def test_a_new_episode_writes_no_other_again_and_two_builds_give_the_same_files(
     assert tree(lab.out / to) == before
 
 
+def test_a_state_and_an_action_of_float64_come_back_unrounded(lab, to):
+    episode = replay_buffers.arm_episode(5)
+    episode |= {name: np.float64(episode[name]) / 3 for name in ("state", "action")}
+    replay_buffers.write_replay_buffer(lab.raw / "zarr/a.zarr", [episode])
+    again = read_back(lab, to, 'recorded_fps = 10\ntask = "Push."')
+    [dataset] = export(again, formats=["lerobot_v3"])
+    assert dataset.column("action") == episode["action"].tolist()
+    assert dataset.column("observation.state") == episode["state"].tolist()
+    assert not [name for name in dataset.info["features"] if name.startswith("extra.")]
+
+
 def test_a_set_without_a_state_and_cameras_comes_back(lab, to):
     replay_buffers.write_replay_buffer(lab.raw / "zarr/a.zarr", [replay_buffers.arm_episode(5)])
     settings = 'cameras = {}\n[zarr.files."*"]\nfps = 10\ntask = "Push."\nstate = []'

@@ -121,7 +121,7 @@ def _dataset(
             frames += camera_frames(episode.member, camera)
         yield request.output(split, shard.file, episode.path, frames)
 
-    description = description_of(index, schema.names, list(schema.added))
+    description = description_of(index, schema.names, [*schema.added, *_rounded_arrays(schema)])
     description = replace(description, content_hash=content_hash)
     card = card_text(
         index,
@@ -153,6 +153,10 @@ def _as_json(value: object) -> str:
     return json.dumps(msgspec.to_builtins(value), indent=2) + "\n"
 
 
+def _rounded_arrays(schema: Schema) -> list[str]:
+    return [feature.key.removeprefix(STEPS) for feature in schema.rounded.values()]
+
+
 def _changes(schema: Schema, share: Sequence[_Episode]) -> Iterator[str]:
     copied: Mapping[str, int] = Counter(name for one in share for name in one.shard.copied)
     jpegs = [name for name, feature in schema.cameras.items() if feature.encoding == "jpeg"]
@@ -161,6 +165,8 @@ def _changes(schema: Schema, share: Sequence[_Episode]) -> Iterator[str]:
             f"{', '.join(encoded)}: encoded as JPEG of quality {JPEG_QUALITY}. "
             'image_format = "png" keeps every pixel.'
         )
+    if rounded := _rounded_arrays(schema):
+        yield f"{' and '.join(rounded)}: rounded to float32 for trainers, beside the exact values."
     flags = [flag for flag in (keys.IS_FIRST, keys.IS_LAST) if EXTRA + flag in schema.signals]
     if flags:
         yield f"{' and '.join(flags)}: true on just the first or the last step, as RLDS requires."

@@ -29,11 +29,12 @@ class Schema:
     signals: Mapping[str, Feature]
     cameras: Mapping[str, Feature]
     added: Mapping[str, Feature]  # by array, the features of the steps that are no signal
+    rounded: Mapping[str, Feature]  # by signal, the float32 copies of a float64 state or action
     fields: Mapping[str, Feature]  # with the export's own
 
     @property
     def features(self) -> list[Feature]:
-        groups = self.signals, self.cameras, self.added, self.fields
+        groups = self.signals, self.cameras, self.added, self.rounded, self.fields
         return [feature for group in groups for feature in group.values()]
 
 
@@ -41,8 +42,15 @@ def schema_of(index: sets.SetIndex, image_format: Literal["jpeg", "png"]) -> Sch
     signals = exported_features(index)
     flags = _recorded_flags(signals)
     wanted = {name: _array(name) for name in sorted(signals, key=_rank) if name not in flags}
+    # OpenVLA and Octo take only plain floats, which have the precision of float32.
+    rounded = {
+        name: wanted[name]
+        for name in (STATE, ACTION)
+        if name in signals and signals[name].dtype == "float64"
+    }
+    wanted |= {name: f"{array}_float64" for name, array in rounded.items()}
     cameras = {name: f"{_OBSERVATION}/{name}" for name in index.cameras}
-    names = ArrayNames.unique(wanted, cameras, [*_RESERVED, *_FLAGS])
+    names = ArrayNames.unique(wanted, cameras, [*_RESERVED, *_FLAGS, *rounded.values()])
     names = ArrayNames({**names.signals, **flags}, names.cameras)
     added = {keys.INSTRUCTION: "string", SOURCE_STEP: "int64"}
     added |= {flag: "bool" for flag in _FLAGS if flag not in flags.values()}
@@ -60,6 +68,10 @@ def schema_of(index: sets.SetIndex, image_format: Literal["jpeg", "png"]) -> Sch
             for name, array in names.cameras.items()
         },
         added={array: Feature(STEPS + array, dtype) for array, dtype in added.items()},
+        rounded={
+            name: Feature(STEPS + array, "float32", signals[name].shape)
+            for name, array in rounded.items()
+        },
         fields={name: _exact(keys.EPISODE_METADATA + name, fields[name]) for name in fields},
     )
 

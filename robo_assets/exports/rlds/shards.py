@@ -106,6 +106,8 @@ class WriteShard:
         }
         for feature in (*schema.signals.values(), *schema.added.values()):
             put_values(example, feature, arrays[feature.key.removeprefix(STEPS)])
+        for name, feature in schema.rounded.items():
+            put_values(example, feature, signals[name])
         return clock_distance(seconds, fps)
 
     def _encoded(

@@ -105,7 +105,9 @@ def _open(path: str, offset: int, request: ShardRequest) -> "_RldsRecording":
 def _step_array(feature: Feature) -> StepArray:
     if feature.dtype and -1 in feature.lengths:
         return StepArray("string")
-    return StepArray(feature.dtype, (*feature.lengths, *feature.shape), feature.is_picture)
+    # Without an encoding, only the precision of float32 has been stored.
+    dtype = "float32" if (feature.dtype, feature.encoding) == ("float64", "none") else feature.dtype
+    return StepArray(dtype, (*feature.lengths, *feature.shape), feature.is_picture)
 
 
 @dataclass(kw_only=True)

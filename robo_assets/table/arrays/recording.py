@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 from numpy.typing import NDArray
 
 from robo_assets.core.findings import Finding
-from robo_assets.episode.record import Episode
+from robo_assets.episode.record import ACTION, STATE, Episode
 from robo_assets.episode.stream import Locator, Stream
 from robo_assets.formats.depth.format import DepthFormat
 from robo_assets.formats.export_description import ExportDescription
@@ -60,6 +60,16 @@ class ArrayRecording(ABC):
     known: Episode = field(default_factory=Episode)
     findings: list[Finding] = field(default_factory=list)
     _values: dict[str, NDArray[Any]] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        """An export says itself which arrays are what, unless they have been replaced since."""
+        described = self.description.arrays if self.description else {}
+        state, action = (
+            [array for array, one in described.items() if (one.name, one.kind) == (name, "vector")]
+            for name in (STATE, ACTION)
+        )
+        if action and all(array in self.arrays for array in (*state, *action)):
+            self.layout = replace(self.layout, state=state, action=action, conventions={})
 
     @abstractmethod
     def locate(self, arrays: Sequence[str]) -> Locator:

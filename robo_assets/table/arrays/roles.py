@@ -95,10 +95,7 @@ class _Casting:
 
     def _take_joints(self) -> None:
         roles, given, layout = self._roles, self._given, self._recording.layout
-        # An export may have a further column under a name that usually means the state.
-        columns = [array for array, one in self._described.items() if one.name != STATE]
-        usual_state = () if any(array in columns for array in layout.state) else layout.state
-        roles.state = self._vectors(STATE, given.state, usual_state)
+        roles.state = self._vectors(STATE, given.state, layout.state)
         if (given.action or layout.action) == NEXT_STATE:
             if not roles.state:
                 raise self._no_action("Its action is to be the next state, but it has no state.")

@@ -26,9 +26,9 @@ def with_joints(episode: Episode, recording: ArrayRecording, roles: Roles) -> Ep
     else:
         action = replace(state[0], name=ACTION, first=state[0].first + 1, control="absolute")
     changes = [
-        f"{name} is {dtype}, and becomes float32."
+        f"{name} is {dtype}, and becomes float64, which rounds whole numbers above 2^53."
         for name in dict.fromkeys([*roles.action, *roles.state])
-        if not np.can_cast(dtype := recording.arrays[name].dtype, np.float32)
+        if (dtype := recording.arrays[name].dtype).endswith("int64")
     ]
     return replace(episode.with_signals([action, *state]), changes=[*episode.changes, *changes])
 
@@ -67,6 +67,7 @@ def _joints(recording: ArrayRecording, name: str, arrays: Sequence[str]) -> Stre
         name=name,
         data=recording.locate(arrays),
         recorded_as=list(arrays),
+        dtype=np.result_type("float32", *(recording.arrays[one].dtype for one in arrays)).name,
         shape=(dim,),
         first=recording.first_row,
         parts=parts if len(arrays) > 1 else {},
