@@ -43,7 +43,7 @@ class _Shape(Struct):
 
 
 class _Array(Struct, rename="camel"):
-    dtype: str = "uint8"
+    dtype: str
     shape: _Shape = msgspec.field(default_factory=_Shape)
     encoding: Literal["none", "bytes", "zlib", ""] = "none"
 
