@@ -11,6 +11,14 @@ EditKind = Literal["keep", "task", "labels"]
 EDIT_INVALID = "edit_invalid"
 
 
+class Subtask(Struct, frozen=True):
+    """A range of an episode's raw steps, with what is done in it. `end_step` is left out."""
+
+    first_step: int
+    end_step: int
+    text: str
+
+
 class Edit(Struct, frozen=True, kw_only=True):
     """A line of edits.csv. Steps count from 0 in the raw episode, and `keep_to` is left out."""
 
@@ -18,6 +26,7 @@ class Edit(Struct, frozen=True, kw_only=True):
     keep_to: int | None = None
     task: str | None = None
     labels: dict[str, str] = {}
+    subtasks: tuple[Subtask, ...] = ()  # in order, and apart from each other
     trajectory_hash: str | None = None  # of the episode when it was edited
     line: int = 0
     is_outdated: bool = False  # it may have been made on another recording, so it is not applied
@@ -26,6 +35,11 @@ class Edit(Struct, frozen=True, kw_only=True):
     def keep(self) -> slice | None:
         is_whole = not self.keep_from and self.keep_to is None
         return None if is_whole else slice(self.keep_from or 0, self.keep_to)
+
+    @property
+    def ranges(self) -> list[slice]:
+        """Each becomes an episode. They are in order and apart, and there is none for the whole."""
+        return [self.keep] if self.keep else []
 
     @property
     def _range(self) -> str:
