@@ -8,7 +8,7 @@ import pytest
 
 CASES = Path(__file__).resolve().parents[2] / "shared/cases"
 LEROBOT = Path(sys.executable).parents[2] / ".venv-lerobot/bin/python"
-QUICK = [CASES / f"{name}.py" for name in ("rlds-bridge", "zarr-pusht")]
+QUICK = [CASES / f"{name}.py" for name in ("rlds-bridge", "zarr-pusht", "cut-several-ranges")]
 SLOW = sorted([*CASES.glob("keep-*.py"), *CASES.glob("bag-*.py")])
 
 

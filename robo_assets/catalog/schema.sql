@@ -44,7 +44,8 @@ CREATE TABLE stored.origins (
 
 CREATE TABLE stored.frames (
     record VARCHAR, output_path VARCHAR, stream VARCHAR, output_start BIGINT, "count" BIGINT,
-    episode_id VARCHAR, source_path VARCHAR, source_start BIGINT, positions INTEGER[], topic VARCHAR
+    episode_id VARCHAR, source_path VARCHAR, source_start BIGINT, positions INTEGER[], topic VARCHAR,
+    segment INTEGER
 );
 
 CREATE TABLE stored.held_out (record VARCHAR, episode_id VARCHAR);

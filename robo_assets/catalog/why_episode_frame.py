@@ -117,10 +117,13 @@ def _of_export(
     query = """
         WITH places AS (
             SELECT generate_subscripts(layout, 1) AS place,
-                regexp_extract(unnest(layout), '(?s)^(.*) (\\w+)$', ['episode_id', 'split']) AS item
+                regexp_extract(
+                    unnest(layout), '(?s)^(.*) ([a-z]+)([0-9]*)$',
+                    ['episode_id', 'split', 'segment']
+                ) AS item
             FROM stored.materializations WHERE record = $id
         )
-        SELECT item.episode_id FROM places
+        SELECT item.episode_id, ('0' || item.segment)::INT FROM places
         WHERE item.split IN (
             SELECT item.split FROM places WHERE item.episode_id IN (
                 SELECT episode_id FROM stored.origins WHERE record = $id AND output_path = $output
@@ -128,16 +131,17 @@ def _of_export(
         )
         ORDER BY place
     """
-    if not (episode_ids := column(catalog, query, **output.key)):
+    if not (episodes := ask(catalog, query, **output.key).rows):
         raise UsageError(f"{output.path} is of no episode. Name the export's folder.")
-    _require_episode(output, episode, len(episode_ids))
+    _require_episode(output, episode, len(episodes))
     query = """
         SELECT output_path, stream, output_start, "count", episode_id, source_path, source_start,
             positions, topic
-        FROM stored.frames WHERE record = $id AND episode_id = $episode
+        FROM stored.frames WHERE record = $id AND episode_id = $episode AND segment = $segment
         ORDER BY stream, topic, output_start
     """
-    found = ask(catalog, query, id=output.materialization_id, episode=episode_ids[episode]).rows
+    name, segment = episodes[episode]
+    found = ask(catalog, query, id=output.materialization_id, episode=name, segment=segment).rows
     ranges = [(path, Frames(*rest)) for path, *rest in found]
     query = "SELECT 1 FROM stored.frames WHERE record = $id AND output_path = $output LIMIT 1"
     if column(catalog, query, **output.key):

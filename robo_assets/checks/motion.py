@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from robo_assets.checks.lazy_numpy import np
 from robo_assets.checks.vectors import MOVING_LEVELS, grippers
@@ -20,22 +20,55 @@ _SWITCH_OF_WIDEST_RANGE = 0.02
 _SWITCH_MOST_CHANGES = 0.1  # of the steps; an encoder at rest flickers more often
 
 
+class _Joint(NamedTuple):
+    """One that moves at all."""
+
+    values: NDArray[np.float64]  # without spikes
+    least: float  # a smaller change is noise
+    is_delta: bool  # so that a steady value is motion
+
+
 def moving_steps(values: NDArray[Any], names: Sequence[str], *, is_delta: ArrayLike) -> range:
     """From the first step at which a column of (T, D) leaves its rest, to the last.
 
     `is_delta` is of all columns, or of each.
     """
-    values = values.astype(np.float64)
     if len(values) < 2 * _MEDIAN_STEPS:
         return range(len(values))
+    starts, stops = [], []
+    for column, least, delta in _moving_joints(values, names, is_delta):
+        rests = column[[0, -1]] * (not delta)
+        starts += np.flatnonzero(np.abs(column - rests[0]) > least)[:1].tolist()
+        stops += (np.flatnonzero(np.abs(column - rests[1]) > least)[-1:] + 1).tolist()
+    if not starts or not stops:
+        return range(0)
+    # A jump leaves one rest at the step at which it reaches the other.
+    return range(min(*starts, max(stops) - 1), max(*stops, min(starts) + 1))
+
+
+def still_from(
+    values: NDArray[Any], names: Sequence[str], steps: int, *, is_delta: ArrayLike
+) -> NDArray[np.bool_]:
+    """For each step that has so many ahead of it, whether every column rests in all of those."""
+    is_still = np.full(max(0, len(values) - steps + 1), len(values) >= 2 * _MEDIAN_STEPS)
+    for column, least, delta in _moving_joints(values, names, is_delta) if is_still.any() else ():
+        windows = np.lib.stride_tricks.sliding_window_view(column, steps)
+        lows, highs = windows.min(axis=1), windows.max(axis=1)
+        is_still &= (np.maximum(-lows, highs) if delta else highs - lows) <= least
+    return is_still
+
+
+def _moving_joints(
+    values: NDArray[Any], names: Sequence[str], is_delta: ArrayLike
+) -> Iterator[_Joint]:
+    values = values.astype(np.float64)
     padded = np.pad(values, ((_MEDIAN_STEPS // 2,) * 2, (0, 0)), mode="reflect")
     windows = np.lib.stride_tricks.sliding_window_view(padded, _MEDIAN_STEPS, axis=0)
     smooth = np.median(windows, axis=-1)
     widest, is_gripper = np.ptp(smooth, axis=0).max(), grippers(names or [""] * values.shape[1])
-    starts, stops = [], []
     deltas = np.broadcast_to(np.asarray(is_delta), len(is_gripper))
     for raw, column, grips, delta in zip(values.T, smooth.T, is_gripper, deltas, strict=True):
-        levels, extent, rests = np.unique(raw), np.ptp(column), column[[0, -1]]
+        levels, extent = np.unique(raw), np.ptp(column)
         # A gripper may be in metres beside joints in degrees.
         size = np.abs(column).max() if delta else extent
         if size < widest * _UNUSED_OF_WIDEST_RANGE * (0.01 if grips else 1):
@@ -51,10 +84,4 @@ def moving_steps(values: NDArray[Any], names: Sequence[str], *, is_delta: ArrayL
             least = 0.0
         else:
             continue
-        rests = rests * (not delta or grips)  # a steady delta is motion
-        starts += np.flatnonzero(np.abs(column - rests[0]) > least)[:1].tolist()
-        stops += (np.flatnonzero(np.abs(column - rests[1]) > least)[-1:] + 1).tolist()
-    if not starts or not stops:
-        return range(0)
-    # A jump leaves one rest at the step at which it reaches the other.
-    return range(min(*starts, max(stops) - 1), max(*stops, min(starts) + 1))
+        yield _Joint(column, least, bool(delta and not grips))

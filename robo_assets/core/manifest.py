@@ -62,6 +62,7 @@ class Frames(Struct, frozen=True, array_like=True, gc=False):
     source_start: int = 0
     positions: list[int] | None = None  # each frame's place in the source, if not consecutive
     topic: str = ""  # of a bag, whose frames are that topic's messages in the file
+    segment: int = 0  # of an export, which may hold several episodes of one recording
 
 
 class StoredFile(Struct, frozen=True, array_like=True, gc=False):

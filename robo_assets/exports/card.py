@@ -102,7 +102,7 @@ def _conversions(index: SetIndex, members: Sequence[Member]) -> list[str]:
 def _rewards(index: SetIndex, members: Sequence[Member]) -> list[str]:
     sentences = [how_joined(index.features)] * any(member.joins_steps for member in members)
     if cut := sum(member.truncated for member in members):
-        sentences.append(f"Edits cut {counted(cut, 'episode')} short, to end as truncated.")
+        sentences.append(f"Cuts end {counted(cut, 'episode')} early, as truncated.")
     words = plain(" ".join(sentences))
     return ["## Rewards and flags", words] if words else []
 

@@ -13,7 +13,7 @@ from robo_assets.core.recipe import Request
 from robo_assets.exports import refusals
 from robo_assets.exports.changes import episode_changes
 from robo_assets.exports.request import Destination, EpisodeUnit, ExportRequest
-from robo_assets.sets.index import STATS_FILE, read_set
+from robo_assets.sets.index import STATS_FILE, Member, read_set
 from robo_assets.sets.settings import SetsSettings
 
 
@@ -43,7 +43,7 @@ def plan_export(
     )
     plan = plan_files(export)
     # Trainers open files by an episode's position, and `why --episode` counts by this list.
-    layout = Layout([f"{member.episode.id} {member.split}" for member in index.episodes], "append")
+    layout = Layout(list(map(_listed, index.episodes)), "append")
     frames = sum(member.num_steps for member in index.episodes)
 
     def finish(outcomes: Sequence[Outcome], scratch: Path) -> Result:
@@ -60,6 +60,10 @@ def plan_export(
         )
 
     return replace(plan, finish=finish, layout=layout, claims=destination.claims)
+
+
+def _listed(member: Member) -> str:
+    return f"{member.episode.id} {member.split}{member.segment or ''}"
 
 
 def _reported(

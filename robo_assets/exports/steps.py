@@ -12,6 +12,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from robo_assets.core.findings import Finding
@@ -31,6 +32,7 @@ from robo_assets.sets.reading import (
     verifying_unchanged,
 )
 from robo_assets.sets.reward_values import TRUNCATED, truncated_column
+from robo_assets.sets.subtasks import subtask_rows
 
 if TYPE_CHECKING:
     from av.video.frame import VideoFrame
@@ -55,7 +57,10 @@ class Signals:
     @classmethod
     def of(cls, index: SetIndex, members: Sequence[Member]) -> Self:
         dtypes = {name: feature.dtype for name, feature in index.features.items()}
-        bare = [signals_only(member, (*dtypes, TIMESTAMP)) for member in members]
+        bare = [
+            replace(signals_only(member, (*dtypes, TIMESTAMP)), subtasks=member.subtasks)
+            for member in members
+        ]
         files = {path: index.files[path] for member in bare for path in member.episode.paths}
         return cls(bare, dtypes, index.fps, files)
 
@@ -67,6 +72,7 @@ class Signals:
         """Each episode's rows, in the types and units of the set."""
         signals = member_signals(self.members, self.files)
         for member, values in zip(self.members, signals, strict=True):
+            values |= subtask_rows(member, values)
             values.setdefault(TRUNCATED, truncated_column(member))
             for name in LANGUAGE:
                 values.setdefault(name, np.full((member.num_steps, 1), NO_LANGUAGE, object))

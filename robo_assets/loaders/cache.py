@@ -109,7 +109,7 @@ def open_cache(
 
     served: dict[int, CachedEpisode] = {}
     for entry in entries:
-        episode, cached = entry.episode, index.episodes.get(entry.episode.id, CachedEpisode())
+        episode, cached = entry.episode, index.of(entry)
         places = dict(enumerate(cached.cameras))
         rows = rows_content(entry.member, files.hash_of)
         cameras = (

@@ -32,6 +32,7 @@ from robo_assets.readers.video_file import VideoFile
 from robo_assets.sets.contents import Entry
 from robo_assets.sets.reward_values import TRUNCATED, steps_to_read, truncated_column
 from robo_assets.sets.rows import member_rows
+from robo_assets.sets.subtasks import subtask_rows
 
 Rows = dict[str, NDArray[Any]]  # by signal, a row for each frame of one episode
 
@@ -129,6 +130,7 @@ class Reader:
         if not (rows := self._cache and self._cache.rows(self._cached(entry).rows)):
             whole = replace(episode, num_steps=steps_to_read(entry.member))
             rows = member_rows(entry.member, self._reader.signals(whole))
+        rows |= subtask_rows(entry.member, rows)
         if entry.member.span:
             rows.setdefault(TRUNCATED, truncated_column(entry.member))
         rows |= {name: rows[name].astype(np.float32) for name in rows.keys() & {STATE, ACTION}}

@@ -36,7 +36,7 @@ def motion_span(
         )
     seconds = SetSettings().idle_margin_s if margin_s is None else margin_s
     rule = IdleRule(round(seconds * (episode.fps or ASSUMED_FPS)), features)
-    return rule.cut(Member(episode, "", len(values[ACTION])), values)
+    return next(iter(rule.cuts(Member(episode, "", len(values[ACTION])), values)), None)
 
 
 def idle_spans(episode: Episode, values: Mapping[str, NDArray[Any]]) -> list[Span]:

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
+from robo_assets.core.edit import Subtask
 from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.core.names import some
 from robo_assets.episode.record import Episode
@@ -17,7 +19,8 @@ class Candidate:
     dataset: str
     episode: Episode
     recorded_cameras: Sequence[str] = ()  # the names that the set's cameras have in the recording
-    keep: slice = field(default_factory=lambda: slice(None))  # the steps that its edit keeps
+    ranges: Sequence[slice] = (slice(None),)  # the steps that its edit keeps
+    subtasks: Sequence[Subtask] = ()  # that its edit marks
     labels: dict[str, str] = field(default_factory=dict)  # of its edit
     is_in_kept_group: bool = False  # of a preset that keeps one group from build to build
     recorded_steps: int = field(init=False)  # a camera that ends early may shorten `episode`
@@ -26,8 +29,9 @@ class Candidate:
         self.recorded_steps = self.episode.num_steps or 0
 
     @property
-    def kept_steps(self) -> range:
-        return range(self.episode.num_steps or 0)[self.keep]
+    def kept_steps(self) -> Sequence[int]:
+        first, *others = (range(self.episode.num_steps or 0)[kept] for kept in self.ranges)
+        return [*first, *chain(*others)] if others else first
 
     @property
     def trajectory_hash(self) -> str | None:

@@ -20,11 +20,12 @@ from robo_assets.sets.fields import with_fields
 from robo_assets.sets.headline import headline
 from robo_assets.sets.idle import IdleRule, idle_findings
 from robo_assets.sets.index import INDEX_FILE, STATS_FILE, Feature, Member, SetIndex, feature_key
-from robo_assets.sets.membership import Membership
+from robo_assets.sets.membership import Idle, Membership
 from robo_assets.sets.membership_findings import nothing_to_train_on
 from robo_assets.sets.modality import shared_tools
 from robo_assets.sets.preset import Preset
 from robo_assets.sets.ranges import ranges_apart, ranges_by_dataset
+from robo_assets.sets.segments import numbered
 from robo_assets.sets.statistics import flat_quantiles
 from robo_assets.sets.steps import without_idle_steps
 from robo_assets.sets.tallies import episode_extents, set_statistics
@@ -58,7 +59,7 @@ def empty_set(preset: Preset, membership: Membership, findings: Sequence[Finding
         [],
         findings=findings,
         memory=preset.memory([]),
-        set_entries=membership.entries([], []),
+        set_entries=membership.entries(),
         may_be_empty=preset.may_be_empty,
     )
 
@@ -78,16 +79,23 @@ def finish_set(
         return Result([], findings=findings, failure=rejected or nothing_to_train_on(membership))
     vouched = preset.vouched_for(membership)
     values = ValueAgreement(folder, preset.remedies, chosen.fps)
-    findings += values.compare_values(candidates, episode_extents(members[0], outcomes), vouched)
+    by_id = {one.row.episode_id: one for one in candidates}
+    extents = episode_extents(members[0], outcomes)
+    findings += values.compare_values([by_id[one.episode.id] for one in members], extents, vouched)
+    idle = [(0, 0)] * len(members)
     if chosen.idle:
         cuts = [cut for outcome in outcomes for cut in outcome.data["cuts"]]
-        findings += idle_findings(folder, members, cuts)
-        members = list(map(without_idle_steps, members, cuts))
+        findings += idle_findings(folder, chosen.idle, members, cuts)
+        parts = list(map(without_idle_steps, members, cuts))
+        idle = [pair for one in map(_idle_steps, members, parts) for pair in one]
+        members = [member for own in parts for member in own]
+    members = numbered(members)
+    recordings = [by_id[member.episode.id] for member in members]
 
     stats = set_statistics(members[0], outcomes)
-    index = _index(preset, chosen, with_fields(members, candidates, chosen.fps), membership)
+    index = _index(preset, chosen, with_fields(members, recordings, chosen.fps), membership)
     (scratch / STATS_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(stats)) + b"\n")
-    stored = preset.stored_index(index, candidates)
+    stored = preset.stored_index(index, recordings)
     (scratch / INDEX_FILE).write_bytes(msgspec.json.encode(stored) + b"\n")
 
     names = {feature_key(name): list(feature.names) for name, feature in chosen.features.items()}
@@ -102,7 +110,9 @@ def finish_set(
         findings=findings,
         summary=_summary(membership, index),
         memory={
-            "validation": [one.episode.id for one in members if one.split == "validation"],
+            "validation": [
+                one.episode.id for one in members if one.split == "validation" and not one.segment
+            ],
             # For the review page:
             "ranges": ranges,
             "joint_names": names,
@@ -110,8 +120,17 @@ def finish_set(
             "recorded_cameras": recorded_cameras(candidates),
             **preset.memory(candidates),
         },
-        set_entries=membership.entries(members, chosen.members),
+        set_entries=membership.entries(members, idle),
     )
+
+
+def _idle_steps(whole: Member, parts: Sequence[Member]) -> list[Idle]:
+    """A pause counts after the part that it ends."""
+    starts = [*(part.first_step for part in parts[1:]), whole.source_steps[-1] + 1]
+    return [
+        (0 if number else part.first_step - whole.first_step, start - 1 - part.source_steps[-1])
+        for number, (part, start) in enumerate(zip(parts, starts, strict=True))
+    ]
 
 
 def _index(

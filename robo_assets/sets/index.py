@@ -8,6 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from robo_assets.core.edit import Subtask
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import FORMAT_VERSION, Manifest
 from robo_assets.episode.record import ACTION, STATE, Episode, relocated
@@ -64,6 +65,13 @@ class LanguageContext(Struct, frozen=True):
     camera_keys: dict[str, str]  # the set's key of each camera, by the recorded one
 
 
+class Subtasks(Struct, frozen=True):
+    """What edits mark in a member's episode."""
+
+    fps: float  # the set's
+    marks: Sequence[Subtask] = ()
+
+
 class Account(Struct, frozen=True, omit_defaults=True):
     """How a set differs from all that its episodes recorded."""
 
@@ -89,6 +97,8 @@ class Member(Struct, frozen=True, omit_defaults=True):
     span: tuple[int, int] | None = None
     truncated: bool = False  # an edit has cut its end off
     language: LanguageContext | None = None  # if it has such columns
+    subtasks: Subtasks | None = None  # if any episode of the set has some
+    segment: int = 0  # its place among the members that one recording gives
 
     @property
     def source_steps(self) -> Sequence[int]:

@@ -22,6 +22,8 @@ from robo_assets.table.success import SUCCESS, as_flag
 
 _UNEDITED = Edit()
 
+Idle = tuple[int, int]  # the steps that were cut off before a member, and after it
+
 
 class LeftOut(NamedTuple):
     episode_id: str
@@ -130,11 +132,8 @@ class Membership:
             known |= table.input_files(self.request.scope.home)
         return {path: known[path] for one in self.candidates for path in one.episode.paths}
 
-    def entries(self, members: Sequence[Member], with_idle: Sequence[Member]) -> list[SetEntry]:
-        """The manifest's record of every episode, whether it was taken or left out.
-
-        `with_idle` holds the same members as they were before `trim_idle`.
-        """
+    def entries(self, members: Sequence[Member] = (), idle: Sequence[Idle] = ()) -> list[SetEntry]:
+        """The manifest's record of every episode, whether it was taken or left out."""
         entries = [
             SetEntry(
                 member.episode.id,
@@ -144,10 +143,10 @@ class Membership:
                 member.first_step,
                 member.num_steps,
                 member.weight,
-                idle_steps_before=member.first_step - whole.first_step,
-                idle_steps_after=whole.source_steps[-1] - member.source_steps[-1],
+                idle_steps_before=before,
+                idle_steps_after=after,
             )
-            for position, (member, whole) in enumerate(zip(members, with_idle, strict=True))
+            for position, (member, (before, after)) in enumerate(zip(members, idle, strict=True))
         ]
         for objection, episodes in self._left_out.items():
             entries += [SetEntry(episode.episode_id, objection.reason) for episode in episodes]
@@ -196,15 +195,15 @@ class Membership:
                 self._leave_out(objections.OTHER_SPLIT, row, partition)
                 continue
             edit = self._edit_of(row.episode_id)
-            if problem := range_problem(edit.keep, row.num_frames):
-                raise edit.refusal(self.request.scope.home.edits_file, problem)
+            marked = (slice(one.first_step, one.end_step) for one in edit.subtasks)
+            for steps in (*edit.ranges, *marked):
+                if problem := range_problem(steps, row.num_frames):
+                    raise edit.refusal(self.request.scope.home.edits_file, problem)
             if edit.task:
                 episode = episode.with_task(edit.task)
-            dataset = _dataset(row, partition)
-            keep = edit.keep or slice(None)
-            self.candidates.append(
-                Candidate(row, table, dataset, episode, keep=keep, labels=edit.labels)
-            )
+            candidate = Candidate(row, table, _dataset(row, partition), episode, labels=edit.labels)
+            candidate.ranges, candidate.subtasks = edit.ranges or candidate.ranges, edit.subtasks
+            self.candidates.append(candidate)
 
     def _edit_of(self, episode_id: str) -> Edit:
         return self.request.edits.get(episode_id, _UNEDITED)

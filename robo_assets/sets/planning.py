@@ -1,5 +1,6 @@
 """Plans a set of any kind: takes its episodes, checks that they agree, and has them tallied."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import groupby
@@ -23,7 +24,7 @@ from robo_assets.sets.copies import copies_among, copy_findings
 from robo_assets.sets.finishing import ChosenSet, empty_set, finish_set
 from robo_assets.sets.groups import Disagreement
 from robo_assets.sets.idle import IdleRule
-from robo_assets.sets.index import Feature, LanguageContext, Member, Split, camera_key
+from robo_assets.sets.index import Feature, LanguageContext, Member, Split, Subtasks, camera_key
 from robo_assets.sets.joint_order import take_one_order
 from robo_assets.sets.membership import Membership
 from robo_assets.sets.membership_findings import membership_findings
@@ -35,9 +36,11 @@ from robo_assets.sets.preset import Preset
 from robo_assets.sets.rate import give_recorded_rate
 from robo_assets.sets.reading import unit_groups
 from robo_assets.sets.rewards import reward_notes, with_room_for_rewards
+from robo_assets.sets.segments import segment_findings, segments_of
 from robo_assets.sets.settings import SetSettings
 from robo_assets.sets.slow_reads import slow_reads
-from robo_assets.sets.steps import member_at_rate
+from robo_assets.sets.steps import members_at_rate
+from robo_assets.sets.subtasks import with_subtask_features
 from robo_assets.sets.tallies import tally_here, tally_units
 from robo_assets.sets.weights import weigh
 
@@ -76,9 +79,11 @@ class SetPlanner:
         self._settled(lambda: agreement.require_complete(membership.candidates))
         self._settled(self._take_one_pairing)
         self._findings += preset.choose_cameras(membership)
+        if self._settings.split_subtasks:
+            membership.filter(_lacks_kept_subtask)
         preset.require_usable(membership)
         if membership.candidates and preset.remedies.are_flags:
-            require_episodes_of_each(membership.parents, membership.entries([], []), _OWN_CHOICES)
+            require_episodes_of_each(membership.parents, membership.entries(), _OWN_CHOICES)
         take_one_order(membership.candidates)
         self._findings += convert_candidates(
             membership.candidates, self._settings.convert, membership.matching, self._folder
@@ -125,17 +130,30 @@ class SetPlanner:
         agreement.compare_units(candidates)
         agreement.note_given_task(candidates if settings.task else [])
         members = [
-            _member(one, splits[one.row.episode_id], settings, fps, sizes, features)
+            member
             for one in candidates
+            for member in _members(one, splits[one.row.episode_id], settings, fps, sizes, features)
         ]
-        findings += reward_notes(folder, features, members, trims_idle=settings.trim_idle)
-        features = with_room_for_rewards(features, members, trims_idle=settings.trim_idle)
+        findings += segment_findings(folder, candidates, by_subtasks=settings.split_subtasks)
+        if marks := {one.row.episode_id: one.subtasks for one in candidates if one.subtasks}:
+            features = with_subtask_features(features)
+            members = [
+                replace(one, subtasks=Subtasks(fps, marks.get(one.episode.id, ())))
+                for one in members
+            ]
+        cuts_later = settings.trim_idle or bool(settings.split_pauses_s)
+        findings += reward_notes(folder, features, members, trims_idle=cuts_later)
+        features = with_room_for_rewards(
+            features, members, trims_idle=cuts_later, splits=bool(settings.split_pauses_s)
+        )
         members, unused = weigh(members, settings.weights, self._membership.matching, folder)
         findings += [*agreement.findings, *unused]
         if not (settings.cache or preset.request.scope.home.embedded):
             findings += slow_reads(folder, candidates, preset.remedies.table)
         joints = {name: features[name] for name in (STATE, ACTION) if name in features}
-        idle = IdleRule(round(settings.idle_margin_s * fps), joints) if settings.trim_idle else None
+        pause_steps = settings.split_pauses_s and math.ceil(settings.split_pauses_s * fps)
+        margin_steps = round(settings.idle_margin_s * fps)
+        idle = IdleRule(margin_steps, joints, settings.trim_idle, pause_steps or None)
         return ChosenSet(
             groups=self._groups(members),
             fps=fps,
@@ -144,7 +162,7 @@ class SetPlanner:
             depth=depth,
             features=features,
             modality=modality,
-            idle=idle,
+            idle=idle if cuts_later else None,
             findings=findings,
         )
 
@@ -179,6 +197,12 @@ def _replace_folder_tasks(candidates: Sequence[Candidate], task: str | None) -> 
             candidate.episode = candidate.episode.with_task("")
 
 
+def _lacks_kept_subtask(candidate: Candidate) -> Objection | None:
+    if segments_of(candidate, by_subtasks=True):
+        return None
+    return Objection("no subtask in the kept steps", "Mark one there, or keep more steps.")
+
+
 def _lacks_action_or_rate(candidate: Candidate) -> Objection | None:
     if ACTION not in candidate.episode.signals:
         return Objection("no actions", "A set takes only episodes that have them.")
@@ -188,14 +212,14 @@ def _lacks_action_or_rate(candidate: Candidate) -> Objection | None:
     return Objection("no known rate", "Mend their clock.")
 
 
-def _member(
+def _members(
     candidate: Candidate,
     split: Split,
     settings: SetSettings,
     fps: float,
     sizes: dict[str, tuple[int, int]],
     features: dict[str, Feature],
-) -> Member:
+) -> list[Member]:
     episode = candidate.episode
     recorded = episode.signals
     # The set's features hold the names and the parts once.
@@ -224,4 +248,5 @@ def _member(
         lacks={},
         dataset_fields={},
     )
-    return replace(member_at_rate(candidate, episode, fps, split), language=language)
+    members = members_at_rate(candidate, episode, fps, split, by_subtasks=settings.split_subtasks)
+    return [replace(member, language=language) for member in members]

@@ -67,7 +67,10 @@ class Preset:
         return {DRAWS: self.draws.stored}
 
     def stored_index(self, index: SetIndex, candidates: Sequence[Candidate]) -> object:
-        """The content of index.json. The paths in `index` are absolute."""
+        """The content of index.json. The paths in `index` are absolute.
+
+        `candidates` has one for each of its members.
+        """
         home = self.request.scope.home
         return replace(
             index,

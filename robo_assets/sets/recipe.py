@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _USED = ["where", "selection", "cameras", "size", "fps", "validation_share", "task", "replay"]
+_USED += ["split_pauses_s", "split_subtasks"]
 _USED += ["trim_idle", "idle_margin_s", "weights", "convert", "failures", "recorded_fps"]
 _USED += ["pairing", "ignore", "source_splits"]
 

@@ -24,7 +24,7 @@ _WORDS: dict[np.ufunc, str] = {
 
 
 def with_room_for_rewards(
-    features: Mapping[str, Feature], members: Sequence[Member], *, trims_idle: bool
+    features: Mapping[str, Feature], members: Sequence[Member], *, trims_idle: bool, splits: bool
 ) -> dict[str, Feature]:
     """Sums need a type that holds them, and a cut needs a column that tells of it."""
     widened = dict(features)
@@ -32,7 +32,9 @@ def with_room_for_rewards(
         for name, feature in features.items():
             if combination(name) is np.add and feature.dtype != "string":
                 widened[name] = replace(feature, dtype=np.zeros(1, feature.dtype).sum().dtype.name)
-    is_cut = any(member.truncated for member in members) and any(map(combination, features))
+    is_cut = (splits or any(member.truncated for member in members)) and any(
+        map(combination, features)
+    )
     if is_cut and not any(map(marks_truncation, features)):
         widened[TRUNCATED] = Feature("bool", 1)
     return widened

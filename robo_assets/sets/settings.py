@@ -68,8 +68,15 @@ class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     ] = False
     trim_idle: Annotated[bool, Meta(description="Cut each episode's still start and end.")] = False
     idle_margin_s: Annotated[
-        float, Meta(ge=0, le=3600, description="Seconds of stillness that trim_idle keeps.")
+        float, Meta(ge=0, le=3600, description="Seconds of stillness that are kept at each cut.")
     ] = 0.5
+    split_pauses_s: Annotated[
+        Annotated[float, Meta(gt=0, le=3600)] | None,
+        Meta(description="A pause of more seconds than this ends an episode."),
+    ] = None
+    split_subtasks: Annotated[
+        bool, Meta(description="Make an episode of each marked subtask, with its text as the task.")
+    ] = False
     weights: Annotated[
         list[WeightRule], Meta(description="Rules that make some frames likelier to be drawn.")
     ] = []

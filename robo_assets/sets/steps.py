@@ -5,37 +5,63 @@ gives its own position at those steps, so nothing else needs to know why a step 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from robo_assets.episode.record import Episode
 from robo_assets.sets.candidate import Candidate
-from robo_assets.sets.idle import Cut
+from robo_assets.sets.idle import Cuts
 from robo_assets.sets.index import Member, Split
 from robo_assets.sets.rate import is_thinned
 from robo_assets.sets.rows import joins_steps
+from robo_assets.sets.segments import segments_of
+
+_BY_EDITS = "Each range that an edit keeps is an episode of its own."
+_BY_SUBTASKS = "Each marked subtask is an episode, and the steps of none are left out."
+_AT_PAUSES = "A long pause ends an episode, and is left out but for a margin at each end."
 
 
-def member_at_rate(candidate: Candidate, episode: Episode, fps: float, split: Split) -> Member:
-    """Takes the steps that the edit keeps and every camera shows, at the set's rate.
+def members_at_rate(
+    candidate: Candidate, episode: Episode, fps: float, split: Split, *, by_subtasks: bool
+) -> Iterator[Member]:
+    """For each segment, the steps that every camera shows, at the set's rate.
 
     `episode` is the candidate's, with only the set's streams.
     """
-    steps = _at_rate(candidate.kept_steps, episode.fps or fps, fps)
-    member = Member(episode, candidate.dataset, 0, split).taking(steps)
-    if not joins_steps(episode.signals):
-        return member
-    # Only a user's own cut leaves rewards behind. Those of all other steps join a row.
-    kept = range(candidate.recorded_steps)[candidate.keep]
-    is_cut_short = kept.stop < candidate.recorded_steps
-    stop = kept.stop if is_cut_short else kept.stop + episode.final_rows
-    return replace(member, span=(kept.start, stop), truncated=is_cut_short)
+    changes = [_BY_EDITS] * (len(candidate.ranges) > 1)
+    changes += [_BY_SUBTASKS] * bool(by_subtasks and candidate.subtasks)
+    episode = replace(episode, changes=[*episode.changes, *changes]) if changes else episode
+    for kept, task in segments_of(candidate, by_subtasks=by_subtasks):
+        shown = range(kept.start, min(kept.stop, episode.num_steps or 0))
+        own = episode.with_task(task) if task else episode
+        member = Member(own, candidate.dataset, 0, split)
+        member = member.taking(_at_rate(shown, episode.fps or fps, fps))
+        if joins_steps(episode.signals):
+            # Only a user's own cut leaves rewards behind. Those of all other steps join a row.
+            is_cut_short = kept.stop < candidate.recorded_steps
+            stop = kept.stop if is_cut_short else kept.stop + episode.final_rows
+            member = replace(member, span=(kept.start, stop), truncated=is_cut_short)
+        yield member
 
 
-def without_idle_steps(member: Member, cut: Cut) -> Member:
+def without_idle_steps(member: Member, cuts: Cuts) -> list[Member]:
     """It is a second choice, as only the signals' values tell where an episode is idle."""
-    return member.taking(member.source_steps[slice(*cut)]) if cut else member
+    if not cuts:
+        return [member]
+    if len(cuts) > 1:
+        episode = replace(member.episode, changes=[*member.episode.changes, _AT_PAUSES])
+        member = replace(member, episode=episode)
+    parts = [member.taking(member.source_steps[slice(*cut)]) for cut in cuts]
+    if not member.span:
+        return parts
+    # The rewards of a pause join the row before it, which ends its episode as a cut does.
+    starts = [member.span[0], *(part.first_step for part in parts[1:])]
+    stops = [*starts[1:], member.span[1]]
+    return [
+        replace(part, span=span, truncated=member.truncated or part is not parts[-1])
+        for part, span in zip(parts, zip(starts, stops, strict=True), strict=True)
+    ]
 
 
 def _at_rate(steps: range, recorded_fps: float, fps: float) -> Sequence[int]:

@@ -18,7 +18,7 @@ from robo_assets.sets.index import Member, Stats, feature_key
 from robo_assets.sets.reading import Files, content_key, member_signals, signals_only
 from robo_assets.sets.statistics import Tally, exact_statistics
 
-_VERSION = 4
+_VERSION = 5
 _RANGE = (0.05, 0.95)  # quantiles, so that a glitch or a short reach does not widen it
 _RANGE_FRAMES = 20_000  # about as many of a unit's frames are kept to find it
 _BYTES_PER_VALUE = 10  # if none ever repeats
@@ -71,7 +71,7 @@ def episode_extents(member: Member, outcomes: Sequence[Outcome]) -> dict[str, Ex
 
 @dataclass(frozen=True)
 class TallyRows:
-    """Its data: each member's cut, the frames tallied, and their joints' low and high ends.
+    """Its data: each member's cuts, the frames tallied, and their joints' low and high ends.
 
     Only training episodes are tallied, but each member's own ends go to a file.
     """
@@ -88,13 +88,13 @@ class TallyRows:
         stride = 1 + sum(member.num_steps for member in self.members) // _RANGE_FRAMES
         cuts, frames, signals = [], 0, member_signals(self.members, self.files)
         for member, values, is_tallied in zip(self.members, signals, self.is_tallied, strict=True):
-            cuts.append(cut := self.idle.cut(member, values) if self.idle else None)
+            cuts.append(own := self.idle.cuts(member, values) if self.idle else [])
             for name in tallies:
                 rising = np.sort(values[name], axis=0)
                 fringe = int(_RANGE[0] * len(rising))
                 extents[name].append(rising[[fringe, -1 - fringe]])
             if is_tallied:
-                kept = slice(*cut or (None,))
+                kept = np.concatenate([np.arange(*cut) for cut in own]) if own else slice(None)
                 frames += len(values[ACTION][kept])
                 for name, tally in tallies.items():
                     tally.add(values[name][kept])

@@ -1,7 +1,7 @@
 """The last step of a cache: names its files, says what each holds, and writes cache.json."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
@@ -22,6 +22,7 @@ from robo_assets.exports.frame_cache.index import (
     Psnr,
     frames_content,
     rows_content,
+    segment_key,
 )
 from robo_assets.exports.frame_cache.jobs import RECORDS, CachedFrames, WriteFrames, WriteRows
 from robo_assets.sets.contents import Entry
@@ -70,7 +71,8 @@ def finish_cache(
     for owner, (job, outcome) in zip(owners, filmed, strict=True):
         episode_id, camera, first = ids[owner], job.camera, job.positions.start
         paths[file := job.key + FRAMES_SUFFIX], count = outcome.files[RECORDS], len(job.positions)
-        sources[file] += lineage(camera_key(camera.name), 0, episode_id, camera, job.positions)
+        shown = lineage(camera_key(camera.name), 0, episode_id, camera, job.positions)
+        sources[file] += [one for one in shown if one not in sources[file]]  # segments share it
         content = frames_content(camera, job.size, hash_of)
         places[owner].append(Place.sealed(job.key, first, count, content))
         written = msgspec.convert(outcome.data, CachedFrames)
@@ -83,9 +85,10 @@ def finish_cache(
         overall = sum(written.summed_error for _, written in cameras.values()) / frames
         worst = max(written.worst_error for _, written in cameras.values())
         psnr = Psnr(_decibels(overall), _decibels(worst))
+    counts = Counter(ids)
     episodes = {
-        episode_id: CachedEpisode(own[0], tuple(own[1:]))
-        for episode_id, own in zip(ids, places, strict=True)
+        name if counts[name] == 1 else segment_key(entry): CachedEpisode(own[0], tuple(own[1:]))
+        for name, entry, own in zip(ids, entries, places, strict=True)
     }
     index = CacheIndex(codec=codec, psnr_db=psnr, sizes=sizes, episodes=episodes)
     (scratch / CACHE_FILE).write_bytes(msgspec.json.encode(index) + b"\n")

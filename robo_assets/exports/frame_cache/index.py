@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from robo_assets.core.digest import digest
 from robo_assets.episode.stream import Stream
 from robo_assets.episode.version_1 import hashed_form
+from robo_assets.sets.contents import Entry
 from robo_assets.sets.index import Member
 
 FORMAT_VERSION = 1
@@ -51,7 +52,15 @@ class CacheIndex(Struct, frozen=True, kw_only=True):
     codec: Literal["lossless", "jpeg"]
     psnr_db: Psnr | None  # of jpeg
     sizes: list[tuple[int, int]]  # each camera's height and width
-    episodes: dict[str, CachedEpisode]  # by id
+    episodes: dict[str, CachedEpisode]  # by id, or by `segment_key` where an id has several
+
+    def of(self, entry: Entry) -> CachedEpisode:
+        whole = self.episodes.get(entry.episode.id, CachedEpisode())
+        return self.episodes.get(segment_key(entry), whole)
+
+
+def segment_key(entry: Entry) -> str:
+    return f"{entry.episode.id} from {entry.raw_step(0)}"
 
 
 def frames_content(

@@ -20,6 +20,8 @@ def text_numbers(index: SetIndex) -> Numbers:
     for stream in (stream for member in index.episodes for stream in member.episode.streams):
         if stream.text_list:
             texts.setdefault(stream.text_list, {}).update(dict.fromkeys(stream.texts.values()))
+    for subtasks in filter(None, (member.subtasks for member in index.episodes)):
+        texts[TASKS].update(dict.fromkeys(["", *(mark.text for mark in subtasks.marks)]))
     return {name: {text: at for at, text in enumerate(own)} for name, own in texts.items()}
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from robo_assets.episode.record import ACTION, EXTRA, STATE
 from robo_assets.exports.named_arrays import SOURCE_STEP, ArrayNames, exported_features
+from robo_assets.formats.lerobot.keys import SUBTASK
 from robo_assets.formats.rlds import keys
 from robo_assets.formats.rlds.features import STEPS, Feature
 from robo_assets.sets import index as sets
@@ -90,6 +91,7 @@ def _rank(signal: str) -> tuple[bool, bool]:
 
 def _array(signal: str) -> str:
     usual = {STATE: f"{_OBSERVATION}.state", "next.reward": "reward", "next.discount": "discount"}
+    usual[SUBTASK] = "subtask"
     name = usual.get(signal, signal.removeprefix(EXTRA)).replace("/", ".")
     return re.sub(rf"^{_OBSERVATION}\.(?=.)", f"{_OBSERVATION}/", name) or "_"
 

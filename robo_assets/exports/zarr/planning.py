@@ -19,13 +19,14 @@ from robo_assets.exports.steps import Pictures, Signals
 from robo_assets.exports.zarr.chunks import ChunkedArray
 from robo_assets.exports.zarr.jobs import ROWS, WritePictures, WriteRows, read_rows
 from robo_assets.exports.zarr.store import Store
+from robo_assets.formats.lerobot.keys import SUBTASK
 from robo_assets.formats.zarr.files import EPISODE_ENDS
 from robo_assets.sets.index import Member, SetIndex
 from robo_assets.sets.reading import unit_groups
 from robo_assets.storage.file_hash import hash_file
 
 _VERSION = 1
-_USUAL = {"next.reward": "reward", "next.done": "done"}
+_USUAL = {"next.reward": "reward", "next.done": "done", SUBTASK: "subtask"}
 
 
 def plan_zarr(request: ExportRequest) -> Plan:

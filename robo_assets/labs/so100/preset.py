@@ -82,6 +82,7 @@ class So100Preset(Preset):
                 conventions={},
                 dataset_fields={},
             )
+            candidate.subtasks = ()
         membership.filter(self._objection)
         self._group.recognise(membership.candidates)
 

@@ -1,0 +1,157 @@
+"""A recording that edits, subtasks or pauses split, and subtasks in every output."""
+
+import json
+import warnings
+
+import numpy as np
+import pytest
+
+from robo_assets import RobotDataset, SO100Dataset
+from robo_assets.samples import rlds
+from robo_assets.samples.scene import read_number
+from robo_assets_tests.accounted import add_column
+from robo_assets_tests.contracts.export_readers import EXPORTS
+from robo_assets_tests.exported import FORMATS, export
+from robo_assets_tests.exports.test_language import subtask_of_each_row, with_language
+from robo_assets_tests.lab import Lab
+from robo_assets_tests.lerobot_datasets import Written, set_column
+from robo_assets_tests.sets.test_idle import CUTS, reach
+
+ID = "lerobot/ada/blocks#0"
+SUBTASK = "annotation.human.subtask"
+ALL_FORMATS = [*FORMATS, "rlds", "zarr"]
+RANGES = "--keep", "0:6", "--keep", "10:14"
+MARKS = "--subtask", "2:5", "reach; slowly", "--subtask", "5:12", "grasp"
+KEPT = [list(range(6)), list(range(10, 14))]
+
+
+def edit(lab, *flags, episode=ID):
+    lab.build(f"{episode.partition('/')[0]}_episodes")
+    done = lab.cli("edit", episode, *flags)
+    assert done.exit_code == 0, done.output
+
+
+def loader(lab, **options):
+    return RobotDataset.open(lab.out / "sets/s", episode_ends=True, uint8=True, **options)
+
+
+@pytest.fixture(scope="module")
+def split(tmp_path_factory):
+    """Its first recording has two ranges and two subtasks, and its second has no edit."""
+    lab = Lab.create(tmp_path_factory.mktemp("split") / "home")
+    lab.written = Written(lab, lengths=(16, 3))
+    edit(lab, *RANGES, *MARKS)
+    lab.configure(f'[sets.s]\nexport = {json.dumps(ALL_FORMATS)}\ncache = "lossless"')
+    assert set(lab.build().outcomes.values()) <= {"built", "fresh"}
+    return lab
+
+
+@pytest.mark.parametrize("to", ALL_FORMATS)
+def test_each_range_is_an_episode_whose_frames_are_traced(split, to):
+    folder = split.out / to / "s"
+    *parts, other = EXPORTS[to](folder)
+    assert [part.id for part in parts] == [ID, ID] and other.id.endswith("#1")
+    for number, (part, steps) in enumerate(zip(parts, KEPT, strict=True)):
+        assert list(map(read_number, part.streams["observation.images.image"])) == steps
+        np.testing.assert_equal(part.streams["action"], split.written.sample.action(0)[steps])
+        asked = split.cli("why", folder, "--episode", number, "--frame", 2, "--format", "json")
+        assert {row["source_frame"] for row in json.loads(asked.stdout)} == {steps[2]}
+
+
+def test_no_action_chunk_crosses_a_cut_and_the_cache_serves_each_part(split):
+    with warnings.catch_warnings(action="error"):
+        dataset = loader(split, chunk_size=4)
+        before_cut, after_cut = dataset[4], dataset[6]
+    assert before_cut["action_is_pad"].tolist() == [False, False, True, True]
+    np.testing.assert_equal(after_cut["action"].numpy(), split.written.sample.action(0)[10:14])
+    assert read_number(after_cut["observation.images.image"].permute(1, 2, 0).numpy()) == 10
+    assert split.sql(CUTS) == [(0, 6, 0, 0), (10, 4, 0, 0), (0, 3, 0, 0)]
+
+
+def test_subtasks_reach_the_language_the_annotation_rlds_and_the_loader(split, tmp_path):
+    texts = ["", "", *["reach; slowly"] * 3, *["grasp"] * 3, "", "", "", "", ""]
+    assert [sample[SUBTASK] for sample in loader(split, chunk_size=1)] == texts
+    for dataset in export(split.copy_to(Lab(tmp_path / "home"))):
+        assert [dataset.texts()[number] for number in dataset.column(SUBTASK)] == texts
+        second = dataset.column("language_persistent", 1)[0]
+        entries = second if dataset.is_v3 else json.loads(second)
+        assert [(one["content"], one["timestamp"]) for one in entries] == [
+            ("grasp", 0),
+            ("", np.float32(2 / 30)),
+        ]
+    assert dataset.json("meta/modality.json")["annotation"]["human.subtask"] == {
+        "original_key": SUBTASK
+    }
+    for to, source in {"rlds": "rlds", "zarr": "zarr", "lerobot_v3": "lerobot"}.items():
+        again = Lab.create(tmp_path / to)
+        (again.raw / source).symlink_to(split.out / to)
+        again.configure("[sets.s]")
+        again.build("training_set")
+        assert [sample[SUBTASK] for sample in loader(again, chunk_size=1)] == texts
+
+
+def test_marks_are_laid_over_the_recorded_subtasks(lab):
+    with_language(lab)
+    edit(lab, "--subtask", "4:9", "pinch")
+    [dataset] = export(lab, formats=["lerobot_v3"])
+    expected = ["reach"] * 2 + ["grasp"] * 2 + ["pinch"] * 5 + ["lift"] * 2 + ["drop"]
+    assert subtask_of_each_row(dataset) == expected
+
+
+def test_a_set_makes_an_episode_of_each_subtask_within_the_kept_ranges(split, lab):
+    [dataset] = export(split.copy_to(lab), "split_subtasks = true", ["lerobot_v3"])
+    steps = [dataset.column("source.step", number) for number in range(4)]
+    assert steps == [[2, 3, 4], [5], [10, 11], [0, 1, 2]]
+    tasks = [dataset.texts()[dataset.column("task_index", number)[0]] for number in range(3)]
+    assert tasks == ["reach; slowly", "grasp", "grasp"]
+    assert "#1" in lab.built.found("subtasks_unmarked")[0].cause
+
+
+def test_all_parts_of_a_recording_are_on_one_side_of_the_split(lab):
+    Written(lab, lengths=(16,) * 8)
+    lab.build("lerobot_episodes")
+    assert lab.cli("edit", "--where", "true", "--all", *RANGES).exit_code == 0
+    lab.configure("[sets.s]\nvalidation_share = 0.5")
+    lab.build("training_set")
+    sides = lab.sql("SELECT list(split) FROM set_episodes WHERE set_name = 's' GROUP BY episode_id")
+    assert {tuple(own) for (own,) in sides} == {("train",) * 2, ("validation",) * 2}
+
+
+def test_only_the_part_with_the_end_has_the_last_reward_and_is_not_truncated(lab):
+    rlds.write_rlds(lab.raw / "rlds/wipe", {"train": [[rlds.arm_episode(14)]]})
+    edit(lab, *RANGES, episode="rlds/wipe/train#0")
+    [dataset] = export(lab, "recorded_fps = 10", ["lerobot_v3"])
+    assert dataset.column("next.reward") == dataset.column("next.done") == [0] * 9 + [1]
+    assert np.flatnonzero(dataset.column("next.truncated")).tolist() == [5]
+    assert np.flatnonzero(dataset.column("extra.is_first")).tolist() == [0, 6]
+
+
+def test_the_so100_index_has_each_range(lab):
+    Written(lab, lengths=(16,), cameras=("image", "image2"))
+    edit(lab, *RANGES, *MARKS)
+    lab.configure('[so100]\nheight = 48\nwidth = 64\nvalidation_share = 0\ncache = "lossless"')
+    assert "failed" not in lab.build().outcomes.values()
+    with warnings.catch_warnings(action="error"):
+        dataset = SO100Dataset(lab.out / "so100/all/index.json", chunk_size=1)
+        steps = [dataset.source(number).step for number in range(len(dataset))]
+    assert set(steps) <= {*KEPT[0], *KEPT[1]} and {0, 10} <= set(steps)
+
+
+@pytest.mark.parametrize(
+    ("settings", "cuts"),
+    [
+        ("split_pauses_s = 2", [(0, 140, 0, 0)]),
+        ("split_pauses_s = 0.8", [(0, 60, 0, 30), (90, 50, 0, 0)]),
+        ("split_pauses_s = 0.8\ntrim_idle = true", [(40, 20, 40, 30), (90, 20, 0, 30)]),
+    ],
+)
+def test_a_long_pause_ends_an_episode_and_loses_no_reward(lab, settings, cuts):
+    written, joints = Written(lab, lengths=(140,)), reach().astype("f4")
+    for column in ("action", "observation.state"):
+        set_column(written.data(0), column, joints.tolist())
+    add_column(written, "next.reward", lambda *_: [1.0] * 140, dtype="float32", shape=[1])
+    [dataset] = export(lab, f"{settings}\nidle_margin_s = 0.1", ["lerobot_v3"])
+    assert lab.sql(CUTS) == cuts
+    assert sum(dataset.column("next.reward")) == 140
+    stats = json.loads((lab.out / "sets/s/stats.json").read_text())["action"]
+    np.testing.assert_allclose(stats["mean"], joints[dataset.column("source.step")].mean(0), 1e-5)
