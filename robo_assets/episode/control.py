@@ -56,7 +56,7 @@ def apparent_control(episode: Episode, values: Mapping[str, NDArray[Any]]) -> Co
 
 
 def contradiction(stated: str, apparent: Control | None) -> str | None:
-    if apparent is None or stated in ("unknown", apparent):
+    if apparent is None or stated in ("unknown", "relative", apparent):
         return None
     return f"By the recording its actions are {stated}, but {_EVIDENCE[apparent]}."
 

@@ -79,6 +79,12 @@ class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkn
         return {stream.name: stream for stream in self.streams if not stream.is_camera}
 
     @property
+    def vectors(self) -> dict[str, Stream]:
+        """The state and the action, where it has them."""
+        signals = self.signals
+        return {name: signals[name] for name in (STATE, ACTION) if name in signals}
+
+    @property
     def paths(self) -> list[str]:
         """Of its streams, each once."""
         return list(dict.fromkeys(path for stream in self.streams for path in stream.paths))
@@ -88,6 +94,13 @@ class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkn
 
     def with_signals(self, signals: Iterable[Stream]) -> "Episode":
         return replace(self, streams=[*signals, *self.cameras])
+
+    def with_signal(self, signal: Stream) -> "Episode":
+        """In place of the one of its name."""
+        return self.with_signals((self.signals | {signal.name: signal}).values())
+
+    def noting(self, *changes: str) -> "Episode":
+        return replace(self, changes=[*self.changes, *changes])
 
     def leaving_out(self, names: Iterable[str], reason: str) -> "Episode":
         """Notes why they are gone. The caller takes the streams away."""

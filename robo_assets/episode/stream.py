@@ -51,9 +51,11 @@ class Stamped(Struct, frozen=True, tag=True):
 class Conversion(Struct, frozen=True, omit_defaults=True):
     """Joint `i` is read as `recorded[order[i]] * scale[i] + offset[i]`. Empty: no such change."""
 
-    order: tuple[int, ...] = ()
+    order: tuple[int, ...] = ()  # it may leave joints out
     scale: tuple[float, ...] = ()
     offset: tuple[float, ...] = ()  # given wherever `scale` is
+    padded_to: int = 0  # zeros follow the joints, up to this many numbers
+    recorded_dim: int = 0  # given wherever the stream's `shape` may not be the recorded one
 
 
 class Stream(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -80,10 +82,14 @@ class Stream(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     # What a vector means.
     side: Literal["action", "observation"] | None = None  # that it stays with in another pairing
-    control: Literal["absolute", "delta", "unknown"] = "unknown"  # of an action
+    # Of an action. A "relative" one has had its row's state subtracted, as by an export.
+    control: Literal["absolute", "delta", "relative", "unknown"] = "unknown"
     parts: dict[str, tuple[int, int]] = {}  # named slices, such as an arm and its gripper
-    absolute_parts: Sequence[str] = ()  # of a delta action, the slices that are no deltas
+    absolute_parts: Sequence[str] = ()  # of a delta or relative action, the slices that are not
     conversion: Conversion | None = None  # by a set's `convert`; `names` stay in the recorded order
+    # By a set's `relative_actions`: a joint of this action and its joint of the state, by their
+    # places. It is read as absolute, since exports and the loader subtract different states.
+    relative_to: tuple[tuple[int, int], ...] = ()
 
     # Of a column of numbers that stand for texts, such as GR00T's annotations.
     text_list: str = ""  # the dataset's list that they point into: "tasks" or "subtasks"
@@ -114,6 +120,16 @@ class Stream(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def dim(self) -> int | None:
         """How many numbers a signal has at each step. Readers give them in one row."""
         return math.prod(self.shape) if self.shape else None
+
+    @property
+    def recorded_dim(self) -> int | None:
+        """Before a set has chosen joints or padded them."""
+        return (self.conversion and self.conversion.recorded_dim) or self.dim
+
+    @property
+    def real_dim(self) -> int | None:
+        """Without padding."""
+        return (self.conversion and len(self.conversion.order)) or self.recorded_dim
 
     @property
     def is_camera(self) -> bool:

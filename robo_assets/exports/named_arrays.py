@@ -19,6 +19,7 @@ SOURCE_STEP = "source_step"
 _ACTIONS = {
     "absolute": "Actions are absolute.",
     "delta": "Actions are deltas.",
+    "relative": card.RELATIVE,
     "unknown": "Not every source says whether its actions are absolute or deltas.",
 }
 

@@ -31,6 +31,7 @@ from robo_assets.sets.reading import (
     verifying_unchanged,
 )
 from robo_assets.sets.reward_values import TRUNCATED, truncated_column
+from robo_assets.sets.transforms.subtraction import row_by_row
 
 if TYPE_CHECKING:
     from av.video.frame import VideoFrame
@@ -66,7 +67,8 @@ class Signals:
     def read(self) -> Iterator[EpisodeRows]:
         """Each episode's rows, in the types and units of the set."""
         signals = member_signals(self.members, self.files)
-        for member, values in zip(self.members, signals, strict=True):
+        for member, rows in zip(self.members, signals, strict=True):
+            values = row_by_row(member.episode, rows)
             values.setdefault(TRUNCATED, truncated_column(member))
             for name in LANGUAGE:
                 values.setdefault(name, np.full((member.num_steps, 1), NO_LANGUAGE, object))

@@ -26,7 +26,7 @@ class DescribedArray(Struct, frozen=True, omit_defaults=True):
     kind: Literal["vector", "tensor", "text", "language", "image", "depth"]
     shape: tuple[int, ...]
     names: Sequence[str] = ()
-    control: Literal["absolute", "delta", "unknown"] = "unknown"
+    control: Literal["absolute", "delta", "relative", "unknown"] = "unknown"
     parts: dict[str, tuple[int, int]] = {}
     absolute_parts: Sequence[str] = ()
     depth: DepthFormat | None = None

@@ -23,6 +23,7 @@ from robo_assets.loaders.arguments import (
 )
 from robo_assets.loaders.cache import open_cache
 from robo_assets.loaders.cache_folder import cache_folder
+from robo_assets.loaders.chunk_statistics import ChunkStatistics
 from robo_assets.loaders.index_file import read_contents, read_data_root, read_stats
 from robo_assets.loaders.meta import DatasetMeta
 from robo_assets.loaders.numbering import Numbering
@@ -55,7 +56,8 @@ class RobotDataset(Dataset[Sample]):
     A sample is a dict:
         observation.images.<camera>: (3, H, W), float32 in [0, 1]. Depth is (1, H, W), in mm.
         observation.state: (S,), float32, if the set has a state.
-        action: (chunk_size, A), float32; action_is_pad: (chunk_size,), bool.
+        action: (chunk_size, A), float32; action_is_pad: (chunk_size,), bool. With the set's
+            `relative_actions`, those joints are less the state at the sample's own frame.
         each further column: in its own shape and type, or a str.
         task: str. task_index, timestamp, frame_index, episode_index, index: scalar tensors.
 
@@ -158,7 +160,7 @@ class RobotDataset(Dataset[Sample]):
         self.tasks = contents.tasks
         self.meta = DatasetMeta(
             root=self.data_root,
-            stats=read_stats(Path(stats_path)) if stats_path else {},
+            stored_stats=read_stats(Path(stats_path)) if stats_path else {},
             task_texts=contents.tasks,
             episodes={
                 "dataset_from_index": self._numbering.bounds[:-1].copy(),
@@ -175,6 +177,7 @@ class RobotDataset(Dataset[Sample]):
             repo_id=f"{self._NAME}/local",
             robot_type=contents.robot_type,
             depth_keys=list(map(camera_key, contents.depth)),
+            chunk_stats=self._chunk_statistics(contents),
         )
 
         self.cache = None
@@ -279,6 +282,17 @@ class RobotDataset(Dataset[Sample]):
         streams = self._readers.mine().cameras(entry)
         cameras = dict(zip(self._layout.camera_keys, streams, strict=True))
         return sample_source(entry, frame, cameras, self._files)
+
+    def _chunk_statistics(self, contents: SetContents) -> ChunkStatistics | None:
+        """None where stats.json is right: it has those of each row less its own state."""
+        action, offsets = contents.features[ACTION], self._layout.action_offsets
+        if action.control != "relative" or offsets.tolist() == [0]:
+            return None
+        training = [place for place, split in enumerate(contents.splits) if split == "train"]
+        entries = contents.entries(training)
+        if not any(entry.episode.signals[ACTION].relative_to for entry in entries):
+            return None  # they were recorded so
+        return ChunkStatistics(entries, self._files, offsets, action.dim)
 
     def _read_contents(self, path: Path, data_root: str) -> SetContents:
         return read_contents(path, data_root)

@@ -146,14 +146,16 @@ def read_stats(path: Path) -> dict[str, dict[str, torch.Tensor]]:
     for feature, values in _convert(path, read_json(path), dict[str, dict[str, Any]]).items():
         known = [name for name in FeatureStats.__struct_fields__ if values.get(name) is not None]
         try:
-            stats[feature] = {name: _tensor(name, values[name]) for name in ["mean", "std", *known]}
+            stats[feature] = {
+                name: stat_tensor(name, values[name]) for name in ["mean", "std", *known]
+            }
         except (KeyError, TypeError, ValueError) as failure:
             cause = f"{feature!r} needs finite numbers for `mean`, `std` and the rest ({failure})."
             raise BadInput("index_invalid", path, cause, REBUILD) from None
     return stats
 
 
-def _tensor(name: str, values: Any) -> torch.Tensor:
+def stat_tensor(name: str, values: Any) -> torch.Tensor:
     tensor = torch.tensor(values, dtype=torch.int64 if name == "count" else torch.float32)
     if not tensor.isfinite().all():
         raise ValueError(f"`{name}` holds NaN or infinity")

@@ -80,8 +80,9 @@ def _datasets(
         raise UsageError(f"{policy.type} takes no chunk of actions, as every sample here has.")
     if getattr(policy, "use_relative_actions", False):
         raise UsageError(
-            "The set's statistics are those of absolute actions, and would normalise relative ones "
-            "wrongly. Give --policy.use_relative_actions=false."
+            "The set's statistics would not fit actions that the policy makes relative. Give "
+            "--policy.use_relative_actions=false, and name the joints in the set's "
+            "`relative_actions`, which subtracts the state once."
         )
     open_split = partial(
         _TrainerDataset.open,
@@ -98,6 +99,11 @@ def _datasets(
     training = open_split(image_transforms=augment)
     if cache := training.cache:
         print(f"note: Pictures come from the {cache.codec} cache {cache.folder}.", file=sys.stderr)
+    if training.meta.columns[ACTION].control == "relative":
+        print(
+            "note: The policy learns relative actions, so add the state to what it gives.",
+            file=sys.stderr,
+        )
     if weights := training.episode_weights:
         print("note: Samples are drawn by the set's weights.", file=sys.stderr)
     if weights or run_length > 1:

@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from robo_assets.episode.record import ACTION
+from robo_assets.loaders.chunk_statistics import ChunkStatistics
 from robo_assets.sets.index import Feature
 
 if TYPE_CHECKING:
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 @dataclass(eq=False)
 class DatasetMeta:
     root: Path
-    stats: dict[str, dict[str, torch.Tensor]] = field(repr=False)
+    stored_stats: dict[str, dict[str, torch.Tensor]] = field(repr=False)
     task_texts: list[str] = field(repr=False)
     # `dataset_from_index` and `dataset_to_index`: each episode's samples, in the dataset's numbers.
     episodes: dict[str, NDArray[np.int64]] = field(repr=False)
@@ -31,6 +33,14 @@ class DatasetMeta:
     robot_type: str | None
     depth_keys: list[str] = field(default_factory=list)
     has_language_columns: bool = False
+    chunk_stats: ChunkStatistics | None = field(default=None, repr=False)  # of relative actions
+
+    @cached_property
+    def stats(self) -> dict[str, dict[str, torch.Tensor]]:
+        """Of the training share. Those of relative actions are worked out when first asked for."""
+        if self.chunk_stats and ACTION in self.stored_stats:
+            return self.stored_stats | {ACTION: self.chunk_stats.compute()}
+        return self.stored_stats
 
     @property
     def size(self) -> tuple[int, int] | None:

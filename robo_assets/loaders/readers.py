@@ -26,6 +26,7 @@ from robo_assets.loaders.raw_files import RawFiles
 from robo_assets.readers import reader_class
 from robo_assets.readers.base import Reader as ContainerReader
 from robo_assets.readers.base import keep
+from robo_assets.readers.cropped_camera import uncropped
 from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.readers.video import Seeker, VideoReader
 from robo_assets.readers.video_file import VideoFile
@@ -170,7 +171,7 @@ class _Camera:
 
 
 def _decodes_in_parallel(camera: Stream) -> bool:
-    return reader_class(camera.data.reader).decodes_in_parallel
+    return reader_class(uncropped(camera).data.reader).decodes_in_parallel
 
 
 def _held_bytes(rows: Rows) -> int:

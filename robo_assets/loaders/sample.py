@@ -9,10 +9,11 @@ import torch
 from numpy.typing import NDArray
 
 from robo_assets.core.errors import RoboAssetsError
-from robo_assets.episode.record import ACTION
+from robo_assets.episode.record import ACTION, STATE
 from robo_assets.formats.lerobot.keys import LANGUAGE, NO_LANGUAGE
 from robo_assets.loaders.readers import Reader, Rows
 from robo_assets.sets.contents import Entry
+from robo_assets.sets.transforms.subtraction import relative_actions
 
 Sample = dict[str, Any]
 
@@ -62,8 +63,11 @@ class SampleLayout:
 
     def actions(self, entry: Entry, rows: Rows, frame: int) -> Sample:
         frames, is_pad = _within_episode(frame + self.action_offsets, entry)
+        action, chunk = entry.episode.signals[ACTION], rows[ACTION][frames]
+        if action.relative_to:
+            chunk = relative_actions(action, chunk, rows[STATE][[frame]])
         return {
-            ACTION: torch.from_numpy(rows[ACTION][frames]),
+            ACTION: torch.from_numpy(chunk),
             f"{ACTION}_is_pad": torch.from_numpy(is_pad),
         }
 

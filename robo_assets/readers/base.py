@@ -4,7 +4,7 @@ It overrides `depth` too if its container can hold depth maps.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -48,6 +48,11 @@ class Reader:
     decodes_in_parallel: ClassVar[bool] = False  # whether a thread for each camera saves time
     has_jpeg_frames: ClassVar[bool] = False  # `frame` may give a JPEG's planes, for an encoder
     reads_outputs: ClassVar[bool] = False  # its pictures come from what a build made of the file
+
+    @classmethod
+    def among(cls, reader_of: "Callable[[Stream], Reader]") -> "Reader":
+        """A new one. A reader that wraps others gets them from `reader_of`."""
+        return cls()
 
     def rows(self, streams: Sequence[Stream], start: int, stop: int | None) -> list[NDArray[Any]]:
         """The samples from `start` to `stop` of signals that share a file: each (N, D), typed."""

@@ -7,6 +7,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from robo_assets.core.findings import Finding
@@ -52,7 +53,7 @@ class EpisodeReader:
             together[stream.data.reader, stream.path, *_span(stream, episode)].append(stream)
         values = {}
         for (reader, _, start, stop), streams in together.items():
-            read = self._named(reader).rows(streams, start, stop)
+            read = self._named(reader).rows(list(map(_as_recorded, streams)), start, stop)
             for stream, rows in zip(streams, read, strict=True):
                 if stream.positions is not None:
                     wanted = _up_to_the_end(
@@ -85,7 +86,7 @@ class EpisodeReader:
 
     def _named(self, name: str) -> Reader:
         if name not in self._readers:
-            self._readers[name] = reader_class(name)()
+            self._readers[name] = reader_class(name).among(self.of)
         return self._readers[name]
 
 
@@ -133,6 +134,13 @@ def _up_to_the_end(positions: Sequence[int], count: int) -> list[int]:
     return list(takewhile(lambda position: position < count, positions))
 
 
+def _as_recorded(signal: Stream) -> Stream:
+    """A reader checks a file against the shape that it is given."""
+    if signal.conversion and signal.conversion.recorded_dim:
+        return replace(signal, shape=(signal.conversion.recorded_dim,))
+    return signal
+
+
 def _converted(signal: Stream, values: NDArray[Any]) -> NDArray[Any]:
     """The one place that converts, so that statistics, exports and the loader agree."""
     if not (conversion := signal.conversion):
@@ -142,4 +150,6 @@ def _converted(signal: Stream, values: NDArray[Any]) -> NDArray[Any]:
     with np.errstate(over="ignore"):  # what does not fit becomes infinite, which sets look for
         if conversion.scale:
             values = values * np.array(conversion.scale) + np.array(conversion.offset)
+        if conversion.padded_to:
+            values = np.pad(values, ((0, 0), (0, conversion.padded_to - values.shape[1])))
         return np.ascontiguousarray(values, signal.dtype)

@@ -108,12 +108,14 @@ def _ranges(memory: dict[str, Any]) -> list[dict[str, Any]]:
     """For each joint of the state and of the action: every dataset's low and high end."""
     datasets = memory.get("ranges", {})
     joints = []
-    for signal, lows in sorted(next(iter(datasets.values()), {"lows": {}})["lows"].items())[::-1]:
-        names = memory["joint_names"].get(feature_key(signal), ())
-        for joint, name in enumerate(joint_names(signal, names, len(lows))):
+    for signal in sorted(next(iter(datasets.values()), {"lows": {}})["lows"], reverse=True):
+        count = max(len(own["lows"][signal]) for own in datasets.values())
+        names = memory["joint_names"].get(feature_key(signal), ())[:count]
+        for joint, name in enumerate(joint_names(signal, names, count)):
             ends = [
                 (dataset, own["lows"][signal][joint], own["highs"][signal][joint])
                 for dataset, own in datasets.items()
+                if joint < len(own["lows"][signal])  # a padded robot has fewer
             ]
             joints.append({"signal": signal, "name": name, "datasets": ends})
     return joints

@@ -9,7 +9,7 @@ from robo_assets.episode.robots import robot_name
 from robo_assets.sets.camera_agreement import shared_sizes
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.convert_rules import SAME_UNITS
-from robo_assets.sets.features import shared_features
+from robo_assets.sets.features import Joints, shared_features
 from robo_assets.sets.groups import (
     Disagreement,
     describe_group,
@@ -72,12 +72,12 @@ class Agreement:
     def rate(self, candidates: Sequence[Candidate]) -> float:
         return shared_rate(candidates, self._settings.fps, self._folder, self._remedies)
 
-    def features(self, candidates: Sequence[Candidate]) -> dict[str, Feature]:
-        features, findings = shared_features(
+    def features(self, candidates: Sequence[Candidate]) -> tuple[dict[str, Feature], Joints]:
+        features, joints, findings = shared_features(
             candidates, self._settings, self._folder, self._remedies
         )
         self.findings += findings
-        return features
+        return features, joints
 
     def robot_type(self, candidates: Sequence[Candidate]) -> str | None:
         """The robot that all episodes name, or None if they name several."""

@@ -20,6 +20,7 @@ class Candidate:
     keep: slice = field(default_factory=lambda: slice(None))  # the steps that its edit keeps
     labels: dict[str, str] = field(default_factory=dict)  # of its edit
     is_in_kept_group: bool = False  # of a preset that keeps one group from build to build
+    pad_to: int | None = None  # the width that its state and action get once they are checked
     recorded_steps: int = field(init=False)  # a camera that ends early may shorten `episode`
 
     def __post_init__(self) -> None:

@@ -90,7 +90,7 @@ def described(episode: Episode, names: Mapping[str, Sequence[str]]) -> str:
     """Its conversions in words, or nothing. `names` are those of each signal's joints, as read."""
     signals = defaultdict(list)
     for name, signal in episode.signals.items():
-        if conversion := signal.conversion:
+        if (conversion := signal.conversion) and (conversion.order or conversion.scale):
             joints = defaultdict(list)
             for place, pair in enumerate(zip(conversion.scale, conversion.offset, strict=True)):
                 joints[pair].append(names[name][place] if names[name] else f"joint {place}")

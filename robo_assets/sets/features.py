@@ -25,22 +25,48 @@ from robo_assets.sets.joints import are_named, names_as_read
 from robo_assets.sets.modality import have_same_joints
 from robo_assets.sets.remedies import Remedies
 from robo_assets.sets.settings import SetSettings
+from robo_assets.sets.transforms.padding import padded_features
+from robo_assets.sets.transforms.relative import relative_feature
+from robo_assets.sets.transforms.shapes import Shape, alike, shape_of
 
 _NOT_FURTHER = {STATE, ACTION, TIMESTAMP}
+
+# For each shape of robot, its state and its action before they are padded or made relative.
+Joints = dict[Shape, dict[str, Feature]]
 
 
 def shared_features(
     candidates: Sequence[Candidate], settings: SetSettings, folder: Path, remedies: Remedies
-) -> tuple[dict[str, Feature], list[Finding]]:
-    """Returns the set's features by signal, and warnings. Raises BadInput if they disagree."""
+) -> tuple[dict[str, Feature], Joints, list[Finding]]:
+    """Returns the set's features by signal, its robots' own, and warnings.
+
+    Raises BadInput if they disagree.
+    """
     _require_one_shape(candidates, folder, remedies)
     _require_one_control(candidates, folder, remedies)
-    vectors = [name for name in (STATE, ACTION) if name in candidates[0].episode.signals]
     further, findings = _further_columns(candidates, folder)
-    names = [*vectors, *further]
-    for name in (name for name in names if name not in LANGUAGE):
+    joints: Joints = {}
+    for group in alike(candidates):
+        joints[shape_of(group[0].episode)], found = _vectors(group, settings, folder, remedies)
+        findings += found
+    robots, width = list(joints.values()), candidates[0].pad_to
+    features = padded_features(robots, width) if width else dict(robots[0])
+    features[ACTION] = relative_feature(features[ACTION], candidates)
+    for name in further:
+        if name not in LANGUAGE:
+            require_same_order(name, candidates, folder, remedies)
+        features[name] = _feature(_with_shared_slices(name, candidates, settings))
+    return features, joints, findings
+
+
+def _vectors(
+    candidates: Sequence[Candidate], settings: SetSettings, folder: Path, remedies: Remedies
+) -> tuple[dict[str, Feature], list[Finding]]:
+    """The state and the action of episodes of one shape."""
+    names, findings = list(candidates[0].episode.vectors), []
+    for name in names:
         require_same_order(name, candidates, folder, remedies)
-    for name in vectors:
+    for name in names:
         findings += compare_joints(name, candidates, folder, remedies)
     features = {name: _feature(_with_shared_slices(name, candidates, settings)) for name in names}
     if _gripper_is_unknown(features[ACTION], settings):
@@ -52,9 +78,15 @@ def shared_features(
 
 def _require_one_shape(candidates: Sequence[Candidate], folder: Path, remedies: Remedies) -> None:
     shapes = grouped(candidates, _shape_as_condition)
-    if len(shapes) > 1:
-        commonest = next(iter(shapes))
-        raise mixed_set(folder, "several shapes", shapes, remedies.narrow(commonest))
+    dims = [shape_of(group[0].episode) for group in shapes.values()]
+    can_pad = remedies.can_pad and len(set(map(len, dims))) == 1  # not where some lack a state
+    if len(shapes) > 1 and not (can_pad and candidates[0].pad_to):
+        remedy = remedies.narrow(next(iter(shapes)))
+        if can_pad:
+            remedy += f" Or pad them with zeros: {remedies.pad_to(max(map(max, dims)))}."
+        elif candidates[0].pad_to:
+            remedy += " `pad_to` makes up no state for episodes that have none."
+        raise mixed_set(folder, "several shapes", shapes, remedy)
     for name, signal in candidates[0].episode.signals.items():
         if name in (STATE, ACTION) and (signal.dim or 0) > MAX_DIM:
             cause = f"Its {name} has {signal.dim:,} numbers a step; the limit is {MAX_DIM:,}."

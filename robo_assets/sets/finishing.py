@@ -16,6 +16,7 @@ from robo_assets.formats.depth.format import DepthFormat
 from robo_assets.sets.account import account_lines, account_of
 from robo_assets.sets.cameras import camera_choices, recorded_cameras
 from robo_assets.sets.candidate import Candidate
+from robo_assets.sets.features import Joints
 from robo_assets.sets.fields import with_fields
 from robo_assets.sets.headline import headline
 from robo_assets.sets.idle import IdleRule, idle_findings
@@ -24,7 +25,7 @@ from robo_assets.sets.membership import Membership
 from robo_assets.sets.membership_findings import nothing_to_train_on
 from robo_assets.sets.modality import shared_tools
 from robo_assets.sets.preset import Preset
-from robo_assets.sets.ranges import ranges_apart, ranges_by_dataset
+from robo_assets.sets.robot_tallies import by_shape, compared_ranges
 from robo_assets.sets.statistics import flat_quantiles
 from robo_assets.sets.steps import without_idle_steps
 from robo_assets.sets.tallies import episode_extents, set_statistics
@@ -42,6 +43,7 @@ class ChosenSet:
     sizes: dict[str, tuple[int, int]]  # by camera
     depth: dict[str, DepthFormat]
     features: dict[str, Feature]
+    joints: Joints
     modality: dict[str, Any]
     idle: IdleRule | None
     findings: Sequence[Finding]
@@ -77,8 +79,11 @@ def finish_set(
     if rejected or not any(member.split == "train" for member in members):
         return Result([], findings=findings, failure=rejected or nothing_to_train_on(membership))
     vouched = preset.vouched_for(membership)
-    values = ValueAgreement(folder, preset.remedies, chosen.fps)
-    findings += values.compare_values(candidates, episode_extents(members[0], outcomes), vouched)
+    values = ValueAgreement(folder, preset.remedies, chosen.fps, candidates)
+    robots = by_shape(candidates, chosen.groups, outcomes)
+    for robot in robots.values():
+        extents = episode_extents(members[0], robot.outcomes)
+        findings += values.compare_values(robot.candidates, extents, vouched)
     if chosen.idle:
         cuts = [cut for outcome in outcomes for cut in outcome.data["cuts"]]
         findings += idle_findings(folder, members, cuts)
@@ -91,12 +96,11 @@ def finish_set(
     (scratch / INDEX_FILE).write_bytes(msgspec.json.encode(stored) + b"\n")
 
     names = {feature_key(name): list(feature.names) for name, feature in chosen.features.items()}
-    ranges = ranges_by_dataset([group[0].dataset for group in chosen.groups], outcomes)
     doubted = {member.dataset for member in members if member.episode.id not in vouched}
-    compared = {dataset: own for dataset, own in ranges.items() if dataset in doubted}
+    ranges, apart = compared_ranges(robots, chosen.joints, doubted, folder, preset.remedies)
     findings += _mapped_cameras(folder, candidates, cameras)
     findings += flat_quantiles(folder / STATS_FILE, stats, names)
-    findings += ranges_apart(folder, compared, names, preset.remedies)
+    findings += apart
     return Result(
         outputs=_outputs(members, scratch),
         findings=findings,

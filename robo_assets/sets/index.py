@@ -42,7 +42,7 @@ class Feature(Struct, frozen=True, omit_defaults=True):
     dim: int
     names: Sequence[str] = ()
     parts: dict[str, tuple[int, int]] = {}
-    control: Literal["absolute", "delta", "unknown"] = "unknown"
+    control: Literal["absolute", "delta", "relative", "unknown"] = "unknown"
     absolute_parts: Sequence[str] = ()
     axes: tuple[int, ...] = ()  # of a tensor, whose `dim` is their product
     text_list: str = ""  # as of a Stream; its rows are read as the texts

@@ -98,7 +98,7 @@ def _require_one_gripper_sense(
 
 
 def _gripper_senses(signal: Stream) -> Names:
-    grippers = " ".join(filter(is_gripper, (*signal.names, *signal.parts))).lower()
+    grippers = " ".join(filter(is_gripper, (*names_as_read(signal), *signal.parts))).lower()
     senses = [sense for word, sense in (("open", "opens"), ("clos", "closes")) if word in grippers]
     return tuple(senses) if len(senses) == 1 else ()
 

@@ -46,5 +46,5 @@ def names_as_read(signal: Stream) -> Sequence[str]:
     """Joints that were only numbered have no names once they have changed places."""
     if not (signal.conversion and signal.conversion.order):
         return signal.names
-    is_named = len(signal.names) == signal.dim and are_named(signal.names)
+    is_named = len(signal.names) == signal.recorded_dim and are_named(signal.names)
     return [signal.names[place] for place in signal.conversion.order] if is_named else ()

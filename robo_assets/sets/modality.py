@@ -8,7 +8,7 @@ from typing import Any
 
 from robo_assets.episode import left_out
 from robo_assets.episode.record import ACTION, STATE
-from robo_assets.episode.stream import Stream
+from robo_assets.episode.stream import Conversion, Stream
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.groups import mixed_set
 from robo_assets.sets.index import Feature, camera_key, feature_key
@@ -119,13 +119,22 @@ def _names_another_camera(alias: str, entry: Mapping[str, Any], keys: Mapping[st
 
 
 def _as_converted(candidate: Candidate, place: Place, entry: dict[str, Any]) -> dict[str, Any]:
-    conversion = candidate.episode.signals[_VECTORS[entry["original_key"]]].conversion
-    if not conversion:
-        return entry
+    signal = candidate.episode.signals[_VECTORS[entry["original_key"]]]
+    conversion = signal.conversion or Conversion()
     joints = list(range(entry["start"], entry["end"]))
+    if not (signal.conversion or signal.relative_to):
+        return entry
+    if conversion.order and not set(joints) <= set(conversion.order):
+        _leave_out(candidate, place, left_out.NOT_AMONG_JOINTS)
+        return {}
     places = [conversion.order.index(joint) for joint in joints] if conversion.order else joints
     if sorted(places) != list(range(min(places), max(places) + 1)):
         _leave_out(candidate, place, left_out.CONVERTED)
+        return {}
+    if any(joint in places for joint, _ in signal.relative_to):
+        # The export names the slice anew, so a loss is worth telling only where more was said.
+        if entry.keys() - {*_OF_THE_PLACE, "absolute"}:
+            _leave_out(candidate, place, left_out.MADE_RELATIVE)
         return {}
     entry = entry | {"start": min(places), "end": max(places) + 1}
     is_scaled = conversion.scale and any(

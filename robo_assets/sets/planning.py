@@ -39,6 +39,9 @@ from robo_assets.sets.settings import SetSettings
 from robo_assets.sets.slow_reads import slow_reads
 from robo_assets.sets.steps import member_at_rate
 from robo_assets.sets.tallies import tally_here, tally_units
+from robo_assets.sets.transforms.applying import apply_transforms
+from robo_assets.sets.transforms.padding import padded
+from robo_assets.sets.transforms.shapes import alike, shape_of
 from robo_assets.sets.weights import weigh
 
 T = TypeVar("T")
@@ -83,6 +86,7 @@ class SetPlanner:
         self._findings += convert_candidates(
             membership.candidates, self._settings.convert, membership.matching, self._folder
         )
+        apply_transforms(membership.candidates, self._settings, self._folder, preset.remedies)
         return self._settled(self._plan_tallies)
 
     def _take_one_pairing(self) -> None:
@@ -108,7 +112,7 @@ class SetPlanner:
         if not membership.candidates:
             return Plan([], lambda outcomes, scratch: empty_set(self._preset, membership, findings))
         chosen = self._checked(splits, findings)
-        units = list(tally_units(chosen.groups, membership.files(), chosen.idle))
+        units = list(tally_units(chosen.groups, membership.files(), chosen.idle, chosen.joints))
         index_bytes = len(chosen.members) * _INDEX_BYTES_PER_EPISODE
         return Plan(units, partial(self._finish, chosen, units), finish_bytes=index_bytes)
 
@@ -117,12 +121,13 @@ class SetPlanner:
         preset, settings, folder = self._preset, self._settings, self._folder
         candidates = self._membership.candidates
         agreement = Agreement(settings, folder, preset.remedies)
-        features, fps = agreement.features(candidates), agreement.rate(candidates)
+        (features, own_joints), fps = agreement.features(candidates), agreement.rate(candidates)
         sizes, robot_type = agreement.sizes(candidates), agreement.robot_type(candidates)
         depth = shared_depth(candidates, folder)
         modality = shared_modality(candidates, features, folder, preset.remedies)
         note_new_forms(candidates, features)
-        agreement.compare_units(candidates)
+        for group in alike(candidates):
+            agreement.compare_units(group)
         agreement.note_given_task(candidates if settings.task else [])
         members = [
             _member(one, splits[one.row.episode_id], settings, fps, sizes, features)
@@ -143,6 +148,7 @@ class SetPlanner:
             sizes=sizes,
             depth=depth,
             features=features,
+            joints=own_joints,
             modality=modality,
             idle=idle,
             findings=findings,
@@ -153,7 +159,7 @@ class SetPlanner:
         for number, group in enumerate(unit_groups(members)):
             for member in group:
                 self._unit_numbers.setdefault(member.episode.id, number)
-        runs = groupby(members, lambda member: self._unit_numbers[member.episode.id])
+        runs = groupby(members, lambda m: (self._unit_numbers[m.episode.id], shape_of(m.episode)))
         return [list(run) for _, run in runs]
 
     def _finish(
@@ -196,7 +202,7 @@ def _member(
     sizes: dict[str, tuple[int, int]],
     features: dict[str, Feature],
 ) -> Member:
-    episode = candidate.episode
+    episode = padded(candidate.episode, candidate.pad_to)
     recorded = episode.signals
     # The set's features hold the names and the parts once.
     signals = [

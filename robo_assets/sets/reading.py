@@ -101,7 +101,8 @@ def _require_finite(signal: Stream, values: NDArray[Any]) -> None:
         place = reader_class(signal.data.reader).name_in_file(signal) or "An episode"
         cause = f"{place} holds NaN or infinity, which would spoil the set's statistics."
         remedy = "Mend it, or exclude that episode."
-        remedy += " Or `convert` has made it too large." * bool(signal.conversion)
+        if signal.conversion and signal.conversion.scale:
+            remedy += " Or `convert` has made it too large."
         raise BadInput("not_finite", signal.path, cause, remedy)
 
 

@@ -12,6 +12,7 @@ from robo_assets.core.recipe import Pipeline, Recipe, Request, Scope, TrainerUse
 from robo_assets.sets.id_literals import id_context
 from robo_assets.sets.index import read_set, relative_data_root
 from robo_assets.sets.settings import SetsSettings
+from robo_assets.sets.transforms.settings import KEYS as TRANSFORM_KEYS
 from robo_assets.table.source import EpisodeTable
 
 if TYPE_CHECKING:
@@ -53,7 +54,9 @@ class TrainingSet(Recipe[SetsSettings]):
 
     def settings(self, scope: Scope[SetsSettings], name: str) -> Mapping[str, Any]:
         settings = scope.settings.sets[name]
-        return {key: getattr(settings, key) for key in _USED}
+        # Only where they are given, so that a set from before these keys stays fresh.
+        given = [key for key in TRANSFORM_KEYS if getattr(settings, key)]
+        return {key: getattr(settings, key) for key in (*_USED, *given)}
 
     def context(self, scope: Scope[SetsSettings], name: str) -> Mapping[str, Any]:
         way = relative_data_root(scope.home.root, self.folder(scope, name))

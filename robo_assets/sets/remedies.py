@@ -18,6 +18,7 @@ _ITS_SET = "the one set's table, or else a new [sets.export]"
 
 class Remedies:
     convert_setting = "the set's `convert`"
+    can_pad = True
 
     def __init__(self, name: str | None, settings: SetSettings) -> None:
         """`name` is None for the set of the `export` command, whose settings are flags."""
@@ -54,6 +55,11 @@ class Remedies:
         earlier = msgspec.to_builtins(self._settings.convert)
         instead = ", in place of its present rules" if earlier else ""
         return f"under {place}{instead}: convert = {as_toml([*earlier, *rules])}"
+
+    def pad_to(self, width: int) -> str:
+        if self._name is None:
+            return f"--config FILE, with pad_to = {width} under {_ITS_SET}"
+        return self.under("pad_to", width)
 
     def different_units(self, rules: Sequence[Mapping[str, Any]], odd: str) -> str:
         """`rules` would convert the episodes in other units, and the condition `odd` names them."""

@@ -10,6 +10,7 @@ from robo_assets.formats.lerobot.keys import EVENTS
 from robo_assets.sets.index import Member
 from robo_assets.sets.language import language_at_steps
 from robo_assets.sets.reward_values import at_steps, has_rewards_or_flags
+from robo_assets.sets.transforms.padding import mask_rows
 
 
 def joins_steps(columns: Collection[str]) -> bool:
@@ -24,4 +25,4 @@ def member_rows(member: Member, recorded: Mapping[str, NDArray[Any]]) -> dict[st
         if signal.text_list:
             numbers = recorded[name][member.source_steps].astype(str)
             rows[name] = np.frompyfunc(signal.texts.get, 1, 1)(numbers)
-    return rows | language_at_steps(member, recorded)
+    return rows | language_at_steps(member, recorded) | mask_rows(member.episode, member.num_steps)

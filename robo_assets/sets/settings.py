@@ -5,8 +5,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
+from robo_assets.core.limits import MAX_DIM
 from robo_assets.core.settings import Folder, Settings
 from robo_assets.sets.convert_rules import ConvertRule
+from robo_assets.sets.transforms.settings import check_cameras, check_joints
 from robo_assets.sets.weight_rules import WeightRule
 
 VALIDATION_SUFFIX = "_validation"  # of the folder of an export's held-out share
@@ -76,6 +78,24 @@ class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     convert: Annotated[
         list[ConvertRule], Meta(description="Rules that change units and joint order.")
     ] = []
+    crop: Annotated[
+        dict[str, list[int]],
+        Meta(description="For each camera: top, left, height and width, before `size`."),
+    ] = {}
+    rotate: Annotated[
+        dict[str, int], Meta(description="For each camera: 90, 180 or 270 degrees, clockwise.")
+    ] = {}
+    joints: Annotated[
+        list[str | int] | None,
+        Meta(description="Keep these joints of the state and the action, by name or number."),
+    ] = None
+    relative_actions: Annotated[
+        list[str | int], Meta(description="The joints whose actions become relative to the state.")
+    ] = []
+    pad_to: Annotated[
+        Annotated[int, Meta(ge=1, le=MAX_DIM)] | None,
+        Meta(description="Pad the state and the action with zeros, so that robots can be mixed."),
+    ] = None
     # Of its frame cache alone:
     cache: Annotated[
         CacheCodec | None, Meta(description='A frame cache, "lossless" or "jpeg".')
@@ -110,6 +130,8 @@ class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     def __post_init__(self) -> None:
         for camera in self.cameras or ():
             check_name("camera", camera)
+        check_cameras(self.crop, self.rotate)
+        check_joints(self.joints, self.relative_actions)
         if self.out and len(set(self.export)) != 1:
             raise ValueError("`out` is the folder of one export, so `export` must name exactly one")
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from robo_assets.core.findings import Finding, info
 from robo_assets.core.names import counted
 from robo_assets.readers import reader_class
+from robo_assets.readers.cropped_camera import uncropped
 from robo_assets.sets.candidate import Candidate
 
 SLOW_KEYFRAME_INTERVAL = 30
@@ -25,7 +26,7 @@ def _why_slow(candidate: Candidate) -> str | None:
     cameras = candidate.episode.cameras
     interval = candidate.row.facts.get("keyframe_interval")
     for camera in cameras:
-        if why := reader_class(camera.data.reader).why_slow:
+        if why := reader_class(uncropped(camera).data.reader).why_slow:
             return why
     if cameras and isinstance(interval, int) and interval > SLOW_KEYFRAME_INTERVAL:
         return f"keyframes are over {SLOW_KEYFRAME_INTERVAL} frames apart"

@@ -54,7 +54,11 @@ class Tally:
 
 
 def exact_statistics(tallies: Sequence[Path], columns: int) -> FeatureStats:
-    """As numpy's `mean`, `std` and `quantile` of all the frames in float64."""
+    """As numpy's `mean`, `std` and `quantile` of all the frames in float64.
+
+    A tally may lack the last columns, as that of a padded robot does. Each column's statistics are
+    those of the frames that have it.
+    """
     starts = range(0, columns, _COLUMNS_AT_ONCE)
     blocks = [
         asdict(_block_statistics(tallies, at, min(_COLUMNS_AT_ONCE, columns - at))) for at in starts
@@ -68,6 +72,9 @@ def _block_statistics(tallies: Sequence[Path], first: int, columns: int) -> Feat
 
     Quantiles are found by radix selection: the first pass counts the upper half of each value's
     bits, and the second the lower half, only for the upper halves that hold a wanted rank.
+
+    A column without values gets a mean of 0, a deviation of 1 and a range from -1 to 1, so that
+    every usual normalisation leaves its zeros as they are.
     """
     upper = np.zeros((columns, 1 << _HALF), np.int64)
     occurs = np.zeros(1 << _HALF, bool)  # of the lower halves, so that few values need few bins
@@ -76,18 +83,23 @@ def _block_statistics(tallies: Sequence[Path], first: int, columns: int) -> Feat
         np.add.at(upper.ravel(), column << _HALF | key >> _HALF, count)
         occurs[key & _LOWER] = True
         sums += np.bincount(column, value * count, columns)
-    total = int(upper[0].sum())
-    mean = sums / total
+    totals = upper.sum(axis=1)
+    frames, is_absent = int(totals[0]), totals == 0
+    # An absent column is worked out as a single zero, and then replaced.
+    upper[is_absent, _SIGN >> _HALF] = totals[is_absent] = 1
+    occurs[0] |= is_absent.any()
+    mean = sums / totals
 
     shares = {"min": 0.0, "max": 1.0, **QUANTILES}
-    places = np.array(list(shares.values())) * (total - 1)
+    places = np.outer(list(shares.values()), totals - 1)  # (shares, columns)
     ranks = np.concatenate([np.floor(places), np.ceil(places)]).astype(np.int64)
-    buckets, ranks_within = zip(*(_locate(counts, ranks) for counts in upper), strict=True)
+    buckets, ranks_within = zip(*map(_locate, upper, ranks.T), strict=True)
     slots = np.full(upper.shape, -1)  # where `lower` counts each wanted bucket
     for number, wanted in enumerate(buckets):
         slots[number, wanted] = number * len(ranks) + np.arange(len(ranks))
     halves, bins = np.flatnonzero(occurs), np.cumsum(occurs) - 1
     lower = np.zeros((columns * len(ranks), len(halves)), np.int64)
+    lower[slots[is_absent, _SIGN >> _HALF], 0] = 1
     squares = np.zeros(columns)
     for column, value, count, key in _read(tallies, first, columns):
         squares += np.bincount(column, (value - mean[column]) ** 2 * count, columns)
@@ -103,11 +115,12 @@ def _block_statistics(tallies: Sequence[Path], first: int, columns: int) -> Feat
         for number in range(columns)
     ]
     below, above = np.split(_values(np.array(keys, np.uint32)).T, 2)
-    quantiles = below + (above - below) * (places % 1)[:, None]
+    quantiles = below + (above - below) * (places % 1)
+    quantiles[:, is_absent] = np.sign(np.array(list(shares.values())) - 0.5)[:, None]
     return FeatureStats(
         mean=mean.tolist(),
-        std=np.sqrt(squares / total).tolist(),
-        count=[total],
+        std=np.where(is_absent, 1, np.sqrt(squares / totals)).tolist(),
+        count=[frames],
         **dict(zip(shares, quantiles.tolist(), strict=True)),
     )
 

@@ -8,15 +8,20 @@ from tempfile import mkdtemp
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from robo_assets.core.digest import digest
 from robo_assets.core.plan import JobResult, Outcome, Unit
 from robo_assets.episode.record import ACTION, STATE
 from robo_assets.sets.extents import Extents
+from robo_assets.sets.features import Joints
 from robo_assets.sets.idle import IdleRule
 from robo_assets.sets.index import Member, Stats, feature_key
 from robo_assets.sets.reading import Files, content_key, member_signals, signals_only
 from robo_assets.sets.statistics import Tally, exact_statistics
+from robo_assets.sets.transforms.padding import unpadded
+from robo_assets.sets.transforms.shapes import shape_of
+from robo_assets.sets.transforms.subtraction import row_by_row
 
 _VERSION = 4
 _RANGE = (0.05, 0.95)  # quantiles, so that a glitch or a short reach does not widen it
@@ -26,11 +31,14 @@ _EXTENTS = "_extents.npy"
 
 
 def tally_units(
-    groups: Sequence[Sequence[Member]], files: Files, idle: IdleRule | None
+    groups: Sequence[Sequence[Member]], files: Files, rule: IdleRule | None, joints: Joints
 ) -> Iterator[Unit]:
+    """The members of a group have one shape. Only their real joints are tallied."""
     for group in groups:
+        idle = rule and replace(rule, features=joints[shape_of(group[0].episode)])
         is_tallied = [member.split == "train" for member in group]
         bare = [signals_only(member, (STATE, ACTION)) for member in group]
+        bare = [replace(member, episode=unpadded(member.episode)) for member in bare]
         paths = [path for member in bare for path in member.episode.paths]
         dims = sum(signal.dim or 0 for signal in bare[0].episode.signals.values())
         yield Unit(
@@ -96,8 +104,9 @@ class TallyRows:
             if is_tallied:
                 kept = slice(*cut or (None,))
                 frames += len(values[ACTION][kept])
+                exported = row_by_row(member.episode, values)
                 for name, tally in tallies.items():
-                    tally.add(values[name][kept])
+                    tally.add(exported[name][kept])
                     samples[name].append(values[name][kept][::stride].astype(np.float64))
         for name, tally in tallies.items():
             tally.flush()

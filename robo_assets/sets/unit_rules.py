@@ -61,11 +61,11 @@ def _rules(misfit: Misfit) -> Iterator[Rule]:
 
 
 def _rule(change: Change, signal: Stream) -> Rule:
-    dim = signal.dim or 0
+    dim = signal.recorded_dim or 0
     recorded = signal.names if len(signal.names) == dim else [str(at) for at in range(dim)]
     order = (signal.conversion and signal.conversion.order) or range(dim)
     names = [recorded[place] for place in order]
-    is_scaled, has_names = change.scale != 1, len(set(names)) == dim
+    is_scaled, has_names = change.scale != 1, len(set(recorded)) == dim
     calibration = [change.calibration] if change.calibration else []
     if not is_scaled.any():
         return {"units": change.calibration}

@@ -14,12 +14,17 @@ from robo_assets.sets.extents import SignalExtents, state_follows_action
 from robo_assets.sets.groups import Disagreement, describe_group, first_groups
 from robo_assets.sets.rate import is_thinned
 from robo_assets.sets.remedies import Remedies
+from robo_assets.sets.transforms.relative import compare_with_state
 from robo_assets.sets.unit_rules import is_converted, only_these, unit_rules
 from robo_assets.sets.units import agreeing_groups, misfits
 
 
 class ValueAgreement:
-    def __init__(self, folder: Path, remedies: Remedies, fps: float) -> None:
+    def __init__(
+        self, folder: Path, remedies: Remedies, fps: float, everyone: Sequence[Candidate]
+    ) -> None:
+        """`everyone` is the whole set, from which a remedy must tell the episodes that it means."""
+        self._everyone = everyone
         self._folder, self._remedies, self._fps = folder, remedies, fps
 
     def compare_values(
@@ -28,12 +33,13 @@ class ValueAgreement:
         """Raises BadInput if they disagree. `extents` have a row for each candidate."""
         if rows := [at for at, one in enumerate(candidates) if one.row.episode_id not in vouched]:
             compared = {name: own[rows] for name, own in extents.items()}
-            self._require_same_units([candidates[at] for at in rows], compared, candidates)
-        return self._require_thinned_positions(candidates, extents)
+            self._require_same_units([candidates[at] for at in rows], compared)
+        apart = compare_with_state(
+            candidates, extents, self._everyone, self._folder, self._remedies
+        )
+        return [*apart, *self._require_thinned_positions(candidates, extents)]
 
-    def _require_same_units(
-        self, compared: Sequence[Candidate], extents: SignalExtents, candidates: Sequence[Candidate]
-    ) -> None:
+    def _require_same_units(self, compared: Sequence[Candidate], extents: SignalExtents) -> None:
         if not (odd := misfits(compared, extents)):
             return
         shown = [f"In {describe_group(one.candidates)}, {one.evidence[0]}." for one in odd]
@@ -44,8 +50,8 @@ class ValueAgreement:
                 f'are right, add a rule with units = "{SAME_UNITS}" for these episodes.'
             )
         else:
-            ids = only_these([one for misfit in odd for one in misfit.candidates], candidates)
-            remedy = self._remedies.different_units(unit_rules(odd, candidates), ids)
+            ids = only_these([one for misfit in odd for one in misfit.candidates], self._everyone)
+            remedy = self._remedies.different_units(unit_rules(odd, self._everyone), ids)
         refusal = Disagreement("set_mixed", self._folder, cause, remedy)
         raise refusal.among(agreeing_groups(compared, extents), "different units")
 
@@ -72,7 +78,7 @@ class ValueAgreement:
                 "their actions are deltas, whose motion that would shrink, and no state follows "
                 "them."
             )
-            rule = {"where": only_these(doubted, candidates), "control": "absolute"}
+            rule = {"where": only_these(doubted, self._everyone), "control": "absolute"}
             remedy = (
                 "Leave `fps` out. Or, if the actions are positions or velocities, write "
                 + self._remedies.convert([rule])

@@ -139,6 +139,8 @@ def config_place(scope: Scope[Any], source: str, pattern: str) -> str:
 
 def with_control(episode: Episode, mapping: FileMapping) -> Episode:
     action = episode.signals[ACTION]
+    if mapping.control and action.control == "relative":
+        return episode.noting("`control` is not applied, as this export's actions are relative.")
     if mapping.control == "delta":
         action = as_deltas(action)
     elif mapping.control:

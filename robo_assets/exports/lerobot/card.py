@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 from robo_assets.core.names import counted
 from robo_assets.episode.record import ACTION, EXTRA, STATE
-from robo_assets.exports.card import account, opening, plain
+from robo_assets.exports.card import RELATIVE, account, opening, plain
 from robo_assets.exports.lerobot.episode_fields import field_columns
 from robo_assets.exports.lerobot.metadata import ListedEpisode, exported_shape
 from robo_assets.formats.lerobot.keys import LANGUAGE, SOURCE_EPISODE, SOURCE_STEP
 from robo_assets.sets.index import SetIndex, camera_key
+from robo_assets.sets.transforms.padding import MASKS
 
 _HUB_FIELDS = {
     "tags": ["LeRobot"],
@@ -19,9 +20,15 @@ _ACTIONS = {
     "absolute": "Actions are absolute, and so are their statistics. A config that trains on deltas "
     "needs statistics of its own.",
     "delta": "Actions are deltas, and so are their statistics.",
+    "relative": f"{RELATIVE} Their statistics are those of the exported values.",
     "unknown": "Not every source says whether its actions are absolute or deltas. Their "
     "statistics are those of the exported values.",
 }
+_PADDING = (
+    "A joint's statistics are those of the episodes that really have it. An episode that lacks a "
+    "joint lists those as its own, so that pooling them changes nothing. A joint that none has "
+    "has a mean of 0, a deviation of 1 and a range from -1 to 1."
+)
 
 
 def text(index: SetIndex, version: str, episodes: Sequence[ListedEpisode], held_out: bool) -> str:
@@ -41,6 +48,7 @@ def text(index: SetIndex, version: str, episodes: Sequence[ListedEpisode], held_
         + " Those of numbers are exact to float32's precision, and those of pictures are from a "
         "few frames a video.",
         _ACTIONS[index.features[ACTION].control],
+        *([_PADDING] if MASKS[ACTION] in index.features else []),
     ]
     return "\n\n".join(paragraphs) + "\n"
 

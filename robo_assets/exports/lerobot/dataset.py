@@ -23,6 +23,7 @@ from robo_assets.exports.lerobot.statistics import (
     episode_statistics,
     in_shapes,
     picture_statistics,
+    without_padding,
 )
 from robo_assets.exports.lerobot.text_lists import TASKS, Numbers, numbered, text_numbers
 from robo_assets.exports.lineage import camera_frames, signal_frames
@@ -75,7 +76,8 @@ def write_datasets(
     """
     numbers = text_numbers(request.index)
     datasets = {
-        split: _Dataset(request, split, version, numbers, scratch) for split in request.shares
+        split: _Dataset(request, split, version, numbers, set_stats, scratch)
+        for split in request.shares
     }
     tallies = ColumnTallies(set_stats, scratch)
     not_finite: dict[str, Member] = {}
@@ -102,6 +104,7 @@ class _Dataset:
     split: str
     version: str
     numbers: Numbers
+    set_stats: Stats
     scratch: Path
     listed: list[ListedEpisode] = field(default_factory=list)
     _outputs: list[Output] = field(default_factory=list)
@@ -142,6 +145,8 @@ class _Dataset:
         files = dict(zip(keys, episode.video_files, strict=True))
         annotations = [name for name, one in self.index.features.items() if one.text_list == TASKS]
         tasks += (text for name in annotations for text in signals[name].flat if text is not None)
+        stats = episode_statistics(columns, videos | images)
+        stats = without_padding(stats, member.episode, self.set_stats)
         self.listed.append(
             ListedEpisode(
                 member=member,
@@ -151,7 +156,7 @@ class _Dataset:
                 videos=videos,
                 video_files=files,
                 images=images,
-                stats=in_shapes(episode_statistics(columns, videos | images), self.index.features),
+                stats=in_shapes(stats, self.index.features),
                 clock_distance=episode.clock_distance,
             )
         )

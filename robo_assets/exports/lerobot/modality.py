@@ -3,6 +3,7 @@
 from typing import Any
 
 from robo_assets.episode.record import ACTION, STATE
+from robo_assets.formats.lerobot import keys
 from robo_assets.sets.index import Feature, SetIndex, camera_key, feature_key
 
 # GR00T's configs ask for the task under either name.
@@ -36,6 +37,8 @@ def _slices(signal: str, feature: Feature, stated: dict[str, Any]) -> dict[str, 
             slices[part] = dict(own)
         if feature.control == "delta" and part not in feature.absolute_parts:
             slices[part]["absolute"] = False
+        elif feature.control == "relative" and part not in feature.absolute_parts:
+            slices[part] |= {"absolute": False, keys.RELATIVE_TO: keys.STATE}
         elif signal == ACTION and feature.control != "unknown" and "absolute" in slices[part]:
             slices[part]["absolute"] = True
     # Slices of other columns, and those that some dataset names differently.

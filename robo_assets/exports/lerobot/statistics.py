@@ -8,11 +8,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from robo_assets.episode.record import EXTRA
+from robo_assets.episode.record import EXTRA, Episode
 from robo_assets.exports.lerobot.depth import ExportedImages
 from robo_assets.exports.lerobot.videos import MEASURES, ExportedVideo, measures
 from robo_assets.exports.steps import Columns
-from robo_assets.sets.index import Feature
+from robo_assets.sets.index import Feature, feature_key
 from robo_assets.sets.statistics import Tally, exact_statistics
 
 Stats = dict[str, dict[str, list[Any]]]  # by feature, and then by measure
@@ -33,6 +33,24 @@ def episode_statistics(columns: Columns, videos: Mapping[str, Sampled]) -> Stats
         shaped = {key: [[[value]] for value in rgb] for key, rgb in video.colours.items()}
         stats[name] = {**shaped, "count": [video.sampled]}
     return stats
+
+
+def without_padding(own: Stats, episode: Episode, of_set: Stats) -> Stats:
+    """An episode's statistics, with the set's for the joints that it lacks.
+
+    lerobot pools the episodes' statistics, and these leave the result as it is without them.
+    """
+    filled = dict(own)
+    for name, signal in episode.vectors.items():
+        key, real = feature_key(name), signal.real_dim
+        if real != signal.dim:
+            filled[key] = {
+                measure: values
+                if measure == "count"
+                else values[:real] + of_set[key][measure][real:]
+                for measure, values in own[key].items()
+            }
+    return filled
 
 
 def picture_statistics(videos: Sequence[Sampled]) -> dict[str, list[Any]]:

@@ -24,6 +24,7 @@ from robo_assets.formats.video.encoding import SMALLEST_SIDE, Encoding, encode_v
 from robo_assets.formats.video.format import VideoFormat
 from robo_assets.formats.video.probing import VideoInfo, probe
 from robo_assets.formats.video.remuxing import Cut, find_cut, is_on_time, remux
+from robo_assets.readers.cropped_camera import is_cropped
 from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.readers.video_file import whole_video
 from robo_assets.records.atomic_io import reflink
@@ -121,6 +122,8 @@ class WriteVideo:
     def _cut(self, positions: Sequence[int]) -> Cut | str:
         """Or else what forces an encoding."""
         camera, target = self.pictures.camera, self.target
+        if is_cropped(camera):
+            return "crop or turn"
         if camera.video_format is None:
             return "source"
         if camera.size != target.size:

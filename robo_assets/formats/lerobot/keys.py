@@ -5,6 +5,7 @@ from msgspec import Struct
 STATE = "observation.state"
 ACTION = "action"
 
+RELATIVE_TO = "relative_to"  # in a slice of modality.json: the column that was subtracted from it
 SOURCE_EPISODE, SOURCE_STEP = "source.episode_id", "source.step"  # the lineage in our exports
 SOURCE_SPLIT = "source.split"  # the field with an episode's split in its own dataset
 TRAIN = "train"  # the only split that lerobot itself writes

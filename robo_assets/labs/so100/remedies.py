@@ -15,6 +15,7 @@ _ORDINARY_SET = "in an ordinary set, under [sets.<name>]"
 class So100Remedies(Remedies):
     """An SO-100 set converts nothing, so what needs `convert` needs an ordinary set."""
 
+    can_pad = False
     convert_setting = "the `convert` of a set under [sets.<name>]"
 
     def __init__(self, scope: Scope[So100Settings], name: str, settings: SetSettings) -> None:

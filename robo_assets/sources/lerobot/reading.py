@@ -234,7 +234,9 @@ def _sliced(signal: Stream, modality: Modality, *, is_arm: bool) -> Stream:
     signal = replace(signal, parts=parts or (_SO_ARM_PARTS if is_arm else {}))
     absolute = [name for name, entry in slices.items() if entry.get("absolute", True)]
     if signal.name == ACTION and len(absolute) < len(slices):
-        return replace(signal, control="delta", absolute_parts=absolute)
+        is_relative = any(keys.RELATIVE_TO in entry for entry in slices.values())
+        control = "relative" if is_relative else "delta"
+        return replace(signal, control=control, absolute_parts=absolute)
     return replace(signal, control="absolute") if signal.name == ACTION and is_arm else signal
 
 
