@@ -80,9 +80,10 @@ def _datasets(
         raise UsageError(f"{policy.type} takes no chunk of actions, as every sample here has.")
     if getattr(policy, "use_relative_actions", False):
         raise UsageError(
-            "The set's statistics would not fit actions that the policy makes relative. Give "
+            "The policy would subtract the state after the set's statistics were made: they are "
+            "those of absolute actions, or of actions that are relative already. Give "
             "--policy.use_relative_actions=false, and name the joints in the set's "
-            "`relative_actions`, which subtracts the state once."
+            "`relative_actions`."
         )
     open_split = partial(
         _TrainerDataset.open,

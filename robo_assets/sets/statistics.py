@@ -37,6 +37,8 @@ class Tally:
 
     def add(self, values: NDArray[Any]) -> None:
         """`values` is (frames, columns)."""
+        if self._parts and self._parts[-1].shape[1:] != values.shape[1:]:
+            self.flush()  # another robot, with fewer or more joints
         self._parts.append(values)
         self._size += values.size
         if self._size >= _VALUES_AT_ONCE:

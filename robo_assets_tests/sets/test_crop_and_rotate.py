@@ -7,13 +7,15 @@ import zarr
 from robo_assets import RobotDataset
 from robo_assets.config.loading import load_config
 from robo_assets.core.errors import UsageError
+from robo_assets.readers.episode_reader import messages_of
+from robo_assets.samples.bags import arm_bag
 from robo_assets_tests import tiny_model
 from robo_assets_tests.accounted import STEPS, aloha, printed, refusal, robomimic
 from robo_assets_tests.contracts.export_readers import READERS
 from robo_assets_tests.exported import export, methods
 from robo_assets_tests.exports.test_language import with_language
 from robo_assets_tests.lerobot_datasets import Written
-from robo_assets_tests.sets.test_sets import build
+from robo_assets_tests.sets.test_sets import build, index
 
 KEY = "observation.images.scene"
 CUT = "crop = { scene = [3, 10, 32, 40] }\nrotate = { scene = 90 }\n"
@@ -88,13 +90,18 @@ def test_depth_is_cropped_exactly(lab):
     depths = np.arange(STEPS * 48 * 64, dtype="u2").reshape(STEPS, 48, 64)
     with aloha(lab) as file:
         file["observations/depths/near"] = depths
-    settings = CUT.replace("scene", "near") + 'task = "Fold."\ncache = "jpeg"\nexport = ["zarr"]\n'
+    settings = (
+        CUT.replace("scene", "near_depth") + 'task = "Fold."\ncache = "jpeg"\nexport = ["zarr"]\n'
+    )
     lab.configure(f'[sets.s]\n{settings}[hdf5.files."*"]\ndepth_unit = "mm"')
-    lab.build()
+    built = lab.build()
+    assert built.outcomes["zarr/s"] == "built", [one.message for one in built.findings]
     for cache in (True, False):
-        pictures = loaded(lab, "observation.images.near", cache=cache)
+        pictures = loaded(lab, "observation.images.near_depth", cache=cache)
         np.testing.assert_array_equal(pictures[..., 0], cut(depths))
-    np.testing.assert_array_equal(zarr.open_group(lab.out / "zarr/s")["data/near"][:], cut(depths))
+    np.testing.assert_array_equal(
+        zarr.open_group(lab.out / "zarr/s")["data/near_depth"][:], cut(depths)
+    )
 
 
 def test_a_rendered_camera_is_cropped_at_its_default_size(lab):
@@ -111,6 +118,18 @@ def test_a_rendered_camera_is_cropped_at_its_default_size(lab):
         dataset = RobotDataset.open(lab.out / "sets/s", episode_ends=True, uint8=True)
         pictures.append(dataset[1][KEY].permute(1, 2, 0).numpy()[None].copy())
     np.testing.assert_array_equal(pictures[1], cut(pictures[0]))
+
+
+def test_a_cropped_camera_of_a_bag_is_traced_to_its_messages(lab):
+    arm_bag(seed=0).write(lab.raw / "bags/take")
+    drafted = lab.cli("inspect", lab.raw / "bags", home=False).stdout.splitlines()
+    mapping = "\n".join(line for line in drafted if not line.startswith("note:"))
+    runs = []
+    for line in ("", "rotate = { wrist = 90 }"):
+        lab.configure(f"{mapping}\n[sets.s]\n{line}")
+        lab.build("training_set")
+        runs.append(messages_of(index(lab).episodes[0].episode.cameras[-1], [2, 3]))
+    assert runs[0] and runs[0] == runs[1]
 
 
 def test_the_card_warns_of_pixel_coordinates_in_language(lab):

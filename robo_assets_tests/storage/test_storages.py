@@ -18,6 +18,7 @@ from robo_assets.formats.pt.tensors import write_pt
 from robo_assets.formats.rlds.features import Feature
 from robo_assets.formats.text import read_text
 from robo_assets.readers import READERS
+from robo_assets.readers.cropped_camera import cropped
 from robo_assets.readers.csv import CsvColumns
 from robo_assets.readers.episode_reader import EpisodeReader, files_of
 from robo_assets.readers.hdf5 import Hdf5Datasets, Hdf5Pictures
@@ -87,6 +88,9 @@ def episode_of(container, root, meshes):
     table = "dataset/data/chunk-000/file-000.parquet"
     streams = {
         "csv": [signal("a.csv", CsvColumns(["x", "y"]))],
+        "cropped": [
+            cropped(camera("a.h5", Hdf5Pictures("eye")).sized((48, 64)), (0, 0, 48, 64), 0)
+        ],
         "hdf5": [signal("a.h5", Hdf5Datasets(["joints"])), camera("a.h5", Hdf5Pictures("eye"))],
         "parquet": [
             signal(table, ParquetColumns(["action"])),

@@ -11,7 +11,7 @@ from robo_assets.episode.left_out import NOT_AMONG_JOINTS
 from robo_assets.episode.stream import Conversion, Stream
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.transforms.joint_names import Joint, choices, find, is_number, labels
-from robo_assets.sets.transforms.slices import slices_after
+from robo_assets.sets.transforms.slices import absolute_places, slices_after
 
 
 def choose_joints(candidates: Sequence[Candidate], wanted: Sequence[Joint], folder: Path) -> None:
@@ -40,7 +40,7 @@ def only_joints(signal: Stream, places: Sequence[int]) -> Stream:
         recorded_dim=signal.recorded_dim or 0,
     )
     parts, absolute = slices_after(signal, places)
-    if signal.control == "relative" and len(absolute) == len(parts):
+    if signal.control == "relative" and set(places) <= absolute_places(signal):
         signal, absolute = replace(signal, control="absolute"), []
     return replace(
         signal, shape=(len(places),), conversion=conversion, parts=parts, absolute_parts=absolute

@@ -5,6 +5,7 @@ from itertools import groupby
 
 from robo_assets.episode.stream import Stream
 from robo_assets.sets.index import Feature
+from robo_assets.sets.joints import names_as_read, plain_name
 
 Parts = dict[str, tuple[int, int]]
 
@@ -17,7 +18,9 @@ def absolute_places(action: Stream | Feature) -> set[int]:
 def slices_after(signal: Stream, places: Sequence[int]) -> tuple[Parts, list[str]]:
     """Its `parts` and `absolute_parts`, once it has only these joints and in this order."""
     parts: Parts = {}
-    absolute = []
+    absolute: list[str] = []
+    if _names_contradict_slices(signal):
+        return parts, absolute
     for name, (start, end) in signal.parts.items():
         for run in _runs(new for new, old in enumerate(places) if start <= old < end):
             own_name = _free_name(name, parts, signal.parts)
@@ -38,6 +41,15 @@ def slices_by_kind(whole: Parts, dim: int, absolute: Collection[int]) -> tuple[P
             for run in _runs(of_one_kind):
                 parts[_free_name(name, parts, whole)] = run
     return parts, [name for name, (start, _) in parts.items() if start in absolute]
+
+
+def _names_contradict_slices(signal: Stream) -> bool:
+    """A robot's usual slices are wrong for a recording that has its joints in another order."""
+    names = [plain_name(name) for name in names_as_read(signal)]
+    return not signal.absolute_parts and any(
+        name in names and name not in names[start:end]
+        for name, (start, end) in signal.parts.items()
+    )
 
 
 def _runs(places: Iterable[int]) -> list[tuple[int, int]]:
