@@ -83,9 +83,10 @@ def _require_one_shape(candidates: Sequence[Candidate], folder: Path, remedies: 
     if len(shapes) > 1 and not (can_pad and candidates[0].pad_to):
         remedy = remedies.narrow(next(iter(shapes)))
         if can_pad:
-            remedy += f" Or pad them with zeros: {remedies.pad_to(max(map(max, dims)))}."
+            line = remedies.pad_to(max(map(max, dims)))
+            remedy = f"To pad them with zeros: {line}. Or: {remedy}"
         elif candidates[0].pad_to:
-            remedy += " `pad_to` makes up no state for episodes that have none."
+            remedy = f"`pad_to` makes up no state for episodes that have none. {remedy}"
         raise mixed_set(folder, "several shapes", shapes, remedy)
     for name, signal in candidates[0].episode.signals.items():
         if name in (STATE, ACTION) and (signal.dim or 0) > MAX_DIM:
