@@ -12,7 +12,7 @@ from robo_assets.core.recipe import Pipeline, Recipe, Request, Scope, TrainerUse
 from robo_assets.sets.id_literals import id_context
 from robo_assets.sets.index import read_set, relative_data_root
 from robo_assets.sets.settings import SetsSettings
-from robo_assets.sets.transforms.settings import KEYS as TRANSFORM_KEYS
+from robo_assets.sets.transform_rules import KEYS as TRANSFORM_KEYS
 from robo_assets.table.source import EpisodeTable
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct, field
 from robo_assets.core.limits import MAX_DIM
 from robo_assets.core.settings import Folder, Settings
 from robo_assets.sets.convert_rules import ConvertRule
-from robo_assets.sets.transforms.settings import check_cameras, check_joints
+from robo_assets.sets.transform_rules import check_cameras, check_joints
 from robo_assets.sets.weight_rules import WeightRule
 
 VALIDATION_SUFFIX = "_validation"  # of the folder of an export's held-out share

@@ -117,7 +117,7 @@ def test_bad_joints_are_told_those_that_exist(lab):
 
 def test_two_robots_share_a_set_with_masks_and_unspoilt_statistics(lab):
     states, actions = two_robots(lab)
-    assert "under [sets.s], pad_to = 14" in refusal(lab, BARE)
+    assert "give the set pad_to = 14" in refusal(lab, BARE)
     built(lab, f'pad_to = 40\ncache = "lossless"\nexport = {FORMATS}')
     v3, v21 = (Exported(lab.out / name / "s") for name in FORMATS[:2])
     for key, mask, values in ((STATE, "mask.state", states), (ACTION, "mask.action", actions)):
