@@ -33,6 +33,7 @@ from robo_assets.sets.reading import (
 )
 from robo_assets.sets.reward_values import TRUNCATED, truncated_column
 from robo_assets.sets.subtasks import subtask_rows
+from robo_assets.sets.transforms.subtraction import row_by_row
 
 if TYPE_CHECKING:
     from av.video.frame import VideoFrame
@@ -71,8 +72,8 @@ class Signals:
     def read(self) -> Iterator[EpisodeRows]:
         """Each episode's rows, in the types and units of the set."""
         signals = member_signals(self.members, self.files)
-        for member, values in zip(self.members, signals, strict=True):
-            values |= subtask_rows(member, values)
+        for member, rows in zip(self.members, signals, strict=True):
+            values = row_by_row(member.episode, rows) | subtask_rows(member, rows)
             values.setdefault(TRUNCATED, truncated_column(member))
             for name in LANGUAGE:
                 values.setdefault(name, np.full((member.num_steps, 1), NO_LANGUAGE, object))
