@@ -1,7 +1,7 @@
 """What a recipe asks for: keyed units of work, and a last step that names the outputs."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -115,3 +115,26 @@ class Plan:
     # Where the folder is only a parent: the folders in which a build replaces its own files.
     roots: Sequence[Path] = ()
     finish_bytes: int = 0  # an estimate of what `finish` writes
+    # Given the outcomes of `units`, it plans the rest of the work. That plan then finishes.
+    next_round: Callable[[Sequence[Outcome]], "Plan"] | None = None
+
+    @classmethod
+    def in_two_rounds(
+        cls, units: Sequence[Unit], next_round: Callable[[Sequence[Outcome]], "Plan"]
+    ) -> "Plan":
+        """For work that can only be planned once some units have run."""
+
+        def unfinished(outcomes: Sequence[Outcome], scratch: Path) -> Result:
+            raise AssertionError("Only the plan that `continued` gives can finish.")
+
+        return cls(units, unfinished, next_round=next_round)
+
+    def continued(self, outcomes: Sequence[Outcome]) -> "Plan":
+        """Both rounds as one plan, given the outcomes of the first."""
+        assert self.next_round
+        second, count = self.next_round(outcomes), len(self.units)
+        return replace(
+            second,
+            units=[*self.units, *second.units],
+            finish=lambda both, scratch: second.finish(both[count:], scratch),
+        )

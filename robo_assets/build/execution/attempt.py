@@ -65,7 +65,13 @@ class Attempt:
             is_named = not str(folder).endswith(f"/{first.name}")
             staging = Staging.open(home, group_name(first), folder, keep_empty=is_named)
             folders = [folder, shared] if shared else [folder]
-            units = self._run_units(building, work, staging, folders)
+            resumed = staging.resume(set() if self.policy.force else set(work.missing))
+            units = self._run_units(building, work, resumed, staging, folders)
+            if unfinished := [one for one in building if one.plan.next_round]:
+                for one in unfinished:
+                    one.plan = one.plan.continued(_outcomes(one, units))
+                work = plan_work(self.inventory, group, self.policy)
+                units = self._run_units(building, work, units, staging, folders)
             staged = [self._draft(assessment, units, staging, folder) for assessment in building]
         except (Cancelled, EngineUnusable):
             raise
@@ -89,9 +95,14 @@ class Attempt:
         )
 
     def _run_units(
-        self, building: Sequence[Assessment], work: Work, staging: Staging, folders: Sequence[Path]
+        self,
+        building: Sequence[Assessment],
+        work: Work,
+        finished: dict[str, UnitRecord],
+        staging: Staging,
+        folders: Sequence[Path],
     ) -> dict[str, UnitRecord]:
-        done = work.reusable | staging.resume(set() if self.policy.force else set(work.missing))
+        done = work.reusable | finished
         timeout_seconds = self.inventory.config.general.decoder_timeout_seconds
         missing = [
             unit
@@ -127,8 +138,7 @@ class Attempt:
         folder: Path,
     ) -> tuple[Result, list[Finding]]:
         assert assessment.request
-        outcomes = [_outcome(unit, units[unit.key]) for unit in assessment.plan.units]
-        result = assessment.plan.finish(outcomes, staging.new_folder())
+        result = assessment.plan.finish(_outcomes(assessment, units), staging.new_folder())
         findings = [*result.findings, *drafts.common_findings(result, assessment.previous, folder)]
         if reason := self._fault(assessment, result, folder, findings):
             raise Unpublished([reason, *findings], result.episodes)
@@ -215,6 +225,10 @@ def _has_broken(previous: Manifest | None, result: Result) -> bool:
         episode.status == "quarantined" and episode.episode_id in good
         for episode in result.episodes
     )
+
+
+def _outcomes(assessment: Assessment, units: Mapping[str, UnitRecord]) -> list[Outcome]:
+    return [_outcome(unit, units[unit.key]) for unit in assessment.plan.units]
 
 
 def _outcome(unit: Unit, record: UnitRecord) -> Outcome:
