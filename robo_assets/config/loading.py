@@ -122,6 +122,8 @@ def load_config(home: Home) -> Config:
             "in a --config file."
         )
     conversions = stored_conversions(home)
+    if not home.embedded:  # only `export` stores a set, and a home's transforms are its config's
+        conversions.pop(SETS.name, None)
     variants = {}
     for pipeline in PIPELINES:
         table = tables.get(pipeline.name, {})

@@ -243,7 +243,10 @@ def _with_overrides(assessment: Assessment, scope: Scope[Any], policy: Policy) -
         used_then = {name: used[name] for name in used if name in previous.fingerprint.settings}
         if previous.configured in (assessment.configured, digest(used_then)):
             overrides = previous.overrides | overrides
-    assessment.overrides = {key: value for key, value in overrides.items() if value != values[key]}
+    # Only what the Launchpad offers. A downloaded manifest could hold any key, such as whole sets.
+    assessment.overrides = {
+        key: value for key, value in overrides.items() if key in used and value != used[key]
+    }
     if not assessment.overrides:
         return scope
     settings = checked(values | assessment.overrides, type(scope.settings), "Launchpad")
