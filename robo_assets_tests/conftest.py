@@ -106,6 +106,12 @@ def _small_datasets_are_encoded_once(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True)
+def own_config_folder(tmp_path_factory, monkeypatch):
+    """No test reads or writes the transforms that the real user has allowed."""
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.getbasetemp() / "config"))
+
+
 @pytest.fixture
 def lab(tmp_path):
     return Lab.create(tmp_path / "home")

@@ -30,7 +30,7 @@ _COMMANDS = {
             "why",
         ),
         *("impact", "verify", "exclude", "include", "edit", "snapshot", "du", "gc", "report"),
-        *("rules", "settings", "watch", "convert"),
+        *("rules", "settings", "watch", "convert", "allow"),
     )
 }
 

@@ -19,7 +19,8 @@ def advise_for(home: Path | None) -> None:
 
 def with_home(text: str) -> str:
     def completed(command: re.Match[str]) -> str:
-        if not _named or command[1] in _WITHOUT_HOME or "--home" in command[2]:
+        has_place = "--home" in command[2] or "--config" in command[2]
+        if not _named or command[1] in _WITHOUT_HOME or has_place:
             return command[0]
         return f"{command[0][:-1]} --home {shlex.quote(str(_named[0]))}`"
 

@@ -1,6 +1,7 @@
 """Makes an `export` command the config of its output folder: its sources, and one set."""
 
 import os
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -18,6 +19,7 @@ from robo_assets.pipelines import PIPELINES, SETS, registered_exports
 from robo_assets.records import manifests
 from robo_assets.records.locks import lock
 from robo_assets.sets.settings import VALIDATION_SUFFIX, SetSettings
+from robo_assets.sets.user_transforms import allowances
 from robo_assets.table.source import EpisodeTable
 from robo_assets.table.task_folders import TaskFolders
 
@@ -47,6 +49,7 @@ def export_config(
     if "cache" in settings:
         raise UsageError(f"{file}: `cache` is for training on a set in a home. Leave it out here.")
     whole = checked(settings, SetSettings, "export")
+    _require_allowed(whole.transforms, file)
     _require_same_format(home, whole)
     if "validation_share" not in flags:
         _require_same_share(home, whole.validation_share)
@@ -56,9 +59,14 @@ def export_config(
     variants: dict[str, Any] = {pipeline.name: {} for pipeline in PIPELINES}
     for pipeline in (pipeline for pipeline in PIPELINES if pipeline.name in tables):
         variants[pipeline.name][""] = checked(tables[pipeline.name], pipeline.settings, "export")
+    if record:
+        embed(home)
+    if file and home.embedded:
+        for name in whole.transforms:
+            if record or not allowances.allowed_config(home, name):
+                allowances.extend_to_export(home, file, name)
     if not record:
         return replace(load_config(home), variants=variants)
-    embed(home)
     with lock(home, "conversions"):
         stored = stored_conversions(home)
         for name in variants:
@@ -66,6 +74,15 @@ def export_config(
             stored[name] |= {"": tables[name]} if name in tables else {}
         store_conversions(home, stored)
         return load_config(home)
+
+
+def _require_allowed(transforms: Sequence[str], file: Path | None) -> None:
+    for name in transforms:
+        if file is None:
+            raise UsageError("`transforms` are named only in a config file. Give one.")
+        if not allowances.is_allowed(file, name):
+            command = f"robo-assets allow {name} --config {shlex.quote(str(file))}"
+            raise allowances.not_allowed(file, name, command)
 
 
 def _require_apart(home: Home, paths: Sequence[Path]) -> None:

@@ -115,7 +115,8 @@ def _raw_files(path: Path) -> dict[str, str]:
     """The hash of each file that the index lists."""
     files = _decode(path, _content(path), _RawFiles).files
     if isinstance(files, dict):
-        return {name: content for name, (_, content) in files.items()}
+        raw = (name for name in files if not name.startswith(set_index.COMPUTED_PREFIX))
+        return {name: files[name][1] for name in raw}
     return {file.path: file.hash for file in files}
 
 

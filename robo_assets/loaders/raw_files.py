@@ -12,6 +12,7 @@ from robo_assets.episode.record import Episode
 from robo_assets.episode.stream import Stream
 from robo_assets.loaders.index_file import REBUILD
 from robo_assets.readers.episode_reader import files_of
+from robo_assets.sets.index import COMPUTED_PREFIX
 from robo_assets.sets.indexed_files import IndexedFiles
 from robo_assets.storage.file_hash import hash_file
 from robo_assets.storage.files import reading
@@ -27,6 +28,7 @@ class RawFiles:
         self._is_in_snapshot = (
             Path(root).name == RECORDINGS_FOLDER and Path(root).with_name(SNAPSHOT_FILE).is_file()
         )
+        self._index_folder = index_path.resolve().parent
         self._files = files
         self._check_content = check_content
         self._indexed_ns = index_path.stat().st_mtime_ns
@@ -52,6 +54,8 @@ class RawFiles:
 
     def _place(self, listed_path: str) -> str:
         """A snapshot keeps even the files from outside its home below its own folder."""
+        if listed_path.startswith(COMPUTED_PREFIX):
+            return str(self._index_folder / listed_path)
         return os.path.join(
             self.root, listed_path.lstrip("/") if self._is_in_snapshot else listed_path
         )

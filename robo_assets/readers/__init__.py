@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 # They are named, not imported, so that a format's library is loaded only when it is needed.
 READERS = {
     "bag": "robo_assets.readers.bag:BagReader",
+    "computed": "robo_assets.readers.computed:ComputedReader",
     "csv": "robo_assets.readers.csv:CsvReader",
     "hdf5": "robo_assets.readers.hdf5:Hdf5Reader",
     "parquet": "robo_assets.readers.parquet:ParquetReader",

@@ -21,6 +21,9 @@ from robo_assets.records import manifests
 KIND = "training_set"
 INDEX_FILE = "index.json"
 STATS_FILE = "stats.json"
+# Starts the paths of what the user's transforms have stored. Unlike all others in an index, they
+# start at its own folder, so that they also hold in a snapshot or a copy.
+COMPUTED_PREFIX = "./transformed/"
 
 Split = Literal["train", "validation"]
 
@@ -164,10 +167,13 @@ def read_set(home: Home, manifest: Manifest) -> SetIndex:
     """The index that a build of `training_set` published, with absolute paths."""
     path = home.absolute(manifest.fingerprint.folder) / INDEX_FILE
     index = manifests.read(path, SetIndex, upgraded_index)
+
+    def absolute(listed: str) -> str:
+        is_computed = listed.startswith(COMPUTED_PREFIX)
+        return str(path.parent / listed) if is_computed else home.absolute_text(listed)
+
     return replace(
         index,
-        episodes=[
-            replace(m, episode=relocated(m.episode, home.absolute_text)) for m in index.episodes
-        ],
-        files={home.absolute_text(name): file for name, file in index.files.items()},
+        episodes=[replace(m, episode=relocated(m.episode, absolute)) for m in index.episodes],
+        files={absolute(name): file for name, file in index.files.items()},
     )

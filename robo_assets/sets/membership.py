@@ -53,6 +53,7 @@ class Membership:
         self.parents = [parent for source in sources for parent in request.upstream[source.asset]]
         self.named_episodes = NamedEpisodes(request, sources, folder, where)
         self.candidates: list[Candidate] = []
+        self.computed_files: dict[str, tuple[int, str]] = {}  # by the user's transforms; as `files`
         self._left_out: dict[Objection, list[LeftOut]] = defaultdict(list)
         self._failed = set() if failures else self._failed_episodes()
         self._source_splits = source_splits
@@ -125,7 +126,7 @@ class Membership:
     def files(self) -> dict[str, tuple[int, str]]:
         """The size in bytes and the hash of the candidates' raw files, by their absolute paths."""
         tables = {one.table.materialization_id: one.table for one in self.candidates}
-        known: dict[str, tuple[int, str]] = {}
+        known = dict(self.computed_files)
         for table in tables.values():
             known |= table.input_files(self.request.scope.home)
         return {path: known[path] for one in self.candidates for path in one.episode.paths}

@@ -39,6 +39,7 @@ from robo_assets.sets.settings import SetSettings
 from robo_assets.sets.slow_reads import slow_reads
 from robo_assets.sets.steps import member_at_rate
 from robo_assets.sets.tallies import tally_here, tally_units
+from robo_assets.sets.user_transforms.planning import plan_transforms
 from robo_assets.sets.weights import weigh
 
 T = TypeVar("T")
@@ -83,6 +84,11 @@ class SetPlanner:
         self._findings += convert_candidates(
             membership.candidates, self._settings.convert, membership.matching, self._folder
         )
+        if self._settings.transforms and membership.candidates:
+            return plan_transforms(preset, membership, self._plan_after_user_transforms)
+        return self._plan_after_user_transforms()
+
+    def _plan_after_user_transforms(self) -> Plan:
         return self._settled(self._plan_tallies)
 
     def _take_one_pairing(self) -> None:

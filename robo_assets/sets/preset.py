@@ -35,6 +35,8 @@ class Preset:
     selection: Sequence[str] | None = None  # only these episode ids, and in this order
     may_be_empty: bool = False
     draws: Draws = field(default_factory=Draws)
+    # The index's path of each file that the user's transforms wrote, by its path during the build.
+    computed_places: dict[str, str] = field(default_factory=dict)
 
     def choose_episodes(self, membership: Membership) -> None:
         """Narrows the episodes that `where` has chosen."""
@@ -69,12 +71,16 @@ class Preset:
     def stored_index(self, index: SetIndex, candidates: Sequence[Candidate]) -> object:
         """The content of index.json. The paths in `index` are absolute."""
         home = self.request.scope.home
+
+        def listed(path: str) -> str:
+            return self.computed_places.get(path) or home.relative(path)
+
         return replace(
             index,
             data_root=relative_data_root(home.root, self.folder),
             episodes=[
-                replace(member, episode=relocated(member.episode, home.relative))
+                replace(member, episode=relocated(member.episode, listed))
                 for member in index.episodes
             ],
-            files={home.relative(path): file for path, file in index.files.items()},
+            files={listed(path): file for path, file in index.files.items()},
         )

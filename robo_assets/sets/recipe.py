@@ -12,6 +12,7 @@ from robo_assets.core.recipe import Pipeline, Recipe, Request, Scope, TrainerUse
 from robo_assets.sets.id_literals import id_context
 from robo_assets.sets.index import read_set, relative_data_root
 from robo_assets.sets.settings import SetsSettings
+from robo_assets.sets.user_transforms.code import allowed_code
 from robo_assets.table.source import EpisodeTable
 
 if TYPE_CHECKING:
@@ -53,12 +54,15 @@ class TrainingSet(Recipe[SetsSettings]):
 
     def settings(self, scope: Scope[SetsSettings], name: str) -> Mapping[str, Any]:
         settings = scope.settings.sets[name]
-        return {key: getattr(settings, key) for key in _USED}
+        own = {"transforms": settings.transforms} if settings.transforms else {}
+        return {key: getattr(settings, key) for key in _USED} | own
 
     def context(self, scope: Scope[SetsSettings], name: str) -> Mapping[str, Any]:
         way = relative_data_root(scope.home.root, self.folder(scope, name))
         cameras = list(scope.settings.sets[name].cameras or ())
         context = {"the way from the index to the data": way, "the order of `cameras`": cameras}
+        for transform in scope.settings.sets[name].transforms:
+            context[f"the code of {transform}"] = allowed_code(scope.home, transform).hash
         return context | id_context(self.settings(scope, name))
 
     def plan(self, request: Request[SetsSettings]) -> Plan:

@@ -17,6 +17,7 @@ Share = Annotated[float, Meta(ge=0, lt=1)]
 CacheCodec = Literal["lossless", "jpeg"]
 
 _NAME = re.compile(r"\w[\w-]{0,63}")
+_TRANSFORM = re.compile(r"(?!\d)\w+(\.(?!\d)\w+)*:(?!\d)\w+")
 
 
 def check_name(kind: str, name: str) -> None:
@@ -76,6 +77,9 @@ class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     convert: Annotated[
         list[ConvertRule], Meta(description="Rules that change units and joint order.")
     ] = []
+    transforms: Annotated[
+        list[str], Meta(description='Python classes of your own, as "lab.poses:AddHandPose".')
+    ] = []
     # Of its frame cache alone:
     cache: Annotated[
         CacheCodec | None, Meta(description='A frame cache, "lossless" or "jpeg".')
@@ -110,6 +114,10 @@ class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     def __post_init__(self) -> None:
         for camera in self.cameras or ():
             check_name("camera", camera)
+        for name in self.transforms:
+            if not _TRANSFORM.fullmatch(name):
+                example = '"lab.poses:AddHandPose"'
+                raise ValueError(f"Name the transform {name!r} by module and class, as {example}")
         if self.out and len(set(self.export)) != 1:
             raise ValueError("`out` is the folder of one export, so `export` must name exactly one")
 
