@@ -334,3 +334,17 @@ def test_an_export_runs_its_config_files_transform_and_a_download_of_it_does_not
     lab.cli("allow", "--revoke", "--config", config, home=False)
     assert "not allowed to run" in lab.cli("build", "--force", "--home", out).stderr
     assert not list(tmp_path.rglob("imported"))
+
+
+def test_groots_slices_of_a_replaced_state_are_left_out_and_the_card_says_so(lab):
+    Written(lab)
+    slices = {"arm": {"start": 0, "end": 5}, "hand": {"start": 5, "end": 6}}
+    modality = json.dumps({"state": slices, "action": slices})
+    (lab.raw / "lerobot/ada/blocks/meta/modality.json").write_text(modality)
+    allowed(lab, '{"observation.state": state[:, :3]}', 'export = ["lerobot_v21"]')
+    lab.build("lerobot_v21")
+    exported = Exported(lab.out / "lerobot_v21/s")
+    written = exported.json("meta/modality.json")
+    assert [(one["start"], one["end"]) for one in written["state"].values()] == [(0, 3)]
+    assert list(written["action"]) == ["arm", "hand"]
+    assert "modality.json's state" in (lab.out / "lerobot_v21/s/README.md").read_text()
