@@ -45,6 +45,7 @@ from robo_assets.sets.tallies import tally_here, tally_units
 from robo_assets.sets.transforms.applying import apply_transforms
 from robo_assets.sets.transforms.padding import padded
 from robo_assets.sets.transforms.shapes import alike, shape_of
+from robo_assets.sets.user_transforms.planning import plan_transforms
 from robo_assets.sets.weights import weigh
 
 T = TypeVar("T")
@@ -91,7 +92,13 @@ class SetPlanner:
         self._findings += convert_candidates(
             membership.candidates, self._settings.convert, membership.matching, self._folder
         )
-        apply_transforms(membership.candidates, self._settings, self._folder, preset.remedies)
+        if self._settings.transforms and membership.candidates:
+            return plan_transforms(preset, membership, self._plan_after_user_transforms)
+        return self._plan_after_user_transforms()
+
+    def _plan_after_user_transforms(self) -> Plan:
+        candidates, remedies = self._membership.candidates, self._preset.remedies
+        apply_transforms(candidates, self._settings, self._folder, remedies)
         return self._settled(self._plan_tallies)
 
     def _take_one_pairing(self) -> None:

@@ -13,6 +13,7 @@ from robo_assets.sets.id_literals import id_context
 from robo_assets.sets.index import read_set, relative_data_root
 from robo_assets.sets.settings import SetsSettings
 from robo_assets.sets.transform_rules import KEYS as TRANSFORM_KEYS
+from robo_assets.sets.user_transforms.code import allowed_code
 from robo_assets.table.source import EpisodeTable
 
 if TYPE_CHECKING:
@@ -56,13 +57,15 @@ class TrainingSet(Recipe[SetsSettings]):
     def settings(self, scope: Scope[SetsSettings], name: str) -> Mapping[str, Any]:
         settings = scope.settings.sets[name]
         # Only where they are given, so that a set from before these keys stays fresh.
-        given = [key for key in TRANSFORM_KEYS if getattr(settings, key)]
+        given = [key for key in (*TRANSFORM_KEYS, "transforms") if getattr(settings, key)]
         return {key: getattr(settings, key) for key in (*_USED, *given)}
 
     def context(self, scope: Scope[SetsSettings], name: str) -> Mapping[str, Any]:
         way = relative_data_root(scope.home.root, self.folder(scope, name))
         cameras = list(scope.settings.sets[name].cameras or ())
         context = {"the way from the index to the data": way, "the order of `cameras`": cameras}
+        for transform in scope.settings.sets[name].transforms:
+            context[f"the code of {transform}"] = allowed_code(scope.home, transform).hash
         return context | id_context(self.settings(scope, name))
 
     def plan(self, request: Request[SetsSettings]) -> Plan:

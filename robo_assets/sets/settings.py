@@ -19,6 +19,7 @@ Share = Annotated[float, Meta(ge=0, lt=1)]
 CacheCodec = Literal["lossless", "jpeg"]
 
 _NAME = re.compile(r"\w[\w-]{0,63}")
+_TRANSFORM = re.compile(r"(?!\d)\w+(\.(?!\d)\w+)*:(?!\d)\w+")
 
 
 def check_name(kind: str, name: str) -> None:
@@ -103,6 +104,9 @@ class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
         Annotated[int, Meta(ge=1, le=MAX_DIM)] | None,
         Meta(description="Pad the state and the action with zeros, so that robots can be mixed."),
     ] = None
+    transforms: Annotated[
+        list[str], Meta(description='Python classes of your own, as "lab.poses:AddHandPose".')
+    ] = []
     # Of its frame cache alone:
     cache: Annotated[
         CacheCodec | None, Meta(description='A frame cache, "lossless" or "jpeg".')
@@ -139,6 +143,10 @@ class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
             check_name("camera", camera)
         check_cameras(self.crop, self.rotate)
         check_joints(self.joints, self.relative_actions)
+        for name in self.transforms:
+            if not _TRANSFORM.fullmatch(name):
+                example = '"lab.poses:AddHandPose"'
+                raise ValueError(f"Name the transform {name!r} by module and class, as {example}")
         if self.out and len(set(self.export)) != 1:
             raise ValueError("`out` is the folder of one export, so `export` must name exactly one")
 
