@@ -7,7 +7,6 @@ from duckdb import DuckDBPyConnection
 
 from robo_assets.catalog.lookup import episodes_named, unknown_episode
 from robo_assets.catalog.queries import ask, column, listed, users_query
-from robo_assets.core.edit import range_problem
 from robo_assets.core.errors import RoboAssetsError, UsageError
 from robo_assets.core.home import Home
 from robo_assets.core.names import counted, printable
@@ -107,26 +106,26 @@ def require_excludable(catalog: DuckDBPyConnection, episode_ids: list[str]) -> N
         )
 
 
-def require_editable(
-    catalog: DuckDBPyConnection, episode_ids: list[str], keep: slice | None
-) -> None:
+def editable_lengths(
+    catalog: DuckDBPyConnection, episode_ids: list[str], *, trims: bool
+) -> dict[str, int | None]:
+    """Each episode's number of steps, where known. Raises UsageError if one cannot be edited."""
     query = f"SELECT episode_id, num_frames FROM episodes WHERE episode_id IN {listed('ids')}"
     lengths = dict(ask(catalog, query, ids=episode_ids).rows)
     for episode_id in episode_ids:
         if episode_id not in lengths:
             raise UsageError(f"No present episode has the id {episode_id}. Nothing was edited.")
-        if problem := range_problem(keep, lengths[episode_id]):
-            raise UsageError(f"{episode_id}: {problem} Nothing was edited.")
     query = f"""
         SELECT min(episode_id) FROM episodes JOIN stored.unexcludable USING (source)
         WHERE episode_id IN {listed("ids")}
     """
     [whole] = column(catalog, query, ids=episode_ids)
-    if whole and keep not in (None, slice(0, None)):
+    if whole and trims:
         raise UsageError(
             f"{whole} cannot be trimmed, as every later frame would get the wrong label. Nothing "
             "was edited. Leave its whole task out with `tasks` under [strips]."
         )
+    return lengths
 
 
 def outdated_edits(catalog: DuckDBPyConnection) -> list[str]:

@@ -33,10 +33,17 @@ def edit_rows(home: Home, edits: Mapping[str, Edit], catalog: "DuckDBPyConnectio
     present = _present(home, edits, catalog)
     for listed, now, edit, finding, _ in edit_targets(home, edits, present):
         row = {"listed_as": listed, "episode_id": now, "has_files": now in present, **file}
-        yield (
-            "edits",
-            {**(asdict(finding) if finding else {}), **row, **asdict(edit), "words": str(edit)},
-        )
+        yield "edits", {**(asdict(finding) if finding else {}), **row, **_edit_columns(edit)}
+
+
+def _edit_columns(edit: Edit) -> dict[str, object]:
+    return asdict(edit) | {
+        "keep_from": edit.kept[0][0] if edit.kept else None,
+        "keep_to": edit.kept[-1][1] if edit.kept else None,
+        "ranges": [{"first_step": steps.start, "end_step": steps.stop} for steps in edit.ranges],
+        "subtasks": [asdict(subtask) for subtask in edit.subtasks],
+        "words": str(edit),
+    }
 
 
 def exclusion_rows(

@@ -1,7 +1,7 @@
 """Excluding, including and editing episodes, for the commands and the review page alike."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,11 +11,12 @@ from msgspec.structs import replace
 
 from robo_assets.catalog import curation
 from robo_assets.catalog.changed_raw import changed_or_broken
-from robo_assets.catalog.edits import EDITS, add_edits, as_edit, parse_labels, remove_edits
+from robo_assets.catalog.edits import EDITS, add_edits, as_edit, remove_edits
 from robo_assets.catalog.episode_list import Change, EpisodeList, Line
 from robo_assets.catalog.exclusions import EXCLUSIONS, Exclusion, change_exclusions, read_exclusions
+from robo_assets.catalog.typed_edit import TypedEdit
+from robo_assets.catalog.typed_edit import typed_edit as typed_edit
 from robo_assets.core.edit import Edit
-from robo_assets.core.errors import UsageError
 from robo_assets.core.home import Home
 from robo_assets.core.names import printable, some
 from robo_assets.records.locks import lock
@@ -39,7 +40,7 @@ class Decision:
         """A sentence for each episode of which it replaced or removed something."""
         sentences = []
         for episode_id, before, after in sorted(self.changes, key=lambda one: one.episode_id):
-            old, new = self._parts(before), self._parts(after)
+            old, new = self.parts_of(before), self.parts_of(after)
             removed = [words for part, words in old.items() if part not in new]
             replaced = [words for part, words in old.items() if new.get(part, words) != words]
             verbs = {"replaced": replaced, "removed": removed}
@@ -47,7 +48,7 @@ class Decision:
                 sentences.append(f"{episode_id}: {'; '.join(clauses)}.")
         return sentences
 
-    def _parts(self, line: Line | None) -> dict[str, str]:
+    def parts_of(self, line: Line | None) -> dict[str, str]:
         if line is None:
             return {}
         if self.episode_list is EDITS:
@@ -91,30 +92,24 @@ def include_episodes(catalog: DuckDBPyConnection, home: Home, episode_ids: list[
     return decision
 
 
-def typed_edit(keep: slice | None, task: str | None, labels: Sequence[str]) -> Edit:
-    """None leaves that part as it is, and a blank task or label's value takes it back."""
-    try:
-        parsed = parse_labels(map(_one_line, labels))
-    except ValueError as cause:
-        raise UsageError(str(cause)) from None
-    ends = {"keep_from": keep.start, "keep_to": keep.stop} if keep else {}
-    return Edit(**ends, task=task and _one_line(task), labels=parsed)
-
-
 def edit_episodes(
-    catalog: DuckDBPyConnection, home: Home, episode_ids: list[str], edit: Edit
+    catalog: DuckDBPyConnection, home: Home, episode_ids: list[str], typed: TypedEdit
 ) -> Decision:
-    curation.require_editable(catalog, episode_ids, edit.keep)
+    lengths = curation.editable_lengths(catalog, episode_ids, trims=bool(typed.edit.ranges))
+    wanted = {name: typed.for_episode(name, lengths[name]) for name in episode_ids}
     decision = Decision(EDITS, home.edits_file, episode_ids)
     if not episode_ids:
         return decision
     hashes = curation.trajectory_hashes_of(catalog, episode_ids)
     unhashed = curation.missing_hashes(catalog).items()
     edits = {name: Edit(trajectory_hash=content) for name, content in unhashed}
-    edits |= {name: replace(edit, trajectory_hash=hashes.get(name)) for name in episode_ids}
+    edits |= {
+        name: replace(edit, trajectory_hash=hashes.get(name)) for name, edit in wanted.items()
+    }
     moved, outdated = curation.moved_lines(catalog, "edits"), set(curation.outdated_edits(catalog))
     for name, old in add_edits(home, edits, moved, outdated, decision.changes).items():
         decision.warnings.append(f"Dropped what was made on another recording than {name}: {old}.")
+    decision.warnings += _nothing_to_remove(decision, wanted)
     decision.warnings += _changed_since_build(catalog, home, episode_ids)
     return decision
 
@@ -123,6 +118,21 @@ def take_edits_back(catalog: DuckDBPyConnection, home: Home, episode_ids: list[s
     changes: list[Change] = []
     edited = remove_edits(home, episode_ids, curation.moved_lines(catalog, "edits"), changes)
     return Decision(EDITS, home.edits_file, edited, changes)
+
+
+def _nothing_to_remove(decision: Decision, wanted: Mapping[str, Edit]) -> Iterator[str]:
+    """A subtask is named by its exact range, which is easily mistyped."""
+    before = {change.episode_id: change.before for change in decision.changes}
+    lacking = defaultdict(list)
+    for episode_id, edit in wanted.items():
+        for part in (subtask.part for subtask in edit.subtasks if not subtask.text):
+            if part not in decision.parts_of(before.get(episode_id)):
+                lacking[part].append(episode_id)
+    for part, episode_ids in lacking.items():
+        yield (
+            f"There is no {part} to remove from {some(episode_ids)}. Give a subtask's exact "
+            "range, as the catalog's `subtasks` lists it."
+        )
 
 
 def _changed_since_build(
@@ -136,9 +146,3 @@ def _changed_since_build(
             "on what was built then, and follows it. If you mean what is there now, take the "
             "decision back, build, and decide again."
         )
-
-
-def _one_line(text: str) -> str:
-    if re.search(r"[\x00-\x1f\x85\u2028\u2029\ud800-\udfff]", text := text.strip()):
-        raise UsageError(f"{text!r} is not one line of text.")
-    return text

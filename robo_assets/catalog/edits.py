@@ -1,21 +1,20 @@
-"""edits.csv: the steps to keep of an episode, its task's text and its labels."""
+"""edits.csv: the steps to keep of an episode, its task's text, its labels and its subtasks."""
 
-import csv
-import io
-import re
 from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from robo_assets.catalog import edit_cells
 from robo_assets.catalog.episode_list import Change, EpisodeList, Line, Moves
-from robo_assets.core.edit import Edit, range_problem
+from robo_assets.core.edit import Edit
+from robo_assets.core.errors import UsageError
 from robo_assets.core.home import Home
 
-# Two columns, as a spreadsheet would take 5:40 for a time of day.
-EDITS = EpisodeList("edits", ("keep_from", "keep_to", "task", "labels"), may_repeat=False)
-_STEP = re.compile(r"([0-9]{1,12})(\.0+)?")
-_LABEL = re.compile(r"\s*(\w[\w.-]*)\s*=\s*(.*?)\s*")
+# Ranges take two columns, as a spreadsheet would take 5:40 for a time of day.
+EDITS = EpisodeList(
+    "edits", ("keep_from", "keep_to", "task", "labels"), may_repeat=False, optional=("subtasks",)
+)
 
 
 def read_edits(home: Home) -> dict[str, Edit]:
@@ -40,11 +39,13 @@ def add_edits(
             content = new.trajectory_hash or old.trajectory_hash
             if old.trajectory_hash not in (None, content) or episode_id in outdated:
                 dropped[episode_id], old = old, Edit()
-            ranged = old if new.keep_from is None else new
-            ends = (ranged.keep_from, ranged.keep_to) if ranged.keep else (None, None)
-            cells = ["" if end is None else str(end) for end in ends]
-            cells.append((old.task if new.task is None else new.task) or "")
-            cells.append(_as_cell(old.labels | new.labels))
+            merged = _merged(old, new)
+            if problem := merged.problem(None):
+                raise UsageError(
+                    f"{episode_id}: {problem} Nothing was edited. To remove an earlier subtask, "
+                    "give its range an empty text."
+                )
+            cells = _as_cells(merged)
             line = lines.get(episode_id, Line([]))
             lines[episode_id] = line._replace(cells=cells, trajectory_hash=content)
             if not any(cells):
@@ -62,43 +63,39 @@ def remove_edits(
         return [episode_id for episode_id in episode_ids if lines.pop(episode_id, None)]
 
 
-def parse_labels(typed: Iterable[str]) -> dict[str, str]:
-    """Raises ValueError."""
-    labels: dict[str, str] = {}
-    for label in typed:
-        if not (found := _LABEL.fullmatch(label)):
-            raise ValueError(f"The label {label!r} is not KEY=VALUE, with a word as its key.")
-        if labels.setdefault(found[1], found[2]) != found[2]:
-            raise ValueError(f"The label {found[1]} has two values.")
-    return labels
-
-
 def as_edit(path: Path, line: Line) -> Edit:
-    first, stop, task, labels = line.cells
+    keep_from, keep_to, task, labels, subtasks = line.cells
     edit = Edit(task=task or None, trajectory_hash=line.trajectory_hash, line=line.number)
     try:
-        if len(f"{task} {labels}".splitlines()) > 1:
+        if len(f"{task} {labels} {subtasks}".splitlines()) > 1:
             raise ValueError("A cell holds a line break.")
-        typed = next(csv.reader([labels], delimiter=";", skipinitialspace=True))
-        parsed = {k: v for k, v in parse_labels(filter(str.strip, typed)).items() if v}
-        edit = replace(edit, keep_from=_step(first), keep_to=_step(stop), labels=parsed)
-    except (ValueError, csv.Error) as cause:
+        edit = replace(
+            edit,
+            kept=edit_cells.read_ranges(keep_from, keep_to),
+            labels=edit_cells.read_labels(labels),
+            subtasks=edit_cells.read_subtasks(subtasks),
+        )
+    except ValueError as cause:
         raise edit.refusal(path, str(cause)) from None
-    if problem := range_problem(edit.keep, None):
+    if problem := edit.problem(None):
         raise edit.refusal(path, problem)
     return edit
 
 
-def _step(cell: str) -> int | None:
-    if whole := _STEP.fullmatch(cell):
-        return int(whole[1])
-    if cell:
-        raise ValueError(f"{cell!r:.60} is not a step. Steps are whole numbers from 0.")
-    return None
+def _as_cells(edit: Edit) -> list[str]:
+    return [
+        *edit_cells.range_cells(edit.kept if edit.ranges else ()),
+        edit.task or "",
+        edit_cells.labels_cell(edit.labels),
+        edit_cells.subtasks_cell(edit.subtasks),
+    ]
 
 
-def _as_cell(labels: Mapping[str, str]) -> str:
-    text = io.StringIO()
-    pairs = (f"{key}={value}" for key, value in sorted(labels.items()) if value)
-    csv.writer(text, delimiter=";", lineterminator="").writerow(pairs)
-    return text.getvalue()
+def _merged(old: Edit, new: Edit) -> Edit:
+    subtasks = {subtask.part: subtask for subtask in (*old.subtasks, *new.subtasks)}
+    return Edit(
+        kept=new.kept or old.kept,
+        task=old.task if new.task is None else new.task,
+        labels=old.labels | new.labels,
+        subtasks=tuple(sorted(subtask for subtask in subtasks.values() if subtask.text)),
+    )

@@ -61,10 +61,13 @@ class EpisodeList:
     name: str
     columns: tuple[str, ...]  # after episode_id
     may_repeat: bool  # an episode's lines cannot contradict each other
+    optional: tuple[
+        str, ...
+    ] = ()  # own columns after those, which a file gains with their first use
 
     def read(self, path: Path) -> dict[str, Line]:
         """By the id that each line lists. Raises BadInput for a malformed file."""
-        return self._read(path)[1]
+        return self._read(path)[2]
 
     @contextmanager
     def changing(
@@ -76,9 +79,9 @@ class EpisodeList:
         """
         path = Path(os.path.realpath(path))  # it may be a link into a git checkout
         with lock(home, self.name):
-            extra, lines = self._read(path)
+            own, extra, lines = self._read(path)
             old_text = read_text(path, encoding=list_encoding(path)) if path.exists() else ""
-            _require_nothing_lost(path, old_text, self._as_text(old_text, extra, lines))
+            _require_nothing_lost(path, old_text, self._as_text(old_text, own, extra, lines))
             keys = {name: (name, line.trajectory_hash) for name, line in lines.items()}
             arriving = {moved[key]: lines.pop(name) for name, key in keys.items() if key in moved}
             for name in arriving.keys() & lines.keys():  # its episode is gone, but may come back
@@ -89,7 +92,9 @@ class EpisodeList:
             yield lines
             if not _hash_column(extra) and any(line.trajectory_hash for line in lines.values()):
                 extra = [*extra, _HASH]
-            write_atomically(path, self._as_text(old_text, extra, lines).encode(), keep_mode=True)
+            write_atomically(
+                path, self._as_text(old_text, own, extra, lines).encode(), keep_mode=True
+            )
         if log is not None:
             pairs = (Change(name, before.get(name), lines.get(name)) for name in before | lines)
             log += [pair for pair in pairs if _said(pair.before) != _said(pair.after)]
@@ -111,36 +116,43 @@ class EpisodeList:
                         "was undone. Delete the line to undo it."
                     )
 
-    def _as_text(self, old_text: str, extra: list[str], lines: Mapping[str, Line]) -> str:
+    def _as_text(
+        self, old_text: str, own: list[str], extra: list[str], lines: Mapping[str, Line]
+    ) -> str:
+        written = {
+            place: name
+            for place, name in enumerate((*self.columns, *self.optional))
+            if name in own or any(line.cells[place] for line in lines.values())
+        }
         text = io.StringIO()
         comments = (line for line in old_text.splitlines() if line.startswith(("# ", '"# ')))
         text.writelines(f"{line}\n" for line in comments)
         writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(["episode_id", *self.columns, *extra])
+        writer.writerow(["episode_id", *written.values(), *extra])
         hash_column = _hash_column(extra)
         for episode_id, line in sorted(lines.items(), key=lambda item: item[0]):
             others = {**line.further, hash_column: line.trajectory_hash or ""}
-            cells = [*map(spreadsheet_safe, line.cells), *(others.get(name, "") for name in extra)]
+            cells = [spreadsheet_safe(line.cells[place]) for place in written]
+            cells += [others.get(name, "") for name in extra]
             # Readers trim cells; the slash shields a folder name that ends in a space.
             writer.writerow([episode_id + "/" * episode_id[-1].isspace(), *cells])
         return text.getvalue()
 
-    def _read(self, path: Path) -> tuple[list[str], dict[str, Line]]:
-        """The names of further columns, and the lines."""
+    def _read(self, path: Path) -> tuple[list[str], list[str], dict[str, Line]]:
+        """Those of the list's own columns that the file has, its further columns, and its lines."""
         if not os.path.lexists(path):
-            return [], {}
-        columns, own, rule = (
-            ("episode_id", *self.columns),
-            len(self.columns),
-            f"{self.name}_malformed",
-        )
+            return list(self.columns), [], {}
+        columns, rule = ("episode_id", *self.columns), f"{self.name}_malformed"
         encoding = list_encoding(path)
-        with open_table(path, columns, [], ragged="pad", encoding=encoding) as table:
+        with open_table(
+            path, columns, [], optional=self.optional, ragged="pad", encoding=encoding
+        ) as table:
+            own = table.columns[1:]
             extra = [name.strip() for name in table.other_columns if name.strip()]
         lines: dict[str, Line] = {}
         hash_column = _hash_column(extra)
         with open_table(
-            path, columns, [], optional=extra, ragged="pad", encoding=encoding
+            path, ("episode_id", *own), [], optional=extra, ragged="pad", encoding=encoding
         ) as table:
             for number, (listed, *cells) in table:
                 if _CONFLICT.fullmatch(listed):
@@ -152,10 +164,12 @@ class EpisodeList:
                 if episode_id in lines and not self.may_repeat:
                     cause = f"Lines {lines[episode_id].number:,} and {number:,} both name {listed}."
                     raise BadInput(rule, path, cause, "Join them into one.")
-                further = dict(zip(extra, cells[own:], strict=True))
+                further = dict(zip(extra, cells[len(own) :], strict=True))
                 content = further.get(hash_column, "").lower() or None
-                lines[episode_id] = Line([*map(_as_typed, cells[:own])], content, number, further)
-        return extra, lines
+                typed = dict(zip(own, map(_as_typed, cells), strict=False))
+                own_cells = [typed.get(name, "") for name in (*self.columns, *self.optional)]
+                lines[episode_id] = Line(own_cells, content, number, further)
+        return own, extra, lines
 
 
 def _said(line: Line | None) -> tuple[object, ...] | None:

@@ -73,7 +73,9 @@ CREATE TABLE stored.edits (
     record VARCHAR, episode_id VARCHAR, keep_from BIGINT, keep_to BIGINT, task VARCHAR,
     labels MAP(VARCHAR, VARCHAR), is_outdated BOOLEAN, listed_as VARCHAR, trajectory_hash VARCHAR,
     line BIGINT, words VARCHAR, path VARCHAR, rule VARCHAR, severity VARCHAR, cause VARCHAR,
-    remedy VARCHAR, saved_at TIMESTAMPTZ, has_files BOOLEAN
+    remedy VARCHAR, saved_at TIMESTAMPTZ, has_files BOOLEAN,
+    ranges STRUCT(first_step BIGINT, end_step BIGINT)[],
+    subtasks STRUCT(first_step BIGINT, end_step BIGINT, text VARCHAR)[]
 );
 
 CREATE TABLE stored.snapshots (
@@ -240,8 +242,14 @@ CREATE VIEW exclusions AS
 SELECT episode_id, reason, listed_as, trajectory_hash FROM stored.exclusions;
 
 CREATE VIEW edits AS
-SELECT episode_id, keep_from, keep_to, task, labels, is_outdated, listed_as, trajectory_hash, line
+SELECT
+    episode_id, keep_from, keep_to, task, labels, is_outdated, listed_as, trajectory_hash, line,
+    ranges, subtasks
 FROM stored.edits;
+
+CREATE VIEW subtasks AS
+SELECT episode_id, unnest(subtasks, max_depth := 2) FROM stored.edits
+WHERE NOT is_outdated AND episode_id IN (SELECT episode_id FROM stored.chosen_episodes);
 
 CREATE VIEW set_episodes AS
 WITH sets AS (SELECT * FROM stored.served WHERE record IN (SELECT record FROM stored.set_entries))
@@ -373,14 +381,19 @@ WHERE d.trajectory_hash IS NULL AND NOT is_outdated AND e.trajectory_hash IS NOT
 UNION ALL
 SELECT
     l.asset, l.partition_key, min(d.episode_id), d.path, 'edit_not_honoured', 'warning',
-    l.asset || ' cannot hold ' || IF(d.kind = 'keep', 'a range of steps', 'a task''s text')
+    l.asset || ' cannot hold '
+        || CASE d.kind
+            WHEN 'keep' THEN 'a range of steps' WHEN 'task' THEN 'a task''s text' ELSE 'subtasks'
+        END
         || ', so ' || l.partition_key || ' has ' || count(DISTINCT d.episode_id)
         || ' of the edited episodes as recorded, first that of line ' || min(d.line) || '.',
     'If that matters, exclude them, or train on a set.'
 FROM (
-    SELECT *, 'keep' AS kind FROM stored.edits WHERE keep_from > 0 OR keep_to IS NOT NULL
+    SELECT *, 'keep' AS kind FROM stored.edits WHERE len(ranges) > 0
     UNION ALL
     SELECT *, 'task' FROM stored.edits WHERE task IS NOT NULL
+    UNION ALL
+    SELECT *, 'subtasks' FROM stored.edits WHERE len(subtasks) > 0
 ) d
 JOIN main.lineage l ON l.episode_id = d.episode_id
 JOIN stored.assets a ON a.asset = l.asset

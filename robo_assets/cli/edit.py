@@ -16,21 +16,41 @@ from robo_assets.cli.choosing import (
 from robo_assets.cli.options import home_option
 
 
-def _range(_: click.Context, __: click.Parameter, typed: str | None) -> slice | None:
-    if typed is None:
-        return None
+def _range(typed: str) -> slice:
     if not (ends := re.fullmatch(r"\s*([0-9]{0,12})\s*:\s*([0-9]{0,12})\s*", typed)):
         raise click.BadParameter(f"{typed!r} is not a range of steps, such as 30:400 or 30:.")
     return slice(int(ends[1] or 0), int(ends[2]) if ends[2] else None)
+
+
+def _ranges(_: click.Context, __: click.Parameter, typed: Sequence[str]) -> list[slice]:
+    return [_range(steps) for steps in typed]
+
+
+def _subtasks(
+    _: click.Context, __: click.Parameter, typed: Sequence[tuple[str, str]]
+) -> list[tuple[slice, str]]:
+    return [(_range(steps), text) for steps, text in typed]
 
 
 @click.command()
 @episodes_argument
 @click.option(
     "--keep",
-    callback=_range,
+    multiple=True,
+    callback=_ranges,
     metavar="FROM:TO",
-    help="The steps to keep, from 0 in the raw episode. TO is left out, and either may be blank.",
+    help="The steps to keep, from 0 in the raw episode. TO is left out, and either may be blank. "
+    "Repeat it to make an episode of each range. Together they replace the earlier ranges.",
+)
+@click.option(
+    "--subtask",
+    "subtasks",
+    nargs=2,
+    multiple=True,
+    callback=_subtasks,
+    metavar="FROM:TO TEXT",
+    help="What is done in these steps. Repeatable, and adds to the earlier subtasks. The same "
+    "range gets the new text, and '' removes it.",
 )
 @click.option("--task", metavar="TEXT", help="The task's text. '' brings the recorded one back.")
 @click.option(
@@ -46,7 +66,8 @@ def _range(_: click.Context, __: click.Parameter, typed: str | None) -> slice | 
 @home_option
 def edit(
     episodes: Sequence[str],
-    keep: slice | None,
+    keep: Sequence[slice],
+    subtasks: Sequence[tuple[slice, str]],
     task: str | None,
     labels: Sequence[str],
     undo: bool,
@@ -54,7 +75,7 @@ def edit(
     several: bool,
     home: Path | None,
 ) -> None:
-    """Trim, reword or label episodes.
+    """Trim, split, reword or label episodes, or mark subtasks.
 
     EPISODE is named as for `exclude`. Each edit adds to the episode's line in edits.csv. Raw data
     is left alone; the datasets change at the next build.
@@ -66,9 +87,9 @@ def edit(
     from robo_assets.core.names import counted
 
     require_some(episodes, query)
-    if undo == (keep is not None or task is not None or bool(labels)):
-        raise click.UsageError("Give --keep, --task or --label; or else --undo alone.")
-    robo_home, change = Home.find(home), typed_edit(keep, task, labels)
+    if undo == (task is not None or bool(keep or subtasks or labels)):
+        raise click.UsageError("Give --keep, --subtask, --task or --label; or else --undo alone.")
+    robo_home, change = Home.find(home), typed_edit(keep, task, labels, subtasks)
     with in_turn(robo_home), open_catalog(robo_home) as catalog:
         chosen = chosen_episodes(catalog, robo_home, episodes, query, several=several)
         if undo:

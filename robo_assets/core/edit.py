@@ -1,68 +1,105 @@
 """What a lab has changed of one episode, without touching its files."""
 
+import re
+from collections.abc import Container, Sequence
+from itertools import pairwise
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import AnyPath
 
-EditKind = Literal["keep", "task", "labels"]
+EditKind = Literal["keep", "task", "labels", "subtasks"]
 EDIT_INVALID = "edit_invalid"
 
+Ends = tuple[int | None, int | None]  # of a range; None is the episode's own start or end
 
-class Subtask(Struct, frozen=True):
+
+class Subtask(Struct, frozen=True, order=True):
     """A range of an episode's raw steps, with what is done in it. `end_step` is left out."""
 
     first_step: int
     end_step: int
     text: str
 
+    @property
+    def steps(self) -> slice:
+        return slice(self.first_step, self.end_step)
+
+    @property
+    def part(self) -> str:
+        """Its key in `Edit.parts`."""
+        return f"subtask {range_text(self.steps)}"
+
 
 class Edit(Struct, frozen=True, kw_only=True):
-    """A line of edits.csv. Steps count from 0 in the raw episode, and `keep_to` is left out."""
+    """A line of edits.csv. Steps count from 0 in the raw episode, and a range's end is left out."""
 
-    keep_from: int | None = None
-    keep_to: int | None = None
+    kept: tuple[Ends, ...] = ()  # as the line has them, but in order
     task: str | None = None
     labels: dict[str, str] = {}
-    subtasks: tuple[Subtask, ...] = ()  # in order, and apart from each other
+    subtasks: tuple[Subtask, ...] = ()  # in order, and none overlaps another
     trajectory_hash: str | None = None  # of the episode when it was edited
     line: int = 0
     is_outdated: bool = False  # it may have been made on another recording, so it is not applied
 
     @property
-    def keep(self) -> slice | None:
-        is_whole = not self.keep_from and self.keep_to is None
-        return None if is_whole else slice(self.keep_from or 0, self.keep_to)
-
-    @property
     def ranges(self) -> list[slice]:
-        """Each becomes an episode. They are in order and apart, and there is none for the whole."""
-        return [self.keep] if self.keep else []
+        """Each becomes an episode. They are in order, and there is none for the whole episode.
 
-    @property
-    def _range(self) -> str:
-        return f"{self.keep_from or 0}:{'' if self.keep_to is None else self.keep_to}"
+        One may start where another ends, but none overlap. Only the last may have no `stop`.
+        """
+        ranges = [slice(first or 0, end) for first, end in self.kept]
+        return [] if ranges == [slice(0, None)] else ranges
 
     @property
     def parts(self) -> dict[str, str]:
-        """In words, each part that can be changed alone: by "keep", "task" or "label KEY"."""
+        """In words, each part that can be changed alone.
+
+        The keys are "keep", "task", "label KEY" and "subtask FROM:TO".
+        """
         parts = {}
-        if self.keep:
-            parts["keep"] = f"the range {self._range}"
+        if ranges := self.ranges:
+            noun = "range" if len(ranges) == 1 else "ranges"
+            parts["keep"] = f"the {noun} {_ranges_text(ranges)}"
         if self.task:
             parts["task"] = f"the wording {self.task!r}"
         for key, value in sorted(self.labels.items()):
             if value:
                 parts[f"label {key}"] = f"the label {key}={value}"
+        for subtask in self.subtasks:
+            if subtask.text:
+                parts[subtask.part] = f"the {subtask.part} {subtask.text!r}"
         return parts
 
     def __str__(self) -> str:
-        parts = [f"keep {self._range}"] * bool(self.keep)
-        parts += [f"task {self.task!r}"] * bool(self.task)
+        """Fingerprints hold this text, so another wording would make outputs stale."""
+        parts = [f"keep {_ranges_text(self.ranges)}"] if self.ranges else []
+        if self.task:
+            parts.append(f"task {self.task!r}")
         parts += [f"{key}={value}" for key, value in sorted(self.labels.items())]
-        return "; ".join(parts + ["outdated"] * self.is_outdated)
+        parts += [f"{subtask.part} {subtask.text!r}" for subtask in self.subtasks]
+        if self.is_outdated:
+            parts.append("outdated")
+        return "; ".join(parts)
+
+    def only(self, kinds: Container[EditKind]) -> "Edit":
+        return replace(
+            self,
+            kept=self.kept if "keep" in kinds else (),
+            task=self.task if "task" in kinds else None,
+            labels=self.labels if "labels" in kinds else {},
+            subtasks=self.subtasks if "subtasks" in kinds else (),
+        )
+
+    def problem(self, num_steps: int | None) -> str | None:
+        """Why it does not fit an episode of this length. None stands for a length not known."""
+        marked = [subtask.steps for subtask in self.subtasks if subtask.text]
+        return _ranges_problem(self.ranges, num_steps, "range") or _ranges_problem(
+            marked, num_steps, "subtask"
+        )
 
     def refusal(self, path: AnyPath, cause: str) -> BadInput:
         return BadInput(
@@ -70,13 +107,40 @@ class Edit(Struct, frozen=True, kw_only=True):
         )
 
 
-def range_problem(keep: slice | None, num_steps: int | None) -> str | None:
+def kept_starts(words: str) -> list[int]:
+    """The first step of each range, from the `str` of an edit, which is all that a record has."""
+    ranges = re.match(r"keep ([0-9]+:[^;]*)", words)
+    return [int(steps.partition(":")[0]) for steps in ranges[1].split(", ")] if ranges else [0]
+
+
+def range_text(steps: slice) -> str:
+    return f"{steps.start}:{'' if steps.stop is None else steps.stop}"
+
+
+def range_problem(keep: slice | None, num_steps: int | None, noun: str = "range") -> str | None:
     """Why an episode of this length has no such range. None stands for a length not known."""
     if keep is None:
         return None
-    shown = f"The range {keep.start}:{'' if keep.stop is None else keep.stop}"
+    shown = f"The {noun} {range_text(keep)}"
     if keep.stop is not None and keep.stop <= keep.start:
-        return f"{shown} is empty, as its end is left out."
+        return f"{shown} is empty, as its end is left out. The end must be above the start."
     if num_steps is not None and max(keep.start + 1, keep.stop or 0) > num_steps:
         return f"{shown} goes past the end of the episode, which has the steps 0:{num_steps}."
     return None
+
+
+def _ranges_problem(ranges: Sequence[slice], num_steps: int | None, noun: str) -> str | None:
+    for steps in ranges:
+        if problem := range_problem(steps, num_steps, noun):
+            return problem
+    for earlier, later in pairwise(ranges):
+        if earlier.stop is None or later.start < earlier.stop:
+            return (
+                f"The {noun}s {range_text(earlier)} and {range_text(later)} overlap. Each must "
+                "start where the one before it ends, or later."
+            )
+    return None
+
+
+def _ranges_text(ranges: Sequence[slice]) -> str:
+    return ", ".join(map(range_text, ranges))

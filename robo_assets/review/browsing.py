@@ -97,7 +97,7 @@ def summarise(catalog: DuckDBPyConnection, home: Home) -> None:
     catalog.execute(
         f"""
         CREATE OR REPLACE TABLE memory.cards AS
-        SELECT e.*, keep_from, keep_to, {facets},
+        SELECT e.*, ranges, num_subtasks, {facets},
             row_number() OVER (ORDER BY {NATURAL_ORDER}) AS place
         FROM shown e
         LEFT JOIN (
@@ -109,7 +109,8 @@ def summarise(catalog: DuckDBPyConnection, home: Home) -> None:
             FROM (SELECT DISTINCT episode_id, asset, partition_key FROM lineage) GROUP BY episode_id
         ) USING (episode_id)
         LEFT JOIN (
-            SELECT episode_id, keep_from, keep_to FROM edits WHERE NOT is_outdated
+            SELECT episode_id, ranges, len(subtasks) AS num_subtasks
+            FROM edits WHERE NOT is_outdated
         ) USING (episode_id)
         """
     )
@@ -159,7 +160,7 @@ def listing(catalog: DuckDBPyConnection, wanted: Filter, page: int) -> dict[str,
     page = max(1, min(page, -(-count // PAGE)))
     cards = f"""
         SELECT episode_id, task, status, reason, num_frames, duration_s, num_cameras, content_hash,
-            flags, keep_from, keep_to, facet_label AS labels, {order.measure} AS measure
+            flags, ranges, num_subtasks, facet_label AS labels, {order.measure} AS measure
         {ordered} LIMIT {PAGE} OFFSET {(page - 1) * PAGE}
     """
     # Also of other pages, as "Select all" may overwrite only what had been decided by now.

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from cachetools import LRUCache
 from duckdb import DuckDBPyConnection
 from msgspec import Struct
+from msgspec.structs import replace
 
 from robo_assets.catalog.decisions import (
     Decision,
@@ -15,7 +16,7 @@ from robo_assets.catalog.decisions import (
     include_episodes,
     typed_edit,
 )
-from robo_assets.core.edit import Edit, range_problem
+from robo_assets.core.edit import Edit, Subtask
 from robo_assets.core.errors import UsageError
 from robo_assets.core.names import counted
 from robo_assets.review.live_catalog import LiveCatalog
@@ -29,9 +30,10 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True):
     kind: Literal["exclude", "include", "edit"]
     episode_ids: list[str]
     reason: str = ""
-    keep: tuple[int, int | None] | None = None
+    keep: list[tuple[int, int | None]] = []  # all of the episode's ranges
     task: str | None = None
     labels: list[str] = []
+    subtasks: list[Subtask] = []  # those that change; one without a text is removed
     seen: dict[str, Seen] = {}  # by episode id
 
 
@@ -77,9 +79,12 @@ class Decisions:
             require_parts_seen(now, request.seen, {"exclusion": None})
             return include_episodes(catalog, self._home, excluded)
         if request.kind == "edit":
-            edit = _requested_edit(request)
-            require_parts_seen(now, request.seen, _parts_written(edit))
-            return edit_episodes(catalog, self._home, ids, edit)
+            keep = [slice(*ends) for ends in request.keep]
+            subtasks = [(subtask.steps, subtask.text) for subtask in request.subtasks]
+            typed = typed_edit(keep, request.task, request.labels, subtasks)
+            written = _parts_written(replace(typed.edit, subtasks=tuple(request.subtasks)))
+            require_parts_seen(now, request.seen, written)
+            return edit_episodes(catalog, self._home, ids, typed)
         if not request.reason.strip():
             raise UsageError("The reason is blank. Say why, for whoever reads it next year.")
         new = [name for name in ids if now[name].exclusion is None]
@@ -90,19 +95,11 @@ class Decisions:
         return decision
 
 
-def _requested_edit(request: Request) -> Edit:
-    keep = slice(*request.keep) if request.keep else None
-    if keep and keep.start < 0:
-        raise UsageError("Steps count from 0.")
-    if problem := range_problem(keep, None):
-        raise UsageError(problem)
-    return typed_edit(keep, request.task, request.labels)
-
-
 def _parts_written(edit: Edit) -> dict[str, str | None]:
     """None stands for one that it takes back."""
     parts = [f"label {key}" for key in edit.labels]
-    if edit.keep_from is not None:
+    parts += [subtask.part for subtask in edit.subtasks]
+    if edit.kept:
         parts.append("keep")
     if edit.task is not None:
         parts.append("task")

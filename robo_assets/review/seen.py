@@ -6,7 +6,7 @@ from duckdb import DuckDBPyConnection
 from msgspec import Struct
 
 from robo_assets.catalog.queries import ask, listed
-from robo_assets.core.edit import Edit
+from robo_assets.core.edit import Edit, Ends, Subtask
 from robo_assets.core.errors import UsageError
 
 
@@ -15,18 +15,16 @@ class Seen(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
 
     content_hash: str | None = None
     exclusion: str | None = None  # its reason
-    keep_from: int | None = None
-    keep_to: int | None = None
+    ranges: tuple[Ends, ...] = ()
     wording: str | None = None
     labels: dict[str, str] = {}
+    subtasks: tuple[Subtask, ...] = ()
 
     @property
     def parts(self) -> dict[str, str]:
         """As `Edit.parts`, and "exclusion"."""
-        ends = self.keep_from, self.keep_to
-        parts = Edit(
-            keep_from=ends[0], keep_to=ends[1], task=self.wording, labels=self.labels
-        ).parts
+        edit = Edit(kept=self.ranges, task=self.wording, labels=self.labels, subtasks=self.subtasks)
+        parts = edit.parts
         if self.exclusion is not None:
             parts["exclusion"] = f"an exclusion with the reason {self.exclusion!r}"
         return parts
@@ -34,9 +32,7 @@ class Seen(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
 
 def as_now(catalog: DuckDBPyConnection, episode_ids: Iterable[str]) -> dict[str, Seen]:
     query = f"""
-        SELECT
-            episode_id, content_hash, exclusion, keep_from, keep_to, d.task,
-            coalesce(d.labels, MAP {{}})
+        SELECT episode_id, content_hash, exclusion, d.ranges, d.task, d.labels, d.subtasks
         FROM episodes e
         LEFT JOIN (FROM edits WHERE NOT is_outdated) d USING (episode_id)
         LEFT JOIN (
@@ -45,7 +41,17 @@ def as_now(catalog: DuckDBPyConnection, episode_ids: Iterable[str]) -> dict[str,
         WHERE episode_id IN {listed("ids")}
     """
     rows = ask(catalog, query, ids=list(episode_ids)).rows
-    return {episode_id: Seen(*values) for episode_id, *values in rows}
+    return {
+        episode_id: Seen(
+            content_hash,
+            exclusion,
+            tuple((steps["first_step"], steps["end_step"]) for steps in ranges or ()),
+            wording,
+            labels or {},
+            tuple(Subtask(**subtask) for subtask in subtasks or ()),
+        )
+        for episode_id, content_hash, exclusion, ranges, wording, labels, subtasks in rows
+    }
 
 
 def require_same_recordings(now: Mapping[str, Seen], seen: Mapping[str, Seen]) -> None:

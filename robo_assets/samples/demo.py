@@ -66,5 +66,5 @@ def write_demo(raw: Path) -> None:
 
 def edits() -> dict[str, Edit]:
     made_on = trajectory_hash(_BLOCKS.state(1), _BLOCKS.action(1))
-    edit = Edit(keep_from=0, keep_to=84, labels={"success": "true"}, trajectory_hash=made_on)
+    edit = Edit(kept=((0, 84),), labels={"success": "true"}, trajectory_hash=made_on)
     return {"lerobot/lin/move_block#1": edit}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from robo_assets.core.edit import Edit, range_problem
+from robo_assets.core.edit import Edit
 from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.manifest import EpisodeRow, Manifest, SetEntry
 from robo_assets.core.recipe import Request
@@ -196,12 +196,12 @@ class Membership:
                 self._leave_out(objections.OTHER_SPLIT, row, partition)
                 continue
             edit = self._edit_of(row.episode_id)
-            if problem := range_problem(edit.keep, row.num_frames):
+            if problem := edit.problem(row.num_frames):
                 raise edit.refusal(self.request.scope.home.edits_file, problem)
             if edit.task:
                 episode = episode.with_task(edit.task)
             dataset = _dataset(row, partition)
-            keep = edit.keep or slice(None)
+            keep = edit.ranges[0] if edit.ranges else slice(None)
             self.candidates.append(
                 Candidate(row, table, dataset, episode, keep=keep, labels=edit.labels)
             )

@@ -30,7 +30,7 @@ class TrainingSet(Recipe[SetsSettings]):
     format = "json"
     partitioned_by = "set"
     honours_exclusions = True
-    honours_edits = ("keep", "task", "labels")
+    honours_edits = ("keep", "task", "labels", "subtasks")
     trainer_use = TrainerUse(read_in_place=("",))
 
     def __init__(self, pipelines: Sequence[Pipeline], selection: str) -> None:

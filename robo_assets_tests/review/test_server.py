@@ -113,7 +113,7 @@ def test_it_serves_only_what_the_catalog_lists(lab, server):
 
 
 def test_a_change_made_elsewhere_is_kept(lab, server):
-    trim = {"kind": "edit", "episode_ids": [FIRST], "keep": [1, 3]}
+    trim = {"kind": "edit", "episode_ids": [FIRST], "keep": [[1, 3]]}
     lab.cli("edit", FIRST, "--label", "by=ada")
     token = server.post("decide", **trim)["undo"]
     assert lab.sql("SELECT keep_from, labels FROM edits") == [(1, {"by": "ada"})]
@@ -164,9 +164,9 @@ def test_undo_restores_a_line_whole_and_leaves_the_others(lab, server):
 @pytest.mark.parametrize(
     ("request_", "cause"),
     [
-        ({"kind": "edit", "keep": [2, 9]}, "goes past the end"),
-        ({"kind": "edit", "keep": [-1, 2]}, "count from 0"),
-        ({"kind": "edit", "keep": [0, 0]}, "is empty"),
+        ({"kind": "edit", "keep": [[2, 9]]}, "goes past the end"),
+        ({"kind": "edit", "keep": [[-1, 2]]}, "count from 0"),
+        ({"kind": "edit", "keep": [[0, 0]]}, "is empty"),
         ({"kind": "edit", "task": "two\nlines"}, "not one line"),
         ({"kind": "edit", "labels": ["good"]}, "not KEY=VALUE"),
         ({"kind": "exclude", "reason": " "}, "blank"),

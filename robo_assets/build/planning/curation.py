@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from robo_assets.build.planning.inventory import Inventory, Partition
 from robo_assets.catalog.edit_targets import edit_targets
 from robo_assets.catalog.exclusion_targets import (
@@ -47,12 +45,9 @@ def curation(
     edited = [
         target
         for target in (edit_targets(home, lines, present(lines)) if kinds else ())
-        if "task" in kinds or target.edit.keep
+        if target.edit.only(kinds).parts
     ]
-    edits = {
-        target.episode_id: target.edit if "task" in kinds else _range_alone(target.edit)
-        for target in edited
-    }
+    edits = {target.episode_id: target.edit.only(kinds) for target in edited}
     reasons = {name: _OUTDATED for name, edit in edits.items() if edit.is_outdated}
     targets = exclusion_targets(home, inventory.exclusions, present(inventory.exclusions))
     reasons |= {one.episode_id: inventory.exclusions[name].reason for name, one in targets.items()}
@@ -84,7 +79,3 @@ def _split_anew(
     }
     lost = {bag_of(name) for name in (*doubted, *(decided - parts)) if name}
     return {name: _SPLIT_ANEW for name in parts if bag_of(name) in lost}
-
-
-def _range_alone(edit: Edit) -> Edit:
-    return replace(edit, task=None, labels={})

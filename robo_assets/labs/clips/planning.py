@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from robo_assets.core.digest import digest
-from robo_assets.core.edit import EDIT_INVALID, Edit, range_problem
+from robo_assets.core.edit import EDIT_INVALID, Edit
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.inputs import Input
@@ -73,11 +73,12 @@ def _prepare(request: Request[ClipSettings], source: Input) -> _Entry:
         frames = list(chain.from_iterable(numbering.runs))
         entry.episode = replace(episode, num_frames=len(frames))
         entry.findings += _numbering_findings(source.path, numbering)
-        if problem := range_problem(edit.keep, len(frames)):
+        if problem := edit.problem(len(frames)):
             raise edit.refusal(request.scope.home.edits_file, problem)
-        kept = range(len(frames))[edit.keep or slice(None)]
+        kept = [range(len(frames))[steps] for steps in edit.ranges or [slice(None)]]
+        possible = _possible_starts(source.path, numbering, settings.num_frames, kept)
         starts = choose_starts(
-            _possible_starts(source.path, numbering, settings.num_frames, kept),
+            possible,
             settings.clips_per_episode,
             seed=settings.seed,
             episode=_place(request, source),
@@ -87,9 +88,18 @@ def _prepare(request: Request[ClipSettings], source: Input) -> _Entry:
             raise
         entry.quarantine(bad.finding)
         return entry
+    for steps in kept:
+        if not any(start in steps for start in possible):
+            cause = (
+                f"No clip of {counted(settings.num_frames, 'frame')} fits in its kept range "
+                f"{steps.start}:{steps.stop}."
+            )
+            remedy = "Keep a longer range, or lower num_frames."
+            entry.findings.append(warning("fewer_clips", source.path, cause, remedy))
     if len(starts) < settings.clips_per_episode:
+        num_kept = sum(map(len, kept))
         cause = (
-            f"Its {counted(len(kept), 'frame')} give only {counted(len(starts), 'distinct clip')}"
+            f"Its {counted(num_kept, 'frame')} give only {counted(len(starts), 'distinct clip')}"
             f" of the {settings.clips_per_episode:,} asked for."
         )
         remedy = "Lower clips_per_episode or num_frames if episodes must weigh the same."
@@ -103,12 +113,22 @@ def _place(request: Request[ClipSettings], source: Input) -> str:
     return printable(f"{request.name}/{source.path.name}")
 
 
-def _possible_starts(folder: Path, numbering: Numbering, num_frames: int, kept: range) -> list[int]:
+def _possible_starts(
+    folder: Path, numbering: Numbering, num_frames: int, kept: Sequence[range]
+) -> list[int]:
+    """No clip crosses a gap in the numbering, or the end of a kept range."""
     ends = [0, *accumulate(map(len, numbering.runs))]
-    lengths = [len(range(max(a, kept.start), min(b, kept.stop))) for a, b in pairwise(ends)]
-    if starts := possible_starts(lengths, num_frames):
-        return [kept.start + start for start in starts]
-    where = " in a row" * (len(lengths) > 1) + " after its edit" * (len(kept) < ends[-1])
+    starts: list[int] = []
+    lengths: list[int] = []
+    for steps in kept:
+        runs = [len(range(max(a, steps.start), min(b, steps.stop))) for a, b in pairwise(ends)]
+        starts += [steps.start + start for start in possible_starts(runs, num_frames)]
+        lengths += runs
+    if starts:
+        return starts
+    where = " in a row" if len(lengths) > 1 else ""
+    if kept != [range(ends[-1])]:
+        where += " after its edit"
     raise BadInput(
         "episode_too_short",
         folder,

@@ -77,7 +77,7 @@ export async function browse(view) {
   function episodeCard(episode) {
     const id = episode.episode_id;
     const onchange = ({ target }) => (target.checked ? selection.set(id, seen.get(id)) : selection.delete(id), showSelection());
-    const isTrimmed = episode.keep_from || episode.keep_to;
+    const kept = (episode.ranges ?? []).map(({ first_step, end_step }) => `${first_step}:${end_step ?? ""}`).join(", ");
     return h(
       `article.episode.${episode.status}`,
       h(
@@ -92,7 +92,8 @@ export async function browse(view) {
           episode.measure !== null && h("b", number(episode.measure) + list.unit),
           tag(episode.status),
           (episode.flags ?? []).map((flag) => tag(flag.severity, flag.rule)),
-          isTrimmed && tag("edited", `keeps ${episode.keep_from ?? 0}:${episode.keep_to ?? ""}`),
+          kept && tag("edited", `keeps ${kept}`),
+          episode.num_subtasks > 0 && tag("edited", counted(episode.num_subtasks, "subtask")),
           episode.labels.map((text) => tag("edited", text)),
         ),
       ),

@@ -4,7 +4,7 @@ import { dialog, undo } from "./decide.js";
 import { h } from "./dom.js";
 
 const NAVIGATING = ["Enter", "n", "p", "Escape"];
-const ASKING_FOR_TEXT = ["x", "r", "l", "/"];
+const ASKING_FOR_TEXT = ["x", "r", "l", "m", "/"];
 
 let actions = null; // by key; null while a view is loading
 let early = []; // keys that lead on, pressed meanwhile

@@ -2,12 +2,14 @@
 import { events, get, go, notify } from "./api.js";
 import { changed } from "./browse.js";
 import { decide, dialog, exclude, include, isSaving, label, mayDecide, reword, saved, setLabel } from "./decide.js";
-import { address, button, fill, h, key, link, percent, table, whole } from "./dom.js";
+import { address, button, fill, h, key, link, percent, sum, table, tag, whole } from "./dom.js";
 import { facts } from "./facts.js";
 import { Frames } from "./frames.js";
 import { Player } from "./player.js";
 import { plots } from "./plots.js";
 import { queued } from "./queue.js";
+import { cutAt, endingAt, rangesText, startingAt, withEnd, within } from "./ranges.js";
+import { askSubtask, subtaskAt } from "./subtasks.js";
 import { timeline } from "./timeline.js";
 
 const SPEEDS = [0.25, 0.5, 1, 2, 4, 8];
@@ -18,6 +20,8 @@ const HELP = [
   ["Enter, N", "Next episode"],
   ["P", "Previous episode"],
   ["[ ]", "Keep from this step, or up to it"],
+  ["C", "Cut the kept range in two before this step, or start a new one here"],
+  ["M", "Mark a subtask up to this step, or change the one that is here"],
   ["T", "Trim the idle start and end"],
   ["W", "Keep the whole episode"],
   ["X, I", "Exclude or include, and go on"],
@@ -47,34 +51,75 @@ export async function watch(view) {
   const chosen = () => new Map([[id, seen]]);
   let episode; // as the catalog has it
   let loads = 0;
-  let keep = [0, num_steps];
+  let keep = [[0, num_steps]]; // the ranges on the screen
+  const seenRanges = () => (seen.ranges?.length ? seen.ranges : [[0, null]]).map(([start, stop]) => [start, stop ?? num_steps]);
+  const isWhole = (ranges) => ranges.length === 1 && ranges[0][0] === 0 && ranges[0][1] === num_steps;
   const [heading, panel, kept, place] = [h(".title"), h(".stack", h("p.soft", "Loading…")), h("span", { id: "kept" }), h("span.soft")];
 
-  function showKeep(range) {
-    keep = range;
-    page.style.setProperty("--from", percent(range[0] / num_steps));
-    page.style.setProperty("--to", percent(Math.min(1, range[1] / num_steps)));
-    const isWhole = range[0] === 0 && range[1] === num_steps;
-    fill(kept, isWhole ? h("span.small.decides", "Drag a handle to trim") : h("b", `Keeps ${range[0]}:${range[1]}, ${whole(range[1] - range[0])} steps`));
+  function showKeep(ranges) {
+    keep = ranges;
+    line.showRanges(ranges, page);
+    const count = sum(ranges.map(([start, stop]) => stop - start));
+    fill(kept, isWhole(ranges) ? h("span.small.decides", "Drag a handle to trim") : h("b", `Keeps ${rangesText(ranges)}, ${whole(count)} steps`));
   }
 
-  function trim(range) {
+  // `ranges` are all that the episode is to keep.
+  function trim(ranges, done = isWhole(ranges) ? "Kept whole" : `Trimmed to ${rangesText(ranges)}`) {
     if (!mayDecide()) return;
-    const [start, stop] = [range[0] ?? seen.keep_from ?? 0, range[1] ?? seen.keep_to ?? num_steps];
-    if (stop <= start) return notify("ok", "That would keep no step. Move the other end first.");
-    showKeep([start, stop]);
-    const end = stop === num_steps ? null : stop;
-    const done = start === 0 && end === null ? "Kept whole" : `Trimmed to ${start}:${stop}`;
-    decide(done, chosen(), { kind: "edit", keep: [start, end] }, (shown) => Object.assign(shown, { keep_from: start, keep_to: end }));
+    if (ranges.some(([start, stop]) => stop <= start)) {
+      showKeep(seenRanges());
+      return notify("ok", ranges.length > 1 ? "That would leave a range with no step. Remove that range first." : "That would keep no step. Move the other end first.");
+    }
+    showKeep(ranges);
+    const ends = ranges.map(([start, stop]) => [start, stop === num_steps ? null : stop]);
+    decide(done, chosen(), { kind: "edit", keep: ends }, (shown) => (shown.ranges = ends));
   }
 
-  const startHere = async () => trim([await player.onScreen(), null]);
-  const endHere = async () => trim([null, (await player.onScreen()) + 1]);
+  // The episode may have loaded while the handle was held, so only that one end is changed.
+  function dropHandle(index, end, step) {
+    const ranges = seenRanges();
+    if (ranges.length === keep.length) return trim(withEnd(ranges, index, end, step));
+    showKeep(ranges);
+    notify("error", `This episode keeps ${rangesText(ranges)}, which the page had not shown, so nothing was saved.`);
+  }
+
+  function keepWhole() {
+    const ranges = seenRanges();
+    trim([[0, num_steps]], ranges.length > 1 ? `Kept whole, in place of ${rangesText(ranges)}` : undefined);
+  }
+
+  function removeRange(range) {
+    const others = seenRanges().filter(([start]) => start !== range[0]);
+    if (others.length) trim(others, `Removed the range ${rangesText([range])}`);
+    else notify("ok", "That is the only range left. Exclude the episode to keep nothing of it.");
+  }
+
+  const atStep = (act) => async () => act(await player.onScreen());
+  const startHere = atStep((step) => trim(startingAt(seenRanges(), step)));
+  const endHere = atStep((step) => trim(endingAt(seenRanges(), step + 1)));
+  const cutHere = atStep((step) => {
+    const ranges = seenRanges();
+    if (ranges.some(([start]) => start === step)) notify("ok", "A range starts at this step already.");
+    else trim(cutAt(ranges, step, num_steps));
+  });
+
+  async function editSubtask(subtask, typed) {
+    await askSubtask(chosen(), subtask, num_steps, typed);
+    line.showSubtasks(seen.subtasks ?? []);
+  }
+
+  // It waits for nothing, or the first letters of the text would run as shortcuts.
+  function markHere(_, typed) {
+    player.seek(player.step);
+    if (num_steps) editSubtask(subtaskAt(seen.subtasks ?? [], seenRanges(), player.step), typed);
+  }
+
   const seek = (step) => (player.seek(step), screen.scrollIntoView({ block: "nearest" }));
 
   function trimIdle() {
     const { motion } = recording;
-    if (motion && (motion[0] > 0 || motion[1] < num_steps)) trim(motion);
+    const ranges = seenRanges();
+    if (motion && !isWhole([motion])) trim(ranges.length > 1 ? within(ranges, motion) : [motion]);
     else notify("ok", motion ? "It has no idle start or end." : "No motion was found, so nothing was trimmed.");
   }
 
@@ -85,10 +130,11 @@ export async function watch(view) {
     if (number < loads || isSaving()) return; // it is out of date already, and another load follows
     episode = latest;
     seen = { ...latest.seen, content_hash };
-    if (!line.isDragged()) showKeep([seen.keep_from ?? 0, seen.keep_to ?? num_steps]);
+    if (!line.isDragged()) showKeep(seenRanges());
+    line.showSubtasks(seen.subtasks ?? []);
     line.showFindings(episode.findings);
     fill(heading, h("h3.clipped", { title: episode.task }, episode.task || "No task"), h("code.soft", id));
-    fill(panel, decisions(), facts(episode, recording, { seek, unlabel: (name) => setLabel(chosen(), `${name}=`) }));
+    fill(panel, decisions(), rangeList(), facts(episode, recording, { seek, unlabel: (name) => setLabel(chosen(), `${name}=`) }));
   }
 
   const act = {
@@ -104,9 +150,11 @@ export async function watch(view) {
     return h(
       ".decisions.decides",
       button("Trim idle ends", trimIdle, "T", { disabled: !recording.motion }),
-      button("Keep whole", () => trim([0, num_steps]), "W", { disabled: keep[0] === 0 && keep[1] === num_steps }),
+      button("Keep whole", keepWhole, "W", { disabled: isWhole(keep) }),
       button("Start here", startHere, "[", { disabled: !num_steps }),
       button("End here", endHere, "]", { disabled: !num_steps }),
+      button("Cut here", cutHere, "C", { disabled: !num_steps }),
+      button("Subtask…", markHere, "M", { disabled: !num_steps }),
       button("Success", act.s, "S"),
       button("Failure", act.f, "F"),
       button("Reword…", act.r, "R"),
@@ -114,6 +162,15 @@ export async function watch(view) {
       episode.status === "excluded" ? button("Include", act.i, "I") : button("Exclude…", act.x, "X", { className: "danger" }),
       button("All keys", help, "?"),
     );
+  }
+
+  function rangeList() {
+    const ranges = seenRanges();
+    const rangeTag = (range) => {
+      const text = rangesText([range]);
+      return tag("edited", [text, button("×", () => removeRange(range), "", { className: "decides", ariaLabel: `Remove the range ${text}` })]);
+    };
+    return ranges.length > 1 && h("section.stack.tight", h("h4", "Kept ranges, each an episode"), h(".row", ranges.map(rangeTag)));
   }
 
   function move(by) {
@@ -136,7 +193,12 @@ export async function watch(view) {
   const play = button("Play", () => player.toggle(), "", { className: "primary play" });
   const step = (by) => (event) => player.seek(player.step + by * (event.shiftKey ? 10 : 1));
   const counter = h("span", { id: "step" });
-  const line = timeline(recording, player, () => keep, { onpreview: showKeep, ontrim: trim });
+  const line = timeline(recording, player, {
+    onpreview: showKeep,
+    ondrop: dropHandle,
+    onmark: ([first_step, end_step]) => editSubtask({ first_step, end_step, text: "" }),
+    onopen: (subtask) => (player.seek(subtask.first_step), editSubtask(subtask)),
+  });
   const charts = plots(recording, player, signal);
   const transport = h(
     ".row.transport",
@@ -203,7 +265,9 @@ export async function watch(view) {
     "[": startHere,
     "]": endHere,
     t: trimIdle,
-    w: () => trim([0, num_steps]),
+    c: cutHere,
+    m: markHere,
+    w: keepWhole,
     "?": help,
     Escape: () => go(address("/", filter)),
   };

@@ -1,4 +1,4 @@
-"""The asset `yor_patch_dataset`: a partition for each task, a unit for each episode."""
+"""The asset `yor_patch_dataset`: a partition for each task, a unit for each kept range."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from robo_assets.core.digest import digest
+from robo_assets.core.edit import Edit
 from robo_assets.core.home import Home
 from robo_assets.core.inputs import Input, InputFiles
 from robo_assets.core.manifest import EpisodeRow, Manifest, UnitRecord
@@ -84,23 +85,28 @@ class YorPatchDataset(EpisodeSource[YorSettings]):
         # A new setting rarely mends an episode, and the run will tell if it does.
         rows = request.previous.episodes if request.previous else []
         bad = {(row.episode_id, row.content_hash) for row in rows if row.status == "quarantined"}
-        units, lengths = [], {}
+        units, attempted = [], []
+        expected: list[tuple[Path, int]] = []  # the folder and the length of each episode to come
         for episode in usable:
-            used = [getattr(settings, name) for name in self.uses]
-            keep = request.edits[episode.id].keep if episode.id in request.edits else None
-            used += [keep.start, keep.stop] if keep else []
-            key = digest(self.asset, self.version, episode.content_hash, used)
-            length = _expected_length(episode, settings, known.get(key))
-            units.append(_unit(key, episode, settings, keep, length))
-            if length and (key in known or (episode.id, episode.content_hash) not in bad):
-                lengths[episode.path] = length
+            edit = request.edits.get(episode.id, Edit())
+            ranges: Sequence[slice | None] = edit.ranges or [None]
+            for keep in ranges:
+                used = [getattr(settings, name) for name in self.uses]
+                used += [keep.start, keep.stop] if keep else []
+                key = digest(self.asset, self.version, episode.content_hash, used)
+                length = _expected_length(episode, settings, keep, known.get(key))
+                units.append(_unit(key, episode, settings, keep, length))
+                attempted.append(episode)
+                if length and (key in known or (episode.id, episode.content_hash) not in bad):
+                    expected.append((episode.path, length))
+        longest = max((length for _, length in expected), default=0)
         misplaced = tasks.task_folder(request.scope, request.name).misplaced
         return Plan(
             units,
-            partial(finish, request, usable, misplaced),
-            layout=episode_order(lengths),
+            partial(finish, request, attempted, misplaced),
+            layout=episode_order(folder for folder, _ in expected),
             claims=[OBSERVATIONS_GLOB],
-            finish_bytes=len(lengths) * max(lengths.values(), default=0) * len(ACTION_COLUMNS) * 4,
+            finish_bytes=len(expected) * longest * len(ACTION_COLUMNS) * 4,
         )
 
     def episode(self, home: Home, row: EpisodeRow, manifest: Manifest | None) -> Episode:
@@ -136,7 +142,9 @@ def _unit(key: str, episode: Input, settings: YorSettings, keep: slice | None, l
     )
 
 
-def _expected_length(episode: Input, settings: YorSettings, built: UnitRecord | None) -> int:
+def _expected_length(
+    episode: Input, settings: YorSettings, keep: slice | None, built: UnitRecord | None
+) -> int:
     """Kept ticks: 0 for an episode that is known to be bad, and estimated for a new one."""
     if built:
         return 0 if built.rejected else int(built.data["length"])
@@ -147,4 +155,4 @@ def _expected_length(episode: Input, settings: YorSettings, built: UnitRecord | 
     except OSError:
         return 1  # its unit will tell why
     rows = len(sample.splitlines()) * size // max(len(sample), 1)
-    return max(rows // settings.stride, 1)
+    return max(len(range(rows)[keep or slice(None)]) // settings.stride, 1)
