@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _SAMPLE_BYTES = 32 << 10  # of a log, to estimate its rows
+_WHOLE = (None,)  # the one range of a recording that no edit trims
 
 
 class YorPatchDataset(EpisodeSource[YorSettings]):
@@ -89,8 +90,7 @@ class YorPatchDataset(EpisodeSource[YorSettings]):
         expected: list[tuple[Path, int]] = []  # the folder and the length of each episode to come
         for episode in usable:
             edit = request.edits.get(episode.id, Edit())
-            ranges: Sequence[slice | None] = edit.ranges or [None]
-            for keep in ranges:
+            for keep in edit.ranges or _WHOLE:
                 used = [getattr(settings, name) for name in self.uses]
                 used += [keep.start, keep.stop] if keep else []
                 key = digest(self.asset, self.version, episode.content_hash, used)
