@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from robo_assets.core.edit import Edit, range_problem
+from robo_assets.core.edit import Edit
 from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.manifest import EpisodeRow, Manifest, SetEntry
 from robo_assets.core.recipe import Request
@@ -196,10 +196,8 @@ class Membership:
                 self._leave_out(objections.OTHER_SPLIT, row, partition)
                 continue
             edit = self._edit_of(row.episode_id)
-            marked = (slice(one.first_step, one.end_step) for one in edit.subtasks)
-            for steps in (*edit.ranges, *marked):
-                if problem := range_problem(steps, row.num_frames):
-                    raise edit.refusal(self.request.scope.home.edits_file, problem)
+            if problem := edit.problem(row.num_frames):
+                raise edit.refusal(self.request.scope.home.edits_file, problem)
             if edit.task:
                 episode = episode.with_task(edit.task)
             candidate = Candidate(row, table, _dataset(row, partition), episode, labels=edit.labels)
