@@ -5,10 +5,43 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from robo_assets.api.comparing import diff
+    from robo_assets.api.episode import Episode
+    from robo_assets.api.errors import BuildError, RoboAssetsWarning
+    from robo_assets.api.exporting import export
+    from robo_assets.api.home import Home
+    from robo_assets.api.reading import Recordings, read
+    from robo_assets.api.results import BuildResult, ExportResult
+    from robo_assets.api.samples import Samples
     from robo_assets.catalog import open_catalog
+    from robo_assets.catalog.differences import Diff, Difference
+    from robo_assets.core.errors import BadInput, RoboAssetsError, UsageError
+    from robo_assets.core.findings import Finding
     from robo_assets.loaders import RobotDataset, RunSampler, SO100Dataset
 
-__all__ = ["RobotDataset", "RunSampler", "SO100Dataset", "open_catalog"]
+__all__ = [
+    "BadInput",
+    "BuildError",
+    "BuildResult",
+    "Diff",
+    "Difference",
+    "Episode",
+    "ExportResult",
+    "Finding",
+    "Home",
+    "Recordings",
+    "RoboAssetsError",
+    "RoboAssetsWarning",
+    "RobotDataset",
+    "RunSampler",
+    "SO100Dataset",
+    "Samples",
+    "UsageError",
+    "diff",
+    "export",
+    "open_catalog",
+    "read",
+]
 __version__ = "1.1.0"
 
 # Loaded on first use, so that the command line never pays for torch.
@@ -17,6 +50,23 @@ _MODULES = {
     "RunSampler": "loaders",
     "SO100Dataset": "loaders",
     "open_catalog": "catalog",
+    "export": "api.exporting",
+    "read": "api.reading",
+    "Recordings": "api.reading",
+    "Episode": "api.episode",
+    "Samples": "api.samples",
+    "Home": "api.home",
+    "BuildResult": "api.results",
+    "ExportResult": "api.results",
+    "diff": "api.comparing",
+    "Diff": "catalog.differences",
+    "Difference": "catalog.differences",
+    "BuildError": "api.errors",
+    "RoboAssetsWarning": "api.errors",
+    "RoboAssetsError": "core.errors",
+    "UsageError": "core.errors",
+    "BadInput": "core.errors",
+    "Finding": "core.findings",
 }
 
 
@@ -26,3 +76,8 @@ def __getattr__(name: str) -> Any:
     if _MODULES[name] == "loaders" and find_spec("torch") is None:
         raise ImportError(f"{name} needs PyTorch. Install torch: in a clone, run `make torch`.")
     return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    """For a notebook's completion."""
+    return sorted({*globals(), *__all__})

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from robo_assets.api import building
 from robo_assets.build.execution import scheduler
 from robo_assets.catalog import database
 from robo_assets.catalog.record_keys import Records
-from robo_assets.cli import running
 from robo_assets.samples import write_samples
 from robo_assets_tests.lab import DirectCommits, InlineEngine, Lab
 
@@ -57,7 +57,7 @@ def direct_commits(request, monkeypatch):
     """A Dagster run takes a second, so other tests' commands commit as `lab.build` does."""
     is_marked = request.node.get_closest_marker("dagster")
     if _WITH_DAGSTER.isdisjoint(request.path.parts[-2:]) and not is_marked:
-        monkeypatch.setattr(running, "_dagster_runs", lambda *given: nullcontext(DirectCommits()))
+        monkeypatch.setattr(building, "_dagster_runs", lambda *given: nullcontext(DirectCommits()))
 
 
 @pytest.fixture(autouse=True)

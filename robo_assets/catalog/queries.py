@@ -1,6 +1,5 @@
 """Running SQL from Python."""
 
-import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -42,21 +41,15 @@ def listed(parameter: str) -> str:
 
 @contextmanager
 def users_query(catalog: DuckDBPyConnection, query: str) -> Iterator[DuckDBPyConnection]:
-    """Runs a user's SQL, in the main thread. Errors become messages, also in a fetch."""
+    """Runs a user's SQL. Errors become messages, also in a fetch."""
     if asks_for_old_asset(query):
         raise UsageError(RENAMED)
-    # DuckDB can miss Ctrl-C within one long step. The catalog is read-only, so just end.
-    handler = signal.getsignal(signal.SIGINT)
-    if handler is signal.default_int_handler:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
-        if not catalog.extract_statements(printable(query)):
-            raise UsageError("The query is empty. Try: robo-assets sql 'SHOW TABLES'")
-        yield catalog.execute(printable(query))
+        with interruptible(catalog):
+            if not catalog.extract_statements(printable(query)):
+                raise UsageError("The query is empty. Try: robo-assets sql 'SHOW TABLES'")
+            yield catalog.execute(printable(query))
     except duckdb.ProgrammingError as cause:
         raise UsageError(str(cause)) from None
     except (duckdb.Error, OverflowError) as cause:  # some values do not fit Python's types
         raise RoboAssetsError(str(cause)) from None
-    finally:
-        if handler is signal.default_int_handler:
-            signal.signal(signal.SIGINT, handler)

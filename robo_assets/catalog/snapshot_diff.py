@@ -1,94 +1,118 @@
-"""What differs between two snapshots, or between one and the present outputs."""
+"""What the records say of a snapshot or of the present outputs, and how two such sides differ."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
+from robo_assets.catalog.differences import Difference
 from robo_assets.catalog.findings import untraced_snapshots
-from robo_assets.catalog.queries import Answer, ask, column, listed
+from robo_assets.catalog.queries import ask, column, listed
 from robo_assets.catalog.snapshot_records import Snapshot
 from robo_assets.core.errors import RoboAssetsError
-from robo_assets.core.names import counted, some
 
 PRESENT = ""  # no snapshot can have this name
 
-# Each side as facts: (kind, asset, partition, name) -> value. The settings of upstream builds
-# count too, and only where both sides have the partition.
-_DIFFERENCES = f"""
+_HELD = f"""
 WITH held AS (
-    SELECT snapshot, hash, materialization_id, output_path
-    FROM snapshot_files WHERE snapshot IN ($old, $new)
+    SELECT hash, materialization_id, output_path, path FROM snapshot_files WHERE snapshot = $name
     UNION ALL
-    SELECT $new, hash, materialization_id, path FROM files
+    SELECT hash, materialization_id, path, path FROM files
     WHERE asset IN {listed("assets")} AND ($keys = '[]' OR partition_key IN {listed("keys")})
 ),
 frozen AS MATERIALIZED (
-    SELECT snapshot, hash, materialization_id, asset, partition_key,
+    SELECT hash, materialization_id, asset, partition_key, held.path,
         IF(folder = '.', output_path, output_path[length(folder) + 2:]) AS place
     FROM held JOIN materializations USING (materialization_id)
-),
+)
+"""
+# The settings and edits of upstream builds count too.
+_FACTS = f"""{_HELD},
 behind AS MATERIALIZED (
     SELECT s.*, a.ancestor
-    FROM (SELECT DISTINCT snapshot, materialization_id, asset, partition_key FROM frozen) s
+    FROM (SELECT DISTINCT materialization_id, asset, partition_key FROM frozen) s
     JOIN stored.ancestors a ON a.record = s.materialization_id
 ),
 builds AS MATERIALIZED (
-    SELECT b.snapshot, m.asset, m.partition_key, m.settings, m.code_version, m.edits
+    SELECT m.asset, m.partition_key, m.settings, m.code_version, m.edits
     FROM behind b JOIN stored.materializations m ON m.record = b.ancestor
-    QUALIFY count(DISTINCT b.snapshot) OVER (PARTITION BY m.asset, m.partition_key) = 2
 ),
-facts (snapshot, kind, asset, partition_key, name, value) AS (
-    SELECT snapshot, 'episode', asset, partition_key, e.episode_id, coalesce(content_hash, '')
+facts (kind, asset, partition_key, name, value) AS (
+    SELECT 'episode', asset, partition_key, e.episode_id, coalesce(content_hash, '')
     FROM behind b JOIN stored.episodes e ON e.record = b.ancestor
     SEMI JOIN stored.origins o ON o.record = b.materialization_id AND o.episode_id = e.episode_id
     UNION
-    SELECT snapshot, 'setting', asset, partition_key, entry.key,
-        coalesce(entry.value::VARCHAR, 'null')
+    SELECT 'setting', asset, partition_key, entry.key, coalesce(entry.value::VARCHAR, 'null')
     FROM (
         SELECT *, unnest(map_entries(from_json(settings, '"MAP(VARCHAR, JSON)"'))) AS entry
         FROM builds
     )
     UNION
-    SELECT snapshot, 'setting', asset, partition_key, 'code_version', code_version FROM builds
+    SELECT 'setting', asset, partition_key, 'code_version', code_version FROM builds
     UNION
-    SELECT snapshot, 'edit', asset, partition_key, entry.key, entry.value
+    SELECT 'edit', asset, partition_key, entry.key, entry.value
     FROM (SELECT *, unnest(map_entries(edits)) AS entry FROM builds)
     UNION
-    SELECT snapshot, 'pin', NULL, NULL, path, hash FROM snapshot_pins
-    WHERE snapshot IN ($old, $new)
+    SELECT 'pin', NULL, NULL, path, hash FROM snapshot_pins WHERE snapshot = $name
     UNION
-    SELECT $new, 'pin', NULL, NULL, path, hash FROM raw_files WHERE $new = '{PRESENT}'
+    SELECT 'pin', NULL, NULL, path, hash FROM raw_files WHERE $name = '{PRESENT}'
     UNION
-    SELECT snapshot, 'files', asset, partition_key, NULL,
+    SELECT 'files', asset, partition_key, NULL,
         count(*) || ', digest ' || md5(string_agg(place || hash, '' ORDER BY place))[:8]
-    FROM frozen GROUP BY snapshot, asset, partition_key
-),
-sides AS (
-    SELECT kind, asset, partition_key, name,
-        string_agg(value, ' ' ORDER BY value) FILTER (snapshot = $old) AS "old",
-        string_agg(value, ' ' ORDER BY value) FILTER (snapshot = $new) AS "new"
-    FROM facts GROUP BY ALL
+    FROM frozen GROUP BY asset, partition_key
 )
-SELECT
-    kind,
-    CASE WHEN "old" IS NULL THEN 'added' WHEN "new" IS NULL THEN 'removed' ELSE 'changed' END
-        AS change,
-    asset, partition_key, name, "old", "new"
-FROM sides
--- Pins come and go with their episodes.
-WHERE "old" IS DISTINCT FROM "new" AND (kind <> 'pin' OR "old" <> "new")
-ORDER BY asset, partition_key, kind = 'files', kind DESC, change, name
+SELECT kind, asset, partition_key, name, string_agg(value, ' ' ORDER BY value)
+FROM facts GROUP BY ALL
 """
 
 
-def snapshot_diff(catalog: DuckDBPyConnection, old: str, new: str, record: Snapshot) -> Answer:
-    """`record` is the old one's. The present is what the same command would freeze now."""
-    untraced = untraced_snapshots(catalog)
-    if problem := untraced.get(old) or untraced.get(new):
+class Side(NamedTuple):
+    facts: dict[tuple[str, str | None, str | None, str | None], str]  # kind, asset, key, name
+    files: dict[tuple[str, str], list[Path]]  # by asset and partition
+
+
+def side_of(
+    catalog: DuckDBPyConnection,
+    name: str,
+    folder: Path,
+    assets: Sequence[str] = (),
+    keys: Sequence[str] = (),
+) -> Side:
+    """A snapshot in its `folder`, or else these `assets` and `keys` as they are in that home."""
+    if problem := untraced_snapshots(catalog).get(name):
         raise RoboAssetsError(problem.message)
-    assets = assets_asked_for(catalog, old, record) if new == PRESENT else []
-    return ask(catalog, _DIFFERENCES, old=old, new=new, assets=assets, keys=record.partition_keys)
+    chosen = {"name": name, "assets": list(assets), "keys": list(keys)}
+    files = defaultdict(list)
+    for asset, key, path in ask(
+        catalog, f"{_HELD} SELECT asset, partition_key, path FROM frozen", **chosen
+    ).rows:
+        files[asset, key].append(folder / path)
+    facts = {row[:4]: row[4] for row in ask(catalog, _FACTS, **chosen).rows}
+    return Side(facts, dict(files))
+
+
+def recorded_differences(old: Side, new: Side) -> list[Difference]:
+    """Of episodes, edits, settings, pinned raw files and each partition's files."""
+
+    def builds(side: Side) -> set[tuple[str | None, str | None]]:
+        return {(asset, key) for kind, asset, key, _ in side.facts if kind == "setting"}
+
+    on_both_sides, rows = builds(old) & builds(new), []
+    for fact in old.facts | new.facts:
+        kind, asset, key, name = fact
+        row = Difference.of(kind, name, old.facts.get(fact), new.facts.get(fact))
+        if row.old == row.new:
+            continue
+        if kind == "pin" and row.change != "changed":  # pins come and go with their episodes
+            continue
+        if kind in ("setting", "edit") and (asset, key) not in on_both_sides:
+            continue
+        rows.append(row._replace(asset=asset, partition_key=key))
+    rows.sort(key=lambda row: (row.change, row.name or ""))
+    rows.sort(key=lambda row: row.kind, reverse=True)
+    return rows
 
 
 def assets_asked_for(catalog: DuckDBPyConnection, name: str, record: Snapshot) -> list[str]:
@@ -96,24 +120,3 @@ def assets_asked_for(catalog: DuckDBPyConnection, name: str, record: Snapshot) -
         query = "SELECT unnest(assets) FROM snapshots WHERE snapshot = $name"
         return column(catalog, query, name=name)
     return record.assets or column(catalog, "SELECT DISTINCT asset FROM files")
-
-
-def in_words(differences: Answer) -> Iterator[str]:
-    """A sentence for each asset."""
-    partitions: dict[str, dict[str, None]] = defaultdict(dict)
-    names: dict[str, dict[tuple[str, str], set[str]]] = defaultdict(lambda: defaultdict(set))
-    for kind, change, asset, key, name, _, _ in differences.rows:
-        if asset:
-            partitions[asset][key] = None
-            names[asset][kind, change].add(name)
-    for asset, by_change in names.items():
-        phrases = [
-            f"{counted(len(named), kind)} {change}"
-            + (f" ({some(sorted(named))})" if kind == "setting" else "")
-            for (kind, change), named in sorted(by_change.items())
-            if kind != "files"
-        ]
-        told = ", ".join(phrases) or "other files, from the same episodes and settings"
-        yield f"{asset} [{some(list(partitions[asset]))}]: {told}."
-    if pins := sum(kind == "pin" for kind, *_ in differences.rows):
-        yield f"{counted(pins, 'raw file')} that a loader reads in place changed."

@@ -29,8 +29,8 @@ _COMMANDS = {
             "sql",
             "why",
         ),
-        *("impact", "verify", "exclude", "include", "edit", "snapshot", "du", "gc", "report"),
-        *("rules", "settings", "watch", "convert"),
+        *("impact", "verify", "exclude", "include", "edit", "snapshot", "diff", "du", "gc"),
+        *("report", "rules", "settings", "watch", "convert"),
     )
 }
 

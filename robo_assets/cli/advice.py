@@ -1,14 +1,11 @@
 """Makes the commands that messages advise work where they are printed, by naming the home."""
 
 import os
-import re
-import shlex
 from pathlib import Path
 
+from robo_assets.core.advice import naming_home
 from robo_assets.core.home import HOME_VARIABLE
 
-_COMMAND = re.compile(r"`robo-assets ([a-z]+)([^`]*)`")
-_WITHOUT_HOME = {"export", "inspect", "rules", "settings"}
 _named: list[Path] = []  # the home of the running command, unless it is the default one
 
 
@@ -18,9 +15,4 @@ def advise_for(home: Path | None) -> None:
 
 
 def with_home(text: str) -> str:
-    def completed(command: re.Match[str]) -> str:
-        if not _named or command[1] in _WITHOUT_HOME or "--home" in command[2]:
-            return command[0]
-        return f"{command[0][:-1]} --home {shlex.quote(str(_named[0]))}`"
-
-    return _COMMAND.sub(completed, text)
+    return naming_home(text, _named[0]) if _named else text

@@ -6,8 +6,9 @@ from typing import Any
 
 import click
 
+from robo_assets.api.building import BuildOptions, chosen_assets
 from robo_assets.cli.options import home_option
-from robo_assets.cli.running import BuildOptions, build_options, run_build
+from robo_assets.cli.running import build_options, run_build
 
 
 @click.command()
@@ -16,14 +17,9 @@ from robo_assets.cli.running import BuildOptions, build_options, run_build
 @home_option
 def build(assets: tuple[str, ...], home: Path | None, **flags: Any) -> None:
     """Bring assets, and what they depend on, up to date."""
-    from robo_assets.build.planning.selection import PartitionSelection
     from robo_assets.config.loading import load_config
     from robo_assets.core.home import Home
 
     options, config = BuildOptions(**flags), load_config(Home.find(home))
-    if config.general.definitions is None:
-        sys.exit(run_build(config, PartitionSelection(assets, options.partition), options, "build"))
-    from robo_assets.workspace.user_assets import UserAssets
-
-    user_assets = UserAssets(config, assets, options.partition)
-    sys.exit(run_build(config, user_assets.built_in_selection(), options, "build", user_assets))
+    selection, user_assets = chosen_assets(config, assets, options.partition)
+    sys.exit(run_build(config, selection, options, "build", user_assets))

@@ -9,9 +9,10 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from robo_assets.api.building import BuildOptions
 from robo_assets.cli.advice import advise_for
 from robo_assets.cli.options import LocalPath
-from robo_assets.cli.running import BuildOptions, F, build_options, run_build
+from robo_assets.cli.running import F, build_options, run_build
 from robo_assets.core.errors import BadInput, UsageError
 from robo_assets.core.home import HOME_VARIABLE, Home
 from robo_assets.core.names import split_key
@@ -170,11 +171,13 @@ def _from_file(file: Path, pipeline_name: str, values: dict[str, Any]) -> dict[s
     if others := tables.keys() - pipeline.tables:
         read = " and ".join(f"[{name}]" for name in pipeline.tables)
         raise UsageError(f"{file}: This command reads {read}, not [{min(others)}].")
-    table = by_pipeline(tables, str(file)).get(pipeline_name, {})
-    where = " ".join([str(file), *(f"[{name}]" for name in tables)])
-    checked(table, pipeline.settings, where)
     context = click.get_current_context()
-    if fixed := sorted(table.keys() & values.keys() - context.params.keys()):
+    set_by_convert = values.keys() - context.params.keys()
+    table = by_pipeline(tables, str(file), withheld={*set_by_convert, "variants"})
+    table = table.get(pipeline_name, {})
+    where = " ".join([str(file), *(f"[{name}]" for name in tables)])
+    checked(table, pipeline.settings, where, withheld=set_by_convert)
+    if fixed := sorted(table.keys() & set_by_convert):
         raise UsageError(f"{where}: `convert` sets {fixed[0]} itself. Leave it out.")
     return {
         name: value

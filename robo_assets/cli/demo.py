@@ -11,8 +11,9 @@ from pathlib import Path
 
 import click
 
+from robo_assets.api.building import BuildOptions
 from robo_assets.cli.options import LocalPath
-from robo_assets.cli.running import BuildOptions, run_build
+from robo_assets.cli.running import run_build
 from robo_assets.core.errors import RoboAssetsError, UsageError
 from robo_assets.core.home import HOME_VARIABLE, Home
 

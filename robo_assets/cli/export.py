@@ -3,33 +3,16 @@
 import re
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from robo_assets.api.building import BuildOptions
 from robo_assets.cli.advice import advise_for
 from robo_assets.cli.options import LocalPath, recordings_argument
-from robo_assets.cli.running import BuildOptions, build_options, build_statuses, run_build
-from robo_assets.core.errors import RoboAssetsError
-
-if TYPE_CHECKING:
-    from robo_assets.build.planning.status import PartitionStatus
-
-# After these faults, which are not the data's, the same command may succeed.
-_WORTH_RESUMING = {"disk_full", "io_error", "out_of_memory", "worker_died"}
-_WORTH_RESUMING |= {"input_changed", "changed_since_check"}
-
-
-def _is_worth_keeping(status: "PartitionStatus", to: str) -> bool:
-    """Whether the way on needs the records of a first export that has failed.
-
-    A second try resumes from them, and `exclude` finds in them an episode that cannot be written.
-    """
-    if any(finding.rule in _WORTH_RESUMING for finding in status.findings):
-        return True
-    faults = [finding for finding in status.findings if finding.severity == "error"]
-    return status.partition.asset == to and any(fault.episode_id for fault in faults)
+from robo_assets.cli.running import build_in_terminal, build_options, run_build
 
 
 class _FormatOption(click.Option):
@@ -120,40 +103,18 @@ def export(
     Run it again, and only what changed is written. The records are kept in OUT/.robo-assets, so
     `why`, `sql` and `exclude` work with --home OUT.
     """
-    from robo_assets.build.planning.selection import PartitionSelection
+    from robo_assets.api.export_job import ExportJob
     from robo_assets.cli.summary import print_refusal, print_summary
-    from robo_assets.config.export_attempt import ExportAttempt
-    from robo_assets.config.exporting import export_config
-    from robo_assets.config.loading import require_known_exports
-    from robo_assets.core.home import Home
 
-    require_known_exports([to], "--to")
     advise_for(out_dir)
-    options, home = BuildOptions.pop_from(flags), Home.at(out_dir)
-    settings = {name: value for name, value in flags.items() if value is not None}
-    real = list(dict.fromkeys(path.resolve() for path in paths))
-    selection, attempt = PartitionSelection([to], options.partition, ""), ExportAttempt(home, to)
-    try:
-        made = export_config(
-            home, real, settings | {"export": [to]}, config, record=not options.dry_run
-        )
-        if options.dry_run:
-            sys.exit(run_build(made, selection, options, "export"))
-        statuses, seconds = build_statuses(made, selection, options, "export")
-    except RoboAssetsError:
-        attempt.restore_settings()
-        attempt.remove_records()
-        raise
-    outcomes = [status.outcome for status in statuses if status.partition.asset == to]
-    if outcomes in (["built"], ["fresh"]):
-        if outcomes == ["fresh"]:
-            click.echo("No episode came or went.", err=True)
-        sys.exit(print_summary(made, statuses, options.policy, seconds))
-    is_worth_keeping = any(_is_worth_keeping(status, to) for status in statuses)
-    if attempt.is_first and not (attempt.has_committed or is_worth_keeping):
-        print_refusal(made, statuses)
-        attempt.remove_records()
-    else:
-        print_summary(made, statuses, options.policy, seconds)
-        attempt.restore_settings()
-    sys.exit(1)
+    options = BuildOptions.pop_from(flags)
+    job = ExportJob(paths, out_dir, to, flags, config, options)
+    if options.dry_run:
+        sys.exit(run_build(job.config(), job.selection, options, "export"))
+    outcome, report = job.run(partial(build_in_terminal, options=options, command="export"))
+    if outcome == "refused":
+        print_refusal(report)
+        sys.exit(1)
+    if outcome == "fresh":
+        click.echo("No episode came or went.", err=True)
+    sys.exit(print_summary(report))

@@ -40,17 +40,10 @@ format_option = click.option(
 
 
 def _existing(_: click.Context, __: click.Parameter, paths: Sequence[Path]) -> Sequence[Path]:
-    from robo_assets.storage import exists
-    from robo_assets.storage.namesakes import find_namesake
+    from robo_assets.api.arguments import missing_paths
 
-    sentences = []
-    for path in (path for path in paths if not exists(path)):
-        sentences.append(f"Path {str(path)!r} does not exist.")
-        if namesake := find_namesake(path):
-            meant = namesake.found / path.relative_to(namesake.missing)
-            sentences.append(f"Did you mean {str(meant if exists(meant) else namesake.found)!r}?")
-    if sentences:
-        raise click.BadParameter(" ".join(sentences))
+    if problem := missing_paths(paths):
+        raise click.BadParameter(problem)
     return paths
 
 

@@ -7,7 +7,6 @@ import json
 import math
 import re
 import sys
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import chain, islice
@@ -15,6 +14,7 @@ from itertools import chain, islice
 from rich.cells import cell_len
 
 from robo_assets.catalog.episode_list import spreadsheet_safe
+from robo_assets.core.names import distinct_names
 
 _MEASURED_ROWS = 10_000  # set the columns' widths; later rows stream
 # Control characters, and the marks that reorder text on the screen.
@@ -70,25 +70,12 @@ def _print_csv(columns: Sequence[str], rows: Iterable[Row]) -> None:
 
 
 def _print_json(columns: Sequence[str], rows: Iterable[Row]) -> None:
-    keys = _distinct(columns)
+    keys = distinct_names(columns)
     opening = "["
     for row in rows:
         print(opening, _json(dict(zip(keys, row, strict=True))), sep="\n  ", end="")
         opening = ","
     print("[]" if opening == "[" else "\n]")
-
-
-def _distinct(columns: Sequence[str]) -> list[str]:
-    """A join can give two columns one name, and an object would keep only the last."""
-    keys: list[str] = []
-    repeats: Counter[str] = Counter()
-    for name in columns:
-        key = name
-        while key in keys or (key != name and key in columns):
-            repeats[name] += 1
-            key = f"{name}_{repeats[name]}"
-        keys.append(key)
-    return keys
 
 
 def _is_number(value: object) -> bool:

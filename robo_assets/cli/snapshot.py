@@ -148,33 +148,16 @@ def list_snapshots(format: str, home: Path | None) -> None:
 @format_option
 @home_option
 def diff(old: str, new: str | None, format: str, home: Path | None) -> None:
-    """Say which episodes, edits and settings differ from A to B, or to the present outputs."""
-    from robo_assets.catalog import open_catalog
-    from robo_assets.catalog.snapshot_diff import PRESENT, assets_asked_for, in_words, snapshot_diff
-    from robo_assets.catalog.snapshots import read_snapshot
-    from robo_assets.cli.rows import harmless, print_rows
+    """Say what differs from the snapshot A to B, or to the present outputs."""
+    from robo_assets.api.comparing import diff_in_home
+    from robo_assets.cli.diff import print_diff
     from robo_assets.core.home import Home
 
     place = Home.find(home)
-    record = read_snapshot(place, old)  # an unreadable one would look empty
-    if new is not None:
-        read_snapshot(place, new)
-    with open_catalog(place) as catalog:
-        answer = snapshot_diff(catalog, old, new or PRESENT, record)
-        assets = assets_asked_for(catalog, old, record)
-    if answer.rows:
-        lines = [
-            f"From {old} to {new or 'the present'}:",
-            *(f"  {s}" for s in in_words(answer)),
-            "",
-        ]
-        click.echo("\n".join(map(harmless, lines)), err=format != "table")
-    if answer.rows or format != "table":
-        print_rows(*answer, format)
-    if not answer.rows:
-        click.echo("They hold the same data.", err=True)
+    found, assets, keys = diff_in_home(place, old, new)
+    print_diff(found, old, new or "the present", format)
     if new is None:
-        _warn_of(_outdated_partitions(place, assets, record.partition_keys))
+        _warn_of(_outdated_partitions(place, assets, keys))
 
 
 @snapshot.command()

@@ -1,7 +1,7 @@
 """What a build says when it ends, and what it says in place of running."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,47 +9,29 @@ from typing import TYPE_CHECKING
 import click
 from msgspec.structs import replace
 
+from robo_assets.api.report import ONLY_PRINTED, Report, left_out
 from robo_assets.build.planning.dry_run import PlannedBuild, dry_run
-from robo_assets.build.planning.home_findings import home_findings
-from robo_assets.build.planning.inventory import Inventory, Partition
+from robo_assets.build.planning.inventory import Inventory
 from robo_assets.build.planning.policy import Policy
 from robo_assets.build.planning.selection import PartitionSelection
 from robo_assets.build.planning.status import PartitionStatus
 from robo_assets.catalog.assets import RECIPES
 from robo_assets.cli.advice import with_home
 from robo_assets.cli.rows import harmless, print_rows
-from robo_assets.cli.unasked import unasked_lines
-from robo_assets.config.loading import Config
-from robo_assets.core.findings import Finding, in_variant
+from robo_assets.core.findings import Finding
 from robo_assets.core.home import Home
 from robo_assets.core.names import counted, human_bytes
 from robo_assets.records import manifests
 from robo_assets.records.disk_space import Inode, files_below, freed_bytes, inodes
 from robo_assets.records.integrity import owned_files
 from robo_assets.records.publish import named_folder
-from robo_assets.table.reading import used_elsewhere
 
 if TYPE_CHECKING:
     from robo_assets.workspace.user_assets import UserAssets
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}
 _SHOWN_SINGLY = 3  # of one rule; more make one line
-# Other notes describe the data, and wait in the catalog. These describe what the build did.
-_NOTES_TO_PRINT = {"renumbered", "episode_removed", "output_changed", "output_moved"}
-_NOTES_TO_PRINT |= {
-    "episodes_changed",
-    "steps_joined",
-    "launchpad_dropped",
-    "exclusion_followed",
-    "edit_followed",
-    "copy_of_excluded",
-    "hub_commit",
-    "columns_mapped",
-    "column_types_mixed",
-    "slow_to_read",
-}
 _NOT_IN_CATALOG = {"unrecognised", "raw_unreachable", "exclusion_bypassed"}
-_ONLY_PRINTED = {"asset_failed", "upstream_unbuilt"}
 
 
 def print_findings(
@@ -64,7 +46,7 @@ def print_findings(
         label = click.style(f"{severity}:", fg=colour, bold=True)
         for (_, rule), same in ((k, v) for k, v in by_kind.items() if k[0] == severity):
             many = len(same) > _SHOWN_SINGLY and not (is_status and rule in _NOT_IN_CATALOG)
-            many &= rule not in _ONLY_PRINTED
+            many &= rule not in ONLY_PRINTED
             where = "`robo-assets status`" if rule in _NOT_IN_CATALOG else "`robo-assets findings`"
             more = f", and {len(same) - 1:,} more like it" + f" in {where}" * are_recorded
             for finding in same[:1] if many else same:
@@ -72,36 +54,13 @@ def print_findings(
                 click.echo(with_home(f"{label} {text} [{rule}{more * many}]"), err=True)
 
 
-def print_summary(
-    config: Config,
-    statuses: Sequence[PartitionStatus],
-    policy: Policy,
-    seconds: float,
-    is_unasked: Callable[[Partition], bool] = lambda partition: False,
-) -> int:
-    """Gives the exit status, to which a partition that nobody asked for adds nothing."""
-    shown = [status for status in statuses if not is_unasked(status.partition)]
-    reported = [status for status in shown if status.attempted or policy.strict]
-    findings = [
-        finding
-        for status in reported
-        for finding in in_variant(status.partition.variant, status.findings)
-    ]
-    findings += home_findings(Inventory(config), statuses, thorough=bool(reported))
-    too_lax = policy.strict and any(finding.severity != "info" for finding in findings)
-    print_findings(
-        _naming_the_home(config.home, finding)
-        for finding in findings
-        if finding.severity != "info" or (reported and finding.rule in _NOTES_TO_PRINT)
-    )
-    if not statuses and config.home.embedded:  # it has no raw/, and reads none
-        click.echo("Nothing to build: this folder of `convert` or `export` has no such output.")
-        return int(too_lax)
-    if not statuses:
-        click.echo(
-            f"Nothing to build: there are no recordings yet. Put them in {config.home.root}/raw."
-        )
-        return int(too_lax)
+def print_summary(report: Report) -> int:
+    """Gives the exit status."""
+    print_findings(report.told)
+    if not report.statuses:
+        click.echo(report.nothing_to_build)
+        return int(report.has_failed)
+    shown = report.shown
     assets = dict.fromkeys([*RECIPES, *(status.partition.asset for status in shown)])
     rows = [
         _row(asset, asset_statuses)
@@ -109,40 +68,18 @@ def print_summary(
         if (asset_statuses := _of_asset(shown, asset))
     ]
     print_rows(("asset", "partitions", "files", "size", "folder"), rows, "table")
-    headlines = (
-        status.manifest.summary.get("headline")
-        for status in shown
-        if status.manifest and status.state == "fresh"
-    )
-    for headline in filter(None, dict.fromkeys(headlines)):
+    for headline in report.headlines:
         click.echo(harmless(headline, keep="\n"))
-    for status in shown:
-        if status.caveat:
-            click.echo(harmless(f"{status.partition}: {status.caveat}."), err=True)
-        if status.outcome in ("orphaned", "blocked"):
-            advice = " Its output is kept until --prune." if status.outcome == "orphaned" else ""
-            line = f"{status.partition} is {status.outcome}: {status.reasons[0]}.{advice}"
-            click.echo(harmless(with_home(line)), err=True)
-    for status in statuses:
-        if is_unasked(status.partition):
-            for line in unasked_lines(status):
-                click.echo(harmless(with_home(line)), err=True)
-    click.echo(with_home(_closing_line(statuses, shown, seconds)))
-    failed = any(status.outcome in ("failed", "blocked") for status in shown)
-    return int(failed or too_lax)
+    for line in report.remarks:
+        click.echo(harmless(with_home(line)), err=True)
+    click.echo(with_home(_closing_line(report.statuses, shown, report.seconds)))
+    return int(report.has_failed)
 
 
-def print_refusal(config: Config, statuses: Sequence[PartitionStatus]) -> None:
+def print_refusal(report: Report) -> None:
     """For a command that keeps no records, so that nothing can be looked up afterwards."""
-    findings = [finding for status in statuses for finding in status.findings]
-    findings += home_findings(Inventory(config), statuses, thorough=True)
-    print_findings((one for one in findings if one.severity != "info"), are_recorded=False)
+    print_findings(report.told, are_recorded=False)
     click.echo("Nothing was exported.", err=True)
-
-
-def _naming_the_home(home: Home, finding: Finding) -> Finding:
-    """Paths are relative to the home, which for `convert` is the output folder itself."""
-    return replace(finding, path=str(home.root)) if finding.path == "." else finding
 
 
 def _of_asset(statuses: Sequence[PartitionStatus], asset: str) -> list[PartitionStatus]:
@@ -170,12 +107,12 @@ def _closing_line(
     attempted = any(status.attempted for status in statuses)
     units = counted(sum(status.units_run for status in statuses), "unit")
     parts = [f"Ran {units} in {seconds:.1f} s." if attempted else "Nothing to build."]
-    parts += _left_out(statuses)
+    parts += left_out(statuses)
     severities: Counter[str] = Counter(
         finding.severity
         for status in shown
         for finding in status.findings
-        if finding.rule not in _ONLY_PRINTED
+        if finding.rule not in ONLY_PRINTED
     )
     if severities:
         nouns = {"error": "error", "warning": "warning", "info": "note"}
@@ -184,26 +121,6 @@ def _closing_line(
         ]
         parts.append(f"Findings: {', '.join(counts)}; see `robo-assets findings`.")
     return " ".join(parts)
-
-
-def _left_out(statuses: Sequence[PartitionStatus]) -> Iterator[str]:
-    """As the catalog counts: an episode that any variant uses is not quarantined."""
-    built = [(status.partition.variant, status.manifest) for status in statuses if status.manifest]
-    broken = {
-        (variant, name)
-        for variant, manifest in built
-        for name, status in manifest.left_out.items()
-        if status == "quarantined"
-    }
-    usable = used_elsewhere([manifest for _, manifest in built])
-    excluded = {name for _, manifest in built for name in manifest.fingerprint.excluded}
-    if quarantined := {name for _, name in broken} - usable - excluded:
-        yield f"{counted(len(quarantined), 'episode')} quarantined."
-    for variant, count in sorted(Counter(v for v, name in broken if name in usable).items()):
-        where = f"the variant {variant}" if variant else "the default settings"
-        yield f"{counted(count, 'episode')} left out only by {where}."
-    if excluded:
-        yield f"{counted(len(excluded), 'episode')} excluded."
 
 
 def print_dry_run(

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -34,10 +35,19 @@ _OF_THE_SO100_INDEX = {
 }
 
 Tables = dict[str, dict[str, Any]]  # settings, by pipeline
+GivenConfig = Path | Mapping[str, Any]  # a TOML file, or its tables
+# An export decides these itself, or has no use for them.
+NOT_OF_AN_EXPORTS_SET = ("out", "export", "cache")
+_NOT_OF_ITS_SOURCES = ("raw", "only", "names", "out", "episodes_out", "variants")
 
 
 def export_config(
-    home: Home, paths: Sequence[Path], flags: Mapping[str, Any], file: Path | None, *, record: bool
+    home: Home,
+    paths: Sequence[Path],
+    flags: Mapping[str, Any],
+    file: GivenConfig | None,
+    *,
+    record: bool,
 ) -> Config:
     """`home` is the output folder. `flags` are settings of the set, and outrank those of `file`."""
     _require_apart(home, paths)
@@ -45,8 +55,9 @@ def export_config(
     given = _given_tables(file, sources) if file else {}
     settings = given.pop(SETS.name, {}) | dict(flags) | {"out": "."}
     if "cache" in settings:
-        raise UsageError(f"{file}: `cache` is for training on a set in a home. Leave it out here.")
-    whole = checked(settings, SetSettings, "export")
+        where = file if isinstance(file, Path) else "export"
+        raise UsageError(f"{where}: `cache` is for training on a set in a home. Leave it out here.")
+    whole = checked(settings, SetSettings, "export", withheld=NOT_OF_AN_EXPORTS_SET)
     _require_same_format(home, whole)
     if "validation_share" not in flags:
         _require_same_share(home, whole.validation_share)
@@ -105,28 +116,34 @@ def finds_its_recordings(pipeline: Pipeline) -> bool:
     return bool(pipeline.source) and can_be_narrowed and not takes_any_folder
 
 
-def _given_tables(file: Path, sources: Sequence[Pipeline]) -> Tables:
-    tables = checked(read_toml(file), Tables, str(file))
+def _given_tables(given: GivenConfig, sources: Sequence[Pipeline]) -> Tables:
+    file = str(given) if isinstance(given, Path) else "config"
+    tables = checked(read_toml(given) if isinstance(given, Path) else given, Tables, file)
     known = [*(name for pipeline in sources for name in pipeline.tables), SETS.name]
     for name in tables.keys() - known:
-        raise UsageError(f"{file}: `export` takes no table [{name}]. {did_you_mean(name, known)}")
+        offered = [*(pipeline.name for pipeline in sources), SETS.name]
+        raise UsageError(f"{file}: `export` takes no table [{name}]. {did_you_mean(name, offered)}")
     for name in ("lerobot", "so100"):
         for key in sorted(tables.get(name, {}).keys() & _OF_THE_SO100_INDEX):
             raise UsageError(
                 f"{file}: [{name}] {key} has no effect on an export. Use [sets.export]."
             )
-    tables = by_pipeline(tables, str(file))
+    tables = by_pipeline(tables, file, withheld={*_NOT_OF_ITS_SOURCES, *_OF_THE_SO100_INDEX})
     sets = checked(tables.get(SETS.name, {}), Tables, f"{file} [sets]")
     if "variants" in sets:
         raise UsageError(f"{file}: `export` takes no variants. Put their settings into the set.")
     if len(sets) > 1:
         raise UsageError(f"{file}: It has the sets {', '.join(sets)}. Give `export` only one.")
     for pipeline in sources:
-        checked(tables.get(pipeline.name, {}), pipeline.settings, f"{file} [{pipeline.name}]")
+        table, where = tables.get(pipeline.name, {}), f"{file} [{pipeline.name}]"
+        withheld = {*_NOT_OF_ITS_SOURCES, *chain(*pipeline.further_tables.values())}
+        checked(table, pipeline.settings, where, withheld=withheld)
     return tables | {SETS.name: next(iter(sets.values()), {})}
 
 
-def source_scopes(home: Home, paths: Sequence[Path], file: Path | None) -> dict[str, Scope[Any]]:
+def source_scopes(
+    home: Home, paths: Sequence[Path], file: GivenConfig | None
+) -> dict[str, Scope[Any]]:
     """By pipeline, those under which an export of these paths would read them."""
     sources = list(filter(finds_its_recordings, PIPELINES))
     tables = _source_tables(home, paths, sources, _given_tables(file, sources) if file else {})

@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 
 from robo_assets.catalog.assets import RECIPES
 from robo_assets.config.joining import joined
+from robo_assets.config.keys import keys_at, tables_with
 from robo_assets.config.stored_conversions import stored_conversions
 from robo_assets.core.errors import BadInput, UsageError, did_you_mean
 from robo_assets.core.home import Home
@@ -114,7 +115,7 @@ def load_config(home: Home) -> Config:
     where = str(home.config_file)
     names = [name for pipeline in PIPELINES for name in pipeline.tables]
     given = {name: document.pop(name) for name in names if name in document}
-    general = checked(document, General, where, also_known=names)
+    general = checked(document, General, where, also_known=() if home.embedded else names)
     tables = by_pipeline(given, where, general.version)
     if home.embedded and any(tables.values()):
         raise UsageError(
@@ -141,15 +142,20 @@ def load_config(home: Home) -> Config:
     return Config(home, general, variants)
 
 
-def by_pipeline(tables: dict[str, Any], file: str, version: int = 1) -> dict[str, Any]:
-    """One table for each pipeline that `tables` mention, as the present version means it."""
+def by_pipeline(
+    tables: dict[str, Any], file: str, version: int = 1, withheld: Collection[str] = ()
+) -> dict[str, Any]:
+    """One table for each pipeline that `tables` mention, as the present version means it.
+
+    `withheld` are keys that the caller does not take, so that no message offers them.
+    """
     if version == 1:
         upgrade_conditions(tables)
     result = dict(tables)
     for pipeline in (pipeline for pipeline in PIPELINES if pipeline.further_tables):
         own = {name: result.pop(name) for name in pipeline.tables if name in result}
         for name, table in own.items():  # a message then names the table that has the mistake
-            _variants(pipeline, table, file, name)
+            _variants(pipeline, table, file, name, withheld)
         if own:
             result[pipeline.name] = joined(pipeline, own, file, version)
     return result
@@ -175,17 +181,21 @@ def read_toml(path: Path) -> dict[str, Any]:
         ) from None
 
 
-def _variants(pipeline: Pipeline, table: Any, file: str, heading: str) -> dict[str, Settings]:
+def _variants(
+    pipeline: Pipeline, table: Any, file: str, heading: str, withheld: Collection[str] = ()
+) -> dict[str, Settings]:
+    of_other_tables = {*pipeline.settings.__struct_fields__} - {*pipeline.tables[heading]}
+    withheld = {*withheld, *of_other_tables}
     where = f"{file} [{heading}]"
     base = checked(table, dict[str, Any], where)
     overlays = checked(base.pop("variants", {}), dict[str, dict[str, Any]], f"{where} variants")
-    variants = {"": checked(base, pipeline.settings, where, also_known=["variants"])}
+    variants = {"": checked(base, pipeline.settings, where, ["variants"], withheld)}
     # A variant's outputs are its own, wherever the default's go.
     inherited = {key: value for key, value in base.items() if key.split("_")[-1] != "out"}
     for name, overlay in overlays.items():
         where = f"{file} [{heading}.variants.{name}]"
         _check_variant_name(name, where)
-        variants[name] = checked(inherited | overlay, pipeline.settings, where)
+        variants[name] = checked(inherited | overlay, pipeline.settings, where, withheld=withheld)
     return variants
 
 
@@ -233,36 +243,34 @@ def _check_variant_name(name: str, where: str) -> None:
         raise UsageError(f"{where}: out/{name} is an asset's folder. Choose another name.")
 
 
-def checked(values: Any, kind: type[T], where: str, also_known: list[str] | None = None) -> T:
-    """`values` as `kind`, or a usage error that names the key."""
+def checked(
+    values: Any,
+    kind: type[T],
+    where: str,
+    also_known: Collection[str] | None = None,
+    withheld: Collection[str] = (),
+) -> T:
+    """`values` as `kind`, or a usage error that names the key.
+
+    Of the table's own keys, a message offers `also_known` too, and none of `withheld`.
+    """
     try:
         return msgspec.convert(values, kind)
     except msgspec.ValidationError as cause:
         problem, _, place = str(cause).partition(" - at `$")
         place = place.strip(".`")
     if unknown := re.fullmatch(r"(?s)Object contains unknown field `(.*)`", problem):
-        known = {*_field_names(msgspec.inspect.type_info(kind)), *(also_known or ())} - {unknown[1]}
+        key, known = unknown[1], keys_at(kind, place)
+        if not place:
+            known = {*known, *(also_known or ())} - {*withheld}
         inside = f" in {place}" if place else ""
-        raise UsageError(
-            f"{where}: Unknown key {unknown[1]!r}{inside}. {did_you_mean(unknown[1], known)}"
-        )
+        advice = did_you_mean(key, known - {key}, most=len(known))
+        if holders := [name for name in tables_with(key, kind, place) if name in known]:
+            advice = f"It is a key of {' and of '.join(holders)}. {advice}"
+        raise UsageError(f"{where}: Unknown key {key!r}{inside}. {advice}")
     value_text = f" = {values[place]!r}" if isinstance(values, dict) and place in values else ""
     subject = f"{place}{value_text}: " if place else ""
     raise UsageError(f"{where}: {subject}{problem.replace('`', '').rstrip('.')}.")
-
-
-def _field_names(kind: msgspec.inspect.Type) -> Iterator[str]:
-    match kind:
-        case msgspec.inspect.StructType():
-            for field in kind.fields:
-                yield field.name
-                yield from _field_names(field.type)
-        case msgspec.inspect.Metadata():
-            yield from _field_names(kind.type)
-        case msgspec.inspect.DictType():
-            yield from _field_names(kind.value_type)
-        case msgspec.inspect.ListType():
-            yield from _field_names(kind.item_type)
 
 
 def described(kind: type[Struct]) -> dict[str, dict[str, Any]]:

@@ -1,6 +1,6 @@
 """Errors that users see as a message, never as a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import Any, Self, SupportsInt
 
@@ -11,9 +11,18 @@ from robo_assets.core.old_names import OLD_ASSET, RENAMED
 class RoboAssetsError(Exception):
     """Something failed: exit status 1."""
 
+    @property
+    def findings(self) -> Sequence[Finding]:
+        """What was found in the data, if that is the cause."""
+        return ()
+
 
 class UsageError(RoboAssetsError):
     """A command, flag or setting is wrong: exit status 2."""
+
+
+class WrongArguments(UsageError):
+    """They do not go together, so a command shows its usage."""
 
 
 class FindingError(RoboAssetsError):
@@ -24,10 +33,14 @@ class FindingError(RoboAssetsError):
         super().__init__(self.finding.message)
 
     @classmethod
-    def of(cls, finding: Finding) -> "FindingError":
+    def of(cls, finding: Finding) -> Self:
         raised = cls(finding.rule, finding.path, finding.cause, finding.remedy)
         raised.finding = finding
         return raised
+
+    @property
+    def findings(self) -> Sequence[Finding]:
+        return (self.finding,)
 
     def at_frame(self, frame: SupportsInt) -> Self:
         self.finding = self.finding.at_frame(frame)
@@ -53,12 +66,12 @@ class Cancelled(RoboAssetsError):
     """The build was told to stop."""
 
 
-def did_you_mean(word: str, known: Iterable[str]) -> str:
+def did_you_mean(word: str, known: Iterable[str], most: int = 20) -> str:
     """A sentence that offers the closest of `known`, or else lists some."""
     if word == OLD_ASSET:
         return RENAMED
     choices = sorted(known)
     if close := get_close_matches(word, choices, n=1):
         return f"Did you mean {close[0]!r}?"
-    more = ", …" if len(choices) > 20 else "."
-    return f"Choose from: {', '.join(choices[:20])}{more}" if choices else "There is none yet."
+    more = ", …" if len(choices) > most else "."
+    return f"Choose from: {', '.join(choices[:most])}{more}" if choices else "There is none yet."

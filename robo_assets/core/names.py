@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from urllib.parse import quote, unquote
 
@@ -58,3 +59,16 @@ def human_bytes(number: float) -> str:
             return f"{number:.0f} B" if unit == "B" else f"{number:.1f} {unit}"
         number /= 1000
     return f"{number:.1f} TB"
+
+
+def distinct_names(columns: Sequence[str]) -> list[str]:
+    """A join can give two columns one name, and an object would keep only the last."""
+    keys: list[str] = []
+    repeats: Counter[str] = Counter()
+    for name in columns:
+        key = name
+        while key in keys or (key != name and key in columns):
+            repeats[name] += 1
+            key = f"{name}_{repeats[name]}"
+        keys.append(key)
+    return keys

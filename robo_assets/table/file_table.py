@@ -24,8 +24,10 @@ from robo_assets.core.names import printable
 from robo_assets.core.plan import JobResult, Outcome, Plan, Result, Unit
 from robo_assets.core.recipe import Request, S, Scope
 from robo_assets.episode.record import Episode, relocated
+from robo_assets.storage.files import reading
+from robo_assets.table.described import Described, unhashed
 from robo_assets.table.inspection import Inspection
-from robo_assets.table.source import EpisodeTable
+from robo_assets.table.source import EpisodeTable, identified
 from robo_assets.table.writing import with_table
 
 _UNIT_FILE = "episodes"
@@ -95,6 +97,29 @@ class FileTable(EpisodeTable[S]):
         request = Request(scope, name, [raw], {}, {}, None)
         episode = self.placed(request, raw, checked).episode
         return [Inspection(scope.named(name), len(sources), episode, findings=checked.findings)]
+
+    def read(self, scope: Scope[S], name: str) -> Iterator[Described | Finding]:
+        inputs = [unhashed(source) for source in self.inputs(scope, name, None)]
+        request = Request(scope, name, inputs, {}, {}, None)
+        yield from self.remarks(request)
+        for raw, piece in (pair for one in inputs for pair in self._pieces_of(scope, one)):
+            for result in self._checked_here(raw, piece):
+                if isinstance(result, Finding):
+                    yield result
+                    continue
+                checked = self.placed(request, raw, result)
+                row = self._row(request, raw, checked)
+                episode = checked.episode and identified(checked.episode, row)
+                yield Described(row.episode_id, episode, checked.findings)
+
+    def _checked_here(self, raw: Input, piece: Piece) -> Iterator[Checked | Finding]:
+        try:
+            if raw.problem:
+                raise BadInput.of(raw.problem)
+            with reading(raw.path):
+                yield from self.check(raw.path, piece.options)
+        except BadInput as failure:
+            yield Checked(findings=[failure.finding], part=piece.part)
 
     def folder(self, scope: Scope[S], name: str) -> Path:
         return scope.out(scope.settings.out, self.asset) / name

@@ -1,7 +1,7 @@
 """The assets that list episodes, and the episode tables among them, from which sets take theirs."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from cachetools import LRUCache, cached
 from msgspec.structs import replace
 
+from robo_assets.core.findings import Finding
 from robo_assets.core.home import Home
 from robo_assets.core.inputs import Input, InputFiles
 from robo_assets.core.manifest import EpisodeRow, Manifest
@@ -16,6 +17,7 @@ from robo_assets.core.recipe import Recipe, S, Scope
 from robo_assets.episode.record import Episode
 from robo_assets.readers import reader_class
 from robo_assets.table import version_1
+from robo_assets.table.described import Described
 from robo_assets.table.inspection import Inspection
 from robo_assets.table.reading import StoredEpisode, decoded, stored_episodes
 
@@ -93,6 +95,17 @@ class EpisodeTable(EpisodeSource[S]):
     def inspect(self, scope: Scope[S], name: str) -> Iterable[Inspection]:
         """What one partition's recordings hold, for `inspect`. It writes nothing."""
         return ()
+
+    def read(self, scope: Scope[S], name: str) -> Iterator[Described | Finding]:
+        """One partition's episodes, each checked as it is asked for. It writes nothing.
+
+        A bare finding is about no single episode. May raise BadInput.
+        """
+        raise NotImplementedError(f"{self.asset} is read only in a home")
+
+    def exported_from(self, scope: Scope[S], name: str, episode: Episode) -> str | None:
+        """The id of the raw episode, if this is an episode of an export of ours."""
+        return None
 
     def pictures(self, scope: Scope[S], manifest: Manifest) -> "Sequence[Picture]":
         from robo_assets.readers.episode_reader import evenly_spread, first_pictures

@@ -64,8 +64,21 @@ class CommandRuns:
 
 @contextmanager
 def command_runs(config: Config, command: str, token: str) -> Iterator[CommandRuns]:
-    os.environ[HOME_VARIABLE] = str(config.home.root)  # where the IO managers look, as under `ui`
-    with open_instance(config) as instance:
+    with _as_default_home(config), open_instance(config) as instance:
         fail_dead_runs(instance, config)
         delete_some_old_runs(instance, config)
         yield CommandRuns(config, instance, {tags.COMMAND: command, tags.TOKEN: token})
+
+
+@contextmanager
+def _as_default_home(config: Config) -> Iterator[None]:
+    """The IO managers look there, as under `ui`. A Python program gets its own default back."""
+    before = os.environ.get(HOME_VARIABLE)
+    os.environ[HOME_VARIABLE] = str(config.home.root)
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ[HOME_VARIABLE]
+        else:
+            os.environ[HOME_VARIABLE] = before

@@ -70,11 +70,15 @@ class Build:
         try:
             yield self
         finally:
-            self.inventory.stop.set()
-            for build in self._builds.values():
-                build.opened.set()
-            self._engine.close()
+            self.stop()
             thread.join()  # a commit that has begun is finished
+
+    def stop(self) -> None:
+        """Ends the workers. Any thread may call it."""
+        self.inventory.stop.set()
+        for build in self._builds.values():
+            build.opened.set()
+        self._engine.close()
 
     def first_due(self, asset: str) -> Partition | None:
         """Waits until a due partition is found, or all have been looked at."""

@@ -4,21 +4,19 @@ import glob
 from pathlib import Path
 
 from robo_assets.core.errors import BadInput
-from robo_assets.core.inputs import Input, InputFiles, RawFile
+from robo_assets.core.inputs import InputFiles
 from robo_assets.core.recipe import Request, Scope
 from robo_assets.formats.lerobot.info import read_info
 from robo_assets.formats.lerobot.keys import BOOKKEEPING
 from robo_assets.sources.lerobot.discovery import ASSET
 from robo_assets.sources.lerobot.planning import DatasetPlan
 from robo_assets.sources.lerobot.settings import LeRobotSettings
-from robo_assets.storage import exists, stamp_of
+from robo_assets.table.described import unhashed
 from robo_assets.table.inspection import Inspection, RecordedArray
 
 
 def inspect_dataset(scope: Scope[LeRobotSettings], name: str, source: InputFiles) -> Inspection:
-    # Nothing is stored, so no file needs a hash.
-    files = tuple(RawFile(path, "", stamp_of(path)) for path in source.files if exists(path))
-    request = Request(scope, name, [Input(source.id, source.path, files, "")], {}, {}, None)
+    request = Request(scope, name, [unhashed(source)], {}, {}, None)
     recording = scope.named(name)
     try:
         episode, count, findings = DatasetPlan(request, ASSET).first_episode()

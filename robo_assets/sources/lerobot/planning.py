@@ -2,7 +2,7 @@
 
 import glob
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -48,6 +48,7 @@ from robo_assets.sources.lerobot.reading import (
 )
 from robo_assets.sources.lerobot.renumbering import with_first_hashes, with_first_names
 from robo_assets.sources.lerobot.settings import LeRobotSettings
+from robo_assets.table.described import Described
 from robo_assets.table.mapping import FileMapping, config_place
 from robo_assets.table.writing import with_table
 
@@ -168,6 +169,46 @@ class DatasetPlan:
             len(self._listed),
             findings + own,
         )
+
+    def each_episode(self) -> Iterator[Described | Finding]:
+        """Checks them in this process, each when it is asked for."""
+        yield from self._findings
+        placement = self._placement
+        # Episodes that share a video are checked together, as each job reads all of its packets.
+        groups = self.groups() if self._info.packed else [[p] for p in placement.placed.values()]
+        unchecked = {placed.index: group for group in groups for placed in group}
+        checked: dict[int, CheckedEpisode] = {}
+        found: dict[int, list[Finding]] = defaultdict(list)
+        for listed in self._listed:
+            index = listed.index
+            if group := unchecked.get(index):
+                self._check_here(group, checked, found)
+                for placed in group:
+                    del unchecked[placed.index]
+            known = [placement.notes.get(index), *placement.camera_faults.get(index, ())]
+            own = [*filter(None, [*known, placement.problems.get(index)]), *found.pop(index, ())]
+            row, reading = self._row(listed, checked.pop(index, None), {}, own)
+            episode = self._record(listed, row, reading) if reading else None
+            yield Described(row.episode_id, episode, [self._about(listed, row, one) for one in own])
+
+    def _check_here(
+        self,
+        group: Sequence[PlacedEpisode],
+        checked: dict[int, CheckedEpisode],
+        found: dict[int, list[Finding]],
+    ) -> None:
+        """Adds the results to `checked` and `found`, by index."""
+        first = islice(self._placement.placed.values(), _WITNESSES)
+        witnesses = [episode for episode in first if episode not in group]
+        try:
+            result = CheckEpisodes(self._path, self._rules(), group, witnesses).run(self._path, ())
+        except BadInput as failure:
+            for placed in group:
+                found[placed.index].append(failure.finding)
+            return
+        checked |= {one.index: one for one in msgspec.convert(result.data, list[CheckedEpisode])}
+        for finding in result.findings:
+            found[int(str(finding.episode_id))].append(finding)
 
     def unit(self, group: Sequence[PlacedEpisode], version: int, earlier: EarlierChecks) -> Unit:
         rules = self._rules()

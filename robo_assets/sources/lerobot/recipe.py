@@ -1,15 +1,17 @@
 """The asset `lerobot_episodes`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from robo_assets.core.findings import Finding
 from robo_assets.core.home import Home
 from robo_assets.core.inputs import Input, InputFiles
 from robo_assets.core.manifest import EpisodeRow, Manifest
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Request, Scope, Upstream
 from robo_assets.episode.record import Episode
+from robo_assets.episode.stream import Locator, Stream
 from robo_assets.sources.lerobot.discovery import (
     ASSET,
     Dataset,
@@ -21,6 +23,7 @@ from robo_assets.sources.lerobot.discovery import (
 from robo_assets.sources.lerobot.hub_cache import unfinished_download, without_commit
 from robo_assets.sources.lerobot.license import dataset_license
 from robo_assets.sources.lerobot.settings import LeRobotSettings
+from robo_assets.table.described import Described, unhashed
 from robo_assets.table.inspection import Inspection
 from robo_assets.table.source import EpisodeTable, identified
 
@@ -86,6 +89,27 @@ class LeRobotEpisodes(EpisodeTable[LeRobotSettings]):
 
         [source] = self.inputs(scope, name, None)
         return [inspect_dataset(scope, name, source)]
+
+    def read(self, scope: Scope[LeRobotSettings], name: str) -> Iterator[Described | Finding]:
+        from robo_assets.sources.lerobot.planning import DatasetPlan
+
+        inputs = [unhashed(source) for source in self.inputs(scope, name, None)]
+        return DatasetPlan(Request(scope, name, inputs, {}, {}, None), self.asset).each_episode()
+
+    def exported_from(
+        self, scope: Scope[LeRobotSettings], name: str, episode: Episode
+    ) -> str | None:
+        from robo_assets.formats.lerobot.keys import SOURCE_EPISODE
+        from robo_assets.formats.parquet import column_names
+        from robo_assets.readers.parquet import ParquetColumns, ParquetReader
+
+        rows = next(one for one in episode.signals.values() if one.data.reader == "parquet")
+        if SOURCE_EPISODE not in column_names(rows.path):
+            return None
+        data = Locator.of(rows.path, ParquetColumns([SOURCE_EPISODE]))
+        column = Stream(name=SOURCE_EPISODE, data=data, kind="text", dtype="string", shape=(1,))
+        [ids] = ParquetReader().rows([column], rows.position(0), rows.position(0) + 1)
+        return str(ids.flat[0])
 
     def episode(self, home: Home, row: EpisodeRow, manifest: Manifest | None) -> Episode:
         from robo_assets.sources.lerobot import quarantined, version_1

@@ -17,6 +17,7 @@ from robo_assets.episode.record import Episode
 from robo_assets.formats.lerobot.keys import SOURCE_SPLIT, TRAIN
 from robo_assets.formats.rlds.features import FEATURES_FILE
 from robo_assets.formats.rlds.info import INFO_FILE, METADATA_FILE, Shard
+from robo_assets.formats.rlds.keys import EPISODE_METADATA, SOURCE_EPISODE
 from robo_assets.sources.rlds.discovery import Dataset, dataset_at, dataset_names
 from robo_assets.sources.rlds.open_x import with_suggestions
 from robo_assets.sources.rlds.request import ShardRequest
@@ -95,6 +96,16 @@ class RldsEpisodes(MappedFiles[RldsSettings]):
             if found.episode:
                 found = replace(found, episode=_in_dataset(scope, name, shard, found.episode))
         yield self.placed_inspection(scope, found, glob.escape(scope.named(name)))
+
+    def exported_from(self, scope: RldsScope, name: str, episode: Episode) -> str | None:
+        from robo_assets.formats.rlds.episode_record import EpisodeRecord
+        from robo_assets.readers.rlds import RldsSteps
+
+        features = {feature.key: feature for feature in dataset_at(scope, name).features}
+        if not (feature := features.get(EPISODE_METADATA + SOURCE_EPISODE)):
+            return None
+        stream = episode.streams[0]
+        return str(EpisodeRecord(stream.path, stream.options(RldsSteps).offset).field(feature))
 
     def listed_parts(self, scope: RldsScope, raw: Input) -> Sequence[str]:
         return list(map(str, range(self.options(scope, raw).episodes)))

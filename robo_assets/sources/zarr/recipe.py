@@ -10,6 +10,7 @@ from robo_assets.core.findings import Finding
 from robo_assets.core.inputs import Input, InputFiles
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.recipe import Request, Scope, Upstream
+from robo_assets.episode.record import Episode
 from robo_assets.formats.zarr.files import ARRAY_FILES
 from robo_assets.sources.zarr.discovery import store_files, store_names, videos_beside
 from robo_assets.sources.zarr.settings import ZarrMapping, ZarrSettings
@@ -82,6 +83,13 @@ class ZarrEpisodes(MappedFiles[ZarrSettings]):
         found = Inspection(scope.named(name), len(requests), None, "#0")
         found = inspect_store(store, requests[0], found)
         yield self.placed_inspection(scope, found, glob.escape(scope.named(name)))
+
+    def exported_from(self, scope: ZarrScope, name: str, episode: Episode) -> str | None:
+        from robo_assets.sources.zarr.requests import source_ids
+
+        store = scope.raw / name
+        ids = scope.once(f"zarr sources {name}", lambda: source_ids(store, store_files(store)[0]))
+        return ids.get(int(episode.id.rpartition("#")[2]))
 
     def placed(self, request: Request[ZarrSettings], raw: Input, checked: Checked) -> Checked:
         scope, pattern = request.scope, glob.escape(request.scope.named(request.name))

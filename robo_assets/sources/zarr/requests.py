@@ -50,13 +50,8 @@ def episode_requests(
     store: Path, paths: Sequence[str], mapping: ZarrMapping
 ) -> Iterator[EpisodeRequest]:
     """`paths` are those of all its files. Raises BadInput for a fault that all episodes share."""
-    files, below = StoreFiles(str(store)), os.path.join(store, "")
-    keys = [path.removeprefix(below) for path in paths if path.startswith(below)]
-    buffer = ReplayBuffer(
-        files,
-        files.zipped_keys() if files.is_zip else keys,
-        zeros_recorded=bool(mapping.zeros_recorded),
-    )
+    buffer = _buffer(store, paths, zeros_recorded=bool(mapping.zeros_recorded))
+    below = os.path.join(store, "")
     unread = dict(buffer.left_out)
     for key, fault in buffer.faults.items():
         name = key.partition("/")[2]
@@ -94,6 +89,20 @@ def episode_requests(
             description=description,
             mapping=mapping,
         )
+
+
+def source_ids(store: Path, paths: Sequence[str]) -> dict[int, str]:
+    """Of an export, the raw episode behind each of its own, by number."""
+    entries = _exported_entries(_buffer(store, paths, zeros_recorded=False))
+    return {number: entry.source_episode_id for number, entry in entries.items()}
+
+
+def _buffer(store: Path, paths: Sequence[str], *, zeros_recorded: bool) -> ReplayBuffer:
+    files, below = StoreFiles(str(store)), os.path.join(store, "")
+    keys = [path.removeprefix(below) for path in paths if path.startswith(below)]
+    return ReplayBuffer(
+        files, files.zipped_keys() if files.is_zip else keys, zeros_recorded=zeros_recorded
+    )
 
 
 def _cameras(beside: Sequence[str], episodes: int) -> tuple[list[str], list[str]]:

@@ -1,0 +1,1 @@
+"""What Python programs call, and the commands print. `robo_assets` gives the public names."""

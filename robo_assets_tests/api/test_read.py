@@ -1,0 +1,117 @@
+import pickle
+import re
+import shutil
+from base64 import b64decode
+from xml.etree import ElementTree
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+import robo_assets
+from robo_assets import BadInput, RoboAssetsWarning, UsageError, read
+from robo_assets.samples.lerobot import SampleDataset
+from robo_assets.samples.zarr import write_replay_buffer
+from robo_assets_tests.contracts.source_samples import SAMPLES, assert_steps
+from robo_assets_tests.lab import tree
+
+FRONT = "observation.images.front"
+SOURCES = [
+    one
+    for name in ("lerobot", "hdf5", "bags", "rlds", "zarr", "yor")
+    for one in SAMPLES[name]
+    if one.fps
+]
+
+
+@pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.name)
+def test_every_source_is_read_as_recorded_and_nothing_is_written(lab, source):
+    recordings = source.write(lab, 2)
+    lab.configure(source.config)
+    before = tree(lab.root)
+    [folder] = lab.raw.iterdir()
+    episodes = list(read(folder, config=lab.home.config_file))
+    for episode, recording in zip(episodes, recordings, strict=True):
+        streams = {key: episode[key][:] for key in recording.streams}
+        assert_steps(streams, recording, list(range(8)), recordings)
+        assert (episode.id, episode.fps, len(episode)) == (recording.id, source.fps, 8)
+        assert episode._repr_html_().count("image/jpeg") >= 6
+    assert tree(lab.root) == before
+
+
+def test_streams_are_indexed_as_arrays_are(pick):
+    episode = read(pick)[-2]
+    rows = pq.read_table(next(pick.rglob("episode_000001.parquet")))
+    assert episode["action"][:].tolist() == rows["action"].to_pylist()
+    mask = np.arange(10) % 3 == 0
+    indices = [3, -1, np.int64(2), np.s_[::-3], np.s_[5:2], np.s_[8:99], [4, 0, -1, 4], mask]
+    indices += [np.s_[2, 1], np.s_[1:3, :2], np.s_[..., 0], np.s_[[1, 2], [0, 1]]]
+    for key in ("action", FRONT):
+        whole = np.stack(list(episode[key]))
+        assert (whole.shape, whole.dtype) == (episode[key].shape, episode[key].dtype)
+        for index in indices:
+            np.testing.assert_array_equal(episode[key][index], whole[index], strict=True)
+        for step in (10, -11):
+            with pytest.raises(IndexError, match="It has the steps 0 to 9"):
+                episode[key][step]
+        episode[key][0][:] = 7
+        np.testing.assert_array_equal(pickle.loads(pickle.dumps(episode))[key][:], whole)
+    with pytest.raises(KeyError, match=f"Did you mean '{FRONT}'"):
+        episode["observation.image.front"]
+    with pytest.raises(IndexError, match="there are 3"):
+        read(pick)[3]
+
+
+def test_a_recording_needs_no_rate(tmp_path):
+    action = np.arange(12, dtype=np.float32).reshape(6, 2)
+    store = write_replay_buffer(tmp_path / "push.zarr", [{"action": action, "state": action + 1}])
+    [episode] = read(store)
+    assert episode.fps is None and episode["action"][:].tolist() == action.tolist()
+    assert "not stated" in episode._repr_html_()
+
+
+def test_a_damaged_episode_raises_or_is_named(damaged):
+    episodes = read(damaged)
+    with pytest.raises(BadInput, match="lerobot/pick#1 cannot be read") as raised:
+        list(episodes)
+    assert pickle.loads(pickle.dumps(raised.value)).findings[0].episode_id == "lerobot/pick#1"
+    assert len(episodes[2]) == 8
+    with pytest.warns(RoboAssetsWarning, match="lerobot/pick#1 cannot be read") as caught:
+        assert [len(one) for one in read(damaged, skip_damaged=True)] == [12, 8]
+    assert caught[0].filename == __file__
+
+
+def test_later_episodes_are_not_opened_for_the_first(pick):
+    episodes = read(pick)
+    assert len(episodes[0]) == 12
+    next(pick.rglob("episode_000002.mp4")).write_bytes(b"no video")
+    with pytest.raises(BadInput, match="episode_000002.mp4"):
+        episodes[2]
+
+
+def test_an_episode_never_shows_what_has_replaced_it(pick):
+    episode = read(pick)[0]
+    shutil.rmtree(pick)
+    SampleDataset(lengths=(12,), cameras=("front",), seed=5).write(pick)
+    with pytest.raises(BadInput, match="Call `read` again"):
+        episode["action"][0]
+
+
+def test_the_display_escapes_what_a_recording_says(pick):
+    config = {"lerobot": {"files": {"*": {"task": "<script>alert(1)</script>"}}}}
+    html = read(pick, config=config)[0]._repr_html_()
+    assert "<script" not in html and "&lt;script&gt;" in html
+    plots = re.findall(r'svg\+xml;base64,([^"]*)', html)
+    assert [len(ElementTree.fromstring(b64decode(plot))) for plot in plots] == [6, 6]
+
+
+def test_a_wrong_path_is_refused_at_once(tmp_path):
+    with pytest.raises(UsageError, match="does not exist"):
+        read(tmp_path / "absent")
+    with pytest.raises(BadInput, match="holds no recordings"):
+        read(tmp_path)
+
+
+def test_every_public_name_loads():
+    names = set(robo_assets.__all__) - {"RobotDataset", "RunSampler", "SO100Dataset"}
+    assert all(getattr(robo_assets, name).__doc__ for name in names)
