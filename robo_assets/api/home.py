@@ -160,7 +160,7 @@ class Home:
             decision, summary = deciding.include(home, named, query, several=all)
             if not decision.episode_ids:
                 warn(summary)
-            return self._told(decision)
+            return self._told(decision, takes_back=True)
 
     def edit(
         self,
@@ -207,7 +207,7 @@ class Home:
                 )
             if undo:
                 undone = deciding.undo_edits(home, named, query, several=all)
-                return self._told(undone)
+                return self._told(undone, takes_back=True)
             decision = deciding.edit(
                 home,
                 named,
@@ -292,8 +292,9 @@ class Home:
         assert traced.answer is not None
         return _as_dicts(*traced.answer)
 
-    def _told(self, decision: Decision) -> list[str]:
-        for sentence in (*decision.overwritten(), *decision.warnings):
+    def _told(self, decision: Decision, *, takes_back: bool = False) -> list[str]:
+        overwritten = [] if takes_back else decision.overwritten()
+        for sentence in (*overwritten, *decision.warnings):
             warn(sentence, self.path)
         open_catalog(self.path).close()  # so that a plain DuckDB shell sees the change too
         return list(decision.episode_ids)

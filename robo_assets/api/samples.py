@@ -49,7 +49,6 @@ class Samples:
         kind: "vector", "tensor", "text", "language", "image" or "depth".
         names: Of a vector's dimensions, if they are known.
         control: Of an action: "absolute", "delta" or "unknown".
-        stream: Where it lies. This is private.
     """
 
     def __init__(self, key: str, stream: Stream, episode: record.Episode, files: OpenFiles) -> None:

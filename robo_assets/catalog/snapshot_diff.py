@@ -84,10 +84,8 @@ def side_of(
     if problem := untraced_snapshots(catalog).get(name):
         raise RoboAssetsError(problem.message)
     chosen = {"name": name, "assets": list(assets), "keys": list(keys)}
-    files = defaultdict(list)
-    for asset, key, path in ask(
-        catalog, f"{_HELD} SELECT asset, partition_key, path FROM frozen", **chosen
-    ).rows:
+    files, query = defaultdict(list), f"{_HELD} SELECT asset, partition_key, path FROM frozen"
+    for asset, key, path in ask(catalog, query, **chosen).rows:
         files[asset, key].append(folder / path)
     facts = {row[:4]: row[4] for row in ask(catalog, _FACTS, **chosen).rows}
     return Side(facts, dict(files))

@@ -99,8 +99,9 @@ def test_an_edit_splits_an_episode_and_is_taken_back(pick, tmp_path):
     assert (first.task, first.source_id, second.source_id) == ("Lift.", FIRST, FIRST)
     assert second["action"][:].tolist() == read(pick)[0]["action"][7:].tolist()
     assert home.sql("SELECT end_step, text FROM subtasks") == [{"end_step": 3, "text": "reach"}]
-    with pytest.warns(RoboAssetsWarning, match="removed"):
-        assert home.edit(FIRST, undo=True) == [FIRST]
+    with pytest.warns(RoboAssetsWarning, match="replaced the wording 'Lift.'"):
+        home.edit(FIRST, task="Drop.")
+    assert home.edit(FIRST, undo=True) == [FIRST] and not home.sql("FROM edits")
 
 
 _SCRIPT = """

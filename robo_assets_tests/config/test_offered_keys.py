@@ -29,7 +29,7 @@ def test_a_table_offers_just_its_own_keys(lab, heading):
     ("toml", "keys"),
     [
         ("[sets.a]\nweights = [{ qqq = 1 }]", {"where", "weight"}),
-        ('[bags.files."*"]\nepisodes = { qqq = 1 }', {"topic", "gap_s"}),
+        ('[bags.files."*"]\nepisodes = { qqq = 1 }', {"topic", "gap_s", "start", "stop"}),
         ('[bags.variants.v.files."*"]\ntask = { qqq = 1 }', {"topic", "folder"}),
     ],
 )

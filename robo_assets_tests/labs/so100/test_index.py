@@ -315,7 +315,9 @@ def test_a_named_set_records_its_own_settings(lab):
     query = "SELECT settings ->> 'where' FROM materializations WHERE partition_key = 'paper'"
     assert lab.sql(query) == [("num_frames > 6",)] * 2
     changes = json.loads(lab.cli("snapshot", "diff", "first", "second", "--format", "json").stdout)
-    settings = [(row["name"], row["old"], row["new"]) for row in changes if row["name"]]
+    settings = [
+        (row["name"], row["old"], row["new"]) for row in changes if row["kind"] == "setting"
+    ]
     assert settings == [("height", "240", "120")]
 
 
