@@ -19,7 +19,6 @@ from robo_assets.catalog.decisions import (
 )
 from robo_assets.catalog.impact import holders
 from robo_assets.catalog.lookup import typed_path
-from robo_assets.core.edit import Subtask
 from robo_assets.core.home import Home
 from robo_assets.core.names import counted
 
@@ -66,7 +65,7 @@ def edit(
     keep: Sequence[slice],
     task: str | None,
     labels: Sequence[str],
-    subtasks: Sequence[Subtask],
+    subtasks: Sequence[tuple[slice, str]],
 ) -> Decision:
     change = typed_edit(keep, task, labels, subtasks)
     with in_turn(home), open_catalog(home) as catalog:

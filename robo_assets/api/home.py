@@ -18,7 +18,6 @@ from robo_assets.catalog import open_catalog
 from robo_assets.catalog.decisions import Decision
 from robo_assets.config.loading import load_config
 from robo_assets.core import home as folders
-from robo_assets.core.edit import Subtask
 from robo_assets.core.errors import UsageError
 from robo_assets.core.findings import AnyPath
 from robo_assets.core.names import distinct_names
@@ -182,7 +181,8 @@ class Home:
         Args:
             episodes, query, all: As for `exclude`.
             keep: Ranges of steps, such as `[(0, 20), (40, None)]`. Each becomes an episode.
-            subtasks: Ranges with what is done in them, such as `[(0, 10, "reach")]`.
+            subtasks: Ranges with what is done in them, such as `[(0, 10, "reach")]`. They add to
+                the earlier ones, and the text "" removes one.
             task: The task's text. "" brings the recorded one back.
             labels: Such as `{"success": False}`. None removes a label.
             undo: Take all of the episodes' edits back.
@@ -325,22 +325,22 @@ def _ranges(keep: object) -> list[slice]:
     pairs = _tuples("keep", keep, 2, "[(0, 20), (40, None)]")
     if keep is not None and not pairs:
         raise UsageError("keep=[] would keep no step. Exclude the episode, or keep [(0, None)].")
-    return [
-        slice(
-            0 if first is None else arguments.whole_number("keep", first),
-            None if end is None else arguments.whole_number("keep", end),
-        )
-        for first, end in pairs
-    ]
+    return [_range("keep", first, end) for first, end in pairs]
 
 
-def _subtasks(subtasks: object) -> list[Subtask]:
+def _range(name: str, first: object, end: object) -> slice:
+    return slice(
+        0 if first is None else arguments.whole_number(name, first),
+        None if end is None else arguments.whole_number(name, end),
+    )
+
+
+def _subtasks(subtasks: object) -> list[tuple[slice, str]]:
     marked = []
     for first, end, text in _tuples("subtasks", subtasks, 3, '[(0, 10, "reach")]'):
         if not isinstance(text, str):
             raise UsageError(f"subtasks has {text!r} in place of a text.")
-        steps = arguments.whole_number("subtasks", first), arguments.whole_number("subtasks", end)
-        marked.append(Subtask(*steps, text))
+        marked.append((_range("subtasks", first, end), text))
     return marked
 
 

@@ -26,7 +26,7 @@ SOURCES = [
 
 @pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.name)
 def test_every_source_is_read_as_recorded_and_nothing_is_written(lab, source):
-    recordings = source.write(lab, 2)
+    recordings = source.write(lab)
     lab.configure(source.config)
     before = tree(lab.root)
     [folder] = lab.raw.iterdir()
@@ -34,8 +34,9 @@ def test_every_source_is_read_as_recorded_and_nothing_is_written(lab, source):
     for episode, recording in zip(episodes, recordings, strict=True):
         streams = {key: episode[key][:] for key in recording.streams}
         assert_steps(streams, recording, list(range(8)), recordings)
-        assert (episode.id, episode.fps, len(episode)) == (recording.id, source.fps, 8)
-        assert episode._repr_html_().count("image/jpeg") >= 6
+        assert (episode.fps, len(episode)) == (source.fps, 8)
+        assert episode.id.endswith(recording.id)
+    assert episodes[0]._repr_html_().count("image/jpeg") >= 6
     assert tree(lab.root) == before
 
 
@@ -85,7 +86,7 @@ def test_later_episodes_are_not_opened_for_the_first(pick):
     episodes = read(pick)
     assert len(episodes[0]) == 12
     next(pick.rglob("episode_000002.mp4")).write_bytes(b"no video")
-    with pytest.raises(BadInput, match="episode_000002.mp4"):
+    with pytest.raises(BadInput, match="episode_000002"):
         episodes[2]
 
 

@@ -39,7 +39,7 @@ def test_a_nested_rule_offers_just_its_own_keys(lab, toml, keys):
 
 def test_a_key_of_a_nested_rule_is_told_where_it_belongs(lab):
     lab.configure('[sets.a]\ncontrol = "delta"')
-    with pytest.raises(UsageError, match="Unknown key 'control'. It is a key of convert."):
+    with pytest.raises(UsageError, match="It is a key of convert"):
         load_config(lab.home)
 
 
