@@ -55,7 +55,7 @@ def update(path: Path, wanted: Records) -> None:
     try:
         with duckdb.connect(config=settings) as connection, interruptible(connection):
             connection.execute(f"ATTACH {sql_literal(str(path))} AS catalog; USE catalog; BEGIN")
-            connection.execute("SET enable_progress_bar = false")
+            _hide_progress_bar(connection)
             if is_new:
                 _create(connection)
             _load(connection, wanted)
@@ -155,3 +155,9 @@ class _Tables:
         rows = rows_in_place(self._shards, listed_columns())
         self._connection.execute(f"INSERT INTO stored.episodes BY NAME {rows}")
         self._shards.clear()
+
+
+def _hide_progress_bar(connection: duckdb.DuckDBPyConnection) -> None:
+    """In a notebook without ipywidgets it is off, and DuckDB refuses even to set it so."""
+    if connection.execute("SELECT current_setting('enable_progress_bar')").fetchone() != (False,):
+        connection.execute("SET enable_progress_bar = false")
