@@ -12,6 +12,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from robo_assets.core.advice import naming_home
+from robo_assets.core.duckdb_memory import IN_USERS_PROGRAM
 from robo_assets.core.errors import FindingError, RoboAssetsError
 from robo_assets.core.findings import Finding
 
@@ -96,6 +97,7 @@ def in_python(text: str, home: Path | None = None) -> str:
 @contextmanager
 def python_errors(home: Path | None = None) -> Iterator[None]:
     """Rewords errors for a program, and makes a failed read or write one of ours."""
+    before = IN_USERS_PROGRAM.set(True)
     try:
         yield
     except RoboAssetsError as cause:
@@ -106,3 +108,5 @@ def python_errors(home: Path | None = None) -> Iterator[None]:
         place = cause.filename2 or cause.filename or "A read or write failed"
         reason = cause.strerror or cause
         raise RoboAssetsError(f"{place}: {reason}. Check its permissions and its disk.") from cause
+    finally:
+        IN_USERS_PROGRAM.reset(before)

@@ -232,7 +232,7 @@ class Home:
         Raises:
             UsageError: The query is wrong.
         """
-        with query_rows(self.path, query, nested=True) as (columns, rows):
+        with python_errors(), query_rows(self.path, query, nested=True) as (columns, rows):
             return _as_dicts(columns, rows)
 
     def findings(

@@ -8,7 +8,7 @@ import duckdb
 import msgspec
 from duckdb import DuckDBPyConnection
 
-from robo_assets.core.duckdb_memory import interruptible
+from robo_assets.core.duckdb_memory import ending_at_ctrl_c, interruptible
 from robo_assets.core.errors import RoboAssetsError, UsageError
 from robo_assets.core.names import printable
 from robo_assets.core.old_names import RENAMED, asks_for_old_asset
@@ -45,7 +45,7 @@ def users_query(catalog: DuckDBPyConnection, query: str) -> Iterator[DuckDBPyCon
     if asks_for_old_asset(query):
         raise UsageError(RENAMED)
     try:
-        with interruptible(catalog):
+        with ending_at_ctrl_c(), interruptible(catalog):
             if not catalog.extract_statements(printable(query)):
                 raise UsageError("The query is empty. Try: robo-assets sql 'SHOW TABLES'")
             yield catalog.execute(printable(query))

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 
-from robo_assets.cli.interrupts import ending_at_ctrl_c
 from robo_assets.cli.options import format_option, home_option
 
 
@@ -25,5 +24,5 @@ def sql(query: str, format: str, home: Path | None) -> None:
         text = sys.stdin.buffer.read().decode("utf-8-sig") if query == "-" else query
     except UnicodeDecodeError:
         raise click.UsageError("Standard input is not UTF-8. Save the query as UTF-8.") from None
-    with ending_at_ctrl_c(), query_rows(home, text, nested=format == "json") as (columns, rows):
+    with query_rows(home, text, nested=format == "json") as (columns, rows):
         print_rows(columns, rows, format)

@@ -1,13 +1,30 @@
 """DuckDB in memory, which reads and writes the episode table. It is loaded when first needed."""
 
 import os
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+IN_USERS_PROGRAM = ContextVar("in_users_program", default=False)  # which Ctrl-C must not kill
+
+
+@contextmanager
+def ending_at_ctrl_c() -> Iterator[None]:
+    """DuckDB can miss Ctrl-C within one long step. A command that is only reading just ends."""
+    if IN_USERS_PROGRAM.get() or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @contextmanager
