@@ -110,7 +110,7 @@ def test_a_set_makes_an_episode_of_each_subtask_within_the_kept_ranges(split, la
 def test_all_parts_of_a_recording_are_on_one_side_of_the_split(lab):
     Written(lab, lengths=(16,) * 8)
     lab.build("lerobot_episodes")
-    assert lab.cli("edit", "--where", "true", "--all", *RANGES).exit_code == 0
+    assert lab.cli("edit", "--query", "FROM episodes", "--all", *RANGES).exit_code == 0
     lab.configure("[sets.s]\nvalidation_share = 0.5")
     lab.build("training_set")
     sides = lab.sql("SELECT list(split) FROM set_episodes WHERE set_name = 's' GROUP BY episode_id")
@@ -132,7 +132,7 @@ def test_the_so100_index_has_each_range(lab):
     lab.configure('[so100]\nheight = 48\nwidth = 64\nvalidation_share = 0\ncache = "lossless"')
     assert "failed" not in lab.build().outcomes.values()
     with warnings.catch_warnings(action="error"):
-        dataset = SO100Dataset(lab.out / "so100/all/index.json", chunk_size=1)
+        dataset = SO100Dataset.open(lab.out / "so100_index/all", chunk_size=1)
         steps = [dataset.source(number).step for number in range(len(dataset))]
     assert set(steps) <= {*KEPT[0], *KEPT[1]} and {0, 10} <= set(steps)
 

@@ -18,6 +18,7 @@ from robo_assets.formats.pt.tensors import write_pt
 from robo_assets.formats.rlds.features import Feature
 from robo_assets.formats.text import read_text
 from robo_assets.readers import READERS
+from robo_assets.readers.computed import computed_locator
 from robo_assets.readers.cropped_camera import cropped
 from robo_assets.readers.csv import CsvColumns
 from robo_assets.readers.episode_reader import EpisodeReader, files_of
@@ -86,7 +87,11 @@ def episode_of(container, root, meshes):
         [checked] = bag_recordings.read(meshes.parent / "take/take.db3")
         return relocated(checked.episode, lambda path: f"{root}/take/take.db3")
     table = "dataset/data/chunk-000/file-000.parquet"
+    recorded = signal(table, ParquetColumns(["action"]))
     streams = {
+        "computed": [
+            Stream(name="joints", data=computed_locator(recorded.path, "action", STEPS, recorded))
+        ],
         "csv": [signal("a.csv", CsvColumns(["x", "y"]))],
         "cropped": [
             cropped(camera("a.h5", Hdf5Pictures("eye")).sized((48, 64)), (0, 0, 48, 64), 0)

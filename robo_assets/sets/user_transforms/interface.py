@@ -9,7 +9,7 @@ from robo_assets.core.errors import did_you_mean
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
-Control = Literal["absolute", "delta", "unknown"]
+Control = Literal["absolute", "delta", "relative", "unknown"]
 
 
 @dataclass(frozen=True, eq=False)

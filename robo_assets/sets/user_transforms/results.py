@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -108,13 +108,17 @@ def _names(key: str, signal: Signal, values: NDArray[Any], episode: EpisodeSigna
     return list(map(str, names))
 
 
+# Only `relative_actions` makes an action relative, since it knows which joints are.
+_MAY_BE_STATED = ("absolute", "delta", "unknown")
+
+
 def _control(key: str, signal: Signal, episode: EpisodeSignals) -> Control:
     """Nothing is assumed, since a lower rate would thin out deltas that pass for positions."""
     if key != keys.ACTION:
         if signal.control is not None:
             raise Misfit(f"returns {key!r} with a `control`.", "Only the action has one.")
         return "unknown"
-    if signal.control is None or signal.control not in get_args(Control):
+    if signal.control is None or signal.control not in (*_MAY_BE_STATED, episode.control):
         raise Misfit(
             "returns an action, and does not say whether it is absolute or a delta.",
             'Return Signal(values, control="absolute"), or "delta", or control=episode.control.',
