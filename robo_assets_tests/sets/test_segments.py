@@ -133,7 +133,7 @@ def test_the_so100_index_has_each_range(lab):
     assert "failed" not in lab.build().outcomes.values()
     with warnings.catch_warnings(action="error"):
         dataset = SO100Dataset.open(lab.out / "so100_index/all", chunk_size=1)
-        steps = [dataset.source(number).step for number in range(len(dataset))]
+        steps = [dataset.source(number).frame_index for number in range(len(dataset))]
     assert set(steps) <= {*KEPT[0], *KEPT[1]} and {0, 10} <= set(steps)
 
 

@@ -144,7 +144,7 @@ def test_a_bad_file_is_named_by_its_uri_and_never_by_its_copy(container, fault, 
     toy.objects = dict.fromkeys(toy.objects, b"\xff" * 100) if fault == "damaged" else {}
     with pytest.raises(BadInput) as raised:
         samples(episode)
-    assert [raised.value.finding.path] == files_of(episode.streams[0], [0])
+    assert {raised.value.finding.path} == set(files_of(episode.streams[0], [0]))
     assert (raised.value.finding.rule == "file_missing") == (fault == "absent")
     assert "toy-copy-" not in str(raised.value)
 
