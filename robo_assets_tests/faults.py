@@ -177,13 +177,17 @@ class Saved:
                 self._entries[path] = (*stamp[:2], os.stat(path).st_ino)
 
 
+ZARR_METADATA = {".zarray", ".zattrs", ".zgroup"}
+
+
 def litter(lab, *others):
     """Whatever a finished build should not leave: hidden files, staging, empty output folders."""
     found = [*lab.home.records.glob("staging/*"), *lab.home.records.glob("journal/*")]
     found += lab.home.records.rglob("*.draft")
     for folder in (lab.out, *others):
         for path in folder.rglob("*"):
-            if path.name.startswith(".") or (path.is_dir() and not os.listdir(path)):
+            is_hidden = path.name.startswith(".") and path.name not in ZARR_METADATA
+            if is_hidden or (path.is_dir() and not os.listdir(path)):
                 found.append(path)
     return found
 

@@ -28,6 +28,7 @@ _RATE = re.compile(
     r"(fps|hz|(rate|freq|frequency)(hz)?)|framespersecond"
 )
 _PERIOD = re.compile(r"(control|ctrl)?(dt|timestep)")
+_RULE_OF_A_BAD_RATE = {"hdf5": "hdf5_rate", "rlds": "rlds_rate", "zarr": "zarr_rate"}
 _FASTEST_BY_PERIOD = 200  # a shorter `dt` is rather that of a simulator's physics
 _COLOUR_ORDER = re.compile(r"(colou?r|channel|image)?(order|format|space|encoding)")
 # In the order of their rank.
@@ -63,7 +64,7 @@ def stated_rates(
         if name == "fps" and not is_rate(_number(value)):
             cause = f"Its attribute `fps` is {value!s:.40}, not a rate {RATES}."
             remedy = "Give `fps` " + under(f'{source}.files."GLOB"') + "."
-            raise BadInput(f"{source}_rate", path, cause, remedy)
+            raise BadInput(_RULE_OF_A_BAD_RATE[source], path, cause, remedy)
     return _rates(fields, by_period=by_period)
 
 

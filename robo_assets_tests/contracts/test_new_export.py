@@ -28,7 +28,7 @@ def test_the_export_command_writes_a_toy_format_through_dagster_and_a_worker(lab
 
 
 def test_the_help_and_the_settings_list_a_toy_format(with_toys, lab):
-    assert "lerobot_v21, toy_npz." in " ".join(lab.cli("export", "--help").stdout.split())
+    assert "zarr, toy_npz." in " ".join(lab.cli("export", "--help").stdout.split())
     assert "toy_npz" in lab.cli("settings", "sets", "--format", "json").stdout
     lab.configure('[sets.s]\nexport = ["toy_np"]')
     assert "Did you mean 'toy_npz'?" in lab.cli("build").stderr

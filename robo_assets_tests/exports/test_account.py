@@ -103,8 +103,41 @@ WRITERS = {
 }
 
 
-def test_the_property_covers_every_export():
-    assert set(FORMATS) == set(registered_exports())
+READ_BACK = ["rlds", "zarr"]
+
+
+def test_the_properties_cover_every_export():
+    assert {*FORMATS, *READ_BACK} == set(registered_exports())
+
+
+@pytest.mark.parametrize(("layout", "name"), [("aloha", "rlds"), ("v3.0", "zarr")])
+@settings(max_examples=3)
+@given(extras=extras, fields=fields)
+def test_each_stream_and_field_is_read_back_as_it_was_or_named(
+    tmp_path_factory, layout, name, extras, fields
+):
+    lab, back = (Lab.create(tmp_path_factory.mktemp("account") / "home") for _ in range(2))
+    source, prefix = WRITERS[layout](lab, extras, fields)
+    ignored = json.dumps([extra.name for extra in extras if extra.fate == "ignored"])
+    lab.configure(
+        f'[sets.s]\nexport = ["{name}"]\ntask = "fold"\nrecorded_fps = 50\n'
+        f'[{source}.files."*"]\nignore = {ignored}'
+    )
+    lab.build(name)
+    card = (lab.out / name / "s/README.md").read_text().replace("\\", "").splitlines()
+    shutil.copytree(lab.out / name / "s", back.raw / name / "s")
+    [exported] = export(back, formats=["lerobot_v3"])
+    for extra in extras:
+        key = prefix + extra.name
+        if reason := FATES[extra.fate]:
+            assert any(extra.name in line and reason in line for line in card)
+            assert key not in exported.info["features"]
+        else:
+            values = np.concatenate([extra.values(0), extra.values(1)])
+            assert exported.column(key) == values.tolist()
+    for entry in exported.entries:
+        assert entry.items() >= {key: fields[key] for key in fields.keys() - {"folder"}}.items()
+        assert "folder" not in entry
 
 
 @pytest.mark.parametrize("layout", WRITERS)
