@@ -11,7 +11,7 @@ from robo_assets.core.errors import UsageError, did_you_mean
 
 
 @click.command()
-@click.argument("names", nargs=-1, metavar="[TRANSFORM]...")
+@click.argument("names", nargs=-1, metavar="[NAME]...")
 @click.option(
     "--config",
     type=LocalPath(exists=True, dir_okay=False, path_type=Path),
@@ -24,17 +24,18 @@ from robo_assets.core.errors import UsageError, did_you_mean
 def allow(
     names: Sequence[str], config: Path | None, dry_run: bool, revoke: bool, home: Path | None
 ) -> None:
-    """Let a config's own transforms run on this machine.
+    """Let a config's own transforms and `definitions` run on this machine.
 
-    They are Python code, and can do all that you can. Without a TRANSFORM, such as
-    lab.poses:AddHandPose, it allows all that the config names now.
+    They are Python code, and can do all that you can. Without a NAME, such as
+    lab.poses:AddHandPose or my_assets.py, it allows all that the config names now.
     """
     from robo_assets.sets.user_transforms import allowances
     from robo_assets.sets.user_transforms.code import find_code, source_files
 
     if revoke and dry_run:
         raise UsageError("Give --revoke or --dry-run, and not both.")
-    file, named = _named_transforms(config, home)
+    file, transforms, definitions = _named_code(config, home)
+    named = [*transforms, *definitions]
     if revoke:  # also one that the config no longer names
         for name in names or named:
             was_allowed = allowances.is_allowed(file, name)
@@ -42,10 +43,19 @@ def allow(
             click.echo(f"{name} {'is no longer' if was_allowed else 'was not'} allowed.")
         return
     if not named:
-        raise UsageError(f"{file}: No set in it has `transforms`, so there is nothing to allow.")
+        raise UsageError(
+            f"{file}: It has no `transforms` and no `definitions`, so there is nothing to allow."
+        )
     for name in (name for name in names if name not in named):
         raise UsageError(f"{file}: It names no transform {name!r}. {did_you_mean(name, named)}")
-    for code in [find_code(name, file) for name in names or named]:
+    chosen = names or named
+    codes = [find_code(name, file) for name in chosen if name in transforms]
+    for name in (name for name in chosen if name in definitions):
+        if not dry_run:
+            allowances.allow(file, name)
+        state = "allowed" if allowances.is_allowed(file, name) else "not allowed"
+        click.echo(harmless(f"{name} is {state} for {file}."))
+    for code in codes:
         if not dry_run:
             allowances.allow(file, code.name)
         state = "allowed" if allowances.is_allowed(file, code.name) else "not allowed"
@@ -54,7 +64,8 @@ def allow(
         click.echo("\n".join(map(harmless, lines)))
 
 
-def _named_transforms(config: Path | None, folder: Path | None) -> tuple[Path, list[str]]:
+def _named_code(config: Path | None, folder: Path | None) -> tuple[Path, list[str], list[str]]:
+    """The config's file, its transforms, and its file of definitions if it has one."""
     from robo_assets.config.loading import load_config
     from robo_assets.config.transform_names import transforms_of_export, transforms_of_home
     from robo_assets.core.home import Home
@@ -62,11 +73,13 @@ def _named_transforms(config: Path | None, folder: Path | None) -> tuple[Path, l
     if config and folder:
         raise UsageError("Give --config or --home, and not both.")
     if config:
-        return config.absolute(), transforms_of_export(config)
+        return config.absolute(), transforms_of_export(config), []
     home = Home.find(folder)
     if home.embedded:
         raise UsageError(
             f"{home.root} is a command's output, whose stored settings never run code. Allow the "
             "file that it was exported with: `robo-assets allow --config FILE`. Then export again."
         )
-    return home.config_file, transforms_of_home(load_config(home))
+    loaded = load_config(home)
+    definitions = [str(loaded.general.definitions)] if loaded.general.definitions else []
+    return home.config_file, transforms_of_home(loaded), definitions

@@ -14,6 +14,7 @@ from robo_assets.config.loading import Config
 from robo_assets.core.errors import UsageError
 from robo_assets.core.old_names import OLD_ASSET, RENAMED
 from robo_assets.definitions import defs as built_in
+from robo_assets.sets.user_transforms import allowances
 
 _MODULE_NAME = "robo_assets_user_definitions"
 
@@ -27,6 +28,11 @@ def load_definitions(config: Config) -> dg.Definitions:
         raise UsageError(
             f"{config.home.config_file}: `definitions` names {path}, which is no Python file. "
             "Mend the path, or remove the line."
+        )
+    if not allowances.is_allowed(config.home.config_file, str(config.general.definitions)):
+        raise UsageError(
+            f"{config.home.config_file}: `definitions` names {path}, which is Python code that you "
+            "have not allowed to run here. Read it, and if you trust it, run `robo-assets allow`."
         )
     try:
         merged = _with_built_in(_imported(path))

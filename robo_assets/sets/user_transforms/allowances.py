@@ -1,4 +1,4 @@
-"""Which transforms the user has allowed. The list lies outside every home, so no download has it.
+"""Which code the user has allowed. The list lies outside every home, so no download has it.
 
 An allowance is for one name in one config file. It also holds the inode and the ctime of an empty
 file beside that config. No tool copies those, so a folder that is later unpacked at the same path
