@@ -72,7 +72,7 @@ def export_config(
         variants[pipeline.name][""] = checked(tables[pipeline.name], pipeline.settings, "export")
     if record:
         embed(home)
-    if file and home.embedded:
+    if isinstance(file, Path) and home.embedded:
         for name in whole.transforms:
             if record or not allowances.allowed_config(home, name):
                 allowances.extend_to_export(home, file, name)
