@@ -37,6 +37,7 @@ OF_SIGNALS = {
     "absolute_parts": ["arm"],
     "texts": {"0": "reach"},
     "conversion": Conversion(order=(1, 0)),
+    "relative_to": ((0, 0),),
 }
 FOLLOW_FROM_THE_FILE = {
     "video_format",

@@ -1,7 +1,7 @@
 """A frame cache's cache.json: what `frame_cache` writes, and what `RobotDataset` reads."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,8 +9,10 @@ from msgspec.structs import replace
 from robo_assets.core.digest import digest
 from robo_assets.episode.stream import Stream
 from robo_assets.episode.version_1 import hashed_form
-from robo_assets.sets.contents import Entry
 from robo_assets.sets.index import Member
+
+if TYPE_CHECKING:  # it loads numpy, which most commands do without
+    from robo_assets.sets.contents import Entry
 
 FORMAT_VERSION = 1
 FOLDER = "frame_cache"
@@ -54,12 +56,12 @@ class CacheIndex(Struct, frozen=True, kw_only=True):
     sizes: list[tuple[int, int]]  # each camera's height and width
     episodes: dict[str, CachedEpisode]  # by id, or by `segment_key` where an id has several
 
-    def of(self, entry: Entry) -> CachedEpisode:
+    def of(self, entry: "Entry") -> CachedEpisode:
         whole = self.episodes.get(entry.episode.id, CachedEpisode())
         return self.episodes.get(segment_key(entry), whole)
 
 
-def segment_key(entry: Entry) -> str:
+def segment_key(entry: "Entry") -> str:
     return f"{entry.episode.id} from {entry.raw_step(0)}"
 
 
