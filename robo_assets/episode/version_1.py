@@ -60,7 +60,7 @@ def hashed_form(stream: Stream, path: str = "") -> msgspec.Raw:
             record["clock"] = msgspec.structs.astuple(stream.clock)
     else:
         record["type"] = _SIGNAL_CLASSES.get(reader, reader)
-        fields = (*_SIGNAL_FIELDS, "positions")
+        fields = (*_SIGNAL_FIELDS, "positions", "relative_to")
         record |= {name: changed[name] for name in fields if name in changed}
         if stream.first:
             record["first_row"] = stream.first
