@@ -108,7 +108,7 @@ def test_one_click_builds_a_new_home_and_the_users_asset_without_sensors(lab, pa
     shutil.rmtree(lab.raw / "keygrip")  # an asset without partitions must not stand in the way
     shutil.copy(Path(__file__).parents[1] / "examples/action_range.py", lab.root)
     lab.configure('definitions = "action_range.py"\n' + recordings.SMALL)
-    lab.do("allow")
+    assert lab.cli("allow").exit_code == 0
     log = tmp_path / "ui.log"
     with running_ui(lab, log, "--no-sensors") as (_, port):
         browser = Browser(page, port)

@@ -41,7 +41,7 @@ def announced() -> None:
 def two_tasks(lab):
     lab.configure('definitions = "mine.py"\n' + recordings.SMALL)
     shutil.copy(EXAMPLE, lab.root / "mine.py")
-    lab.do("allow")
+    assert lab.cli("allow").exit_code == 0
     recordings.yor(lab, "fold/ep_1", 1)
     recordings.yor(lab, "wipe/ep_1", 2)
 
@@ -49,11 +49,11 @@ def two_tasks(lab):
 @pytest.mark.parametrize("command", ["status", "build"])
 def test_the_file_does_not_run_until_it_is_allowed(lab, command):
     (lab.root / "mine.py").write_text(f"open({str(lab.root / 'ran')!r}, 'w').close()")
-    lab.do("allow", "--revoke")
+    assert lab.cli("allow", "--revoke").exit_code == 0
     refused = lab.cli(command)
     assert refused.exit_code and "robo-assets allow" in refused.output
     assert not (lab.root / "ran").exists()
-    lab.do("allow", "mine.py")
+    assert lab.cli("allow", "mine.py").exit_code == 0
     lab.cli(command)
     assert (lab.root / "ran").exists()
 
