@@ -80,22 +80,27 @@ def edit(
     EPISODE is named as for `exclude`. Each edit adds to the episode's line in edits.csv. Raw data
     is left alone; the datasets change at the next build.
     """
-    from robo_assets.catalog import open_catalog
-    from robo_assets.catalog.curation import chosen_episodes
-    from robo_assets.catalog.decisions import edit_episodes, in_turn, take_edits_back, typed_edit
+    from robo_assets.api import deciding
     from robo_assets.core.home import Home
     from robo_assets.core.names import counted
 
     require_some(episodes, query)
     if undo == (task is not None or bool(keep or subtasks or labels)):
         raise click.UsageError("Give --keep, --subtask, --task or --label; or else --undo alone.")
-    robo_home, change = Home.find(home), typed_edit(keep, task, labels, subtasks)
-    with in_turn(robo_home), open_catalog(robo_home) as catalog:
-        chosen = chosen_episodes(catalog, robo_home, episodes, query, several=several)
-        if undo:
-            decision = take_edits_back(catalog, robo_home, chosen)
-        else:
-            decision = edit_episodes(catalog, robo_home, chosen, change)
+    robo_home = Home.find(home)
+    if undo:
+        decision = deciding.undo_edits(robo_home, episodes, query, several=several)
+    else:
+        decision = deciding.edit(
+            robo_home,
+            episodes,
+            query,
+            several=several,
+            keep=keep,
+            task=task,
+            labels=labels,
+            subtasks=subtasks,
+        )
     chosen = decision.episode_ids
     done = f"{'Took back the edits of' if undo else 'Edited'} {counted(len(chosen), 'episode')}."
     done += " Run `robo-assets build` next." * bool(chosen)

@@ -198,8 +198,7 @@ class DatasetPlan:
         found: dict[int, list[Finding]],
     ) -> None:
         """Adds the results to `checked` and `found`, by index."""
-        first = islice(self._placement.placed.values(), _WITNESSES)
-        witnesses = [episode for episode in first if episode not in group]
+        witnesses = self._witnesses(group)
         try:
             result = CheckEpisodes(self._path, self._rules(), group, witnesses).run(self._path, ())
         except BadInput as failure:
@@ -210,10 +209,13 @@ class DatasetPlan:
         for finding in result.findings:
             found[int(str(finding.episode_id))].append(finding)
 
+    def _witnesses(self, group: Sequence[PlacedEpisode]) -> list[PlacedEpisode]:
+        first = islice(self._placement.placed.values(), _WITNESSES)
+        return [episode for episode in first if episode not in group]
+
     def unit(self, group: Sequence[PlacedEpisode], version: int, earlier: EarlierChecks) -> Unit:
         rules = self._rules()
-        first = islice(self._placement.placed.values(), _WITNESSES)
-        witnesses = [episode for episode in first if episode not in group]
+        witnesses = self._witnesses(group)
         names = {name for episode in (*group, *witnesses) for name in episode.files}
         files = {name: self._files[name] for name in sorted(names)}
         hashes = [file.hash for file in files.values()]
