@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 OLDEST_PYAV := 15.0.0
 OLDEST_PYAV_FOLDER := .venv/pyav-$(OLDEST_PYAV)
 
-.PHONY: install torch demo review ui test test-slow test-oldest-pyav lint bench bench-peers interop
+.PHONY: install torch minio demo review ui test test-slow test-oldest-pyav lint bench bench-peers interop
 
 demo: .venv/installed
 	$(BIN)/robo-assets demo --home data/demo
@@ -21,12 +21,19 @@ review: demo
 ui: demo
 	$(BIN)/robo-assets ui --home data/demo
 
+# The tests of buckets run against it, and skip without it.
+minio: .venv/minio/bin/minio
+.venv/minio/bin/minio: | $(BIN)/python
+	@if conda=$$(command -v micromamba || command -v mamba || command -v conda); then \
+		"$$conda" create --yes --quiet --prefix "$$PWD/.venv/minio" --override-channels --channel conda-forge minio-server; \
+	else echo "MinIO is not installed, as that needs micromamba, mamba or conda."; fi
+
 # Tests start many processes, and where Python may write no bytecode each would compile all anew.
-test: .venv/installed-all
+test: .venv/installed-all minio
 	$(BIN)/python -m compileall -q robo_assets
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder -m "not slow"
 
-test-slow: .venv/installed-all
+test-slow: .venv/installed-all minio
 	$(BIN)/pytest -m slow
 
 # lerobot pins an old PyAV, whose scaler and decoders behave differently.
@@ -40,7 +47,7 @@ lint: .venv/installed-all
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: .venv/installed-all
+bench: .venv/installed-all minio
 	$(BIN)/python -m benchmarks
 
 # lerobot, and above it in an environment of their own, more tools to measure against.

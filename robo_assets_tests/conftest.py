@@ -2,7 +2,8 @@ import fcntl
 import gc
 import os
 import shutil
-from contextlib import nullcontext
+import uuid
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import pytest
@@ -13,12 +14,21 @@ from robo_assets.build.execution import scheduler
 from robo_assets.catalog import database
 from robo_assets.catalog.record_keys import Records
 from robo_assets.samples import write_samples
+from robo_assets.storage import forget_remote_files
+from robo_assets_tests import buckets
+from robo_assets_tests.hub import StandInHub
 from robo_assets_tests.lab import DirectCommits, InlineEngine, Lab
 
 # As in a worker: `lab.build` runs units in this process.
 for library in ("OMP", "OPENBLAS", "MKL"):
     os.environ.setdefault(f"{library}_NUM_THREADS", "1")
 os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+# No test may find the user's own keys, or reach a real store or a cloud's metadata address.
+for name in [name for name in os.environ if name.startswith(("AWS_", "GOOGLE_", "HF_TOKEN"))]:
+    del os.environ[name]
+os.environ |= dict.fromkeys(("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"), os.devnull)
+os.environ |= dict.fromkeys(("AWS_EC2_METADATA_DISABLED", "NO_GCE_CHECK"), "true")
+os.environ |= {"HF_TOKEN_PATH": os.devnull, "HF_HUB_DISABLE_TELEMETRY": "1"}
 gc.set_threshold(50_000)  # as the command does; a full search takes long with torch loaded
 
 _WITH_WORKERS = {"engine", "execution", "records", "releases", "test_build.py", "test_failing.py"}
@@ -115,6 +125,37 @@ def own_config_folder(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def lab(tmp_path):
     return Lab.create(tmp_path / "home")
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    """Its port, and a client."""
+    if not buckets.minio_program():
+        pytest.skip("needs MinIO: `make minio` installs it")
+    with buckets.running_minio(tmp_path_factory.mktemp("minio")) as port:
+        yield port, buckets.s3_client(port)
+
+
+@pytest.fixture
+def bucket(minio, tmp_path, monkeypatch):
+    """An empty bucket, to which both s3:// and gs:// lead."""
+    with closing(buckets.Bucket(*minio, f"lab-{uuid.uuid4().hex[:8]}")) as made:
+        _lead_to(made, tmp_path, monkeypatch)
+        yield made
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    with closing(StandInHub()) as made:
+        _lead_to(made, tmp_path, monkeypatch)
+        yield made
+
+
+def _lead_to(server, tmp_path, monkeypatch):
+    forget_remote_files()
+    for name, value in server.environment.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("ROBO_ASSETS_DOWNLOADS", str(tmp_path / "downloads"))
 
 
 @pytest.fixture

@@ -11,21 +11,30 @@ import msgspec
 from robo_assets.api.building import BuildOptions
 from robo_assets.core.errors import UsageError
 from robo_assets.core.findings import AnyPath
-from robo_assets.core.uris import require_path
+from robo_assets.core.named_paths import named_path, require_path
+from robo_assets.core.uris import with_uris
 from robo_assets.storage import exists
 from robo_assets.storage.namesakes import find_namesake
 
 
 def local_path(name: str, given: object) -> Path:
+    require_path(_as_text(name, given))
+    return path_or_uri(name, given)
+
+
+def path_or_uri(name: str, given: object) -> Path:
+    return Path(named_path(_as_text(name, given)))
+
+
+def _as_text(name: str, given: object) -> str:
     if not isinstance(given, str | os.PathLike) or not os.fspath(given):
         raise UsageError(f"{name}={given!r} is no path. Give a text or a Path.")
-    require_path(os.fspath(given))
-    return Path(os.path.expanduser(given))
+    return str(os.fspath(given))
 
 
 def recording_paths(given: AnyPath | Iterable[AnyPath]) -> list[Path]:
     several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    paths = [local_path("paths", one) for one in several]
+    paths = [path_or_uri("paths", one) for one in several]
     if not paths:
         raise UsageError("`paths` is empty. Name a file or a folder of recordings.")
     if problem := missing_paths(paths):
@@ -41,7 +50,7 @@ def missing_paths(paths: Iterable[Path]) -> str:
         if namesake := find_namesake(path):
             meant = namesake.found / path.relative_to(namesake.missing)
             sentences.append(f"Did you mean {str(meant if exists(meant) else namesake.found)!r}?")
-    return " ".join(sentences)
+    return with_uris(" ".join(sentences))
 
 
 def given_config(config: AnyPath | Mapping[str, Any] | None) -> Path | dict[str, Any] | None:

@@ -3,7 +3,6 @@
 `episodes` calls them ok, since the outputs of that build are still served.
 """
 
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -14,6 +13,7 @@ from duckdb import DuckDBPyConnection
 from robo_assets.catalog.queries import ask, listed
 from robo_assets.core.home import Home
 from robo_assets.records.hashing import Hasher
+from robo_assets.storage import file_status, stamp_of
 from robo_assets.storage.file_hash import hash_file
 
 _QUICK_TO_HASH_BYTES = 128 << 20
@@ -38,12 +38,11 @@ def changed_or_broken(
         )
     """
     result = dict(_rewritten(catalog, home, episode_ids)) if episode_ids else {}
-    root = str(home.root)
 
     @cache
     def size(path: str) -> int | None:
         try:
-            return os.stat(os.path.join(root, path)).st_size  # pathlib is slow for this many
+            return stamp_of(home.absolute_text(path)).size
         except OSError:
             return None
 
@@ -95,8 +94,10 @@ def _rewritten(
     hasher = cache(lambda asset, key: Hasher(home, asset, key, "raw"))
     for asset, key, name, content, built_at, ids in ask(catalog, query, ids=episode_ids).rows:
         with suppress(OSError):  # a file that is gone has no size either
-            if (status := (path := home.absolute(name)).stat()).st_ctime > built_at:
-                is_small = path.is_file() and status.st_size <= _QUICK_TO_HASH_BYTES
-                if (hasher(asset, key).known(path) or (is_small and hash_file(path))) != content:
+            status = file_status(path := home.absolute(name))
+            if status.content_hash or status.stamp.ctime_ns / 1e9 > built_at:
+                is_small = status.is_regular and status.stamp.size <= _QUICK_TO_HASH_BYTES
+                known = status.content_hash or hasher(asset, key).known(path)
+                if (known or (is_small and hash_file(path))) != content:
                     reason = f"{name} was touched after its last build. Run `robo-assets build`."
                     yield from ((one, RawStatus("changed", reason)) for one in ids)

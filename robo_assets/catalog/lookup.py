@@ -7,6 +7,7 @@ from duckdb import DuckDBPyConnection
 from robo_assets.catalog.queries import column
 from robo_assets.core.errors import UsageError, did_you_mean
 from robo_assets.core.home import Home
+from robo_assets.core.named_paths import named_path
 from robo_assets.core.names import printable
 
 _RAW_PATHS = """
@@ -18,7 +19,7 @@ _RAW_PATHS = """
 
 def typed_path(home: Home, typed: str) -> str:
     """A relative path starts at the current folder if it exists there, else at the home."""
-    return os.path.abspath(typed if os.path.lexists(typed) else home.root / typed)
+    return os.path.abspath(typed if os.path.lexists(typed) else home.root / named_path(typed))
 
 
 def recorded_path(catalog: DuckDBPyConnection, home: Home, typed: str, paths: str) -> str | None:

@@ -18,6 +18,7 @@ from robo_assets.catalog.snapshot_records import CopiedFile, FrozenFile, Snapsho
 from robo_assets.core.errors import RoboAssetsError, UsageError, did_you_mean
 from robo_assets.core.home import SNAPSHOT_FILE, Home
 from robo_assets.core.manifest import Manifest, StoredFile
+from robo_assets.core.uris import is_remote
 from robo_assets.records import atomic_io, home_copies, journal, manifests
 from robo_assets.records.integrity import intact_files
 from robo_assets.records.locks import lock
@@ -110,6 +111,11 @@ def _take_recordings(
     taken: dict[str, str] = {}
     for path, size, content_hash in sorted(read):
         if path in origins or os.path.dirname(path) in origins:
+            if is_remote(home.absolute(path)):
+                raise UsageError(
+                    f"{path}: A snapshot takes only recordings from this machine along. Leave out "
+                    "--with-raw, and keep them by the bucket's versioning, or by a Hub revision."
+                )
             if path in taken or not home.absolute(path).is_file():  # two builds saw two contents
                 raise damaged(path)
             taken[path] = snapshot_records.place_of_recording(path)

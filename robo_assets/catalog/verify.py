@@ -23,6 +23,7 @@ from robo_assets.core.home import SNAPSHOT_FILE, Home
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import counted, printable
 from robo_assets.core.shard import DAMAGED, RESTORE
+from robo_assets.core.uris import as_path, is_remote
 from robo_assets.records import hashing, integrity, journal, manifests, ownership
 from robo_assets.storage.file_hash import hash_file
 from robo_assets.storage.listing import list_folder
@@ -198,7 +199,9 @@ class Verifier:
         if home.is_snapshot:
             remedy = "Restore it, or make the snapshot again with --with-raw and copy that."
             root = os.path.normpath(folder / record.home)
-            pins = [(os.path.join(root, path), content_hash) for path, content_hash in pins]
+            pins = [
+                (os.path.join(root, as_path(path)), content_hash) for path, content_hash in pins
+            ]
         for path, fault in self._faults(pins):
             cause = f"A trainer reads it along with the snapshot, and it {_describe_fault(fault)}."
             yield error("snapshot_pin_broken", path, cause, remedy)
@@ -224,8 +227,10 @@ class Verifier:
 
     def _read(self, recorded: str, stop: Event) -> tuple[str | OSError, int]:
         """The file's hash, and how many bytes had to be read for it."""
-        path = os.path.join(self._home.root, recorded)
+        path = self._home.absolute_text(recorded)
         try:
+            if is_remote(path):
+                return hash_file(path), 0
             status = os.stat(path)
             identity = (status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns)
             if identity in self._hashes:

@@ -11,13 +11,13 @@ from click.core import ParameterSource
 
 from robo_assets.api.building import BuildOptions
 from robo_assets.cli.advice import advise_for
-from robo_assets.cli.options import LocalPath
+from robo_assets.cli.options import LocalPath, PathOrUri
 from robo_assets.cli.running import F, build_options, run_build
 from robo_assets.core.errors import BadInput, UsageError
 from robo_assets.core.home import HOME_VARIABLE, Home
 from robo_assets.core.names import split_key
 
-_RAW = LocalPath(exists=True, file_okay=False, path_type=Path)
+_RAW = PathOrUri(exists=True, file_okay=False, path_type=Path)
 _OUT = LocalPath(file_okay=False, path_type=Path)
 
 

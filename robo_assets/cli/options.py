@@ -7,7 +7,9 @@ from typing import Any
 import click
 
 from robo_assets.cli.advice import advise_for
-from robo_assets.core.uris import require_path
+from robo_assets.core.named_paths import named_path, require_path
+from robo_assets.core.uris import as_uri, is_remote
+from robo_assets.storage import exists
 
 
 class LocalPath(click.Path):
@@ -16,6 +18,17 @@ class LocalPath(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         require_path(str(value))
         return super().convert(value, param, ctx)
+
+
+class PathOrUri(click.Path):
+    """Of recordings. A URI becomes its virtual path."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not is_remote(path := named_path(str(value))):
+            return super().convert(value, param, ctx)
+        if self.exists and not exists(path):
+            self.fail(f"{as_uri(path)!r} does not exist.", param, ctx)
+        return Path(path)
 
 
 def _remembered(_: click.Context, __: click.Parameter, home: Path | None) -> Path | None:
@@ -49,7 +62,7 @@ def _existing(_: click.Context, __: click.Parameter, paths: Sequence[Path]) -> S
 
 def recordings_argument(metavar: str) -> Callable[[Any], Any]:
     """One or more paths. A missing one is refused, with the name that may have been meant."""
-    kind = LocalPath(path_type=Path)
+    kind = PathOrUri(path_type=Path)
     return click.argument(
         "paths", nargs=-1, required=True, metavar=metavar, type=kind, callback=_existing
     )

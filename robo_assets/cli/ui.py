@@ -53,7 +53,9 @@ def ui(port: int, host: str, no_sensors: bool, home: Path | None) -> None:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             _start_review(config.home.root)
             folder = str(config.dagster_folder)
-            os.chdir(folder)  # it imports from, and reads a .env in, the folder where it starts
+            # It imports from, and reads a .env in, the folder where it starts. A downloaded home
+            # must bring neither.
+            os.chdir(_WORKSPACE.parent)
             options = ["--host", host, "--port", str(port), "--log-level", "warning"]
             os.execve(
                 sys.executable,

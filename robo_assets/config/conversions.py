@@ -62,7 +62,7 @@ def embed(home: Home) -> None:
 
 def _require_recordings(home: Home, pipeline: Pipeline, settings: Settings) -> None:
     """A wrong folder is an error, unless we have built from it and it has been emptied since."""
-    scope = Scope(home, "", settings, home.configured(settings.raw or ""), pipeline.source)
+    scope = Scope(home, "", settings, home.configured_input(settings.raw or ""), pipeline.source)
     earlier = stored_conversions(home).get(pipeline.name, {}).values()
     known = any(earlier_values["raw"] == settings.raw for earlier_values in earlier)
     if not known and not pipeline.recipes[0].partitions(scope, {}):

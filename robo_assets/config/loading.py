@@ -103,7 +103,7 @@ class Config:
         own, sets = self.variants[pipeline.name], self.variants[SETS.name].items()
         read = {name if name in own else "" for name, table in sets if table != SetsSettings()}
         for variant, settings in self.variants[pipeline.name].items():
-            raw = self.home.configured(settings.raw or os.path.join("raw", pipeline.source))
+            raw = self.home.configured_input(settings.raw or os.path.join("raw", pipeline.source))
             default_namespace = f"{variant}:{pipeline.source}" if variant else pipeline.source
             namespace = namespaces.setdefault(os.path.realpath(raw), default_namespace)
             scopes[variant] = Scope(self.home, variant, settings, raw, namespace, variant in read)

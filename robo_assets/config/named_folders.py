@@ -10,6 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from robo_assets.storage import is_file
+
 # The source's partitions, given its `raw` and the paths to read below that.
 Partitions = Callable[[Path, Sequence[Path]], Sequence[str]]
 
@@ -58,7 +60,7 @@ def _own_start(path: Path, partitions: Partitions) -> Path:
     """The folder below which its names start. Each must name its dataset."""
     start = path
     while start != start.parent and (
-        start.is_file() or any(map(_NO_NAME.fullmatch, partitions(start, [path])))
+        is_file(start) or any(map(_NO_NAME.fullmatch, partitions(start, [path])))
     ):
         start = start.parent
     return start

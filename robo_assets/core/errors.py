@@ -6,10 +6,14 @@ from typing import Any, Self, SupportsInt
 
 from robo_assets.core.findings import AnyPath, Finding, error
 from robo_assets.core.old_names import OLD_ASSET, RENAMED
+from robo_assets.core.uris import with_uris
 
 
 class RoboAssetsError(Exception):
     """Something failed: exit status 1."""
+
+    def __str__(self) -> str:
+        return with_uris(super().__str__())
 
     @property
     def findings(self) -> Sequence[Finding]:

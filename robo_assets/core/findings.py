@@ -8,6 +8,8 @@ from typing import Literal, SupportsFloat, SupportsInt
 from msgspec import Struct
 from msgspec.structs import replace
 
+from robo_assets.core.uris import with_uris
+
 Severity = Literal["info", "warning", "error"]
 AnyPath = str | PathLike[str]
 
@@ -29,7 +31,7 @@ class Finding(Struct, frozen=True, omit_defaults=True):
 
     @property
     def message(self) -> str:
-        return f"{self.path}: {self.cause} {self.remedy}".rstrip()
+        return with_uris(f"{self.path}: {self.cause} {self.remedy}".rstrip())
 
     def about(self, episode_id: str) -> "Finding":
         return replace(self, episode_id=episode_id)

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from robo_assets.core.errors import UsageError
 from robo_assets.core.findings import AnyPath, Finding
+from robo_assets.core.named_paths import named_path, require_path
 from robo_assets.core.names import printable
-from robo_assets.core.uris import require_path
+from robo_assets.core.uris import as_path, as_uri, with_uris
 
 HOME_VARIABLE = "ROBO_ASSETS_HOME"
 # In a snapshot's folder: its record, and the raw files that it took along.
@@ -112,27 +113,37 @@ class Home:
         return os.path.join(self.root, "")
 
     def relative(self, path: AnyPath) -> str:
-        """A path as records hold it: relative to the home when inside it, else absolute."""
-        text = os.fspath(path)
+        """A path as records hold it: relative inside the home, else absolute or a URI."""
+        text = as_uri(os.fspath(path))
         return "." if text + os.sep == self._prefix else printable(text.removeprefix(self._prefix))
 
     def configured(self, path: str) -> Path:
         """A path from the config, where relative ones start at the home."""
         require_path(path)
-        return Path(os.path.normpath(self.root / os.path.expanduser(path)))
+        return self.configured_input(path)
+
+    def configured_input(self, path: str) -> Path:
+        """The same for what is only read, which may be a URI."""
+        return Path(os.path.normpath(self.root / named_path(path)))
 
     def absolute(self, recorded: str) -> Path:
-        return self.root / recorded
+        return self.root / as_path(recorded)
 
     def absolute_text(self, recorded: str) -> str:
         """For the paths of many streams, where making each a Path would be most of the work."""
-        return recorded if recorded.startswith("/") else self._prefix + recorded
+        path = as_path(recorded)
+        return path if path.startswith("/") else self._prefix + path
 
 
 def relative_findings(home: Home, findings: Iterable[Finding]) -> list[Finding]:
     """As records hold them, and once each: units that share a step report the same thing."""
     moved = (
-        replace(finding, path=home.relative(finding.path), cause=printable(finding.cause))
+        replace(
+            finding,
+            path=home.relative(finding.path),
+            cause=with_uris(printable(finding.cause)),
+            remedy=with_uris(finding.remedy),
+        )
         for finding in findings
     )
     return list(dict.fromkeys(moved))

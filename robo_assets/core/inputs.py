@@ -17,10 +17,11 @@ class Stamp(Struct, frozen=True, gc=False):
     size: int
     mtime_ns: int
     ctime_ns: int
+    etag: str = ""  # of a remote file, whose times are coarse or unknown
 
 
 class RawFile(Struct, frozen=True, gc=False):
-    path: str  # its URI, which on the local disk is its absolute path
+    path: str  # absolute
     hash: str
     stamp: Stamp
 
@@ -35,7 +36,7 @@ class InputFiles:
 
     id: str  # the episode id, where the source is one episode
     path: Path
-    files: tuple[str, ...]  # their URIs
+    files: tuple[str, ...]  # their absolute paths
     complete: bool = True  # false while a file is missing or arriving: sensors wait
     problem: Finding | None = None  # already known to be unusable
     supporting: bool = False  # labels and the like: alone, they leave the partition orphaned

@@ -54,11 +54,19 @@ class Scope(Generic[S]):
         """Where to look for recordings, given a setting that narrows `raw` to some paths."""
         return [Path(os.path.normpath(self.raw / path)) for path in only or ["."]]
 
+    @property
+    def read_roots(self) -> list[Path]:
+        """Those of a source: `raw`, or what its setting `only` names."""
+        return self.roots(getattr(self.settings, "only", ()))
+
     def is_narrowed_away(self, only: Sequence[str], name: str) -> bool:
         return not any((self.raw / name).is_relative_to(root) for root in self.roots(only))
 
     def path(self, configured: str) -> Path:
         return self.home.configured(configured)
+
+    def input_path(self, configured: str) -> Path:
+        return self.home.configured_input(configured)
 
     def out(self, configured: str | None, default_name: str) -> Path:
         """The configured folder, else `out/[<variant>/]<default_name>`."""

@@ -1,22 +1,43 @@
-"""Tells a URI from a path. All that does not start with `<scheme>://` is a path on this machine."""
+"""URIs, and the paths that stand for them.
 
+Users and records name a remote file by its URI, such as `s3://lab/raw/ep_1.h5`. Everywhere between,
+it has a *virtual path*, `/s3:/lab/raw/ep_1.h5`, which `pathlib` and `os.path` can join and compare.
+Only `storage` can open one. Nothing is escaped in either.
+"""
+
+import os
 import re
 
-from robo_assets.core.errors import UsageError
+SCHEMES = ("s3", "gs", "hf")
 
-_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
-
-
-def scheme_of(uri: str) -> str:
-    """In lower case. That of a path is empty."""
-    match = _SCHEME.match(uri) if "://" in uri else None  # it runs for every raw file
-    return match[1].lower() if match else ""
+_ANY = "|".join(SCHEMES)
+_VIRTUAL_PATH = re.compile(rf"/({_ANY}):(?:/|\Z)")
+_URI = re.compile(rf"({_ANY})://")
+_VIRTUAL_PATH_IN_TEXT = re.compile(rf"(?<![\w/.])/({_ANY}):/")
 
 
-def require_path(text: str) -> None:
-    """For what users name. Taken for a path, `s3://lab` would be a folder called `s3:`."""
-    if scheme_of(text):
-        raise UsageError(
-            f"{text}: This is a URI, and only a path on this machine will do. "
-            "Mount the storage, or copy the files."
-        )
+def scheme_of(path: str) -> str:
+    """That of a virtual path. A path on this machine has an empty one."""
+    match = _VIRTUAL_PATH.match(path)
+    return match[1] if match else ""
+
+
+def is_remote(path: str | os.PathLike[str]) -> bool:
+    return bool(scheme_of(os.fspath(path)))
+
+
+def as_uri(path: str) -> str:
+    """A path on this machine stays as it is."""
+    match = _VIRTUAL_PATH.match(path)
+    return f"{match[1]}://{path[match.end() :]}" if match else path
+
+
+def as_path(uri: str) -> str:
+    """The reverse of `as_uri`."""
+    match = _URI.match(uri)
+    return f"/{match[1]}:/{uri[match.end() :]}" if match else uri
+
+
+def with_uris(text: str) -> str:
+    """A message as users read it."""
+    return _VIRTUAL_PATH_IN_TEXT.sub(r"\1://", text)

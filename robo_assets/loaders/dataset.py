@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from torch.utils.data import Dataset
 
 from robo_assets.core.errors import BadInput, FindingError
+from robo_assets.core.named_paths import named_path
 from robo_assets.core.names import counted
 from robo_assets.episode.record import ACTION, STATE
 from robo_assets.loaders.arguments import (
@@ -36,6 +37,7 @@ from robo_assets.loaders.shared_batch import SharedBatch
 from robo_assets.loaders.weights import EpisodeWeights
 from robo_assets.sets.contents import Entry, SetContents
 from robo_assets.sets.index import INDEX_FILE, STATS_FILE, camera_key, feature_key
+from robo_assets.storage import is_folder
 
 _RESAMPLES = 10
 
@@ -114,16 +116,16 @@ class RobotDataset(Dataset[Sample]):
             observation_offsets = [0]
         to_actions = checked_offsets("action_offsets", action_offsets)
         to_observations = checked_offsets("observation_offsets", observation_offsets)
-        self.data_root = Path(data_root)
+        self.data_root = Path(named_path(os.fspath(data_root)))
         self.video_backend = video_backend
         self.chunk_size = chunk_size
         self.image_transforms = image_transforms
         self.on_error = on_error
 
         index_path = Path(index_path)
-        root = os.path.abspath(data_root)
+        root = os.path.abspath(self.data_root)
         contents = self._read_contents(index_path, root)
-        if not self.data_root.is_dir():
+        if not is_folder(self.data_root):
             remedy = "Give the folder that the index's paths start at, or mount it."
             raise BadInput("data_root_missing", data_root, "There is no such folder.", remedy)
         if contents.left_out:

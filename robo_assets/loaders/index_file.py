@@ -10,6 +10,7 @@ from robo_assets.core.errors import BadInput
 from robo_assets.core.home import SNAPSHOT_FILE
 from robo_assets.core.manifest import FORMAT_VERSION as SET_FORMAT_VERSION
 from robo_assets.core.names import some
+from robo_assets.core.uris import as_path
 from robo_assets.formats.json_files import read_json
 from robo_assets.labs.so100.index_format import FORMAT_VERSION, Index, ScriptIndex
 from robo_assets.labs.so100.index_reader import so100_contents
@@ -17,6 +18,7 @@ from robo_assets.sets import index as set_index
 from robo_assets.sets.contents import SetContents, set_contents
 from robo_assets.sets.index import INDEX_FILE, FeatureStats, SetIndex
 from robo_assets.sets.indexed_files import IndexedFile
+from robo_assets.storage import exists
 from robo_assets.storage.files import check_file, reading
 
 T = TypeVar("T")
@@ -99,8 +101,8 @@ def read_data_root(path: Path) -> Path:
                 # It holds the index unchanged, so the way to the data starts where that was built.
                 built_at = folder / snapshot.home / file.output_path
                 break
-    root = (built_at.resolve().parent / header.data_root).resolve()
-    if built_at != path and not any((root / name).exists() for name in _raw_files(path)):
+    root = (built_at.resolve().parent / as_path(header.data_root)).resolve()
+    if built_at != path and not any(exists(root / as_path(name)) for name in _raw_files(path)):
         cause = f"Its snapshot holds no raw files, and they are not in {root}."
         remedy = "Give their folder as the data root, or make the snapshot with --with-raw."
         raise BadInput("data_root_missing", path, cause, remedy)

@@ -8,12 +8,14 @@ import numpy as np
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.home import RECORDINGS_FOLDER, SNAPSHOT_FILE
+from robo_assets.core.uris import as_path
 from robo_assets.episode.record import Episode
 from robo_assets.episode.stream import Stream
 from robo_assets.loaders.index_file import REBUILD
 from robo_assets.readers.episode_reader import files_of
 from robo_assets.sets.index import COMPUTED_PREFIX
 from robo_assets.sets.indexed_files import IndexedFiles
+from robo_assets.storage import file_status
 from robo_assets.storage.file_hash import hash_file
 from robo_assets.storage.files import reading
 
@@ -57,7 +59,7 @@ class RawFiles:
         if listed_path.startswith(COMPUTED_PREFIX):
             return str(self._index_folder / listed_path)
         return os.path.join(
-            self.root, listed_path.lstrip("/") if self._is_in_snapshot else listed_path
+            self.root, listed_path.lstrip("/") if self._is_in_snapshot else as_path(listed_path)
         )
 
     def _check(self, listed_path: str) -> None:
@@ -69,10 +71,14 @@ class RawFiles:
         if file is None:
             raise BadInput("index_invalid", path, "The index has no hash of this file.", REBUILD)
         with reading(path):
-            status = os.stat(path)
-            if status.st_size != file.bytes:
-                raise _changed(path, f"from {file.bytes:,} to {status.st_size:,} bytes")
-            touched_ns = max(status.st_ctime_ns, self._placed_ns(os.path.dirname(path)))
+            status = file_status(path)
+            if status.stamp.size != file.bytes:
+                raise _changed(path, f"from {file.bytes:,} to {status.stamp.size:,} bytes")
+            if status.content_hash:
+                if status.content_hash != file.hash:
+                    raise _changed(path, "its ETag is another")
+                return
+            touched_ns = max(status.stamp.ctime_ns, self._placed_ns(os.path.dirname(path)))
             doubtful = touched_ns >= self._indexed_ns and touched_ns != self._hashed_at_ns[number]
             if doubtful and self._check_content:
                 if hash_file(path) != file.hash:

@@ -97,7 +97,9 @@ class Hasher:
                 hashed[path] = cause
                 continue
             name = relative(path)
-            if content := _cached_hash(cached, name, status):
+            if status.content_hash:
+                hashed[path] = RawFile(path, status.content_hash, status.stamp)
+            elif content := _cached_hash(cached, name, status):
                 hashed[path] = RawFile(path, content, status.stamp)
                 kept[name] = cached[name]
             else:

@@ -13,8 +13,9 @@ from robo_assets.core.findings import Finding
 from robo_assets.core.inputs import RawFile
 from robo_assets.core.manifest import UnitRecord, packed
 from robo_assets.core.plan import Job, SharedJob
+from robo_assets.core.uris import is_remote
 from robo_assets.records.staging import stored
-from robo_assets.storage import stamp_of
+from robo_assets.storage import forget_remote_files, stamp_of
 
 INPUT_CHANGED = "input_changed"
 
@@ -25,6 +26,7 @@ class SharedStepCall:
     folders: Mapping[str, Path]
 
     def __call__(self) -> Any:
+        forget_remote_files()
         return self.job.run(self.folders)
 
 
@@ -38,6 +40,7 @@ class UnitCall:
     sync: bool  # else the build does it, and the worker need not wait for the disk
 
     def __call__(self) -> UnitRecord:
+        forget_remote_files()
         try:
             result = self.job.run(self.folder, self.shared_results)
         except BadInput as bad:
@@ -75,7 +78,7 @@ class RemoteCall:
         worker = f"on {os.uname().nodename}"
         try:
             self.start_marker.mkdir()
-            for file in self.reads:
+            for file in (file for file in self.reads if not is_remote(file.path)):
                 open(file.path, "rb").close()  # also makes NFS renew what it has cached
                 if stamp_of(file.path) != file.stamp:
                     raise Unshared(worker, f"{file.path} (It has another file by that name)")

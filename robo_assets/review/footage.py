@@ -31,7 +31,7 @@ from robo_assets.review.opening import (
 )
 from robo_assets.review.thumbnails import as_jpeg, as_uri
 from robo_assets.review.timeline import idle_spans, motion_span
-from robo_assets.storage import stamp_of
+from robo_assets.storage import forget_remote_files, stamp_of
 
 MOST_FRAMES = 60  # in one request
 _OPEN_EPISODES = 6
@@ -186,6 +186,7 @@ class Footage:
 
 def _stamps(episode: Episode) -> list[Stamp | None]:
     further = (path for camera in episode.cameras for path in files_of(camera, []))
+    forget_remote_files()
     stamps: list[Stamp | None] = []
     for path in dict.fromkeys([*episode.paths, *further]):
         try:

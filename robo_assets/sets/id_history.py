@@ -1,6 +1,5 @@
 """Which recordings each id has stood for, by all builds of the episode tables."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 from robo_assets.core.home import Home
 from robo_assets.records import manifests
+from robo_assets.storage import stamp_of
 from robo_assets.table.following import built_at
 
 
@@ -80,6 +80,6 @@ class IdHistory:
             if self._home.root.is_relative_to(place):
                 break
             with suppress(OSError):
-                if start < os.stat(place).st_ctime <= end:
+                if start < stamp_of(place).ctime_ns / 1e9 <= end:
                     return True
         return False

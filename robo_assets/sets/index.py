@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from robo_assets.core.edit import Subtask
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import FORMAT_VERSION, Manifest
+from robo_assets.core.uris import as_uri, is_remote
 from robo_assets.episode.record import ACTION, STATE, Episode, relocated
 from robo_assets.episode.stream import Stream
 from robo_assets.episode.version_1 import upgraded_episode
@@ -36,7 +37,7 @@ def feature_key(signal: str) -> str:
 
 def relative_data_root(root: Path, folder: Path) -> str:
     """An index's `data_root`. ".." leaves the real folder, not the link that led to it."""
-    return os.path.relpath(root, os.path.realpath(folder))
+    return as_uri(str(root)) if is_remote(root) else os.path.relpath(root, os.path.realpath(folder))
 
 
 class Feature(Struct, frozen=True, omit_defaults=True):

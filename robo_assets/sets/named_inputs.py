@@ -21,7 +21,7 @@ def require_episodes_of_each(
     for parent in parents:
         if not (scope := parent.scope) or parent.condition == "orphaned":
             continue
-        named = scope.roots(getattr(scope.settings, "only", ()))
+        named = scope.read_roots
         table = parent.manifest if parent.condition == "ok" else None
         places = [
             (scope.home.absolute(row.path), reasons.get(row.episode_id))

@@ -1,39 +1,47 @@
-"""The one way to raw files: listing, opening and recognising them, by their URIs.
+"""The one way to raw files: listing, opening and recognising them.
 
-`toy://lab/ep_1.h5` belongs to the storage that `STORAGES` has under "toy". All that does not start
-with `<scheme>://` is a path on the local disk, whatever it holds. Nothing in a URI is escaped.
-Extend a URI with `os.path.join`, and never make a `Path` of it, which would drop a slash.
+They lie on a disk, in a bucket or on the Hub. `core/uris.py` tells which from a file's path.
 """
 
 from contextlib import AbstractContextManager
+from importlib import import_module
 from io import DEFAULT_BUFFER_SIZE, BufferedReader
 from os import fspath
 from typing import BinaryIO
 
-from robo_assets.core.errors import UsageError
 from robo_assets.core.findings import AnyPath
 from robo_assets.core.inputs import Stamp
 from robo_assets.core.uris import scheme_of
 from robo_assets.storage.base import FileStatus, Storage
 from robo_assets.storage.disk import Disk
 
-STORAGES: dict[str, Storage] = {"": Disk()}  # by scheme; a path has none
+# By scheme. Their clients take long to import, so each is loaded when it is first needed.
+_REMOTE = {"s3": ("buckets", "Buckets"), "gs": ("buckets", "Buckets"), "hf": ("hub", "Hub")}
+_loaded: dict[str, Storage] = {"": Disk()}
 
 
-def storage_of(uri: str) -> Storage:
-    """The storage that the URI's scheme names. Raises UsageError if there is none."""
-    scheme = scheme_of(uri)
-    if scheme not in STORAGES:
-        raise UsageError(
-            f"{uri}: This robo-assets cannot read URIs of the scheme {scheme!r}. "
-            "Copy or mount the files on this machine, and name them by their path."
-        )
-    return STORAGES[scheme]
+def storage_of(path: str) -> Storage:
+    if (scheme := scheme_of(path)) not in _loaded:
+        module, name = _REMOTE[scheme]
+        _loaded.setdefault(scheme, getattr(import_module(f"{__name__}.{module}"), name)())
+    return _loaded[scheme]
+
+
+def forget_remote_files() -> None:
+    """Whoever must see buckets and the Hub as they are now calls this first."""
+    for storage in list(_loaded.values()):
+        storage.forget()
+
+
+def preload(folder: AnyPath) -> None:
+    """Call it before going through a folder: a bucket lists a whole tree in few requests."""
+    text = fspath(folder)
+    storage_of(text).preload(text)
 
 
 def file_status(path: AnyPath) -> FileStatus:
-    uri = fspath(path)
-    return storage_of(uri).status(uri)
+    text = fspath(path)
+    return storage_of(text).status(text)
 
 
 def stamp_of(path: AnyPath) -> Stamp:
@@ -50,18 +58,33 @@ def exists(path: AnyPath) -> bool:
 
 
 def is_file(path: AnyPath) -> bool:
-    return exists(path) and file_status(path).is_regular
+    try:
+        return file_status(path).is_regular
+    except OSError:
+        return False
+
+
+def is_folder(path: AnyPath) -> bool:
+    try:
+        return file_status(path).is_folder
+    except OSError:
+        return False
 
 
 def is_link(path: AnyPath) -> bool:
-    uri = fspath(path)
-    return storage_of(uri).is_link(uri)
+    text = fspath(path)
+    return storage_of(text).is_link(text)
+
+
+def is_present(path: AnyPath) -> bool:
+    """As `exists`, but a link that leads nowhere counts."""
+    return exists(path) or is_link(path)
 
 
 def open_file(path: AnyPath, buffer_bytes: int = DEFAULT_BUFFER_SIZE) -> BinaryIO:
     """Opens it for reading. A pipe would wait for ever, so call `check_file` first."""
-    uri = fspath(path)
-    return BufferedReader(storage_of(uri).open(uri), buffer_bytes)
+    text = fspath(path)
+    return BufferedReader(storage_of(text).open(text), buffer_bytes)
 
 
 def local_path(path: AnyPath) -> AbstractContextManager[str]:
@@ -69,5 +92,5 @@ def local_path(path: AnyPath) -> AbstractContextManager[str]:
 
     The library must open it within the block, and may then keep it open.
     """
-    uri = fspath(path)
-    return storage_of(uri).local_path(uri)
+    text = fspath(path)
+    return storage_of(text).local_path(text)

@@ -1,4 +1,4 @@
-"""What a storage does. Each scheme of URIs has one."""
+"""What a storage does. The disk has one, and so has each scheme of URIs."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from robo_assets.core.inputs import Stamp
 
-# Two files at one URI with equal identities have equal content. The hash cache stores it as JSON.
+# Two files at one path with equal identities have equal content. The hash cache stores it as JSON.
 Identity = tuple[int | str, ...]
 
 
@@ -19,6 +19,8 @@ class FileStatus(Struct, frozen=True, gc=False):
     stamp: Stamp
     identity: Identity
     is_regular: bool  # it is no folder, pipe or device
+    is_folder: bool = False
+    content_hash: str | None = None  # where the store's own tag stands for the content
 
 
 class Entry(Protocol):
@@ -33,26 +35,32 @@ class Entry(Protocol):
 
 
 class Storage(Protocol):
-    """Gives read-only access to files by their whole URIs. Several threads may use it at once.
+    """Gives read-only access to files by their absolute paths. Several threads may use it at once.
 
-    A failure is an OSError with its `errno`, and with the URI as its `filename`. FileNotFoundError
-    means that the file is absent, so a storage that cannot be reached must raise another.
+    A failure is an OSError with its `errno`, and with the path as its `filename`. A store that
+    cannot be reached raises TransientError instead, which no caller takes for an absent file.
     """
 
-    def status(self, uri: str) -> FileStatus:
+    def status(self, path: str) -> FileStatus:
         """The status of a file or a folder. Links are followed."""
 
-    def entries(self, uri: str) -> Sequence[Entry]:
+    def entries(self, path: str) -> Sequence[Entry]:
         """All that a folder holds, in any order."""
 
-    def open(self, uri: str) -> RawIOBase:
+    def open(self, path: str) -> RawIOBase:
         """The file, open for reading and seeking, without a buffer."""
 
-    def local_path(self, uri: str) -> AbstractContextManager[str]:
+    def local_path(self, path: str) -> AbstractContextManager[str]:
         """A path on this machine that holds the file's content until the block ends."""
 
-    def is_link(self, uri: str) -> bool:
+    def is_link(self, path: str) -> bool:
         """Whether it is a symbolic link, which may lead nowhere. It never raises."""
 
-    def resolve(self, uri: str) -> str:
-        """The URI with every link in it followed. It never raises."""
+    def resolve(self, path: str) -> str:
+        """The path with every link in it followed. It never raises."""
+
+    def preload(self, folder: str) -> None:
+        """Told that all below this folder is about to be listed."""
+
+    def forget(self) -> None:
+        """Drops what it has learnt of its files."""

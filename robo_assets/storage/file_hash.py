@@ -13,8 +13,12 @@ _BLOCK_BYTES = 256 << 10  # stays in the CPU's cache between the read and the ha
 
 
 def hash_file(path: AnyPath, stop: Event | None = None) -> str:
-    """What `xxh128sum` prints for the file. Raises Cancelled once `stop` is set."""
-    require_regular(path)
+    """What `xxh128sum` prints for the file. Raises Cancelled once `stop` is set.
+
+    A remote file is not read: its hash is that of its ETag.
+    """
+    if known := require_regular(path).content_hash:
+        return known
     hasher = xxhash.xxh3_128()
     with open_file(path) as file:
         while block := file.read(_BLOCK_BYTES):

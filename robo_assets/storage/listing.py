@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from robo_assets.core.findings import AnyPath, Finding, error
-from robo_assets.storage import exists, is_link, storage_of
+from robo_assets.storage import exists, is_link, preload, storage_of
 from robo_assets.storage.base import Entry
 
-Folder = TypeVar("Folder", str, Path)  # a URI, or a path on the local disk
+Folder = TypeVar("Folder", str, Path)
 
 _LITTER = {"@eaDir", "__MACOSX", "__pycache__", "lost+found", "#recycle", "$RECYCLE.BIN"}
 _LITTER |= {"Thumbs.db", "desktop.ini", "System Volume Information"}
@@ -44,9 +44,9 @@ def is_system_file(name: str) -> bool:
 
 def list_folder(folder: AnyPath) -> FolderListing:
     """A folder that is absent or unreadable is no error: it is empty and has a `problem`."""
-    uri, listing = os.fspath(folder), FolderListing()
+    path, listing = os.fspath(folder), FolderListing()
     try:
-        entries = sorted(storage_of(uri).entries(uri), key=lambda entry: entry.name)
+        entries = sorted(storage_of(path).entries(path), key=lambda entry: entry.name)
     except OSError as cause:
         listing.problem = unreadable(folder, cause)
         return listing
@@ -72,15 +72,16 @@ def walk(
 ) -> Iterator[tuple[Folder, FolderListing]]:
     """Folders from `root` down, but not below one where `stop` is true, nor around a loop."""
     storage = storage_of(os.fspath(root))
+    preload(root)
     pending: list[tuple[Folder, tuple[str, ...]]] = [(root, ())]  # with the real folders above
     while pending:
         above: tuple[str, ...]
         folder, above = pending.pop()
-        uri = os.fspath(folder)
-        if above and not storage.is_link(uri):  # resolving would look at each folder above again
-            real = os.path.join(above[-1], uri.rpartition("/")[2])
+        path = os.fspath(folder)
+        if above and not storage.is_link(path):  # resolving would look at each folder above again
+            real = os.path.join(above[-1], path.rpartition("/")[2])
         else:
-            real = storage.resolve(uri)
+            real = storage.resolve(path)
         if real in above:
             continue
         listing = list_folder(folder)

@@ -5,7 +5,6 @@ Exclusions, edits and the ids in a set's conditions all follow their episodes by
 """
 
 import math
-import os
 import re
 from bisect import bisect
 from collections import defaultdict
@@ -18,6 +17,7 @@ from typing import Literal, NamedTuple
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import FILE_STARTS, RECORDING_HASH, EpisodeRow, Fact, Manifest
 from robo_assets.records import manifests
+from robo_assets.storage import stamp_of
 
 
 class Present(NamedTuple):
@@ -96,7 +96,7 @@ def find_present(
         first_id = f"{_namespace(episode_id)}/{first}" if first else episode_id
         if of_bag or content in wanted or episode_id in ids or first_id in ids:
             with suppress(OSError):  # its files are gone
-                changed_at = os.stat(home.absolute(path)).st_ctime
+                changed_at = stamp_of(home.absolute(path)).ctime_ns / 1e9 or math.inf
                 present[episode_id] = Present(
                     content, asset, partition_key, first_id, changed_at, frozenset(of_bag.split())
                 )

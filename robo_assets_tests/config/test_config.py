@@ -117,7 +117,8 @@ def test_a_variant_with_another_raw_folder_has_episode_ids_of_its_own(lab, tmp_p
 def test_a_uri_is_never_taken_for_a_folder(lab, monkeypatch):
     monkeypatch.chdir(lab.root)
     exported = lab.cli("export", lab.raw, "--out-dir", "s3://lab/merged", "--to", "lerobot_v3")
-    lab.configure('[lerobot]\nraw = "s3://lab/raw"')
-    for done, uri in ((exported, "s3://lab/merged"), (lab.cli("build"), "s3://lab/raw")):
-        assert done.exit_code == 2 and f"{uri}: This is a URI" in done.stderr
+    lab.configure('[lerobot]\nraw = "az://lab/raw"')
+    assert exported.exit_code == 2 and "s3://…: This is a URI" in exported.stderr
+    built = lab.cli("build")
+    assert built.exit_code == 2 and "az://…: Name a path, or a URI such as s3://" in built.stderr
     assert not (lab.root / "s3:").exists()

@@ -1,19 +1,17 @@
-"""Raw files that lie at no path are read as those on the disk are."""
+"""Raw files in a bucket are read as those on the disk are."""
 
 import json
 from contextlib import closing
+from pathlib import Path
 
 import h5py
-import msgspec
 import numpy as np
 import pytest
 from imagecodecs import png_encode
 
-from robo_assets.core.errors import BadInput, UsageError
+from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.episode.record import Episode, relocated
 from robo_assets.episode.stream import Locator, Stream, camera_stream
-from robo_assets.formats.lerobot.info import read_info
-from robo_assets.formats.lerobot.lists import read_episodes, read_tasks
 from robo_assets.formats.pt.tensors import write_pt
 from robo_assets.formats.rlds.features import Feature
 from robo_assets.formats.text import read_text
@@ -35,15 +33,13 @@ from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.rlds import write_rlds
 from robo_assets.samples.scene import draw
 from robo_assets.samples.zarr import write_replay_buffer
-from robo_assets.storage import STORAGES
-from robo_assets.storage.file_hash import hash_file
+from robo_assets.storage.downloads import downloads_folder
 from robo_assets_tests import bag_recordings
-from robo_assets_tests.storage.toy_storage import ToyStorage
 from robo_assets_tests.tiny_model import simulate, write_mesh
 from robo_assets_tests.videos import numbered_video
 
 STEPS = 3
-PREFIX = "toy://lab/take #1?"
+PREFIX = "take #1? 100%20 ü[a]+&"
 CONTAINERS = sorted(name for name, place in READERS.items() if place.startswith("robo_assets."))
 
 
@@ -69,11 +65,15 @@ def raw(tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def toy(raw, monkeypatch):
-    monkeypatch.setitem(STORAGES, "toy", ToyStorage())
-    STORAGES["toy"].upload(raw, PREFIX)
-    return STORAGES["toy"]
+def uploaded(container, raw, bucket, content=Path.read_bytes):
+    """The container's episode in the bucket. `content` gives each of its files, or None."""
+    local = episode_of(container, raw, raw / "meshes")
+    is_zarr = container == "zarr"
+    own = {path for stream in local.streams for path in files_of(stream, range(STEPS))}
+    for path in (raw / "a.zarr").rglob("*") if is_zarr else map(Path, own):
+        if path.is_file() and (stored := content(path)) is not None:
+            bucket.put(f"{PREFIX}/{path.relative_to(raw)}", stored)
+    return episode_of(container, f"{bucket.path}/{PREFIX}", raw / "meshes")
 
 
 def episode_of(container, root, meshes):
@@ -131,39 +131,31 @@ def samples(episode):
 
 
 @pytest.mark.parametrize("container", CONTAINERS)
-def test_a_container_gives_the_same_samples_from_another_storage(container, raw, toy):
+def test_a_container_gives_the_same_samples_from_a_bucket(container, raw, bucket):
     from_disk = samples(episode_of(container, raw, raw / "meshes"))
     assert {len(stream) for stream in from_disk} == {STEPS}
-    np.testing.assert_equal(samples(episode_of(container, PREFIX, raw / "meshes")), from_disk)
+    np.testing.assert_equal(samples(uploaded(container, raw, bucket)), from_disk)
 
 
 @pytest.mark.parametrize("container", CONTAINERS)
-@pytest.mark.parametrize("fault", ["absent", "damaged"])
-def test_a_bad_file_is_named_by_its_uri_and_never_by_its_copy(container, fault, raw, toy):
-    episode = episode_of(container, PREFIX, raw / "meshes")
-    toy.objects = dict.fromkeys(toy.objects, b"\xff" * 100) if fault == "damaged" else {}
+@pytest.mark.parametrize("content", [None, b"\xff" * 100], ids=["absent", "damaged"])
+def test_a_bad_file_is_named_by_its_uri_and_never_by_its_copy(container, content, raw, bucket):
+    episode = uploaded(container, raw, bucket, lambda path: content)
     with pytest.raises(BadInput) as raised:
         samples(episode)
     assert {raised.value.finding.path} == set(files_of(episode.streams[0], [0]))
-    assert (raised.value.finding.rule == "file_missing") == (fault == "absent")
-    assert "toy-copy-" not in str(raised.value)
+    assert (raised.value.finding.rule == "file_missing") == (content is None)
+    assert str(raised.value).startswith(f"{bucket.uri}/{PREFIX}/")
+    assert str(downloads_folder()) not in str(raised.value)
 
 
-def test_the_lists_of_a_lerobot_dataset_are_found_in_another_storage(raw, toy):
-    def lists(dataset):
-        info = read_info(dataset, [])
-        [episode] = read_episodes(dataset, info, [])
-        return msgspec.structs.replace(episode, listed_in=""), read_tasks(dataset, info, [])
-
-    episode, tasks = lists(f"{PREFIX}/dataset")
-    assert tasks and (episode, tasks) == lists(raw / "dataset")
-
-
-def test_a_file_is_hashed_again_only_when_its_identity_changes(lab, raw, toy):
-    uri, hasher = f"{PREFIX}/a.csv", lambda: Hasher(lab.home, "clip_cache", "task", "raw")
-    assert hasher().files([uri])[uri].hash == hasher().known(uri) == hash_file(raw / "a.csv")
-    toy.objects[uri] = toy.objects[uri][::-1]  # its stamp stays the same
-    assert hasher().known(uri) is None
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_no_reader_takes_a_refused_download_for_a_damaged_file(container, raw, bucket):
+    episode = uploaded(container, raw, bucket)
+    bucket.fault = lambda request: 403 if request.is_download else None
+    with pytest.raises(TransientError) as raised:
+        samples(episode)
+    assert raised.value.finding.rule == "access_refused"
 
 
 def test_a_hash_cache_as_releases_have_stored_it_spares_the_reading(lab):
@@ -182,8 +174,3 @@ def test_a_path_that_only_resembles_a_uri_stays_a_path(name, tmp_path, monkeypat
     (tmp_path / "toy:").mkdir()
     (tmp_path / name).write_text("here")
     assert read_text(name) == read_text(f"{tmp_path}/{name}") == "here"
-
-
-def test_an_unknown_scheme_is_named():
-    with pytest.raises(UsageError, match=r"^nope://lab/a.txt: .* scheme 'nope'\. Copy or mount"):
-        read_text("nope://lab/a.txt")

@@ -13,6 +13,7 @@ from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.findings import error
 from robo_assets.core.manifest import UnitRecord
 from robo_assets.core.plan import SharedStep, Unit
+from robo_assets.core.uris import is_remote
 from robo_assets.records import atomic_io
 from robo_assets.records.staging import Staging
 from robo_assets.records.unit_calls import (
@@ -192,9 +193,12 @@ class UnitRunner:
         return True
 
     def _handle_timeout(self, step: _Step) -> None:
-        if not self._start_over(step, "timed out"):
-            finding = timeout_finding(step.path, self._limit_seconds(step), self._timeout_seconds)
-            self._deliver(step, BadInput.of(finding))
+        if self._start_over(step, "timed out"):
+            return
+        finding = timeout_finding(step.path, self._limit_seconds(step), self._timeout_seconds)
+        if is_remote(step.path):  # the network may be at fault, which must cost no episode
+            raise TransientError.of(finding)
+        self._deliver(step, BadInput.of(finding))
 
     def _handle_worker_death(self, step: _Step, death: WorkerDied) -> None:
         if self._start_over(step, "crashed" if death.crashed else "killed"):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from robo_assets.catalog import snapshot_records
 from robo_assets.config.loading import Config
 from robo_assets.core.names import human_bytes, printable
+from robo_assets.core.uris import is_remote
 from robo_assets.pipelines import PIPELINES
 from robo_assets.records import manifests, staging
 from robo_assets.records.disk_space import Inode, files_below, freed_bytes, inodes
@@ -45,7 +46,7 @@ def _holders(config: Config) -> Iterator[tuple[str, str, Iterable[str], str]]:
         outputs = (file for built in manifests.all_current(home, asset) for file in built.files)
         yield "outputs", asset, (os.path.join(home.root, one.file.path) for one in outputs), ""
     scopes = (scope for one in PIPELINES if one.source for scope in config.scopes(one).values())
-    for raw in dict.fromkeys(scope.raw for scope in scopes):
+    for raw in dict.fromkeys(scope.raw for scope in scopes if not is_remote(scope.raw)):
         # A Hugging Face cache holds links to its files.
         paths = (
             os.path.realpath(path) if (path := folder / name).is_symlink() else str(path)

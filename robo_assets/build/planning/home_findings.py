@@ -11,8 +11,10 @@ from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.home import Home, relative_findings
 from robo_assets.core.manifest import EpisodeRow, FailedAttempt, Manifest
+from robo_assets.core.uris import is_remote
 from robo_assets.pipelines import PIPELINES
 from robo_assets.records import manifests
+from robo_assets.storage import exists, is_folder
 from robo_assets.storage.listing import list_folder
 
 
@@ -60,7 +62,7 @@ def _guessed_encodings(home: Home) -> list[Finding]:
 
 
 def _can_list(folder: os.PathLike[str]) -> bool:
-    return os.path.isdir(folder) and os.access(folder, os.R_OK | os.X_OK)
+    return is_folder(folder) and (is_remote(folder) or os.access(folder, os.R_OK | os.X_OK))
 
 
 def _bypassed_exclusions(
@@ -98,7 +100,7 @@ def _bypassed_exclusions(
 
 def _is_same(home: Home, old: EpisodeRow, new: EpisodeRow) -> bool:
     """Moved, or read through another raw folder. A lab may well keep one of two duplicates."""
-    if not os.path.exists(path := home.absolute(old.path)):
+    if not exists(path := home.absolute(old.path)):
         return True
     other_root = old.episode_id.partition("/")[0] != new.episode_id.partition("/")[0]
     return other_root and os.path.realpath(path) == os.path.realpath(home.absolute(new.path))

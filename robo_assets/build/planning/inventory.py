@@ -1,6 +1,5 @@
 """One look at a home: which partitions there are, and what each stands on."""
 
-import os
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,6 +20,7 @@ from robo_assets.core.names import partition_key, split_key
 from robo_assets.core.recipe import Parent, Recipe, Scope, Upstream
 from robo_assets.pipelines import PIPELINES
 from robo_assets.records import journal, manifests
+from robo_assets.storage import exists, forget_remote_files, is_file, preload
 from robo_assets.table.source import EpisodeSource, EpisodeTable
 
 PIPELINE_OF = {recipe.asset: pipeline for pipeline in PIPELINES for recipe in pipeline.recipes}
@@ -69,6 +69,7 @@ class Inventory:
         self.home = config.home
         self.stop = threading.Event()  # cancels the builds and the hashing that use it
         journal.recover(self.home)
+        forget_remote_files()
         self.exclusions, self.edits = read_exclusions(self.home), read_edits(self.home)
         self._scopes = {pipeline.name: config.scopes(pipeline) for pipeline in PIPELINES}
         self._manifests: dict[Path, Manifest] = {}
@@ -137,6 +138,8 @@ class Inventory:
             if (asset, variant) not in self._listed:
                 scope = self.scope(asset, variant)
                 upstream = self.upstream(asset, variant)
+                for root in scope.read_roots if scope and asset in SOURCES else ():
+                    preload(root)
                 names = RECIPES[asset].partitions(scope, upstream) if scope else ()
                 self._listed[asset, variant] = dict.fromkeys(names)
             return self._listed[asset, variant]
@@ -215,7 +218,7 @@ class Inventory:
         if table.name in listed or not (built := self.current(table)):
             return False
         paths = {self.home.absolute(source.path) for source in built.inputs}
-        if not (paths and all(map(os.path.exists, paths))):
+        if not (paths and all(map(exists, paths))):
             return False
 
         def read_now() -> set[Path]:
@@ -264,7 +267,7 @@ class Inventory:
         first_files = (
             self.home.absolute(record.files[0][0]) for record in manifest.inputs if record.files
         )
-        if scope and all(map(os.path.isfile, first_files)):  # the usual case, without a listing
+        if scope and all(map(is_file, first_files)):  # the usual case, without a listing
             return False
         with suppress(FindingError):  # its own build reports that
             return not scope or all_gone(

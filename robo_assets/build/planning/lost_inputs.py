@@ -12,6 +12,8 @@ from robo_assets.core.inputs import InputFiles
 from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import counted
 from robo_assets.core.recipe import Recipe, Request
+from robo_assets.core.uris import as_path, is_remote
+from robo_assets.storage import exists, file_status, is_present
 from robo_assets.storage.listing import lost, unreadable
 from robo_assets.table.source import EpisodeSource
 
@@ -26,7 +28,7 @@ def denied(home: Home, previous: Manifest) -> Finding | None:
     """Recordings that this account may not look at only seem to be gone."""
     for path, _, _ in (record.files[0] for record in previous.inputs if record.files):
         try:
-            os.stat(home.absolute(path))
+            file_status(home.absolute(path))
         except PermissionError as cause:
             return unreadable(home.absolute(path), cause)
         except OSError:
@@ -63,11 +65,13 @@ def refuse_lost_files(
             continue
         # By name within the source, which in a Hugging Face cache moves with each commit.
         before = {
-            os.path.normpath(source.path / os.path.relpath(path, record.path)): content
+            os.path.normpath(
+                source.path / os.path.relpath(as_path(path), as_path(record.path))
+            ): content
             for path, _, content in record.files
         }
         now = {file.path: file.hash for file in source.files}
-        gone = [path for path in before if path not in now and not os.access(path, os.R_OK)]
+        gone = [path for path in before if path not in now and not _is_readable(path)]
         kept = before.keys() & now.keys()
         changed = any(before[path] != now[path] for path in kept) or not kept
         if gone:
@@ -79,9 +83,13 @@ def refuse_lost_files(
         raise TransientError.of(lost(missing[0], cause + more * (len(missing) > 1)))
 
 
+def _is_readable(path: str) -> bool:
+    return exists(path) if is_remote(path) else os.access(path, os.R_OK)
+
+
 def _is_behind_dangling_link(path: str) -> bool:
-    nearest = next(filter(os.path.lexists, (Path(path), *Path(path).parents)))
-    return not os.path.exists(nearest)
+    nearest = next(filter(is_present, (Path(path), *Path(path).parents)))
+    return not exists(nearest)
 
 
 def refuse_lost_upstream(recipe: Recipe[Any], request: Request[Any], previous: Manifest) -> None:

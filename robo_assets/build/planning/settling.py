@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from robo_assets.core.inputs import InputFiles
 from robo_assets.core.manifest import Manifest
+from robo_assets.storage import stamp_of
 
 
 @dataclass(frozen=True)
@@ -51,5 +52,5 @@ def _last_change(source: InputFiles) -> float:
     inside = (folder for folder in folders if folder.startswith(str(source.path)))
     for path in (str(source.path), *inside, *source.files):
         with suppress(OSError):
-            latest = max(latest, os.stat(path).st_ctime)
+            latest = max(latest, stamp_of(path).ctime_ns / 1e9)
     return latest

@@ -1,6 +1,5 @@
 """Files and folders among the raw recordings that no source reads."""
 
-import os
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -10,6 +9,7 @@ from robo_assets.build.planning.status import PartitionStatus
 from robo_assets.catalog.assets import SOURCES
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.pipelines import PIPELINES
+from robo_assets.storage import exists, is_folder
 from robo_assets.storage.listing import list_folder, walk
 
 _RECORDING_SUFFIXES = tuple(
@@ -39,7 +39,7 @@ def unrecognised(inventory: Inventory, statuses: Sequence[PartitionStatus]) -> I
     for pipeline in sources:
         for scope in config.scopes(pipeline).values():
             if scope.settings.raw or not home.embedded:
-                roots = scope.roots(getattr(scope.settings, "only", ()))
+                roots = scope.read_roots
                 layouts |= dict.fromkeys(roots, f"This folder takes {pipeline.description}")
                 narrowed += [] if roots == [scope.raw] else [scope.raw]
                 for asset in SOURCES.keys() & pipeline.assets:
@@ -65,7 +65,7 @@ def unrecognised(inventory: Inventory, statuses: Sequence[PartitionStatus]) -> I
 
 def _finding(path: Path, shown: str, layout: str, is_temporary: bool) -> Iterator[Finding]:
     names = [path.name]
-    if os.path.isdir(path):
+    if is_folder(path):
         listings = [listing for _, listing in islice(walk(path), _FOLDERS_SEARCHED)]
         names = [name for listing in listings for name in (*listing.files, *listing.broken)]
         if not names and len(listings) < _FOLDERS_SEARCHED:
@@ -73,7 +73,7 @@ def _finding(path: Path, shown: str, layout: str, is_temporary: bool) -> Iterato
     if is_temporary:
         cause = "It is named as an unfinished copy or download is, so it is not read."
         yield warning("unrecognised", shown, cause, "If it is complete, rename it.")
-    elif not os.path.exists(path) or any(n.lower().endswith(_RECORDING_SUFFIXES) for n in names):
+    elif not exists(path) or any(n.lower().endswith(_RECORDING_SUFFIXES) for n in names):
         remedy = f"{layout.rstrip('.')}. Lay it out so, move it away, or start its name with a dot."
         yield warning("unrecognised", shown, "No source reads it.", remedy)
     else:

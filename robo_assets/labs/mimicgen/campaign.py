@@ -1,6 +1,5 @@
 """A campaign's folders, and what their names say."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 from robo_assets.core.findings import Finding
 from robo_assets.core.recipe import Scope
 from robo_assets.labs.mimicgen.settings import MimicGenSettings
+from robo_assets.storage import file_status, is_folder, is_link
 from robo_assets.storage.listing import list_folder
 
 MimicGenScope = Scope[MimicGenSettings]
@@ -37,7 +37,7 @@ def out_folder(scope: MimicGenScope) -> Path:
 
 def source_file(scope: MimicGenScope) -> Path:
     configured = scope.settings.source
-    return scope.path(configured) if configured else scope.raw / "source.hdf5"
+    return scope.input_path(configured) if configured else scope.raw / "source.hdf5"
 
 
 def find_workers(scope: MimicGenScope) -> Workers:
@@ -47,15 +47,15 @@ def find_workers(scope: MimicGenScope) -> Workers:
 
 def _list_workers(root: Path, prefixes: tuple[str, ...]) -> Workers:
     listing = list_folder(root)
-    workers = Workers([], [], [], [], listing.problem if os.path.isdir(root) else None)
+    workers = Workers([], [], [], [], listing.problem if is_folder(root) else None)
     for name in sorted(listing.folders + listing.broken):
         run = run_folder(root, name)
         if not name.startswith(prefixes):
-            if os.path.isdir(run):
+            if is_folder(run):
                 workers.unprefixed.append(name)
         elif _is_absent(run / MERGED_FILE) and name not in listing.broken:
             workers.unfinished.append(name)
-            if os.path.isdir(run / "tmp"):
+            if is_folder(run / "tmp"):
                 workers.with_tmp.append(name)
         else:
             workers.finished.append(name)
@@ -65,9 +65,9 @@ def _list_workers(root: Path, prefixes: tuple[str, ...]) -> Workers:
 def _is_absent(path: Path) -> bool:
     """False where we may not look, so that the worker fails with that reason."""
     try:
-        os.lstat(path)
+        file_status(path)
     except OSError as cause:
-        return isinstance(cause, FileNotFoundError | NotADirectoryError)
+        return isinstance(cause, FileNotFoundError | NotADirectoryError) and not is_link(path)
     return False
 
 

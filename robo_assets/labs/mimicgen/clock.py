@@ -1,6 +1,5 @@
 """From the local times in file names to true epochs."""
 
-import os
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping
@@ -13,6 +12,7 @@ from robo_assets.core.errors import BadInput
 from robo_assets.labs.mimicgen.campaign import TIMES_FILE, MimicGenScope
 from robo_assets.labs.mimicgen.settings import zone_named
 from robo_assets.labs.mimicgen.times_file import Sighting, TimesFile, read_times_file
+from robo_assets.storage import is_present
 
 _ZONE_STEP = 900  # every zone is a whole number of quarter hours from UTC
 _MTIME_LAG = range(-90, 451)  # seconds after the name's time: a file server's skew, a slow write
@@ -27,7 +27,7 @@ class WorkerTimes(Struct, frozen=True):
 
 def times_file(scope: MimicGenScope) -> TimesFile:
     path = scope.raw / TIMES_FILE
-    if not os.path.lexists(path):
+    if not is_present(path):
         raise BadInput(
             "times_missing",
             path,

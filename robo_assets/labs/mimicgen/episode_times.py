@@ -28,6 +28,7 @@ from robo_assets.labs.mimicgen.jobs import (
 from robo_assets.labs.mimicgen.settings import MimicGenSettings
 from robo_assets.labs.mimicgen.source_rule import CONFIG_FILE, LOG_FILE, read_source_rule
 from robo_assets.labs.mimicgen.worker_table import UNFIT_FOR_SETS, WorkerTable, quarantined_worker
+from robo_assets.storage import exists, file_status, is_file, is_present
 from robo_assets.storage.listing import list_folder, lost, unreadable
 from robo_assets.table.source import EpisodeTable, identified
 
@@ -56,15 +57,15 @@ class EpisodeTimes(EpisodeTable[MimicGenSettings]):
         present = [
             str(run / file)
             for file in (MERGED_FILE, CONFIG_FILE, LOG_FILE)
-            if os.path.lexists(run / file)
+            if is_present(run / file)
         ]
         source = campaign.source_file(scope)
-        has_source = os.path.isfile(source)
+        has_source = is_file(source)
         return [
             InputFiles(
                 scope.episode_id(name),
                 run,
-                tuple(present) if os.path.isfile(run / MERGED_FILE) else (),
+                tuple(present) if is_file(run / MERGED_FILE) else (),
                 complete=not list_folder(run).arriving,
                 problem=_access_problem(run / MERGED_FILE),
             ),
@@ -143,7 +144,7 @@ class EpisodeTimes(EpisodeTable[MimicGenSettings]):
     def _refuse_lost_times(self, request: Request[MimicGenSettings]) -> None:
         """Without the file, the worker's demos would take other times, and so other places."""
         path, previous = request.scope.raw / TIMES_FILE, request.previous
-        if previous and not request.prune and not os.path.exists(path):
+        if previous and not request.prune and not exists(path):
             without = digest(self.context(request.scope, request.name)[TIMES_FILE])
             if previous.fingerprint.context[TIMES_FILE] != without:
                 cause = "The last build took its times from it, and now it is missing."
@@ -162,7 +163,7 @@ def _no_source(path: Path) -> Finding:
 def _access_problem(merged: Path) -> Finding | None:
     for step in (merged.parents[1], merged.parent, merged):
         try:
-            step.stat()
+            file_status(step)
         except OSError as cause:
             return unreadable(step, cause)
-    return None if merged.is_file() else unreadable(merged, OSError(0, "it is not a file"))
+    return None if is_file(merged) else unreadable(merged, OSError(0, "it is not a file"))

@@ -9,6 +9,7 @@ from robo_assets.core.advice import under
 from robo_assets.core.errors import BadInput
 from robo_assets.formats.json_files import read_json
 from robo_assets.labs.mimicgen.records import SourceRule
+from robo_assets.storage import open_file
 from robo_assets.storage.files import reading
 
 CONFIG_FILE = "mg_config.json"
@@ -41,6 +42,6 @@ def read_source_rule(files: Mapping[str, str], default_filter_key: str) -> Sourc
             ) from None
     dropped: set[bytes] = set()
     if log := files.get(LOG_FILE):
-        with reading(log), open(log, "rb") as file:
+        with reading(log), open_file(log) as file:
             dropped.update(_DROPPED.findall(file.read(_LOG_BYTES)))
     return msgspec.structs.replace(rule, dropped=sorted(name.decode() for name in dropped))

@@ -22,6 +22,7 @@ from robo_assets.sets.indexed_files import IndexedFiles
 from robo_assets.sets.packed import Packed, Records
 from robo_assets.sources.lerobot.arms import JOINTS
 from robo_assets.sources.lerobot.streams import lerobot_camera, lerobot_signals
+from robo_assets.storage import exists
 
 _EPISODES_PER_CHUNK = 1000  # LeRobot's default
 _CAMERA_NAMES = [short_name(key) for key in CAMERAS]
@@ -117,4 +118,4 @@ class _Entries(Records[Entry]):
             os.path.join(listed.dataset, top, f"chunk-{chunk:03d}", key, name)
             for chunk in (0, listed.episode_index // _EPISODES_PER_CHUNK)
         )
-        return first if first == usual or os.path.exists(os.path.join(self._root, first)) else usual
+        return first if first == usual or exists(os.path.join(self._root, first)) else usual

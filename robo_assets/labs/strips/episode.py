@@ -7,6 +7,7 @@ from robo_assets.episode.stream import Locator, Stream, camera_stream
 from robo_assets.labs.strips.cutting import FRAME_SIDE
 from robo_assets.labs.strips.shards import SHARD_KEY
 from robo_assets.readers.pt import PtShards, PtTensor
+from robo_assets.storage import exists
 
 
 def _camera(path: str, pieces: list[tuple[str, int, int]]) -> Stream:
@@ -33,7 +34,7 @@ def read_episode(home: Home, row: EpisodeRow, manifest: Manifest | None) -> Epis
     path = home.absolute(row.path)
     camera, labels = _camera(str(path), pieces), path.with_name(f"{row.task}.pt")
     signals = []
-    if pieces and labels.exists():
+    if pieces and exists(labels):
         data = Locator.of(labels, PtTensor("action"))
         signals.append(Stream(name=ACTION, data=data, dtype="float64", first=first_row))
     return Episode(num_steps=camera.count, streams=[*signals, camera])

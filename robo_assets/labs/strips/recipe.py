@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from robo_assets import storage
 from robo_assets.core.errors import BadInput, FindingError, did_you_mean
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.home import Home
@@ -74,7 +75,7 @@ class FrameShards(EpisodeSource[StripSettings]):
         files = listing.tasks[name]
 
         def source(path: Path) -> InputFiles:
-            exists = os.path.exists(path)
+            exists = storage.exists(path)
             return InputFiles(
                 scope.episode_id(path.relative_to(scope.raw).as_posix()),
                 path,

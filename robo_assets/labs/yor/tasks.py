@@ -13,6 +13,7 @@ from robo_assets.core.recipe import Scope
 from robo_assets.labs.yor.discovery import TaskFolder, episode_source, is_episode, list_task
 from robo_assets.labs.yor.layout import ROBOT_LOG
 from robo_assets.labs.yor.settings import YorSettings
+from robo_assets.storage import exists
 from robo_assets.storage.listing import list_folder, walk
 
 YorScope = Scope[YorSettings]
@@ -83,7 +84,7 @@ def _find(scope: YorScope) -> dict[str, TaskFolder]:
     roots = set(scope.roots(scope.settings.only))
     found = {root.parent: list_task(root.parent) for root in roots if is_episode(root)}
     for root in roots:
-        if not os.path.exists(root):
+        if not exists(root):
             found[root] = list_task(root)
         for folder, listing in walk(root, stop=lambda folder, _: is_episode(folder)):
             if any(is_episode(folder / name) for name in listing.folders):

@@ -1,6 +1,5 @@
 """The findings: each rule with its worst examples, and a table of them all."""
 
-import os
 from typing import Any
 
 from duckdb import DuckDBPyConnection
@@ -13,6 +12,7 @@ from robo_assets.review.places import named_camera
 from robo_assets.review.statuses import STATUS_ORDER
 from robo_assets.review.summaries.previews import Preview, Previewer
 from robo_assets.review.summaries.tables import Column, table
+from robo_assets.storage import exists
 
 _EXAMPLES_PER_RULE = 2
 _MOST_PREVIEWS = 30
@@ -75,7 +75,7 @@ def _examples(catalog: DuckDBPyConnection, home: Home) -> list[dict[str, Any]]:
 def _preview(home: Home, listed: CatalogEpisode, finding: dict[str, Any]) -> Preview:
     """It shows the camera, the frame and the joint that the finding names."""
     previewer = Previewer(home, listed)
-    cameras = [camera for camera in previewer.episode.cameras if os.path.exists(camera.path)]
+    cameras = [camera for camera in previewer.episode.cameras if exists(camera.path)]
     if cameras:
         named = named_camera(cameras, str(home.absolute(finding["path"])), finding["camera"])
         previewer.add_film(named or cameras[0], including=finding["first_frame"])

@@ -20,6 +20,7 @@ from robo_assets.sources.hdf5.discovery import (
     folders,
 )
 from robo_assets.sources.hdf5.settings import FileSettings, Hdf5Settings
+from robo_assets.storage import file_status
 from robo_assets.storage.listing import unreadable
 from robo_assets.table.file_table import Checked
 from robo_assets.table.inspection import Inspection
@@ -92,10 +93,10 @@ class Hdf5Episodes(MappedFiles[Hdf5Settings]):
 def _source(scope: Hdf5Scope, path: Path) -> InputFiles:
     episode_id = scope.episode_id(below_raw(scope, path))
     try:
-        path.stat()
+        status = file_status(path)
     except OSError as cause:
         return InputFiles(episode_id, path, (), problem=unreadable(path, cause))
-    if not path.is_file():
+    if not status.is_regular:
         return InputFiles(episode_id, path, (), problem=unreadable(path, OSError(0, "not a file")))
     files = filter(None, (path, description_beside(path)))
     return InputFiles(episode_id, path, tuple(map(str, files)))

@@ -16,6 +16,7 @@ from robo_assets.formats.lerobot.keys import short_name
 from robo_assets.formats.lerobot.lists import read_episodes
 from robo_assets.readers.parquet import ParquetPictures
 from robo_assets.readers.video_file import VideoFile
+from robo_assets.storage import exists
 
 
 def with_broken_cameras(checked: Episode, data_file: Path, row: EpisodeRow) -> Episode:
@@ -30,7 +31,7 @@ def with_broken_cameras(checked: Episode, data_file: Path, row: EpisodeRow) -> E
 
 def _as_listed(data_file: Path, row: EpisodeRow) -> Episode:
     """For one that failed its checks: the frames that its entry claims, at the declared rate."""
-    dataset = next((folder for folder in data_file.parents if (folder / INFO_FILE).exists()), None)
+    dataset = next((folder for folder in data_file.parents if exists(folder / INFO_FILE)), None)
     if dataset is None:
         raise RoboAssetsError(f"The dataset's {INFO_FILE} is gone.")
     info, index = read_info(dataset, []), row.episode_id.rpartition("#")[2]

@@ -19,6 +19,7 @@ from robo_assets.labs.yor.patch_dataset.dataset import episode_order, finish
 from robo_assets.labs.yor.patch_dataset.jobs import CameraJob, EpisodeJob
 from robo_assets.labs.yor.patch_dataset.layout import OBSERVATIONS_GLOB, observations_name
 from robo_assets.labs.yor.settings import YorSettings
+from robo_assets.storage import open_file
 from robo_assets.table.source import EpisodeSource, identified
 
 if TYPE_CHECKING:
@@ -149,7 +150,7 @@ def _expected_length(
     if built:
         return 0 if built.rejected else int(built.data["length"])
     try:
-        with open(episode.path / ROBOT_LOG, "rb") as log:
+        with open_file(episode.path / ROBOT_LOG) as log:
             sample = log.read(_SAMPLE_BYTES)
             size = log.seek(0, 2)
     except OSError:

@@ -1,0 +1,206 @@
+"""What buckets and the Hub share: listings that are kept, and reads through the cache.
+
+A store is asked about each file or folder once, until `forget`. Every read is of the version that
+`status` gave, and fails if that is gone, so no file is ever a mix of two versions.
+"""
+
+import errno
+import os
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import PurePosixPath
+
+from msgspec import Struct
+
+from robo_assets.core.digest import digest
+from robo_assets.core.errors import TransientError
+from robo_assets.core.inputs import Stamp
+from robo_assets.storage import failures
+from robo_assets.storage.base import FileStatus, Storage
+from robo_assets.storage.downloads import CachedFile
+
+
+class RemoteEntry(Struct, frozen=True, gc=False):
+    """A file, or a folder if it has no `etag`."""
+
+    path: str  # its virtual path
+    size: int = 0
+    etag: str = ""  # changes with its content
+    modified_seconds: int = 0  # only whole ones are the same in a listing and in a file's headers
+    commit: str = ""  # on the Hub, one that has this content
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
+
+    def is_dir(self) -> bool:
+        return not self.etag
+
+    def is_file(self) -> bool:
+        return bool(self.etag)
+
+
+@dataclass
+class _Answers:
+    """By virtual path."""
+
+    listings: dict[str, dict[str, RemoteEntry]] = field(default_factory=dict)
+    whole_trees: set[str] = field(default_factory=set)  # folders listed with all below them
+    single_files: dict[str, RemoteEntry | None] = field(default_factory=dict)
+    # A library that meets a failed read may call the file damaged. Its status then tells better.
+    failed_reads: dict[str, TransientError] = field(default_factory=dict)
+
+
+class Remote(Storage):
+    """Its abstract methods raise the errors of `storage/failures.py`."""
+
+    top_depth: int  # how many names follow the scheme in a bucket's or a repository's path
+
+    def __init__(self) -> None:
+        self._answers = _Answers()
+
+    @abstractmethod
+    def list(self, folder: str, *, recursive: bool) -> Iterable[RemoteEntry]:
+        """Every page of a listing. It is empty if there is no such folder."""
+
+    @abstractmethod
+    def head(self, path: str) -> RemoteEntry:
+        """Raises FileNotFoundError if there is no such file."""
+
+    @abstractmethod
+    def read(self, file: RemoteEntry, start: int, end: int) -> bytes:
+        """These bytes of just that version."""
+
+    def forget(self) -> None:
+        self._answers = _Answers()
+
+    def preload(self, folder: str) -> None:
+        folder = os.path.normpath(folder)
+        answers, above = self._answers, map(str, PurePosixPath(folder).parents)
+        if _depth(folder) >= self.top_depth and answers.whole_trees.isdisjoint((folder, *above)):
+            self._list(folder, recursive=True)
+            answers.whole_trees.add(folder)
+
+    def status(self, path: str) -> FileStatus:
+        entry = self._entry(path)
+        modified_ns = entry.modified_seconds * 10**9
+        stamp = Stamp(entry.size, modified_ns, modified_ns, entry.etag)
+        content_hash = digest("etag", entry.size, entry.etag) if entry.is_file() else None
+        return FileStatus(
+            stamp, (entry.size, entry.etag), entry.is_file(), entry.is_dir(), content_hash
+        )
+
+    def entries(self, path: str) -> tuple[RemoteEntry, ...]:
+        path = os.path.normpath(path)
+        if _depth(path) < self.top_depth:
+            raise OSError(errno.EINVAL, "only a bucket or a dataset can be listed", path)
+        listing = self._listed(path)
+        if listing is None:
+            listing = self._list(path, recursive=False)
+        if not listing and self._entry(path).is_file():
+            raise _os_error(errno.ENOTDIR, path)
+        return tuple(listing.values())
+
+    def open(self, path: str) -> CachedFile:
+        file = self._entry(path)
+        if file.is_dir():
+            raise _os_error(errno.EISDIR, path)
+        key = digest(file.path, file.size, file.etag)
+        return CachedFile(file.path, key, file.size, partial(self._read_whole, file))
+
+    @contextmanager
+    def local_path(self, path: str) -> Iterator[str]:
+        with self.open(path) as file:
+            file.fetch_all()
+            yield str(file.path)
+
+    def is_link(self, path: str) -> bool:
+        return False
+
+    def resolve(self, path: str) -> str:
+        return os.path.normpath(path)
+
+    def _entry(self, path: str) -> RemoteEntry:
+        path, answers = os.path.normpath(path), self._answers
+        if failure := answers.failed_reads.get(path):
+            raise TransientError.of(failure.finding)
+        if _depth(path) < self.top_depth or answers.listings.get(path):
+            return RemoteEntry(path)
+        folder, name = os.path.split(path)
+        if (siblings := self._listed(folder)) is not None:
+            entry = siblings.get(name)
+        else:
+            if path not in answers.single_files:
+                answers.single_files[path] = self._ask(path)
+            entry = answers.single_files[path]
+        if entry is None:
+            raise _os_error(errno.ENOENT, path)
+        return entry
+
+    def _ask(self, path: str) -> RemoteEntry | None:
+        with suppress(FileNotFoundError):
+            if _depth(path) > self.top_depth:
+                return self.head(path)
+        if path in self._answers.listings:
+            return None
+        return RemoteEntry(path) if self._list(path, recursive=False) else None
+
+    def _listed(self, folder: str) -> dict[str, RemoteEntry] | None:
+        """What it holds, if listings have told that."""
+        listings = self._answers.listings
+        if folder in listings or _depth(folder) <= self.top_depth:
+            return listings.get(folder)
+        above, name = os.path.split(folder)
+        siblings = self._listed(above)
+        is_no_folder = siblings is not None and not (name in siblings and siblings[name].is_dir())
+        return {} if is_no_folder else None
+
+    def _list(self, top: str, *, recursive: bool) -> dict[str, RemoteEntry]:
+        """Nothing is kept until the last page has come."""
+        listings: dict[str, dict[str, RemoteEntry]] = {top: {}}
+        for entry in self.list(top, recursive=recursive):
+            while entry.path != top:
+                folder, name = os.path.split(entry.path)
+                is_new = folder not in listings
+                siblings = listings.setdefault(folder, {})
+                siblings[name] = _one_of(siblings.get(name), entry)
+                if not is_new:
+                    break
+                entry = RemoteEntry(folder)
+        self._answers.listings.update(listings)
+        return listings[top]
+
+    def _read_whole(self, file: RemoteEntry, start: int, end: int) -> bytes:
+        try:
+            content = self.read(file, start, end)
+            if len(content) == end - start:
+                return content
+            failure = failures.failed_request(file.path, None)
+        except FileNotFoundError:
+            failure = failures.replaced(file.path)
+        except TransientError as raised:
+            failure = raised
+        self._answers.failed_reads[file.path] = failure
+        raise failure
+
+
+def _one_of(known: RemoteEntry | None, entry: RemoteEntry) -> RemoteEntry:
+    """Some mounts mark a folder with an empty object of its name."""
+    if known is None or known.is_dir() == entry.is_dir():
+        return entry
+    if known.size or entry.size:
+        cause = "A file and a folder both have this name."
+        raise failures.unreachable(entry.path, cause, "Rename one of them.")
+    return RemoteEntry(entry.path)
+
+
+def _depth(path: str) -> int:
+    """0 for the scheme alone."""
+    return path.rstrip("/").count("/") - 1
+
+
+def _os_error(number: int, path: str) -> OSError:
+    return OSError(number, os.strerror(number), path)
