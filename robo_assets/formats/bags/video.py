@@ -4,6 +4,7 @@ Each message's number goes through the decoder as its `pts`. Counting the frames
 would be wrong, as there are none for the messages before the first keyframe.
 """
 
+from collections import deque
 from contextlib import suppress
 from typing import Any
 
@@ -11,36 +12,42 @@ import av
 import numpy as np
 from av.video.codeccontext import VideoCodecContext
 from av.video.frame import VideoFrame
+from numpy.typing import NDArray
 
+from robo_assets.formats.bags import nal_units
 from robo_assets.formats.bags.images import VIDEO_CODECS, Image
 from robo_assets.formats.video.opening import MAX_PIXELS
 
-_START_CODE = b"\0\0\1"
-_HEVC_SLICES = range(32)
 _VP9_HIGH_PROFILE = 0x10  # in a frame's first byte
 _VP9_INDEX_MARKER = 0b110  # tops the first and the last byte of a superframe's index
-_NOISE = bytes.fromhex("a73c59d2 6be48197 4ec53ab8 72ad169f")
+_ONES = b"\xff" * 16
+_FRAMES_KEPT = 8  # encoders seldom refer to an older one
 
 
 class VideoDecoder:
     """Gives no frame from a damaged message on, as the later ones are painted over it.
 
-    FFmpeg's decoders of VP9 and H.265 read on past the end of a frame that was cut short. libvpx
-    refuses such a frame. What libvpx cannot read is decoded twice, the second time with noise after
-    each message: only a picture that needs more bytes than it has can come out differently.
+    FFmpeg's arithmetic decoders read zeros past the end of a frame that was cut short. libvpx
+    refuses such a frame. Others are decoded twice, the second time with ones after each message.
+    The lost bytes lie between those two, so a picture that needs them nearly always differs.
     """
 
     def __init__(self, keyframe: Image) -> None:
-        codec = VIDEO_CODECS[keyframe.format]
+        codec, data = VIDEO_CODECS[keyframe.format], bytes(keyframe.data)
         if codec == "vp9" and _can_libvpx_read(keyframe):
             codec = "libvpx-vp9"
-        self._decoder = _opened(codec)
-        self._second = _opened(codec) if codec in ("hevc", "vp9") else None
+        self._codec, self._decoder = codec, _opened(codec)
+        reads_on = codec in ("hevc", "vp9") or (codec == "h264" and nal_units.has_cabac(data))
+        self._second = _opened(codec) if reads_on else None
+        is_sliced = codec == "hevc" and nal_units.count_slices(data, codec) > 1
+        self._corners = _Corners(_FRAMES_KEPT if is_sliced else 0) if codec == "hevc" else None
         self.is_damaged = False
 
     def frames(self, image: Image, number: int) -> list[VideoFrame]:
         """Those that are ready after this message."""
-        if data := bytes(image.data):
+        data = bytes(image.data)
+        # Older decoders of H.265 pass over a message that is cut before its first slice.
+        if nal_units.count_slices(data, self._codec) if self._codec in nal_units.CODECS else data:
             with suppress(av.FFmpegError):
                 return self._decoded(data, number)
         earlier = [one for one in self.last_frames() if one.pts is not None and one.pts < number]
@@ -56,15 +63,45 @@ class VideoDecoder:
         frames = self._decoder.decode(_packet(data, number))
         again = {}
         if self._second:
-            packet = _packet(data and _with_noise(data, self._second.name), number)
+            packet = _packet(data and _with_ones(data, self._codec), number)
             again = {frame.pts: frame for frame in self._second.decode(packet)}
         whole = []
         for frame in frames:
-            if frame.is_corrupt or (self._second and not _are_equal(frame, again.get(frame.pts))):
+            if frame.is_corrupt or (self._second and not self._agree(frame, again.get(frame.pts))):
                 self.is_damaged = True
             if not self.is_damaged:
                 whole.append(frame)
         return whole
+
+    def _agree(self, frame: VideoFrame, second: VideoFrame | None) -> bool:
+        if second is None or second.is_corrupt:
+            return False
+        if not all(map(np.array_equal, _planes(frame), _planes(second))):
+            return False
+        return not self._corners or self._corners.is_painted(second)
+
+
+class _Corners:
+    """Finds the frames that lack their last slices, which H.265's decoder leaves unpainted.
+
+    It paints into a new buffer of zeros, or into that of an old frame. So an old frame's last pixel
+    is zeroed before its buffer goes back. No colour is zero in all of Y, U and V.
+    """
+
+    def __init__(self, frames_kept: int) -> None:
+        self._frames_kept, self._kept = frames_kept, deque[VideoFrame]()
+
+    def is_painted(self, frame: VideoFrame) -> bool:
+        if frame.format.is_rgb or len(frame.planes) < 3:
+            return True
+        if self._frames_kept:
+            self._kept.append(frame)
+        if len(self._kept) > self._frames_kept:
+            old = self._kept.popleft()
+            old.make_writable()  # which copies one that the decoder still refers to
+            for plane in _planes(old):
+                plane[-1, -1] = 0
+        return any(plane[-1, -1] for plane in _planes(frame))
 
 
 def is_keyframe(image: Image) -> bool:
@@ -90,7 +127,9 @@ def _packet(data: bytes | None, number: int) -> "av.Packet[Any] | None":
     """None asks a decoder for the frames that it still holds."""
     if not data:
         return None
-    packet = av.Packet(data)
+    # FFmpeg's own buffer has zeros after its end, where that of `data` has anything.
+    packet: av.Packet[Any] = av.Packet(len(data))
+    packet.update(data)
     packet.pts = number
     return packet
 
@@ -101,24 +140,20 @@ def _can_libvpx_read(keyframe: Image) -> bool:
     return "libvpx-vp9" in av.codecs_available and not has_more_bits
 
 
-def _with_noise(data: bytes, codec: str) -> bytes:
+def _with_ones(data: bytes, codec: str) -> bytes:
     """Only if it ends in a picture. Where an index or another unit follows, that was not cut."""
     if codec == "vp9":
         first_of_index = len(data) - 2 - ((data[-1] & 7) + 1) * ((data[-1] >> 3 & 3) + 1)
         is_marker = data[-1] >> 5 == _VP9_INDEX_MARKER
         has_index = is_marker and first_of_index >= 0 and data[first_of_index] == data[-1]
-        return data if has_index else data + _NOISE
-    last_unit = data.rpartition(_START_CODE)[2]
-    return data + _NOISE if not last_unit or last_unit[0] >> 1 in _HEVC_SLICES else data
+        return data if has_index else data + _ONES
+    return data + _ONES if nal_units.ends_in_slice(data, codec) else data
 
 
-def _are_equal(frame: VideoFrame, other: VideoFrame | None) -> bool:
-    if other is None:
-        return False
-    sample_bytes = (frame.format.components[0].bits + 7) // 8
-    for planes in zip(frame.planes, other.planes, strict=True):
-        first, second = (np.frombuffer(bytes(plane), np.uint8) for plane in planes)
-        differs = (first != second).reshape(planes[0].height, -1)
-        if differs[:, : planes[0].width * sample_bytes].any():  # a row's padding is undefined
-            return False
-    return True
+def _planes(frame: VideoFrame) -> list[NDArray[Any]]:
+    """Views of its samples, without each row's padding, which is undefined."""
+    dtype = np.uint8 if frame.format.components[0].bits <= 8 else np.uint16
+    return [
+        np.frombuffer(memoryview(plane), dtype).reshape(plane.height, -1)[:, : plane.width]
+        for plane in frame.planes
+    ]

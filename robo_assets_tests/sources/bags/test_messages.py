@@ -15,7 +15,9 @@ from foxglove import messages as fox
 from mcap.writer import Writer
 from rosbags.typesys import get_types_from_msg
 
+from robo_assets.formats.bags.images import Image
 from robo_assets.formats.bags.rvl import decode_rvl
+from robo_assets.formats.bags.video import VideoDecoder
 from robo_assets.samples.bags import JOINTS, START_NS
 from robo_assets.samples.scene import draw
 from robo_assets_tests.bag_recordings import CONFIG, SIZE, TimedBag, read, refusal
@@ -177,11 +179,12 @@ def write_foxglove(path, pictures):
     return path
 
 
-def video_messages(codec, format, frames=40, without_later_headers=False, cut_short=None):
+def video_data(codec, format, frames, further=""):
     encoder = av.CodecContext.create(codec, "w")
     encoder.height, encoder.width = 2 * SIZE[0], 2 * SIZE[1]
     encoder.pix_fmt, encoder.framerate = "yuv420p", 30
     settings = "keyint=10:min-keyint=10:bframes=0:scenecut=0:repeat-headers=1:open-gop=0"
+    settings += further
     encoder.options = {
         "crf": "10",
         "preset": "ultrafast",
@@ -194,7 +197,11 @@ def video_messages(codec, format, frames=40, without_later_headers=False, cut_sh
         frame = av.VideoFrame.from_ndarray(draw(number, encoder.height, encoder.width), "rgb24")
         frame.pts = number
         packets += encoder.encode(frame)
-    packets = list(map(bytes, [*packets, *encoder.encode(None)]))
+    return list(map(bytes, [*packets, *encoder.encode(None)]))
+
+
+def video_messages(codec, format, frames=40, without_later_headers=False, cut_short=None):
+    packets = video_data(codec, format, frames)
     for number in range(10, frames, 10) if without_later_headers else ():
         packets[number] = packets[number][packets[number].index(b"\0\0\1\x65") :]
     if cut_short is not None:
@@ -232,6 +239,32 @@ def test_video_that_starts_between_keyframes_shows_each_step_its_own_frame(tmp_p
     [episode] = read(write_foxglove(tmp_path / "a.mcap", messages))
     episode.assert_aligned(range(10, 40))
     assert episode.shown(steps=[25, 3, 3, 29, 0, 12]) == [35, 13, 13, 39, 10, 22]
+
+
+def decoded(format, messages):
+    images = [Image("video", format, data) for data in messages]
+    decoder = VideoDecoder(images[0])
+    frames = [frame for n, image in enumerate(images) for frame in decoder.frames(image, n)]
+    return {frame.pts: frame.to_ndarray().tobytes() for frame in frames + decoder.last_frames()}
+
+
+@pytest.mark.parametrize(
+    "codec, format, further", [("libx264", "h264", ":cabac=1"), ("libx265", "h265", ":aud=1")]
+)
+def test_no_cut_near_either_end_of_a_frame_gives_a_wrong_picture(codec, format, further):
+    first, second, third = messages = video_data(codec, format, 3, further=further)
+    whole = decoded(format, messages)
+    assert len(whole) == 3
+    for end in (*range(1, 20), *range(-40, 0)):
+        assert decoded(format, [first, second[:end], third]).items() <= whole.items(), end
+
+
+@pytest.mark.parametrize("number", [0, 3, 16])
+def test_a_frame_of_h265_that_lacks_its_last_slice_gives_no_picture(number):
+    *earlier, last = video_data("libx265", "h265", number + 1, further=":slices=2")
+    assert len(decoded("h265", [*earlier, last])) == number + 1
+    cut = last[: last.rindex(b"\0\0\1")]
+    assert list(decoded("h265", [*earlier, cut])) == list(range(number))
 
 
 def test_vp9_that_libvpx_cannot_read_is_checked_too(tmp_path, monkeypatch):
