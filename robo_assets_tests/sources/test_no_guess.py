@@ -132,7 +132,7 @@ def test_an_array_at_another_rate_is_aligned_only_as_the_user_says(lab):
     assert exported.column("force") == list(range(STEPS))
     assert exported.shown(0, "cam_high") == list(range(0, 2 * STEPS, 2))
     assert "force has 10 rows to a step" in exported.card
-    assert "of every 10 rows, no step has 9." in exported.card
+    assert "That leaves out 9 of every 10 rows." in exported.card
 
 
 @pytest.mark.parametrize(("pairing", "moved"), [("before", 0), ("after", 1)])

@@ -167,9 +167,9 @@ class Steps:
             change = f"{name} has {pace:g} rows to a step, which takes the latest one."
             if exact > 1:
                 unused = exact.numerator - exact.denominator
-                change += f" So of every {exact.numerator:,} rows, no step has {unused:,}."
+                change += f" That leaves out {unused:,} of every {exact.numerator:,} rows."
             self.changes.append(change)
-            if rows > math.ceil(self.count * exact):
+            if rows > (math.ceil(self.count * exact) if exact > 1 else last + 1):
                 self.changes.append(f"The rows of {name} after the last action are not used.")
             return [math.floor(step * exact) for step in range(self.count)]
         if self.has_final_observation and rows == self.count + 1:

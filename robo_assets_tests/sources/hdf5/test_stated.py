@@ -214,6 +214,13 @@ def test_one_line_aligns_all_faster_arrays_however_small(fold):
     assert episode.lacks.keys() == {"task"} and values[:2, 0].tolist() == [0, 30]
 
 
+@pytest.mark.parametrize("rows", [1, 2])
+def test_a_slower_arrays_row_that_comes_within_the_last_step_is_named(fold, rows):
+    fold["heat"] = np.arange(rows)
+    episode = first(fold, rows_per_step={"heat": 1 / (STEPS - 0.5)})
+    assert ("The rows of heat after the last action are not used." in episode.changes) == (rows > 1)
+
+
 def test_robomimics_logs_of_teleoperation_are_not_asked_about(lab):
     with robomimic(lab) as file:
         file["data/demo_0/user_info/0/dpos"] = np.ones((2 * STEPS + 5, 3))
