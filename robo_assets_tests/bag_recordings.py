@@ -60,7 +60,9 @@ class TimedBag(SampleBag):
         layout = self.message("std_msgs/MultiArrayLayout", [], 0)
         self.add(topic, time, "std_msgs/Float64MultiArray", layout, np.array(values, float))
 
-    def write_mcap(self, path, since=-np.inf, until=np.inf, compression="ZSTD", **options):
+    def write_mcap(
+        self, path, since=-np.inf, until=np.inf, compression="ZSTD", latched=(), **options
+    ):
         """By the mcap library, in small chunks."""
         path.parent.mkdir(parents=True, exist_ok=True)
         options = {"chunk_size": 4096, "compression": CompressionType[compression]} | options
@@ -75,7 +77,8 @@ class TimedBag(SampleBag):
                     if topic not in channels:
                         text = self.store.generate_msgdef(kind, ros_version=self.ros)[0]
                         schema = writer.register_schema(kind, f"ros{self.ros}msg", text.encode())
-                        channels[topic] = writer.register_channel(topic, encoding, schema)
+                        qos = {"offered_qos_profiles": "- durability: 1" * (topic in latched)}
+                        channels[topic] = writer.register_channel(topic, encoding, schema, qos)
                     data = bytes(serialize(message, kind))
                     writer.add_message(channels[topic], logged, data, logged)
             writer.finish()

@@ -38,6 +38,12 @@ class Alignment:
     def age_limit_ns(self, track: Track) -> float:
         return self.max_age_ns or max(_PERIODS_OF_AGE * track.period_ns, _LEAST_AGE_LIMIT_NS)
 
+    def sure_age_ns(self, track: Track) -> float:
+        """Up to which a message serves whether or not its topic is published only on change."""
+        if track.is_sporadic:
+            return self.max_age_ns or _LEAST_AGE_LIMIT_NS
+        return self.age_limit_ns(track)
+
     def longest_silence_ns(self, track: Track) -> float:
         """A longer one is a dropout. A limit that the user gave is used to the full."""
         return self.age_limit_ns(track) + (track.period_ns if self.max_age_ns else 0)
@@ -67,7 +73,9 @@ class Alignment:
                 # A silence that only begins with the last step took none.
                 costs_steps = np.diff(times.clip(start, stop)) > _OVER_A_STEP * SECOND / self.fps
                 longest = np.diff(times)[costs_steps].max(initial=0)
-            if longest > (0 if track.holds else self.age_limit_ns(track)):
+            has_ended = last == len(track.times)
+            limit = self.sure_age_ns(track) if has_ended else self.age_limit_ns(track)
+            if longest > (0 if track.holds else limit):
                 silences[track] = int(longest)
         return silences
 
@@ -95,7 +103,10 @@ class Alignment:
         due = min(limit, 0.99 * max(period, SECOND / self.fps / 2))
         ages = steps - track.times[latest]
         is_in_dropout = silence > self.longest_silence_ns(track)
-        return np.asarray((latest >= 0) & (ages <= np.where(is_in_dropout, due, limit)))
+        limits = np.where(is_in_dropout, due, limit)
+        if track.is_sporadic:
+            limits[silence == _NEVER] = self.sure_age_ns(track)
+        return np.asarray((latest >= 0) & (ages <= limits))
 
 
 def _with_lost_ticks(times: Times, period: float) -> Times:

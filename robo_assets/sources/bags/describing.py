@@ -86,7 +86,8 @@ class MappedBag:
                 continue
             # Decisions follow this hash. Edits count steps, so it must change just when they do.
             facts[TRAJECTORY_HASH] = digest(self._bag.identity, part.steps.tolist())
-            yield BagEpisode(name, self._episode(part, is_alone=not rule), facts, part.findings)
+            episode, doubts = self._episode(part, is_alone=not rule)
+            yield BagEpisode(name, episode, facts, [*part.findings, *doubts])
 
     def _takes(self) -> list[Take]:
         if not (rule := self._mapping.episodes):
@@ -124,13 +125,13 @@ class MappedBag:
             f"The steps {timing} at {fps:g} fps, while all topics run. Each takes the latest "
             "message of every topic."
         )
-        if held := list(dict.fromkeys(track.name for track in tracks if track.holds)):
+        if held := list(dict.fromkeys(one.name for one in tracks if one.is_known_to_hold)):
             self._changes.append(
                 f"The last value holds for {', '.join(held)}, as published only on change."
             )
         return alignment
 
-    def _episode(self, part: Part, *, is_alone: bool) -> Episode:
+    def _episode(self, part: Part, *, is_alone: bool) -> tuple[Episode, list[Finding]]:
         mapping, steps = self._mapping, part.steps
         streams = EpisodeStreams(self._bag, self._alignment, steps, self._definitions)
         signals = {}
@@ -163,9 +164,10 @@ class MappedBag:
             track
             for track, timing in timings.items()
             if track.may_have_died
-            and timing.worst_age_ms * 1e6 > self._alignment.age_limit_ns(track)
+            and timing.worst_age_ms * 1e6 > self._alignment.sure_age_ns(track)
         ]
-        lacks |= ask_whether_held(silent, self._alignment.tracks)
+        question, doubts = ask_whether_held(silent, self._alignment.tracks, self._path)
+        lacks |= question
         episode = Episode(
             task=tasks[0][1] if tasks else "",
             task_changes=tasks[1:],
@@ -182,7 +184,7 @@ class MappedBag:
             changes=changes,
             topics=list(timings.values()),
         )
-        return with_control(episode, mapping)
+        return with_control(episode, mapping), doubts
 
     def _metadata(self, *, is_alone: bool) -> dict[str, Any]:
         """A bag's `success` is an episode's own only if the bag has no others."""

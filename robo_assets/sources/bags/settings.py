@@ -60,7 +60,7 @@ class BagMapping(FileMapping, frozen=True, kw_only=True):
     ] = None
     hold: Annotated[
         list[Text] | None,
-        Meta(description="The topics that are published only on change, in place of those found."),
+        Meta(description="The topics that are published only on change. By default, latched ones."),
     ] = None
     episodes: Annotated[
         EpisodeRule | None,

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from robo_assets.core.findings import Finding, error, warning
-from robo_assets.core.toml_values import as_toml
 from robo_assets.sources.bags.alignment import Alignment
+from robo_assets.sources.bags.holding import hold_line
 from robo_assets.sources.bags.markers import Take
 from robo_assets.sources.bags.tracks import SECOND, Times, Track
 
@@ -95,9 +95,8 @@ class _Splitter:
             f"{opening} {' and '.join(named) or 'its topics are not published at the same time'}."
         )
         remedy = "If older messages will do, raise `max_age_s`."
-        if new := [one.topic for one in silent if not (one.holds or one.log.image)]:
-            held = [track.topic for track in self.alignment.tracks if track.holds]
-            line = f"hold = {as_toml(list(dict.fromkeys([*held, *new])))}"
+        if new := [one for one in silent if not (one.holds or one.log.image)]:
+            line = hold_line(self.alignment.tracks, new)
             remedy += f" If that is published only on change, write `{line}`."
         elif any(track.log.keyframes for track in silent):
             remedy = "Record with more keyframes, so that less is lost."

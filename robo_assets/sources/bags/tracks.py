@@ -14,8 +14,11 @@ from robo_assets.sources.bags.scanning import TopicLog
 Times = NDArray[np.int64]  # in nanoseconds
 
 SECOND = 10**9
+SLOW_PERIOD_NS = SECOND // 4
 _MOST_OF_ONE_STAMP = 4  # on average; a relay may well repeat each message
 _SMOOTHED_OVER = 5  # messages, so that jitter does not change a period
+_STEADY = 0.2  # how far a timer's intervals may be from their median
+_FEWEST_STEADY = 0.7
 
 
 @dataclass(eq=False)
@@ -24,7 +27,7 @@ class Track:
     log: TopicLog
     numbers: NDArray[np.int64]  # of its messages, in the order of `times` once that is set
     holds: bool = False  # it is published only on change
-    may_have_died: bool = False  # it `holds`, but has too few messages to be sure of that
+    may_have_died: bool = False  # it `holds`, but neither the bag nor the mapping says so
 
     # The clock sets these.
     times: Times = field(default_factory=lambda: np.empty(0, np.int64))
@@ -33,6 +36,10 @@ class Track:
     @property
     def topic(self) -> str:
         return self.log.connection.topic
+
+    @property
+    def is_known_to_hold(self) -> bool:
+        return self.holds and not self.may_have_died
 
     @property
     def log_times(self) -> Times:
@@ -55,8 +62,19 @@ class Track:
     def period_ns(self) -> float:
         return usual_period(self.times)
 
+    @cached_property
+    def is_sporadic(self) -> bool:
+        """Slow, and with no beat that tells when its next message is due."""
+        times = np.unique(self.times)
+        return self.period_ns >= SLOW_PERIOD_NS and (len(times) < 3 or not is_steady(times))
+
     def keep(self, chosen: NDArray[np.int64] | NDArray[np.bool_]) -> None:
         self.numbers, self.times = self.numbers[chosen], self.times[chosen]
+
+
+def is_steady(times: Times) -> bool:
+    intervals = np.diff(np.sort(times))
+    return bool(np.mean(np.abs(intervals / np.median(intervals) - 1) <= _STEADY) >= _FEWEST_STEADY)
 
 
 def usual_period(times: Times) -> float:

@@ -86,9 +86,8 @@ def test_a_topic_that_comes_in_bursts_is_refused_until_it_is_said_to_hold(tmp_pa
 
 def test_a_topic_that_is_published_on_change_holds_its_value(tmp_path):
     bag = TimedBag().arm(90).values("/gripper", "Float64", {-5: 0.25, 0.99: 1.0, 1.49: 0.5})
-    [episode] = read(
-        bag.write(tmp_path / "take"), action=["/joint_commands.position", "/gripper.data"]
-    )
+    action = ["/joint_commands.position", "/gripper.data"]
+    [episode] = read(bag.write(tmp_path / "take"), action=action, hold=["/gripper"])
     assert episode["action"][:, 6].tolist() == [0.25] * 30 + [1] * 15 + [0.5] * 45
     assert episode.names("action")[-1] == "gripper.data"
     assert any("holds for /gripper" in sentence for sentence in episode.episode.changes)
@@ -230,54 +229,58 @@ def test_pictures_that_come_twice_or_after_a_stall_keep_their_stamps(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "changes",
+    "values, steps_until_it_dies",
     [
-        {
-            time + repeat / 100: value
-            for time, value in ((0, 0.0), (0.5, 1.0), (1.7, 0.5))
-            for repeat in range(3)
-        },
-        {number * 0.3: float(number % 2) for number in range(6)},
+        ({0: 20.1}, 0),
+        ({0: 0.0, 1.5: 1.0}, 47),
+        ({0: 20.1, 1.5: 20.3, 2: 20.2}, 62),
+        ({0: 20.1, 0.5: 20.1, 1: 20.1}, 45),
+        ({n * 0.3: float(n % 2) for n in range(6)}, 54),
     ],
-    ids=["sent three times", "at even times"],
+    ids=["one", "two", "uneven", "even", "a switch"],
 )
-def test_a_gripper_holds_however_its_changes_are_sent(tmp_path, changes):
-    bag = TimedBag().arm(90).values("/gripper", "Float64", changes)
-    [episode] = read(bag.write(tmp_path / "take"), columns={"gripper": "/gripper"})
-    episode.assert_aligned(range(90))
+def test_a_topic_that_may_have_died_holds_only_by_the_users_word(
+    tmp_path, values, steps_until_it_dies
+):
+    path = TimedBag().arm(90).values("/heat", "Float64", values).write(tmp_path / "take")
+    columns = {"heat": "/heat"}
+    [asked] = read(path, columns=columns)
+    question = asked.episode.lacks["later value of /heat"]
+    assert "`hold = []`" in question and question.endswith('hold = ["/heat"]')
+    assert "an old message of /heat" in asked.findings[0].cause
+    assert not any("holds for" in sentence for sentence in asked.episode.changes)
+    [died], [held] = (read(path, columns=columns, hold=hold) for hold in ([], ["/heat"]))
+    latest = np.searchsorted(list(values), np.arange(90) / 30 + 1e-6) - 1
+    expected = np.array(list(values.values()))[latest].tolist()
+    assert held["heat"].ravel().tolist() == expected and not held.findings
+    assert (died["heat"].ravel().tolist() if died.episode else []) == expected[:steps_until_it_dies]
+    assert "/heat is silent" in died.findings[0].cause
+    assert all(one.episode.lacks.keys() == {"task"} for one in (died, held) if one.episode)
+
+
+def test_a_latch_vouches_for_a_topic_but_not_for_measured_joints(tmp_path):
+    bag = TimedBag().arm(60, but=["/joint_states"]).joints_at("/joint_states", [0, 0.3, 1.2])
+    thrice = {time + repeat / 100: time for time in (0.0, 0.5, 1.7) for repeat in range(3)}
+    bag.values("/grip", "Float64", thrice).values("/mode", "Int32", {0: 3})
+    bag.values("/heat", "Float64", {0: 20.1})
+    path = bag.write_mcap(tmp_path / "a.mcap", latched=["/joint_states", "/grip", "/mode"])
+    [episode] = read(path, columns={name: f"/{name}" for name in ("grip", "mode", "heat")})
+    question = episode.episode.lacks["later value of /joint_states and /heat"]
+    assert '`hold = ["/grip", "/mode"]`' in question
+    assert question.endswith('hold = ["/grip", "/mode", "/joint_states", "/heat"]')
+    assert episode["grip"].ravel().tolist() == [0] * 15 + [0.5] * 36 + [1.7] * 9
 
 
 @pytest.mark.parametrize(
-    "readings", [[20.1, 20.3], [20.1, 20.3, 20.2, 20.4], [20.1] * 3, [20.1, 20.3, 20.3, 20.4]]
+    "values, max_age_s",
+    [({0: 20.1, 1: 20.3, 2: 20.2}, None), ({0: 20.1, 0.4: 20.3, 2: 20.2}, 2), ({0: 20.1}, 3)],
 )
-def test_a_slow_topic_that_falls_silent_after_a_few_messages_is_asked_about(tmp_path, readings):
-    bag = TimedBag().arm(120).values("/grip", "Bool", {0: True})
-    bag.values("/heat", "Float64", {n / 2: value for n, value in enumerate(readings)})
-    path, columns = bag.write(tmp_path / "take"), {"grip": "/grip", "heat": "/heat"}
-    question = read(path, columns=columns)[0].episode.lacks["later value of /heat"]
-    assert '`hold = ["/grip"]`' in question and question.endswith('hold = ["/grip", "/heat"]')
-    [died] = read(path, columns=columns, hold=["/grip"])
-    [held] = read(path, columns=columns, hold=["/grip", "/heat"])
-    expected = np.repeat(readings, 15).tolist()
-    assert died["heat"].ravel().tolist() == expected and "/heat is silent" in died.findings[0].cause
-    assert held["heat"].ravel().tolist() == expected + readings[-1:] * (120 - len(expected))
-    assert died.episode.lacks.keys() == held.episode.lacks.keys() == {"task"}
-
-
-@pytest.mark.parametrize(
-    "kind, values",
-    [
-        ("Bool", {0: False, 0.5: True}),
-        ("Float64", {0: 0.0, 0.5: 1.0}),
-        ("Float64", {0: 0.04, 0.5: 0.01, 1: 0.04}),
-        ("Float64", {0: 20.1, 1: 20.3, 2: 20.2, 3: 20.4}),
-    ],
-    ids=["flag", "on and off", "back and forth", "to the end"],
-)
-def test_a_switch_or_a_slow_topic_that_keeps_running_is_not_asked_about(tmp_path, kind, values):
-    bag = TimedBag().arm(120).values("/slow", kind, values)
-    [episode] = read(bag.write(tmp_path / "take"), columns={"slow": "/slow"})
-    assert episode.episode.lacks.keys() == {"task"} and episode.episode.num_steps == 120
+def test_a_slow_topic_that_keeps_its_beat_or_the_given_age_is_not_asked_about(
+    tmp_path, values, max_age_s
+):
+    path = TimedBag().arm(90).values("/slow", "Float64", values).write(tmp_path / "take")
+    [episode] = read(path, columns={"slow": "/slow"}, max_age_s=max_age_s)
+    assert episode.episode.lacks.keys() == {"task"} and episode.episode.num_steps == 90
 
 
 def test_a_slow_sensor_that_repeats_its_readings_does_not_hold(tmp_path):

@@ -192,7 +192,7 @@ def split_bag(lab):
     bag.joints_at("/joint_commands", np.arange(30) / 30).values("/grip", "Bool", {0: True})
     files = [lab.raw / f"bags/run/run_{number}.mcap" for number in range(3)]
     for number, file in enumerate(files):
-        bag.write_mcap(file, 0.4 * number, 0.4 * (number + 1))
+        bag.write_mcap(file, 0.4 * number, 0.4 * (number + 1), latched=["/grip"])
     config = CONFIG.replace('commands.position"', 'commands.position", "/grip"')
     export(lab, f"cache = 'lossless'\n{config}", ["lerobot_v3"])
     return files
