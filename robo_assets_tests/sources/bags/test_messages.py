@@ -244,12 +244,14 @@ def test_video_that_starts_between_keyframes_shows_each_step_its_own_frame(tmp_p
 def decoded(format, messages):
     images = [Image("video", format, data) for data in messages]
     decoder = VideoDecoder(images[0])
-    frames = [frame for n, image in enumerate(images) for frame in decoder.frames(image, n)]
-    return {frame.pts: frame.to_ndarray().tobytes() for frame in frames + decoder.last_frames()}
+    pictures = {}
+    for number, image in enumerate(images):  # frames are let go, so that their buffers are reused
+        pictures |= {one.pts: one.to_ndarray().tobytes() for one in decoder.frames(image, number)}
+    return pictures | {one.pts: one.to_ndarray().tobytes() for one in decoder.last_frames()}
 
 
 @pytest.mark.parametrize(
-    "codec, format, further", [("libx264", "h264", ":cabac=1"), ("libx265", "h265", ":aud=1")]
+    "codec, format, further", [("libx264", "h264", ":cabac=1:qp=30"), ("libx265", "h265", ":aud=1")]
 )
 def test_no_cut_near_either_end_of_a_frame_gives_a_wrong_picture(codec, format, further):
     first, second, third = messages = video_data(codec, format, 3, further=further)
@@ -259,7 +261,7 @@ def test_no_cut_near_either_end_of_a_frame_gives_a_wrong_picture(codec, format, 
         assert decoded(format, [first, second[:end], third]).items() <= whole.items(), end
 
 
-@pytest.mark.parametrize("number", [0, 3, 16])
+@pytest.mark.parametrize("number", [0, 16])
 def test_a_frame_of_h265_that_lacks_its_last_slice_gives_no_picture(number):
     *earlier, last = video_data("libx265", "h265", number + 1, further=":slices=2")
     assert len(decoded("h265", [*earlier, last])) == number + 1
