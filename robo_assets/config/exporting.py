@@ -1,7 +1,6 @@
 """Makes an `export` command the config of its output folder: its sources, and one set."""
 
 import os
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -74,7 +73,7 @@ def export_config(
         embed(home)
     if isinstance(file, Path) and home.embedded:
         for name in whole.transforms:
-            if record or not allowances.allowed_config(home, name):
+            if record or not allowances.exported_with(home, name):
                 allowances.extend_to_export(home, file, name)
     if not record:
         return replace(load_config(home), variants=variants)
@@ -91,9 +90,7 @@ def _require_allowed(transforms: Sequence[str], file: GivenConfig | None) -> Non
     for name in transforms:
         if not isinstance(file, Path):
             raise UsageError("`transforms` are named only in a config file. Give one.")
-        if not allowances.is_allowed(file, name):
-            command = f"robo-assets allow {name} --config {shlex.quote(str(file))}"
-            raise allowances.not_allowed(file, name, command)
+        allowances.allowed_code(file, name, of_export=True)
 
 
 def _require_apart(home: Home, paths: Sequence[Path]) -> None:

@@ -13,7 +13,8 @@ from robo_assets.sets.id_literals import id_context
 from robo_assets.sets.index import read_set, relative_data_root
 from robo_assets.sets.settings import SetsSettings
 from robo_assets.sets.transform_rules import KEYS as TRANSFORM_KEYS
-from robo_assets.sets.user_transforms.code import allowed_code
+from robo_assets.sets.user_transforms.allowances import code_of_home
+from robo_assets.sets.user_transforms.data_files import DataFiles
 from robo_assets.table.source import EpisodeTable
 
 if TYPE_CHECKING:
@@ -65,7 +66,10 @@ class TrainingSet(Recipe[SetsSettings]):
         cameras = list(scope.settings.sets[name].cameras or ())
         context = {"the way from the index to the data": way, "the order of `cameras`": cameras}
         for transform in scope.settings.sets[name].transforms:
-            context[f"the code of {transform}"] = allowed_code(scope.home, transform).hash
+            code = code_of_home(scope.home, transform)
+            context[f"the code of {transform}"] = code.hash
+            hashes = DataFiles(scope.home, self.folder(scope, name), code).hashes()
+            context |= {f"the file {path} of {transform}": one for path, one in hashes.items()}
         return context | id_context(self.settings(scope, name))
 
     def plan(self, request: Request[SetsSettings]) -> Plan:

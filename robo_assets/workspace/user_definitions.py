@@ -11,29 +11,24 @@ from typing import Any
 import dagster as dg
 
 from robo_assets.config.loading import Config
-from robo_assets.core.errors import UsageError
+from robo_assets.config.transform_names import definitions_file
+from robo_assets.core.errors import BadInput, UsageError
 from robo_assets.core.old_names import OLD_ASSET, RENAMED
 from robo_assets.definitions import defs as built_in
-from robo_assets.sets.user_transforms import allowances
+from robo_assets.sets.user_transforms.allowances import allowed_code
+from robo_assets.sets.user_transforms.loading import serve_for_good
 
 _MODULE_NAME = "robo_assets_user_definitions"
 
 
 def load_definitions(config: Config) -> dg.Definitions:
     """Ours, with the file's `defs`, or else with whatever it defines."""
-    if config.general.definitions is None:
+    if not (path := definitions_file(config)):
         return built_in
-    path = config.home.configured(config.general.definitions)
-    if not (path.is_file() and path.suffix == ".py"):
-        raise UsageError(
-            f"{config.home.config_file}: `definitions` names {path}, which is no Python file. "
-            "Mend the path, or remove the line."
-        )
-    if not allowances.is_allowed(config.home.config_file, str(config.general.definitions)):
-        raise UsageError(
-            f"{config.home.config_file}: `definitions` names {path}, which is Python code that you "
-            "have not allowed to run here. Read it, and if you trust it, run `robo-assets allow`."
-        )
+    try:
+        serve_for_good(allowed_code(config.home.config_file, str(config.general.definitions)))
+    except BadInput as refusal:
+        raise UsageError(refusal.finding.message) from None
     try:
         merged = _with_built_in(_imported(path))
         _refuse_old_name(merged)
@@ -73,8 +68,6 @@ def _refuse_old_name(definitions: dg.Definitions) -> None:
 def _imported(path: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location(_MODULE_NAME, path)
     assert spec and spec.loader
-    if str(path.parent) not in sys.path:  # for the modules beside it
-        sys.path.append(str(path.parent))
     sys.modules[_MODULE_NAME] = module = importlib.util.module_from_spec(spec)
     exec(compile(path.read_bytes(), path, "exec"), vars(module))  # leaves no __pycache__
     return module

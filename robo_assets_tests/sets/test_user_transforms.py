@@ -2,7 +2,9 @@ import json
 import os
 import re
 import shutil
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,13 +13,15 @@ from robo_assets import RobotDataset
 from robo_assets.build.engine.local import LocalEngine
 from robo_assets.build.planning.inventory import Inventory
 from robo_assets.build.planning.sensor_scan import Cursor, scan
+from robo_assets.core.errors import BadInput
 from robo_assets.pipelines import SETS
 from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.records import manifests
 from robo_assets.samples import demo, rlds
 from robo_assets.samples.bags import arm_bag
 from robo_assets.samples.hdf5 import write_robomimic
-from robo_assets.sets.user_transforms.allowances import allowances_folder
+from robo_assets.sets.user_transforms import allowances
+from robo_assets.sets.user_transforms.allowances import allowances_folder, code_of_home
 from robo_assets.sets.user_transforms.job import RunTransforms
 from robo_assets_tests import recordings
 from robo_assets_tests.exported import Exported, keep
@@ -51,7 +55,7 @@ def write_code(folder, returned=DOUBLED, head=""):
 def allowed(lab, returned=DOUBLED, settings="", head=""):
     write_code(lab.root, returned, head)
     lab.configure(SET + settings)
-    assert lab.cli("allow").exit_code == 0
+    assert lab.cli("allow", "--editing").exit_code == 0
 
 
 def runs(built):
@@ -279,16 +283,63 @@ def test_nothing_is_imported_until_it_is_allowed_and_then_only_by_a_build(lab):
     assert lab.build("training_set").found("transform_not_allowed")
 
 
-def test_neither_a_copy_nor_a_home_at_the_same_path_inherits_an_allowance(lab, tmp_path):
-    Written(lab)
-    allowed(lab)
+def test_neither_a_copy_nor_code_that_lands_on_an_allowed_folder_runs(lab, tmp_path, monkeypatch):
+    write_code(lab.root)
+    lab.configure(SET)
+    poses = lab.root / "lab/poses.py"
+
+    def refusal(home=lab):
+        try:
+            code_of_home(home.home, NAME)
+        except BadInput as refused:
+            return refused.finding.message
+
+    lab.cli("allow")
+    assert not refusal() and "not allowed" in refusal(lab.copy_to(Lab(tmp_path / "copy")))
+    for name in ("lab/poses.py", "lab/fast.so", "lab/old.pyc", "numpy.py"):
+        with (lab.root / name).open("a") as file:
+            file.write("#")
+        assert f"changed since you allowed it to run, in {name}." in refusal()
+        assert f"{name} (new or changed)" in lab.cli("allow").stdout and not refusal()
+
+    lab.cli("allow", "--editing")
+    poses.write_text("# unpacked")
+    os.utime(poses, (1e9, 1e9))
+    assert refusal()
+    poses.write_text("# edited")
+    assert not refusal()
+    tomorrow = time.time() + 24 * 3600
+    monkeypatch.setattr(allowances, "time", SimpleNamespace(time=lambda: tomorrow))
+    assert not refusal()
+    poses.write_text("# pulled")
+    assert "--editing" in refusal()
+
+
+def test_a_changed_data_file_makes_the_set_stale_however_it_is_read(lab, tmp_path, monkeypatch):
+    sample = Written(lab, lengths=(6,)).sample
+    monkeypatch.setenv("GAIN", str(tmp_path / "gain.txt"))
+    (lab.root / "robots").mkdir()
+    (lab.root / "lab").mkdir()
+    # pyarrow opens files as a URDF's parser does, unseen by Python.
+    head = """, os, pathlib, tempfile, pyarrow
+HERE = pathlib.Path(__file__).parent
+GAIN = float(open(os.environ["GAIN"]).read())
+def unseen(path):
+    with tempfile.TemporaryDirectory() as folder, tempfile.NamedTemporaryFile() as file:
+        open(file.name).close(), (HERE / "count").write_text(folder)
+    return float(pyarrow.OSFile(str(path)).read())"""
+    factor = 'unseen(HERE / "xa"[1:]) * unseen(HERE.parent / "robots" / f"{1 + 1}.urdf")'
+    files = [tmp_path / "gain.txt", lab.root / "lab/a", lab.root / "robots/2.urdf"]
+    for file in files:
+        file.write_text("1")
+    allowed(lab, f'{{"observation.twice": GAIN * {factor} * state}}', head=head)
     lab.build("training_set")
-    (lab.root / "imported").unlink()
-    copy = lab.copy_to(Lab(tmp_path / "copy"))
-    shutil.rmtree(lab.root)
-    for home in (copy, copy.copy_to(lab)):
-        assert home.build("training_set", force=True).found("transform_not_allowed")
-        assert not (home.root / "imported").exists()
+    for count, file in enumerate(files, 1):
+        assert lab.status()["training_set/s"] == "fresh"
+        file.write_text("2")
+        assert f"{file.name} of {NAME} changed" in lab.cli("status").stdout
+        assert runs(lab.build("training_set")) == 1
+        np.testing.assert_array_equal(read(lab), 2**count * sample.state(0))
 
 
 def test_only_the_config_can_name_even_an_allowed_transform(lab):
@@ -319,7 +370,7 @@ def test_an_export_runs_its_config_files_transform_and_a_download_of_it_does_not
     refused = lab.cli(*command, home=False)
     assert f"`robo-assets allow {NAME} --config {config}`" in refused.stderr
     assert refused.exit_code == 1 and not out.exists() and not (project / "imported").exists()
-    lab.cli("allow", "--config", config, home=False)
+    lab.cli("allow", "--editing", "--config", config, home=False)
     assert lab.cli(*command, home=False).exit_code == 0
     np.testing.assert_array_equal(Exported(out).column("observation.twice", 1), 2 * sample.state(1))
     write_code(project, '{"observation.twice": 4 * state}')

@@ -41,7 +41,7 @@ def announced() -> None:
 def two_tasks(lab):
     lab.configure('definitions = "mine.py"\n' + recordings.SMALL)
     shutil.copy(EXAMPLE, lab.root / "mine.py")
-    assert lab.cli("allow").exit_code == 0
+    assert lab.cli("allow", "--editing").exit_code == 0
     recordings.yor(lab, "fold/ep_1", 1)
     recordings.yor(lab, "wipe/ep_1", 2)
 
@@ -56,6 +56,16 @@ def test_the_file_does_not_run_until_it_is_allowed(lab, command):
     assert lab.cli("allow", "mine.py").exit_code == 0
     lab.cli(command)
     assert (lab.root / "ran").exists()
+
+
+def test_the_modules_beside_the_file_run_only_as_they_were_allowed(lab):
+    (lab.root / "mine.py").write_text("import beside_mine\n__import__('un' + 'listed')")
+    (lab.root / "beside_mine.py").write_text("")
+    (lab.root / "unlisted.py").write_text("")
+    assert "beside_mine.py" in lab.cli("allow").stdout
+    assert "No module named 'unlisted'" in lab.cli("status").stderr
+    (lab.root / "beside_mine.py").write_text("1 / 0")
+    assert "changed since you allowed it to run, in beside_mine.py" in lab.cli("status").stderr
 
 
 def states(lab):

@@ -1,66 +1,100 @@
 """Which code the user has allowed. The list lies outside every home, so no download has it.
 
-An allowance is for one name in one config file. It also holds the inode and the ctime of an empty
-file beside that config. No tool copies those, so a folder that is later unpacked at the same path
-does not inherit it.
+An allowance is for one name in one config file, and for the content of its source files. Nothing
+tells the user's own edit from a `git pull`, so only the user can say that edits are coming.
 """
 
 import os
+import shlex
+import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
 from robo_assets.core.home import Home
+from robo_assets.core.names import some
 from robo_assets.records.atomic_io import write_atomically
+from robo_assets.sets.user_transforms.code import Code, find_code
 
-_MARKER = ".robo-assets-allowed"
+EDITING_HOURS = 12
+_SAVING_SECONDS = 2
+
+T = TypeVar("T")
 
 
 class _Allowance(Struct, frozen=True):
-    config_file: str
-    name: str
-    marker: str
-    marker_identity: tuple[int, int]
-    exported_with: str | None = None  # of an export's folder: the --config file that it follows
+    files: Mapping[str, str]  # the hash of each source file, by its path
+    editing_until: float = 0
 
 
-def allow(config_file: Path, name: str) -> None:
-    _store(config_file, name, exported_with=None)
+class _Export(Struct, frozen=True):
+    config_file: str  # the --config file that an export's folder follows
 
 
-def revoke(config_file: Path, name: str) -> None:
+def allow(code: Code, *, editing: bool) -> None:
+    until = time.time() + EDITING_HOURS * 3600 if editing else 0
+    _write(code.config_file, code.name, _Allowance(code.files, until))
+
+
+def revoke(config_file: Path, name: str) -> bool:
+    """Whether there was an allowance."""
+    was_allowed = _read(config_file, name, _Allowance) is not None
     _record_file(config_file, name).unlink(missing_ok=True)
+    return was_allowed
 
 
-def is_allowed(config_file: Path, name: str) -> bool:
-    allowance = _valid(config_file, name)
-    return allowance is not None and allowance.exported_with is None
+def unallowed_files(code: Code) -> list[str]:
+    """Those that are new, changed or gone since it was allowed. It may run if there are none."""
+    allowance = _read(code.config_file, code.name, _Allowance) or _Allowance({})
+    changed = sorted({path for path, _ in code.files.items() ^ allowance.files.items()})
+    if changed and time.time() < allowance.editing_until and all(map(_may_be_edited, changed)):
+        with suppress(OSError):  # so that the day's last version stays allowed
+            _write(code.config_file, code.name, replace(allowance, files=code.files))
+        return []
+    return changed
+
+
+def allowed_code(config_file: Path, name: str, *, of_export: bool = False) -> Code:
+    """Raises BadInput unless the code can be found, and the user has allowed it as it is now."""
+    code = find_code(name, config_file)
+    if not (changed := unallowed_files(code)):
+        return code
+    words = ["robo-assets", "allow", name, *["--config", str(config_file)] * of_export]
+    cause = f"{name} is Python code that you have not allowed to run here."
+    remedy = f"Read it, and if you trust it, run `{shlex.join(words)}`."
+    if _read(config_file, name, _Allowance):
+        files = some([os.path.relpath(path, code.config_file.parent) for path in changed])
+        cause = f"The code of {name} has changed since you allowed it to run, in {files}."
+        remedy += f" If you are working on it, add --editing to allow {EDITING_HOURS} hours' edits."
+    raise BadInput("transform_not_allowed", config_file, cause, remedy)
+
+
+def code_of_home(home: Home, name: str) -> Code:
+    """As `allowed_code`. An export's stored settings come with a download, so they never count."""
+    if not home.embedded:
+        return allowed_code(home.config_file, name)
+    if config_file := exported_with(home, name):
+        return allowed_code(config_file, name, of_export=True)
+    cause = f"{name} is Python code that you have not allowed to run here."
+    remedy = "Read it, and if you trust it, run `robo-assets export … --config FILE`."
+    raise BadInput("transform_not_allowed", home.root, cause, remedy)
 
 
 def extend_to_export(home: Home, config_file: Path, name: str) -> None:
     """Lets an export's folder run the transform for as long as its --config file may."""
-    _store(home.config_file, name, exported_with=str(_place(config_file)))
+    _write(home.config_file, name, _Export(str(config_file.absolute())))
 
 
-def allowed_config(home: Home, name: str) -> Path | None:
-    """The config beside which this home's transform is looked for, or None if it may not run."""
-    config_file = home.config_file
-    if home.embedded:  # its stored settings come with a download, so they never count
-        allowance = _valid(config_file, name)
-        if not (allowance and allowance.exported_with):
-            return None
-        config_file = Path(allowance.exported_with)
-    return _place(config_file) if is_allowed(config_file, name) else None
-
-
-def not_allowed(config_file: Path, name: str, command: str) -> BadInput:
-    cause = f"The transform {name} is Python code that you have not allowed to run here."
-    remedy = f"Read it, and if you trust it, run `{command}`."
-    return BadInput("transform_not_allowed", config_file, cause, remedy)
+def exported_with(home: Home, name: str) -> Path | None:
+    export = _read(home.config_file, name, _Export)
+    return Path(export.config_file) if export else None
 
 
 def allowances_folder() -> Path:
@@ -70,35 +104,26 @@ def allowances_folder() -> Path:
     return folder / "robo-assets" / "allowed"
 
 
-def _place(config_file: Path) -> Path:
-    """The file itself is not followed, or a link to an allowed config would share its allowance."""
-    return config_file.parent.resolve() / config_file.name
+def _may_be_edited(path: str) -> bool:
+    """tar, unzip and rsync -a give a file the time that it had elsewhere, and editors do not."""
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        return True
+    return abs(status.st_ctime - status.st_mtime) < _SAVING_SECONDS
 
 
 def _record_file(config_file: Path, name: str) -> Path:
-    return allowances_folder() / f"{digest(str(_place(config_file)), name)}.json"
+    """The file itself is not followed, or a link to an allowed config would share its allowance."""
+    place = config_file.parent.resolve() / config_file.name
+    return allowances_folder() / f"{digest(str(place), name)}.json"
 
 
-def _store(config_file: Path, name: str, exported_with: str | None) -> None:
-    place = _place(config_file)
-    marker = place.with_name(_MARKER)
-    with suppress(OSError):
-        marker.touch(exist_ok=False)
-    if not os.path.lexists(marker):  # in a read-only folder, the config itself will do
-        marker = place
-    allowance = _Allowance(str(place), name, str(marker), _identity(marker), exported_with)
-    write_atomically(_record_file(place, name), msgspec.json.encode(allowance))
+def _write(config_file: Path, name: str, record: _Allowance | _Export) -> None:
+    write_atomically(_record_file(config_file, name), msgspec.json.encode(record))
 
 
-def _valid(config_file: Path, name: str) -> _Allowance | None:
+def _read(config_file: Path, name: str, kind: type[T]) -> T | None:
     with suppress(OSError, msgspec.DecodeError):
-        stored = msgspec.json.decode(_record_file(config_file, name).read_bytes(), type=_Allowance)
-        is_this = (stored.config_file, stored.name) == (str(_place(config_file)), name)
-        if is_this and _identity(Path(stored.marker)) == stored.marker_identity:
-            return stored
+        return msgspec.json.decode(_record_file(config_file, name).read_bytes(), type=kind)
     return None
-
-
-def _identity(marker: Path) -> tuple[int, int]:
-    status = marker.lstat()
-    return status.st_ino, status.st_ctime_ns

@@ -1,4 +1,4 @@
-"""Finds a transform's source files and hashes them, without importing any."""
+"""Finds the source files of a transform or of `definitions` and hashes them, without importing any."""
 
 import ast
 import importlib.util
@@ -12,43 +12,34 @@ from pathlib import Path
 
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import BadInput
-from robo_assets.core.home import Home
-from robo_assets.sets.user_transforms.allowances import allowed_config, not_allowed
 from robo_assets.storage.file_hash import hash_file
 
 _NEVER_THE_USERS = {*sys.stdlib_module_names, "robo_assets"}
+_IMPORTABLE = (".py", ".pyc", ".so")
 
 
 @dataclass(frozen=True)
 class Code:
-    name: str  # such as "lab.poses:AddHandPose"
+    name: str  # such as "lab.poses:AddHandPose", or "my_assets.py"
     config_file: Path
     module_file: Path
     roots: Mapping[str, Path]  # the top-level modules and packages that are hashed, by name
+    files: Mapping[str, str]  # the hash of each of their source files, by its path
     hash: str
-
-
-def allowed_code(home: Home, name: str) -> Code:
-    """Raises BadInput unless the user has allowed the transform, and it can be found."""
-    if config_file := allowed_config(home, name):
-        return find_code(name, config_file)
-    if home.embedded:
-        raise not_allowed(home.root, name, "robo-assets export … --config FILE")
-    raise not_allowed(home.config_file, name, f"robo-assets allow {name}")
+    data_hash: str = ""  # of a transform's other files, once a set is planned and if it has any
 
 
 def find_code(name: str, config_file: Path) -> Code:
-    """Beside the config, or else on the Python path."""
+    """A file of definitions by its path. A transform beside the config, or on the Python path."""
+    config_file = config_file.parent.resolve() / config_file.name
+    if name.endswith(".py"):
+        file = Path(os.path.normpath(config_file.parent / os.path.expanduser(name)))
+        return _hashed(name, config_file, file, _with_neighbours({file.stem: file}, file.parent))
     top, *inner = name.partition(":")[0].split(".")
     for root in _places(top, config_file.parent):
         if module_file := _module_file(root, inner):
             roots = _with_neighbours({top: root}, config_file.parent)
-            hashes = {
-                os.path.relpath(file, path.parent): hash_file(file)
-                for path in roots.values()
-                for file in source_files(path)
-            }
-            return Code(name, config_file, module_file, roots, digest(hashes))
+            return _hashed(name, config_file, module_file, roots)
     path = "/".join([top, *inner])
     cause = (
         f"The transform {name} needs {path}.py, which is neither beside this file nor installed."
@@ -57,7 +48,22 @@ def find_code(name: str, config_file: Path) -> Code:
     raise BadInput("transform_missing", config_file, cause, remedy)
 
 
-def source_files(root: Path) -> Iterator[Path]:
+def _hashed(name: str, config_file: Path, module_file: Path, roots: Mapping[str, Path]) -> Code:
+    owners = {str(file): root for root in roots.values() for file in _source_files(root)}
+    files = {file: hash_file(file) for file in owners}
+    # Without the folder, so that a moved home stays fresh.
+    hashes = {os.path.relpath(file, root.parent): files[file] for file, root in owners.items()}
+    return Code(name, config_file, module_file, roots, files, digest(hashes))
+
+
+def syntax_of(file: Path) -> Iterator[ast.AST]:
+    """A file that cannot be parsed has none. The worker reports it, if it is ever imported."""
+    with suppress(SyntaxError, ValueError, RecursionError):
+        if file.suffix == ".py":
+            yield from ast.walk(ast.parse(file.read_bytes()))
+
+
+def _source_files(root: Path) -> Iterator[Path]:
     """Of a module or a package."""
     if root.is_file():
         yield root
@@ -67,9 +73,11 @@ def source_files(root: Path) -> Iterator[Path]:
         folders[:] = [
             name
             for name in sorted(folders)
-            if name.isidentifier() and os.path.realpath(os.path.join(folder, name)) not in seen
+            if name.isidentifier()
+            and name != "__pycache__"  # never read
+            and os.path.realpath(os.path.join(folder, name)) not in seen
         ]
-        files = (Path(folder, name) for name in sorted(names) if name.endswith(".py"))
+        files = (Path(folder, name) for name in sorted(names) if name.endswith(_IMPORTABLE))
         yield from (file for file in files if file.is_file() and not file.name.startswith("."))
 
 
@@ -97,7 +105,7 @@ def _entry(folder: Path, name: str) -> Path | None:
         return package
     if module.is_file():
         return module
-    return package if any(source_files(package)) and package.is_dir() else None
+    return package if any(_source_files(package)) and package.is_dir() else None
 
 
 def _module_file(root: Path, inner: list[str]) -> Path | None:
@@ -113,7 +121,7 @@ def _with_neighbours(roots: dict[str, Path], folder: Path) -> dict[str, Path]:
     """Adds what they import from beside the config, and what that imports in turn."""
     unread = list(roots.values())
     while unread:
-        imported = {top for file in source_files(unread.pop()) for top in _imports(file)}
+        imported = {top for file in _source_files(unread.pop()) for top in _imports(file)}
         for top in sorted(imported - roots.keys() - _NEVER_THE_USERS):
             entry = _entry(folder, top)
             if entry and not _yields_to_installed(entry):
@@ -131,10 +139,8 @@ def _yields_to_installed(entry: Path) -> bool:
 
 
 def _imports(file: Path) -> Iterator[str]:
-    # The worker reports a file that cannot be parsed, if it is ever imported.
-    with suppress(SyntaxError, ValueError, RecursionError):
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name.partition(".")[0] for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                yield node.module.partition(".")[0]
+    for node in syntax_of(file):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            yield node.module.partition(".")[0]

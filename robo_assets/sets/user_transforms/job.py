@@ -23,6 +23,7 @@ from robo_assets.sets.user_transforms.code import Code
 from robo_assets.sets.user_transforms.interface import Control, EpisodeSignals
 from robo_assets.sets.user_transforms.loading import imported, require_as_planned
 from robo_assets.sets.user_transforms.results import Column, Misfit, checked_columns
+from robo_assets.sets.user_transforms.watching import Opened
 from robo_assets.storage.file_hash import hash_file
 
 ROWS = "rows"  # the unit's one file
@@ -42,6 +43,7 @@ class Stored(Struct, frozen=True):
     columns: dict[str, StoredColumn]  # by a sample's keys
     num_steps: int
     file: tuple[int, str] | None  # its bytes and hash; None if nothing was returned
+    opened: list[Opened]  # by each transform
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,9 @@ class RunTransforms:
     def run(self, folder: Path, shared_results: Sequence[Any]) -> JobResult:
         signals, keys = self._read(), []
         columns: dict[str, Column] = {}
+        opened: list[Opened] = []
         for code in self.codes:
-            returned = self._apply(code, signals)
+            returned = self._apply(code, signals, opened)
             keys.append(list(returned))
             columns |= returned
             signals = _with_columns(signals, returned)
@@ -66,7 +69,7 @@ class RunTransforms:
             for key, one in columns.items()
         }
         file = _write(folder / ROWS, columns) if columns else None
-        return JobResult(Stored(keys, described, signals.num_steps, file))
+        return JobResult(Stored(keys, described, signals.num_steps, file, opened))
 
     def _read(self) -> EpisodeSignals:
         episode, streams = self.episode, self.episode.signals
@@ -86,10 +89,12 @@ class RunTransforms:
             control=streams[ACTION].control,
         )
 
-    def _apply(self, code: Code, signals: EpisodeSignals) -> dict[str, Column]:
+    def _apply(
+        self, code: Code, signals: EpisodeSignals, opened: list[Opened]
+    ) -> dict[str, Column]:
         require_as_planned(code)
         try:
-            with imported(code) as module:
+            with imported(code, opened) as module:
                 returned = _made(code, vars(module))(signals)
                 return checked_columns(returned, signals, self.fixed)
         except Misfit as misfit:

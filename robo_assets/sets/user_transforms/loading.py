@@ -1,12 +1,13 @@
-"""Imports a transform in a worker, from the very files that were hashed.
+"""Imports the user's code from the very files that were hashed.
 
 A Dask worker outlives edits to the code, and serves homes whose packages have the same name. So
-each version has modules of its own, which are in `sys.modules` only while it runs.
+each version of a transform has modules of its own, which are in `sys.modules` only while it runs.
 """
 
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
@@ -18,9 +19,18 @@ from cachetools import LRUCache
 
 from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.sets.user_transforms.code import Code, find_code
+from robo_assets.sets.user_transforms.watching import Opened, Watch, watched
+
+
+@dataclass
+class _Loaded:
+    modules: dict[str, ModuleType] = field(default_factory=dict)
+    # Of all its runs, since a module may keep what it has read.
+    watch: Watch = field(default_factory=Watch)
+
 
 _TURN = Lock()  # a Dask worker may have several threads
-_MODULES: LRUCache[tuple[str, Path], dict[str, ModuleType]] = LRUCache(8)
+_LOADED: LRUCache[tuple[str, str, Path], _Loaded] = LRUCache(8)
 
 
 class _FromSource(SourceFileLoader):
@@ -52,9 +62,19 @@ class _Finder:
         return spec
 
 
+class _Lasting(_Finder):
+    pass
+
+
+def serve_for_good(code: Code) -> None:
+    """For `definitions`. With their folder on the Python path, any new file in it might run."""
+    others = [finder for finder in sys.meta_path if not isinstance(finder, _Lasting)]
+    sys.meta_path[:] = [_Lasting(code), *others]
+
+
 def require_as_planned(code: Code) -> None:
     """Results are stored under the code's hash. Each worker checks it before its first import."""
-    if _version(code) in _MODULES:
+    if _version(code) in _LOADED:
         return
     try:
         is_same = find_code(code.name, code.config_file).hash == code.hash
@@ -67,28 +87,34 @@ def require_as_planned(code: Code) -> None:
 
 
 @contextmanager
-def imported(code: Code) -> Iterator[ModuleType]:
-    """The transform's module. Its methods may import more of the user's code within the block."""
+def imported(code: Code, opened: list[Opened]) -> Iterator[ModuleType]:
+    """The transform's module. Its methods may import more of the user's code within the block.
+
+    The files that the code has opened are added to `opened`.
+    """
     finder = _Finder(code)
     with _TURN:
         displaced = _take_modules(code)
-        sys.modules.update(_MODULES.get(_version(code), {}))
+        loaded = _LOADED.get(_version(code)) or _Loaded()
+        sys.modules.update(loaded.modules)
         sys.meta_path.insert(0, finder)
         is_imported = False
         try:
-            module = import_module(code.name.partition(":")[0])
-            is_imported = True
-            yield module
+            with watched(loaded.watch):
+                module = import_module(code.name.partition(":")[0])
+                is_imported = True
+                yield module
+            opened.append(loaded.watch.opened(code.config_file.parent))
         finally:
             sys.meta_path.remove(finder)
-            own = _take_modules(code)
+            loaded.modules = _take_modules(code)
             sys.modules.update(displaced)
             if is_imported:
-                _MODULES[_version(code)] = own
+                _LOADED[_version(code)] = loaded
 
 
-def _version(code: Code) -> tuple[str, Path]:
-    return code.hash, code.module_file
+def _version(code: Code) -> tuple[str, str, Path]:
+    return code.hash, code.data_hash, code.module_file
 
 
 def _take_modules(code: Code) -> dict[str, ModuleType]:

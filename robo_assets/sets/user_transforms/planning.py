@@ -8,9 +8,10 @@ from pathlib import Path
 import msgspec
 
 from robo_assets.core.digest import digest
+from robo_assets.core.errors import TransientError
 from robo_assets.core.findings import Finding, error
 from robo_assets.core.manifest import Origin
-from robo_assets.core.names import counted
+from robo_assets.core.names import counted, some
 from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
 from robo_assets.episode.record import ACTION, STATE, Episode
 from robo_assets.episode.stream import Stream
@@ -20,17 +21,22 @@ from robo_assets.sets.membership import Membership
 from robo_assets.sets.preset import Preset
 from robo_assets.sets.reading import Files, content_key
 from robo_assets.sets.reward_values import combination
-from robo_assets.sets.user_transforms.code import Code, allowed_code
+from robo_assets.sets.user_transforms.allowances import code_of_home
+from robo_assets.sets.user_transforms.code import Code
+from robo_assets.sets.user_transforms.data_files import DataFiles, digest_of
 from robo_assets.sets.user_transforms.job import ROWS, RunTransforms, Stored
 from robo_assets.sets.user_transforms.streams import with_stored
 
-_VERSION = 1
+_VERSION = 2
 _BYTES_PER_VALUE = 8
 
 
 def plan_transforms(preset: Preset, membership: Membership, rest: Callable[[], Plan]) -> Plan:
     """`rest` plans the set, once its episodes have the streams that the transforms return."""
-    codes = [allowed_code(preset.request.scope.home, name) for name in preset.settings.transforms]
+    home, names = preset.request.scope.home, preset.settings.transforms
+    data = [DataFiles(home, preset.folder, code_of_home(home, name)) for name in names]
+    planned = [(one, one.hashes()) for one in data]
+    codes = [replace(one.code, data_hash=digest_of(hashes)) for one, hashes in planned]
     files = membership.files()
     units = [_unit(candidate, codes, files) for candidate in membership.candidates]
 
@@ -38,6 +44,7 @@ def plan_transforms(preset: Preset, membership: Membership, rest: Callable[[], P
         if faults := _faults(membership.candidates, codes, outcomes):
             failed = Result([], findings=faults, failure=faults[0])
             return Plan([], lambda outcomes, scratch: failed)
+        _require_data_as_planned(planned, outcomes)
         episodes: dict[str, list[Episode]] = {}  # by the path of their stored rows
         for candidate, unit, outcome in zip(membership.candidates, units, outcomes, strict=True):
             stored, path = msgspec.convert(outcome.data, Stored), str(outcome.files.get(ROWS))
@@ -52,6 +59,20 @@ def plan_transforms(preset: Preset, membership: Membership, rest: Callable[[], P
     return Plan.in_two_rounds(units, next_round)
 
 
+def _require_data_as_planned(
+    planned: Sequence[tuple[DataFiles, Mapping[str, str]]], outcomes: Sequence[Outcome]
+) -> None:
+    """If a file is only now known to be read, the build starts again by itself, and hashes it."""
+    runs = [msgspec.convert(one.data, Stored).opened for one in outcomes]
+    for place, (files, _) in enumerate(planned):
+        files.note(opened[place] for opened in runs)
+    for files, hashes in planned:
+        if changed := sorted({path for path, _ in hashes.items() ^ files.hashes().items()}):
+            cause = f"What {files.code.name} may read keeps changing: {some(changed)}."
+            remedy = "Build again once it is quiet. Keep what it writes apart from what it reads."
+            raise TransientError("input_changed", files.code.module_file, cause, remedy)
+
+
 def _unit(candidate: Candidate, codes: Sequence[Code], all_files: Files) -> Unit:
     """No cut is in its key, so an edit runs nothing again."""
     episode, num_steps = candidate.episode, candidate.recorded_steps
@@ -63,8 +84,9 @@ def _unit(candidate: Candidate, codes: Sequence[Code], all_files: Files) -> Unit
     files = {path: all_files[path] for path in bare.paths}
     content = content_key([Member(bare, "", num_steps)], files)
     vectors = (one for one in seen if one.name in (STATE, ACTION))
+    versions = [(one.name, one.hash, one.data_hash) for one in codes]
     return Unit(
-        key=digest("transforms", _VERSION, [(one.name, one.hash) for one in codes], content, fixed),
+        key=digest("transforms", _VERSION, versions, content, fixed),
         base=Path(episode.signals[ACTION].path),
         job=RunTransforms(codes, bare, fixed, files),
         output_bytes=num_steps * sum(one.dim or 0 for one in vectors) * _BYTES_PER_VALUE,

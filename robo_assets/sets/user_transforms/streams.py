@@ -68,6 +68,7 @@ def _sentences(episode: Episode, codes: Sequence[Code], stored: Stored) -> list[
     for code, keys in zip(codes, stored.keys, strict=True):
         done = [f"{'replaces' if key in known else 'adds'} {key}" for key in keys]
         deeds = ", ".join(done) or "changes nothing"
-        sentences.append(f"The transform {code.name} (code {code.hash[:12]}) {deeds}.")
+        data = f", data files {code.data_hash[:12]}" if code.data_hash else ""
+        sentences.append(f"The transform {code.name} (code {code.hash[:12]}{data}) {deeds}.")
         known.update(keys)
     return sentences
