@@ -23,6 +23,7 @@ from robo_assets.core.settings import Folder, Settings
 from robo_assets.formats.text import read_text
 from robo_assets.pipelines import PIPELINES, SETS, registered_exports
 from robo_assets.sets.settings import SetSettings, SetsSettings
+from robo_assets.sets.transform_rules import FORMS
 
 T = TypeVar("T")
 CONFIG_VERSION = 2
@@ -272,7 +273,10 @@ def checked(
         raise UsageError(f"{where}: Unknown key {key!r}{inside}. {advice}")
     value_text = f" = {values[place]!r}" if isinstance(values, dict) and place in values else ""
     subject = f"{place}{value_text}: " if place else ""
-    raise UsageError(f"{where}: {subject}{problem.replace('`', '').rstrip('.')}.")
+    message = f"{where}: {subject}{problem.replace('`', '').rstrip('.')}."
+    if kind is SetSettings and (form := FORMS.get(place.partition("[")[0])):
+        message += f" Write it as in {form}."
+    raise UsageError(message)
 
 
 def described(kind: type[Struct]) -> dict[str, dict[str, Any]]:

@@ -20,7 +20,8 @@ _NO_STATE = "none was recorded, so policies that need one, such as ACT, cannot t
 _NO_WEIGHTS = "The set has weights, which this dataset does not hold: all its frames count alike."
 RELATIVE = (
     "Actions are already relative to the state of their own row, in the joints that are named "
-    'under "Changed". Do not subtract the state again: turn off lerobot\'s `use_relative_actions`, '
+    'under "Changed" in README.md. Do not subtract the state again: '
+    "turn off lerobot's `use_relative_actions`, "
     "openpi's `DeltaActions` and GR00T's relative actions. Each action of a chunk is relative to "
     "its own step's state, so add the state of that moment to get the command."
 )

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from robo_assets.core.errors import BadInput
 from robo_assets.episode.record import ACTION, STATE, TIMESTAMP, Episode, Pairing
 from robo_assets.episode.stream import Stream
 from robo_assets.sets.candidate import Candidate
@@ -35,6 +36,13 @@ def take_one_pairing(
         raise mixed_set(folder, "two pairings of observation and action", described, remedy)
     for candidate in candidates:
         if wanted and candidate.episode.pairing != wanted:
+            if candidate.episode.signals[ACTION].control == "relative":
+                cause = (
+                    f"The actions of {candidate.row.episode_id} are relative to their own row's "
+                    "state, and another `pairing` would put them beside another row's."
+                )
+                remedy = "Leave `pairing` out, or make the set from the original recordings."
+                raise BadInput("transform_invalid", folder, cause, remedy)
             candidate.episode = _paired(candidate.episode, wanted)
             if wanted == "before":  # the last row's reward has moved up with its action
                 candidate.recorded_steps -= 1

@@ -2,7 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-KEYS = ("crop", "rotate", "joints", "relative_actions", "pad_to")
+FORMS = {  # for a value of the wrong type
+    "crop": "crop = { CAMERA = [top, left, height, width] }, in whole pixels",
+    "rotate": "rotate = { CAMERA = 90 }, or 180 or 270",
+    "joints": 'joints = ["NAME", 5], with names of joints or slices, or numbers from 0',
+    "relative_actions": 'relative_actions = ["NAME", 5], with the joints that become relative',
+    "pad_to": "pad_to = 32",
+}
+KEYS = tuple(FORMS)
 
 
 def check_cameras(boxes: Mapping[str, Sequence[int]], angles: Mapping[str, int]) -> None:

@@ -206,12 +206,17 @@ def test_an_export_that_is_read_back_is_still_padded_and_relative(lab, to, sourc
     built(lab, f'pad_to = 16\nrelative_actions = [0, 8]\nexport = ["{to}"]')
     again = Lab.create(lab.root.with_name("again"))
     shutil.copytree(lab.out / to / "s", again.raw / source / "copy")
+    # lerobot's tools drop this file.
+    (again.raw / source / "copy/meta/modality.json").unlink(missing_ok=True)
+    if to == "rlds":
+        assert "Do not subtract" in (again.raw / "rlds/copy/dataset_info.json").read_text()
     built(again, f'[{source}.files."*"]\ncontrol = "absolute"' if to == "zarr" else "")
     for key in (STATE, ACTION, "mask.state", "mask.action"):
         np.testing.assert_array_equal(loaded(again, key), loaded(lab, key))
     assert stats(again) == stats(lab)
     assert index(again).features[ACTION] == index(lab).features[ACTION]
     assert "relative already" in refusal(again, BARE + "relative_actions = [1]")
+    assert "another row's" in refusal(again, BARE + 'pairing = "after"')
     Written(again, fps=50)
     assert "relative and absolute actions" in refusal(again, BARE)
 

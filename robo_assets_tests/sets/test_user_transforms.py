@@ -20,9 +20,10 @@ from robo_assets.records import manifests
 from robo_assets.samples import demo, rlds
 from robo_assets.samples.bags import arm_bag
 from robo_assets.samples.hdf5 import write_robomimic
-from robo_assets.sets.user_transforms import allowances
+from robo_assets.sets.user_transforms import EpisodeSignals, Signal, allowances
 from robo_assets.sets.user_transforms.allowances import allowances_folder, code_of_home
 from robo_assets.sets.user_transforms.job import RunTransforms
+from robo_assets.sets.user_transforms.results import Misfit, checked_columns
 from robo_assets_tests import recordings
 from robo_assets_tests.exported import Exported, keep
 from robo_assets_tests.lab import InlineEngine, Lab
@@ -237,6 +238,14 @@ def test_each_mistake_names_the_episode_and_the_class(lab):
         assert not (lab.out / "sets/s/index.json").exists()
 
 
+def test_a_relative_action_keeps_its_joints():
+    action = np.zeros((3, 2))
+    episode = EpisodeSignals({"action": action}, {"action": []}, 3, 30, None, "relative")
+    checked_columns({"action": Signal(2 * action, control="relative")}, episode, ())
+    with pytest.raises(Misfit, match="other joints"):
+        checked_columns({"action": Signal(action[:, 1:], control="relative")}, episode, ())
+
+
 def test_new_deltas_are_not_thinned_out(lab):
     Written(lab, fps=30)
     allowed(lab, '{"action": Signal(action - state, control="delta")}', "fps = 15")
@@ -248,6 +257,8 @@ def test_new_deltas_are_not_thinned_out(lab):
 def test_a_wrong_name_says_what_is_allowed(lab):
     lab.configure('[sets.s]\ntransforms = ["lab/poses.py"]')
     assert 'by module and class, as "lab.poses:AddHandPose"' in lab.cli("build").stderr
+    lab.configure("[sets.s]\ncrop = [0, 0, 8, 8]")
+    assert "crop = { CAMERA = [top, left, height, width] }" in lab.cli("build").stderr
     lab.configure(SET)
     assert "needs lab/poses.py, which is neither beside" in lab.cli("allow").stderr
     assert f"Did you mean '{NAME}'?" in lab.cli("allow", "lab.poses:Owl").stderr

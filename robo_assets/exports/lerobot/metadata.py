@@ -18,7 +18,7 @@ from robo_assets.exports.lerobot.statistics import Stats
 from robo_assets.exports.lerobot.text_lists import TASKS, Numbers
 from robo_assets.exports.lerobot.videos import QUANTILES, ExportedVideo
 from robo_assets.formats.lerobot.info import INFO_FILE
-from robo_assets.formats.lerobot.keys import BOOKKEEPING, LANGUAGE, SOURCE_EPISODE
+from robo_assets.formats.lerobot.keys import BOOKKEEPING, LANGUAGE, RELATIVE_SLICES, SOURCE_EPISODE
 from robo_assets.sets.index import Feature, Member, SetIndex, camera_key, feature_key
 
 VIDEO_FILE_MB = 200  # lerobot's limit, in MiB
@@ -90,7 +90,7 @@ def files(
 ) -> dict[str, bytes]:
     """By their paths in the dataset. `stats` are those of the training share."""
     info = {
-        "meta/modality.json": _json(modality(index)),  # alone names slices, and tells of deltas
+        "meta/modality.json": _json(modality(index)),  # names slices, and tells of deltas
         INFO_FILE: _json(_info(index, version, episodes, len(numbers[TASKS]), held_out)),
     }
     if version == "v3.0":
@@ -191,6 +191,9 @@ def _info(
     features = {
         feature_key(name): _column(name, own, version) for name, own in index.features.items()
     }
+    if index.features[ACTION].control == "relative":
+        # lerobot's tools drop modality.json but keep the features, and merge only equal ones.
+        features[ACTION][RELATIVE_SLICES] = modality(index)[ACTION]
     for camera in index.cameras:
         features[camera_key(camera)] = _camera(index, camera, episodes[0], fps)
     for name in BOOKKEEPING:

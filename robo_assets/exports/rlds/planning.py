@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from robo_assets.core.digest import digest
 from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
-from robo_assets.episode.record import EXTRA
+from robo_assets.episode.record import ACTION, EXTRA
+from robo_assets.exports.card import RELATIVE
 from robo_assets.exports.clock import uneven_clock
 from robo_assets.exports.lineage import camera_frames, signal_frames
 from robo_assets.exports.named_arrays import (
@@ -108,11 +109,13 @@ def _dataset(
     index, members = request.index, [episode.member for episode in share]
     content_hash = digest([episode.key for episode in share])
     num_bytes = sum(episode.shard.record_bytes for episode in share)
+    words = [f"Exported by robo-assets at {index.fps:g} fps. Content {content_hash}."]
+    words += [RELATIVE] * (index.features[ACTION].control == "relative")
     info = DatasetInfo(
         name=_dataset_name(index.name),
         version="1.0.0",
         # OpenVLA and Octo keep their statistics under a hash of this, and would use stale ones.
-        description=f"Exported by robo-assets at {index.fps:g} fps. Content {content_hash}.",
+        description=" ".join(words),
         splits=[Split(_SPLITS[split], [1] * len(share), num_bytes, _SHARD_NAMES)],
     )
     for episode, shard in zip(share, info.shards(), strict=True):

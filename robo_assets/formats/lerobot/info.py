@@ -18,7 +18,7 @@ from robo_assets.formats.depth.format import DepthFormat, Quantization, depth_un
 from robo_assets.formats.json_files import read_json
 from robo_assets.formats.json_values import json_value
 from robo_assets.formats.lerobot.defects import Defects
-from robo_assets.formats.lerobot.keys import TRAIN
+from robo_assets.formats.lerobot.keys import ACTION, RELATIVE_SLICES, TRAIN
 from robo_assets.formats.lerobot.names import flat_names, is_nested
 
 INFO_FILE = "meta/info.json"
@@ -30,7 +30,7 @@ _DEFINED = re.compile(
     r"codebase_version|robot_type|fps|features|splits|tools|chunks_size|total_\w+"
     r"|(data|video)_(path|files_size_in_mb)|files_size_in_mb"
 )
-_FEATURE_KEYS = ("dtype", "shape", "names", "fps")
+_FEATURE_KEYS = ("dtype", "shape", "names", "fps", RELATIVE_SLICES)
 _CAMERA_KEYS = (*_FEATURE_KEYS, "info", "video_info")
 _RANGE = re.compile(r"\s*([0-9]{0,15})\s*:\s*([0-9]{0,15})\s*")
 _NUMBER_FORMAT = re.compile(r"(0\d{1,2})?d?")
@@ -67,6 +67,7 @@ class DatasetInfo:
     tools: list[Any]  # that its language may call
     other_keys: list[str]  # that LeRobot does not define
     splits: dict[str, Container[int]]  # each one's episodes; empty if there is only `train`
+    relative_slices: Any = None  # of an action that an export has made relative
 
     def split_of(self, episode: int) -> str | None:
         """Where ranges overlap, the one that holds the episode out of training counts."""
@@ -148,6 +149,7 @@ def read_info(dataset: AnyPath, findings: list[Finding]) -> DatasetInfo:
         tools=json_value(tools) if isinstance(tools := declared.get("tools"), list) else [],
         other_keys=list(map(printable, other_keys)),
         splits=splits,
+        relative_slices=features.get(ACTION, {}).get(RELATIVE_SLICES),
     )
 
 

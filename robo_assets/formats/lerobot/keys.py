@@ -6,6 +6,7 @@ STATE = "observation.state"
 ACTION = "action"
 
 RELATIVE_TO = "relative_to"  # in a slice of modality.json: the column that was subtracted from it
+RELATIVE_SLICES = "relative_slices"  # of a relative action in info.json: its slices once more
 SOURCE_EPISODE, SOURCE_STEP = "source.episode_id", "source.step"  # the lineage in our exports
 SOURCE_SPLIT = "source.split"  # the field with an episode's split in its own dataset
 TRAIN = "train"  # the only split that lerobot itself writes

@@ -1,4 +1,4 @@
-"""Finds the source files of a transform or of `definitions` and hashes them, without importing any."""
+"""Finds and hashes the source files of a transform or of `definitions`, and imports none."""
 
 import ast
 import importlib.util

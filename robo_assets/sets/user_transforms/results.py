@@ -45,7 +45,9 @@ def checked_columns(
         if key in (keys.STATE, keys.ACTION):
             values = _joints(key, values, episode)
         names = _names(key, signal, values, episode)
-        columns[key] = Column(values, names, _control(key, signal, episode))
+        columns[key] = column = Column(values, names, _control(key, signal, episode))
+        if column.control == "relative":
+            _require_same_joints(column, episode)
     return columns
 
 
@@ -106,6 +108,14 @@ def _names(key: str, signal: Signal, values: NDArray[Any], episode: EpisodeSigna
         fault = f"returns {key!r} in the shape {values.shape}, with the names {signal.names!r}."
         raise Misfit(fault, "Give a list with a name of its own for each number of a row.")
     return list(map(str, names))
+
+
+def _require_same_joints(action: Column, episode: EpisodeSignals) -> None:
+    """Which joints of a relative action are absolute all the same is known only by their places."""
+    recorded = episode[keys.ACTION].shape, list(episode.names[keys.ACTION])
+    if (action.values.shape, action.names) != recorded:
+        remedy = "Keep its joints, and choose among them with `joints`. Or add the state back."
+        raise Misfit("returns a relative action with other joints than it was given.", remedy)
 
 
 # Only `relative_actions` makes an action relative, since it knows which joints are.

@@ -12,7 +12,8 @@ from typing import Any
 from msgspec import Struct
 
 _OVERWRITES = os.O_WRONLY | os.O_TRUNC | os.O_APPEND | os.O_EXCL
-_OF_THE_MACHINE = ("/proc/", "/sys/", "/dev/", os.path.join(os.path.dirname(os.__file__), ""))
+_STANDARD_LIBRARY = os.path.join(os.path.dirname(os.__file__), "")
+_OF_THE_MACHINE = ("/proc/", "/sys/", "/dev/", "/usr/share/zoneinfo/", _STANDARD_LIBRARY)
 _OF_PACKAGES = ("/site-packages/", "/dist-packages/", ".egg-info/", "/__pycache__/")
 
 _WATCHED = threading.local()
@@ -49,7 +50,7 @@ class Watch:
 
     def saw_open(self, path: str, flags: int) -> None:
         is_code = path.endswith((".py", ".pyc")) or any(part in path for part in _OF_PACKAGES)
-        if is_code or path.startswith(_OF_THE_MACHINE) or os.path.isdir(path):
+        if is_code or path in sys.path or path.startswith(_OF_THE_MACHINE) or os.path.isdir(path):
             return
         if not self._temporary.isdisjoint([path, *map(str, Path(path).parents)]):
             return

@@ -16,7 +16,12 @@ from robo_assets.formats.lerobot.lists import other_text_keys
 from robo_assets.sources.lerobot.columns import declared_vector
 from robo_assets.sources.lerobot.discovery import other_entries
 from robo_assets.sources.lerobot.license import dataset_license
-from robo_assets.sources.lerobot.modality import MODALITY_FILE, Modality, read_modality
+from robo_assets.sources.lerobot.modality import (
+    MODALITY_FILE,
+    Modality,
+    read_modality,
+    with_relative_slices,
+)
 from robo_assets.storage import exists
 
 
@@ -55,7 +60,7 @@ def describe(
         camera_features=[*declared.videos, *declared.images],
         column_features=[key for key in declared.vectors if key not in BOOKKEEPING],
         license=dataset_license(dataset),
-        modality=modality,
+        modality=with_relative_slices(modality, declared),
         tools=declared.tools,
         left_out=reasons,
     )

@@ -12,6 +12,7 @@ from robo_assets.core.findings import Finding, warning
 from robo_assets.formats.json_files import read_json
 from robo_assets.formats.json_values import json_value
 from robo_assets.formats.lerobot import keys
+from robo_assets.formats.lerobot.info import DatasetInfo, invalid_metadata
 from robo_assets.storage import exists
 
 MODALITY_FILE = "meta/modality.json"
@@ -63,6 +64,24 @@ def read_modality(dataset: Path, findings: list[Finding]) -> Modality:
             for name, entry in entries.items()
         }
     return modality
+
+
+def with_relative_slices(modality: Modality, declared: DatasetInfo) -> Modality:
+    """What info.json says of a relative action holds where modality.json is lost or replaced."""
+    stated = modality.get("action", {}).values()
+    if not declared.relative_slices or any(keys.RELATIVE_TO in entry for entry in stated):
+        return modality
+    try:
+        slices = msgspec.convert(declared.relative_slices, dict[str, _Slice])
+    except msgspec.ValidationError as failure:
+        cause = f"The action's `{keys.RELATIVE_SLICES}` cannot be read: {failure}."
+        raise invalid_metadata(declared.path, cause) from None
+    action = {
+        name: declared.relative_slices[name] | {"original_key": entry.original_key or keys.ACTION}
+        for name, entry in slices.items()
+    }
+    empty: Modality = {section: {} for section in _Sections.__struct_fields__}
+    return empty | modality | {"action": action}
 
 
 def annotation_columns(modality: Modality) -> set[str]:
