@@ -15,7 +15,6 @@ from msgspec.structs import replace
 
 from robo_assets.catalog.queries import Answer, ask, column
 from robo_assets.catalog.why import Output
-from robo_assets.core.edit import kept_starts
 from robo_assets.core.errors import RoboAssetsError, UsageError, did_you_mean
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Frames
@@ -102,21 +101,19 @@ class _Build:
 def _yor_rows(build: _Build) -> Iterator[Frames]:
     """actions.pth has a stream for each episode, named as its file of observations."""
     query = """
-        SELECT output_path, "count", episode_id, source_path, coalesce(edits[episode_id], '')
+        SELECT output_path, "count", episode_id, source_path,
+            try_cast(regexp_extract(edits[episode_id], '^keep ([0-9]+):', 1) AS BIGINT)
         FROM stored.frames JOIN stored.materializations USING (record)
         WHERE record = $id AND stream = $camera ORDER BY length(output_path), output_path
     """
     stride = build.settings["stride"]
     episodes = ask(build.catalog, query, id=build.id, camera=CAMERAS[0].view).rows
-    # A recording has a file for each kept range, in their order.
-    starts = {episode_id: iter(kept_starts(edit)) for _, _, episode_id, _, edit in episodes}
-    for path, count, episode_id, video, _ in episodes:
-        keep_from = next(starts[episode_id])
+    for path, count, episode_id, video, keep_from in episodes:
         if build.file_name == "actions.pth" or path == build.output.output_path:
             name = posixpath.basename(path).removesuffix(".pth")
             stream = _ACTION if path == build.output.output_path else name
             log = posixpath.join(posixpath.dirname(video), ROBOT_LOG)
-            first = -(-keep_from // stride) * stride
+            first = -(-(keep_from or 0) // stride) * stride
             rows = [*range(first, first + count * stride, stride)]
             yield Frames(stream, 0, count, episode_id, log, first, rows)
 

@@ -1,6 +1,5 @@
 """What a lab has changed of one episode, without touching its files."""
 
-import re
 from collections.abc import Container, Sequence
 from itertools import pairwise
 from typing import Literal
@@ -101,16 +100,23 @@ class Edit(Struct, frozen=True, kw_only=True):
             marked, num_steps, "subtask"
         )
 
+    def one_range(self, path: AnyPath, episode_id: str, why: str) -> slice | None:
+        """For an output that has one place for each recording. Raises BadInput for several."""
+        if len(ranges := self.ranges) > 1:
+            raise BadInput(
+                EDIT_INVALID,
+                path,
+                f"Line {self.line:,} keeps {len(ranges)} ranges of {episode_id}, but {why}.",
+                "Keep one range, or train on a set, in which each range is an episode and all "
+                "are on one side of the split: add `[sets.NAME]` to the config, and run "
+                "`robo-assets build training_set`.",
+            )
+        return ranges[0] if ranges else None
+
     def refusal(self, path: AnyPath, cause: str) -> BadInput:
         return BadInput(
             EDIT_INVALID, path, f"Line {self.line:,}: {cause}", "Mend or delete the line."
         )
-
-
-def kept_starts(words: str) -> list[int]:
-    """The first step of each range, from the `str` of an edit, which is all that a record has."""
-    ranges = re.match(r"keep ([0-9]+:[^;]*)", words)
-    return [int(steps.partition(":")[0]) for steps in ranges[1].split(", ")] if ranges else [0]
 
 
 def range_text(steps: slice) -> str:

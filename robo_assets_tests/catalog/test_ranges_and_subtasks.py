@@ -1,9 +1,7 @@
 """An edit keeps several ranges and marks subtasks, and no output uses a part of that in silence."""
 
-import pickle
 import re
 
-import numpy as np
 import pytest
 
 from robo_assets.catalog.decisions import typed_edit
@@ -11,7 +9,6 @@ from robo_assets.catalog.edits import add_edits, read_edits
 from robo_assets.catalog.refresh import refresh
 from robo_assets.core.edit import Edit, Subtask
 from robo_assets.core.errors import BadInput, UsageError
-from robo_assets.formats.pt.tensors import read_pt
 from robo_assets_tests import recordings
 from robo_assets_tests.lab import Lab, tree
 from robo_assets_tests.lerobot_datasets import write_episodes
@@ -134,24 +131,14 @@ def test_a_bad_cell_is_refused(lab, cells, words):
         read_edits(lab.home)
 
 
-def test_each_range_is_an_episode_of_a_yor_dataset(lab):
+def test_only_a_set_takes_several_ranges_of_a_yor_recording(lab):
     recordings.yor(lab, "fold/ep_1", 1)
-    recordings.yor(lab, "fold/ep_2", 2)
-    lab.configure("[yor]\nstride = 2\nimg_size = 16")
-    lab.build()
-    folder = lab.out / "yor_patch_dataset/fold"
-    first, second = (np.array(read_pt(file)) for file in sorted(folder.rglob("episode_*")))
-    actions = np.array(read_pt(folder / "actions.pth"))
-    lab.do("edit", "yor/fold/ep_1", "--keep", ":3", "--keep", "5:")
-    lab.build()
-    files = sorted(folder.rglob("episode_*"))
-    for file, pictures in zip(files, (first[:2], first[3:], second), strict=True):
-        assert np.array_equal(read_pt(file), pictures)
-    assert np.array_equal(read_pt(folder / "actions.pth")[:2, :2], [actions[0, :2], actions[0, 3:]])
-    assert pickle.loads((folder / "seq_lengths.pkl").read_bytes()) == [2, 2, 5]
-    why = lab.do("why", str(folder), "--episode", "1", "--frame", "1", "--format", "csv").stdout
-    assert "ep_1/robot_data.csv,8" in why
-    assert lab.sql("SELECT count(*) FROM episodes WHERE status = 'ok'") == [(2,)]
+    lab.configure("[yor]\nimg_size = 16\n[sets.s]")
+    lab.home.edits_file.write_text(f"{HEADER}yor/fold/ep_1,0; 5,3;,,,\n")
+    told = " ".join(lab.cli("build", "--workers", "1").output.split())
+    assert "holds only one range of a recording" in told
+    assert not list(lab.out.rglob("*.pth"))
+    assert lab.sql("SELECT first_step FROM set_episodes ORDER BY 1") == [(0,), (5,)]
 
 
 def test_no_clip_crosses_a_cut(lab):

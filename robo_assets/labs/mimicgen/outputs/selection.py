@@ -9,8 +9,6 @@ from typing import Any
 import msgspec
 
 from robo_assets.core.digest import digest
-from robo_assets.core.edit import EDIT_INVALID
-from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import error, warning
 from robo_assets.core.manifest import Layout
 from robo_assets.core.names import counted, printable
@@ -160,18 +158,12 @@ def _trims(request: Request[MimicGenSettings], kept: Sequence[Success]) -> dict[
     trims, path = {}, request.scope.home.edits_file
     for success in kept:
         if (edit := request.edits.get(success.episode_id)) and edit.ranges:
-            if len(edit.ranges) > 1:
-                # Shards, previews and the selection's order all have one place for each demo.
-                raise BadInput(
-                    EDIT_INVALID,
-                    path,
-                    f"Line {edit.line:,} keeps {len(edit.ranges)} ranges of {success.episode_id}, "
-                    "but MimicGen's shards hold only one range of a demo.",
-                    "Keep one range, or train on a set, in which each range is an episode.",
-                )
+            # Shards, previews and the selection's order all have one place for each demo.
+            why = "MimicGen's shards hold only one range of a demo"
+            keep = edit.one_range(path, success.episode_id, why) or slice(None)
             if problem := edit.problem(success.num_frames):
                 raise edit.refusal(path, problem)
-            steps = range(success.num_frames)[edit.ranges[0]]
+            steps = range(success.num_frames)[keep]
             trims[success.episode_id] = [steps.start, steps.stop]
     return trims
 

@@ -2,9 +2,7 @@
 
 import json
 import pickle
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -29,15 +27,8 @@ Built = Sequence[tuple[Input, Outcome]]
 
 
 def episode_order(folders: Iterable[Path]) -> Layout:
-    """Trainers open episodes, and split off validation, by position.
-
-    A folder is given once for each of its kept ranges.
-    """
-    names = []
-    for folder, repeats in groupby(folders):
-        name, count = printable(folder.name), len(list(repeats))
-        names += [name, *(f"{name} (range {number})" for number in range(2, count + 1))]
-    return Layout(names, "append")
+    """Trainers open episodes, and split off validation, by position."""
+    return Layout([printable(folder.name) for folder in folders], "append")
 
 
 def finish(
@@ -47,21 +38,17 @@ def finish(
     outcomes: Sequence[Outcome],
     scratch: Path,
 ) -> Result:
-    """`attempted` has a recording once for each of its kept ranges."""
-    outcomes_of: dict[Path, list[Outcome]] = defaultdict(list)
+    outcome_of = {raw.path: outcome for raw, outcome in zip(attempted, outcomes, strict=True)}
     for raw, outcome in zip(attempted, outcomes, strict=True):
         if outcome.rejected and outcome.rejected.rule == EDIT_INVALID:  # no fault of the episode's
             path, cause = request.scope.home.edits_file, outcome.rejected.cause
             return Result([], failure=request.edits[raw.id].refusal(path, cause).finding)
-        outcomes_of[raw.path].append(outcome)
     episodes, findings = [], list(misplaced)
-    built: list[tuple[Input, Outcome]] = []
     for raw in request.inputs:
-        episode, episode_findings = _record(request, raw, outcomes_of[raw.path])
+        episode, episode_findings = _record(request, raw, outcome_of.get(raw.path))
         episodes.append(episode)
         findings += [finding.about(raw.id) for finding in episode_findings]
-        if episode.status == "ok":
-            built += [(raw, outcome) for outcome in outcomes_of[raw.path]]
+    built = [pair for pair in zip(attempted, outcomes, strict=True) if not pair[1].rejected]
     if not built:
         return Result([], episodes, findings)
 
@@ -71,8 +58,7 @@ def finish(
     outputs = _write_tensors(built, lengths, scratch)
     (scratch / "lengths").write_bytes(pickle.dumps(lengths, protocol=4))
     (scratch / "meta").write_text(json.dumps(_meta(built, lengths, settings), indent=2))
-    folders = {raw.id: raw.path for raw, _ in built}
-    logs = [Origin(episode_id, str(path / ROBOT_LOG)) for episode_id, path in folders.items()]
+    logs = [Origin(raw.id, str(raw.path / ROBOT_LOG)) for raw, _ in built]
     outputs += [
         Output("actions.pth", scratch / "actions", logs, entry=True),
         Output("seq_lengths.pkl", scratch / "lengths", logs, entry=True),
@@ -90,20 +76,15 @@ def finish(
 
 
 def _record(
-    request: Request[YorSettings], raw: Input, outcomes: Sequence[Outcome]
+    request: Request[YorSettings], raw: Input, outcome: Outcome | None
 ) -> tuple[EpisodeRow, Sequence[Finding]]:
-    """A recording is quarantined whole if any of its ranges is."""
     identity = raw.id, "yor", task_text(request.scope, request.name), str(raw.path)
     content_hash = None if raw.problem else raw.content_hash
     facts: dict[str, Fact] = {TRAJECTORY_HASH: log_hash(raw)}
-    rejections = [outcome.rejected for outcome in outcomes if outcome.rejected]
-    if outcomes and not rejections:
-        ticks, facts = outcomes[0].data["ticks"], outcomes[0].data["facts"] | facts
-        findings = list(outcomes[0].findings)
-        for outcome in outcomes[1:]:  # each also tells what it found in the whole log
-            findings += [finding for finding in outcome.findings if finding not in findings]
-        return EpisodeRow(*identity, ticks, content_hash, facts=facts), findings
-    problem = rejections[0] if rejections else raw.problem
+    if outcome and not outcome.rejected:
+        ticks, facts = outcome.data["ticks"], outcome.data["facts"] | facts
+        return EpisodeRow(*identity, ticks, content_hash, facts=facts), outcome.findings
+    problem = outcome.rejected if outcome else raw.problem
     if problem and raw.id not in request.excluded:
         reason = f"{printable(Path(problem.path).name)}: {problem.cause}"
         return EpisodeRow(*identity, None, content_hash, "quarantined", reason, facts), [problem]

@@ -1,4 +1,4 @@
-"""The asset `yor_patch_dataset`: a partition for each task, a unit for each kept range."""
+"""The asset `yor_patch_dataset`: a partition for each task, a unit for each episode."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -26,7 +26,10 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _SAMPLE_BYTES = 32 << 10  # of a log, to estimate its rows
-_WHOLE = (None,)  # the one range of a recording that no edit trims
+_ONE = (
+    "YOR's patch dataset holds only one range of a recording. Its trainers split off validation "
+    "by position, and could put the ranges on both sides"
+)
 
 
 class YorPatchDataset(EpisodeSource[YorSettings]):
@@ -86,27 +89,23 @@ class YorPatchDataset(EpisodeSource[YorSettings]):
         # A new setting rarely mends an episode, and the run will tell if it does.
         rows = request.previous.episodes if request.previous else []
         bad = {(row.episode_id, row.content_hash) for row in rows if row.status == "quarantined"}
-        units, attempted = [], []
-        expected: list[tuple[Path, int]] = []  # the folder and the length of each episode to come
+        units, lengths, edits_file = [], {}, request.scope.home.edits_file
         for episode in usable:
-            edit = request.edits.get(episode.id, Edit())
-            for keep in edit.ranges or _WHOLE:
-                used = [getattr(settings, name) for name in self.uses]
-                used += [keep.start, keep.stop] if keep else []
-                key = digest(self.asset, self.version, episode.content_hash, used)
-                length = _expected_length(episode, settings, keep, known.get(key))
-                units.append(_unit(key, episode, settings, keep, length))
-                attempted.append(episode)
-                if length and (key in known or (episode.id, episode.content_hash) not in bad):
-                    expected.append((episode.path, length))
-        longest = max((length for _, length in expected), default=0)
+            used = [getattr(settings, name) for name in self.uses]
+            keep = request.edits.get(episode.id, Edit()).one_range(edits_file, episode.id, _ONE)
+            used += [keep.start, keep.stop] if keep else []
+            key = digest(self.asset, self.version, episode.content_hash, used)
+            length = _expected_length(episode, settings, keep, known.get(key))
+            units.append(_unit(key, episode, settings, keep, length))
+            if length and (key in known or (episode.id, episode.content_hash) not in bad):
+                lengths[episode.path] = length
         misplaced = tasks.task_folder(request.scope, request.name).misplaced
         return Plan(
             units,
-            partial(finish, request, attempted, misplaced),
-            layout=episode_order(folder for folder, _ in expected),
+            partial(finish, request, usable, misplaced),
+            layout=episode_order(lengths),
             claims=[OBSERVATIONS_GLOB],
-            finish_bytes=len(expected) * longest * len(ACTION_COLUMNS) * 4,
+            finish_bytes=len(lengths) * max(lengths.values(), default=0) * len(ACTION_COLUMNS) * 4,
         )
 
     def episode(self, home: Home, row: EpisodeRow, manifest: Manifest | None) -> Episode:
