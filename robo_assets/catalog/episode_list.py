@@ -22,6 +22,7 @@ Moves = Mapping[tuple[str, str | None], str]  # a line's present id, by its id a
 
 _HASH = "trajectory_hash"
 _CONFLICT = re.compile(r"(<{7}|={7}|>{7}|\|{7})( .*)?")
+_FENCE = re.compile(r"(`{3,}|~{3,}) *\w*")  # of Markdown, where the file was pasted from a chat
 _WORD = re.compile(r"[^\W_]+")
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 
@@ -158,6 +159,8 @@ class EpisodeList:
                 if _CONFLICT.fullmatch(listed):
                     cause = f"Line {number:,} is the marker of a merge conflict."
                     raise BadInput(rule, path, cause, "Finish the merge.")
+                if _FENCE.fullmatch(listed) and not any(cells):
+                    continue
                 if not (episode_id := listed.rstrip("/")):
                     cause = f"Line {number:,} names no episode."
                     raise BadInput(rule, path, cause, "Mend or delete the line.")
@@ -186,6 +189,7 @@ def _require_nothing_lost(path: Path, old_text: str, new_text: str) -> None:
     """The reader passes over some of what people type, and a rewrite would drop it."""
     other_headers = {"episodeid", "keepfrom", "keepto", "sep"}
     kept = {*other_headers, *_WORD.findall(new_text.casefold())}
+    old_text = "\n".join(line for line in old_text.splitlines() if not _FENCE.fullmatch(line))
     if lost := [word for word in _WORD.findall(old_text.casefold()) if word not in kept]:
         raise RoboAssetsError(
             f"{path} was left as it is, since rewriting it would lose {lost[0]!r}. Start a title "

@@ -6,6 +6,7 @@ import pytest
 
 from robo_assets.catalog.decisions import typed_edit
 from robo_assets.catalog.edits import add_edits, read_edits
+from robo_assets.catalog.exclusions import read_exclusions
 from robo_assets.catalog.refresh import refresh
 from robo_assets.core.edit import Edit, Subtask
 from robo_assets.core.errors import BadInput, UsageError
@@ -102,6 +103,14 @@ def test_any_text_survives_the_file(lab):
     assert read_edits(lab.home)[FIRST].subtasks == subtasks
     header, _, other = lab.home.edits_file.read_text().splitlines()
     assert (header, other) == (f"{HEADER[:-1]},who", f"{SECOND},1,,,,,A")
+
+
+def test_a_markdown_fence_is_no_episode(lab):
+    lab.home.edits_file.write_text(f"```csv\n{HEADER}{FIRST},1,,,,\n```\n")
+    add_edits(lab.home, {SECOND: Edit(task="Go.")}, {})
+    assert list(read_edits(lab.home)) == [FIRST, SECOND]
+    lab.home.exclusions_file.write_text(f"```\nepisode_id,reason\n{FIRST},bad\n```")
+    assert list(read_exclusions(lab.home)) == [FIRST]
 
 
 def test_a_typed_line_may_be_in_any_order(lab):
