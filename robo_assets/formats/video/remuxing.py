@@ -53,6 +53,10 @@ def find_cut(path: AnyPath, video: VideoInfo, wanted: range) -> Cut | None:
             order.append(position)
             last = max(last, position)
             if len(order) == last + 1 - start:
+                # A decoder that starts at such a last keyframe, and skips the frames that lead it,
+                # loses the first frames of a video that is joined on.
+                if video.codec == "hevc" and position != last and last in video.keyframes:
+                    return None
                 alone = container.format.name.startswith("mov") and len(container.streams) == 1
                 is_whole = len(order) == video.num_frames == stream.frames and not video.findings
                 return Cut(range(start, last + 1), order, alone and is_whole)
