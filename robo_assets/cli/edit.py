@@ -18,7 +18,10 @@ from robo_assets.cli.options import home_option
 
 def _range(typed: str) -> slice:
     if not (ends := re.fullmatch(r"\s*([0-9]{0,12})\s*:\s*([0-9]{0,12})\s*", typed)):
-        raise click.BadParameter(f"{typed!r} is not a range of steps, such as 30:400 or 30:.")
+        raise click.BadParameter(
+            f"{typed!r} is not a range of steps, such as 30:400 or 30:. Steps are whole numbers "
+            "from 0. For several ranges, repeat the option."
+        )
     return slice(int(ends[1] or 0), int(ends[2]) if ends[2] else None)
 
 
