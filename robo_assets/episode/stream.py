@@ -95,6 +95,10 @@ class Stream(Struct, frozen=True, kw_only=True, omit_defaults=True):
     text_list: str = ""  # the dataset's list that they point into: "tasks" or "subtasks"
     texts: dict[str, str] = {}  # by number, which JSON has as text
 
+    # Of a text that repeats the task: the new wording, which a set gives in place of each row's.
+    # Language loses its rephrasings of the task instead.
+    wording: str = ""
+
     cameras: Sequence[str] = ()  # of language: the keys of those that it speaks of
     depth: DepthFormat | None = None  # of the kind `depth`
 

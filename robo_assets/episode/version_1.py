@@ -66,7 +66,7 @@ def hashed_form(stream: Stream, path: str = "") -> msgspec.Raw:
             record["first_row"] = stream.first
         if stream.dim is not None:
             record["dim"] = stream.dim
-    record |= {name: changed[name] for name in ("texts", "depth") if name in changed}
+    record |= {name: changed[name] for name in ("texts", "wording", "depth") if name in changed}
     record |= stream.data.options
     keys = sorted(record, key=lambda key: (_FIELD_ORDER.get(key, len(_FIELD_ORDER)), key))
     return msgspec.Raw(msgspec.json.encode({key: record[key] for key in keys}))

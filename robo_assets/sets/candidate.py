@@ -21,6 +21,7 @@ class Candidate:
     recorded_cameras: Sequence[str] = ()  # the names that the set's cameras have in the recording
     ranges: Sequence[slice] = (slice(None),)  # the steps that its edit keeps
     subtasks: Sequence[Subtask] = ()  # that its edit marks
+    recorded_subtasks: Sequence[Subtask] = ()  # read only where the set uses them
     labels: dict[str, str] = field(default_factory=dict)  # of its edit
     is_in_kept_group: bool = False  # of a preset that keeps one group from build to build
     pad_to: int | None = None  # the width that its state and action get once they are checked
@@ -33,6 +34,18 @@ class Candidate:
     def kept_steps(self) -> Sequence[int]:
         first, *others = (range(self.episode.num_steps or 0)[kept] for kept in self.ranges)
         return [*first, *chain(*others)] if others else first
+
+    @property
+    def all_subtasks(self) -> list[Subtask]:
+        """The marked ones, and what those leave of the recorded ones. They are in order."""
+        subtasks = list(self.subtasks)
+        for recorded in self.recorded_subtasks:
+            first, end = recorded.first_step, recorded.end_step
+            for mark in self.subtasks:
+                subtasks.append(Subtask(first, min(end, mark.first_step), recorded.text))
+                first = max(first, mark.end_step)
+            subtasks.append(Subtask(first, end, recorded.text))
+        return sorted(one for one in subtasks if one.first_step < one.end_step)
 
     @property
     def trajectory_hash(self) -> str | None:

@@ -23,6 +23,7 @@ class Draws:
     def __init__(self, stored: Mapping[str, str] | None = None) -> None:
         self._earlier = dict(stored or {})
         self._latest: dict[str, str] = {}
+        self.first_parts: Mapping[str, EpisodeRow] = {}  # see sets/exported_parts.py
 
     @property
     def stored(self) -> dict[str, str]:
@@ -40,14 +41,18 @@ class Draws:
         """Each episode's side, by its id. `copies` are in the order of `find_copies`."""
         if not validation_share:
             return {row.episode_id: "train" for row in rows}
-        own = {row.episode_id: own_draw(row) for row in rows}
+        firsts = {row.episode_id: self.first_parts.get(row.episode_id, row) for row in rows}
+        own = {name: own_draw(first) for name, first in firsts.items()}
         keys = {row.episode_id: _key(row, own[row.episode_id]) for row in rows}
         kept = {}
         for name, draw in own.items():
             earlier = self._earlier.get(keys[name], self._earlier.get(draw[:_KEY_DIGITS]))
             if earlier is not None:
                 kept[name] = earlier or draw
-        draws = _joined(own, kept, copies)
+        # A part may be a copy of another episode, and then takes the other parts along.
+        joined = _joined(own, kept, copies)
+        moved = {firsts[name].episode_id: joined[name] for name in own if joined[name] != own[name]}
+        draws = {name: moved.get(first.episode_id, own[name]) for name, first in firsts.items()}
         self._latest = {
             keys[name]: _OWN if draw == own[name] else draw for name, draw in draws.items()
         }

@@ -69,10 +69,11 @@ class LanguageContext(Struct, frozen=True):
 
 
 class Subtasks(Struct, frozen=True):
-    """What edits mark in a member's episode."""
+    """Those of a member's episode."""
 
     fps: float  # the set's
-    marks: Sequence[Subtask] = ()
+    marks: Sequence[Subtask] = ()  # of its edit
+    recorded: Sequence[Subtask] = ()  # they hold wherever no mark does
 
 
 class Account(Struct, frozen=True, omit_defaults=True):

@@ -1,4 +1,4 @@
-"""Keeps lerobot's two language columns true where a set cuts, thins or renames cameras."""
+"""Keeps lerobot's two language columns true where a set cuts, thins, rewords or renames cameras."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robo_assets.episode.record import TIMESTAMP
-from robo_assets.formats.lerobot.keys import EVENTS, NO_LANGUAGE, PERSISTENT
+from robo_assets.formats.lerobot.keys import EVENTS, NO_LANGUAGE, PERSISTENT, REPHRASING_STYLE
 from robo_assets.sets.index import LanguageContext, Member
 
 Entry = dict[str, Any]
@@ -26,12 +26,11 @@ def language_at_steps(
         stamps = recorded[TIMESTAMP].ravel()[steps].astype(np.float32)
         ends_early = steps[-1] + 1 < (member.episode.num_steps or 0)
         texts = recorded[PERSISTENT][steps, 0]
-        moved = {
-            text: json.dumps(
-                _retimed(_with_cameras(text, context), stamps, context.fps, ends_early)
-            )
-            for text in set(texts)
-        }
+        outdated = [REPHRASING_STYLE] * bool(member.episode.signals[PERSISTENT].wording)
+        moved = {}
+        for text in set(texts):
+            entries = [one for one in _with_cameras(text, context) if one["style"] not in outdated]
+            moved[text] = json.dumps(_retimed(entries, stamps, context.fps, ends_early))
         columns[PERSISTENT] = [moved[text] for text in texts]
     if EVENTS in recorded:
         start, stop = member.span or (steps[0], steps[-1] + 1)

@@ -10,6 +10,7 @@ from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.manifest import EpisodeRow, Manifest, SetEntry
 from robo_assets.core.recipe import Request
 from robo_assets.episode.record import Episode
+from robo_assets.episode.wording import with_wording
 from robo_assets.formats.lerobot.keys import TRAIN
 from robo_assets.sets import objections
 from robo_assets.sets.candidate import Candidate
@@ -199,7 +200,7 @@ class Membership:
             if problem := edit.problem(row.num_frames):
                 raise edit.refusal(self.request.scope.home.edits_file, problem)
             if edit.task:
-                episode = episode.with_task(edit.task)
+                episode = with_wording(episode, edit.task)
             candidate = Candidate(row, table, _dataset(row, partition), episode, labels=edit.labels)
             candidate.ranges, candidate.subtasks = edit.ranges or candidate.ranges, edit.subtasks
             self.candidates.append(candidate)

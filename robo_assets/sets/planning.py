@@ -14,6 +14,7 @@ from robo_assets.core.findings import Finding
 from robo_assets.core.plan import Outcome, Plan, Result, Unit
 from robo_assets.episode.left_out import WITH_ITS_STREAM
 from robo_assets.episode.record import ACTION, FOLDER_TASK, STATE, TIMESTAMP
+from robo_assets.episode.wording import without_embeddings
 from robo_assets.formats.lerobot.keys import LANGUAGE
 from robo_assets.sets.account import ignore, note_new_forms
 from robo_assets.sets.agreement import Agreement
@@ -21,6 +22,7 @@ from robo_assets.sets.camera_agreement import shared_depth
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.conversion import convert_candidates
 from robo_assets.sets.copies import copies_among, copy_findings
+from robo_assets.sets.exported_parts import first_parts
 from robo_assets.sets.finishing import ChosenSet, empty_set, finish_set
 from robo_assets.sets.groups import Disagreement
 from robo_assets.sets.idle import IdleRule
@@ -35,6 +37,7 @@ from robo_assets.sets.pairing import take_one_pairing
 from robo_assets.sets.preset import Preset
 from robo_assets.sets.rate import give_recorded_rate
 from robo_assets.sets.reading import unit_groups
+from robo_assets.sets.recorded_subtasks import need_new_annotation, read_recorded_subtasks
 from robo_assets.sets.rewards import reward_notes, with_room_for_rewards
 from robo_assets.sets.segments import segment_findings, segments_of
 from robo_assets.sets.settings import SetSettings
@@ -75,6 +78,10 @@ class SetPlanner:
     def plan(self) -> Plan:
         preset, membership = self._preset, self._membership
         membership.filter(_lacks_action_or_rate)
+        if self._settings.validation_share:
+            preset.draws.first_parts = first_parts(
+                preset.request, preset.sources, membership.candidates
+            )
         preset.choose_episodes(membership)
         give_recorded_rate(membership.candidates, self._settings.recorded_fps)
         _replace_folder_tasks(membership.candidates, self._settings.task)
@@ -83,8 +90,7 @@ class SetPlanner:
         self._settled(lambda: agreement.require_complete(membership.candidates))
         self._settled(self._take_one_pairing)
         self._findings += preset.choose_cameras(membership)
-        if self._settings.split_subtasks:
-            membership.filter(_lacks_kept_subtask)
+        self._take_subtasks()
         preset.require_usable(membership)
         if membership.candidates and preset.remedies.are_flags:
             require_episodes_of_each(membership.parents, membership.entries(), _OWN_CHOICES)
@@ -100,6 +106,16 @@ class SetPlanner:
         candidates, remedies = self._membership.candidates, self._preset.remedies
         apply_transforms(candidates, self._settings, self._folder, remedies)
         return self._settled(self._plan_tallies)
+
+    def _take_subtasks(self) -> None:
+        membership, splits = self._membership, self._settings.split_subtasks
+        candidates = membership.candidates
+        if splits or any(one.subtasks for one in candidates) or need_new_annotation(candidates):
+            read_recorded_subtasks(candidates, membership.files())
+        if splits:
+            membership.filter(_lacks_kept_subtask)
+            for one in (one for one in membership.candidates if one.all_subtasks):
+                one.episode = without_embeddings(one.episode)  # before the columns are compared
 
     def _take_one_pairing(self) -> None:
         candidates, wanted = self._membership.candidates, self._settings.pairing
@@ -147,12 +163,13 @@ class SetPlanner:
             for member in _members(one, splits[one.row.episode_id], settings, fps, sizes, features)
         ]
         findings += segment_findings(folder, candidates, by_subtasks=settings.split_subtasks)
-        if marks := {one.row.episode_id: one.subtasks for one in candidates if one.subtasks}:
+        if any(one.subtasks or one.recorded_subtasks for one in candidates):
             features = with_subtask_features(features)
-            members = [
-                replace(one, subtasks=Subtasks(fps, marks.get(one.episode.id, ())))
-                for one in members
-            ]
+            subtasks = {
+                one.row.episode_id: Subtasks(fps, one.subtasks, one.recorded_subtasks)
+                for one in candidates
+            }
+            members = [replace(one, subtasks=subtasks[one.episode.id]) for one in members]
         cuts_later = settings.trim_idle or bool(settings.split_pauses_s)
         findings += reward_notes(folder, features, members, trims_idle=cuts_later)
         features = with_room_for_rewards(

@@ -112,7 +112,10 @@ def _shared_columns(member: Member) -> list[Stream] | None:
     if any(signal.positions is not None for signal in signals.values()):
         return None
     start = signals[ACTION].first
-    return [replace(one, first=one.first - start, texts={}, cameras=()) for one in signals.values()]
+    return [
+        replace(one, first=one.first - start, texts={}, wording="", cameras=())
+        for one in signals.values()
+    ]
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from robo_assets.formats.lerobot.keys import EVENTS
+from robo_assets.formats.lerobot.keys import EVENTS, PERSISTENT
 from robo_assets.sets.index import Member
 from robo_assets.sets.language import language_at_steps
 from robo_assets.sets.reward_values import at_steps, has_rewards_or_flags
@@ -25,4 +25,6 @@ def member_rows(member: Member, recorded: Mapping[str, NDArray[Any]]) -> dict[st
         if signal.text_list:
             numbers = recorded[name][member.source_steps].astype(str)
             rows[name] = np.frompyfunc(signal.texts.get, 1, 1)(numbers)
+        elif signal.wording and name != PERSISTENT:
+            rows[name] = np.full(rows[name].shape, signal.wording, object)
     return rows | language_at_steps(member, recorded) | mask_rows(member.episode, member.num_steps)

@@ -22,11 +22,11 @@ def segments_of(candidate: Candidate, *, by_subtasks: bool) -> list[Segment]:
     """Those of which every camera shows a step. An episode without subtasks stays as it is."""
     recorded = range(candidate.recorded_steps)
     segments = [Segment(recorded[kept]) for kept in candidate.ranges]
-    if by_subtasks and candidate.subtasks:
+    if by_subtasks and (subtasks := candidate.all_subtasks):
         segments = [
             Segment(range(max(kept.start, one.first_step), min(kept.stop, one.end_step)), one.text)
             for kept, _ in segments
-            for one in candidate.subtasks
+            for one in subtasks
         ]
     shown = candidate.episode.num_steps or 0
     return [segment for segment in segments if segment.steps and segment.steps.start < shown]
@@ -55,10 +55,11 @@ def segment_findings(
         cause = f"A kept range of {some(unseen)} is left out, as a camera ends before it."
         remedy = "Keep an earlier range, or leave the camera that ends early out."
         yield warning("range_left_out", folder, cause, remedy)
-    if by_subtasks and (unmarked := [one.row.episode_id for one in candidates if not one.subtasks]):
+    unmarked = [one.row.episode_id for one in candidates if not one.all_subtasks]
+    if by_subtasks and unmarked:
         cause = (
             f"`split_subtasks` leaves {counted(len(unmarked), 'episode')} whole, in which none is "
-            f"marked: {some(unmarked)}."
+            f"marked or recorded: {some(unmarked)}."
         )
         remedy = "Mark them with `robo-assets edit EPISODE --subtask`, or narrow `where`."
         yield warning("subtasks_unmarked", folder, cause, remedy)

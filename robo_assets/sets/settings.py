@@ -78,7 +78,7 @@ class SetSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
         Meta(description="A pause of more seconds than this ends an episode."),
     ] = None
     split_subtasks: Annotated[
-        bool, Meta(description="Make an episode of each marked subtask, with its text as the task.")
+        bool, Meta(description="Make an episode of each subtask, with its text as the task.")
     ] = False
     weights: Annotated[
         list[WeightRule], Meta(description="Rules that make some frames likelier to be drawn.")

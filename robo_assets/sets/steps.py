@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from robo_assets.episode.record import Episode
+from robo_assets.episode.wording import with_wording
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.idle import Cuts
 from robo_assets.sets.index import Member, Split
@@ -18,7 +19,7 @@ from robo_assets.sets.rows import joins_steps
 from robo_assets.sets.segments import segments_of
 
 _BY_EDITS = "Each range that an edit keeps is an episode of its own."
-_BY_SUBTASKS = "Each marked subtask is an episode, and the steps of none are left out."
+_BY_SUBTASKS = "Each subtask is an episode, and the steps of none are left out."
 _AT_PAUSES = "A long pause ends an episode, and is left out but for a margin at each end."
 
 
@@ -30,11 +31,11 @@ def members_at_rate(
     `episode` is the candidate's, with only the set's streams.
     """
     changes = [_BY_EDITS] * (len(candidate.ranges) > 1)
-    changes += [_BY_SUBTASKS] * bool(by_subtasks and candidate.subtasks)
+    changes += [_BY_SUBTASKS] * bool(by_subtasks and candidate.all_subtasks)
     episode = replace(episode, changes=[*episode.changes, *changes]) if changes else episode
     for kept, task in segments_of(candidate, by_subtasks=by_subtasks):
         shown = range(kept.start, min(kept.stop, episode.num_steps or 0))
-        own = episode.with_task(task) if task else episode
+        own = with_wording(episode, task) if task else episode
         member = Member(own, candidate.dataset, 0, split)
         member = member.taking(_at_rate(shown, episode.fps or fps, fps))
         if joins_steps(episode.signals):

@@ -39,21 +39,23 @@ class Rows:
 
     def moved(self, ranges: Sequence[tuple[int, int]]) -> dict[int, tuple[int, int]]:
         """By their places, the ranges that still have a row. Each keeps its kind of end."""
-        starts = {start for start, _ in ranges}
-        leave_end_out = any(
-            end == self.recorded_steps or (end in starts and end > start) for start, end in ranges
-        )
-        moved = {}
+        is_end_out, moved = leave_end_out(ranges, self.recorded_steps), {}
         for place, (start, end) in enumerate(ranges):
             first = bisect_left(self.steps, start)
-            stop = (bisect_left if leave_end_out else bisect_right)(self.steps, end)
+            stop = (bisect_left if is_end_out else bisect_right)(self.steps, end)
             if first < stop:
-                moved[place] = first, stop if leave_end_out else stop - 1
+                moved[place] = first, stop if is_end_out else stop - 1
         return moved
 
     def seconds(self, recorded: float) -> float:
         elapsed = recorded - self.steps[0] / self.recorded_fps
         return min(max(elapsed, 0.0), len(self.steps) / self.fps)
+
+
+def leave_end_out(ranges: Sequence[tuple[int, int]], num_steps: int) -> bool:
+    """Whether a range ends before its `end`. Recorders differ, and do not say."""
+    starts = {start for start, _ in ranges}
+    return any(end == num_steps or (end in starts and end > start) for start, end in ranges)
 
 
 def may_count_steps(name: str, value: Any, num_steps: int) -> bool:

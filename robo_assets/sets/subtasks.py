@@ -1,20 +1,27 @@
-"""The subtasks that edits mark, as columns. Exports and the loader all get them here."""
+"""The marked and the recorded subtasks, as columns. Exports and the loader all get them here."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from robo_assets.formats.lerobot.keys import LANGUAGE, NO_LANGUAGE, PERSISTENT, SUBTASK
+from robo_assets.core.edit import Subtask
+from robo_assets.formats.lerobot.keys import (
+    LANGUAGE,
+    NO_LANGUAGE,
+    PERSISTENT,
+    SUBTASK,
+    SUBTASK_STYLE,
+)
 from robo_assets.sets.index import Feature, Member
 
 Rows = Mapping[str, NDArray[Any]]
+Layer = list[Subtask | None]  # for each row
 
-_STYLE = "subtask"  # of lerobot's language
-_ENTRY = {"role": "assistant", "style": _STYLE, "camera": None, "tool_calls": None}
+_ENTRY = {"role": "assistant", "style": SUBTASK_STYLE, "camera": None, "tool_calls": None}
 
 
 def with_subtask_features(features: Mapping[str, Feature]) -> dict[str, Feature]:
@@ -25,38 +32,54 @@ def with_subtask_features(features: Mapping[str, Feature]) -> dict[str, Feature]
 
 
 def subtask_rows(member: Member, rows: Rows) -> dict[str, NDArray[Any]]:
-    """The columns that the marks change or add. `rows` are the member's own."""
+    """The columns that the subtasks change or add. `rows` are the member's own."""
     if (subtasks := member.subtasks) is None:
         return {}
     steps = np.asarray(member.source_steps)
-    marked: NDArray[Any] = np.full(len(steps), None, object)
-    for mark in subtasks.marks:
-        marked[(steps >= mark.first_step) & (steps < mark.end_step)] = mark.text
-    recorded = rows[SUBTASK][:, 0] if SUBTASK in rows else [""] * len(steps)
-    columns = {SUBTASK: _laid_over(marked, recorded)}
-    if any(marked):
+    marked, recorded = _at_steps(subtasks.marks, steps), _at_steps(subtasks.recorded, steps)
+    stored = rows[SUBTASK][:, 0] if SUBTASK in rows else [""] * len(steps)
+    texts = _laid_over(_texts(marked), stored, _texts(recorded))
+    columns = {SUBTASK: [text or "" for text in texts]}
+    if any(marked) or any(recorded):
         clock = (np.arange(len(steps)) / subtasks.fps).astype(np.float32)
         stored = rows[PERSISTENT][:, 0] if PERSISTENT in rows else [NO_LANGUAGE] * len(steps)
-        changed = {text: _with_marks(json.loads(text), marked, clock) for text in set(stored)}
+        changed = {text: _with_subtasks(text, marked, recorded, clock) for text in set(stored)}
         columns[PERSISTENT] = [changed[text] for text in stored]
     return {name: np.array(texts, object)[:, None] for name, texts in columns.items()}
 
 
-def _laid_over(marked: NDArray[Any], recorded: Sequence[Any] | NDArray[Any]) -> list[Any]:
-    return [mark or text for mark, text in zip(marked, recorded, strict=True)]
+def _at_steps(subtasks: Sequence[Subtask], steps: NDArray[Any]) -> Layer:
+    layer: Layer = [None] * len(steps)
+    for subtask in subtasks:
+        first, end = np.searchsorted(steps, [subtask.first_step, subtask.end_step])
+        layer[first:end] = [subtask] * (end - first)
+    return layer
 
 
-def _with_marks(entries: list[dict[str, Any]], marked: NDArray[Any], clock: NDArray[Any]) -> str:
+def _texts(layer: Layer) -> list[str | None]:
+    return [subtask.text if subtask else None for subtask in layer]
+
+
+def _laid_over(*layers: Iterable[Any]) -> list[Any]:
+    """For each row, what the first layer has that has anything there."""
+    return [next(filter(None, row), None) for row in zip(*layers, strict=True)]
+
+
+def _with_subtasks(language: str, marked: Layer, recorded: Layer, clock: NDArray[Any]) -> str:
     """An entry holds until the next, so one without a text ends a subtask that none follows."""
+    entries = json.loads(language)
+    own = [entry for entry in entries if entry["style"] == SUBTASK_STYLE]
+    if own and not any(marked):
+        return language
     active: list[dict[str, Any] | None] = [None] * len(clock)
-    recorded = [entry for entry in entries if entry["style"] == _STYLE]
-    for entry in sorted(recorded, key=lambda entry: entry["timestamp"]):
+    for entry in sorted(own, key=lambda entry: entry["timestamp"]):
         first = int(np.searchsorted(clock, np.float32(entry["timestamp"])))
         active[first:] = [entry] * (len(clock) - first)
-    marks = np.array([text and _ENTRY | {"content": text} for text in marked], object)
-    kept = [entry for entry in entries if entry["style"] != _STYLE]
-    for entry, run in groupby(enumerate(_laid_over(marks, active)), lambda pair: pair[1]):
+    kept = [entry for entry in entries if entry["style"] != SUBTASK_STYLE]
+    for held, run in groupby(enumerate(_laid_over(marked, active, recorded)), lambda pair: pair[1]):
         row, _ = next(run)
-        if entry or row:
-            kept.append((entry or _ENTRY | {"content": ""}) | {"timestamp": float(clock[row])})
+        if held or row:
+            text = held.text if isinstance(held, Subtask) else ""
+            entry = held if isinstance(held, dict) else _ENTRY | {"content": text}
+            kept.append(entry | {"timestamp": float(clock[row])})
     return json.dumps(kept)

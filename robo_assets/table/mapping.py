@@ -15,6 +15,7 @@ from robo_assets.core.names import printable
 from robo_assets.core.recipe import Scope
 from robo_assets.episode.grippers import as_deltas
 from robo_assets.episode.record import ACTION, Episode, Pairing
+from robo_assets.episode.wording import with_wording
 from robo_assets.formats.depth.format import DepthUnit
 from robo_assets.formats.lerobot.keys import BOOKKEEPING
 
@@ -151,7 +152,8 @@ def with_control(episode: Episode, mapping: FileMapping) -> Episode:
 def with_given_facts(episode: Episode, mapping: FileMapping, place: str) -> Episode:
     """Applies the keys that change no sample, and says at `place` how to give what is lacking."""
     if mapping.task:
-        episode = episode.with_task(mapping.task)
+        is_replaced = episode.task not in ("", mapping.task)
+        episode = (with_wording if is_replaced else Episode.with_task)(episode, mapping.task)
     lacks = {
         what: f"{question} Add this line {place}.{ANSWERS[what]}"
         if what in ANSWERS

@@ -7,8 +7,15 @@ import numpy as np
 import pytest
 
 from robo_assets import RobotDataset, SO100Dataset
+from robo_assets.core.edit import Subtask
+from robo_assets.core.manifest import EpisodeRow
+from robo_assets.episode.record import Episode
+from robo_assets.episode.stream import Locator, Stream
+from robo_assets.episode.wording import with_wording
 from robo_assets.samples import rlds
 from robo_assets.samples.scene import read_number
+from robo_assets.sets.candidate import Candidate
+from robo_assets.sets.recorded_subtasks import read_recorded_subtasks
 from robo_assets_tests.accounted import add_column
 from robo_assets_tests.contracts.export_readers import EXPORTS
 from robo_assets_tests.exported import FORMATS, export
@@ -85,9 +92,14 @@ def test_subtasks_reach_the_language_the_annotation_rlds_and_the_loader(split, t
     for to, source in {"rlds": "rlds", "zarr": "zarr", "lerobot_v3": "lerobot"}.items():
         again = Lab.create(tmp_path / to)
         (again.raw / source).symlink_to(split.out / to)
-        again.configure("[sets.s]")
+        again.configure("[sets.s]\n[sets.parts]\nsplit_subtasks = true")
         again.build("training_set")
         assert [sample[SUBTASK] for sample in loader(again, chunk_size=1)] == texts
+        index = json.loads((again.out / "sets/s/index.json").read_text())
+        assert index["features"][SUBTASK]["text_list"] == "tasks"  # so that GR00T gets numbers
+        parts = RobotDataset.open(again.out / "sets/parts", episode_ends=True, chunk_size=1)
+        assert [sample["task"] for sample in parts][:6] == texts[2:8]
+        assert len(parts) == 9  # with the recording that has no subtask
 
 
 def test_marks_are_laid_over_the_recorded_subtasks(lab):
@@ -96,6 +108,33 @@ def test_marks_are_laid_over_the_recorded_subtasks(lab):
     [dataset] = export(lab, formats=["lerobot_v3"])
     expected = ["reach"] * 2 + ["grasp"] * 2 + ["pinch"] * 5 + ["lift"] * 2 + ["drop"]
     assert subtask_of_each_row(dataset) == expected
+    assert [dataset.texts()[number] for number in dataset.column(SUBTASK)] == expected
+
+    [dataset] = export(lab, "split_subtasks = true", ["lerobot_v3"])
+    assert [dataset.texts()[number] for number in dataset.column("task_index")] == expected
+    assert dataset.column("episode_index") == [0, 0, 1, 1, 2, 2, 2, 2, 2, 3, 3, 4]
+    # lerobot would train on a rephrasing of the whole task in place of the subtask.
+    styles = {one["style"] for row in dataset.column("language_persistent") for one in row}
+    assert styles == {"subtask"}
+
+
+@pytest.mark.parametrize("ends", [[4, 9], [3, 8]])
+def test_subtasks_in_the_list_of_episodes_may_include_their_end(ends):
+    lists = {"names": ["reach", "lift"], "start_frames": [0, 4], "end_frames": ends}
+    fields = {f"sparse_subtask_{name}": values for name, values in lists.items()}
+    episode = Episode(num_steps=9, metadata=fields)
+    candidate = Candidate(EpisodeRow("a", "lerobot", "", "", 9, None), None, "", episode)
+    read_recorded_subtasks([candidate], {})
+    assert candidate.all_subtasks == [Subtask(0, 4, "reach"), Subtask(4, 9, "lift")]
+
+
+def test_a_new_wording_leaves_out_the_embedding_of_the_old_one():
+    data = Locator("", "rlds")
+    streams = [Stream(name=name, data=data) for name in ("extra.language_embedding", "action")]
+    fields = {"language_instruction": "Old.", "language": "English"}
+    episode = with_wording(Episode(task="Old.", streams=streams, metadata=fields), "New.")
+    assert (list(episode.signals), list(episode.left_out)) == (["action"], [streams[0].name])
+    assert episode.metadata == fields | {"language_instruction": "New."}
 
 
 def test_a_set_makes_an_episode_of_each_subtask_within_the_kept_ranges(split, lab):
@@ -107,7 +146,7 @@ def test_a_set_makes_an_episode_of_each_subtask_within_the_kept_ranges(split, la
     assert "#1" in lab.built.found("subtasks_unmarked")[0].cause
 
 
-def test_all_parts_of_a_recording_are_on_one_side_of_the_split(lab):
+def test_all_parts_of_a_recording_are_on_one_side_of_the_split(lab, tmp_path):
     Written(lab, lengths=(16,) * 8)
     lab.build("lerobot_episodes")
     assert lab.cli("edit", "--query", "FROM episodes", "--all", *RANGES).exit_code == 0
@@ -115,6 +154,15 @@ def test_all_parts_of_a_recording_are_on_one_side_of_the_split(lab):
     lab.build("training_set")
     sides = lab.sql("SELECT list(split) FROM set_episodes WHERE set_name = 's' GROUP BY episode_id")
     assert {tuple(own) for (own,) in sides} == {("train",) * 2, ("validation",) * 2}
+
+    export(lab, formats=["lerobot_v3"])
+    again = Lab.create(tmp_path / "again")
+    (again.raw / "lerobot").symlink_to(lab.out / "lerobot_v3")
+    again.configure("[sets.s]\nvalidation_share = 0.5")
+    again.build("training_set")
+    query = "SELECT split FROM set_episodes WHERE set_name = 's' ORDER BY position"
+    sides = again.sql(query)
+    assert sides[::2] == sides[1::2] and len(set(sides)) == 2
 
 
 def test_only_the_part_with_the_end_has_the_last_reward_and_is_not_truncated(lab):

@@ -21,7 +21,8 @@ def text_numbers(index: SetIndex) -> Numbers:
         if stream.text_list:
             texts.setdefault(stream.text_list, {}).update(dict.fromkeys(stream.texts.values()))
     for subtasks in filter(None, (member.subtasks for member in index.episodes)):
-        texts[TASKS].update(dict.fromkeys(["", *(mark.text for mark in subtasks.marks)]))
+        own = (one.text for one in (*subtasks.marks, *subtasks.recorded))
+        texts[TASKS].update(dict.fromkeys(["", *own]))
     return {name: {text: at for at, text in enumerate(own)} for name, own in texts.items()}
 
 

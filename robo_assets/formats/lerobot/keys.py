@@ -23,6 +23,7 @@ BOOKKEEPING = (
 # Its two language columns. The first has the same list in every row of an episode.
 PERSISTENT, EVENTS = LANGUAGE = "language_persistent", "language_events"
 NO_LANGUAGE = "[]"
+SUBTASK_STYLE, REPHRASING_STYLE = "subtask", "task_aug"  # of its entries
 SUBTASK = "annotation.human.subtask"  # what edits mark, named as GR00T's annotations are
 
 

@@ -233,6 +233,10 @@ def test_instructions_follow_the_steps_and_droids_failures_stay_out(lab):
     assert tasks == ["Lift."] * 2 + ["Drop."] * 4 + ["Second."] * STEPS
     assert "1 episode: marked as failed" in dataset.card and "/nfs/" not in dataset.card
 
+    assert lab.cli("edit", "rlds/wipe/1.0.0/train#0", "--task", "New.").exit_code == 0
+    wordings = exported(lab).column("extra.language_instruction_2")
+    assert wordings == ["New."] * STEPS + ["Second."] * STEPS
+
 
 def test_an_exclusion_outlasts_a_new_mapping_and_a_new_numbering(lab):
     episodes = [arm_episode(STEPS, seed) for seed in range(3)]
