@@ -38,5 +38,5 @@ def short_name(feature: str) -> str:
 class Columns(Struct, frozen=True):
     """Where a dataset's parquet files hold each vector. Several columns go side by side."""
 
-    state: tuple[str, ...] = (STATE,)
+    state: tuple[str, ...] = (STATE,)  # empty in an export of a set that has no state
     action: tuple[str, ...] = (ACTION,)

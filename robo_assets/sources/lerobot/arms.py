@@ -26,7 +26,7 @@ def is_so_arm(robot_type: str | None) -> bool:
 
 def likely_units(*recorded: NDArray[np.float32]) -> Units:
     """From one episode's states and actions, each (frames, joints)."""
-    largest = max(float(np.abs(values).max()) for values in recorded)
+    largest = max(float(np.abs(values).max(initial=0)) for values in recorded)
     if largest <= _MOST_RADIANS:
         return "radians"
     if largest <= _MOST_NORMALIZED:

@@ -104,6 +104,8 @@ class _Checker:
         usable = min((len(camera.positions) for camera in cameras.values()), default=len(table))
 
         values: dict[str, NDArray[Any]] = {STATE: state, ACTION: action, TIMESTAMP: stamps}
+        if not columns.state:
+            del values[STATE]
         data = EpisodeData(self._as_episode(path, len(table), fps), values)
         quality = combine(
             QualityResult(
@@ -160,7 +162,8 @@ class _Checker:
         """Its signals. Their rows count from the episode's first, as its findings do."""
         signals = lerobot_signals(str(path), 0, self._rules.columns)
         for name, declared in ((STATE, self._rules.state), (ACTION, self._rules.action)):
-            signals[name] = replace(signals[name], names=declared.names)
+            if name in signals:
+                signals[name] = replace(signals[name], names=declared.names)
         return Episode(fps=fps, num_steps=num_steps, streams=list(signals.values()))
 
     def _table(self, path: Path, episode: PlacedEpisode) -> pa.Table:
@@ -232,7 +235,8 @@ class _Checker:
             if declared not in (None, values.shape[1]):
                 cause = f"{name} has {values.shape[1]} numbers; info.json declares {declared}."
                 findings.append(warning("dimensions_differ", path, cause, "Mend its `shape`."))
-        return QualityResult({"state_dim": state.shape[1], "action_dim": action.shape[1]}, findings)
+        widths = {"state_dim": state.shape[1], "action_dim": action.shape[1]}
+        return QualityResult({name: width for name, width in widths.items() if width}, findings)
 
     def _cameras(
         self, episode: PlacedEpisode, stamps: NDArray[np.float64], rows: range, fps: float
@@ -316,6 +320,8 @@ def _timestamps(table: pa.Table, path: Path) -> NDArray[np.float64]:
 
 
 def _finite(table: pa.Table, columns: Sequence[str], path: Path) -> NDArray[np.float32]:
+    if not columns:
+        return np.empty((len(table), 0), np.float32)
     values, column = side_by_side(table, columns, path), " or ".join(columns)
     if (bad := ~np.isfinite(values).all(axis=1)).any():
         cause = (

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from robo_assets.core.advice import under
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.formats.lerobot.info import DatasetInfo, Vector
-from robo_assets.formats.lerobot.keys import ACTION, BOOKKEEPING, STATE, Columns
+from robo_assets.formats.lerobot.keys import ACTION, BOOKKEEPING, SOURCE_EPISODE, STATE, Columns
 from robo_assets.sources.lerobot.arms import JOINTS
 from robo_assets.sources.lerobot.settings import ColumnChoice
 from robo_assets.table.mapping import NEXT_STATE
@@ -26,6 +26,8 @@ def choose_columns(
 ) -> Columns:
     of_state = tuple(chosen.state or [_recognised(stored, _STATE_NAMES) or STATE])
     of_action = tuple(chosen.action or [_recognised(stored, _ACTION_NAMES) or ACTION])
+    if not chosen.state and of_action != (NEXT_STATE,) and _is_stateless_export(declared, stored):
+        return Columns((), of_action)
     columns = Columns(of_state, of_state if of_action == (NEXT_STATE,) else of_action)
     if columns != Columns():
         state, action = (
@@ -51,6 +53,11 @@ def how_to_choose(declared: DatasetInfo, dataset: str) -> str:
     known = ", ".join(name for name in declared.vectors if name not in BOOKKEEPING)
     line = f'{json.dumps(dataset, ensure_ascii=False)} = {{ state = ["…"], action = ["…"] }}'
     return f"Name the columns {under('lerobot.columns')}: {line}. It declares {known}."
+
+
+def _is_stateless_export(declared: DatasetInfo, stored: Sequence[str]) -> bool:
+    """As of YOR's recordings. Anyone else's dataset may have a state under a name of its own."""
+    return SOURCE_EPISODE in stored and STATE not in (*stored, *declared.vectors)
 
 
 def _recognised(stored: Sequence[str], patterns: Sequence[str]) -> str | None:

@@ -8,9 +8,9 @@ from robo_assets.core.inputs import InputFiles
 from robo_assets.core.recipe import Request, Scope
 from robo_assets.formats.lerobot.info import read_info
 from robo_assets.formats.lerobot.keys import BOOKKEEPING
-from robo_assets.sources.lerobot.discovery import ASSET
-from robo_assets.sources.lerobot.planning import DatasetPlan
+from robo_assets.sources.lerobot.opened import OpenedDataset
 from robo_assets.sources.lerobot.settings import LeRobotSettings
+from robo_assets.sources.lerobot.without_build import first_episode
 from robo_assets.table.described import unhashed
 from robo_assets.table.inspection import Inspection, RecordedArray
 
@@ -19,12 +19,13 @@ def inspect_dataset(scope: Scope[LeRobotSettings], name: str, source: InputFiles
     request = Request(scope, name, [unhashed(source)], {}, {}, None)
     recording = scope.named(name)
     try:
-        episode, count, findings = DatasetPlan(request, ASSET).first_episode()
+        dataset = OpenedDataset(request)
     except BadInput as failure:
         return Inspection(recording, 0, None, findings=[failure.finding])
+    episode, findings = first_episode(dataset)
     return Inspection(
         recording,
-        count,
+        len(dataset.listed),
         episode,
         layout="lerobot",
         pattern=glob.escape(recording),

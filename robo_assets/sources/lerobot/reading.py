@@ -97,7 +97,8 @@ def described(
         shared.modality, _places([*signals.values(), *columns, *cameras], reading)
     )
     is_arm = is_so_arm(mapping.robot_type or robot_type)
-    signals |= {name: _sliced(signals[name], modality, is_arm=is_arm) for name in (STATE, ACTION)}
+    for name in signals.keys() & {STATE, ACTION}:
+        signals[name] = _sliced(signals[name], modality, is_arm=is_arm)
     control = signals[ACTION].control
     question = contradiction(control, reading.apparent_control)
     conventions = {"control": _SO_ARM_CONVENTION} if control == "absolute" else {}
@@ -136,6 +137,8 @@ def _state_and_action(path: str, shared: Description, reading: Reading) -> dict[
     stored = {column.name: column for column in reading.stored}
     signals = lerobot_signals(path, reading.first_row, columns)
     for name, group in ((STATE, columns.state), (ACTION, columns.action)) if stored else ():
+        if not group:
+            continue
         dim, names = sum(stored[column].dim for column in group), shared.names.get(name, ())
         is_double = any(stored[column].dtype == "float64" for column in group)
         signals[name] = replace(

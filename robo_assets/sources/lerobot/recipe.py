@@ -91,10 +91,11 @@ class LeRobotEpisodes(EpisodeTable[LeRobotSettings]):
         return [inspect_dataset(scope, name, source)]
 
     def read(self, scope: Scope[LeRobotSettings], name: str) -> Iterator[Described | Finding]:
-        from robo_assets.sources.lerobot.planning import DatasetPlan
+        from robo_assets.sources.lerobot.opened import OpenedDataset
+        from robo_assets.sources.lerobot.without_build import each_episode
 
         inputs = [unhashed(source) for source in self.inputs(scope, name, None)]
-        return DatasetPlan(Request(scope, name, inputs, {}, {}, None), self.asset).each_episode()
+        return each_episode(OpenedDataset(Request(scope, name, inputs, {}, {}, None)))
 
     def exported_from(
         self, scope: Scope[LeRobotSettings], name: str, episode: Episode

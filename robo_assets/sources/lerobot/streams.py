@@ -19,6 +19,7 @@ def lerobot_signals(path: str, first_row: int, columns: Columns | None) -> dict[
     return {
         name: Stream(name=name, data=Locator.of(path, own), first=first_row)
         for name, own in options.items()
+        if name != STATE or columns.state
     }
 
 
