@@ -70,12 +70,16 @@ _MODULES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     if _MODULES[name] == "loaders" and find_spec("torch") is None:
         raise ImportError(f"{name} needs PyTorch. Install torch: in a clone, run `make torch`.")
     return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+if not TYPE_CHECKING:  # which would take any misspelt name for one of ours
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

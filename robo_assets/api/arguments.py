@@ -95,7 +95,17 @@ def whole_number(name: str, given: Any, least: int = 0) -> int:
     return operator.index(given)
 
 
-def build_options(workers: int | None, **others: Any) -> BuildOptions:
+def switch(name: str, given: object) -> bool:
+    """The text "false" would count as true, and some switches delete files."""
+    if not isinstance(value := plain(name, given), int) or value not in (0, 1):
+        raise UsageError(f"{name}={given!r} is neither True nor False.")
+    return bool(value)
+
+
+def build_options(
+    workers: int | None, scheduler: str | None, partition: tuple[str, ...] = (), **switches: bool
+) -> BuildOptions:
     if workers is not None:
         workers = whole_number("workers", workers, least=1)
-    return BuildOptions(workers=workers, **others)
+    checked = {name: switch(name, given) for name, given in switches.items()}
+    return BuildOptions(partition=partition, workers=workers, scheduler=scheduler, **checked)

@@ -1,7 +1,7 @@
 """`robo_assets.diff`: two exports, two snapshots, or a snapshot and the present outputs."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from robo_assets.catalog.differences import Diff, Difference
 from robo_assets.catalog.snapshot_diff import (
     PRESENT,
     Side,
+    altered_files,
     assets_asked_for,
     recorded_differences,
     side_of,
@@ -32,8 +33,9 @@ from robo_assets.sets.index import INDEX_FILE, KIND
 def diff(a: AnyPath, b: AnyPath, *, home: AnyPath | None = None) -> Diff:
     """Say what differs between two exports, or two snapshots.
 
-    Exports may be of different formats, and need no records. Episodes are paired by the raw
-    episode that they name. Where a pair has the same length, its values and pictures are compared.
+    Exports may be of different formats, and need no records. Each includes the held-out share
+    beside it. Episodes are paired by the raw episode that they name. Where a pair has the same
+    length, its values and pictures are compared.
 
     Args:
         a: The earlier one: the folder of an export or a snapshot, or a snapshot's name.
@@ -63,8 +65,7 @@ def compare(a: AnyPath, b: AnyPath, home: Path | None) -> Diff:
             "snapshot, or compare it with the present outputs by `robo-assets snapshot diff`."
         )
     with closing(OpenFiles()) as files:
-        sides = export_contents([old], files), export_contents([new], files)
-        return Diff(list(contents_differences(*sides)))
+        return Diff(contents_differences(*export_contents(old, new, files)))
 
 
 def diff_in_home(home: Home, old: str, new: str | None) -> tuple[Diff, list[str], list[str]]:
@@ -110,38 +111,46 @@ def _frozen(folder: Path) -> Side:
 
 
 def _of_sides(old: Side, new: Side) -> Diff:
-    rows = recorded_differences(old, new)
+    rows = [*recorded_differences(old, new), *altered_files(old, new)]
     named = {(row.asset, row.partition_key, row.name) for row in rows if row.kind == "episode"}
-    for row in [row for row in rows if row.kind == "files" and row.change == "changed"]:
-        assert row.asset and row.partition_key is not None
-        partition = row.asset, row.partition_key
+    changed = (row for row in rows if row.kind in ("files", "altered") and row.change == "changed")
+    for asset, key in dict.fromkeys((row.asset, row.partition_key) for row in list(changed)):
+        assert asset and key is not None
+        before, after = (side.paths(asset, key) for side in (old, new))
         rows += [
-            one._replace(asset=row.asset, partition_key=row.partition_key)
-            for one in _of_partition(row.asset, old.files[partition], new.files[partition])
-            if one.kind != "episode" or (*partition, one.name) not in named
+            one._replace(asset=asset, partition_key=key)
+            for one in _of_partition(asset, before, after)
+            if one.kind != "episode" or (asset, key, one.name) not in named
         ]
     rows.sort(key=lambda row: (not row.asset, row.asset, row.partition_key, row.kind == "files"))
     return Diff(rows)
 
 
-def _of_partition(asset: str, old: Sequence[Path], new: Sequence[Path]) -> Iterator[Difference]:
+def _of_partition(asset: str, old: Sequence[Path], new: Sequence[Path]) -> list[Difference]:
     with closing(OpenFiles()) as files:
         try:
-            before, after = _contents(asset, old, files), _contents(asset, new, files)
-            if before and after:
-                yield from contents_differences(before, after)
+            sides = _contents(asset, old, new, files)
+            return contents_differences(*sides) if sides else []
         except (RoboAssetsError, OSError) as failure:  # what the records say still holds
-            yield Difference.of("unreadable", str(failure), "", "")
+            return [Difference.of("unreadable", str(failure), "", "")]
 
 
-def _contents(asset: str, paths: Sequence[Path], files: OpenFiles) -> Contents | None:
+def _contents(
+    asset: str, old: Sequence[Path], new: Sequence[Path], files: OpenFiles
+) -> tuple[Contents, Contents] | None:
     """None for an asset that is neither a set nor an export."""
-    if asset in (KIND, INDEX_ASSET):
-        index = next((path for path in paths if path.name == INDEX_FILE), None)
-        return index_contents(index, asset) if index else None
-    if not (export := registered_exports().get(asset)):
-        return None
-    ending = f"/{export.entry_file}"
-    roots = [Path(str(path).removesuffix(ending)) for path in paths if str(path).endswith(ending)]
-    outermost = sorted(root for root in roots if not any(one in root.parents for one in roots))
-    return export_contents(outermost, files) if outermost else None
+    export, is_set = registered_exports().get(asset), asset in (KIND, INDEX_ASSET)
+    entry_file = export.entry_file if export else INDEX_FILE
+    before, after = _root(old, entry_file), _root(new, entry_file)
+    if before and after and export:
+        return export_contents(before, after, files)
+    if before and after and is_set:
+        return index_contents(before / INDEX_FILE, asset), index_contents(after / INDEX_FILE, asset)
+    return None
+
+
+def _root(paths: Iterable[Path], entry_file: str) -> Path | None:
+    """The shortest: a held-out share lies beside it, and a Zarr's inner groups within."""
+    ending = f"/{entry_file}"
+    roots = [str(path).removesuffix(ending) for path in paths if str(path).endswith(ending)]
+    return Path(min(roots, key=len)) if roots else None

@@ -3,7 +3,7 @@
 import filecmp
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from robo_assets.api.contents import Contents, Part
 from robo_assets.api.samples import Samples
 from robo_assets.catalog.differences import Difference, differing
 from robo_assets.core.names import counted, some
+from robo_assets.formats.lerobot.keys import TRAIN
 
 _SHOWN_NUMBERS = 8
 _PICTURES_AT_ONCE = 16
@@ -24,20 +25,42 @@ class _Pair(NamedTuple):
     new: Part | None
 
 
-def contents_differences(old: Contents, new: Contents) -> Iterator[Difference]:
+def contents_differences(old: Contents, new: Contents) -> list[Difference]:
+    filecmp.clear_cache()  # it would take a file of the same size and mtime for unchanged
     pairs = list(_pairs(old.parts, new.parts))
     totals = [f"{sum(part.frames for part in side.parts):,}" for side in (old, new)]
-    yield from differing("total", {"frames": totals[0]}, {"frames": totals[1]})
-    for kind, sides in (("rate", (old.rate, new.rate)), ("robot", (old.robot, new.robot))):
-        if sides[0] != sides[1]:
-            yield Difference.of(kind, None, *sides)
-    yield from differing("stream", old.streams, new.streams)
-    yield from _order(old, new, pairs)
+    rows = list(differing("total", {"frames": totals[0]}, {"frames": totals[1]}))
+    of_all = list(_forms(old.parts, new.parts))
+    rows += [*of_all, *_order(old, new, pairs)]
+    told = {(row.kind, row.name) for row in of_all}
     for pair in pairs:
-        yield from _of_episode(pair)
-    statistics = list(_statistics(old.statistics, new.statistics))
+        rows += _of_episode(pair, told)
     # A trainer normalises with the stored ones, which need not be those of these rows.
-    yield from statistics or _statistics(old.stored_statistics, new.stored_statistics)
+    rows += list(_statistics(old.statistics, new.statistics)) or _statistics(
+        old.stored_statistics, new.stored_statistics
+    )
+    if not rows and old.format == new.format:  # else these would only follow from the others
+        rows += differing("statistics", *(_counts(side.stored_statistics) for side in (old, new)))
+        rows += differing("detail", old.details(), new.details())
+    return rows
+
+
+def _forms(old: Sequence[Part], new: Sequence[Part]) -> Iterator[Difference]:
+    """The rate, the robot and the streams."""
+    for kind in ("rate", "robot"):
+        before, after = (_either(getattr(part, kind) for part in side) for side in (old, new))
+        if before != after:
+            yield Difference.of(kind, None, before, after)
+    yield from differing("stream", _streams(old), _streams(new))
+
+
+def _streams(parts: Sequence[Part]) -> dict[str, str]:
+    keys = dict.fromkeys(key for part in parts for key in part.streams)
+    return {key: _either(part.streams.get(key) for part in parts) or "" for key in keys}
+
+
+def _either(texts: Iterable[str | None]) -> str | None:
+    return " or ".join(sorted(set(filter(None, texts)))) or None
 
 
 def _pairs(old: Sequence[Part], new: Sequence[Part]) -> Iterator[_Pair]:
@@ -49,21 +72,20 @@ def _pairs(old: Sequence[Part], new: Sequence[Part]) -> Iterator[_Pair]:
     for source_id, (before, after) in by_source.items():
         partners: dict[int, int] = {}  # the place in `before` of each in `after`
         likenesses: list[Callable[[Part], object]] = [lambda part: part.identity, lambda part: None]
+        free = list(range(len(before)))
         for likeness in likenesses:
             for place, part in enumerate(after):
-                free = (at for at in range(len(before)) if at not in partners.values())
                 alike = next((at for at in free if likeness(before[at]) == likeness(part)), None)
                 if place not in partners and alike is not None:
                     partners[place] = alike
+                    free.remove(alike)
         has_parts = max(len(before), len(after)) > 1
         for place, part in enumerate(after):
             name = f"{source_id} (part {place + 1})" if has_parts else source_id
             yield _Pair(name, before[partners[place]] if place in partners else None, part)
-        for place, part in enumerate(before):
-            if place not in partners.values():
-                yield _Pair(
-                    f"{source_id} (part {place + 1})" if has_parts else source_id, part, None
-                )
+        for place in free:
+            name = f"{source_id} (part {place + 1})" if has_parts else source_id
+            yield _Pair(name, before[place], None)
 
 
 def _order(old: Contents, new: Contents, pairs: Sequence[_Pair]) -> Iterator[Difference]:
@@ -76,10 +98,11 @@ def _order(old: Contents, new: Contents, pairs: Sequence[_Pair]) -> Iterator[Dif
             return
 
 
-def _of_episode(pair: _Pair) -> Iterator[Difference]:
+def _of_episode(pair: _Pair, told: Collection[tuple[str, str | None]]) -> Iterator[Difference]:
+    """`told` has the kind and the name of what was said of the whole dataset."""
     name, old, new = pair
     if not (old and new):
-        frames = [counted(part.frames, "frame") if part else None for part in (old, new)]
+        frames = [_size(part) if part else None for part in (old, new)]
         yield Difference.of("episode", name, *frames)
         return
     yield from differing("frames", {name: str(old.frames)}, {name: str(new.frames)})
@@ -87,6 +110,9 @@ def _of_episode(pair: _Pair) -> Iterator[Difference]:
         yield Difference.of("range", name, old.steps, new.steps)
     yield from differing("task", {name: old.tasks}, {name: new.tasks})
     yield from differing("split", {name: old.split}, {name: new.split})
+    for row in _forms([old], [new]):
+        if (row.kind, row.name) not in told:
+            yield row._replace(name=f"{name}: {row.name}" if row.name else name)
     for row in differing("field", old.fields, new.fields):
         yield row._replace(name=f"{name}: {row.name}")
     if old.frames != new.frames or old.episode is None or new.episode is None:
@@ -95,6 +121,10 @@ def _of_episode(pair: _Pair) -> Iterator[Difference]:
         if key in new.episode and before.shape == new.episode[key].shape:
             compare = _pictures if before.stream.is_camera else _values
             yield from compare(f"{name}: {key}", before, new.episode[key])
+
+
+def _size(part: Part) -> str:
+    return counted(part.frames, "frame") + ("" if part.split == TRAIN else f" ({part.split})")
 
 
 def _values(name: str, old: Samples, new: Samples) -> Iterator[Difference]:
@@ -149,6 +179,10 @@ def _statistics(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Diff
         same = np.isclose(before, after, rtol=_FORMAT_ROUNDING, atol=1e-12, equal_nan=True)
         if not same.all():
             yield Difference.of("statistics", name, *_told_apart(before, after, int(same.argmin())))
+
+
+def _counts(statistics: Mapping[str, Any]) -> dict[str, str]:
+    return {name: counted(len(values), "number") for name, values in statistics.items()}
 
 
 def _told_apart(before: Any, after: Any, place: int) -> list[str]:

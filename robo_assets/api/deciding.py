@@ -1,8 +1,11 @@
 """Excluding, including and editing the episodes that a user names."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
+
+from duckdb import DuckDBPyConnection
 
 from robo_assets.build.planning.inventory import Inventory
 from robo_assets.catalog import open_catalog
@@ -19,19 +22,26 @@ from robo_assets.catalog.decisions import (
 )
 from robo_assets.catalog.impact import holders
 from robo_assets.catalog.lookup import typed_path
+from robo_assets.core.errors import WrongArguments
 from robo_assets.core.home import Home
 from robo_assets.core.names import counted
 
 SNAPSHOTS_STAY = "Snapshots never change"
 
+Named = Sequence[str] | None  # a program may name an empty list, which changes nothing
+
 
 def exclude(
-    home: Home, episodes: Sequence[str], query: str | None, reason: str, *, several: bool
+    home: Home, episodes: Named, query: str | None, reason: str, *, several: bool
 ) -> tuple[Decision, str]:
     """Also gives a summary in words."""
-    with in_turn(home), open_catalog(home) as catalog:
+    if not reason.strip():
+        raise WrongArguments("--reason is blank. Say why, for whoever reads it next year.")
+    with _deciding(home, episodes, query) as catalog:
         unbuilt = partial(_unbuilt_episodes, home)
-        chosen = chosen_episodes(catalog, home, episodes, query, several=several, unbuilt=unbuilt)
+        chosen = chosen_episodes(
+            catalog, home, episodes or (), query, several=several, unbuilt=unbuilt
+        )
         held_in = [snapshot for _, snapshot, *_ in holders(catalog, chosen).rows]
         decision = exclude_episodes(catalog, home, chosen, reason)
     summary = f"Excluded {counted(len(chosen), 'episode')}."
@@ -43,12 +53,14 @@ def exclude(
 
 
 def include(
-    home: Home, episodes: Sequence[str], query: str | None, *, several: bool
+    home: Home, episodes: Named, query: str | None, *, several: bool
 ) -> tuple[Decision, str]:
     """Also gives a summary in words."""
-    with in_turn(home), open_catalog(home) as catalog:
+    with _deciding(home, episodes, query) as catalog:
         unbuilt = partial(_unbuilt_episodes, home)
-        named = chosen_episodes(catalog, home, episodes, query, several=several, unbuilt=unbuilt)
+        named = chosen_episodes(
+            catalog, home, episodes or (), query, several=several, unbuilt=unbuilt
+        )
         decision = include_episodes(catalog, home, named)
     summary = "No such episode is excluded, so nothing changed."
     if chosen := decision.episode_ids:
@@ -58,7 +70,7 @@ def include(
 
 def edit(
     home: Home,
-    episodes: Sequence[str],
+    episodes: Named,
     query: str | None,
     *,
     several: bool,
@@ -66,19 +78,25 @@ def edit(
     task: str | None,
     labels: Sequence[str],
     subtasks: Sequence[tuple[slice, str]],
+    undo: bool,
 ) -> Decision:
-    change = typed_edit(keep, task, labels, subtasks)
-    with in_turn(home), open_catalog(home) as catalog:
-        chosen = chosen_episodes(catalog, home, episodes, query, several=several)
+    if undo == (task is not None or bool(keep or subtasks or labels)):
+        raise WrongArguments("Give --keep, --subtask, --task or --label; or else --undo alone.")
+    change = None if undo else typed_edit(keep, task, labels, subtasks)
+    with _deciding(home, episodes, query) as catalog:
+        chosen = chosen_episodes(catalog, home, episodes or (), query, several=several)
+        if change is None:
+            return take_edits_back(catalog, home, chosen)
         return edit_episodes(catalog, home, chosen, change)
 
 
-def undo_edits(
-    home: Home, episodes: Sequence[str], query: str | None, *, several: bool
-) -> Decision:
+@contextmanager
+def _deciding(home: Home, episodes: Named, query: str | None) -> Iterator[DuckDBPyConnection]:
+    if episodes is None and query is None:
+        raise WrongArguments("Name an episode, or give --query.")
     with in_turn(home), open_catalog(home) as catalog:
-        chosen = chosen_episodes(catalog, home, episodes, query, several=several)
-        return take_edits_back(catalog, home, chosen)
+        yield catalog
+    open_catalog(home).close()  # so that a plain DuckDB shell sees the change too
 
 
 def _unbuilt_episodes(home: Home, typed: str) -> list[str]:

@@ -7,11 +7,13 @@ from robo_assets.api.samples import OpenFiles, Samples
 from robo_assets.core.errors import did_you_mean
 from robo_assets.core.findings import Finding
 from robo_assets.episode import record
-from robo_assets.sets.index import camera_key, feature_key
+from robo_assets.sets.index import Member, camera_key, feature_key
 
 
 class Episode:
-    """One episode, as it was recorded. In a notebook it displays its cameras and plots.
+    """One episode, with the steps that an export takes.
+
+    In a notebook it displays its cameras and plots.
 
     `episode[key]` gives a stream's `Samples`, under the key that it has in a LeRobot export, such
     as "action", "observation.state" or "observation.images.front". Iterating gives the keys, as
@@ -37,16 +39,18 @@ class Episode:
         findings: Sequence[Finding] = (),
         source_id: str | None = None,
     ) -> None:
+        self.record = episode
         self.id, self.source_id = episode.id, source_id
-        self.task, self.task_changes = episode.task, tuple(episode.task_changes)
+        member = _whole(episode)
+        self.task, self.task_changes = episode.task, tuple(member.episode.task_changes)
         self.fps, self.robot_type, self.split = episode.fps, episode.robot_type, episode.split
         self.metadata, self.left_out = dict(episode.metadata), dict(episode.left_out)
         self.findings = tuple(findings)
-        self._num_steps = episode.num_steps or 0
+        self._num_steps = member.num_steps
         self._streams: dict[str, Samples] = {}
         for stream in (stream for stream in episode.streams if not stream.is_rendered):
             key = camera_key(stream.name) if stream.is_camera else feature_key(stream.name)
-            self._streams[key] = Samples(key, stream, episode, files)
+            self._streams[key] = Samples(key, stream, member, files)
 
     def __getitem__(self, key: str) -> Samples:
         if key in self._streams:
@@ -87,3 +91,11 @@ class Episode:
 
     def _ipython_key_completions_(self) -> list[str]:
         return self.keys()
+
+
+def _whole(episode: record.Episode) -> Member:
+    """As a set takes it: the steps that every camera shows, with the rewards of all rows."""
+    recorded = episode.num_steps or 0
+    counts = [camera.count for camera in episode.cameras if camera.count]
+    member = Member(episode, "", 0, span=(0, recorded + episode.final_rows))
+    return member.taking(range(min([recorded, *counts])))

@@ -23,6 +23,8 @@ _FLAG = re.compile(r"`robo-assets [^`]*`|(?<![\w/-])--([a-z][a-z-]*)(?: (-?[0-9.
 _SWITCHES = {"all", "prune", "replace", "force", "strict", "trim-idle", "without-weights", "undo"}
 _WITH_VALUES = {"to", "out-dir", "where", "size", "fps", "recorded-fps", "pairing", "ignore"}
 _WITH_VALUES |= {"task", "validation-share", "config", "episode", "frame", "stream", "workers"}
+_WITH_VALUES |= {"reason", "query", "keep", "subtask", "label"}
+_PLURALS = {"subtask": "subtasks", "label": "labels"}  # of flags that are repeated
 
 
 class BuildError(RoboAssetsError):
@@ -88,7 +90,7 @@ def in_python(text: str, home: Path | None = None) -> str:
         if name in _SWITCHES and not value:
             return f"{name.replace('-', '_')}=True"
         if name in _WITH_VALUES:
-            return name.replace("-", "_") + (f"={value}" if value else "=…")
+            return _PLURALS.get(name, name.replace("-", "_")) + (f"={value}" if value else "=…")
         return flag[0]
 
     return _FLAG.sub(argument, naming_home(text, home) if home else text)

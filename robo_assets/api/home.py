@@ -9,12 +9,12 @@ from robo_assets.api import arguments, deciding
 from robo_assets.api.asking import findings_in, query_rows
 from robo_assets.api.background import build_in_background
 from robo_assets.api.building import chosen_assets
+from robo_assets.api.episode import Episode
 from robo_assets.api.errors import python_errors, warn
 from robo_assets.api.report import report_of
 from robo_assets.api.results import BuildResult, raise_or_warn, summary_of
 from robo_assets.api.tracing import trace
 from robo_assets.api.unasked import CommandSelection
-from robo_assets.catalog import open_catalog
 from robo_assets.catalog.decisions import Decision
 from robo_assets.config.loading import load_config
 from robo_assets.core import home as folders
@@ -132,10 +132,12 @@ class Home:
             UsageError: An episode is unknown, or the reason is blank.
         """
         with python_errors(self.path):
-            if not isinstance(reason, str) or not reason.strip():
-                raise UsageError("`reason` is blank. Say why, for whoever reads it next year.")
-            home, named = folders.Home.find(self.path), _named(episodes, query)
-            decision, summary = deciding.exclude(home, named, query, reason, several=all)
+            if not isinstance(reason, str):
+                raise UsageError(f"reason={reason!r} is no text.")
+            home, named = folders.Home.find(self.path), _named(episodes)
+            decision, summary = deciding.exclude(
+                home, named, query, reason, several=arguments.switch("all", all)
+            )
             if deciding.SNAPSHOTS_STAY in summary:
                 warn(summary, self.path)
             return self._told(decision)
@@ -155,8 +157,10 @@ class Home:
             UsageError: An episode is unknown.
         """
         with python_errors(self.path):
-            home, named = folders.Home.find(self.path), _named(episodes, query)
-            decision, summary = deciding.include(home, named, query, several=all)
+            home, named = folders.Home.find(self.path), _named(episodes)
+            decision, summary = deciding.include(
+                home, named, query, several=arguments.switch("all", all)
+            )
             if not decision.episode_ids:
                 warn(summary)
             return self._told(decision, takes_back=True)
@@ -166,7 +170,7 @@ class Home:
         episodes: Episodes = None,
         *,
         keep: Iterable[tuple[int | None, int | None]] | None = None,
-        subtasks: Iterable[tuple[int, int, str]] | None = None,
+        subtasks: Iterable[tuple[int | None, int | None, str]] | None = None,
         task: str | None = None,
         labels: Mapping[str, str | bool | float | None] | None = None,
         undo: bool = False,
@@ -197,28 +201,22 @@ class Home:
             RoboAssetsWarning: If it replaces a part of an earlier edit.
         """
         with python_errors(self.path):
-            home, named = folders.Home.find(self.path), _named(episodes, query)
+            home, named = folders.Home.find(self.path), _named(episodes)
             ranges, marked = _ranges(keep), _subtasks(subtasks)
             if task is not None and not isinstance(task, str):
                 raise UsageError(f"task={task!r} is no text.")
-            if undo == bool(ranges or marked or labels or task is not None):
-                raise UsageError(
-                    "Give `keep`, `subtasks`, `task` or `labels`; or else `undo` alone."
-                )
-            if undo:
-                undone = deciding.undo_edits(home, named, query, several=all)
-                return self._told(undone, takes_back=True)
             decision = deciding.edit(
                 home,
                 named,
                 query,
-                several=all,
+                several=arguments.switch("all", all),
                 keep=ranges,
                 task=task,
                 labels=_labels(labels),
                 subtasks=marked,
+                undo=arguments.switch("undo", undo),
             )
-            return self._told(decision)
+            return self._told(decision, takes_back=undo)
 
     def sql(self, query: str) -> Rows:
         """Query the catalog.
@@ -296,14 +294,13 @@ class Home:
         overwritten = [] if takes_back else decision.overwritten()
         for sentence in (*overwritten, *decision.warnings):
             warn(sentence, self.path)
-        open_catalog(self.path).close()  # so that a plain DuckDB shell sees the change too
         return list(decision.episode_ids)
 
 
-def _named(episodes: Episodes, query: str | None) -> tuple[str, ...]:
-    if episodes is None and query is None:
-        raise UsageError("Name an episode, or give `query`.")
-    return arguments.names("episodes", episodes)
+def _named(episodes: Episodes) -> deciding.Named:
+    if isinstance(episodes, Episode):  # it would pass for the list of its keys
+        raise UsageError("Give the episode's `id`, or in an export its `source_id`.")
+    return None if episodes is None else arguments.names("episodes", episodes)
 
 
 def _as_dicts(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> Rows:

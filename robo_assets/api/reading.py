@@ -1,9 +1,10 @@
 """`robo_assets.read`."""
 
 import operator
-import tempfile
+import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, Self, SupportsIndex, overload
 
@@ -11,14 +12,13 @@ from msgspec.structs import replace
 
 from robo_assets.api import arguments
 from robo_assets.api.episode import Episode
-from robo_assets.api.errors import python_errors, warn, warn_of
+from robo_assets.api.errors import in_python, python_errors, warn, warn_of
+from robo_assets.api.homeless import FoundPartition, find_partitions, unread_files
 from robo_assets.api.samples import OpenFiles
-from robo_assets.config.exporting import GivenConfig, episode_table, source_scopes
+from robo_assets.config.exporting import GivenConfig
 from robo_assets.core.errors import BadInput, RoboAssetsError
 from robo_assets.core.findings import AnyPath, Finding, error
-from robo_assets.core.home import Home
 from robo_assets.core.recipe import Scope
-from robo_assets.pipelines import PIPELINES
 from robo_assets.table.described import Described
 from robo_assets.table.source import EpisodeTable
 
@@ -31,7 +31,8 @@ class Damaged(NamedTuple):
 
     def error(self) -> BadInput:
         cause = f"{self.name} cannot be read. {self.fault.cause}"
-        return BadInput.of(replace(self.fault, cause=cause, episode_id=self.name))
+        remedy = in_python(self.fault.remedy)
+        return BadInput.of(replace(self.fault, cause=cause, remedy=remedy, episode_id=self.name))
 
 
 Found = Episode | Damaged | Finding
@@ -60,33 +61,29 @@ def read(
         BadInput: A path holds no recordings.
     """
     with python_errors():
-        files, given = OpenFiles(), arguments.given_config(config)
-        found = find_episodes(arguments.recording_paths(paths), given, files)
-    return Recordings(found, files, skip_damaged=skip_damaged)
+        given = arguments.recording_paths(paths), arguments.given_config(config)
+        return Recordings(*given, skip_damaged=arguments.switch("skip_damaged", skip_damaged))
 
 
 def find_episodes(
     paths: Sequence[Path], config: GivenConfig | None, files: OpenFiles
 ) -> Iterator[Found]:
     """Refuses wrong paths and settings at once. A bare finding is about no single episode."""
-    with tempfile.TemporaryDirectory() as nowhere:  # a home without records
-        scopes = source_scopes(Home.at(nowhere), paths, config)
-    tables = [(episode_table(one), scopes[one.name]) for one in PIPELINES if one.name in scopes]
-    return (
-        found
-        for table, scope in tables
-        for name in table.partitions(scope, {})
-        for found in _of_partition(table, scope, name, files)
-    )
+    partitions = find_partitions(paths, config)
+    found = (_of_partition(partition, config, files) for partition in partitions)
+    return chain(unread_files(partitions), chain.from_iterable(found))
 
 
 def _of_partition(
-    table: EpisodeTable[Any], scope: Scope[Any], name: str, files: OpenFiles
+    partition: FoundPartition, config: GivenConfig | None, files: OpenFiles
 ) -> Iterator[Found]:
+    _, table, scope, name = partition
     try:
         for found in table.read(scope, name):
             if isinstance(found, Described):
                 yield _opened(table, scope, name, found, files)
+            elif found.path == str(scope.home.config_file):  # there is no such file
+                yield replace(found, path=str(config) if isinstance(config, Path) else "config")
             else:
                 yield found
     except BadInput as failure:
@@ -108,19 +105,33 @@ def _opened(
     return Episode(episode, files, [one.about(found.id) for one in found.findings], source_id)
 
 
-class Recordings:
+class Recordings(Sequence[Episode]):
     """The episodes that `read` finds, in order. Iterate it, or index it as a list.
 
     Reaching an episode checks it and those before it, once. So `len` and a negative index check
     all of them. Reaching a damaged one raises BadInput, and the others can still be indexed.
     Files stay open until `close`, the end of a `with` block, or the last reference goes.
+    It can be pickled or forked, as for a DataLoader. Call `len` first, or each copy checks anew.
     """
 
-    def __init__(self, found: Iterator[Found], files: OpenFiles, *, skip_damaged: bool) -> None:
-        self._found, self._files, self._skip_damaged = found, files, skip_damaged
-        self._reached: list[Episode | Damaged] = []
-        self._is_whole = self._is_cut_short = False
-        self._turn = threading.RLock()
+    def __init__(
+        self, paths: Sequence[Path], config: GivenConfig | None, *, skip_damaged: bool
+    ) -> None:
+        self._paths, self._skip_damaged = paths, skip_damaged
+        self._config = config.absolute() if isinstance(config, Path) else config
+        self._files, self._is_whole = OpenFiles(), False
+        self._start()
+
+    def _start(self) -> None:
+        """In each process, as a check that is under way holds open files."""
+        if not self._is_whole:
+            self._found = find_episodes(self._paths, self._config, self._files)
+            self._reached: list[Episode | Damaged] = []
+            self._is_cut_short = False
+        self._turn, self._process = threading.RLock(), os.getpid()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_found": None, "_turn": None, "_process": None}
 
     def __iter__(self) -> Iterator[Episode]:
         number = 0
@@ -168,6 +179,9 @@ class Recordings:
 
     def _reach(self, count: int | None) -> bool:
         """Whether there are so many episodes. None reaches all."""
+        if self._process != os.getpid():
+            with python_errors():
+                self._start()
         with self._turn:
             while not self._is_whole and (count is None or len(self._reached) < count):
                 self._take(self._next())

@@ -7,12 +7,14 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import DTypeLike, NDArray
 
 from robo_assets.core.errors import BadInput
-from robo_assets.episode import record
 from robo_assets.episode.stream import Stream
 from robo_assets.readers.episode_reader import EpisodeReader
+from robo_assets.sets.index import Member
+from robo_assets.sets.reward_values import at_steps, combination, steps_to_read
 from robo_assets.storage.files import reading
 
 
@@ -51,15 +53,15 @@ class Samples:
         control: Of an action: "absolute", "delta" or "unknown".
     """
 
-    def __init__(self, key: str, stream: Stream, episode: record.Episode, files: OpenFiles) -> None:
+    def __init__(self, key: str, stream: Stream, member: Member, files: OpenFiles) -> None:
         self.key, self.names, self.control = key, tuple(stream.names), stream.control
         self.kind = "text" if stream.text_list else stream.kind
-        self.stream, self._episode, self._files = stream, episode, files
+        self.stream, self._member, self._files = stream, member, files
         self._stamps = _stamps(stream)
         self._rows: NDArray[Any] | None = None
 
     def __len__(self) -> int:
-        return self._episode.num_steps or 0
+        return self._member.num_steps
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -79,8 +81,8 @@ class Samples:
         steps, *within = index if isinstance(index, tuple) and index else (index,)
         if isinstance(steps, int | np.integer) and not -len(self) <= steps < len(self):
             raise IndexError(
-                f"{self.key} of {self._episode.id} has no step {steps}. It has the steps 0 to "
-                f"{len(self) - 1}, or -{len(self)} to -1."
+                f"{self.key} of {self._member.episode.id} has no step {steps}. It has the steps "
+                f"0 to {len(self) - 1}, or -{len(self)} to -1."
             )
         if not self.stream.is_camera:
             chosen = self._all_rows()[index]
@@ -103,12 +105,18 @@ class Samples:
 
     def _all_rows(self) -> NDArray[Any]:
         if self._rows is None:
-            stream = self.stream
+            stream, member = self.stream, self._member
+            is_joined = member.joins_steps and combination(stream.name) is not None
+            episode = replace(
+                member.episode, num_steps=steps_to_read(member) if is_joined else len(self)
+            )
             with self._reading() as reader:
-                rows = reader.signals(self._episode, stream.name)[stream.name]
-            if len(rows) != len(self):
+                rows = reader.signals(episode, stream.name)[stream.name]
+            if len(rows) < len(self):
                 cause = f"{self.key} has {len(rows):,} of the episode's {len(self):,} steps."
                 raise BadInput("signal_missing", stream.path, cause, "Copy the file again.")
+            if is_joined:
+                rows = at_steps(member, {stream.name: rows})[stream.name]
             if stream.text_list:
                 rows = np.frompyfunc(stream.texts.get, 1, 1)(rows.astype(str))
             is_tensor = stream.shape and len(stream.shape) > 1

@@ -89,9 +89,11 @@ def _phrases(rows: Sequence[Difference]) -> Iterator[str]:
                 yield f"other {kind} in {some(streams)}"
             case "statistics":
                 yield f"other statistics of {some(sorted({n.rpartition(' ')[0] for n in names}))}"
+            case "altered":
+                yield f"{counted(len(names), 'file')} altered since the build ({some(names)})"
             case "unreadable":
                 yield "its contents could not be compared"
-            case "setting" | "stream":
+            case "setting" | "stream" | "detail":
                 yield f"{counted(len(names), kind)} {change} ({some(names)})"
             case _:
                 yield f"{counted(len(names), kind)} {change}"

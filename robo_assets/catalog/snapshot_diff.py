@@ -1,7 +1,8 @@
 """What the records say of a snapshot or of the present outputs, and how two such sides differ."""
 
+import filecmp
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from robo_assets.catalog.findings import untraced_snapshots
 from robo_assets.catalog.queries import ask, column, listed
 from robo_assets.catalog.snapshot_records import Snapshot
 from robo_assets.core.errors import RoboAssetsError
+from robo_assets.storage.file_hash import hash_file
 
 PRESENT = ""  # no snapshot can have this name
 
@@ -68,9 +70,17 @@ FROM facts GROUP BY ALL
 """
 
 
+class HeldFile(NamedTuple):
+    path: Path
+    hash: str  # as it was built
+
+
 class Side(NamedTuple):
     facts: dict[tuple[str, str | None, str | None, str | None], str]  # kind, asset, key, name
-    files: dict[tuple[str, str], list[Path]]  # by asset and partition
+    files: dict[tuple[str, str], dict[str, HeldFile]]  # by asset and partition, then by place
+
+    def paths(self, asset: str, key: str) -> list[Path]:
+        return [file.path for file in self.files[asset, key].values()]
 
 
 def side_of(
@@ -84,9 +94,10 @@ def side_of(
     if problem := untraced_snapshots(catalog).get(name):
         raise RoboAssetsError(problem.message)
     chosen = {"name": name, "assets": list(assets), "keys": list(keys)}
-    files, query = defaultdict(list), f"{_HELD} SELECT asset, partition_key, path FROM frozen"
-    for asset, key, path in ask(catalog, query, **chosen).rows:
-        files[asset, key].append(folder / path)
+    files: dict[tuple[str, str], dict[str, HeldFile]] = defaultdict(dict)
+    query = f"{_HELD} SELECT asset, partition_key, place, path, hash FROM frozen ORDER BY ALL"
+    for asset, key, place, path, content_hash in ask(catalog, query, **chosen).rows:
+        files[asset, key][place] = HeldFile(folder / path, content_hash)
     facts = {row[:4]: row[4] for row in ask(catalog, _FACTS, **chosen).rows}
     return Side(facts, dict(files))
 
@@ -111,6 +122,28 @@ def recorded_differences(old: Side, new: Side) -> list[Difference]:
     rows.sort(key=lambda row: (row.change, row.name or ""))
     rows.sort(key=lambda row: row.kind, reverse=True)
     return rows
+
+
+def altered_files(old: Side, new: Side) -> Iterator[Difference]:
+    """Those that were built alike, and of which one is gone or has been written to since."""
+    filecmp.clear_cache()
+    for (asset, key), files in old.files.items():
+        for place, before in files.items():
+            after = new.files.get((asset, key), {}).get(place)
+            if after and after.hash == before.hash and not _are_equal(before.path, after.path):
+                states = (_state(before), _state(after))
+                yield Difference("altered", "changed", asset, key, place, *states)
+
+
+def _are_equal(one: Path, other: Path) -> bool:
+    are_there = one.is_file() and other.is_file()
+    return are_there and (one.samefile(other) or filecmp.cmp(one, other, shallow=False))
+
+
+def _state(file: HeldFile) -> str:
+    if not file.path.is_file():
+        return "gone"
+    return "as built" if hash_file(file.path) == file.hash else "altered"
 
 
 def assets_asked_for(catalog: DuckDBPyConnection, name: str, record: Snapshot) -> list[str]:

@@ -1,6 +1,5 @@
 """What the commands that change exclusions.csv and edits.csv share."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import click
@@ -9,9 +8,10 @@ from robo_assets.cli.advice import with_home
 
 if TYPE_CHECKING:
     from robo_assets.catalog.decisions import Decision
-    from robo_assets.core.home import Home
 
-episodes_argument = click.argument("episodes", nargs=-1, metavar="[EPISODE]...")
+episodes_argument = click.argument(
+    "episodes", nargs=-1, metavar="[EPISODE]...", callback=lambda _, __, named: named or None
+)
 query_option = click.option(
     "--query", metavar="SQL", help="The episodes in this query's column episode_id."
 )
@@ -20,13 +20,7 @@ all_option = click.option(
 )
 
 
-def require_some(episodes: Sequence[str], query: str | None) -> None:
-    if not episodes and query is None:
-        raise click.UsageError("Name an EPISODE, or give --query.")
-
-
-def report_change(home: "Home", decision: "Decision", summary: str) -> None:
-    from robo_assets.catalog import open_catalog
+def report_change(decision: "Decision", summary: str) -> None:
     from robo_assets.cli.rows import harmless
 
     for episode_id in decision.episode_ids:
@@ -36,4 +30,3 @@ def report_change(home: "Home", decision: "Decision", summary: str) -> None:
     for warning in decision.warnings:
         click.echo(harmless(with_home(f"warning: {warning}")), err=True)
     click.echo(with_home(summary), err=True)
-    open_catalog(home).close()  # so that a plain DuckDB shell sees the change too

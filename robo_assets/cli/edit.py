@@ -11,7 +11,6 @@ from robo_assets.cli.choosing import (
     episodes_argument,
     query_option,
     report_change,
-    require_some,
 )
 from robo_assets.cli.options import home_option
 
@@ -65,7 +64,7 @@ def _subtasks(
 @all_option
 @home_option
 def edit(
-    episodes: Sequence[str],
+    episodes: Sequence[str] | None,
     keep: Sequence[slice],
     subtasks: Sequence[tuple[slice, str]],
     task: str | None,
@@ -84,24 +83,18 @@ def edit(
     from robo_assets.core.home import Home
     from robo_assets.core.names import counted
 
-    require_some(episodes, query)
-    if undo == (task is not None or bool(keep or subtasks or labels)):
-        raise click.UsageError("Give --keep, --subtask, --task or --label; or else --undo alone.")
-    robo_home = Home.find(home)
-    if undo:
-        decision = deciding.undo_edits(robo_home, episodes, query, several=several)
-    else:
-        decision = deciding.edit(
-            robo_home,
-            episodes,
-            query,
-            several=several,
-            keep=keep,
-            task=task,
-            labels=labels,
-            subtasks=subtasks,
-        )
+    decision = deciding.edit(
+        Home.find(home),
+        episodes,
+        query,
+        several=several,
+        keep=keep,
+        task=task,
+        labels=labels,
+        subtasks=subtasks,
+        undo=undo,
+    )
     chosen = decision.episode_ids
     done = f"{'Took back the edits of' if undo else 'Edited'} {counted(len(chosen), 'episode')}."
     done += " Run `robo-assets build` next." * bool(chosen)
-    report_change(robo_home, decision, done)
+    report_change(decision, done)

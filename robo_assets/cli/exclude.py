@@ -10,7 +10,6 @@ from robo_assets.cli.choosing import (
     episodes_argument,
     query_option,
     report_change,
-    require_some,
 )
 from robo_assets.cli.options import home_option
 
@@ -22,7 +21,7 @@ from robo_assets.cli.options import home_option
 @all_option
 @home_option
 def exclude(
-    episodes: Sequence[str], reason: str, query: str | None, several: bool, home: Path | None
+    episodes: Sequence[str] | None, reason: str, query: str | None, several: bool, home: Path | None
 ) -> None:
     """Take episodes out of every dataset.
 
@@ -32,12 +31,8 @@ def exclude(
     from robo_assets.api import deciding
     from robo_assets.core.home import Home
 
-    require_some(episodes, query)
-    if not reason.strip():
-        raise click.UsageError("--reason is blank. Say why, for whoever reads it next year.")
-    robo_home = Home.find(home)
-    decision, summary = deciding.exclude(robo_home, episodes, query, reason, several=several)
-    report_change(robo_home, decision, summary)
+    decision, summary = deciding.exclude(Home.find(home), episodes, query, reason, several=several)
+    report_change(decision, summary)
 
 
 @click.command()
@@ -45,12 +40,12 @@ def exclude(
 @query_option
 @all_option
 @home_option
-def include(episodes: Sequence[str], query: str | None, several: bool, home: Path | None) -> None:
+def include(
+    episodes: Sequence[str] | None, query: str | None, several: bool, home: Path | None
+) -> None:
     """Put excluded episodes back."""
     from robo_assets.api import deciding
     from robo_assets.core.home import Home
 
-    require_some(episodes, query)
-    robo_home = Home.find(home)
-    decision, summary = deciding.include(robo_home, episodes, query, several=several)
-    report_change(robo_home, decision, summary)
+    decision, summary = deciding.include(Home.find(home), episodes, query, several=several)
+    report_change(decision, summary)

@@ -1,7 +1,6 @@
 """`robo-assets inspect`."""
 
 import sys
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,19 +49,12 @@ def inspect(paths: Sequence[Path], config: Path | None, format: str) -> None:
 
 def _inspections(paths: Sequence[Path], config: Path | None) -> Iterator[tuple[str, "Inspection"]]:
     """Each with its source's table in the config."""
-    from robo_assets.config.exporting import episode_table, source_scopes
+    from robo_assets.api.homeless import find_partitions
     from robo_assets.core.errors import BadInput
-    from robo_assets.core.home import Home
-    from robo_assets.pipelines import PIPELINES
     from robo_assets.table.inspection import Inspection
 
-    with tempfile.TemporaryDirectory() as nowhere:  # a home without records
-        scopes = source_scopes(Home.at(Path(nowhere)), paths, config)
-        for pipeline in (pipeline for pipeline in PIPELINES if pipeline.name in scopes):
-            table, scope = episode_table(pipeline), scopes[pipeline.name]
-            for name in table.partitions(scope, {}):
-                try:
-                    yield from ((pipeline.name, one) for one in table.inspect(scope, name))
-                except BadInput as failure:
-                    findings = [failure.finding]
-                    yield pipeline.name, Inspection(scope.named(name), 0, None, findings=findings)
+    for source, table, scope, name in find_partitions(paths, config):
+        try:
+            yield from ((source, one) for one in table.inspect(scope, name))
+        except BadInput as failure:
+            yield source, Inspection(scope.named(name), 0, None, findings=[failure.finding])

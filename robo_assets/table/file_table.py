@@ -25,7 +25,7 @@ from robo_assets.core.plan import JobResult, Outcome, Plan, Result, Unit
 from robo_assets.core.recipe import Request, S, Scope
 from robo_assets.episode.record import Episode, relocated
 from robo_assets.storage.files import reading
-from robo_assets.table.described import Described, unhashed
+from robo_assets.table.described import Described, require_unchanged, unhashed
 from robo_assets.table.inspection import Inspection
 from robo_assets.table.source import EpisodeTable, identified
 from robo_assets.table.writing import with_table
@@ -80,6 +80,10 @@ class FileTable(EpisodeTable[S]):
         """All of a partition's, in the same order, with what depends on the others."""
         return episodes
 
+    def peers(self, request: Request[S], checked: Checked) -> Sequence[Checked]:
+        """For `read`: enough others that `together` treats this one as it would among all."""
+        return ()
+
     def task_name(self, request: Request[S], raw: Input) -> str:
         """For the catalog, where the episode has no task of its own."""
         return printable(request.name)
@@ -108,6 +112,7 @@ class FileTable(EpisodeTable[S]):
                     yield result
                     continue
                 checked = self.placed(request, raw, result)
+                checked = self.together([checked, *self.peers(request, checked)])[0]
                 row = self._row(request, raw, checked)
                 episode = checked.episode and identified(checked.episode, row)
                 yield Described(row.episode_id, episode, checked.findings)
@@ -116,6 +121,7 @@ class FileTable(EpisodeTable[S]):
         try:
             if raw.problem:
                 raise BadInput.of(raw.problem)
+            require_unchanged(piece.files)
             with reading(raw.path):
                 yield from self.check(raw.path, piece.options)
         except BadInput as failure:

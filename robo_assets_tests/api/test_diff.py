@@ -1,12 +1,16 @@
 import json
+import re
 import shutil
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from robo_assets import Home, UsageError, diff, export
+from robo_assets.samples.hdf5 import write_aloha
 from robo_assets.samples.lerobot import SampleDataset
+from robo_assets.samples.zarr import write_replay_buffer
 
 FIRST, FRONT = "lerobot/pick#0", "observation.images.front"
 
@@ -84,6 +88,60 @@ def test_one_value_and_stored_statistics_are_found_and_damage_is_trouble(lab, pi
     assert told.exit_code == 2 and file.name in told.stderr
 
 
+def test_a_held_out_share_counts_and_an_export_needs_no_state(tmp_path):
+    actions = np.arange(48, dtype=np.float32).reshape(4, 6, 2)
+    store = write_replay_buffer(tmp_path / "push.zarr", [{"action": one} for one in actions])
+    mapping = {"fps": 10, "task": "Push.", "state": [], "cameras": {}}
+    config = {"zarr": {"files": {"*": mapping}}}
+    out = export(store, tmp_path / "out", config=config, cameras={}, validation_share=0.5)
+    copy = without_records(out.folder)
+    gone = {(old, new) for _, old, new in of_kind(diff(out, copy), "episode")}
+    assert gone == {("6 frames (validation)", None)}
+    held_out = shutil.copytree(out.validation_folder, tmp_path / "copy_validation")
+    assert not diff(out, copy)
+    change_cell(held_out, "action", [-1, -1])
+    assert str(diff(out, copy)) == "Other values in action."
+
+
+def change_cell(dataset, column, value):
+    file = min((dataset / "data").rglob("*.parquet"))
+    table = pq.read_table(file)
+    cells, field = table[column].to_pylist(), table.field(column)
+    cells[3] = value
+    place = table.column_names.index(column)
+    pq.write_table(table.set_column(place, field, pa.array(cells, field.type)), file)
+
+
+def reword(path, old, new):
+    path.write_text(re.sub(old, new, path.read_text(), count=1))
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("the column index", lambda copy: change_cell(copy, "index", 99)),
+        ("fps of info.json", lambda copy: reword(copy / "meta/info.json", '"fps": 30', '"fps": 9')),
+        ("action mean", lambda copy: (copy / "meta/stats.json").unlink()),
+        (
+            "the episodes' stats/action/count",
+            lambda copy: reword(copy / "meta/episodes_stats.jsonl", r"\[12\]", "[13]"),
+        ),
+    ],
+)
+def test_what_only_a_trainer_reads_is_compared_too(pick, name, change):
+    (pick / "meta/stats.json").write_text('{"action": {"mean": [0]}}')
+    entry = {"episode_index": 0, "stats": {"action": {"count": [12]}}}
+    (pick / "meta/episodes_stats.jsonl").write_text(json.dumps(entry))
+    change(copy := without_records(pick))
+    assert name in [row.name for row in diff(pick, copy)]
+
+
+def test_files_pair_up_whatever_their_folder_is_called(tmp_path):
+    write_aloha(tmp_path / "fold/episode_0.hdf5", cameras=[])
+    found = diff(tmp_path / "fold", without_records(tmp_path / "fold"))
+    assert len(found) == 1 and of_kind(found, "task") == [("episode_0.hdf5", "fold", "copy")]
+
+
 def test_snapshots_tell_of_a_cut_by_name_or_as_copies(lab, tmp_path):
     SampleDataset(lengths=(12, 10), cameras=("front",)).write(lab.raw / "lerobot/pick")
     lab.configure('[sets.s]\nexport = ["lerobot_v3", "zarr"]\n')
@@ -102,6 +160,13 @@ def test_snapshots_tell_of_a_cut_by_name_or_as_copies(lab, tmp_path):
     assert "frames from 22 to 14" in lab.cli("snapshot", "diff", "a").stdout
     copies = [shutil.copytree(lab.home.snapshots / name, tmp_path / f"{name}2") for name in "ab"]
     assert diff(*copies) == found
+    [file] = copies[0].rglob("data/*/*.parquet")
+    assert not diff("a", copies[0], home=lab.root)
+    file.chmod(0o644)
+    change_cell(file.parents[2], "action", [0] * 6)
+    altered = diff("a", copies[0], home=lab.root)
+    assert of_kind(altered, "altered")[0][1:] == ("as built", "altered")
+    assert [name for name, *_ in of_kind(altered, "values")] == [f"{FIRST}: action"]
     with pytest.raises(UsageError, match="is a snapshot, and"):
         diff(copies[0], lab.out / "zarr/s")
     assert "are: a, b" in lab.cli("diff", "a", "c").stderr

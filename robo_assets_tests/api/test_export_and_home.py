@@ -53,6 +53,7 @@ def test_a_refusal_carries_its_findings_and_leaves_nothing(pick, tmp_path):
         ({"fps": float("nan")}, "fps = nan"),
         ({"size": object()}, "is no setting"),
         ({"workers": 0}, "1 or more"),
+        ({"prune": "false"}, "neither True nor False"),
         ({"config": {"hdf": {}}}, "Did you mean 'hdf5'"),
     ],
 )
@@ -88,7 +89,7 @@ def test_an_edit_splits_an_episode_and_is_taken_back(pick, tmp_path):
         ({"keep": [(-1, 4)]}, "0 or more"),
         ({"keep": [(0, 40)]}, "0:12"),
         ({"subtasks": [(0, 4)]}, "is not a list such as"),
-        ({"task": "a", "undo": True}, "`undo` alone"),
+        ({"task": "a", "undo": True}, "undo=True alone"),
     ]:
         with pytest.raises(UsageError, match=said):
             home.edit(FIRST, **wrong)

@@ -4,16 +4,21 @@ import shutil
 from base64 import b64decode
 from xml.etree import ElementTree
 
+import h5py
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
 import robo_assets
 from robo_assets import BadInput, RoboAssetsWarning, UsageError, read
+from robo_assets.samples.hdf5 import write_aloha
 from robo_assets.samples.lerobot import SampleDataset
+from robo_assets.samples.rlds import arm_episode, write_rlds
+from robo_assets.samples.scene import draw, read_number
 from robo_assets.samples.zarr import write_replay_buffer
 from robo_assets_tests.contracts.source_samples import SAMPLES, assert_steps
 from robo_assets_tests.lab import tree
+from robo_assets_tests.lerobot_datasets import Written
 
 FRONT = "observation.images.front"
 SOURCES = [
@@ -71,6 +76,45 @@ def test_a_recording_needs_no_rate(tmp_path):
     assert "not stated" in episode._repr_html_()
 
 
+def test_a_still_base_is_in_the_action_where_a_later_one_moves(tmp_path):
+    actions = []
+    for name, factor in {"push/0": 0, "push/1": 1, "table/0": 0}.items():
+        with h5py.File(write_aloha(tmp_path / f"{name}.h5", cameras=[], mobile=True), "a") as file:
+            file["base_action"][:] *= factor
+            columns = ["action", "base_action"][: 1 + name.startswith("push")]
+            actions.append(np.hstack([file[column] for column in columns]).tolist())
+    assert [episode["action"][:].tolist() for episode in read(tmp_path)] == actions
+
+
+def test_the_reward_of_a_last_row_without_an_action_joins_the_last_step(tmp_path):
+    write_rlds(tmp_path / "1.0.0", {"train": [[arm_episode(6)]]}, "wipe")
+    [episode] = read(tmp_path)
+    for key in ("next.reward", "next.done"):
+        assert episode[key][:, 0].tolist() == [0, 0, 0, 0, 0, 1]
+
+
+@pytest.mark.filterwarnings("ignore::robo_assets.RoboAssetsWarning")
+def test_an_episode_ends_with_its_shortest_camera(lab):
+    dataset = Written(lab)
+    dataset.film(1, (draw(number, 48, 64) for number in range(7)))
+    episode = read(dataset.folder)[1]
+    assert {len(samples[:]) for _, samples in episode.items()} == {7}
+    assert read_number(episode["observation.images.image"][-1]) == 6
+
+
+def test_what_no_source_reads_is_named(pick):
+    (pick.parent / "more.zip").write_bytes(b"packed")
+    with pytest.warns(RoboAssetsWarning, match="more.zip: No source reads it"):
+        assert len(read(pick.parent)) == 3
+
+
+def test_recordings_can_be_pickled_at_any_point(pick):
+    episodes = read(pick)
+    for reached in (0, -1):
+        episodes[reached]
+        assert [len(one) for one in pickle.loads(pickle.dumps(episodes))] == [12, 10, 8]
+
+
 def test_a_damaged_episode_raises_or_is_named(damaged):
     episodes = read(damaged)
     with pytest.raises(BadInput, match="lerobot/pick#1 cannot be read") as raised:
@@ -91,11 +135,14 @@ def test_later_episodes_are_not_opened_for_the_first(pick):
 
 
 def test_an_episode_never_shows_what_has_replaced_it(pick):
-    episode = read(pick)[0]
+    episodes = read(pick)
+    episode = episodes[0]
     shutil.rmtree(pick)
-    SampleDataset(lengths=(12,), cameras=("front",), seed=5).write(pick)
+    SampleDataset(lengths=(12, 10), cameras=("front",), seed=5).write(pick)
     with pytest.raises(BadInput, match="Call `read` again"):
         episode["action"][0]
+    with pytest.raises(BadInput, match="Call `read` again"):
+        episodes[1]
 
 
 def test_the_display_escapes_what_a_recording_says(pick):

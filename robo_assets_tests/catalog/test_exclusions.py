@@ -145,7 +145,7 @@ def test_an_excluded_episode_that_is_still_served_is_a_finding(folding):
     [
         (["yor/fold/ep_9"], "knows no episode as yor/fold/ep_9"),
         ([""], "knows no episode"),
-        ([], "Name an EPISODE"),
+        ([], "Name an episode"),
         (["yor/fold/ep_1", "--reason", " "], "--reason is blank"),
         (["--query", "SELECT task FROM episodes"], "needs a column episode_id"),
         (["--query", "SELECT 'yor/x' AS episode_id"], "knows no episode as yor/x"),

@@ -5,12 +5,17 @@ base is part of the action only in a folder where it moves, and there in every e
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from msgspec.structs import replace
 
+from robo_assets.core.errors import BadInput
 from robo_assets.episode.record import ACTION
 from robo_assets.episode.stream import Stream
+from robo_assets.formats import hdf5
 from robo_assets.readers.hdf5 import Hdf5Datasets
+from robo_assets.sources.hdf5.arrays import is_numeric
 from robo_assets.table.file_table import Checked
 
 BASE_ACTION = "base_action"
@@ -30,6 +35,14 @@ def with_base(arms: Stream, width: int) -> Stream:
         names=[*arms.names, *names] if arms.names else (),
         parts=(arms.parts or {"arms": (0, start)}) | {"base": (start, start + width)},
     )
+
+
+def may_move(path: Path) -> bool:
+    """False where no check of this file would find its base moving."""
+    with suppress(BadInput, OSError), hdf5.open_hdf5(path) as file:  # its own check reports that
+        base = hdf5.array_at(path, file, BASE_ACTION)
+        return base is not None and is_numeric(base) and bool(base.any())
+    return False
 
 
 def with_still_bases(folder: Sequence[Checked]) -> list[Checked]:

@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -80,6 +81,27 @@ class Hdf5Episodes(MappedFiles[Hdf5Settings]):
         from robo_assets.sources.hdf5.mobile_base import with_still_bases
 
         return with_still_bases(episodes)
+
+    def peers(self, request: Request[Hdf5Settings], checked: Checked) -> Sequence[Checked]:
+        if checked.facts.get("base_moves") is not False:
+            return ()
+        return request.scope.once(f"moving base {request.name}", lambda: self._mover(request))
+
+    def _mover(self, request: Request[Hdf5Settings]) -> Sequence[Checked]:
+        """The first episode whose base moves. A folder that stands still is not decoded for it."""
+        from robo_assets.sources.hdf5.mobile_base import may_move
+
+        results = (
+            result
+            for raw in request.inputs
+            if not raw.problem and may_move(raw.path)
+            for piece in self.pieces(request.scope, raw)
+            for result in self._checked_here(raw, piece)
+        )
+        movers = (
+            one for one in results if isinstance(one, Checked) and one.facts.get("base_moves")
+        )
+        return list(islice(movers, 1))
 
     def placed(self, request: Request[Hdf5Settings], raw: Input, checked: Checked) -> Checked:
         scope, name = request.scope, name_of(request.scope, raw.path)
