@@ -13,7 +13,7 @@ from robo_assets.core.errors import UsageError
 from robo_assets.core.findings import AnyPath
 from robo_assets.core.named_paths import named_path, require_path
 from robo_assets.core.uris import with_uris
-from robo_assets.storage import exists
+from robo_assets.storage import exists, forget_remote_files
 from robo_assets.storage.namesakes import find_namesake
 
 
@@ -37,6 +37,7 @@ def recording_paths(given: AnyPath | Iterable[AnyPath]) -> list[Path]:
     paths = [path_or_uri("paths", one) for one in several]
     if not paths:
         raise UsageError("`paths` is empty. Name a file or a folder of recordings.")
+    forget_remote_files()
     if problem := missing_paths(paths):
         raise UsageError(problem)
     return list(dict.fromkeys(path.resolve() for path in paths))

@@ -15,7 +15,6 @@ from robo_assets.core.advice import naming_home
 from robo_assets.core.duckdb_memory import IN_USERS_PROGRAM
 from robo_assets.core.errors import FindingError, RoboAssetsError
 from robo_assets.core.findings import Finding
-from robo_assets.storage import forget_remote_files
 
 _PACKAGE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
 _SHOWN_SINGLY = 3  # of one rule; more make one message
@@ -100,7 +99,6 @@ def in_python(text: str, home: Path | None = None) -> str:
 @contextmanager
 def python_errors(home: Path | None = None) -> Iterator[None]:
     """Rewords errors for a program, and makes a failed read or write one of ours."""
-    forget_remote_files()  # as every call of the API starts here
     before = IN_USERS_PROGRAM.set(True)
     try:
         yield

@@ -22,6 +22,9 @@ from robo_assets.core.recipe import Scope
 from robo_assets.table.described import Described
 from robo_assets.table.source import EpisodeTable
 
+# What an episode may lack, and still give only what was recorded.
+_NO_GUESS_NEEDED = ("task", "rate", "state", "kind of action")
+
 
 class Damaged(NamedTuple):
     """An episode that cannot be read, or a whole file or dataset."""
@@ -98,6 +101,11 @@ def _opened(
         unknown = error("signal_missing", scope.raw / name, "It has no streams.", "Inspect it.")
         return Damaged(found.id, [*faults, *found.findings, unknown][0])
     episode = replace(found.episode, id=found.id)
+    for what in (what for what in episode.lacks if what not in _NO_GUESS_NEEDED):
+        cause = f"There is no {what}, so its values would be a guess."
+        return Damaged(
+            found.id, error("set_incomplete", episode.paths[0], cause, episode.lacks[what])
+        )
     try:
         source_id = table.exported_from(scope, name, episode)
     except BadInput as failure:

@@ -15,6 +15,7 @@ from robo_assets.episode.stream import Stream
 from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.sets.index import Member
 from robo_assets.sets.reward_values import at_steps, combination, steps_to_read
+from robo_assets.storage import file_status
 from robo_assets.storage.files import reading
 
 
@@ -152,12 +153,13 @@ def _is_plain(index: object) -> bool:
     return index is None or index is Ellipsis or isinstance(index, int | slice)
 
 
-def _stamps(stream: Stream) -> list[tuple[int, ...] | None]:
-    def stamp(path: str) -> tuple[int, ...] | None:
+def _stamps(stream: Stream) -> list[tuple[int | str, ...] | None]:
+    def stamp(path: str) -> tuple[int | str, ...] | None:
         try:
-            status = os.stat(path)
+            status = file_status(path)
         except OSError:
             return None
-        return status.st_size, status.st_mtime_ns, status.st_ino
+        # Without the ctime, which a new hard link changes.
+        return status.stamp.size, status.stamp.mtime_ns, status.identity[-1]
 
     return list(map(stamp, stream.paths))

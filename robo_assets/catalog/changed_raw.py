@@ -13,7 +13,7 @@ from duckdb import DuckDBPyConnection
 from robo_assets.catalog.queries import ask, listed
 from robo_assets.core.home import Home
 from robo_assets.records.hashing import Hasher
-from robo_assets.storage import file_status, stamp_of
+from robo_assets.storage import file_status, forget_remote_files, stamp_of
 from robo_assets.storage.file_hash import hash_file
 
 _QUICK_TO_HASH_BYTES = 128 << 20
@@ -28,6 +28,7 @@ def changed_or_broken(
     catalog: DuckDBPyConnection, home: Home, episode_ids: list[str] | None = None
 ) -> dict[str, RawStatus]:
     """By id, among `episode_ids` or all. Among all, a file is judged by its size alone."""
+    forget_remote_files()
     among = "true" if episode_ids is None else f"episode_id IN {listed('ids')}"
     parameters = {} if episode_ids is None else {"ids": episode_ids}
     own_files = f"""

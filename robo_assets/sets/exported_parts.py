@@ -1,23 +1,42 @@
 """The episodes of an export that were cut from one recording, where a set reads that export."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any
+
+from msgspec.structs import replace
 
 from robo_assets.core.manifest import EpisodeRow
 from robo_assets.core.recipe import Request
 from robo_assets.sets.candidate import Candidate
 from robo_assets.table.source import EpisodeTable
 
+# A field of each part. An export of an export names only the episodes of the one before it.
+RECORDING = "source.recording_id"
 
-def first_parts(
+
+def link_parts(
     request: Request[Any], sources: Sequence[EpisodeTable[Any]], candidates: Sequence[Candidate]
 ) -> dict[str, EpisodeRow]:
-    """For each episode of an export, by its id, the first one there that has the same recording.
+    """Gives each part the field that names its recording. Returns the first part of each, by id.
 
     The set need not take that one, so leaving a part out changes nothing for the others.
     """
+    by_id, first_parts = {one.row.episode_id: one for one in candidates}, {}
+    for recording, parts in _recordings(request, sources, candidates):
+        for part in parts if len(parts) > 1 else ():
+            first_parts[part.episode_id] = parts[0]
+            if candidate := by_id.get(part.episode_id):
+                fields = {**candidate.episode.metadata, RECORDING: recording}
+                candidate.episode = replace(candidate.episode, metadata=fields)
+    return first_parts
+
+
+def _recordings(
+    request: Request[Any], sources: Sequence[EpisodeTable[Any]], candidates: Sequence[Candidate]
+) -> Iterator[tuple[str, list[EpisodeRow]]]:
+    """Each that an export names, with its episodes there."""
     samples = {one.table.materialization_id: one.episode for one in candidates}
-    parts = {}
     for source in sources:
         for parent in request.upstream[source.asset]:
             table, scope = parent.manifest, parent.scope
@@ -25,9 +44,11 @@ def first_parts(
                 continue
             if source.exported_from(scope, parent.name, sample) is None:
                 continue
-            firsts: dict[str, EpisodeRow] = {}
+            parts = defaultdict(list)
             episodes = source.episodes(scope, table, table.episodes, replay=False)
             for row in (row for row in table.episodes if row.episode_id in episodes):
-                if recording := source.exported_from(scope, parent.name, episodes[row.episode_id]):
-                    parts[row.episode_id] = firsts.setdefault(recording, row)
-    return parts
+                episode = episodes[row.episode_id]
+                named = episode.metadata.get(RECORDING)
+                if recording := named or source.exported_from(scope, parent.name, episode):
+                    parts[str(recording)].append(row)
+            yield from parts.items()

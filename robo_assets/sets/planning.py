@@ -22,7 +22,7 @@ from robo_assets.sets.camera_agreement import shared_depth
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.conversion import convert_candidates
 from robo_assets.sets.copies import copies_among, copy_findings
-from robo_assets.sets.exported_parts import first_parts
+from robo_assets.sets.exported_parts import link_parts
 from robo_assets.sets.finishing import ChosenSet, empty_set, finish_set
 from robo_assets.sets.groups import Disagreement
 from robo_assets.sets.idle import IdleRule
@@ -78,10 +78,7 @@ class SetPlanner:
     def plan(self) -> Plan:
         preset, membership = self._preset, self._membership
         membership.filter(_lacks_action_or_rate)
-        if self._settings.validation_share:
-            preset.draws.first_parts = first_parts(
-                preset.request, preset.sources, membership.candidates
-            )
+        preset.draws.first_parts = link_parts(preset.request, preset.sources, membership.candidates)
         preset.choose_episodes(membership)
         give_recorded_rate(membership.candidates, self._settings.recorded_fps)
         _replace_folder_tasks(membership.candidates, self._settings.task)

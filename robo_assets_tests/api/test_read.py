@@ -163,3 +163,19 @@ def test_a_wrong_path_is_refused_at_once(tmp_path):
 def test_every_public_name_loads():
     names = set(robo_assets.__all__) - {"RobotDataset", "RunSampler", "SO100Dataset"}
     assert all(getattr(robo_assets, name).__doc__ for name in names)
+
+
+def test_an_episode_whose_values_would_be_a_guess_is_refused(tmp_path):
+    path = write_aloha(tmp_path / "episode_0.hdf5", steps=4, cameras=())
+    with h5py.File(path, "a") as file:
+        file["observations/force"] = np.arange(40.0).reshape(40, 1)
+    with pytest.raises(BadInput, match=r"no alignment of .*rows_per_step"):
+        read(path)[0]
+
+
+def test_a_bucket_is_read_as_it_is_at_each_call(bucket, tmp_path):
+    for steps in (4, 5):
+        path = write_aloha(tmp_path / "episode_0.hdf5", steps=steps)
+        bucket.put("fold/episode_0.hdf5", path.read_bytes())
+        [episode] = read(f"{bucket.uri}/fold")
+        np.testing.assert_array_equal(episode["action"][:], read(path)[0]["action"][:])

@@ -15,15 +15,15 @@ _EPISODES = "SELECT episode_id, status, num_frames, task FROM episodes ORDER BY 
 _RULES = "SELECT rule, episode_id FROM findings ORDER BY ALL"
 
 
-def build(lab, source):
-    return lab.build("training_set" if source.fps else source.asset)
-
-
 def served(lab, source):
     if not source.fps:
         return sorted(content for name, content in tree(lab.out).items() if name.endswith(".pt"))
     dataset = RobotDataset.open(lab.out / "sets/s", chunk_size=1)
-    return [{key: np.asarray(one) for key, one in dataset[n].items()} for n in range(len(dataset))]
+    samples = [
+        {key: np.asarray(one) for key, one in dataset[n].items()} for n in range(len(dataset))
+    ]
+    assert samples
+    return samples, tree(lab.out / "lerobot_v3/s")
 
 
 @pytest.mark.parametrize(
@@ -33,16 +33,16 @@ def test_a_source_reads_a_bucket_as_it_reads_the_disk(source, bucket, tmp_path):
     local, remote = Lab.create(tmp_path / "local"), Lab.create(tmp_path / "remote")
     pipeline = PIPELINE_OF[source.asset]
     source.write(local, count=2)
-    config = source.config + ("[sets.s]\n" if source.fps else "")
+    config = source.config + ('[sets.s]\nexport = ["lerobot_v3"]\n' if source.fps else "")
     local.configure(config)
-    build(local, source)
+    outcomes = local.build().outcomes
     expected = local.sql(_EPISODES), local.sql(_RULES), served(local, source)
 
     bucket.upload(local.raw / pipeline.source, "day 1")
     shutil.rmtree(local.root)
     header = f"[{pipeline.name}]\n"
     remote.configure(f'{header}raw = "{bucket.uri}/day 1"\n{config.removeprefix(header)}')
-    assert set(build(remote, source).outcomes.values()) == {"built"}
+    assert remote.build().outcomes == outcomes
     found = remote.sql(_EPISODES), remote.sql(_RULES), served(remote, source)
     np.testing.assert_equal(found, expected)
 
@@ -52,7 +52,7 @@ def test_a_source_reads_a_bucket_as_it_reads_the_disk(source, bucket, tmp_path):
     assert set(downloads.values()) == {1}
 
     bucket.requests.clear()
-    assert set(build(remote, source).outcomes.values()) == {"fresh"}
+    assert "built" not in remote.build().outcomes.values()
     assert bucket.requests and [one for one in bucket.requests if not one.is_listing] == []
     verified = remote.cli("verify")
     assert verified.exit_code == 0, verified.output

@@ -156,13 +156,15 @@ def test_all_parts_of_a_recording_are_on_one_side_of_the_split(lab, tmp_path):
     assert {tuple(own) for (own,) in sides} == {("train",) * 2, ("validation",) * 2}
 
     export(lab, formats=["lerobot_v3"])
-    again = Lab.create(tmp_path / "again")
-    (again.raw / "lerobot").symlink_to(lab.out / "lerobot_v3")
-    again.configure("[sets.s]\nvalidation_share = 0.5")
-    again.build("training_set")
-    query = "SELECT split FROM set_episodes WHERE set_name = 's' ORDER BY position"
-    sides = again.sql(query)
-    assert sides[::2] == sides[1::2] and len(set(sides)) == 2
+    last = lab.out / "lerobot_v3"
+    for number, settings in enumerate(('export = ["lerobot_v3"]', "validation_share = 0.5")):
+        again = Lab.create(tmp_path / f"again-{number}")
+        (again.raw / "lerobot").symlink_to(last)
+        again.configure(f"[sets.s]\n{settings}\n[sets.variants.x]\nvalidation_share = 0.5")
+        again.build()
+        query = "SELECT split FROM set_episodes WHERE set_name LIKE 'x%' ORDER BY position"
+        sides, last = again.sql(query), again.out / "lerobot_v3"
+        assert sides[::2] == sides[1::2] and len(set(sides)) == 2
 
 
 def test_only_the_part_with_the_end_has_the_last_reward_and_is_not_truncated(lab):

@@ -194,6 +194,25 @@ def test_rlds_and_zarr_are_read_and_written_as_in_a_local_build(cluster, lab):
     assert_as_from_scratch(lab)
 
 
+def test_workers_read_a_bucket_themselves(started, bucket, lab, tmp_path):
+    bucket.upload(SampleDataset(lengths=(6,) * 8).write(tmp_path / "pick"), "raw/pick")
+    shutil.rmtree(tmp_path / "pick")
+    lab.configure(f'[lerobot]\nraw = "{bucket.uri}/raw"\n[sets.s]\nexport = ["lerobot_v3"]')
+    (tmp_path / "cluster").mkdir()
+    with closing(Cluster(tmp_path / "cluster", started.code)) as own:
+        for name in "ab":  # as on two machines, each has a cache of its own
+            own.add_worker(before=["env", f"ROBO_ASSETS_DOWNLOADS={tmp_path / name}"])
+        own.settle()
+        built = own.build(lab)
+    assert set(built.outcomes.values()) == {"built"}, built.findings
+
+    def has_videos(cache):
+        return any(b"ftyp" in content[:8] for content in tree(tmp_path / cache).values())
+
+    assert [has_videos(cache) for cache in ("a", "b", "downloads")] == [True, True, False]
+    assert_as_from_scratch(lab)
+
+
 def test_cluster_of_these_tests_listens_only_on_loopback(cluster):
     processes = [psutil.Process(one.pid) for one in (cluster.scheduler, *cluster.workers)]
     sockets = [one for process in processes for one in process.net_connections()]

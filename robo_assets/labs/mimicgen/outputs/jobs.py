@@ -13,7 +13,7 @@ from robo_assets.core.inputs import RawFile
 from robo_assets.core.plan import JobResult
 from robo_assets.labs.mimicgen.outputs.preview_records import PreviewRequest
 from robo_assets.labs.mimicgen.records import RunPart
-from robo_assets.storage import stamp_of
+from robo_assets.storage import exists, stamp_of
 from robo_assets.storage.file_hash import hash_file
 
 SHARD, PREVIEW = "shard", "preview"
@@ -27,7 +27,7 @@ class ConfirmRun:
     hash: str
 
     def run(self, folders: Mapping[str, Path]) -> None:
-        if not self.path.exists():
+        if not exists(self.path):
             raise TransientError(
                 "worker_gone",
                 self.path,

@@ -14,6 +14,7 @@ from robo_assets.core.manifest import Layout
 from robo_assets.core.names import counted, printable
 from robo_assets.core.plan import Outcome, Output, Plan, Result
 from robo_assets.core.recipe import Recipe, Request, Upstream
+from robo_assets.core.uris import as_uri
 from robo_assets.labs.mimicgen import campaign
 from robo_assets.labs.mimicgen.campaign import CAMPAIGN, MimicGenScope
 from robo_assets.labs.mimicgen.outputs import campaign_findings
@@ -174,7 +175,7 @@ def _rows(scope: MimicGenScope, selection: SelectionMemory) -> list[dict[str, An
         {
             "t": success.t,
             "worker": success.worker,
-            "run_dir": str(scope.home.absolute(selection.runs[success.worker].path).parent),
+            "run_dir": as_uri(str(scope.home.absolute(selection.runs[success.worker].path).parent)),
             "demo": success.demo,
             "target": selection.runs[success.worker].target,
             "source_demo": success.source_demo,
