@@ -16,6 +16,8 @@ from robo_assets.core.home import HOME_VARIABLE
 _FUNCTIONS = {
     **{name: ("converters", name) for name in ("yor", "strips", "clips", "select", "incremental")},
     **{name: ("exports", name) for name in ("hdf5", "bags", "rlds", "leave_out", "merge", "real")},
+    "bucket": ("bucket", "export"),
+    "dask": ("bucket", "dask"),
     **{name: (name, "run") for name in ("loader", "catalog", "sensor", "backfill")},
     **{name: (name, "run") for name in ("growth", "review")},
 }
