@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from robo_assets.api.errors import BuildError, RoboAssetsWarning
     from robo_assets.api.exporting import export
     from robo_assets.api.home import Home
+    from robo_assets.api.publishing import publish
     from robo_assets.api.reading import Recordings, read
     from robo_assets.api.results import BuildResult, ExportResult
     from robo_assets.api.samples import Samples
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from robo_assets.core.errors import BadInput, RoboAssetsError, UsageError
     from robo_assets.core.findings import Finding
     from robo_assets.loaders import RobotDataset, RunSampler, SO100Dataset
+    from robo_assets.publishing.sending import PublishResult
 
 __all__ = [
     "BadInput",
@@ -29,6 +31,7 @@ __all__ = [
     "ExportResult",
     "Finding",
     "Home",
+    "PublishResult",
     "Recordings",
     "RoboAssetsError",
     "RoboAssetsWarning",
@@ -40,6 +43,7 @@ __all__ = [
     "diff",
     "export",
     "open_catalog",
+    "publish",
     "read",
 ]
 __version__ = "1.1.0"
@@ -51,6 +55,8 @@ _MODULES = {
     "SO100Dataset": "loaders",
     "open_catalog": "catalog",
     "export": "api.exporting",
+    "publish": "api.publishing",
+    "PublishResult": "publishing.sending",
     "read": "api.reading",
     "Recordings": "api.reading",
     "Episode": "api.episode",

@@ -2,6 +2,7 @@
 
 import json
 import re
+from base64 import b64decode
 from hashlib import sha1, sha256
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
@@ -13,17 +14,18 @@ _IN_LFS = (".mp4", ".parquet", ".hdf5")
 
 
 class StandInHub(LoopbackServer):
-    """Every dataset is private."""
+    """A dataset is private unless it is in `public`. It takes large files by LFS, not by Xet."""
 
     def __init__(self):
         super().__init__()
         self.refs = {}  # by dataset, the commit of each branch and tag
         self.commits = {}  # each one's files
         self.lfs = {}  # by SHA-256
+        self.public = set()
 
     @property
     def environment(self):
-        return {"HF_ENDPOINT": self.url, "HF_TOKEN": TOKEN}
+        return {"HF_ENDPOINT": self.url, "HF_TOKEN": TOKEN, "HF_HUB_DISABLE_XET": "1"}
 
     def commit(self, dataset, files, ref="main"):
         commit = sha1(f"commit {len(self.commits)}".encode()).hexdigest()
@@ -31,21 +33,80 @@ class StandInHub(LoopbackServer):
         self.lfs |= {sha256(content).hexdigest(): content for content in files.values()}
         return commit
 
+    def files(self, dataset, ref="main"):
+        return self.commits[self.refs[dataset][ref]]
+
     def answer(self, method, target, headers, body):
         url = urlsplit(target)
+        if url.path.startswith("/lfs/") and method == "PUT":
+            self.lfs[sha256(body).hexdigest()] = body
+            return _json({})
         if url.path.startswith("/lfs/"):
             return _ranged(self.lfs[url.path.removeprefix("/lfs/")], headers["Range"], {})
-        route = re.fullmatch(r"(?:/api)?/datasets/([^/]+/[^/]+)/(\w+)/([^/]+)/?(.*)", url.path)
-        dataset, action, revision, path = map(unquote, route.groups())
-        if dataset not in self.refs or headers["Authorization"] != f"Bearer {TOKEN}":
+        if headers["Authorization"] != f"Bearer {TOKEN}":
             return _error(401, "RepoNotFound")
+        if url.path == "/api/repos/create":
+            return self._create(json.loads(body))
+        if url.path == "/api/validate-yaml":
+            return _validated(json.loads(body)["content"])
+        if url.path.endswith(".git/info/lfs/objects/batch"):
+            return _json({"objects": [self._offer(one) for one in json.loads(body)["objects"]]})
+        route = re.fullmatch(r"(?:/api)?/datasets/([^/]+/[^/]+)/(\w+)/?([^/]*)/?(.*)", url.path)
+        dataset, action, revision, path = map(unquote, route.groups())
+        if dataset not in self.refs:
+            return _error(401, "RepoNotFound")
+        if action == "refs":
+            refs = [
+                {"name": name, "ref": f"refs/tags/{name}", "targetCommit": commit}
+                for name, commit in self.refs[dataset].items()
+            ]
+            return _json({"branches": refs[:1], "converts": [], "tags": refs[1:]})
         if (commit := self.refs[dataset].get(revision, revision)) not in self.commits:
             return _error(404, "RevisionNotFound")
         if action == "revision":
-            return _json({"id": dataset, "sha": commit})
+            return _json({"id": dataset, "sha": commit, "private": dataset not in self.public})
+        if action == "preupload":
+            return _json({"files": [_upload_mode(one) for one in json.loads(body)["files"]]})
+        if action == "commit":
+            return self._take_commit(dataset, commit, map(json.loads, body.splitlines()))
+        if action == "tag" and method == "DELETE":
+            return _json(self.refs[dataset].pop(revision))
+        if action == "tag":
+            if (tag := json.loads(body)["tag"]) in self.refs[dataset]:
+                return _error(409, "Conflict")
+            return _json(self.refs[dataset].setdefault(tag, commit))
         if action == "tree":
             return self._tree(self.commits[commit], path, url)
         return self._resolve(commit, path, headers["Range"])
+
+    def _create(self, asked):
+        dataset = f"{asked['organization']}/{asked['name']}"
+        told = _json({"url": f"{self.url}/datasets/{dataset}"})
+        if dataset in self.refs:
+            return 409, *told[1:]
+        self.commit(dataset, {".gitattributes": b"*.mp4 filter=lfs\n"})
+        if not (asked.get("private") or asked.get("visibility") == "private"):
+            self.public.add(dataset)
+        return told
+
+    def _offer(self, file):
+        upload = {"href": f"{self.url}/lfs/{file['oid']}?Signature={SIGNATURE}"}
+        return file if file["oid"] in self.lfs else file | {"actions": {"upload": upload}}
+
+    def _take_commit(self, dataset, head, lines):
+        files = dict(self.commits[head])
+        for kind, value in ((line["key"], line["value"]) for line in lines):
+            if kind == "header" and value.get("parentCommit", head) != head:
+                return _error(412, "A commit has happened since")
+            if kind == "deletedFile" and files.pop(value["path"], None) is None:
+                return _error(404, "EntryNotFound")
+            if kind == "file":
+                files[value["path"]] = b64decode(value["content"])
+            if kind == "lfsFile":
+                files[value["path"]] = self.lfs[value["oid"]]
+        commit = self.commit(dataset, files)
+        url = f"{self.url}/datasets/{dataset}/commit/{commit}"
+        return _json({"commitOid": commit, "commitUrl": url})
 
     def _tree(self, files, folder, url):
         query, prefix, found = parse_qs(url.query), f"{folder}/".lstrip("/"), {}
@@ -84,6 +145,17 @@ class StandInHub(LoopbackServer):
         )
         linked = {"X-Linked-Etag": f'"{oid}"', "X-Linked-Size": len(content), "Location": signed}
         return 302, headers | linked, b""
+
+
+def _upload_mode(file):
+    mode = "lfs" if file["path"].endswith(_IN_LFS) else "regular"
+    return {"path": file["path"], "uploadMode": mode, "shouldIgnore": False}
+
+
+def _validated(card):
+    if re.search(r"(?m)^license: (?!(apache-2.0|mit|other)$)", card):
+        return 400, *_json({"errors": [{"message": '"license" must be one of …'}]})[1:]
+    return _json({})
 
 
 def _git_hash(content):

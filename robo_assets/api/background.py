@@ -25,7 +25,7 @@ _ONE_AT_A_TIME = threading.Lock()
 _POLL_SECONDS = 0.1
 
 
-class _Logged(ProgressListener):
+class LoggedNotes(ProgressListener):
     def note(self, text: str) -> None:
         logging.getLogger("robo_assets").warning("%s", text)
 
@@ -54,7 +54,7 @@ def build_in_background(
                 selection,
                 options,
                 command,
-                _Logged(),
+                LoggedNotes(),
                 user_assets,
                 on_start,
             )

@@ -22,9 +22,10 @@ _SHOWN_SINGLY = 3  # of one rule; more make one message
 # Either a whole command, which stays as it is, or a flag and the value that follows it.
 _FLAG = re.compile(r"`robo-assets [^`]*`|(?<![\w/-])--([a-z][a-z-]*)(?: (-?[0-9.]*[0-9]|[A-Z])\b)?")
 _SWITCHES = {"all", "prune", "replace", "force", "strict", "trim-idle", "without-weights", "undo"}
+_SWITCHES |= {"public"}
 _WITH_VALUES = {"to", "out-dir", "where", "size", "fps", "recorded-fps", "pairing", "ignore"}
 _WITH_VALUES |= {"task", "validation-share", "config", "episode", "frame", "stream", "workers"}
-_WITH_VALUES |= {"reason", "query", "keep", "subtask", "label"}
+_WITH_VALUES |= {"reason", "query", "keep", "subtask", "label", "include"}
 _PLURALS = {"subtask": "subtasks", "label": "labels"}  # of flags that are repeated
 
 

@@ -19,6 +19,7 @@ _COMMANDS = {
         *(
             "export",
             "inspect",
+            "publish",
             "demo",
             "init",
             "build",

@@ -79,7 +79,7 @@ def build_in_terminal(
     from robo_assets.cli.progress import progress_bars
 
     with ExitStack() as stack:
-        stack.enter_context(_stoppable())
+        stack.enter_context(stoppable("The next build resumes from the finished units."))
         if options.prune:
             stack.enter_context(summary.telling_freed_space(config.home))
         progress = stack.enter_context(progress_bars(as_lines=options.progress_lines))
@@ -87,11 +87,11 @@ def build_in_terminal(
 
 
 @contextmanager
-def _stoppable() -> Iterator[None]:
+def stoppable(way_on: str) -> Iterator[None]:
     """SIGTERM acts as Ctrl-C does: workers end, and a commit that has begun is finished."""
     try:
         with handling([signal.SIGTERM], signal.default_int_handler):
             yield
     except KeyboardInterrupt:
-        click.echo("Stopped. The next build resumes from the finished units.", err=True)
+        click.echo(f"Stopped. {way_on}", err=True)
         sys.exit(130)

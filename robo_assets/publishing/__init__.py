@@ -1,0 +1,1 @@
+"""Sending a finished export to a bucket or to the Hub."""
