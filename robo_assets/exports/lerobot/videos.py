@@ -28,6 +28,7 @@ from robo_assets.readers.cropped_camera import is_cropped
 from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.readers.video_file import whole_video
 from robo_assets.records.atomic_io import reflink
+from robo_assets.storage import local_path
 
 VIDEO = "video"
 MEASURES = ("min", "max", "mean", "std")
@@ -151,8 +152,9 @@ class WriteVideo:
             remux(source, self._source, cut, path, self.target.fps)
             return "remuxed"
         # Never a hard link: what is done to an export must not reach the raw file.
-        if not reflink(source, path):
-            shutil.copyfile(source, path)
+        with local_path(source) as local:
+            if not reflink(Path(local), path):
+                shutil.copyfile(local, path)
         return "copied"
 
     def _encode(self, path: Path, findings: list[Finding]) -> None:
