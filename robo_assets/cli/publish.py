@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("folder", metavar="DIR", type=LocalPath(exists=True, file_okay=False, path_type=Path))
+@click.argument(
+    "folder", metavar="DIR", type=LocalPath(exists=True, file_okay=False, path_type=Path)
+)
 @click.argument("uri")
 @click.option("--public", is_flag=True, help="On the Hub, create a public dataset, or send to one.")
 @click.option(
@@ -37,7 +39,7 @@ if TYPE_CHECKING:
     "--home",
     type=LocalPath(file_okay=False, path_type=Path),
     metavar="DIR",
-    help="The home that built the export.  [default: the one around it]",
+    help="The home that built the export.  [default: the one around it, else the usual one]",
 )
 def publish(folder: Path, uri: str, **flags: Any) -> None:
     """Send an export to a bucket or to the Hub.
@@ -50,7 +52,10 @@ def publish(folder: Path, uri: str, **flags: Any) -> None:
     from robo_assets.publishing.sending import PublishOptions, publish_folder
 
     options = PublishOptions(**flags)
-    with stoppable("The next publish resumes from the finished files."), progress_bars() as progress:
+    with (
+        stoppable("The next publish resumes from the finished files."),
+        progress_bars() as progress,
+    ):
         result = publish_folder(folder, named_path(uri), options, progress)
     for line in _lines(result, options):
         click.echo(harmless(line))

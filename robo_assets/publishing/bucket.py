@@ -6,7 +6,6 @@ dataset, the new one, or one that fails to open.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import TypeVar
@@ -14,7 +13,6 @@ from typing import TypeVar
 import msgspec
 
 from robo_assets.build.execution.progress import ProgressListener
-from robo_assets.core.errors import RoboAssetsError
 from robo_assets.publishing.bucket_objects import PART_BYTES, BucketObjects
 from robo_assets.publishing.bucket_turn import Turn
 from robo_assets.publishing.changes import Changes, Found, entry_files, strays

@@ -61,8 +61,9 @@ class BucketObjects:
                 self._folder, lambda: self._client.list_multipart_uploads(Bucket=bucket, Prefix=key)
             )
             for upload in (one for one in answer.get("Uploads", ()) if one["Key"] == key):
-                with suppress(FileNotFoundError):
-                    self._ask("abort_multipart_upload", name, UploadId=upload["UploadId"])
+                self._ask("abort_multipart_upload", name, UploadId=upload["UploadId"])
+        except FileNotFoundError:
+            pass
         except TransientError as cause:
             if cause.finding.rule != "access_refused":  # these take rights of their own
                 raise

@@ -3,9 +3,9 @@
 import os
 import shlex
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from robo_assets.build.execution.progress import ProgressListener
@@ -66,16 +66,15 @@ def held_export(
 ) -> Iterator[BuiltExport]:
     """Builds of that one export wait until the block ends."""
     found = _find(folder, home)
-    partition, notes = Partition(found.manifest.asset, found.manifest.partition_key), []
-    notes.append(f"waiting for a build or a publish of {partition}")
+    partition = Partition(found.manifest.asset, found.manifest.partition_key)
 
+    @cache  # so that it is said once
     def waiting() -> None:
-        while notes:
-            progress.note(notes.pop())
+        progress.note(f"waiting for a build or a publish of {partition}")
 
     with ExitStack() as held:
         # In a home that we may only read, the hashes still stop a mix of two builds.
-        if os.access(found.home.records / "locks" / group_name(partition), os.W_OK):
+        with suppress(OSError):
             held.enter_context(lock(found.home, group_name(partition), waiting))
             journal.require_finished(found.home, partition.asset, [partition.key])
         export = _find(folder, found.home.root)
@@ -108,7 +107,9 @@ def _homes_around(folder: Path) -> Iterator[Home]:
     places = [Path(str(path).removesuffix(VALIDATION_SUFFIX)) for path in paths]
     places = [*paths, *places, *(above for path in paths for above in path.parents)]
     homes = dict.fromkeys(Home(place.resolve()) for place in places)
-    return (home for home in homes if os.path.isdir(home.records))
+    yield from (home for home in homes if os.path.isdir(home.records))
+    if (usual := Home.at()) not in homes:
+        yield usual
 
 
 def _exports(home: Home) -> Iterator[BuiltExport]:

@@ -3,15 +3,20 @@
 import hashlib
 import logging
 import os
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
 from typing import Any, TypeVar
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
-from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
+from huggingface_hub.utils import (  # type: ignore[attr-defined]
+    are_progress_bars_disabled,
+    disable_progress_bars,
+    enable_progress_bars,
+    validate_repo_id,
+)
 from msgspec.structs import replace
 
 from robo_assets.build.execution.progress import ProgressListener
@@ -68,7 +73,7 @@ class HubDataset(Destination):
             if (found := self.look()).record or found.listed.keys() - {".gitattributes"}:
                 raise ChangedMeanwhile(self.path)
         if changes.send or changes.delete or found.record != changes.record(files):
-            with _without_logs():
+            with _quiet_library():
                 self._commit_all(found, changes, files)
             if missing := sorted(files.keys() - self._found_at(self._head).ours):
                 raise RoboAssetsError(
@@ -202,14 +207,20 @@ def _with_etags(dataset: LocalDataset, name: str) -> SentFile:
 
 
 @contextmanager
-def _without_logs() -> Iterator[None]:
+def _quiet_library() -> Iterator[None]:
+    """Its bars are shown only on a terminal, as ours are."""
+
     def drop(record: logging.LogRecord) -> bool:
         return False
 
     for name in _LOGGERS:
         logging.getLogger(name).addFilter(drop)
+    if hides_bars := not (sys.stderr.isatty() or are_progress_bars_disabled()):
+        disable_progress_bars()
     try:
         yield
     finally:
+        if hides_bars:
+            enable_progress_bars()
         for name in _LOGGERS:
             logging.getLogger(name).removeFilter(drop)

@@ -18,17 +18,18 @@ def _built(tmp_path_factory):
         where = "num_frames = 4"
         export = ["lerobot_v21"]
         [sets.all]
-        validation_share = 0.4
+        validation_share = 0.15
         export = ["lerobot_v3", "lerobot_v21", "rlds", "zarr"]
         """
     )
-    assert set(lab.build("lerobot_v3", "lerobot_v21", "rlds", "zarr").outcomes.values()) == {"built"}
+    built = lab.build("lerobot_v3", "lerobot_v21", "rlds", "zarr")
+    assert set(built.outcomes.values()) == {"built"}
     return lab
 
 
 @pytest.fixture
 def lab(_built, lab):
-    """A home whose exports `old` and `new` differ in every file, and in their number."""
+    """A home whose exports `old` and `new` share names of files, and `old` has more."""
     return _built.copy_to(lab)
 
 

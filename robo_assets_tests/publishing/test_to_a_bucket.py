@@ -8,10 +8,13 @@ import pytest
 
 import robo_assets
 from robo_assets import RoboAssetsError, RoboAssetsWarning, UsageError, publish
+from robo_assets.build.planning.inventory import Partition, group_name
 from robo_assets.publishing import bucket as publishing_bucket
 from robo_assets.publishing import bucket_objects, bucket_turn
 from robo_assets.publishing.record import OWN_PREFIX, RECORD_FILE
+from robo_assets.records.locks import is_held
 from robo_assets_tests import buckets
+from robo_assets_tests.exported import keep
 from robo_assets_tests.lab import tree
 
 ENTRY = "meta/info.json"
@@ -59,14 +62,15 @@ def test_each_share_arrives_alone_and_is_sent_once(lab, bucket, format, scheme, 
         assert b"pytest-of" not in content and b"/home/raw" not in content, name
 
 
-def test_a_kill_at_any_write_leaves_no_mix_and_is_resumed(bucket, old, new, short_lease, monkeypatch):
+def test_a_kill_at_any_write_leaves_no_mix_and_is_resumed(
+    bucket, old, new, short_lease, monkeypatch
+):
     """No other request changes what a reader finds."""
     monkeypatch.setattr(publishing_bucket, "_THREADS", 1)
     monkeypatch.setattr(bucket_turn.Turn, "keep", lambda self: None)
+    publish(old, uri := f"{bucket.uri}/set")
     for allowed in count():
-        uri, made = f"{bucket.uri}/{allowed}", count()
-        publish(old, uri)
-        writes(bucket)
+        made = count()
         bucket.fault = lambda one: (
             403 if one.method in ("PUT", "DELETE") and next(made) >= allowed else None  # noqa: B023
         )
@@ -77,14 +81,15 @@ def test_a_kill_at_any_write_leaves_no_mix_and_is_resumed(bucket, old, new, shor
             assert "write and delete" in str(cause) and buckets.KEY not in str(cause)
         finally:
             bucket.fault = lambda one: None
-        found = held(bucket, allowed)
+        found = held(bucket)
         assert ENTRY not in found or found in (tree(old), tree(new))
         writes(bucket)
         publish(new, uri)
         again = {name for method, name in writes(bucket) if method == "PUT"}
         assert again - {ENTRY} == {n for n, _ in tree(new).items() - found.items()} - {ENTRY}
-        assert bucket.tree(allowed).keys() == {RECORD_FILE, *tree(new)}
-        assert held(bucket, allowed) == tree(new)
+        assert bucket.tree("set").keys() == {RECORD_FILE, *tree(new)}
+        assert held(bucket) == tree(new)
+        old, new = new, old
     assert allowed > 12
 
 
@@ -201,8 +206,9 @@ def held_up(bucket, folder, at):
     return finish
 
 
-def test_two_publishes_take_turns(bucket, old, new, monkeypatch):
+def test_publishes_and_builds_take_turns(lab, bucket, old, new, monkeypatch):
     finish, errors = held_up(bucket, old, "episode_000000.mp4"), []
+    assert is_held(lab.home, group_name(Partition("lerobot_v21", "old")))
     monkeypatch.setattr(bucket_turn.time, "sleep", lambda seconds: errors.append(finish()))
     publish(new, f"{bucket.uri}/set")
     assert errors == [[]] and held(bucket) == tree(new)
@@ -223,9 +229,10 @@ def test_recordings_are_never_in_its_way(lab, bucket, old, place):
     assert not bucket.requests
 
 
-def test_an_episode_that_was_excluded_since_is_not_sent(lab, bucket, old, new):
+def test_an_episode_that_was_excluded_or_cut_since_is_not_sent(lab, bucket, old, new):
+    keep(lab, {0: "0,2"})
     robo_assets.Home(lab.root).exclude("lerobot/ada/blocks#2", reason="a face is seen")
-    with pytest.raises(RoboAssetsError, match=r"still in it as before: lerobot/ada/blocks#2\."):
+    with pytest.raises(RoboAssetsError, match=r"still in it as before: \S+#0, \S+#2\."):
         publish(old, f"{bucket.uri}/set")
     publish(new, f"{bucket.uri}/set")
     lab.build("lerobot_v21", keys=["old"])

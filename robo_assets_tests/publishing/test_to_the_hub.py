@@ -11,6 +11,7 @@ from robo_assets_tests.hub import SIGNATURE, TOKEN
 from robo_assets_tests.lab import tree
 
 URI = "hf://datasets/lab/set"
+pytestmark = pytest.mark.filterwarnings("ignore:Use 'content=:DeprecationWarning")  # its own call
 
 
 @pytest.fixture(autouse=True)
@@ -25,6 +26,10 @@ def dataset_in(files):
 
 def held(hub, ref="v2.1", dataset="lab/set"):
     return dataset_in(hub.files(dataset, ref))
+
+
+def is_write(request):
+    return request.method != "GET" and "validate" not in request.target
 
 
 def test_each_publish_is_one_private_commit_and_moves_the_tag(lab, hub, old, new):
@@ -56,12 +61,12 @@ def test_a_failure_at_any_write_is_resumed(hub, old, new, caplog):
     before = dict(hub.refs["lab/set"]), dict(hub.lfs)
     for allowed in count():
         hub.refs["lab/set"], hub.lfs, made = dict(before[0]), dict(before[1]), count()
-        hub.fault = lambda one: 403 if one.method != "GET" and next(made) >= allowed else None  # noqa: B023
+        hub.fault = lambda one: 403 if is_write(one) and next(made) >= allowed else None  # noqa: B023
         try:
             publish(new, URI)
             break
         except RoboAssetsError as cause:
-            assert "may write" in str(cause) or allowed == 0
+            assert "may write" in str(cause)
             assert TOKEN not in str(cause) and SIGNATURE not in str(cause) + caplog.text
         assert all(held(hub, ref) in (tree(old), tree(new)) for ref in hub.refs["lab/set"])
         hub.fault, arrived = lambda one: None, set(hub.lfs)
