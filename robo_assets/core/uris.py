@@ -12,6 +12,7 @@ SCHEMES = ("s3", "gs", "hf")
 
 _ANY = "|".join(SCHEMES)
 _VIRTUAL_PATH = re.compile(rf"/({_ANY}):(?:/|\Z)")
+_TOP = re.compile(r"/hf:(/[^/]+){3}|/(s3|gs):/[^/]+")
 _URI = re.compile(rf"({_ANY})://")
 _VIRTUAL_PATH_IN_TEXT = re.compile(rf"(?<![\w/.])/({_ANY}):/")
 
@@ -24,6 +25,11 @@ def scheme_of(path: str) -> str:
 
 def is_remote(path: str | os.PathLike[str]) -> bool:
     return bool(scheme_of(os.fspath(path)))
+
+
+def is_top(path: str | os.PathLike[str]) -> bool:
+    """Whether it is a whole bucket or dataset on the Hub. What lies beside one is no part of it."""
+    return bool(_TOP.fullmatch(os.fspath(path)))
 
 
 def as_uri(path: str) -> str:

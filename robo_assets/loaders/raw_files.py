@@ -15,7 +15,7 @@ from robo_assets.loaders.index_file import REBUILD
 from robo_assets.readers.episode_reader import files_of
 from robo_assets.sets.index import COMPUTED_PREFIX
 from robo_assets.sets.indexed_files import IndexedFiles
-from robo_assets.storage import file_status
+from robo_assets.storage import file_status, forget_remote_files
 from robo_assets.storage.file_hash import hash_file
 from robo_assets.storage.files import reading
 
@@ -26,6 +26,7 @@ class RawFiles:
     def __init__(
         self, root: str, files: IndexedFiles, index_path: Path, *, check_content: bool
     ) -> None:
+        forget_remote_files()  # a notebook may have seen them before the set was built
         self.root = root
         self._is_in_snapshot = (
             Path(root).name == RECORDINGS_FOLDER and Path(root).with_name(SNAPSHOT_FILE).is_file()

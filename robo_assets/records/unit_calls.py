@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -17,6 +17,9 @@ from robo_assets.core.uris import is_remote
 from robo_assets.records.staging import stored
 from robo_assets.storage import forget_remote_files, stamp_of
 
+if TYPE_CHECKING:
+    from robo_assets.storage.remote import RemoteEntry
+
 INPUT_CHANGED = "input_changed"
 
 
@@ -24,9 +27,10 @@ INPUT_CHANGED = "input_changed"
 class SharedStepCall:
     job: SharedJob
     folders: Mapping[str, Path]
+    versions: Sequence["RemoteEntry"] = ()  # of its remote files, as the build listed them
 
     def __call__(self) -> Any:
-        forget_remote_files()
+        forget_remote_files(but=self.versions)
         return self.job.run(self.folders)
 
 
@@ -38,9 +42,10 @@ class UnitCall:
     folder: Path
     shared_results: Sequence[Any]
     sync: bool  # else the build does it, and the worker need not wait for the disk
+    versions: Sequence["RemoteEntry"] = ()
 
     def __call__(self) -> UnitRecord:
-        forget_remote_files()
+        forget_remote_files(but=self.versions)
         try:
             result = self.job.run(self.folder, self.shared_results)
         except BadInput as bad:

@@ -3,17 +3,21 @@
 They lie on a disk, in a bucket or on the Hub. `core/uris.py` tells which from a file's path.
 """
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from importlib import import_module
 from io import DEFAULT_BUFFER_SIZE, BufferedReader
 from os import fspath
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, cast
 
 from robo_assets.core.findings import AnyPath
-from robo_assets.core.inputs import Stamp
+from robo_assets.core.inputs import RawFile, Stamp
 from robo_assets.core.uris import scheme_of
 from robo_assets.storage.base import FileStatus, Storage
 from robo_assets.storage.disk import Disk
+
+if TYPE_CHECKING:
+    from robo_assets.storage.remote import Remote, RemoteEntry
 
 # By scheme. Their clients take long to import, so each is loaded when it is first needed.
 _REMOTE = {"s3": ("buckets", "Buckets"), "gs": ("buckets", "Buckets"), "hf": ("hub", "Hub")}
@@ -27,10 +31,22 @@ def storage_of(path: str) -> Storage:
     return _loaded[scheme]
 
 
-def forget_remote_files() -> None:
+def forget_remote_files(but: Iterable["RemoteEntry"] = ()) -> None:
     """Whoever must see buckets and the Hub as they are now calls this first."""
     for storage in list(_loaded.values()):
         storage.forget()
+    for version in but:
+        _remote(version.path).keep_to(version)
+
+
+def remote_versions(files: Iterable[RawFile]) -> list["RemoteEntry"]:
+    """With these, another process reads just the same bytes, and need not ask about each file."""
+    remote = {file.path: file for file in files if file.stamp.etag}
+    return [_remote(path).version_of(file) for path, file in remote.items()]
+
+
+def _remote(path: str) -> "Remote":
+    return cast("Remote", storage_of(path))
 
 
 def preload(folder: AnyPath) -> None:

@@ -63,8 +63,17 @@ class CachedFile(io.RawIOBase):
             fcntl.flock(self._content, fcntl.LOCK_SH)
             os.utime(block_list)  # its last use
 
-    def fetch_all(self) -> None:
+    @contextmanager
+    def whole(self) -> Iterator[str]:
+        """Its path, once every block is there."""
         self._require(0, self._size)
+        try:
+            yield str(self.path)
+        finally:
+            # A library would have found no file there, or the zeros of one that is begun anew.
+            if not self._is_in_place():
+                cause = f"The cache of downloads, {self.path.parent}, was emptied meanwhile."
+                raise TransientError("download_failed", self._remote_path, cause, "Try again.")
 
     def readinto(self, buffer: Any) -> int:
         end = min(self._position + memoryview(buffer).nbytes, self._size)
@@ -81,8 +90,9 @@ class CachedFile(io.RawIOBase):
         return b"".join(part for part in parts if part)
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        os.lseek(self._content, self._position, os.SEEK_SET)
-        self._position = os.lseek(self._content, offset, whence)
+        """Never from the descriptor's own position, which forked processes share."""
+        start = (0, self._position, self._size)[whence]
+        self._position = os.lseek(self._content, start + offset, os.SEEK_SET)
         return self._position
 
     def readable(self) -> bool:
@@ -95,6 +105,12 @@ class CachedFile(io.RawIOBase):
         while self._descriptors:
             os.close(self._descriptors.pop())
         super().close()
+
+    def _is_in_place(self) -> bool:
+        try:
+            return os.path.samestat(os.fstat(self._content), self.path.stat())
+        except OSError:
+            return False
 
     def _open(self, path: Path) -> int:
         self._descriptors.append(os.open(path, os.O_RDWR))

@@ -18,6 +18,7 @@ from robo_assets.core.uris import scheme_of
 T = TypeVar("T")
 
 RETRY_VARIABLE = "ROBO_ASSETS_RETRY_SECONDS"
+REFUSED = "access_refused"
 
 _LOG_IN = {
     "s3": "Check the keys with `aws s3 ls`, and that they may list and read it.",
@@ -52,7 +53,7 @@ def retried(path: str, request: Callable[[], T], status_of: Callable[[Exception]
     What is absent raises FileNotFoundError.
     """
     patience = retry_seconds()
-    deadline, pause = time.monotonic() + patience, 0.1
+    began, pause = time.monotonic(), 0.1
     while True:
         try:
             return request()
@@ -62,7 +63,8 @@ def retried(path: str, request: Callable[[], T], status_of: Callable[[Exception]
             status = status_of(cause)
         if status == 404:
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
-        if not _is_worth_retrying(status) or time.monotonic() > deadline:
+        limit = patience * (3 if status == 429 else 1)  # the Hub's quotas last for five minutes
+        if not _is_worth_retrying(status) or time.monotonic() - began > limit:
             raise failed_request(path, status)
         time.sleep(pause * random.uniform(0.5, 1))  # so that many workers do not return together
         pause = min(2 * pause, patience / 8)
@@ -87,7 +89,7 @@ def failed_request(path: str, status: int | None) -> TransientError:
 
 
 def refused(path: str, cause: str) -> TransientError:
-    return TransientError("access_refused", path, cause, _LOG_IN[scheme_of(path)])
+    return TransientError(REFUSED, path, cause, _LOG_IN[scheme_of(path)])
 
 
 def unreachable(path: str, cause: str, remedy: str) -> TransientError:

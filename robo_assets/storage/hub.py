@@ -43,6 +43,8 @@ def endpoint() -> str:
 
 
 def retried(path: str, request: Callable[[], T]) -> T:
+    if huggingface_hub.constants.HF_HUB_OFFLINE:  # else it would be retried for minutes
+        raise failures.unreachable(path, "The Hub's library is offline.", "Unset HF_HUB_OFFLINE.")
     return failures.retried(path, request, _status_of)
 
 
@@ -70,15 +72,15 @@ class Hub(Remote):
         try:
             commit = self._commit(place)
             tree = f"{_api(place)}/tree/{commit}/{quote(place.file, safe='')}".rstrip("/")
-            page = retried(folder, partial(_get, f"{tree}?recursive={recursive}"))
+            page, following = retried(folder, partial(_page, f"{tree}?recursive={recursive}"))
         except FileNotFoundError:
             return
         while True:
-            yield from (_entry(place, commit, listed) for listed in page.json())
-            if "next" not in page.links:
+            yield from (_entry(place, commit, listed) for listed in page)
+            if not following:
                 return
             try:
-                page = retried(folder, partial(_get, page.links["next"]["url"]))
+                page, following = retried(folder, partial(_page, following))
             except FileNotFoundError:  # it must not pass for the listing's end
                 raise failures.replaced(folder) from None
 
@@ -97,10 +99,11 @@ class Hub(Remote):
         return bytes(retried(file.path, partial(_get, url, wanted)).content)
 
     def _commit(self, place: HubPath) -> str:
-        if place.root not in self._commits:
+        commits = self._commits  # another thread may forget them
+        if place.root not in commits:
             url = f"{_api(place)}/revision/{quote(place.revision, safe='')}?expand=sha"
-            self._commits[place.root] = retried(place.root, partial(_get, url)).json()["sha"]
-        return self._commits[place.root]
+            commits.setdefault(place.root, retried(place.root, lambda: _get(url).json()["sha"]))
+        return commits[place.root]
 
 
 def _api(place: HubPath) -> str:
@@ -108,9 +111,8 @@ def _api(place: HubPath) -> str:
 
 
 def _file_url(place: HubPath, revision: str) -> str:
-    return huggingface_hub.hf_hub_url(
-        place.repository, place.file, repo_type="dataset", revision=revision, endpoint=endpoint()
-    )
+    dataset = f"{endpoint()}/datasets/{quote(place.repository)}"
+    return f"{dataset}/resolve/{quote(revision, safe='')}/{quote(place.file)}"
 
 
 def _get(url: str, further_headers: dict[str, str] | None = None) -> Any:
@@ -121,8 +123,17 @@ def _get(url: str, further_headers: dict[str, str] | None = None) -> Any:
     return answer
 
 
+def _page(url: str) -> tuple[list[dict[str, Any]], str | None]:
+    """With the address of the next."""
+    answer = _get(url)
+    return answer.json(), answer.links.get("next", {}).get("url")
+
+
 def _entry(place: HubPath, commit: str, listed: dict[str, Any]) -> RemoteEntry:
     path = f"{place.root}/{listed['path']}"
     if listed["type"] != "file":
         return RemoteEntry(path)
-    return RemoteEntry(path, listed["size"], (listed.get("lfs") or listed)["oid"], commit=commit)
+    etag = (listed.get("lfs") or listed)["oid"]
+    if "*" in etag:  # every file of one size would pass for the same
+        raise failures.refused(path, "The dataset is gated, and the Hub hides its files' hashes.")
+    return RemoteEntry(path, listed["size"], etag, commit=commit)

@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import TransientError
-from robo_assets.core.inputs import Stamp
+from robo_assets.core.inputs import RawFile, Stamp
 from robo_assets.storage import failures
 from robo_assets.storage.base import FileStatus, Storage
 from robo_assets.storage.downloads import CachedFile
@@ -49,9 +49,13 @@ class _Answers:
 
     listings: dict[str, dict[str, RemoteEntry]] = field(default_factory=dict)
     whole_trees: set[str] = field(default_factory=set)  # folders listed with all below them
+    folders: set[str] = field(default_factory=set)  # above what was found; a key may not list them
     single_files: dict[str, RemoteEntry | None] = field(default_factory=dict)
-    # A library that meets a failed read may call the file damaged. Its status then tells better.
+    # A library that meets a failed read may call the file damaged. Its next status tells better.
     failed_reads: dict[str, TransientError] = field(default_factory=dict)
+
+    def add_folder(self, folder: str) -> None:
+        self.folders.update((folder, *map(str, PurePosixPath(folder).parents)))
 
 
 class Remote(Storage):
@@ -77,11 +81,23 @@ class Remote(Storage):
     def forget(self) -> None:
         self._answers = _Answers()
 
+    def version_of(self, file: RawFile) -> RemoteEntry:
+        """The one that has its stamp."""
+        with suppress(FileNotFoundError):
+            if (entry := self._entry(file.path)).etag == file.stamp.etag:
+                return entry
+        raise failures.replaced(file.path)
+
+    def keep_to(self, version: RemoteEntry) -> None:
+        """Until `forget`, no other version of that file is read."""
+        self._answers.single_files[version.path] = version
+        self._answers.add_folder(os.path.dirname(version.path))
+
     def preload(self, folder: str) -> None:
         folder = os.path.normpath(folder)
         answers, above = self._answers, map(str, PurePosixPath(folder).parents)
         if _depth(folder) >= self.top_depth and answers.whole_trees.isdisjoint((folder, *above)):
-            self._list(folder, recursive=True)
+            self._list(answers, folder, recursive=True)
             answers.whole_trees.add(folder)
 
     def status(self, path: str) -> FileStatus:
@@ -97,9 +113,10 @@ class Remote(Storage):
         path = os.path.normpath(path)
         if _depth(path) < self.top_depth:
             raise OSError(errno.EINVAL, "only a bucket or a dataset can be listed", path)
-        listing = self._listed(path)
+        answers = self._answers
+        listing = self._listed(answers, path)
         if listing is None:
-            listing = self._list(path, recursive=False)
+            listing = self._list(answers, path, recursive=False)
         if not listing and self._entry(path).is_file():
             raise _os_error(errno.ENOTDIR, path)
         return tuple(listing.values())
@@ -113,9 +130,8 @@ class Remote(Storage):
 
     @contextmanager
     def local_path(self, path: str) -> Iterator[str]:
-        with self.open(path) as file:
-            file.fetch_all()
-            yield str(file.path)
+        with self.open(path) as file, file.whole() as local:
+            yield local
 
     def is_link(self, path: str) -> bool:
         return False
@@ -125,41 +141,52 @@ class Remote(Storage):
 
     def _entry(self, path: str) -> RemoteEntry:
         path, answers = os.path.normpath(path), self._answers
-        if failure := answers.failed_reads.get(path):
+        if failure := answers.failed_reads.pop(path, None):
             raise TransientError.of(failure.finding)
-        if _depth(path) < self.top_depth or answers.listings.get(path):
+        if _depth(path) < self.top_depth or path in answers.folders or answers.listings.get(path):
             return RemoteEntry(path)
         folder, name = os.path.split(path)
-        if (siblings := self._listed(folder)) is not None:
+        if path in answers.single_files:  # a later listing must not bring another version
+            entry = answers.single_files[path]
+        elif (siblings := self._listed(answers, folder)) is not None:
             entry = siblings.get(name)
         else:
-            if path not in answers.single_files:
-                answers.single_files[path] = self._ask(path)
-            entry = answers.single_files[path]
+            entry = answers.single_files.setdefault(path, self._ask(answers, path))
         if entry is None:
             raise _os_error(errno.ENOENT, path)
         return entry
 
-    def _ask(self, path: str) -> RemoteEntry | None:
-        with suppress(FileNotFoundError):
-            if _depth(path) > self.top_depth:
-                return self.head(path)
-        if path in self._answers.listings:
-            return None
-        return RemoteEntry(path) if self._list(path, recursive=False) else None
+    def _ask(self, answers: _Answers, path: str) -> RemoteEntry | None:
+        file, is_refused = None, False
+        try:
+            file = self.head(path) if _depth(path) > self.top_depth else None
+        except FileNotFoundError:
+            pass
+        except TransientError as failure:
+            if not (is_refused := failure.finding.rule == failures.REFUSED):
+                raise
+        folder, name = os.path.split(path)
+        could_be_folder = not (file and file.size) and path not in answers.listings
+        if could_be_folder and self._list(answers, path, recursive=False):
+            return RemoteEntry(path)
+        if is_refused:  # S3 tells a key that may list only some folders so of an absent file too
+            return self._list(answers, folder, recursive=False).get(name)
+        if file:
+            answers.add_folder(folder)
+        return file
 
-    def _listed(self, folder: str) -> dict[str, RemoteEntry] | None:
+    def _listed(self, answers: _Answers, folder: str) -> dict[str, RemoteEntry] | None:
         """What it holds, if listings have told that."""
-        listings = self._answers.listings
+        listings = answers.listings
         if folder in listings or _depth(folder) <= self.top_depth:
             return listings.get(folder)
         above, name = os.path.split(folder)
-        siblings = self._listed(above)
+        siblings = self._listed(answers, above)
         is_no_folder = siblings is not None and not (name in siblings and siblings[name].is_dir())
         return {} if is_no_folder else None
 
-    def _list(self, top: str, *, recursive: bool) -> dict[str, RemoteEntry]:
-        """Nothing is kept until the last page has come."""
+    def _list(self, answers: _Answers, top: str, *, recursive: bool) -> dict[str, RemoteEntry]:
+        """Nothing is kept until the last page has come, nor if a thread forgets meanwhile."""
         listings: dict[str, dict[str, RemoteEntry]] = {top: {}}
         for entry in self.list(top, recursive=recursive):
             while entry.path != top:
@@ -170,7 +197,9 @@ class Remote(Storage):
                 if not is_new:
                     break
                 entry = RemoteEntry(folder)
-        self._answers.listings.update(listings)
+        answers.listings.update(listings)
+        if listings[top]:
+            answers.add_folder(top)
         return listings[top]
 
     def _read_whole(self, file: RemoteEntry, start: int, end: int) -> bytes:

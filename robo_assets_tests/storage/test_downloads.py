@@ -2,6 +2,7 @@
 
 import multiprocessing
 import random
+import shutil
 
 import pytest
 
@@ -61,6 +62,13 @@ def test_a_cache_that_was_partly_cleaned_never_gives_zeros(bucket, cleaned):
     [path] = downloads_folder().glob(cleaned)
     path.unlink()
     assert read_regular(f"{bucket.path}/a") == b"1234"
+
+
+def test_a_cache_that_is_deleted_under_a_library_is_no_fault_of_the_file(bucket):
+    bucket.put("a", b"1234")
+    with pytest.raises(TransientError, match="was emptied"), local_path(f"{bucket.path}/a"):
+        shutil.rmtree(downloads_folder())
+        open_file(f"{bucket.path}/a").close()  # leaves zeros at that path
 
 
 def test_forked_processes_share_one_download(bucket):

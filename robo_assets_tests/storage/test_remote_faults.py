@@ -1,14 +1,25 @@
 """How buckets and the Hub fail. Each fault is retried or named, and none shrinks a dataset."""
 
 import gzip
+import json
 from itertools import count
+from pathlib import Path
 
 import pytest
 
 from robo_assets.core.errors import TransientError, UsageError
+from robo_assets.core.inputs import RawFile
 from robo_assets.core.named_paths import named_path
 from robo_assets.samples.lerobot import SampleDataset
-from robo_assets.storage import exists, forget_remote_files, open_file
+from robo_assets.sources.zarr.discovery import videos_beside
+from robo_assets.storage import (
+    exists,
+    forget_remote_files,
+    is_folder,
+    open_file,
+    remote_versions,
+    stamp_of,
+)
 from robo_assets.storage.clients import client_of
 from robo_assets.storage.downloads import BLOCK_BYTES
 from robo_assets.storage.listing import list_folder, walk
@@ -195,6 +206,63 @@ def test_a_branch_that_moves_is_read_at_the_commit_that_was_listed(hub):
     assert not exists("/hf:/datasets/ada/pick/b.json")
     assert read_regular("/hf:/datasets/ada/pick/a.json") == b"new"
     assert read_regular("/hf:/datasets/ada/pick@v2.1/a.json") == b"old"
+
+
+def test_a_worker_reads_the_version_that_the_build_listed_or_none(store):
+    store.put({"a": b"old"})
+    file = RawFile(path := f"{store.path}/a", "", stamp_of(path))
+    versions = remote_versions([file])
+    store.put({"a": b"new"})
+    store.server.requests.clear()
+    forget_remote_files(but=versions)
+    if store.uri.startswith("hf"):
+        assert read_regular(path) == b"old"
+    else:
+        with pytest.raises(TransientError, match="replaced"):
+            read_regular(path)
+    assert [one.method for one in store.server.requests] == ["GET"]
+    forget_remote_files()
+    with pytest.raises(TransientError, match="replaced"):
+        remote_versions([file])
+
+
+def test_a_file_can_be_read_again_after_an_outage(bucket):
+    bucket.put("a", b"1")
+    bucket.fault = lambda request: 403 if request.is_download else None
+    for ask in (read_regular, stamp_of):
+        with pytest.raises(TransientError):
+            ask(f"{bucket.path}/a")
+    bucket.fault = lambda request: None
+    assert read_regular(f"{bucket.path}/a") == b"1"
+
+
+def test_a_key_that_may_read_only_one_folder_is_enough(bucket, monkeypatch):
+    bucket.put("team/ada/a", b"1")
+    name, within = f"arn:aws:s3:::{bucket.name}", {"StringLike": {"s3:prefix": "team/ada/*"}}
+    rules = [
+        {"Action": "s3:GetObject", "Resource": f"{name}/team/ada/*"},
+        {"Action": "s3:ListBucket", "Resource": name, "Condition": within},
+    ]
+    rules = [{"Effect": "Allow", "Principal": "*"} | rule for rule in rules]
+    policy = json.dumps({"Version": "2012-10-17", "Statement": rules})
+    bucket.client.put_bucket_policy(Bucket=bucket.name, Policy=policy)
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    assert all(is_folder(f"{bucket.path}/{folder}") for folder in ("team/ada", "team", ""))
+    with pytest.raises(TransientError, match="refuses access"):
+        exists(f"{bucket.path}/team/bob/a")
+
+
+def test_nothing_is_sought_beside_a_whole_dataset(hub):
+    assert videos_beside(Path("/hf:/datasets/ada/pick")) is None
+    assert not hub.requests
+
+
+def test_a_compressed_object_is_not_taken_for_a_damaged_file(bucket):
+    packed = {"Body": gzip.compress(b"{}"), "ContentEncoding": "gzip"}
+    bucket.client.put_object(Bucket=bucket.name, Key="a.json", **packed)
+    assert list_folder(bucket.path).files == ["a.json"]
+    with pytest.raises(TransientError, match="Content-Encoding: gzip"):
+        read_regular(f"{bucket.path}/a.json")
 
 
 def test_a_wrong_key_or_token_is_named(store, monkeypatch):

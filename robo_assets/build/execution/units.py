@@ -25,6 +25,7 @@ from robo_assets.records.unit_calls import (
     rejection,
     require_unchanged,
 )
+from robo_assets.storage import remote_versions
 from robo_assets.records.unit_timeouts import time_limit_seconds, timeout_finding, with_timeout
 
 _MAX_ATTEMPTS = 2  # of a call whose worker dies or hangs
@@ -120,16 +121,17 @@ class UnitRunner:
     def _submit(self, step: _Step) -> Future[Any]:
         work, first = step.work, step.attempts[0]
         call: Callable[[], Any]
+        versions = remote_versions(file for one in step.attempts for file in one.unit.reads)
         if isinstance(work, SharedStep):
-            call = SharedStepCall(
-                work.job, {attempt.unit.key: self._folder(attempt) for attempt in step.attempts}
-            )
+            folders = {attempt.unit.key: self._folder(attempt) for attempt in step.attempts}
+            call = SharedStepCall(work.job, folders, versions)
         else:
             shared_results = [
                 first.shared_results[shared_step] for shared_step in work.shared_steps
             ]
+            folder = self._folder(first)
             call = UnitCall(
-                work.job, work.base, work.reads, self._folder(first), shared_results, self._remote
+                work.job, work.base, work.reads, folder, shared_results, self._remote, versions
             )
         if self._remote:
             call = RemoteCall(call, self._staging.new_path(), first.unit.reads)

@@ -13,6 +13,7 @@ from robo_assets.core.errors import BadInput, TransientError
 from robo_assets.core.findings import Finding, error, warning
 from robo_assets.core.names import counted
 from robo_assets.core.plan import JobResult
+from robo_assets.storage import local_path
 from robo_assets.storage.files import check_file, reading
 
 _COLUMNS = ("episode", "action", "reward")
@@ -54,10 +55,11 @@ class CountRows:
             raise TransientError("torch_missing", self.path, cause, remedy) from None
 
         try:
-            with warnings.catch_warnings(action="ignore"):  # they speak to programmers
-                mmap = zipfile.is_zipfile(self.path)
-                content = torch.load(self.path, "cpu", weights_only=True, mmap=mmap)
-        except MemoryError:
+            # Its warnings speak to programmers.
+            with local_path(self.path) as local, warnings.catch_warnings(action="ignore"):
+                mmap = zipfile.is_zipfile(local)
+                content = torch.load(local, "cpu", weights_only=True, mmap=mmap)
+        except (MemoryError, TransientError):
             raise
         except Exception as cause:  # torch raises nearly any kind for a file that it cannot read
             raise BadInput(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.recipe import Scope
+from robo_assets.core.uris import is_top
 from robo_assets.formats.zarr.files import EPISODE_ENDS, METADATA_FILES, zip_holds_replay_buffer
 from robo_assets.sources.zarr.settings import ZarrSettings
 from robo_assets.storage import exists, is_file
@@ -46,7 +47,7 @@ def store_files(store: Path) -> tuple[list[str], bool]:
 def videos_beside(store: Path) -> Path | None:
     """The folder with a folder of videos for each episode, if it can only be this store's."""
     folder = store.with_name(VIDEOS)
-    if is_file(store) or not any(map(str.isdecimal, list_folder(folder).folders)):
+    if is_top(store) or is_file(store) or not any(map(str.isdecimal, list_folder(folder).folders)):
         return None
     stores = [name for name in list_folder(store.parent).folders if name.endswith(".zarr")]
     return folder if store.name == _RECORDED or stores == [store.name] else None
