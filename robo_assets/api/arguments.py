@@ -12,7 +12,7 @@ from robo_assets.api.building import BuildOptions
 from robo_assets.core.errors import UsageError
 from robo_assets.core.findings import AnyPath
 from robo_assets.core.named_paths import named_path, require_path
-from robo_assets.core.uris import with_uris
+from robo_assets.core.uris import is_remote, is_top, with_uris
 from robo_assets.storage import exists, forget_remote_files
 from robo_assets.storage.namesakes import find_namesake
 
@@ -46,7 +46,11 @@ def recording_paths(given: AnyPath | Iterable[AnyPath]) -> list[Path]:
 def missing_paths(paths: Iterable[Path]) -> str:
     """Names each that does not exist, with what may have been meant. Empty if all exist."""
     sentences = []
-    for path in (path for path in paths if not exists(path)):
+    for path in paths:
+        if is_remote(path) and not any(map(is_top, (path, *path.parents))):
+            sentences.append(f"{str(path)!r} is no dataset. Write hf://datasets/user/name.")
+        if exists(path):
+            continue
         sentences.append(f"Path {str(path)!r} does not exist.")
         if namesake := find_namesake(path):
             meant = namesake.found / path.relative_to(namesake.missing)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from robo_assets.api.arguments import missing_paths
 from robo_assets.core.errors import TransientError, UsageError
 from robo_assets.core.inputs import RawFile
 from robo_assets.core.named_paths import named_path
@@ -252,8 +253,9 @@ def test_a_key_that_may_read_only_one_folder_is_enough(bucket, monkeypatch):
         exists(f"{bucket.path}/team/bob/a")
 
 
-def test_nothing_is_sought_beside_a_whole_dataset(hub):
+def test_nothing_is_sought_beside_or_above_a_whole_dataset(hub):
     assert videos_beside(Path("/hf:/datasets/ada/pick")) is None
+    assert "'hf://datasets/ada' is no dataset" in missing_paths([Path("/hf:/datasets/ada")])
     assert not hub.requests
 
 

@@ -25,8 +25,8 @@ from robo_assets.records.unit_calls import (
     rejection,
     require_unchanged,
 )
-from robo_assets.storage import remote_versions
 from robo_assets.records.unit_timeouts import time_limit_seconds, timeout_finding, with_timeout
+from robo_assets.storage import remote_versions
 
 _MAX_ATTEMPTS = 2  # of a call whose worker dies or hangs
 
