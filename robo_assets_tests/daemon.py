@@ -1,6 +1,7 @@
 """Does with sensors' results and with clicks what Dagster's daemon and UI do, in this process."""
 
 import time
+from contextlib import nullcontext
 from datetime import UTC, datetime
 
 import dagster as dg
@@ -14,6 +15,7 @@ from dagster._core.storage.asset_check_state import AssetCheckState, bulk_update
 from robo_assets.build.planning.inventory import Inventory
 from robo_assets.build.planning.status import statuses
 from robo_assets.definitions import defs
+from robo_assets.defs import sensors
 from robo_assets.defs.partitions import PARTITIONS, partitions_name
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -25,6 +27,8 @@ class Daemon:
         self.ahead = 0
         real_time = time.time
         monkeypatch.setattr(time, "time", lambda: real_time() + self.ahead)
+        # Or each look would open it anew.
+        monkeypatch.setattr(sensors, "own_instance", lambda context: nullcontext(instance))
 
     def tick(self, *pipelines):
         requests = []

@@ -123,3 +123,9 @@ def parent_partitions(
             mapped = graph.get_parent_partition_keys_for_child(key, parent, asset_key)
             keys = sorted(map(str, mapped.partitions_subset.get_partition_keys()))
         yield from ((parent, parent_key) for parent_key in keys)
+
+
+def own_instance(context: dg.SensorEvaluationContext) -> dg.DagsterInstance:
+    """For work that may outlast the tick, whose end closes `context.instance`. Close it too."""
+    assert context.instance_ref is not None
+    return dg.DagsterInstance.from_ref(context.instance_ref)

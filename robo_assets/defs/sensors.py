@@ -19,13 +19,14 @@ from robo_assets.core.recipe import Pipeline
 from robo_assets.defs import tags
 from robo_assets.defs.asset_run import KEYS_FIELD
 from robo_assets.defs.assets import JOBS
-from robo_assets.defs.dagster_internals import backfill_states
+from robo_assets.defs.dagster_internals import backfill_states, own_instance
 from robo_assets.defs.instance import fail_dead_runs, partitions_under_way
 from robo_assets.defs.partitions import register_partitions
 from robo_assets.defs.resources import HomeResource
 from robo_assets.defs.retention import delete_some_old_runs
 from robo_assets.defs.sensor_checks import check_request
 from robo_assets.defs.sensor_cursors import CursorFile
+from robo_assets.defs.sensor_looks import Looks
 from robo_assets.defs.status_check import check_status
 from robo_assets.pipelines import PIPELINES
 from robo_assets.records.liveness import command_is_building
@@ -44,6 +45,8 @@ def sensors(home: HomeResource) -> list[dg.SensorDefinition]:
 
 
 def _sensor(home: HomeResource, pipeline: Pipeline, interval_seconds: int) -> dg.SensorDefinition:
+    looks = Looks()
+
     @dg.sensor(
         name=f"{pipeline.name}_sensor",
         description=f"Builds what is new or changed in raw/{pipeline.source}, once it is quiet."
@@ -54,8 +57,13 @@ def _sensor(home: HomeResource, pipeline: Pipeline, interval_seconds: int) -> dg
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def reconcile(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        def look() -> dg.SensorResult:
+            with own_instance(context) as instance:
+                return _look(instance, Inventory.of(home.find()), pipeline, cursor_hash)
+
+        cursor_hash = context.cursor
         try:
-            return _tick(context, Inventory.of(home.find()), pipeline)
+            return looks.result(look)
         except RoboAssetsError as cause:
             return _paused(context, cause)
 
@@ -64,6 +72,7 @@ def _sensor(home: HomeResource, pipeline: Pipeline, interval_seconds: int) -> dg
 
 def _after_backfills(home: HomeResource) -> dg.SensorDefinition:
     """Dagster fails a backfill that loses a partition, so its own runs cannot delete one."""
+    looks = Looks()
 
     @dg.sensor(
         name="ended_partitions_sensor",
@@ -76,13 +85,18 @@ def _after_backfills(home: HomeResource) -> dg.SensorDefinition:
         cursor = digest(sorted(backfills))
         if not backfills or any(backfills.values()) or cursor == context.cursor:
             return dg.SensorResult(skip_reason="No backfill has ended since the last look.")
-        try:
+
+        def look() -> dg.SensorResult:
             inventory = Inventory.of(home.find())
-            for asset in RECIPES:
-                register_partitions(context.instance, inventory, asset)
+            with own_instance(context) as instance:
+                for asset in RECIPES:
+                    register_partitions(instance, inventory, asset)
+            return dg.SensorResult(skip_reason="The lists are up to date.", cursor=cursor)
+
+        try:
+            return looks.result(look)
         except RoboAssetsError as cause:
             return dg.SensorResult(skip_reason=str(cause))
-        return dg.SensorResult(skip_reason="The lists are up to date.", cursor=cursor)
 
     return delete_ended
 
@@ -96,11 +110,10 @@ def _paused(context: dg.SensorEvaluationContext, cause: RoboAssetsError) -> dg.S
     return dg.SensorResult(skip_reason=message, cursor=message)
 
 
-def _tick(
-    context: dg.SensorEvaluationContext, inventory: Inventory, pipeline: Pipeline
+def _look(
+    instance: dg.DagsterInstance, inventory: Inventory, pipeline: Pipeline, cursor_hash: str | None
 ) -> dg.SensorResult:
-    instance = context.instance
-    cursors = CursorFile(inventory.config.dagster_folder, pipeline.name, context.cursor)
+    cursors = CursorFile(inventory.config.dagster_folder, pipeline.name, cursor_hash)
     cursor = cursors.read()
     fail_dead_runs(instance, inventory.config)
     in_a_run = partitions_under_way(instance)

@@ -3,13 +3,19 @@
 import json
 import os
 import shutil
+import threading
+import time
 
 import dagster as dg
 import pytest
 
 from robo_assets.build.planning import sensor_scan
+from robo_assets.build.planning.inventory import Inventory
+from robo_assets.build.planning.policy import Policy
+from robo_assets.build.planning.staleness import assess
 from robo_assets.definitions import defs
-from robo_assets.pipelines import PIPELINES
+from robo_assets.defs import dagster_internals, sensor_looks, sensors
+from robo_assets.pipelines import LEROBOT, PIPELINES
 from robo_assets.records import hashing
 from robo_assets.records.liveness import present
 from robo_assets.samples import rlds, zarr
@@ -33,9 +39,9 @@ def served(lab):
 
 
 def test_sensors_are_on_by_default():
-    sensors = defs.get_repository_def().sensor_defs
-    assert {one.name for one in sensors} > {f"{pipeline.name}_sensor" for pipeline in PIPELINES}
-    assert {one.default_status for one in sensors} == {dg.DefaultSensorStatus.RUNNING}
+    defined = defs.get_repository_def().sensor_defs
+    assert {one.name for one in defined} > {f"{pipeline.name}_sensor" for pipeline in PIPELINES}
+    assert {one.default_status for one in defined} == {dg.DefaultSensorStatus.RUNNING}
 
 
 def test_a_typo_in_the_config_is_the_reason_of_each_skipped_tick(lab, daemon, fold, capfd):
@@ -263,7 +269,7 @@ def test_a_senseless_launchpad_setting_fails_the_run_by_name(daemon, fold):
 def test_a_round_that_outlasts_its_tick_goes_on_in_the_next(lab, daemon, monkeypatch):
     for name in "abc":
         recordings.dataset(lab, name, ord(name))
-    monkeypatch.setattr(sensor_scan, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(sensor_scan, "_slice_seconds", lambda listing_seconds: 0)
     daemon.ahead = 20
     launched = []
     for _ in range(8):
@@ -273,6 +279,65 @@ def test_a_round_that_outlasts_its_tick_goes_on_in_the_next(lab, daemon, monkeyp
             request.partition_key for request in requests if daemon.launch(request).success
         ]
     assert launched == ["a", "b", "c", "all"]
+
+
+def test_a_new_dataset_does_not_wait_for_the_round_to_reach_it(lab, daemon):
+    for name in "ab":
+        recordings.dataset(lab, name, ord(name))
+    daemon.ahead = 20
+    cursor = sensor_scan.Cursor(resume_at="lerobot_episodes/b")
+    found = sensor_scan.scan(Inventory.of(lab.home), LEROBOT, cursor, lambda partition: False)
+    assert [partition.key for partition in found.due] == ["b", "a"]
+
+
+def test_a_look_that_outlasts_its_tick_is_taken_by_a_later_one(lab, daemon, monkeypatch):
+    recordings.yor(lab, "fold/ep_1", 1)
+    daemon.ahead, may_end, looking = 20, threading.Event(), []
+
+    def slow_scan(*given):
+        looking.append(threading.current_thread())
+        may_end.wait()
+        return sensor_scan.scan(*given)
+
+    monkeypatch.setattr(sensors, "scan", slow_scan)
+    monkeypatch.setattr(sensors, "own_instance", dagster_internals.own_instance)
+    monkeypatch.setattr(sensor_looks, "WAIT_SECONDS", 0)
+    try:
+        assert daemon.tick("yor") == daemon.tick("yor") == []
+        assert "Still looking" in daemon.result.skip_message
+    finally:
+        may_end.set()
+    while not looking:
+        time.sleep(0.01)
+    looking[0].join()
+    assert [request.partition_key for request in daemon.tick("yor")] == ["fold"]
+    assert (len(looking), daemon.keys("yor_patch_dataset")) == (1, ["fold"])
+
+
+def test_a_prefix_of_a_bucket_is_watched(lab, daemon, bucket, tmp_path, monkeypatch):
+    monkeypatch.setenv("ROBO_ASSETS_RETRY_SECONDS", "0.3")
+    lab.configure(f'[lerobot]\nraw = "{bucket.uri}/raw"')
+    bucket.upload(SampleDataset(lengths=(4, 5)).write(tmp_path / "a"), "raw/a")
+    assert daemon.settle("lerobot", after=0) == []
+    assert "Not yet complete and quiet" in daemon.result.skip_message
+
+    # Time that passes after a listing does not show that the upload has ended.
+    inventory = Inventory.of(lab.home)
+    [partition] = inventory.partitions("lerobot_episodes")
+    daemon.ahead = 20
+    assert assess(inventory, partition, Policy(automatic=True)).state == "waiting"
+
+    assert daemon.settle("lerobot")[0] == "lerobot_episodes/a"
+    bucket.requests.clear()
+    assert daemon.tick("lerobot") == []
+    assert [request.is_listing for request in bucket.requests] == [True]
+
+    shown, built = daemon.shown(), tree(lab.out)
+    bucket.fault = lambda request: 503
+    assert daemon.tick("lerobot") == []
+    assert "The store is busy or down" in daemon.result.skip_message
+    bucket.fault = lambda request: None
+    assert (daemon.settle("lerobot"), daemon.shown(), tree(lab.out)) == ([], shown, built)
 
 
 def test_a_pruned_partition_leaves_the_ui(lab, daemon, fold):

@@ -1,6 +1,7 @@
 """One look at a home: which partitions there are, and what each stands on."""
 
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -67,6 +68,7 @@ class Inventory:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.home = config.home
+        self.began_at = time.time()  # none of its listings is older
         self.stop = threading.Event()  # cancels the builds and the hashing that use it
         journal.recover(self.home)
         forget_remote_files()

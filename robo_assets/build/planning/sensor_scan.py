@@ -1,4 +1,4 @@
-"""A sensor's look at one pipeline: what is due, in slices that fit a time limit."""
+"""A sensor's look at one pipeline: what is due, a slice of its partitions at a time."""
 
 import time
 from collections.abc import Callable
@@ -9,12 +9,11 @@ import msgspec
 from robo_assets.build.planning.inventory import Inventory, Partition
 from robo_assets.build.planning.policy import Policy
 from robo_assets.build.planning.selection import PartitionSelection
-from robo_assets.build.planning.staleness import Assessment, is_due
+from robo_assets.build.planning.staleness import Assessment, assess_group, is_due
 from robo_assets.build.planning.status import GraphWalk, selected_groups
 from robo_assets.core.digest import digest
 from robo_assets.core.recipe import Pipeline
 
-SLICE_SECONDS = 20.0  # Dagster ends a tick at 60
 READ_LIMIT_BYTES = 1 << 30  # of one partition; a run hashes what is more
 _FIRST_RETRY_SECONDS = 30
 _LAST_RETRY_SECONDS = 3600
@@ -42,11 +41,13 @@ def scan(
     inventory: Inventory, pipeline: Pipeline, cursor: Cursor, under_way: Callable[[Partition], bool]
 ) -> Scan:
     """Looks at partitions until its time is up, and updates `cursor`."""
-    deadline = time.monotonic() + SLICE_SECONDS
+    started = time.monotonic()
     is_empty = not any(map(inventory.partitions, pipeline.assets))
     selection = PartitionSelection(pipeline.assets, on_request="never")
     groups = [] if is_empty else selected_groups(inventory, selection)
     names = [str(partitions[0]) for partitions in groups]
+    seconds = _slice_seconds(time.monotonic() - started)
+    deadline = time.monotonic() + seconds
     start = names.index(cursor.resume_at) if cursor.resume_at in names else 0
     cursor.resume_at = ""
     if not start:
@@ -80,7 +81,35 @@ def scan(
         elif _may_launch(cursor, name, group):
             result.due += partitions
             walk.will_change(partitions[0])
+    end = names.index(cursor.resume_at) if cursor.resume_at else len(names)
+    deadline = time.monotonic() + seconds / 2
+    # New recordings do not wait for the round to reach them.
+    for partitions in (*groups[end:], *groups[:start]):
+        first = partitions[0]
+        if first.asset not in pipeline.assets or not _is_new(inventory, first):
+            continue
+        if time.monotonic() > deadline:
+            break
+        if not any(map(under_way, partitions)):
+            group = assess_group(inventory, partitions, policy)
+            if is_due(group, policy) and _may_launch(cursor, str(first), group):
+                result.due += partitions
+                walk.will_change(first)
     return result
+
+
+def _slice_seconds(listing_seconds: float) -> float:
+    """Each slice lists anew, which must not come to be all that it does."""
+    return max(10, 3 * listing_seconds)
+
+
+def _is_new(inventory: Inventory, partition: Partition) -> bool:
+    """Whether it reads raw files, and no build has tried it."""
+    return not (
+        partition.recipe.upstream
+        or inventory.current(partition)
+        or inventory.failed_attempt(partition)
+    )
 
 
 def _may_launch(cursor: Cursor, name: str, group: list[Assessment]) -> bool:

@@ -1,7 +1,6 @@
 """Which raw files have finished arriving."""
 
 import os
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,12 +19,15 @@ class Arrivals:
 
 
 def sort_arrivals(
-    sources: Sequence[InputFiles], previous: Manifest | None, settle_seconds: float, *, whole: bool
+    sources: Sequence[InputFiles], previous: Manifest | None, quiet_before: float, *, whole: bool
 ) -> Arrivals:
-    """A new source waits until it is complete and quiet, a known one until it is quiet."""
+    """A new source waits until it is complete and quiet, a known one until it is quiet.
+
+    Count `quiet_before` back from before the listing. That may be minutes old by now, and does not
+    show what has arrived since.
+    """
     known = {record.id for record in previous.inputs} if previous else set()
     left_out = previous.left_out if previous else {}
-    quiet_before = time.time() - settle_seconds
     settled: list[InputFiles] = []
     waiting: list[InputFiles] = []
     stalled: list[InputFiles] = []

@@ -193,10 +193,8 @@ def _compare(
     new = (files for files in listed if not files.complete and files.id not in known)
     assessment.incomplete = relative_findings(home, [one.problem for one in new if one.problem])
     if policy.automatic and source:
-        settle_seconds = inventory.config.general.settle_seconds
-        arrived = settling.sort_arrivals(
-            listed, previous, settle_seconds, whole=source.settles_whole
-        )
+        quiet_before = inventory.began_at - inventory.config.general.settle_seconds
+        arrived = settling.sort_arrivals(listed, previous, quiet_before, whole=source.settles_whole)
         listed, assessment.waiting = arrived.settled, [files.id for files in arrived.waiting]
         assessment.stalled = [files.id for files in arrived.stalled]
         if arrived.blocks:
