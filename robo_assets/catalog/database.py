@@ -14,6 +14,7 @@ from duckdb import DuckDBPyConnection
 from robo_assets.catalog.loading import Rows
 from robo_assets.catalog.record_keys import SCHEMA_FILES, Records
 from robo_assets.checks.registry import measures
+from robo_assets.core.digest import digest
 from robo_assets.core.duckdb_memory import interruptible
 from robo_assets.core.names import sql_literal
 from robo_assets.core.shard import Shard
@@ -68,7 +69,8 @@ def _create(connection: DuckDBPyConnection) -> None:
     here = Path(__file__).parent
     columns = ", ".join(f'"{name}" {kind}' for name, kind in listed_columns().items())
     connection.execute("CREATE SCHEMA stored")
-    connection.execute(f"CREATE TABLE stored.episodes (record VARCHAR, {columns})")
+    own = "record VARCHAR, is_overruled BOOLEAN DEFAULT false"
+    connection.execute(f"CREATE TABLE stored.episodes ({own}, {columns})")
     for name in SCHEMA_FILES:
         connection.execute((here / name).read_text(encoding="utf-8"))
     comments = tomllib.loads((here / "comments.toml").read_text(encoding="utf-8"))
@@ -86,15 +88,37 @@ def _create(connection: DuckDBPyConnection) -> None:
 def _load(connection: DuckDBPyConnection, wanted: Records) -> None:
     tables = _Tables(connection)
     loaded = {key for (key,) in connection.execute("FROM stored.records").fetchall()}
-    tables.delete(loaded.difference(wanted.keys))
+    compared = f"compared {digest(sorted(wanted.builds))}"
+    tables.delete(loaded - {*wanted.keys, compared})
     for key, read_rows in wanted.builds.items():
         if key not in loaded:
             tables.add_record(key, read_rows())
     tables.flush()
+    if compared not in loaded:
+        _compare_episodes(connection, compared)
+        tables.add_record(compared, iter(()))
     for key, find_rows in wanted.decisions.items():
         if key not in loaded:
             tables.add_record(key, find_rows(connection))
     tables.flush()
+
+
+def _compare_episodes(connection: DuckDBPyConnection, key: str) -> None:
+    """What takes a look at all episodes, and no decision changes, is found once for all queries."""
+    connection.execute(
+        f"""
+        UPDATE stored.episodes SET is_overruled = NOT is_overruled
+        WHERE is_overruled <> (rowid IN (FROM stored.overruled));
+
+        INSERT INTO stored.twins
+        WITH hashes AS MATERIALIZED (
+            SELECT episode_id, coalesce(trajectory_hash, content_hash) AS hash
+            FROM stored.chosen_episodes
+        )
+        SELECT {sql_literal(key)}, episode_id FROM hashes
+        WHERE hash IN (SELECT hash FROM hashes GROUP BY hash HAVING count(*) > 1)
+        """
+    )
 
 
 class _Tables:

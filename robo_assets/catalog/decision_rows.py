@@ -64,12 +64,17 @@ def _present(home: Home, lines: Lines, catalog: "DuckDBPyConnection") -> dict[st
     from robo_assets.catalog.queries import ask, listed
 
     ids, hashes = sought(home, lines)
+    # Only bags have these facts, and reading those of all episodes would take longest.
     query = f"""
+        WITH bags AS (
+            SELECT rowid AS row_id,
+                concat_ws(' ', facts->>'{RECORDING_HASH}', facts->>'{FILE_STARTS}') AS bag_hashes
+            FROM stored.episodes WHERE source = 'bags' AND contains(facts, '"{RECORDING_HASH}"')
+        )
         SELECT episode_id, first_seen_as, trajectory_hash, path, asset, partition_key,
-            CASE WHEN contains(facts, '"{RECORDING_HASH}"')
-                THEN concat_ws(' ', facts->>'{RECORDING_HASH}', facts->>'{FILE_STARTS}') ELSE ''
-            END AS bag_hashes
-        FROM stored.episodes JOIN stored.materializations USING (record)
+            coalesce(bag_hashes, '')
+        FROM stored.episodes e JOIN stored.materializations USING (record)
+        LEFT JOIN bags ON row_id = e.rowid
         WHERE record IN (SELECT materialization_id FROM stored.heads) AND NOT retired
             AND (
                 episode_id IN {listed("ids")} OR trajectory_hash IN {listed("hashes")}

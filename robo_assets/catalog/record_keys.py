@@ -42,9 +42,9 @@ def list_records(home: Home) -> Records:
     heads: dict[str, bool] = {}
     pending = journal.pending(home)
     for entry in manifests.entries(home):
-        keys[entry.materialization_id] = partial(loading.manifest_rows, entry.path)
+        keys[entry.materialization_id] = partial(_manifest_rows, entry)
         if entry.is_last:
-            asset, slot = entry.path.parts[-3:-1]
+            asset, slot = entry.file.split("/")[-3:-1]
             heads[entry.materialization_id] = (present_name(asset), slot) in pending
     snapshots = snapshot_records.paths(home)
     borrowed = []
@@ -75,6 +75,10 @@ def list_records(home: Home) -> Records:
             key_of(home.edits_file, edits): partial(edit_rows, home, edits),
         },
     )
+
+
+def _manifest_rows(entry: manifests.Entry) -> loading.Rows:
+    return loading.manifest_rows(entry.path)
 
 
 def _changeable(home: Home, paths: list[Path], rows: Callable[[Path], loading.Rows]) -> RecordKeys:

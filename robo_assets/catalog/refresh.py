@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _DEFINITION = (
     *SCHEMA_FILES,
     "comments.toml",
+    "database.py",
     "loading.py",
     "decision_rows.py",
     "../table/columns.py",

@@ -171,21 +171,29 @@ CREATE VIEW demo_lineage AS
 SELECT * FROM demo_lineage_history WHERE materialization_id IN (SELECT record FROM stored.served);
 
 -- Where records differ on an episode, one that publishes it wins, then the one that sets read, then
--- the latest attempt. The row is chosen by its rowid, so that a query pays only for the
--- columns that it reads.
+-- the latest attempt. These are the others. Loading marks them, so that no query has to rank all.
+CREATE VIEW stored.overruled AS
+WITH listed AS MATERIALIZED (
+    SELECT e.rowid AS row_id, e.episode_id, e.status, e.record
+    FROM stored.episodes e SEMI JOIN stored.present USING (record)
+)
+SELECT e.row_id
+FROM listed e JOIN stored.present p USING (record)
+WHERE e.episode_id IN (SELECT episode_id FROM listed GROUP BY episode_id HAVING count(*) > 1)
+QUALIFY row_number() OVER (
+    PARTITION BY e.episode_id
+    ORDER BY p.published AND e.status = 'ok' DESC, p.published, p.variant <> '',
+        p.asset IN (SELECT asset FROM stored.assets WHERE is_episode_table) DESC,
+        p.finished_at DESC, p.partition_key
+) > 1;
+
+-- Episodes that share their hash with another, whatever has been decided. Loading lists them too.
+CREATE TABLE stored.twins (record VARCHAR, episode_id VARCHAR);
+
 CREATE VIEW stored.chosen_episodes AS
-SELECT p.asset, p.partition_key, e.* EXCLUDE (record)
+SELECT p.asset, p.partition_key, e.* EXCLUDE (record, is_overruled)
 FROM stored.episodes e JOIN stored.present p ON p.record = e.record
-WHERE e.rowid IN (
-    SELECT e.rowid
-    FROM stored.episodes e JOIN stored.present p ON p.record = e.record
-    QUALIFY row_number() OVER (
-        PARTITION BY e.episode_id
-        ORDER BY p.published AND e.status = 'ok' DESC, p.published, p.variant <> '',
-            p.asset IN (SELECT asset FROM stored.assets WHERE is_episode_table) DESC,
-            p.finished_at DESC, p.partition_key
-    ) = 1
-);
+WHERE NOT e.is_overruled;
 
 -- Exclusions and edits apply at once, before any build.
 CREATE VIEW episodes AS
@@ -276,6 +284,7 @@ SELECT
     path, asset, partition_key, trajectory_hash
 FROM episodes
 WHERE status = 'ok' AND content_hash IS NOT NULL
+    AND episode_id IN (SELECT episode_id FROM stored.twins)
 WINDOW copies AS (PARTITION BY coalesce(trajectory_hash, content_hash))
 QUALIFY count(*) OVER copies > 1;
 

@@ -90,4 +90,4 @@ def lineage(folder: Path, *, besides: Container[str] = ()) -> Iterator[manifests
     for name, following in zip_longest(names, names[1:], fillvalue=""):
         if (materialization_id := manifests.id_in(name)) not in besides:
             is_last = name.split(".")[:-3] != following.split(".")[:-3]
-            yield manifests.Entry(folder / _LINEAGE_FOLDER / name, materialization_id, is_last)
+            yield manifests.Entry(f"{folder}/{_LINEAGE_FOLDER}/{name}", materialization_id, is_last)

@@ -51,9 +51,13 @@ class _Dated(msgspec.Struct):
 class Entry(NamedTuple):
     """A stored manifest, known by its name alone."""
 
-    path: Path
+    file: str  # making each a Path would take longer than listing them all
     materialization_id: str
     is_last: bool  # of its partition
+
+    @property
+    def path(self) -> Path:
+        return Path(self.file)
 
 
 def slot(partition_key: str) -> str:
@@ -113,14 +117,14 @@ def finished_at(path: Path) -> str:
     return read(path, _Dated).finished_at
 
 
-def _names(folder: Path) -> list[str]:
+def _names(folder: Path | str) -> list[str]:
     try:
         return sorted(name for name in os.listdir(folder) if not name.startswith("."))
     except (FileNotFoundError, NotADirectoryError):
         return []
 
 
-def file_names(folder: Path) -> list[str]:
+def file_names(folder: Path | str) -> list[str]:
     return [name for name in _names(folder) if name.endswith(_SUFFIX)]
 
 
@@ -128,9 +132,9 @@ def id_in(file_name: str) -> str:
     return file_name.removesuffix(_SUFFIX).rpartition(".")[2].partition("-")[2]
 
 
-def _entries_in(folder: Path) -> list[Entry]:
+def _entries_in(folder: Path | str) -> list[Entry]:
     names = file_names(folder)
-    return [Entry(folder / name, id_in(name), name == names[-1]) for name in names]
+    return [Entry(f"{folder}/{name}", id_in(name), name == names[-1]) for name in names]
 
 
 def folder_of(home: Home, asset: str, partition_key: str) -> Path:
@@ -151,9 +155,10 @@ def entries(home: Home, asset: str | None = None) -> Iterator[Entry]:
     """Every manifest ever written, of one asset or of all."""
     root = home.records / "manifests"
     for name in [asset] if asset else assets(home):
-        slots = {one for stored in stored_names(name) for one in _names(root / stored)}
-        for partition in sorted(slots):
-            yield from _entries_in(record_path(root, name, partition))
+        above = [f"{root}/{stored}" for stored in reversed(stored_names(name))]
+        folders = {one: f"{folder}/{one}" for folder in above for one in _names(folder)}
+        for partition in sorted(folders):  # under the old name if it is there, as in `folder_of`
+            yield from _entries_in(folders[partition])
 
 
 def current(home: Home, asset: str, partition_key: str) -> Manifest | None:
