@@ -2,21 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from threading import Lock
 from typing import Any, NamedTuple
 
 import duckdb
-from cachetools import TTLCache, cached
 from duckdb import DuckDBPyConnection
 
-from robo_assets.catalog.changed_raw import RawStatus, changed_or_broken
+from robo_assets.catalog.changed_raw import raw_statuses
 from robo_assets.catalog.queries import ask, column
 from robo_assets.core.errors import UsageError, did_you_mean
-from robo_assets.core.home import Home
 from robo_assets.core.names import sql_literal
-from robo_assets.review.live_catalog import SUMMARY_SECONDS, records
+from robo_assets.review.live_catalog import records
 from robo_assets.review.seen import as_now
-from robo_assets.review.statuses import NATURAL_ORDER, WORST_FIRST, create_shown
+from robo_assets.review.statuses import NATURAL_ORDER_STEM, WORST_FIRST, create_shown
 from robo_assets.sets.where import one_line, verdicts
 
 PAGE = 60
@@ -24,20 +21,26 @@ _MOST_VALUES = 1000  # of one facet
 
 
 class Facet(NamedTuple):
-    values: str  # SQL for an episode's, as a list
+    values: str  # SQL for an episode's
     condition: str  # the same choice over the catalog's `episodes`, with {} for the chosen values
+    is_list: bool = True  # else it has one value, which is quicker to keep and to count
+
+
+def _single(value: str) -> Facet:
+    return Facet(value, f"{value} IN ({{}})", is_list=False)
 
 
 _LABELS = "[entry.key || '=' || entry.value FOR entry IN map_entries(labels)]"
+_OUTPUT = "asset || '/' || partition_key"
 # As a set names it.
 DATASET = "coalesce(dataset, url_decode(regexp_replace(partition_key, '^.*:', '')))"
 FACETS = {
-    "status": Facet("[status]", "status IN ({})"),
+    "status": _single("status"),
     "finding": Facet("rules", "episode_id IN (SELECT episode_id FROM findings WHERE rule IN ({}))"),
-    "source": Facet("[source]", "source IN ({})"),
-    "dataset": Facet(f"[{DATASET}]", f"{DATASET} IN ({{}})"),
-    "robot": Facet("[robot]", "robot IN ({})"),
-    "task": Facet("[task]", "task IN ({})"),
+    "source": _single("source"),
+    "dataset": _single(DATASET),
+    "robot": _single("robot"),
+    "task": _single("task"),
     "label": Facet(_LABELS, f"list_has_any({_LABELS}, [{{}}])"),
     "set": Facet(
         "sets",
@@ -45,9 +48,8 @@ FACETS = {
         "WHERE reason IS NULL AND set_name IN ({}))",
     ),
     "output": Facet(
-        "list_distinct([asset || '/' || partition_key] || coalesce(outputs, []))",
-        "episode_id IN (SELECT episode_id FROM lineage "
-        "WHERE asset || '/' || partition_key IN ({}))",
+        f"IF(list_contains(outputs, {_OUTPUT}), outputs, list_prepend({_OUTPUT}, outputs))",
+        f"episode_id IN (SELECT episode_id FROM lineage WHERE {_OUTPUT} IN ({{}}))",
     ),
 }
 
@@ -77,36 +79,41 @@ ORDERS = {
     "shortest": Order("Shortest", "num_frames"),
     "recorded": Order("As recorded", "source"),
 }
+_CARD = """
+    episode_id, task, status, reason, num_frames, duration_s, num_cameras, content_hash, flags,
+    ranges, num_subtasks
+"""
+_ORDERED_BY = """
+    source, warnings, idle_share, frozen_share, black_share, jumps, dropped_frames, max_gap_ms,
+    max_skew_ms, constant_dims
+"""
 
 
-def _builds(catalog: DuckDBPyConnection, home: Home) -> tuple[object, ...]:
-    query = "SELECT record FROM stored.heads UNION SELECT record FROM stored.setbacks ORDER BY 1"
-    return home, *column(catalog, query)
+def summarise(catalog: DuckDBPyConnection, resized: Mapping[str, str]) -> None:
+    """`memory.cards`: a row for each episode, with just what the list needs.
 
-
-# It looks at every raw file, which is too slow to do again after each decision.
-cached_changed_or_broken = cached(
-    TTLCache[object, dict[str, RawStatus]](1, SUMMARY_SECONDS), _builds, Lock()
-)(changed_or_broken)
-
-
-def summarise(catalog: DuckDBPyConnection, home: Home) -> None:
-    """`memory.cards`: a row for each episode, with all that the list needs."""
-    create_shown(catalog, cached_changed_or_broken(catalog, home))
+    It is made again after each decision, and takes as long as it has columns.
+    """
+    create_shown(catalog, raw_statuses(catalog, resized), kind="VIEW")
     facets = ", ".join(f"{facet.values} AS facet_{name}" for name, facet in FACETS.items())
     catalog.execute(
         f"""
         CREATE OR REPLACE TABLE memory.cards AS
-        SELECT e.*, ranges, num_subtasks, {facets},
-            row_number() OVER (ORDER BY {NATURAL_ORDER}) AS place
+        SELECT {_CARD}, {_ORDERED_BY}, {facets}, {NATURAL_ORDER_STEM} AS stem
         FROM shown e
         LEFT JOIN (
             SELECT episode_id, list(DISTINCT set_name) AS sets
             FROM set_episodes WHERE reason IS NULL GROUP BY episode_id
         ) USING (episode_id)
         LEFT JOIN (
-            SELECT episode_id, list(asset || '/' || partition_key) AS outputs
-            FROM (SELECT DISTINCT episode_id, asset, partition_key FROM lineage) GROUP BY episode_id
+            -- The table that an episode's own row comes from is known without the lineage.
+            SELECT episode_id, list({_OUTPUT}) AS outputs FROM (
+                SELECT episode_id, asset, partition_key FROM lineage
+                WHERE asset NOT IN (SELECT asset FROM stored.assets WHERE is_episode_table)
+                UNION
+                SELECT episode_id, asset, partition_key FROM lineage
+                WHERE episode_id IN (SELECT episode_id FROM stored.episodes WHERE is_overruled)
+            ) GROUP BY episode_id
         ) USING (episode_id)
         LEFT JOIN (
             SELECT episode_id, ranges, len(subtasks) AS num_subtasks
@@ -137,7 +144,8 @@ class Filter:
     def rows(self, *, but: str = "") -> str:
         """A FROM clause, after `_apply_where`."""
         parts = [
-            f"list_has_any(facet_{name}, [{', '.join(map(sql_literal, values))}])"
+            f"{'list_has_any' if FACETS[name].is_list else 'list_contains'}"
+            f"([{', '.join(map(sql_literal, values))}], facet_{name})"
             for name, values in self.chosen.items()
             if values and name != but
         ]
@@ -150,7 +158,8 @@ class Filter:
             raise UsageError(
                 f"There is no order {self.order!r}. {did_you_mean(self.order, ORDERS)}"
             )
-        return f"{self.rows()} ORDER BY {ORDERS[self.order].sql}, place"
+        order = f"{ORDERS[self.order].sql}, stem, length(episode_id), episode_id"
+        return f"{self.rows()} ORDER BY {order}"
 
 
 def listing(catalog: DuckDBPyConnection, wanted: Filter, page: int) -> dict[str, Any]:
@@ -159,14 +168,13 @@ def listing(catalog: DuckDBPyConnection, wanted: Filter, page: int) -> dict[str,
     [(count, seconds)] = ask(catalog, f"SELECT count(*), sum(duration_s) {wanted.rows()}").rows
     page = max(1, min(page, -(-count // PAGE)))
     cards = f"""
-        SELECT episode_id, task, status, reason, num_frames, duration_s, num_cameras, content_hash,
-            flags, ranges, num_subtasks, facet_label AS labels, {order.measure} AS measure
+        SELECT {_CARD}, facet_label AS labels, {order.measure} AS measure
         {ordered} LIMIT {PAGE} OFFSET {(page - 1) * PAGE}
     """
     # Also of other pages, as "Select all" may overwrite only what had been decided by now.
     decided = f"""
         SELECT episode_id {wanted.rows()}
-        INTERSECT (SELECT episode_id FROM exclusions UNION SELECT episode_id FROM edits)
+            AND episode_id IN (SELECT episode_id FROM exclusions UNION SELECT episode_id FROM edits)
     """
     return {
         "count": count,
@@ -195,8 +203,9 @@ def matching_contents(catalog: DuckDBPyConnection, wanted: Filter) -> dict[str, 
 
 def _counts(catalog: DuckDBPyConnection, wanted: Filter, facet: str) -> list[tuple[Any, ...]]:
     """Under the other facets' choices, so that a second value can be added to this one."""
+    values = f"unnest(facet_{facet})" if FACETS[facet].is_list else f"facet_{facet}"
     query = f"""
-        SELECT value, count(*) FROM (SELECT unnest(facet_{facet}) AS value {wanted.rows(but=facet)})
+        SELECT value, count(*) FROM (SELECT {values} AS value {wanted.rows(but=facet)})
         WHERE value <> '' GROUP BY value ORDER BY 2 DESC, 1 LIMIT {_MOST_VALUES}
     """
     return ask(catalog, query).rows

@@ -1,8 +1,7 @@
 """The home's catalog for the server's threads, opened again whenever a record has changed."""
 
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,7 +16,6 @@ from robo_assets.core.errors import UsageError
 from robo_assets.core.home import Home
 
 QUERY_SECONDS = 20.0
-SUMMARY_SECONDS = 60  # what was made from raw files' sizes can age while no record changes
 
 
 class LiveCatalog:
@@ -26,7 +24,7 @@ class LiveCatalog:
         self._opening, self._summarising = threading.Lock(), threading.Lock()
         self._state = ""
         self._connection: DuckDBPyConnection | None = None
-        self._summary: tuple[DuckDBPyConnection | None, float] = (None, 0)
+        self._summary: tuple[DuckDBPyConnection, Mapping[str, str]] | None = None
 
     def state(self) -> str:
         """Changes with every build, exclusion, edit and snapshot."""
@@ -40,19 +38,20 @@ class LiveCatalog:
 
     @contextmanager
     def summarised(
-        self, summarise: Callable[[DuckDBPyConnection, Home], None]
+        self,
+        summarise: Callable[[DuckDBPyConnection, Mapping[str, str]], None],
+        resized: Mapping[str, str],
     ) -> Iterator[DuckDBPyConnection]:
-        """`summarise` makes tables in `memory`, once for each state of the catalog.
+        """`summarise` makes tables in `memory`, once for each state of the catalog and raw files.
 
         The cursor may run a user's condition, so its queries have a time limit.
         """
         connection = self._current()
         with self._summarising:
-            summarised, made_at = self._summary
-            if summarised is not connection or time.monotonic() > made_at + SUMMARY_SECONDS:
+            if self._summary != (connection, resized):
                 with _cursor(connection) as cursor:
-                    summarise(cursor, self.home)
-                self._summary = connection, time.monotonic()
+                    summarise(cursor, resized)
+                self._summary = connection, resized
         with _cursor(connection) as cursor:
             (timer := threading.Timer(QUERY_SECONDS, cursor.interrupt)).start()
             try:

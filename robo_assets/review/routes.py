@@ -1,11 +1,12 @@
 """The server's addresses. Those below /api/ serve the page's own scripts, and are no interface."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import msgspec
+from duckdb import DuckDBPyConnection
 from msgspec import Meta, Struct
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -15,6 +16,7 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from robo_assets.catalog.changed_raw import raw_statuses
 from robo_assets.config.loading import load_config
 from robo_assets.core.errors import RoboAssetsError, UsageError
 from robo_assets.core.home import Home
@@ -26,6 +28,7 @@ from robo_assets.review.footage import MOST_FRAMES, Footage, NotFound
 from robo_assets.review.guard import Guard
 from robo_assets.review.live_catalog import LiveCatalog
 from robo_assets.review.opening import failure_note
+from robo_assets.review.raw_check import Checked, RawCheck
 from robo_assets.review.statuses import create_shown
 from robo_assets.review.summaries import SUMMARIES
 from robo_assets.sets.recipe import TrainingSet
@@ -63,6 +66,7 @@ class _Api:
     def __init__(self, home: Home, *, read_only: bool) -> None:
         self._home, self._read_only = home, read_only
         self._catalog = LiveCatalog(home)
+        self._raw_check = RawCheck(home)
         self._footage = Footage(self._catalog)
         self._decisions = deciding.Decisions(self._catalog)
         self.builds = Builds(self._catalog)
@@ -71,19 +75,26 @@ class _Api:
         return {"name": self._home.root.name, "read_only": self._read_only}
 
     def episodes(self, request: Request, query: _Query) -> object:
-        with self._catalog.summarised(browsing.summarise) as catalog:
-            return browsing.listing(catalog, _filter(request), query.page)
+        checked = self._checked(wait=False)
+        with self._catalog.summarised(browsing.summarise, checked.resized) as catalog:
+            listing = browsing.listing(catalog, _filter(request), query.page)
+        return listing | {"is_unchecked": checked.is_due}
+
+    def checked(self, request: Request, query: _Query) -> object:
+        """The page asks for this once it shows a list that `is_unchecked`."""
+        self._checked(wait=True)
+        return {}
 
     def ids(self, request: Request, query: _Query) -> object:
-        with self._catalog.summarised(browsing.summarise) as catalog:
+        with self._cards(wait=False) as catalog:
             return browsing.matching_ids(catalog, _filter(request))
 
     def contents(self, request: Request, query: _Query) -> object:
-        with self._catalog.summarised(browsing.summarise) as catalog:
+        with self._cards(wait=False) as catalog:
             return browsing.matching_contents(catalog, _filter(request))
 
     def where(self, request: Request, query: _Query) -> object:
-        with self._catalog.summarised(browsing.summarise) as catalog:
+        with self._cards(wait=True) as catalog:
             return saving_sets.proposed_where(catalog, self._home, _filter(request))
 
     def episode(self, request: Request, query: _Query) -> object:
@@ -107,8 +118,9 @@ class _Api:
     def summary(self, request: Request, query: _Query) -> object:
         if query.name not in SUMMARIES:
             raise NotFound(f"There is no summary {query.name!r}.")
+        resized = self._checked(wait=True).resized
         with self._catalog.cursor() as catalog:
-            create_shown(catalog, browsing.cached_changed_or_broken(catalog, self._home))
+            create_shown(catalog, raw_statuses(catalog, resized))
             return SUMMARIES[query.name](catalog, self._home)
 
     def sets(self, request: Request, query: _Query) -> object:
@@ -137,6 +149,13 @@ class _Api:
     def progress(self, request: Request, query: _Query) -> object:
         return self.builds.progress()
 
+    def _checked(self, *, wait: bool) -> Checked:
+        with self._catalog.cursor() as catalog:
+            return self._raw_check.result(catalog, wait=wait)
+
+    def _cards(self, *, wait: bool) -> AbstractContextManager[DuckDBPyConnection]:
+        return self._catalog.summarised(browsing.summarise, self._checked(wait=wait).resized)
+
     def _save(self, new: saving_sets.NewSet) -> None:
         with self._catalog.cursor() as catalog:
             saving_sets.save_set(catalog, self._home, new)
@@ -144,7 +163,7 @@ class _Api:
     def routes(self) -> list[BaseRoute]:
         reads = [self.home, self.episodes, self.ids, self.where, self.episode, self.recording]
         reads += [self.frames, self.thumbnail, self.sets, self.set, self.outputs, self.trace]
-        reads += [self.contents, self.summary, self.status, self.progress]
+        reads += [self.contents, self.checked, self.summary, self.status, self.progress]
         return [
             *(Route(f"/{read.__name__}", self._reading(read)) for read in reads),
             self._writing("/decide", deciding.Request, self._decisions.make),

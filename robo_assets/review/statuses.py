@@ -1,6 +1,7 @@
 """Episodes and findings as every view gives them, and their order."""
 
 from collections.abc import Mapping
+from typing import Literal
 
 from duckdb import DuckDBPyConnection
 
@@ -22,22 +23,28 @@ WORST_FIRST = """
         WHEN warnings > 0 THEN 2 ELSE 4
     END, warnings DESC, greatest(black_share, frozen_share, idle_share) DESC NULLS LAST
 """
-NATURAL_ORDER = "regexp_replace(episode_id, '\\d+$', ''), length(episode_id), episode_id"
+NATURAL_ORDER_STEM = "regexp_replace(episode_id, '\\d+$', '')"
+NATURAL_ORDER = f"{NATURAL_ORDER_STEM}, length(episode_id), episode_id"
 
 
-def create_shown(catalog: DuckDBPyConnection, changed_or_broken: Mapping[str, RawStatus]) -> None:
+def create_shown(
+    catalog: DuckDBPyConnection,
+    changed_or_broken: Mapping[str, RawStatus],
+    kind: Literal["TABLE", "VIEW"] = "TABLE",
+) -> None:
     """Makes two temporary tables, since the catalog's views take long to compute.
 
     `shown_findings` has each finding once. `shown` is `episodes` with each one's present status.
     Its `rules` are those of all its findings, `flags` are those with an error or a warning, and
-    `warnings` counts the flags.
+    `warnings` counts the flags. To read it once, a view is quicker.
     """
     ask(catalog, f"CREATE TEMP TABLE shown_findings AS {DISTINCT_FINDINGS}")
     rows = [[episode_id, *state] for episode_id, state in changed_or_broken.items()]
-    query = """
-        CREATE TEMP TABLE shown AS
+    cells = """SELECT unnest(from_json($rows, '[["VARCHAR"]]')) AS cells"""
+    ask(catalog, f"CREATE TEMP TABLE changed_or_broken AS {cells}", rows=rows)
+    query = f"""
+        CREATE TEMP {kind} shown AS
         WITH
-            changed_or_broken AS (SELECT unnest(from_json($rows, '[["VARCHAR"]]')) AS cells),
             unpublished AS (
                 SELECT asset, partition_key, held, min(rule) AS rule
                 FROM stored.setbacks JOIN stored.findings USING (record)
@@ -45,7 +52,7 @@ def create_shown(catalog: DuckDBPyConnection, changed_or_broken: Mapping[str, Ra
             ),
             flagged AS (
                 SELECT episode_id, list(rule) AS rules, count(*) FILTER (rank < 3) AS warnings,
-                    list({rule: rule, severity: severity} ORDER BY rank, rule)
+                    list({{rule: rule, severity: severity}} ORDER BY rank, rule)
                         FILTER (rank < 3) AS flags
                 FROM (
                     SELECT episode_id, rule, min(severity) FILTER (severity <> 'info') AS severity,
@@ -66,4 +73,4 @@ def create_shown(catalog: DuckDBPyConnection, changed_or_broken: Mapping[str, Ra
         LEFT JOIN unpublished USING (asset, partition_key)
         LEFT JOIN changed_or_broken ON cells[1] = e.episode_id AND e.status = 'ok'
     """
-    ask(catalog, query, rows=rows)
+    ask(catalog, query)

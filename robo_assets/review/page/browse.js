@@ -35,6 +35,7 @@ export async function browse(view) {
   const tools = h(".row", search, sort, button("Save as a set…", () => saveAsSet(filter), "", { className: "decides" }));
   const page = h(".browse", h("details.facets", { open: WIDE.matches }, h("summary", "Filters"), facets), h(".stack", tools, results));
   let list;
+  let isAwaitingCheck = false;
   let seen = new Map(); // by id: the cards, and other pages' episodes that have a decision
 
   async function load() {
@@ -65,6 +66,7 @@ export async function browse(view) {
       list.seconds > 0 && h("span.soft", duration(list.seconds)),
       isFiltered && [h("span.soft", `of ${whole(list.total)}`), link("/", {}, "Clear the filter")],
       !isFiltered && list.count > 0 && link("/table", {}, "Show as a table"),
+      list.is_unchecked && h("span.soft", { id: "checking" }, "Checking the raw files for changes…"),
     ];
     const none = list.total
       ? state("Nothing matches", "Widen the filter, or clear it.")
@@ -72,6 +74,18 @@ export async function browse(view) {
     fill(results, h(".row", count, bar), list.count ? h(".cards", list.episodes.map(episodeCard)) : none, pager(list, filter));
     restoreFocus();
     showSelection();
+    if (list.is_unchecked) loadWhenChecked();
+  }
+
+  async function loadWhenChecked() {
+    if (isAwaitingCheck) return;
+    isAwaitingCheck = true;
+    try {
+      await get("checked", {}, signal).finally(() => (isAwaitingCheck = false));
+      await load();
+    } catch (failure) {
+      if (!signal.aborted) notify("error", `The raw files were not checked for changes. ${failure.message}`);
+    }
   }
 
   function episodeCard(episode) {
