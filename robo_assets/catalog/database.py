@@ -69,7 +69,7 @@ def _create(connection: DuckDBPyConnection) -> None:
     here = Path(__file__).parent
     columns = ", ".join(f'"{name}" {kind}' for name, kind in listed_columns().items())
     connection.execute("CREATE SCHEMA stored")
-    own = "record VARCHAR, is_overruled BOOLEAN DEFAULT false"
+    own = "record VARCHAR, is_overruled BOOLEAN NOT NULL DEFAULT false"
     connection.execute(f"CREATE TABLE stored.episodes ({own}, {columns})")
     for name in SCHEMA_FILES:
         connection.execute((here / name).read_text(encoding="utf-8"))

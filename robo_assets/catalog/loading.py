@@ -134,6 +134,6 @@ def _partition(asset: str, partition_key: str) -> dict[str, str]:
 def _observations(episodes: Sequence[EpisodeRow], findings: Sequence[Finding]) -> Rows:
     """`episodes` are those that no shard holds."""
     for episode in episodes:
-        yield "episodes", values_of(episode)
+        yield "episodes", values_of(episode) | {"is_overruled": False}
     for finding in findings:
         yield "findings", {**asdict(finding), "message": finding.message}

@@ -220,6 +220,8 @@ def test_variants_that_share_raw_data_share_episodes(folding):
     assert folding.sql("SELECT partition_key FROM episodes") == [("fold",), ("fold",)]
     assert folding.sql("SELECT count(DISTINCT partition_key) FROM files") == [(2,)]
     assert folding.sql("FROM duplicates") == []
+    shutil.rmtree(manifests.folder_of(folding.home, "yor_patch_dataset", "fold"))
+    assert folding.sql("SELECT partition_key FROM episodes") == [("dense:fold",)] * 2
 
 
 def test_a_damaged_manifest_is_named(folding):
