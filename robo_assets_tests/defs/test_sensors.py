@@ -329,7 +329,7 @@ def test_a_prefix_of_a_bucket_is_watched(lab, daemon, bucket, tmp_path, monkeypa
 
     assert daemon.settle("lerobot")[0] == "lerobot_episodes/a"
     bucket.requests.clear()
-    assert daemon.tick("lerobot") == []
+    assert daemon.tick() == []
     assert [request.is_listing for request in bucket.requests] == [True]
 
     shown, built = daemon.shown(), tree(lab.out)

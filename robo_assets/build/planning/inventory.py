@@ -2,9 +2,10 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -139,7 +140,7 @@ class Inventory:
         with self._listing:
             if (asset, variant) not in self._listed:
                 scope = self.scope(asset, variant)
-                upstream = self.upstream(asset, variant)
+                upstream = _WhenAsked(lambda: self.upstream(asset, variant))
                 for root in scope.read_roots if scope and asset in SOURCES else ():
                     preload(root)
                 names = RECIPES[asset].partitions(scope, upstream) if scope else ()
@@ -300,6 +301,22 @@ class Inventory:
         if path not in self._manifests:
             self._manifests[path] = manifests.read_manifest(path)
         return self._manifests[path]
+
+
+class _WhenAsked(Upstream):
+    """Few recipes need their upstream to name partitions, and finding it lists every source."""
+
+    def __init__(self, find: Callable[[], Upstream]) -> None:
+        self._find = cache(find)
+
+    def __getitem__(self, asset: str) -> Sequence[Parent]:
+        return self._find()[asset]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._find())
+
+    def __len__(self) -> int:
+        return len(self._find())
 
 
 def _was_strict(failed_attempt: FailedAttempt) -> bool:
