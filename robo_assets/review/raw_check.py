@@ -31,7 +31,7 @@ class RawCheck:
         self._last = Checked({}, [], 0)
 
     def result(self, catalog: DuckDBPyConnection, *, wait: bool) -> Checked:
-        """Unless the caller will `wait` or the files are few, it may be due, and is then left so."""
+        """A check that is due is made only if the caller will `wait`, or the files are few."""
         builds = column(catalog, "SELECT record FROM stored.heads LIMIT 1")  # a hash of them all
         if self._of(builds).is_due and (wait or _has_few_files(catalog)):
             with self._turn:

@@ -10,6 +10,7 @@ from playwright.sync_api import Error, expect
 
 from robo_assets import RobotDataset
 from robo_assets.catalog.refresh import refresh
+from robo_assets.review import raw_check
 from robo_assets.samples import bags, hdf5, mimicgen, rlds, zarr
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.scene import read_number
@@ -327,6 +328,21 @@ def test_a_finding_is_marked_and_a_missing_picture_is_never_another(lab, serve, 
     page.locator(".mark.error").click()
     at_step(page, 1)
     assert numbers_on_screen(page) == [1, 1, 0]
+
+
+@pytest.mark.usefixtures("outputs_unchecked")
+def test_a_list_that_comes_before_the_check_of_many_files_says_so(three, serve, page, monkeypatch):
+    monkeypatch.setattr(raw_check, "FEW_FILES", 0)
+    next(three.raw.rglob("episode_000001.parquet")).unlink()
+    held = []
+    page.route("**/api/checked*", lambda route: held.append(route))
+    with page.expect_request("**/api/checked*"):
+        serve(three).visit(page)
+    expect(page.locator("#unchecked")).to_be_visible()
+    expect(page.locator(".episode.ok")).to_have_count(3)
+    held[0].continue_()
+    expect(page.locator(".episode.changed")).to_have_count(1)
+    expect(page.locator("#unchecked")).to_have_count(0)
 
 
 def test_read_only_on_a_phone_offers_no_decision_and_fits(three, serve, page):

@@ -66,7 +66,7 @@ export async function browse(view) {
       list.seconds > 0 && h("span.soft", duration(list.seconds)),
       isFiltered && [h("span.soft", `of ${whole(list.total)}`), link("/", {}, "Clear the filter")],
       !isFiltered && list.count > 0 && link("/table", {}, "Show as a table"),
-      list.is_unchecked && h("span.soft", { id: "checking" }, "Checking the raw files for changes…"),
+      list.is_unchecked && h("span.soft", { id: "unchecked" }, "The raw files have yet to be checked for changes."),
     ];
     const none = list.total
       ? state("Nothing matches", "Widen the filter, or clear it.")
