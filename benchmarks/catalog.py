@@ -1,22 +1,25 @@
-"""The catalog at the size of a real collection, beside the demo: `python -m benchmarks.catalog`.
+"""The catalog at the size of a real collection, beside the demo, and the cost of a change.
 
 The large home has manifests but no recordings. Its episodes are YOR's, the costliest kind, as
 each frame's position is listed; and one snapshot holds them all.
+
+For the changes alone, on homes of your own: `python -m benchmarks.catalog SMALL LARGE`.
 """
 
 import json
 import os
 import shutil
-import sys
-import tempfile
 import uuid
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import partial
 from itertools import count
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
+from benchmarks.homes import built_homes, compare_named_homes, copies, sql
 from benchmarks.measure import (
     BenchmarkError,
     Command,
@@ -105,8 +108,51 @@ def run(work: Path, shared: Path, quick: bool) -> str:
                     for state, measurement in refreshes.items()
                 ],
             ),
+            changes(built_homes(work, quick), rounds),
         ]
     )
+
+
+def changes(homes: Sequence[Path], rounds: int = 5) -> str:
+    with copies(homes) as copied:
+        small, large = map(_changes, copied.values())
+        rows = []
+        for name in small:
+            a, b = interleaved({"small": small[name], "large": large[name]}, rounds).values()
+            rows.append(
+                [
+                    name,
+                    f"{a.wall_s:.2f} → {b.wall_s:.2f}",
+                    f"{a.cpu_s:.2f} → {b.cpu_s:.2f}",
+                    f"{b.cpu_s / a.cpu_s:.2f}x",
+                    f"{a.peak_mb:,.0f} → {b.peak_mb:,.0f}",
+                ]
+            )
+    header = ["command", "wall s", "CPU s", "CPU grows", "peak MB"]
+    return f"Whole processes, at {' → '.join(copied)}:\n\n{table(header, rows)}"
+
+
+def _changes(home: Path) -> dict[str, Command]:
+    def command(*words: str) -> Command:
+        return Command(robo_assets(*words, "--home", home))
+
+    def undone(done: Command, *undoing: str) -> Command:
+        return Command(done.arguments, partial(measure, command(*undoing)))
+
+    def unload_a_dataset() -> None:
+        records = next((home / ".robo-assets/manifests/lerobot_episodes").iterdir())
+        aside = records.rename(home / "aside")
+        measure(query)
+        aside.rename(records)
+
+    [episode] = sql(home, "SELECT max(episode_id) FROM episodes")
+    query = command("sql", "SELECT count(*) FROM episodes")
+    return {
+        "`exclude`": undone(command("exclude", episode, "--reason", "blurred"), "include", episode),
+        "`edit`": undone(command("edit", episode, "--label", "a=b"), "edit", episode, "--undo"),
+        "`sql`, with nothing new": query,
+        "`sql`, after one new dataset": Command(query.arguments, unload_a_dataset),
+    }
 
 
 def _questions(home: Home) -> dict[str, Command]:
@@ -189,5 +235,4 @@ def _output(path: str, origins: list[Origin], frames: list[Frames]) -> OutputFil
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        print(run(Path(scratch), Path(scratch), quick="--quick" in sys.argv))
+    compare_named_homes(changes)
