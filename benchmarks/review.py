@@ -15,7 +15,7 @@ import psutil
 from benchmarks.homes import built_homes, compare_named_homes, copies
 from benchmarks.measure import BenchmarkError, robo_assets, table
 
-_MEMORY = "memory, in MB"
+_CHECK = "the check of many raw files, after it"  # that of a few is part of the list
 
 
 def run(work: Path, shared: Path, quick: bool) -> str:
@@ -32,7 +32,8 @@ def compare(homes: Sequence[Path], rounds: int = 5) -> str:
             small, large = (
                 statistics.median(visit[size][name][kind] for visit in visits) for size in (0, 1)
             )
-            cells += [f"{small:,.0f} → {large:,.0f}", f"{large / max(small, 1):.1f}x"]
+            grows = "" if name == _CHECK else f"{large / max(small, 1):.1f}x"
+            cells += [f"{small:,.0f} → {large:,.0f}", grows]
         rows.append(cells + [""] * (5 - len(cells)))
     return "\n\n".join(
         [
@@ -54,7 +55,7 @@ def _visit(home: Path, number: int) -> dict[str, tuple[float, ...]]:
                 request()
                 wall = time.perf_counter() - started
                 costs[name] = 1000 * wall, 1000 * (sum(process.cpu_times()[:2]) - cpu)
-            return costs | {_MEMORY: (process.memory_info().rss / 1e6,)}
+            return costs | {"memory, in MB": (process.memory_info().rss / 1e6,)}
         finally:
             server.terminate()
 
@@ -72,7 +73,7 @@ def _requests(origin: str, number: int) -> Iterator[tuple[str, Callable[[], obje
 
     get("home")  # as the page does first
     yield "the first list", partial(get, "episodes")
-    yield "the check of the raw files, after it", partial(get, "checked")
+    yield _CHECK, partial(get, "checked")
     ids = json.loads(get("ids"))
     if json.loads(get("episodes", where="num_frames > 0"))["count"] != len(ids) or not ids:
         raise BenchmarkError("The condition did not find every episode.")
