@@ -85,7 +85,8 @@ def ticks(home: Path, pipeline: str, new: str) -> tuple[list[float], float]:
                 time.sleep(config.general.sensor_interval_seconds)
                 continue
             cursor = result.cursor
-            built = [one.partition_key for one in result.run_requests or () if one.partition_key]
+            jobs = ("build_lerobot_episodes", "build_yor_patch_dataset")
+            built = [one.partition_key for one in result.run_requests or () if one.job_name in jobs]
             if built != [new] * len(built):
                 raise BenchmarkError(f"{home} is not fresh: the sensor would build {built[0]}.")
             if built or not CursorFile(config.dagster_folder, pipeline, cursor).read().resume_at:
