@@ -1,9 +1,11 @@
 """One look at a home: which partitions there are, and what each stands on."""
 
 import threading
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +69,7 @@ class Inventory:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.home = config.home
+        self.began_at = time.time()  # none of its listings is older
         self.stop = threading.Event()  # cancels the builds and the hashing that use it
         journal.recover(self.home)
         forget_remote_files()
@@ -137,7 +140,7 @@ class Inventory:
         with self._listing:
             if (asset, variant) not in self._listed:
                 scope = self.scope(asset, variant)
-                upstream = self.upstream(asset, variant)
+                upstream = _WhenAsked(lambda: self.upstream(asset, variant))
                 for root in scope.read_roots if scope and asset in SOURCES else ():
                     preload(root)
                 names = RECIPES[asset].partitions(scope, upstream) if scope else ()
@@ -298,6 +301,22 @@ class Inventory:
         if path not in self._manifests:
             self._manifests[path] = manifests.read_manifest(path)
         return self._manifests[path]
+
+
+class _WhenAsked(Upstream):
+    """Few recipes need their upstream to name partitions, and finding it lists every source."""
+
+    def __init__(self, find: Callable[[], Upstream]) -> None:
+        self._find = cache(find)
+
+    def __getitem__(self, asset: str) -> Sequence[Parent]:
+        return self._find()[asset]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._find())
+
+    def __len__(self) -> int:
+        return len(self._find())
 
 
 def _was_strict(failed_attempt: FailedAttempt) -> bool:
