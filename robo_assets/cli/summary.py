@@ -25,6 +25,7 @@ from robo_assets.records import manifests
 from robo_assets.records.disk_space import Inode, files_below, freed_bytes, inodes
 from robo_assets.records.integrity import owned_files
 from robo_assets.records.publish import named_folder
+from robo_assets.records.summaries import outline
 
 if TYPE_CHECKING:
     from robo_assets.workspace.user_assets import UserAssets
@@ -89,7 +90,7 @@ def _of_asset(statuses: Sequence[PartitionStatus], asset: str) -> list[Partition
 def _row(asset: str, statuses: Sequence[PartitionStatus]) -> tuple[object, ...]:
     outcomes = Counter(status.outcome for status in statuses)
     built = [status.manifest for status in statuses if status.manifest]
-    files = [output.file for manifest in built for output in manifest.files]
+    files = [file for manifest in built for file in outline(manifest).outputs]
     folders = sorted({named_folder(manifest) for manifest in built})
     return (
         asset,

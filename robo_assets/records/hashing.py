@@ -20,9 +20,7 @@ from robo_assets.core.home import Home
 from robo_assets.core.inputs import Input, InputFiles, RawFile
 from robo_assets.core.names import printable
 from robo_assets.core.old_names import record_path
-from robo_assets.records import manifests
-from robo_assets.records.atomic_io import write_atomically
-from robo_assets.records.locks import Busy, give_up, lock
+from robo_assets.records import caches, manifests
 from robo_assets.storage import file_status
 from robo_assets.storage.base import FileStatus
 from robo_assets.storage.file_hash import hash_file
@@ -111,7 +109,7 @@ class Hasher:
                 kept[relative(path)] = (*unread[path].identity, file.hash)
         # An absent mount must not cost the hashes that its return will need.
         if kept and kept != cached:
-            self._save(kept)
+            caches.save(self._home, self._path, msgspec.json.encode(kept))
         if self._budget.stop.is_set():
             raise Cancelled
         return hashed
@@ -153,13 +151,6 @@ class Hasher:
             return msgspec.json.decode(read_regular(self._path), type=_Cached)
         except (OSError, msgspec.DecodeError):
             return {}
-
-    def _save(self, entries: _Cached) -> None:
-        if not self._home.exists:  # `convert --dry-run` must not make one
-            return
-        name = f"hashes-{self._path.parent.name}-{self._path.name}"
-        with suppress(OSError, Busy), lock(self._home, name, give_up):  # only a cache
-            write_atomically(self._path, msgspec.json.encode(entries), durable=False)
 
 
 @cachetools.cached(cachetools.LRUCache(256), lambda path, status, _: (path, status), Lock())

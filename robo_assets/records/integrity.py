@@ -14,6 +14,7 @@ from robo_assets.records import manifests
 from robo_assets.records.atomic_io import write_atomically
 from robo_assets.records.hashing import HashBudget, Hasher
 from robo_assets.records.locks import lock
+from robo_assets.records.summaries import outline
 
 
 class _Damage(msgspec.Struct):
@@ -42,11 +43,10 @@ def mark_damaged(home: Home, files: Iterable[StoredFile]) -> None:
 
 
 def owned_files(manifest: Manifest | None) -> Iterator[StoredFile]:
-    """The outputs, then the unit files that are kept for the next build. Some may repeat."""
+    """The outputs, then the unit files that are kept for the next build."""
     if manifest:
-        yield from (output.file for output in manifest.files)
-        for unit in manifest.units.values():
-            yield from unit.files.values()
+        files = outline(manifest)
+        yield from (*files.outputs, *files.unit_files)
 
 
 def intact_files(

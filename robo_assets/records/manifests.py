@@ -104,9 +104,13 @@ def with_shards_in(folder: Path, manifest: Manifest) -> Manifest:
     return replace(manifest, shards=shards)
 
 
-def encode_manifest(manifest: Manifest) -> bytes:
+def as_stored(manifest: Manifest) -> Manifest:
     """Its shards are found beside it, wherever it is moved or copied."""
-    return encode(replace(manifest, shards=[replace(shard, path="") for shard in manifest.shards]))
+    return replace(manifest, shards=[replace(shard, path="") for shard in manifest.shards])
+
+
+def encode_manifest(manifest: Manifest) -> bytes:
+    return encode(as_stored(manifest))
 
 
 def finished_at(path: Path) -> str:

@@ -37,5 +37,10 @@ def has_more_time(record: UnitRecord, timeout_seconds: float) -> bool:
     return _timed_out(record) and record.data < timeout_seconds
 
 
+def timed_out_under(record: UnitRecord) -> float | None:
+    """The setting that it ran under, if it timed out."""
+    return record.data if _timed_out(record) else None
+
+
 def _timed_out(record: UnitRecord) -> bool:
     return record.rejected is not None and record.rejected.rule == _RULE

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from robo_assets.build.planning.lost_inputs import all_gone, denied
+from robo_assets.build.planning.lost_inputs import all_gone, denied, first_files
 from robo_assets.catalog.assets import RECIPES, SOURCES
 from robo_assets.catalog.edits import read_edits
 from robo_assets.catalog.exclusion_targets import Lines, Present, present_episodes
@@ -20,6 +20,7 @@ from robo_assets.core.names import partition_key, split_key
 from robo_assets.core.recipe import Parent, Recipe, Scope, Upstream
 from robo_assets.pipelines import PIPELINES
 from robo_assets.records import journal, manifests
+from robo_assets.records.summaries import Summaries, outline
 from robo_assets.storage import exists, forget_remote_files, is_file, preload
 from robo_assets.table.source import EpisodeSource, EpisodeTable
 
@@ -72,7 +73,7 @@ class Inventory:
         forget_remote_files()
         self.exclusions, self.edits = read_exclusions(self.home), read_edits(self.home)
         self._scopes = {pipeline.name: config.scopes(pipeline) for pipeline in PIPELINES}
-        self._manifests: dict[Path, Manifest] = {}
+        self._summaries = Summaries(self.home)
         self._known: dict[str, list[str]] = {}
         self._listed: dict[tuple[str, str], dict[str, None]] = {}
         self._parents: dict[tuple[str, str], list[Parent]] = {}
@@ -89,7 +90,7 @@ class Inventory:
 
     def current(self, partition: Partition) -> Manifest | None:
         history = manifests.history(self.home, partition.asset, partition.key)
-        manifest = self._manifest(history[-1].path) if history else None
+        manifest = self._summaries.manifest(history[-1].path) if history else None
         return None if manifest is None or manifest.retired else manifest
 
     def failed_attempt(self, partition: Partition) -> FailedAttempt | None:
@@ -217,7 +218,7 @@ class Inventory:
         listed = self.listed(table.asset, table.variant)
         if table.name in listed or not (built := self.current(table)):
             return False
-        paths = {self.home.absolute(source.path) for source in built.inputs}
+        paths = {self.home.absolute(source.path) for source in outline(built).inputs}
         if not (paths and all(map(exists, paths))):
             return False
 
@@ -264,10 +265,7 @@ class Inventory:
         if partition.source is None:
             return False
         scope = self.scope(partition.asset, partition.variant)
-        first_files = (
-            self.home.absolute(record.files[0][0]) for record in manifest.inputs if record.files
-        )
-        if scope and all(map(is_file, first_files)):  # the usual case, without a listing
+        if scope and all(map(is_file, first_files(self.home, manifest))):  # the usual case
             return False
         with suppress(FindingError):  # its own build reports that
             return not scope or all_gone(
@@ -284,7 +282,7 @@ class Inventory:
         with self._listing:
             if asset not in self._known:
                 last = (entry for entry in manifests.entries(self.home, asset) if entry.is_last)
-                latest = (self._manifest(entry.path) for entry in last)
+                latest = (self._summaries.manifest(entry.path) for entry in last)
                 failed_attempts = map(
                     manifests.read_failed_attempt, manifests.failed_attempt_paths(self.home, asset)
                 )
@@ -293,11 +291,6 @@ class Inventory:
                     | {attempt.partition_key for attempt in failed_attempts if attempt}
                 )
             return self._known[asset]
-
-    def _manifest(self, path: Path) -> Manifest:
-        if path not in self._manifests:
-            self._manifests[path] = manifests.read_manifest(path)
-        return self._manifests[path]
 
 
 def _was_strict(failed_attempt: FailedAttempt) -> bool:

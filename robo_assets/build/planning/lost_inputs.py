@@ -13,6 +13,7 @@ from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import counted
 from robo_assets.core.recipe import Recipe, Request
 from robo_assets.core.uris import as_path, is_remote
+from robo_assets.records.summaries import outline
 from robo_assets.storage import exists, file_status, is_present
 from robo_assets.storage.listing import lost, unreadable
 from robo_assets.table.source import EpisodeSource
@@ -20,17 +21,23 @@ from robo_assets.table.source import EpisodeSource
 
 def all_gone(sources: Sequence[InputFiles], previous: Manifest) -> bool:
     supporting = {source.id for source in sources if source.supporting}
-    had_files = any(record.files for record in previous.inputs if record.id not in supporting)
+    had_files = any(one.first_file for one in outline(previous).inputs if one.id not in supporting)
     return had_files and not any(source.files for source in sources if not source.supporting)
+
+
+def first_files(home: Home, previous: Manifest) -> list[str]:
+    """One file of each input that had any."""
+    inputs = outline(previous).inputs
+    return [home.absolute_text(one.first_file) for one in inputs if one.first_file]
 
 
 def denied(home: Home, previous: Manifest) -> Finding | None:
     """Recordings that this account may not look at only seem to be gone."""
-    for path, _, _ in (record.files[0] for record in previous.inputs if record.files):
+    for path in first_files(home, previous):
         try:
-            file_status(home.absolute(path))
+            file_status(path)
         except PermissionError as cause:
-            return unreadable(home.absolute(path), cause)
+            return unreadable(path, cause)
         except OSError:
             continue
     return None
@@ -38,7 +45,8 @@ def denied(home: Home, previous: Manifest) -> Finding | None:
 
 def refuse_lost_mount(sources: Sequence[InputFiles], previous: Manifest | None) -> None:
     """A deleted episode leaves nothing behind; a lost mount leaves its folder or its link."""
-    had_files = {record.id for record in previous.inputs if record.files} if previous else set()
+    records = outline(previous).inputs if previous else ()
+    had_files = {record.id for record in records if record.first_file}
     emptied = [
         source
         for source in sources
@@ -54,13 +62,17 @@ def refuse_lost_files(
     recipe: EpisodeSource[Any], request: Request[Any], previous: Manifest
 ) -> None:
     """For an episode or a dataset that is still there, but lacks files that it had."""
-    records = {record.id: record for record in previous.inputs}
+    hashes = {record.id: record.content_hash for record in outline(previous).inputs}
+    differing = [
+        source
+        for source in request.inputs
+        if hashes.get(source.id) not in (None, source.content_hash) and not source.supporting
+    ]
+    records = {record.id: record for record in previous.inputs} if differing else {}
     unused = previous.left_out
     missing: list[str] = []
-    for source in request.inputs:
-        record = records.get(source.id)
-        if not record or record.content_hash == source.content_hash or source.supporting:
-            continue
+    for source in differing:
+        record = records[source.id]
         if source.id in unused or source.id in request.excluded:
             continue
         # By name within the source, which in a Hugging Face cache moves with each commit.

@@ -27,7 +27,7 @@ from robo_assets.core.recipe import Request, Scope, Upstream
 from robo_assets.records import journal, manifests
 from robo_assets.records.hashing import HashBudget, Hasher, TooMuchToRead
 from robo_assets.records.integrity import intact_files, owned_files
-from robo_assets.records.unit_timeouts import has_more_time
+from robo_assets.records.summaries import outline
 from robo_assets.table.source import EpisodeTable
 
 # "waiting" is a sensor's view of a copy under way; "blocked" stands on a failed upstream.
@@ -189,7 +189,7 @@ def _compare(
     listed = source.inputs(scope, name, previous) if source else ()
     if previous and lost_inputs.all_gone(listed, previous):
         return _orphaned(inventory, assessment)
-    known = {record.id for record in previous.inputs} if previous else ()
+    known = {record.id for record in outline(previous).inputs} if previous else ()
     new = (files for files in listed if not files.complete and files.id not in known)
     assessment.incomplete = relative_findings(home, [one.problem for one in new if one.problem])
     if policy.automatic and source:
@@ -225,7 +225,7 @@ def _compare(
     ]:
         reasons.append(naming("output missing or damaged", list(dict.fromkeys(damaged))))
     timeout_seconds = inventory.config.general.decoder_timeout_seconds
-    if any(has_more_time(unit, timeout_seconds) for unit in previous.units.values()):
+    if any(seconds < timeout_seconds for seconds in outline(previous).timeouts):
         reasons.append("decoder_timeout_seconds was raised")
     if (partition.asset, manifests.slot(partition.key)) in journal.pending(home):
         reasons.append("its last commit is unfinished")

@@ -9,6 +9,7 @@ from robo_assets.build.planning.status import PartitionStatus
 from robo_assets.catalog.assets import SOURCES
 from robo_assets.core.findings import Finding, info, warning
 from robo_assets.pipelines import PIPELINES
+from robo_assets.records.summaries import outline
 from robo_assets.storage import exists, is_folder
 from robo_assets.storage.listing import list_folder, walk
 
@@ -47,7 +48,7 @@ def unrecognised(inventory: Inventory, statuses: Sequence[PartitionStatus]) -> I
     for manifest in filter(None, (status.manifest for status in statuses)):
         folder = home.absolute(manifest.fingerprint.folder)
         if any(folder.is_relative_to(root) for root in layouts):
-            known.update(home.absolute(output.file.path) for output in manifest.files)
+            known.update(home.absolute(file.path) for file in outline(manifest).outputs)
     above = {*layouts, *narrowed}
     layouts = dict.fromkeys(narrowed, "") | layouts
     for folder in {path.parent for path in (*known, *layouts)}:

@@ -16,6 +16,7 @@ from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import printable
 from robo_assets.core.recipe import Request, Scope, Upstream
 from robo_assets.episode.record import with_folder_task
+from robo_assets.records.summaries import outline
 from robo_assets.sources.bags.definitions import definitions
 from robo_assets.sources.bags.discovery import Bag, BagFolder, folders, is_closed
 from robo_assets.sources.bags.settings import BagMapping, BagRequest, BagSettings, TaskRule
@@ -49,7 +50,7 @@ class BagEpisodes(MappedFiles[BagSettings]):
         folder = folders(scope).get(name, BagFolder())
         if folder.problem and not previous:
             raise BadInput.of(folder.problem)
-        known = {record.id for record in previous.inputs} if previous else set()
+        known = {record.id for record in outline(previous).inputs} if previous else set()
         return [_source(scope, bag, known) for bag in folder.bags.values()]
 
     def context(self, scope: BagScope, name: str) -> Mapping[str, Any]:

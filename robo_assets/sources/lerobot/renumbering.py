@@ -4,8 +4,9 @@ The validation split is drawn from the first such name, so that an episode never
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from robo_assets.core.manifest import TRAJECTORY_HASH, EpisodeRow, Manifest
 from robo_assets.core.names import partition_key
 from robo_assets.core.recipe import Request, Scope
 from robo_assets.records import manifests
+from robo_assets.records.hash_index import HashIndex
 from robo_assets.sources.lerobot.discovery import collection
 
 FIRST_SEEN_AS, COPY_OF = "first_seen_as", "copy_of"
@@ -80,15 +82,13 @@ def with_first_names(
         )
         if not _hashes(episode) or (not same and earlier and not _hashes(earlier)):
             same = earlier  # it is quarantined, or was
-        elif same and same is not before.get(same.episode_id):
-            taken = scope.once("taken", lambda: _names_in_use(scope, asset))
-            if (_hashes(same)[-1], _first_name(same)) in taken:
-                same = None  # that episode lives on in another dataset, and this is its copy
+        elif same and same is not before.get(same.episode_id) and _is_in_use(scope, asset, same):
+            same = None  # that episode lives on in another dataset, and this is its copy
         if same:
             facts = {FIRST_SEEN_AS: _first_name(same), COPY_OF: same.facts.get(COPY_OF)}
         else:
-            others = scope.once("built", lambda: _split_names(scope, asset))
-            facts = {COPY_OF: next(filter(None, map(others.get, _hashes(episode))), None)}
+            others = (_split_name(scope, asset, content) for content in _hashes(episode))
+            facts = {COPY_OF: next(filter(None, others), None)}
         own = _first_name(episode)
         defaults = {FIRST_SEEN_AS: own, COPY_OF: facts.get(FIRST_SEEN_AS, own)}
         new = {key: name for key, name in facts.items() if name not in (None, defaults[key])}
@@ -107,13 +107,14 @@ def _first_name(episode: EpisodeRow) -> str:
     return str(facts.get(FIRST_SEEN_AS) or f"{facts['dataset']}#{facts['episode_index']}")
 
 
-def _present_keys(scope: Scope[Any]) -> list[str]:
-    return [partition_key(scope.variant, name) for name in collection(scope).datasets]
+def _present_slots(scope: Scope[Any]) -> set[str]:
+    keys = (partition_key(scope.variant, name) for name in collection(scope).datasets)
+    return scope.once("present slots", lambda: set(map(manifests.slot, keys)))
 
 
 def _former_tables(scope: Scope[Any], asset: str) -> list[Manifest]:
     """The last table of each dataset that is no longer there by its name, the latest first."""
-    present = set(map(manifests.slot, _present_keys(scope)))
+    present = _present_slots(scope)
     tables = {}
     for entry in reversed(list(manifests.entries(scope.home, asset))):
         if (slot := entry.path.parent.name) not in present and slot not in tables:
@@ -124,21 +125,39 @@ def _former_tables(scope: Scope[Any], asset: str) -> list[Manifest]:
     return sorted(ours, key=lambda table: table.finished_at, reverse=True)
 
 
-def _names_in_use(scope: Scope[Any], asset: str) -> set[tuple[str, str]]:
-    """Each hash of the present datasets' episodes, with its first name."""
-    tables = (manifests.current(scope.home, asset, key) for key in _present_keys(scope))
-    rows = (episode for table in tables if table for episode in table.episodes)
-    return {(content, _first_name(row)) for row in rows for content in _hashes(row)}
+def _is_in_use(scope: Scope[Any], asset: str, episode: EpisodeRow) -> bool:
+    """Whether an episode of a present dataset has its hash and its first name."""
+    content, first_name = _hashes(episode)[-1], _first_name(episode)
+    return any(
+        _first_name(row) == first_name
+        for *_, last in _index(scope, asset).histories(content)
+        if last.parent.name in _present_slots(scope)
+        for row in _rows_with(scope, last, content)
+    )
 
 
-def _split_names(scope: Scope[Any], asset: str) -> dict[str, str]:
-    """By hash. A dataset's table before the last counts too: this build may have replaced it."""
-    names: dict[str, str] = {}
-    for _, entries in groupby(manifests.entries(scope.home, asset), lambda one: one.path.parent):
-        for table in (manifests.read_manifest(entry.path) for entry in list(entries)[-2:]):
-            for episode in table.episodes if table.variant_and_name[0] == scope.variant else ():
-                for content in _hashes(episode):
-                    names.setdefault(
-                        content, str(episode.facts.get(COPY_OF) or _first_name(episode))
-                    )
-    return names
+def _split_name(scope: Scope[Any], asset: str, content: str) -> str | None:
+    """A dataset's table before the last counts too: this build may have replaced it."""
+    paths = (path for history in _index(scope, asset).histories(content) for path in history)
+    row = next((row for path in paths for row in _rows_with(scope, path, content)), None)
+    return str(row.facts.get(COPY_OF) or _first_name(row)) if row else None
+
+
+def _index(scope: Scope[Any], asset: str) -> HashIndex:
+    def hashes_of(table: Manifest) -> Iterator[str]:
+        return (content for row in table.episodes for content in _hashes(row))
+
+    return scope.once("built", partial(HashIndex, scope.home, asset, "episodes", hashes_of))
+
+
+def _rows_with(scope: Scope[Any], path: Path, content: str) -> Sequence[EpisodeRow]:
+    """Of the table that this manifest lists, if it is of the scope's variant."""
+
+    def by_hash() -> dict[str, list[EpisodeRow]]:
+        table, rows = manifests.read_manifest(path), defaultdict(list)
+        for row in table.episodes if table.variant_and_name[0] == scope.variant else ():
+            for one in _hashes(row):
+                rows[one].append(row)
+        return rows
+
+    return scope.once(f"rows of {path}", by_hash).get(content, ())
