@@ -48,11 +48,6 @@ class HashBudget:
     stop: Event = field(default_factory=Event)
 
 
-def _cached_hash(cached: _Cached, name: str, status: FileStatus) -> str | None:
-    entry = cached.get(name)
-    return str(entry[-1]) if entry and entry[:-1] == status.identity else None
-
-
 def _cache_path(home: Home, asset: str, partition_key: str, role: str) -> Path:
     name = f"{manifests.slot(partition_key)}-{role}.v1.json"
     return record_path(home.records / "hashes", asset, name)
@@ -79,34 +74,33 @@ class Hasher:
         role: str,
         budget: HashBudget | None = None,
     ) -> None:
-        self._home = home
+        self._home, self._inside = home, f"{home.root}/"
         self._path = _cache_path(home, asset, partition_key, role)
         self._budget = budget or HashBudget()
 
     def files(self, paths: Iterable[str]) -> dict[str, RawFile | OSError]:
-        cached, relative = self._load(), self._home.relative
+        cached, name_of = self._load(), self._name
         kept: _Cached = {}
         hashed: dict[str, RawFile | OSError] = {}
         unread: dict[str, FileStatus] = {}
-        for path in paths:
+        for path in paths:  # this runs for each raw file of a home, so it calls little
             try:
                 status = file_status(path)
             except OSError as cause:
                 hashed[path] = cause
                 continue
-            name = relative(path)
             if status.content_hash:
                 hashed[path] = RawFile(path, status.content_hash, status.stamp)
-            elif content := _cached_hash(cached, name, status):
-                hashed[path] = RawFile(path, content, status.stamp)
-                kept[name] = cached[name]
+            elif (entry := cached.get(name := name_of(path))) and entry[:-1] == status.identity:
+                hashed[path] = RawFile(path, str(entry[-1]), status.stamp)
+                kept[name] = entry
             else:
                 unread[path] = status
         trusted_before = time.time_ns() - _TRUST_AFTER_NS
         for path, file in self._read(list(unread.items()), trusted_before):
             hashed[path] = file
             if isinstance(file, RawFile) and file.stamp.ctime_ns < trusted_before:
-                kept[relative(path)] = (*unread[path].identity, file.hash)
+                kept[name_of(path)] = (*unread[path].identity, file.hash)
         # An absent mount must not cost the hashes that its return will need.
         if kept and kept != cached:
             caches.save(self._home, self._path, msgspec.json.encode(kept))
@@ -116,7 +110,14 @@ class Hasher:
 
     def known(self, path: AnyPath) -> str | None:
         """Its hash, if that needs no reading."""
-        return _cached_hash(self._at_start, self._home.relative(path), file_status(path))
+        entry, status = self._at_start.get(self._name(os.fspath(path))), file_status(path)
+        return str(entry[-1]) if entry and entry[:-1] == status.identity else None
+
+    def _name(self, path: str) -> str:
+        """As `Home.relative` gives it, but quicker for the usual path."""
+        if path.startswith(self._inside) and path.isascii():
+            return path[len(self._inside) :]
+        return self._home.relative(path)
 
     @cached_property
     def _at_start(self) -> _Cached:
@@ -176,11 +177,11 @@ def _input(source: InputFiles, hashed: dict[str, RawFile | OSError]) -> Input:
         file = hashed[path]
         if isinstance(file, OSError):
             problem = problem or unreadable(path, file)
-        elif printable(path) != path:
+        elif not path.isascii() and printable(path) != path:
             problem = problem or _not_unicode(path)
         else:
             files.append(file)
-    if [file.path for file in files] == [str(source.path)]:
+    if len(files) == 1 and files[0].path == str(source.path):
         content_hash = files[0].hash
     else:
         below = os.path.join(source.path, "")

@@ -159,17 +159,21 @@ def dataset_source(dataset_id: str, dataset: Dataset) -> InputFiles:
     root, files, problem = dataset.folder, list[str](), None
     arriving = bool(hub_cache.unfinished_download(root, dataset.repository))
 
-    def is_scratch(folder: Path, _: FolderListing) -> bool:
-        return folder.parent == root and bool(_LEFT_INSIDE.fullmatch(folder.name))
+    def is_scratch(folder: str, _: FolderListing) -> bool:
+        above, name = os.path.split(folder)
+        return above == top and bool(_LEFT_INSIDE.fullmatch(name))
 
-    for folder, listing in walk(root, stop=is_scratch):
+    for folder, listing in walk(top := str(root), stop=is_scratch):
         arriving |= listing.arriving
-        problem = listing.problem if folder == root else problem
-        suffixes = _META_SUFFIXES if folder.name == "meta" else _SUFFIXES
-        # Our own table may lie inside a dataset, and must not make itself stale.
-        names = (name for name in (*listing.files, *listing.broken) if name != TABLE_FILE)
+        problem = listing.problem if folder == top else problem
+        suffixes = _META_SUFFIXES if folder.endswith("/meta") else _SUFFIXES
         if not is_scratch(folder, listing):
-            files += [f"{folder}/{name}" for name in names if name.lower().endswith(suffixes)]
+            # Our own table may lie inside a dataset, and must not make itself stale.
+            files += [
+                f"{folder}/{name}"
+                for name in (*listing.files, *listing.broken)
+                if name.lower().endswith(suffixes) and name != TABLE_FILE
+            ]
     # One lost video must not keep sensors from the rest for ever, so only meta/ is waited for.
     complete = not arriving and f"{root}/meta/info.json" in files
     return InputFiles(dataset_id, root, tuple(files), complete, problem)

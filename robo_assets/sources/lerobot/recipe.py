@@ -44,16 +44,18 @@ class LeRobotEpisodes(EpisodeTable[LeRobotSettings]):
         return [dataset.repository or dataset.folder for dataset in datasets]
 
     def is_superseded(self, scope: Scope[LeRobotSettings], name: str) -> bool:
-        datasets = collection(scope).datasets
+        if name in (datasets := collection(scope).datasets):
+            return False
         later = (datasets[present] for present in without_commit(name) if present in datasets)
         is_commit = any(not unfinished_download(one.folder, one.repository) for one in later)
         is_aside = name in collection(scope).backups or scope.is_narrowed_away(
             scope.settings.only, name
         )
-        return name not in datasets and (is_commit or is_aside)
+        return is_commit or is_aside
 
     def folder(self, scope: Scope[LeRobotSettings], name: str) -> Path:
-        return scope.out(scope.settings.episodes_out, self.asset) / name
+        out = scope.once("tables", lambda: scope.out(scope.settings.episodes_out, self.asset))
+        return out / name
 
     def inputs(
         self, scope: Scope[LeRobotSettings], name: str, previous: Manifest | None
@@ -126,5 +128,5 @@ class LeRobotEpisodes(EpisodeTable[LeRobotSettings]):
 
 def _further_files(scope: Scope[LeRobotSettings], dataset: Path) -> list[str]:
     """Without the folder of our own outputs, or each first build would leave itself stale."""
-    out = scope.out(scope.settings.out, "")
+    out = scope.once("out", lambda: scope.out(scope.settings.out, ""))
     return [name for name in other_entries(dataset) if not out.is_relative_to(dataset / name)]
