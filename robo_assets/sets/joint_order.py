@@ -133,7 +133,17 @@ def _are_reordered(names: Names, others: Names) -> bool:
 def _by_names(
     signal: str, candidates: Sequence[Candidate], names_of: Callable[[Stream], Names]
 ) -> Groups:
-    return grouped(candidates, lambda one: names_of(one.episode.signals[signal]))
+    """`names_of` looks only at a signal's names, slices and conversion, which few differ in."""
+    known: dict[object, Names] = {}
+
+    def names(candidate: Candidate) -> Names:
+        own = candidate.episode.signals[signal]
+        key = (*own.names,), (*own.parts.items(),), own.conversion, own.shape
+        if key not in known:
+            known[key] = names_of(own)
+        return known[key]
+
+    return grouped(candidates, names)
 
 
 def _described(groups: Groups) -> dict[str, Sequence[Candidate]]:

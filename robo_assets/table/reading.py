@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -13,6 +14,13 @@ from robo_assets.core.names import sql_literal
 from robo_assets.core.shard import Shard, read_parquet, select
 from robo_assets.episode.record import Episode, relocated
 from robo_assets.table.columns import Columns, from_json
+
+R = TypeVar("R", bound=msgspec.Struct)
+
+# The fields that are usually the same from one episode to the next.
+_OF_A_LOCATOR = ("reader", "options")
+_OF_A_STREAM = ("name", "recorded_as", "shape", "names", "parts", "texts", "video_format")
+_OF_AN_EPISODE = ("task", "broken_cameras", "lacks", "left_out", "conventions", "dataset_fields")
 
 
 def rows_in_place(listings: Sequence[tuple[Shard, Mapping[str, str]]], columns: Columns) -> str:
@@ -73,8 +81,33 @@ def used_elsewhere(built: Sequence[Manifest]) -> set[str]:
     return used
 
 
-def decoded(home: Home, stored: StoredEpisode, row: EpisodeRow) -> Episode:
+class Repeats:
+    """Keeps one copy of what the episodes of a table repeat, as a set holds all of them at once."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[str, bytes], Any] = {}
+
+    def shared(self, record: R, names: Sequence[str], **changes: Any) -> R:
+        """Values are compared as they are encoded, where 1 is not 1.0 and order counts."""
+        for name in names:
+            value = getattr(record, name)
+            changes[name] = self._known.setdefault((name, msgspec.msgpack.encode(value)), value)
+        return replace(record, **changes)
+
+
+def decoded(home: Home, stored: StoredEpisode, row: EpisodeRow, repeats: Repeats) -> Episode:
     """With absolute paths, and with what only its row knows."""
-    episode = relocated(msgspec.json.decode(stored.episode, type=Episode), home.absolute_text)
-    metadata = msgspec.json.decode(stored.metadata)
-    return replace(episode, id=row.episode_id, content_hash=row.content_hash, metadata=metadata)
+    episode = msgspec.json.decode(stored.episode, type=Episode)
+    absolute = cache(home.absolute_text)
+    streams = [
+        repeats.shared(stream, _OF_A_STREAM, data=repeats.shared(stream.data, _OF_A_LOCATOR))
+        for stream in relocated(episode, absolute).streams
+    ]
+    return repeats.shared(
+        episode,
+        _OF_AN_EPISODE,
+        id=row.episode_id,
+        content_hash=row.content_hash,
+        streams=streams,
+        metadata=msgspec.json.decode(stored.metadata),
+    )

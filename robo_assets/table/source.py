@@ -19,7 +19,7 @@ from robo_assets.readers import reader_class
 from robo_assets.table import version_1
 from robo_assets.table.described import Described
 from robo_assets.table.inspection import Inspection
-from robo_assets.table.reading import StoredEpisode, decoded, stored_episodes
+from robo_assets.table.reading import Repeats, StoredEpisode, decoded, stored_episodes
 
 if TYPE_CHECKING:
     from robo_assets.readers.base import Picture
@@ -67,7 +67,7 @@ class EpisodeSource(Recipe[S]):
         `manifest` is its partition's last good build.
         """
         stored = _kept_episodes(home, manifest).get(row.episode_id) if manifest else None
-        return _as_recorded(decoded(home, stored, row)) if stored else Episode()
+        return _as_recorded(decoded(home, stored, row, Repeats())) if stored else Episode()
 
 
 class EpisodeTable(EpisodeSource[S]):
@@ -84,9 +84,9 @@ class EpisodeTable(EpisodeSource[S]):
         among them if only some of its cameras are at fault. `replay` asks for the rendered
         cameras of a simulated episode that has no pictures.
         """
-        stored = stored_episodes(manifest)
+        stored, repeats = stored_episodes(manifest), Repeats()
         usable = (row for row in rows if row.episode_id in stored)
-        episodes = (decoded(scope.home, stored[row.episode_id], row) for row in usable)
+        episodes = (decoded(scope.home, stored[row.episode_id], row, repeats) for row in usable)
         return {
             episode.id: _with_meshes(scope, episode) if replay else _as_recorded(episode)
             for episode in episodes

@@ -9,8 +9,6 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from natsort import natsorted
-
 from robo_assets.core.errors import FindingError
 from robo_assets.core.findings import Finding
 from robo_assets.core.inputs import Stamp
@@ -86,6 +84,8 @@ def _find(scope: Scope[BagSettings]) -> dict[str, BagFolder]:
             for bag in _bags_in(folder, listing):
                 add(bag)
     for holder in found.values():
+        from natsort import natsorted  # it takes a tenth of a second to load
+
         holder.bags = dict(natsorted(holder.bags.items(), key=lambda item: item[0].name))
     return dict(sorted(found.items()))
 

@@ -6,8 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from natsort import natsorted
-
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, info
 from robo_assets.core.names import counted, some
@@ -41,6 +39,8 @@ def current_commit(
     repository: Path, holds_dataset: Callable[[Path], bool]
 ) -> tuple[Path, list[Finding]]:
     """The snapshot that `main` names, else the one of the highest tag, else the only one."""
+    from natsort import natsorted  # it takes a tenth of a second to load
+
     commits = list_folder(repository / "snapshots").folders
     # Fetching a README alone makes a snapshot, and moves a ref to it.
     usable = [commit for commit in commits if holds_dataset(repository / "snapshots" / commit)]
