@@ -18,6 +18,7 @@ _FUNCTIONS = {
     **{name: ("exports", name) for name in ("hdf5", "bags", "rlds", "leave_out", "merge", "real")},
     **{name: (name, "run") for name in ("loader", "catalog", "sensor", "backfill")},
     **{name: (name, "run") for name in ("growth", "review")},
+    "collection": ("growth", "collection"),
 }
 _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 _MARKER = ".robo-assets-benchmarks"

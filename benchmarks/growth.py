@@ -1,15 +1,31 @@
-"""Each dimension at its usual size and at ten times that. Time may grow tenfold; memory not."""
+"""How costs grow: each dimension at ten times its size, and a collection at fifty times."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from benchmarks import inputs
-from benchmarks.measure import Command, Measurement, interleaved, measure, robo_assets, table
-from benchmarks.workspace import cached, clear
+from benchmarks.measure import (
+    Command,
+    Measurement,
+    interleaved,
+    measure,
+    python,
+    robo_assets,
+    table,
+)
+from benchmarks.workspace import apart, cached, clear
 
 FACTOR = 10
 _SET = '[sets.all]\nexport = ["lerobot_v3"]\ncache = "jpeg"\n'
+_BARE_STAT = """
+import os, sys
+for folder, _, names in os.walk(sys.argv[1], followlinks=True):
+    for name in names:
+        os.stat(f"{folder}/{name}")
+"""
+_FLOOR = "a bare `stat` of the raw files"
 
 
 @dataclass(frozen=True)
@@ -94,3 +110,65 @@ def _measure_at(work: Path, dimension: Dimension, size: int) -> dict[str, Measur
     results = interleaved(steps, rounds=1)
     clear(home)
     return results
+
+
+def collection(work: Path, shared: Path, quick: bool) -> str:
+    """About 1,000 episodes against 50,000. The homes stay, as the larger takes long to build."""
+    counts, episodes = ((1, 2), 2) if quick else ((16, 800), 63)
+    homes = [_kept_home(work, count, episodes) for count in counts]
+    small, large = (interleaved(_steps(home), rounds=1 if quick else 3) for home in homes)
+    rows = [
+        [
+            step,
+            f"{a.wall_s:.2f} → {b.wall_s:.2f}",
+            f"{a.cpu_s:.2f} → {b.cpu_s:.2f}",
+            f"{b.cpu_s / a.cpu_s:.1f}x",
+            f"{b.cpu_s / large[_FLOOR].cpu_s:.1f}x",
+            f"{a.peak_mb:,.0f} → {b.peak_mb:,.0f}",
+        ]
+        for step, a in small.items()
+        for b in [large[step]]
+    ]
+    header = ["command", "wall s", "CPU s", "CPU grows", "of the larger's `stat`", "peak MB"]
+    sizes = " → ".join(f"{count * episodes:,}" for count in counts)
+    return f"## {sizes} LeRobot episodes\n\n{table(header, rows)}"
+
+
+def _steps(home: Path) -> dict[str, Command]:
+    """In an order that leaves nothing stale. A whole build also makes the SO-100 index anew."""
+    build, add = robo_assets("build", "--home", home), partial(apart, _add_episode, home)
+    return {
+        "one new episode, its table alone": Command([*build, "lerobot_episodes"], add),
+        "one new episode, and a set of all": Command(build, add),
+        "nothing new": Command(build),
+        "status": Command(robo_assets("status", "--home", home)),
+        _FLOOR: Command(python("-c", _BARE_STAT, home / "raw")),
+    }
+
+
+def _kept_home(work: Path, datasets: int, episodes: int) -> Path:
+    """Up to date, and with its caches filled."""
+    home = work / f"home-{datasets}x{episodes}"
+    raw = home / "raw" / "lerobot"
+    if not raw.exists():
+        raw.parent.mkdir(parents=True, exist_ok=True)
+        raw.symlink_to(cached(work, inputs.lerobot_datasets, datasets, episodes))
+    if raw.is_symlink():  # what is added must not reach the recordings that it leads to
+        users = list(raw.resolve().iterdir())
+        raw.unlink()
+        raw.mkdir()
+        for user in users:
+            (raw / user.name).symlink_to(user)
+    build = robo_assets("build", "--home", home)
+    measure(Command([*build, "lerobot_episodes"]))
+    measure(Command(build, partial(apart, _add_episode, home)))
+    return home
+
+
+def _add_episode(home: Path) -> None:
+    """As a dataset of its own, and unlike any other episode."""
+    from robo_assets.samples.lerobot import SampleDataset
+
+    added = home / "raw" / "lerobot" / "added"
+    number = len(list(added.glob("*")))
+    SampleDataset(lengths=[24], seed=1000 + number).write(added / f"dataset_{number}")

@@ -1,4 +1,4 @@
-"""Finds the partitions whose builds hold a hash, without reading the builds of all others.
+"""Finds the partitions whose builds hold a hash or an id, without reading the builds of all others.
 
 indexes/<asset>/<name>.v1    a cache: 64 bits of each hash, by build
 """
@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from xxhash import xxh3_64_digest
 
+from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.home import Home
 from robo_assets.core.manifest import Manifest
 from robo_assets.records import caches, manifests
@@ -29,26 +30,45 @@ class HashIndex:
         path = home.records / "indexes" / asset / f"{name}.v1"
         stored = caches.load_checked(path, dict[str, bytes]) or {}
         keys: dict[str, bytes] = {}
-        for entry in (entry for history in self._histories for entry in history):
-            if (known := stored.get(entry.materialization_id)) is None:
-                known = b"".join(map(_key, set(hashes_of(manifests.read_manifest(entry.path)))))
-            keys[entry.materialization_id] = known
+        self._unread: set[int] = set()  # these may hold anything, and fail where they are read
+        for number, history in enumerate(self._histories):
+            for entry in history:
+                try:
+                    if (known := stored.get(entry.materialization_id)) is None:
+                        hashes = set(hashes_of(manifests.read_manifest(entry.path)))
+                        known = b"".join(map(_key, hashes))
+                    keys[entry.materialization_id] = known
+                except (RoboAssetsError, OSError):
+                    self._unread.add(number)
         if keys != stored:
             caches.save_checked(home, path, keys)
-        joined = [b"".join(keys[one.materialization_id] for one in two) for two in self._histories]
+        self._indexed = set(keys)
+        joined = [
+            b"".join(keys.get(entry.materialization_id, b"") for entry in history)
+            for history in self._histories
+        ]
         every = np.frombuffer(b"".join(joined), _KEY)
         counts = [len(one) // _KEY.itemsize for one in joined]
-        order = np.argsort(every, kind="stable")
+        order = np.argsort(every)
         self._keys = every[order]
         self._owners = np.repeat(np.arange(len(counts), dtype=np.int32), counts)[order]
 
     def histories(self, content: str, *, reverse: bool = False) -> Iterator[list[Path]]:
         """Those builds, oldest first, of each partition that may hold it, in the order of slots."""
-        [key] = np.frombuffer(_key(content), _KEY)
-        owners = self._owners[self._keys.searchsorted(key) : self._keys.searchsorted(key, "right")]
-        for owner in owners[::-1] if reverse else owners:
-            yield [entry.path for entry in self._histories[owner]]
+        for number in sorted(self._holders([content]), reverse=reverse):
+            yield [entry.path for entry in self._histories[number]]
+
+    def without(self, hashes: Iterable[str]) -> set[str]:
+        """The materialization ids of builds that surely hold none of these."""
+        holding = (entry for number in self._holders(hashes) for entry in self._histories[number])
+        return self._indexed - {entry.materialization_id for entry in holding}
+
+    def _holders(self, hashes: Iterable[str]) -> set[int]:
+        keys = np.frombuffer(b"".join(map(_key, hashes)), _KEY)
+        starts, ends = self._keys.searchsorted(keys), self._keys.searchsorted(keys, "right")
+        spans = zip(starts, ends, strict=True)
+        return self._unread.union(*(self._owners[start:end].tolist() for start, end in spans))
 
 
 def _key(content: str) -> bytes:
-    return xxh3_64_digest(content.encode())
+    return xxh3_64_digest(content.encode(errors="surrogatepass"))

@@ -19,6 +19,8 @@ from robo_assets.core.manifest import FILE_STARTS, RECORDING_HASH, EpisodeRow, F
 from robo_assets.records import manifests
 from robo_assets.storage import stamp_of
 
+IN_A_BAG = "in a bag"  # among the `marks` of such an episode
+
 
 class Present(NamedTuple):
     """An episode whose files are there."""
@@ -84,6 +86,19 @@ def listed_in(current: Iterable[Manifest]) -> Iterator[Listed]:
             )
 
 
+def marks(manifest: Manifest) -> Iterator[str]:
+    """All that a decision may know the episodes of this build by."""
+    for row in manifest.episodes:
+        first_id = _first_id(row.episode_id, row.facts.get("first_seen_as"))
+        yield from filter(None, (row.episode_id, first_id, row.trajectory_hash, row.content_hash))
+        if RECORDING_HASH in row.facts or FILE_STARTS in row.facts:
+            yield IN_A_BAG
+
+
+def _first_id(episode_id: str, first_seen_as: Fact) -> str:
+    return f"{_namespace(episode_id)}/{first_seen_as}" if first_seen_as else episode_id
+
+
 def find_present(
     home: Home, rows: Iterable[Listed], ids: Container[str], wanted: Container[str | None]
 ) -> dict[str, Present]:
@@ -93,7 +108,7 @@ def find_present(
     """
     present = {}
     for episode_id, first, content, path, asset, partition_key, of_bag in rows:
-        first_id = f"{_namespace(episode_id)}/{first}" if first else episode_id
+        first_id = _first_id(episode_id, first)
         if of_bag or content in wanted or episode_id in ids or first_id in ids:
             with suppress(OSError):  # its files are gone
                 changed_at = stamp_of(home.absolute(path)).ctime_ns / 1e9 or math.inf

@@ -8,13 +8,12 @@ from robo_assets.catalog.exclusion_targets import (
     Lines,
     Present,
     exclusion_targets,
-    present_episodes,
 )
 from robo_assets.core.edit import Edit
 from robo_assets.core.inputs import Input
 from robo_assets.core.manifest import RECORDING_HASH, Manifest
 from robo_assets.core.recipe import Upstream
-from robo_assets.table.following import bag_of
+from robo_assets.table.following import IN_A_BAG, bag_of
 
 _OUTDATED = "Its line in edits.csv may have been made on another recording."
 _SPLIT_ANEW = "A line for its bag was made before the bag's steps changed, and may mean it."
@@ -31,7 +30,7 @@ def curation(
     tables = [manifest for manifest in parents if manifest]
 
     def present(lines: Lines) -> dict[str, Present]:
-        found = present_episodes(home, lines, tables) if lines else {}
+        found = inventory.present_in(tables, lines) if lines else {}
         # Its inputs count as they are now, and the other partitions' as they were last built.
         if partition.source and inputs and lines:
             others = inventory.present(partition.asset, lines).items()
@@ -59,9 +58,11 @@ def curation(
     )
     doubted += (name for target in edited for name in target.of_its_bag)
     doubted += (name for target in targets.values() for name in target.of_its_bag)
-    reasons = _split_anew(tables, {*reasons, *edits}, doubted) | reasons
+    of_bags = inventory.tables_with([IN_A_BAG], tables)
+    reasons = _split_anew(of_bags, {*reasons, *edits}, doubted) | reasons
     ids = [source.id for source in inputs]
-    ids += [episode.episode_id for table in tables for episode in table.episodes]
+    decided = inventory.tables_with(list(filter(None, (*reasons, *edits))), tables)
+    ids += [episode.episode_id for table in decided for episode in table.episodes]
     return (
         {episode_id: reasons[episode_id] for episode_id in ids if episode_id in reasons},
         {episode_id: edits[episode_id] for episode_id in ids if episode_id in edits},

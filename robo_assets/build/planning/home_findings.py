@@ -76,17 +76,17 @@ def _bypassed_exclusions(
     applied = {*inventory.exclusions}.union(
         *(status.manifest.fingerprint.excluded for status in statuses if status.manifest)
     )
+    built = (one.manifest for one in statuses if one.manifest and one.outcome != "orphaned")
+    tables = inventory.tables_with(by_content, built) if by_content else []
     # A line that has followed its episode is applied, and says nothing of that one's copies.
     followed = {
         episode.content_hash
-        for status in statuses
-        if by_content and status.manifest and status.outcome != "orphaned"
-        for episode in status.manifest.episodes
+        for table in tables
+        for episode in table.episodes
         if episode.episode_id in applied and episode.episode_id not in inventory.exclusions
     }
     by_content = {content: row for content, row in by_content.items() if content not in followed}
-    live = (status.manifest for status in statuses if by_content and status.outcome != "orphaned")
-    for episode in (episode for manifest in live if manifest for episode in manifest.episodes):
+    for episode in (episode for table in tables for episode in table.episodes):
         duplicate = by_content.get(episode.content_hash or "")
         is_used = episode.status == "ok" and episode.episode_id not in applied
         if duplicate and is_used and _is_same(home, duplicate, episode):
@@ -123,6 +123,7 @@ def _records(
     inventory: Inventory, statuses: Sequence[PartitionStatus]
 ) -> Iterator[Manifest | FailedAttempt | None]:
     """Those at hand first, so that most commands read nothing more."""
-    yield from (status.manifest for status in statuses)
+    built = (status.manifest for status in statuses if status.manifest)
+    yield from inventory.tables_with(inventory.exclusions, built)
     yield from map(manifests.read_failed_attempt, manifests.failed_attempt_paths(inventory.home))
-    yield from manifests.all_current(inventory.home)
+    yield from inventory.tables_with(inventory.exclusions, inventory.all_current())

@@ -1,16 +1,16 @@
 """One look at a home: which partitions there are, and what each stands on."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from robo_assets.build.planning.lost_inputs import all_gone, denied, first_files
 from robo_assets.catalog.assets import RECIPES, SOURCES
 from robo_assets.catalog.edits import read_edits
-from robo_assets.catalog.exclusion_targets import Lines, Present, present_episodes
+from robo_assets.catalog.exclusion_targets import Lines, Present, present_episodes, sought
 from robo_assets.catalog.exclusions import read_exclusions
 from robo_assets.config.loading import Config, load_config
 from robo_assets.core.errors import FindingError
@@ -22,7 +22,11 @@ from robo_assets.pipelines import PIPELINES
 from robo_assets.records import journal, manifests
 from robo_assets.records.summaries import Summaries, outline
 from robo_assets.storage import exists, forget_remote_files, is_file, preload
+from robo_assets.table.following import IN_A_BAG, marks
 from robo_assets.table.source import EpisodeSource, EpisodeTable
+
+if TYPE_CHECKING:
+    from robo_assets.records.hash_index import HashIndex
 
 PIPELINE_OF = {recipe.asset: pipeline for pipeline in PIPELINES for recipe in pipeline.recipes}
 
@@ -78,6 +82,7 @@ class Inventory:
         self._listed: dict[tuple[str, str], dict[str, None]] = {}
         self._parents: dict[tuple[str, str], list[Parent]] = {}
         self._present: dict[tuple[str, bool], dict[str, Present]] = {}
+        self._indexes: dict[str, HashIndex] = {}
         self._listing = threading.RLock()
 
     @classmethod
@@ -92,6 +97,11 @@ class Inventory:
         history = manifests.history(self.home, partition.asset, partition.key)
         manifest = self._summaries.manifest(history[-1].path) if history else None
         return None if manifest is None or manifest.retired else manifest
+
+    def all_current(self, asset: str | None = None) -> Iterator[Manifest]:
+        last = (entry for entry in manifests.entries(self.home, asset) if entry.is_last)
+        latest = (self._summaries.manifest(entry.path) for entry in last)
+        return (manifest for manifest in latest if not manifest.retired)
 
     def failed_attempt(self, partition: Partition) -> FailedAttempt | None:
         return manifests.read_failed_attempt(
@@ -201,8 +211,27 @@ class Inventory:
         with self._listing:
             if (key := (asset, lines is self.edits)) not in self._present:
                 built = (self.current(Partition(asset, name)) for name in self._recorded(asset))
-                self._present[key] = present_episodes(self.home, lines, filter(None, built))
+                self._present[key] = self.present_in(filter(None, built), lines)
             return self._present[key]
+
+    def present_in(self, builds: Iterable[Manifest], lines: Lines) -> dict[str, Present]:
+        ids, hashes = sought(self.home, lines)
+        return present_episodes(
+            self.home, lines, self.tables_with({*ids, *hashes, IN_A_BAG}, builds)
+        )
+
+    def tables_with(self, wanted: Collection[str], builds: Iterable[Manifest]) -> list[Manifest]:
+        """Those builds that may list an episode with one of these `marks`."""
+        from robo_assets.records.hash_index import HashIndex
+
+        tables = [manifest for manifest in builds if manifest.num_episodes] if wanted else []
+        without: set[str] = set()
+        with self._listing:
+            for asset in {table.asset for table in tables}:
+                if asset not in self._indexes:
+                    self._indexes[asset] = HashIndex(self.home, asset, "marks", marks)
+                without |= self._indexes[asset].without(wanted)
+        return [table for table in tables if table.materialization_id not in without]
 
     def _is_superseded(self, partition: Partition) -> bool:
         scope = self.scope(partition.asset, partition.variant)
@@ -281,13 +310,11 @@ class Inventory:
     def _recorded(self, asset: str) -> list[str]:
         with self._listing:
             if asset not in self._known:
-                last = (entry for entry in manifests.entries(self.home, asset) if entry.is_last)
-                latest = (self._summaries.manifest(entry.path) for entry in last)
                 failed_attempts = map(
                     manifests.read_failed_attempt, manifests.failed_attempt_paths(self.home, asset)
                 )
                 self._known[asset] = sorted(
-                    {manifest.partition_key for manifest in latest if not manifest.retired}
+                    {manifest.partition_key for manifest in self.all_current(asset)}
                     | {attempt.partition_key for attempt in failed_attempts if attempt}
                 )
             return self._known[asset]
