@@ -57,6 +57,7 @@ class Membership:
         self.named_episodes = NamedEpisodes(request, sources, folder, where)
         self.candidates: list[Candidate] = []
         self.computed_files: dict[str, tuple[int, str]] = {}  # by the user's transforms; as `files`
+        self._files: dict[str, dict[str, tuple[int, str]]] = {}  # of each table, read once
         self._left_out: dict[Objection, list[LeftOut]] = defaultdict(list)
         self._failed = set() if failures else self._failed_episodes()
         self._source_splits = source_splits
@@ -130,8 +131,10 @@ class Membership:
         """The size in bytes and the hash of the candidates' raw files, by their absolute paths."""
         tables = {one.table.materialization_id: one.table for one in self.candidates}
         known = dict(self.computed_files)
-        for table in tables.values():
-            known |= table.input_files(self.request.scope.home)
+        for build, table in tables.items():
+            if build not in self._files:
+                self._files[build] = table.input_files(self.request.scope.home)
+            known |= self._files[build]
         return {path: known[path] for one in self.candidates for path in one.episode.paths}
 
     def entries(self, members: Sequence[Member] = (), idle: Sequence[Idle] = ()) -> list[SetEntry]:

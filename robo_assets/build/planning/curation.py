@@ -4,11 +4,7 @@ from collections.abc import Sequence
 
 from robo_assets.build.planning.inventory import Inventory, Partition
 from robo_assets.catalog.edit_targets import edit_targets
-from robo_assets.catalog.exclusion_targets import (
-    Lines,
-    Present,
-    exclusion_targets,
-)
+from robo_assets.catalog.exclusion_targets import Lines, Present, exclusion_targets
 from robo_assets.core.edit import Edit
 from robo_assets.core.inputs import Input
 from robo_assets.core.manifest import RECORDING_HASH, Manifest

@@ -216,9 +216,8 @@ class Inventory:
 
     def present_in(self, builds: Iterable[Manifest], lines: Lines) -> dict[str, Present]:
         ids, hashes = sought(self.home, lines)
-        return present_episodes(
-            self.home, lines, self.tables_with({*ids, *hashes, IN_A_BAG}, builds)
-        )
+        tables = self.tables_with({*ids, *hashes, IN_A_BAG}, builds)
+        return present_episodes(self.home, lines, tables)
 
     def tables_with(self, wanted: Collection[str], builds: Iterable[Manifest]) -> list[Manifest]:
         """Those builds that may list an episode with one of these `marks`."""

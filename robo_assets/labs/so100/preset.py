@@ -17,6 +17,7 @@ from robo_assets.labs.so100.index_writer import so100_index
 from robo_assets.labs.so100.kept_group import KeptGroup
 from robo_assets.labs.so100.remedies import So100Remedies
 from robo_assets.labs.so100.settings import So100Settings
+from robo_assets.records.summaries import outline
 from robo_assets.sets.cameras import camera_names
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.groups import Disagreement
@@ -57,7 +58,7 @@ class So100Preset(Preset):
         )
         self._folders = {  # of each dataset, below the raw folder
             scope.named(parent.name): os.path.relpath(
-                scope.home.absolute(table.inputs[0].path), scope.raw
+                scope.home.absolute(outline(table).inputs[0].path), scope.raw
             )
             if (table := parent.manifest)
             else parent.name
