@@ -57,20 +57,20 @@ class _Summarized(Manifest, frozen=True, kw_only=True):
     outline: Outline
     whole: Callable[[], Manifest]
 
-    @property
-    def inputs(self) -> list[InputRecord]:  # type: ignore[override]
+    @property  # type: ignore[misc]
+    def inputs(self) -> list[InputRecord]:
         return self.whole().inputs
 
-    @property
-    def files(self) -> list[OutputFile]:  # type: ignore[override]
+    @property  # type: ignore[misc]
+    def files(self) -> list[OutputFile]:
         return self.whole().files
 
-    @property
-    def units(self) -> dict[str, UnitRecord]:  # type: ignore[override]
+    @property  # type: ignore[misc]
+    def units(self) -> dict[str, UnitRecord]:
         return self.whole().units
 
-    @property
-    def set_entries(self) -> list[SetEntry]:  # type: ignore[override]
+    @property  # type: ignore[misc]
+    def set_entries(self) -> list[SetEntry]:
         return self.whole().set_entries
 
 
