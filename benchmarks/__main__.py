@@ -20,6 +20,7 @@ _FUNCTIONS = {
     "dask": ("bucket", "dask"),
     **{name: (name, "run") for name in ("loader", "catalog", "sensor", "backfill")},
     **{name: (name, "run") for name in ("growth", "review")},
+    "collection": ("growth", "collection"),
 }
 _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 _MARKER = ".robo-assets-benchmarks"

@@ -1,15 +1,32 @@
-"""Each dimension at its usual size and at ten times that. Time may grow tenfold; memory not."""
+"""How costs grow: each dimension at ten times its size, and a collection at fifty times."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from benchmarks import inputs
-from benchmarks.measure import Command, Measurement, interleaved, measure, robo_assets, table
-from benchmarks.workspace import cached, clear
+from benchmarks.homes import built_homes, compare_named_homes, copies
+from benchmarks.measure import (
+    Command,
+    Measurement,
+    interleaved,
+    measure,
+    python,
+    robo_assets,
+    table,
+)
+from benchmarks.workspace import apart, cached, clear
 
 FACTOR = 10
 _SET = '[sets.all]\nexport = ["lerobot_v3"]\ncache = "jpeg"\n'
+_BARE_STAT = """
+import os, sys
+for folder, _, names in os.walk(sys.argv[1], followlinks=True):
+    for name in names:
+        os.stat(f"{folder}/{name}")
+"""
+_FLOOR = "a bare `stat` of the raw files"
 
 
 @dataclass(frozen=True)
@@ -94,3 +111,64 @@ def _measure_at(work: Path, dimension: Dimension, size: int) -> dict[str, Measur
     results = interleaved(steps, rounds=1)
     clear(home)
     return results
+
+
+def collection(work: Path, shared: Path, quick: bool) -> str:
+    return _compare(built_homes(work, quick), rounds=1 if quick else 3)
+
+
+def _compare(homes: Sequence[Path], rounds: int = 1) -> str:
+    with copies(homes) as copied:
+        small, large = (interleaved(_steps(_opened(home)), rounds) for home in copied.values())
+    rows = [
+        [
+            step,
+            f"{a.wall_s:.2f} → {b.wall_s:.2f}",
+            f"{a.cpu_s:.2f} → {b.cpu_s:.2f}",
+            f"{b.cpu_s / a.cpu_s:.1f}x",
+            f"{b.cpu_s / large[_FLOOR].cpu_s:.1f}x",
+            f"{a.peak_mb:,.0f} → {b.peak_mb:,.0f}",
+        ]
+        for step, a in small.items()
+        for b in [large[step]]
+    ]
+    header = ["command", "wall s", "CPU s", "CPU grows", "of the larger's `stat`", "peak MB"]
+    return f"## {' → '.join(copied)}\n\n{table(header, rows)}"
+
+
+def _steps(home: Path) -> dict[str, Command]:
+    """In an order that leaves nothing stale. A whole build also makes the SO-100 index anew."""
+    build, add = robo_assets("build", "--home", home), partial(apart, _add_episode, home)
+    return {
+        "one new episode, its table alone": Command([*build, "lerobot_episodes"], add),
+        "one new episode, and a set of all": Command(build, add),
+        "nothing new": Command(build),
+        "status": Command(robo_assets("status", "--home", home)),
+        _FLOOR: Command(python("-c", _BARE_STAT, home / "raw")),
+    }
+
+
+def _opened(home: Path) -> Path:
+    """With its caches filled, and a raw folder in which what is added reaches no other home."""
+    raw = home / "raw" / "lerobot"
+    users = list(raw.resolve().iterdir())
+    raw.unlink()
+    raw.mkdir()
+    for user in users:
+        (raw / user.name).symlink_to(user)
+    build = robo_assets("build", "lerobot_episodes", "--home", home)
+    measure(Command(build, partial(apart, _add_episode, home)))
+    return home
+
+
+def _add_episode(home: Path) -> None:
+    """As a dataset of its own, and unlike any other episode."""
+    from robo_assets.samples.lerobot import SampleDataset
+
+    added = home / "raw" / "lerobot" / "added"
+    number = len(list(added.glob("*")))
+    SampleDataset(lengths=[24], seed=1000 + number).write(added / f"dataset_{number}")
+
+
+if __name__ == "__main__":
+    compare_named_homes(_compare)

@@ -2,17 +2,17 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from robo_assets.build.planning.lost_inputs import all_gone, denied
+from robo_assets.build.planning.lost_inputs import all_gone, denied, first_files
 from robo_assets.catalog.assets import RECIPES, SOURCES
 from robo_assets.catalog.edits import read_edits
-from robo_assets.catalog.exclusion_targets import Lines, Present, present_episodes
+from robo_assets.catalog.exclusion_targets import Lines, Present, present_episodes, sought
 from robo_assets.catalog.exclusions import read_exclusions
 from robo_assets.config.loading import Config, load_config
 from robo_assets.core.errors import FindingError
@@ -22,8 +22,13 @@ from robo_assets.core.names import partition_key, split_key
 from robo_assets.core.recipe import Parent, Recipe, Scope, Upstream
 from robo_assets.pipelines import PIPELINES
 from robo_assets.records import journal, manifests
+from robo_assets.records.summaries import Summaries, outline
 from robo_assets.storage import exists, forget_remote_files, is_file, preload
+from robo_assets.table.following import IN_A_BAG, marks
 from robo_assets.table.source import EpisodeSource, EpisodeTable
+
+if TYPE_CHECKING:
+    from robo_assets.records.hash_index import HashIndex
 
 PIPELINE_OF = {recipe.asset: pipeline for pipeline in PIPELINES for recipe in pipeline.recipes}
 
@@ -75,11 +80,12 @@ class Inventory:
         forget_remote_files()
         self.exclusions, self.edits = read_exclusions(self.home), read_edits(self.home)
         self._scopes = {pipeline.name: config.scopes(pipeline) for pipeline in PIPELINES}
-        self._manifests: dict[Path, Manifest] = {}
+        self._summaries = Summaries(self.home)
         self._known: dict[str, list[str]] = {}
         self._listed: dict[tuple[str, str], dict[str, None]] = {}
         self._parents: dict[tuple[str, str], list[Parent]] = {}
         self._present: dict[tuple[str, bool], dict[str, Present]] = {}
+        self._indexes: dict[str, HashIndex] = {}
         self._listing = threading.RLock()
 
     @classmethod
@@ -92,8 +98,13 @@ class Inventory:
 
     def current(self, partition: Partition) -> Manifest | None:
         history = manifests.history(self.home, partition.asset, partition.key)
-        manifest = self._manifest(history[-1].path) if history else None
+        manifest = self._summaries.manifest(history[-1].path) if history else None
         return None if manifest is None or manifest.retired else manifest
+
+    def all_current(self, asset: str | None = None) -> Iterator[Manifest]:
+        last = (entry for entry in manifests.entries(self.home, asset) if entry.is_last)
+        latest = (self._summaries.manifest(entry.path) for entry in last)
+        return (manifest for manifest in latest if not manifest.retired)
 
     def failed_attempt(self, partition: Partition) -> FailedAttempt | None:
         return manifests.read_failed_attempt(
@@ -203,8 +214,26 @@ class Inventory:
         with self._listing:
             if (key := (asset, lines is self.edits)) not in self._present:
                 built = (self.current(Partition(asset, name)) for name in self._recorded(asset))
-                self._present[key] = present_episodes(self.home, lines, filter(None, built))
+                self._present[key] = self.present_in(filter(None, built), lines)
             return self._present[key]
+
+    def present_in(self, builds: Iterable[Manifest], lines: Lines) -> dict[str, Present]:
+        ids, hashes = sought(self.home, lines)
+        tables = self.tables_with({*ids, *hashes, IN_A_BAG}, builds)
+        return present_episodes(self.home, lines, tables)
+
+    def tables_with(self, wanted: Collection[str], builds: Iterable[Manifest]) -> list[Manifest]:
+        """Those builds that may list an episode with one of these `marks`."""
+        from robo_assets.records.hash_index import HashIndex
+
+        tables = [manifest for manifest in builds if manifest.num_episodes] if wanted else []
+        without: set[str] = set()
+        with self._listing:
+            for asset in {table.asset for table in tables}:
+                if asset not in self._indexes:
+                    self._indexes[asset] = HashIndex(self.home, asset, "marks", marks)
+                without |= self._indexes[asset].without(wanted)
+        return [table for table in tables if table.materialization_id not in without]
 
     def _is_superseded(self, partition: Partition) -> bool:
         scope = self.scope(partition.asset, partition.variant)
@@ -220,7 +249,7 @@ class Inventory:
         listed = self.listed(table.asset, table.variant)
         if table.name in listed or not (built := self.current(table)):
             return False
-        paths = {self.home.absolute(source.path) for source in built.inputs}
+        paths = {self.home.absolute(source.path) for source in outline(built).inputs}
         if not (paths and all(map(exists, paths))):
             return False
 
@@ -267,10 +296,7 @@ class Inventory:
         if partition.source is None:
             return False
         scope = self.scope(partition.asset, partition.variant)
-        first_files = (
-            self.home.absolute(record.files[0][0]) for record in manifest.inputs if record.files
-        )
-        if scope and all(map(is_file, first_files)):  # the usual case, without a listing
+        if scope and all(map(is_file, first_files(self.home, manifest))):  # the usual case
             return False
         with suppress(FindingError):  # its own build reports that
             return not scope or all_gone(
@@ -286,21 +312,14 @@ class Inventory:
     def _recorded(self, asset: str) -> list[str]:
         with self._listing:
             if asset not in self._known:
-                last = (entry for entry in manifests.entries(self.home, asset) if entry.is_last)
-                latest = (self._manifest(entry.path) for entry in last)
                 failed_attempts = map(
                     manifests.read_failed_attempt, manifests.failed_attempt_paths(self.home, asset)
                 )
                 self._known[asset] = sorted(
-                    {manifest.partition_key for manifest in latest if not manifest.retired}
+                    {manifest.partition_key for manifest in self.all_current(asset)}
                     | {attempt.partition_key for attempt in failed_attempts if attempt}
                 )
             return self._known[asset]
-
-    def _manifest(self, path: Path) -> Manifest:
-        if path not in self._manifests:
-            self._manifests[path] = manifests.read_manifest(path)
-        return self._manifests[path]
 
 
 class _WhenAsked(Upstream):
