@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from robo_assets.core.inputs import InputFiles
 from robo_assets.core.manifest import Manifest
+from robo_assets.records.summaries import outline
 from robo_assets.storage import stamp_of
 
 
@@ -26,7 +27,7 @@ def sort_arrivals(
     Count `quiet_before` back from before the listing. That may be minutes old by now, and does not
     show what has arrived since.
     """
-    known = {record.id for record in previous.inputs} if previous else set()
+    known = {record.id for record in outline(previous).inputs} if previous else set()
     left_out = previous.left_out if previous else {}
     settled: list[InputFiles] = []
     waiting: list[InputFiles] = []

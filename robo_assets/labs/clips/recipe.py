@@ -13,6 +13,7 @@ from robo_assets.core.recipe import Request, Scope, TrainerUse, Upstream
 from robo_assets.episode.record import Episode
 from robo_assets.labs.clips import discovery
 from robo_assets.labs.clips.settings import ClipSettings
+from robo_assets.records.summaries import outline
 from robo_assets.table.source import EpisodeSource, identified
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ class ClipCache(EpisodeSource[ClipSettings]):
         if stand_in := discovery.task_source(scope, name):
             return [stand_in]
         last = discovery.last_episode(scope)
-        built = {record.id for record in previous.inputs} if previous else set()
+        built = {record.id for record in outline(previous).inputs} if previous else set()
         return [
             discovery.episode_source(scope, name, episode)
             for episode in discovery.episode_names(scope, name)
