@@ -36,6 +36,7 @@ OF_SIGNALS = {
     "parts": {"arm": (0, 1)},
     "absolute_parts": ["arm"],
     "texts": {"0": "reach"},
+    "wording": "Reach.",
     "conversion": Conversion(order=(1, 0)),
     "relative_to": ((0, 0),),
 }
