@@ -156,7 +156,7 @@ def _opened(home: Path) -> Path:
     raw.mkdir()
     for user in users:
         (raw / user.name).symlink_to(user)
-    build = robo_assets("build", "lerobot_episodes", "--home", home)
+    build = robo_assets("build", "--home", home)
     measure(Command(build, partial(apart, _add_episode, home)))
     return home
 
