@@ -49,6 +49,9 @@ def free_port():
 @contextmanager
 def running_ui(lab, log, *flags):
     port = free_port()
+    # As a downloaded home may bring it. The UI would not start if this ran.
+    (folder := lab.home.records / "dagster").mkdir(parents=True, exist_ok=True)
+    (folder / "dagster.py").write_text("raise SystemExit('the code of a home has run')")
     with open(log, "w") as output:
         ui = lab.spawn(
             "ui", "--port", port, *flags, stdout=output, stderr=output, start_new_session=True

@@ -329,3 +329,12 @@ def test_labels_whose_signals_differ_in_length_name_each_length(lab):
     (found,) = lab.build().found("labels_mismatch")
     assert "6 rows of episode, 5 rows of action" in found.cause
     assert "missing strips" not in found.remedy
+
+
+def test_labels_that_only_torch_can_load_are_read_from_a_bucket(lab, raw, bucket):
+    torch.save(columns(), raw / "walk.pt", _use_new_zipfile_serialization=False)
+    bucket.upload(raw, "strips")
+    lab.configure(f'[strips]\nraw = "{bucket.uri}/strips"')
+    built = lab.build()
+    assert built.outcomes == {"frame_shards/walk": "built"}
+    assert not [one for one in built.findings if one.path.endswith("walk.pt")]
