@@ -395,8 +395,9 @@ SELECT
         || CASE d.kind
             WHEN 'keep' THEN 'a range of steps' WHEN 'task' THEN 'a task''s text' ELSE 'subtasks'
         END
-        || ', so ' || l.partition_key || ' has ' || count(DISTINCT d.episode_id)
-        || ' of the edited episodes as recorded, first that of line ' || min(d.line) || '.',
+        || ', so its partition ' || l.partition_key || ' lacks this edit in '
+        || count(DISTINCT d.episode_id) || ' of its episodes. The first is on line '
+        || min(d.line) || '.',
     'If that matters, exclude them, or train on a set.'
 FROM (
     SELECT *, 'keep' AS kind FROM stored.edits WHERE len(ranges) > 0
