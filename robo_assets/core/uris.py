@@ -8,11 +8,12 @@ Only `storage` can open one. Nothing is escaped in either.
 import os
 import re
 
-SCHEMES = ("s3", "gs", "hf")
+# By scheme, how many names lead to its *top*: a whole bucket, or a whole dataset on the Hub.
+_NAMES_TO_TOP = {"s3": 1, "gs": 1, "hf": 3}
+SCHEMES = tuple(_NAMES_TO_TOP)
 
 _ANY = "|".join(SCHEMES)
 _VIRTUAL_PATH = re.compile(rf"/({_ANY}):(?:/|\Z)")
-_TOP = re.compile(r"/hf:(/[^/]+){3}|/(s3|gs):/[^/]+")
 _URI = re.compile(rf"({_ANY})://")
 _VIRTUAL_PATH_IN_TEXT = re.compile(rf"(?<![\w/.])/({_ANY}):/")
 
@@ -29,7 +30,12 @@ def is_remote(path: str | os.PathLike[str]) -> bool:
 
 def is_top(path: str | os.PathLike[str]) -> bool:
     """Whether it is a whole bucket or dataset on the Hub. What lies beside one is no part of it."""
-    return bool(_TOP.fullmatch(os.fspath(path)))
+    return is_remote(path) and depth_below_top(os.fspath(path)) == 0
+
+
+def depth_below_top(path: str) -> int:
+    """Of a virtual path. It is negative above the top, where nothing can be listed."""
+    return path.rstrip("/").count("/") - 1 - _NAMES_TO_TOP[scheme_of(path)]
 
 
 def as_uri(path: str) -> str:

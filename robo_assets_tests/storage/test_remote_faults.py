@@ -305,3 +305,11 @@ def test_a_uri_with_a_secret_is_refused_and_not_repeated(uri):
     with pytest.raises(UsageError) as raised:
         named_path(uri)
     assert "cret" not in str(raised.value)
+
+
+def test_a_raw_folder_that_names_no_dataset_on_the_hub_is_told_of(hub, lab):
+    lab.configure('[lerobot]\nraw = "hf://datasets/ada"')
+    assert (
+        "hf://datasets/ada: It cannot be read (only a bucket or a dataset"
+        in lab.cli("build").output
+    )

@@ -11,7 +11,7 @@ from robo_assets.core.errors import RoboAssetsError
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.home import Home, relative_findings
 from robo_assets.core.manifest import EpisodeRow, FailedAttempt, Manifest
-from robo_assets.core.uris import is_remote
+from robo_assets.core.uris import depth_below_top, is_remote
 from robo_assets.pipelines import PIPELINES
 from robo_assets.records import manifests
 from robo_assets.storage import exists, is_folder
@@ -62,7 +62,9 @@ def _guessed_encodings(home: Home) -> list[Finding]:
 
 
 def _can_list(folder: os.PathLike[str]) -> bool:
-    return is_folder(folder) and (is_remote(folder) or os.access(folder, os.R_OK | os.X_OK))
+    if is_remote(folder):
+        return depth_below_top(os.fspath(folder)) >= 0 and is_folder(folder)
+    return is_folder(folder) and os.access(folder, os.R_OK | os.X_OK)
 
 
 def _bypassed_exclusions(
