@@ -12,7 +12,7 @@ from robo_assets.api.building import BuildOptions
 from robo_assets.core.errors import UsageError
 from robo_assets.core.findings import AnyPath
 from robo_assets.core.named_paths import named_path, require_path
-from robo_assets.core.uris import is_remote, is_top, with_uris
+from robo_assets.core.uris import depth_below_top, is_remote, with_uris
 from robo_assets.storage import exists, forget_remote_files
 from robo_assets.storage.namesakes import find_namesake
 
@@ -47,7 +47,7 @@ def missing_paths(paths: Iterable[Path]) -> str:
     """Names each that does not exist, with what may have been meant. Empty if all exist."""
     sentences = []
     for path in paths:
-        if is_remote(path) and not any(map(is_top, (path, *path.parents))):
+        if is_remote(path) and depth_below_top(str(path)) < 0:
             sentences.append(f"{str(path)!r} is no dataset. Write hf://datasets/user/name.")
         if exists(path):
             continue

@@ -12,6 +12,7 @@ from robo_assets.publishing.local_files import LocalDataset
 from robo_assets.publishing.record import SentFile
 from robo_assets.storage.buckets import retried
 from robo_assets.storage.clients import client_of, split_bucket
+from robo_assets.storage.failures import REFUSED
 
 PART_BYTES = 16 << 20
 _MOST_PARTS = 10_000
@@ -65,7 +66,7 @@ class BucketObjects:
         except FileNotFoundError:
             pass
         except TransientError as cause:
-            if cause.finding.rule != "access_refused":  # these take rights of their own
+            if cause.finding.rule != REFUSED:  # these take rights of their own
                 raise
 
     def try_once(self, operation: str, name: str, **arguments: Any) -> None:

@@ -26,6 +26,7 @@ from robo_assets.publishing.changes import Changes, Found, entry_files
 from robo_assets.publishing.destination import ChangedMeanwhile, Destination, found_in
 from robo_assets.publishing.local_files import LocalDataset
 from robo_assets.publishing.record import RECORD_FILE, Record, SentFile
+from robo_assets.records.unit_calls import INPUT_CHANGED
 from robo_assets.storage import failures, hub
 
 T = TypeVar("T")
@@ -122,7 +123,7 @@ class HubDataset(Destination):
                 parent_commit=self._head,
             ).oid
         except (TransientError, FileNotFoundError) as cause:
-            if isinstance(cause, TransientError) and cause.finding.rule != "input_changed":
+            if isinstance(cause, TransientError) and cause.finding.rule != INPUT_CHANGED:
                 raise
             if self.look().record != record:  # else it is our own commit, whose answer was lost
                 raise ChangedMeanwhile(self.path) from None

@@ -13,6 +13,8 @@ from robo_assets.publishing.destination import ChangedMeanwhile, Destination
 from robo_assets.publishing.finding import held_export
 from robo_assets.publishing.local_files import LocalDataset, local_dataset
 from robo_assets.publishing.refusals import require_fit_to_send
+from robo_assets.records.unit_calls import INPUT_CHANGED
+from robo_assets.storage.failures import REFUSED
 
 _NEEDED_RIGHTS = {
     "s3": "Check the keys with `aws s3 ls`, and that they may list, read, write and delete there.",
@@ -111,10 +113,10 @@ def _in_words_of_publishing(path: str) -> Iterator[None]:
         yield
     except TransientError as cause:
         told = cause.finding
-        if told.rule == "access_refused":
+        if told.rule == REFUSED:
             remedy = _NEEDED_RIGHTS[scheme_of(path)]
             raise TransientError(told.rule, told.path, told.cause, remedy) from None
-        if told.rule == "input_changed":
+        if told.rule == INPUT_CHANGED:
             raise ChangedMeanwhile(path) from None
         raise
     except FileNotFoundError as cause:

@@ -74,12 +74,12 @@ class Hasher:
         role: str,
         budget: HashBudget | None = None,
     ) -> None:
-        self._home, self._inside = home, f"{home.root}/"
+        self._home = home
         self._path = _cache_path(home, asset, partition_key, role)
         self._budget = budget or HashBudget()
 
     def files(self, paths: Iterable[str]) -> dict[str, RawFile | OSError]:
-        cached, name_of = self._load(), self._name
+        cached, name_of = self._load(), self._home.relative
         kept: _Cached = {}
         hashed: dict[str, RawFile | OSError] = {}
         unread: dict[str, FileStatus] = {}
@@ -110,14 +110,8 @@ class Hasher:
 
     def known(self, path: AnyPath) -> str | None:
         """Its hash, if that needs no reading."""
-        entry, status = self._at_start.get(self._name(os.fspath(path))), file_status(path)
+        entry, status = self._at_start.get(self._home.relative(path)), file_status(path)
         return str(entry[-1]) if entry and entry[:-1] == status.identity else None
-
-    def _name(self, path: str) -> str:
-        """As `Home.relative` gives it, but quicker for the usual path."""
-        if path.startswith(self._inside) and path.isascii():
-            return path[len(self._inside) :]
-        return self._home.relative(path)
 
     @cached_property
     def _at_start(self) -> _Cached:
@@ -177,7 +171,7 @@ def _input(source: InputFiles, hashed: dict[str, RawFile | OSError]) -> Input:
         file = hashed[path]
         if isinstance(file, OSError):
             problem = problem or unreadable(path, file)
-        elif not path.isascii() and printable(path) != path:
+        elif printable(path) != path:
             problem = problem or _not_unicode(path)
         else:
             files.append(file)

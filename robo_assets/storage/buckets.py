@@ -39,8 +39,6 @@ def _status_of(cause: Exception) -> int | None:
 
 
 class Buckets(Remote):
-    top_depth = 1
-
     def list(self, folder: str, *, recursive: bool) -> Iterator[RemoteEntry]:
         bucket, key = split_bucket(folder)
         root, prefix = folder.removesuffix(key).rstrip("/"), f"{key}/" if key else ""

@@ -57,8 +57,6 @@ def _status_of(cause: Exception) -> int | None:
 
 
 class Hub(Remote):
-    top_depth = 3
-
     def __init__(self) -> None:
         super().__init__()
         self._commits: dict[str, str] = {}  # by the dataset's virtual path

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from pathlib import Path
 from typing import NamedTuple
 
-from robo_assets.storage import exists, is_link
+from robo_assets.storage import is_present
 from robo_assets.storage.listing import list_folder
 
 _NEAR = 0.75
@@ -24,7 +24,7 @@ def find_namesake(path: Path, in_use: Container[Path] = ()) -> Namesake | None:
     A folder that is `in_use` has a meaning of its own, as `wrist_right` has beside `wrist_left`.
     It counts only if the names differ in nothing but case, punctuation and leading zeros.
     """
-    absent = [part for part in (path, *path.parents) if not exists(part) and not is_link(part)]
+    absent = [part for part in (path, *path.parents) if not is_present(part)]
     if not absent:
         return None
     missing, candidates = absent[-1], []

@@ -18,6 +18,7 @@ from msgspec import Struct
 from robo_assets.core.digest import digest
 from robo_assets.core.errors import TransientError
 from robo_assets.core.inputs import RawFile, Stamp
+from robo_assets.core.uris import depth_below_top
 from robo_assets.storage import failures
 from robo_assets.storage.base import FileStatus, Storage
 from robo_assets.storage.downloads import CachedFile
@@ -61,8 +62,6 @@ class _Answers:
 class Remote(Storage):
     """Its abstract methods raise the errors of `storage/failures.py`."""
 
-    top_depth: int  # how many names follow the scheme in a bucket's or a repository's path
-
     def __init__(self) -> None:
         self._answers = _Answers()
 
@@ -96,7 +95,7 @@ class Remote(Storage):
     def preload(self, folder: str) -> None:
         folder = os.path.normpath(folder)
         answers, above = self._answers, map(str, PurePosixPath(folder).parents)
-        if _depth(folder) >= self.top_depth and answers.whole_trees.isdisjoint((folder, *above)):
+        if depth_below_top(folder) >= 0 and answers.whole_trees.isdisjoint((folder, *above)):
             self._list(answers, folder, recursive=True)
             answers.whole_trees.add(folder)
 
@@ -111,7 +110,7 @@ class Remote(Storage):
 
     def entries(self, path: str) -> tuple[RemoteEntry, ...]:
         path = os.path.normpath(path)
-        if _depth(path) < self.top_depth:
+        if depth_below_top(path) < 0:
             raise OSError(errno.EINVAL, "only a bucket or a dataset can be listed", path)
         answers = self._answers
         listing = self._listed(answers, path)
@@ -143,7 +142,7 @@ class Remote(Storage):
         path, answers = os.path.normpath(path), self._answers
         if failure := answers.failed_reads.pop(path, None):
             raise TransientError.of(failure.finding)
-        if _depth(path) < self.top_depth or path in answers.folders or answers.listings.get(path):
+        if depth_below_top(path) < 0 or path in answers.folders or answers.listings.get(path):
             return RemoteEntry(path)
         folder, name = os.path.split(path)
         if path in answers.single_files:  # a later listing must not bring another version
@@ -159,7 +158,7 @@ class Remote(Storage):
     def _ask(self, answers: _Answers, path: str) -> RemoteEntry | None:
         file, is_refused = None, False
         try:
-            file = self.head(path) if _depth(path) > self.top_depth else None
+            file = self.head(path) if depth_below_top(path) > 0 else None
         except FileNotFoundError:
             pass
         except TransientError as failure:
@@ -178,7 +177,7 @@ class Remote(Storage):
     def _listed(self, answers: _Answers, folder: str) -> dict[str, RemoteEntry] | None:
         """What it holds, if listings have told that."""
         listings = answers.listings
-        if folder in listings or _depth(folder) <= self.top_depth:
+        if folder in listings or depth_below_top(folder) <= 0:
             return listings.get(folder)
         above, name = os.path.split(folder)
         siblings = self._listed(answers, above)
@@ -224,11 +223,6 @@ def _one_of(known: RemoteEntry | None, entry: RemoteEntry) -> RemoteEntry:
         cause = "A file and a folder both have this name."
         raise failures.unreachable(entry.path, cause, "Rename one of them.")
     return RemoteEntry(entry.path)
-
-
-def _depth(path: str) -> int:
-    """0 for the scheme alone."""
-    return path.rstrip("/").count("/") - 1
 
 
 def _os_error(number: int, path: str) -> OSError:

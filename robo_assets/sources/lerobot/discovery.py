@@ -15,7 +15,7 @@ from robo_assets.formats.zarr.files import EPISODE_ENDS
 from robo_assets.records import manifests
 from robo_assets.sources.lerobot import hub_cache
 from robo_assets.sources.lerobot.settings import LeRobotSettings, matches
-from robo_assets.storage import exists, is_link
+from robo_assets.storage import exists, is_link, is_present
 from robo_assets.storage.listing import FolderListing, list_folder, walk
 from robo_assets.table.mapping import matching_patterns
 from robo_assets.table.writing import TABLE_FILE
@@ -130,7 +130,7 @@ def _is_dataset(folder: Path, listing: FolderListing) -> bool:
     entries = {*listing.folders, *listing.broken}
     if "meta" in entries:
         info_file = os.path.join(folder, "meta", "info.json")
-        if exists(info_file) or is_link(info_file):
+        if is_present(info_file):
             return True
         if folder.suffix == ".zarr" or exists(os.path.join(folder, EPISODE_ENDS)):
             return False  # Diffusion Policy's replay buffers also have `data` and `meta`
