@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from robo_assets.checks.near_duplicates import Copy
 from robo_assets.core.digest import digest
 from robo_assets.core.manifest import RECORDING_HASH, EpisodeRow
+from robo_assets.sets.exported_parts import Part
 from robo_assets.sets.index import Split
 
 DRAWS = "split_draws"  # where a set's record keeps them
@@ -23,7 +24,7 @@ class Draws:
     def __init__(self, stored: Mapping[str, str] | None = None) -> None:
         self._earlier = dict(stored or {})
         self._latest: dict[str, str] = {}
-        self.first_parts: Mapping[str, EpisodeRow] = {}  # see sets/exported_parts.py
+        self.parts: Mapping[str, Part] = {}  # the episodes that an export has cut, by id
 
     @property
     def stored(self) -> dict[str, str]:
@@ -41,18 +42,21 @@ class Draws:
         """Each episode's side, by its id. `copies` are in the order of `find_copies`."""
         if not validation_share:
             return {row.episode_id: "train" for row in rows}
-        firsts = {row.episode_id: self.first_parts.get(row.episode_id, row) for row in rows}
-        own = {name: own_draw(first) for name, first in firsts.items()}
+        recordings, own = {}, {}
+        for row in rows:
+            recording, first = self.parts.get(row.episode_id, (row.episode_id, row))
+            recordings[row.episode_id], own[row.episode_id] = recording, own_draw(first)
         keys = {row.episode_id: _key(row, own[row.episode_id]) for row in rows}
         kept = {}
         for name, draw in own.items():
             earlier = self._earlier.get(keys[name], self._earlier.get(draw[:_KEY_DIGITS]))
             if earlier is not None:
                 kept[name] = earlier or draw
+        shared, kept = _by_recording(recordings, own, kept)
         # A part may be a copy of another episode, and then takes the other parts along.
-        joined = _joined(own, kept, copies)
-        moved = {firsts[name].episode_id: joined[name] for name in own if joined[name] != own[name]}
-        draws = {name: moved.get(first.episode_id, own[name]) for name, first in firsts.items()}
+        joined = _joined(shared, kept, copies)
+        moved = {recordings[name]: joined[name] for name in own if joined[name] != shared[name]}
+        draws = {name: moved.get(recordings[name], shared[name]) for name in own}
         self._latest = {
             keys[name]: _OWN if draw == own[name] else draw for name, draw in draws.items()
         }
@@ -82,6 +86,23 @@ def draw_of_name(name: str) -> str:
 def _key(row: EpisodeRow, draw: str) -> str:
     """The draw alone will not do, as a new recording may get the name of an earlier one."""
     return f"{draw[:_KEY_DIGITS]} {(row.trajectory_hash or '')[:_KEY_DIGITS]}"
+
+
+def _by_recording(
+    recordings: Mapping[str, str], own: Mapping[str, str], kept: Mapping[str, str]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """One draw for all parts of a recording. Also gives those that an earlier build has fixed.
+
+    Parts that were on both sides go to training, as a model may have seen the recording.
+    """
+    fixed: dict[str, str] = {}
+    for name, draw in kept.items():
+        fixed[recordings[name]] = max(draw, fixed.get(recordings[name], draw))
+    draws = dict(fixed)
+    for name, recording in recordings.items():
+        draws.setdefault(recording, own.get(recording, own[name]))
+    shared = {name: draws[recording] for name, recording in recordings.items()}
+    return shared, {name: shared[name] for name in shared if recordings[name] in fixed}
 
 
 def _joined(

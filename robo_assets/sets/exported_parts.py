@@ -1,8 +1,8 @@
-"""The episodes of an export that were cut from one recording, where a set reads that export."""
+"""The episodes that were cut from one recording, where a set reads the exports that hold them."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -15,21 +15,24 @@ from robo_assets.table.source import EpisodeTable
 RECORDING = "source.recording_id"
 
 
+class Part(NamedTuple):
+    recording: str  # its id in the home that first exported it
+    # The first in the same export. The set need not take it, so leaving one out changes no other.
+    first: EpisodeRow
+
+
 def link_parts(
     request: Request[Any], sources: Sequence[EpisodeTable[Any]], candidates: Sequence[Candidate]
-) -> dict[str, EpisodeRow]:
-    """Gives each part the field that names its recording. Returns the first part of each, by id.
-
-    The set need not take that one, so leaving a part out changes nothing for the others.
-    """
-    by_id, first_parts = {one.row.episode_id: one for one in candidates}, {}
+) -> dict[str, Part]:
+    """Gives each episode of an export the field that names its recording. Returns them by id."""
+    by_id, linked = {one.row.episode_id: one for one in candidates}, {}
     for recording, parts in _recordings(request, sources, candidates):
-        for part in parts if len(parts) > 1 else ():
-            first_parts[part.episode_id] = parts[0]
+        for part in parts:
             if candidate := by_id.get(part.episode_id):
+                linked[part.episode_id] = Part(recording, parts[0])
                 fields = {**candidate.episode.metadata, RECORDING: recording}
                 candidate.episode = replace(candidate.episode, metadata=fields)
-    return first_parts
+    return linked
 
 
 def _recordings(

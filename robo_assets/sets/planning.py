@@ -78,7 +78,7 @@ class SetPlanner:
     def plan(self) -> Plan:
         preset, membership = self._preset, self._membership
         membership.filter(_lacks_action_or_rate)
-        preset.draws.first_parts = link_parts(preset.request, preset.sources, membership.candidates)
+        preset.draws.parts = link_parts(preset.request, preset.sources, membership.candidates)
         preset.choose_episodes(membership)
         give_recorded_rate(membership.candidates, self._settings.recorded_fps)
         _replace_folder_tasks(membership.candidates, self._settings.task)

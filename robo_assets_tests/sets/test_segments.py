@@ -1,11 +1,13 @@
 """A recording that edits, subtasks or pauses split, and subtasks in every output."""
 
 import json
+import shutil
 import warnings
 
 import numpy as np
 import pytest
 
+import robo_assets
 from robo_assets import RobotDataset, SO100Dataset
 from robo_assets.core.edit import Subtask
 from robo_assets.core.manifest import EpisodeRow
@@ -165,6 +167,26 @@ def test_all_parts_of_a_recording_are_on_one_side_of_the_split(lab, tmp_path):
         query = "SELECT split FROM set_episodes WHERE set_name LIKE 'x%' ORDER BY position"
         sides, last = again.sql(query), again.out / "lerobot_v3"
         assert sides[::2] == sides[1::2] and len(set(sides)) == 2
+
+
+def test_parts_of_a_recording_in_different_exports_are_on_one_side(lab, tmp_path):
+    Written(lab, lengths=(16,) * 8)
+    lab.build("lerobot_episodes")
+    for name, kept in (("b_early", "0:6"), ("a_late", "10:14")):
+        assert lab.cli("edit", "--query", "FROM episodes", "--all", "--keep", kept).exit_code == 0
+        export(lab, formats=["lerobot_v3"])
+        shutil.copytree(lab.out / "lerobot_v3/s", tmp_path / name)
+    robo_assets.export([tmp_path / "a_late"], tmp_path / "a_late_again", to="lerobot_v3")
+
+    again = Lab.create(tmp_path / "again")
+    again.configure("[sets.s]\nvalidation_share = 0.5")
+    query = "SELECT split FROM set_episodes WHERE set_name = 's' ORDER BY position"
+    shutil.copytree(tmp_path / "b_early", again.raw / "lerobot/b_early")
+    again.build("training_set")
+    sides = again.sql(query)
+    shutil.copytree(tmp_path / "a_late_again", again.raw / "lerobot/a_late_again")
+    again.build("training_set")
+    assert len(set(sides)) == 2 and again.sql(query) == sides * 2
 
 
 def test_only_the_part_with_the_end_has_the_last_reward_and_is_not_truncated(lab):
