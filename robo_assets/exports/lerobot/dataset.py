@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,8 @@ from robo_assets.formats.lerobot.keys import LANGUAGE, SOURCE_EPISODE, SOURCE_ST
 from robo_assets.formats.lerobot.language import language_array
 from robo_assets.sets.index import Member, camera_key
 
+_CAMERAS_AT_ONCE = 4
+
 
 @dataclass(frozen=True)
 class ExportedEpisode:
@@ -48,14 +51,20 @@ def place_videos(
 ) -> list[ExportedEpisode]:
     """With each video in the file that its dataset will publish."""
     placed: list[list[tuple[StoredVideo, int]]] = [[] for _ in episodes]
-    for split in {episode.member.split for episode in episodes}:
-        numbers = [at for at, episode in enumerate(episodes) if episode.member.split == split]
-        for videos in zip(*(episodes[at].videos for at in numbers), strict=True):
-            is_packed = LAYOUTS[version].packs_videos
-            files = packed(videos, fps, scratch) if is_packed else [[video] for video in videos]
-            in_files = ((video, number) for number, file in enumerate(files) for video in file)
-            for at, pair in zip(numbers, in_files, strict=True):
-                placed[at].append(pair)
+
+    def in_files(videos: Sequence[StoredVideo]) -> list[tuple[StoredVideo, int]]:
+        is_packed = LAYOUTS[version].packs_videos
+        files = packed(videos, fps, scratch) if is_packed else [[video] for video in videos]
+        return [(video, number) for number, file in enumerate(files) for video in file]
+
+    # The workers have finished by now, so each camera can have a core.
+    with ThreadPoolExecutor(_CAMERAS_AT_ONCE) as pool:
+        for split in {episode.member.split for episode in episodes}:
+            numbers = [at for at, episode in enumerate(episodes) if episode.member.split == split]
+            cameras = zip(*(episodes[at].videos for at in numbers), strict=True)
+            for camera in pool.map(in_files, cameras):
+                for at, pair in zip(numbers, camera, strict=True):
+                    placed[at].append(pair)
     return [
         replace(episode, videos=[video for video, _ in own], video_files=[file for _, file in own])
         for episode, own in zip(episodes, placed, strict=True)

@@ -92,7 +92,7 @@ class WriteVideo:
             else:
                 method, why, frames = self._transfer(cut, path), "", cut.frames
                 before, delay = positions[0] - frames.start, cut.delay
-        video = probe(path)
+        video = self._source if method == "copied" else probe(path)
         if video.num_frames != len(frames) or not is_on_time(video, self.target.fps):
             cause = f"Its frames could not be {method} exactly."
             remedy = "Set `keyframe_interval = 1` to encode it."

@@ -22,7 +22,7 @@ from robo_assets.core.findings import AnyPath
 from robo_assets.formats.png.chunks import END, PALETTE, Header, chunk, damaged, read_chunks
 
 _STORED_BLOCK_BYTES = 0xFFFF  # the most that deflate allows
-_STEP_BYTES = 40 << 20  # of rows that are unfiltered at once
+_STEP_BYTES = 16 << 20  # of rows that are unfiltered at once
 _LIBPNG_MAX_WIDTH = 1_000_000
 _MAX_WHOLE_BYTES = 2 << 30
 

@@ -99,7 +99,7 @@ def probe(path: AnyPath) -> VideoInfo:
     if not packets.pts:
         raise unplayable(path, "no frames")
 
-    start = _read_start(path, packets, may_reorder)
+    start = _read_start(path, packets, may_reorder, sniff=may_reorder or not is_mp4)
     stamps = np.delete(np.array(packets.pts, np.int64), start.passed_over)
     pts = np.unique(stamps)
     stamped = bool(pts[0] != _NO_STAMP) and len(pts) == len(stamps)
@@ -187,11 +187,12 @@ class _Start:
     depends_on_library: bool
 
 
-def _read_start(path: AnyPath, packets: _Packets, may_reorder: bool) -> _Start:
+def _read_start(path: AnyPath, packets: _Packets, may_reorder: bool, *, sniff: bool) -> _Start:
+    """Unless its frames are reordered, an MP4's header tells a decoder all that it needs."""
     stamps, keyframe = np.array(packets.pts, np.int64), packets.before_keyframe
     if packets.first_keyframe and _lost_keyframe(path, packets.first_keyframe):
         raise damaged(path, "Its first keyframe cannot be decoded.")
-    container, stream = open_video(path)
+    container, stream = open_video(path, sniff=sniff)
     with container, decoding(path):
         unread, strict = packets_to_decode(container, stream, packets.first_keyframe or 0)
         frames = _numbered_frames(path, unread, keyframe)

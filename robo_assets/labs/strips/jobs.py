@@ -12,7 +12,7 @@ from robo_assets.formats.png.chunks import Header
 from robo_assets.labs.strips.cutting import FRAME_SIDE, Piece
 from robo_assets.labs.strips.shards import Shard
 
-_BAND_BYTES = 310 << 20  # half of a 4,008-frame strip; thinner bands cost more in small writes
+_BAND_BYTES = 80 << 20  # an eighth of a 4,008-frame strip; thinner bands cost more in small writes
 _WORKER_BYTES = 200 << 20  # with the decoder's scratch and the frames' thumbnails
 
 
