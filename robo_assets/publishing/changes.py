@@ -1,7 +1,7 @@
 """What must change at a destination, and whether we may change it."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -15,6 +15,10 @@ from robo_assets.publishing.record import Record, SentFile
 from robo_assets.storage.remote import RemoteEntry
 
 _ZARR_GROUP = ".zgroup"  # zarr's own entry file. Ours, beside it, must never be absent alone
+# Where zarr finds one of these, it believes that and not our files. The first is a copy of all
+# shapes, which users make for a bucket. The second marks a group or an array of version 3.
+_ZARR_SUMMARY, _ZARR_3 = ".zmetadata", "zarr.json"
+_ZARR_3_GLOBS = tuple(f"{at}{_ZARR_3}" for at in ("", "data/", "data/*/", "meta/", "meta/*/"))
 _SHARES = {"train": "training share", "validation": "held-out share"}
 
 
@@ -49,14 +53,17 @@ class Changes:
 
 def entry_files(names: Iterable[str]) -> list[str]:
     """Those that a reader of any format opens first, in the order in which they must come."""
-    known = [*(export.entry_file for export in registered_exports().values()), _ZARR_GROUP]
+    known = [export.entry_file for export in registered_exports().values()]
+    known += [_ZARR_GROUP, _ZARR_SUMMARY, _ZARR_3]
     return sorted(set(known).intersection(names), key=known.index)
 
 
 def strays(dataset: LocalDataset, found: Found) -> list[str]:
     """The files there that a trainer would take for a part of the dataset, and that are none."""
-    globs = "|".join(map(re.escape, dataset.export.format.data_globs))
-    is_read = re.compile(globs.replace(r"\*", "[^/]*")).fullmatch
+    globs = dataset.export.format.data_globs
+    if _ZARR_GROUP in dataset.files:
+        globs += _ZARR_3_GLOBS
+    is_read = re.compile("|".join(map(re.escape, globs)).replace(r"\*", "[^/]*")).fullmatch
     return [name for name in found.listed if name not in dataset.files and is_read(name)]
 
 
@@ -64,21 +71,34 @@ def plan_changes(
     dataset: LocalDataset, found: Found, destination: str, *, overwrite: bool, prune: bool
 ) -> Changes:
     recorded = {*found.record.files, *(found.record.pending or ())} if found.record else set()
-    concerned = sorted(found.listed.keys() & {*dataset.files, *recorded, *strays(dataset, found)})
-    if not overwrite:
-        _require_same_kind(dataset, found.record, destination)
-        _require_ours([name for name in concerned if name not in found.ours], recorded, destination)
-    if not prune:
-        _require_users_files(dataset, found, destination)
     kept = {
         name: replace(file, etags=found.ours[name].etags)
         for name, file in dataset.files.items()
         if name in found.ours and found.ours[name].hash == file.hash
     }
     send = sorted(dataset.files.keys() - kept, key=PurePosixPath)
+    concerned = found.listed.keys() & {*dataset.files, *recorded, *strays(dataset, found)}
+    outdated = _outdated(dataset, found, [*send, *concerned - dataset.files.keys()]) - concerned
+    if not overwrite:
+        _require_same_kind(dataset, found.record, destination)
+        _require_ours(concerned - found.ours.keys(), recorded, outdated, destination)
+    if not prune:
+        _require_users_files(dataset, found, destination)
     last = entry_files(send)
-    delete = [name for name in concerned if name not in dataset.files]
+    delete = sorted((concerned | outdated) - dataset.files.keys())
     return Changes(dataset, [*(name for name in send if name not in last), *last], delete, kept)
+
+
+def _outdated(dataset: LocalDataset, found: Found, changed: Sequence[str]) -> set[str]:
+    """The files there that a reader has computed from those that change, and would not renew."""
+    derived = dict(dataset.export.format.trainer_use.derived_files)
+    if _ZARR_GROUP in dataset.files:
+        derived[_ZARR_SUMMARY] = ("data", "meta", dataset.export.format.entry_file)
+    return {
+        name
+        for name in derived.keys() & found.listed.keys()
+        if any(PurePosixPath(one).is_relative_to(at) for at in derived[name] for one in changed)
+    }
 
 
 def _require_same_kind(dataset: LocalDataset, record: Record | None, destination: str) -> None:
@@ -91,15 +111,16 @@ def _require_same_kind(dataset: LocalDataset, record: Record | None, destination
         )
 
 
-def _require_ours(in_the_way: list[str], recorded: set[str], destination: str) -> None:
+def _require_ours(
+    foreign: set[str], recorded: set[str], outdated: set[str], destination: str
+) -> None:
     causes = {
-        "Changed by someone else since it was published": [n for n in in_the_way if n in recorded],
-        "Not published by robo-assets, and in the dataset's place": [
-            name for name in in_the_way if name not in recorded
-        ],
+        "Changed by someone else since it was published": foreign & recorded,
+        "Not published by robo-assets, and in the dataset's place": foreign - recorded,
+        "Computed there from files that now change, and would mislead readers": outdated,
     }
-    if in_the_way:
-        told = " ".join(f"{cause}: {some(names)}." for cause, names in causes.items() if names)
+    if foreign or outdated:
+        told = " ".join(f"{why}: {some(sorted(names))}." for why, names in causes.items() if names)
         raise RoboAssetsError(
             f"{destination}: {told} Nothing was touched. Choose another destination, or pass "
             "--replace to overwrite or delete these files."

@@ -124,6 +124,31 @@ def test_a_file_in_the_way_stops_it_and_others_stay(bucket, old, new, name, word
     assert held(bucket) == tree(new) | {"notes.txt": b"theirs"} and bucket.tree("set_2")
 
 
+def test_statistics_that_a_trainer_has_computed_there_never_outlive_the_rows(bucket, old, new):
+    publish(old, uri := f"{bucket.uri}/set")
+    bucket.put("set/meta/relative_stats.json", b"of the old rows")
+    (old / "LICENSE").write_text("mine")
+    assert publish(old, uri, include="LICENSE").deleted == []
+    with pytest.raises(RoboAssetsError, match=r"would mislead readers: meta/relative_stats\.json"):
+        publish(new, uri, prune=True)
+    publish(new, uri, prune=True, replace=True)
+    assert held(bucket) == tree(new)
+
+
+def test_what_zarr_would_read_in_place_of_ours_is_in_the_way(lab, bucket):
+    folder, uri = lab.out / "zarr/all_validation", f"{bucket.uri}/set"
+    for name in (".zmetadata", "zarr.json", "data/action/zarr.json"):
+        bucket.put(f"set/{name}", b"{}")
+    words = r"place: data/action/zarr\.json, zarr\.json\..* readers: \.zmetadata\."
+    with pytest.raises(RoboAssetsError, match=words):
+        publish(folder, uri)
+    publish(folder, uri, replace=True)
+    assert writes(bucket)[:2] == [("DELETE", "zarr.json"), ("DELETE", ".zmetadata")]
+    assert held(bucket) == tree(folder)
+    bucket.put("set/.zmetadata", b"{}")
+    assert publish(folder, uri).deleted == []
+
+
 def test_users_files_are_neither_sent_nor_dropped_unasked(bucket, old):
     uri, exported = f"{bucket.uri}/set", tree(old)
     for name in (".env", "LICENSE", "README.md"):
