@@ -128,10 +128,16 @@ def _require_ours(
 
 
 def _require_users_files(dataset: LocalDataset, found: Found, destination: str) -> None:
-    lost = [n for n, file in found.ours.items() if file.is_users and n not in dataset.included]
+    """A build writes an edited file anew, so one that is included may no longer hold the edit."""
+
+    def is_lost(name: str, there: SentFile) -> bool:
+        here = dataset.files.get(name)
+        return there.is_users and not (here and (here.is_users or here.hash == there.hash))
+
+    lost = [name for name, file in found.ours.items() if is_lost(name, file)]
     if lost:
         raise RoboAssetsError(
             f"{destination}: Added or edited by hand for an earlier publish, and would be lost: "
-            f"{some(lost)}. Have it in {dataset.export.root} and pass {include_flags(lost)}, or "
-            "pass --prune to do without."
+            f"{some(lost)}. Put your version into {dataset.export.root} and pass "
+            f"{include_flags(lost)}, or pass --prune to do without."
         )

@@ -167,6 +167,8 @@ def test_users_files_are_neither_sent_nor_dropped_unasked(bucket, old):
     (old / "README.md").write_bytes(exported["README.md"])
     with pytest.raises(RoboAssetsError, match=r"would be lost: LICENSE, README\.md"):
         publish(old, uri)
+    with pytest.raises(RoboAssetsError, match=r"would be lost: LICENSE, README\.md"):
+        publish(old, uri, include="README.md")  # which a build has written anew
     assert publish(old, uri, prune=True).deleted == ["LICENSE"]
     assert held(bucket) == exported
     with pytest.raises(UsageError, match="has no file"):
