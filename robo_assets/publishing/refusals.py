@@ -1,5 +1,6 @@
 """What must not be sent, and where nothing may be sent."""
 
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from robo_assets.core.manifest import Origin
 from robo_assets.core.names import some
 from robo_assets.core.recipe import Parent
 from robo_assets.core.uris import is_remote, scheme_of
+from robo_assets.exports.card import plain
 from robo_assets.pipelines import PIPELINES
 from robo_assets.publishing.finding import BuiltExport
 from robo_assets.publishing.local_files import LocalDataset, include_flags
@@ -86,10 +88,12 @@ def _require_no_local_paths(dataset: LocalDataset, folders: set[str]) -> None:
     """We write none, but a card quotes the set's query, and a recording's fields are kept."""
     # A shorter one, such as /data, tells nothing and may be meant otherwise.
     telling = [one for one in folders if not is_remote(one) and len(PurePosixPath(one).parts) > 2]
+    # JSON escapes a letter such as é, and a card one such as _.
+    spelled = {form: one for one in telling for form in (one, json.dumps(one)[1:-1], plain(one))}
     for name in dataset.files:
         if name.endswith(_TEXT_FILES) and name not in dataset.included:
             text = (dataset.export.root / name).read_text(errors="replace")
-            for folder in (one for one in sorted(telling) if one in text):
+            for folder in sorted(one for form, one in spelled.items() if form in text):
                 raise RoboAssetsError(
                     f"{dataset.export.root / name}: It names this machine's folder {folder}. Take "
                     "that out of the set's `where`, or `ignore` the field that holds it. To send "

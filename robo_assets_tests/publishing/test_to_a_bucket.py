@@ -8,10 +8,14 @@ import pytest
 
 import robo_assets
 from robo_assets import RoboAssetsError, RoboAssetsWarning, UsageError, publish
+from robo_assets.api.background import LoggedNotes
 from robo_assets.build.planning.inventory import Partition, group_name
 from robo_assets.publishing import bucket as publishing_bucket
 from robo_assets.publishing import bucket_objects, bucket_turn
+from robo_assets.publishing.finding import held_export
+from robo_assets.publishing.local_files import local_dataset
 from robo_assets.publishing.record import OWN_PREFIX, RECORD_FILE
+from robo_assets.publishing.refusals import require_fit_to_send
 from robo_assets.records.locks import is_held
 from robo_assets_tests import buckets
 from robo_assets_tests.exported import keep
@@ -261,6 +265,9 @@ def test_an_episode_that_was_excluded_or_cut_since_is_not_sent(lab, bucket, old,
     robo_assets.Home(lab.root).exclude("lerobot/ada/blocks#2", reason="a face is seen")
     with pytest.raises(RoboAssetsError, match=r"still in it as before: \S+#0, \S+#2\."):
         publish(old, f"{bucket.uri}/set")
+    for format in ("lerobot_v3", "rlds", "zarr"):
+        with pytest.raises(RoboAssetsError, match="still in it as before"):
+            publish(lab.out / format / "all", f"{bucket.uri}/set")
     publish(new, f"{bucket.uri}/set")
     lab.build("lerobot_v21", keys=["old"])
     publish(old, f"{bucket.uri}/set")
@@ -271,6 +278,19 @@ def test_a_card_that_names_a_local_folder_is_not_sent(lab, bucket, old):
     lab.build("lerobot_v21", keys=["old"])
     with pytest.raises(RoboAssetsError, match=r"README\.md: It names this machine's folder"):
         publish(old, f"{bucket.uri}/set")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("meta/tasks.jsonl", r'"/home/jos\u00e9_b/x"'), ("README.md", r"/home/josé\_b/x")],
+)
+def test_a_local_folder_is_also_found_where_it_is_escaped(old, monkeypatch, name, text):
+    monkeypatch.setenv("HOME", "/home/josé_b")
+    with held_export(old, None, LoggedNotes()) as export:
+        dataset = local_dataset(export, ())
+    (old / name).write_text(text)
+    with pytest.raises(RoboAssetsError, match=f"{name}: It names this machine's folder /home/josé"):
+        require_fit_to_send(dataset, "/s3:/lab/set")
 
 
 def test_wrong_arguments_are_named(lab, bucket, old):
