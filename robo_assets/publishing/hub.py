@@ -15,6 +15,7 @@ from huggingface_hub.utils import (  # type: ignore[attr-defined]
     are_progress_bars_disabled,
     disable_progress_bars,
     enable_progress_bars,
+    get_session,
     validate_repo_id,
 )
 from msgspec.structs import replace
@@ -34,6 +35,7 @@ T = TypeVar("T")
 # The Hub's own limits.
 _MOST_FILES, _MOST_IN_A_FOLDER = 100_000, 10_000
 _MOST_IN_A_COMMIT = 5_000  # it takes 25,000, but may time out well before
+_SILENT_SECONDS = 90.0  # it may work on a commit for a minute
 _CARD = "README.md"
 _BLOCK_BYTES = 1 << 20
 # They log the URLs of uploads, which are signed.
@@ -161,10 +163,18 @@ class HubDataset(Destination):
     def _ask(self, method: Callable[..., T], **arguments: Any) -> T:
         def request() -> T:
             try:
-                return method(self._repository, repo_type="dataset", **arguments)
+                with _timeout():
+                    return method(self._repository, repo_type="dataset", **arguments)
             except RuntimeError as wrapper:  # of a file's upload, whose own failure has the status
                 raise wrapper.__cause__ or wrapper from None
+            except UnicodeDecodeError:  # the library decodes no other file
+                raise RoboAssetsError(f"{self.path}: Save {_CARD} as UTF-8.") from None
             except ValueError as cause:
+                if "LFS batch API returned errors" in str(cause):
+                    raise RoboAssetsError(
+                        f"{self.path}: The Hub refuses a file. Check its limits on a file's size, "
+                        "and that the account has storage left."
+                    ) from None
                 if _CARD not in str(cause):
                     raise
                 raise RoboAssetsError(
@@ -205,6 +215,21 @@ def _with_etags(dataset: LocalDataset, name: str) -> SentFile:
         for hasher in hashers:
             hasher.update(block)
     return replace(file, etags=tuple(hasher.hexdigest() for hasher in hashers))
+
+
+@contextmanager
+def _timeout() -> Iterator[None]:
+    """The library's writes take none, and would wait for ever. Before 1.0 its client has none."""
+    client: Any = get_session()
+    before = getattr(client, "timeout", None)
+    if before is None or before.read is not None:
+        yield
+        return
+    client.timeout = _SILENT_SECONDS
+    try:
+        yield
+    finally:
+        client.timeout = before
 
 
 @contextmanager

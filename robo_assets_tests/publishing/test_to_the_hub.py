@@ -99,6 +99,14 @@ def test_a_commit_whose_answer_is_lost_counts(hub, old):
     assert held(hub) == tree(old) and len(hub.commits) == 2
 
 
+def test_a_commit_that_gets_no_answer_is_made_again(hub, old, monkeypatch):
+    monkeypatch.setattr(publishing_hub, "_SILENT_SECONDS", 0.3)
+    answers = iter(["silence"])
+    hub.fault = lambda one: next(answers, None) if "/commit/" in one.target else None
+    publish(old, URI)
+    assert held(hub) == tree(old) and len(hub.commits) == 2
+
+
 def test_many_files_take_several_commits_of_which_none_is_a_mix(lab, hub, old, new, monkeypatch):
     monkeypatch.setattr(publishing_hub, "_MOST_IN_A_COMMIT", 3)
     publish(old, URI)
@@ -112,10 +120,16 @@ def test_many_files_take_several_commits_of_which_none_is_a_mix(lab, hub, old, n
         publish(lab.out / "zarr/all", f"{URI}-large")
 
 
-def test_what_the_hub_cannot_take_is_named(lab, hub, old):
+def test_what_the_hub_cannot_take_is_named(lab, hub, old, monkeypatch):
     for uri in ("hf://datasets/lab", f"{URI}/folder", f"{URI}@v1"):
         with pytest.raises(UsageError, match="Name a whole dataset"):
             publish(old, uri)
+    monkeypatch.setattr(hub, "_offer", lambda file: file | {"error": {"code": 422, "message": ""}})
+    with pytest.raises(RoboAssetsError, match="refuses a file"):
+        publish(old, URI)
+    (old / "README.md").write_text("By José", encoding="latin-1")
+    with pytest.raises(RoboAssetsError, match=r"Save README\.md as UTF-8"):
+        publish(old, URI, include="README.md")
     (old / "README.md").write_text("---\nlicense: Ours\n---\n")
     with pytest.raises(RoboAssetsError, match="one of the Hub's ids"):
         publish(old, URI, include="README.md")
