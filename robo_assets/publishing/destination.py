@@ -10,11 +10,9 @@ from robo_assets.storage.remote import Remote, RemoteEntry
 
 
 class ChangedMeanwhile(RoboAssetsError):
-    """Its argument is the destination's path."""
-
-    def __str__(self) -> str:
+    def __init__(self, path: str) -> None:
         cause = "Another publish, or someone else, wrote there at the same time."
-        return f"{super().__str__()}: {cause} Publish again."
+        super().__init__(f"{path}: {cause} Publish again.")
 
 
 class Destination(ABC):

@@ -245,10 +245,12 @@ def test_publishes_and_builds_take_turns(lab, bucket, old, new, monkeypatch):
     assert errors == [[]] and held(bucket) == tree(new)
 
 
-def test_a_write_that_outlasts_its_lease_leaves_no_mix(bucket, old, new, short_lease):
+def test_a_write_that_outlasts_its_lease_leaves_no_mix(bucket, old, new, short_lease, monkeypatch):
+    monkeypatch.setattr(publishing_bucket, "_THREADS", 1)  # others would write on meanwhile
     finish = held_up(bucket, old, "episode_000000.mp4")
     publish(new, f"{bucket.uri}/set", replace=True)
-    assert "at the same time" in finish()[0]
+    cause = "Another publish, or someone else, wrote there at the same time."
+    assert finish() == [f"{bucket.uri}/set: {cause} Publish again."]
     assert ENTRY not in held(bucket)
 
 
