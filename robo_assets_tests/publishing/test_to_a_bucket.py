@@ -8,10 +8,14 @@ import pytest
 
 import robo_assets
 from robo_assets import RoboAssetsError, RoboAssetsWarning, UsageError, publish
+from robo_assets.api.background import LoggedNotes
 from robo_assets.build.planning.inventory import Partition, group_name
 from robo_assets.publishing import bucket as publishing_bucket
 from robo_assets.publishing import bucket_objects, bucket_turn
+from robo_assets.publishing.finding import held_export
+from robo_assets.publishing.local_files import local_dataset
 from robo_assets.publishing.record import OWN_PREFIX, RECORD_FILE
+from robo_assets.publishing.refusals import require_fit_to_send
 from robo_assets.records.locks import is_held
 from robo_assets_tests import buckets
 from robo_assets_tests.exported import keep
@@ -124,6 +128,31 @@ def test_a_file_in_the_way_stops_it_and_others_stay(bucket, old, new, name, word
     assert held(bucket) == tree(new) | {"notes.txt": b"theirs"} and bucket.tree("set_2")
 
 
+def test_statistics_that_a_trainer_has_computed_there_never_outlive_the_rows(bucket, old, new):
+    publish(old, uri := f"{bucket.uri}/set")
+    bucket.put("set/meta/relative_stats.json", b"of the old rows")
+    (old / "LICENSE").write_text("mine")
+    assert publish(old, uri, include="LICENSE").deleted == []
+    with pytest.raises(RoboAssetsError, match=r"would mislead readers: meta/relative_stats\.json"):
+        publish(new, uri, prune=True)
+    publish(new, uri, prune=True, replace=True)
+    assert held(bucket) == tree(new)
+
+
+def test_what_zarr_would_read_in_place_of_ours_is_in_the_way(lab, bucket):
+    folder, uri = lab.out / "zarr/all_validation", f"{bucket.uri}/set"
+    for name in (".zmetadata", "zarr.json", "data/action/zarr.json"):
+        bucket.put(f"set/{name}", b"{}")
+    words = r"place: data/action/zarr\.json, zarr\.json\..* readers: \.zmetadata\."
+    with pytest.raises(RoboAssetsError, match=words):
+        publish(folder, uri)
+    publish(folder, uri, replace=True)
+    assert writes(bucket)[:2] == [("DELETE", "zarr.json"), ("DELETE", ".zmetadata")]
+    assert held(bucket) == tree(folder)
+    bucket.put("set/.zmetadata", b"{}")
+    assert publish(folder, uri).deleted == []
+
+
 def test_users_files_are_neither_sent_nor_dropped_unasked(bucket, old):
     uri, exported = f"{bucket.uri}/set", tree(old)
     for name in (".env", "LICENSE", "README.md"):
@@ -142,6 +171,8 @@ def test_users_files_are_neither_sent_nor_dropped_unasked(bucket, old):
     (old / "README.md").write_bytes(exported["README.md"])
     with pytest.raises(RoboAssetsError, match=r"would be lost: LICENSE, README\.md"):
         publish(old, uri)
+    with pytest.raises(RoboAssetsError, match=r"would be lost: LICENSE, README\.md"):
+        publish(old, uri, include="README.md")  # which a build has written anew
     assert publish(old, uri, prune=True).deleted == ["LICENSE"]
     assert held(bucket) == exported
     with pytest.raises(UsageError, match="has no file"):
@@ -214,10 +245,12 @@ def test_publishes_and_builds_take_turns(lab, bucket, old, new, monkeypatch):
     assert errors == [[]] and held(bucket) == tree(new)
 
 
-def test_a_write_that_outlasts_its_lease_leaves_no_mix(bucket, old, new, short_lease):
+def test_a_write_that_outlasts_its_lease_leaves_no_mix(bucket, old, new, short_lease, monkeypatch):
+    monkeypatch.setattr(publishing_bucket, "_THREADS", 1)  # others would write on meanwhile
     finish = held_up(bucket, old, "episode_000000.mp4")
     publish(new, f"{bucket.uri}/set", replace=True)
-    assert "at the same time" in finish()[0]
+    cause = "Another publish, or someone else, wrote there at the same time."
+    assert finish() == [f"{bucket.uri}/set: {cause} Publish again."]
     assert ENTRY not in held(bucket)
 
 
@@ -234,6 +267,9 @@ def test_an_episode_that_was_excluded_or_cut_since_is_not_sent(lab, bucket, old,
     robo_assets.Home(lab.root).exclude("lerobot/ada/blocks#2", reason="a face is seen")
     with pytest.raises(RoboAssetsError, match=r"still in it as before: \S+#0, \S+#2\."):
         publish(old, f"{bucket.uri}/set")
+    for format in ("lerobot_v3", "rlds", "zarr"):
+        with pytest.raises(RoboAssetsError, match="still in it as before"):
+            publish(lab.out / format / "all", f"{bucket.uri}/set")
     publish(new, f"{bucket.uri}/set")
     lab.build("lerobot_v21", keys=["old"])
     publish(old, f"{bucket.uri}/set")
@@ -244,6 +280,19 @@ def test_a_card_that_names_a_local_folder_is_not_sent(lab, bucket, old):
     lab.build("lerobot_v21", keys=["old"])
     with pytest.raises(RoboAssetsError, match=r"README\.md: It names this machine's folder"):
         publish(old, f"{bucket.uri}/set")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("meta/tasks.jsonl", r'"/home/jos\u00e9_b/x"'), ("README.md", r"/home/josé\_b/x")],
+)
+def test_a_local_folder_is_also_found_where_it_is_escaped(old, monkeypatch, name, text):
+    monkeypatch.setenv("HOME", "/home/josé_b")
+    with held_export(old, None, LoggedNotes()) as export:
+        dataset = local_dataset(export, ())
+    (old / name).write_text(text)
+    with pytest.raises(RoboAssetsError, match=f"{name}: It names this machine's folder /home/josé"):
+        require_fit_to_send(dataset, "/s3:/lab/set")
 
 
 def test_wrong_arguments_are_named(lab, bucket, old):
