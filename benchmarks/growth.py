@@ -1,5 +1,6 @@
 """How costs grow: each dimension at ten times its size, and a collection at fifty times."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -114,10 +115,10 @@ def _measure_at(work: Path, dimension: Dimension, size: int) -> dict[str, Measur
 
 
 def collection(work: Path, shared: Path, quick: bool) -> str:
-    return _compare(built_homes(work, quick), rounds=1 if quick else 3)
+    return compare(built_homes(work, quick), rounds=1 if quick else 3)
 
 
-def _compare(homes: Sequence[Path], rounds: int = 1) -> str:
+def compare(homes: Sequence[Path], rounds: int = 1) -> str:
     with copies(homes) as copied:
         small, large = (interleaved(_steps(_opened(home)), rounds) for home in copied.values())
     rows = [
@@ -141,7 +142,7 @@ def _steps(home: Path) -> dict[str, Command]:
     build, add = robo_assets("build", "--home", home), partial(apart, _add_episode, home)
     return {
         "one new episode, its table alone": Command([*build, "lerobot_episodes"], add),
-        "one new episode, and a set of all": Command(build, add),
+        "one new episode, and all that stands on it": Command(build, add),
         "nothing new": Command(build),
         "status": Command(robo_assets("status", "--home", home)),
         _FLOOR: Command(python("-c", _BARE_STAT, home / "raw")),
@@ -167,8 +168,11 @@ def _add_episode(home: Path) -> None:
 
     added = home / "raw" / "lerobot" / "added"
     number = len(list(added.glob("*")))
-    SampleDataset(lengths=[24], seed=1000 + number).write(added / f"dataset_{number}")
+    info = next((home / "raw" / "lerobot").glob("*/*/meta/info.json"))
+    robot_type = json.loads(info.read_text())["robot_type"]
+    sample = SampleDataset(lengths=[24], seed=1000 + number, robot_type=robot_type)
+    sample.write(added / f"dataset_{number}")
 
 
 if __name__ == "__main__":
-    compare_named_homes(_compare)
+    compare_named_homes(compare)

@@ -13,7 +13,7 @@ from benchmarks.workspace import cached
 
 
 def built_homes(work: Path, quick: bool) -> list[Path]:
-    """Of 1,008 and 50,400 LeRobot episodes, each with a set. They are kept for the next run."""
+    """Of 1,008 and 50,400 LeRobot episodes, each with an SO-100 index. They are kept."""
     sizes, episodes = ((1, 2), 4) if quick else ((16, 800), 63)
     shared, homes = work.with_name("homes"), []
     shared.mkdir(exist_ok=True)
@@ -23,7 +23,7 @@ def built_homes(work: Path, quick: bool) -> list[Path]:
         if not link.exists():
             link.parent.mkdir(parents=True)
             link.symlink_to(cached(shared, inputs.lerobot_datasets, datasets, episodes))
-        (home / "robo_assets.toml").write_text("[sets.everything]\n")
+        (home / "robo_assets.toml").write_text('[lerobot]\ncheck_frames = "keyframes"\n')
         measure(Command(robo_assets("build", "--home", home)))
         homes.append(home)
     return homes

@@ -83,8 +83,6 @@ def _requests(origin: str, number: int) -> Iterator[tuple[str, Callable[[], obje
     yield "a thumbnail", partial(get, "thumbnail", id=one)
     yield "an episode, ready to play", partial(get, "recording", id=two)
     yield "its findings and outputs", partial(get, "episode", id=two)
-    if b'"everything"' in get("sets"):
-        yield "a set", partial(get, "set", name="everything")
     yield "a decision, then findings", lambda: (label(two), get("episode", id=three))
     yield "a decision, then the list", lambda: (label(three), get("episodes"))
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,6 +21,7 @@ _PACKAGE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
 _SHOWN_SINGLY = 3  # of one rule; more make one message
 # Either a whole command, which stays as it is, or a flag and the value that follows it.
 _FLAG = re.compile(r"`robo-assets [^`]*`|(?<![\w/-])--([a-z][a-z-]*)(?: (-?[0-9.]*[0-9]|[A-Z])\b)?")
+_INCLUDES = re.compile(r"""(?: --include (?:(?:'[^']*'|"'")+|[\w@%+=:,./-]+\w))+""")
 _SWITCHES = {"all", "prune", "replace", "force", "strict", "trim-idle", "without-weights", "undo"}
 _SWITCHES |= {"public"}
 _WITH_VALUES = {"to", "out-dir", "where", "size", "fps", "recorded-fps", "pairing", "ignore"}
@@ -94,6 +96,7 @@ def in_python(text: str, home: Path | None = None) -> str:
             return _PLURALS.get(name, name.replace("-", "_")) + (f"={value}" if value else "=…")
         return flag[0]
 
+    text = _INCLUDES.sub(lambda flags: f" include={shlex.split(flags[0])[1::2]}", text)
     return _FLAG.sub(argument, naming_home(text, home) if home else text)
 
 

@@ -177,7 +177,7 @@ class Recipe(ABC, Generic[S]):
         """Whatever else decides the output, as JSON under names that fit "<name> changed"."""
         return {}
 
-    def is_on_request(self, scope: Scope[S]) -> bool:
+    def is_on_request(self, scope: Scope[S], upstream: Upstream) -> bool:
         """True for an asset that is built only when it is named, and never by a sensor."""
         return False
 

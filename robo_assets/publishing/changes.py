@@ -15,10 +15,7 @@ from robo_assets.publishing.record import Record, SentFile
 from robo_assets.storage.remote import RemoteEntry
 
 _ZARR_GROUP = ".zgroup"  # zarr's own entry file. Ours, beside it, must never be absent alone
-# Where zarr finds one of these, it believes that and not our files. The first is a copy of all
-# shapes, which users make for a bucket. The second marks a group or an array of version 3.
-_ZARR_SUMMARY, _ZARR_3 = ".zmetadata", "zarr.json"
-_ZARR_3_GLOBS = tuple(f"{at}{_ZARR_3}" for at in ("", "data/", "data/*/", "meta/", "meta/*/"))
+_ZARR_OVERRIDES = (".zmetadata", "zarr.json")  # where zarr finds one, it opens that first
 _SHARES = {"train": "training share", "validation": "held-out share"}
 
 
@@ -54,16 +51,14 @@ class Changes:
 def entry_files(names: Iterable[str]) -> list[str]:
     """Those that a reader of any format opens first, in the order in which they must come."""
     known = [export.entry_file for export in registered_exports().values()]
-    known += [_ZARR_GROUP, _ZARR_SUMMARY, _ZARR_3]
+    known += [_ZARR_GROUP, *_ZARR_OVERRIDES]
     return sorted(set(known).intersection(names), key=known.index)
 
 
 def strays(dataset: LocalDataset, found: Found) -> list[str]:
     """The files there that a trainer would take for a part of the dataset, and that are none."""
-    globs = dataset.export.format.data_globs
-    if _ZARR_GROUP in dataset.files:
-        globs += _ZARR_3_GLOBS
-    is_read = re.compile("|".join(map(re.escape, globs)).replace(r"\*", "[^/]*")).fullmatch
+    globs = "|".join(map(re.escape, dataset.export.format.data_globs))
+    is_read = re.compile(globs.replace(r"\*", "[^/]*")).fullmatch
     return [name for name in found.listed if name not in dataset.files and is_read(name)]
 
 
@@ -91,9 +86,7 @@ def plan_changes(
 
 def _outdated(dataset: LocalDataset, found: Found, changed: Sequence[str]) -> set[str]:
     """The files there that a reader has computed from those that change, and would not renew."""
-    derived = dict(dataset.export.format.trainer_use.derived_files)
-    if _ZARR_GROUP in dataset.files:
-        derived[_ZARR_SUMMARY] = ("data", "meta", dataset.export.format.entry_file)
+    derived = dataset.export.format.trainer_use.derived_files
     return {
         name
         for name in derived.keys() & found.listed.keys()

@@ -26,10 +26,10 @@ def curation(
     tables = [manifest for manifest in parents if manifest]
 
     def present(lines: Lines) -> dict[str, Present]:
-        found = inventory.present_in(tables, lines) if lines else {}
+        found = inventory.episodes.present_in(tables, lines) if lines else {}
         # Its inputs count as they are now, and the other partitions' as they were last built.
         if partition.source and inputs and lines:
-            others = inventory.present(partition.asset, lines).items()
+            others = inventory.episodes.present(partition.asset, lines).items()
             found |= {name: seen for name, seen in others if seen.partition_key != partition.key}
             for source in inputs:
                 content = partition.source.trajectory_hash(source) if source.files else None
@@ -54,10 +54,10 @@ def curation(
     )
     doubted += (name for target in edited for name in target.of_its_bag)
     doubted += (name for target in targets.values() for name in target.of_its_bag)
-    of_bags = inventory.tables_with([IN_A_BAG], tables)
+    of_bags = inventory.episodes.tables_with([IN_A_BAG], tables)
     reasons = _split_anew(of_bags, {*reasons, *edits}, doubted) | reasons
     ids = [source.id for source in inputs]
-    decided = inventory.tables_with(list(filter(None, (*reasons, *edits))), tables)
+    decided = inventory.episodes.tables_with(list(filter(None, (*reasons, *edits))), tables)
     ids += [episode.episode_id for table in decided for episode in table.episodes]
     return (
         {episode_id: reasons[episode_id] for episode_id in ids if episode_id in reasons},

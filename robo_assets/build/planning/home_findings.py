@@ -79,7 +79,7 @@ def _bypassed_exclusions(
         *(status.manifest.fingerprint.excluded for status in statuses if status.manifest)
     )
     built = (one.manifest for one in statuses if one.manifest and one.outcome != "orphaned")
-    tables = inventory.tables_with(by_content, built) if by_content else []
+    tables = inventory.episodes.tables_with(by_content, built) if by_content else []
     # A line that has followed its episode is applied, and says nothing of that one's copies.
     followed = {
         episode.content_hash
@@ -126,6 +126,6 @@ def _records(
 ) -> Iterator[Manifest | FailedAttempt | None]:
     """Those at hand first, so that most commands read nothing more."""
     built = (status.manifest for status in statuses if status.manifest)
-    yield from inventory.tables_with(inventory.exclusions, built)
+    yield from inventory.episodes.tables_with(inventory.exclusions, built)
     yield from map(manifests.read_failed_attempt, manifests.failed_attempt_paths(inventory.home))
-    yield from inventory.tables_with(inventory.exclusions, inventory.all_current())
+    yield from inventory.episodes.tables_with(inventory.exclusions, inventory.all_current())

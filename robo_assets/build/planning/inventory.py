@@ -2,17 +2,16 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from robo_assets.build.planning.episode_finder import EpisodeFinder
 from robo_assets.build.planning.lost_inputs import all_gone, denied, first_files
 from robo_assets.catalog.assets import RECIPES, SOURCES
 from robo_assets.catalog.edits import read_edits
-from robo_assets.catalog.exclusion_targets import Lines, Present, present_episodes, sought
 from robo_assets.catalog.exclusions import read_exclusions
 from robo_assets.config.loading import Config, load_config
 from robo_assets.core.errors import FindingError
@@ -24,11 +23,7 @@ from robo_assets.pipelines import PIPELINES
 from robo_assets.records import journal, manifests
 from robo_assets.records.summaries import Summaries, outline
 from robo_assets.storage import exists, forget_remote_files, is_file, preload
-from robo_assets.table.following import IN_A_BAG, marks
 from robo_assets.table.source import EpisodeSource, EpisodeTable
-
-if TYPE_CHECKING:
-    from robo_assets.records.hash_index import HashIndex
 
 PIPELINE_OF = {recipe.asset: pipeline for pipeline in PIPELINES for recipe in pipeline.recipes}
 
@@ -84,8 +79,7 @@ class Inventory:
         self._known: dict[str, list[str]] = {}
         self._listed: dict[tuple[str, str], dict[str, None]] = {}
         self._parents: dict[tuple[str, str], list[Parent]] = {}
-        self._present: dict[tuple[str, bool], dict[str, Present]] = {}
-        self._indexes: dict[str, HashIndex] = {}
+        self.episodes = EpisodeFinder(self.home, self._built)
         self._listing = threading.RLock()
 
     @classmethod
@@ -151,7 +145,7 @@ class Inventory:
         with self._listing:
             if (asset, variant) not in self._listed:
                 scope = self.scope(asset, variant)
-                upstream = _WhenAsked(lambda: self.upstream(asset, variant))
+                upstream = self.upstream_when_asked(asset, variant)
                 for root in scope.read_roots if scope and asset in SOURCES else ():
                     preload(root)
                 names = RECIPES[asset].partitions(scope, upstream) if scope else ()
@@ -168,6 +162,9 @@ class Inventory:
                     self._parents[key] = sorted(scoped, key=lambda parent: parent.name)
                 parents[name] = self._parents[key]
         return parents
+
+    def upstream_when_asked(self, asset: str, variant: str) -> Upstream:
+        return _WhenAsked(lambda: self.upstream(asset, variant))
 
     def upstream_of(self, partition: Partition) -> Upstream:
         """Of an asset that is partitioned as its own is, only its namesake."""
@@ -209,31 +206,8 @@ class Inventory:
         listed = partition.name in self.listed(partition.asset, partition.variant)
         return not listed and not (partition.is_committed_with_siblings and parents)
 
-    def present(self, asset: str, lines: Lines) -> dict[str, Present]:
-        """The episodes that the asset has built and that `exclusions` or `edits` may stand for."""
-        with self._listing:
-            if (key := (asset, lines is self.edits)) not in self._present:
-                built = (self.current(Partition(asset, name)) for name in self._recorded(asset))
-                self._present[key] = self.present_in(filter(None, built), lines)
-            return self._present[key]
-
-    def present_in(self, builds: Iterable[Manifest], lines: Lines) -> dict[str, Present]:
-        ids, hashes = sought(self.home, lines)
-        tables = self.tables_with({*ids, *hashes, IN_A_BAG}, builds)
-        return present_episodes(self.home, lines, tables)
-
-    def tables_with(self, wanted: Collection[str], builds: Iterable[Manifest]) -> list[Manifest]:
-        """Those builds that may list an episode with one of these `marks`."""
-        from robo_assets.records.hash_index import HashIndex
-
-        tables = [manifest for manifest in builds if manifest.num_episodes] if wanted else []
-        without: set[str] = set()
-        with self._listing:
-            for asset in {table.asset for table in tables}:
-                if asset not in self._indexes:
-                    self._indexes[asset] = HashIndex(self.home, asset, "marks", marks)
-                without |= self._indexes[asset].without(wanted)
-        return [table for table in tables if table.materialization_id not in without]
+    def _built(self, asset: str) -> Iterable[Manifest]:
+        return filter(None, (self.current(Partition(asset, key)) for key in self._recorded(asset)))
 
     def _is_superseded(self, partition: Partition) -> bool:
         scope = self.scope(partition.asset, partition.variant)
@@ -326,7 +300,7 @@ class _WhenAsked(Upstream):
     """Few recipes need their upstream to name partitions, and finding it lists every source."""
 
     def __init__(self, find: Callable[[], Upstream]) -> None:
-        self._find = cache(find)
+        self._find = find
 
     def __getitem__(self, asset: str) -> Sequence[Parent]:
         return self._find()[asset]

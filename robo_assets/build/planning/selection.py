@@ -91,7 +91,8 @@ class PartitionSelection:
         if scope and scope.feeds_sets and scope.home.embedded and not scope.variant:  # `export`
             is_table = isinstance(partition.recipe, EpisodeTable)
             return is_table or not PIPELINE_OF[partition.asset].source
-        if scope is None or not partition.recipe.is_on_request(scope):
+        upstream = inventory.upstream_when_asked(partition.asset, partition.variant)
+        if scope is None or not partition.recipe.is_on_request(scope, upstream):
             return True
         if self.on_request == "if_built":
             return bool(inventory.current(partition) or inventory.failed_attempt(partition))

@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import asdict
 
 from robo_assets.core.manifest import Manifest
+from robo_assets.core.names import partition_key
 from robo_assets.core.plan import Plan
-from robo_assets.core.recipe import Recipe, Request, Scope, TrainerUse, Upstream
+from robo_assets.core.recipe import Parent, Recipe, Request, Scope, TrainerUse, Upstream
 from robo_assets.labs.so100.settings import DEFAULT_SET, INDEX_ASSET, So100Settings
+from robo_assets.records import manifests
 from robo_assets.sets.id_literals import id_context
 from robo_assets.sets.index import relative_data_root
+from robo_assets.sources.lerobot.arms import is_so_arm
 from robo_assets.sources.lerobot.recipe import LeRobotEpisodes
 
 if TYPE_CHECKING:
@@ -35,6 +38,13 @@ class So100Index(Recipe[So100Settings]):
         if not upstream[LeRobotEpisodes.asset]:
             return []
         return list(dict.fromkeys([DEFAULT_SET, *scope.settings.sets]))
+
+    def is_on_request(self, scope: Scope[So100Settings], upstream: Upstream) -> bool:
+        """In a home of other robots it would only list every episode as left out, at each build."""
+        key = partition_key(scope.variant, DEFAULT_SET)
+        if scope.settings.configures_any_set or manifests.history(scope.home, self.asset, key):
+            return False
+        return not any(_may_have_so_arm(scope, one) for one in upstream[LeRobotEpisodes.asset])
 
     def folder(self, scope: Scope[So100Settings], name: str) -> Path:
         out = scope.out(scope.settings.out, self.asset)
@@ -65,3 +75,10 @@ class So100Index(Recipe[So100Settings]):
         contents = so100_contents(read_built(scope, manifest))
         entries = contents.entries(evenly_spread(range(len(contents.lengths))))
         return first_pictures([entry.episode for entry in entries])
+
+
+def _may_have_so_arm(scope: Scope[So100Settings], dataset: Parent) -> bool:
+    if dataset.manifest is None:
+        return True
+    given = scope.settings.of_dataset(scope.named(dataset.name)).robot_type
+    return is_so_arm(given or dataset.manifest.summary.get("robot_type"))

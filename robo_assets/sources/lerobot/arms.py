@@ -1,11 +1,15 @@
 """Which robots are SO arms, their joints, and the units that those are likely in."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-from numpy.typing import NDArray
+from robo_assets.checks.lazy_numpy import np
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 Units = Literal["radians", "ticks", "old_degrees", "new_degrees", "normalized_or_degrees"]
 

@@ -126,10 +126,21 @@ def test_a_home_without_so_arms_builds_without_failure(lab, other):
     Written(lab, **other)
     assert lab.cli("build").exit_code == 0
     assert set(lab.status().values()) == {"fresh"} and not (lab.out / "so100_index").exists()
+    if "robot_type" in other:
+        assert "so100_index/all" not in lab.status()
+        lab.build("so100_index")
     assert lab.sql("SELECT count(reason) FROM set_episodes") == [(2,)]
     assert "warning" not in lab.cli("snapshot", "create", "a").stderr
     Written(lab, "grace/arm", seed=7)
     lab.build()
+    assert (lab.out / "so100_index/all/index.json").exists()
+
+
+def test_the_index_comes_with_a_homes_first_so_arm(lab):
+    Written(lab, robot_type="koch")
+    lab.build()
+    lab.configure('[lerobot.files."*"]\nrobot_type = "so101"')
+    assert lab.build().outcomes["so100_index/all"] == "built"
     assert (lab.out / "so100_index/all/index.json").exists()
 
 

@@ -38,7 +38,7 @@ class Previews(Recipe[MimicGenSettings]):
     uses = ("preview_size", "preview_stride", "preview_cameras", "asset_folders")
     upstream = ("selection",)
 
-    def is_on_request(self, scope: MimicGenScope) -> bool:
+    def is_on_request(self, scope: MimicGenScope, upstream: Upstream) -> bool:
         return not scope.settings.previews
 
     def partitions(self, scope: MimicGenScope, upstream: Upstream) -> Sequence[str]:

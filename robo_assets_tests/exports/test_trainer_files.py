@@ -1,6 +1,7 @@
 """What a trainer computes from an export, and keeps in it."""
 
 import pytest
+import zarr
 
 from robo_assets_tests.lerobot_datasets import write_episodes
 
@@ -36,3 +37,13 @@ def test_relative_stats_are_set_aside_when_the_rows_change(lab, computed, change
 def test_relative_stats_stay_while_the_rows_do(lab, computed):
     assert lab.build("lerobot_v21", force=True).outcomes["lerobot_v21/s"] == "built"
     assert all(path.exists() for path in computed)
+
+
+def test_zarrs_copy_of_the_shapes_is_set_aside_when_the_rows_change(lab):
+    write_episodes(lab.raw / "lerobot/pick", range(3, 6))
+    lab.configure('[sets.s]\nexport = ["zarr"]')
+    lab.build("zarr")
+    zarr.consolidate_metadata(lab.out / "zarr/s")
+    lab.configure('[sets.s]\nexport = ["zarr"]\nwhere = "num_frames > 3"')
+    lab.build("zarr")
+    assert zarr.open_group(lab.out / "zarr/s", mode="r")["data/action"].shape[0] == 4 + 5
