@@ -39,6 +39,7 @@ def manifest_rows(path: Path) -> Rows:
             "retired": manifest.retired,
             "folder": manifest.fingerprint.folder,
             "parents": manifest.parents,
+            "unchosen_tables": manifest.unchosen_tables,
             "edits": manifest.fingerprint.edits,
             "excluded": manifest.fingerprint.excluded,
             "summary": manifest.summary,

@@ -20,7 +20,7 @@ CREATE TABLE stored.materializations (
     record VARCHAR, asset VARCHAR, partition_key VARCHAR, variant VARCHAR, run_id VARCHAR,
     finished_at TIMESTAMPTZ, settings JSON, code_version VARCHAR, data_version VARCHAR,
     retired BOOLEAN, folder VARCHAR, parents VARCHAR[], summary JSON, edits MAP(VARCHAR, VARCHAR),
-    excluded MAP(VARCHAR, VARCHAR), layout VARCHAR[]
+    excluded MAP(VARCHAR, VARCHAR), layout VARCHAR[], unchosen_tables VARCHAR[]
 );
 
 -- Manifests that this home has only from the lineage of a snapshot.
@@ -261,11 +261,20 @@ SELECT episode_id, unnest(subtasks, max_depth := 2) FROM stored.edits
 WHERE NOT is_outdated AND episode_id IN (SELECT episode_id FROM stored.chosen_episodes);
 
 CREATE VIEW set_episodes AS
-WITH sets AS (SELECT * FROM stored.served WHERE record IN (SELECT record FROM stored.set_entries))
+WITH sets AS (SELECT * FROM stored.served WHERE record IN (SELECT record FROM stored.set_entries)),
+unchosen AS (
+    SELECT t.record, e.episode_id, 'not chosen by `where`' AS reason
+    FROM (
+        SELECT record, unnest(unchosen_tables) AS listing FROM stored.materializations
+        WHERE record IN (SELECT record FROM sets)
+    ) t
+    JOIN stored.episodes e ON e.record = t.listing
+),
+entries AS (FROM stored.set_entries UNION ALL BY NAME FROM unchosen)
 SELECT
     s.partition_key AS set_name, e.episode_id, e."position", e.split, e.first_step, e.num_steps,
     e.weight, e.reason, s.asset, e.idle_steps_before, e.idle_steps_after
-FROM sets s JOIN stored.set_entries e USING (record)
+FROM sets s JOIN entries e USING (record)
 UNION ALL
 SELECT
     s.partition_key, e.episode_id, NULL, NULL, NULL, NULL, NULL,
@@ -276,7 +285,7 @@ SELECT
     END,
     s.asset, NULL, NULL
 FROM sets s CROSS JOIN stored.chosen_episodes e
-ANTI JOIN stored.set_entries known ON known.record = s.record AND known.episode_id = e.episode_id;
+ANTI JOIN entries known ON known.record = s.record AND known.episode_id = e.episode_id;
 
 CREATE VIEW duplicates AS
 SELECT

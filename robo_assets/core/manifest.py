@@ -196,6 +196,8 @@ class Manifest(Struct, frozen=True, kw_only=True, weakref=True, dict=True):
     summary: dict[str, Any] = {}
     memory: dict[str, Any] = {}
     set_entries: list[SetEntry] = []
+    # Those of a set's `parents` from which its `where` chose nothing. Their episodes have no entry.
+    unchosen_tables: list[str] = []
     plain_key: bool = False  # of a user's own partitions, where a colon names no variant
 
     @cached_property

@@ -93,6 +93,7 @@ class Result:
     memory: Mapping[str, Any] = field(default_factory=dict)  # JSON for the next build and for
     # downstream assets; part of the data version
     set_entries: Sequence[SetEntry] = ()  # of a set: every episode that it considered
+    unchosen_tables: Sequence[str] = ()  # as in a manifest
     shards: Sequence[Shard] = ()  # of `episodes`, where the recipe has written them with streams
     failure: Finding | None = None  # publish nothing, but record the episodes and findings
     may_be_empty: bool = False  # nobody asked for this partition, so no output is no failure

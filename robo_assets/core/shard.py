@@ -66,9 +66,10 @@ def as_glob(path: str) -> str:
     return escaped
 
 
-def select(shards: Sequence[Shard], columns: str) -> list[tuple[Any, ...]]:
-    """These columns of every row, in the table's order."""
+def select(shards: Sequence[Shard], columns: str, where: str = "true") -> list[tuple[Any, ...]]:
+    """These columns of the rows, in the table's order."""
     if not shards:
         return []
     with cursor() as connection:
-        return connection.execute(f"SELECT {columns} FROM {read_parquet(shards)}").fetchall()
+        query = f"SELECT {columns} FROM {read_parquet(shards)} WHERE {where}"
+        return connection.execute(query).fetchall()

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from robo_assets.core.findings import AnyPath
 from robo_assets.core.manifest import Fact
-from robo_assets.episode.stream import Stream
+from robo_assets.episode.stream import CAMERA_KINDS, Stream
 
 STATE, ACTION, TIMESTAMP = "state", "action", "timestamp"  # the usual names of signals
 
@@ -37,7 +37,9 @@ class TopicTiming(Struct, frozen=True):
     holds: bool  # it is published only on change
 
 
-class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+class Episode(
+    Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False
+):
     """Paths are absolute. `EpisodeReader` turns its streams into arrays and pictures."""
 
     id: str = ""
@@ -71,12 +73,12 @@ class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkn
     @property
     def cameras(self) -> list[Stream]:
         """Depth maps count as cameras."""
-        return [stream for stream in self.streams if stream.is_camera]
+        return [stream for stream in self.streams if stream.kind in CAMERA_KINDS]
 
     @property
     def signals(self) -> dict[str, Stream]:
         """The streams that are no cameras, by name: STATE, ACTION, TIMESTAMP and further ones."""
-        return {stream.name: stream for stream in self.streams if not stream.is_camera}
+        return {stream.name: stream for stream in self.streams if stream.kind not in CAMERA_KINDS}
 
     @property
     def vectors(self) -> dict[str, Stream]:

@@ -12,6 +12,8 @@ from robo_assets.core.findings import AnyPath
 from robo_assets.formats.depth.format import DepthFormat
 from robo_assets.formats.video.format import VideoFormat
 
+CAMERA_KINDS = ("image", "depth")
+
 
 class ReaderOptions(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """What a reader needs besides the URI to find a stream. Each reader declares its own."""
@@ -22,7 +24,7 @@ class ReaderOptions(Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
 Options = TypeVar("Options", bound=ReaderOptions)
 
 
-class Locator(Struct, frozen=True, omit_defaults=True):
+class Locator(Struct, frozen=True, omit_defaults=True, gc=False):
     """Where a stream's samples lie. The options are stored as plain values, so any reader fits."""
 
     uri: str
@@ -35,7 +37,7 @@ class Locator(Struct, frozen=True, omit_defaults=True):
         return cls(str(uri), options.reader, msgspec.to_builtins(options), tuple(further))
 
 
-class Regular(Struct, frozen=True, tag=True):
+class Regular(Struct, frozen=True, tag=True, gc=False):
     """The sample at position `i` was taken at `start_seconds + i * period_seconds`."""
 
     start_seconds: float
@@ -58,7 +60,7 @@ class Conversion(Struct, frozen=True, omit_defaults=True):
     recorded_dim: int = 0  # given wherever the stream's `shape` may not be the recorded one
 
 
-class Stream(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Stream(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """A camera, a vector of joints, a reward or a text.
 
     A *position* counts the samples in the stream's file from 0. A *step* counts those of the
@@ -137,7 +139,7 @@ class Stream(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def is_camera(self) -> bool:
-        return self.kind in ("image", "depth")
+        return self.kind in CAMERA_KINDS
 
     @property
     def size(self) -> tuple[int, int] | None:

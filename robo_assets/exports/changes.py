@@ -1,7 +1,8 @@
 """Compares an export with the one that it replaces, which may be the only copy of an episode."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +22,23 @@ class _Contents:
     """One build of a set, with the tables of episodes that it was made from."""
 
     def __init__(self, home: Home, materialization_id: str) -> None:
-        entries = manifests.with_ancestors(home, [materialization_id])
-        builds = {one.materialization_id: manifests.read_manifest(one.path) for one in entries}
-        self.set = builds[materialization_id]
-        tables = [builds[parent] for parent in self.set.parents if parent in builds]
+        paths = {entry.materialization_id: entry.path for entry in manifests.entries(home)}
+        self.set = manifests.read_manifest(paths[materialization_id])
+        unchosen = paths.keys() & self.set.unchosen_tables
+        self._unchosen = [paths[parent] for parent in unchosen]
+        read = (one for one in self.set.parents if one in paths and one not in unchosen)
+        tables = [manifests.read_manifest(paths[parent]) for parent in read]
         self.rows = {row.episode_id: row for table in tables for row in table.episodes}
         self.files = {path: file for t in tables for path, file in t.input_files(home).items()}
         self.splits = {one.episode_id: one.split for one in self.set.set_entries if one.split}
         self.cameras = self.set.memory.get("cameras", [])
         self.validation_share = self.set.fingerprint.settings["validation_share"]
+
+    def all_rows(self) -> Iterator[EpisodeRow]:
+        """`rows`, and then those of the tables that gave the set nothing, one table at a time."""
+        yield from self.rows.values()
+        for path in self._unchosen:
+            yield from manifests.read_manifest(path).episodes
 
 
 def episode_changes(request: Request[SetsSettings], built: Manifest, root: Path) -> list[Finding]:
@@ -116,18 +125,20 @@ def _require_held_out_kept(
 
 def _in_no_table(old: _Contents, new: _Contents, leaving: Sequence[str]) -> list[str]:
     """Less those that the user has excluded."""
-    usable = (row for row in new.rows.values() if row.status != "quarantined")
-    elsewhere = {identity for row in usable for identity in _identities(row)}
 
     def is_excluded(name: str) -> bool:
         same_recording = name not in new.rows or new.rows[name].status == "quarantined"
         return name in new.set.fingerprint.excluded and same_recording
 
-    return [
-        name
-        for name in leaving
-        if elsewhere.isdisjoint(_identities(old.rows[name])) and not is_excluded(name)
-    ]
+    unfound = {name for name in leaving if not is_excluded(name)}
+    holders = defaultdict(set)
+    for name in unfound:
+        for identity in _identities(old.rows[name]):
+            holders[identity].add(name)
+    for row in takewhile(lambda _: unfound, new.all_rows()):
+        for identity in _identities(row) if row.status != "quarantined" else ():
+            unfound.difference_update(holders.get(identity, ()))
+    return [name for name in leaving if name in unfound]
 
 
 def _require_raw_files(home: Home, old: _Contents, new: _Contents, episode_ids: set[str]) -> None:

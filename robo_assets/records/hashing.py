@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from threading import Event, Lock
+from typing import Any
 
 import cachetools
 import msgspec
@@ -21,7 +22,7 @@ from robo_assets.core.inputs import Input, InputFiles, RawFile
 from robo_assets.core.names import printable
 from robo_assets.core.old_names import record_path
 from robo_assets.records import caches, manifests
-from robo_assets.storage import file_status
+from robo_assets.storage import file_status, file_statuses
 from robo_assets.storage.base import FileStatus
 from robo_assets.storage.file_hash import hash_file
 from robo_assets.storage.listing import unreadable
@@ -33,7 +34,7 @@ _READERS = 4
 _OPENING_BYTES = 128 << 10  # opening a file that is not cached takes as long as reading this much
 _WORTH_THREADS_BYTES = 32 << 20
 
-_Cached = dict[str, tuple[int | str, ...]]  # the parts of a file's identity, and then its hash
+_Cached = dict[str, tuple[Any, ...]]  # the parts of a file's identity, and then its hash
 
 
 class TooMuchToRead(Exception):
@@ -83,11 +84,11 @@ class Hasher:
         kept: _Cached = {}
         hashed: dict[str, RawFile | OSError] = {}
         unread: dict[str, FileStatus] = {}
-        for path in paths:  # this runs for each raw file of a home, so it calls little
-            try:
-                status = file_status(path)
-            except OSError as cause:
-                hashed[path] = cause
+        paths = list(paths)
+        # This runs for each raw file of a home, so it calls little.
+        for path, status in zip(paths, file_statuses(paths), strict=True):
+            if isinstance(status, OSError):
+                hashed[path] = status
                 continue
             if status.content_hash:
                 hashed[path] = RawFile(path, status.content_hash, status.stamp)

@@ -62,6 +62,7 @@ def empty_set(preset: Preset, membership: Membership, findings: Sequence[Finding
         findings=findings,
         memory=preset.memory([]),
         set_entries=membership.entries(),
+        unchosen_tables=membership.unchosen_tables,
         may_be_empty=preset.may_be_empty,
     )
 
@@ -124,6 +125,7 @@ def finish_set(
             **preset.memory(candidates),
         },
         set_entries=membership.entries(members, idle),
+        unchosen_tables=membership.unchosen_tables,
     )
 
 

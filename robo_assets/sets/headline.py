@@ -15,8 +15,8 @@ def headline(membership: Membership, members: Sequence[Member], cameras: Sequenc
     """Says what the set took, what it left out and why, and which cameras it renamed."""
     lines = [_totals(membership, members)]
     for objection, episodes in membership.left_out_episodes():
-        datasets = some_datasets(episode.dataset for episode in episodes)
-        lines.append(f"  {len(episodes):,} of {datasets}: {objection.reason}")
+        datasets = some_datasets(episodes.datasets)
+        lines.append(f"  {episodes.count:,} of {datasets}: {objection.reason}")
     choices = camera_choices(membership.candidates, cameras)
     for choice in list(choices)[:_CAMERA_LINES]:
         lines.append(f"  in {some(choices[choice])}, {choice}")

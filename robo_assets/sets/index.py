@@ -87,7 +87,7 @@ class Account(Struct, frozen=True, omit_defaults=True):
     other_splits: int = 0  # and those that are, for their split in their own dataset
 
 
-class Member(Struct, frozen=True, omit_defaults=True):
+class Member(Struct, frozen=True, omit_defaults=True, gc=False):
     """An episode of a set, and the steps that the set takes of it."""
 
     # With the set's cameras, by its names and in its order. Paths start at `SetIndex.data_root`.

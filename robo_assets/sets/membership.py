@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from robo_assets.core.edit import Edit
 from robo_assets.core.errors import BadInput, TransientError
@@ -26,9 +27,16 @@ _UNEDITED = Edit()
 Idle = tuple[int, int]  # the steps that were cut off before a member, and after it
 
 
-class LeftOut(NamedTuple):
-    episode_id: str
-    dataset: str
+@dataclass
+class LeftOut:
+    """The episodes that met one objection."""
+
+    ids: list[str] = field(default_factory=list)  # less those of `unchosen_tables`
+    datasets: Counter[str] = field(default_factory=Counter)  # how many each has of them
+
+    @property
+    def count(self) -> int:
+        return self.datasets.total()
 
 
 class Membership:
@@ -58,11 +66,19 @@ class Membership:
         self.candidates: list[Candidate] = []
         self.computed_files: dict[str, tuple[int, str]] = {}  # by the user's transforms; as `files`
         self._files: dict[str, dict[str, tuple[int, str]]] = {}  # of each table, read once
-        self._left_out: dict[Objection, list[LeftOut]] = defaultdict(list)
-        self._failed = set() if failures else self._failed_episodes()
+        self._left_out: dict[Objection, LeftOut] = defaultdict(LeftOut)
         self._source_splits = source_splits
+        self.unchosen_tables: list[str] = []  # as in a manifest
 
-        chosen = self.matching(where)
+        places = self._places_matching(where)
+        chosen = None if places is None else {name for ids in places.values() for name in ids}
+        self._tables = [
+            table
+            for table in (parent.manifest for parent in self.parents)
+            if table and (places is None or self._must_open(table, places))
+        ]
+        self._failed = set() if failures else self._failed_episodes()
+        opened = {table.materialization_id for table in self._tables}
         order = {episode_id: place for place, episode_id in enumerate(selection or ())}
         selected = None if selection is None else order
         for source in sources:
@@ -72,6 +88,10 @@ class Membership:
                     continue
                 _require_current(source, table, folder)
                 rows, name = [], parent.scope.named(parent.name)
+                if table.num_episodes and table.materialization_id not in opened:
+                    self.unchosen_tables.append(table.materialization_id)
+                    self._left_out[objections.NOT_CHOSEN].datasets[name] += table.num_episodes
+                    continue
                 for row in table.episodes:
                     if objection := self._objection_to(row.episode_id, chosen, selected):
                         self._leave_out(objection, row, name)
@@ -85,13 +105,8 @@ class Membership:
 
     def matching(self, where: str) -> set[str] | None:
         """The ids of the episodes that meet a condition. None means all: the condition is blank."""
-        if not where.strip():
-            return None
-        from robo_assets.sets.where import matching_ids
-
-        tables = [parent.manifest for parent in self.parents if parent.manifest]
-        condition = self.named_episodes.as_now(where)
-        return matching_ids(condition, tables, self.request.edits, self.folder)
+        places = self._places_matching(where)
+        return None if places is None else {name for ids in places.values() for name in ids}
 
     def filter(self, objection_to: Callable[[Candidate], Objection | None]) -> None:
         """Leaves out the candidates that meet an objection, or that have no step left after it."""
@@ -121,11 +136,13 @@ class Membership:
     @property
     def left_out(self) -> dict[str, int]:
         """How many episodes each reason left out. The commonest reason comes first."""
-        return {objection.reason: len(episodes) for objection, episodes in self.left_out_episodes()}
+        return {
+            objection.reason: episodes.count for objection, episodes in self.left_out_episodes()
+        }
 
-    def left_out_episodes(self) -> list[tuple[Objection, list[LeftOut]]]:
+    def left_out_episodes(self) -> list[tuple[Objection, LeftOut]]:
         """Each objection with the episodes that it left out. The commonest comes first."""
-        return sorted(self._left_out.items(), key=lambda item: -len(item[1]))
+        return sorted(self._left_out.items(), key=lambda item: -item[1].count)
 
     def files(self) -> dict[str, tuple[int, str]]:
         """The size in bytes and the hash of the candidates' raw files, by their absolute paths."""
@@ -154,8 +171,26 @@ class Membership:
             for position, (member, (before, after)) in enumerate(zip(members, idle, strict=True))
         ]
         for objection, episodes in self._left_out.items():
-            entries += [SetEntry(episode.episode_id, objection.reason) for episode in episodes]
+            entries += [SetEntry(episode_id, objection.reason) for episode_id in episodes.ids]
         return entries
+
+    def _places_matching(self, where: str) -> Mapping[tuple[str, str], Sequence[str]] | None:
+        if not where.strip():
+            return None
+        from robo_assets.sets.where import matching_ids
+
+        tables = [parent.manifest for parent in self.parents if parent.manifest]
+        condition = self.named_episodes.as_now(where)
+        return matching_ids(condition, tables, self.request.edits, self.folder)
+
+    def _must_open(self, table: Manifest, chosen: Container[tuple[str, str]]) -> bool:
+        """So that a small set of a large home costs little, other tables are only counted.
+
+        A quarantined episode may lack the columns that once chose it, and a sensor must see that it
+        has left. An `export` tells its caller of each episode that it leaves out.
+        """
+        is_told = self.request.scope.home.embedded or not table.shards
+        return (table.asset, table.partition_key) in chosen or bool(table.left_out) or is_told
 
     def _objection_to(
         self, episode_id: str, chosen: Container[str] | None, selected: Container[str] | None
@@ -176,10 +211,9 @@ class Membership:
 
     def _failed_episodes(self) -> set[str]:
         """Those that their recordings mark as failed, unless a user's label says otherwise."""
-        tables = [parent.manifest for parent in self.parents if parent.manifest]
         return {
             episode_id
-            for episode_id in recorded_failures(tables)
+            for episode_id in recorded_failures(self._tables)
             if as_flag(self._edit_of(episode_id).labels.get(SUCCESS, False)) is False
         }
 
@@ -212,7 +246,8 @@ class Membership:
         return self.request.edits.get(episode_id, _UNEDITED)
 
     def _leave_out(self, objection: Objection, row: EpisodeRow, partition: str) -> None:
-        self._left_out[objection].append(LeftOut(row.episode_id, _dataset(row, partition)))
+        self._left_out[objection].ids.append(row.episode_id)
+        self._left_out[objection].datasets[_dataset(row, partition)] += 1
 
 
 def _require_distinct_ids(candidates: Sequence[Candidate], folder: Path) -> None:

@@ -7,6 +7,7 @@ from robo_assets.core.names import counted, some
 from robo_assets.sets.candidate import some_datasets
 from robo_assets.sets.index import Split
 from robo_assets.sets.membership import Membership
+from robo_assets.table.reading import trajectory_hashes_of
 
 _REASONS_SHOWN = 5
 
@@ -54,8 +55,8 @@ def _datasets_left_out(membership: Membership) -> Iterator[Finding]:
 
 def _episodes_left_out(membership: Membership) -> Iterator[Finding]:
     for objection, episodes in membership.left_out_episodes():
-        datasets = some_datasets(episode.dataset for episode in episodes)
-        cause = f"Left out {counted(len(episodes), 'episode')} of {datasets}: {objection.reason}."
+        datasets = some_datasets(episodes.datasets)
+        cause = f"Left out {counted(episodes.count, 'episode')} of {datasets}: {objection.reason}."
         yield info("episodes_left_out", membership.folder, cause, objection.remedy)
 
 
@@ -81,12 +82,10 @@ def _copies_of_excluded(membership: Membership) -> Iterator[Finding]:
     """This is no warning, since excluding one of two copies is how a lab keeps the other."""
     if not membership.request.excluded:
         return
+    tables = [parent.manifest for parent in membership.parents if parent.manifest]
     excluded_ids = {
-        row.trajectory_hash: row.episode_id
-        for parent in membership.parents
-        if parent.manifest
-        for row in parent.manifest.episodes
-        if row.episode_id in membership.request.excluded
+        content: episode_id
+        for episode_id, content in trajectory_hashes_of(membership.request.excluded, tables)
     }
     copies = [
         f"{candidate.row.episode_id} (as {excluded_ids[candidate.trajectory_hash]})"

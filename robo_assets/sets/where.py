@@ -31,8 +31,11 @@ def condition_columns() -> list[str]:
 
 def matching_ids(
     where: str, tables: Sequence[Manifest], edits: Mapping[str, Edit], folder: Path
-) -> set[str]:
-    """The episodes for which `where` is true, as edited. `folder` names the set in a message."""
+) -> dict[tuple[str, str], list[str]]:
+    """The episodes for which `where` is true, as edited, by their tables' assets and keys.
+
+    `folder` names the set in a message.
+    """
     with duckdb.connect(config={**_SETTINGS}) as connection:
         connection.execute(f"CREATE VIEW episodes AS {_episodes(tables, edits)}")
         # The condition is a user's text, and gets to see no other file.
@@ -40,7 +43,9 @@ def matching_ids(
         connection.execute("SET allowed_paths = ?", [[*paths, *map(as_glob, paths)]])
         connection.execute("SET enable_external_access = false")
         try:
-            return {name for name, holds in verdicts(connection, where).fetchall() if holds}
+            chosen = verdicts(connection, where).filter("holds")
+            by_table = chosen.aggregate("asset, partition_key, list(episode_id)")
+            return {(asset, key): ids for asset, key, ids in by_table.fetchall()}
         except duckdb.Error as failure:
             problem = one_line(failure)
     raise BadInput(
@@ -83,13 +88,14 @@ def _episodes(tables: Sequence[Manifest], edits: Mapping[str, Edit]) -> str:
 
 
 def verdicts(connection: duckdb.DuckDBPyConnection, where: str) -> duckdb.DuckDBPyRelation:
-    """Each id of `episodes`, and whether `where` holds. Raises unless that is one condition."""
+    """Whether `where` `holds` for each of `episodes`. Raises unless that is one condition."""
     if asks_for_old_asset(where):
         raise duckdb.Error(RENAMED)
+    known = ("episode_id", *_PLACE)
     relation = connection.table("episodes").select(
-        duckdb.ColumnExpression("episode_id"), duckdb.SQLExpression(where)
+        *map(duckdb.ColumnExpression, known), duckdb.SQLExpression(where).alias("holds")
     )
-    if (kinds := [str(kind) for kind in relation.types[1:]]) != ["BOOLEAN"]:
+    if (kinds := [str(kind) for kind in relation.types[len(known) :]]) != ["BOOLEAN"]:
         raise duckdb.Error(f"It gives {', '.join(kinds[:3])}, not true or false.")
     return relation
 

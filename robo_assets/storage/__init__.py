@@ -3,10 +3,12 @@
 They lie on a disk, in a bucket or on the Hub. `core/uris.py` tells which from a file's path.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from importlib import import_module
 from io import DEFAULT_BUFFER_SIZE, BufferedReader
+from itertools import groupby
+from operator import itemgetter
 from os import fspath
 from typing import TYPE_CHECKING, BinaryIO, cast
 
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 # By scheme. Their clients take long to import, so each is loaded when it is first needed.
 _REMOTE = {"s3": ("buckets", "Buckets"), "gs": ("buckets", "Buckets"), "hf": ("hub", "Hub")}
 _loaded: dict[str, Storage] = {"": Disk()}
+_SCHEME_PART = itemgetter(slice(len("/s3:/")))  # paths that agree in it have one storage
 
 
 def storage_of(path: str) -> Storage:
@@ -58,6 +61,18 @@ def preload(folder: AnyPath) -> None:
 def file_status(path: AnyPath) -> FileStatus:
     text = fspath(path)
     return storage_of(text).status(text)
+
+
+def file_statuses(paths: Iterable[str]) -> Iterator[FileStatus | OSError]:
+    """As `file_status`, but quicker for many files, and it gives a failure in the file's place."""
+    for _, neighbours in groupby(paths, _SCHEME_PART):
+        run = list(neighbours)
+        status_of = storage_of(run[0]).status
+        for path in run:
+            try:
+                yield status_of(path)
+            except OSError as cause:
+                yield cause
 
 
 def stamp_of(path: AnyPath) -> Stamp:

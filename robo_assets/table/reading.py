@@ -1,7 +1,7 @@
 """Reads the episode table: as SQL over its shards, or as the episodes that they describe."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
@@ -59,8 +59,16 @@ def stored_episodes(manifest: Manifest) -> dict[str, StoredEpisode]:
 def recorded_failures(tables: Sequence[Manifest]) -> set[str]:
     """The ids of the episodes that their recordings mark as failed."""
     shards = [shard for table in tables for shard in table.shards]
-    rows = select(shards, "episode_id, recorded_success")
-    return {episode_id for episode_id, success in rows if success is False}
+    return {episode_id for (episode_id,) in select(shards, "episode_id", "NOT recorded_success")}
+
+
+def trajectory_hashes_of(
+    ids: Collection[str], tables: Sequence[Manifest]
+) -> list[tuple[str, str | None]]:
+    """Each of these ids that the tables' shards have, with its hash."""
+    shards = [shard for table in tables for shard in table.shards]
+    listed = f"episode_id IN (SELECT unnest([{', '.join(map(sql_literal, ids))}]))"
+    return select(shards, "episode_id, trajectory_hash", listed)
 
 
 def used_elsewhere(built: Sequence[Manifest]) -> set[str]:

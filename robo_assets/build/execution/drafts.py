@@ -114,6 +114,7 @@ def draft(
         summary=_as_stored(result.summary),
         memory=memory,
         set_entries=list(result.set_entries),
+        unchosen_tables=list(result.unchosen_tables),
     )
     entries = [
         file.file.path for output, file in zip(result.outputs, files, strict=True) if output.entry
