@@ -136,6 +136,8 @@ def _run_contest(contest: Contest, work: Path, shared: Path, quick: bool) -> str
     commands[_OURS], commands[_AGAIN] = cold, Command(convert)
     least = python("-m", "benchmarks.floors", contest.job, contest.raw, floor, str(size))
     commands[_FLOOR] = Command(least, lambda: clear(floor))
+    if contest.job == "select":  # the smallest build, which is mostly Dagster's
+        commands["`import dagster`"] = Command(python("-c", "import dagster"))
     results = interleaved(commands, 1 if quick else ROUNDS)
 
     if _SCRIPT in results:

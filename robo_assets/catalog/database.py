@@ -26,6 +26,7 @@ _BATCH_SHARDS = 100
 _WRITING: dict[str, str | bool | int | float | list[str]] = {
     "storage_compatibility_version": "v1.0.0",
     "threads": 1,
+    "memory_limit": "600MB",  # beyond that it spills to the disk
 }
 
 

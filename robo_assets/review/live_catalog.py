@@ -49,6 +49,7 @@ class LiveCatalog:
         connection = self._current()
         with self._summarising:
             if self._summary != (connection, resized):
+                self._summary = None  # so that the earlier tables' memory is free by now
                 with _cursor(connection) as cursor:
                     summarise(cursor, resized)
                 self._summary = connection, resized
