@@ -70,7 +70,7 @@ class Change:
         builder = PartitionBuilder(inventory, policy, InlineEngine(), commit)
         reports = []
         for partitions in commit_groups(inventory.partitions(self.asset)):
-            reports += builder.build(partitions)
+            reports += builder.build(builder.look(partitions))
         sweep_staging(
             inventory, self.asset, [one.partition for one in reports if one.outcome != "failed"]
         )

@@ -1,7 +1,6 @@
 """Brings one commit's partitions up to date under their lock, and records how that went."""
 
 import errno
-import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -31,7 +30,6 @@ from robo_assets.table.writing import recorded_row
 Commit = Callable[[StagedOutputs], None]  # hands them to the asset's IO manager
 
 _TRIES = 3  # when inputs change under the build
-_LOOKING, _LOOK_SECONDS = threading.Lock(), 0.25
 
 
 @dataclass
@@ -43,12 +41,14 @@ class PartitionBuilder:
     progress: ProgressListener = field(default_factory=ProgressListener)
     starting: Callable[[], None] = lambda: None  # called once there is work to do
 
-    def build(self, partitions: Sequence[Partition]) -> list[PartitionStatus]:
+    def look(self, partitions: Sequence[Partition]) -> list[Assessment]:
+        return assess_group(self.inventory, partitions, self.policy)
+
+    def build(self, group: Sequence[Assessment]) -> list[PartitionStatus]:
         """Builds one commit's partitions if they are due. Raises Cancelled or EngineUnusable."""
-        with _looking():
-            group = assess_group(self.inventory, partitions, self.policy)
-        if not self._has_work(group):
+        if not self.has_work(group):
             return self._leave(group)
+        partitions = [assessment.partition for assessment in group]
         self.starting()
         waited = False
 
@@ -66,7 +66,7 @@ class PartitionBuilder:
             _, findings, _ = _describe_failure(cause, output_folder(self.inventory, group))
             return _unbuilt(group, relative_findings(self.inventory.home, findings))
 
-    def _has_work(self, group: Sequence[Assessment]) -> bool:
+    def has_work(self, group: Sequence[Assessment]) -> bool:
         return is_due(
             [assessment for assessment in group if not _is_gone_unbuilt(assessment)], self.policy
         )
@@ -96,7 +96,7 @@ class PartitionBuilder:
                         inventory.stop = self.inventory.stop  # the one that Ctrl-C sets
                         partitions = inventory.with_siblings(partitions) or partitions
                         group = assess_group(inventory, partitions, self.policy)
-                        if not self._has_work(group):
+                        if not self.has_work(group):
                             return self._leave(group)
                     return self._attempt(inventory, group)
             except EngineUnusable:
@@ -148,20 +148,6 @@ class PartitionBuilder:
     def _check_cancelled(self) -> None:
         if self.inventory.stop.is_set():
             raise Cancelled
-
-
-@contextmanager
-def _looking() -> Iterator[None]:
-    """Threads that all call `stat` spend most of their time passing the GIL on, so they take turns.
-
-    One that waits for a slow disk does not hold the others up for long.
-    """
-    has_turn = _LOOKING.acquire(timeout=_LOOK_SECONDS)
-    try:
-        yield
-    finally:
-        if has_turn:
-            _LOOKING.release()
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from robo_assets.build.execution.progress import ProgressListener
 from robo_assets.build.planning.inventory import Inventory, Partition, commit_groups
 from robo_assets.build.planning.policy import Policy
 from robo_assets.build.planning.selection import PartitionSelection
+from robo_assets.build.planning.staleness import Assessment
 from robo_assets.build.planning.status import PartitionStatus
 from robo_assets.catalog.refresh import refresh, refresh_or_warn
 from robo_assets.catalog.snapshot_links import unlink_outputs
@@ -113,19 +114,26 @@ class Build:
             partitions = self._selection.partitions(self.inventory, asset)
             self.partitions += partitions
             futures = []
-            for group in commit_groups(partitions):
+            for together in commit_groups(partitions):
+                # One thread looks at all, as several would mostly pass the GIL on at each `stat`.
+                builder = self._builder(together)
+                if not builder.has_work(group := builder.look(together)):
+                    self._build_group(builder, group)
+                    continue
+                futures.append(pool.submit(self._build_group, builder, group))
+                under_way.add(futures[-1])
                 # Enough partitions are under way to fill the engine while others commit.
                 while len(under_way) > 2 * self._engine.slots + 1 + len(self._waiting_threads):
                     done, under_way = wait(under_way, _POLL_SECONDS, FIRST_COMPLETED)
                     for future in done:
                         future.result()
-                futures.append(pool.submit(self._build_group, group))
-                under_way.add(futures[-1])
             endings.append(pool.submit(self._end, asset, futures))
         for ending in endings:
             ending.result()
 
-    def _build_group(self, partitions: Sequence[Partition]) -> None:
+    def _builder(self, partitions: Sequence[Partition]) -> PartitionBuilder:
+        if self.inventory.stop.is_set():
+            raise Cancelled
         build = self._builds[partitions[0].asset]
 
         def starting() -> None:
@@ -140,15 +148,17 @@ class Build:
                 raise Cancelled
             build.commit(staged)
 
+        policy = self._selection.policy_for(partitions, self._policy)
+        return PartitionBuilder(
+            self.inventory, policy, self._engine, commit, self._progress, starting
+        )
+
+    def _build_group(self, builder: PartitionBuilder, group: Sequence[Assessment]) -> None:
+        build = self._builds[group[0].partition.asset]
         with self._reporting():
-            if self.inventory.stop.is_set():
-                raise Cancelled
-            policy = self._selection.policy_for(partitions, self._policy)
-            statuses = PartitionBuilder(
-                self.inventory, policy, self._engine, commit, self._progress, starting
-            ).build(partitions)
+            statuses = builder.build(group)
             if all(status.state in ("fresh", "removed") for status in statuses):
-                build.settled += partitions
+                build.settled += [assessment.partition for assessment in group]
             for status in statuses:
                 build.finished.put(status)
 
