@@ -1,19 +1,17 @@
 // Shows the view that the address names, and hands it the keys.
 import { events, get, go, notify } from "./api.js";
 import { browse } from "./browse.js";
-import { build } from "./build.js";
 import { saved, undo } from "./decide.js";
 import { button, fill, rememberFocus, state } from "./dom.js";
 import { pauseKeys, resumeKeys } from "./keys.js";
-import { oneSet, sets } from "./sets.js";
+import { OUTPUT_VIEWS } from "./output_views.js";
 import { followStaleness } from "./staleness.js";
 import { SUMMARIES, summary } from "./summaries.js";
-import { trace } from "./trace.js";
 import { watch } from "./watch.js";
 
-const VIEWS = { "/": browse, "/episode": watch, "/sets": sets, "/set": oneSet, "/trace": trace, "/build": build };
+const VIEWS = { "/": browse, "/episode": watch, ...OUTPUT_VIEWS };
 for (const name of Object.keys(SUMMARIES)) VIEWS[`/${name}`] = (view) => showSummary(name, view);
-const SECTIONS = { "/episode": "/", "/table": "/", "/set": "/sets" };
+const SECTIONS = { "/episode": "/", "/table": "/", "/set": "/sets", "/set/edit": "/sets" };
 
 const scrolled = new Map(); // by address
 const main = document.querySelector("main");

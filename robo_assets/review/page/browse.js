@@ -1,9 +1,10 @@
 // The list of episodes. Its filter, order and page are all in the address.
-import { events, get, go, notify, post } from "./api.js";
-import { dialog, exclude, include, label, mayDecide, reword, saved } from "./decide.js";
+import { events, get, go, notify } from "./api.js";
+import { exclude, include, label, reword, saved } from "./decide.js";
 import { address, button, counted, duration, fill, h, link, number, rememberFocus, state, tag, thumbnail, whole } from "./dom.js";
 import { takeText } from "./keys.js";
 import { startQueue } from "./queue.js";
+import { saveAsSet } from "./save_set.js";
 
 const SHOWN_VALUES = 6;
 const WIDE = matchMedia("(min-width: 900px)");
@@ -32,7 +33,7 @@ export async function browse(view) {
   const sort = h("select", { id: "sort", ariaLabel: "Order", onchange: () => refine({ sort: sort.value }) });
   const [bar, facets, results] = [h(".row.selection.decides"), h("div"), h(".stack")];
   // These stay in place while the rest is drawn again: keys typed into a box must not become shortcuts.
-  const tools = h(".row", search, sort, button("Save as a set…", () => saveAsSet(filter), "", { className: "decides" }));
+  const tools = h(".row", search, sort, button("Save as a set…", () => saveAsSet(filter, [...selection.keys()]), "", { className: "decides" }));
   const page = h(".browse", h("details.facets", { open: WIDE.matches }, h("summary", "Filters"), facets), h(".stack", tools, results));
   let list;
   let isAwaitingCheck = false;
@@ -212,32 +213,4 @@ function pager({ page, page_size, count }, filter) {
   const to = (number, text) => h("a.button", { href: address("/", changed(filter, { page: number })) }, text);
   const place = h("span.soft", `Page ${whole(page)} of ${whole(pages)}`);
   return pages > 1 && h(".row.middle", page > 1 && to(page - 1, "← Previous"), place, page < pages && to(page + 1, "Next →"));
-}
-
-async function saveAsSet(filter) {
-  if (!mayDecide()) return;
-  // The dialog opens before its condition is known, or the name's letters would run as shortcuts.
-  const where = h("textarea", { rows: 4, readOnly: true, placeholder: "Loading…" });
-  const note = h("p.small");
-  const format = h("select", { name: "export" }, h("option", { value: "" }, "None"));
-  const proposed = get("where", filter).then((answer) => {
-    Object.assign(where, { value: answer.where, readOnly: false, placeholder: "All" });
-    fill(note, answer.note, " Excluded and quarantined episodes stay out.");
-    format.append(...Object.entries(answer.formats).map(([value, title]) => h("option", { value }, title)));
-  });
-  proposed.catch((failure) => fill(note, h("span.problem", failure.message)));
-  const fields = [
-    h("label", "Name", h("input", { name: "name", required: true, autocomplete: "off", placeholder: "mugs" })),
-    h("label", "Its episodes", where),
-    note,
-    h("label", "Export", format),
-  ];
-  async function save(values) {
-    await proposed;
-    await post("save", { name: values.name, where: where.value, export: [values.export].filter(Boolean) });
-  }
-  const values = await dialog("Save as a set in robo_assets.toml", fields, "Save", save);
-  if (!values) return;
-  go(address("/set", { name: values.name }));
-  events.dispatchEvent(new Event("changed"));
 }
