@@ -19,7 +19,7 @@ _FUNCTIONS = {
     "bucket": ("bucket", "export"),
     "dask": ("bucket", "dask"),
     **{name: (name, "run") for name in ("loader", "catalog", "sensor", "backfill")},
-    **{name: (name, "run") for name in ("growth", "review", "million")},
+    **{name: (name, "run") for name in ("growth", "review", "million", "scores")},
     "collection": ("growth", "collection"),
 }
 _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)

@@ -213,7 +213,7 @@ SELECT
     e.* EXCLUDE (
         episode_id, source, task, path, num_frames, content_hash, status, reason, facts, metadata,
         trajectory_hash, first_seen_as, robot, signature, streams, topics, recorded_success,
-        source_split
+        source_split, jitter, action_lag_s, tracking_error, pause_share, outlier
     ),
     e.facts::JSON AS facts, e.num_frames / nullif(e.fps, 0) AS duration_s, e.trajectory_hash,
     e.first_seen_as,
@@ -221,7 +221,8 @@ SELECT
         IF(e.recorded_success IS NULL, MAP {}, MAP {'success': e.recorded_success::VARCHAR}),
         coalesce(d.labels, MAP {})
     ) AS labels,
-    e.robot, e.metadata::JSON AS metadata, e.source_split
+    e.robot, e.metadata::JSON AS metadata, e.source_split, e.jitter, e.action_lag_s,
+    e.tracking_error, e.pause_share, e.outlier
 FROM stored.chosen_episodes e
 LEFT JOIN (FROM stored.edits WHERE NOT is_outdated) d ON d.episode_id = e.episode_id
 LEFT JOIN (FROM stored.edits WHERE is_outdated) o ON o.episode_id = e.episode_id

@@ -94,3 +94,5 @@ class Check(Struct, frozen=True, kw_only=True):
     monitor: Callable[[float], Monitor] | None = None
     # It compares the episodes of one partition with each other, at each build.
     of_partition: Callable[[Sequence[EpisodeRow]], list[Finding]] | None = None
+    # It gives a partition's rows with the measures that come from comparing them with each other.
+    compared: Callable[[Sequence[EpisodeRow]], Sequence[EpisodeRow]] | None = None

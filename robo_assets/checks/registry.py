@@ -18,6 +18,8 @@ CHECKS = [
     "dead_state",
     "lengths",
     "signature",
+    "scores",
+    "outlier",
 ]
 
 

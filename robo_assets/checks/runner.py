@@ -65,6 +65,14 @@ def check_partition(episodes: Sequence[EpisodeRow]) -> list[Finding]:
     return findings
 
 
+def compare_episodes(episodes: Sequence[EpisodeRow]) -> Sequence[EpisodeRow]:
+    """A partition's episodes, with the measures that come from comparing them."""
+    for check in all_checks().values():
+        if check.compared:
+            episodes = check.compared(episodes)
+    return episodes
+
+
 def _check_camera(
     name: str, check: Check, camera: WatchedCamera, data: EpisodeData
 ) -> QualityResult:

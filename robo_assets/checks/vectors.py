@@ -17,6 +17,8 @@ FEWEST_ROWS = 10  # a shorter episode's ranges mean nothing
 MOVING_LEVELS = 5  # distinct values; an encoder at rest flickers between fewer
 IDLE_RANGE_PER_SECOND = 0.05
 
+_MOST_COORDINATES = 3
+_DRIVEN_OF_WIDEST_RANGE = 0.1  # in shares of a smaller range, noise would look like motion
 _GRIPPER = re.compile("grip|hand|finger|jaw|claw", re.IGNORECASE)
 
 
@@ -45,6 +47,17 @@ def column_ranges(values: NDArray[Any]) -> NDArray[np.float64]:
         for extreme in (np.fmax, np.fmin)
     )
     return np.asarray(np.nan_to_num(highest - lowest))
+
+
+def driven_joints(positions: NDArray[Any], names: Sequence[str]) -> NDArray[np.bool_]:
+    """Those of the arm that really move. Two or three unnamed ones are a point's coordinates."""
+    width = positions.shape[1]
+    has_names = len(names) == width
+    is_arm = np.ones(width, bool)
+    if width > _MOST_COORDINATES or (has_names and any(map(_GRIPPER.search, names))):
+        is_arm = ~grippers(names if has_names else [""] * width)
+    ranges = column_ranges(positions) * is_arm
+    return np.asarray(ranges > _DRIVEN_OF_WIDEST_RANGE * ranges.max(initial=0))
 
 
 def step_sizes(values: NDArray[Any]) -> NDArray[np.float64]:

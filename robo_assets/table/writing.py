@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 from xxhash import xxh32_intdigest
 
+from robo_assets.checks.runner import compare_episodes
 from robo_assets.core.digest import digest
 from robo_assets.core.duckdb_memory import cursor
 from robo_assets.core.home import Home
@@ -60,7 +61,7 @@ def write_shards(
 
     `episodes` are by id. One that no set can take has no streams, but may have metadata.
     """
-    encoded = (_encoded(home, row, episodes.get(row.episode_id)) for row in rows)
+    encoded = (_encoded(home, row, episodes.get(row.episode_id)) for row in compare_episodes(rows))
     return [_write(folder / f"shard-{number}", run) for number, run in enumerate(_runs(encoded))]
 
 
