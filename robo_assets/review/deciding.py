@@ -1,9 +1,7 @@
 """The page's decisions, and taking them back."""
 
-import uuid
 from typing import Any, Literal
 
-from cachetools import LRUCache
 from duckdb import DuckDBPyConnection
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,10 +17,11 @@ from robo_assets.catalog.decisions import (
 from robo_assets.core.edit import Edit, Subtask
 from robo_assets.core.errors import UsageError
 from robo_assets.core.names import counted
+from robo_assets.review.history import History
 from robo_assets.review.live_catalog import LiveCatalog
+from robo_assets.review.opening import failure_note
 from robo_assets.review.seen import Seen, as_now, require_parts_seen, require_same_recordings
 
-_UNDOABLE = 1000
 _NAMED = 3  # of the episodes of which a decision overwrote something
 
 
@@ -35,12 +34,13 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True):
     labels: list[str] = []
     subtasks: list[Subtask] = []  # those that change; one without a text is removed
     seen: dict[str, Seen] = {}  # by episode id
+    done: str = "Decided"  # what the history calls it
 
 
 class Decisions:
     def __init__(self, catalog: LiveCatalog) -> None:
         self._catalog, self._home = catalog, catalog.home
-        self._made: LRUCache[str, tuple[Decision, dict[str, Seen]]] = LRUCache(_UNDOABLE)
+        self.history = History(catalog.home)
 
     def make(self, request: Request) -> dict[str, Any]:
         with in_turn(self._home), self._catalog.cursor() as catalog:
@@ -51,7 +51,7 @@ class Decisions:
                 )
             require_same_recordings(now, request.seen)
             decision = self._write(catalog, request, now)
-            self._made[token := uuid.uuid4().hex] = decision, now
+            token = self._remember(decision, now, request.done)
         # Of a single episode, the page showed what an edit or an inclusion overwrites.
         if len(now) > 1 or request.kind == "exclude":
             decision.warnings += _overwritten(decision)
@@ -60,15 +60,17 @@ class Decisions:
 
     def undo(self, token: str) -> None:
         with in_turn(self._home), self._catalog.cursor() as catalog:
-            if token not in self._made:
-                raise UsageError(
-                    "That decision was made before `robo-assets review` was last started, so it "
-                    "cannot be undone here. Open its episode, and decide again."
-                )
-            decision, then = self._made[token]
-            require_same_recordings(as_now(catalog, then), then)
-            decision.undo(self._home)
-            del self._made[token]
+            entry = self.history.entry(token)
+            require_same_recordings(as_now(catalog, entry.before), entry.before)
+            self.history.undo(token, entry)
+
+    def _remember(self, decision: Decision, before: dict[str, Seen], done: str) -> str | None:
+        """The decision is saved by now, so a failure here must not say that it is not."""
+        try:
+            return self.history.add(decision, before, done) if decision.changes else None
+        except OSError as cause:
+            decision.warnings.append(f"It cannot be undone here. {failure_note(self._home, cause)}")
+            return None
 
     def _write(
         self, catalog: DuckDBPyConnection, request: Request, now: dict[str, Seen]

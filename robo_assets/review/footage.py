@@ -66,6 +66,9 @@ class Recording:
         """Of each camera: the frame that each step shows."""
         found: list[Sequence[int]] = []
         for camera, (reader, turn) in zip(self.episode.cameras, self._readers, strict=True):
+            if camera.count is None and self.episode.num_steps:
+                found.append(())  # nothing tells which of its frames a step has
+                continue
             try:
                 with turn:
                     found.append(reader.positions(camera))
@@ -81,9 +84,8 @@ class Recording:
     def describe(self) -> dict[str, Any]:
         episode, positions, notes = self.episode, self.positions, [*self.notes]
         unmatched = (stream.name for stream in episode.cameras if stream.count is None)
-        notes += [
-            f"{name}: Its frames fit no steps, so they are shown in turn." for name in unmatched
-        ]
+        shown = "none is shown" if episode.num_steps else "they are shown by their own numbers"
+        notes += [f"{name}: Its frames fit no steps, so {shown}." for name in unmatched]
         notes += [f"{camera}: {fault}" for camera, fault in episode.broken_cameras.items()]
         values: dict[str, NDArray[Any]] = {}
         for name in sorted(episode.signals.keys() & {STATE, ACTION}, reverse=True):
@@ -95,6 +97,7 @@ class Recording:
             "version": self.version,
             "content_hash": self.listed.content_hash,
             "num_steps": self.num_steps,
+            "has_steps": bool(episode.num_steps) or all(one.count for one in episode.cameras),
             "fps": episode.fps,
             "cameras": [
                 {"name": stream.name, "steps": len(own)}
@@ -104,6 +107,7 @@ class Recording:
                 name: {
                     "names": joint_names(name, episode.signals[name].names, rows.shape[1]),
                     "control": episode.signals[name].control,
+                    "parts": episode.signals[name].parts,
                     "float32": base64.b64encode(rows.T.astype("<f4").tobytes()).decode(),
                 }
                 for name, rows in values.items()
@@ -115,7 +119,7 @@ class Recording:
         }
 
     def frames(self, camera: int, start: int, count: int) -> list[dict[str, str]]:
-        """For each step its `picture`, or else a `note`: no other frame stands in."""
+        """For each step its `picture`, or a `note` or a `failure`: no other frame stands in."""
         stream, positions = self.episode.cameras[camera], self.positions[camera]
         reader, turn = self._readers[camera]
         frames = []
@@ -128,7 +132,7 @@ class Recording:
                     jpeg = as_jpeg(reader.picture(stream, positions[step]), *_FRAME_SIZE, 88)
                     frames.append({"picture": as_uri(jpeg)})
                 except READ_FAILURES as failure:
-                    frames.append({"note": failure_note(self._home, failure)})
+                    frames.append({"failure": failure_note(self._home, failure)})
         return frames
 
 
@@ -150,15 +154,17 @@ class Footage:
             self._open[episode_id] = recording
         return recording
 
-    def thumbnail(self, episode_id: str, share: float, camera: str) -> bytes:
-        """From `share` of the way through: by that camera, else by one that shows the scene."""
+    def thumbnail(self, episode_id: str, share: float, camera: str, step: int | None) -> bytes:
+        """At `step`, else `share` of the way through. Without a `camera`, one shows the scene."""
         listed = self._listed(episode_id)
         with suppress(*READ_FAILURES):
             cameras = open_episode(self._home, listed).cameras
-            for stream in sorted(cameras, key=lambda t: (t.name != camera, is_on_the_arm(t.name))):
+            wanted = (stream for stream in cameras if camera in ("", stream.name))
+            for stream in sorted(wanted, key=lambda stream: is_on_the_arm(stream.name)):
                 with suppress(*READ_FAILURES), closing(EpisodeReader()) as reader:
                     positions = reader.positions(stream)
-                    picture = reader.picture(stream, positions[round(share * (len(positions) - 1))])
+                    at = round(share * (len(positions) - 1)) if step is None else step
+                    picture = reader.picture(stream, positions[at])
                     return as_jpeg(picture, *_THUMBNAIL_SIZE)
         raise NotFound(f"{episode_id} has no picture that can be read.")
 

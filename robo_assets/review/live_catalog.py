@@ -1,9 +1,9 @@
 """The home's catalog for the server's threads, opened again whenever a record has changed."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 from duckdb import DuckDBPyConnection
@@ -15,6 +15,8 @@ from robo_assets.core.digest import digest
 from robo_assets.core.errors import UsageError
 from robo_assets.core.home import Home
 
+T = TypeVar("T")
+
 QUERY_SECONDS = 20.0
 
 
@@ -24,7 +26,7 @@ class LiveCatalog:
         self._opening, self._summarising = threading.Lock(), threading.Lock()
         self._state = ""
         self._connection: DuckDBPyConnection | None = None
-        self._summary: tuple[DuckDBPyConnection, Mapping[str, str]] | None = None
+        self._summary: tuple[DuckDBPyConnection, object] | None = None
 
     def state(self) -> str:
         """Changes with every build, exclusion, edit and snapshot."""
@@ -39,20 +41,20 @@ class LiveCatalog:
     @contextmanager
     def summarised(
         self,
-        summarise: Callable[[DuckDBPyConnection, Mapping[str, str]], None],
-        resized: Mapping[str, str],
+        summarise: Callable[[DuckDBPyConnection, T], None],
+        marks: T,
     ) -> Iterator[DuckDBPyConnection]:
-        """`summarise` makes tables in `memory`, once for each state of the catalog and raw files.
+        """`summarise` makes tables in `memory`, once for each state of the catalog and `marks`.
 
         The cursor may run a user's condition, so its queries have a time limit.
         """
         connection = self._current()
         with self._summarising:
-            if self._summary != (connection, resized):
+            if self._summary != (connection, marks):
                 self._summary = None  # so that the earlier tables' memory is free by now
                 with _cursor(connection) as cursor:
-                    summarise(cursor, resized)
-                self._summary = connection, resized
+                    summarise(cursor, marks)
+                self._summary = connection, marks
         with _cursor(connection) as cursor:
             (timer := threading.Timer(QUERY_SECONDS, cursor.interrupt)).start()
             try:

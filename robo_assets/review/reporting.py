@@ -22,6 +22,7 @@ from robo_assets.core.names import printable
 from robo_assets.records.atomic_io import write_atomically
 from robo_assets.review.statuses import create_shown
 from robo_assets.review.summaries import SUMMARIES
+from robo_assets.review.trims import Trims
 
 # Every report starts with this, and no other file is ever replaced.
 _OPENING = b'<!doctype html>\n<html lang="en" data-generator="robo-assets report">\n'
@@ -50,7 +51,8 @@ def _require_free(output: Path) -> None:
 
 def _render(home: Home) -> str:
     with open_catalog(home) as catalog:
-        create_shown(catalog, changed_or_broken(catalog, home))
+        trimmed = Trims(home).dealt_with(catalog, wait=True).rules
+        create_shown(catalog, changed_or_broken(catalog, home), trimmed)
         sections = [
             f'<section id="{name}" data-answer="{_packed(answer(catalog, home))}"></section>'
             for name, answer in SUMMARIES.items()

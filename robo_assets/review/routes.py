@@ -1,7 +1,8 @@
 """The server's addresses. Those below /api/ serve the page's own scripts, and are no interface."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -15,20 +16,22 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from robo_assets.catalog.changed_raw import raw_statuses
+from robo_assets.core.digest import digest
 from robo_assets.core.errors import UsageError
 from robo_assets.core.home import Home
-from robo_assets.review import browsing, deciding
+from robo_assets.review import browsing, deciding, reviewed
 from robo_assets.review.details import details
 from robo_assets.review.endpoints import Count, reading, writing
 from robo_assets.review.footage import MOST_FRAMES, Footage, NotFound
 from robo_assets.review.guard import Guard
 from robo_assets.review.live_catalog import LiveCatalog
 from robo_assets.review.output_routes import OUTPUT_VIEWS, OutputsApi
-from robo_assets.review.raw_check import Checked, RawCheck
+from robo_assets.review.raw_check import RawCheck
 from robo_assets.review.statuses import create_shown
 from robo_assets.review.summaries import SUMMARIES
+from robo_assets.review.trims import Trims
 
-VIEWS = ("/", "/episode", *OUTPUT_VIEWS, *(f"/{name}" for name in SUMMARIES))
+VIEWS = ("/", "/episode", "/history", *OUTPUT_VIEWS, *(f"/{name}" for name in SUMMARIES))
 _PAGE = Path(__file__).with_name("page")
 
 
@@ -39,6 +42,7 @@ class _Query(Struct, frozen=True):
     start: Count = 0
     count: Annotated[int, Meta(ge=1, le=MOST_FRAMES)] = 1
     share: Annotated[float, Meta(ge=0, le=1)] = 0.5
+    step: Count | None = None
     page: Count = 1
     name: str = ""
 
@@ -54,6 +58,7 @@ class _Api:
         self._home, self._read_only = home, read_only
         self._catalog = LiveCatalog(home)
         self._raw_check = RawCheck(home)
+        self._trims = Trims(home)
         self._footage = Footage(self._catalog)
         self._decisions = deciding.Decisions(self._catalog)
         self.outputs = OutputsApi(self._catalog, self._footage, self._filtered)
@@ -61,28 +66,41 @@ class _Api:
     def home(self, request: Request, query: _Query) -> object:
         return {"name": self._home.root.name, "read_only": self._read_only}
 
+    def state(self, request: Request, query: _Query) -> object:
+        """The list asks again and again, to learn of what others decide, mark and build."""
+        return digest(self._catalog.state(), reviewed.read_marks(self._home))
+
     def episodes(self, request: Request, query: _Query) -> object:
-        checked = self._checked(wait=False)
-        with self._catalog.summarised(browsing.summarise, checked.resized) as catalog:
-            listing = browsing.listing(catalog, self._filter(request), query.page)
-        return listing | {"is_unchecked": checked.is_due}
+        state, wanted = self.state(request, query), self._filter(request)
+        marks, is_unchecked = self._marks(wait=False)
+        with self._catalog.summarised(browsing.summarise, marks) as catalog:
+            listing = browsing.listing(catalog, wanted, query.page)
+        return listing | {"is_unchecked": is_unchecked, "state": state}
 
     def checked(self, request: Request, query: _Query) -> object:
         """The page asks for this once it shows a list that `is_unchecked`."""
-        self._checked(wait=True)
+        self._marks(wait=True)
         return {}
 
     def ids(self, request: Request, query: _Query) -> object:
-        with self._cards(wait=False) as catalog:
-            return browsing.matching_ids(catalog, self._filter(request))
+        with self._filtered(request, wait=False) as (catalog, wanted):
+            return browsing.matching_ids(catalog, wanted)
 
     def contents(self, request: Request, query: _Query) -> object:
-        with self._cards(wait=False) as catalog:
-            return browsing.matching_contents(catalog, self._filter(request))
+        with self._filtered(request, wait=False) as (catalog, wanted):
+            return browsing.matching_contents(catalog, wanted)
+
+    def facet(self, request: Request, query: _Query) -> object:
+        with self._filtered(request, wait=False) as (catalog, wanted):
+            return browsing.all_values(catalog, wanted, query.name)
+
+    def history(self, request: Request, query: _Query) -> object:
+        return self._decisions.history.page(query.page)
 
     def episode(self, request: Request, query: _Query) -> object:
         with self._catalog.cursor() as catalog:
-            return details(catalog, self._home, self._footage.recording(query.id))
+            trimmed = self._trims.dealt_with(catalog, wait=False).rules.get(query.id, ())
+            return details(catalog, self._home, self._footage.recording(query.id), trimmed)
 
     def recording(self, request: Request, query: _Query) -> object:
         return self._footage.recording(query.id).describe()
@@ -95,44 +113,56 @@ class _Api:
 
     def thumbnail(self, request: Request, query: _Query) -> object:
         headers = {"cache-control": "private, max-age=3600"} if query.version else None
-        jpeg = self._footage.thumbnail(query.id, query.share, query.name)
+        jpeg = self._footage.thumbnail(query.id, query.share, query.name, query.step)
         return Response(jpeg, 200, headers, "image/jpeg")
 
     def summary(self, request: Request, query: _Query) -> object:
         if query.name not in SUMMARIES:
             raise NotFound(f"There is no summary {query.name!r}.")
-        resized = self._checked(wait=True).resized
+        marks, _ = self._marks(wait=True)
         with self._catalog.cursor() as catalog:
-            create_shown(catalog, raw_statuses(catalog, resized))
+            create_shown(catalog, raw_statuses(catalog, marks.resized), marks.trimmed)
             return SUMMARIES[query.name](catalog, self._home)
 
-    def _checked(self, *, wait: bool) -> Checked:
+    def _marks(self, *, wait: bool) -> tuple[browsing.Marks, bool]:
+        """Also says whether some of them would have taken a wait."""
         with self._catalog.cursor() as catalog:
-            return self._raw_check.result(catalog, wait=wait)
-
-    def _cards(self, *, wait: bool) -> AbstractContextManager[DuckDBPyConnection]:
-        return self._catalog.summarised(browsing.summarise, self._checked(wait=wait).resized)
+            checked = self._raw_check.result(catalog, wait=wait)
+            trimmed = self._trims.dealt_with(catalog, wait=wait)
+        marks = browsing.Marks(checked.resized, trimmed.rules, reviewed.read_marks(self._home))
+        return marks, checked.is_due or not trimmed.is_complete
 
     def _filter(self, request: Request) -> browsing.Filter:
         given = request.query_params
         chosen = {name: given.getlist(name) for name in browsing.FACETS}
         if any("\0" in value for _, value in given.multi_items()):
             raise UsageError("The address holds a NUL character. Clear the filter.")
-        return browsing.Filter(chosen, given.get("where", "").strip(), given.get("sort", "worst"))
+        return browsing.Filter(
+            chosen,
+            where=given.get("where", "").strip(),
+            order=given.get("sort", "worst"),
+            is_reversed="reversed" in given,
+            words=given.get("words", ""),
+        )
 
     @contextmanager
-    def _filtered(self, request: Request) -> Iterator[tuple[DuckDBPyConnection, browsing.Filter]]:
-        with self._cards(wait=True) as catalog:
-            yield catalog, self._filter(request)
+    def _filtered(
+        self, request: Request, *, wait: bool = True
+    ) -> Iterator[tuple[DuckDBPyConnection, browsing.Filter]]:
+        wanted, (marks, _) = self._filter(request), self._marks(wait=wait)
+        with self._catalog.summarised(browsing.summarise, marks) as catalog:
+            yield catalog, wanted
 
     def routes(self) -> list[BaseRoute]:
         home = self._home
         reads = [self.home, self.episodes, self.ids, self.episode, self.recording, self.frames]
-        reads += [self.thumbnail, self.contents, self.checked, self.summary]
+        reads += [self.thumbnail, self.contents, self.checked, self.summary, self.facet]
+        reads += [self.state, self.history]
         return [
             *(reading(home, read, _Query) for read in reads),
             writing(home, "/decide", deciding.Request, self._decisions.make),
             writing(home, "/undo", _Undo, lambda undo: self._decisions.undo(undo.token)),
+            writing(home, "/mark", reviewed.Marking, partial(reviewed.mark, home)),
             *self.outputs.routes(),
         ]
 

@@ -149,6 +149,8 @@ def test_playing_stepping_and_scrubbing_show_what_the_loader_gives(every_source,
         assert list(map(float, readings)) == pytest.approx(wanted, rel=0.01)
 
     serve(every_source).visit(page, "/episode", id="lerobot/packed#1")
+    page.get_by_role("button", name="Loop").click()
+    page.get_by_role("button", name="Play").wait_for()
     agrees(24)  # it plays to its own end, and no further
     page.keyboard.press("Shift+ArrowLeft")
     agrees(14)
@@ -277,15 +279,16 @@ def test_quick_hands_on_a_slow_server_decide_only_what_they_see(three, serve, pa
     page.route("**/api/decide", lambda route: held.append(route))
     page.keyboard.press("ArrowRight")
     page.keyboard.type("xbad\n")
-    page.get_by_label("SQL condition").click()
+    page.get_by_label("Search").click()
     release()
     page.locator(".episode.excluded").wait_for()
     page.keyboard.type("a in")
-    expect(page.get_by_label("SQL condition")).to_have_value("a in")
+    expect(page.get_by_label("Search")).to_have_value("a in")
 
 
 def test_a_selection_is_labelled_and_its_filter_becomes_a_set(three, serve, page):
     serve(three).visit(page)
+    page.get_by_role("button", name="SQL").click()
     page.get_by_label("SQL condition").fill("num_frames <")
     page.keyboard.press("Enter")
     page.get_by_text("syntax error").wait_for()

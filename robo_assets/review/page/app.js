@@ -1,19 +1,22 @@
 // Shows the view that the address names, and hands it the keys.
 import { events, get, go, notify } from "./api.js";
 import { browse } from "./browse.js";
-import { saved, undo } from "./decide.js";
+import { saved, showUndo, undo } from "./decide.js";
 import { button, fill, rememberFocus, state } from "./dom.js";
+import { decisionHistory } from "./history.js";
 import { pauseKeys, resumeKeys } from "./keys.js";
+import { remembered } from "./memory.js";
 import { OUTPUT_VIEWS } from "./output_views.js";
 import { followStaleness } from "./staleness.js";
 import { SUMMARIES, summary } from "./summaries.js";
 import { watch } from "./watch.js";
 
-const VIEWS = { "/": browse, "/episode": watch, ...OUTPUT_VIEWS };
+const VIEWS = { "/": browse, "/episode": watch, "/history": decisionHistory, ...OUTPUT_VIEWS };
 for (const name of Object.keys(SUMMARIES)) VIEWS[`/${name}`] = (view) => showSummary(name, view);
 const SECTIONS = { "/episode": "/", "/table": "/", "/set": "/sets", "/set/edit": "/sets" };
 
-const scrolled = new Map(); // by address
+const lastPlace = remembered("place", []);
+const scrolled = new Map(lastPlace.get()); // by address
 const main = document.querySelector("main");
 let leaving = new AbortController();
 let view = {};
@@ -45,6 +48,7 @@ async function show() {
   if (signal.aborted) return;
   main.ariaBusy = null;
   scrollTo(0, path === "/" ? (scrolled.get(own.url) ?? 0) : 0);
+  own.focus?.focus();
   restoreFocus();
   resumeKeys(own.keys);
 }
@@ -89,11 +93,15 @@ addEventListener("unhandledrejection", (event) => {
   else notify("error", event.reason.message);
 });
 addEventListener("popstate", show);
+addEventListener("pagehide", () => lastPlace.set([[location.href, scrollY]]));
+history.scrollRestoration = "manual";
 document.getElementById("undo").onclick = undo;
 
 const home = await get("home");
 document.title = `${home.name} · robo-assets review`;
-document.getElementById("home").textContent = home.name + (home.read_only ? " · read-only" : "");
+document.getElementById("home").textContent = home.name;
 document.body.classList.toggle("read-only", home.read_only);
+document.body.classList.toggle("searches-pictures", home.searches_pictures === true);
+showUndo();
 followStaleness();
 show();

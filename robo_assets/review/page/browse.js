@@ -1,13 +1,21 @@
-// The list of episodes. Its filter, order and page are all in the address.
+// The list of episodes. Its filter, order, form and page are all in the address.
 import { events, get, go, notify } from "./api.js";
-import { exclude, include, label, reword, saved } from "./decide.js";
-import { address, button, counted, duration, fill, h, link, number, rememberFocus, state, tag, thumbnail, whole } from "./dom.js";
+import { episodeCards, episodeTable } from "./cards.js";
+import { exclude, include, label, mayDecide, reword, saved } from "./decide.js";
+import { address, button, changed, counted, duration, episodeLink, fill, h, link, rememberFocus, state, whole } from "./dom.js";
+import { facet } from "./facets.js";
 import { takeText } from "./keys.js";
-import { startQueue } from "./queue.js";
+import { mark, marked } from "./marks.js";
+import { pager } from "./pager.js";
+import { queued, returningTo, startQueue } from "./queue.js";
 import { saveAsSet } from "./save_set.js";
+import { searchBoxes } from "./search.js";
 
-const SHOWN_VALUES = 6;
 const WIDE = matchMedia("(min-width: 900px)");
+const POLL_MS = 3000;
+const NUMBERS_OF_HITS = [10, 20, 60, 200, 1000];
+// These say how the episodes are shown, and not which.
+const PRESENTATION = { sort: null, reversed: null, view: null, thumbnails: null };
 
 const selection = new Map(); // by id: what the list showed of each when it was selected
 let selectedUnder = "";
@@ -15,32 +23,28 @@ let selectedUnder = "";
 export async function browse(view) {
   const { main, query, signal } = view;
   const filter = changed(query, { page: null });
+  const choice = changed(filter, PRESENTATION);
   // A selection never outlasts its filter, or a decision would reach episodes that are not shown.
-  if (selectedUnder !== String(filter)) selection.clear();
-  selectedUnder = String(filter);
-  const where = h("input", {
-    id: "where",
-    type: "search",
-    value: query.get("where") ?? "",
-    placeholder: "SQL condition, such as: idle_share > 0.3 AND task ILIKE '%mug%'",
-    ariaLabel: "SQL condition",
-    spellcheck: false,
-    autocapitalize: "off",
-  });
+  if (selectedUnder !== String(choice)) selection.clear();
+  selectedUnder = String(choice);
   const refine = (changes) => go(address("/", changed(filter, changes)));
-  const onsubmit = (event) => (event.preventDefault(), refine({ where: where.value.trim() || null }));
-  const search = h("form.search", { onsubmit }, where, h("button", "Apply"));
-  const sort = h("select", { id: "sort", ariaLabel: "Order", onchange: () => refine({ sort: sort.value }) });
+  const isTable = query.get("view") === "table";
+  const search = searchBoxes(query, refine);
+  const sort = h("select", { id: "sort", ariaLabel: "Order", onchange: () => refine({ sort: sort.value, reversed: null }) });
+  const onCamera = () => go(address("/", changed(query, { thumbnails: camera.value || null })));
+  const camera = h("select", { id: "camera", ariaLabel: "Camera of the thumbnails", hidden: true, onchange: onCamera });
+  const otherForm = h("a.button", { href: address("/", changed(query, { view: isTable ? null : "table" })) }, isTable ? "Cards" : "Table");
+  const save = button("Save as a set…", () => saveAsSet(filter, [...selection.keys()]), "", { className: "decides" });
   const [bar, facets, results] = [h(".row.selection.decides"), h("div"), h(".stack")];
   // These stay in place while the rest is drawn again: keys typed into a box must not become shortcuts.
-  const tools = h(".row", search, sort, button("Save as a set…", () => saveAsSet(filter, [...selection.keys()]), "", { className: "decides" }));
+  const tools = [h(".row", search.words, sort, camera, otherForm, save), search.condition];
   const page = h(".browse", h("details.facets", { open: WIDE.matches }, h("summary", "Filters"), facets), h(".stack", tools, results));
   let list;
   let isAwaitingCheck = false;
   let seen = new Map(); // by id: the cards, and other pages' episodes that have a decision
 
   async function load() {
-    await saved();
+    await Promise.all([saved(), marked()]);
     let latest;
     try {
       latest = await get("episodes", query, signal);
@@ -56,26 +60,53 @@ export async function browse(view) {
     list = latest;
     seen = new Map(Object.entries(list.decided));
     for (const { episode_id, content_hash } of list.episodes) if (!seen.has(episode_id)) seen.set(episode_id, { content_hash });
+    draw();
+    if (list.is_unchecked) loadWhenChecked();
+  }
+
+  function draw() {
     const restoreFocus = rememberFocus();
-    fill(sort, Object.entries(list.orders).map(([value, text]) => h("option", { value }, text))).value = query.get("sort") ?? "worst";
+    const order = query.get("sort") ?? Object.keys(list.orders)[0];
+    const showing = { filter, order, camera: query.get("thumbnails"), onselect };
+    fill(sort, Object.entries(list.orders).map(([value, text]) => h("option", { value }, text))).value = order;
+    const cameras = [...new Set([...list.cameras, showing.camera])].filter(Boolean);
+    fill(camera, h("option", { value: "" }, "Any camera"), cameras.map((value) => h("option", { value }, value))).value = showing.camera ?? "";
+    camera.hidden = isTable || Boolean(list.hits) || (cameras.length < 2 && !showing.camera);
     if (!document.activeElement.matches(".facets input")) {
-      fill(facets, Object.entries(list.facets).map(([name, counts]) => facet(name, counts, filter)));
+      fill(facets, Object.entries(list.facets).map(([name, values]) => facet(name, values, filter, signal)));
     }
-    const isFiltered = changed(filter, { sort: null }).size > 0;
-    const count = [
-      h("b", { id: "count" }, counted(list.count, "episode")),
-      list.seconds > 0 && h("span.soft", duration(list.seconds)),
-      isFiltered && [h("span.soft", `of ${whole(list.total)}`), link("/", {}, "Clear the filter")],
-      !isFiltered && list.count > 0 && link("/table", {}, "Show as a table"),
-      list.is_unchecked && h("span.soft", { id: "unchecked" }, "The raw files have yet to be checked for changes."),
-    ];
     const none = list.total
       ? state("Nothing matches", "Widen the filter, or clear it.")
       : state("No episode has been read yet", "Put recordings in this home's raw/ folder, and ", link("/build", {}, "build"), ".");
-    fill(results, h(".row", count, bar), list.count ? h(".cards", list.episodes.map(episodeCard)) : none, pager(list, filter));
+    const episodes = list.count ? (isTable ? episodeTable : episodeCards)(list, showing) : none;
+    fill(results, list.hits && aboutHits(), h(".row", counts(), bar), episodes, pager("/", list, filter));
     restoreFocus();
     showSelection();
-    if (list.is_unchecked) loadWhenChecked();
+  }
+
+  const counts = () => [
+    h("b", { id: "count" }, counted(list.count, "episode")),
+    list.seconds > 0 && h("span.soft", duration(list.seconds)),
+    choice.size > 0 && [h("span.soft", `of ${whole(list.total)}`), link("/", changed(filter, Object.fromEntries([...choice].map(([name]) => [name, null]))), "Clear the filter")],
+    list.seen > 0 && h("span.soft", { id: "seen" }, `${whole(list.seen)} seen`),
+    list.seen > 0 && list.seen < list.count && button("Resume", resume, "", { title: "Open the first episode that has not been seen" }),
+    list.is_unchecked && h("span.soft", { id: "unchecked" }, "The raw files have yet to be checked for changes."),
+  ];
+
+  function aboutHits() {
+    const top = h("select", { id: "top", ariaLabel: "How many matches", onchange: () => refine({ top: top.value }) });
+    fill(top, [...new Set([...NUMBERS_OF_HITS, list.top])].map((value) => h("option", { value }, value))).value = list.top;
+    const sought = query.has("like") ? ["most like ", episodeLink(query.get("like"))] : `whose pictures best match “${query.get("pictures")}”`;
+    const unsearched = list.unsearched > 0 && h("span.problem", `${counted(list.unsearched, "episode")} could not be searched yet. `, link("/build", {}, "Build"), " to add them.");
+    return h(".row.soft", "The", top, h("span.text", "episodes ", sought, ". A low match is listed too."), unsearched);
+  }
+
+  function resume() {
+    view.loading(async () => {
+      startQueue();
+      const [[id]] = await Promise.all([get("ids", changed(filter, { review: "not seen" }), signal), queued(filter)]);
+      if (id) go(address("/episode", changed(filter, { id })));
+    });
   }
 
   async function loadWhenChecked() {
@@ -89,34 +120,23 @@ export async function browse(view) {
     }
   }
 
-  function episodeCard(episode) {
-    const id = episode.episode_id;
-    const onchange = ({ target }) => (target.checked ? selection.set(id, seen.get(id)) : selection.delete(id), showSelection());
-    const kept = (episode.ranges ?? []).map(({ first_step, end_step }) => `${first_step}:${end_step ?? ""}`).join(", ");
-    return h(
-      `article.episode.${episode.status}`,
-      h(
-        "a",
-        { id: `episode ${id}`, href: address("/episode", changed(filter, { id })), onclick: startQueue, title: episode.reason ?? "" },
-        episode.num_cameras === 0 ? h(".thumbnail", h("span.small", "No camera")) : thumbnail(id, { version: episode.content_hash }),
-        h("b.clipped", episode.task || "No task"),
-        h("code.soft.clipped.tail", h("bdi", id)),
-        h(
-          ".row.small",
-          episode.duration_s ? duration(episode.duration_s) : episode.num_frames && counted(episode.num_frames, "step"),
-          episode.measure !== null && h("b", number(episode.measure) + list.unit),
-          tag(episode.status),
-          (episode.flags ?? []).map((flag) => tag(flag.severity, flag.rule)),
-          kept && tag("edited", `keeps ${kept}`),
-          episode.num_subtasks > 0 && tag("edited", counted(episode.num_subtasks, "subtask")),
-          episode.labels.map((text) => tag("edited", text)),
-        ),
-      ),
-      h("input.decides", { type: "checkbox", value: id, onchange, ariaLabel: `Select ${id}` }),
-    );
+  // Not under a dialog, whose decision is on what was shown when it opened.
+  async function followOthers() {
+    while (!signal.aborted) {
+      await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+      if (document.hidden || !list || signal.aborted) continue;
+      const latest = await get("state", {}, signal).catch(() => list.state); // the next action says why
+      if (latest !== list.state && !document.querySelector("dialog")) events.dispatchEvent(new Event("changed"));
+    }
   }
 
-  const cards = () => [...main.querySelectorAll(".episode > a")];
+  function onselect(id, isSelected) {
+    if (isSelected) selection.set(id, seen.get(id));
+    else selection.delete(id);
+    showSelection();
+  }
+
+  const cards = () => [...main.querySelectorAll(".episode a.open")];
   const focusedBox = () => document.activeElement.closest(".episode")?.querySelector("input");
   const select = (pairs) => (selection.clear(), pairs.forEach((pair) => selection.set(...pair)), showSelection());
   const selectAll = () =>
@@ -128,7 +148,7 @@ export async function browse(view) {
   const onChosen = (decision) => async (_, typed) => {
     const focused = focusedBox()?.value;
     const chosen = new Map(selection.size || !focused ? selection : [[focused, seen.get(focused)]]);
-    if (!chosen.size && decision === include) notify("ok", "No episode is selected.");
+    if (!chosen.size && [include, toggleSeen].includes(decision)) notify("ok", "No episode is selected.");
     else if (!chosen.size) takeText("No episode is selected", "Nothing is saved. Tick some, or select all.", typed);
     else if (await decision(chosen, typed)) select([]);
   };
@@ -136,11 +156,15 @@ export async function browse(view) {
     const card = chosen.size === 1 ? list.episodes.find(({ episode_id }) => chosen.has(episode_id)) : null;
     return reword(chosen, typed, card?.task ?? "");
   }
+  const areSeen = (chosen) => list.seen === list.count || [...chosen.keys()].every((id) => list.episodes.some((one) => one.episode_id === id && one.is_seen));
+  function toggleSeen(chosen) {
+    return mayDecide() && Boolean(mark(chosen, !areSeen(chosen)).then(load));
+  }
   const move = (by) => () => cards()[Math.max(0, cards().indexOf(document.activeElement) + by)]?.focus();
 
   function showSelection() {
     for (const box of main.querySelectorAll(".episode input")) box.checked = selection.has(box.value);
-    if (!selection.size) return fill(bar, list?.count > 0 && button("Select all", selectAll, "A"));
+    if (!selection.size || !list) return fill(bar, list?.count > 0 && button("Select all", selectAll, "A"));
     fill(
       bar,
       h("b", `${whole(selection.size)} selected`),
@@ -148,6 +172,7 @@ export async function browse(view) {
       button("Include", onChosen(include), "I"),
       button("Reword…", onChosen(rewordShown), "R"),
       button("Label…", onChosen(label), "L"),
+      button(areSeen(selection) ? "Not seen" : "Seen", onChosen(toggleSeen), "V"),
       button("Clear", () => select([]), "Esc"),
     );
   }
@@ -156,10 +181,12 @@ export async function browse(view) {
   await load();
   fill(main, page);
   showSelection();
+  followOthers();
+  view.focus = returningTo.ids.splice(0).map((id) => document.getElementById(`episode ${id}`)).find(Boolean);
   view.keys = {
     "/": (_, typed = "") => {
-      where.focus();
-      where.value += typed;
+      search.box.focus();
+      search.box.value += typed;
     },
     Enter: () => cards()[0]?.click(),
     ArrowRight: move(1),
@@ -171,46 +198,6 @@ export async function browse(view) {
     i: onChosen(include),
     r: onChosen(rewordShown),
     l: onChosen(label),
+    v: onChosen(toggleSeen),
   };
-}
-
-// A copy in which each name has these values: none, one or a list.
-export function changed(query, changes) {
-  const copy = new URLSearchParams(query);
-  for (const [name, values] of Object.entries(changes)) {
-    copy.delete(name);
-    for (const value of [values ?? []].flat()) copy.append(name, value);
-  }
-  return copy;
-}
-
-function facet(name, counts, filter) {
-  const chosen = filter.getAll(name);
-  const count = new Map(counts);
-  const values = [...new Set([...count.keys(), ...chosen])];
-  if (!values.length) return null;
-  const rows = h("div");
-  function show(typed) {
-    const fitting = values.filter((value) => value.toLowerCase().includes(typed.toLowerCase()));
-    const shown = fitting.filter((value, at) => at < SHOWN_VALUES * (typed ? 4 : 1) || chosen.includes(value));
-    const row = (value) => {
-      const isChosen = chosen.includes(value);
-      const others = isChosen ? chosen.filter((other) => other !== value) : [...chosen, value];
-      const properties = { id: `${name} ${value}`, href: address("/", changed(filter, { [name]: others })), title: value };
-      const number = h("span.small", whole(count.get(value) ?? 0));
-      return h("a.value", { ...properties, ariaCurrent: isChosen ? "true" : null }, h("span.clipped", value), number);
-    };
-    fill(rows, shown.map(row));
-  }
-  show("");
-  const oninput = ({ target }) => show(target.value);
-  const finder = { type: "search", placeholder: `Find among ${whole(values.length)}`, ariaLabel: `Find a ${name}`, oninput };
-  return h("section", { ariaLabel: name }, h("h4", name), rows, values.length > SHOWN_VALUES && h("input", finder));
-}
-
-function pager({ page, page_size, count }, filter) {
-  const pages = Math.ceil(count / page_size);
-  const to = (number, text) => h("a.button", { href: address("/", changed(filter, { page: number })) }, text);
-  const place = h("span.soft", `Page ${whole(page)} of ${whole(pages)}`);
-  return pages > 1 && h(".row.middle", page > 1 && to(page - 1, "← Previous"), place, page < pages && to(page + 1, "Next →"));
 }

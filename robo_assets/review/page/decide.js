@@ -2,8 +2,13 @@
 // Each is made on `chosen`, a Map from an episode's id to what the page showed of it: see seen.py.
 import { events, notify, post } from "./api.js";
 import { button, counted, episodeLink, h } from "./dom.js";
+import { remembered } from "./memory.js";
 
-const undoable = [];
+const MOST_UNDOABLE = 200;
+
+// This tab's own decisions, so that Undo never reaches someone else's. The server has the history.
+const stored = remembered("decisions", []);
+const undoable = stored.get();
 const typedBefore = { reason: [], wording: [], label: [] };
 let saving = Promise.resolve();
 let unsaved = 0;
@@ -12,6 +17,12 @@ export const saved = () => saving;
 export const isSaving = () => unsaved > 0;
 addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
 
+export function showUndo() {
+  const control = document.getElementById("undo");
+  control.disabled = !undoable.length;
+  control.title = undoable.length ? `Undo: ${undoable.at(-1).done} (U)` : "";
+}
+
 function inTurn(save, describeFailure) {
   unsaved += 1;
   saving = saving
@@ -19,9 +30,8 @@ function inTurn(save, describeFailure) {
     .catch((failure) => notify("error", describeFailure, failure.message))
     .then(() => {
       unsaved -= 1;
-      const control = document.getElementById("undo");
-      control.disabled = !undoable.length;
-      control.title = undoable.length ? `Undo: ${undoable.at(-1).done} (U)` : "";
+      stored.set(undoable.slice(-MOST_UNDOABLE));
+      showUndo();
       if (!unsaved) events.dispatchEvent(new Event("changed"));
     });
 }
@@ -38,12 +48,13 @@ const naming = (ids, count = ids.length) => (ids.length === 1 ? episodeLink(ids[
 export function decide(done, chosen, request, apply) {
   const ids = [...chosen.keys()];
   const seen = structuredClone(Object.fromEntries(chosen));
+  const told = request.reason ? `${done}: ${request.reason}` : request.task ? `${done}: ${request.task}` : done;
   for (const shown of chosen.values()) apply(shown);
   inTurn(async () => {
     // Also one that fails takes its turn, or Undo would reach an earlier one unawares.
-    const made = { token: null, done, ids };
+    const made = { token: null, done, episode_ids: ids.slice(0, 1), count: ids.length };
     undoable.push(made);
-    const answer = await post("decide", { episode_ids: ids, seen, ...request });
+    const answer = await post("decide", { episode_ids: ids, seen, done: told, ...request });
     made.token = answer.undo;
     const outcome = answer.count ? [`${done}: `, naming(ids, answer.count)] : "Nothing needed changing";
     if (answer.warnings.length) notify("warning", outcome, ". ", answer.warnings.join(" "));
@@ -63,10 +74,21 @@ export function undo() {
       });
     }
     undoable.pop();
-    if (last.token) notify("ok", `Undone. ${last.done}: `, naming(last.ids));
+    if (last.token) sayUndone(last);
     else notify("ok", "That decision has nothing to undo. Undo again for the one before it.");
   }, "Not undone. ");
 }
+
+// Of the history, and so perhaps not the last, nor this tab's.
+export function undoEntry(entry) {
+  inTurn(async () => {
+    await post("undo", { token: entry.token });
+    undoable.splice(0, Infinity, ...undoable.filter(({ token }) => token !== entry.token));
+    sayUndone(entry);
+  }, "Not undone. ");
+}
+
+const sayUndone = ({ done, count, episode_ids }) => notify("ok", `Undone. ${done}: `, count === 1 ? episodeLink(episode_ids[0]) : counted(count, "episode"));
 
 // Gives the form's values, or null. An error of `submit` is shown in the dialog, which then stays.
 export function dialog(title, contents, action, submit = () => {}) {
@@ -97,17 +119,17 @@ export function dialog(title, contents, action, submit = () => {}) {
 }
 
 // `typed` is what the user has typed for it while the page was loading. `also` is a further button.
-async function askText(title, hint, action, { typed, also, remembered, value = remembered[0] ?? "", ...properties }) {
+async function askText(title, hint, action, { typed, also, earlierTexts, value = earlierTexts[0] ?? "", ...properties }) {
   if (!mayDecide()) return null;
   const input = h("input", { name: "text", value: typed || value, autocomplete: "off", ariaLabel: hint, ...properties });
-  const offered = remembered.filter((text) => text !== input.value).slice(0, 5);
+  const offered = earlierTexts.filter((text) => text !== input.value).slice(0, 5);
   const earlier = offered.map((text) => button(text, () => (input.value = text)));
   const answer = dialog(title, [input, h(".row", earlier), h("p.small", hint), also], action);
   if (typed) input.setSelectionRange(typed.length, typed.length);
   const values = await answer;
   if (!values) return null;
   const text = values.text.trim();
-  if (text) remembered.splice(0, Infinity, ...new Set([text, ...remembered]));
+  if (text) earlierTexts.splice(0, Infinity, ...new Set([text, ...earlierTexts]));
   return { ...values, text };
 }
 
@@ -115,7 +137,7 @@ const subject = (chosen) => (chosen.size === 1 ? [...chosen.keys()][0] : counted
 
 // Each gives whether the user went through with it.
 export async function exclude(chosen, typed) {
-  const options = { typed, remembered: typedBefore.reason, required: true, pattern: ".*\\S.*" };
+  const options = { typed, earlierTexts: typedBefore.reason, required: true, pattern: ".*\\S.*" };
   const answer = await askText(`Exclude ${subject(chosen)}`, "Why? The raw files stay as they are.", "Exclude", options);
   if (!answer) return false;
   const reason = answer.text.replace(/\s+/g, " ");
@@ -136,7 +158,7 @@ export async function include(chosen) {
 export async function reword(chosen, typed, shown = "") {
   const hint = `The task's text.${shown && " Clear it to bring back the recorded one."}`;
   const also = chosen.size > 1 && h("label.row", h("input", { type: "checkbox", name: "recorded" }), "If this is blank, bring back the recorded texts");
-  const answer = await askText(`Reword ${subject(chosen)}`, hint, "Reword", { typed, also, remembered: typedBefore.wording, value: shown });
+  const answer = await askText(`Reword ${subject(chosen)}`, hint, "Reword", { typed, also, earlierTexts: typedBefore.wording, value: shown });
   if (!answer) return false;
   const task = answer.text;
   if (task !== shown.trim() || answer.recorded) decide("Reworded", chosen, { kind: "edit", task }, (seen) => (seen.wording = task || null));
@@ -146,7 +168,7 @@ export async function reword(chosen, typed, shown = "") {
 
 export async function label(chosen, typed) {
   const hint = "KEY=VALUE, such as success=false. KEY= removes the label.";
-  const options = { typed, remembered: typedBefore.label, required: true, pattern: "[^=]+=.*" };
+  const options = { typed, earlierTexts: typedBefore.label, required: true, pattern: "[^=]+=.*" };
   const answer = await askText(`Label ${subject(chosen)}`, hint, "Label", options);
   return Boolean(answer) && setLabel(chosen, answer.text);
 }

@@ -26,6 +26,16 @@ export function address(path, parameters = {}) {
   return query ? `${path}?${query}` : path;
 }
 
+// A copy in which each name has these values: none, one or a list.
+export function changed(query, changes) {
+  const copy = new URLSearchParams(query);
+  for (const [name, values] of Object.entries(changes)) {
+    copy.delete(name);
+    for (const value of [values ?? []].flat()) copy.append(name, value);
+  }
+  return copy;
+}
+
 // In the report, only its contents remain.
 export const link = (path, parameters, ...contents) => (isServed ? h("a", { href: address(path, parameters) }, contents) : h("span", contents));
 export const episodeLink = (id, ...contents) => link("/episode", { id }, contents.length ? contents : h("code", id));
@@ -71,3 +81,4 @@ export function rememberFocus() {
   const { id } = document.activeElement;
   return () => document.activeElement === document.body && document.getElementById(id)?.focus({ preventScroll: true });
 }
+export const ruleTitle = (rule) => rule.replaceAll("_", " ");

@@ -1,5 +1,5 @@
 // The findings by rule, with each rule's worst examples, and then all of them in a table.
-import { button, counted, episodeLink, h, isServed, link, tag, whole } from "./dom.js";
+import { button, counted, episodeLink, h, isServed, link, ruleTitle, tag, whole } from "./dom.js";
 import { listing } from "./listing.js";
 import { films, traces } from "./previews.js";
 
@@ -16,7 +16,7 @@ export function findingsView({ rules, examples, all }) {
     return h(
       "details.card.rule",
       { id: `rule-${rule}-${severity}`, open: severity !== "info" && place < MOST_OPEN_RULES },
-      h("summary", tag(severity), h("b", rule), h("span.small", counted(count, "finding"), episodes > 0 && ` in ${counted(episodes, "episode")}`)),
+      h("summary", tag(severity), h("b", ruleTitle(rule)), h("span.small", counted(count, "finding"), episodes > 0 && ` in ${counted(episodes, "episode")}`)),
       own.map(example),
       h(".example.row.small", listAll, review),
     );
@@ -25,7 +25,8 @@ export function findingsView({ rules, examples, all }) {
   return [h("p.soft", "An error kept something out of a dataset. A warning deserves a look, but dropped nothing unless it says so."), rules.map(ruleCard), list.element];
 }
 
-function example({ episode_id, path, message, preview }) {
-  const words = h(".text", h("code", path), h("p", message), episode_id && h("p.small", "Episode ", episodeLink(episode_id)));
+function example({ rule, episode_id, path, message, preview, has_place }) {
+  const place = isServed && has_place && [" · ", link("/episode", { id: episode_id, finding: rule }, "Go to its frame")];
+  const words = h(".text", h("code", path), h("p", message), episode_id && h("p.small", "Episode ", episodeLink(episode_id), place));
   return h(".example.stack", h(".pair", words, preview && films(preview)), preview && traces(preview));
 }

@@ -19,10 +19,14 @@ export class Frames {
     return frames;
   }
 
-  // One { picture } or { note } for each camera, if they are here.
+  // One { picture }, { note } or { failure } for each camera, if they are here.
   at(step) {
     if (!this.recording.cameras.length) return [];
     return this.#runs.get(Math.floor(step / RUN))?.map((camera) => camera[step % RUN]);
+  }
+
+  forget(step) {
+    this.#runs.delete(Math.floor(step / RUN));
   }
 
   // Fetches the first run that is missing, one at a time. Gives nothing if all are here.

@@ -1,13 +1,20 @@
 // A long table that is searched, sorted and paged in the browser. summaries/tables.py gives its rows.
-import { button, episodeLink, fill, h, size, tag, whole } from "./dom.js";
+import { button, episodeLink, fill, h, isServed, link, ruleTitle, size, tag, whole } from "./dom.js";
 
 const PAGE_SIZE = 15;
 const NUMBERS = { count: whole, share: (share) => `${whole(100 * share)}%`, bytes: size };
-const CONTENTS = { ...NUMBERS, episode: episodeLink, tag, name: (name) => h("span.clipped", { title: name }, name) };
+const CONTENTS = {
+  ...NUMBERS,
+  episode: episodeLink,
+  place: ([id, finding]) => isServed && link("/episode", { id, finding }, "Go to its frame"),
+  rule: ruleTitle,
+  tag,
+  name: (name) => h("span.clipped", { title: name }, name),
+};
 const byText = new Intl.Collator(undefined, { numeric: true }).compare;
 
 export function listing(name, { columns, rows, is_cut }) {
-  const words = new Map(rows.map((row) => [row, row.filter((value) => typeof value === "string").join("\n").toLowerCase()]));
+  const words = new Map(rows.map((row) => [row, row.filter((value) => typeof value === "string").flatMap((text) => [text, ruleTitle(text)]).join("\n").toLowerCase()]));
   const noteColumn = columns.findIndex(({ kind }) => kind === "note");
   const cellClass = (kind) => (kind in NUMBERS ? "number" : `${kind}-cell`);
   let matches = rows;

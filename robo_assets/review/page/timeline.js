@@ -1,22 +1,7 @@
 // The timeline: idle spans, findings, the step that is shown, two handles for each kept range, and the subtasks.
-import { fill, h, percent } from "./dom.js";
+import { fill, h, percent, ruleTitle } from "./dom.js";
+import { dragging } from "./dragging.js";
 import { withEnd } from "./ranges.js";
-
-// While a pointer is down on `element`, tells where it is across `track`, from 0 to 1.
-export function dragging(element, track, onmove, onend = () => {}) {
-  element.addEventListener("pointerdown", (down) => {
-    if (down.button) return;
-    down.stopPropagation();
-    const move = ({ clientX }) => {
-      const { left, width } = track.getBoundingClientRect();
-      onmove(Math.max(0, Math.min(1, (clientX - left) / width)));
-    };
-    element.setPointerCapture(down.pointerId);
-    element.onpointermove = move;
-    element.onlostpointercapture = () => ((element.onpointermove = null), onend());
-    if (element === track) move(down);
-  });
-}
 
 // Its ancestors' --at, --from and --to place the line and the shades, here and on the plots.
 // `showRanges` fills the gaps between the kept ranges.
@@ -55,10 +40,10 @@ export function timeline({ num_steps, idle, topics }, player, { onpreview, ondro
       onpreview(withEnd(ranges, index, end, dragged));
       player.seek(dragged - end);
     };
-    const onend = () => {
+    const onend = (how) => {
       const step = dragged;
       dragged = null;
-      if (step !== null) ondrop(index, end, step);
+      if (step !== null) ondrop(index, end, step, how);
     };
     dragging(element, track, onmove, onend);
     return element;
@@ -75,8 +60,8 @@ export function timeline({ num_steps, idle, topics }, player, { onpreview, ondro
     draft.hidden = false;
     player.seek(step > swept[0] ? step - 1 : step);
   }
-  dragging(blank, blank, sweep, () => {
-    if (swept[0] !== swept[1]) onmark(sweptRange());
+  dragging(blank, blank, sweep, (how) => {
+    if (how !== "cancelled" && swept[0] !== swept[1]) onmark(sweptRange());
     swept = null;
     draft.hidden = true;
   });
@@ -108,7 +93,7 @@ export function timeline({ num_steps, idle, topics }, player, { onpreview, ondro
     },
     showFindings(findings) {
       const placed = findings.filter(({ span }) => span).sort((a, b) => b.span[1] - b.span[0] - (a.span[1] - a.span[0]));
-      fill(findingMarks, placed.map(({ severity, span, rule }) => mark(severity, span, rule)));
+      fill(findingMarks, placed.map(({ severity, span, rule }) => mark(severity, span, ruleTitle(rule))));
     },
   };
 }

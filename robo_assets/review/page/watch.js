@@ -1,13 +1,14 @@
 // One episode: watching it, deciding on it, and going on to the next.
 import { events, get, go, notify } from "./api.js";
-import { changed } from "./browse.js";
 import { decide, dialog, exclude, include, isSaving, label, mayDecide, reword, saved, setLabel } from "./decide.js";
-import { address, button, fill, h, key, link, percent, sum, table, tag, whole } from "./dom.js";
+import { address, button, changed, fill, h, key, link, percent, sum, table, tag, whole } from "./dom.js";
 import { facts } from "./facts.js";
 import { Frames } from "./frames.js";
+import { mark } from "./marks.js";
+import { remembered } from "./memory.js";
 import { Player } from "./player.js";
 import { plots } from "./plots.js";
-import { queued } from "./queue.js";
+import { queued, returningTo } from "./queue.js";
 import { cutAt, endingAt, rangesText, startingAt, withEnd, within } from "./ranges.js";
 import { askSubtask, subtaskAt } from "./subtasks.js";
 import { timeline } from "./timeline.js";
@@ -17,8 +18,11 @@ const HELP = [
   ["Space", "Play or pause"],
   ["← →", "One step; ten with Shift"],
   ["− +", "Slower, faster"],
-  ["Enter, N", "Next episode"],
-  ["P", "Previous episode"],
+  ["Enter", "Mark it as seen, and go on"],
+  ["N, P", "Next or previous episode"],
+  ["V", "Mark it as seen, or as not seen"],
+  ["E", "Enlarge each camera in turn"],
+  ["Z", "Zoom into the plots; out with Shift"],
   ["[ ]", "Keep from this step, or up to it"],
   ["C", "Cut the kept range in two before this step, or start a new one here"],
   ["M", "Mark a subtask up to this step, or change the one that is here"],
@@ -31,12 +35,15 @@ const HELP = [
   ["Esc", "Back to the list"],
 ];
 
+const PAGE_SIZE = 60; // of the list
+
+const playing = remembered("playing", { speed: 1, loops: true, onlyKept: true });
 let upcoming = {};
 
 export async function watch(view) {
   const { main, query, signal } = view;
   const id = query.get("id") ?? "";
-  const filter = changed(query, { id: null, step: null });
+  const filter = changed(query, { id: null, step: null, finding: null });
   const [ids, opening] = [queued(filter), upcoming.id === id ? upcoming.frames : Frames.open(id)];
   upcoming = {};
   const frames = await opening;
@@ -54,10 +61,11 @@ export async function watch(view) {
   let keep = [[0, num_steps]]; // the ranges on the screen
   const seenRanges = () => (seen.ranges?.length ? seen.ranges : [[0, null]]).map(([start, stop]) => [start, stop ?? num_steps]);
   const isWhole = (ranges) => ranges.length === 1 && ranges[0][0] === 0 && ranges[0][1] === num_steps;
-  const [heading, panel, kept, place] = [h(".title"), h(".stack", h("p.soft", "Loading…")), h("span", { id: "kept" }), h("span.soft")];
+  const [heading, panel, kept, place] = [h(".title"), h(".stack", h("p.soft", "Loading…")), h(".row", { id: "kept" }), h("span.soft")];
 
   function showKeep(ranges) {
     keep = ranges;
+    player.ranges = playing.get().onlyKept ? ranges : null;
     line.showRanges(ranges, page);
     const count = sum(ranges.map(([start, stop]) => stop - start));
     fill(kept, isWhole(ranges) ? h("span.small.decides", "Drag a handle to trim") : h("b", `Keeps ${rangesText(ranges)}, ${whole(count)} steps`));
@@ -76,8 +84,11 @@ export async function watch(view) {
   }
 
   // The episode may have loaded while the handle was held, so only that one end is changed.
-  function dropHandle(index, end, step) {
+  // A finger may have meant to scrub, so its trim waits for a button.
+  function dropHandle(index, end, step, how) {
     const ranges = seenRanges();
+    if (how === "cancelled") return showKeep(ranges);
+    if (how === "touch") return kept.append(button("Save the trim", () => dropHandle(index, end, step, "button"), "", { className: "primary" }), button("Cancel", () => showKeep(seenRanges())));
     if (ranges.length === keep.length) return trim(withEnd(ranges, index, end, step));
     showKeep(ranges);
     notify("error", `This episode keeps ${rangesText(ranges)}, which the page had not shown, so nothing was saved.`);
@@ -137,6 +148,26 @@ export async function watch(view) {
     fill(panel, decisions(), rangeList(), facts(episode, recording, { seek, unlabel: (name) => setLabel(chosen(), `${name}=`) }));
   }
 
+  const isReadOnly = () => document.body.classList.contains("read-only");
+  const toggleSeen = () => mayDecide() && episode && mark(chosen(), !episode.is_seen).then(load);
+
+  function goOnAsSeen() {
+    if (!isReadOnly()) mark(chosen(), true).then(() => signal.aborted || load());
+    move(1);
+  }
+
+  // To the page of the list on which it was, although a decision may have moved it since.
+  function backToList(event) {
+    event.preventDefault();
+    view.loading(async () => {
+      const all = await ids.catch(() => []);
+      const at = Math.max(0, all.indexOf(id));
+      const hasLeft = seen.exclusion !== undefined;
+      returningTo.ids = all.slice(at + hasLeft, at + PAGE_SIZE);
+      if (!signal.aborted) go(address("/", changed(filter, { page: at < PAGE_SIZE ? null : Math.floor(at / PAGE_SIZE) + 1 })));
+    });
+  }
+
   const act = {
     x: (_, typed) => exclude(chosen(), typed),
     i: () => include(chosen()),
@@ -160,7 +191,8 @@ export async function watch(view) {
       button("Reword…", act.r, "R"),
       button("Label…", act.l, "L"),
       episode.status === "excluded" ? button("Include", act.i, "I") : button("Exclude…", act.x, "X", { className: "danger" }),
-      button("All keys", help, "?"),
+      button(episode.is_seen ? "Not seen" : "Seen", toggleSeen, "V"),
+      button("All keys", help, "?", { className: "keys" }),
     );
   }
 
@@ -180,12 +212,26 @@ export async function watch(view) {
       const next = all.includes(id) && all[all.indexOf(id) + by];
       if (signal.aborted) return;
       if (next) go(address("/episode", changed(filter, { id: next })));
+      else if (!all.includes(id)) notify("ok", "This episode is not in the list, so it has no neighbours.");
       else notify("ok", `This is the ${by > 0 ? "last" : "first"} episode of the list.`);
     });
   }
 
   function setSpeed(value) {
-    sessionStorage.speed = speed.value = player.speed = value;
+    speed.value = player.speed = value;
+    playing.set({ ...playing.get(), speed: value });
+  }
+
+  // A switch of the player, which the tab remembers.
+  function option(name, text, title) {
+    const element = button(text, () => set(!playing.get()[name]), "", { title, ariaPressed: String(playing.get()[name]) });
+    function set(isOn) {
+      playing.set({ ...playing.get(), [name]: isOn });
+      element.ariaPressed = String(isOn);
+      player.loops = playing.get().loops;
+      showKeep(keep);
+    }
+    return element;
   }
 
   const speed = h("select", { ariaLabel: "Speed", onchange: () => (setSpeed(Number(speed.value)), speed.blur()) }, SPEEDS.map((value) => h("option", { value }, `${value}×`)));
@@ -206,13 +252,16 @@ export async function watch(view) {
     button("‹", step(-1), "", { title: "One step back (←)", ariaLabel: "One step back" }),
     button("›", step(1), "", { title: "One step on (→)", ariaLabel: "One step on" }),
     speed,
+    option("loops", "Loop", "Start again at the end"),
+    option("onlyKept", "Kept only", "Play only the steps that are kept"),
     counter,
     h(".row.end", kept),
   );
   const screen = recording.cameras.length ? player.element : h("p.soft", "This episode has no pictures.");
+  const alike = document.body.classList.contains("searches-pictures") && recording.cameras.length > 0 && h("a.button", { href: address("/", { like: id }) }, "Find similar");
   const page = h(
     ".watch",
-    h(".row.top", link("/", filter, "← Episodes"), fill(heading, h("h3", "…"), h("code.soft", id)), h(".row.end", place, button("Previous", () => move(-1), "P"), button("Next", () => move(1), "N"))),
+    h(".row.top", h("a", { href: address("/", filter), onclick: backToList }, "← Episodes"), fill(heading, h("h3", "…"), h("code.soft", id)), h(".row.end", place, alike, button("Previous", () => move(-1), "P"), button("Next", () => move(1), "N"), button("Seen, next", goOnAsSeen, "↵", { className: "decides" }))),
     h(".stage", screen, num_steps > 0 && [line.element, transport]),
     h("aside", panel),
     charts.element,
@@ -222,24 +271,33 @@ export async function watch(view) {
   player.onshow = (shown) => {
     page.style.setProperty("--at", percent((shown + 0.5) / num_steps));
     const time = recording.fps && h("span.soft", ` · ${(shown / recording.fps).toFixed(2)} s`);
-    fill(counter, "Step ", h("b", String(shown)), h("span.soft", ` of ${num_steps}`), time);
+    fill(counter, recording.has_steps ? "Step " : "Frame ", h("b", String(shown)), h("span.soft", ` of ${num_steps}`), time);
     play.textContent = player.isPlaying ? "Pause" : "Play";
     charts.show(shown);
   };
   player.onpause = () => {
     play.textContent = "Play";
     clearTimeout(linking); // browsers limit how often an address may change
-    const url = address("/episode", changed(query, { step: player.step }));
+    const url = address("/episode", changed(query, { step: player.step, finding: null }));
     linking = setTimeout(() => signal.aborted || history.replaceState(null, "", url), 200);
   };
-  setSpeed(Number(sessionStorage.speed ?? 1));
+  setSpeed(playing.get().speed);
+  player.loops = playing.get().loops;
   showKeep(keep);
   fill(main, page);
+  const shownAt = performance.now();
   if (query.has("step")) player.seek(Math.floor(Number(query.get("step"))) || 0);
-  else player.toggle();
+  else if (!query.has("finding")) player.toggle();
   player.run();
 
-  load().catch((failure) => fill(panel, h("p.problem.text", failure.message)));
+  function goToFinding() {
+    const own = episode?.findings.filter(({ rule }) => rule === query.get("finding")) ?? [];
+    const [span] = own.map((finding) => finding.span).filter(Boolean);
+    if (span) player.seek(span[0]);
+    else if (own.length) notify("ok", "No step shows the frame that the finding names.");
+  }
+
+  load().then(goToFinding, (failure) => signal.aborted || fill(panel, h("p.problem.text", failure.message)));
   events.addEventListener("changed", load, { signal });
   ids.then((all) => {
     const at = all.indexOf(id);
@@ -248,7 +306,7 @@ export async function watch(view) {
     if (all[at + 1]) (upcoming = { id: all[at + 1], frames: Frames.open(all[at + 1]) }).frames.catch(() => {});
   });
 
-  const thenNext = (name) => async (...given) => (await act[name](...given)) && move(1);
+  const thenNext = (name) => async (...given) => (await act[name](...given)) && goOnAsSeen();
   view.keys = {
     ...Object.fromEntries(Object.keys(act).map((name) => [name, thenNext(name)])),
     " ": () => player.toggle(),
@@ -259,7 +317,11 @@ export async function watch(view) {
     "-": changeSpeed(-1),
     "+": changeSpeed(1),
     "=": changeSpeed(1),
-    Enter: () => move(1),
+    // One that was pressed while this episode loaded leads on, but nobody has seen it.
+    Enter: (event) => (event.timeStamp < shownAt ? move(1) : goOnAsSeen()),
+    v: toggleSeen,
+    e: () => player.enlargeNext(),
+    z: (event) => charts.zoom(event.shiftKey ? 0.5 : 2),
     n: () => move(1),
     p: () => move(-1),
     "[": startHere,
@@ -269,7 +331,7 @@ export async function watch(view) {
     m: markHere,
     w: keepWhole,
     "?": help,
-    Escape: () => go(address("/", filter)),
+    Escape: backToList,
   };
 }
 

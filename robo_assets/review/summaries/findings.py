@@ -23,10 +23,12 @@ _FINDINGS = "FROM shown_findings f LEFT JOIN shown e USING (episode_id)"
 _WORST_FIRST = f"""
     status IS NOT DISTINCT FROM 'excluded', f.measure DESC NULLS LAST, {STATUS_ORDER}, f.message
 """
+_HAS_PLACE = "episode_id IS NOT NULL AND coalesce(first_frame, first_row) IS NOT NULL"
 _COLUMNS = [
     Column("Severity", "tag", "severity"),
-    Column("Rule", "word", "rule"),
+    Column("Kind", "rule", "rule"),
     Column("Episode", "episode", "episode_id"),
+    Column("Where", "place", f"IF({_HAS_PLACE}, [episode_id, rule], NULL)"),
     Column("Message", "sentence", "message"),
 ]
 
@@ -56,6 +58,7 @@ def _examples(catalog: DuckDBPyConnection, home: Home) -> list[dict[str, Any]]:
     turn = f"row_number() OVER (PARTITION BY f.rule, f.severity ORDER BY {_WORST_FIRST})"
     query = f"""
         SELECT rule, severity, episode_id, f.path, message, f.camera, first_frame,
+            {_HAS_PLACE} AS has_place,
             row({EPISODE_COLUMNS}) AS listed
         FROM ({worst_of_each_episode}) f LEFT JOIN shown e USING (episode_id)
         QUALIFY {turn} <= {_EXAMPLES_PER_RULE} ORDER BY {turn}, {SEVERITY_ORDER}, rule

@@ -11,7 +11,9 @@ from robo_assets.review.statuses import NATURAL_ORDER, WORST_FIRST
 MOST_ROWS = 100_000
 
 # How page/listing.js shows a value. A note goes below its row.
-Kind = Literal["episode", "name", "sentence", "note", "word", "tag", "count", "share", "bytes"]
+Kind = Literal[
+    "episode", "place", "rule", "name", "sentence", "note", "word", "tag", "count", "share", "bytes"
+]
 
 
 class Column(NamedTuple):
@@ -35,7 +37,7 @@ def episodes(catalog: DuckDBPyConnection, home: Home) -> dict[str, Any]:
         Column("Episode", "episode", "episode_id"),
         Column("Task", "name", "task"),
         Column("Status", "tag", "status"),
-        Column("Findings", "name", "array_to_string([flag.rule FOR flag IN flags], ', ')"),
+        Column("Findings", "rule", "array_to_string([flag.rule FOR flag IN flags], ', ')"),
         Column("Frames", "count", "num_frames"),
         Column("Idle", "share", "idle_share"),
         Column("Frozen", "share", "frozen_share"),
