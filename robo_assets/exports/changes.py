@@ -125,12 +125,12 @@ def _require_held_out_kept(
 
 def _in_no_table(old: _Contents, new: _Contents, leaving: Sequence[str]) -> list[str]:
     """Less those that the user has excluded."""
-
-    def is_excluded(name: str) -> bool:
-        same_recording = name not in new.rows or new.rows[name].status == "quarantined"
-        return name in new.set.fingerprint.excluded and same_recording
-
-    unfound = {name for name in leaving if not is_excluded(name)}
+    unfound = set(leaving)
+    if excluded := unfound & new.set.fingerprint.excluded.keys():
+        # Where a usable episode has the id, the exclusion may mean a new recording and not ours.
+        rows = new.rows.values() if excluded <= new.rows.keys() else new.all_rows()
+        usable = (row.episode_id for row in rows if row.status != "quarantined")
+        unfound -= excluded.difference(usable)
     holders = defaultdict(set)
     for name in unfound:
         for identity in _identities(old.rows[name]):

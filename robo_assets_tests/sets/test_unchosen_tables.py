@@ -46,6 +46,16 @@ def test_an_episode_that_moves_into_one_is_not_taken_for_lost(two):
     assert two.build().found("export_only_copy")
 
 
+def test_excluding_a_new_recording_there_does_not_give_up_the_one_that_had_its_id(two):
+    Written(two, "a", robot_type="koch", lengths=(9, 8))
+    two.configure("""[sets.s]\nexport = ["lerobot_v3"]\nwhere = "num_frames IN (6, 9)" """)
+    assert two.build().outcomes["lerobot_v3/s"] == "built"
+    Written(two, "a", robot_type="koch", lengths=(7, 8), seed=9)
+    two.build("lerobot_episodes")
+    assert two.cli("exclude", "lerobot/a#0", "--reason", "blurred").exit_code == 0
+    assert "lerobot/a#0" in two.build().found("export_only_copy")[0].cause
+
+
 def test_a_copy_of_an_episode_that_is_excluded_there_is_noted(two):
     shutil.copytree(two.raw / "lerobot/a", two.raw / "lerobot/copy")
     two.build()
