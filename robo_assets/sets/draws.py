@@ -1,6 +1,6 @@
 """The side of the validation split that each of a set's episodes falls on."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from robo_assets.checks.near_duplicates import Copy
 from robo_assets.core.digest import digest
@@ -24,7 +24,7 @@ class Draws:
     def __init__(self, stored: Mapping[str, str] | None = None) -> None:
         self._earlier = dict(stored or {})
         self._latest: dict[str, str] = {}
-        self.parts: Mapping[str, Part] = {}  # the episodes that an export has cut, by id
+        self.parts: Mapping[str, Part] = {}  # the episodes that were cut from a recording, by id
 
     @property
     def stored(self) -> dict[str, str]:
@@ -52,11 +52,9 @@ class Draws:
             earlier = self._earlier.get(keys[name], self._earlier.get(draw[:_KEY_DIGITS]))
             if earlier is not None:
                 kept[name] = earlier or draw
-        shared, kept = _by_recording(recordings, own, kept)
-        # A part may be a copy of another episode, and then takes the other parts along.
-        joined = _joined(shared, kept, copies)
-        moved = {recordings[name]: joined[name] for name in own if joined[name] != shared[name]}
-        draws = {name: moved.get(recordings[name], shared[name]) for name in own}
+        shared, fixed = _by_recording(recordings, own, kept)
+        joined = _joined(shared, fixed, _originals(recordings, copies))
+        draws = {name: joined[recording] for name, recording in recordings.items()}
         self._latest = {
             keys[name]: _OWN if draw == own[name] else draw for name, draw in draws.items()
         }
@@ -91,32 +89,54 @@ def _key(row: EpisodeRow, draw: str) -> str:
 def _by_recording(
     recordings: Mapping[str, str], own: Mapping[str, str], kept: Mapping[str, str]
 ) -> tuple[dict[str, str], dict[str, str]]:
-    """One draw for all parts of a recording. Also gives those that an earlier build has fixed.
+    """Each recording's own draw, and the draws of those that an earlier build has fixed.
 
     Parts that were on both sides go to training, as a model may have seen the recording.
     """
     fixed: dict[str, str] = {}
     for name, draw in kept.items():
         fixed[recordings[name]] = max(draw, fixed.get(recordings[name], draw))
-    draws = dict(fixed)
+    # An export may have the name of its source, so an id alone does not show the recording itself.
+    draws = {name: own[name] for name, recording in recordings.items() if name == recording}
     for name, recording in recordings.items():
-        draws.setdefault(recording, own.get(recording, own[name]))
-    shared = {name: draws[recording] for name, recording in recordings.items()}
-    return shared, {name: shared[name] for name in shared if recordings[name] in fixed}
+        draws.setdefault(recording, own[name])
+    return draws, fixed
+
+
+def _originals(recordings: Mapping[str, str], copies: Sequence[Copy]) -> dict[str, str]:
+    """The recording that each goes with, as one of its parts is a copy. They form no circle.
+
+    Two recordings may each hold the longer take of a part, or one may hold copies of several.
+    """
+    originals: dict[str, str] = {}
+    for copy in copies:
+        original = recordings[copy.original_id]
+        *_, first = _ancestry(recordings[copy.episode_id], originals)
+        if first not in _ancestry(original, originals):
+            originals[first] = original
+    return originals
+
+
+def _ancestry(name: str, originals: Mapping[str, str]) -> Iterator[str]:
+    """The recording, its original, that one's original, and so on."""
+    yield name
+    while name in originals:
+        yield (name := originals[name])
 
 
 def _joined(
-    own: Mapping[str, str], kept: Mapping[str, str], copies: Sequence[Copy]
+    own: Mapping[str, str], kept: Mapping[str, str], originals: Mapping[str, str]
 ) -> dict[str, str]:
     """Gives a copy and its original one draw, unless both must keep theirs."""
     draws = dict(kept)
-    originals = {copy.episode_id: copy.original_id for copy in copies}
-    for name, first_original in originals.items():
+    for name in (name for name in originals if name in kept):
         # A new original comes over to a copy that must stay, and so does its own original.
-        original: str | None = first_original
-        while name in kept and original and original not in draws:
+        for original in _ancestry(originals[name], originals):
+            if original in draws:
+                break
             draws[original] = kept[name]
-            original = originals.get(original)
-    for name, original in originals.items():
-        draws.setdefault(name, draws.get(original, own[original]))
+    for name in originals:
+        line = _ancestry(name, originals)
+        leader = next(one for one in line if one in draws or one not in originals)
+        draws[name] = draws.get(leader, own[leader])
     return {**own, **draws}

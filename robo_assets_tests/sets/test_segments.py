@@ -9,6 +9,7 @@ import pytest
 
 import robo_assets
 from robo_assets import RobotDataset, SO100Dataset
+from robo_assets.checks.near_duplicates import Copy
 from robo_assets.core.edit import Subtask
 from robo_assets.core.manifest import EpisodeRow
 from robo_assets.episode.record import Episode
@@ -17,6 +18,8 @@ from robo_assets.episode.wording import with_wording
 from robo_assets.samples import rlds
 from robo_assets.samples.scene import read_number
 from robo_assets.sets.candidate import Candidate
+from robo_assets.sets.draws import Draws
+from robo_assets.sets.exported_parts import Part
 from robo_assets.sets.recorded_subtasks import read_recorded_subtasks
 from robo_assets_tests.accounted import add_column
 from robo_assets_tests.contracts.export_readers import EXPORTS
@@ -187,6 +190,40 @@ def test_parts_of_a_recording_in_different_exports_are_on_one_side(lab, tmp_path
     shutil.copytree(tmp_path / "a_late_again", again.raw / "lerobot/a_late_again")
     again.build("training_set")
     assert len(set(sides)) == 2 and again.sql(query) == sides * 2
+
+
+def sides_of_parts(source, copies=()):
+    """Of `pick`, an export of ten recordings of `source`, each in ten parts."""
+    facts = ({"dataset": "pick", "episode_index": number} for number in range(100))
+    rows = [
+        EpisodeRow(f"lerobot/pick#{number}", "lerobot", "", "", 9, None, facts=own)
+        for number, own in enumerate(facts)
+    ]
+    draws = Draws()
+    draws.parts = {
+        row.episode_id: Part(f"lerobot/{source}#{number // 10}", rows[number // 10 * 10])
+        for number, row in enumerate(rows)
+    }
+    pairs = [Copy(rows[copy].episode_id, rows[original].episode_id, 1) for copy, original in copies]
+    return list(draws.split(rows, pairs, 0.5).values())
+
+
+def test_an_export_with_the_name_of_its_source_draws_a_side_for_each_recording():
+    assert sides_of_parts("pick") == sides_of_parts("other")
+    assert len(set(sides_of_parts("pick"))) == 2
+
+
+def test_recordings_whose_parts_copy_each_other_are_on_one_side():
+    alone = sides_of_parts("other")
+    held, trained = alone.index("validation"), alone.index("train")
+    third = next(number for number in range(0, 100, 10) if number not in (held, trained))
+    for copies in (
+        [(held, trained), (trained + 1, held + 1)],
+        [(third, held), (third + 1, trained)],
+        [(third, held), (held + 1, trained)],
+    ):
+        sides = sides_of_parts("other", copies)
+        assert len({sides[number] for pair in copies for number in pair}) == 1
 
 
 def test_only_the_part_with_the_end_has_the_last_reward_and_is_not_truncated(lab):
