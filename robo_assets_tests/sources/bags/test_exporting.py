@@ -1,6 +1,7 @@
 """From `inspect` to an export, and back to the messages."""
 
 import json
+import shutil
 
 import cv2
 import numpy as np
@@ -99,6 +100,20 @@ def test_the_parts_of_one_take_stay_on_one_side_of_the_split(lab):
     members = json.loads((lab.out / "sets/s/index.json").read_text())["episodes"]
     sides = {(one["episode"]["id"].partition("#")[0], one.get("split")) for one in members}
     assert (len(members), len(sides), len({side for _, side in sides})) == (12, 6, 2)
+
+
+def test_they_do_so_too_when_their_export_is_read_again(lab):
+    for number in range(6):
+        steps = [*range(16 + number), *range(40, 56 + number)]  # so that no part is a copy
+        TimedBag().arm(steps).write(lab.raw / f"bags/take_{number}")
+    export(lab, CONFIG, ["lerobot_v3"])
+    shutil.copytree(lab.out / "lerobot_v3/s", lab.raw / "lerobot/again")
+    lab.configure(f"""{CONFIG}[sets.t]\nvalidation_share = 0.5\nwhere = "source = 'lerobot'" """)
+    lab.build("training_set")
+    sides = lab.sql(
+        "SELECT split FROM set_episodes WHERE set_name = 't' AND reason IS NULL ORDER BY position"
+    )
+    assert len(sides) == 12 and len(set(sides)) == 2 and sides[::2] == sides[1::2]
 
 
 def test_what_was_excluded_stays_out_when_its_bag_is_split_anew(lab):
