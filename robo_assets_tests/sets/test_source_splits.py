@@ -32,6 +32,10 @@ def test_a_held_out_share_stays_out_of_training_when_it_is_read_again(lab, tmp_p
     again = Lab.create(tmp_path / "again")
     for exported in (training, held_out):
         shutil.copytree(exported.root, again.raw / "lerobot" / exported.root.name)
-    assert export(again, "cameras = {}", V21)[0].entries == training.entries
+    # Each recording has a length of its own, which tells its number.
+    assert export(again, "cameras = {}", V21)[0].entries == [
+        entry | {"source.recording_id": f"lerobot/ada/blocks#{entry['length'] - 3}"}
+        for entry in training.entries
+    ]
     assert f"{len(held_out.entries)} of s_validation: in a split" in printed(again)
     assert left_out.OUTSIDE_EPISODES not in printed(again)
