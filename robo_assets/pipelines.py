@@ -21,6 +21,8 @@ from robo_assets.labs.strips.settings import StripSettings
 from robo_assets.labs.yor.patch_dataset.recipe import YorPatchDataset
 from robo_assets.labs.yor.recipe import YorEpisodes
 from robo_assets.labs.yor.settings import YorSettings
+from robo_assets.search.recipe import Embeddings
+from robo_assets.search.settings import SearchSettings
 from robo_assets.sets.recipe import TrainingSet
 from robo_assets.sets.settings import SetsSettings
 from robo_assets.sources.bags.recipe import BagEpisodes
@@ -114,7 +116,14 @@ SETS = Pipeline(
         FrameCache(),
     ],
 )
-PIPELINES.append(SETS)  # last, as it stands on the others
+SEARCH = Pipeline(
+    name="search",
+    source="",
+    description="Vectors of the episodes' pictures, by which they can be searched.",
+    settings=SearchSettings,
+    recipes=[Embeddings(PIPELINES)],
+)
+PIPELINES += [SETS, SEARCH]  # last, as they stand on the others
 
 
 def registered_exports() -> dict[str, Export]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -289,6 +290,40 @@ class Home:
             warn(traced.note)
         assert traced.answer is not None
         return _as_dicts(*traced.answer)
+
+    def search(self, text: str | None = None, *, like: str | None = None, limit: int = 20) -> Rows:
+        """Find episodes by what their pictures show. The config needs a `[search]` table.
+
+        Args:
+            text: What they should show.
+            like: In place of a text, an episode that they should look like.
+            limit: How many episodes to give.
+
+        Returns:
+            Rows with `episode_id`, `step`, `camera` and `score`, the best first.
+
+        Raises:
+            UsageError: Search is not on, or the episode is unknown.
+            RoboAssetsError: `embeddings` must be built first.
+
+        Warns:
+            RoboAssetsWarning: If some episodes with pictures were not searched.
+        """
+        from robo_assets.api.searching import Search  # it loads numpy and pyarrow
+
+        with python_errors(self.path):
+            if (count := arguments.whole_number("limit", limit)) < 1:
+                raise UsageError(f"limit={limit!r} would give no episode. Give 1 or more.")
+            search = Search(folders.Home.find(self.path))
+            if isinstance(text, str) and like is None:
+                results = search.by_text(text)
+            elif isinstance(like, str) and text is None:
+                results = search.like(like)
+            else:
+                raise UsageError("Give either a text, or an episode's id as `like`.")
+        if results.caveat:
+            warn(results.caveat, self.path)
+        return [asdict(hit) for hit in results.hits[:count]]
 
     def _told(self, decision: Decision, *, takes_back: bool = False) -> list[str]:
         overwritten = [] if takes_back else decision.overwritten()

@@ -28,6 +28,7 @@ _COMMANDS = {
             "review",
             "ui",
             "sql",
+            "search",
             "why",
         ),
         *("impact", "verify", "exclude", "include", "edit", "snapshot", "diff", "du", "gc"),

@@ -21,6 +21,11 @@ _SET = """\
 # where = "task ILIKE '%mug%'"
 # export = ["lerobot_v3"]
 """
+_SEARCH = """\
+## Search finds episodes by what their pictures show. It needs the extra `search`.
+# [search]
+# model = "google/siglip-base-patch16-224"
+"""
 _VARIANT = """\
 # A variant is built beside the default, under out/<name>/, and may override any setting.
 # [strips.variants.px128]
@@ -61,7 +66,7 @@ def commented_config() -> str:
     for pipeline in (pipeline for pipeline in PIPELINES if pipeline.source):
         for table in pipeline.tables:
             parts += [f"[{table}]  # raw/{pipeline.source}", *_entries(table)]
-    return "\n".join([*parts, _SET, _VARIANT])
+    return "\n".join([*parts, _SET, _SEARCH, _VARIANT])
 
 
 def _entries(table: str) -> Iterator[str]:

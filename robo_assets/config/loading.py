@@ -21,7 +21,8 @@ from robo_assets.core.old_names import upgrade_conditions
 from robo_assets.core.recipe import Pipeline, Scope
 from robo_assets.core.settings import Folder, Settings
 from robo_assets.formats.text import read_text
-from robo_assets.pipelines import PIPELINES, SETS, registered_exports
+from robo_assets.pipelines import PIPELINES, SEARCH, SETS, registered_exports
+from robo_assets.search.settings import SUGGESTED_MODEL, SearchSettings
 from robo_assets.sets.settings import SetSettings, SetsSettings
 from robo_assets.sets.transform_rules import FORMS
 
@@ -92,10 +93,21 @@ class Config:
             return folder.with_name(f"{folder.name}-{os.getuid()}")
         return folder
 
+    @property
+    def search_model(self) -> str | None:
+        """None where search is off."""
+        settings = self.variants[SEARCH.name].get("")
+        return settings.model if isinstance(settings, SearchSettings) else None
+
     def affected_assets(self, pipeline: Pipeline) -> list[str]:
-        """Its own, and the sets' if there are any."""
+        """Its own. A source also has those of the sets and of search, if the config has any."""
+        assets = pipeline.assets
         has_sets = any(table != SetsSettings() for table in self.variants[SETS.name].values())
-        return list(dict.fromkeys(pipeline.assets + (SETS.assets if has_sets else [])))
+        if pipeline.source and has_sets:
+            assets += SETS.assets
+        if pipeline.source and self.search_model:
+            assets += SEARCH.assets
+        return assets
 
     def scopes(self, pipeline: Pipeline) -> dict[str, Scope[Any]]:
         """New scopes, which remember nothing of earlier looks."""
@@ -103,6 +115,8 @@ class Config:
         namespaces: dict[str, str] = {}
         own, sets = self.variants[pipeline.name], self.variants[SETS.name].items()
         read = {name if name in own else "" for name, table in sets if table != SetsSettings()}
+        if self.search_model:  # it reads the episode tables as a set does
+            read.add("")
         for variant, settings in self.variants[pipeline.name].items():
             raw = self.home.configured_input(settings.raw or os.path.join("raw", pipeline.source))
             default_namespace = f"{variant}:{pipeline.source}" if variant else pipeline.source
@@ -133,6 +147,8 @@ def load_config(home: Home) -> Config:
             pipeline_variants = {}
         elif pipeline is SETS:
             pipeline_variants = _set_variants(pipeline, table, where)
+        elif pipeline is SEARCH:
+            pipeline_variants = {"": _search_settings(tables.get(SEARCH.name), where)}
         else:
             pipeline_variants = _variants(pipeline, table, where, pipeline.name)
         for name, values in conversions.get(pipeline.name, {}).items():
@@ -224,6 +240,19 @@ def _set_variants(pipeline: Pipeline, table: Any, file: str) -> dict[str, Settin
         variant: checked({"sets": msgspec.to_builtins(sets)}, pipeline.settings, f"{file} [sets]")
         for variant, sets in variants.items()
     }
+
+
+def _search_settings(table: Any, file: str) -> Settings:
+    """Search has no variants, and no raw folder of its own."""
+    if table is None:
+        return SearchSettings()
+    where = f"{file} [search]"
+    settings = checked(table, SearchSettings, where, withheld=["raw"])
+    if settings.raw:
+        raise UsageError(f"{where}: It takes no `raw`, as it reads every source. Remove that key.")
+    if not settings.model:
+        raise UsageError(f'{where}: It names no model. Add model = "{SUGGESTED_MODEL}".')
+    return settings
 
 
 def checked_set(values: Any, where: str, also_known: list[str] | None = None) -> SetSettings:

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from robo_assets.config.loading import General, described
 from robo_assets.pipelines import PIPELINES, registered_exports
+from robo_assets.search.settings import SearchSettings
 from robo_assets.sets.settings import SetSettings
 from robo_assets.sources.bags.settings import BagMapping
 from robo_assets.sources.hdf5.settings import FileSettings
@@ -18,6 +19,7 @@ from robo_assets.table.mapping import FileMapping
 TABLES: dict[str, tuple[type[Struct], Collection[str]]] = {
     "top": (General, General.__struct_fields__),
     "sets.<name>": (SetSettings, SetSettings.__struct_fields__),
+    "search": (SearchSettings, ("model", "frames", "out")),
     **{
         name: (pipeline.settings, keys)
         for pipeline in PIPELINES

@@ -34,7 +34,7 @@ class Scope(Generic[S]):
     settings: S
     raw: Path
     namespace: str  # starts each episode id; variants with one raw folder share it
-    feeds_sets: bool = False  # the config has a set that reads this variant
+    feeds_sets: bool = False  # the config has a set, or search, that reads this variant
     _memo: dict[str, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
     _lock: RLock = field(default_factory=RLock, init=False, compare=False, repr=False)
 
@@ -191,7 +191,7 @@ class Pipeline:
     """One kind of recording, or the sets over all of them."""
 
     name: str  # its table in the config
-    source: str  # its folder under raw/, and `episodes.source` in the catalog; "" for the sets
+    source: str  # its folder under raw/, and `episodes.source` in the catalog; "" if it has none
     description: str  # of the raw layout
     settings: type[Settings]
     recipes: Sequence[Recipe[Any]]  # upstream first

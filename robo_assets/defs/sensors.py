@@ -51,7 +51,7 @@ def _sensor(home: HomeResource, pipeline: Pipeline, interval_seconds: int) -> dg
         name=f"{pipeline.name}_sensor",
         description=f"Builds what is new or changed in raw/{pipeline.source}, once it is quiet."
         if pipeline.source
-        else "Builds the sets, their exports and their caches, once their sources are built.",
+        else f"{pipeline.description} Builds them once their sources are built.",
         jobs=[*(JOBS[asset] for asset in pipeline.assets), check_status],
         minimum_interval_seconds=interval_seconds,
         default_status=dg.DefaultSensorStatus.RUNNING,
