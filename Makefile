@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 OLDEST_PYAV := 15.0.0
 OLDEST_PYAV_FOLDER := .venv/pyav-$(OLDEST_PYAV)
 
-.PHONY: install torch minio demo review ui test test-slow test-oldest-pyav lint bench bench-peers interop
+.PHONY: install torch minio search-model demo review ui test test-slow test-oldest-pyav lint bench bench-peers interop
 
 demo: .venv/installed
 	$(BIN)/robo-assets demo --home data/demo
@@ -28,8 +28,13 @@ minio: .venv/minio/bin/minio
 		"$$conda" create --yes --quiet --prefix "$$PWD/.venv/minio" --override-channels --channel conda-forge minio-server; \
 	else echo "MinIO is not installed, as that needs micromamba, mamba or conda."; fi
 
+# The tests of search load it from the Hub's cache, and skip without it. It takes 816 MB.
+search-model: .venv/installed-all
+	@$(BIN)/hf download --quiet google/siglip-base-patch16-224 --include '*.safetensors' --include '*.json' --include '*.model' \
+		|| echo "The model for search was not downloaded, so the tests that need it will skip."
+
 # Tests start many processes, and where Python may write no bytecode each would compile all anew.
-test: .venv/installed-all minio
+test: .venv/installed-all minio search-model
 	$(BIN)/python -m compileall -q robo_assets
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder -m "not slow"
 
@@ -79,6 +84,6 @@ $(OLDEST_PYAV_FOLDER): | $(BIN)/python
 # Replay needs only robosuite's meshes. Its opencv-python would overwrite our headless OpenCV.
 .venv/installed-all: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv, with every extra."
-	$(INSTALL) -e '.[dask,sim,torchcodec,dev]'
+	$(INSTALL) -e '.[dask,search,sim,torchcodec,dev]'
 	$(INSTALL) --no-deps robosuite
 	@touch .venv/installed $@

@@ -312,8 +312,7 @@ class Home:
         from robo_assets.api.searching import Search  # it loads numpy and pyarrow
 
         with python_errors(self.path):
-            if (count := arguments.whole_number("limit", limit)) < 1:
-                raise UsageError(f"limit={limit!r} would give no episode. Give 1 or more.")
+            count = arguments.whole_number("limit", limit, least=1)
             search = Search(folders.Home.find(self.path))
             if isinstance(text, str) and like is None:
                 results = search.by_text(text)

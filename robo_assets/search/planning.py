@@ -14,6 +14,7 @@ from robo_assets.core.manifest import EpisodeRow
 from robo_assets.core.plan import Outcome, Output, Plan, Result, Unit
 from robo_assets.core.recipe import Parent, Request
 from robo_assets.episode.record import Episode
+from robo_assets.episode.stream import Stream
 from robo_assets.exports.steps import Pictures
 from robo_assets.search.job import VECTORS, EmbedEpisode
 from robo_assets.search.model import ASSET, Model
@@ -49,7 +50,7 @@ def plan_embeddings(
             for row, cameras in _pictured(source, parent, request.scope.settings.frames):
                 assert row.content_hash
                 frames = [
-                    Frame(row.episode_id, row.content_hash, shown.camera.name, step)
+                    Frame(row.episode_id, row.content_hash, _listed_name(shown.camera, row), step)
                     for shown in cameras
                     for step in shown.steps
                 ]
@@ -100,6 +101,13 @@ def _frames_to_embed(episode: Episode, count: int, files: Files) -> Iterator[Pic
         if camera.kind == "image" and camera.count and episode.num_steps:
             steps = spread_steps(min(camera.count, episode.num_steps), count)
             yield Pictures(camera, steps, {path: files[path] for path in camera.paths})
+
+
+def _listed_name(camera: Stream, row: EpisodeRow) -> str:
+    """As the catalog and the review page call it. For MimicGen that is its array's name."""
+    listed = row.facts.get("cameras")
+    names = [camera.name, *(array.rpartition("/")[2] for array in camera.recorded_as)]
+    return next((name for name in names if isinstance(listed, list) and name in listed), names[0])
 
 
 def _memory_bytes(model: Model) -> int:
