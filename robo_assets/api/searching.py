@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from threading import Lock
 
 import xxhash
@@ -18,10 +17,9 @@ from robo_assets.core.manifest import Manifest
 from robo_assets.core.names import counted, printable
 from robo_assets.records import manifests
 from robo_assets.search.encoder import encoder_of
-from robo_assets.search.model import ASSET, find_model
+from robo_assets.search.model import find_model
 from robo_assets.search.ranking import EmbeddedFrames, Hit
-from robo_assets.search.recipe import PARTITION
-from robo_assets.search.settings import SUGGESTED_MODEL
+from robo_assets.search.settings import ASSET, PARTITION, SUGGESTED_MODEL
 from robo_assets.search.vector_file import read_vectors
 
 __all__ = ["Hit", "Results", "Search", "SearchUnavailable"]
@@ -144,7 +142,7 @@ class Search:
 def _load(home: Home, manifest: Manifest) -> _Build:
     """Parquet has no checksum, and a commit replaces the file before the manifest."""
     stored = manifest.files[0].file
-    path: Path = home.absolute(stored.path)
+    path = home.absolute(stored.path)
     try:
         content = path.read_bytes()
     except FileNotFoundError:

@@ -11,10 +11,9 @@ from robo_assets.core.errors import TransientError
 from robo_assets.core.home import Home
 from robo_assets.core.inputs import RawFile
 from robo_assets.records.hashing import Hasher
-from robo_assets.search.settings import SUGGESTED_MODEL
+from robo_assets.search.settings import ASSET, PARTITION, SUGGESTED_MODEL
 from robo_assets.storage.listing import unreadable
 
-ASSET = "embeddings"
 # The weights, the configs and the tokenizer. Pickles and Python files can run code, and stay out.
 MODEL_FILES = ("*.safetensors", "*.json", "*.model", "*.txt")
 _CONFIG = "config.json"
@@ -81,7 +80,7 @@ def _in_folder(home: Home, name: str, folder: Path) -> Model:
         for path in sorted(folder.iterdir())
         if any(fnmatch(path.name, pattern) for pattern in MODEL_FILES)
     ]
-    hashed = Hasher(home, ASSET, "model", "raw").files(paths)
+    hashed = Hasher(home, ASSET, PARTITION, "raw").files(paths)
     files = []
     for path in paths:
         file = hashed[path]

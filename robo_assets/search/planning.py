@@ -17,8 +17,8 @@ from robo_assets.episode.record import Episode
 from robo_assets.episode.stream import Stream
 from robo_assets.exports.steps import Pictures
 from robo_assets.search.job import VECTORS, EmbedEpisode
-from robo_assets.search.model import ASSET, Model
-from robo_assets.search.settings import SearchSettings
+from robo_assets.search.model import Model
+from robo_assets.search.settings import ASSET, SearchSettings
 from robo_assets.search.vector_file import FILE_NAME, Frame, read_vectors, write_vectors
 from robo_assets.sets.reading import Files
 from robo_assets.table.reading import stored_episodes

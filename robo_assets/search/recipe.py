@@ -7,11 +7,9 @@ from typing import Any
 
 from robo_assets.core.plan import Plan
 from robo_assets.core.recipe import Pipeline, Recipe, Request, Scope, Upstream
-from robo_assets.search.model import ASSET, Model, find_model
-from robo_assets.search.settings import SearchSettings
+from robo_assets.search.model import Model, find_model
+from robo_assets.search.settings import ASSET, PARTITION, SearchSettings
 from robo_assets.table.source import EpisodeTable
-
-PARTITION = "all_episodes"
 
 
 class Embeddings(Recipe[SearchSettings]):

@@ -1,4 +1,4 @@
-"""The config's `[search]`."""
+"""The config's `[search]`, and the names of what it turns on."""
 
 from typing import Annotated
 
@@ -6,6 +6,7 @@ from msgspec import Meta
 
 from robo_assets.core.settings import Folder, Settings
 
+ASSET, PARTITION = "embeddings", "all_episodes"
 SUGGESTED_MODEL = "google/siglip-base-patch16-224"
 
 

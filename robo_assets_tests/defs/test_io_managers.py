@@ -110,7 +110,7 @@ def test_a_value_that_fails_halfway_leaves_the_last_good_file(lab, materialize):
 
 def test_every_asset_is_described_grouped_and_reached_from_raw_data():
     graph = defs.resolve_asset_graph()
-    assert len(graph.get_all_asset_keys()) == 31
+    assert len(graph.get_all_asset_keys()) == 32
     for node in graph.asset_nodes:
         assert node.description and node.kinds and node.group_name != "default"
         assert bool(node.parent_keys) == (node.key.path[0] != "raw")

@@ -23,7 +23,7 @@ from robo_assets.table.source import identified
 
 class YorEpisodes(FileTable[YorSettings]):
     asset = "yor_episodes"
-    description = "Each YOR episode of a task with every tick, checked. Built only for sets."
+    description = "Each YOR episode of a task with every tick, checked. Only for sets and search."
     version = 6
     partitioned_by = "task"
     uses = ("frame_tolerance", "max_sync_gap_ms", "zero_columns", "fill_blanks")
