@@ -1,14 +1,14 @@
 """The cameras that all episodes of a set have, the one size of each, and the form of its depth."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import some
-from robo_assets.episode.camera_roles import likely_wrist, scene_first
+from robo_assets.episode.camera_roles import is_on_the_arm, likely_wrist, scene_first
 from robo_assets.episode.left_out import NOT_SHARED
 from robo_assets.formats.depth.format import DepthFormat
 from robo_assets.sets.cameras import camera_names, take_cameras
@@ -112,10 +112,13 @@ def _pixels(size: Size) -> int:
     return size[0] * size[1]
 
 
-def _how_to_share(groups: Iterable[Sequence[str]], remedies: Remedies) -> str:
+def _how_to_share(groups: Collection[Sequence[str]], remedies: Remedies) -> str:
     if likely := _likely_cameras(groups):
         line = remedies.under("cameras", likely)
-        return f"Say which are the same. By their names, which can mislead: {line}."
+        remedy = f"Say which are the same. By their names, which can mislead: {line}."
+        if "scene" in likely and not all(_likely_roles(one).get("scene") for one in groups if one):
+            remedy += " That leaves out the episodes whose cameras are all on the arm."
+        return remedy
     return (
         f"For simulated demos, render them: {remedies.under('replay', True)}. "
         f"For a set without pictures: {remedies.under('cameras', {})}."
@@ -123,15 +126,25 @@ def _how_to_share(groups: Iterable[Sequence[str]], remedies: Remedies) -> str:
 
 
 def _likely_cameras(groups: Iterable[Sequence[str]]) -> dict[str, list[str]]:
-    """Guesses each group's scene and wrist camera from their names, for the user to check.
+    """Guesses the scene and the wrist camera from their names, for the user to check.
 
-    No wrist camera is offered unless every group that has cameras has two.
+    It offers those that every group with cameras has. If there is none, it offers the scene.
     """
-    chosen = []
-    for scene, *others in map(scene_first, filter(None, groups)):
-        chosen.append([scene, likely_wrist(others)] if others else [scene])
-    likely = {}
-    for place, role in enumerate(("scene", "wrist")):
-        if chosen and all(place < len(names) for names in chosen):
-            likely[role] = list(dict.fromkeys(names[place] for names in chosen))
-    return likely
+    guesses = [_likely_roles(names) for names in groups if names]
+    shared = [role for role in ("scene", "wrist") if all(role in guess for guess in guesses)]
+    # A mere second view beside the scene is no match for a group's only camera on the arm.
+    if shared == ["wrist"] and not all(is_on_the_arm(guess["wrist"]) for guess in guesses):
+        shared = []
+    likely = {
+        role: list(dict.fromkeys(guess[role] for guess in guesses if role in guess))
+        for role in shared or ["scene"]
+    }
+    return {role: names for role, names in likely.items() if names}
+
+
+def _likely_roles(names: Sequence[str]) -> dict[str, str]:
+    """Of one group's cameras. One that is on the arm never stands in for the scene."""
+    first, *others = scene_first(names)
+    if is_on_the_arm(first):
+        return {"wrist": first}
+    return {"scene": first, "wrist": likely_wrist(others)} if others else {"scene": first}
