@@ -115,6 +115,7 @@ class Request(Generic[S]):
     previous: Manifest | None
     prune: bool = False  # it may do without inputs that were lost
     edits: Mapping[str, Edit] = field(default_factory=dict)  # by episode id
+    is_trial: bool = False  # no build follows, so it must leave the records as they are
 
 
 @dataclass(frozen=True)
@@ -176,6 +177,10 @@ class Recipe(ABC, Generic[S]):
     def context(self, scope: Scope[S], name: str) -> Mapping[str, Any]:
         """Whatever else decides the output, as JSON under names that fit "<name> changed"."""
         return {}
+
+    def own_episodes(self, request: Request[S]) -> Collection[str] | None:
+        """The ids whose exclusion or edit can change the output, if those are not all."""
+        return None
 
     def is_on_request(self, scope: Scope[S], upstream: Upstream) -> bool:
         """True for an asset that is built only when it is named, and never by a sensor."""

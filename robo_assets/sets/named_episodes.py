@@ -42,7 +42,7 @@ class NamedEpisodes:
         self._ids = {row.episode_id for table in self._tables for row in table.episodes}
         kept = id_meanings.read_meanings(path)
         meanings = self._meanings(kept, id_meanings.bare_ids(own))
-        if meanings != kept:
+        if meanings != kept and not request.is_trial:
             id_meanings.keep_meanings(path, meanings)
         self._follow(literals, meanings)
 

@@ -1,6 +1,7 @@
 """The asset `training_set`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,8 @@ from robo_assets.table.source import EpisodeTable
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+
+    from robo_assets.sets.preset import Preset
 
 _USED = ["where", "selection", "cameras", "size", "fps", "validation_share", "task", "replay"]
 _USED += ["split_pauses_s", "split_subtasks"]
@@ -41,13 +44,13 @@ class TrainingSet(Recipe[SetsSettings]):
         self._pipelines, self._selection = pipelines, selection
 
     @cached_property
-    def _sources(self) -> list[EpisodeTable[Any]]:
+    def sources(self) -> list[EpisodeTable[Any]]:
         recipes = (recipe for pipeline in self._pipelines for recipe in pipeline.recipes)
         return [r for r in recipes if isinstance(r, EpisodeTable)]
 
     @cached_property
     def upstream(self) -> tuple[str, ...]:  # type: ignore[override]
-        return (*(source.asset for source in self._sources), self._selection)
+        return (*(source.asset for source in self.sources), self._selection)
 
     def partitions(self, scope: Scope[SetsSettings], upstream: Upstream) -> Sequence[str]:
         return list(scope.settings.sets)
@@ -72,9 +75,34 @@ class TrainingSet(Recipe[SetsSettings]):
             context |= {f"the file {path} of {transform}": one for path, one in hashes.items()}
         return context | id_context(self.settings(scope, name))
 
+    def own_episodes(self, request: Request[SetsSettings]) -> set[str] | None:
+        if not request.scope.settings.sets[request.name].where.strip():
+            return None
+        if request.scope.home.embedded or self._has_decisions_as_built(request):
+            return None
+        from robo_assets.sets.own_episodes import own_episodes
+
+        folder = self.folder(request.scope, request.name)
+        return own_episodes(replace(request, is_trial=True), self.sources, folder)
+
+    def _has_decisions_as_built(self, request: Request[SetsSettings]) -> bool:
+        """That spares a query. It also keeps a set fresh whose record has all the home's decisions,
+        as earlier releases wrote it. With another `where`, they may no longer be its own.
+        """
+        if not request.previous:
+            return False
+        built, where = request.previous.fingerprint, request.scope.settings.sets[request.name].where
+        edits = {episode_id: str(edit) for episode_id, edit in request.edits.items()}
+        is_same = built.excluded == request.excluded and built.edits == edits
+        return is_same and built.settings.get("where") == where
+
     def plan(self, request: Request[SetsSettings]) -> Plan:
-        from robo_assets.sets.draws import DRAWS, Draws
         from robo_assets.sets.planning import SetPlanner
+
+        return SetPlanner(self.preset(request)).plan()
+
+    def preset(self, request: Request[SetsSettings]) -> "Preset":
+        from robo_assets.sets.draws import DRAWS, Draws
         from robo_assets.sets.preset import Preset
         from robo_assets.sets.remedies import Remedies
 
@@ -82,10 +110,10 @@ class TrainingSet(Recipe[SetsSettings]):
         folder, settings = self.folder(scope, name), scope.settings.sets[name]
         remedies = Remedies(None if scope.home.embedded else name, settings)
         selection = _selected(request, self._selection, folder) if settings.selection else None
-        preset = Preset(request, folder, self._sources, settings, remedies, selection)
+        preset = Preset(request, folder, self.sources, settings, remedies, selection)
         # A copy stays on its side when its original comes or goes.
         preset.draws = Draws(request.previous.memory.get(DRAWS) if request.previous else None)
-        return SetPlanner(preset).plan()
+        return preset
 
     def pictures(
         self, scope: Scope[SetsSettings], manifest: Manifest

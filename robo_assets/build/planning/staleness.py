@@ -258,6 +258,7 @@ def _fingerprint(partition: Partition, request: Request[Any]) -> Fingerprint:
     context = dict(recipe.context(scope, request.name))
     if isinstance(recipe, EpisodeTable):
         context["the list of checks"] = checks_version()
+    own = recipe.own_episodes(request) if request.excluded or request.edits else None
     return Fingerprint(
         code_version=str(recipe.version),
         folder=relative(recipe.folder(scope, request.name)),
@@ -276,8 +277,8 @@ def _fingerprint(partition: Partition, request: Request[Any]) -> Fingerprint:
             for parent in parents
             if not parent.is_unbuilt
         },
-        excluded=dict(request.excluded),
-        edits={episode_id: str(edit) for episode_id, edit in request.edits.items()},
+        excluded={n: why for n, why in request.excluded.items() if own is None or n in own},
+        edits={n: str(edit) for n, edit in request.edits.items() if own is None or n in own},
         context={name: digest(value) for name, value in context.items()},
     )
 

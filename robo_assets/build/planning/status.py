@@ -10,6 +10,7 @@ from robo_assets.build.planning.selection import PartitionSelection
 from robo_assets.build.planning.staleness import Assessment, State, assess, with_hold
 from robo_assets.core.findings import Finding
 from robo_assets.core.manifest import Manifest
+from robo_assets.sets.recipe import TrainingSet
 
 _MOST_INCOMPLETE = 3  # named in a reason
 
@@ -78,7 +79,7 @@ class GraphWalk:
         self._inventory, self._policy, self._changing = inventory, policy, changing
 
     def will_change(self, partition: Partition) -> None:
-        self._changing.add(f"{partition.asset} {partition.variant}")
+        self._changing.add(_change(partition.asset, partition.variant, partition.name))
 
     def assess(self, partitions: Sequence[Partition]) -> list[Assessment]:
         """One commit's partitions. Those that are stale or missing count as changing."""
@@ -93,7 +94,8 @@ class GraphWalk:
         variants = {
             name: self._inventory.upstream_variant(name, partition.variant) for name in upstream
         }
-        behind = [asset for asset in upstream if f"{asset} {variants[asset]}" in self._changing]
+        changes = {asset: _change(asset, variants[asset], partition.name) for asset in upstream}
+        behind = [asset for asset in upstream if changes[asset] in self._changing]
         if not behind or assessment.state == "orphaned":
             return with_hold(self._inventory, assessment)
         return replace(
@@ -103,6 +105,11 @@ class GraphWalk:
             request=None,
             follows_upstream=True,
         )
+
+
+def _change(asset: str, variant: str, name: str) -> str:
+    """An export stands only on its own set. Other assets may stand on any upstream partition."""
+    return f"{asset} {variant} {name}" if asset == TrainingSet.asset else f"{asset} {variant}"
 
 
 def selected_groups(inventory: Inventory, selection: PartitionSelection) -> list[list[Partition]]:
