@@ -11,7 +11,10 @@ from typing import Any
 
 from robo_assets.build.execution.progress import PROGRESS_MARK
 from robo_assets.core.errors import RoboAssetsError
+from robo_assets.pipelines import SETS
+from robo_assets.records import manifests
 from robo_assets.review.live_catalog import LiveCatalog, records
+from robo_assets.review.output_places import asset_title, output_title, places
 
 _STATUS_SECONDS = 20  # raw files may change while no record does
 _MOST_LINES = 400
@@ -58,16 +61,20 @@ class Builds:
                 if process.returncode:
                     raise RoboAssetsError(complaint.strip().removeprefix("error: "))
                 rows = [row for row in json.loads(printed) if row["state"] != "fresh"]
+                for row in rows:
+                    row["title"] = output_title(row["asset"], row["partition"])
                 self._status = now, time.monotonic(), rows
             return rows
 
-    def start(self) -> None:
+    def start(self) -> dict[str, bool]:
         """Unless this page's build is running."""
         with self._starting:
-            if self._run is None or self._run.exit_status is not None:
+            was_running = self._run is not None and self._run.exit_status is None
+            if not was_running:
                 process = self._start("build", "--progress-lines", stderr=subprocess.STDOUT)
                 self._run = _Run(process, datetime.now(UTC))
                 threading.Thread(target=self._run.follow, daemon=True).start()
+        return {"was_running": was_running}
 
     def stop(self) -> None:
         """As Ctrl-C does: a commit that has begun is finished."""
@@ -81,7 +88,7 @@ class Builds:
         status = run.exit_status
         return {
             "exit_status": status,
-            "units": run.units,
+            "units": [(asset_title(asset), *counts) for asset, counts in run.units.items()],
             "lines": run.lines[-_MOST_LINES:],
             "changes": [] if status is None else self._changes(run.started_at),
         }
@@ -99,7 +106,13 @@ class Builds:
             QUALIFY is_current AND finished_at >= $since::TIMESTAMPTZ ORDER BY finished_at
         """
         with self._catalog.cursor() as catalog:
-            return records(catalog, query, since=since.isoformat())
+            changes = records(catalog, query, since=since.isoformat())
+        for change in changes:
+            asset, key = change["asset"], change["partition_key"]
+            manifest = manifests.current(self._home, asset, key) if asset in SETS.assets else None
+            change["title"] = output_title(asset, key)
+            change["places"] = places(self._home, manifest) if manifest else []
+        return changes
 
     def _start(self, *arguments: str, stderr: int) -> "subprocess.Popen[str]":
         command = [sys.executable, "-P", "-m", "robo_assets", *arguments]

@@ -1,108 +1,122 @@
-"""Saves the page's filter as a table of the config."""
+"""Writes a set's table into the config, changes it, or takes it out."""
 
+import codecs
 import os
 import tomllib
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import tomlkit
 from duckdb import DuckDBPyConnection
-from msgspec import Struct
+from msgspec.structs import replace
 
-from robo_assets.catalog.curation import trajectory_hashes_of
-from robo_assets.catalog.queries import column, listed
-from robo_assets.config.loading import checked, load_config, read_toml, require_known_exports
-from robo_assets.core.errors import BadInput, UsageError
+from robo_assets.config.loading import checked, checked_set, load_config
+from robo_assets.core.errors import UsageError
 from robo_assets.core.home import Home
-from robo_assets.core.names import counted, sql_literal
-from robo_assets.pipelines import registered_exports
+from robo_assets.core.toml_values import as_toml, as_toml_key
 from robo_assets.records.atomic_io import write_atomically
 from robo_assets.records.locks import lock
-from robo_assets.review import browsing
-from robo_assets.sets.id_literals import IdLiteral, id_literals, with_literals
+from robo_assets.review.config_text import ConfigText
+from robo_assets.review.set_choice import require_usable, with_hashes
+from robo_assets.review.set_drafts import Draft, table_digest, written_sets
+from robo_assets.review.set_trial import Trial
 from robo_assets.sets.settings import SetsSettings
-from robo_assets.sets.where import matching_ids
+
+_NOT_SAVED = "The set was not saved"
 
 
-class NewSet(Struct, frozen=True, forbid_unknown_fields=True):
-    name: str
-    where: str
-    export: list[str] = []
+def save_set(catalog: DuckDBPyConnection, home: Home, draft: Draft) -> None:
+    """It writes only the keys that the form has changed."""
+    _require_home(home)
+    sets = _sets_as_seen(home, draft)
+    if isinstance(where := draft.changes.get("where"), str):
+        require_usable(home, where)
+        before = sets.get(draft.name, {}).get("where", "")
+        where = with_hashes(catalog, where.strip(), before) or None
+        draft = replace(draft, changes=draft.changes | {"where": where})
+    _require_valid(sets, draft)
+    Trial(load_config(home), draft).require_episodes(catalog)
+
+    def change(text: ConfigText) -> None:
+        if draft.seen is None:
+            text.add_table(("sets", draft.name))
+        for key, value in draft.changes.items():
+            if value is None:
+                text.remove(("sets", draft.name, key))
+            else:
+                text.put(("sets", draft.name, key), value)
+
+    with lock(home, "config"):
+        sets = _sets_as_seen(home, draft)  # again, as the trial took its time
+        table = draft.applied_to(sets.get(draft.name, {}))
+        if not _rewrite(home, change, sets | {draft.name: table}):
+            lines = [f"{as_toml_key(key)} = {as_toml(value)}" for key, value in table.items()]
+            raise UsageError(
+                f"{home.config_file.name} is written so that the page cannot change this set "
+                "without changing more. Write it yourself, as:\n"
+                + "\n".join([f"[sets.{as_toml_key(draft.name)}]", *lines])
+            )
 
 
-def proposed_where(
-    catalog: DuckDBPyConnection, home: Home, wanted: browsing.Filter
-) -> dict[str, Any]:
-    """A set sees only the columns of `episodes`. Any other filter becomes a list of ids."""
-    ids = browsing.matching_ids(catalog, wanted)
-    query = f"""
-        SELECT count(*) FROM episodes WHERE episode_id IN {listed("ids")}
-            AND source NOT IN (SELECT source FROM stored.assets WHERE is_episode_table)
-    """
-    [barred] = column(catalog, query, ids=ids)
-    why = "PNG episodes and strips cannot be in a set."
-    if ids and barred == len(ids):
-        raise UsageError(f"{why} Choose episodes of another source.")
-    notes = [f"{why} That leaves out {barred:,} of these."] * bool(barred)
-    with suppress(UsageError):
-        if {"changed", "broken"}.isdisjoint(wanted.chosen.get("status", ())):
-            _require_usable(home, wanted.condition)
-            notes.append("New episodes that match will join it.")
-            return _proposal(catalog, wanted.condition, notes)
-    notes.append(
-        "A set cannot ask about findings, sets or outputs, so this lists the "
-        f"{counted(len(ids), 'episode')} by id. The hash beside each id lets the set follow "
-        "that very recording when its dataset is renumbered or renamed."
-    )
-    where = f"episode_id IN ({', '.join(map(sql_literal, ids))})" if ids else "false"
-    return _proposal(catalog, where, notes)
+def delete_set(home: Home, draft: Draft) -> None:
+    """Its outputs stay where they are."""
+    _require_home(home)
+    with lock(home, "config"):
+        if draft.seen is None:
+            raise UsageError("The set was not deleted, as its table had not loaded. Try again.")
+        sets = _sets_as_seen(home, draft)
+        del sets[draft.name]
+        if not _rewrite(home, lambda text: text.remove(("sets", draft.name)), sets):
+            raise UsageError(
+                f"{home.config_file.name} is written so that the page cannot take this set out "
+                "without changing more. Take it out yourself."
+            )
 
 
-def _proposal(catalog: DuckDBPyConnection, where: str, notes: list[str]) -> dict[str, Any]:
-    formats = {asset: export.title or asset for asset, export in registered_exports().items()}
-    return {"where": _with_hashes(catalog, where), "note": " ".join(notes), "formats": formats}
-
-
-def _with_hashes(catalog: DuckDBPyConnection, where: str) -> str:
-    """Each id then says which recording it means."""
-    hashes = trajectory_hashes_of(catalog, [literal.episode_id for literal in id_literals(where)])
-    return with_literals(
-        where,
-        lambda one: IdLiteral(one.episode_id, one.trajectory_hash or hashes.get(one.episode_id)),
-    )
-
-
-def save_set(catalog: DuckDBPyConnection, home: Home, new: NewSet) -> None:
-    """It only adds lines at the end of the file."""
+def _require_home(home: Home) -> None:
     if home.embedded:
         raise UsageError(f"{home.root} is a command's output, which takes no sets. Use a home.")
-    require_known_exports(new.export, "The set was not saved")
-    _require_usable(home, new.where)
-    values = {"where": _with_hashes(catalog, new.where.strip())} | (
-        {"export": new.export} if new.export else {}
-    )
+
+
+def _sets_as_seen(home: Home, draft: Draft) -> dict[str, Any]:
+    load_config(home)
+    sets, file = written_sets(home), home.config_file.name
+    if draft.name == "variants" or (draft.seen is None and draft.name in sets):
+        raise UsageError(f"{file} already uses the name {draft.name}. Choose another.")
+    if draft.seen is not None and (
+        draft.name not in sets or table_digest(sets[draft.name]) != draft.seen
+    ):
+        raise UsageError(
+            f"The set {draft.name} was changed in {file} since this page loaded it, so nothing "
+            "was written. Reload the page to start from what is there now."
+        )
+    return sets
+
+
+def _require_valid(sets: dict[str, Any], draft: Draft) -> None:
+    """With each of its variants too, since one wrong table would stop every command."""
+    names: dict[str, object] = {name: {} for name in {*sets, draft.name} - {"variants"}}
+    checked({"sets": names}, SetsSettings, _NOT_SAVED)
+    table = draft.applied_to(sets.get(draft.name, {}))
+    shared, own = sets.get("variants", {}), table.pop("variants", {})
+    checked_set(table, _NOT_SAVED)
+    table.pop("out", None)
+    for variant in shared | own:
+        values = table | shared.get(variant, {}) | own.get(variant, {})
+        checked_set(values, f"{_NOT_SAVED}, for its variant {variant}")
+
+
+def _rewrite(home: Home, change: Callable[[ConfigText], None], sets: dict[str, Any]) -> bool:
+    """Whether it has written. It does so only if the file then has `sets`, and no other change."""
     path = Path(os.path.realpath(home.config_file))
-    with lock(home, "config"):
-        load_config(home)
-        before, old = (read_toml(path), path.read_bytes()) if path.exists() else ({}, b"")
-        sets = before.get("sets", {})
-        if new.name in sets or new.name == "variants":
-            raise UsageError(f"{path.name} already uses the name {new.name}. Choose another.")
-        names: dict[str, object] = {name: {} for name in {*sets, new.name} - {"variants"}}
-        checked({"sets": names}, SetsSettings, "The set was not saved")
-        table = tomlkit.dumps({"sets": {new.name: values}})
-        content = old + f"\n{table}".replace("\n", "\r\n" if b"\r\n" in old else "\n").encode()
-        with suppress(ValueError):
-            if tomllib.loads(content.decode("utf-8-sig")) == before | {
-                "sets": sets | {new.name: values}
-            }:
-                return write_atomically(path, content, keep_mode=True)
-    raise UsageError(f"{path} is written so that no table can be added to it. Put this in: {table}")
-
-
-def _require_usable(home: Home, where: str) -> None:
-    try:
-        matching_ids(where.strip() or "true", [], {}, home.config_file)
-    except BadInput as failure:
-        raise UsageError(f"{failure.finding.cause} {failure.finding.remedy}") from None
+    old = path.read_bytes() if path.exists() else b""
+    mark = codecs.BOM_UTF8 if old.startswith(codecs.BOM_UTF8) else b""
+    with suppress(ValueError):  # it is not UTF-8, or the change has made it invalid
+        before = old.removeprefix(mark).decode()
+        text = ConfigText(before)
+        change(text)
+        if {"sets": {}} | tomllib.loads(str(text)) == tomllib.loads(before) | {"sets": sets}:
+            write_atomically(path, mark + str(text).encode(), keep_mode=True)
+            return True
+    return False

@@ -7,13 +7,15 @@ from duckdb import DuckDBPyConnection
 from robo_assets.catalog.findings import SEVERITY_ORDER
 from robo_assets.config.loading import Config
 from robo_assets.core.home import Home
-from robo_assets.core.names import partition_key
-from robo_assets.pipelines import SETS
+from robo_assets.core.names import partition_key, split_key
+from robo_assets.pipelines import SETS, registered_exports
 from robo_assets.records import manifests
 from robo_assets.review.browsing import DATASET
 from robo_assets.review.footage import NotFound
 from robo_assets.review.live_catalog import records
 from robo_assets.review.opening import joint_names
+from robo_assets.review.output_places import places
+from robo_assets.review.set_drafts import configured_sets
 from robo_assets.sets.index import feature_key
 from robo_assets.sets.recipe import TrainingSet
 
@@ -37,6 +39,9 @@ def all_sets(catalog: DuckDBPyConnection, config: Config) -> list[dict[str, Any]
         for variant, scope in config.scopes(SETS).items()
         for name in scope.settings.sets
     ]
+    for entry in built:
+        is_named = any(other.items() <= entry.items() for other in named)
+        entry["is_removed"] = entry["asset"] == TrainingSet.asset and not is_named
     return built + [
         entry for entry in named if not any(entry.items() <= other.items() for other in built)
     ]
@@ -46,7 +51,8 @@ def describe_set(
     catalog: DuckDBPyConnection, config: Config, asset: str, name: str
 ) -> dict[str, Any]:
     key = {"asset": asset, "name": name}
-    if not any(key.items() <= entry.items() for entry in all_sets(catalog, config)):
+    listed = [entry for entry in all_sets(catalog, config) if key.items() <= entry.items()]
+    if not listed:
         raise NotFound(f"This home has no set {name}.")
     query = f"""
         SELECT rule, severity, count(*) AS count, min(message, {_MOST_EXAMPLES}) AS messages
@@ -54,8 +60,29 @@ def describe_set(
         WHERE asset = $asset AND partition_key = $name AND severity <> 'info'
         GROUP BY rule, severity ORDER BY {SEVERITY_ORDER}, rule
     """
-    described = key | {"findings": records(catalog, query, **key)}
+    described: dict[str, Any] = key | {"findings": records(catalog, query, **key)}
+    described["is_removed"] = listed[0].get("is_removed", False)
+    if asset == TrainingSet.asset:
+        described["outputs"] = _outputs(config, name)
+        # A variant is changed through the table of its set.
+        table = split_key(name)[1]
+        described["table"] = table if table in configured_sets(config) else None
     return described | _built(catalog, config.home, key)
+
+
+def _outputs(config: Config, key: str) -> list[dict[str, Any]]:
+    """The set's exports, built or only asked for, and then the set itself."""
+    variant, name = split_key(key)
+    scope = config.scopes(SETS).get(variant)
+    settings = scope.settings.sets.get(name) if scope else None
+    titles = {asset: export.title or asset for asset, export in registered_exports().items()}
+    outputs = []
+    for asset, title in (titles | {TrainingSet.asset: "In place, with PyTorch"}).items():
+        manifest = manifests.current(config.home, asset, key)
+        if manifest or (settings and asset in settings.export):
+            own = places(config.home, manifest) if manifest else []
+            outputs.append({"asset": asset, "title": title, "places": own})
+    return outputs
 
 
 def _built(catalog: DuckDBPyConnection, home: Home, key: dict[str, str]) -> dict[str, Any]:

@@ -12,12 +12,19 @@ from robo_assets.catalog.why_episode_frame import entry_files, episode_frame_ori
 from robo_assets.catalog.why_frame import frame_origins
 from robo_assets.catalog.why_messages import TOPIC, with_stamps
 from robo_assets.core.home import Home
+from robo_assets.core.names import some, split_key
 from robo_assets.formats.lerobot.info import INFO_FILE
+from robo_assets.formats.lerobot.keys import short_name
 from robo_assets.review.footage import Footage, NotFound
 from robo_assets.review.live_catalog import records
+from robo_assets.review.output_places import asset_title
+from robo_assets.review.statuses import NATURAL_ORDER
 from robo_assets.review.timeline import step_of
+from robo_assets.review.traced_pictures import output_picture, raw_picture, recorded_camera
 
 _SUGGESTIONS = 30
+_SHOWN_EPISODES = 20
+_SHOWN_FILES = 4  # of each episode
 
 
 def holders(catalog: DuckDBPyConnection, episode_id: str) -> list[dict[str, Any]]:
@@ -106,7 +113,54 @@ def trace(
                 origin["source_frame"],
                 origin.get(TOPIC),
             )
-    return {"origins": origins, "chain": list(chain(catalog, output)), "doubt": doubt(home, output)}
+            camera = recorded_camera(catalog, home, output, origin, recording)
+            if camera and origin["step"] is not None:
+                origin["camera"] = camera
+                origin["raw"] = raw_picture(recording, camera, origin["step"])
+        is_picture = "camera" in origin or short_name(origin["stream"]) != origin["stream"]
+        if is_picture:
+            origin["output"] = output_picture(catalog, home, output, origin)
+    return {
+        "origins": origins,
+        "file": {"path": output.path, "built_as": output.output_path, "bytes": output.bytes},
+        "builds": _builds(catalog, output),
+        "episodes": _episodes(catalog, output),
+        "chain": list(chain(catalog, output)),
+        "doubt": doubt(home, output),
+    }
+
+
+def _builds(catalog: DuckDBPyConnection, output: Output) -> list[dict[str, Any]]:
+    """Each kind of build that the file's episodes went through, the earliest first."""
+    query = """
+        SELECT asset, list(partition_key ORDER BY partition_key) AS keys,
+            bool_and(is_current) AS is_current, epoch_ms(max(finished_at)) AS finished_ms
+        FROM materializations
+        WHERE materialization_id IN (SELECT ancestor FROM stored.ancestors WHERE record = $id)
+            AND (materialization_id = $id OR materialization_id IN (
+                SELECT record FROM stored.origins WHERE episode_id IN (
+                    SELECT episode_id FROM stored.origins
+                    WHERE record = $id AND output_path = $output
+                )
+            ))
+        GROUP BY asset ORDER BY finished_ms
+    """
+    builds = records(catalog, query, **output.key)
+    for build in builds:
+        build["title"] = asset_title(build["asset"])
+        build["of"] = some([split_key(key)[1] for key in build["keys"]])
+        build["key"] = build.pop("keys")[0]
+    return builds
+
+
+def _episodes(catalog: DuckDBPyConnection, output: Output) -> list[dict[str, Any]]:
+    query = f"""
+        SELECT episode_id, min(DISTINCT source_path, {_SHOWN_FILES}) AS paths,
+            count(DISTINCT source_path) AS files, count(*) OVER () AS total
+        FROM stored.origins WHERE record = $id AND output_path = $output AND episode_id IS NOT NULL
+        GROUP BY episode_id ORDER BY {NATURAL_ORDER} LIMIT {_SHOWN_EPISODES}
+    """
+    return records(catalog, query, **output.key)
 
 
 def _listed_output(catalog: DuckDBPyConnection, home: Home, typed: str) -> Output:

@@ -32,7 +32,7 @@ def take_matching_cameras(
     def choose(candidate: Candidate) -> Objection | None:
         names = camera_names(candidate.episode)
         depth = {camera.name for camera in candidate.episode.cameras if camera.depth}
-        chosen = _first_matches(patterns, names, depth)
+        chosen = first_matches(patterns, names, depth)
         if lacking := [camera for camera in patterns if camera not in chosen]:
             remedy = f"They have {', '.join(sorted(names)) or 'none'}: add one to `cameras`."
             objection = Objection(f"no camera for {' and '.join(lacking)}", remedy)
@@ -53,7 +53,7 @@ def take_matching_cameras(
     ]
 
 
-def _first_matches(
+def first_matches(
     patterns: Mapping[str, Sequence[str]], names: Sequence[str], depth: set[str]
 ) -> dict[str, str]:
     """For each of the set's cameras, the first name that a pattern matches and none has taken."""

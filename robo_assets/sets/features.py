@@ -83,9 +83,7 @@ def _require_one_shape(candidates: Sequence[Candidate], folder: Path, remedies: 
     if len(shapes) > 1 and not (can_pad and candidates[0].pad_to):
         remedy = remedies.narrow(next(iter(shapes)))
         if can_pad:
-            place = "the set of a --config file" if remedies.are_flags else "the set"
-            widest = max(map(max, dims))
-            remedy = f"To pad them with zeros, give {place} pad_to = {widest}. Or: {remedy}"
+            remedy = f"{remedies.padding(max(map(max, dims)))} Or: {remedy}"
         elif candidates[0].pad_to:
             remedy = f"`pad_to` makes up no state for episodes that have none. {remedy}"
         raise mixed_set(folder, "several shapes", shapes, remedy)

@@ -75,6 +75,11 @@ class SetPlanner:
         self._findings: list[Finding] = []  # of the cameras and the conversions
         self._unit_numbers: dict[str, int] = {}  # by episode id
 
+    @property
+    def membership(self) -> Membership:
+        """Until `plan` narrows it, it has all that `where` chooses and that can be read."""
+        return self._membership
+
     def plan(self) -> Plan:
         preset, membership = self._preset, self._membership
         membership.filter(_lacks_action_or_rate)

@@ -61,6 +61,10 @@ class Remedies:
             return f"--config FILE, with pad_to = {width} under {_ITS_SET}"
         return self.under("pad_to", width)
 
+    def padding(self, width: int) -> str:
+        place = "the set of a --config file" if self.are_flags else "the set"
+        return f"To pad them with zeros, give {place} pad_to = {width}."
+
     def different_units(self, rules: Sequence[Mapping[str, Any]], odd: str) -> str:
         """`rules` would convert the episodes in other units, and the condition `odd` names them."""
         return (

@@ -135,10 +135,5 @@ def test_text_typed_on_a_list_that_is_not_ready_undoes_and_deletes_nothing(lab, 
     page.keyboard.press("a")
     page.get_by_text("3 selected").wait_for()
     page.keyboard.type("r\n")
-    with slow(page, "where"):
-        page.get_by_role("button", name="Save as a set…").click()
-        page.keyboard.type("mugs\n")
-    page.get_by_text("This set has not been built").wait_for()
-    assert "[sets.mugs]" in lab.home.config_file.read_text()
     assert lab.sql("SELECT reason FROM exclusions") == [("blurred",)] * 3
     assert lab.sql(EDITS) == [(FIRST, None, "Stack it", {})]

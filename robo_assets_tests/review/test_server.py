@@ -4,7 +4,6 @@ import base64
 import json
 import signal
 import subprocess
-import tomllib
 from socket import create_server
 from urllib.request import urlopen
 
@@ -176,43 +175,6 @@ def test_undo_restores_a_line_whole_and_leaves_the_others(lab, server):
 def test_a_bad_decision_writes_nothing(lab, server, request_, cause):
     assert cause in server.post("decide", **{"episode_ids": [FIRST]} | request_)["error"]
     assert not list(lab.root.glob("*.csv"))
-
-
-def test_a_saved_set_keeps_the_config_and_takes_what_the_filter_shows(lab, server):
-    lab.configure(before := "# Ours.\r\nsets.old.trim_idle = true\r\nworkers = 1  # for now")
-    lab.home.config_file.chmod(0o600)
-    text = 'it\'s "new" \\ é'
-    lab.cli("edit", SECOND, "--task", text, "--label", "by=o'neil")
-    filters = {
-        "by_column": {"task": text, "label": "by=o'neil", "dataset": "ada/blocks"},
-        "by_comment": {"source": "lerobot", "where": "num_frames = 5 OR false -- five"},
-        "by_id": {"finding": "episode_edited"},
-    }
-    for name, chosen in filters.items():
-        where = server.get("where", **chosen)["where"]
-        assert (SECOND in where) == (name == "by_id")
-        assert server.post("save", name=name, where=where) is None
-    saved = lab.home.config_file.read_bytes().decode()
-    assert "letters, digits" in server.post("save", name="a.b]", where="")["error"]
-    assert "cannot be used" in server.post("save", name="c", where="colour = 1")["error"]
-    assert lab.home.config_file.read_bytes().decode() == saved and saved.startswith(before)
-    assert lab.home.config_file.stat().st_mode & 0o777 == 0o600
-    assert list(tomllib.loads(saved)["sets"]) == ["old", *filters]
-    lab.build()
-    query = (
-        "SELECT set_name, episode_id FROM set_episodes WHERE reason IS NULL AND set_name ^@ 'by'"
-    )
-    assert sorted(lab.sql(query)) == [(name, SECOND) for name in sorted(filters)]
-
-
-def test_a_set_that_could_not_be_built_or_added_is_refused(lab, serve):
-    recordings.png_episode(lab, "grip/a", 1)
-    lab.configure(config := "sets = {}\n" + recordings.SMALL)
-    lab.build()
-    server = serve(lab)
-    assert "cannot be in a set" in server.get("where", source="keygrip")["error"]
-    assert "[sets.new]" in server.post("save", name="new", where="")["error"]
-    assert lab.home.config_file.read_text() == config
 
 
 def test_findings_lie_at_their_steps_in_the_middle_of_a_packed_video(lab, serve):

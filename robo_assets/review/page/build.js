@@ -1,11 +1,20 @@
 // What has become stale, and the build that mends it.
-import { events, post } from "./api.js";
+import { events, go, notify, post } from "./api.js";
 import { saved } from "./decide.js";
-import { button, card, counted, fill, h, link, table, whole } from "./dom.js";
-import { followBuild, notFresh, stateTag } from "./staleness.js";
+import { address, button, card, fill, h, link, table, whole } from "./dom.js";
+import { place } from "./places.js";
+import { followBuild, notFresh, reason, stateTag } from "./staleness.js";
 
 const MOST_ROWS = 50;
 const STOPPED = [130, -15];
+
+// From another view.
+export async function startBuild() {
+  await saved();
+  const { was_running } = await post("build");
+  if (was_running) notify("warning", "A build was running already, and may not have your latest change. Build again once it is done.");
+  go("/build");
+}
 
 export async function build({ main, signal }) {
   const [due, run] = [h(".stack", h("p.soft", "Looking at the outputs…")), h(".stack")];
@@ -17,10 +26,10 @@ export async function build({ main, signal }) {
     await saved();
     const rows = await notFresh().catch((failure) => void fill(due, h("p.problem.text.lines", failure.message)));
     if (!rows) return;
-    const row = ({ asset, partition, state, why }) => h("div", h(".row", stateTag(state), h("b.text", `${asset}/${partition}`)), h("p.small.text", why));
+    const isFailed = ({ state }) => state === "failed";
     fill(
       due,
-      rows.length ? rows.slice(0, MOST_ROWS).map(row) : h("p.soft", "Every output is up to date."),
+      rows.length ? rows.toSorted((a, b) => isFailed(b) - isFailed(a)).slice(0, MOST_ROWS).map(notFreshRow) : h("p.soft", "Every output is up to date."),
       rows.length > MOST_ROWS && h("p.small", `and ${whole(rows.length - MOST_ROWS)} more; \`robo-assets status\` lists them all.`),
       rows.some(({ state }) => state === "held") && h("p.small", "A held output would shrink or be renumbered, so sensors leave it to you. Building it changes the files under any trainer that reads them."),
     );
@@ -38,22 +47,38 @@ export async function build({ main, signal }) {
   followBuild();
 }
 
+function notFreshRow(row) {
+  const isSet = row.asset === "training_set";
+  const name = h("b.text", row.title);
+  const mend = isSet && row.state === "failed" && h("a.button.decides", { href: address("/set/edit", { name: row.partition.split(":").at(-1) }) }, "Mend it");
+  return h("div", h(".row", stateTag(row.state), isSet ? link("/set", { name: row.partition }, name) : name, mend), reason(row));
+}
+
 function report({ exit_status, units, lines, changes }) {
   const titles = { null: "Building…", 0: "The build is done" };
-  const title = STOPPED.includes(exit_status) ? "The build was stopped" : (titles[exit_status] ?? "Not everything could be built");
-  const bar = ([asset, [done, planned]]) => [h("span.name", asset), h("progress", { max: planned, value: done }), h("span.small", `${whole(done)} of ${counted(planned, "unit")}`)];
+  const isStopped = STOPPED.includes(exit_status);
+  const title = isStopped ? "The build was stopped" : (titles[exit_status] ?? "Not everything could be built");
+  const isFailed = exit_status && !isStopped;
+  const bar = ([name, done, planned]) => [h("span.name", name), h("progress", { max: planned, value: done }), h("span.small", `${whole(done)} of ${whole(planned)}`)];
   const change = (before, after) => (before === null || before === after ? after && whole(after) : [h("span.soft", `${whole(before)} → `), h("b", whole(after ?? 0))]);
-  const name = ({ asset, partition_key }) => `${asset}/${partition_key}`;
   const row = (built) => [
-    link("/", { output: name(built) }, h("span.text", name(built))),
-    h("code", built.folder),
-    change(built.episodes_before, built.episodes),
-    change(built.frames_before, built.frames),
+    link("/", { output: `${built.asset}/${built.partition_key}` }, h("span.text", built.title)),
+    built.places.length ? built.places.map(({ path }) => h("p", h("code", path))) : h("code", built.folder),
+    h("span.counted", { title: "Episodes" }, change(built.episodes_before, built.episodes)),
+    h("span.counted", { title: "Frames" }, change(built.frames_before, built.frames)),
   ];
-  return card(
-    title,
-    exit_status === null && h(".bars", Object.entries(units).filter(([, [, planned]]) => planned).map(bar)),
-    changes.length > 0 && table(["Output", "Folder", "Episodes", "Frames"], changes.map(row)),
-    lines.length > 0 && h("pre", lines.join("\n")),
-  );
+  const exports = changes.filter(({ asset, places }) => places.length && asset !== "training_set");
+  // An episode that a build leaves out, or a warning of a set, makes no output stale.
+  const cautions = lines.filter((line) => /^(warning|error): /.test(line)).length;
+  return [
+    card(
+      title,
+      exit_status === null && h(".bars", units.filter(([, , planned]) => planned).map(bar)),
+      isFailed && h("p", "What failed is listed below, and the log has all that the build said."),
+      exit_status === 0 && !changes.length && h("p.soft", "No set or dataset had to be built."),
+      changes.length > 0 && h(".stacking", table(["Output", "Folder", "Episodes", "Frames"], changes.map(row))),
+      exit_status !== null && lines.length > 0 && h("details.small", h("summary", "The build's log", cautions > 0 && `, with ${cautions === 1 ? "one warning or error" : `${whole(cautions)} warnings or errors`}`), h("pre", lines.join("\n"))),
+    ),
+    exports.length > 0 && card("Load them", exports.map(({ title, places }) => h(".stack.tight", h("b.text", title), places.map(place)))),
+  ];
 }

@@ -71,3 +71,4 @@ export function rememberFocus() {
   const { id } = document.activeElement;
   return () => document.activeElement === document.body && document.getElementById(id)?.focus({ preventScroll: true });
 }
+export const ruleTitle = (rule) => rule.replaceAll("_", " ");

@@ -1,7 +1,7 @@
 // Keeps the header's word on the outputs true, whichever view is open.
 import { events, get } from "./api.js";
 import { isSaving, saved } from "./decide.js";
-import { counted, tag, whole } from "./dom.js";
+import { counted, h, tag, whole } from "./dom.js";
 
 const POLL_MS = 400;
 const QUIET_MS = 1500; // a look at the outputs takes a core, which pictures need too
@@ -12,7 +12,28 @@ let isBuilding = false;
 let looking = null;
 
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-export const stateTag = (state) => tag(NOT_DUE[state] ?? "warning", state);
+// Building again does nothing for what stands on a failed output.
+const isBlocked = ({ why }) => /^\w+ has no good build/.test(why);
+const STATES = { missing: "not built", orphaned: "left over" };
+export const stateTag = (state) => tag(NOT_DUE[state] ?? "warning", STATES[state] ?? state);
+
+// Why a row of `status` is not fresh. What quotes settings or SQL goes behind a disclosure.
+export function reason({ state, why }) {
+  const exactly = h("details.small", h("summary", "As the command line says it"), h("p.text.lines", why));
+  if (state === "orphaned") return h("p.small", "What it was made of is gone, or the config no longer asks for it. Its files stay until you run ", h("code", "robo-assets build --prune"), ".");
+  if (state === "failed") {
+    // A remedy that quotes the config follows the cause's sentences.
+    const sentences = why.replace(/^\S+: /, "").split(/(?<=\.) (?=[A-Z])/);
+    const quoting = sentences.findIndex((sentence) => /under \[| = /.test(sentence));
+    return quoting < 0 ? h("p.small.text", why) : [h("p.small.text", sentences.slice(0, Math.max(1, quoting)).join(" ")), exactly];
+  }
+  if (why.includes(" → ")) return [h("p.small", why.startsWith("code version") ? "Another release built it." : "Its settings have changed."), exactly];
+  const upstream = why.match(/^(\w+) must be built first$/)?.[1];
+  if (upstream) return h("p.small", upstream === "training_set" ? "Its set must be built first." : "What it is made of must be built first.");
+  if (isBlocked({ why })) return h("p.small", why.startsWith("training_set") ? "Its set has failed." : "What it is made of has failed.");
+  if (/upstream/.test(why)) return [h("p.small", "What it is made of has changed."), exactly];
+  return h("p.small.text", why.charAt(0).toUpperCase() + why.slice(1));
+}
 
 function show(text, isDue = false) {
   const control = document.getElementById("stale");
@@ -34,7 +55,7 @@ async function look() {
   });
   if (before !== changes || isSaving()) return look();
   const failed = rows.filter((row) => row.state === "failed").length;
-  const due = rows.filter((row) => !(row.state in NOT_DUE)).length;
+  const due = rows.filter((row) => !(row.state in NOT_DUE || (failed && isBlocked(row)))).length;
   show(due ? `Build · ${whole(due)} stale` : failed ? `${counted(failed, "output")} failed` : "Up to date", due > 0);
   return rows;
 }
