@@ -1,5 +1,6 @@
 """The cameras that all episodes of a set have, the one size of each, and the form of its depth."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
@@ -15,11 +16,19 @@ from robo_assets.sets.cameras import camera_names, take_cameras
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.groups import grouped, mixed_set
 from robo_assets.sets.membership import Membership
-from robo_assets.sets.remedies import Remedies
+from robo_assets.sets.remedies import UNKNOWN, Remedies
 
 Size = tuple[int, int]  # height and width
 
+NO_CAMERA_IN_COMMON = "no camera in common"
+
 _LARGEST_ENLARGED = 2048 * 2048  # pixels
+# A plain `image` is the scene by the convention of LIBERO and Open X-Embodiment.
+_OFF_THE_ARM = re.compile(
+    "^image$|"
+    "(?<![a-z])(front|top|overhead|laptop|base|side|high|head|scene|agentview|exterior|external)",
+    re.IGNORECASE,
+)
 
 
 def take_shared_cameras(membership: Membership, remedies: Remedies) -> list[Finding]:
@@ -31,7 +40,7 @@ def take_shared_cameras(membership: Membership, remedies: Remedies) -> list[Find
     shared = set.intersection(*map(set, groups))
     if not shared and not all(one.episode.needs_no_camera for one in candidates):
         described = {", ".join(names) or "none": group for names, group in groups.items()}
-        raise mixed_set(folder, "no camera in common", described, _how_to_share(groups, remedies))
+        raise mixed_set(folder, NO_CAMERA_IN_COMMON, described, _how_to_share(groups, remedies))
     findings = []
     unused = {name for names in groups for name in names} - shared
     if unused:
@@ -113,24 +122,30 @@ def _pixels(size: Size) -> int:
 
 
 def _how_to_share(groups: Collection[Sequence[str]], remedies: Remedies) -> str:
-    if likely := _likely_cameras(groups):
-        line = remedies.under("cameras", likely)
-        remedy = f"Say which are the same. By their names, which can mislead: {line}."
-        if "scene" in likely and not all(_likely_roles(one).get("scene") for one in groups if one):
-            remedy += " That leaves out the episodes whose cameras are all on the arm."
-        return remedy
-    return (
-        f"For simulated demos, render them: {remedies.under('replay', True)}. "
-        f"For a set without pictures: {remedies.under('cameras', {})}."
-    )
+    filmed = [names for names in groups if names]
+    if not filmed:
+        return (
+            f"For simulated demos, render them: {remedies.under('replay', True)}. "
+            f"For a set without pictures: {remedies.under('cameras', {})}."
+        )
+    look = "`robo-assets review` shows their pictures."
+    if not (likely := _likely_cameras(filmed)):
+        line = remedies.under("cameras", {"scene": [UNKNOWN]})
+        return f"Say which are the same, as their names do not tell: {line}. {look}"
+    line = remedies.under("cameras", likely)
+    remedy = f"Say which are the same. By their names, which can mislead: {line}."
+    if unplaced := [names for names in filmed if not likely.keys() <= _likely_roles(names).keys()]:
+        listed = some([f"({', '.join(names)})" for names in unplaced])
+        remedy += f" No name among {listed} says that it shows the scene, so add one. {look}"
+    return remedy
 
 
 def _likely_cameras(groups: Iterable[Sequence[str]]) -> dict[str, list[str]]:
     """Guesses the scene and the wrist camera from their names, for the user to check.
 
-    It offers those that every group with cameras has. If there is none, it offers the scene.
+    It offers those that every group has. If there is none, it offers the scene of some.
     """
-    guesses = [_likely_roles(names) for names in groups if names]
+    guesses = list(map(_likely_roles, groups))
     shared = [role for role in ("scene", "wrist") if all(role in guess for guess in guesses)]
     # A mere second view beside the scene is no match for a group's only camera on the arm.
     if shared == ["wrist"] and not all(is_on_the_arm(guess["wrist"]) for guess in guesses):
@@ -143,8 +158,14 @@ def _likely_cameras(groups: Iterable[Sequence[str]]) -> dict[str, list[str]]:
 
 
 def _likely_roles(names: Sequence[str]) -> dict[str, str]:
-    """Of one group's cameras. One that is on the arm never stands in for the scene."""
-    first, *others = scene_first(names)
-    if is_on_the_arm(first):
-        return {"wrist": first}
-    return {"scene": first, "wrist": likely_wrist(others)} if others else {"scene": first}
+    """Of one group's cameras. One that may well be on the arm never stands in for the scene."""
+    ranked = scene_first(names)
+    fixed = [name for name in ranked if not is_on_the_arm(name)]
+    if not fixed:
+        return {"wrist": ranked[0]}
+    # Of two names that tell no place, such as main and secondary_0, either may be on the arm.
+    scenes = fixed if len(fixed) == 1 else list(filter(_OFF_THE_ARM.search, fixed))
+    if not scenes:
+        return {}
+    others = [name for name in ranked if name != scenes[0]]
+    return {"scene": scenes[0], "wrist": likely_wrist(others)} if others else {"scene": scenes[0]}

@@ -13,6 +13,7 @@ from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.convert_rules import SAME_UNITS
 from robo_assets.sets.settings import SetSettings
 
+UNKNOWN = "…"  # stands for a text that the user must fill in
 _ITS_SET = "the one set's table, or else a new [sets.export]"
 
 

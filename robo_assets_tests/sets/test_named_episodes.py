@@ -5,8 +5,9 @@ import shutil
 
 import pytest
 
-from robo_assets.review import browsing, saving_sets
+from robo_assets.review import browsing, saving_sets, set_choice
 from robo_assets.review.live_catalog import LiveCatalog
+from robo_assets.review.set_drafts import Draft
 from robo_assets_tests import recordings
 from robo_assets_tests.lerobot_datasets import lengths_served, write_episodes
 
@@ -82,8 +83,8 @@ def test_a_set_from_the_page_carries_its_hashes_to_a_home_without_records(lab):
     lab.cli("edit", "lerobot/pick#2", "--label", "good=yes")
     wanted = browsing.Filter({"finding": ["episode_edited"]}, "", "worst")
     with LiveCatalog(lab.home).summarised(browsing.summarise, {}) as catalog:
-        where = saving_sets.proposed_where(catalog, lab.home, wanted)["where"]
-        saving_sets.save_set(catalog, lab.home, saving_sets.NewSet("mine", where))
+        where = set_choice.where_of_filter(catalog, lab.home, wanted)["where"]
+        saving_sets.save_set(catalog, lab.home, Draft("mine", {"where": where}))
     assert lab.sql(f"SELECT num_frames FROM episodes WHERE {where}") == [(5,)]
     shutil.rmtree(lab.home.records), shutil.rmtree(lab.out)
     record(lab, 4, 5, 6)

@@ -77,3 +77,13 @@ def test_a_record_with_all_decisions_stays_fresh_and_no_decision_costs_no_query(
     assert not stale(built)
     built.cli("include", A0)
     assert "training_set/a" in stale(built)
+
+
+def test_a_quarantined_episode_counts_only_for_the_sets_that_once_took_it(built):
+    built.configure(CONFIG + "[sets.short]\nwhere = \"state_dim = 6 AND dataset = 'a'\"")
+    built.build("training_set")
+    next(built.raw.glob("lerobot/a/data/*/episode_000000.parquet")).write_bytes(b"broken")
+    built.build("training_set")
+    built.cli("exclude", A0, "--reason", "broken")
+    sets = {name for name in stale(built) if name.startswith("training_set")}
+    assert sets == {"training_set/a", "training_set/short"}
