@@ -8,10 +8,8 @@ from msgspec import Struct
 
 from robo_assets.core.findings import Finding
 from robo_assets.sets.convert_rules import SAME_UNITS
-from robo_assets.sets.remedies import Remedies
+from robo_assets.sets.remedies import UNKNOWN, Remedies
 from robo_assets.sets.settings import SetSettings
-
-_PLACEHOLDER = "…"  # as remedies write a text that the user must give
 
 
 class Fix(Struct, frozen=True, omit_defaults=True):
@@ -27,8 +25,6 @@ class Fix(Struct, frozen=True, omit_defaults=True):
         """For a trial, which narrows by ids and not by `condition`."""
         table = msgspec.to_builtins(settings)
         table |= self.values | {"convert": [*table["convert"], *self.rules]}
-        if self.asks_for == "task":
-            table["task"] = _PLACEHOLDER
         return msgspec.convert(table, SetSettings)
 
 
@@ -49,8 +45,10 @@ class OfferedRemedies(Remedies):
 
     def line(self, key: str, value: Any) -> str:
         text = super().line(key, value)
-        # The groups of a disagreement give better ways to narrow a set.
-        return text if key == "where" else self._offer(text, _setting(key, value))
+        # The page has better ways to narrow a set, and to match cameras that names cannot.
+        if key == "where" or value == {"scene": [UNKNOWN]}:
+            return text
+        return self._offer(text, _setting(key, value))
 
     def padding(self, width: int) -> str:
         return self._offer(super().padding(width), _setting("pad_to", width))
@@ -71,7 +69,7 @@ class OfferedRemedies(Remedies):
 
 
 def _setting(key: str, value: Any) -> Fix:
-    if value is ... or value == _PLACEHOLDER:
+    if value is ... or value == UNKNOWN:
         return Fix("Give the task" if key == "task" else "Give the recorded rate", asks_for=key)
     match key, value:
         case "cameras", _:

@@ -31,6 +31,8 @@ from robo_assets.sets.preset import Preset
 from robo_assets.sets.recipe import TrainingSet
 from robo_assets.sets.settings import SetSettings, SetsSettings
 
+UNNAMED = "NAME"  # stands for a new set, which may have no name yet
+
 _SET_ASIDE = Objection("set aside for this trial", "")
 _MOST_HASHED_BYTES = 1 << 26  # a table with more that is new counts as not ready
 
@@ -67,8 +69,7 @@ class Trial:
 
     def __init__(self, config: Config, draft: Draft) -> None:
         self.home, self.settings = config.home, draft.settings(config)
-        # A new set may have no name yet.
-        self._name = draft.name if draft.seen else "NAME"
+        self._name = draft.name if draft.seen else UNNAMED
         sets = {"": SetsSettings(sets={self._name: self.settings})}
         self._inventory = Inventory(replace(config, variants={**config.variants, SETS.name: sets}))
         partition = Partition(TrainingSet.asset, partition_key("", self._name))

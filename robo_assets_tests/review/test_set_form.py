@@ -195,6 +195,35 @@ def test_each_output_gives_its_folder_and_both_pictures_of_a_frame(mixed, serve)
     assert len(loaded["dataset"])
 
 
+def test_a_source_that_is_listed_only_for_sets_can_make_the_first_one(lab, serve):
+    recordings.yor(lab, "fold/ep_1", 1)
+    lab.configure(recordings.SMALL)
+    lab.build()
+    server = serve(lab)
+    answer = server.post("conflicts", name="")
+    assert (answer["conflicts"], answer["is_complete"], answer["unready"]) == ([], False, ["fold"])
+    assert server.post("save", name="first") is None
+
+
+@pytest.mark.usefixtures("outputs_unchecked")
+def test_cameras_that_names_cannot_tell_apart_are_not_saved(lab, serve, page):
+    for name, cameras in (("a", ("front", "top")), ("b", ("front", "side", "top"))):
+        SampleDataset(lengths=(3,), cameras=cameras).write(lab.raw / "lerobot" / name)
+    lab.configure(config := '[sets.all]\ncameras = { scene = "front" }\n')
+    lab.build("lerobot_episodes")
+    serve(lab).visit(page, "/set/edit", name="all")
+    page.get_by_label("top in 1 episode of a").select_option("scene")
+    page.get_by_text("Not checked", exact=True).wait_for()
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.locator(".saving .problem")).to_contain_text("cannot be matched")
+    assert lab.home.config_file.read_text() == config
+    page.get_by_label("top in 1 episode of b").select_option("scene")
+    expect(page.locator("#verdict")).to_have_text("No conflicts")
+    page.get_by_role("button", name="Save", exact=True).click()
+    page.get_by_text("This set has not been built").wait_for()
+    assert sets_of(lab)["all"] == {"cameras": {"scene": ["top"]}}
+
+
 def matched(*groups, before=None):
     chosen = [Group(names.split(), [], {"scene": scene}) for names, scene in groups]
     return dict(cameras_setting(Matching(["scene"], chosen, before))["cameras"])["scene"]
@@ -211,7 +240,8 @@ def test_a_name_that_two_groups_share_gives_each_the_camera_that_was_chosen():
     ("other", "line"),
     [
         (("top", "hand"), '{wrist = ["gripper", "hand"]}'),
-        (("top", "side"), '{scene = ["top"]}. That leaves out'),
+        (("top", "side"), '{scene = ["top"]}. No name among (gripper) says'),
+        (("main", "secondary_0"), '{scene = ["…"]}'),  # in public data, main is on the arm
     ],
 )
 def test_the_suggested_line_puts_no_wrist_camera_under_scene(lab, other, line):

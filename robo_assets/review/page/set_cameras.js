@@ -32,7 +32,9 @@ export function cameraMatching({ setting, save, hold, signal }) {
     }
     const others = Object.entries(group.chosen).filter(([ours, theirs]) => theirs !== name && ours !== camera);
     group.chosen = Object.fromEntries(camera ? [...others, [camera, name]] : others);
-    cameras = [...new Set([...cameras, camera])].filter((ours) => groups.some(({ chosen }) => Object.hasOwn(chosen, ours)));
+    // A new scene comes first, as trainers expect. The order is otherwise the user's.
+    const isNewScene = camera === "scene" && !cameras.includes(camera);
+    cameras = [...new Set(isNewScene ? [camera, ...cameras] : [...cameras, camera])].filter((ours) => groups.some(({ chosen }) => Object.hasOwn(chosen, ours)));
     const own = ++asked;
     hold("The cameras are being matched.");
     draw();
