@@ -1,25 +1,34 @@
 """The cameras that all episodes of a set have, the one size of each, and the form of its depth."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
 from robo_assets.core.errors import BadInput
 from robo_assets.core.findings import Finding, warning
 from robo_assets.core.names import some
-from robo_assets.episode.camera_roles import likely_wrist, scene_first
+from robo_assets.episode.camera_roles import is_on_the_arm, likely_wrist, scene_first
 from robo_assets.episode.left_out import NOT_SHARED
 from robo_assets.formats.depth.format import DepthFormat
 from robo_assets.sets.cameras import camera_names, take_cameras
 from robo_assets.sets.candidate import Candidate
 from robo_assets.sets.groups import grouped, mixed_set
 from robo_assets.sets.membership import Membership
-from robo_assets.sets.remedies import Remedies
+from robo_assets.sets.remedies import UNKNOWN, Remedies
 
 Size = tuple[int, int]  # height and width
 
+NO_CAMERA_IN_COMMON = "no camera in common"
+
 _LARGEST_ENLARGED = 2048 * 2048  # pixels
+# A plain `image` is the scene by the convention of LIBERO and Open X-Embodiment.
+_OFF_THE_ARM = re.compile(
+    "^image$|"
+    "(?<![a-z])(front|top|overhead|laptop|base|side|high|head|scene|agentview|exterior|external)",
+    re.IGNORECASE,
+)
 
 
 def take_shared_cameras(membership: Membership, remedies: Remedies) -> list[Finding]:
@@ -31,7 +40,7 @@ def take_shared_cameras(membership: Membership, remedies: Remedies) -> list[Find
     shared = set.intersection(*map(set, groups))
     if not shared and not all(one.episode.needs_no_camera for one in candidates):
         described = {", ".join(names) or "none": group for names, group in groups.items()}
-        raise mixed_set(folder, "no camera in common", described, _how_to_share(groups, remedies))
+        raise mixed_set(folder, NO_CAMERA_IN_COMMON, described, _how_to_share(groups, remedies))
     findings = []
     unused = {name for names in groups for name in names} - shared
     if unused:
@@ -112,26 +121,51 @@ def _pixels(size: Size) -> int:
     return size[0] * size[1]
 
 
-def _how_to_share(groups: Iterable[Sequence[str]], remedies: Remedies) -> str:
-    if likely := _likely_cameras(groups):
-        line = remedies.under("cameras", likely)
-        return f"Say which are the same. By their names, which can mislead: {line}."
-    return (
-        f"For simulated demos, render them: {remedies.under('replay', True)}. "
-        f"For a set without pictures: {remedies.under('cameras', {})}."
-    )
+def _how_to_share(groups: Collection[Sequence[str]], remedies: Remedies) -> str:
+    filmed = [names for names in groups if names]
+    if not filmed:
+        return (
+            f"For simulated demos, render them: {remedies.under('replay', True)}. "
+            f"For a set without pictures: {remedies.under('cameras', {})}."
+        )
+    look = "`robo-assets review` shows their pictures."
+    if not (likely := _likely_cameras(filmed)):
+        line = remedies.under("cameras", {"scene": [UNKNOWN]})
+        return f"Say which are the same, as their names do not tell: {line}. {look}"
+    line = remedies.under("cameras", likely)
+    remedy = f"Say which are the same. By their names, which can mislead: {line}."
+    if unplaced := [names for names in filmed if not likely.keys() <= _likely_roles(names).keys()]:
+        listed = some([f"({', '.join(names)})" for names in unplaced])
+        remedy += f" No name among {listed} says that it shows the scene, so add one. {look}"
+    return remedy
 
 
 def _likely_cameras(groups: Iterable[Sequence[str]]) -> dict[str, list[str]]:
-    """Guesses each group's scene and wrist camera from their names, for the user to check.
+    """Guesses the scene and the wrist camera from their names, for the user to check.
 
-    No wrist camera is offered unless every group that has cameras has two.
+    It offers those that every group has. If there is none, it offers the scene of some.
     """
-    chosen = []
-    for scene, *others in map(scene_first, filter(None, groups)):
-        chosen.append([scene, likely_wrist(others)] if others else [scene])
-    likely = {}
-    for place, role in enumerate(("scene", "wrist")):
-        if chosen and all(place < len(names) for names in chosen):
-            likely[role] = list(dict.fromkeys(names[place] for names in chosen))
-    return likely
+    guesses = list(map(_likely_roles, groups))
+    shared = [role for role in ("scene", "wrist") if all(role in guess for guess in guesses)]
+    # A mere second view beside the scene is no match for a group's only camera on the arm.
+    if shared == ["wrist"] and not all(is_on_the_arm(guess["wrist"]) for guess in guesses):
+        shared = []
+    likely = {
+        role: list(dict.fromkeys(guess[role] for guess in guesses if role in guess))
+        for role in shared or ["scene"]
+    }
+    return {role: names for role, names in likely.items() if names}
+
+
+def _likely_roles(names: Sequence[str]) -> dict[str, str]:
+    """Of one group's cameras. One that may well be on the arm never stands in for the scene."""
+    ranked = scene_first(names)
+    fixed = [name for name in ranked if not is_on_the_arm(name)]
+    if not fixed:
+        return {"wrist": ranked[0]}
+    # Of two names that tell no place, such as main and secondary_0, either may be on the arm.
+    scenes = fixed if len(fixed) == 1 else list(filter(_OFF_THE_ARM.search, fixed))
+    if not scenes:
+        return {}
+    others = [name for name in ranked if name != scenes[0]]
+    return {"scene": scenes[0], "wrist": likely_wrist(others)} if others else {"scene": scenes[0]}
