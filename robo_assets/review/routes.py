@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 from duckdb import DuckDBPyConnection
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, convert
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.requests import Request
@@ -26,6 +26,7 @@ from robo_assets.review.footage import MOST_FRAMES, Footage, NotFound
 from robo_assets.review.guard import Guard
 from robo_assets.review.live_catalog import LiveCatalog
 from robo_assets.review.output_routes import OUTPUT_VIEWS, OutputsApi
+from robo_assets.review.picture_search import Found, PictureSearch, Sought
 from robo_assets.review.raw_check import RawCheck
 from robo_assets.review.statuses import create_shown
 from robo_assets.review.summaries import SUMMARIES
@@ -59,22 +60,28 @@ class _Api:
         self._catalog = LiveCatalog(home)
         self._raw_check = RawCheck(home)
         self._trims = Trims(home)
+        self._pictures = PictureSearch(home)
         self._footage = Footage(self._catalog)
         self._decisions = deciding.Decisions(self._catalog)
         self.outputs = OutputsApi(self._catalog, self._footage, self._filtered)
 
     def home(self, request: Request, query: _Query) -> object:
-        return {"name": self._home.root.name, "read_only": self._read_only}
+        return {
+            "name": self._home.root.name,
+            "read_only": self._read_only,
+            "searches_pictures": self._pictures.is_on,
+        }
 
     def state(self, request: Request, query: _Query) -> object:
         """The list asks again and again, to learn of what others decide, mark and build."""
         return digest(self._catalog.state(), reviewed.read_marks(self._home))
 
     def episodes(self, request: Request, query: _Query) -> object:
-        state, wanted = self.state(request, query), self._filter(request)
+        state, (wanted, found) = self.state(request, query), self._filter(request)
         marks, is_unchecked = self._marks(wait=False)
         with self._catalog.summarised(browsing.summarise, marks) as catalog:
             listing = browsing.listing(catalog, wanted, query.page)
+        listing |= found._asdict() if found else {}
         return listing | {"is_unchecked": is_unchecked, "state": state}
 
     def checked(self, request: Request, query: _Query) -> object:
@@ -132,24 +139,27 @@ class _Api:
         marks = browsing.Marks(checked.resized, trimmed.rules, reviewed.read_marks(self._home))
         return marks, checked.is_due or not trimmed.is_complete
 
-    def _filter(self, request: Request) -> browsing.Filter:
+    def _filter(self, request: Request) -> tuple[browsing.Filter, Found | None]:
         given = request.query_params
         chosen = {name: given.getlist(name) for name in browsing.FACETS}
         if any("\0" in value for _, value in given.multi_items()):
             raise UsageError("The address holds a NUL character. Clear the filter.")
-        return browsing.Filter(
+        found = self._pictures.find(convert(dict(given), Sought, strict=False))
+        wanted = browsing.Filter(
             chosen,
             where=given.get("where", "").strip(),
-            order=given.get("sort", "worst"),
+            order=given.get("sort", browsing.BEST_MATCH if found else "worst"),
             is_reversed="reversed" in given,
             words=given.get("words", ""),
+            hits=list(found.hits) if found else None,
         )
+        return wanted, found
 
     @contextmanager
     def _filtered(
         self, request: Request, *, wait: bool = True
     ) -> Iterator[tuple[DuckDBPyConnection, browsing.Filter]]:
-        wanted, (marks, _) = self._filter(request), self._marks(wait=wait)
+        (wanted, _), (marks, _) = self._filter(request), self._marks(wait=wait)
         with self._catalog.summarised(browsing.summarise, marks) as catalog:
             yield catalog, wanted
 

@@ -32,7 +32,8 @@ def where_of_filter(
         raise UsageError("No episode matches the filter, so the set would be empty. Widen it.")
     words = f"The filter shows {counted(len(ids), 'episode')}."
     with suppress(UsageError):
-        if {"changed", "broken"}.isdisjoint(wanted.chosen.get("status", ())):
+        is_stored = {"changed", "broken"}.isdisjoint(wanted.chosen.get("status", ()))
+        if is_stored and wanted.hits is None:
             require_usable(home, wanted.condition)
             # A filter may narrow the list by more than its condition says.
             if _chooses_just(catalog, wanted.condition, ids):

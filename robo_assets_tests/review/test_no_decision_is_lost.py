@@ -123,8 +123,8 @@ def test_text_typed_on_a_list_that_is_not_ready_undoes_and_deletes_nothing(lab, 
         page.keyboard.type("/tr")
     page.locator(".episode").first.wait_for()
     page.keyboard.type("ue")
-    expect(page.get_by_label("SQL condition")).to_have_value("true")
-    page.get_by_label("SQL condition").blur()
+    expect(page.get_by_label("Search")).to_have_value("true")
+    page.get_by_label("Search").blur()
 
     with slow(page, "contents"):
         page.keyboard.type("axbl")

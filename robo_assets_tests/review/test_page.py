@@ -186,7 +186,7 @@ def test_find_the_worst_episode_trim_it_and_see_the_export_change(three, serve, 
     assert pq.read_table(three.out / "lerobot_v3/mine/data").num_rows == 72
 
     page.get_by_role("link", name="Episodes").click()
-    page.locator(".episode > a").first.click()
+    page.locator(".episode > a", has_text="lerobot/ada#1").click()
     page.locator(".holder", has_text="lerobot_v3").locator("summary").click()
     page.locator(".holder[open] a", has_text="images.image2").click()
     page.get_by_role("link", name="lerobot/ada#1, step 40").click()
@@ -317,7 +317,7 @@ def test_a_selection_is_labelled_and_its_filter_becomes_a_set(three, serve, page
 
 
 @pytest.mark.usefixtures("outputs_unchecked")
-def test_a_finding_is_marked_and_a_missing_picture_is_never_another(lab, serve, page):
+def test_a_camera_that_fits_no_steps_shows_no_frame_in_a_steps_place(lab, serve, page):
     recordings.yor(lab, "fold/ep_1", 1)
     recordings.yor(lab, "fold/ep_2", 2, broken=True)
     lab.build()
@@ -328,9 +328,7 @@ def test_a_finding_is_marked_and_a_missing_picture_is_never_another(lab, serve, 
     assert not odin.locator("canvas").evaluate(
         "c => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some(Boolean)"
     )
-    page.locator(".mark.error").click()
-    at_step(page, 1)
-    assert numbers_on_screen(page) == [1, 1, 0]
+    expect(page.get_by_text("Its frames fit no steps, so none is shown.")).to_be_visible()
 
 
 @pytest.mark.usefixtures("outputs_unchecked")

@@ -112,7 +112,8 @@ def test_episodes_are_searched_sorted_and_paged(page, demo_home, demo_report):
 @pytest.mark.usefixtures("outputs_unchecked")
 def test_review_page_has_the_same_views_with_links(page, demo_home, demo_report, serve):
     def shown(within):
-        return page.locator(within).locator(".tiles, .bars, .plots, td").all_text_contents()
+        texts = page.locator(within).locator(".tiles, .bars, .plots, td").all_text_contents()
+        return [text.replace("Go to its frame", "") for text in texts]
 
     visit(page, demo_report)
     in_report = {name: shown(f"#{name}") for name in answers_in(demo_report)}
@@ -159,7 +160,7 @@ def test_rule_shows_its_worst_findings_among_the_episodes_in_use(lab, page):
         "raw/yor/task/ep_4/odin.mp4",
     ]
     page.get_by_role("button", name="List all 6").click()
-    assert column(page, "findings", 2) == ["black_camera"] * 6
+    assert column(page, "findings", 2) == ["black camera"] * 6
 
 
 def test_the_graver_of_two_findings_has_the_larger_measure():
@@ -225,7 +226,7 @@ def test_bad_video_counts_once_though_a_set_reads_it_too(lab):
     hold_for_a_cut_video(lab, '[sets.s]\nwhere = "true"\n')
     assert lab.sql("SELECT count(*) FROM findings WHERE rule = 'video_cut_off'") == [(2,)]
     found = answers(lab)
-    assert cells(found["findings"]["all"], "Rule").count("video_cut_off") == 1
+    assert cells(found["findings"]["all"], "Kind").count("video_cut_off") == 1
     assert found["overview"]["findings"]["error"] == 1
 
 

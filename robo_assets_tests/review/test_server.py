@@ -50,8 +50,8 @@ def test_facets_count_under_the_other_choices_and_orders_put_the_worst_first(lab
     lab.build()
     server = serve(lab)
     listing = server.get("episodes", source="yor")
-    assert listing["facets"]["source"] == [["lerobot", 11], ["yor", 2]]
-    assert listing["facets"]["status"] == [["ok", 1], ["quarantined", 1]]
+    assert listing["facets"]["source"]["counts"] == [["lerobot", 11], ["yor", 2]]
+    assert listing["facets"]["status"]["counts"] == [["ok", 1], ["quarantined", 1]]
     assert server.get("ids")[:2] == ["lerobot/a#10", "yor/fold/ep_2"]
     assert server.get("ids", sort="idle_share")[:2] == ["lerobot/a#10", "lerobot/a#3"]
     assert server.get("ids", sort="recorded", set="all") == [f"lerobot/a#{n}" for n in range(11)]
@@ -201,7 +201,7 @@ def test_a_sound_camera_beside_a_broken_one_is_shown_as_a_set_gets_it(lab, serve
     recording = server.get("recording", id=FIRST)
     assert set(recording["signals"]) == {"state", "action"}
     [frame] = server.get("frames", id=FIRST, version=recording["version"], camera=1)
-    assert "image2/episode_000000.mp4" in frame["note"]
+    assert "image2/episode_000000.mp4" in frame["failure"]
 
 
 def test_frames_of_a_replaced_video_never_mix_with_the_earlier_ones(lab, serve):

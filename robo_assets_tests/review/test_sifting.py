@@ -150,6 +150,10 @@ def test_a_finding_leads_to_its_frame_and_one_nan_hides_no_other_value(lab, serv
     serve(lab).visit(page, "/findings")
     page.get_by_role("link", name="Go to its frame").first.click()
     at_step(page, 17)
+    page.keyboard.press("Home")
+    at_step(page, 0)
+    page.locator(".mark.error").click()
+    at_step(page, 17)
     expect(page.locator(".plots .action-value")).to_have_text(
         ["102", "103", "none", "105", "106", "107"]
     )

@@ -17,7 +17,7 @@ export function searchBoxes(query, refine) {
   const byWords = () => refine({ ...anew, words: typed() });
   const byPictures = () => refine({ ...anew, pictures: typed(), sort: null });
   const submitting = (act) => ({ onsubmit: (event) => (event.preventDefault(), act()) });
-  const inPictures = canSearchPictures && button("In pictures", byPictures, "", { title: "Find episodes whose pictures show this" });
+  const inPictures = canSearchPictures && button("In pictures", byPictures, "", { title: "Find episodes whose pictures show this scene or thing" });
   const sql = h("input", {
     id: "where",
     type: "search",

@@ -2,11 +2,11 @@
 
 import json
 import shutil
+import tomllib
 
 import cv2
 import numpy as np
 import pytest
-import tomlkit
 
 from robo_assets import RobotDataset
 from robo_assets.formats.video.probing import probe
@@ -26,7 +26,7 @@ def test_the_draft_of_inspect_exports_the_usual_arm_unchanged(lab, tmp_path):
     assert "`robo-assets inspect` drafts one" in lab.cli(*command, home=False).stderr
     config.write_text(lab.cli("inspect", bags, home=False).stdout)
     assert "# These hold numbers, and are named like commands." in config.read_text()
-    assert tomlkit.parse(config.read_text())["bags"]["files"]["*"] == {
+    assert tomllib.loads(config.read_text())["bags"]["files"]["*"] == {
         "state": ["/joint_states.position"],
         "action": ["/joint_commands.position"],
         "cameras": {"front": "/front/image/compressed", "wrist": "/wrist/image/compressed"},
