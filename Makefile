@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 OLDEST_PYAV := 15.0.0
 OLDEST_PYAV_FOLDER := .venv/pyav-$(OLDEST_PYAV)
 
-.PHONY: install torch minio search-model demo review ui test test-slow test-oldest-pyav lint bench bench-peers interop
+.PHONY: install torch minio firefox search-model demo review ui test test-slow test-oldest-pyav lint bench bench-peers interop
 
 demo: .venv/installed
 	$(BIN)/robo-assets demo --home data/demo
@@ -24,9 +24,15 @@ ui: demo
 # The tests of buckets run against it, and skip without it.
 minio: .venv/minio/bin/minio
 .venv/minio/bin/minio: | $(BIN)/python
-	@if conda=$$(command -v micromamba || command -v mamba || command -v conda); then \
-		"$$conda" create --yes --quiet --prefix "$$PWD/.venv/minio" --override-channels --channel conda-forge minio-server; \
-	else echo "MinIO is not installed, as that needs micromamba, mamba or conda."; fi
+	$(call from-conda-forge,minio,minio-server)
+
+firefox: .venv/firefox/bin/geckodriver
+.venv/firefox/bin/geckodriver: | $(BIN)/python
+	$(call from-conda-forge,firefox,firefox geckodriver)
+
+from-conda-forge = @if conda=$$(command -v micromamba || command -v mamba || command -v conda); then \
+		"$$conda" create --yes --quiet --prefix "$$PWD/.venv/$(1)" --override-channels --channel conda-forge $(2); \
+	else echo "$(1) is not installed, as that needs micromamba, mamba or conda."; fi
 
 # The tests of search load it from the Hub's cache, and skip without it. It takes 816 MB.
 search-model: .venv/installed-all
@@ -38,7 +44,7 @@ test: .venv/installed-all minio search-model
 	$(BIN)/python -m compileall -q robo_assets
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder -m "not slow"
 
-test-slow: .venv/installed-all minio
+test-slow: .venv/installed-all minio firefox search-model
 	$(BIN)/pytest -m slow
 
 # lerobot pins an old PyAV, whose scaler and decoders behave differently.
