@@ -196,7 +196,7 @@ def test_the_review_page_shows_depth_in_false_colours(lab):
     with_depth_video(lab)
     built = lab.build("lerobot_episodes")
     assert [finding.rule for finding in built.findings if finding.camera == "range"] == []
-    jpeg = Footage(LiveCatalog(lab.home)).thumbnail("lerobot/ada/blocks#0", 0.5, "range")
+    jpeg = Footage(LiveCatalog(lab.home)).thumbnail("lerobot/ada/blocks#0", 0.5, "range", None)
     picture = np.array(Image.open(io.BytesIO(jpeg))).astype(int)
     near, far = picture[20, 30], picture[40, 55]
     assert near[0] > near[2] + 50 and far[2] > far[0] + 50

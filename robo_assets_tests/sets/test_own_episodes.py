@@ -87,3 +87,12 @@ def test_a_quarantined_episode_counts_only_for_the_sets_that_once_took_it(built)
     built.cli("exclude", A0, "--reason", "broken")
     sets = {name for name in stale(built) if name.startswith("training_set")}
     assert sets == {"training_set/a", "training_set/short"}
+
+
+def test_an_exclusion_that_no_set_chooses_any_more_is_not_told_as_lifted(built):
+    built.cli("exclude", A0, "--reason", "blurred")
+    built.build()
+    built.configure(CONFIG.replace("dataset = 'a'", f"episode_id = '{A1}'"))
+    built.build()
+    query = f"SELECT change FROM episode_changes WHERE episode_id = '{A0}' ORDER BY changed_at"
+    assert built.sql(query) == [("arrived",), ("excluded",)]

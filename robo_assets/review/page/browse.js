@@ -97,7 +97,7 @@ export async function browse(view) {
     const top = h("select", { id: "top", ariaLabel: "How many matches", onchange: () => refine({ top: top.value }) });
     fill(top, [...new Set([...NUMBERS_OF_HITS, list.top])].map((value) => h("option", { value }, value))).value = list.top;
     const sought = query.has("like") ? ["most like ", episodeLink(query.get("like"))] : `whose pictures best match “${query.get("pictures")}”`;
-    const unsearched = list.unsearched > 0 && h("span.problem", `${counted(list.unsearched, "episode")} could not be searched yet. `, link("/build", {}, "Build"), " to add them.");
+    const unsearched = list.unsearched > 0 && h("span.problem", `${counted(list.unsearched, "episode")} could not be searched. A `, link("/build", {}, "build"), " adds new ones, but no clips, strips or episodes that cannot be read.");
     return h(".row.soft", "The", top, h("span.text", "episodes ", sought, ". A low match is listed too."), unsearched);
   }
 
