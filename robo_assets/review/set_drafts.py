@@ -14,12 +14,19 @@ from robo_assets.pipelines import SETS, registered_exports
 from robo_assets.review.footage import NotFound
 from robo_assets.sets.settings import SetSettings, SetsSettings
 
+# The page has no login, so it neither names code to run nor chooses where files are written.
+_CHANGEABLE = {*SetSettings.__struct_fields__} - {"transforms", "out"}
+
 
 class Draft(Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     changes: dict[str, Any] = {}  # by key; None takes the key out
     seen: str | None = None  # the digest of the table that was loaded; None for a new set
     form: str = ""  # tells one open form from another
+
+    def __post_init__(self) -> None:
+        if barred := sorted(self.changes.keys() - _CHANGEABLE):
+            raise UsageError(f"The page cannot set `{barred[0]}`. Write it in the config yourself.")
 
     def applied_to(self, table: Mapping[str, Any]) -> dict[str, Any]:
         changed = {**table, **self.changes}

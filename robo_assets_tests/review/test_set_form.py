@@ -148,6 +148,8 @@ def test_a_set_that_is_empty_invalid_or_cannot_be_written_is_refused(mixed, serv
         ("new", {"where": "colour = 1"}, "cannot be used"),
         ("new", {"where": f"episode_id = '{FIRST}'"}, "would be empty. Left out: 1 excluded"),
         ("new", {"size": [0, 1]}, "size"),
+        ("new", {"out": "/srv/elsewhere"}, "cannot set `out`"),
+        ("new", {"variants": {"v": {"transforms": ["a:B"]}}}, "cannot set `variants`"),
         ("new", {}, "[sets.new]"),
     ):
         assert cause in server.post("save", name=name, changes=changes)["error"]

@@ -82,7 +82,9 @@ def test_a_set_of_release_1_1_0_goes_back_to_the_episodes_of_its_first_build(lab
 def test_a_set_from_the_page_carries_its_hashes_to_a_home_without_records(lab):
     lab.cli("edit", "lerobot/pick#2", "--label", "good=yes")
     wanted = browsing.Filter({"finding": ["episode_edited"]}, "", "worst")
-    with LiveCatalog(lab.home).summarised(browsing.summarise, {}) as catalog:
+    with LiveCatalog(lab.home).summarised(
+        browsing.summarise, browsing.Marks({}, {}, {})
+    ) as catalog:
         where = set_choice.where_of_filter(catalog, lab.home, wanted)["where"]
         saving_sets.save_set(catalog, lab.home, Draft("mine", {"where": where}))
     assert lab.sql(f"SELECT num_frames FROM episodes WHERE {where}") == [(5,)]

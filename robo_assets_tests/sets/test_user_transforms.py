@@ -276,7 +276,10 @@ def test_nothing_is_imported_until_it_is_allowed_and_then_only_by_a_build(lab):
         scan(Inventory.of(lab.home), SETS, Cursor(), lambda partition: False)
         with serving(lab) as server:
             server.get("sets"), server.get("set", name="s")
-            refusal = server.post("save", name="t", where="", transforms=[NAME])
+            seen = server.get("set_form", name="s")["seen"]
+            assert server.post("chosen", name="s", seen=seen)["count"]
+            assert "conflicts" in server.post("conflicts", name="s", seen=seen)
+            refusal = server.post("save", name="t", changes={"transforms": [NAME]})
         assert "transforms" in refusal["error"]
         assert not (lab.root / "imported").exists()
 
