@@ -36,7 +36,7 @@ from-conda-forge = @if conda=$$(command -v micromamba || command -v mamba || com
 
 # The tests of search load it from the Hub's cache, and skip without it. It takes 816 MB.
 search-model: .venv/installed-all
-	@$(BIN)/hf download --quiet google/siglip-base-patch16-224 --include '*.safetensors' --include '*.json' --include '*.model' \
+	@$(BIN)/python -m robo_assets_tests.search.download_model \
 		|| echo "The model for search was not downloaded, so the tests that need it will skip."
 
 # Tests start many processes, and where Python may write no bytecode each would compile all anew.
