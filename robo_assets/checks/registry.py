@@ -41,6 +41,11 @@ def all_rules() -> list[Rule]:
     return rules_with(rule for check in all_checks().values() for rule in check.rules)
 
 
+def meanings() -> dict[str, str]:
+    """By rule. The records of an earlier release may name one that is no longer here."""
+    return {rule.rule: rule.meaning for rule in all_rules()}
+
+
 def checks_version(checks: Mapping[str, Check] | None = None) -> str:
     """A digest that changes when the stored results of these checks, or of all, no longer hold."""
     chosen = all_checks() if checks is None else checks

@@ -113,6 +113,16 @@ def test_failed_and_removed_sets_look_so_and_deleting_keeps_the_files(mixed, ser
     assert (mixed.home.config_file.read_text(), tree(mixed.out)) == ("[sets.all]\n# Mine.\n", files)
 
 
+def test_outputs_name_an_exports_own_folders_and_rules_are_explained(mixed, serve):
+    mixed.configure(f'[sets.all]\n{ADA}validation_share = 0.5\nexport = ["lerobot_v3"]\n')
+    mixed.build("lerobot_v3", "training_set")
+    server = serve(mixed)
+    folders = {row[0]: row[2] for row in server.get("summary", name="outputs")["rows"]}
+    assert folders["lerobot_v3"] == "out/lerobot_v3/ada, out/lerobot_v3/ada_validation"
+    (finding,) = server.get("set", name="all")["findings"]
+    assert finding["meaning"].startswith("The set's episodes differ")
+
+
 def test_a_saved_set_keeps_the_config_and_takes_what_the_filter_shows(mixed, serve):
     mixed.configure(before := "# Ours.\r\nsets.old.trim_idle = true\r\nworkers = 1  # for now")
     mixed.home.config_file.chmod(0o600)

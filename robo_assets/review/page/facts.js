@@ -1,5 +1,6 @@
 // Beside the player: an episode's state, its findings, and the sets and outputs that hold it.
 import { button, counted, duration, h, link, number, ruleTitle, tag } from "./dom.js";
+import { leftOutWords } from "./set_episodes.js";
 
 const SCORES = {
   jitter: (value) => `jitter ${number(value)}`,
@@ -26,7 +27,7 @@ export function facts(episode, recording, { seek, unlabel }) {
     h(
       "p.text",
       link("/set", { asset, name: set_name }, set_name),
-      h("span.small", reason ? ` leaves it out: ${reason}` : ` ${split === "train" ? "trains on" : "holds out"} ${counted(num_steps, "step")}${first_step ? ` from step ${first_step}` : ""}`),
+      h("span.small", reason ? ` leaves it out: ${leftOutWords(reason)}` : ` ${split === "train" ? "trains on" : "holds out"} ${counted(num_steps, "step")}${first_step ? ` from step ${first_step}` : ""}`),
     );
   const holder = ({ asset, partition_key, snapshot, frames, files }) =>
     h(

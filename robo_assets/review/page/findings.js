@@ -9,14 +9,14 @@ export function findingsView({ rules, examples, all }) {
   if (!rules.length) return h("p.soft", "Nothing wrong or odd was found.");
   const list = listing("findings", all);
 
-  function ruleCard({ rule, severity, count, episodes }, place) {
+  function ruleCard({ rule, meaning, severity, count, episodes }, place) {
     const own = examples.filter((one) => one.rule === rule && one.severity === severity);
     const listAll = count > own.length && button(`List all ${whole(count)}`, () => list.search(`${severity} ${rule}`), "", { className: "plain" });
     const review = isServed && episodes > 0 && link("/", { finding: rule }, "Review its episodes");
     return h(
       "details.card.rule",
       { id: `rule-${rule}-${severity}`, open: severity !== "info" && place < MOST_OPEN_RULES },
-      h("summary", tag(severity), h("b", ruleTitle(rule)), h("span.small", counted(count, "finding"), episodes > 0 && ` in ${counted(episodes, "episode")}`)),
+      h("summary", tag(severity), h("b", ruleTitle(rule)), h("span.small", counted(count, "finding"), episodes > 0 && ` in ${counted(episodes, "episode")}`), h("p.small.text", meaning)),
       own.map(example),
       h(".example.row.small", listAll, review),
     );

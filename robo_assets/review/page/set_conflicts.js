@@ -1,5 +1,5 @@
 // What the planner says of the set on the form, with a button for each remedy.
-import { button, counted, h, ruleTitle, tag, whole } from "./dom.js";
+import { button, counted, h, tag, whole } from "./dom.js";
 
 // A group's shape is worded as the condition that chooses it.
 const plain = (text) =>
@@ -8,7 +8,7 @@ const plain = (text) =>
     .replace(/state_dim IS NULL AND action_dim = (\d+)/g, "No state, and an action of $1 numbers");
 
 export function verdict({ conflicts, is_complete, has_transforms, unready, warnings, summary }, apply) {
-  function finding(tone, { rule, path, cause, remedy, fixes, narrowings = [], assumed = [], more = 0 }) {
+  function finding(tone, { path, cause, remedy, fixes, narrowings = [], assumed = [], more = 0 }) {
     const offer = (fix) => button(fix.words, () => apply(fix));
     const [first, ...rest] = plain(cause).split(/(?<=\.) /);
     const advice = h("p.text.small", remedy);
@@ -16,7 +16,7 @@ export function verdict({ conflicts, is_complete, has_transforms, unready, warni
     const isGuess = fixes.some((fix) => fix.rules || fix.values?.cameras);
     return h(
       `.stack.tight.conflict.${tone}`,
-      tone === "warning" && h(".row", tag(tone, ruleTitle(rule))),
+      tone === "warning" && h(".row", tag(tone)),
       h("p.text", tone === "error" ? h("b", first) : first),
       rest.length > 0 && h("p.small.text", rest.join(" ")),
       path && h("p.small", h("code", path)),

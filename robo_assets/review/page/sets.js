@@ -47,8 +47,8 @@ export async function oneSet({ main, query, signal }) {
   async function load() {
     const set = await get("set", query, signal);
     const change = (text, kind = "") => set.table && h(`a.button.decides${kind}`, { href: address("/set/edit", { name: set.table }) }, text);
-    const findings = set.findings.map(({ severity, rule, count, messages }) =>
-      h("details", h("summary", tag(severity, ruleTitle(rule)), count > 1 && h("span.small", ` ${whole(count)}`)), messages.map((text) => h("p.text.lines", text))),
+    const findings = set.findings.map(({ severity, rule, meaning, count, messages }) =>
+      h("details", h("summary", tag(severity), " ", meaning ?? ruleTitle(rule), count > 1 && h("span.small", ` ${counted(count, "finding")}`)), messages.map((text) => h("p.text.lines", text))),
     );
     const actions = h(
       ".row.end",

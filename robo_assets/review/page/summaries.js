@@ -12,7 +12,7 @@ const episodeTable = (table) => [
   ),
   listing("episodes", table).element,
 ];
-const outputTable = (table) => [h("p.soft", "Every partition that is served."), listing("outputs", table).element];
+const outputTable = (table) => [h("p.soft", "All that has been built, the largest first. A set's page has the line of code that loads each of its exports."), listing("outputs", table).element];
 
 // By the name of their answer in summaries/__init__.py, which is also their address.
 export const SUMMARIES = {

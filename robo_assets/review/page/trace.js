@@ -9,15 +9,16 @@ export async function trace({ main, query, signal }) {
     const paths = await get("outputs", { path: typed }, signal);
     if (typed === path.value) fill(suggestions, paths.map((value) => h("option", { value })));
   }
-  const path = h("input", { value: query.get("path") ?? "", placeholder: "An output's file or folder: type a part of its name", ariaLabel: "File", required: true, oninput: suggest });
+  const path = h("input", { value: query.get("path") ?? "", placeholder: "Type a part of its name", required: true, oninput: suggest });
   path.setAttribute("list", suggestions.id);
-  const count = (name, value) => h("input.short", { type: "number", min: 0, value: value ?? "", placeholder: name, ariaLabel: name });
-  const episode = count("Episode", query.get("episode"));
-  const frame = count("Frame", query.get("frame_index") ?? query.get("frame"));
+  const count = (value) => h("input", { type: "number", min: 0, value: value ?? "" });
+  const field = (name, input) => h(`label.field${input.type === "number" ? ".short" : ""}`, name, input);
+  const episode = count(query.get("episode"));
+  const frame = count(query.get("frame_index") ?? query.get("frame"));
   const title = episode.value ? `Episode ${episode.value}, frame ${frame.value || 0}` : `Frame ${frame.value}`;
   const onsubmit = (event) => (event.preventDefault(), go(address("/trace", { path: path.value, episode: episode.value || null, frame: frame.value || null })));
   const result = h(".stack", state("Where did a frame come from?", "Choose the folder of an export or a set, an episode_index and a frame_index. Or choose any output's file, and a frame of that file, counted from 0."));
-  fill(main, h(".narrow.stack", h("h2", "Trace"), h("form.search", { onsubmit }, path, episode, frame, h("button.primary", "Trace"), suggestions), result));
+  fill(main, h(".narrow.stack", h("h2", "Trace"), h("form.search.tracing", { onsubmit }, field("File or folder of an output", path), field("Episode", episode), field("Frame", frame), h("button.primary", "Trace"), suggestions), result));
   suggest();
   if (!query.has("path")) return;
 

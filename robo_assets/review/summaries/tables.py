@@ -6,6 +6,9 @@ from duckdb import DuckDBPyConnection
 
 from robo_assets.catalog.queries import ask
 from robo_assets.core.home import Home
+from robo_assets.pipelines import registered_exports
+from robo_assets.records import manifests
+from robo_assets.review.output_places import places
 from robo_assets.review.statuses import NATURAL_ORDER, WORST_FIRST
 
 MOST_ROWS = 100_000
@@ -73,4 +76,15 @@ def outputs(catalog: DuckDBPyConnection, home: Home) -> dict[str, Any]:
         ) USING (materialization_id)
         ORDER BY bytes DESC, asset, partition_key
     """
-    return table(catalog, columns, from_clause)
+    listed = table(catalog, columns, from_clause)
+    listed["rows"] = [
+        (asset, key, _export_folders(home, asset, key) or folder, *rest)
+        for asset, key, folder, *rest in listed["rows"]
+    ]
+    return listed
+
+
+def _export_folders(home: Home, asset: str, key: str) -> str | None:
+    """The catalog has only the parent of an export and its held-out share."""
+    manifest = manifests.current(home, asset, key) if asset in registered_exports() else None
+    return ", ".join(place["path"] for place in places(home, manifest)) if manifest else None
