@@ -26,6 +26,7 @@ from robo_assets.sets.membership_findings import nothing_to_train_on
 from robo_assets.sets.modality import shared_tools
 from robo_assets.sets.preset import Preset
 from robo_assets.sets.robot_tallies import by_shape, compared_ranges
+from robo_assets.sets.rule_matches import RULE_MATCHES
 from robo_assets.sets.segments import numbered
 from robo_assets.sets.statistics import flat_quantiles
 from robo_assets.sets.steps import without_idle_steps
@@ -48,6 +49,7 @@ class ChosenSet:
     modality: dict[str, Any]
     idle: IdleRule | None
     findings: Sequence[Finding]
+    rule_matches: dict[str, Any]
 
     @property
     def members(self) -> list[Member]:
@@ -117,6 +119,7 @@ def finish_set(
             "validation": [
                 one.episode.id for one in members if one.split == "validation" and not one.segment
             ],
+            RULE_MATCHES: chosen.rule_matches,
             # For the review page:
             "ranges": ranges,
             "joint_names": names,

@@ -39,6 +39,7 @@ from robo_assets.sets.rate import give_recorded_rate
 from robo_assets.sets.reading import unit_groups
 from robo_assets.sets.recorded_subtasks import need_new_annotation, read_recorded_subtasks
 from robo_assets.sets.rewards import reward_notes, with_room_for_rewards
+from robo_assets.sets.rule_matches import require_same_matches, rule_matches
 from robo_assets.sets.segments import segment_findings, segments_of
 from robo_assets.sets.settings import SetSettings
 from robo_assets.sets.slow_reads import slow_reads
@@ -178,6 +179,8 @@ class SetPlanner:
             features, members, trims_idle=cuts_later, splits=bool(settings.split_pauses_s)
         )
         members, unused = weigh(members, settings.weights, self._membership.matching, folder)
+        matches = rule_matches(settings, candidates, self._membership.matching)
+        require_same_matches(matches, preset.request.previous, folder)
         findings += [*agreement.findings, *unused]
         if not (settings.cache or preset.request.scope.home.embedded):
             findings += slow_reads(folder, candidates, preset.remedies.table)
@@ -196,6 +199,7 @@ class SetPlanner:
             modality=modality,
             idle=idle if cuts_later else None,
             findings=findings,
+            rule_matches=matches,
         )
 
     def _groups(self, members: Sequence[Member]) -> list[list[Member]]:

@@ -209,6 +209,18 @@ def test_a_rule_for_episodes_that_are_left_out_only_warns(lab):
     assert built.outcomes["training_set/s"] == "built" and built.found("convert_unused")
 
 
+@pytest.mark.parametrize(("key", "value"), [("convert", "scale = 2"), ("weights", "weight = 2")])
+def test_a_renamed_dataset_does_not_slip_out_of_its_rule(lab, key, value):
+    Written(lab, "ada/arm")
+    rule = f"{key} = [{{ where = \"dataset = 'ada/arm'\", {value} }}]"
+    assert build(lab, rule).outcomes["training_set/s"] == "built"
+    (lab.raw / "lerobot/ada/arm").rename(lab.raw / "lerobot/ada/arm_2024")
+    for _ in range(2):
+        (refusal,) = build(lab, rule).found("rule_match_changed")
+        assert f"is now lerobot/ada/arm_2024#0, and rule 1 of `{key}` no longer" in refusal.message
+    assert build(lab, rule.replace("arm", "arm_2024")).outcomes["training_set/s"] == "built"
+
+
 def long(lab, name, **settings):
     return Written(lab, name, **{"lengths": (110,), "cameras": ("image",)} | settings)
 
