@@ -27,6 +27,7 @@ FOLLOWING_CORRELATION = 0.8
 
 _SAME_UNITS_RATIO = 2  # of a joint's spreads in the state and in the action
 _MOST_LAGS = 30  # that are tried in each direction
+_FEWEST_COMPARED_STEPS = 20  # among fewer, some lag fits by chance
 _MOST_COMPARED_STEPS = 2000
 
 
@@ -71,7 +72,9 @@ def following(states: NDArray[Any], actions: NDArray[Any], fps: float | None) ->
     """The lag and the tracking error, if the states' joints are the actions'."""
     reach = min(round(LONGEST_LAG_SECONDS * (fps or ASSUMED_FPS)), len(actions) // 4)
     stride = -(-reach // _MOST_LAGS)
-    if not (reach and np.isfinite(states).all()):
+    if len(actions) - 2 * reach < _FEWEST_COMPARED_STEPS or not (
+        reach and np.isfinite(states).all()
+    ):
         return {}
     lags = np.arange(-(reach // stride), reach // stride + 1) * stride
     steps = np.arange(reach, len(actions) - reach)

@@ -40,6 +40,7 @@ def test_scores_are_the_same_in_any_unit():
 def test_what_cannot_be_compared_is_not_measured():
     unrelated = scores(np.random.default_rng(0).normal(size=(150, 6)), wave())
     assert np.isnan([unrelated["action_lag_s"], unrelated["tracking_error"]]).all()
+    assert np.isnan(scores(wave(12), wave(12))["tracking_error"])
     in_radians = scores(wave(late=3) / 57, wave())
     assert in_radians["action_lag_s"] > 0.09 and np.isnan(in_radians["tracking_error"])
     for actions in (np.zeros((150, 6)), np.full((150, 6), np.nan), wave(5)):
