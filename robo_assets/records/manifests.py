@@ -33,6 +33,7 @@ from robo_assets.storage.regular_files import read_regular
 T = TypeVar("T")
 _in_memory: WeakValueDictionary[tuple[str, Stamp], Manifest] = WeakValueDictionary()
 _SUFFIX = ".json.gz"
+_REBUILD = "Restore it from a backup, or delete it and run `robo-assets build --replace`."
 _GZIP = b"\x1f\x8b"  # a staged manifest has no suffix to tell by
 
 
@@ -68,7 +69,13 @@ def encode(record: object) -> bytes:
     return gzip.compress(msgspec.json.encode(record), compresslevel=1, mtime=0)
 
 
-def read(path: Path, kind: type[T], upgrade: Callable[[Any], Any] | None = None) -> T:
+def read(
+    path: Path,
+    kind: type[T],
+    upgrade: Callable[[Any], Any] | None = None,
+    *,
+    if_damaged: str = _REBUILD,
+) -> T:
     """Reads a versioned record. `kind` may be a struct with only the fields that are needed.
 
     `upgrade` turns the JSON of an earlier version into that of this one.
@@ -86,10 +93,7 @@ def read(path: Path, kind: type[T], upgrade: Callable[[Any], Any] | None = None)
             return msgspec.convert(upgrade(msgspec.json.decode(text)), kind)
         return msgspec.json.decode(text, type=kind)
     except (msgspec.DecodeError, gzip.BadGzipFile, zlib.error, EOFError) as cause:
-        raise RoboAssetsError(
-            f"{path} is damaged ({cause}). Restore it from a backup, or delete it and run "
-            "`robo-assets build --replace`."
-        ) from None
+        raise RoboAssetsError(f"{path} is damaged ({cause}). {if_damaged}") from None
 
 
 def read_manifest(path: Path) -> Manifest:

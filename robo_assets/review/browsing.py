@@ -37,6 +37,12 @@ def _single(value: str) -> Facet:
 
 _LABELS = "[entry.key || '=' || entry.value FOR entry IN map_entries(labels)]"
 _OUTPUT = "asset || '/' || partition_key"
+# An SO-100 index may have the name of a set.
+_SET = """IF(
+    asset <> 'training_set'
+        AND set_name IN (SELECT partition_key FROM materializations WHERE asset = 'training_set'),
+    set_name || ' (SO-100 index)', set_name
+)"""
 # As a set names it.
 DATASET = "coalesce(dataset, url_decode(regexp_replace(partition_key, '^.*:', '')))"
 FACETS = {
@@ -55,7 +61,7 @@ FACETS = {
     "set": Facet(
         "sets",
         "episode_id IN (SELECT episode_id FROM set_episodes "
-        "WHERE reason IS NULL AND set_name IN ({}))",
+        f"WHERE reason IS NULL AND {_SET} IN ({{}}))",
     ),
     "output": Facet(
         f"IF(list_contains(outputs, {_OUTPUT}), outputs, list_prepend({_OUTPUT}, outputs))",
@@ -94,7 +100,7 @@ def summarise(catalog: DuckDBPyConnection, marks: Marks) -> None:
         SELECT {_CARD}, {_ORDERED_BY}, {facets}, {NATURAL_ORDER_STEM} AS stem
         FROM shown e
         LEFT JOIN (
-            SELECT episode_id, list(DISTINCT set_name) AS sets
+            SELECT episode_id, list(DISTINCT {_SET}) AS sets
             FROM set_episodes WHERE reason IS NULL GROUP BY episode_id
         ) USING (episode_id)
         LEFT JOIN (
@@ -179,8 +185,8 @@ def _as_list(texts: Sequence[str]) -> str:
 
 def listing(catalog: DuckDBPyConnection, wanted: Filter, page: int) -> dict[str, Any]:
     _apply_conditions(catalog, wanted)
-    totals = "count(*), sum(duration_s), count(*) FILTER (facet_review = 'seen')"
-    [(count, seconds, seen)] = ask(catalog, f"SELECT {totals} {wanted.rows()}").rows
+    totals = "count(*), sum(duration_s), count(duration_s), count(*) FILTER (facet_review = 'seen')"
+    [(count, seconds, timed, seen)] = ask(catalog, f"SELECT {totals} {wanted.rows()}").rows
     page = max(1, min(page, -(-count // PAGE)))
     measures = ", ".join(f"{name}: {measure.sql}" for name, measure in MEASURES.items())
     cards = f"""
@@ -201,6 +207,7 @@ def listing(catalog: DuckDBPyConnection, wanted: Filter, page: int) -> dict[str,
     return {
         "count": count,
         "seconds": seconds,
+        "untimed": count - timed,
         "total": column(catalog, "SELECT count(*) FROM memory.cards")[0],
         "page": page,
         "page_size": PAGE,

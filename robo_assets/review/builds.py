@@ -66,12 +66,15 @@ class Builds:
                 self._status = now, time.monotonic(), rows
             return rows
 
-    def start(self) -> dict[str, bool]:
-        """Unless this page's build is running."""
+    def start(self, set_name: str = "") -> dict[str, bool]:
+        """Unless this page's build is running. With a set's name, other sets stay as they are."""
+        chosen = [*SETS.assets, f"--partition={set_name}"] if set_name else []
         with self._starting:
             was_running = self._run is not None and self._run.exit_status is None
             if not was_running:
-                process = self._start("build", "--progress-lines", stderr=subprocess.STDOUT)
+                process = self._start(
+                    "build", *chosen, "--progress-lines", stderr=subprocess.STDOUT
+                )
                 self._run = _Run(process, datetime.now(UTC))
                 threading.Thread(target=self._run.follow, daemon=True).start()
         return {"was_running": was_running}

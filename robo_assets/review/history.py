@@ -51,7 +51,11 @@ class History:
             made_at=datetime.now(UTC),
             done=done,
             is_edit=decision.episode_list is EDITS,
-            changes=decision.changes,
+            changes=[
+                one
+                for one in decision.changes
+                if one.episode_id in before or not _is_only_hashed(one)
+            ],
             before=before,
         )
         token = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}"
@@ -61,11 +65,12 @@ class History:
         return token
 
     def entry(self, token: str) -> Entry:
-        return manifests.read(self._path(token), Entry)
+        return _read(self._path(token))
 
     def undo(self, token: str, entry: Entry) -> None:
         if entry.is_undone:
             raise UsageError("That decision has been undone already.")
+        self._require_latest(token, entry)
         home = self._home
         if entry.is_edit:
             EDITS.undo(home, home.edits_file, entry.changes)
@@ -77,6 +82,21 @@ class History:
         paths = self._newest_first()
         shown = paths[max(0, number - 1) * PAGE :][:PAGE]
         return {"count": len(paths), "page_size": PAGE, "entries": list(map(_described, shown))}
+
+    def _require_latest(self, token: str, entry: Entry) -> None:
+        """The line alone cannot tell, as a later decision may have given it the same value."""
+        own = {change.episode_id for change in entry.changes}
+        for path in self._newest_first():
+            if path.stem == token:
+                return
+            later = _read(path)
+            if later.is_undone or later.is_edit != entry.is_edit:
+                continue
+            if shared := sorted(own.intersection(change.episode_id for change in later.changes)):
+                raise UsageError(
+                    f"The line of {shared[0]} has been changed since, by the decision "
+                    f"“{later.done}”, so nothing was undone. Undo that one first."
+                )
 
     def _newest_first(self) -> list[Path]:
         return sorted(self._folder.glob("[0-9]*.json"), reverse=True)
@@ -91,8 +111,18 @@ class History:
         )
 
 
+def _read(path: Path) -> Entry:
+    remedy = "Delete it. Its decision stays, and can then no longer be undone from the history."
+    return manifests.read(path, Entry, if_damaged=remedy)
+
+
+def _is_only_hashed(change: Change) -> bool:
+    """Any decision gives a hash to the lines that were typed without one."""
+    return bool(change.before and change.after and [*change.before.cells] == [*change.after.cells])
+
+
 def _described(path: Path) -> dict[str, Any]:
-    entry = manifests.read(path, Entry)
+    entry = _read(path)
     ids = sorted(one.episode_id for one in entry.changes if one.episode_id in entry.before)
     return {
         "token": path.stem,

@@ -18,8 +18,8 @@ _OF_LEROBOT = "dataset = LeRobotDataset({name}, root={folder})"
 _LOADING = {
     TrainingSet.asset: "dataset = robo_assets.RobotDataset.open({folder}, episode_ends=True)",
     "lerobot_v3": _OF_LEROBOT,
-    "lerobot_v21": _OF_LEROBOT,
-    "rlds": 'dataset = tfds.builder_from_directory({folder}).as_dataset(split="train")',
+    "lerobot_v21": f"{_OF_LEROBOT}  # in lerobot 0.3.3",
+    "rlds": 'dataset = tfds.builder_from_directory({folder}).as_dataset(split="{split}")',
     "zarr": "buffer = ReplayBuffer.copy_from_path({folder})",
 }
 
@@ -56,13 +56,16 @@ def places(home: Home, manifest: Manifest) -> list[dict[str, Any]]:
             continue
         folder, line = str(home.absolute(root)), _LOADING.get(manifest.asset)
         name = f"local/{split_key(manifest.partition_key)[1]}"
+        code = line and line.format(
+            name=_in_python(name), folder=_in_python(folder), split="val" if number else "train"
+        )
         found.append(
             {
                 "path": root,
                 "folder": folder,
                 "is_held_out": number > 0,
                 "is_there": home.absolute(path).exists(),
-                "code": line and line.format(name=_in_python(name), folder=_in_python(folder)),
+                "code": code,
             }
         )
     return found

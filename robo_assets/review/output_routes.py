@@ -40,7 +40,11 @@ class _Query(Struct, frozen=True):
 
 
 class _Ticked(Struct, frozen=True):
-    ids: list[str]
+    episodes: dict[str, str | None]  # by id, the content hash that the list showed
+
+
+class _Build(Struct, frozen=True):
+    set: str = ""
 
 
 class _Condition(Struct, frozen=True):
@@ -96,7 +100,7 @@ class OutputsApi:
 
     def _ticked(self, ticked: _Ticked) -> object:
         with self._catalog.cursor() as catalog:
-            return set_choice.where_of_ids(catalog, ticked.ids)
+            return set_choice.where_of_ticked(catalog, ticked.episodes)
 
     def _with_hashes(self, condition: _Condition) -> object:
         with self._catalog.cursor() as catalog:
@@ -109,6 +113,7 @@ class OutputsApi:
             "count": len(candidates),
             "datasets": set_choice.datasets(candidates),
             "left_out": list(trial.left_out.items()),
+            "unready": trial.unready_tables,
         }
 
     def _conflicts(self, draft: Draft) -> object:
@@ -132,6 +137,6 @@ class OutputsApi:
             writing(home, "/match", camera_matching.Matching, camera_matching.cameras_setting),
             writing(home, "/save", Draft, self._save),
             writing(home, "/delete_set", Draft, partial(saving_sets.delete_set, home)),
-            writing(home, "/build", dict, lambda _: self.builds.start()),
+            writing(home, "/build", _Build, lambda build: self.builds.start(build.set)),
             writing(home, "/stop", dict, lambda _: self.builds.stop()),
         ]

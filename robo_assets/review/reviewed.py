@@ -33,8 +33,9 @@ def _path(home: Home) -> Path:
 
 
 def read_marks(home: Home) -> Marks:
+    remedy = "Restore it, or delete it. That loses only which episodes were marked as seen."
     try:
-        return manifests.read(_path(home), _Stored).episodes
+        return manifests.read(_path(home), _Stored, if_damaged=remedy).episodes
     except FileNotFoundError:
         return {}
 

@@ -14,13 +14,16 @@ from msgspec.structs import replace
 from robo_assets.config.loading import checked, checked_set, load_config
 from robo_assets.core.errors import UsageError
 from robo_assets.core.home import Home
+from robo_assets.core.names import partition_key
 from robo_assets.core.toml_values import as_toml, as_toml_key
+from robo_assets.records import manifests
 from robo_assets.records.atomic_io import write_atomically
 from robo_assets.records.locks import lock
 from robo_assets.review.config_text import ConfigText
 from robo_assets.review.set_choice import require_usable, with_hashes
 from robo_assets.review.set_drafts import Draft, table_digest, written_sets
 from robo_assets.review.set_trial import Trial
+from robo_assets.sets.recipe import TrainingSet
 from robo_assets.sets.settings import SetsSettings
 
 _NOT_SAVED = "The set was not saved"
@@ -84,6 +87,13 @@ def _sets_as_seen(home: Home, draft: Draft) -> dict[str, Any]:
     sets, file = written_sets(home), home.config_file.name
     if draft.name == "variants" or (draft.seen is None and draft.name in sets):
         raise UsageError(f"{file} already uses the name {draft.name}. Choose another.")
+    if draft.seen is None and manifests.current(
+        home, TrainingSet.asset, partition_key("", draft.name)
+    ):
+        raise UsageError(
+            f"A removed set has the name {draft.name}, and a new one would replace its exports. "
+            "Choose another name, or delete them first with `robo-assets build --prune`."
+        )
     if draft.seen is not None and (
         draft.name not in sets or table_digest(sets[draft.name]) != draft.seen
     ):

@@ -1,6 +1,6 @@
 """Turns the list's filter, or its ticked episodes, into the `where` of a set."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from robo_assets.catalog.curation import trajectory_hashes_of
-from robo_assets.catalog.queries import column, listed
+from robo_assets.catalog.queries import ask, column, listed
 from robo_assets.core.errors import BadInput, UsageError
 from robo_assets.core.home import Home
 from robo_assets.core.names import counted, some, sql_literal
@@ -33,7 +33,7 @@ def where_of_filter(
     words = f"The filter shows {counted(len(ids), 'episode')}."
     with suppress(UsageError):
         is_stored = {"changed", "broken"}.isdisjoint(wanted.chosen.get("status", ()))
-        if is_stored and wanted.hits is None:
+        if is_stored and wanted.hits is None and not (wanted.where and _await_a_set(catalog, ids)):
             require_usable(home, wanted.condition)
             # A filter may narrow the list by more than its condition says.
             if _chooses_just(catalog, wanted.condition, ids):
@@ -43,12 +43,17 @@ def where_of_filter(
     return _proposal(catalog, _among(ids), ids, words)
 
 
-def where_of_ids(catalog: DuckDBPyConnection, ids: Sequence[str]) -> dict[str, Any]:
-    if not ids:
+def where_of_ticked(
+    catalog: DuckDBPyConnection, ticked: Mapping[str, str | None]
+) -> dict[str, Any]:
+    """`ticked` has each id's content hash, since a build may have given it to another recording."""
+    if not (ids := list(ticked)):
         raise UsageError("No episode is ticked, so the set would be empty.")
-    query = f"SELECT episode_id FROM episodes WHERE episode_id IN {listed('ids')}"
-    if gone := sorted({*ids} - {*column(catalog, query, ids=list(ids))}):
-        raise UsageError(f"This home no longer has {some(gone)}. Tick the episodes again.")
+    query = f"SELECT episode_id, content_hash FROM episodes WHERE episode_id IN {listed('ids')}"
+    if gone := sorted(name for name, _ in ticked.items() - ask(catalog, query, ids=ids).rows):
+        raise UsageError(
+            f"This home no longer has what was ticked as {some(gone)}. Tick the episodes again."
+        )
     words = f"You ticked {counted(len(ids), 'episode')}. The set keeps to these very recordings."
     return _proposal(catalog, _among(ids), ids, words)
 
@@ -79,6 +84,16 @@ def require_usable(home: Home, where: str) -> None:
         matching_ids(where.strip() or "true", [], {}, home.config_file)
     except BadInput as failure:
         raise UsageError(f"{failure.finding.cause} {failure.finding.remedy}") from None
+
+
+def _await_a_set(catalog: DuckDBPyConnection, ids: Sequence[str]) -> bool:
+    """Whether some get their table only once a set exists. It may measure them otherwise."""
+    tables = "FROM stored.assets WHERE is_episode_table"
+    query = f"""
+        SELECT count(*) FROM episodes WHERE episode_id IN {listed("ids")}
+            AND source IN (SELECT source {tables}) AND asset NOT IN (SELECT asset {tables})
+    """
+    return bool(column(catalog, query, ids=list(ids))[0])
 
 
 def _chooses_just(catalog: DuckDBPyConnection, condition: str, ids: Sequence[str]) -> bool:

@@ -86,7 +86,11 @@ class _Search:
         conflicts = list(self._conflicts.values())
         if self._trial.unready_tables:
             # A build reads those tables first, so it would not miss their episodes.
-            warnings = [one for one in warnings if not one.cause.endswith("not been built yet.")]
+            warnings = [
+                one
+                for one in warnings
+                if one.rule != "set_id_missing" and not one.cause.endswith("not been built yet.")
+            ]
             conflicts = conflicts if self._trial.membership.candidates else []
         return {
             "conflicts": conflicts,

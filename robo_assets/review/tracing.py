@@ -11,6 +11,7 @@ from robo_assets.catalog.why import OUTPUTS, Output, chain, doubt
 from robo_assets.catalog.why_episode_frame import entry_files, episode_frame_origins
 from robo_assets.catalog.why_frame import frame_origins
 from robo_assets.catalog.why_messages import TOPIC, with_stamps
+from robo_assets.core.errors import UsageError
 from robo_assets.core.home import Home
 from robo_assets.core.names import some, split_key
 from robo_assets.formats.lerobot.info import INFO_FILE
@@ -93,6 +94,8 @@ def trace(
     output = _listed_output(catalog, home, path)
     if episode is not None:
         columns, rows = episode_frame_origins(catalog, home, output, episode, frame or 0)
+    elif frame is not None and home.absolute(path).is_dir():
+        raise UsageError("In a dataset's folder a frame counts within an episode. Give that too.")
     elif frame is not None:
         columns, rows = frame_origins(catalog, home, output, frame)
     else:

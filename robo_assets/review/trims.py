@@ -2,6 +2,7 @@
 
 A finding names only the first or the worst of its places, so the checks run again on the kept
 steps. A warning is dealt with if they find it in the whole episode, and in none of its ranges.
+A range that is too short for a check to notice anything proves nothing.
 """
 
 import threading
@@ -14,7 +15,9 @@ from duckdb import DuckDBPyConnection
 from msgspec.structs import replace
 
 from robo_assets.catalog.queries import ask
-from robo_assets.checks.check import EpisodeData, WatchedCamera
+from robo_assets.checks.actions import JUMP_FEWEST_MOVES
+from robo_assets.checks.check import ASSUMED_FPS, EpisodeData, WatchedCamera
+from robo_assets.checks.frozen_camera import FROZEN_SECONDS
 from robo_assets.checks.registry import checks_version, picture_checks
 from robo_assets.checks.runner import Monitors, run_checks
 from robo_assets.checks.thumbnails import THUMBNAIL_SIDE
@@ -52,7 +55,7 @@ class Trims:
 
     def __init__(self, home: Home) -> None:
         self._home, self._turn = home, threading.Lock()
-        self._cache = home.records / "review" / "trims.v1"
+        self._cache = home.records / "review" / "trims.v2"
         self._known = caches.load_checked(self._cache, dict[str, list[str]]) or {}
 
     def dealt_with(self, catalog: DuckDBPyConnection, *, wait: bool) -> DealtWith:
@@ -79,13 +82,28 @@ class Trims:
         return DealtWith({name: rules for name, rules in found if rules}, is_complete)
 
     def _judge(self, listed: CatalogEpisode, kept: Sequence[slice], rules: list[str]) -> list[str]:
+        runs = _joined(kept)
         try:
-            whole, *ranges = _warnings(
-                open_episode(self._home, listed), [slice(None), *kept], rules
-            )
+            episode = open_episode(self._home, listed)
+            whole, *ranges = _warnings(episode, [slice(None), *runs], rules)
         except READ_FAILURES:
             return []
+        shortest = min(len(range(episode.num_steps or 0)[run]) for run in runs)
+        if shortest <= 2 * JUMP_FEWEST_MOVES:
+            whole.discard("action_jump")
+        if shortest <= FROZEN_SECONDS * (episode.fps or ASSUMED_FPS):
+            whole.discard("frozen_camera")
         return [rule for rule in rules if rule in whole.difference(*ranges)]
+
+
+def _joined(kept: Sequence[slice]) -> list[slice]:
+    """A cut that leaves no step out deals with nothing, so ranges that touch count as one."""
+    runs: list[slice] = []
+    for steps in kept:
+        if runs and runs[-1].stop == steps.start:
+            steps = slice(runs.pop().start, steps.stop)
+        runs.append(steps)
+    return runs
 
 
 def _warnings(episode: Episode, parts: Sequence[slice], wanted: Collection[str]) -> list[set[str]]:

@@ -11,7 +11,9 @@ from playwright.sync_api import expect
 import robo_assets
 from robo_assets.catalog.refresh import refresh
 from robo_assets.core.errors import UsageError
+from robo_assets.pipelines import SETS
 from robo_assets.review.camera_matching import Group, Matching, cameras_setting
+from robo_assets.review.output_places import places
 from robo_assets.samples.lerobot import SampleDataset
 from robo_assets.samples.scene import read_number
 from robo_assets_tests import recordings
@@ -121,6 +123,35 @@ def test_outputs_name_an_exports_own_folders_and_rules_are_explained(mixed, serv
     assert folders["lerobot_v3"] == "out/lerobot_v3/ada, out/lerobot_v3/ada_validation"
     (finding,) = server.get("set", name="all")["findings"]
     assert finding["meaning"].startswith("The set's episodes differ")
+
+
+def test_a_new_set_takes_neither_a_removed_sets_name_nor_a_replaced_recording(mixed, serve):
+    mixed.configure(ADA)
+    mixed.build("training_set")
+    mixed.configure("")
+    server = serve(mixed)
+    assert "A removed set has the name" in str(server.post("save", name="ada", changes={}))
+    contents = server.get("contents")
+    assert FIRST in server.post("ticked", episodes={FIRST: contents[FIRST]})["where"]
+    assert "Tick the episodes again" in str(
+        server.post("ticked", episodes={FIRST: contents[SECOND]})
+    )
+
+
+def test_one_export_is_built_without_the_other_sets(mixed):
+    mixed.configure(f'[sets.all]\n{ADA}validation_share = 0.5\nexport = ["rlds"]\n')
+    assert mixed.cli("build", *SETS.assets, "--partition=ada").exit_code == 0
+    assert mixed.status()["training_set/all"] == "missing"
+    lines = [place["code"] for place in places(mixed.home, mixed.manifest("rlds", "ada"))]
+    assert [line.rpartition("split=")[2] for line in lines] == ['"train")', '"val")']
+
+
+def test_a_set_and_an_index_of_one_name_list_their_own_episodes(mixed, serve):
+    mixed.configure(f"[sets.all]\nwhere = \"episode_id = '{FIRST}'\"")
+    mixed.build("training_set", "so100_index")
+    server = serve(mixed)
+    assert server.get("ids", set="all") == [FIRST]
+    assert SECOND in server.get("ids", set="all (SO-100 index)")
 
 
 def test_a_saved_set_keeps_the_config_and_takes_what_the_filter_shows(mixed, serve):

@@ -1,5 +1,7 @@
 """Going through many episodes in Chromium: the list, the marks, the history and the player."""
 
+import re
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -96,11 +98,19 @@ def test_the_queue_the_marks_and_undo_outlast_a_reload(eight, serve, page):
 def test_escape_returns_to_the_episodes_own_page(lab, serve, page):
     SampleDataset(version="v3.0", lengths=[2] * 63, cameras=()).write(lab.raw / "lerobot/phospho")
     lab.build("lerobot_episodes")
-    serve(lab).visit(page, "/episode", id=episode(61), sort="recorded")
+    server = serve(lab)
+    server.visit(page, "/episode", id=episode(61), sort="recorded")
     showing(page, episode(61))
     page.keyboard.press("Escape")
     expect(page.locator(":focus code")).to_have_text(episode(61))
     page.get_by_text("Page 2 of 2").wait_for()
+
+    server.visit(page, "/episode", id=episode(61), sort="recorded", review="not seen")
+    page.get_by_text("62 of 63").wait_for()
+    server.post("mark", episodes=dict([*server.get("contents").items()][:2]), is_seen=True)
+    page.keyboard.press("Escape")
+    expect(page.locator(":focus code")).to_have_text(episode(61))
+    page.get_by_text("Page 1 of 2").wait_for()
 
 
 def test_the_list_shows_what_others_decide_and_another_server_can_undo_it(eight, serve, page):
@@ -133,8 +143,13 @@ def test_only_a_trim_that_leaves_out_every_jump_deals_with_the_warning(lab, serv
     set_column(written.data(1), "action", actions.tolist())
     lab.build()
     server, name = serve(lab), "lerobot/ada/blocks#1"
-    for kept, is_dealt_with in (("30:200", False), ("30:140", True)):
-        lab.cli("edit", name, "--keep", kept)
+    for kept, is_dealt_with in (
+        (["30:200"], False),
+        (["140:157"], False),  # too short for the check to see its jump
+        (["30:150", "150:200"], False),
+        (["30:140"], True),
+    ):
+        lab.cli("edit", name, *(f"--keep={steps}" for steps in kept))
         server.get("checked")
         assert server.get("ids").index(name) == is_dealt_with
         [finding] = server.get("episode", id=name)["findings"]
@@ -217,8 +232,40 @@ def test_a_finger_that_scrolls_or_scrubs_saves_nothing_by_accident(eight, serve,
         save.wait_for()
         assert not eight.home.edits_file.exists()
         assert page.evaluate("document.documentElement.scrollWidth") == 390
+        swipe(".handle.to", -80, 0)
+        page.get_by_role("button", name="Loop").tap()
+        page.get_by_role("button", name="Seen, next").tap()
+        page.get_by_text("Save the trim or cancel it first").wait_for()
+        shown = re.search(r"(\d+):(\d+)", page.locator("#kept b").inner_text())
         save.tap()
-        page.get_by_text("Trimmed to").wait_for()
+        page.get_by_text(f"Trimmed to {shown[0]}").wait_for()
+        assert 0 < int(shown[1]) < int(shown[2]) < 20
+        assert f",{shown[1]},{shown[2]}," in eight.home.edits_file.read_text()
+
+
+def test_undo_takes_back_a_trim_that_was_made_before_its_picture_came(eight, serve, page):
+    page.route("**/api/frames*", lambda route: None)
+    serve(eight).visit(page, "/episode", id=episode(0), step=5)
+    page.get_by_role("button", name="Start here").wait_for()
+    page.keyboard.press("[")
+    page.keyboard.press("u")
+    page.get_by_text("Undone. Trimmed to 5:20").wait_for()
+
+
+def test_an_undo_spares_later_decisions_and_typed_lines(eight, serve):
+    server, typed = serve(eight), eight.home.exclusions_file
+
+    def decide(kind):
+        return server.post("decide", kind=kind, episode_ids=[episode(1)], reason="x", seen=seen)
+
+    seen = {episode(1): {"content_hash": server.get("contents")[episode(1)], "exclusion": "x"}}
+    typed.write_text(f"episode_id,reason\n{episode(4)},typed\n")
+    first, *later = (decide(kind)["undo"] for kind in ("exclude", "include", "exclude"))
+    assert "Undo that one first" in str(server.post("undo", token=first))
+    typed.write_text(typed.read_text().replace("typed", "reworded"))
+    for token in (*reversed(later), first):
+        assert server.post("undo", token=token) is None
+    assert eight.sql("SELECT episode_id, reason FROM exclusions") == [(episode(4), "reworded")]
 
 
 def test_a_camera_whose_frames_fit_no_steps_shows_none_of_them(lab, serve):

@@ -10,6 +10,7 @@ from robo_assets.build.planning.policy import Policy
 from robo_assets.catalog.assets import RECIPES
 from robo_assets.config.loading import Config
 from robo_assets.core.errors import UsageError, did_you_mean
+from robo_assets.pipelines import SETS
 from robo_assets.table.source import EpisodeTable
 
 
@@ -75,6 +76,8 @@ class PartitionSelection:
         ]
         if any(asset in RECIPES[other].upstream for other in self.needed()):
             keys = () if self.dependencies else self.keys
+            if keys and asset in SETS.assets:  # an export needs only the set of its own key
+                return [one for one in partitions if not self._key_set.isdisjoint(one.spellings)]
             named = (key.partition(":")[0] if ":" in key else "" for key in keys)
             variants = {inventory.upstream_variant(asset, variant) for variant in named}
             return [

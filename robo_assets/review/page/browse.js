@@ -34,7 +34,7 @@ export async function browse(view) {
   const onCamera = () => go(address("/", changed(query, { thumbnails: camera.value || null })));
   const camera = h("select", { id: "camera", ariaLabel: "Camera of the thumbnails", hidden: true, onchange: onCamera });
   const otherForm = h("a.button", { href: address("/", changed(query, { view: isTable ? null : "table" })) }, isTable ? "Cards" : "Table");
-  const save = button("Save as a set…", () => saveAsSet(filter, [...selection.keys()]), "", { className: "decides" });
+  const save = button("Save as a set…", () => saveAsSet(filter, selection), "", { className: "decides" });
   const [bar, facets, results] = [h(".row.selection.decides"), h("div"), h(".stack")];
   // These stay in place while the rest is drawn again: keys typed into a box must not become shortcuts.
   const tools = [h(".row", search.words, sort, camera, otherForm, save), search.condition];
@@ -66,6 +66,7 @@ export async function browse(view) {
 
   function draw() {
     const restoreFocus = rememberFocus();
+    const scrolled = results.querySelector(".episode-table")?.scrollLeft;
     const order = query.get("sort") ?? Object.keys(list.orders)[0];
     const showing = { filter, order, camera: query.get("thumbnails"), onselect };
     fill(sort, Object.entries(list.orders).map(([value, text]) => h("option", { value }, text))).value = order;
@@ -82,11 +83,17 @@ export async function browse(view) {
     fill(results, list.hits && aboutHits(), h(".row", counts(), bar), episodes, pager("/", list, filter));
     restoreFocus();
     showSelection();
+    results.querySelector(".episode-table")?.scrollTo({ left: scrolled });
+  }
+
+  function showSortedColumn() {
+    const [table, heading] = [".episode-table", "th[aria-sort]"].map((selector) => results.querySelector(selector));
+    if (heading) table.scrollLeft += Math.max(0, heading.getBoundingClientRect().right - table.getBoundingClientRect().right + 8);
   }
 
   const counts = () => [
     h("b", { id: "count" }, counted(list.count, "episode")),
-    list.seconds > 0 && h("span.soft", duration(list.seconds)),
+    list.seconds > 0 && h("span.soft", duration(list.seconds), list.untimed > 0 && `, and ${whole(list.untimed)} without a rate`),
     choice.size > 0 && [h("span.soft", `of ${whole(list.total)}`), link("/", changed(filter, Object.fromEntries([...choice].map(([name]) => [name, null]))), "Clear the filter")],
     list.seen > 0 && h("span.soft", { id: "seen" }, `${whole(list.seen)} seen`),
     list.seen > 0 && list.seen < list.count && button("Resume", resume, "", { title: "Open the first episode that has not been seen" }),
@@ -182,7 +189,9 @@ export async function browse(view) {
   fill(main, page);
   showSelection();
   followOthers();
-  view.focus = returningTo.ids.splice(0).map((id) => document.getElementById(`episode ${id}`)).find(Boolean);
+  view.focus = returningTo.id && document.getElementById(`episode ${returningTo.id}`);
+  returningTo.id = null;
+  showSortedColumn();
   view.keys = {
     "/": (_, typed = "") => {
       search.box.focus();

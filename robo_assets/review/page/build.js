@@ -8,10 +8,10 @@ import { followBuild, notFresh, reason, stateTag } from "./staleness.js";
 const MOST_ROWS = 50;
 const STOPPED = [130, -15];
 
-// From another view.
-export async function startBuild() {
+// From another view. With the name of a `set`, it builds only that one and what it needs.
+export async function startBuild(set) {
   await saved();
-  const { was_running } = await post("build");
+  const { was_running } = await post("build", { set });
   if (was_running) notify("warning", "A build was running already, and may not have your latest change. Build again once it is done.");
   go("/build");
 }
@@ -58,7 +58,7 @@ function report({ exit_status, units, lines, changes }) {
   const titles = { null: "Building…", 0: "The build is done" };
   const isStopped = STOPPED.includes(exit_status);
   const title = isStopped ? "The build was stopped" : (titles[exit_status] ?? "Not everything could be built");
-  const isFailed = exit_status && !isStopped;
+  const isFailed = Boolean(exit_status) && !isStopped;
   const bar = ([name, done, planned]) => [h("span.name", name), h("progress", { max: planned, value: done }), h("span.small", `${whole(done)} of ${whole(planned)}`)];
   const change = (before, after) => (before === null || before === after ? after && whole(after) : [h("span.soft", `${whole(before)} → `), h("b", whole(after ?? 0))]);
   const row = (built) => [

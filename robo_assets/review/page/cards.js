@@ -36,7 +36,7 @@ export function episodeTable(list, showing) {
   const row = (episode) =>
     h(
       `tr.episode.${episode.status}`,
-      h("td.id", box(episode, showing), opener(episode, list.hits?.[episode.episode_id], filter, h("code", episode.episode_id))),
+      h("td.id", box(episode, showing), opener(episode, list.hits?.[episode.episode_id], filter, h("code.clipped.tail", { title: episode.episode_id }, h("bdi", episode.episode_id)))),
       h("td", h("span.clipped", { title: episode.task }, episode.task)),
       h("td", h(".row", tags(episode)), episode.status === "excluded" && h("p.small.text.why", episode.reason)),
       [episode.num_frames, ...measures.map((name) => episode.measures[name])].map((value) => h("td.number", value !== null && number(value))),

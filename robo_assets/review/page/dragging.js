@@ -1,5 +1,6 @@
 // Dragging along a track, by mouse or by finger. A finger that scrolls the page drags nothing.
 const SLOP_PIXELS = 10;
+const MOUSE_SLOP_PIXELS = 3; // a click on a handle that slips is no drag
 
 // `onmove` is told where the pointer is across `track`, from 0 to 1. `onend` is told how it ended:
 // "mouse", "touch" or "cancelled". Where `element` is the track itself, a click or a tap counts too.
@@ -22,7 +23,7 @@ export function dragging(element, track, onmove, onend = () => {}) {
     element.setPointerCapture(down.pointerId);
     element.onpointermove = (event) => {
       const [across, along] = offsets(event);
-      if (hasBegun || !isTouch || (across > SLOP_PIXELS && across > 2 * along)) move(event);
+      if (hasBegun || (isTouch ? across > SLOP_PIXELS && across > 2 * along : across > MOUSE_SLOP_PIXELS)) move(event);
     };
     element.onpointerup = (event) => {
       if (!hasBegun && element === track && Math.max(...offsets(event)) <= SLOP_PIXELS) move(event);

@@ -19,7 +19,7 @@ export function facts(episode, recording, { seek, unlabel }) {
   const finding = ({ severity, rule, message, path, span, is_trimmed }) =>
     h(
       ".finding",
-      h(".row", tag(is_trimmed ? "info" : severity, ruleTitle(rule)), is_trimmed && h("span.small", "not in the kept steps"), span && button(`Go to step ${span[0]}`, () => seek(span[0]), "", { className: "plain" })),
+      h(".row", tag(is_trimmed ? "info" : severity, ruleTitle(rule)), is_trimmed && h("span.small", "the trim deals with it"), span && button(`Go to step ${span[0]}`, () => seek(span[0]), "", { className: "plain" })),
       h("p.text", message),
       h("code.small", path),
     );

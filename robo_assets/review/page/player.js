@@ -51,12 +51,10 @@ export class Player {
     this.onpause();
   }
 
-  // The step that the user sees, or has asked for and is about to see.
-  async onScreen() {
+  // The step that the user sees, or has asked for and is about to see. It is null if its pictures failed to come.
+  get meantStep() {
     if (this.isPlaying && this.#shown !== null) return this.#shown;
-    const { step } = this;
-    while (this.#shown !== step && this.step === step && !this.signal.aborted) await new Promise(requestAnimationFrame);
-    return step;
+    return this.#failures > 0 && this.#shown !== this.step ? null : this.step;
   }
 
   toggle() {
@@ -90,7 +88,8 @@ export class Player {
       fill(this.problem);
     };
     const fail = (failure) => {
-      const wait = failure.isRefusal ? Infinity : (RETRY_MS[this.#failures++] ?? Infinity);
+      const wait = failure.isRefusal ? Infinity : (RETRY_MS[this.#failures] ?? Infinity);
+      this.#failures += 1;
       this.#retryAt = performance.now() + wait;
       fill(this.problem, "The pictures did not come. ", failure.message, " ", wait < Infinity ? "Trying again…" : button("Try again", succeed));
     };

@@ -21,5 +21,14 @@ export function queued(filter) {
   return queue.ids;
 }
 
-// The list that an episode's page was left for shows the first of these that it has.
-export const returningTo = { ids: [] };
+// Decisions and marks move episodes in the list, or take them out. So the way back leads to the next
+// one of the queue that is still `listed`, or to `id` itself where that has stayed before it.
+export function placeToReturnTo(id, queue, listed) {
+  const places = new Map(listed.map((one, place) => [one, place]));
+  const [own, next] = [places.get(id), places.get(queue.slice(queue.indexOf(id) + 1).find((one) => places.has(one)))];
+  if (own === undefined) return next ?? Math.max(0, listed.length - 1);
+  return next === undefined || next === own + 1 || !queue.includes(id) ? own : next;
+}
+
+// The episode on which the list puts the focus.
+export const returningTo = { id: null };

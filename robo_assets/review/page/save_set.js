@@ -5,12 +5,13 @@ import { address } from "./dom.js";
 
 const TICKED = "ticked episodes";
 
-// `selected` has the ids of the ticked episodes. They may be too many for an address.
+// `selected` is a Map of the ticked episodes, as for a decision. They may be too many for an address.
 export function saveAsSet(filter, selected) {
   if (!mayDecide()) return;
-  if (!selected.length) return go(address("/set/edit", { filter: String(filter) }));
+  if (!selected.size) return go(address("/set/edit", { filter: String(filter) }));
   const ticked = String(Date.now());
-  sessionStorage.setItem(TICKED, JSON.stringify({ ticked, ids: selected }));
+  const episodes = Object.fromEntries([...selected].map(([id, { content_hash }]) => [id, content_hash ?? null]));
+  sessionStorage.setItem(TICKED, JSON.stringify({ ticked, episodes }));
   go(address("/set/edit", { ticked }));
 }
 
@@ -18,7 +19,7 @@ export function saveAsSet(filter, selected) {
 export async function proposal(query, signal) {
   if (query.has("filter")) return get("where", new URLSearchParams(query.get("filter")), signal);
   if (!query.has("ticked")) return null;
-  const { ticked, ids } = JSON.parse(sessionStorage.getItem(TICKED) ?? "{}");
+  const { ticked, episodes } = JSON.parse(sessionStorage.getItem(TICKED) ?? "{}");
   if (ticked !== query.get("ticked")) throw new Error("This tab no longer knows which episodes were ticked. Tick them again.");
-  return post("ticked", { ids });
+  return post("ticked", { episodes });
 }

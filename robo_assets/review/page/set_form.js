@@ -142,7 +142,7 @@ function form({ body, name, existing, signal, loaded: { table, seen, formats }, 
     }
     if (!signal.aborted) go(address("/set", { name: own }), { replace: true });
     events.dispatchEvent(new Event("changed"));
-    if (andBuild) await startBuild();
+    if (andBuild) await startBuild(own);
   }
 
   const fields = settingFields(value, change, formats);

@@ -52,7 +52,7 @@ export async function oneSet({ main, query, signal }) {
     );
     const actions = h(
       ".row.end",
-      set.summary && link("/", { set: set.name }, "Browse its episodes"),
+      set.summary && link("/", set.asset === SET ? { set: set.name } : { output: `${set.asset}/${set.name}` }, "Browse its episodes"),
       change("Change"),
       set.table === set.name && button("Delete…", () => deleteSet(set), "", { className: "danger decides" }),
     );
@@ -60,7 +60,7 @@ export async function oneSet({ main, query, signal }) {
     function show(rows) {
       const own = ownRow(rows, set.asset, set.name);
       const isFailed = own?.state === "failed";
-      const build = button("Build", startBuild, "", { className: "primary decides" });
+      const build = button("Build", () => startBuild(set.asset === SET ? set.name : ""), "", { className: "primary decides" });
       const isDue = rows.some((row) => row.partition === set.name && ["stale", "missing", "held"].includes(row.state));
       fill(title, h("h2.text", set.name), standingTag(set, own), actions);
       fill(outputs, set.outputs?.map((output) => exported(output, !set.is_removed && ownRow(rows, output.asset, set.name))));
@@ -70,7 +70,8 @@ export async function oneSet({ main, query, signal }) {
       else fill(standing, h("p.small", "As it was last built."), own && reason(own), isDue && h(".row", build));
     }
     show([]);
-    notFresh().then(show, (failure) => standing.append(unknown(failure)));
+    const checking = standing.appendChild(h("p.small", "Checking whether it is up to date…"));
+    notFresh().then(show, (failure) => checking.replaceWith(unknown(failure)));
     const condition = set.where && h("details.small", h("summary", "Its condition in SQL, as last built"), h("pre", set.where));
     fill(
       main,
@@ -92,7 +93,7 @@ async function deleteSet({ table: name, outputs }) {
   const folders = outputs.flatMap(({ places }) => places.map(({ path }) => h("li", h("code", path))));
   const question = [
     h("p", "Its table and its variants are taken out of robo_assets.toml. Comments stay."),
-    folders.length > 0 ? [h("p", "No file is deleted. These stay as they are, and are no longer kept up to date:"), h("ul.folders", folders), h("p", pruning())] : h("p", "It has no outputs, and no file is deleted."),
+    folders.length > 0 ? [h("p", "No file is deleted. These, and the outputs of any variant, stay as they are, and are no longer kept up to date:"), h("ul.folders", folders), h("p", pruning())] : h("p", "It has no outputs, and no file is deleted."),
   ];
   if (!(await dialog(`Delete the set ${name}?`, question, "Delete", () => post("delete_set", { name, seen })))) return;
   go("/sets");

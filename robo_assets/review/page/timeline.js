@@ -67,7 +67,7 @@ export function timeline({ num_steps, idle, topics }, player, { onpreview, ondro
   });
 
   return {
-    element: h(".timeline", findingMarks, track, h(".subtasks", blank, subtaskMarks, draft), topics.map(topicLane)),
+    element: h(".timeline", findingMarks, track, h(".subtasks", blank, subtaskMarks, draft), h(".topics", topics.map(topicLane))),
     isDragged: () => dragged !== null,
     // `page` holds this timeline and the plots.
     showRanges(shown, page) {

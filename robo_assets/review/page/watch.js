@@ -4,11 +4,11 @@ import { decide, dialog, exclude, include, isSaving, label, mayDecide, reword, s
 import { address, button, changed, fill, h, key, link, percent, sum, table, tag, whole } from "./dom.js";
 import { facts } from "./facts.js";
 import { Frames } from "./frames.js";
-import { mark } from "./marks.js";
+import { mark, marked } from "./marks.js";
 import { remembered } from "./memory.js";
 import { Player } from "./player.js";
 import { plots } from "./plots.js";
-import { queued, returningTo } from "./queue.js";
+import { placeToReturnTo, queued, returningTo } from "./queue.js";
 import { cutAt, endingAt, rangesText, startingAt, withEnd, within } from "./ranges.js";
 import { askSubtask, subtaskAt } from "./subtasks.js";
 import { timeline } from "./timeline.js";
@@ -59,6 +59,7 @@ export async function watch(view) {
   let episode; // as the catalog has it
   let loads = 0;
   let keep = [[0, num_steps]]; // the ranges on the screen
+  let touched = []; // the handles that a finger has moved, and that wait for a button
   const seenRanges = () => (seen.ranges?.length ? seen.ranges : [[0, null]]).map(([start, stop]) => [start, stop ?? num_steps]);
   const isWhole = (ranges) => ranges.length === 1 && ranges[0][0] === 0 && ranges[0][1] === num_steps;
   const [heading, panel, kept, place] = [h(".title"), h(".stack", h("p.soft", "Loading…")), h(".row", { id: "kept" }), h("span.soft")];
@@ -68,12 +69,21 @@ export async function watch(view) {
     player.ranges = playing.get().onlyKept ? ranges : null;
     line.showRanges(ranges, page);
     const count = sum(ranges.map(([start, stop]) => stop - start));
-    fill(kept, isWhole(ranges) ? h("span.small.decides", "Drag a handle to trim") : h("b", `Keeps ${rangesText(ranges)}, ${whole(count)} steps`));
+    const words = `${touched.length ? "Would keep" : "Keeps"} ${rangesText(ranges)}, ${whole(count)} steps`;
+    const cancel = () => ((touched = []), showKeep(seenRanges()));
+    const buttons = touched.length > 0 && [button("Save the trim", () => saveHandles(touched), "", { className: "primary" }), button("Cancel", cancel)];
+    fill(kept, isWhole(ranges) && !buttons ? h("span.small.decides", "Drag a handle to trim") : h("b", words), buttons);
+  }
+
+  // Whether nothing waits to be saved. If something does, it says so.
+  function isSettled() {
+    if (touched.length) notify("warning", "Save the trim or cancel it first.");
+    return !touched.length;
   }
 
   // `ranges` are all that the episode is to keep.
   function trim(ranges, done = isWhole(ranges) ? "Kept whole" : `Trimmed to ${rangesText(ranges)}`) {
-    if (!mayDecide()) return;
+    if (!mayDecide() || !isSettled()) return;
     if (ranges.some(([start, stop]) => stop <= start)) {
       showKeep(seenRanges());
       return notify("ok", ranges.length > 1 ? "That would leave a range with no step. Remove that range first." : "That would keep no step. Move the other end first.");
@@ -83,15 +93,34 @@ export async function watch(view) {
     decide(done, chosen(), { kind: "edit", keep: ends }, (shown) => (shown.ranges = ends));
   }
 
-  // The episode may have loaded while the handle was held, so only that one end is changed.
   // A finger may have meant to scrub, so its trim waits for a button.
   function dropHandle(index, end, step, how) {
+    const moves = [...touched, [index, end, step]];
+    if (how === "mouse") return saveHandles(moves);
+    if (how === "touch") touched = moves;
+    showHandles();
+  }
+
+  // The episode may have loaded since a handle was taken, so only the ends that were moved change.
+  // It gives null if the handles were of other ranges.
+  function withMoves(moves) {
     const ranges = seenRanges();
-    if (how === "cancelled") return showKeep(ranges);
-    if (how === "touch") return kept.append(button("Save the trim", () => dropHandle(index, end, step, "button"), "", { className: "primary" }), button("Cancel", () => showKeep(seenRanges())));
-    if (ranges.length === keep.length) return trim(withEnd(ranges, index, end, step));
+    if (!moves.length || ranges.length === keep.length) return moves.reduce((moved, move) => withEnd(moved, ...move), ranges);
+    touched = [];
     showKeep(ranges);
     notify("error", `This episode keeps ${rangesText(ranges)}, which the page had not shown, so nothing was saved.`);
+    return null;
+  }
+
+  function showHandles() {
+    const ranges = withMoves(touched);
+    if (ranges) showKeep(ranges);
+  }
+
+  function saveHandles(moves) {
+    const ranges = withMoves(moves);
+    touched = [];
+    if (ranges) trim(ranges);
   }
 
   function keepWhole() {
@@ -105,7 +134,8 @@ export async function watch(view) {
     else notify("ok", "That is the only range left. Exclude the episode to keep nothing of it.");
   }
 
-  const atStep = (act) => async () => act(await player.onScreen());
+  // It waits for no picture, or a later key could overtake it.
+  const atStep = (act) => () => (player.meantStep === null ? notify("warning", "That step could not be shown, so nothing was saved.") : act(player.meantStep));
   const startHere = atStep((step) => trim(startingAt(seenRanges(), step)));
   const endHere = atStep((step) => trim(endingAt(seenRanges(), step + 1)));
   const cutHere = atStep((step) => {
@@ -141,7 +171,7 @@ export async function watch(view) {
     if (number < loads || isSaving()) return; // it is out of date already, and another load follows
     episode = latest;
     seen = { ...latest.seen, content_hash };
-    if (!line.isDragged()) showKeep(seenRanges());
+    if (!line.isDragged()) showHandles();
     line.showSubtasks(seen.subtasks ?? []);
     line.showFindings(episode.findings);
     fill(heading, h("h3.clipped", { title: episode.task }, episode.task || "No task"), h("code.soft", id));
@@ -152,18 +182,19 @@ export async function watch(view) {
   const toggleSeen = () => mayDecide() && episode && mark(chosen(), !episode.is_seen).then(load);
 
   function goOnAsSeen() {
+    if (!isSettled()) return;
     if (!isReadOnly()) mark(chosen(), true).then(() => signal.aborted || load());
     move(1);
   }
 
-  // To the page of the list on which it was, although a decision may have moved it since.
   function backToList(event) {
     event.preventDefault();
+    if (!isSettled()) return;
     view.loading(async () => {
-      const all = await ids.catch(() => []);
-      const at = Math.max(0, all.indexOf(id));
-      const hasLeft = seen.exclusion !== undefined;
-      returningTo.ids = all.slice(at + hasLeft, at + PAGE_SIZE);
+      await Promise.all([saved(), marked()]);
+      const [queue, listed] = await Promise.all([ids, get("ids", filter, signal)]).catch(() => [[], []]);
+      const at = placeToReturnTo(id, queue, listed);
+      returningTo.id = listed[at];
       if (!signal.aborted) go(address("/", changed(filter, { page: at < PAGE_SIZE ? null : Math.floor(at / PAGE_SIZE) + 1 })));
     });
   }
@@ -206,7 +237,7 @@ export async function watch(view) {
   }
 
   function move(by) {
-    if (signal.aborted) return;
+    if (signal.aborted || !isSettled()) return;
     view.loading(async () => {
       const all = await ids;
       const next = all.includes(id) && all[all.indexOf(id) + by];
