@@ -115,7 +115,7 @@ def _peak_offset(fits: NDArray[np.float64], best: int) -> float:
 
 
 CHECK = Check(
-    version=1,
+    version=2,
     measures=[
         Measure("jitter", "DOUBLE", "The action's acceleration over its speed, from 0 to 2."),
         Measure("action_lag_s", "DOUBLE", "Seconds by which the state follows the action."),

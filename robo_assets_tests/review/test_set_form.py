@@ -138,6 +138,17 @@ def test_a_new_set_takes_neither_a_removed_sets_name_nor_a_replaced_recording(mi
     )
 
 
+def test_a_first_set_keeps_to_the_yor_episodes_that_a_measure_chose(lab, serve):
+    recordings.yor(lab, "fold/ep_1", 1)
+    lab.build()
+    server = serve(lab)
+    where = server.get("where", where="idle_share < 2")["where"]
+    assert where.startswith("episode_id IN ('yor/fold/ep_1'")
+    draft = {"name": "", "changes": {"where": where}}
+    assert server.post("chosen", **draft)["unready"] == ["fold"]
+    assert server.post("conflicts", **draft)["warnings"] == []
+
+
 def test_one_export_is_built_without_the_other_sets(mixed):
     mixed.configure(f'[sets.all]\n{ADA}validation_share = 0.5\nexport = ["rlds"]\n')
     assert mixed.cli("build", *SETS.assets, "--partition=ada").exit_code == 0
