@@ -142,7 +142,7 @@ def test_a_first_set_keeps_to_the_yor_episodes_that_a_measure_chose(lab, serve):
     recordings.yor(lab, "fold/ep_1", 1)
     lab.build()
     server = serve(lab)
-    where = server.get("where", where="idle_share < 2")["where"]
+    where = server.get("where", where="num_frames > 1")["where"]
     assert where.startswith("episode_id IN ('yor/fold/ep_1'")
     draft = {"name": "", "changes": {"where": where}}
     assert server.post("chosen", **draft)["unready"] == ["fold"]
