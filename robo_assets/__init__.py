@@ -46,7 +46,7 @@ __all__ = [
     "publish",
     "read",
 ]
-__version__ = "1.1.0"
+__version__ = "2.0.0"
 
 # Loaded on first use, so that the command line never pays for torch.
 _MODULES = {

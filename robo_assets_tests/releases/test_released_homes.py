@@ -14,6 +14,9 @@ from robo_assets.catalog.assets import RECIPES
 from robo_assets.exports.frame_cache.jobs import WriteFrames
 from robo_assets.readers.episode_reader import EpisodeReader
 from robo_assets.records.unit_calls import UnitCall
+from robo_assets.review.deciding import Decisions
+from robo_assets.review.live_catalog import LiveCatalog
+from robo_assets.review.reviewed import read_marks
 from robo_assets.samples.mimicgen import START, SampleWorker
 from robo_assets.samples.scene import read_number
 from robo_assets_tests import recordings
@@ -68,6 +71,8 @@ def test_it_builds_on_and_keeps_its_exclusion(released):
     outcomes = released.build().outcomes
     failed = {name for name in outcomes if outcomes[name] == "failed"}
     weighted_exports = {"lerobot_v3/blocks", "lerobot_v21/blocks"} & outcomes.keys()
+    if "without_weights" in released.home.config_file.read_text():
+        weighted_exports = set()
     assert failed == {"yor_patch_dataset/wipe", *weighted_exports}
     meta = json.loads((released.out / "yor_patch_dataset/fold/meta.json").read_text())
     assert meta["episodes"] == ["ep_3"]
@@ -123,11 +128,11 @@ def test_its_sets_keep_their_edits_cache_and_exports(with_sets):
     roots = [with_sets.out / asset / "blocks" for asset in ("lerobot_v3", "lerobot_v21")]
     before = [(Exported(root).rows, Exported(root).shown(1)) for root in roots]
     assert RobotDataset.open(with_sets.out / "sets/blocks", episode_ends=True).cache
-    config = with_sets.home.config_file.read_text()
+    config = with_sets.home.config_file.read_text().replace("without_weights = true\n", "")
     with_sets.configure(config.replace("[sets.blocks]", "[sets.blocks]\nwithout_weights = true"))
     built = with_sets.build()
     assert not any(isinstance(call.job, WriteFrames) for call in built.calls)
-    assert [built.outcomes[f"{root.parent.name}/blocks"] for root in roots] == ["built"] * 2
+    assert {built.outcomes[f"{root.parent.name}/blocks"] for root in roots} <= {"built", "fresh"}
     assert [(Exported(root).rows, Exported(root).shown(1)) for root in roots] == before
     dataset = RobotDataset.open(with_sets.out / "sets/blocks", episode_ends=True, uint8=True)
     sample = dataset[4]
@@ -141,10 +146,13 @@ def test_its_sets_give_the_same_splits_and_samples_from_their_caches(with_sets):
     frozen = json.loads((with_sets.root / "samples.json").read_text())
     assert {"out/sets/packed validation", "snapshots/first/sets/towels train"} <= frozen.keys()
     assert samples(with_sets) == frozen
-    with_sets.configure(with_sets.home.config_file.read_text().replace("weights = ", "# "))
+    with_sets.configure(with_sets.home.config_file.read_text().replace("\nweights = ", "\n# "))
     built = with_sets.build()
     assert not any(isinstance(call.job, WriteFrames) for call in built.calls)
-    assert samples(with_sets, without=("extra.", "next.")) == frozen
+    gained = (
+        () if "without_weights" in with_sets.home.config_file.read_text() else ("extra.", "next.")
+    )
+    assert samples(with_sets, without=gained) == frozen
 
 
 def test_its_tables_of_episodes_are_read_before_any_build(with_sets):
@@ -160,6 +168,18 @@ def test_its_snapshot_with_raw_files_needs_no_home(with_sets, tmp_path):
     copy = shutil.copytree(with_sets.root / "snapshots/whole", tmp_path / "far/away/whole")
     assert with_sets.cli("verify", "--home", copy).exit_code == 0
     assert RobotDataset.open(copy / "sets/blocks", episode_ends=True)[4]["task"] == "Push."
+
+
+@pytest.mark.parametrize("archive", ARCHIVES[2:], ids=lambda path: path.name)
+def test_its_ranges_marks_and_history_hold(archive, tmp_path):
+    lab = unpacked(archive, tmp_path)
+    for asset in ("rlds", "zarr"):
+        assert lab.manifest(asset, "parts").summary["frames"] == 8
+    assert [*read_marks(lab.home)] == ["bags/stack/take"]
+    decisions = Decisions(LiveCatalog(lab.home))
+    [entry] = decisions.history.page(1)["entries"]
+    decisions.undo(entry["token"])
+    assert lab.sql("SELECT episode_id FROM edits") == [("lerobot/ada/blocks#1",)]
 
 
 def test_a_program_written_against_1_0_0_runs(lab, monkeypatch):
