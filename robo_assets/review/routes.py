@@ -80,6 +80,8 @@ class _Api:
         state, (wanted, found) = self.state(request, query), self._filter(request)
         marks, is_unchecked = self._marks(wait=False)
         with self._catalog.summarised(browsing.summarise, marks) as catalog:
+            if found:
+                wanted, found = found.narrowing(catalog, wanted)
             listing = browsing.listing(catalog, wanted, query.page)
         listing |= found._asdict() if found else {}
         return listing | {"is_unchecked": is_unchecked, "state": state}
@@ -151,7 +153,6 @@ class _Api:
             order=given.get("sort", browsing.BEST_MATCH if found else "worst"),
             is_reversed="reversed" in given,
             words=given.get("words", ""),
-            hits=list(found.hits) if found else None,
         )
         return wanted, found
 
@@ -159,9 +160,9 @@ class _Api:
     def _filtered(
         self, request: Request, *, wait: bool = True
     ) -> Iterator[tuple[DuckDBPyConnection, browsing.Filter]]:
-        (wanted, _), (marks, _) = self._filter(request), self._marks(wait=wait)
+        (wanted, found), (marks, _) = self._filter(request), self._marks(wait=wait)
         with self._catalog.summarised(browsing.summarise, marks) as catalog:
-            yield catalog, wanted
+            yield catalog, found.narrowing(catalog, wanted)[0] if found else wanted
 
     def routes(self) -> list[BaseRoute]:
         home = self._home

@@ -21,6 +21,7 @@ def test_a_search_opens_its_best_frame_and_becomes_a_set_of_those_very_episodes(
     server = serve(lab)
     [[best, hit]] = server.get("episodes", pictures="43", top=1)["hits"].items()
     assert (best, hit["step"]) == ("lerobot/ada#2", 3)
+    assert len(server.get("ids", pictures="43", top=1, where="episode_index < 2")) == 1
 
     server.visit(page)
     page.get_by_label("Search").fill("43")
