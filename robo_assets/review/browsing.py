@@ -39,8 +39,9 @@ _LABELS = "[entry.key || '=' || entry.value FOR entry IN map_entries(labels)]"
 _OUTPUT = "asset || '/' || partition_key"
 # An SO-100 index may have the name of a set.
 _SET = """IF(
-    asset <> 'training_set'
-        AND set_name IN (SELECT partition_key FROM materializations WHERE asset = 'training_set'),
+    asset <> 'training_set' AND set_name IN (
+        SELECT partition_key FROM materializations WHERE asset = 'training_set' AND is_current
+    ),
     set_name || ' (SO-100 index)', set_name
 )"""
 # As a set names it.
