@@ -1,7 +1,8 @@
 """The list of all checks, and what they declare. Importing them loads no numpy."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib import import_module
+from typing import Any
 
 from robo_assets.checks.check import Check
 from robo_assets.checks.check import Measure as Measure
@@ -41,9 +42,10 @@ def all_rules() -> list[Rule]:
     return rules_with(rule for check in all_checks().values() for rule in check.rules)
 
 
-def meanings() -> dict[str, str]:
-    """By rule. The records of an earlier release may name one that is no longer here."""
-    return {rule.rule: rule.meaning for rule in all_rules()}
+def with_meanings(rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Adds the `meaning` of each row's `rule`. One that only an earlier release had gets None."""
+    meanings = {rule.rule: rule.meaning for rule in all_rules()}
+    return [row | {"meaning": meanings.get(row["rule"])} for row in rows]
 
 
 def checks_version(checks: Mapping[str, Check] | None = None) -> str:

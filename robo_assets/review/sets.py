@@ -5,7 +5,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from robo_assets.catalog.findings import SEVERITY_ORDER
-from robo_assets.checks.registry import meanings
+from robo_assets.checks.registry import with_meanings
 from robo_assets.config.loading import Config
 from robo_assets.core.home import Home
 from robo_assets.core.names import partition_key, split_key
@@ -61,8 +61,7 @@ def describe_set(
         WHERE asset = $asset AND partition_key = $name AND severity <> 'info'
         GROUP BY rule, severity ORDER BY {SEVERITY_ORDER}, rule
     """
-    known = meanings()
-    findings = [row | {"meaning": known.get(row["rule"])} for row in records(catalog, query, **key)]
+    findings = with_meanings(records(catalog, query, **key))
     described: dict[str, Any] = key | {"findings": findings}
     described["is_removed"] = listed[0].get("is_removed", False)
     if asset == TrainingSet.asset:

@@ -42,6 +42,9 @@ export function mayDecide() {
   return false;
 }
 
+// By id: which recording each of the chosen episodes was.
+export const contentHashes = (chosen) => Object.fromEntries([...chosen].map(([id, { content_hash }]) => [id, content_hash ?? null]));
+
 const naming = (ids, count = ids.length) => (ids.length === 1 ? episodeLink(ids[0]) : counted(count, "episode"));
 
 // `done` names it in the past tense. `apply` lays it over what was seen, for the next decision.

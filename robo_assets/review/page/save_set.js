@@ -1,6 +1,6 @@
 // Leads from the list to the form of a new set, which then asks what the list's choice means.
 import { get, go, post } from "./api.js";
-import { mayDecide } from "./decide.js";
+import { contentHashes, mayDecide } from "./decide.js";
 import { address } from "./dom.js";
 
 const TICKED = "ticked episodes";
@@ -10,8 +10,7 @@ export function saveAsSet(filter, selected) {
   if (!mayDecide()) return;
   if (!selected.size) return go(address("/set/edit", { filter: String(filter) }));
   const ticked = String(Date.now());
-  const episodes = Object.fromEntries([...selected].map(([id, { content_hash }]) => [id, content_hash ?? null]));
-  sessionStorage.setItem(TICKED, JSON.stringify({ ticked, episodes }));
+  sessionStorage.setItem(TICKED, JSON.stringify({ ticked, episodes: contentHashes(selected) }));
   go(address("/set/edit", { ticked }));
 }
 

@@ -5,7 +5,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from robo_assets.catalog.findings import SEVERITY_ORDER
-from robo_assets.checks.registry import meanings
+from robo_assets.checks.registry import with_meanings
 from robo_assets.core.home import Home
 from robo_assets.review.live_catalog import records
 from robo_assets.review.opening import EPISODE_COLUMNS, CatalogEpisode
@@ -40,9 +40,8 @@ def findings(catalog: DuckDBPyConnection, home: Home) -> dict[str, Any]:
         FROM shown_findings GROUP BY rule, severity ORDER BY {SEVERITY_ORDER}, count DESC, rule
     """
     in_order = f"{_FINDINGS} ORDER BY {SEVERITY_ORDER}, rule, {_WORST_FIRST}"
-    known = meanings()
     return {
-        "rules": [row | {"meaning": known.get(row["rule"])} for row in records(catalog, query)],
+        "rules": with_meanings(records(catalog, query)),
         "examples": _examples(catalog, home),
         "all": table(catalog, _COLUMNS, in_order),
     }
