@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
@@ -73,6 +73,7 @@ class SetPlanner:
             failures=preset.settings.failures,
             source_splits=preset.settings.source_splits,
         )
+        self._matching = cache(self._membership.matching)  # each rule's `where` is asked twice
         self._findings: list[Finding] = []  # of the cameras and the conversions
         self._unit_numbers: dict[str, int] = {}  # by episode id
 
@@ -99,7 +100,7 @@ class SetPlanner:
             require_episodes_of_each(membership.parents, membership.entries(), _OWN_CHOICES)
         take_one_order(membership.candidates)
         self._findings += convert_candidates(
-            membership.candidates, self._settings.convert, membership.matching, self._folder
+            membership.candidates, self._settings.convert, self._matching, self._folder
         )
         if self._settings.transforms and membership.candidates:
             return plan_transforms(preset, membership, self._plan_after_user_transforms)
@@ -178,8 +179,8 @@ class SetPlanner:
         features = with_room_for_rewards(
             features, members, trims_idle=cuts_later, splits=bool(settings.split_pauses_s)
         )
-        members, unused = weigh(members, settings.weights, self._membership.matching, folder)
-        matches = rule_matches(settings, candidates, self._membership.matching)
+        members, unused = weigh(members, settings.weights, self._matching, folder)
+        matches = rule_matches(settings, candidates, self._matching)
         require_same_matches(matches, preset.request.previous, folder)
         findings += [*agreement.findings, *unused]
         if not (settings.cache or preset.request.scope.home.embedded):
